@@ -1,0 +1,1 @@
+"""An SMT-backed verifier for the layout transformations of the Triton compiler."""

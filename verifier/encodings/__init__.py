@@ -1,0 +1,1 @@
+"""From an encoding attribute to a linear layout over GF(2)."""

@@ -1,0 +1,1 @@
+"""The IR as the rules see it. Nothing changes it once a module has been read."""

@@ -1,0 +1,143 @@
+"""Ops, regions and modules.
+
+A log repeats a few hundred op forms thousands of times, so all that does not depend on an op's
+place stands in a shared `Form`, and can be checked once. Nothing points back up the tree, so a
+snapshot is freed as soon as it is dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from verifier.ir.source import Source
+from verifier.ir.types import Type
+
+if TYPE_CHECKING:
+    from verifier.ops.spec import OpSpec
+
+
+@dataclass(eq=False)
+class Form:
+    """An op without its value names and location; the same for custom and generic text.
+
+    `operand_types` are the types that the text gives the uses, which a faulty module's definitions
+    may not have. `roles` gives the positions of each named operand of the op's signature.
+    """
+
+    name: str
+    spec: OpSpec
+    attributes: Mapping[str, Any]
+    operand_types: tuple[Type, ...]
+    result_types: tuple[Type, ...]
+    roles: Mapping[str, range]
+
+    def type_of(self, role: str) -> Type:
+        return self.operand_types[self.roles[role][0]]
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """An op's result or a block's argument; `line` is that of its definition."""
+
+    name: str
+    type: Type
+    line: int
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    label: str
+    arguments: list[Value]
+    ops: list[Op]
+
+
+Region: TypeAlias = list[Block]
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    """`successors` are labels of blocks in the op's own region."""
+
+    form: Form
+    operands: list[Value]
+    results: list[Value]
+    line: int
+    regions: tuple[Region, ...] = ()
+    successors: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.form.name
+
+    def operand(self, role: str) -> Value | None:
+        positions = self.form.roles.get(role)
+        return self.operands[positions[0]] if positions else None
+
+    def operands_in(self, role: str) -> list[Value]:
+        return [self.operands[position] for position in self.form.roles.get(role, ())]
+
+    def walk(self) -> Iterator[Op]:
+        """This op and all within it, in the order of the text."""
+        pending = [self]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                for block in reversed(region):
+                    pending += reversed(block.ops)
+
+
+@dataclass(frozen=True)
+class EarlyUse:
+    """A use that stands before its definition, or outside the region that holds it."""
+
+    op: Op
+    position: int
+
+
+@dataclass(eq=False)
+class Module:
+    """`root` is a `builtin.module`, supplied if the text has none. `ops` is all of `root.walk()`."""
+
+    root: Op
+    source: Source
+    ops: list[Op]
+    early_uses: list[EarlyUse] = field(default_factory=list)
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self.root.form.attributes
+
+    @cached_property
+    def forms(self) -> dict[Form, Op]:
+        """Each distinct form, with the first op that has it."""
+        return {op.form: op for op in reversed(self.ops)}
+
+    @cached_property
+    def region_ops(self) -> list[Op]:
+        return [op for op in self.ops if op.regions]
+
+    @cached_property
+    def functions(self) -> dict[str, Op]:
+        """By name. A declaration has one region with no blocks."""
+        return {
+            op.form.attributes["sym_name"]: op
+            for op in self.region_ops
+            if "function_type" in op.form.attributes and "sym_name" in op.form.attributes
+        }
+
+    @cached_property
+    def definitions(self) -> dict[Value, Op]:
+        """The op that gives each value: for a block's argument, the op that holds the block."""
+        found = {value: op for op in self.ops for value in op.results}
+        for op in self.region_ops:
+            blocks = (block for region in op.regions for block in region)
+            found |= {value: op for block in blocks for value in block.arguments}
+        return found
+
+    def function_at(self, line: int) -> str | None:
+        names = [name for name, function in self.functions.items() if function.line <= line]
+        return names[-1] if names else None

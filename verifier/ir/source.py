@@ -1,0 +1,77 @@
+"""The text that a module was read from. It is looked at again only for a finding."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+_STRING = r'"((?:[^"\\\n]|\\.)*)"'
+_LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$]+) *= *loc\((.*)\)[ \t]*$", re.MULTILINE)
+_PLACE_OR_ALIAS = re.compile(rf"{_STRING}(?::(\d+):(\d+))?|(#[\w$]+)")
+_TRITON_LIBRARY = re.compile(r"(^|/)triton/(experimental/gluon/)?language/")
+
+
+@dataclass(frozen=True)
+class PythonLine:
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(eq=False)
+class Source:
+    """Lines in the IR count from 0 within `text`, which starts at `first_line` of `file`."""
+
+    file: str
+    text: str
+    first_line: int = 1
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _locations(self) -> dict[str, str]:
+        return dict(_LOCATION_ALIAS.findall(self.text))
+
+    def python_line(self, line: int) -> PythonLine | None:
+        """Where the op on `line` comes from: the innermost frame outside Triton's own library."""
+        places = self._places(self._location_text(line))
+        own = [place for place in places if not _TRITON_LIBRARY.search(place.file)]
+        return next(iter(own or places), None)
+
+    def _location_text(self, line: int) -> str:
+        # An op with regions has its location after its last closing brace.
+        depth = 0
+        for text in map(str.strip, self.lines[line:]):
+            depth += text.endswith("{") - text.startswith("}")
+            if depth <= 0:
+                return text.partition(" loc(")[2]
+        return ""
+
+    def _places(self, location: str) -> list[PythonLine]:
+        places, seen = [], set()
+        pending = _PLACE_OR_ALIAS.findall(location)[::-1]
+        while pending:
+            file, line, column, alias = pending.pop()
+            if line:
+                places.append(PythonLine(unescape(file), int(line[:9]), int(column[:9])))
+            elif alias in self._locations and alias not in seen:
+                seen.add(alias)
+                pending += _PLACE_OR_ALIAS.findall(self._locations[alias])[::-1]
+        return places
+
+
+def unescape(text: str) -> str:
+    """The contents of an MLIR string, which spells other bytes than ASCII as `\\C3\\A9`."""
+
+    def byte(escape: re.Match[bytes]) -> bytes:
+        if escape[1]:
+            return bytes.fromhex(escape[1].decode())
+        return {b"n": b"\n", b"t": b"\t"}.get(escape[2], escape[2])
+
+    return re.sub(rb"\\(?:([0-9A-Fa-f]{2})|(.))", byte, text.encode()).decode(errors="replace")

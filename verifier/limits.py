@@ -1,0 +1,11 @@
+"""Sizes past which an input is refused. Each is far above what real kernels reach."""
+
+SNAPSHOT_CHARACTERS = 64 * 2**20
+LINE_CHARACTERS = 4 * 2**20
+REGION_NESTING = 200
+BRACKET_NESTING = 100
+RANK = 32
+TENSOR_ELEMENTS = 2**40
+ALIAS_CHARACTERS = 4 * 2**20
+RESULTS_OF_ONE_OP = 100_000
+REPLAY_BYTES = 2**30

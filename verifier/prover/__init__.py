@@ -1,0 +1,1 @@
+"""Proofs that one module refines another."""

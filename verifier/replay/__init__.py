@@ -1,0 +1,1 @@
+"""Concrete runs of the IR, which turn a doubt into a witness."""

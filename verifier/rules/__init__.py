@@ -1,0 +1,1 @@
+"""The rules. Importing a rule's module registers it."""

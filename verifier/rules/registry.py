@@ -1,0 +1,73 @@
+"""How a rule is declared. Its docstring is its page in `layoutcheck rules` and in the docs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from inspect import cleandoc
+from typing import TypeVar
+
+from verifier.findings import Finding
+from verifier.ir.module import Form, Module
+from verifier.solver import Solver
+
+
+@dataclass
+class Context:
+    """What a rule may use. `pass_name` is the pass that gave the module, if it is from a log.
+
+    `before` is that pass's input, or the before of a pair. A module rule counts what it `proved`
+    under its own name, and what it `skipped` under a phrase that the summary prints.
+    """
+
+    solver: Solver = field(default_factory=Solver)
+    solve_all_views: bool = False
+    pass_name: str | None = None
+    before: Module | None = None
+    proved: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+FormCheck = Callable[[Form, Context], Finding | None]
+ModuleCheck = Callable[[Module, Context], Iterable[Finding]]
+Documented = TypeVar("Documented")
+
+PAGES: dict[str, str] = {}
+FORM_RULES: dict[str, list[tuple[str, FormCheck]]] = {}
+MODULE_RULES: list[tuple[str, ModuleCheck]] = []
+
+
+def rule(name: str) -> Callable[[Documented], Documented]:
+    """Give `name` its page, for a rule that the driver calls itself."""
+
+    def register(documented: Documented) -> Documented:
+        PAGES[name] = cleandoc(documented.__doc__ or "")
+        return documented
+
+    return register
+
+
+def form_rule(name: str, *ops: str) -> Callable[[FormCheck], FormCheck]:
+    """A claim about one op's types and attributes, checked once for each distinct form.
+
+    It returns None for a proof. The driver adds the excerpt of each op that has the form. With no
+    `ops`, it sees every form.
+    """
+
+    def register(check: FormCheck) -> FormCheck:
+        for op in ops or ("*",):
+            FORM_RULES.setdefault(op, []).append((name, check))
+        return rule(name)(check)
+
+    return register
+
+
+def module_rule(name: str) -> Callable[[ModuleCheck], ModuleCheck]:
+    """A claim about how ops fit together, checked on every distinct snapshot."""
+
+    def register(check: ModuleCheck) -> ModuleCheck:
+        MODULE_RULES.append((name, check))
+        return rule(name)(check)
+
+    return register

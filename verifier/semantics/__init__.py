@@ -1,0 +1,1 @@
+"""What a function computes, as interned terms."""

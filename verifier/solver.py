@@ -1,0 +1,73 @@
+"""The one door to Z3's solver. Z3 is imported on first use, which most logs never reach."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any, TypeAlias
+
+Formula: TypeAlias = Any  # Z3's expressions have no type annotations
+DEFAULT_RLIMIT = 5_000_000
+
+
+class Answer(Enum):
+    HOLDS = "unsat"
+    FAILS = "sat"
+    GAVE_UP = "unknown"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answer: Answer
+    model: Any = None
+    core: tuple[Formula, ...] = ()
+
+    def value(self, expression: Formula) -> int:
+        """The value in the counterexample: a bit-vector's is unsigned, a Boolean's 0 or 1."""
+        found = self.model.eval(expression, model_completion=True)
+        return int(found.as_long() if hasattr(found, "as_long") else bool(found))
+
+
+@dataclass(frozen=True)
+class Solver:
+    """Work is capped by `rlimit` and not by time, so a verdict does not depend on the machine."""
+
+    rlimit: int = DEFAULT_RLIMIT
+    emit_to: Path | None = None
+
+    def refute(
+        self, name: str, *facts: Formula, tracked: tuple[Formula, ...] = (), logic: str = ""
+    ) -> Outcome:
+        """Look for a counterexample: values that meet all `facts`. With none, the claim holds.
+
+        `tracked` are Boolean constants taken as true; the outcome's core names those that mattered.
+        A `logic` such as "QF_BV" buys Z3's preprocessing for it, at a few milliseconds a query.
+        """
+        import z3
+
+        solver = z3.SolverFor(logic) if logic else z3.SimpleSolver()
+        solver.set(rlimit=self.rlimit)
+        solver.add(*facts)
+        answer = Answer(str(solver.check(*tracked)))
+        if answer is Answer.GAVE_UP and "interrupted" in solver.reason_unknown():
+            raise KeyboardInterrupt  # Z3 takes Ctrl-C for itself while it runs
+        if self.emit_to is not None:
+            _emit(self.emit_to, name, (*facts, *tracked), answer)
+        if answer is Answer.FAILS:
+            return Outcome(answer, solver.model())
+        has_core = answer is Answer.HOLDS and tracked
+        return Outcome(answer, core=tuple(solver.unsat_core()) if has_core else ())
+
+
+def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -> None:
+    import z3
+
+    unsolved = z3.SimpleSolver()
+    unsolved.add(*facts)
+    body = unsolved.to_smt2().partition("(set-info :status unknown)\n")[2]
+    script = f"(set-logic ALL)\n(set-info :status {answer.value})\n{body}"
+    digest = hashlib.sha256(script.encode()).hexdigest()[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}-{digest}.smt2").write_text(f"; {name}: unsat means proved\n{script}")
