@@ -1,0 +1,82 @@
+"""From a type to its layout, and to the addresses of its elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import Any
+
+from verifier import limits
+from verifier.encodings.base import Distributed, Shared, encoding_of, layout_for
+from verifier.encodings.errors import IllegalEncodingError, UnassignedError, require
+from verifier.encodings.gf2 import is_power_of_two, log2
+from verifier.encodings.layout import LinearLayout
+from verifier.ir.types import (
+    DescriptorType,
+    MemDescType,
+    ScalarType,
+    Shape,
+    ShapedType,
+    TensorType,
+    Type,
+)
+
+_POINTER_BITS = 64
+
+
+@cache
+def layout_of(type: Type) -> LinearLayout:
+    """The layout of a tensor, of a descriptor's block, or of one buffer of a memdesc's allocation.
+
+    Raises one of the errors of `verifier.encodings.errors`.
+    """
+    if not isinstance(type, TensorType | MemDescType | DescriptorType):
+        raise UnassignedError("only a tensor, a memdesc or a tensor descriptor has a layout")
+    encoding = encoding_of(type.encoding)
+    is_tensor = isinstance(type, TensorType)
+    if isinstance(encoding, Distributed) != is_tensor:
+        raise IllegalEncodingError(
+            f"{encoding.name} is a {encoding.kind} encoding, "
+            f"which {'a tensor' if is_tensor else 'memory'} cannot have"
+        )
+    shape = type.alloc_shape if isinstance(type, MemDescType) else type.shape
+    buffer_dims = (0,) if is_tensor else (0, 1)
+    if len(type.shape) - encoding.rank not in buffer_dims or len(shape) < encoding.rank:
+        raise IllegalEncodingError(
+            f"{encoding.name} has rank {encoding.rank}, and the type has rank {len(type.shape)}"
+        )
+    return layout_for(encoding, checked_shape(shape[len(shape) - encoding.rank :]))
+
+
+def checked_shape(shape: Shape) -> Shape:
+    if not all(map(is_power_of_two, shape)):
+        raise IllegalEncodingError(
+            f"a layout needs sizes that are powers of two, not {list(shape)}"
+        )
+    require(prod(shape) <= limits.TENSOR_ELEMENTS, _TOO_LARGE)
+    return shape
+
+
+_TOO_LARGE = f"the shape has more than 2^{log2(limits.TENSOR_ELEMENTS)} elements"
+
+
+def padded_offset(type: ShapedType, offset: Any) -> Any:
+    """Where `offset` of the layout is stored, in elements. It may be an array or a bit-vector."""
+    encoding = encoding_of(type.encoding)
+    padding = encoding.padding if isinstance(encoding, Shared) else ()
+    return sum(((offset >> log2(interval)) * pad for interval, pad in padding), offset)
+
+
+def element_address(type: ShapedType, element: Sequence[int]) -> int | None:
+    """Elements from the start of its CTA's buffer; None if shared memory does not hold it."""
+    location = layout_of(type).holder(element)
+    if location is None or "offset" not in location:
+        return None
+    return int(padded_offset(type, location["offset"]))
+
+
+def byte_address(type: ShapedType, element: Sequence[int]) -> int | None:
+    address = element_address(type, element)
+    bits = type.element.width if isinstance(type.element, ScalarType) else _POINTER_BITS
+    return None if address is None else address * max(bits, 8) // 8
