@@ -1,0 +1,276 @@
+"""From the tokens of an op to its `Form`, which is the same for custom and generic text."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from verifier.errors import InputError
+from verifier.grammar.patterns import (
+    GENERIC,
+    REGION,
+    Capture,
+    Name,
+    match,
+    parameters,
+    unprinted_type,
+)
+from verifier.grammar.tokens import Tokens
+from verifier.ir.attributes import Dictionary, Named, Phrase, Word
+from verifier.ir.module import Form
+from verifier.ir.types import (
+    UNPRINTED,
+    DescriptorType,
+    FunctionType,
+    OpaqueType,
+    PointerType,
+    TensorType,
+    Type,
+)
+from verifier.ops import spec_of
+from verifier.ops.meanings import Meaning
+from verifier.ops.signature import TOKEN, Signature, positions
+from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
+
+DYNAMIC_ENTRY = -(2**63)  # MLIR's mark, in `static_sizes` and the like, for an operand's place
+# Other dialects change their syntax from release to release: what does not fit is kept as opaque.
+_STABLE = ("builtin.", "func.", "arith.", "math.", "scf.", "cf.", "tt.", "ttg.convert_layout")
+
+
+class Layout(NamedTuple):
+    """A form, and which names of the text are its operands and its regions' arguments."""
+
+    form: Form
+    operands: tuple[int, ...]
+    arguments: tuple[tuple[tuple[int, Type], ...], ...]
+    successors: tuple[str, ...]
+
+
+class _Parts:
+    """What a pattern captured, sorted by kind."""
+
+    def __init__(self, captures: list[Capture], attributes: dict[str, Any]) -> None:
+        self.attributes = dict(attributes)
+        self.roles: dict[str, list[int]] = defaultdict(list)
+        self.types: dict[str, list[Type]] = {}
+        self.successors: list[str] = []
+        self.parameters: list[Any] = []
+        # An argument's type is a `Type`, or a variable's name and a position in its list.
+        self.arguments: list[list[tuple[int, Type | tuple[str, int]]]] = [[]]
+        for element, tokens in captures:
+            self._take(element, tokens)
+
+    def _take(self, element: str, tokens: Sequence[Any]) -> None:
+        name = element.strip("$&@^?*").partition(":")[0]
+        names = [token.index for token in tokens if isinstance(token, Name)]
+        if element[0] == "$":
+            self.roles[name] += names
+        elif element[0] == "&":
+            self.roles[name] += names
+            numbers = [DYNAMIC_ENTRY if isinstance(token, Name) else token for token in tokens]
+            self.attributes[f"static_{name}"] = tuple(numbers)
+        elif element[0] == "^":
+            variable, _, role = name.partition("=$")
+            self.arguments[-1] += [(index, (variable, n)) for n, index in enumerate(names[::2])]
+            self.roles[role] += names[1::2]
+        elif element[0] == "@":
+            if element[-1] == "*":
+                self.attributes[name] = (*self.attributes.get(name, ()), *tokens)
+            elif tokens:
+                is_flag = ":" in element and ":symbol" not in element
+                self.attributes[name] = True if is_flag else tokens[0]
+        elif element == "FLAGS":
+            for flag in tokens:
+                self.attributes[str(getattr(flag, "name", flag))] = getattr(flag, "params", True)
+        elif element == "PARAMETERS":
+            self.parameters = parameters(tokens)
+            self.arguments[-1] += [(p.name.index, p.type) for p in self.parameters if p.name]
+        elif element == "RETURNS":
+            self.types["OUTPUTS"] = [result.type for result in parameters(tokens)]
+        elif element.startswith("SUCCESSOR"):
+            self.successors += map(str, tokens)
+        elif element == REGION:
+            self.arguments.append([])
+        elif element[0].isupper() and "=" in element:
+            self.types[element.partition("=")[0]] = [unprinted_type(element)]
+        elif element[0].isupper():
+            self.types[name] = [_as_type(token, ":pointer" in element) for token in tokens]
+
+
+def _as_type(token: Any, is_pointer: bool) -> Type:
+    if is_pointer and isinstance(token, DescriptorType):  # a block pointer with its name elided
+        return PointerType(TensorType(token.shape, token.element, token.encoding), None)
+    return token if isinstance(token, Type) else OpaqueType(token)
+
+
+def layout_of(name: str, is_generic: bool, text: Tokens, results: int) -> Layout:
+    """`results` counts those that are named; an op may leave all of them unnamed."""
+    name = canonical_name(name)
+    spec = spec_of(name)
+    if is_generic:
+        layout = _generic(name, spec, text)
+    else:
+        matches = (match(pattern, text.tokens) for pattern in spec.printed)
+        readings = (
+            _custom(spec, _Parts(found, text.attributes), results)
+            for found in matches
+            if found is not None
+        )
+        layout = next(filter(None, readings), None) or _opaque(name, spec, text, results)
+    if results and results != len(layout.form.result_types):
+        raise InputError(f"{name} has {len(layout.form.result_types)} results, not {results}")
+    return layout
+
+
+def _misfit(spec: OpSpec, what: str) -> OpSpec:
+    if spec.name.startswith(_STABLE) or spec.has_regions:
+        raise InputError(f"the {what} of this {spec.name} do not fit that op")
+    return UNKNOWN
+
+
+def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
+    captures = match(GENERIC, text.tokens)
+    if captures is None:
+        raise InputError(f'expected "{name}"(operands) : (types) -> types')
+    parts = _Parts(captures, text.attributes)
+    operands, inputs, outputs = (
+        parts.roles["operands"],
+        parts.types["INPUTS"],
+        parts.types["OUTPUTS"],
+    )
+    if len(operands) != len(inputs):
+        raise InputError(f"{name} has {len(operands)} operands but {len(inputs)} operand types")
+    segments = parts.attributes.pop("operandSegmentSizes", None)
+    if not isinstance(segments, tuple) or not all(isinstance(size, int) for size in segments):
+        segments = None
+    roles: dict[str, range] = {}
+    if signature := spec.signature:
+        places = positions(signature.operands, len(inputs), segments)
+        if places is None or positions(signature.results, len(outputs)) is None:
+            spec = _misfit(spec, "operands or results")
+        else:
+            roles = {
+                slot.role: place for slot, place in zip(signature.operands, places, strict=True)
+            }
+    if segments and not roles:
+        parts.attributes["operandSegmentSizes"] = segments
+    attributes = _normal(spec, parts.attributes, outputs)
+    form = Form(name, spec, attributes, tuple(inputs), tuple(outputs), roles)
+    return Layout(
+        form, tuple(operands), ((),) * (len(parts.arguments) - 1), tuple(parts.successors)
+    )
+
+
+def _custom(spec: OpSpec, parts: _Parts, results: int) -> Layout | None:
+    signature = spec.signature
+    assert signature is not None
+    operands: list[int] = []
+    roles, inputs = {}, []
+    for slot in signature.operands:
+        names = parts.roles[slot.role]
+        roles[slot.role] = range(len(operands), len(operands) + len(names))
+        operands += names
+        types = slot.types(parts.types)
+        if types is not None and slot.expression == slot.variable and slot.arity == "*":
+            inputs += types
+        elif names:
+            inputs += list([UNPRINTED] if types is None else types) * len(names)
+    inputs = parts.types.get("INPUTS", inputs)
+    if len(inputs) != len(operands):
+        return None
+    if spec.meaning is Meaning.FUNCTION:
+        outputs: list[Type] = []
+        parts.attributes |= _function_attributes(parts)
+    else:
+        outputs = parts.types.get("OUTPUTS", _result_types(signature, parts, results))
+    if positions(signature.results, len(outputs)) is None:
+        return None
+    try:
+        arguments = tuple(
+            tuple((n, t if isinstance(t, Type) else parts.types[t[0]][t[1]]) for n, t in region)
+            for region in parts.arguments[:-1]
+        )
+    except (KeyError, IndexError):
+        return None
+    attributes = _normal(spec, parts.attributes, outputs)
+    form = Form(spec.name, spec, attributes, tuple(inputs), tuple(outputs), roles)
+    return Layout(form, tuple(operands), arguments, tuple(parts.successors))
+
+
+def _result_types(signature: Signature, parts: _Parts, named: int) -> list[Type]:
+    """An optional token is never printed: it is there if a name is left over for it."""
+    if [slot.expression for slot in signature.results] == ["_"]:
+        return [UNPRINTED] * named
+    types = [(slot, slot.types(parts.types) or []) for slot in signature.results]
+    certain = [
+        t
+        for slot, each in types
+        for t in each
+        if not (slot.arity and t is TOKEN and not slot.variable)
+    ]
+    return [t for _, each in types for t in each] if named > len(certain) else certain
+
+
+def _function_attributes(parts: _Parts) -> dict[str, Any]:
+    inputs = tuple(parameter.type for parameter in parts.parameters)
+    return {
+        "function_type": FunctionType(inputs, tuple(parts.types.get("OUTPUTS", ()))),
+        "arg_attrs": tuple(parameter.attributes for parameter in parts.parameters),
+    }
+
+
+def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> Layout:
+    """Custom text with no known pattern: its values are operands, and the rest is an attribute."""
+    if spec.signature is not None:
+        spec = _misfit(spec, "operands, types or keywords")
+    operands: list[int] = []
+    arguments: list[list[tuple[int, Type]]] = [[]]
+    tokens = text.tokens
+    last_region = max((n for n, token in enumerate(tokens) if token is REGION), default=0)
+    for position, token in enumerate(tokens):
+        if token is REGION:
+            arguments.append([])
+        elif isinstance(token, Name):
+            is_listed = position > 0 and (
+                tokens[position - 1] == "(" or isinstance(tokens[position - 1], Type)
+            )
+            mark = tokens[position + 1] if position < last_region else None
+            if mark == "=" or (
+                mark == ":" and is_listed and tokens[position - 2] not in ("ins", "outs")
+            ):
+                arguments[-1].append((token.index, UNPRINTED))
+            else:
+                operands.append(token.index)
+    syntax = Phrase(tuple(Word("%") if isinstance(token, Name) else token for token in tokens))
+    form = Form(
+        name,
+        spec,
+        {**text.attributes, "syntax": syntax},
+        (UNPRINTED,) * len(operands),
+        (UNPRINTED,) * results,
+        {},
+    )
+    labels = tuple(str(token) for token in tokens if isinstance(token, Word) and token[0] == "^")
+    return Layout(form, tuple(operands), tuple(map(tuple, arguments[:-1])), labels)
+
+
+def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -> dict[str, Any]:
+    """One spelling for each attribute, and none for a default."""
+    normal = {}
+    for key, value in attributes.items():
+        key = spec.renamed.get(key, key)
+        if isinstance(value, Named) and value.name in ("#arith.overflow", "#arith.fastmath"):
+            key, value = value.name.removeprefix("#arith."), value.params
+        elif key in spec.enums and isinstance(value, int):
+            value = spec.enums[key].get(value, value)
+        elif key in ("sym_name", "callee"):
+            value = str(value).removeprefix("@") if isinstance(value, Word) else str(value)
+        elif key == "value" and isinstance(value, Phrase) and value.parts[1:] == (":", *results):
+            value = value.parts[0]
+        is_default = key in spec.defaults and value == spec.defaults[key]
+        if key == "arg_attrs" and isinstance(value, tuple):
+            is_default = not any(isinstance(entry, Dictionary) and entry.items for entry in value)
+        if not is_default and not (key in ("overflow", "fastmath") and value == ("none",)):
+            normal[key] = value
+    return normal

@@ -1,0 +1,73 @@
+"""Cuts what varies out of a piece of text, so that Lark sees each distinct outline once.
+
+%7 = arith.addi %5, %3 : tensor<32xi32, #blocked> loc(#loc9)     a line
+% = arith.addi %, % : tensor<32xi32, #blocked>                   its skeleton, and three names
+% = arith.addi %, % : _                                          its outline, and one hole
+"""
+
+import re
+from functools import cache
+
+from verifier import limits
+from verifier.errors import InputError
+
+HOLE = "\0"
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+VALUE = r"%[\w.$-]++(?:#\d++)?"
+LOST_VALUE = r"<<(?:UNKNOWN SSA|NULL) VALUE>>"  # what MLIR prints for a value that is out of reach
+_USUAL_NESTING = 4
+
+
+def balanced(opening: str, closing: str, depth: int, also: str = "") -> str:
+    """A pattern for a bracketed text that nests up to `depth` deep. Strings may hold anything."""
+    plain = f'[^{opening}{closing}"-]++|{also}-|{STRING}'
+    pattern = f"{opening}(?:{plain})*+{closing}"
+    for _ in range(depth - 1):
+        pattern = f"{opening}(?:{plain}|{pattern})*+{closing}"
+    return pattern
+
+
+@cache
+def _locations(depth: int) -> re.Pattern[str]:
+    return re.compile(rf"({STRING})|\s*(?<![\w.$%@#!])loc" + balanced(r"\(", r"\)", depth))
+
+
+@cache
+def _holes(depth: int) -> re.Pattern[str]:
+    angles = balanced("<", ">", depth, also="->|(?<= )[<>]=|")
+    number = r"-?(?:0x[0-9A-Fa-f]++|\d++(?:(?:x\d++)++|\.\d*+(?:[eE][-+]?\d++)?)?)"
+    named = rf"[#!]?[\w.$]*+{angles}|(?:[#!][\w.$-]++|tensor|dense)\s++{angles}"
+    return re.compile(rf"({STRING}|@[\w.$-]++|(?<![\w.$^])(?:{named}|[#!][\w.$-]++|{number}))")
+
+
+_VALUES = re.compile(f"({VALUE})")
+_VALUES_OR_STRINGS = re.compile(f"({VALUE}|{LOST_VALUE})|({STRING})")
+_COMMENTS = re.compile(f"({STRING})|//.*")
+
+
+def without_comments(text: str) -> str:
+    return _COMMENTS.sub(r"\1", text) if "//" in text else text
+
+
+def skeleton(statement: str) -> tuple[str, list[str]]:
+    """The statement without its locations and value names, and those names."""
+    for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
+        if "loc(" in statement and re.search(r"\bloc\(", statement):
+            statement = _locations(depth).sub(r"\1", statement)
+    if '"' not in statement and "<<" not in statement:
+        parts = _VALUES.split(statement)
+        return "%".join(parts[::2]).strip(), parts[1::2]
+    names = [name for name, _ in _VALUES_OR_STRINGS.findall(statement) if name]
+    return _VALUES_OR_STRINGS.sub(lambda found: found[2] or "%", statement).strip(), names
+
+
+def outline(text: str) -> tuple[str, list[str]]:
+    """The text with a hole for each literal, alias and `name<...>`, and the text of each hole."""
+    if HOLE in text:
+        raise InputError("unexpected NUL character")
+    for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
+        parts = _holes(depth).split(text)
+        shape = HOLE.join(parts[::2])
+        if "<" not in shape.replace(" <=", ""):
+            return shape, parts[1::2]
+    raise InputError(f"a '<' is never closed, or nests more than {limits.BRACKET_NESTING} deep")

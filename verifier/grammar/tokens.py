@@ -1,0 +1,76 @@
+"""Flattens the parsed text of an op into tokens and attributes, ready for its pattern."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from verifier.grammar.patterns import REGION, Name
+from verifier.ir.attributes import Dictionary, Named, Parenthesized, Phrase, Word
+from verifier.ir.types import ScalarType
+
+_OPEN, _CLOSE = (
+    {tuple: Word("["), Parenthesized: Word("(")},
+    {tuple: Word("]"), Parenthesized: Word(")")},
+)
+
+
+class Tokens:
+    def __init__(self, first_name: int = 0) -> None:
+        self.tokens: list[Any] = []
+        self.attributes: dict[str, Any] = {}
+        self._names = first_name
+
+    def add_clause(self, items: Sequence[Any], opens: bool = False) -> None:
+        position = 0
+        while position < len(items):
+            item, following = items[position], items[position + 1 : position + 3]
+            position += 1
+            if isinstance(item, Named) and not item.name and _is_properties(item):
+                self.attributes |= item.fields
+            elif isinstance(item, Dictionary):
+                self.attributes |= item.fields
+            elif item == "attributes" and following and isinstance(following[0], Dictionary):
+                continue
+            elif len(following) == 2 and following[0] == "=" and _is_keyword(item, following[1]):
+                value = following[1]
+                self.attributes[item] = Word(value) if isinstance(value, ScalarType) else value
+                position += 2
+            elif item == "@" and following and type(following[0]) is str:
+                self.tokens.append(Word(f"@{following[0]}"))
+                position += 1
+            else:
+                self._add(item)
+        if opens:
+            self.tokens.append(REGION)
+
+    def _add(self, item: Any) -> None:
+        kind = type(item)
+        if kind is Word and item == "%":
+            self.tokens.append(Name(self._names))
+            self._names += 1
+        elif kind is Phrase:
+            for part in item.parts:
+                self._add(part)
+        elif kind in _OPEN:
+            self.tokens.append(_OPEN[kind])
+            for part in item if kind is tuple else item.items:
+                self._add(part)
+            self.tokens.append(_CLOSE[kind])
+        else:
+            self.tokens.append(item)
+
+
+def _is_properties(item: Named) -> bool:
+    return len(item.params) == 1 and isinstance(item.params[0], Dictionary)
+
+
+def _is_keyword(key: Any, value: Any) -> bool:
+    return isinstance(key, Word) and key != "%" and not _holds_a_name(value)
+
+
+def _holds_a_name(item: Any) -> bool:
+    if isinstance(item, Word):
+        return item == "%"
+    parts = item.parts if isinstance(item, Phrase) else getattr(item, "items", item)
+    return isinstance(parts, tuple) and any(map(_holds_a_name, parts))
