@@ -10,8 +10,8 @@ from verifier.encodings.errors import (
 )
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.lookup import byte_address, element_address, layout_of, padded_offset
+from verifier.encodings.obligations import reorder_map
 from verifier.encodings.picture import describe_location, ownership_grid
-from verifier.encodings.reorder import reorder_map
 from verifier.encodings.spelling import full_spelling, short_spelling
 
 __all__ = [

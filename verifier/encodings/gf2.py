@@ -31,6 +31,10 @@ def apply(matrix: Iterable[int], vector: int) -> int:
     return image
 
 
+def compose(outer: Matrix, inner: Iterable[int]) -> Matrix:
+    return tuple(apply(outer, column) for column in inner)
+
+
 def apply_wordwise(matrix: Sequence[int], vector: Any) -> Any:
     """`apply` for a Z3 bit-vector or a numpy array, which must be wide enough for the image.
 

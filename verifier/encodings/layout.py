@@ -16,8 +16,9 @@ likewise into a *slot*, with the first input in the lowest bits.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
+from operator import xor
 from typing import Any, TypeAlias
 
 from verifier.encodings import gf2
@@ -91,6 +92,12 @@ class LinearLayout(Interned):
     def reshaped(self, shape: Shape) -> LinearLayout:
         return LinearLayout(shape, self.inputs)
 
+    def component(self, dim: int) -> LinearLayout:
+        """The layout of one coordinate."""
+        size, stride = self.shape[dim], prod(self.shape[dim + 1 :])
+        inputs = ((name, tuple(v // stride % size for v in bases)) for name, bases in self.inputs)
+        return LinearLayout((size,), tuple(inputs))
+
     def count(self, name: str) -> int:
         """How many values the input takes: `count("warp")` is the number of warps."""
         return 1 << len(self.bases.get(name, ()))
@@ -125,10 +132,8 @@ class LinearLayout(Interned):
 
         They have one width, of at least `element_bits`. Bits beyond an input's range are ignored.
         """
-        first, *others = (gf2.apply_wordwise(self.bases[name], location[name]) for name in location)
-        for other in others:
-            first = first ^ other
-        return first
+        used = [name for name in location if any(self.bases[name])] or list(location)[:1]
+        return reduce(xor, (gf2.apply_wordwise(self.bases[name], location[name]) for name in used))
 
     def __str__(self) -> str:
         bases = self.coordinate_bases().items()

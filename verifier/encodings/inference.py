@@ -1,0 +1,137 @@
+"""The encoding that Triton infers for the result of a reshape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from math import prod
+
+from verifier.encodings import reshape_rule
+from verifier.encodings.base import encoding_of
+from verifier.encodings.distributed import Blocked, Slice
+from verifier.encodings.errors import NoLayoutError, require
+from verifier.encodings.gf2 import log2
+from verifier.encodings.layout import LinearLayout
+from verifier.encodings.lookup import checked_shape, layout_of
+from verifier.encodings.reshape_rule import Boxes
+from verifier.encodings.spelling import attribute
+from verifier.encodings.tile import Bases, Tile, share_of_cta
+from verifier.ir.attributes import Attribute, Named
+from verifier.ir.types import Shape, TensorType
+
+
+@cache
+def infer_reshape(
+    source: TensorType, shape: Shape, hint: Attribute | None = None, allow_reorder: bool = False
+) -> Attribute:
+    """An encoding for `shape` to which a reshape of `source` moves nothing, spelt as by Triton 3.9.
+
+    Forward, pass the op's source and its present result encoding as the hint; backward, its result
+    and its present source encoding. Raises one of the errors of `verifier.encodings.errors`.
+    """
+    layout = layout_of(source)
+    require(
+        prod(checked_shape(shape)) == source.size,
+        f"a reshape cannot turn {source.size} elements into {prod(shape)}",
+    )
+    if (
+        allow_reorder
+        and hint is not None
+        and _is_free(layout, source.replace(shape=shape, encoding=hint))
+    ):
+        return hint
+    return next(_spellings(source, shape))
+
+
+def linear_encoding(layout: LinearLayout) -> Named:
+    """The layout's own bases, as `linear` if that can hold them."""
+    return _linear(layout.coordinate_bases(), _is_generic(layout))
+
+
+def _linear(bases: dict[str, Bases], generic: bool) -> Named:
+    return attribute("#ttg.generic_linear" if generic else "#ttg.linear", **bases)
+
+
+def _is_generic(layout: LinearLayout) -> bool:
+    used = [basis for basis in layout.matrix if basis]
+    return len(used) != layout.span.rank or any(basis.bit_count() > 1 for basis in used)
+
+
+def _is_free(layout: LinearLayout, hinted: TensorType) -> bool:
+    try:
+        source, hint = layout.distinct, layout_of(hinted).distinct
+    except NoLayoutError:
+        return False
+    alike = all(source.count(name) == hint.count(name) for name in source.bases)
+    return alike and bool(reshape_rule.is_free_view(source.matrix, hint.matrix))
+
+
+def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
+    """Spellings of the layout with the source's row-major bases, the preferred one first."""
+    assert isinstance(source.encoding, Named)
+    encoding, layout = encoding_of(source.encoding), layout_of(source)
+    old, new = _logs(source.shape), _logs(shape)
+    generic = source.encoding.name == "#ttg.generic_linear" or _is_generic(layout)
+    if layout.distinct is layout and not generic:
+        for dim in range(len(old)):
+            if reshape_rule.is_slice(old, new, dim):
+                yield attribute("#ttg.slice", dim=dim, parent=source.encoding)
+    if isinstance(encoding, Slice) and reshape_rule.is_slice(new, old, encoding.dim):
+        parent = source.encoding.fields["parent"]
+        if layout_of(TensorType(shape, source.element, parent)).inputs == layout.inputs:
+            yield parent
+    if isinstance(encoding, Blocked) and shape:
+        if shape == source.shape:
+            yield source.encoding
+        yield from _blocked_spellings(encoding, source.shape, shape)
+    bases = {
+        name: tuple(tuple(reshape_rule.reshaped_basis(basis, old, new)) for basis in vectors)
+        for name, vectors in layout.coordinate_bases().items()
+    }
+    yield _linear(bases, generic)
+
+
+def _blocked_spellings(source: Blocked, old: Shape, new: Shape) -> Iterator[Attribute]:
+    levels = [_logs(sizes) for sizes in (source.per_thread, source.per_warp, source.per_cta)]
+    boxes = Boxes(levels, _inverse(source.order))
+    is_usual = source.cga == _default_cga(old, source.ctas)
+    if is_usual and reshape_rule.is_default(_logs(share_of_cta(old, source.cga)), boxes):
+        cga = _default_cga(new, source.ctas)
+        share = _logs(share_of_cta(new, cga))
+        if prod(old) >= source.ctas:  # surplus CTAs go to the last dimension, and upset the order
+            yield blocked_encoding(reshape_rule.default_boxes(share, *map(sum, levels[1:])), cga)
+    if not source.cga and reshape_rule.stays_blocked(_logs(old), _logs(new), boxes):
+        yield blocked_encoding(reshape_rule.reshaped_boxes(_logs(old), _logs(new), boxes))
+
+
+def _default_cga(shape: Shape, ctas: int) -> Bases:
+    """CTAs split the first dimension as far as they can, then the next."""
+    splits = []
+    for size in shape:
+        splits.append(min(size, ctas))
+        ctas //= splits[-1]
+    tile = Tile(shape)
+    tile.step("block", len(shape) - 1, splits[-1])
+    tile.zero("block", ctas)
+    tile.steps("block", reversed(range(len(shape) - 1)), tuple(splits))
+    return tile.written("block")
+
+
+def blocked_encoding(boxes: Boxes, cga: Bases = ()) -> Named:
+    per_thread, per_warp, per_cta = (tuple(1 << bits for bits in level) for level in boxes.levels)
+    return attribute(
+        "#ttg.blocked",
+        sizePerThread=per_thread,
+        threadsPerWarp=per_warp,
+        warpsPerCTA=per_cta,
+        order=_inverse(tuple(boxes.places)),
+        **({"CGALayout": cga} if cga else {}),
+    )
+
+
+def _logs(shape: Shape) -> Shape:
+    return tuple(map(log2, shape))
+
+
+def _inverse(permutation: Shape) -> Shape:
+    return tuple(map(permutation.index, range(len(permutation))))

@@ -1,0 +1,90 @@
+"""The steps that every view rule takes: shapes, layouts, elimination, Z3, spelling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from verifier.encodings import (
+    IllegalEncodingError,
+    LinearLayout,
+    UnassignedError,
+    UnknownEncodingError,
+    encoding_of,
+    layout_of,
+)
+from verifier.encodings.distributed import Slice
+from verifier.encodings.obligations import Obligation
+from verifier.encodings.views import Unmatched
+from verifier.findings import Finding, Verdict
+from verifier.ir.module import Form
+from verifier.ir.types import TensorType
+from verifier.rules import view_findings
+from verifier.rules.registry import Context
+from verifier.rules.view_findings import ViewOp
+from verifier.rules.view_shapes import operand_result_pairs, shape_fault
+from verifier.solver import Answer, Solver
+
+Statement = Callable[[LinearLayout, LinearLayout], Obligation]
+
+
+def check_view(
+    rule: str, form: Form, context: Context, state: Statement, always_solve: bool = False
+) -> Finding | None:
+    if reason := shape_fault(form):
+        return Finding("view-shape", Verdict.REFUTED, f"the types do not fit {form.name}: {reason}")
+    solves = always_solve or context.solve_all_views or context.solver.emit_to is not None
+    for source, result in operand_result_pairs(form):
+        if isinstance(source, TensorType) and isinstance(result, TensorType):
+            op = ViewOp(rule, form, source, result)
+            if finding := _check_pair(op, context, state, context.solver if solves else None):
+                return finding
+    return None
+
+
+def _check_pair(
+    op: ViewOp, context: Context, state: Statement, solver: Solver | None
+) -> Finding | None:
+    try:
+        layouts = layout_of(op.source).distinct, layout_of(op.result).distinct
+    except UnassignedError:
+        context.skipped["view ops whose layouts are not assigned yet"] += 1
+        return None
+    except IllegalEncodingError:
+        context.skipped["view ops with an illegal encoding"] += 1  # another rule refutes the type
+        return None
+    except UnknownEncodingError as error:
+        return view_findings.undecided(op, str(error))
+    obligation = state(*layouts)
+    fault = obligation.fault()
+    # Z3 is asked about locations that both sides have, so it has no say on one that a side lacks.
+    if solver and not isinstance(fault, Unmatched):
+        answer = _solve(op.rule, obligation, solver)
+        if answer is Answer.GAVE_UP and not fault:
+            return view_findings.undecided(op, "Z3 reached its work limit")
+        if answer is (Answer.HOLDS if fault else Answer.FAILS):
+            raise AssertionError(f"Z3 and elimination disagree on {op.source} -> {op.result}")
+    if fault:
+        return view_findings.refutation(op, fault)
+    if not _is_spelt_as_slice(op):
+        return view_findings.misspelt(op)
+    if not all(layout.is_surjective for layout in layouts):
+        return view_findings.undecided(op, "some elements of the tensor are held by no thread")
+    return None
+
+
+@cache
+def _solve(rule: str, obligation: Obligation, solver: Solver) -> Answer:
+    return solver.refute(rule, obligation.violation()).answer
+
+
+def _is_spelt_as_slice(op: ViewOp) -> bool:
+    match op.form.name:
+        case "tt.expand_dims":
+            part, whole = op.source, op.result
+        case "tt.reduce":
+            part, whole = op.result, op.source
+        case _:
+            return True
+    sliced = Slice(len(part.shape), op.form.attributes["axis"], encoding_of(whole.encoding))
+    return encoding_of(part.encoding) is sliced
