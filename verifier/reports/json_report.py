@@ -1,0 +1,71 @@
+"""The report as one JSON object."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from verifier.findings import Excerpt, Finding, PassRun, Report
+from verifier.ir.source import PythonLine
+
+SCHEMA = 1
+
+
+def render(report: Report) -> str:
+    document = {
+        "schema": SCHEMA,
+        "verdict": report.verdict,
+        "findings": list(map(_finding, report.findings)),
+        "remarks": list(map(_finding, report.remarks)),
+        "passes": list(map(_pass_run, report.passes)),
+        "files": report.files,
+        "modules": report.modules,
+        "proved": dict(sorted(report.proved.items())),
+        "skipped": dict(sorted(report.skipped.items())),
+    }
+    return json.dumps(document) + "\n"
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "verdict": finding.verdict,
+        "file": finding.file,
+        "line": finding.line,
+        "pass": finding.pass_name,
+        "message": finding.message,
+        "counterexample": dict(finding.counterexample),
+        "function": finding.function,
+        "test": finding.test,
+        "python": _python(finding.python),
+        "excerpts": list(map(_excerpt, finding.excerpts)),
+        "tables": [{"header": table.header, "rows": table.rows} for table in finding.tables],
+        "notes": finding.notes,
+        "help": finding.help,
+    }
+
+
+def _excerpt(excerpt: Excerpt) -> dict[str, Any]:
+    return {
+        "file": excerpt.file,
+        "line": excerpt.line,
+        "text": excerpt.text.strip(),
+        "label": excerpt.label,
+        "python": _python(excerpt.python),
+    }
+
+
+def _python(place: PythonLine | None) -> dict[str, Any] | None:
+    return place and {"file": place.file, "line": place.line, "column": place.column}
+
+
+def _pass_run(run: PassRun) -> dict[str, Any]:
+    return {
+        "file": run.file,
+        "name": run.name,
+        "values": run.values,
+        "line": run.line,
+        "kernel": run.kernel,
+        "assumptions": run.assumptions,
+        "reason": run.reason,
+    }

@@ -1,0 +1,62 @@
+"""What a run proved, under which assumptions, and what it did not look at."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from verifier.findings import Report, Values, Verdict
+from verifier.reports.spans import counted
+
+
+def outcome(report: Report) -> str:
+    """What follows the verdict, such as `2 refuted, 1 unknown in 3 files (41 modules)`."""
+    found = Counter(finding.verdict for finding in report.findings)
+    parts = [
+        counted(found[verdict], "error")
+        if verdict is Verdict.ERROR
+        else f"{found[verdict]:,} {verdict}"
+        for verdict in Verdict
+        if found[verdict]
+    ] or ["no findings"]
+    files, modules = counted(len(report.files), "file"), counted(report.modules, "module")
+    return f"{', '.join(parts)} in {files} ({modules})"
+
+
+def sections(report: Report) -> dict[str, list[str]]:
+    """The summary's lists, by title. Empty ones are left out."""
+    assumptions = Counter(
+        name for run in report.passes if run.values is Values.PROVED for name in run.assumptions
+    )
+    found = {
+        "Proved": _proved(report),
+        "Assuming": [
+            f"{name} ({counted(runs, 'pass run')})" for name, runs in assumptions.most_common()
+        ],
+        "Not looked at": _not_looked_at(report),
+    }
+    return {title: items for title, items in found.items() if items}
+
+
+def _proved(report: Report) -> list[str]:
+    runs = Counter(run.values for run in report.passes)
+    items = []
+    if kept := runs[Values.PROVED] + runs[Values.UNCHANGED]:
+        items.append(
+            f"values kept by {kept:,} of {counted(runs.total(), 'pass run')} "
+            f"({runs[Values.PROVED]:,} proved, {runs[Values.UNCHANGED]:,} unchanged)"
+        )
+    if proved := +report.proved:
+        items.append(f"{counted(proved.total(), 'obligation')}: {_tally(proved)}")
+    return items
+
+
+def _not_looked_at(report: Report) -> list[str]:
+    items = []
+    if passes := Counter(run.name for run in report.passes if run.values is Values.NOT_COVERED):
+        runs = counted(passes.total(), "pass run")
+        items.append(f"the values of {runs} (not-covered): {_tally(passes)}")
+    return items + [f"{reason} ({count:,})" for reason, count in (+report.skipped).most_common()]
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common())

@@ -1,0 +1,46 @@
+"""Drawing on a terminal, with rich. Import this module late: rich takes a while to load."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from verifier.findings import Grid, Table
+from verifier.reports.drawing import grid_lines, table_lines
+from verifier.reports.spans import PIPE_WIDTH, Line, printable
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        # rich would exit with 1, which means "refuted" here.
+        raise BrokenPipeError
+
+
+def console(stderr: bool = False) -> Console:
+    """Reads no markup in what it prints. In a pipe it writes plain text of a fixed width."""
+    result = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not result.is_terminal and "COLUMNS" not in os.environ:
+        result.width = PIPE_WIDTH
+    return result
+
+
+def safe(text: str, style: str = "") -> Text:
+    """One line of a user's text, which stays text whatever it holds."""
+    return Text(printable(text), style)
+
+
+def styled(lines: Iterable[Line]) -> Text:
+    """Lines that are already laid out. Print them with `soft_wrap=True`."""
+    texts = (Text.assemble(*((printable(text), style) for text, style in line)) for line in lines)
+    return Text("\n").join(texts)
+
+
+def draw_table(table: Table, width: int) -> Text:
+    return styled(table_lines(table, width))
+
+
+def draw_grid(grid: Grid, width: int, height: int | None = None) -> Text:
+    return styled(grid_lines(grid, width, height))

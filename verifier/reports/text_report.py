@@ -1,0 +1,26 @@
+"""The report as people read it: the diagnostics, then the summary."""
+
+from __future__ import annotations
+
+from verifier.findings import Report
+from verifier.reports.diagnostic import diagnostic
+from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, wrapped
+from verifier.reports.summary import outcome, sections
+
+
+def render(report: Report) -> str:
+    return plain(lines(report, PIPE_WIDTH))
+
+
+def lines(report: Report, width: int) -> list[Line]:
+    result: list[Line] = []
+    for finding in (*report.remarks, *report.findings):
+        result += [*diagnostic(finding, width), []]
+    for title, items in sections(report).items():
+        result.append([(title, "bold")])
+        for item in items:
+            result += wrapped(("  - ", "dim"), item, width)
+    if result and result[-1]:
+        result.append([])
+    verdict = (f"{report.verdict}: ", VERDICT_STYLES[report.verdict])
+    return result + wrapped(verdict, outcome(report), width)
