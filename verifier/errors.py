@@ -10,6 +10,9 @@ class InputError(Exception):
         self.line = line
         self.help = help
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.message, self.line, self.help)
+
 
 class LimitError(InputError):
     """The input is past one of the limits in `verifier.limits`."""

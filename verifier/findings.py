@@ -127,11 +127,17 @@ class PassRun:
 
 @dataclass
 class Report:
-    """`proved` counts obligations by rule; `skipped` counts what was not looked at, by reason."""
+    """`proved` counts obligations by rule; `skipped` counts what was not looked at, by reason.
+
+    `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
+    `pass_names` has every pass that a log names, selected or not.
+    """
 
     findings: list[Finding] = field(default_factory=list)
     remarks: list[Finding] = field(default_factory=list)
+    known: list[Finding] = field(default_factory=list)
     passes: list[PassRun] = field(default_factory=list)
+    pass_names: set[str] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
     modules: int = 0
     proved: Counter[str] = field(default_factory=Counter)
@@ -148,7 +154,9 @@ class Report:
     def extend(self, other: Report) -> None:
         self.findings += other.findings
         self.remarks += other.remarks
+        self.known += other.known
         self.passes += other.passes
+        self.pass_names |= other.pass_names
         self.files += other.files
         self.modules += other.modules
         self.proved += other.proved

@@ -21,6 +21,7 @@ _TRAILING_LOCATION = re.compile(r" loc\(#loc\d*\)\n")
 _LOCATION_ALIASES = re.compile(r"(?:\n(?:#loc.*)?)*+")
 _ALIAS = re.compile(r"\s*([#!][\w$-]+)\s*=\s*(loc\()?")
 _MODULE = re.compile(r'\s*(?:module\s*(?:$|[{@]|attributes\b)|"?builtin\.module\b)')
+_FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')
 _LOOSE_OP = re.compile(
     r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*$)'
 )
@@ -60,7 +61,7 @@ class _Reader:
         self.definition_lines: list[int] = []
         self._offsets: list[int] = []
 
-    def modules(self, first_only: bool) -> Iterator[Module]:
+    def modules(self, in_log: bool) -> Iterator[Module]:
         loose: tuple[list[Statement], list[int]] = [], []
         index, in_metadata = 0, False
         while index < len(self.lines):
@@ -74,12 +75,14 @@ class _Reader:
             elif _MODULE.match(line):
                 builder, ops, index = self._built(index)
                 yield from self._as_modules(builder, ops)
-                if first_only:
+                if in_log:
                     return
-            elif _LOOSE_OP.match(line) and not first_only:
+            elif (_FUNCTION if in_log else _LOOSE_OP).match(line):
                 statements, numbers, index = self._reflowed(index)
                 loose[0].extend(statements)
                 loose[1].extend(numbers)
+                if in_log:
+                    break
             else:
                 index += 1
         if loose[0]:
@@ -171,16 +174,19 @@ class _Reader:
             yield Module(ops[0], self.source, builder.ops, builder.early_uses)
         else:
             root = Op(_IMPLIED_MODULE, [], [], ops[0].line, ([Block("", [], ops)],))
-            yield Module(root, self.source, [root, *builder.ops], builder.early_uses)
+            yield Module(root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True)
 
 
-def read_modules(source: Source, first_only: bool = False) -> Iterator[Module]:
-    """Each module in the text. Functions outside any module come last, as one."""
+def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:
+    """Each module in the text. Functions outside any module come last, as one.
+
+    A log's section holds one module or function, and whatever follows it is other output.
+    """
     try:
         if len(source.text) > limits.SNAPSHOT_CHARACTERS:
             message = f"a module is past the limit of {limits.SNAPSHOT_CHARACTERS:,} characters"
             raise LimitError(message, 0)
-        yield from _Reader(source).modules(first_only)
+        yield from _Reader(source).modules(in_log)
     except InputError as fault:
         fault.line = source.first_line + (fault.line or 0)
         raise

@@ -100,12 +100,13 @@ class EarlyUse:
 
 @dataclass(eq=False)
 class Module:
-    """`root` is a `builtin.module`, supplied if the text has none. `ops` is all of `root.walk()`."""
+    """`root` is a `builtin.module`, which `is_implied` if the text has none. `ops` is every op."""
 
     root: Op
     source: Source
     ops: list[Op]
     early_uses: list[EarlyUse] = field(default_factory=list)
+    is_implied: bool = False
 
     @property
     def attributes(self) -> Mapping[str, Any]:

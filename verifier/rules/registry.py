@@ -17,14 +17,16 @@ from verifier.solver import Solver
 class Context:
     """What a rule may use. `pass_name` is the pass that gave the module, if it is from a log.
 
-    `before` is that pass's input, or the before of a pair. A module rule counts what it `proved`
-    under its own name, and what it `skipped` under a phrase that the summary prints.
+    `before` is that pass's input, or the before of a pair; a `standalone` module is part of
+    neither. A module rule counts what it `proved` under its own name, and what it `skipped` under
+    a phrase that the summary prints.
     """
 
     solver: Solver = field(default_factory=Solver)
     solve_all_views: bool = False
     pass_name: str | None = None
     before: Module | None = None
+    standalone: bool = False
     proved: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
 

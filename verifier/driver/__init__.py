@@ -1,0 +1,1 @@
+"""Takes each input through the reader and the rules, and gathers a report."""

@@ -1,0 +1,89 @@
+"""Checks whole inputs. None of these raises for bad input: it becomes a finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from verifier.driver.compiles import check_compile, modules_of, reporting_faults
+from verifier.driver.history import History
+from verifier.driver.options import Options
+from verifier.errors import InputError
+from verifier.findings import Report
+from verifier.ir.module import Module
+from verifier.logs.compiles import Compile, compiles
+from verifier.logs.inputs import OnProgress, decode, display_name, read_blocks
+from verifier.rules.inputs import unreadable
+
+PAIR = "rewrite"
+
+
+def check_input(
+    path: str, options: Options, on_progress: OnProgress | None = None, report: Report | None = None
+) -> Report:
+    """A `report` that is given is filled compile by compile, so an interrupt leaves it usable."""
+    return _check(display_name(path), read_blocks(path, on_progress), options, report or Report())
+
+
+def check_text(text: str, name: str, options: Options) -> Report:
+    return _check(name, decode([text.encode(errors="replace")]), options, Report())
+
+
+def _check(name: str, blocks: Iterable[str], options: Options, report: Report) -> Report:
+    for compile_ in compiles(name, blocks):
+        report.extend(check_compile(compile_, options))
+    return finish(name, report)
+
+
+def finish(name: str, report: Report) -> Report:
+    """Close the report of one file, once it holds those of all the file's compiles."""
+    report.files.append(name)
+    if not report.modules and not report.findings:
+        report.add(unreadable(name, _no_ir()))
+    return report
+
+
+def _no_ir() -> InputError:
+    return InputError(
+        "there is no TTIR or TTGIR in this input",
+        help="Triton prints nothing for a kernel that it has cached:"
+        " run with MLIR_ENABLE_DUMP=1 TRITON_ALWAYS_COMPILE=1 and capture standard error",
+    )
+
+
+def check_pair(before: str, after: str, options: Options) -> Report:
+    report = Report(files=[display_name(before), display_name(after)])
+    sides = []
+    for path in (before, after):
+        with reporting_faults(report, display_name(path)):
+            sides.append(read_only_module(path))
+    if len(sides) == 2:
+        with reporting_faults(report, display_name(after)):
+            report.extend(check_rewrite(sides[0], sides[1], options))
+    return report
+
+
+def check_rewrite(before: Module, after: Module, options: Options) -> Report:
+    report = Report()
+    history = History(options, report)
+    for finding in history.start(before):
+        report.add(finding)
+    history.record(after.source.file, PAIR, None, history.advance(after, None))
+    return report
+
+
+def read_only_module(path: str) -> Module:
+    found = [m for c in compiles(display_name(path), read_blocks(path)) for m in _modules_of(c)]
+    if len(found) > 1:
+        line = found[1].source.first_line + found[1].root.line
+        raise InputError("each side of a pair is one module, but this is a second", line)
+    if not found:
+        raise _no_ir()
+    return found[0]
+
+
+def _modules_of(compile_: Compile) -> list[Module]:
+    if compile_.fault is not None:
+        raise compile_.fault
+    return [
+        m for section in compile_.sections for m in modules_of(section, section.kind != "plain")
+    ]

@@ -1,0 +1,129 @@
+"""Runs the single-module rules, and tells a module's new faults from those it inherited."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from verifier.driver.options import Options
+from verifier.findings import Excerpt, Finding, Report, Verdict
+from verifier.ir.module import Form, Module
+from verifier.rules import load_rules
+from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
+
+
+class _FormResult(NamedTuple):
+    proved: list[str]
+    skipped: list[str]
+    findings: list[Finding]
+
+
+class _FormResults(dict[Form, _FormResult]):
+    """What the form rules say of each form. Forms recur across snapshots, logs and files."""
+
+    def __init__(self, options: Options) -> None:
+        load_rules()
+        self._context = Context(options.solver, options.solve_all_views)
+        self._rules = {
+            op: [(name, check) for name, check in rules if name in options.rules]
+            for op, rules in FORM_RULES.items()
+        }
+        self.module_rules = [check for name, check in MODULE_RULES if name in options.rules]
+
+    def __missing__(self, form: Form) -> _FormResult:
+        result, skipped = _FormResult([], [], []), self._context.skipped
+        rules = self._rules.get("*", [])
+        if form.spec.known:
+            rules = rules + self._rules.get(form.name, [])
+        for name, check in rules:
+            if finding := check(form, self._context):
+                result.findings.append(finding)
+            elif not skipped:
+                result.proved.append(name)
+            if skipped:
+                result.skipped.extend(skipped.elements())
+                skipped.clear()
+        if len(self) > 100_000:
+            self.clear()
+        self[form] = result
+        return result
+
+
+_form_results = lru_cache(maxsize=4)(_FormResults)
+
+
+class ModuleChecker:
+    """Checks the snapshots of one compile, in order."""
+
+    def __init__(self, options: Options, report: Report) -> None:
+        self._options, self._report = options, report
+        self._results = _form_results(options)
+        self._seen: set[Form] = set()
+        self._faulty: dict[Form, list[Finding]] = {}
+        self._inherited: Counter[object] = Counter()
+
+    def context(
+        self, pass_name: str | None, before: Module | None, standalone: bool = False
+    ) -> Context:
+        options, report = self._options, self._report
+        return Context(
+            options.solver,
+            options.solve_all_views,
+            pass_name,
+            before,
+            standalone,
+            report.proved,
+            report.skipped,
+        )
+
+    def new_findings(self, module: Module, context: Context) -> list[Finding]:
+        self._report.modules += 1
+        findings = self._check_forms(module)
+        for check in self._results.module_rules:
+            findings += check(module, context)
+        placed = sorted((place(f, module, context) for f in findings), key=lambda f: f.line or 0)
+        inherited, self._inherited = self._inherited, Counter()
+        new = []
+        for finding in placed:
+            # Value names, lines and encodings all change from one snapshot to the next.
+            key = finding.rule, finding.verdict, finding.function, finding.python
+            self._inherited[key] += 1
+            if self._inherited[key] > inherited[key]:
+                new.append(finding)
+        return new
+
+    def _check_forms(self, module: Module) -> list[Finding]:
+        forms = module.forms
+        if unseen := forms.keys() - self._seen:
+            self._seen |= unseen
+            results = [self._results[form] for form in unseen]
+            self._report.proved.update([name for result in results for name in result.proved])
+            self._report.skipped.update([why for result in results for why in result.skipped])
+            self._faulty |= {
+                f: r.findings for f, r in zip(unseen, results, strict=True) if r.findings
+            }
+        if self._faulty.keys().isdisjoint(forms):
+            return []
+        return [
+            replace(finding, excerpts=(Excerpt.of(module.source, op.line, underline=op.name),))
+            for op in module.ops
+            for finding in self._faulty.get(op.form, ())
+            if finding.verdict is Verdict.REFUTED or op is forms[op.form]
+        ]
+
+
+def place(finding: Finding, module: Module, context: Context) -> Finding:
+    """Fill in where the finding is, and the snapshots that a report may show."""
+    source = module.source
+    line = finding.excerpts[0].line if finding.excerpts else source.first_line + module.root.line
+    return replace(
+        finding,
+        file=finding.excerpts[0].file if finding.excerpts else source.file,
+        line=line,
+        function=finding.function or module.function_at(line - source.first_line),
+        pass_name=context.pass_name,
+        before=context.before.source if context.before else None,
+        after=source,
+    )

@@ -1,0 +1,83 @@
+"""Files, folders and standard input, as blocks of whole lines."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from verifier import limits
+from verifier.errors import InputError, LimitError
+
+STANDARD_INPUT = "-"
+SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
+_BLOCK_BYTES = 2**20
+
+OnProgress = Callable[[int], None]
+
+
+def expand(paths: Iterable[str]) -> list[str]:
+    """A folder stands for the IR and logs below it. One with none stays, to be reported."""
+    found = []
+    for path in paths:
+        inside = [
+            os.path.join(folder, name)
+            for folder, _, names in os.walk(path)
+            for name in names
+            if name.removesuffix(".gz").endswith(SUFFIXES)
+        ]
+        found += sorted(inside) if inside and path != STANDARD_INPUT else [path]
+    return found
+
+
+def display_name(path: str) -> str:
+    return "<stdin>" if path == STANDARD_INPUT else path
+
+
+def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[str]:
+    """`on_progress` is told how many more bytes of the file, as stored, have been read."""
+    if path != STANDARD_INPUT and Path(path).is_dir():
+        raise InputError(f"this folder holds no {', '.join(SUFFIXES)} files")
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
+            reported = 0
+            for block in decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):  # type: ignore[attr-defined]
+                yield block
+                if on_progress:
+                    position = file.tell() if file.seekable() else reported + len(block)
+                    on_progress(position - reported)
+                    reported = position
+    except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
+        raise InputError(f"the gzip file is damaged or cut off: {fault}") from None
+    except OSError as fault:
+        raise InputError(f"cannot read the file: {fault.strerror}") from None
+
+
+def decode(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Blocks that end at a line's end, whatever the chunks did; the last may lack its newline."""
+    utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
+    decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
+    partial = ""
+    for chunk in chunks:
+        text = decoder.decode(chunk)
+        end = text.rfind("\n") + 1
+        if zero := text.find("\0") + 1:
+            yield (partial + text[:zero]).rpartition("\n")[0] + "\n" * ("\n" in text[:zero])
+            raise InputError(
+                "this is not UTF-8 text: it is binary, compressed or UTF-16",
+                help="give the text of the IR or the log; a compressed file's name must end in .gz",
+            )
+        if end:
+            yield partial + text[:end]
+            partial = ""
+        partial += text[end:]
+        if len(partial) > limits.LINE_CHARACTERS:
+            raise LimitError(f"a line is past the limit of {limits.LINE_CHARACTERS:,} characters")
+    yield partial + decoder.decode(b"", final=True)

@@ -1,0 +1,103 @@
+"""Cuts a stream at each dump's header, and a lit file at each `// -----`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from verifier import limits
+from verifier.ir.source import Source
+
+_CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
+_HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
+_FAILURES = (
+    "Failures have been detected",
+    "PassManager::run failed",
+    "Assertion `",
+    "LLVM ERROR",
+    "UNREACHABLE executed",
+    "Fatal Python error",
+    "Segmentation fault",
+    "errors.CompilationError",
+    "errors.PTXASError",
+)
+
+Kind = Literal["plain", "before", "after", "internal"]
+
+
+@dataclass(eq=False)
+class Section:
+    """The text under one header, or a `plain` one under none. `name` is the pass's flag name."""
+
+    kind: Kind
+    name: str
+    source: Source
+    failed: bool = False
+    is_oversized: bool = False
+    is_lowered: bool = False
+
+    @property
+    def header_line(self) -> int:
+        return max(self.source.first_line - 1, 1)
+
+    def failure(self) -> tuple[int, str] | None:
+        """The line in which the compiler says that it failed, and its text."""
+        text = self.source.text
+        for at in sorted(at for mark in _FAILURES if (at := text.rfind(mark)) >= 0):
+            start = text.rfind("\n", 0, at) + 1
+            if '"' not in text[start:at] and "//" not in text[start:at]:
+                line = text[start : start + 1000].partition("\n")[0].strip()
+                return self.source.first_line + text.count("\n", 0, at), line
+        return None
+
+
+class Splitter:
+    def __init__(self, file: str, first_line: int = 1) -> None:
+        self._file = file
+        self._line = first_line
+        self._open("plain", "")
+
+    def feed(self, block: str, first_line: int) -> Iterator[Section]:
+        """The sections that `block`, a run of whole lines, completes."""
+        self._take("\n" * (first_line - self._line))
+        position = 0
+        for cut in _CUT.finditer(block):
+            line_start = block.rfind("\n", 0, cut.start()) + 1
+            lead = block[line_start : cut.start()]
+            header = _HEADER.match(cut[1] or "")
+            is_dump = header or "internal IR Dump" in cut[0]
+            # A lit file may quote a header in a comment, and a log may print a row of dashes.
+            if "//" in lead if is_dump else (cut[1] or lead.strip() or self._kind != "plain"):
+                continue
+            self._take(block[position : cut.start()])
+            yield self.finish()
+            position = cut.end() + 1
+            self._line += 1
+            if header:
+                name = (
+                    header[4] if header[4] and not header[4].startswith("unknown<") else header[2]
+                )
+                self._open("before" if header[1] == "Before" else "after", name, bool(header[3]))
+            else:
+                self._open("internal" if is_dump else "plain", "")
+        self._take(block[position:])
+
+    def finish(self) -> Section:
+        text = "".join(self._parts)
+        source = Source(self._file, text, self._first_line)
+        is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
+        is_lowered = self._kind != "plain" and "tt.func" not in text and "llvm.func" in text
+        return Section(self._kind, self._name, source, self._failed, is_oversized, is_lowered)
+
+    def _open(self, kind: Kind, name: str, failed: bool = False) -> None:
+        self._kind, self._name, self._failed = kind, name, failed
+        self._first_line, self._size = self._line, 0
+        self._parts: list[str] = []
+
+    def _take(self, text: str) -> None:
+        self._line += text.count("\n")
+        self._size += len(text)
+        if text and self._size <= limits.SNAPSHOT_CHARACTERS:
+            self._parts.append(text)

@@ -1,0 +1,76 @@
+"""Findings about the input as a whole, which the driver raises."""
+
+from verifier.errors import InputError
+from verifier.findings import Finding, Verdict
+from verifier.rules.registry import rule
+
+
+@rule("unreadable-input")
+def unreadable(file: str, fault: InputError) -> Finding:
+    """Every input can be read to its end, and holds IR.
+
+    A file that is missing, damaged, cut off or past a limit is an error. What could be read before
+    and after the place is still checked. An empty log usually means that Triton served the kernel
+    from its cache: set `TRITON_ALWAYS_COMPILE=1`.
+    """
+    return Finding(
+        "unreadable-input",
+        Verdict.ERROR,
+        fault.message,
+        help=fault.help,
+        file=file,
+        line=fault.line,
+    )
+
+
+@rule("compile-failed")
+def compile_failed(file: str, line: int, pass_name: str | None, evidence: str) -> Finding:
+    """A compile in a log ran to its end.
+
+    A pass that fails or aborts leaves no output that could be proved, so the verdict is at least
+    `unknown`. If it printed the IR that it left, the other rules check that IR.
+    """
+    return Finding(
+        "compile-failed",
+        Verdict.UNKNOWN,
+        "the compile failed" + (f" in {pass_name}" if pass_name else ""),
+        notes=(evidence,) if evidence else (),
+        help="see the compiler's own message in the log",
+        file=file,
+        line=line,
+        pass_name=pass_name,
+    )
+
+
+@rule("output-missing")
+def output_missing(file: str, line: int, pass_name: str) -> Finding:
+    """A log holds the output of every layout pass that it starts.
+
+    Triton prints the IR before each pass, so a log always lacks the output of its last one. That is
+    harmless unless the last one is a layout pass, which means that the compile was stopped.
+    """
+    return Finding(
+        "output-missing",
+        Verdict.UNKNOWN,
+        f"the log stops before the output of {pass_name}",
+        help="the compiler may have hung or been killed, or the log was cut; capture it again",
+        file=file,
+        line=line,
+        pass_name=pass_name,
+    )
+
+
+@rule("internal-error")
+def internal_error(file: str, line: int | None, fault: BaseException) -> Finding:
+    """layoutcheck itself ran without a fault.
+
+    This is a bug in layoutcheck, not in the input. The rest of the input is still checked.
+    """
+    return Finding(
+        "internal-error",
+        Verdict.ERROR,
+        f"internal error: {type(fault).__name__}: {fault}"[:500],
+        help="please report this with the input",
+        file=file,
+        line=line,
+    )
