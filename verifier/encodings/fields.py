@@ -95,13 +95,13 @@ class Fields:
         """A power of two for each dimension."""
         value = self.numbers(key, default)
         self.fix_rank(len(value), key)
-        self.check(value and all(map(is_power_of_two, value)), key, "powers of two", value)
+        self.check(all(map(is_power_of_two, value)), key, "powers of two", value)
         return value
 
     def order(self, key: str = "order") -> Shape:
         value = self.numbers(key)
         self.fix_rank(len(value), key)
-        self.check(sorted(value) == list(range(len(value) or 1)), key, "a permutation", value)
+        self.check(sorted(value) == list(range(len(value))), key, "a permutation", value)
         return value
 
     def bases(self, key: str, default: Bases | None = None) -> Bases:

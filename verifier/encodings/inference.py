@@ -8,14 +8,14 @@ from math import prod
 
 from verifier.encodings import reshape_rule
 from verifier.encodings.base import encoding_of
-from verifier.encodings.distributed import Blocked, Slice
+from verifier.encodings.distributed import Blocked, Linear, Slice
 from verifier.encodings.errors import NoLayoutError, require
 from verifier.encodings.gf2 import log2
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.lookup import checked_shape, layout_of
 from verifier.encodings.reshape_rule import Boxes
 from verifier.encodings.spelling import attribute
-from verifier.encodings.tile import Bases, Tile, share_of_cta
+from verifier.encodings.tile import Bases, Tile, row_major, share_of_cta
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
@@ -30,6 +30,7 @@ def infer_reshape(
     and its present source encoding. Raises one of the errors of `verifier.encodings.errors`.
     """
     layout = layout_of(source)
+    require(shape, "Triton has no encoding that spreads a tensor of rank 0 over its threads")
     require(
         prod(checked_shape(shape)) == source.size,
         f"a reshape cannot turn {source.size} elements into {prod(shape)}",
@@ -72,7 +73,7 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
     encoding, layout = encoding_of(source.encoding), layout_of(source)
     old, new = _logs(source.shape), _logs(shape)
     generic = source.encoding.name == "#ttg.generic_linear" or _is_generic(layout)
-    if layout.distinct is layout and not generic:
+    if layout.distinct is layout and not generic and not isinstance(encoding, Linear):
         for dim in range(len(old)):
             if reshape_rule.is_slice(old, new, dim):
                 yield attribute("#ttg.slice", dim=dim, parent=source.encoding)
@@ -80,7 +81,7 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
         parent = source.encoding.fields["parent"]
         if layout_of(TensorType(shape, source.element, parent)).inputs == layout.inputs:
             yield parent
-    if isinstance(encoding, Blocked) and shape:
+    if isinstance(encoding, Blocked) and source.shape:
         if shape == source.shape:
             yield source.encoding
         yield from _blocked_spellings(encoding, source.shape, shape)
@@ -94,12 +95,12 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
 def _blocked_spellings(source: Blocked, old: Shape, new: Shape) -> Iterator[Attribute]:
     levels = [_logs(sizes) for sizes in (source.per_thread, source.per_warp, source.per_cta)]
     boxes = Boxes(levels, _inverse(source.order))
-    is_usual = source.cga == _default_cga(old, source.ctas)
+    # With more CTAs than elements, Triton's default for the new shape can move elements.
+    is_usual = source.ctas <= prod(old) and source.cga == _default_cga(old, source.ctas)
     if is_usual and reshape_rule.is_default(_logs(share_of_cta(old, source.cga)), boxes):
         cga = _default_cga(new, source.ctas)
         share = _logs(share_of_cta(new, cga))
-        if prod(old) >= source.ctas:  # surplus CTAs go to the last dimension, and upset the order
-            yield blocked_encoding(reshape_rule.default_boxes(share, *map(sum, levels[1:])), cga)
+        yield blocked_encoding(reshape_rule.default_boxes(share, *map(sum, levels[1:])), cga)
     if not source.cga and reshape_rule.stays_blocked(_logs(old), _logs(new), boxes):
         yield blocked_encoding(reshape_rule.reshaped_boxes(_logs(old), _logs(new), boxes))
 
@@ -111,9 +112,7 @@ def _default_cga(shape: Shape, ctas: int) -> Bases:
         splits.append(min(size, ctas))
         ctas //= splits[-1]
     tile = Tile(shape)
-    tile.step("block", len(shape) - 1, splits[-1])
-    tile.zero("block", ctas)
-    tile.steps("block", reversed(range(len(shape) - 1)), tuple(splits))
+    tile.steps("block", row_major(len(shape)), tuple(splits))
     return tile.written("block")
 
 

@@ -8,8 +8,8 @@ from math import prod
 from typing import Any
 
 from verifier import limits
-from verifier.encodings.base import Distributed, Shared, encoding_of, layout_for
-from verifier.encodings.errors import IllegalEncodingError, UnassignedError, require
+from verifier.encodings.base import Distributed, Encoding, Shared, encoding_of, layout_for
+from verifier.encodings.errors import IllegalEncodingError, NoLayoutError, UnassignedError, require
 from verifier.encodings.gf2 import is_power_of_two, log2
 from verifier.encodings.layout import LinearLayout
 from verifier.ir.types import (
@@ -23,6 +23,7 @@ from verifier.ir.types import (
 )
 
 _POINTER_BITS = 64
+_TOO_LARGE = f"the shape has more than 2^{log2(limits.TENSOR_ELEMENTS)} elements"
 
 
 @cache
@@ -40,25 +41,36 @@ def layout_of(type: Type) -> LinearLayout:
             f"{encoding.name} is a {encoding.kind} encoding, "
             f"which {'a tensor' if is_tensor else 'memory'} cannot have"
         )
-    shape = type.alloc_shape if isinstance(type, MemDescType) else type.shape
-    buffer_dims = (0,) if is_tensor else (0, 1)
-    if len(type.shape) - encoding.rank not in buffer_dims or len(shape) < encoding.rank:
-        raise IllegalEncodingError(
-            f"{encoding.name} has rank {encoding.rank}, and the type has rank {len(type.shape)}"
-        )
-    return layout_for(encoding, checked_shape(shape[len(shape) - encoding.rank :]))
+    try:
+        return layout_for(encoding, checked_shape(_buffer_shape(type, encoding)))
+    except NoLayoutError as error:
+        if isinstance(type, DescriptorType):
+            # The encoding is that of the buffer, which for a gather has more rows than the block.
+            raise UnassignedError(f"the block is not the shape of its buffer: {error}") from None
+        raise
 
 
 def checked_shape(shape: Shape) -> Shape:
-    if not all(map(is_power_of_two, shape)):
-        raise IllegalEncodingError(
-            f"a layout needs sizes that are powers of two, not {list(shape)}"
-        )
+    require(
+        all(map(is_power_of_two, shape)), f"a layout needs powers of two, not shape {list(shape)}"
+    )
     require(prod(shape) <= limits.TENSOR_ELEMENTS, _TOO_LARGE)
     return shape
 
 
-_TOO_LARGE = f"the shape has more than 2^{log2(limits.TENSOR_ELEMENTS)} elements"
+def _buffer_shape(type: ShapedType, encoding: Encoding) -> Shape:
+    """Memory may have a first dimension that counts buffers, and that the encoding lacks."""
+    is_tensor = isinstance(type, TensorType)
+    shape = type.alloc_shape if isinstance(type, MemDescType) else type.shape
+    extra = len(type.shape) - encoding.rank
+    if extra not in (0, not is_tensor) or len(shape) < encoding.rank:
+        raise IllegalEncodingError(
+            f"{encoding.name} has rank {encoding.rank}, and the type has rank {len(type.shape)}"
+        )
+    if not is_tensor and len(shape) == encoding.rank > 0 and shape[0] & (shape[0] - 1) > 0:
+        # Older releases write an array of three barriers as `3xi64`, with an encoding of rank 1.
+        raise UnassignedError(f"the encoding does not lay out a first dimension of {shape[0]}")
+    return shape[len(shape) - encoding.rank :]
 
 
 def padded_offset(type: ShapedType, offset: Any) -> Any:

@@ -10,7 +10,7 @@ from verifier.encodings.errors import IllegalEncodingError, UnknownEncodingError
 from verifier.encodings.fields import Fields
 from verifier.encodings.gf2 import identity, is_power_of_two, log2
 from verifier.encodings.layout import LinearLayout, unflatten
-from verifier.encodings.tile import SHARED_INPUTS, Bases, Tile, row_major, share_of_cta
+from verifier.encodings.tile import SHARED_INPUTS, Bases, Tile, extent, row_major, share_of_cta
 from verifier.ir.attributes import Phrase
 from verifier.ir.types import Shape
 
@@ -30,7 +30,8 @@ class Swizzled(Shared):
     @classmethod
     def read(cls, fields: Fields) -> Self:
         order = fields.order()
-        swizzle = map(fields.size, ("vec", "perPhase", "maxPhase"))
+        swizzle = [fields.number(key) for key in ("vec", "perPhase", "maxPhase")]
+        require(all(swizzle), f"vec, perPhase and maxPhase of {cls.name} must be positive")
         return cls(len(order), *swizzle, order, fields.cga())
 
     def phase(self, row: int) -> int:
@@ -90,11 +91,16 @@ class NvmmaShared(Shared):
             tile.fill(reversed(dims), box)
             return tile.finish(row_major(self.rank), self.cga)
         atom = self._atom()
-        require(share_of_cta(shape, self.cga)[dims[-1]] >= atom.size[1], self._too_small(shape))
+        require(
+            share_of_cta(shape, self.cga)[dims[-1]] >= atom.size[1],
+            f"a CTA's rows of shape {list(shape)} are shorter than {self.swizzle} swizzled bytes",
+        )
         box[dims[-1]] = atom.size[1]
         rows, columns = prod(box[:-1]), box[-1]
         atom.shape = (columns, rows) if self.transposed else (rows, columns)
-        require(atom.shape[0] >= 8 and atom.shape[1] >= atom.size[1], self._too_small(shape))
+        if atom.shape[0] < 8 or atom.shape[1] < atom.size[1]:
+            # Triton accepts such a type, and fails only if it is asked for the layout.
+            raise UnknownEncodingError(f"shape {list(shape)} is too small for the swizzle pattern")
         atom.fill([0, 1], atom.shape)
         for index in atom.layout().bases["offset"]:
             digits = dict(zip(dims, unflatten(index, tuple(box[d] for d in dims)), strict=True))
@@ -114,20 +120,20 @@ class NvmmaShared(Shared):
         atom.outer({"offset": tuple(bases)})
         return atom
 
-    def _too_small(self, shape: Shape) -> str:
-        return f"shape {list(shape)} has no room for eight rows of {self.swizzle} swizzled bytes"
-
 
 class _Written(Shared):
     """Bases as written, for exactly one shape."""
 
     offsets: Bases
 
+    @property
+    def shape(self) -> Shape:
+        return extent(self.offsets + self.cga, self.rank)
+
     def layout(self, shape: Shape) -> LinearLayout:
+        require(shape == self.shape, f"{self.name} is for {list(self.shape)}, not {list(shape)}")
         tile = Tile(shape, SHARED_INPUTS)
         tile.outer({"offset": self.offsets, "block": self.cga})
-        if tuple(tile.size) != shape:
-            raise IllegalEncodingError(f"{self.name} is for shape {tile.size}, not {list(shape)}")
         return tile.layout()
 
 
@@ -208,6 +214,8 @@ class Partitioned(Shared):
         pieces = self.partitions * self.groups
         require(shape[self.dim] >= pieces, f"shape {list(shape)} cannot be cut in {pieces} pieces")
         piece = (*shape[: self.dim], shape[self.dim] // pieces, *shape[self.dim + 1 :])
+        if isinstance(self.inner, _Written) and self.inner.shape != piece:
+            raise UnknownEncodingError(f"the partitionLayout is not for a piece of {list(piece)}")
         tile = Tile(shape, (*SHARED_INPUTS, "partition"))
         tile.outer(layout_for(self.inner, piece).coordinate_bases())
         tile.size = list(piece)

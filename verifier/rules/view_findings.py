@@ -152,13 +152,15 @@ def _encodings(op: ViewOp) -> tuple[str, ...]:
     )
 
 
-def _help(op: ViewOp) -> str:
+def _help(op: ViewOp) -> str | None:
     from verifier.encodings.inference import infer_reshape
     from verifier.encodings.repairs import result_encoding
 
     axis = op.form.attributes.get("axis", 0)
     assert op.source.encoding is not None
     assert op.result.encoding is not None
+    if not op.source.shape or not op.result.shape:
+        return None  # Triton has no encoding that spreads rank 0 over threads
     match op.form.name:
         case "tt.expand_dims":
             wanted = attribute("#ttg.slice", dim=axis, parent=op.result.encoding)
