@@ -1,8 +1,14 @@
 """The `layoutcheck` command. Each subcommand is the `command` of the module of its name."""
 
+import io
+import signal
+import sys
 from importlib import import_module
+from typing import Any
 
 import click
+
+from verifier.commands.faults import ending_cleanly
 
 COMMANDS = {
     "verify": "Prove or refute modules, pass logs, or one rewrite.",
@@ -27,6 +33,14 @@ class LazyGroup(click.Group):
         command: click.Command = import_module(f"verifier.commands.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with ending_cleanly():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with ending_cleanly():
+            return super().invoke(ctx)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
@@ -39,4 +53,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    # A CI runner cancels a job with SIGTERM, which should leave a report as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="layoutcheck")

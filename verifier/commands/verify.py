@@ -1,28 +1,49 @@
 """`layoutcheck verify`."""
 
-import sys
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
-from verifier.driver.check import check_input, check_pair
-from verifier.driver.options import Options
-from verifier.findings import Report
-from verifier.logs.inputs import expand
-from verifier.reports import json_report, text_report
-from verifier.solver import Solver
+from verifier.commands.checking import check_options
+
+if TYPE_CHECKING:
+    from verifier.commands.settings import Settings
 
 
 @click.command("verify")
-@click.argument("paths", nargs=-1)
-@click.option("--before")
-@click.option("--after")
-@click.option("--format", "format_", type=click.Choice(["text", "json"]), default="text")
-@click.option("--strict", is_flag=True)
-@click.option("--solve-all-views", is_flag=True)
-def command(paths, before, after, format_, strict, solve_all_views) -> None:
-    options = Options(strict=strict, solve_all_views=solve_all_views, solver=Solver())
-    report = check_pair(before, after, options) if before else Report()
-    for path in expand(paths):
-        report.extend(check_input(path, options))
-    sys.stdout.write({"text": text_report, "json": json_report}[format_].render(report))
-    sys.exit(report.verdict.exit_code)
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--before", metavar="FILE", help="The input of one rewrite.")
+@click.option("--after", metavar="FILE", help="Its output.")
+@check_options
+def command(
+    settings: Settings, paths: tuple[str, ...], before: str | None, after: str | None
+) -> None:
+    """Prove or refute modules, pass logs, or one rewrite.
+
+    A PATH is a module, a lit file, the log of MLIR_ENABLE_DUMP=1, a .gz of one of those, a folder,
+    or - for standard input.
+
+    Exits with 0 for proved, 1 for refuted, 2 for an error and 3 for unknown.
+    """
+    with settings.reporting() as report:
+        from verifier import api
+        from verifier.reports.progress import progress
+
+        if before is None and after is None:
+            with progress(paths) as on_progress:
+                api.verify(
+                    paths,
+                    settings.options,
+                    jobs=settings.jobs,
+                    scheduler=settings.scheduler,
+                    on_progress=on_progress,
+                    report=report,
+                )
+        elif before is None or after is None:
+            raise api.SettingsError("a rewrite needs both --before and --after")
+        elif paths:
+            raise api.SettingsError("give either paths, or --before and --after")
+        else:
+            report.extend(api.verify_pair(before, after, settings.options))

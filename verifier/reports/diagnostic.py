@@ -50,7 +50,7 @@ def diagnostic(finding: Finding, width: int) -> list[Line]:
     for at, excerpt in enumerate(finding.excerpts):
         if excerpt.file != file:
             file = excerpt.file
-            lines.append([(f"{margin}::: ", _GUTTER), (place(file, excerpt.line), "")])
+            lines.append([(f"{margin}--> ", _GUTTER), (place(file, excerpt.line), "")])
         remark = excerpt.label
         if excerpt.python and excerpt.python != finding.python:
             remark = f"{remark} ({excerpt.python})".lstrip()

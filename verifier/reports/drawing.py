@@ -64,7 +64,7 @@ def grid_lines(grid: Grid, width: int, height: int | None = None) -> list[Line]:
 
 
 def _window(length: int, room: int, keep: int) -> range:
-    """An aligned run that holds `keep`. Layouts repeat in powers of two, so a cropped run is one."""
+    """An aligned run that holds `keep`, cropped to a power of two, as layouts repeat in those."""
     if length <= room:
         return range(length)
     size = 1 << (max(room, 1).bit_length() - 1)

@@ -17,13 +17,19 @@ def render(report: Report) -> str:
         "verdict": report.verdict,
         "findings": list(map(_finding, report.findings)),
         "remarks": list(map(_finding, report.remarks)),
+        "known": list(map(_finding, report.known)),
         "passes": list(map(_pass_run, report.passes)),
         "files": report.files,
         "modules": report.modules,
         "proved": dict(sorted(report.proved.items())),
         "skipped": dict(sorted(report.skipped.items())),
     }
-    return json.dumps(document) + "\n"
+    return dumps(document)
+
+
+def dumps(document: object) -> str:
+    """JSON in ASCII, on one line that a CI log cannot take for a `##[command]`."""
+    return json.dumps(document).replace("##[", r"##\u005b") + "\n"
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -27,7 +27,13 @@ def printable(text: str) -> str:
 
 def plain(lines: Iterable[Line]) -> str:
     """The text of `lines`, each made printable."""
-    return "".join(printable("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
+    return "".join(inert("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
+
+
+def inert(line: str) -> str:
+    """A printable line that a CI log cannot take for a command: `::name` or `##[name]`."""
+    line = printable(line).replace("##[", r"##\x5b")
+    return line.replace(":", r"\x3a", 1) if line.lstrip().startswith("::") else line
 
 
 def wrapped(lead: Span, text: str, width: int, style: str = "") -> list[Line]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from verifier.findings import Report, Values, Verdict
+from verifier.findings import Finding, Report, Values, Verdict
 from verifier.reports.spans import counted
 
 
@@ -17,7 +17,9 @@ def outcome(report: Report) -> str:
         else f"{found[verdict]:,} {verdict}"
         for verdict in Verdict
         if found[verdict]
-    ] or ["no findings"]
+    ] or ["no new findings" if report.known else "no findings"]
+    if report.known:
+        parts.append(f"{len(report.known):,} known")
     files, modules = counted(len(report.files), "file"), counted(report.modules, "module")
     return f"{', '.join(parts)} in {files} ({modules})"
 
@@ -32,9 +34,18 @@ def sections(report: Report) -> dict[str, list[str]]:
         "Assuming": [
             f"{name} ({counted(runs, 'pass run')})" for name, runs in assumptions.most_common()
         ],
+        "Known, and accepted by the baseline": [
+            f"{what} ({count:,})" for what, count in Counter(map(label, report.known)).items()
+        ],
         "Not looked at": _not_looked_at(report),
     }
     return {title: items for title, items in found.items() if items}
+
+
+def label(finding: Finding) -> str:
+    """Such as `value-changed in softmax after tritongpu-coalesce`."""
+    function = f" in {finding.function}" if finding.function else ""
+    return finding.rule + function + (f" after {finding.pass_name}" if finding.pass_name else "")
 
 
 def _proved(report: Report) -> list[str]:

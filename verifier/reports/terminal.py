@@ -10,7 +10,7 @@ from rich.text import Text
 
 from verifier.findings import Grid, Table
 from verifier.reports.drawing import grid_lines, table_lines
-from verifier.reports.spans import PIPE_WIDTH, Line, printable
+from verifier.reports.spans import PIPE_WIDTH, Line, inert
 
 
 class _Console(Console):
@@ -29,12 +29,12 @@ def console(stderr: bool = False) -> Console:
 
 def safe(text: str, style: str = "") -> Text:
     """One line of a user's text, which stays text whatever it holds."""
-    return Text(printable(text), style)
+    return Text(inert(text), style)
 
 
 def styled(lines: Iterable[Line]) -> Text:
     """Lines that are already laid out. Print them with `soft_wrap=True`."""
-    texts = (Text.assemble(*((printable(text), style) for text, style in line)) for line in lines)
+    texts = (Text.assemble(*((inert(text), style) for text, style in line)) for line in lines)
     return Text("\n").join(texts)
 
 

@@ -1,0 +1,95 @@
+"""The Python interface, which the command line uses too. See docs/api.md."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from verifier.baseline import Baseline
+from verifier.configuration import Configuration, load_configuration
+from verifier.driver.check import check_input, check_pair, check_text
+from verifier.driver.options import Options, Selection
+from verifier.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.logs.inputs import STANDARD_INPUT, OnProgress, expand
+from verifier.reports.formats import render
+from verifier.rules.invocation import SettingsError
+from verifier.selection import account_for_selection, check_rule_names
+from verifier.solver import Solver
+
+__all__ = [
+    "Baseline",
+    "Configuration",
+    "Finding",
+    "Options",
+    "PassRun",
+    "Report",
+    "Selection",
+    "SettingsError",
+    "Solver",
+    "Values",
+    "Verdict",
+    "load_configuration",
+    "render",
+    "verify",
+    "verify_pair",
+    "verify_text",
+]
+
+StrPath = str | os.PathLike[str]
+_DEFAULTS = Options()
+
+
+def verify(
+    paths: StrPath | Iterable[StrPath],
+    options: Options = _DEFAULTS,
+    *,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    on_progress: OnProgress | None = None,
+    report: Report | None = None,
+) -> Report:
+    """Check modules, lit files, logs and folders. Bad input is a finding, never an exception.
+
+    A `report` that is given is filled as the work goes on, so an interrupt leaves it usable.
+    """
+    names = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if not names:
+        raise SettingsError(
+            "there is nothing to verify",
+            help="give files or folders, - for standard input, or --before and --after",
+        )
+    check_rule_names(options.rules)
+    report = report or Report()
+    check_paths(list(dict.fromkeys(expand(names))), options, report, jobs, scheduler, on_progress)
+    account_for_selection(report, options)
+    return report
+
+
+def check_paths(
+    paths: list[str],
+    options: Options,
+    report: Report,
+    jobs: int | None,
+    scheduler: str | None,
+    on_progress: OnProgress | None,
+) -> None:
+    for path in paths:
+        report.extend(check_input(path, options, on_progress))
+
+
+def verify_pair(before: StrPath, after: StrPath, options: Options = _DEFAULTS) -> Report:
+    """Check that the module in `after` computes what the one in `before` does."""
+    if before == after == STANDARD_INPUT:
+        raise SettingsError("only one side of a pair can come from standard input")
+    check_rule_names(options.rules)
+    report = check_pair(os.fspath(before), os.fspath(after), options)
+    account_for_selection(report, options)
+    return report
+
+
+def verify_text(text: str, options: Options = _DEFAULTS, *, name: str = "<text>") -> Report:
+    """Check a module or a log that is in memory. Findings give `name` as their file."""
+    check_rule_names(options.rules)
+    report = check_text(text, name, options)
+    account_for_selection(report, options)
+    return report
