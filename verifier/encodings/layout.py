@@ -122,9 +122,12 @@ class LinearLayout(Interned):
             index ^= gf2.apply(self.bases[name], value)
         return unflatten(index, self.shape)
 
+    def slot_of(self, element: Sequence[int]) -> int | None:
+        return self.span.solve(flatten(element, self.shape))
+
     def holder(self, element: Sequence[int]) -> Location | None:
         """The first location that holds `element`."""
-        slot = self.span.solve(flatten(element, self.shape))
+        slot = self.slot_of(element)
         return None if slot is None else self.location(slot)
 
     def formula(self, location: Mapping[str, Any]) -> Any:

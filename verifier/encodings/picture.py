@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
+from verifier.encodings.gf2 import identity, log2
 from verifier.encodings.layout import LinearLayout, Location, flatten, unflatten
 from verifier.findings import Cell, Grid
 
 WINDOW = 128
+OUTERMOST_FIRST = ("block", "partition", "warp", "lane", "register", "offset", "row", "col")
+_WARP_WINDOW = 16
 
 
 def describe_location(location: Location) -> str:
     """Such as `block 0, warp 1, lane 5, register 2`."""
-    names = reversed(location) if "row" not in location else ("block", "row", "col")
-    return ", ".join(f"{name} {location[name]}" for name in names)
+    return ", ".join(f"{name} {location[name]}" for name in OUTERMOST_FIRST if name in location)
 
 
 def ownership_grid(
@@ -35,6 +37,36 @@ def ownership_grid(
     )
     mark = None if marked is None else (row - top, column - left)
     return Grid(title, rows, _legend(layout), (top, left), mark)
+
+
+def warp_grid(layout: LinearLayout, title: str) -> Grid:
+    """A coarser picture, whose cells are the largest boxes that one warp holds all of."""
+    width = prod(layout.shape[-1:])
+    height = prod(layout.shape) // width
+
+    def box(stride: int, length: int) -> int:
+        steps = (step for step in identity(log2(length)) if _warp_of(layout, step * stride) != 0)
+        return next(steps, length)
+
+    def cell(index: int) -> Cell:
+        warp = _warp_of(layout, index)
+        if warp is None:
+            return Cell("-", 0)
+        block, own = divmod(warp, layout.count("warp"))
+        return Cell(f"B{block}:W{own}" if any(layout.bases["block"]) else f"W{own}", warp)
+
+    tall, wide = box(width, height), box(1, width)
+    rows = tuple(
+        tuple(cell(y * width + x) for x in range(0, width, wide)[:_WARP_WINDOW])
+        for y in range(0, height, tall)[:_WARP_WINDOW]
+    )
+    legend = f"each cell is {tall}x{wide} elements, of {height // tall}x{width // wide} such cells"
+    return Grid(title, rows, legend)
+
+
+def _warp_of(layout: LinearLayout, index: int) -> int | None:
+    slot = layout.span.solve(index)
+    return None if slot is None else slot // (layout.count("register") * layout.count("lane"))
 
 
 def _cell(layout: LinearLayout, index: int) -> Cell:

@@ -50,7 +50,7 @@ class _Shape(NamedTuple):
     def holds(self, point: Numbers) -> Formula:
         return z3.And([z3.ULT(x, 1 << log) for x, log in zip(point, self.logs, strict=True)])
 
-    def index(self, point: Numbers) -> Formula:
+    def flat(self, point: Numbers) -> Formula:
         """Row-major, by its definition: with products and sums."""
         return flatten(point, tuple(1 << log for log in self.logs))
 
@@ -64,7 +64,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
         yield Claim(
             f"row-major indices are linear at rank {rank}",
             [shape.is_bounded, shape.holds(a), shape.holds(b)],
-            z3.And(shape.holds(both), shape.index(both) == shape.index(a) ^ shape.index(b)),
+            z3.And(shape.holds(both), shape.flat(both) == shape.flat(a) ^ shape.flat(b)),
             logic="QF_BV",
         )
     for rank, new_rank in product(ranks, repeat=2):
@@ -74,7 +74,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
         yield Claim(
             f"a basis keeps its element from rank {rank} to {new_rank}",
             [*premises, old.holds(basis)],
-            z3.And(new.holds(result), new.index(result) == old.index(basis)),
+            z3.And(new.holds(result), new.flat(result) == old.flat(basis)),
             {
                 "the largest tensor": z3.And(
                     old.total == bounds["bits"], *(x != 0 for x in basis[:3])
@@ -91,7 +91,7 @@ def slice_claims(bounds: Bounds, is_slice: SliceTest) -> Iterator[Claim]:
         basis = old.point("basis")
         for dim in range(rank):
             kept = [*basis[:dim], *basis[dim + 1 :]]
-            is_right = all_of([bool(kept), new.holds(kept), new.index(kept) == old.index(basis)])
+            is_right = all_of([bool(kept), new.holds(kept), new.flat(kept) == old.flat(basis)])
             chosen = is_slice(old.logs, new.logs, dim)
             yield Claim(
                 f"a slice of dimension {dim} at rank {rank} is legal and moves nothing",
