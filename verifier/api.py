@@ -7,10 +7,11 @@ from collections.abc import Iterable
 
 from verifier.baseline import Baseline
 from verifier.configuration import Configuration, load_configuration
-from verifier.driver.check import check_input, check_pair, check_text
+from verifier.driver.check import check_pair, check_text
 from verifier.driver.options import Options, Selection
 from verifier.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.logs.inputs import STANDARD_INPUT, OnProgress, expand
+from verifier.parallel.files import check_all
 from verifier.reports.formats import render
 from verifier.rules.invocation import SettingsError
 from verifier.selection import account_for_selection, check_rule_names
@@ -60,21 +61,9 @@ def verify(
         )
     check_rule_names(options.rules)
     report = report or Report()
-    check_paths(list(dict.fromkeys(expand(names))), options, report, jobs, scheduler, on_progress)
+    check_all(list(dict.fromkeys(expand(names))), options, report, jobs, scheduler, on_progress)
     account_for_selection(report, options)
     return report
-
-
-def check_paths(
-    paths: list[str],
-    options: Options,
-    report: Report,
-    jobs: int | None,
-    scheduler: str | None,
-    on_progress: OnProgress | None,
-) -> None:
-    for path in paths:
-        report.extend(check_input(path, options, on_progress))
 
 
 def verify_pair(before: StrPath, after: StrPath, options: Options = _DEFAULTS) -> Report:

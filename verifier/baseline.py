@@ -23,7 +23,8 @@ _MARKER = "layoutcheck-baseline"
 class Baseline:
     """An entry's `count` is how often its fault may occur in one snapshot.
 
-    So a kernel that is compiled again brings nothing new, while a second fault like it does.
+    So a kernel that is compiled again brings nothing new, while a second fault like it does. A
+    finding that has no snapshot, such as a failed compile, is counted over the whole run.
     """
 
     entries: tuple[dict[str, Any], ...] = ()
@@ -73,9 +74,8 @@ def _occurrences(findings: Iterable[Finding]) -> Iterator[tuple[Finding, str, in
     seen: Counter[tuple[object, str]] = Counter()
     for finding in findings:
         key = fingerprint(finding)
-        snapshot = finding.after or id(finding)
-        seen[snapshot, key] += 1
-        yield finding, key, seen[snapshot, key]
+        seen[finding.after, key] += 1
+        yield finding, key, seen[finding.after, key]
 
 
 def _entry(finding: Finding, key: str) -> dict[str, Any]:

@@ -1,14 +1,101 @@
-"""A name for a finding that stays the same from one run to the next."""
+"""A name for a finding that depends on what the IR computes, and not on how it is written.
+
+Each value gets a digest of the op that gives it and of that op's operands, so value names, line
+numbers, aliases and locations drop out. A fingerprint covers the ops that the finding points at,
+and every effect that the pass changed. A rule stops at a pass's first fault, so it is this second
+part that keeps a known fault from hiding a new one.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import re
+from contextlib import suppress
+from functools import lru_cache
 
-from verifier.findings import Finding
+from verifier.errors import InputError
+from verifier.findings import Excerpt, Finding
+from verifier.grammar import read_modules
+from verifier.ir.attributes import spell
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.source import Source
+from verifier.ops.spec import Effect
+
+_WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
+_INCIDENTAL = re.compile(r"\S*/\S*|%[\w$.#-]+|0x\w+|\d+")
 
 
 def fingerprint(finding: Finding) -> str:
-    message = re.sub(r"%[\w$.#-]+", "%", finding.message)
-    parts = (finding.rule, finding.verdict.value, finding.pass_name, finding.function, message)
+    identity = (finding.rule, finding.verdict.value, finding.pass_name, finding.function)
+    if finding.after is None:
+        words = [_INCIDENTAL.sub("", text) for text in (finding.message, *finding.notes)]
+        return _digest(identity, words)
+    sources = filter(None, (finding.after, finding.before))
+    sides = [_outline(source, finding.pass_name is not None) for source in sources]
+    ops = [next(filter(None, (side.at(e) for side in sides)), None) for e in finding.excerpts]
+    changed = sorted(sides[0].effects ^ sides[1].effects) if finding.before else []
+    return _digest(identity, ops, changed)
+
+
+def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+@lru_cache(maxsize=4096)
+def _spelling(form: Form, with_encodings: bool) -> str:
+    types = (*form.operand_types, *form.result_types)
+    attributes = sorted((key, spell(value)) for key, value in form.attributes.items())
+    return _digest(form.name, attributes, [str(t if with_encodings else t.erased) for t in types])
+
+
+class _Outline:
+    """The digests of one snapshot: of each op by line, and of each effect."""
+
+    def __init__(self, source: Source, in_log: bool) -> None:
+        self.effects: set[str] = set()
+        self._source = source
+        self._ops: dict[int, str] = {}
+        self._values: dict[Value, str] = {}
+        self._writes = 0
+        with suppress(InputError):  # damage after a module has a finding of its own
+            for module in read_modules(source, in_log):
+                self._visit(module.root, "")
+
+    def at(self, excerpt: Excerpt) -> str | None:
+        if excerpt.file != self._source.file:
+            return None
+        return self._ops.get(excerpt.line - self._source.first_line)
+
+    def _visit(self, op: Op, scope: str) -> str:
+        form, operands = op.form, [self._values.get(value) for value in op.operands]
+        if "sym_name" in form.attributes or form.name == "builtin.module":
+            self._writes = 0
+            digest = self._ops[op.line] = _digest(form.name, form.attributes.get("sym_name"))
+        else:
+            self._ops[op.line] = _digest(_spelling(form, True), operands)
+            # Memory is ordered by counting writes, so that one fault does not taint all after it.
+            moment = (scope, self._writes) if form.spec.effect or not op.results else None
+            digest = _digest(_spelling(form, form.spec.placed), operands, op.successors, moment)
+            if form.name == "ttg.convert_layout" and operands:
+                digest = operands[0] or digest
+        if op.regions:
+            digest = _digest(digest, self._visit_regions(op, digest))
+        elif form.spec.effect & _WRITES or not op.results:
+            self.effects.add(digest)
+            self._writes += bool(form.spec.effect & _WRITES)
+        for position, value in enumerate(op.results):
+            self._values[value] = _digest(digest, position) if position else digest
+        return digest
+
+    def _visit_regions(self, op: Op, head: str) -> list[str]:
+        """The digests of the blocks' terminators."""
+        terminators = []
+        for number, block in enumerate(block for region in op.regions for block in region):
+            scope = _digest(head, number)
+            for position, value in enumerate(block.arguments):
+                self._values[value] = _digest(scope, position)
+            terminators += [self._visit(inner, scope) for inner in block.ops][-1:]
+        return terminators
+
+
+_outline = lru_cache(maxsize=4)(_Outline)

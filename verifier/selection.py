@@ -20,13 +20,17 @@ def suggestion(word: str, names: Collection[str]) -> str | None:
     return f"did you mean {' or '.join(close)}?" if close else None
 
 
+def no_such_rule(name: str) -> SettingsError:
+    hint = suggestion(name, PAGES) or "`layoutcheck rules` lists them"
+    return SettingsError(f"no rule is named '{name}'", help=hint)
+
+
 def check_rule_names(rules: Selection) -> None:
     if rules == Selection():
         return
     load_rules()
-    for pattern in _unmatched((*rules.only, *rules.skip), PAGES):
-        hint = suggestion(pattern, PAGES) or "`layoutcheck rules` lists them"
-        raise SettingsError(f"no rule is named '{pattern}'", help=hint)
+    if unmatched := _unmatched((*rules.only, *rules.skip), PAGES):
+        raise no_such_rule(unmatched[0])
     if not any(name in rules for name in PAGES):
         raise SettingsError("every rule is skipped, so nothing would be checked")
 

@@ -7,7 +7,7 @@ import textwrap
 
 from verifier.findings import Excerpt, Finding, Verdict
 from verifier.reports.drawing import grid_lines, table_lines
-from verifier.reports.spans import VERDICT_STYLES, Line, printable, wrapped
+from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 
 _GUTTER = "bold blue"
 _GRID_ROWS = 4
@@ -38,7 +38,7 @@ def without_locations(text: str) -> str:
     return re.sub(r' loc\((?:"(?:[^"\\]|\\.)*"|[^()"]|\([^()]*\))*+\)', "", text)
 
 
-def diagnostic(finding: Finding, width: int) -> list[Line]:
+def diagnostic(finding: Finding, width: int, with_grids: bool = True) -> list[Line]:
     style = VERDICT_STYLES[severity(finding)]
     digits = max((len(str(excerpt.line)) for excerpt in finding.excerpts), default=1)
     margin = " " * digits
@@ -58,7 +58,7 @@ def diagnostic(finding: Finding, width: int) -> list[Line]:
         lines += _excerpt(excerpt, remark, digits, width, _GUTTER if at else style)
     room = width - digits - 3
     pictures = [table_lines(table, room) for table in finding.tables]
-    pictures += [grid_lines(grid, room, _GRID_ROWS) for grid in finding.grids]
+    pictures += [grid_lines(grid, room, _GRID_ROWS) for grid in finding.grids if with_grids]
     for picture in pictures:
         lines += [[], *([(f"{margin}   ", ""), *line] for line in picture)]
     if pictures and (finding.notes or finding.help):
@@ -129,3 +129,8 @@ def _shown(rows: list[range], marked: range) -> list[range | None]:
     at = next((at for at, row in enumerate(rows) if marked.start < row.stop), 0)
     kept = {0, *range(at, at + _EXCERPT_ROWS - 2)}
     return [row if at in kept else None for at, row in enumerate(rows) if {at, at - 1} & kept]
+
+
+def plain_diagnostic(finding: Finding) -> str:
+    """For formats that quote the diagnostic. Grids are left out: they need room and colour."""
+    return plain(diagnostic(finding, PIPE_WIDTH, with_grids=False))

@@ -62,7 +62,7 @@ def _excerpt(excerpt: Excerpt) -> dict[str, Any]:
 
 
 def _python(place: PythonLine | None) -> dict[str, Any] | None:
-    return place and {"file": place.file, "line": place.line, "column": place.column}
+    return {"file": place.file, "line": place.line, "column": place.column} if place else None
 
 
 def _pass_run(run: PassRun) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def sections(report: Report) -> dict[str, list[str]]:
     found = {
         "Proved": _proved(report),
         "Assuming": [
-            f"{name} ({counted(runs, 'pass run')})" for name, runs in assumptions.most_common()
+            f"{name} ({counted(runs, 'pass run')})" for name, runs in _ranked(assumptions)
         ],
         "Known, and accepted by the baseline": [
             f"{what} ({count:,})" for what, count in Counter(map(label, report.known)).items()
@@ -66,8 +66,13 @@ def _not_looked_at(report: Report) -> list[str]:
     if passes := Counter(run.name for run in report.passes if run.values is Values.NOT_COVERED):
         runs = counted(passes.total(), "pass run")
         items.append(f"the values of {runs} (not-covered): {_tally(passes)}")
-    return items + [f"{reason} ({count:,})" for reason, count in (+report.skipped).most_common()]
+    return items + [f"{reason} ({count:,})" for reason, count in _ranked(report.skipped)]
 
 
 def _tally(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} ({count:,})" for name, count in counts.most_common())
+    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in _ranked(counts))
+
+
+def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:
+    """Ties go by name, so that the order does not depend on how the work was shared out."""
+    return sorted((+counts).items(), key=lambda item: (-item[1], item[0]))

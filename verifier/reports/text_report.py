@@ -16,11 +16,16 @@ def lines(report: Report, width: int) -> list[Line]:
     result: list[Line] = []
     for finding in (*report.remarks, *report.findings):
         result += [*diagnostic(finding, width), []]
+    return result + summary_lines(report, width)
+
+
+def summary_lines(report: Report, width: int) -> list[Line]:
+    result: list[Line] = []
     for title, items in sections(report).items():
         result.append([(title, "bold")])
         for item in items:
             result += wrapped(("  - ", "dim"), item, width)
-    if result and result[-1]:
+    if result:
         result.append([])
     verdict = (f"{report.verdict}: ", VERDICT_STYLES[report.verdict])
     return result + wrapped(verdict, outcome(report), width)

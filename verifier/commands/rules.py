@@ -1,0 +1,35 @@
+"""`layoutcheck rules`."""
+
+import sys
+
+import click
+
+
+@click.command("rules")
+@click.argument("name", required=False)
+@click.option(
+    "-f",
+    "--format",
+    type=click.Choice(["text", "markdown"]),
+    default="text",
+    help="markdown, with no NAME, gives every page.",
+)
+def command(name: str | None, format: str) -> None:
+    """List the rules, or print the page of the rule NAME."""
+    from verifier.reports import rule_pages, screen
+    from verifier.selection import no_such_rule
+
+    if name is not None and name not in rule_pages.pages():
+        raise no_such_rule(name)
+    if name is None and format == "text":
+        screen.show(rule_pages.index_lines)
+    elif name is None:
+        sys.stdout.write(rule_pages.manual())
+    elif format == "text" and sys.stdout.isatty():
+        from rich.markdown import Markdown
+
+        from verifier.reports.terminal import console
+
+        console().print(Markdown(rule_pages.page_markdown(name)))
+    else:
+        sys.stdout.write(rule_pages.page_markdown(name))

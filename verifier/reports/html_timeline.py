@@ -1,0 +1,74 @@
+"""Each compile's passes as a strip of coloured cells, for the HTML report."""
+
+from __future__ import annotations
+
+import html
+from collections import defaultdict
+
+from verifier.findings import Finding, PassRun, Report, Values
+from verifier.reports.diagnostic import place
+from verifier.reports.spans import counted, printable
+
+_MOST_COMPILES = 300
+_FIRST_PASS = "convert-triton-to-tritongpu"
+_OPEN = (Values.REFUTED, Values.UNKNOWN)
+
+
+def escaped(text: object) -> str:
+    return html.escape(printable(str(text)))
+
+
+def timeline(report: Report, findings: list[Finding]) -> str:
+    """A cell links to the first of `findings` that is blamed on its pass run."""
+    if not report.passes:
+        return ""
+    links = _links(report.passes, findings)
+    compiles = _compiles(report.passes)
+    compiles.sort(key=lambda runs: not any(run.values in _OPEN or run in links for run in runs))
+    strips = "".join(_strip(runs, links) for runs in compiles[:_MOST_COMPILES])
+    hidden = len(compiles) - _MOST_COMPILES
+    rest = f"<p>{counted(hidden, 'more compile')} not drawn.</p>" if hidden > 0 else ""
+    legend = "".join(f'<span><i class="run {values}"></i>{values}</span>' for values in Values)
+    return (
+        f'<section id="timeline"><h2>Passes</h2><p class="legend">{legend}</p>'
+        f'<div class="strips">{strips}</div>{rest}'
+        '<p class="readout">Point at a pass to see its name.</p></section>'
+    )
+
+
+def _compiles(runs: list[PassRun]) -> list[list[PassRun]]:
+    compiles: list[list[PassRun]] = []
+    for previous, run in zip([None, *runs], runs, strict=False):
+        is_same = previous and (previous.file, previous.kernel) == (run.file, run.kernel)
+        if not is_same or run.name == _FIRST_PASS:
+            compiles.append([])
+        compiles[-1].append(run)
+    return compiles
+
+
+def _links(runs: list[PassRun], findings: list[Finding]) -> dict[PassRun, int]:
+    by_name: dict[tuple[str, str | None], list[PassRun]] = defaultdict(list)
+    for run in runs:
+        if run.values in _OPEN:
+            by_name[run.file, run.name if run.line else None].append(run)
+    links: dict[PassRun, int] = {}
+    for number, finding in enumerate(findings):
+        if finding.before and finding.after:
+            named = by_name[finding.after.file, finding.pass_name]
+            if earlier := [run for run in named if (run.line or 0) <= finding.after.first_line]:
+                links.setdefault(earlier[-1], number)
+    return links
+
+
+def _strip(runs: list[PassRun], links: dict[PassRun, int]) -> str:
+    cells = "".join(_cell(run, links.get(run)) for run in runs)
+    where = escaped(place(runs[0].file, runs[0].line))
+    name = f'<b>{escaped(runs[0].kernel or "module")}</b><small title="{where}">{where}</small>'
+    return f'<div class="strip"><div>{name}</div><div>{cells}</div></div>'
+
+
+def _cell(run: PassRun, link: int | None) -> str:
+    remark = run.reason or (run.assumptions and f"assuming: {'; '.join(run.assumptions)}")
+    title = f"{run.name}: {run.values}" + (f" ({remark})" if remark else "")
+    href = "" if link is None else f' href="#finding-{link}"'
+    return f'<a class="run {run.values}" title="{escaped(title)}"{href}></a>'

@@ -1,0 +1,104 @@
+"""The report as SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import os
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote
+
+from verifier.findings import Finding, Report, Verdict
+from verifier.fingerprints import fingerprint
+from verifier.reports.diagnostic import plain_diagnostic, severity
+from verifier.reports.json_report import dumps
+from verifier.reports.places import Place, anchor
+from verifier.reports.rule_pages import claim, pages
+from verifier.reports.spans import printable
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+_LEVELS = {"refuted": "error", "error": "error", "unknown": "warning", "warning": "note"}
+
+
+def render(report: Report) -> str:
+    errors = [finding for finding in report.findings if finding.verdict is Verdict.ERROR]
+    new = [f for f in (*report.findings, *report.remarks) if f.verdict is not Verdict.ERROR]
+    accepted = {"suppressions": [{"kind": "external", "justification": "in the baseline"}]}
+    rules = sorted({finding.rule for finding in (*errors, *new, *report.known)})
+    driver = {"name": "layoutcheck", "version": version("layoutcheck")}
+    invocation = {
+        "executionSuccessful": not errors,
+        "toolExecutionNotifications": [
+            {"associatedRule": {"id": finding.rule}, **_notice(finding)} for finding in errors
+        ],
+    }
+    run = {
+        "tool": {"driver": {**driver, "rules": list(map(_rule, rules))}},
+        "invocations": [invocation],
+        "results": [
+            *(_result(finding) | {"suppressions": []} for finding in new),
+            *(_result(finding) | accepted for finding in report.known),
+        ],
+        "properties": {"verdict": report.verdict},
+    }
+    return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _rule(name: str) -> dict[str, Any]:
+    page = _doubled(pages().get(name, name))
+    return {
+        "id": name,
+        "shortDescription": {"text": claim(page)},
+        "fullDescription": {"text": claim(page)},
+        "help": {"text": page, "markdown": page},
+    }
+
+
+def _notice(finding: Finding) -> dict[str, Any]:
+    place = anchor(finding)
+    return {
+        "level": _LEVELS[severity(finding)],
+        "message": _message(f"{printable(finding.message)}\n\n{plain_diagnostic(finding)}"),
+        "locations": [_location(place)] if place else [],
+    }
+
+
+def _result(finding: Finding) -> dict[str, Any]:
+    related = [
+        {
+            "id": number,
+            **_location(Place.of(excerpt.file, excerpt.line)),
+            "message": _message(printable(excerpt.label or "in the IR")),
+        }
+        for number, excerpt in enumerate(finding.excerpts, 1)
+    ]
+    return {
+        "ruleId": finding.rule,
+        **_notice(finding),
+        "relatedLocations": related,
+        "partialFingerprints": {"layoutcheck/v1": fingerprint(finding)},
+        "properties": {
+            "verdict": finding.verdict,
+            "pass": finding.pass_name,
+            "function": finding.function,
+            "test": finding.test,
+        },
+    }
+
+
+def _location(place: Place) -> dict[str, Any]:
+    path = place.path
+    uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
+    region = {"region": {"startLine": place.line}} if place.line else {}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
+
+
+def _message(text: str) -> dict[str, str]:
+    # `[text](target)` would be an embedded link.
+    return {"text": _doubled(text).replace("](", "] (")}
+
+
+def _doubled(text: str) -> str:
+    """Single braces are SARIF's placeholders."""
+    return text.replace("{", "{{").replace("}", "}}")
