@@ -1,0 +1,134 @@
+"""Terms as Z3 bit-vectors, at one symbolic element. Importing this imports Z3."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import z3
+
+from verifier.ops import scalars
+from verifier.ops.index_maps import ONE
+from verifier.ops.scalars import ScalarOp
+from verifier.semantics.algebra import Terms
+from verifier.semantics.terms import Head, Kind, Term, stride_of, width_of
+from verifier.prover.interpreted import is_interpreted
+from verifier.solver import Formula
+
+
+class Bits(NamedTuple):
+    """`poison` is the condition under which there is no value, or None if there always is one."""
+
+    value: Formula
+    poison: Formula | None = None
+
+
+class _BitVectors:
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        return z3.If(condition, then, otherwise)
+
+    def quotient(self, dividend: Any, divisor: Any) -> Any:
+        return dividend / divisor
+
+
+def resized(value: Formula, width: int, signed: bool) -> Formula:
+    if z3.is_bool(value):
+        return z3.If(value, z3.BitVecVal(1, width), z3.BitVecVal(0, width))
+    extra = width - value.size()
+    if extra <= 0:
+        return z3.Extract(width - 1, 0, value) if extra else value
+    return (z3.SignExt if signed else z3.ZeroExt)(extra, value)
+
+
+def any_of(*conditions: Formula | None) -> Formula | None:
+    present = [condition for condition in conditions if condition is not None]
+    return z3.Or(present) if len(present) > 1 else next(iter(present), None)
+
+
+def integer_op(
+    op: ScalarOp, operands: list[Formula], width: int, flags: tuple[str, ...] = ()
+) -> Bits:
+    """Z3's operators are signed, so an unsigned operand gets one more bit to keep it positive."""
+    machine = _BitVectors(operands[0].size())
+
+    def widened(to: int, signed: bool) -> list[Formula]:
+        return [resized(operand, to, signed) for operand in operands]
+
+    room = max(machine.width * (1 + op.wide) + (not op.signed), width)
+    numbers = widened(room, op.signed)
+    value = resized(op.define(machine, *numbers), width, op.signed)
+    faults = [z3.Not(op.defined(machine, *numbers))] if op.defined else []
+    for flag in flags:
+        exact = op.define(machine, *widened(2 * machine.width + 1, flag == "nsw"))
+        faults.append(exact != resized(value, exact.size(), flag == "nsw"))
+    return Bits(value, any_of(*faults))
+
+
+class Translator:
+    """Integer and pointer arithmetic is exact. Any other term is given to `opaque`.
+
+    By default that applies an uninterpreted function of the term's head to its arguments, which
+    is right for scalars and for terms that are pointwise all the way down.
+    """
+
+    def __init__(self, terms: Terms, opaque: Callable[[Term], Bits] | None = None) -> None:
+        self._terms = terms
+        self._opaque = opaque or self._uninterpreted
+        self._done: dict[Term, Bits] = {}
+        self._functions: dict[Head, str] = {}
+
+    def __call__(self, term: Term) -> Bits:
+        found = self._done.get(term)
+        if found is None:
+            found = self._done[term] = self._translate(self._terms.unfold(term))
+        return found
+
+    def holds(self, condition: Term) -> Formula:
+        return self(condition).value == 1
+
+    def _translate(self, term: Term) -> Bits:
+        head, width = term.head, width_of(term.head.type)
+        if head.kind is Kind.CONSTANT:
+            return Bits(z3.BitVecVal(head.data, width))
+        if head.kind is Kind.POISON:
+            return Bits(z3.BitVecVal(0, width), z3.BoolVal(True))
+        if not (head.kind is Kind.SELECT or is_interpreted(term)):
+            return self._opaque(term)
+        if head.kind in (Kind.INDEX, Kind.VIEW):
+            wires = range(head.data) if head.kind is Kind.INDEX else head.data
+            bits = [
+                z3.BitVec(f"index{w}", 1) if w >= 0 else z3.BitVecVal(w == ONE, 1) for w in wires
+            ]
+            return Bits(resized(z3.Concat(z3.BitVecVal(0, 1), *reversed(bits)), width, False))
+        args = [self.__call__(arg) for arg in term.args]
+        if head.kind is Kind.SELECT:
+            condition, then, otherwise = args
+            taken = condition.value == 1
+            faults = [
+                z3.And(side, arm.poison)
+                for side, arm in ((taken, then), (z3.Not(taken), otherwise))
+                if arm.poison is not None
+            ]
+            return Bits(
+                z3.If(taken, then.value, otherwise.value), any_of(condition.poison, *faults)
+            )
+        values = [arg.value for arg in args]
+        if head.kind is Kind.ADD_POINTER:
+            result = Bits(values[0] + resized(values[1], 64, True) * stride_of(head.type))
+        elif head.data[0] is scalars.BITCAST:
+            result = Bits(resized(values[0], width, False))
+        else:
+            result = integer_op(head.data[0], values, width, dict(head.data[1]).get("overflow", ()))
+        return Bits(result.value, any_of(result.poison, *[arg.poison for arg in args]))
+
+    def _uninterpreted(self, term: Term) -> Bits:
+        args = [self.__call__(arg) for arg in term.args]
+        name = self._functions.setdefault(
+            term.head, f"{term.head.kind.name.lower()}{len(self._functions)}"
+        )
+        sorts = [*(arg.value.sort() for arg in args), z3.BitVecSort(width_of(term.head.type))]
+        value = z3.Function(name, *sorts)(*[arg.value for arg in args])
+        return Bits(value, any_of(*[arg.poison for arg in args]))

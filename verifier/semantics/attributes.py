@@ -1,0 +1,33 @@
+"""Which attributes can change a value. One that is not listed here is taken to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+_HINTS = frozenset(
+    """
+    allocation.offset allocation.size async_task_id cache cacheModifier cachePolicy contiguity
+    efficient_layout evict evictionPolicy loop.cluster loop.stage loop_annotation llvm.loop_annotation
+    no_inline noinline requestedRegisters actualRegisters warpGroupStartIds
+    tensor_memory_col_offset tensor_memory_row_offset
+    tt.constancy tt.contiguity tt.desired_encoding tt.disallow_acc_multi_buffer tt.divisibility
+    tt.flatten tt.latency tt.loop_unroll_factor tt.num_stages tt.scheduled_max_stage
+    tt.self_latency tt.warp_specialize tt.pointer_range tt.disable_licm
+    ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait ttg.always-fuse ttg.must-execute
+    ttg.global_scratch_memory_offset ttg.global_scratch_memory_size
+    ttg.global_scratch_memory_alignment ttg.profile_scratch_memory_size
+    ttg.profile_scratch_memory_alignment ttg.maxnreg ttg.num-ctas ttg.num-warps ttg.partition
+    ttg.partition.outputs ttg.partition.stages ttg.partition.types ttg.shared ttg.target
+    ttg.tensor_memory_size ttg.threads-per-warp ttg.total-num-warps ttg.warp_specialize.tag
+    ttng.two-ctas OpIdx
+    """.split()  # noqa: SIM905
+)
+
+
+def significant(attributes: Mapping[str, Any], *understood: str) -> tuple[tuple[str, Any], ...]:
+    """What is left once scheduling, caching and placement hints, and the `understood`, are gone."""
+    kept = [
+        item for item in attributes.items() if item[0] not in _HINTS and item[0] not in understood
+    ]
+    return tuple(sorted(kept))
