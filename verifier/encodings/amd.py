@@ -18,19 +18,18 @@ _WMMA_SHAPES = ((16, 16), (32, 16))
 
 @encoding("#ttg.amd_mfma")
 class Mfma(Accumulator):
-    """The result of a CDNA matrix instruction, over 64 lanes."""
+    """The result of a CDNA matrix instruction, over 64 lanes.
+
+    Two older releases lay operands out differently, and their text tells them apart: 3.4 writes
+    `versionMajor`, and both 3.4 and 3.5 leave K out of `instrShape`.
+    """
 
     __match_args__ = (
-        "rank",
-        "version",
-        "per_cta",
-        "tiles",
-        "instruction",
-        "transposed",
-        "bits",
-        "cga",
+        *("rank", "version", "in_34", "per_cta", "tiles"),
+        *("instruction", "transposed", "bits", "cga"),
     )
     version: int
+    in_34: bool
     per_cta: Shape
     tiles: Shape
     instruction: Shape
@@ -39,7 +38,8 @@ class Mfma(Accumulator):
 
     @classmethod
     def read(cls, fields: Fields) -> Self:
-        version = fields.number("versionMajor" if "versionMajor" in fields else "version", 0)
+        in_34 = "versionMajor" in fields
+        version = fields.number("versionMajor" if in_34 else "version", 0)
         fields.ignore("versionMinor")
         fields.ignore("isTranspose")
         warps, tiles = _read_warps(fields)
@@ -48,7 +48,8 @@ class Mfma(Accumulator):
             raise _unknown_instruction(fields, instruction)
         bits = 64 if str(fields.take("elementType", "")) == "f64" else 32
         bits = fields.number("elementBitWidth", bits, among=(32, 64))
-        return cls(len(warps), version, warps, tiles, instruction, transposed, bits, fields.cga())
+        cga = fields.cga()
+        return cls(len(warps), version, in_34, warps, tiles, instruction, transposed, bits, cga)
 
     def layout(self, shape: Shape) -> LinearLayout:
         order = n, m, *_ = row_major(self.rank)
@@ -64,7 +65,7 @@ class Mfma(Accumulator):
         return tile.finish(order, self.cga)
 
     def operand_layout(self, operand: DotOperand, shape: Shape) -> LinearLayout:
-        k, kept, *_ = operand.order
+        k, kept, *batch = operand.order
         width = self.instruction[operand.index]
         tile = Tile(shape)
         tile.step("register", k, operand.k_width)
@@ -73,9 +74,9 @@ class Mfma(Accumulator):
         if width == 64:
             tile.step("register", k, 16)
         tile.fill([k], shape)
-        tile.step("register", kept, self.tiles[kept])
+        tile.step("register", kept, self.tiles[kept if len(self.instruction) > 2 else k])
         tile.steps("warp", row_major(self.rank), self.per_cta)
-        return tile.finish(operand.order, self.cga)
+        return tile.finish((k, *batch, kept) if self.in_34 else operand.order, self.cga)
 
 
 @encoding("#ttg.amd_wmma")
@@ -134,7 +135,7 @@ class Wmma(Accumulator):
     def operand_layout(self, operand: DotOperand, shape: Shape) -> LinearLayout:
         k, kept, *_ = operand.order
         depth = self.instruction[2]
-        if self.per_cta and self.tiles[kept] > 1:
+        if self.tiles[kept] > 1 if self.per_cta else operand.in_37:
             depth = max(depth, shape[k])
         tile = Tile(shape)
         tile.step("register", k, operand.k_width)
@@ -147,7 +148,8 @@ class Wmma(Accumulator):
         tile.step("register", kept, self.instruction[operand.index ^ self.transposed] // 16)
         registers, warps = (without_dim(bases, k) for bases in self.placement)
         tile.outer({"register": tuple(filter(any, registers)), "warp": warps})
-        return tile.finish(operand.order, self.cga if self.per_cta else without_dim(self.cga, k))
+        splits_k = self.per_cta or operand.in_37
+        return tile.finish(operand.order, self.cga if splits_k else without_dim(self.cga, k))
 
 
 def _unknown_instruction(fields: Fields, instruction: Shape) -> UnknownEncodingError:

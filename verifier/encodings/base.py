@@ -44,6 +44,10 @@ class Encoding(Interned):
     def ctas(self) -> int:
         return 1 << len(self.cga)
 
+    def as_in_37(self) -> Self:
+        """What the same text meant up to Triton 3.7, where that puts elements elsewhere."""
+        return self
+
     def __str__(self) -> str:
         return self.name + str([getattr(self, field) for field in self.__match_args__])
 

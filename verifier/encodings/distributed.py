@@ -26,10 +26,11 @@ class Accumulator(Distributed):
 class DotOperand(Distributed):
     """Operand `index` of a dot whose result has the encoding `parent`."""
 
-    __match_args__ = ("rank", "index", "parent", "k_width")
+    __match_args__ = ("rank", "index", "parent", "k_width", "in_37")
     index: int
     parent: Accumulator
     k_width: int
+    in_37: bool
 
     @classmethod
     def read(cls, fields: Fields) -> Self:
@@ -37,7 +38,7 @@ class DotOperand(Distributed):
         index, k_width = fields.number("opIdx", among=(0, 1)), fields.number("kWidth", 0)
         fields.check(k_width & (k_width - 1) == 0, "kWidth", "a power of two", k_width)
         require(parent.rank >= 2, "the parent of a dot_op needs rank 2 or more")
-        operand = cls(parent.rank, index, parent, k_width)
+        operand = cls(parent.rank, index, parent, k_width, False)
         parent.check_operand(operand)
         return operand
 
@@ -49,6 +50,9 @@ class DotOperand(Distributed):
 
     def layout(self, shape: Shape) -> LinearLayout:
         return self.parent.operand_layout(self, shape)
+
+    def as_in_37(self) -> Self:
+        return self.replace(in_37=True)
 
 
 @encoding("#ttg.blocked")
@@ -104,6 +108,9 @@ class Slice(Distributed):
         whole = layout_for(self.parent, (*shape[: self.dim], 1, *shape[self.dim :]))
         # Lanes that differed only along `dim` now hold copies; a thread keeps no copies of its own.
         return whole.reshaped(shape).distinct
+
+    def as_in_37(self) -> Self:
+        return self.replace(parent=self.parent.as_in_37())
 
 
 @encoding("#ttg.generic_linear")

@@ -50,6 +50,11 @@ def layout_of(type: Type) -> LinearLayout:
         raise
 
 
+def layout_in_37(type: TensorType) -> LinearLayout:
+    """As Triton 3.7 reads a type that has a layout. It differs only for some `dot_op` encodings."""
+    return layout_for(encoding_of(type.encoding).as_in_37(), type.shape)
+
+
 def checked_shape(shape: Shape) -> Shape:
     require(
         all(map(is_power_of_two, shape)), f"a layout needs powers of two, not shape {list(shape)}"

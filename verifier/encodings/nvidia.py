@@ -64,7 +64,7 @@ class NvidiaMma(Accumulator):
 
     def operand_layout(self, operand: DotOperand, shape: Shape) -> LinearLayout:
         k, kept, *_ = operand.order
-        rows = self._result[0]
+        rows = 16 if operand.in_37 else self._result[0]
         tile = _quads(shape, k, kept, operand.k_width)
         if operand.index == 0:
             tile.step("register", kept, rows // 8)

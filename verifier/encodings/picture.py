@@ -36,7 +36,8 @@ def ownership_grid(
         for y in range(top, min(top + window, height))
     )
     mark = None if marked is None else (row - top, column - left)
-    return Grid(title, rows, _legend(layout), (top, left), mark)
+    part = f"; part of {height}x{width}" if max(height, width) > window else ""
+    return Grid(title, rows, _legend(layout) + part, (top, left), mark)
 
 
 def warp_grid(layout: LinearLayout, title: str) -> Grid:

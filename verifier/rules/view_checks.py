@@ -14,9 +14,10 @@ from verifier.encodings import (
     layout_of,
 )
 from verifier.encodings.distributed import Slice
+from verifier.encodings.lookup import layout_in_37
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Unmatched
-from verifier.findings import Finding, Verdict
+from verifier.findings import Finding
 from verifier.ir.module import Form
 from verifier.ir.types import TensorType
 from verifier.rules import view_findings
@@ -31,8 +32,9 @@ Statement = Callable[[LinearLayout, LinearLayout], Obligation]
 def check_view(
     rule: str, form: Form, context: Context, state: Statement, always_solve: bool = False
 ) -> Finding | None:
-    if reason := shape_fault(form):
-        return Finding("view-shape", Verdict.REFUTED, f"the types do not fit {form.name}: {reason}")
+    if shape_fault(form):
+        context.skipped["layouts of view ops whose shapes do not fit"] += 1
+        return None
     solves = always_solve or context.solve_all_views or context.solver.emit_to is not None
     for source, result in operand_result_pairs(form):
         if isinstance(source, TensorType) and isinstance(result, TensorType):
@@ -48,15 +50,19 @@ def _check_pair(
     try:
         layouts = layout_of(op.source).distinct, layout_of(op.result).distinct
     except UnassignedError:
-        context.skipped["view ops whose layouts are not assigned yet"] += 1
+        context.skipped["layouts of view ops that have no encodings yet"] += 1
         return None
     except IllegalEncodingError:
-        context.skipped["view ops with an illegal encoding"] += 1  # another rule refutes the type
+        context.skipped["layouts of view ops with an illegal encoding"] += 1
         return None
     except UnknownEncodingError as error:
         return view_findings.undecided(op, str(error))
     obligation = state(*layouts)
-    fault = obligation.fault()
+    fault, remark = obligation.fault(), None
+    if fault:
+        older = state(layout_in_37(op.source).distinct, layout_in_37(op.result).distinct)
+        if not older.fault():
+            obligation, fault, remark = older, None, view_findings.valid_in_37(op)
     # Z3 is asked about locations that both sides have, so it has no say on one that a side lacks.
     if solver and not isinstance(fault, Unmatched):
         answer = _solve(op.rule, obligation, solver)
@@ -70,7 +76,7 @@ def _check_pair(
         return view_findings.misspelt(op)
     if not all(layout.is_surjective for layout in layouts):
         return view_findings.undecided(op, "some elements of the tensor are held by no thread")
-    return None
+    return remark
 
 
 @cache

@@ -51,6 +51,15 @@ def undecided(op: ViewOp, reason: str) -> Finding:
     )
 
 
+def valid_in_37(op: ViewOp) -> Finding:
+    return Finding(
+        op.rule,
+        Verdict.PROVED,
+        f"{op.noun} is proved assuming that Triton 3.7 or older wrote it",
+        notes=("From 3.8 on this dot_op has another layout, and the op is wrong.", *_encodings(op)),
+    )
+
+
 def misspelt(op: ViewOp) -> Finding:
     part, whole = ("result", "source") if op.form.name == "tt.reduce" else ("source", "result")
     return Finding(

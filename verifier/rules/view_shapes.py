@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from math import prod
 
+from verifier.findings import Finding, Verdict
 from verifier.ir.attributes import spell
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType, Type
-from verifier.rules.registry import rule
+from verifier.rules.registry import Context, form_rule
 
+_VIEW_OPS = (
+    *("tt.reshape", "tt.trans", "tt.split", "tt.join", "tt.cat"),
+    *("tt.expand_dims", "tt.broadcast", "tt.reduce", "ttg.fp4_to_fp"),
+)
 _COUNTS = {"tt.split": (1, 2), "tt.join": (2, 1), "tt.cat": (2, 1)}
 _GROWTH = {"tt.reshape": 1, "tt.cat": 2}
 
@@ -20,14 +25,20 @@ def operand_result_pairs(form: Form) -> list[tuple[Type, Type]]:
     return list(dict.fromkeys((a, b) for a in form.operand_types for b in form.result_types))
 
 
-@rule("view-shape")
-def shape_fault(form: Form) -> str | None:
+@form_rule("view-shape", *_VIEW_OPS)
+def view_shape(form: Form, context: Context) -> Finding | None:
     """The result of a view op has the shape and the element type that the op gives it.
 
     A reshape keeps the number of elements, a transpose permutes the sizes, a split takes a last
     dimension of 2, and so on. This is checked whether or not the tensors have encodings yet. Triton
     rejects such an op, so look for the pass that built the type by hand instead of inferring it.
     """
+    if reason := shape_fault(form):
+        return Finding("view-shape", Verdict.REFUTED, f"the types do not fit {form.name}: {reason}")
+    return None
+
+
+def shape_fault(form: Form) -> str | None:
     counts = len(form.operand_types), len(form.result_types)
     wanted = (counts[0] or 1,) * 2 if form.name == "tt.reduce" else _COUNTS.get(form.name, (1, 1))
     if counts != wanted:
