@@ -8,11 +8,13 @@ from time import process_time
 
 import z3
 
-from verifier.findings import Verdict
+from verifier.driver.check import check_rewrite, check_text
+from verifier.driver.options import Options
+from verifier.errors import InputError
+from verifier.findings import Report, Verdict
+from verifier.grammar import parse_modules
 from verifier.solver import Answer, Outcome, Solver
-from verifier.theorems.theorem import Bounds, Claim, Example, Theorem, Variant
-
-Judge = Callable[[Example], tuple[Verdict, tuple[str, ...]]]
+from verifier.theorems.theorem import Bounds, Claim, Claims, Example, Theorem, Variant
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,21 @@ class Result:
     refuted_by: tuple[str, ...] = ()
     seconds: float = 0
 
+    @property
+    def files(self) -> dict[str, str]:
+        """The example's text, by file name."""
+        example = self.example
+        if example is None:
+            return {}
+        sides = {".before": example.before, ".after": example.after}
+        texts = sides if example.before else {"": example.after}
+        return {
+            f"{self.name}{side}.{example.extension}": text or "" for side, text in texts.items()
+        }
+
+
+_Work = Callable[[str, Iterable[Claim], Solver], Result]
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -45,17 +62,23 @@ class Trial:
         return [self.proof, *(result for _, result in self.variants)]
 
 
-def try_theorem(theorem: Theorem, bounds: Bounds, solver: Solver, judge: Judge) -> Trial:
-    """`judge` gives the verdict of `verify` on an example, with the rules that refute it."""
-
-    def timed(work: Callable[[str, Iterable[Claim], Solver], Result], of: Theorem | Variant) -> Result:
+def try_theorem(theorem: Theorem, bounds: Bounds, solver: Solver) -> Trial:
+    def run(work: _Work, name: str, claims: Claims) -> Result:
         start = process_time()
-        name = theorem.name if of is theorem else f"{theorem.name}-{of.name}"
-        result = work(name, of.claims(bounds), solver)
-        return replace(_judged(result, judge), seconds=process_time() - start)
+        result = _verified(work(name, claims(bounds), solver))
+        return replace(result, seconds=process_time() - start)
 
-    proof = timed(_prove, theorem)
-    return Trial(theorem, bounds, proof, tuple((v, timed(_break, v)) for v in theorem.variants))
+    proof = run(_prove, theorem.name, theorem.claims)
+    variants = [(v, run(_break, f"{theorem.name}-{v.name}", v.claims)) for v in theorem.variants]
+    return Trial(theorem, bounds, proof, tuple(variants))
+
+
+def exit_code(trials: Iterable[Trial]) -> int:
+    """As for `verify`: 1 for something that is wrong, and 3 for something that is not decided."""
+    verdicts = {result.verdict for trial in trials for result in trial.results if result.problem}
+    if verdicts - {Verdict.UNKNOWN}:
+        return Verdict.REFUTED.exit_code
+    return (Verdict.UNKNOWN if verdicts else Verdict.PROVED).exit_code
 
 
 def _prove(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
@@ -111,13 +134,29 @@ def _example(name: str, claim: Claim, outcome: Outcome, solver: Solver) -> Examp
     return claim.example(outcome) if claim.example else None
 
 
-def _judged(result: Result, judge: Judge) -> Result:
+def _verified(result: Result) -> Result:
+    """Hold the example to `verify`, which shares none of the theorem's formulas."""
     if result.example is None:
         return result
-    verdict, rules = judge(result.example)
-    if verdict is Verdict.REFUTED:
-        return replace(result, refuted_by=rules)
-    return replace(result, problem=result.problem or f"verify calls the counterexample {verdict}")
+    try:
+        report = _report(result.example)
+    except InputError as fault:
+        return replace(result, problem=f"the counterexample is ill-formed: {fault.message}")
+    if report.verdict is not Verdict.REFUTED:
+        problem = f"verify calls the counterexample {report.verdict}"
+        return replace(result, problem=result.problem or problem)
+    rules = {finding.rule for finding in report.findings if finding.verdict is Verdict.REFUTED}
+    return replace(result, refuted_by=tuple(sorted(rules)))
+
+
+def _report(example: Example) -> Report:
+    if example.before is None:
+        return check_text(example.after, "after", Options())
+    for finding in check_text(example.before, "before", Options()).findings:
+        if finding.verdict is not Verdict.UNKNOWN:
+            raise InputError(f"in its before, {finding.message}")
+    (before,), (after,) = parse_modules(example.before), parse_modules(example.after)
+    return check_rewrite(before, after, Options())
 
 
 def _gave_up(name: str, claim: Claim) -> Result:
