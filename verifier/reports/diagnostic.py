@@ -35,14 +35,26 @@ def origin(finding: Finding) -> list[tuple[str, str]]:
 
 def without_locations(text: str) -> str:
     """A line of IR without its `loc(...)`, which are shown as Python lines instead."""
-    return re.sub(r' loc\((?:"(?:[^"\\]|\\.)*"|[^()"]|\([^()]*\))*+\)', "", text)
+    kept, start, depth = [], 0, 0
+    for token in re.finditer(r'"(?:[^"\\]|\\.)*+"?| loc\(|[()]', text):
+        if depth:
+            depth += token[0].endswith("(") - (token[0] == ")")
+            start = token.end()
+        elif token[0] == " loc(":
+            kept.append(text[start : token.start()])
+            start, depth = token.end(), 1
+    return "".join(kept) + text[start:]
 
 
-def diagnostic(finding: Finding, width: int, with_grids: bool = True) -> list[Line]:
+def diagnostic(finding: Finding, width: int) -> list[Line]:
+    return _headline(finding, width) + body(finding, width, with_grids=True)
+
+
+def body(finding: Finding, width: int, with_grids: bool = False) -> list[Line]:
     style = VERDICT_STYLES[severity(finding)]
     digits = max((len(str(excerpt.line)) for excerpt in finding.excerpts), default=1)
     margin = " " * digits
-    lines = _headline(f"{severity(finding)}[{finding.rule}]", style, finding.message, width)
+    lines: list[Line] = []
     if finding.file:
         lines.append([(f"{margin}--> ", _GUTTER), (place(finding.file, finding.line), "")])
     lines += [[(f"{margin}    {name}: ", "dim"), (value, "")] for name, value in origin(finding)]
@@ -68,10 +80,10 @@ def diagnostic(finding: Finding, width: int, with_grids: bool = True) -> list[Li
     return lines + wrapped((f"{margin} = help: ", "bold green"), finding.help or "", width)
 
 
-def _headline(tag: str, style: str, message: str, width: int) -> list[Line]:
-    lead = f"{tag}: "
+def _headline(finding: Finding, width: int) -> list[Line]:
+    tag, style = f"{severity(finding)}[{finding.rule}]", VERDICT_STYLES[severity(finding)]
     first, *rest = textwrap.wrap(
-        lead + printable(message),
+        f"{tag}: {printable(finding.message)}",
         width,
         subsequent_indent="    ",
         break_long_words=False,
@@ -133,4 +145,4 @@ def _shown(rows: list[range], marked: range) -> list[range | None]:
 
 def plain_diagnostic(finding: Finding) -> str:
     """For formats that quote the diagnostic. Grids are left out: they need room and colour."""
-    return plain(diagnostic(finding, PIPE_WIDTH, with_grids=False))
+    return plain(_headline(finding, PIPE_WIDTH) + body(finding, PIPE_WIDTH))

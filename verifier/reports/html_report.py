@@ -15,7 +15,7 @@ from collections.abc import Callable
 from importlib.resources import files
 
 from verifier.findings import Finding, Grid, Report
-from verifier.reports.diagnostic import diagnostic, place, severity
+from verifier.reports.diagnostic import body, place, severity
 from verifier.reports.html_snapshots import View, marks
 from verifier.reports.html_timeline import escaped, timeline
 from verifier.reports.spans import printable
@@ -48,8 +48,8 @@ def render(report: Report) -> str:
     groups = {"Findings": report.findings, "Warnings": report.remarks, "Known": report.known}
     cards, number = "", 0
     for title, findings in groups.items():
-        body = "".join(_card(finding, at, store) for at, finding in enumerate(findings, number))
-        cards += f"<section><h2>{title}</h2>{body}</section>" if body else ""
+        group = "".join(_card(finding, at, store) for at, finding in enumerate(findings, number))
+        cards += f"<section><h2>{title}</h2>{group}</section>" if group else ""
         number += len(findings)
     summary = "".join(
         f"<h2>{title}</h2><ul>{''.join(f'<li>{escaped(item)}</li>' for item in items)}</ul>"
@@ -68,7 +68,8 @@ def render(report: Report) -> str:
 <script type="application/json" id="blobs">{json.dumps(store.blobs)}</script>
 <script>{script}</script></body></html>
 """
-    return page.encode("ascii", "xmlcharrefreplace").decode()
+    # A CI log would take `##[` for a command, should the page be printed there.
+    return page.replace("##[", "##&#91;").encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _hash(content: str) -> str:
@@ -98,8 +99,7 @@ def _text(finding: Finding) -> str:
     def span(text: str, style: str) -> str:
         return f'<span class="{style}">{escaped(text)}</span>' if style else escaped(text)
 
-    lines = diagnostic(finding, _WIDTH, with_grids=False)
-    return "\n".join("".join(span(*part) for part in line) for line in lines)
+    return "\n".join("".join(span(*part) for part in line) for line in body(finding, _WIDTH))
 
 
 def _stored_grid(grid: Grid, store: _Store) -> int:

@@ -16,6 +16,9 @@ from verifier.reports.spans import printable
 # Aligning takes quadratic time at worst, so a longer snapshot is shown in windows of this size.
 _WINDOW = 2000
 _RENAMED = re.compile(r"%[\w$.#-]+|, #[\w$]+|#[\w$]+")
+_OP_NAME = re.compile(r'\s*(?:%[^=]*= )?"?(\w+\.[\w.]+)')
+_GENERIC = re.compile(r'\w"\(')
+_TENSOR = re.compile(r"tensor<\w+")
 
 Side = tuple[int, str] | None  # a line's number in its file, and its text
 Row = tuple[Side, Side, bool]  # before, after, and whether they differ
@@ -42,13 +45,26 @@ class View(NamedTuple):
         if self.before is None:
             return [(None, line, False) for line in after]
         before = _lines(self.before, self.before_window)
-        # Passes renumber values and aliases, which is no change worth marking.
-        keys = [[_RENAMED.sub("", text).strip() for _, text in side] for side in (before, after)]
+        keys = [[_outline(text) for _, text in side] for side in (before, after)]
         return [
-            (old, new, tag != "equal")
+            (old, new, not (tag == "equal" and old and new and _is_alike(old[1], new[1])))
             for tag, a, a_end, b, b_end in SequenceMatcher(None, keys[0], keys[1]).get_opcodes()
             for old, new in zip_longest(before[a:a_end], after[b:b_end])
         ]
+
+
+def _outline(line: str) -> str:
+    """An op's name and its last tensor type, which are the same in custom and generic form."""
+    name = _OP_NAME.match(line)
+    if name is None:
+        return "}" if line.lstrip().startswith("}") else _RENAMED.sub("", line)
+    return name[1] + "".join(_TENSOR.findall(line)[-1:])
+
+
+def _is_alike(old: str, new: str) -> bool:
+    """Passes renumber values and aliases, and a failed one prints generic form: no real change."""
+    is_reprinted = bool(_GENERIC.search(old)) != bool(_GENERIC.search(new))
+    return is_reprinted or _RENAMED.sub("", old).strip() == _RENAMED.sub("", new).strip()
 
 
 def marks(source: Source | None, finding: Finding) -> dict[int, tuple[str, str]]:

@@ -25,8 +25,10 @@ async function showGrid(figure) {
   if (!grid.rows[0]?.length) return;
   const canvas = make("canvas", "");
   const readout = make("p", "readout");
-  figure.append(canvas, readout, make("small", "", grid.legend));
   const [rows, columns] = [grid.rows.length, grid.rows[0].length];
+  const [top, left] = grid.origin;
+  const extent = `rows ${top} to ${top + rows - 1}, columns ${left} to ${left + columns - 1}`;
+  figure.append(canvas, readout, make("small", "", extent), make("small", "", grid.legend));
   const longest = Math.max(...grid.rows.map((row) => Math.max(...row.map(([text]) => text.length))));
   const room = Math.floor(figure.clientWidth / columns);
   const labelled = room >= longest * 6.2 + 4 && rows <= 32;
@@ -36,9 +38,8 @@ async function showGrid(figure) {
   Object.assign(canvas, { width: columns * width * scale, height: rows * height * scale });
   canvas.style.width = `${columns * width}px`;
 
-  const describe = ([y, x]) =>
-    grid.rows[y][x][2] || `[${grid.origin[0] + y}, ${grid.origin[1] + x}]: ${grid.rows[y][x][0]}`;
-  const pen = canvas.getContext("2d");
+  const describe = ([y, x]) => grid.rows[y][x][2] || `[${top + y}, ${left + x}]: ${grid.rows[y][x][0]}`;
+  const pen = canvas.getContext("2d", { willReadFrequently: true });
   pen.scale(scale, scale);
   const colour = (name) => getComputedStyle(figure).getPropertyValue(name);
   let picture;

@@ -1,0 +1,185 @@
+"""Each format, read back by a parser of its kind; and the files that --output writes."""
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE, report_full_of
+
+from verifier import api
+from verifier.reports.formats import FORMATS, render
+
+AWKWARD = "\n::error::x ##[group] \x1b[2J\x00\udcff ``` <img src=x> ]]> [a](b) @you %0A,{0} \u202e"
+awkward_text = st.lists(st.sampled_from([*AWKWARD.split(" "), " ", "\r", "`", "|", "*a*", "_a_"]))
+any_text = awkward_text.map("".join) | st.text()
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in (("bad one.log", BAD_LOG), ("good.ttgir", GOOD), ("kernel.py", "")):
+        Path(name).write_text(text)
+
+
+@pytest.fixture
+def mixed(layoutcheck):
+    """The report of a refuted, a proved and a missing input."""
+
+    def run(format):
+        result = layoutcheck("verify", "-f", format, "bad one.log", "good.ttgir", "missing.log")
+        assert result.exit_code == 1
+        return result.stdout
+
+    return run
+
+
+def test_json_has_the_fixed_fields(mixed):
+    report = json.loads(mixed("json"))
+    fault, error = report["findings"]
+    assert (report["schema"], report["verdict"]) == (1, "refuted")
+    fixed = {"rule": RULE, "verdict": "refuted", "file": "bad one.log", "line": 18, "pass": PASS}
+    assert fault.items() >= fixed.items()
+    assert fault["counterexample"]["places"]
+    assert fault["python"] == {"file": "kernel.py", "line": 31, "column": 4}
+    assert (error["verdict"], error["pass"], error["counterexample"]) == ("error", None, {})
+    assert [(run["name"], run["values"]) for run in report["passes"]] == [(PASS, "refuted")]
+
+
+def test_sarif_pins_a_result_to_the_kernel_and_keeps_errors_apart(mixed):
+    (run,) = json.loads(mixed("sarif"))["runs"]
+    (result,) = run["results"]
+    assert (result["ruleId"], result["level"]) == (RULE, "error")
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "kernel.py"},
+        "region": {"startLine": 31},
+    }
+    in_log = result["relatedLocations"][0]["physicalLocation"]
+    assert in_log["artifactLocation"]["uri"] == "bad%20one.log"
+    assert RULE in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert run["invocations"][0]["executionSuccessful"] is False
+    assert len(run["invocations"][0]["toolExecutionNotifications"]) == 1
+
+
+def test_sarif_is_valid(mixed):
+    """The schema is OASIS's sarif-schema-2.1.0.json, which is not ours to ship."""
+    path = os.environ.get("LAYOUTCHECK_SARIF_SCHEMA") or pytest.skip("no SARIF schema is given")
+    jsonschema = pytest.importorskip("jsonschema")
+    schema = json.loads(Path(path).read_text())
+    for text in (
+        mixed("sarif"),
+        render(report_full_of(AWKWARD), "sarif"),
+        render(api.Report(), "sarif"),
+    ):
+        jsonschema.validate(json.loads(text), schema)
+
+
+def test_junit_counts_failures_errors_and_proofs(mixed):
+    (suite,) = ElementTree.fromstring(mixed("junit"))
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    assert "tt.reshape" in suite.find("testcase/failure").text
+    assert suite.find("testcase[@name='proved']").get("classname") == "good.ttgir"
+
+
+def test_github_annotates_the_kernel_or_else_the_ir(mixed):
+    assert mixed("github").startswith(
+        f"::error title=layoutcheck refuted[{RULE}],file=kernel.py,line=31::refuted["
+    )
+    os.remove("kernel.py")
+    first = mixed("github").splitlines()[0]
+    assert ",file=bad one.log,line=18::" in first
+    assert "%a = tt.reshape %x" in unquote(first)
+
+
+def test_markdown_stays_within_the_size_of_a_job_summary():
+    report = api.verify_text(BAD)
+    text = render(replace(report, findings=report.findings * 1500), "markdown")
+    shown = text.count("### refuted")
+    assert len(text.encode()) < 2**20
+    assert f"{1500 - shown} more findings" in text
+    assert "### Proved" in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(text=any_text)
+@example(text=AWKWARD)
+def test_no_format_lets_text_steer_a_terminal_or_a_ci_log(format, text):
+    output = render(report_full_of(text), format)
+    commands = [line for line in output.splitlines() if line.lstrip().startswith("::")]
+    assert output.replace("\n", "").isprintable()
+    assert "##[" not in output
+    assert len(commands) == (3 if format == "github" else 0)
+    for command in commands:
+        assert re.match(r"::(error|warning) title=[^:,]+(,file=[^:,]*(,line=\d+)?)?::", command)
+
+
+@given(any_text)
+@example(AWKWARD)
+def test_text_stays_text_in_json_xml_and_markdown(text):
+    report = report_full_of(text)
+    assert json.loads(render(report, "json"))["findings"][0]["message"] == text
+    tags = {element.tag for element in ElementTree.fromstring(render(report, "junit")).iter()}
+    assert tags == {
+        "testsuites",
+        "testsuite",
+        "testcase",
+        "failure",
+        "error",
+        "skipped",
+        "system-out",
+    }
+    tokens = MarkdownIt("commonmark").enable("table").parse(render(report, "markdown"))
+    assert sum(token.type == "fence" for token in tokens) == 3
+    assert sum(token.type == "bullet_list_open" for token in tokens) == 4
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} <= {"text", "code_inline"}
+    assert not any("@" in child.content for child in inline if child.type == "text")
+
+
+def test_one_run_gives_terminal_text_and_files(layoutcheck):
+    files = ("a.sarif", "new/b.xml", "c.html", "d.json", "markdown=summary", "e.txt")
+    result = layoutcheck("verify", "bad one.log", *(f"--output={file}" for file in files))
+    assert result.stdout.startswith("refuted[")
+    starts = ('{"$schema"', "<?xml", "<!doctype", '{"schema"', "## layoutcheck", "refuted[")
+    for file, start in zip(files, starts, strict=True):
+        assert Path(file.rpartition("=")[2]).read_text().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("format", "file", "written", "shown"),
+    [
+        ("sarif", "out.json", '{"$schema"', "Proved"),
+        ("junit", "out", "<?xml", "Proved"),
+        ("json", "out.html", "<!doctype", '{"schema"'),
+    ],
+)
+def test_format_goes_to_the_file_that_suits_it(layoutcheck, format, file, written, shown):
+    assert layoutcheck("verify", "good.ttgir", "-f", format, "-o", file).stdout.startswith(shown)
+    assert Path(file).read_text().startswith(written)
+
+
+@pytest.mark.parametrize("output", ["bad one.log", "kernel.py", "sarrif=x", "html=", "-"])
+def test_a_mistaken_output_is_refused_and_replaces_nothing(verify, output):
+    before = {path: path.read_text() for path in Path().iterdir()}
+    (finding,) = verify("good.ttgir", "-o", output)["findings"]
+    assert finding["rule"] == "invalid-settings"
+    assert {path: path.read_text() for path in Path().iterdir()} == before
+
+
+def test_emit_smt_writes_queries_that_a_solver_accepts(verify):
+    import z3
+
+    verify("good.ttgir", "--emit-smt", "queries")
+    scripts = list(Path("queries").glob("*.smt2"))
+    assert scripts
+    for script in scripts:
+        solver = z3.Solver()
+        solver.from_file(str(script))
+        assert solver.check() == z3.unsat
