@@ -1,0 +1,174 @@
+"""The steps that both back ends share. The findings have no excerpts: they hold for any place."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from verifier.descriptors.access import Access
+from verifier.descriptors.addresses import (
+    GaveUpError,
+    Placement,
+    Sighting,
+    displaced_index,
+    placement_of,
+    sightings_json,
+    sightings_table,
+)
+from verifier.descriptors.amd import Amd
+from verifier.descriptors.backend import Backend, cga_of
+from verifier.descriptors.nvidia import Nvidia
+from verifier.encodings import (
+    Encoding,
+    IllegalEncodingError,
+    NoLayoutError,
+    Shared,
+    UnknownEncodingError,
+    encoding_of,
+    full_spelling,
+    short_spelling,
+)
+from verifier.encodings.gf2 import identity, log2
+from verifier.encodings.lookup import checked_shape
+from verifier.findings import Finding, Verdict
+from verifier.ir.attributes import Attribute, Named
+from verifier.ir.types import MemDescType
+from verifier.solver import Solver
+
+ENCODING_RULE, BUFFER_RULE = "descriptor-encoding", "descriptor-buffer"
+NVIDIA, AMD = Nvidia(), Amd()
+
+
+def backend_for(access: Access, target: str | None) -> Backend | None:
+    """By the module's target, or else by the op or the encoding. None for another vendor's target."""
+    if target:
+        return next((each for each in (NVIDIA, AMD) if target.startswith(each.target)), None)
+    by_op = next((each for each in (NVIDIA, AMD) if access.op.startswith(each.dialects)), None)
+    encoding = access.descriptor.encoding
+    is_nvidia = isinstance(encoding, Named) and encoding.name == "#ttg.nvmma_shared"
+    return by_op or (NVIDIA if is_nvidia else AMD)
+
+
+def deciding_encoding(access: Access) -> Attribute | None:
+    """Up to 3.7, AMD's descriptors have none, and the engine is set up from the buffer's."""
+    if access.descriptor.encoding is None and access.tile and access.op.startswith(AMD.dialects):
+        return access.tile.encoding
+    return access.descriptor.encoding
+
+
+@cache
+def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Finding | None:
+    """`access` has a deciding encoding, and a tile that fits."""
+    written = deciding_encoding(access)
+    notes = (f"descriptor: {short_spelling(written)}",)
+    encoding = None
+    try:
+        checked_shape(access.descriptor.shape)
+        checked_shape(access.shape)
+        encoding = encoding_of(written)
+        reason = next(backend.faults(access, encoding), None)
+    except UnknownEncodingError as error:
+        message = f"the descriptor of this {access.kind} could not be checked: {error}"
+        return Finding(ENCODING_RULE, Verdict.UNKNOWN, message, notes=notes)
+    except NoLayoutError as error:
+        reason = str(error)
+    if not reason and encoding and ctas not in (None, encoding.ctas):
+        reason = f"the encoding is for {encoding.ctas} CTA(s), and the module has {ctas}"
+    if not reason:
+        return None
+    purpose = f"{access.kind} of {access.tile.erased}" if access.tile else "descriptor"
+    return Finding(
+        ENCODING_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} cannot use this descriptor's encoding: {reason}",
+        notes=(f"needed for a {purpose}", *notes) if access.tile else notes,
+        help=_offer(access, backend, encoding, ctas),
+        counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
+    )
+
+
+def fallback_for(
+    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+) -> Attribute:
+    """It keeps the split of `encoding` if it can, and otherwise splits the last dimension."""
+    rank = len(access.descriptor.shape)
+    if isinstance(encoding, Shared) and ctas in (None, encoding.ctas):
+        return backend.fallback(access, cga_of(encoding, rank))
+    steps = identity(log2(ctas or 1))
+    return backend.fallback(access, tuple((*(0,) * (rank - 1), step) for step in steps))
+
+
+def _offer(
+    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+) -> str | None:
+    """None where no encoding would do, as for a block of six dimensions."""
+    try:
+        checked_shape(access.descriptor.shape + access.shape[:1])
+        fallback = fallback_for(access, backend, encoding, ctas)
+        if any(backend.faults(access, encoding_of(fallback))):
+            return None
+    except NoLayoutError:
+        return None
+    return f"give the descriptor the fallback for this tile, {full_spelling(fallback)}"
+
+
+@cache
+def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | None:
+    """`access` is an explicit copy that passes `check_encoding`."""
+    buffer, written = access.tile, deciding_encoding(access)
+    assert isinstance(buffer, MemDescType)
+    notes = f"descriptor: {short_spelling(written)}", f"buffer: {short_spelling(buffer.encoding)}"
+    try:
+        read = placement_of(buffer)
+        encoding, held = encoding_of(written), encoding_of(buffer.encoding)
+        assert isinstance(encoding, Shared)
+        assert isinstance(held, Shared)
+        moved = backend.arrangement(access, encoding, held, read)
+        if isinstance(moved, str):
+            reason: str | None = moved
+        elif (index := displaced_index(BUFFER_RULE, moved, read, solver)) is not None:
+            return _displaced(access, backend, moved, read, index, notes)
+        else:
+            reason = backend.mismatch(encoding, held)
+    except IllegalEncodingError as error:
+        reason = str(error)
+    except (NoLayoutError, GaveUpError) as error:
+        message = f"the buffer of this {access.kind} could not be checked: {error}"
+        return Finding(BUFFER_RULE, Verdict.UNKNOWN, message, notes=notes)
+    if reason is None:
+        return None
+    return Finding(
+        BUFFER_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} cannot use this buffer: {reason}",
+        notes=notes,
+        help=_ALIGN,
+        counterexample={"descriptor": str(access.descriptor), "buffer": str(buffer)},
+    )
+
+
+_ALIGN = "give descriptor and buffer one encoding, with the same split between CTAs"
+
+
+def _displaced(
+    access: Access,
+    backend: Backend,
+    moved: Placement,
+    read: Placement,
+    index: int,
+    notes: tuple[str, ...],
+) -> Finding:
+    verbs = ("writes", "read") if access.kind in ("load", "gather") else ("reads", "write")
+    engine = Sighting.of(f"{backend.engine} {verbs[0]}", moved, index, access.bits)
+    threads = Sighting.of(f"threads {verbs[1]}", read, index, access.bits)
+    story = (
+        f"{engine.side} element {list(engine.element)} at {engine}; {threads.side} it at {threads}."
+    )
+    return Finding(
+        BUFFER_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} and the threads disagree on where an element of this buffer lies",
+        tables=(sightings_table(engine, threads),),
+        notes=(story, *notes),
+        help=_ALIGN,
+        counterexample=sightings_json(engine, threads),
+    )
