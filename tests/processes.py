@@ -1,0 +1,57 @@
+"""For tests that start the real `layoutcheck` process, and signal it."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+LAYOUTCHECK = [sys.executable, "-m", "verifier"]
+SECONDS = 300
+
+
+@contextlib.contextmanager
+def started(*command, **keywords):
+    """In a session of its own, which must be empty once the block is left."""
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    words = list(map(str, command))
+    with subprocess.Popen(words, start_new_session=True, text=True, **streams | keywords) as leader:
+        try:
+            yield leader
+            leader.wait(SECONDS)
+            eventually(lambda: not members(leader), seconds=20)
+        finally:
+            for stray in members(leader):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(stray, signal.SIGKILL)
+
+
+def members(leader):
+    """The running processes of the leader's session."""
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{name}/stat") as file:
+            state, _, _, session = file.read().rpartition(")")[2].split()[:4]
+            if int(session) == leader.pid and state != "Z":
+                found.append(int(name))
+    return found
+
+
+def eventually(condition, seconds=SECONDS):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def report_of(process):
+    stdout, stderr = process.communicate(timeout=SECONDS)
+    assert not stderr, stderr
+    return json.loads(stdout)
+
+
+def rules_of(report):
+    return [finding["rule"] for finding in report["findings"]]

@@ -1,0 +1,1 @@
+"""Collects the pass log of each compile that a command makes, while the command runs."""

@@ -1,0 +1,49 @@
+"""`layoutcheck run`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from verifier.commands.checking import check_options
+
+if TYPE_CHECKING:
+    from verifier.commands.settings import Settings
+
+_STANDARD_ERROR = 2
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND [ARGUMENT]...")
+@click.option(
+    "--logs",
+    default="layoutcheck-logs",
+    show_default=True,
+    metavar="DIR",
+    help="Where to keep the logs that have findings.",
+)
+@check_options
+def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
+    """Verify everything that a command compiles.
+
+    For example: layoutcheck run -- pytest test_kernels.py
+
+    Exits with 0 if the command succeeds, compiles a kernel and every compile is proved; otherwise
+    with 1 for refuted, 2 for an error or a failed command, and 3 for unknown.
+    """
+    with settings.reporting() as report:
+        from verifier.capture.session import check_command
+        from verifier.parallel.batch import Batch
+        from verifier.rules.invocation import SettingsError
+        from verifier.selection import account_for_selection, check_rule_names
+
+        if not words:
+            hint = "give it after --, as in `layoutcheck run -- pytest`"
+            raise SettingsError("there is no command to run", help=hint)
+        check_rule_names(settings.options.rules)
+        # A document on standard output would not parse with the command's output before it.
+        stdout = None if settings.outputs.shown in ("text", "github") else _STANDARD_ERROR
+        batch = Batch(settings.jobs, settings.scheduler)
+        check_command(words, settings.options, report, batch, logs, stdout)
+        account_for_selection(report, settings.options)

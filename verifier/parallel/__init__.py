@@ -1,0 +1,1 @@
+"""Spreads checks over the cores of this machine, or over a Dask cluster."""
