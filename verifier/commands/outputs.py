@@ -57,7 +57,7 @@ def _output(format: str, word: str) -> Output:
             raise SettingsError(f"no format is named '{name}'", help=hint)
         if suffix not in FORMATS[format]:
             format = next((name for name in FORMATS if suffix in FORMATS[name]), format)
-    if file in ("", "-"):
+    if not file or file.startswith("-"):
         raise SettingsError(
             f"--output '{word}' names no file", help="--format chooses what is shown"
         )

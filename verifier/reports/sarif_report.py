@@ -22,15 +22,15 @@ _LEVELS = {"refuted": "error", "error": "error", "unknown": "warning", "warning"
 
 
 def render(report: Report) -> str:
-    errors = [finding for finding in report.findings if finding.verdict is Verdict.ERROR]
-    new = [f for f in (*report.findings, *report.remarks) if f.verdict is not Verdict.ERROR]
+    notices = [f for f in (*report.findings, *report.remarks) if not _is_result(f)]
+    new = [f for f in (*report.findings, *report.remarks) if _is_result(f)]
     accepted = {"suppressions": [{"kind": "external", "justification": "in the baseline"}]}
-    rules = sorted({finding.rule for finding in (*errors, *new, *report.known)})
+    rules = sorted({finding.rule for finding in (*notices, *new, *report.known)})
     driver = {"name": "layoutcheck", "version": version("layoutcheck")}
     invocation = {
-        "executionSuccessful": not errors,
+        "executionSuccessful": all(finding.verdict is not Verdict.ERROR for finding in notices),
         "toolExecutionNotifications": [
-            {"associatedRule": {"id": finding.rule}, **_notice(finding)} for finding in errors
+            {"associatedRule": {"id": finding.rule}, **_notice(finding)} for finding in notices
         ],
     }
     run = {
@@ -43,6 +43,11 @@ def render(report: Report) -> str:
         "properties": {"verdict": report.verdict},
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _is_result(finding: Finding) -> bool:
+    """The others are about the run and not the IR. Code scanning needs a place for each result."""
+    return finding.verdict is not Verdict.ERROR and bool(finding.file)
 
 
 def _rule(name: str) -> dict[str, Any]:
