@@ -93,14 +93,13 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
 
 
 def _blocked_spellings(source: Blocked, old: Shape, new: Shape) -> Iterator[Attribute]:
-    levels = [_logs(sizes) for sizes in (source.per_thread, source.per_warp, source.per_cta)]
-    boxes = Boxes(levels, _inverse(source.order))
+    boxes = boxes_of(source)
     # With more CTAs than elements, Triton's default for the new shape can move elements.
     is_usual = source.ctas <= prod(old) and source.cga == _default_cga(old, source.ctas)
     if is_usual and reshape_rule.is_default(_logs(share_of_cta(old, source.cga)), boxes):
         cga = _default_cga(new, source.ctas)
         share = _logs(share_of_cta(new, cga))
-        yield blocked_encoding(reshape_rule.default_boxes(share, *map(sum, levels[1:])), cga)
+        yield blocked_encoding(reshape_rule.default_boxes(share, *map(sum, boxes.levels[1:])), cga)
     if not source.cga and reshape_rule.stays_blocked(_logs(old), _logs(new), boxes):
         yield blocked_encoding(reshape_rule.reshaped_boxes(_logs(old), _logs(new), boxes))
 
@@ -114,6 +113,11 @@ def _default_cga(shape: Shape, ctas: int) -> Bases:
     tile = Tile(shape)
     tile.steps("block", row_major(len(shape)), tuple(splits))
     return tile.written("block")
+
+
+def boxes_of(blocked: Blocked) -> Boxes:
+    levels = blocked.per_thread, blocked.per_warp, blocked.per_cta
+    return Boxes(list(map(_logs, levels)), _inverse(blocked.order))
 
 
 def blocked_encoding(boxes: Boxes, cga: Bases = ()) -> Named:

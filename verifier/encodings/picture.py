@@ -90,7 +90,7 @@ def _cell(layout: LinearLayout, index: int) -> Cell:
 
 def _legend(layout: LinearLayout) -> str:
     if "lane" in layout.bases:
-        legend = f"T<thread>:<register>, where thread = {layout.count('lane')} * warp + lane"
+        legend = f"T<{layout.count('lane')} * warp + lane>:<register>"
     else:
         legend = "<row>:<col>" if "row" in layout.bases else "<offset>"
     for name in ("partition", "block"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from verifier.encodings import gf2, obligations
+from verifier.encodings.errors import NoLayoutError
 from verifier.encodings.layout import Coordinates, LinearLayout, Location
 from verifier.encodings.lookup import byte_address, layout_of
 from verifier.errors import InputError
@@ -87,7 +88,10 @@ def _reshaped(source: ShapedType, shape: Shape, question: Question) -> Reshaped:
     layouts = layout_of(source).distinct, layout_of(result).distinct
     is_hint = None
     if hint is not None:
-        is_hint = layout_of(result.replace(encoding=hint)).distinct is layouts[1]
+        try:
+            is_hint = layout_of(result.replace(encoding=hint)).distinct is layouts[1]
+        except NoLayoutError as error:
+            raise type(error)(f"the hint has no layout: {error}") from None
     reorders = layouts[0].inputs != layouts[1].inputs
     obligation = (obligations.any_order if reorders else obligations.same_order)(*layouts)
     proof = Solver().refute("reshape", obligation.violation()).answer

@@ -72,8 +72,8 @@ def _check_pair(
             raise AssertionError(f"Z3 and elimination disagree on {op.source} -> {op.result}")
     if fault:
         return view_findings.refutation(op, fault)
-    if not _is_spelt_as_slice(op):
-        return view_findings.misspelt(op)
+    if objection := _tritons_objection(op, obligation):
+        return view_findings.rejected(op, objection)
     if not all(layout.is_surjective for layout in layouts):
         return view_findings.undecided(op, "some elements of the tensor are held by no thread")
     return remark
@@ -84,13 +84,17 @@ def _solve(rule: str, obligation: Obligation, solver: Solver) -> Answer:
     return solver.refute(rule, obligation.violation()).answer
 
 
-def _is_spelt_as_slice(op: ViewOp) -> bool:
+def _tritons_objection(op: ViewOp, obligation: Obligation) -> str | None:
+    """Why every release rejects an op that moves nothing."""
+    source, result = encoding_of(op.source.encoding), encoding_of(op.result.encoding)
+    axis = op.form.attributes.get("axis")
     match op.form.name:
-        case "tt.expand_dims":
-            part, whole = op.source, op.result
-        case "tt.reduce":
-            part, whole = op.result, op.source
-        case _:
-            return True
-    sliced = Slice(len(part.shape), op.form.attributes["axis"], encoding_of(whole.encoding))
-    return encoding_of(part.encoding) is sliced
+        case "tt.expand_dims" if source is not Slice(source.rank, axis, result):
+            return "the source of this expand_dims is not written as the slice of its result"
+        case "tt.reduce" if result is not Slice(result.rank, axis, source):
+            return "the result of this reduce is not written as the slice of its source"
+        case "tt.broadcast" if source is not result:
+            needs, holds, _ = obligation.claims[0]
+            if tuple(filter(None, needs.common["register"])) != holds.common["register"]:
+                return "the two sides of this broadcast order their registers differently"
+    return None

@@ -60,13 +60,12 @@ def valid_in_37(op: ViewOp) -> Finding:
     )
 
 
-def misspelt(op: ViewOp) -> Finding:
-    part, whole = ("result", "source") if op.form.name == "tt.reduce" else ("source", "result")
+def rejected(op: ViewOp, objection: str) -> Finding:
     return Finding(
         op.rule,
         Verdict.REFUTED,
-        f"the {part} of {op.noun} is not written as the slice of its {whole}",
-        notes=("No element would move, but Triton rejects any other spelling.", *_encodings(op)),
+        objection,
+        notes=("No element would change thread, but Triton rejects the op.", *_encodings(op)),
         help=_help(op),
         counterexample={"kind": "spelling", "source": str(op.source), "result": str(op.result)},
     )

@@ -106,7 +106,7 @@ def broadcast(form: Form, context: Context) -> Finding | None:
     source must have every register that the result needs.
 
     To fix it, convert the source to the result's encoding. Releases up to 3.8 accept only that one
-    spelling; this rule, like 3.9, accepts others.
+    spelling; this rule, like 3.9, accepts any other that keeps the order of the registers.
     """
     return check_view(
         "broadcast-moves-element",

@@ -83,24 +83,27 @@ def exactness(test: HintTest) -> Claim:
 
 
 def _single_bits(bits: int) -> Iterator[Claim]:
-    """The first claim is a lemma, of which the second takes four instances as its premises."""
+    """The first claim is a lemma, by which the second rewrites the eliminations in both tests."""
     source, hint = _bases(bits + 2, bits)
     yield Claim(
         "elimination leaves single-bit bases as they are",
         [_is_linear(source)],
-        _is_unchanged(source, hint),
+        all_of(after == before for after, before in _eliminations(source, hint)),
         {"a layout of the largest size": ~reduce(or_, source) == 0},
     )
+    lemma = [step for pair in product((source, hint), repeat=2) for step in _eliminations(*pair)]
+    agree = has_same_redundant_bits(source, hint) == is_free_view(source, hint)
     yield Claim(
         "Triton 3.9's hint test is exact on single-bit bases",
-        [_is_unchanged(*pair) for pair in product((source, hint), repeat=2)],
-        has_same_redundant_bits(source, hint) == is_free_view(source, hint),
+        [_is_linear(source), _is_linear(hint)],
+        z3.substitute(agree, *lemma),
     )
 
 
-def _is_unchanged(first: Numbers, second: Numbers) -> Truth:
-    pairs = zip(eliminated(first, second), first, second, strict=True)
-    return all_of(z3.And(after[0] == a, after[1] == b) for after, a, b in pairs)
+def _eliminations(first: Numbers, second: Numbers) -> list[tuple[Formula, Formula]]:
+    """Each basis after elimination, with what it was before."""
+    pairs = zip(eliminated(first, second), zip(first, second, strict=True), strict=True)
+    return [step for after, before in pairs for step in zip(after, before, strict=True)]
 
 
 def _bases(count: int, bits: int) -> list[list[Formula]]:
