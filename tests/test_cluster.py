@@ -27,9 +27,13 @@ needs_dask = pytest.mark.skipif(
 @contextlib.contextmanager
 def daemon(module, *arguments, cwd):
     command = [*GUARDED, f"distributed.cli.{module}", *PRIVATE, *arguments]
-    with (cwd / f"{module}.out").open("a") as log:
-        with started(*command, stdout=log, stderr=log, cwd=cwd) as process:
+    with (
+        (cwd / f"{module}.out").open("a") as log,
+        started(*command, stdout=log, stderr=log, cwd=cwd) as process,
+    ):
+        try:
             yield process
+        finally:
             process.kill()
 
 

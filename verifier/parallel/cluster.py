@@ -32,14 +32,15 @@ class Cluster:
                 "--scheduler needs Dask", help="pip install 'layoutcheck[dask]'"
             ) from None
         # Dask logs a traceback for each lost connection; what that cost is in the report.
-        self._logger = logging.getLogger("distributed")
-        self._level = self._logger.level
-        self._logger.setLevel(logging.CRITICAL + 1)
+        loggers = map(logging.getLogger, ("distributed", "distributed.client"))
+        self._log_levels = {logger: logger.level for logger in loggers}
+        for logger in self._log_levels:
+            logger.setLevel(logging.CRITICAL + 1)
         self._dask: Any = distributed
         try:
             self._client = self._dask.Client(address, set_as_default=False)
         except Exception as fault:
-            self._logger.setLevel(self._level)
+            self._restore_logging()
             raise SettingsError(f"cannot reach the Dask scheduler at {address}: {fault}") from None
         self._release = version("layoutcheck")
         self._running: dict[Any, tuple[int, Task]] = {}
@@ -78,7 +79,11 @@ class Cluster:
         with suppress(Exception):  # the scheduler may be gone
             self._client.close(_REPLY_SECONDS)
         if not self._outage:  # or Dask has yet to complain of its attempt to reconnect
-            self._logger.setLevel(self._level)
+            self._restore_logging()
+
+    def _restore_logging(self) -> None:
+        for logger, level in self._log_levels.items():
+            logger.setLevel(level)
 
     def _outcome(self, future: Any, task: Task) -> Report | None:
         if self._outage:
