@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from report_samples import BAD, COMMAND, GOOD, RULE, run_process
@@ -89,6 +90,14 @@ def test_a_signal_leaves_the_finished_results(number):
         stdout, stderr = process.communicate(timeout=30)
     assert (process.returncode, stderr) == (130, b"")
     assert rules_in(stdout) == [RULE, "interrupted"]
+
+
+def test_ctrl_c_while_a_file_is_drawn_loses_nothing(layoutcheck, monkeypatch):
+    render = Mock(side_effect=[KeyboardInterrupt, "the page"])
+    monkeypatch.setattr(html_report, "render", render)
+    result = layoutcheck("verify", "bad.ttgir", "-f", "json", "-o", "r.html")
+    assert (result.exit_code, rules_in(result.stdout)) == (130, [RULE, "interrupted"])
+    assert Path("r.html").read_text() == "the page"
 
 
 def test_a_bug_in_the_run_keeps_the_findings(verify, monkeypatch):

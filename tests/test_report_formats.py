@@ -165,10 +165,13 @@ def test_format_goes_to_the_file_that_suits_it(layoutcheck, format, file, writte
     assert Path(file).read_text().startswith(written)
 
 
-@pytest.mark.parametrize("output", ["bad one.log", "kernel.py", "sarrif=x", "html=", "-"])
+@pytest.mark.parametrize(
+    "output", ["bad one.log", "kernel.py", "./dump.txt", "sarrif=x", "html=", "-"]
+)
 def test_a_mistaken_output_is_refused_and_replaces_nothing(verify, output):
+    Path("dump.txt").write_text(GOOD)
     before = {path: path.read_text() for path in Path().iterdir()}
-    (finding,) = verify("good.ttgir", "-o", output)["findings"]
+    (finding,) = verify("dump.txt", "-o", output)["findings"]
     assert finding["rule"] == "invalid-settings"
     assert {path: path.read_text() for path in Path().iterdir()} == before
 

@@ -91,7 +91,8 @@ def test_the_summary_names_assumptions_and_what_was_not_looked_at():
         *[PassRun("k.log", "pipeline", Values.NOT_COVERED)] * 2,
     ]
     report = Report(passes=passes, files=["k.log"], modules=4)
-    report.proved, report.skipped = Counter({RULE: 3}), Counter({"opaque ops": 2})
+    report.proved = Counter({RULE: 3})
+    report.skipped = Counter({"opaque ops: a.b": 1, "opaque ops: c.d": 3, "views": 2})
     assert render(report).splitlines() == [
         "Proved",
         "  - values kept by 2 of 4 pass runs (1 proved, 1 unchanged)",
@@ -100,7 +101,8 @@ def test_the_summary_names_assumptions_and_what_was_not_looked_at():
         "  - float sums may regroup (1 pass run)",
         "Not looked at",
         "  - the values of 2 pass runs (not-covered): pipeline x2",
-        "  - opaque ops (2)",
+        "  - opaque ops: c.d x3, a.b",
+        "  - views (2)",
         "",
         "proved: no findings in 1 file (4 modules)",
     ]

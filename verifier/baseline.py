@@ -42,10 +42,9 @@ class Baseline:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Baseline:
         file = os.fspath(path)
-        if not os.path.exists(file):
-            raise SettingsError(
-                "there is no such baseline", file, help="--update-baseline makes it"
-            )
+        if is_absent(file):
+            hint = "--update-baseline makes it"
+            raise SettingsError("the baseline is missing or empty", file, help=hint)
         try:
             document = json.loads(read_settings_file(file))
         except json.JSONDecodeError as fault:
@@ -67,6 +66,10 @@ class Baseline:
             is_known = finding.verdict is not Verdict.ERROR and count <= allowed.get(key, 0)
             (known if is_known else new).append(finding)
         return replace(report, findings=new, known=known)
+
+
+def is_absent(file: str) -> bool:
+    return not os.path.exists(file) or os.path.getsize(file) == 0
 
 
 def _occurrences(findings: Iterable[Finding]) -> Iterator[tuple[Finding, str, int]]:
@@ -91,11 +94,13 @@ def _entry(finding: Finding, key: str) -> dict[str, Any]:
 
 
 def _entries(document: Any, file: str) -> tuple[dict[str, Any], ...]:
-    if not isinstance(document, dict) or _MARKER not in document:
+    if not isinstance(document, dict) or type(document.get(_MARKER)) is not int:
         hint = "make one with --baseline NEW_FILE --update-baseline"
-        raise SettingsError(f'this is not a baseline: it has no "{_MARKER}" key', file, help=hint)
+        raise SettingsError(
+            f'this is not a baseline: it has no "{_MARKER}" number', file, help=hint
+        )
     if document[_MARKER] != VERSION:
-        version = json.dumps(document[_MARKER])
+        version = document[_MARKER]
         message = f"this baseline is in format {version}, and this release reads format {VERSION}"
         raise SettingsError(message, file, help="upgrade layoutcheck")
     entries = document.get("findings")

@@ -78,7 +78,9 @@ def check_options(command: Callable[..., None]) -> Callable[..., None]:
         from verifier.commands.settings import read_settings
 
         shared = {option.name: arguments.pop(option.name) for option in _OPTIONS if option.name}
-        command(settings=read_settings(**shared), **arguments)
+        values = (value if isinstance(value, tuple) else [value] for value in arguments.values())
+        inputs = [word for words in values for word in words if isinstance(word, str)]
+        command(settings=read_settings(inputs, **shared), **arguments)
 
     own = getattr(command, "__click_params__", [])
     with_settings.__click_params__ = [*reversed(_OPTIONS), *own]  # type: ignore[attr-defined]

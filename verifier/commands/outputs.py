@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from verifier.findings import Report
+from verifier.logs.inputs import SUFFIXES
 from verifier.reports.formats import FORMATS, render
 from verifier.rules.inputs import internal_error
 from verifier.rules.invocation import SettingsError, output_failed
@@ -32,12 +33,22 @@ class Outputs(NamedTuple):
         is_taken = any(output == (format, word) for output, word in zip(files, words, strict=True))
         return Outputs("text" if is_taken else format, files)
 
-    def deliver(self, report: Report) -> None:
-        """Files first: standard output may be a closed pipe. A failure is added to `report`."""
+    def spare(self, inputs: Iterable[str]) -> None:
+        """`-o *.log`, or `-o` with its value forgotten, must not replace what it then names."""
+        named = set(map(os.path.realpath, inputs)) if self.files else set()
+        for _, file in self.files:
+            if os.path.realpath(file) in named or _is_precious(file):
+                message = "a report must not take the place of an input, a source or a baseline"
+                raise SettingsError(message, file, help="give --output another name")
+
+    def write(self, report: Report) -> None:
+        """A file that fails is added to `report`, and so to the other files."""
         written = [output for output in self.files if _write(report, output)]
         if len(written) < len(self.files):
             for output in written:
                 _write(report, output)
+
+    def show(self, report: Report) -> None:
         if self.shown == "text":
             from verifier.reports import screen, text_report
 
@@ -62,6 +73,15 @@ def _output(format: str, word: str) -> Output:
             f"--output '{word}' names no file", help="--format chooses what is shown"
         )
     return Output(format, file)
+
+
+def _is_precious(file: str) -> bool:
+    if file.endswith((*SUFFIXES, ".gz", ".py", ".toml")):
+        return True
+    if not (os.path.isfile(file) and os.access(file, os.R_OK)):
+        return False
+    with open(file, "rb") as stream:
+        return b'"layoutcheck-baseline"' in stream.read(64)
 
 
 def _write(report: Report, output: Output) -> bool:

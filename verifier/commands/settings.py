@@ -15,7 +15,6 @@ from verifier.configuration import Configuration, load_configuration
 from verifier.driver.options import Options
 from verifier.errors import InputError
 from verifier.findings import Report, Verdict
-from verifier.logs.inputs import SUFFIXES
 from verifier.rules.inputs import internal_error, unreadable
 from verifier.rules.invocation import SettingsError, interrupted, invalid_settings, output_failed
 
@@ -51,16 +50,24 @@ class Settings(NamedTuple):
         self._finish(report)
 
     def _finish(self, report: Report, exit_code: int | None = None) -> NoReturn:
+        # Files come first, since standard output may be a closed pipe.
         try:
-            if baseline := self._updated(report) or self.baseline:
-                report = baseline.apply(report)
+            report = self._without_known(report)
+            self.outputs.write(report)
         except KeyboardInterrupt:
             report.add(interrupted())
             exit_code = INTERRUPTED
+            self.outputs.write(report)
+        self.outputs.show(report)
+        sys.exit(exit_code or report.verdict.exit_code)
+
+    def _without_known(self, report: Report) -> Report:
+        try:
+            if baseline := self._updated(report) or self.baseline:
+                return baseline.apply(report)
         except Exception as fault:
             report.add(internal_error("", None, fault))
-        self.outputs.deliver(report)
-        sys.exit(exit_code or report.verdict.exit_code)
+        return report
 
     def _updated(self, report: Report) -> Baseline | None:
         if self.new_baseline is None:
@@ -80,35 +87,19 @@ class Settings(NamedTuple):
         return baseline
 
 
-def read_settings(format: str, output: tuple[str, ...], **arguments: Any) -> Settings:
+def read_settings(
+    inputs: list[str], format: str, output: tuple[str, ...], **arguments: Any
+) -> Settings:
     """A fault in them is reported as the run's result, in the formats that were asked for."""
     outputs = Outputs(format)
     try:
-        outputs = _harmless(Outputs.of(format, output))
+        asked = Outputs.of(format, output)
+        asked.spare(filter(None, [*inputs, arguments["baseline"], arguments["config"]]))
+        outputs = asked
         return _settings(outputs, **arguments)
     except SettingsError:
         with Settings(outputs).reporting():
             raise
-
-
-def _harmless(outputs: Outputs) -> Outputs:
-    """`-o *.log`, or `-o` with its value forgotten, must not replace an input or a baseline."""
-    for _, file in outputs.files:
-        if os.path.isfile(file) and _is_precious(file):
-            hint = "give --output another name, or delete the file first"
-            raise SettingsError("a report would replace this file", file, help=hint)
-    return outputs
-
-
-def _is_precious(file: str) -> bool:
-    if file.endswith((*SUFFIXES, ".gz", ".py", ".toml")):
-        return True
-    try:
-        with open(file, "rb") as stream:
-            start = stream.read(64)
-    except OSError:
-        return False
-    return b'"layoutcheck-baseline"' in start
 
 
 def _settings(
@@ -130,10 +121,10 @@ def _settings(
         if update_baseline:
             raise SettingsError("--update-baseline needs a file", help="add --baseline FILE")
         return settings
-    from verifier.baseline import Baseline
+    from verifier.baseline import Baseline, is_absent
 
     # Reading first means that an update never replaces a file of another kind.
-    baseline = None if update_baseline and not os.path.exists(file) else Baseline.load(file)
+    baseline = None if update_baseline and is_absent(file) else Baseline.load(file)
     return settings._replace(baseline=baseline, new_baseline=file if update_baseline else None)
 
 

@@ -127,7 +127,7 @@ def _fold(text: str, room: int) -> list[range]:
     start = 0
     while len(text) - start > (size := room - 2 * bool(rows)):
         window = text[start : start + size + 1]
-        between_parts = max(window.rfind(" : "), window.rfind(" -> "))
+        between_parts = max(map(window.rfind, (" : (", " : tensor", " : memref", " : !", " -> ")))
         end = between_parts if between_parts > size // 3 else window.rfind(" ")
         rows.append(range(start, start + (end if end > 0 else size)))
         start = rows[-1].stop + (end > 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from verifier.findings import Finding, Report, Values, Verdict
 from verifier.reports.spans import counted
@@ -21,7 +21,7 @@ def outcome(report: Report) -> str:
     if report.known:
         parts.append(f"{len(report.known):,} known")
     files, modules = counted(len(report.files), "file"), counted(report.modules, "module")
-    return f"{', '.join(parts)} in {files} ({modules})"
+    return ", ".join(parts) + (f" in {files} ({modules})" if report.files else "")
 
 
 def sections(report: Report) -> dict[str, list[str]]:
@@ -66,7 +66,14 @@ def _not_looked_at(report: Report) -> list[str]:
     if passes := Counter(run.name for run in report.passes if run.values is Values.NOT_COVERED):
         runs = counted(passes.total(), "pass run")
         items.append(f"the values of {runs} (not-covered): {_tally(passes)}")
-    return items + [f"{reason} ({count:,})" for reason, count in _ranked(report.skipped)]
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for phrase, count in _ranked(report.skipped):
+        reason, _, name = phrase.partition(": ")
+        reasons[reason][name] = count
+    return items + [
+        f"{reason} ({names.total():,})" if "" in names else f"{reason}: {_tally(names)}"
+        for reason, names in reasons.items()
+    ]
 
 
 def _tally(counts: Counter[str]) -> str:
