@@ -1,1 +1,1 @@
-"""Concrete runs of the IR, which turn a doubt into a witness."""
+"""A numpy interpreter of the IR, and the search for an input on which two modules differ."""

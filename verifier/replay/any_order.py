@@ -1,0 +1,172 @@
+"""A run whose results hold whichever order its free reshapes and cats take.
+
+The run gives each such op one order, and marks the result as `Shuffled`. Elementwise ops on values
+of one order keep the mark; a reduction of the whole tensor sheds it. Any other use makes the value
+unknown. A store of a shuffled value is also kept as a `Column`: if the after wrote, at one
+position of all columns of one order, numbers that no element has, then no order matches.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifier.ir.module import Op
+from verifier.ir.types import Type
+from verifier.ops import index_maps
+from verifier.ops.meanings import Meaning
+from verifier.replay.formats import Array
+from verifier.replay.handlers.accesses import active_lanes
+from verifier.replay.handlers.elementwise import pointee
+from verifier.replay.interpreter import Run, Step
+from verifier.replay.memory import Memory, sharing
+from verifier.replay.orders import may_reorder, real_order
+from verifier.replay.tensors import Tensor, differs
+
+_M = Meaning
+_FORWARDING = {
+    _M.IDENTITY, _M.FOR, _M.WHILE, _M.IF, _M.YIELD, _M.CONDITION, _M.BRANCH, _M.CALL,
+    _M.WARP_SPECIALIZE,
+}  # fmt: skip
+_LANEWISE = {_M.ELEMENTWISE, _M.SELECT, _M.ADD_POINTER, _M.LOAD, _M.STORE, _M.ATOMIC_RMW}
+_POSITIONS_TRIED = 32
+
+
+class Shuffled(Tensor):
+    """`order` stands for one execution's choice, which all that have it share."""
+
+    __slots__ = ("order",)
+
+    def __init__(self, tensor: Tensor, order: Hashable) -> None:
+        super().__init__(tensor.data, tensor.poison, tensor.doubt)
+        self.order = order
+
+
+class Column(NamedTuple):
+    """A store of a shuffled value; `write` is its index among memory's writes."""
+
+    values: Tensor
+    element: Type
+    positions: Array
+    addresses: Array
+    write: int
+
+
+class Stored(NamedTuple):
+    address: int
+    element: Type
+
+
+class AnyOrderRun(Run):
+    """It also keeps each step outside scalar regions in `trace`, for the report."""
+
+    def __init__(self, *arguments: Any, free: Mapping[Op, Hashable], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.trace: list[Step] = []
+        self.columns: dict[Hashable, list[Column]] = defaultdict(list)
+        self._free = free
+        self._executions: Counter[Op] = Counter()
+
+    def start(self, function: Op, arguments: Sequence[Any]) -> None:
+        super().start(function, arguments)
+        self.returned = [_forgotten(value) for value in self.returned]
+
+    def execute(self, step: Step) -> Sequence[Any]:
+        op = step.op
+        if op.form.spec.meaning in _FORWARDING or self.lane_count:
+            return super().execute(step)
+        self.trace.append(step)
+        if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
+            self._executions[op] += 1
+            order = self._free.get(op, op), self._executions[op]
+            return [Shuffled(result, order) for result in super().execute(step)]
+        orders = {value.order for value in step.operands if isinstance(value, Shuffled)}
+        if not orders:
+            return super().execute(step)
+        if len(orders) == 1 and all(
+            isinstance(x, Shuffled) or _is_uniform(x) for x in step.operands
+        ):
+            if _is_lanewise(op):
+                order = orders.pop()
+                return [Shuffled(result, order) for result in super().execute(step)]
+            if _ignores_order(op):
+                return super().execute(step)
+        given, step.operands = step.operands, [_forgotten(value) for value in step.operands]
+        results = super().execute(step)
+        if op.form.spec.meaning is Meaning.STORE:
+            self._keep_column(step, given[op.form.roles["value"][0]])
+        step.operands = given
+        return results
+
+    def _keep_column(self, step: Step, values: Tensor) -> None:
+        active, addresses = active_lanes(step)
+        if isinstance(values, Shuffled) and len(addresses) and sharing(addresses) is None:
+            flat, write = values.reshaped((-1,)), len(self.memory.writes) - 1
+            column = Column(flat, pointee(step), np.flatnonzero(active), addresses, write)
+            self.columns[values.order].append(column)
+
+    def unmatched(self, after: Memory) -> list[Stored] | None:
+        """Elements whose values in `after` no order gives together; the first differs in this run."""
+        for columns in self.columns.values():
+            found: dict[int, list[tuple[Column, int, Tensor]]] = defaultdict(list)
+            suspects = np.concatenate([_suspects(column, after) for column in columns])
+            for column in columns:
+                for position, address, value in self._kept(column, suspects, after):
+                    found[position].append((column, address, value))
+            for position, row in found.items():
+                ruled_out = [differs(column.values, value) for column, _, value in row]
+                if np.logical_or.reduce(ruled_out).all():
+                    ranked = sorted(
+                        zip(row, ruled_out, strict=True), key=lambda x: not x[1][position]
+                    )
+                    return [Stored(address, column.element) for (column, address, _), _ in ranked]
+        return None
+
+    def _kept(
+        self, column: Column, suspects: Array, after: Memory
+    ) -> Iterator[tuple[int, int, Tensor]]:
+        """What `after` holds where `column` is still in memory, at the suspect positions."""
+        writes = self.memory.last_writes(column.addresses, column.element)
+        is_kept = (writes == column.write).all(axis=1) & np.isin(column.positions, suspects)
+        values = after.load(column.addresses, column.element)
+        for lane in np.flatnonzero(is_kept):
+            yield int(column.positions[lane]), int(column.addresses[lane]), values[lane]
+
+
+def _suspects(column: Column, after: Memory) -> Array:
+    wrong = differs(column.values[column.positions], after.load(column.addresses, column.element))
+    return np.asarray(column.positions[wrong][:_POSITIONS_TRIED])
+
+
+def _is_uniform(value: Any) -> bool:
+    return isinstance(value, Tensor) and all((x == x.flat[0]).all() for x in value.planes())
+
+
+def _forgotten(value: Any) -> Any:
+    if not isinstance(value, Shuffled):
+        return value
+    if _is_uniform(value):
+        return Tensor(value.data, value.poison, value.doubt)
+    return Tensor(value.data, doubt=np.inf)
+
+
+def _is_lanewise(op: Op) -> bool:
+    spec = op.form.spec
+    is_reshape = spec.detail is index_maps.same_order and not may_reorder(op.form)
+    return spec.meaning in _LANEWISE or is_reshape
+
+
+def _ignores_order(op: Op) -> bool:
+    if op.form.spec.meaning is not Meaning.REDUCE:
+        return op.form.spec.meaning is Meaning.HISTOGRAM
+    body = op.regions[0][0]
+    combiner, end = body.ops[0], body.ops[-1]
+    return (
+        getattr(op.form.result_types[0], "size", 1) == 1
+        and getattr(combiner.form.spec.detail, "identity", None) is not None
+        and set(combiner.operands) == set(body.arguments)
+        and end.operands == combiner.results
+    )

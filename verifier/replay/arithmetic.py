@@ -1,0 +1,124 @@
+"""The op table's scalar ops, applied to whole tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from verifier.ir.types import Type
+from verifier.ops import scalars
+from verifier.ops.scalars import ScalarOp
+from verifier.replay import rounding
+from verifier.replay.formats import (
+    Array,
+    as_number,
+    float_format,
+    from_bits,
+    to_bits,
+    width_of,
+    wrap,
+)
+from verifier.replay.interpreter import Run, junk
+from verifier.replay.tensors import Tensor, either, unknown
+
+TO_INTEGER = {
+    "rtz": np.trunc,
+    "toward_zero": np.trunc,
+    "downward": np.floor,
+    "upward": np.ceil,
+    "to_nearest_away": lambda x: np.trunc(x + np.copysign(0.5, x)),
+}
+_BITWISE = (scalars.AND, scalars.OR, scalars.XOR)
+
+
+class NumpyMachine:
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        return np.where(condition, then, otherwise)
+
+    def quotient(self, dividend: Any, divisor: Any) -> Any:
+        floor, rest = np.divmod(dividend, divisor)
+        return floor + ((rest != 0) & ((dividend < 0) != (divisor < 0)))
+
+
+def apply(
+    run: Run,
+    op: ScalarOp,
+    operands: Sequence[Tensor],
+    source: Type,
+    target: Type,
+    flags: Mapping[str, Any],
+) -> Tensor:
+    """`source` is the element type of the first operand, `target` that of the result."""
+    arrays = [operand.data for operand in operands]
+    invalid = doubt = None
+    if op.domain == "int":
+        data, invalid = _integer(op, arrays, width_of(source), width_of(target), flags)
+    elif op.domain == "float":
+        data = np.asarray(op.define(np, *arrays))
+        if floats := float_format(target):
+            mode = flags.get("rounding", flags.get("roundingmode"))
+            exact, data = data, floats.round(data, TO_INTEGER.get(mode, np.rint))
+            doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
+        if "fastmath" in flags:
+            invalid = either(*(~np.isfinite(array) for array in (*arrays, data)))
+    else:
+        data, invalid, doubt = _convert(op, arrays[0], source, target)
+    if op.domain != "float" or not float_format(target):
+        doubt = either(doubt, rounding.of_decision(run, op, operands))
+    if invalid is not None and invalid.any():
+        data = np.where(invalid, junk(target), data)
+    return Tensor(data, either(invalid, *(operand.poison for operand in operands)), doubt)
+
+
+def _integer(
+    op: ScalarOp, arrays: list[Array], width: int, result_width: int, flags: Mapping[str, Any]
+) -> tuple[Array, Array | None]:
+    machine = NumpyMachine(width)
+    if width == 1 and op in _BITWISE:
+        return op.define(machine, *arrays), None
+    numbers = [as_number(array, width, op.signed) for array in arrays]
+    if op.wide:
+        numbers = [number.astype(object) for number in numbers]
+    result = np.asarray(op.define(machine, *numbers))
+    invalid = [~np.asarray(op.defined(machine, *numbers))] if op.defined else []
+    for flag in flags.get("overflow", ()):
+        invalid.append(_overflows(op, arrays, width, result_width, signed=flag == "nsw"))
+    if flags.get("exact") or flags.get("isExact"):
+        restored = result << numbers[1] if op.name.startswith("sh") else result * numbers[1]
+        invalid.append(restored != numbers[0])
+    if flags.get("nneg") or flags.get("nonNeg"):
+        invalid.append(as_number(arrays[0], width, signed=True) < 0)
+    return wrap(result.astype(np.uint64) if op.wide else result, result_width), either(*invalid)
+
+
+def _overflows(
+    op: ScalarOp, arrays: list[Array], width: int, result_width: int, signed: bool
+) -> Array:
+    numbers = [as_number(array, width, signed) for array in arrays]
+    if op is scalars.SHIFT_LEFT:
+        numbers[1] = np.asarray(arrays[1] % width)
+    exact = op.define(NumpyMachine(width), *(number.astype(object) for number in numbers))
+    least = -(1 << result_width - 1) if signed else 0
+    return np.asarray((exact < least) | (exact >= least + (1 << result_width)))
+
+
+def _convert(op: ScalarOp, data: Array, source: Type, target: Type) -> tuple[Array, Any, Any]:
+    """The result, where it is poison, and its doubt."""
+    if op.domain == "bits":
+        # Hardware need not keep a NaN's payload, and float64 does not.
+        payloads = unknown(np.isnan(data)) if float_format(source) else None
+        return from_bits(to_bits(data, source), target), None, payloads
+    if floats := float_format(target):
+        exact = as_number(data, width_of(source), op.signed).astype(np.float64)
+        rounded_twice = np.where(abs(exact) > 2**53, abs(exact) * floats.epsilon, 0.0)
+        return floats.round(exact), None, rounded_twice
+    width, whole = width_of(target), np.trunc(data)
+    least = -(2.0 ** (width - 1)) if op.signed else 0.0
+    is_valid = (whole >= least) & (whole < least + 2.0**width)
+    numbers = np.where(is_valid, whole, 0).astype(np.int64 if op.signed else np.uint64)
+    return wrap(numbers, width), np.asarray(~is_valid), None

@@ -1,0 +1,139 @@
+"""What can be seen to differ between two finished runs: memory, returned values and events."""
+
+from __future__ import annotations
+
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifier.ir.types import Type
+from verifier.replay.formats import Array, size_of
+from verifier.replay.interpreter import Event, Run, Step
+from verifier.replay.memory import base_address, region_of, sharing
+from verifier.replay.spelling import spell_element, spell_index
+from verifier.replay.tensors import Buffer, Tensor, differs
+
+
+class Seen(NamedTuple):
+    """One side's part of a difference. `step` gave it; it is None if the side did nothing."""
+
+    text: str
+    step: Step | None
+
+
+class Difference(NamedTuple):
+    """`kind` is "memory", "result" or "event"; `place` names what differs."""
+
+    kind: str
+    place: str
+    before: Seen
+    after: Seen
+    note: str = ""
+
+
+class Observer:
+    """`names` are those of the function's arguments."""
+
+    def __init__(self, before: Run, after: Run, names: list[str]) -> None:
+        self._runs = before, after
+        self._names = names
+
+    def first_difference(self) -> Difference | None:
+        if any(run.trapped for run in self._runs):
+            return self._in_events()
+        return self._in_memory() or self._in_results() or self._in_events()
+
+    def _in_memory(self) -> Difference | None:
+        writes = [write for run in self._runs for write in run.memory.writes]
+        for element in dict.fromkeys(write.element for write in writes):
+            addresses = np.concatenate([w.addresses for w in writes if w.element is element])
+            addresses.sort(kind="stable")
+            addresses = addresses[np.append(True, np.diff(addresses) != 0)]
+            wrong = differs(*(run.memory.load(addresses, element) for run in self._runs))
+            if wrong.any():
+                return self.at(int(addresses[wrong][0]), element)
+        return None
+
+    def at(self, address: int, element: Type) -> Difference:
+        addresses, sides = np.array([address]), []
+        for run in self._runs:
+            write = run.memory.last_writes(addresses, element).max()
+            text = spell_element(run.memory.load(addresses, element), 0, element)
+            sides.append(Seen(text, run.memory.writes[write].writer if write >= 0 else None))
+        return Difference("memory", self._place(address, element), sides[0], sides[1])
+
+    def _place(self, address: int, element: Type | None = None) -> str:
+        number = int(region_of(np.array(address)))
+        own = self._runs[0].memory.regions[number].element
+        offset, name = address - base_address(number), self._names[number]
+        if element in (own, None) and offset % size_of(own) == 0:
+            return f"{name}[{offset // size_of(own)}]"
+        return f"the {element or 'element'} at byte {offset} of {name}"
+
+    def _in_results(self) -> Difference | None:
+        before, after = self._runs
+        for position, pair in enumerate(zip(before.returned, after.returned, strict=False)):
+            element = before.step.op.operands[position].type.scalar
+            if found := _in_values("result", f"result {position}", pair, self._ends(), element):
+                return found
+        for name, *pair in zip(self._names, before.arguments, after.arguments, strict=True):
+            if isinstance(pair[0], Buffer):
+                contents = [buffer.read() for buffer in pair]
+                if found := _in_values("memory", name, contents, self._ends()):
+                    return found
+        return None
+
+    def _ends(self) -> list[Step]:
+        return [run.step for run in self._runs]
+
+    def _in_events(self) -> Difference | None:
+        """Partitions run side by side, so their events have no one order."""
+        before, after = self._runs
+        if before.is_concurrent or after.is_concurrent:
+            return None
+        for number, events in enumerate(zip_longest(before.events, after.events), 1):
+            old, new = events
+            place = f"event {number}"
+            if not (old and new and old.kind == new.kind and _same_addresses(old, new)):
+                return Difference("event", place, self._seen(old, new), self._seen(new, old))
+            if sharing(old.addresses) is None:
+                for pair in zip(_by_address(old), _by_address(new), strict=False):
+                    operand = f"the operand of {place} ({old.kind})"
+                    if found := _in_values("event", operand, pair, [old.step, new.step]):
+                        return found
+        return None
+
+    def _seen(self, event: Event | None, other: Event | None) -> Seen:
+        if event is None:
+            return Seen("nothing", None)
+        if not len(event.addresses):
+            return Seen(event.kind, event.step)
+        own = np.setdiff1d(event.addresses, other.addresses if other else [])
+        first = self._place(int(own[0] if len(own) else event.addresses.min()))
+        more = f" and {len(event.addresses) - 1} more" if len(event.addresses) > 1 else ""
+        return Seen(f"{event.kind} of {first}{more}", event.step)
+
+
+def _same_addresses(first: Event, second: Event) -> bool:
+    return np.array_equal(np.sort(first.addresses), np.sort(second.addresses))
+
+
+def _by_address(event: Event) -> list[Tensor]:
+    order: Array = np.argsort(event.addresses)
+    return [values[order] if len(order) else values for values in event.values]
+
+
+def _in_values(
+    kind: str, place: str, pair: Any, steps: list[Step], element: Type | None = None
+) -> Difference | None:
+    before, after = pair
+    if not all(isinstance(value, Tensor) for value in pair) or before.shape != after.shape:
+        return None
+    wrong = np.flatnonzero(differs(before, after))
+    if not len(wrong):
+        return None
+    index = int(wrong[0])
+    sides = [Seen(spell_element(x, index, element), at) for x, at in zip(pair, steps, strict=True)]
+    where = f" at {spell_index(index, before.shape)}" if before.shape else ""
+    return Difference(kind, place + where, sides[0], sides[1])

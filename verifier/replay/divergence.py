@@ -1,0 +1,63 @@
+"""Where a difference starts: the first value on the way to it that the other side never has."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from verifier.ir.types import Type
+from verifier.ops.spec import Effect
+from verifier.replay.any_order import AnyOrderRun
+from verifier.replay.interpreter import Step
+from verifier.replay.rounding import fingerprint
+from verifier.replay.tensors import Tensor
+
+_WRITTEN_BY = {Effect.READS_GLOBAL: Effect.WRITES_GLOBAL, Effect.READS_LOCAL: Effect.WRITES_LOCAL}
+
+
+class Origin(NamedTuple):
+    step: Step
+    value: Tensor
+    element: Type
+
+
+class History:
+    """Values are matched by content, since names, encodings and the number of copies all change."""
+
+    def __init__(self, run: AnyOrderRun) -> None:
+        self._trace = run.trace
+        self._origins: dict[int, tuple[int, Origin]] = {}
+        for time, step in enumerate(run.trace):
+            for value, type_ in zip(step.results, step.op.form.result_types, strict=False):
+                if isinstance(value, Tensor):
+                    self._origins.setdefault(id(value), (time, Origin(step, value, type_.scalar)))
+        self._prints = {key: _short(origin.value) for key, (_, origin) in self._origins.items()}
+        self._contents = set(self._prints.values())
+
+    def first_divergence(self, end: Step | None, other: History) -> Origin | None:
+        """Follow the operands of `end` back for as long as they are new to `other`."""
+        found, news = None, self._new(end.operands if end else [], other)
+        if end and not news:
+            news = self._newly_written(end, len(self._trace), other)
+        while news:
+            time, found = min(news, key=lambda entry: entry[0])
+            news = self._new(found.step.operands, other)
+            news = news or self._newly_written(found.step, time, other)
+        return found
+
+    def _new(self, values: list[Any], other: History) -> list[tuple[int, Origin]]:
+        keys = [id(value) for value in values if id(value) in self._origins]
+        return [self._origins[key] for key in keys if self._prints[key] not in other._contents]
+
+    def _newly_written(self, reader: Step, time: int, other: History) -> list[tuple[int, Origin]]:
+        """New values that went to memory before `time`, if `reader` may have read them."""
+        writes = sum(
+            write for read, write in _WRITTEN_BY.items() if reader.op.form.spec.effect & read
+        )
+        steps = [step for step in self._trace[:time] if step.op.form.spec.effect & writes]
+        return self._new([value for step in steps for value in step.operands], other)
+
+
+def _short(tensor: Tensor) -> Hashable:
+    """Only a report's choice of lines rests on this hash."""
+    return hash(fingerprint(tensor))

@@ -1,0 +1,73 @@
+"""Ops in which one element of the result depends on many of an operand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from verifier.ir.module import Region
+from verifier.ops.meanings import Meaning
+from verifier.replay.formats import Array
+from verifier.replay.interpreter import Run, Step, runs
+from verifier.replay.tensors import Tensor, combined, either, unknown
+
+
+def fold(run: Run, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
+    """Combine neighbours, then pairs of them, and so on; the earlier one is always on the left."""
+    rows = [_axis_moved(tensor, axis, 0) for tensor in inputs]
+    while (count := rows[0].shape[0]) > 1:
+        halves = [row[first : count - 1 + first : 2] for first in (0, 1) for row in rows]
+        merged = run.lanewise(combiner, halves)
+        if count % 2:
+            merged = [_chained(new, row[-1:]) for new, row in zip(merged, rows, strict=True)]
+        rows = merged
+    return [row[0] for row in rows]
+
+
+def _axis_moved(tensor: Tensor, source: int, target: int) -> Tensor:
+    return tensor.rearranged(lambda plane: np.moveaxis(plane, source, target))
+
+
+def _chained(*parts: Tensor) -> Tensor:
+    return combined(lambda *planes: np.concatenate(planes), *parts)
+
+
+@runs(Meaning.REDUCE)
+def _reduce(step: Step) -> list[Tensor]:
+    return fold(step.run, step.op.regions[0], step.operands, step.attributes["axis"])
+
+
+@runs(Meaning.SCAN)
+def _scan(step: Step) -> list[Tensor]:
+    axis, direction = step.attributes["axis"], -1 if step.attributes.get("reverse") else 1
+    rows = [_axis_moved(tensor, axis, 0)[::direction] for tensor in step.operands]
+    reach = 1
+    while reach < rows[0].shape[0]:
+        halves = [row[:-reach] for row in rows] + [row[reach:] for row in rows]
+        merged = step.run.lanewise(step.op.regions[0], halves)
+        rows = [_chained(row[:reach], new) for row, new in zip(rows, merged, strict=True)]
+        reach *= 2
+    return [_axis_moved(row[::direction], 0, axis) for row in rows]
+
+
+@runs(Meaning.GATHER)
+def _gather(step: Step) -> list[Tensor]:
+    source, indices, axis = step["source"], step["indices"], step.attributes["axis"]
+    places = indices.data % source.shape[axis]
+    result = source.rearranged(lambda plane: np.take_along_axis(plane, places, axis))
+    return [result.marked(either(indices.poison, places != indices.data), indices.doubt)]
+
+
+@runs(Meaning.HISTOGRAM)
+def _histogram(step: Step) -> list[Tensor]:
+    source, mask, bins = step["source"], step.get("mask"), step.result_type.size
+    keys: Tensor = source if mask is None else source[mask.data]
+    # Releases differ on a key that has no bin: some drop it, some count its low bits.
+    is_outside: Array = (keys.data < 0) | (keys.data >= bins)
+    counts = np.bincount(keys.data[~is_outside].astype(np.int64), minlength=bins)
+    inputs = [keys] if mask is None else [keys, mask]
+    is_poison = any(tensor.poison is not None for tensor in inputs)
+    is_unknown = any(tensor.doubt is not None for tensor in inputs)
+    maybe_counted = np.bincount(keys.data[is_outside] % bins, minlength=bins) > 0
+    return [Tensor(counts, is_poison, unknown(maybe_counted | is_unknown))]

@@ -1,0 +1,145 @@
+"""Matrix products: `tt.dot`, its scaled form, and the MMA ops that stand for both."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from verifier.ir.types import ShapedType, Type
+from verifier.ops.meanings import Meaning
+from verifier.replay.formats import FLOATS, Array, float_format, width_of, wrap
+from verifier.replay.handlers.partitions import arrive
+from verifier.replay.interpreter import Run, Step, runs
+from verifier.replay.rounding import of_rounding
+from verifier.replay.stops import NotModelledError
+from verifier.replay.tensors import Buffer, Tensor, combined, either, unknown
+
+_SCALED_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "bf16": "bf16", "fp16": "f16"}
+# tf32 keeps ten bits of each factor, and no other reduced precision keeps fewer.
+_REDUCED_PRECISION = 2.0**-9
+_SCALE_BIAS = 127
+
+
+@runs(Meaning.DOT)
+def _dot(step: Step) -> list[Tensor | None]:
+    accumulator = step["c"]
+    for barrier, flag in zip(step.all("barriers"), step.all("barrier_predicates"), strict=True):
+        if step.is_enabled() and step.run.number(flag):
+            arrive(step.run, barrier)
+    if not step.is_enabled():
+        return list(step.tokens())
+    a, b, c = _factor(step, "a"), _factor(step, "b"), _contents(accumulator)
+    if not step.is_enabled("use_c"):
+        c = Tensor(np.zeros_like(c.data))
+    is_reduced = "inputPrecision" in step.attributes and width_of(_element(step, "a")) == 32
+    result = multiply(step.run, a, b, c, _element(step, "c"), is_reduced)
+    if isinstance(accumulator, Buffer):
+        accumulator.write(result)
+        return list(step.tokens())
+    return [result]
+
+
+def _contents(operand: Tensor | Buffer) -> Tensor:
+    return operand.read() if isinstance(operand, Buffer) else operand
+
+
+def _element(step: Step, role: str) -> Type:
+    type_ = step.op.form.type_of(role)
+    return type_.element if isinstance(type_, ShapedType) else type_
+
+
+def multiply(
+    run: Run, a: Tensor, b: Tensor, c: Tensor, element: Type, is_reduced: bool = False
+) -> Tensor:
+    """`a @ b + c`, rounded once."""
+    run.spend(c.data.size * a.shape[-1] // (32 if float_format(element) else 2))
+    poison = either(_reached(a.poison, b.poison), c.poison)
+    floats = float_format(element)
+    if floats is None:
+        data = wrap(a.data @ b.data + c.data, width_of(element))
+        return Tensor(data, poison, either(unknown(_reached(a.doubt, b.doubt)), c.doubt))
+    exact = a.data @ b.data + c.data
+    data = floats.round(exact)
+    infinite = [None if x.doubt is None else np.isinf(x.doubt) for x in (a, b)]
+    doubt = either(unknown(_reached(*infinite)), c.doubt)
+    if run.agreed is not None:
+        (size_a, doubt_a), (size_b, doubt_b) = _bounds(a), _bounds(b)
+        precision = _REDUCED_PRECISION if is_reduced else 4 * floats.epsilon
+        carried = (doubt_a + precision * size_a) @ (size_b + doubt_b) + size_a @ doubt_b
+        # A product with an infinity takes its sign from a factor that may be in doubt.
+        is_wild = ~np.isfinite(data) & (np.isfinite(exact) | (doubt_a.any() or doubt_b.any()))
+        if is_reduced:
+            is_wild = ~np.isfinite(data)
+        doubt = either(doubt, carried, of_rounding(data, floats), unknown(is_wild))
+    return Tensor(data, poison, doubt)
+
+
+def _reached(in_a: Array | None, in_b: Array | None) -> Array | None:
+    """The elements of the product that marked elements of its factors go into."""
+    rows = None if in_a is None else in_a.any(axis=-1, keepdims=True)
+    columns = None if in_b is None else in_b.any(axis=-2, keepdims=True)
+    found: Array | None = either(rows, columns)
+    return found
+
+
+def _bounds(factor: Tensor) -> tuple[Array, Array]:
+    data, _, doubt = factor.planes()
+    return np.where(np.isfinite(data), abs(data), 0.0), np.where(np.isfinite(doubt), doubt, 0.0)
+
+
+def _factor(step: Step, role: str) -> Tensor:
+    factor, side = _contents(step[role]), "lhs" if role == "a" else "rhs"
+    kind = step.attributes.get(side)
+    if kind is None:
+        is_unsigned = step.attributes.get("is_unsigned") and factor.data.dtype != float
+        return Tensor(factor.data & 0xFF, factor.poison, factor.doubt) if is_unsigned else factor
+    depth_axis, other_axis = (-1, -2) if role == "a" else (-2, -1)
+    if kind == "e2m1":
+        # An MMA op has no flag: its factor is packed across the depth if it is too short there.
+        is_full = factor.shape[other_axis] == _contents(step["c"]).shape[other_axis]
+        factor = _unpacked(factor, depth_axis if is_full else other_axis)
+    elif kind not in _SCALED_FORMATS:
+        raise NotModelledError(f"{step.op.name} of {kind} is not modelled")
+    elif factor.data.dtype != float:
+        factor = Tensor(
+            FLOATS[_SCALED_FORMATS[kind]].decode(factor.data), factor.poison, factor.doubt
+        )
+    if step.get(f"{role}_scale") is None:
+        return factor
+    scale = _scale(_contents(step[f"{role}_scale"]))
+    if role == "b":
+        scale = scale.rearranged(lambda plane: plane.swapaxes(-1, -2))
+    group = factor.shape[depth_axis] // scale.shape[depth_axis]
+    scale = scale.rearranged(lambda plane: plane.repeat(group, depth_axis))
+    doubt = (
+        None
+        if factor.doubt is None
+        else np.nan_to_num(factor.doubt * abs(scale.data), nan=np.inf, posinf=np.inf)
+    )
+    return Tensor(
+        factor.data * scale.data, either(factor.poison, scale.poison), either(doubt, scale.doubt)
+    )
+
+
+def _scale(scale: Tensor) -> Tensor:
+    if scale.data.dtype == float:
+        return Tensor(scale.data, scale.poison, unknown(scale.doubt))
+    exponent = (scale.data & 0xFF) - _SCALE_BIAS
+    # Targets without scaled MMA multiply in a 16-bit format, which a large exponent leaves.
+    doubt = either(scale.doubt, unknown(abs(exponent) > 5))
+    return Tensor(np.ldexp(1.0, exponent), scale.poison, doubt)
+
+
+def _unpacked(packed: Tensor, axis: int) -> Tensor:
+    """Each byte holds two fp4 numbers, the first in its low half."""
+    axis %= packed.data.ndim
+    halves = [
+        Tensor(FLOATS["f4E2M1FN"].decode(packed.data >> shift), packed.poison, packed.doubt)
+        for shift in (0, 4)
+    ]
+    shape = tuple(size * (1 + (at == axis)) for at, size in enumerate(packed.shape))
+    return combined(lambda *planes: np.stack(planes, axis + 1).reshape(shape), *halves)
+
+
+@runs(Meaning.UNPACK_FP4)
+def _unpack(step: Step) -> list[Tensor]:
+    return [_unpacked(step["source"], step.attributes["axis"])]

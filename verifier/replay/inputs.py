@@ -1,0 +1,197 @@
+"""Inputs worth trying, in a fixed order.
+
+The first few are what a kernel is meant for: full tiles, ragged tiles, tiny sizes. The others draw
+from the tiles' sizes, the constants in the IR and their neighbours.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from math import inf, nan
+from random import Random
+
+from verifier.ir.attributes import Named, Real
+from verifier.ir.module import Form, Module, Op, Value
+from verifier.ir.types import I64, PointerType, ScalarType, TensorType
+from verifier.ops.meanings import Meaning
+from verifier.replay.arguments import Input, Number, Parameter
+from verifier.replay.formats import float_format, from_bits, from_numbers
+
+# Patterns have prime lengths, so that no stride or tile size lines up with them.
+_PERIODS = (251, 127, 509)
+_LARGEST_SIZE = 2**16
+_PALETTES = ("wide", "positive", "small", "uniform", "near", "wide", "small", "wild")
+
+
+class Inputs:
+    def __init__(
+        self,
+        modules: Sequence[Module],
+        function: Op,
+        parameters: list[Parameter],
+        may_overlap: bool,
+    ) -> None:
+        self._modules = modules
+        self._parameters = parameters
+        self._may_overlap = may_overlap
+        self._forms = [form for module in modules for form in module.forms]
+        tensors = [
+            t for form in self._forms for t in form.result_types if isinstance(t, TensorType)
+        ]
+        self._sizes = sorted({n for type_ in tensors for n in type_.shape if n > 1}) or [8]
+        sources, constants = _loop_bounds(modules[0])
+        arguments = function.regions[0][0].arguments
+        self._bounds = {position for position, value in enumerate(arguments) if value in sources}
+        self._step = (
+            max((abs(int(n)) for n in constants if abs(n) <= self._sizes[-1]), default=1) or 1
+        )
+
+    def generate(self, hints: Sequence[Mapping[int, int]]) -> Iterator[Input]:
+        for hint in hints:
+            for seed in range(3):
+                yield self._hinted(self._input(seed), hint)
+        yield from map(self._input, count())
+
+    def _hinted(self, given: Input, hint: Mapping[int, int]) -> Input:
+        numbers = list(given.numbers)
+        for position, parameter in enumerate(self._parameters):
+            if position in hint and isinstance(parameter.type, ScalarType):
+                value = from_bits(from_numbers(hint[position], I64), parameter.type)
+                numbers[position] = (value.item(),)
+        return given._replace(numbers=tuple(numbers))
+
+    def _input(self, seed: int) -> Input:
+        random = Random(seed)
+        palette = _PALETTES[seed % len(_PALETTES)]
+        numbers = []
+        for position, parameter in enumerate(self._parameters):
+            if parameter.is_scalar:
+                numbers.append((self._scalar(position, seed, random),))
+            else:
+                its = random.choice(_PALETTES) if seed >= 16 and seed % 3 == 0 else palette
+                numbers.append(self._pattern(parameter, its, _PERIODS[seed % 3], random))
+        x, y, z = (random.choice((0, 0, 1, 2)) if seed > 2 else seed % 2 for _ in range(3))
+        more = [random.choice((1, 1, 2)) for _ in range(3)]
+        aliases = self._aliases(random) if self._may_overlap and seed % 5 == 4 else {}
+        return Input(tuple(numbers), aliases, (x, y, z), (x + more[0], y + more[1], z + more[2]))
+
+    def _scalar(self, position: int, seed: int, random: Random) -> Number:
+        parameter = self._parameters[position]
+        if getattr(parameter.type, "is_float", False):
+            usual = (0.375, 1.25, 0.0625, -1.5)
+            return (
+                random.choice((*usual, 0.0, inf, nan, *self._floats))
+                if seed > 7
+                else usual[seed % 4]
+            )
+        tile, step = self._sizes[-1], self._step
+        if seed < 4 and position in self._bounds:
+            value = (2 * step, 3 * step - step // 4, 3, step)[seed]
+        elif seed < 4:
+            value = (tile + 16 * position, tile + tile // 2 + 1, 3, tile - tile // 4)[seed]
+        elif position in self._bounds and random.random() < 0.8:
+            value = random.choice((0, 1, 1, 2, 2, 3, 4, 5)) * step - random.randrange(step)
+        else:
+            value = self._integer(random)
+        return value + -value % parameter.divisor
+
+    def _integer(self, random: Random) -> int:
+        kind = random.random()
+        if kind < 0.35:
+            return random.choice((0, 1, 1, 2, 3, 4, 5, 7, -1, -2))
+        if kind < 0.55:
+            return random.choice(self._sizes) * random.choice((1, 1, 2, 3))
+        if kind < 0.7:
+            return random.randrange(2 * random.choice(self._sizes))
+        # Passes that may assume disjoint buffers may also assume that offsets do not overflow.
+        if kind > 0.97 and self._may_overlap:
+            return random.choice((2**31 - 1, -(2**31), 2**30, 2**16))
+        near = [n for n in self._integers if self._may_overlap or abs(n) < _LARGEST_SIZE]
+        return random.choice(near or self._sizes) + random.choice((-1, 0, 0, 1))
+
+    def _pattern(
+        self, parameter: Parameter, palette: str, period: int, random: Random
+    ) -> tuple[Number, ...]:
+        choices: Sequence[Number]
+        if float_format(parameter.element):
+            eighths = [n / 8 for n in range(-12, 13)]
+            choices = {
+                "wide": [n / 64 for n in range(-100, 101)],
+                "small": eighths,
+                "near": eighths + self._floats * 4,
+                "wild": [*eighths, *eighths, 100.0, -1000.0, 1e-3, inf, -inf, nan],
+            }.get(palette) or [n / 32 for n in range(4, 64)]
+        elif palette != "wide" and self._has_scales and parameter.element is ScalarType("i8"):
+            choices = range(123, 131)
+        else:
+            choices = {
+                "wide": range(-1000, 1001),
+                "small": range(-4, 9),
+                "near": [n + step for n in (0, *self._integers) for step in (-1, 0, 1)],
+                "wild": [*range(-9, 10), 2**31 - 1, -(2**31), 2**15, 255, 2**63 - 1],
+            }.get(palette) or range(self._sizes[0] if palette == "positive" else 2, 0, -1)
+        return tuple(random.choices(choices, k=1 if palette == "uniform" else period))
+
+    def _aliases(self, random: Random) -> dict[int, tuple[int, int]]:
+        pointers = [
+            position
+            for position, parameter in enumerate(self._parameters)
+            if isinstance(parameter.type, PointerType)
+        ]
+        if len(pointers) < 2:
+            return {}
+        owner, *others = random.sample(pointers, random.choice((2, len(pointers))))
+        return {
+            other: (owner, max(self._parameters[other].divisor, 8) * random.choice((0, 0, 0, 1)))
+            for other in sorted(others)
+        }
+
+    @cached_property
+    def _has_scales(self) -> bool:
+        """Bytes may then be exponents, and only those near 127 give numbers of a usual size."""
+        return any(
+            "a_scale" in form.roles or form.spec.meaning is Meaning.UNPACK_FP4
+            for form in self._forms
+        )
+
+    @cached_property
+    def _integers(self) -> list[int]:
+        return sorted({n for n in _constants(self._forms) if isinstance(n, int)})
+
+    @cached_property
+    def _floats(self) -> list[float]:
+        return sorted({n for n in _constants(self._forms) if isinstance(n, float)})
+
+
+def _constants(forms: Iterable[Form]) -> Iterator[Number]:
+    for form in forms:
+        value = form.attributes.get("value") if form.spec.meaning is Meaning.CONSTANT else None
+        if isinstance(value, Named) and value.params:
+            value = value.params[0]
+        if isinstance(value, Real):
+            yield float(value.text)
+        elif isinstance(value, int) and not getattr(form.result_types[0].scalar, "is_float", True):
+            yield int(value)
+
+
+def _loop_bounds(module: Module) -> tuple[set[Value], list[Number]]:
+    """The values that decide how often loops run, and the constants among them."""
+    pending = [
+        value
+        for op in module.ops
+        if op.form.spec.meaning in (Meaning.FOR, Meaning.CONDITION)
+        for role in ("lower", "upper", "step", "condition")
+        for value in op.operands_in(role)
+    ]
+    sources: set[Value] = set()
+    forms = []
+    while pending:
+        value = pending.pop()
+        if value not in sources and isinstance(value.type, ScalarType):
+            sources.add(value)
+            if op := module.definitions.get(value):
+                pending += op.operands
+                forms.append(op.form)
+    return sources, list(_constants(forms))

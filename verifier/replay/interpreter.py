@@ -1,0 +1,264 @@
+"""Runs a function, one op at a time. What each op does stands in `verifier.replay.handlers`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from verifier import limits
+from verifier.encodings.gf2 import Matrix
+from verifier.ir.module import Form, Module, Op, Region, Value
+from verifier.ir.types import ShapedType, Type
+from verifier.ops.meanings import Meaning
+from verifier.replay.formats import Array, from_numbers
+from verifier.replay.memory import Memory
+from verifier.replay.promises import check_promises, makes_promises
+from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.support import is_opaque
+from verifier.replay.tensors import Tensor, combined
+
+# Work is counted in elements. One op's own overhead is about that of a thousand of them.
+OP_WORK = 1000
+# Both sides may keep every element that they compute, with its poison and doubt.
+MOST_WORK = limits.REPLAY_BYTES // 48
+_ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
+
+class Step:
+    """One execution of an op."""
+
+    __slots__ = ("op", "operands", "results", "run")
+
+    def __init__(self, run: Run, op: Op, operands: list[Any]) -> None:
+        self.run = run
+        self.op = op
+        self.operands = operands
+        self.results: Sequence[Any] = ()
+
+    def __getitem__(self, role: str) -> Any:
+        return self.operands[self.op.form.roles[role][0]]
+
+    def get(self, role: str) -> Any:
+        positions = self.op.form.roles.get(role)
+        return self.operands[positions[0]] if positions else None
+
+    def all(self, role: str) -> list[Any]:
+        return [self.operands[position] for position in self.op.form.roles.get(role, ())]
+
+    def is_enabled(self, role: str = "predicate") -> bool:
+        """Whether an optional flag is absent or true."""
+        flag = self.get(role)
+        return flag is None or self.run.number(flag) != 0
+
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self.op.form.attributes
+
+    @property
+    def result_type(self) -> Any:
+        return self.op.form.result_types[0]
+
+    def tokens(self, after: int = 0) -> list[None]:
+        """Values for the results past the first `after`, which only order other ops."""
+        return [None] * (len(self.op.results) - after)
+
+
+class Event(NamedTuple):
+    """Something that can be seen from outside each time that it happens."""
+
+    kind: str
+    step: Step
+    addresses: Array
+    values: tuple[Tensor, ...] = ()
+
+
+class Jump(NamedTuple):
+    label: str
+    arguments: list[Any]
+
+
+class DivergenceError(Exception):
+    """The lanes of a scalar region disagree on a branch; `lanes` are those that agree with one."""
+
+    def __init__(self, lanes: Array) -> None:
+        self.lanes = lanes
+
+
+class TrapError(Exception):
+    """An assertion failed, which ends the run."""
+
+
+Handler: TypeAlias = Callable[[Step], Sequence[Any]]
+HANDLERS: dict[Meaning | str, Handler] = {}
+
+
+def runs(*keys: Meaning | str) -> Callable[[Handler], Handler]:
+    """Register a handler for meanings, or for op names, which take precedence."""
+
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(keys, handler))
+        return handler
+
+    return register
+
+
+def shape_of(type_: Type) -> tuple[int, ...]:
+    return type_.shape if isinstance(type_, ShapedType) else ()
+
+
+class Run:
+    """
+    grid:      the program's id and the number of programs, by op name and axis
+    orders:    the order to give an op that may reorder, in place of its real one
+    is_strict: undefined behaviour stops the run; else the run goes on with junk
+    agreed:    None to leave rounding errors out of `doubt`; else see `verifier.replay.rounding`
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        memory: Memory,
+        grid: Mapping[tuple[str, str], int],
+        *,
+        is_strict: bool = True,
+        orders: Mapping[Op, Matrix] | None = None,
+        agreed: frozenset[Hashable] | None = None,
+        most_work: int = MOST_WORK,
+    ) -> None:
+        self.module = module
+        self.memory = memory
+        self.grid = grid
+        self.is_strict = is_strict
+        self.orders = orders or {}
+        self.most_work = most_work
+        self.work = 0
+        self.events: list[Event] = []
+        self.arguments: Sequence[Any] = ()
+        self.returned: Sequence[Any] = ()
+        self.trapped = False
+        self.is_concurrent = False
+        self.opaque: list[str] = []
+        self.decisions: list[Tensor] = []
+        self.agreed = agreed
+        self.state: dict[Hashable, Any] = {}
+        self.values: dict[Value, Any] = {}
+        self.step: Step
+        self.lane_count = 0  # not zero within a scalar region
+
+    def start(self, function: Op, arguments: Sequence[Any]) -> None:
+        self.arguments = arguments
+        try:
+            with np.errstate(all="ignore"):
+                self.returned = self.region(function.regions[0], arguments)
+        except TrapError:
+            self.trapped = True
+
+    def region(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
+        """The operands of the terminator that leaves the region."""
+        values, block = self.values, region[0]
+        while True:
+            values.update(zip(block.arguments, arguments, strict=True))
+            results: Sequence[Any] = ()
+            for op in block.ops:
+                try:
+                    step = self.step = Step(self, op, [values[value] for value in op.operands])
+                    results = step.results = self.execute(step)
+                    if op.results:
+                        values.update(zip(op.results, results, strict=True))
+                except _ILL_FORMED as error:
+                    raise NotModelledError(f"{op.name} is ill-formed") from error
+            if not isinstance(results, Jump):
+                return list(results)
+            block = next(block for block in region if block.label == results.label)
+            arguments = results.arguments
+
+    def execute(self, step: Step) -> Sequence[Any]:
+        handler, work, has_promises = _plan(step.op.form)
+        self.spend(work + self.lane_count)
+        results = handler(step)
+        if has_promises and self.is_strict:
+            check_promises(step.op.form, results)
+        return results
+
+    def lanewise(self, region: Region, arguments: Sequence[Tensor]) -> list[Tensor]:
+        """Run a region of scalar ops on all elements of `arguments` at once."""
+        shape, outer = arguments[0].shape, self.lane_count
+        self.lane_count = arguments[0].data.size
+        try:
+            return [result.spread(shape) for result in self.region(region, arguments)]
+        except DivergenceError as divergence:
+            lanes = divergence.lanes
+            place = np.argsort(np.argsort(~lanes, axis=None, kind="stable")).reshape(shape)
+            parts = [
+                self.lanewise(region, [x[part] for x in arguments]) for part in (lanes, ~lanes)
+            ]
+            return [
+                combined(lambda *planes: np.concatenate(planes)[place], *halves)
+                for halves in zip(*parts, strict=True)
+            ]
+        finally:
+            self.lane_count = outer
+
+    def spend(self, work: int) -> None:
+        self.afford(work)
+        self.work += work
+
+    def afford(self, work: int) -> None:
+        if self.work + work > self.most_work:
+            raise InconclusiveError("the run is too long")
+
+    def undefined(self, reason: str) -> None:
+        if self.is_strict:
+            raise UndefinedError(reason)
+
+    def certain(self, tensor: Tensor) -> Array:
+        """The data of an address, mask or condition, on which the course of the run rests."""
+        if tensor.poison is not None:
+            self.undefined(f"{self.step.op.name} depends on poison")
+        if tensor.doubt is not None:
+            raise InconclusiveError(f"{self.step.op.name} depends on a value that is not known")
+        return tensor.data
+
+    def number(self, tensor: Tensor) -> int:
+        data = self.certain(tensor)
+        first = data.flat[0]
+        if data.ndim and (data != first).any():
+            raise DivergenceError(data == first)
+        return int(first)
+
+    def poison(self, shape: tuple[int, ...], element: Type) -> Tensor:
+        return Tensor(np.broadcast_to(junk(element), shape), poison=True)
+
+    def store(self, addresses: Array, values: Tensor, element: Type) -> None:
+        self.spend(self.memory.cell_count + 8 * OP_WORK)
+        self.memory.store(addresses, values, element, self.step)
+
+
+@cache
+def junk(element: Type) -> Array:
+    """What poison holds: a number that no padding or identity is likely to be."""
+    return from_numbers(-88, element)
+
+
+@cache
+def _plan(form: Form) -> tuple[Handler, int, bool]:
+    meaning = form.spec.meaning
+    handler = HANDLERS.get(form.name) or (meaning and HANDLERS.get(meaning)) or opaque
+    types = form.operand_types + form.result_types
+    sizes = [abs(type_.size) for type_ in types if isinstance(type_, ShapedType)]
+    return handler, OP_WORK + max(sizes, default=0), makes_promises(form)
+
+
+def opaque(step: Step) -> list[Tensor]:
+    """Nothing is known of the results, so no witness can rest on them."""
+    if not is_opaque(step.op.form):
+        raise NotModelledError(f"{step.op.name} is not modelled")
+    step.run.opaque.append(step.op.name)
+    types = step.op.form.result_types
+    return [
+        Tensor(np.broadcast_to(junk(type_.scalar), shape_of(type_)), doubt=np.inf)
+        for type_ in types
+    ]

@@ -1,0 +1,182 @@
+"""Global memory. It has no end, so only what was written is kept, over a repeating pattern.
+
+Each pointer argument has a region of its own, far from the others, unless it is given an address
+in another's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifier.ir.types import Type
+from verifier.replay.formats import Array, float_format, from_bits, size_of, to_bits
+from verifier.replay.stops import InconclusiveError, UndefinedError
+from verifier.replay.tensors import Tensor, distance, unknown
+
+REGION_BITS = 44
+SMALL_BUFFER_BYTES = 2**31
+# A NaN's payload is not followed. The least doubt does no harm to a float, and hides its bits.
+_PAYLOAD_DOUBT = 5e-324
+
+
+class Region(NamedTuple):
+    """Element `i` from the base starts as `pattern[i % len(pattern)]`, for negative `i` too."""
+
+    element: Type
+    pattern: Array
+    is_small: bool
+
+
+class Write(NamedTuple):
+    """One execution of a store. `writer` is the interpreter's record of it."""
+
+    element: Type
+    addresses: Array
+    writer: Any
+
+
+def base_address(region: int) -> int:
+    return (region + 1) << REGION_BITS
+
+
+def region_of(address: Array) -> Array:
+    return ((address >> REGION_BITS - 1) - 1) >> 1
+
+
+class Memory:
+    """`unit` is the size of the smallest access; what was written is kept in cells of that size."""
+
+    def __init__(self, regions: Mapping[int, Region], unit: int) -> None:
+        self.regions = regions
+        self.writes: list[Write] = []
+        self._unit = unit
+        self._cells = np.zeros(0, np.int64)
+        # Of each cell: its bits, poison and doubt, and the index of its write.
+        self._contents: tuple[Array, ...] = (
+            self._cells,
+            np.zeros(0, bool),
+            np.zeros(0),
+            self._cells,
+        )
+
+    @property
+    def cell_count(self) -> int:
+        return len(self._cells)
+
+    def load(self, addresses: Array, element: Type) -> Tensor:
+        size = size_of(element)
+        initial = self._initial(addresses, element)
+        cells = self._cells_at(addresses, size)
+        places, is_written = self._find(cells)
+        if not is_written.any():
+            return Tensor(initial)
+        bits, poison, doubt, writes = (plane[places] for plane in self._contents)
+        bits = np.where(is_written, bits, self._split(to_bits(initial, element), size))
+        is_own = np.array([write.element is element for write in self.writes])[writes]
+        is_whole = (is_own & is_written & (writes == writes[:, :1])).all(axis=1)
+        doubt = np.where(is_written, doubt, 0.0).max(axis=1)
+        data = np.where(is_written.any(axis=1), from_bits(self._join(bits), element), initial)
+        poison = (poison & is_written).any(axis=1)
+        return Tensor(data, poison, np.where(is_whole, doubt, unknown(doubt)))
+
+    def store(self, addresses: Array, values: Tensor, element: Type, writer: object) -> None:
+        """Where lanes write different values to one address, the result is not known."""
+        if not len(addresses):
+            return
+        size = size_of(element)
+        self._owners(addresses, size)
+        values = _settled(addresses, values)
+        if float_format(element):
+            values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
+        data, poison, doubt = values.planes()
+        per_element = size // self._unit
+        new = (
+            self._split(to_bits(data, element), size).ravel(),
+            poison.repeat(per_element),
+            doubt.repeat(per_element),
+            np.full(len(data) * per_element, len(self.writes)),
+        )
+        self.writes.append(Write(element, addresses, writer))
+        cells = np.concatenate([self._cells, self._cells_at(addresses, size).ravel()])
+        order = np.argsort(cells, kind="stable")
+        latest = order[np.append(np.diff(cells[order]) != 0, True)]
+        self._cells = cells[latest]
+        self._contents = tuple(
+            np.concatenate(planes)[latest] for planes in zip(self._contents, new, strict=True)
+        )
+
+    def last_writes(self, addresses: Array, element: Type) -> Array:
+        """A row for each address, with the index in `writes` of what each cell holds, or -1."""
+        places, is_written = self._find(self._cells_at(addresses, size_of(element)))
+        return np.where(is_written, self._contents[3][places], -1) if self.writes else places - 1
+
+    def _find(self, cells: Array) -> tuple[Array, Array]:
+        if not self.writes:
+            return np.zeros_like(cells), np.zeros(cells.shape, bool)
+        places = np.minimum(np.searchsorted(self._cells, cells), len(self._cells) - 1)
+        return places, self._cells[places] == cells
+
+    def _cells_at(self, addresses: Array, size: int) -> Array:
+        return addresses[:, None] + np.arange(0, size, self._unit)
+
+    def _split(self, bits: Array, size: int) -> Array:
+        parts = bits[:, None] >> np.arange(0, 8 * size, 8 * self._unit)
+        return parts if self._unit == 8 else parts & (1 << 8 * self._unit) - 1
+
+    def _join(self, parts: Array) -> Array:
+        shifted = parts << np.arange(parts.shape[1]) * 8 * self._unit
+        return np.asarray(np.bitwise_or.reduce(shifted, axis=1))
+
+    def _owners(self, addresses: Array, size: int) -> list[tuple[Region, Array, Array | slice]]:
+        """Each region that `addresses` reach, with the offsets in it and the lanes that have them."""
+        if (addresses & size - 1).any():
+            raise UndefinedError("an access is misaligned")
+        numbers = region_of(addresses)
+        is_one = len(numbers) and (numbers == numbers[0]).all()
+        found: list[tuple[Region, Array, Array | slice]] = []
+        for number in map(int, numbers[:1] if is_one else np.unique(numbers)):
+            if number not in self.regions:
+                raise InconclusiveError("an address lies in no argument's buffer")
+            lanes = slice(None) if is_one else numbers == number
+            offsets, region = addresses[lanes] - base_address(number), self.regions[number]
+            if region.is_small and (offsets.min() < 0 or offsets.max() >= SMALL_BUFFER_BYTES):
+                raise UndefinedError("an access lies outside its buffer")
+            found.append((region, offsets, lanes))
+        return found
+
+    def _initial(self, addresses: Array, element: Type) -> Array:
+        size = size_of(element)
+        data = from_bits(np.zeros_like(addresses), element)
+        for region, offsets, lanes in self._owners(addresses, size):
+            if region.element is element:
+                data[lanes] = region.pattern[offsets // size % len(region.pattern)]
+            else:
+                bits = to_bits(region.pattern, region.element)
+                cells = self._split(bits, size_of(region.element)).ravel()
+                parts = cells[self._cells_at(offsets, size) // self._unit % len(cells)]
+                data[lanes] = from_bits(self._join(parts), element)
+        return data
+
+
+def sharing(addresses: Array) -> tuple[Array, Array] | None:
+    """If lanes share an address: the number of each lane's group, and each group's first lane."""
+    if (np.diff(addresses) > 0).all():
+        return None
+    _, firsts, groups = np.unique(addresses, return_index=True, return_inverse=True)
+    return None if len(firsts) == len(addresses) else (groups, firsts)
+
+
+def _settled(addresses: Array, values: Tensor) -> Tensor:
+    shared = sharing(addresses)
+    if shared is None:
+        return values
+    groups, firsts = shared
+    data, poison, doubt = values.planes()
+    first = data[firsts[groups]]
+    is_odd = distance(data, first) > 0 if data.dtype == np.float64 else data != first
+    worst = np.zeros(len(firsts))
+    np.maximum.at(worst, groups, doubt + unknown(is_odd))
+    return Tensor(data, np.bincount(groups, poison)[groups] > 0, worst[groups])

@@ -1,0 +1,87 @@
+"""The search for an input on which the after of a rewrite does what the before cannot."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+
+from verifier.findings import Finding
+from verifier.ir.module import Module
+from verifier.replay.inputs import Inputs
+from verifier.replay.interpreter import MOST_WORK
+from verifier.replay.report import finding_of
+from verifier.replay.shrinking import shrink
+from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.support import unsupported
+from verifier.replay.terms import ReplayTerms
+from verifier.replay.trial import Trials
+
+MOST_INPUTS = 200
+SEARCH_WORK = 150_000_000
+QUICK_WORK = 4_000_000
+
+
+def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding | str:
+    """A refutation, or a clause that says why none was found."""
+    if name := unsupported(before) or unsupported(after):
+        return f"{name} is not modelled"
+    reasons = []
+    for function in _entry_points(before, after, terms.function):
+        try:
+            with np.errstate(all="ignore"):
+                found = _search(before, after, function, terms)
+        except NotModelledError as error:
+            found = str(error)
+        if isinstance(found, Finding):
+            return found
+        reasons.append(found)
+    return reasons[0] if reasons else "no function has a body on both sides"
+
+
+def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str]:
+    """A private function is run through its callers, since a pass may rely on what they pass."""
+    names = [
+        name
+        for name in before.functions
+        if name in after.functions and all(m.functions[name].regions[0] for m in (before, after))
+    ]
+    called = {form.attributes.get("callee") for form in before.forms}
+    entries = [
+        name
+        for name in names
+        if before.functions[name].form.attributes.get("sym_visibility") != "private"
+        or name not in called
+    ]
+    return [wanted] if wanted in entries else entries
+
+
+def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Finding | str:
+    trials = Trials(before, after, name, terms, MOST_WORK if terms.thorough else QUICK_WORK)
+    inputs = Inputs((before, after), before.functions[name], trials.parameters, terms.may_overlap)
+    agreeing, failures = 0, Counter[str]()
+    for given in islice(inputs.generate(terms.hints), MOST_INPUTS if terms.thorough else 1):
+        try:
+            witness = trials.attempt(given)
+        except (UndefinedError, InconclusiveError) as error:
+            failures[str(error)] += 1
+        else:
+            if witness:
+                return finding_of(trials, shrink(trials, witness))
+            agreeing += 1
+        if trials.work > SEARCH_WORK:
+            break
+    return _why_not(agreeing, failures, list(trials.opaque))
+
+
+def _why_not(agreeing: int, failures: Counter[str], opaque: list[str]) -> str:
+    parts = [f"{opaque[0]} is not modelled"] if opaque else []
+    if agreeing:
+        parts.append(f"no difference shows on {_inputs(agreeing)}")
+    parts += [f"on {_inputs(count)}, {reason}" for reason, count in failures.most_common(1)]
+    return "; ".join(parts)
+
+
+def _inputs(count: int) -> str:
+    return f"{count} input{'s' * (count != 1)}"

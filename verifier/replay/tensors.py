@@ -1,0 +1,141 @@
+"""The values of a run. A scalar is a tensor of rank 0."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verifier.replay.formats import Array
+
+
+class Tensor:
+    """Never changed once made. `poison` and `doubt` have the shape of `data`, or are None.
+
+    A poison element holds junk: one of the values that it may have. `doubt` bounds how far an
+    element is from what exact arithmetic gives; it is infinite for one that is not known at all.
+    """
+
+    __slots__ = ("data", "doubt", "poison")
+
+    def __init__(self, data: Any, poison: Any = None, doubt: Any = None) -> None:
+        self.data: Array = np.asarray(data)
+        self.poison: Array | None = None if poison is None else self._plane(poison)
+        self.doubt: Array | None = None if doubt is None else self._plane(doubt)
+
+    def _plane(self, marks: Any) -> Array | None:
+        plane = np.asarray(marks)
+        if not plane.any():
+            return None
+        return plane if plane.shape == self.shape else np.broadcast_to(plane, self.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def is_plain(self) -> bool:
+        return self.poison is None and self.doubt is None
+
+    def planes(self) -> tuple[Array, Array, Array]:
+        return (
+            self.data,
+            np.zeros(self.shape, bool) if self.poison is None else self.poison,
+            np.zeros(self.shape) if self.doubt is None else self.doubt,
+        )
+
+    def rearranged(self, move: Callable[[Array], Any]) -> Tensor:
+        """`move` may copy, drop and reorder elements, but not compute with them."""
+        return Tensor(
+            move(self.data),
+            None if self.poison is None else move(self.poison),
+            None if self.doubt is None else move(self.doubt),
+        )
+
+    def __getitem__(self, index: Any) -> Tensor:
+        return self.rearranged(lambda plane: plane[index])
+
+    def reshaped(self, shape: tuple[int, ...]) -> Tensor:
+        return self if shape == self.shape else self.rearranged(lambda plane: plane.reshape(shape))
+
+    def spread(self, shape: tuple[int, ...]) -> Tensor:
+        if shape == self.shape:
+            return self
+        return self.rearranged(lambda plane: np.broadcast_to(plane, shape))
+
+    def marked(self, poison: Any = None, doubt: Any = None) -> Tensor:
+        """With more poison and more doubt."""
+        if poison is None and doubt is None:
+            return self
+        return Tensor(self.data, either(self.poison, poison), either(self.doubt, doubt))
+
+
+def either(*planes: Any) -> Any:
+    """The union of masks or the sum of doubts, of which any may be None."""
+    found = None
+    for plane in planes:
+        if plane is not None:
+            found = plane if found is None else found + plane
+    return found
+
+
+def unknown(where: Any) -> Any:
+    """Infinite doubt where a mask is set or a doubt is not zero."""
+    return None if where is None else np.where(where, np.inf, 0.0)
+
+
+def combined(move: Callable[..., Any], *tensors: Tensor) -> Tensor:
+    """`Tensor.rearranged` for a function of several arrays."""
+    data = move(*(tensor.data for tensor in tensors))
+    if all(tensor.is_plain for tensor in tensors):
+        return Tensor(data)
+    _, poisons, doubts = zip(*(tensor.planes() for tensor in tensors), strict=True)
+    return Tensor(data, move(*poisons), move(*doubts))
+
+
+def chosen(condition: Array, then: Tensor, otherwise: Tensor) -> Tensor:
+    return combined(lambda first, second: np.where(condition, first, second), then, otherwise)
+
+
+def distance(first: Array, second: Array) -> Array:
+    """Zero between equal infinities and between NaNs, infinite between a NaN and a number."""
+    gap = abs(first - second)
+    same = (first == second) | (np.isnan(first) & np.isnan(second))
+    return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
+
+
+def differs(before: Tensor, after: Tensor) -> Array:
+    """Where `after` surely has a value that `before` does not allow."""
+    doubt = either(before.doubt, after.doubt, 0.0)
+    if before.data.dtype == np.float64:
+        # Doubt is itself computed in floats, and to first order; the factor covers that.
+        apart = distance(before.data, after.data) > 2 * doubt
+    else:
+        apart = (before.data != after.data) & (doubt == 0)
+    return np.asarray(apart if before.poison is None else apart & ~before.poison)
+
+
+class Buffer:
+    """A view of local memory: `index` says where in the flat `storage` each element lies."""
+
+    __slots__ = ("index", "storage")
+
+    def __init__(self, storage: tuple[Array, ...], index: Array) -> None:
+        self.storage = storage
+        self.index = index
+
+    @staticmethod
+    def holding(contents: Tensor) -> Buffer:
+        index = np.arange(contents.data.size).reshape(contents.shape)
+        return Buffer(tuple(plane.flatten() for plane in contents.planes()), index)
+
+    def view(self, move: Callable[[Array], Any]) -> Buffer:
+        return Buffer(self.storage, np.asarray(move(self.index)))
+
+    def read(self) -> Tensor:
+        return Tensor(*(plane[self.index] for plane in self.storage))
+
+    def write(self, contents: Tensor) -> None:
+        for plane, new in zip(self.storage, contents.planes(), strict=True):
+            plane[self.index] = new

@@ -1,0 +1,110 @@
+"""Both sides of a rewrite on one input."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from verifier.ir.module import Module
+from verifier.replay import handlers  # noqa: F401
+from verifier.replay.any_order import AnyOrderRun
+from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
+from verifier.replay.differences import Difference, Observer
+from verifier.replay.interpreter import OP_WORK, Run
+from verifier.replay.orders import orders_like
+from verifier.replay.rounding import agreed_decisions
+from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.terms import ReplayTerms
+
+AnyRun = TypeVar("AnyRun", bound=Run)
+
+
+class Witness(NamedTuple):
+    input: Input
+    difference: Difference
+    before: AnyOrderRun
+    after: AnyOrderRun
+
+
+class Trials:
+    """Runs one function of both modules. `work` is all that its runs have cost so far."""
+
+    def __init__(
+        self, before: Module, after: Module, name: str, terms: ReplayTerms, most_work: int
+    ) -> None:
+        self.name = name
+        self.parameters = parameters_of(before.functions[name])
+        self.work = 0
+        self.opaque: dict[str, None] = {}
+        self._modules = before, after
+        self._terms = terms
+        self._most_work = most_work
+        self._unit = smallest_access(before, after)
+        self._orders = orders_like(after, terms.free_orders)
+        signatures = [
+            [parameter.type.erased for parameter in parameters_of(module.functions[name])]
+            for module in self._modules
+        ]
+        if signatures[0] != signatures[1]:
+            raise NotModelledError(f"the arguments of @{name} change")
+
+    def attempt(self, given: Input) -> Witness | None:
+        """Raises a `StopError` if the input shows nothing either way.
+
+        Plain runs settle most inputs. Only if they differ do both sides run again, now counting
+        rounding errors and leaving free orders open.
+        """
+        with np.errstate(all="ignore"):
+            plain = self._run(Run, 0, given), self._run(Run, 1, given)
+            if self._observer(*plain).first_difference() is None:
+                return None
+            agreed = agreed_decisions(*plain)
+            del plain
+            before = self._run(AnyOrderRun, 0, given, agreed=agreed, free=self._terms.free_orders)
+            after = self._run(AnyOrderRun, 1, given, agreed=agreed, free={})
+            observer = self._observer(before, after)
+            difference = observer.first_difference() or _in_any_order(before, after, observer)
+        if difference is None:
+            raise InconclusiveError("they differ, but rounding or a free order may explain that")
+        return Witness(given, difference, before, after)
+
+    def _observer(self, before: Run, after: Run) -> Observer:
+        self.work += 8 * before.memory.cell_count
+        return Observer(before, after, [parameter.name for parameter in self.parameters])
+
+    def _run(self, kind: type[AnyRun], side: int, given: Input, **options: Any) -> AnyRun:
+        """The after may do twice the before's most, so that it is not cut short for a few clones."""
+        module, is_before = self._modules[side], side == 0
+        self.work += 10 * OP_WORK * len(self.parameters)
+        arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overlap)
+        run = kind(
+            module,
+            memory,
+            given.grid,
+            is_strict=is_before,
+            orders=self._orders,
+            most_work=self._most_work if not is_before else self._most_work // 2,
+            **options,
+        )
+        try:
+            run.start(module.functions[self.name], arguments)
+        except UndefinedError as error:
+            if is_before:
+                raise
+            raise InconclusiveError(f"in the after, {error}") from error
+        finally:
+            self.work += run.work * (3 if options else 1)
+            self.opaque |= dict.fromkeys(run.opaque)
+            run.values.clear()
+        return run
+
+
+def _in_any_order(before: AnyOrderRun, after: AnyOrderRun, observer: Observer) -> Difference | None:
+    elements = None if before.trapped or after.trapped else before.unmatched(after.memory)
+    if elements is None:
+        return None
+    found = [observer.at(*element) for element in elements]
+    together = " together with ".join(f"{x.place} = {x.after.text}" for x in found[:4])
+    note = f"the before may put its elements in any order, but none of them gives {together}"
+    return found[0]._replace(note=note)
