@@ -23,6 +23,7 @@ class History:
     def start(self, module: Module, standalone: bool = False) -> list[Finding]:
         """The faults of a module that no pass is to blame for."""
         self.module = module
+        self._judge.follow(None, module)
         return self._checker.new_findings(module, self._checker.context(None, None, standalone))
 
     def advance(self, module: Module, pass_name: str | None, compare: bool = True) -> Comparison:
@@ -36,10 +37,10 @@ class History:
         for finding in findings:
             self._report.add(finding)
         if any(finding.verdict is Verdict.REFUTED for finding in findings):
-            self._judge.lose_track()
+            self._judge.follow(before, module)
             return Comparison(Values.REFUTED)
         if before is None or not compare:
-            self._judge.lose_track()
+            self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
         return self._compare(before, module, context)
 

@@ -25,7 +25,7 @@ _FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')
 _LOOSE_OP = re.compile(
     r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*$)'
 )
-_PARTITION_ON_NEW_LINE = re.compile(r"\n\s*?((?:default|partition\d+\(.*) \{)(?=\n)")
+_PARTITION_ON_NEW_LINE = re.compile(r"\n\s*?((?:default|partition\d+[( ].*) \{)(?=\n)")
 _IMPLIED_MODULE = Form("builtin.module", spec_of("builtin.module"), {}, (), (), {})
 
 

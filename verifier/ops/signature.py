@@ -44,7 +44,7 @@ _DERIVED: dict[str, Callable[[Type], Type]] = {
     "bool": lambda type_: type_.with_scalar(I1),
     "i32": lambda type_: type_.with_scalar(I32),
     "val": _pointee,
-    "elem": lambda type_: type_.scalar,
+    "elem": lambda type_: type_.element if isinstance(type_, ShapedType) else type_,
     "tensor": _tensor_of,
 }
 

@@ -1,18 +1,114 @@
 """A rewrite leaves every observable value as it was."""
 
-from verifier.findings import Finding, Values, Verdict
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from verifier.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
-from verifier.rules.registry import Context
+from verifier.rules.registry import Context, rule
+
+if TYPE_CHECKING:
+    from verifier.prover import orders
+    from verifier.prover.refinement import Attempt, Prover
 
 VALUE_RULE = "value-changed"
+# They split addresses into a base and an offset, and narrow the offset.
+_POINTER_PASSES = ("canonicalize-pointers", "convert-buffer-ops", "optimize-buffer-op-ptr")
 
 
+@rule(VALUE_RULE)
 class Judge:
-    def lose_track(self) -> None:
-        pass
+    """A pass leaves the same stores, atomics, volatile loads and returned values.
+
+    The claim is for all arguments, all memory and all trip counts on which the pass's input is
+    defined. It is an obligation for `--before/--after` and for the layout passes. Any other pass
+    that can be neither proved nor refuted is `not-covered`, unless `--strict` is given.
+
+    A refutation comes with an input that was run on both sides. `unknown` means that the two sides
+    could not be matched, and that no input showed a difference either: look at the ops that the
+    finding names, or raise `--rlimit` if the solver reached its limit.
+    """
+
+    def __init__(self) -> None:
+        self._prover: Prover | None = None
+        self._freedom: orders.Freedom | None = None
+
+    def follow(self, before: Module | None, after: Module) -> None:
+        """Take note of a step that is not compared."""
+        if before is None:
+            self._freedom = None
+        elif self._freedom:
+            from verifier.prover.orders import inherited
+
+            self._freedom = inherited(self._freedom, before, after)
 
     def compare(
         self, before: Module, after: Module, context: Context, may_overlap: bool, thorough: bool
     ) -> Comparison:
-        return Comparison(Values.NOT_COVERED)
+        from verifier.prover import orders
+        from verifier.prover.refinement import Prover, Rules
+
+        self._prover = self._prover or Prover()
+        freedom = orders.all_free(before) if self._freedom is None else self._freedom
+        self._freedom = orders.inherited(freedom, before, after)
+        is_pointer_pass = (context.pass_name or "").endswith(_POINTER_PASSES)
+        solver = (
+            context.solver
+            if thorough
+            else replace(context.solver, rlimit=context.solver.rlimit // 10)
+        )
+        attempt = self._prover.prove(
+            before, after, freedom, Rules(solver, may_overlap, is_pointer_pass, thorough)
+        )
+        if attempt.doubt is None:
+            context.proved[VALUE_RULE] += 1
+            return Comparison(Values.PROVED, assumptions=attempt.assumptions)
+        witness = _replay(before, after, attempt, freedom, may_overlap, thorough)
+        if isinstance(witness, Finding):
+            return Comparison(Values.REFUTED, (witness,))
+        return Comparison(Values.UNKNOWN, (_undecided(before, after, attempt, witness),))
+
+
+def _replay(
+    before: Module,
+    after: Module,
+    attempt: Attempt,
+    freedom: orders.Freedom,
+    may_overlap: bool,
+    thorough: bool,
+) -> Finding | str:
+    from verifier.replay.support import unsupported
+    from verifier.replay.terms import ReplayTerms
+
+    if name := unsupported(before) or unsupported(after):
+        return f"{name} cannot be replayed"
+    import os
+
+    if os.environ.get("NOREPLAY"):
+        return "off"
+    from verifier.replay.search import find_witness
+
+    function = attempt.function and attempt.function.form.attributes["sym_name"]
+    return find_witness(
+        before, after, ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
+    )
+
+
+def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:
+    old, new = ({form.name for form in module.forms} for module in (before, after))
+    changes = (("only the before has", old - new), ("only the after has", new - old))
+    function = attempt.function or after.root
+    return Finding(
+        VALUE_RULE,
+        Verdict.UNKNOWN,
+        f"no proof that the values are kept: {attempt.doubt}",
+        (Excerpt.of(after.source, function.line, underline=function.name),),
+        notes=(
+            *(f"{side} {', '.join(sorted(names))}" for side, names in changes if names),
+            f"no counterexample either: {no_witness}",
+        ),
+        help="compare the two sides by eye, or cut the rewrite into smaller steps",
+    )

@@ -146,9 +146,9 @@ class TermTable:
         return term
 
     def _view(self, source: Term, wiring: IndexMap) -> Term:
-        wires = [
-            wiring[n] if source.bits >> n & 1 else ZERO for n in range(source.bits.bit_length())
-        ]
+        used = range(source.bits.bit_length())
+        # Only a value of unprinted type is taken to have more bits than its view wires up.
+        wires = [wiring[n] if source.bits >> n & 1 and n < len(wiring) else ZERO for n in used]
         if source.head.kind is Kind.VIEW:
             return self.view(
                 source.args[0], tuple(w if w < 0 else wires[w] for w in source.head.data)

@@ -1,0 +1,58 @@
+"""The terms that arithmetic does not look into, in classes of those that are proved equal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from verifier.prover.equality import Equality, Facts
+from verifier.semantics.terms import Kind, Term
+
+_LOOPED = (Kind.CARRIED, Kind.EXIT)
+
+
+class Atoms:
+    def __init__(self, equality: Equality, facts: Facts) -> None:
+        self._equality, self._facts = equality, facts
+        self._before: dict[Term, None] = {}
+        self._after: dict[Term, None] = {}
+        self._refined_by: dict[Term, Term] = {}
+        self._parents: dict[Term, Term] = {}
+
+    def add(self, atom: Term, is_before: bool) -> None:
+        (self._before if is_before else self._after)[atom] = None
+
+    def is_before(self, atom: Term) -> bool:
+        return atom in self._before
+
+    def representative(self, atom: Term) -> Term:
+        while atom in self._parents:
+            atom = self._parents[atom]
+        return atom
+
+    def identify(self, atoms: Sequence[Term]) -> None:
+        """One atom may stand for several of the other side: a pass clones and merges."""
+        olds = [atom for atom in atoms if atom in self._before]
+        for new in [atom for atom in atoms if atom in self._after]:
+            for old in olds:
+                first, second = self.representative(old), self.representative(new)
+                if first is second or not _may_match(old, new) or not self._is_equal(old, new):
+                    continue
+                # Where the old atom is poison, two that refine it may still differ.
+                if self._is_equal(self._refined_by.setdefault(old, new), new):
+                    self._parents[second] = first
+
+    def _is_equal(self, old: Term, new: Term) -> bool:
+        return self._equality.equal(old, new, self._facts)
+
+
+def _may_match(old: Term, new: Term) -> bool:
+    if old.head.type is not new.head.type or not (old.args or new.args):
+        return False
+    kinds = [(t.args[0] if t.head.kind is Kind.VIEW else t).head.kind for t in (old, new)]
+    return (
+        old.head is new.head
+        or kinds[0] in _LOOPED
+        or kinds[1] in _LOOPED
+        or Kind.FOLD in kinds
+        or (kinds[0] is kinds[1] and kinds[0] is not Kind.SCALAR and kinds[0] is not Kind.INDEX)
+    )

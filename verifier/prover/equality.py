@@ -1,0 +1,255 @@
+"""Proves that a term of the after refines one of the before: it is equal, unless that is poison.
+
+Most terms are already the same object. The rest are walked in pairs. Two carried values are equal
+if they start equal and stay so, given that they are equal now; so no correspondence between loop
+arguments is guessed, and those that nothing observes are never looked at. Where the walk fails,
+the tactics of the other modules of this package are tried on the pair.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from verifier.ir.types import I1
+from verifier.ops import scalars
+from verifier.ops.index_maps import ONE
+from verifier.prover.interpreted import is_interpreted
+from verifier.semantics.algebra import Terms, op_of
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term
+
+Facts: TypeAlias = frozenset[tuple[Term, bool]]  # conditions known to hold, or not to
+Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
+NO_FACTS: Facts = frozenset()
+_MOST_FACTS = 12
+
+
+class OutOfFuelError(Exception):
+    pass
+
+
+def uniform(facts: Facts) -> Facts:
+    """Those that hold at every element, and so still hold where an op mixes elements."""
+    return facts and frozenset([fact for fact in facts if not fact[0].bits])
+
+
+def outside(level: int, facts: Facts) -> Facts:
+    """Those that hold in every iteration of the loop at `level`."""
+    return facts and frozenset([fact for fact in facts if not fact[0].loops >> level])
+
+
+def carried_level(term: Term) -> int:
+    """The level of a carried value or of a view of one, and -1 for anything else."""
+    head = term.args[0].head if term.head.kind is Kind.VIEW else term.head
+    level: int = head.data if head.kind is Kind.CARRIED else -1
+    return level
+
+
+class Equality:
+    def __init__(self, terms: Terms, fuel: int) -> None:
+        self.terms = terms
+        self.tactics: Sequence[Tactic] = ()
+        self.assumptions: set[str] = set()
+        self._fuel = fuel
+        self._proved: dict[object, None] = {}  # in order, so that it can be rolled back
+        self._walk_failed: set[object] = set()
+        self._failed: set[object] = set()
+        self._buffers_paired = 0
+
+    def spend(self, fuel: int) -> None:
+        self._fuel -= fuel
+        if self._fuel < 0:
+            raise OutOfFuelError
+
+    def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        if a is b or self.alike(a, b, facts):
+            return True
+        key = (a, b, facts) if facts else (a, b)
+        if key in self._failed:
+            return False
+        self._failed.add(key)  # a tactic that comes back to its own pair has made no progress
+        x, y = self.resolved(a, facts), self.resolved(b, facts)
+        for tactic in self.tactics:
+            if tactic(x, y, facts):
+                self._failed.discard(key)
+                self._proved[key] = None
+                return True
+        return False
+
+    def alike(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
+        """As `equal`, but with no tactic on this pair itself."""
+        key: object = (a, b)
+        if a is b or key in self._proved:
+            return True
+        if facts and (key := (a, b, facts)) in self._proved:
+            return True
+        if key in self._walk_failed:
+            return False
+        self.spend(1)
+        mark, paired = len(self._proved), self._buffers_paired
+        if self._walk(a, b, facts):
+            self._proved[key] = None
+            return True
+        if paired != self._buffers_paired:
+            self._roll_back(mark)
+        self._walk_failed.add(key)
+        return False
+
+    def _walk(self, a: Term, b: Term, facts: Facts) -> bool:
+        head = a.head
+        if head is b.head and head.kind is Kind.VIEW:
+            if self.equal(a.args[0], b.args[0], uniform(facts)):
+                return True
+            if (
+                not facts
+                and ONE not in head.data
+                and a.bits.bit_count() == a.args[0].bits.bit_count()
+            ):
+                return False  # the view shows every element, so looking through it cannot help
+        if facts or head is not b.head or head.kind is Kind.VIEW:
+            a, b = self.resolved(a, facts), self.resolved(b, facts)
+            head = a.head
+            if a is b or head.kind is Kind.POISON:
+                return True
+        if (level := max(carried_level(a), carried_level(b))) >= 0:
+            return self._by_induction(a, b, level, facts)
+        if head is b.head and self._congruent(a, b, facts):
+            return True
+        if b.head.kind is Kind.FENCE:
+            return self.equal(a, b.args[0], facts)
+        # What is the same in every iteration is that at the end.
+        if head.kind is Kind.EXIT and not b.loops >> head.data:
+            return self.alike(a.args[1], b, outside(head.data, facts))
+        if b.head.kind is Kind.EXIT and not a.loops >> b.head.data:
+            return self.alike(a, b.args[1], outside(b.head.data, facts))
+        return False
+
+    def _congruent(self, a: Term, b: Term, facts: Facts) -> bool:
+        head = a.head
+        if head.kind is Kind.BUFFER:
+            return self._pair_buffers(a, b)
+        if len(a.args) != len(b.args):
+            return False
+        if head.kind is Kind.EXIT:
+            facts = outside(head.data, facts)
+            return self.equal(a.args[0], b.args[0], uniform(facts)) and self.equal(
+                a.args[1], b.args[1], facts
+            )
+        if head.kind is Kind.LOAD:
+            facts = NO_FACTS  # it can fault even where its value goes unused
+        elif not head.is_pointwise:
+            facts = uniform(facts)
+        # The tactics take integer arithmetic whole, from its root.
+        compare = self.alike if is_interpreted(a) else self.equal
+        for x, y in zip(a.args, b.args, strict=True):
+            if x is not y and not compare(x, y, facts):
+                break
+        else:
+            return True
+        is_commutative = head.kind is Kind.SCALAR and head.data[0].commutative
+        return (
+            is_commutative
+            and compare(a.args[0], b.args[1], facts)
+            and compare(a.args[1], b.args[0], facts)
+        )
+
+    def _by_induction(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
+        first, second = self.recurrence(a, level), self.recurrence(b, level)
+        if first is None or second is None:
+            return False
+        facts = outside(level, facts)
+        key = (a, b, facts) if facts else (a, b)
+        if key in self._proved:
+            return True
+        if not self.equal(first[0], second[0], facts):
+            return False
+        mark = len(self._proved)
+        self._proved[key] = None
+        # Pairs that failed, or are still open, did so without this hypothesis.
+        failed, self._failed = self._failed, set()
+        holds = self.equal(first[1], second[1], facts)
+        self._failed = failed
+        if not holds:
+            self._roll_back(mark)
+        return holds
+
+    def recurrence(self, term: Term, level: int) -> tuple[Term, ...] | None:
+        """The first and the next value of a term that is carried by that loop or constant in it."""
+        if carried_level(term) != level:
+            return None if term.loops >> level else (term, term)
+        if term.head.kind is Kind.CARRIED:
+            return term.args
+        return tuple([self.terms.view(arg, term.head.data) for arg in term.args[0].args])
+
+    def _pair_buffers(self, a: Term, b: Term) -> bool:
+        """Any two allocations of one type may stand for each other, but each for one only."""
+        if ("before", a) in self._proved or ("after", b) in self._proved:
+            return (a, b) in self._proved
+        self._proved |= dict.fromkeys((("before", a), ("after", b), (a, b)))
+        self._buffers_paired += 1
+        return True
+
+    def _roll_back(self, mark: int) -> None:
+        while len(self._proved) > mark:
+            self._proved.popitem()
+
+    def resolved(self, term: Term, facts: Facts) -> Term:
+        """Unfolded, and with the choices made that the facts decide."""
+        term = self.terms.unfold(term)
+        while facts:
+            if term.head.type is I1 and (known := self.truth(term, facts)) is not None:
+                return TRUE if known else FALSE
+            if (
+                term.head.kind is Kind.SELECT
+                and (known := self.truth(term.args[0], facts)) is not None
+            ):
+                term = term.args[1 if known else 2]
+            elif (level := carried_level(term)) >= 0 and _is_first_iteration(level, facts):
+                term = (self.recurrence(term, level) or ())[0]
+            else:
+                break
+            term = self.terms.unfold(term)
+        return term
+
+    def truth(self, condition: Term, facts: Facts) -> bool | None:
+        condition = self.terms.unfold(condition)
+        for holds in (True, False):
+            if (condition, holds) in facts:
+                return holds
+        for fact, holds in sorted(facts, key=lambda fact: fact[0].number):
+            if fact.head is condition.head and (
+                self.alike(fact, condition) or self.alike(condition, fact)
+            ):
+                return holds
+        return None
+
+    def given(self, facts: Facts, condition: Term, holds: bool) -> Facts:
+        condition = self.terms.unfold(condition)
+        op = op_of(condition)
+        if op is scalars.XOR and condition.args[1] is TRUE:
+            return self.given(facts, condition.args[0], not holds)
+        if op is (scalars.AND if holds else scalars.OR):
+            return self.given(self.given(facts, condition.args[0], holds), condition.args[1], holds)
+        return facts if condition.head.kind is Kind.CONSTANT else facts | {(condition, holds)}
+
+    def by_cases(self, a: Term, b: Term, facts: Facts, condition: Term) -> bool:
+        condition = self.terms.unfold(condition)
+        if len(facts) > _MOST_FACTS:
+            return False
+        for holds in (True, False):
+            if not self.equal(a, b, self.given(facts, condition, holds) | {(condition, holds)}):
+                return False
+        return True
+
+    def by_either_select(self, a: Term, b: Term, facts: Facts) -> bool:
+        select = a if a.head.kind is Kind.SELECT else b
+        return select.head.kind is Kind.SELECT and self.by_cases(a, b, facts, select.args[0])
+
+
+def _is_first_iteration(level: int, facts: Facts) -> bool:
+    """A flag that starts as one constant and goes on as the other tells the first iteration."""
+    for flag, holds in facts:
+        if flag.head.kind is Kind.CARRIED and flag.head.data == level:
+            if flag.args == ((TRUE, FALSE) if holds else (FALSE, TRUE)):
+                return True
+    return False

@@ -1,0 +1,83 @@
+"""What must be alike in two modules before the values of their functions are worth comparing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from verifier.ir.attributes import NO_ENTRIES
+from verifier.ir.module import Module, Op
+from verifier.ops.meanings import Meaning
+from verifier.semantics.attributes import significant
+from verifier.semantics.state import NotModelledError
+
+_SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_name")
+
+
+def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
+    """The functions to compare. A private one that is called counts as part of its callers."""
+    if _globals(before) != _globals(after):
+        raise NotModelledError("the modules differ outside their functions")
+    called = {
+        form.attributes.get("callee") for form in before.forms if form.spec.meaning is Meaning.CALL
+    }
+    is_partial = before.is_implied != after.is_implied  # a log may print one function alone
+    pairs = []
+    for name, old in before.functions.items():
+        new = after.functions.get(name)
+        if new is None and not (_is_private(old) or is_partial):
+            raise NotModelledError(f"@{name} is gone")
+        if new is not None and significant(old.form.attributes, *_SIGNATURE) != significant(
+            new.form.attributes, *_SIGNATURE
+        ):
+            raise NotModelledError(f"the attributes of @{name} changed")
+        if new is not None and old.regions[0] and not (_is_private(old) and name in called):
+            _check_signature(name, old, new)
+            pairs.append((old, new))
+    for name, new in after.functions.items():
+        if name not in before.functions and not (
+            _is_private(new) or is_partial or not new.regions[0]
+        ):
+            raise NotModelledError(f"@{name} is new")
+    if is_partial and not pairs:
+        raise NotModelledError("the two have no function in common")
+    return pairs
+
+
+def argument_attributes(function: Op, position: int) -> dict[str, Any]:
+    entries = function.form.attributes.get("arg_attrs", ())
+    return getattr(entries[position] if position < len(entries) else NO_ENTRIES, "fields", {})
+
+
+def _is_private(function: Op) -> bool:
+    return function.form.attributes.get("sym_visibility") == "private"
+
+
+def _check_signature(name: str, old: Op, new: Op) -> None:
+    first, second = (f.form.attributes["function_type"] for f in (old, new))
+    for types in ("inputs", "results"):
+        if [t.erased for t in getattr(first, types)] != [t.erased for t in getattr(second, types)]:
+            raise NotModelledError(f"the signature of @{name} changed")
+    if not new.regions[0]:
+        raise NotModelledError(f"@{name} lost its body")
+    for position in range(len(first.inputs)):
+        if (
+            not argument_attributes(new, position).items()
+            <= argument_attributes(old, position).items()
+        ):
+            raise NotModelledError(f"@{name} expects more of argument {position} than it did")
+
+
+def _globals(module: Module) -> object:
+    functions = set(module.functions.values())
+    others = [
+        op
+        for region in module.root.regions
+        for block in region
+        for op in block.ops
+        if op not in functions
+    ]
+    if any(op.regions and op.regions[0] or op.results for op in others):
+        raise NotModelledError("the module holds code outside its functions")
+    return significant(module.attributes, "sym_name"), [
+        (op.name, significant(op.form.attributes)) for op in others
+    ]

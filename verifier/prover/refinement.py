@@ -1,0 +1,212 @@
+"""Proves that each function of a module refines the same function of an earlier one."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from verifier.ir.module import Form, Module, Op
+from verifier.ir.types import ScalarType, ShapedType
+from verifier.ops.meanings import Meaning
+from verifier.prover import assumptions, orders
+from verifier.prover.accesses import Accesses
+from verifier.prover.arithmetic import Arithmetic, Preconditions
+from verifier.prover.division import by_approximate_division
+from verifier.prover.equality import NO_FACTS, Equality, OutOfFuelError
+from verifier.prover.interfaces import argument_attributes, entry_points
+from verifier.prover.regrouping import Regrouping
+from verifier.semantics.algebra import Terms
+from verifier.semantics.functions import Behaviour, behaviour_of
+from verifier.semantics.state import NotModelledError
+from verifier.semantics.terms import TRUE, Term
+from verifier.solver import Solver
+
+# The walk follows def-use chains, in Python frames alone, which take no C stack.
+_DEEPEST_WALK = 2_000_000
+_MOST_TERMS = 300_000
+_GROUPED = (Meaning.REDUCE, Meaning.SCAN, Meaning.DOT)
+
+
+class Rules(NamedTuple):
+    """What a pass is allowed to assume, and whether it is worth a long search."""
+
+    solver: Solver
+    may_overlap: bool
+    offsets_are_exact: bool
+    thorough: bool
+
+
+class Attempt(NamedTuple):
+    """With no `doubt`, a proof. Otherwise `function` is where it failed, if it got to one."""
+
+    assumptions: tuple[str, ...] = ()
+    doubt: str | None = None
+    function: Op | None = None
+    hints: tuple[dict[int, int], ...] = ()
+
+
+class Prover:
+    """Keeps the terms of the latest after, which in a log is the next before."""
+
+    def __init__(self) -> None:
+        self._terms = Terms()
+        self._behaviours: dict[tuple[Op, bool], tuple[Mapping[Op, Hashable], Behaviour]] = {}
+        self._consistent: set[tuple[Term, ...]] = {()}
+
+    def prove(
+        self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
+    ) -> Attempt:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_WALK))
+        if len(self._terms.known) > _MOST_TERMS:
+            self._terms, self._behaviours = Terms(), {}
+        kept = set(before.functions.values())
+        self._behaviours = {key: found for key, found in self._behaviours.items() if key[0] in kept}
+        try:
+            pairs = entry_points(before, after)
+        except NotModelledError as reason:
+            return Attempt(doubt=str(reason))
+        used = _assumed_by_forms(before, after)
+        for old, new in pairs:
+            try:
+                attempt = self._prove_function((old, before), (new, after), freedom, rules)
+            except NotModelledError as reason:
+                attempt = Attempt(
+                    doubt=f"@{old.form.attributes['sym_name']} is not modelled: {reason}"
+                )
+            if attempt.doubt:
+                return attempt._replace(function=new)
+            used.update(attempt.assumptions)
+        return Attempt(tuple(sorted(used)))
+
+    def _prove_function(
+        self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
+    ) -> Attempt:
+        real, failures = orders.real_orders(new[1]), []
+        size = len(old[1].ops) + len(new[1].ops)
+        for privatize in (True, False):
+            second = self._behaviour(*new, real, privatize)
+            for chosen in orders.choices(freedom, old[1], new[1]):
+                first = self._behaviour(*old, chosen, privatize)
+                attempt = self._compare(old[0], first, second, rules, size)
+                if not attempt.doubt:
+                    return attempt
+                failures.append(attempt)
+                if not rules.thorough:
+                    return attempt
+            # A buffer may be private on one side alone, and then the sides do not look alike.
+            if not (first.has_private_buffers or second.has_private_buffers):
+                break
+        return failures[0]
+
+    def _behaviour(
+        self, function: Op, module: Module, chosen: Mapping[Op, Hashable], privatize: bool
+    ) -> Behaviour:
+        found = self._behaviours.get((function, privatize))
+        if found is None or found[0] != chosen:
+            behaviour = behaviour_of(function, module, self._terms, chosen, privatize)
+            found = self._behaviours[function, privatize] = chosen, behaviour
+        return found[1]
+
+    def _compare(
+        self, function: Op, old: Behaviour, new: Behaviour, rules: Rules, size: int
+    ) -> Attempt:
+        equality = Equality(
+            self._terms, fuel=40_000 + 100 * size if rules.thorough else 2_000 + 10 * size
+        )
+        arithmetic = Arithmetic(
+            equality, rules.solver, _preconditions(function, old), rules.offsets_are_exact
+        )
+        equality.tactics = (
+            Accesses(equality, rules.may_overlap),
+            Regrouping(equality),
+            partial(by_approximate_division, equality),
+            arithmetic,
+            equality.by_either_select,
+        )
+        try:
+            doubt = self._contradiction(arithmetic) or _difference(equality, old, new)
+        except OutOfFuelError:
+            doubt = "the two sides differ in too many ways to search"
+        if doubt and arithmetic.gave_up:
+            doubt += ", and the solver reached its limit"
+        return Attempt(tuple(equality.assumptions), doubt, hints=tuple(arithmetic.hints))
+
+    def _contradiction(self, arithmetic: Arithmetic) -> str | None:
+        promises = tuple(arithmetic.preconditions.promises)
+        if promises not in self._consistent:
+            from verifier.prover.queries import Query
+
+            if Query(arithmetic, NO_FACTS).premises_contradict():
+                return "its assumptions cannot all hold, so a proof would be vacuous"
+            self._consistent.add(promises)
+        return None
+
+
+def _preconditions(function: Op, behaviour: Behaviour) -> Preconditions:
+    arguments = {}
+    for position, term in enumerate(behaviour.arguments):
+        divisor = argument_attributes(function, position).get("tt.divisibility")
+        if not term.bits:
+            arguments[term] = position, divisor if isinstance(divisor, int) else 1
+    # A promise made in one iteration, or in one run of an opaque region, says nothing outside it.
+    return Preconditions(
+        arguments, [promise for promise in behaviour.promises if not promise.loops]
+    )
+
+
+def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | None:
+    names = ["global memory", "shared or tensor memory", *["a returned value"] * len(old.observed)]
+    for name, first, second in zip(names, old.observed, new.observed, strict=False):
+        if not equality.equal(first, second):
+            return f"{name} could not be shown to end up the same"
+    for promise in new.promises:
+        if not _is_among(equality, promise, [*old.promises, TRUE]):
+            return "it assumes something new"
+    for condition in new.loop_conditions:
+        if not _is_among(equality, condition, old.loop_conditions):
+            return "one of its loops could not be shown to end"
+    return None
+
+
+def _is_among(equality: Equality, term: Term, olds: list[Term]) -> bool:
+    for compare in (equality.alike, equality.equal):
+        for old in olds:
+            if compare(old, term):
+                return True
+    return False
+
+
+def _assumed_by_forms(before: Module, after: Module) -> set[str]:
+    """What terms leave out: how encodings group a reduction, and the range of a buffer offset."""
+    used = set()
+    for form in after.forms.keys() - before.forms.keys():
+        if form.spec.meaning in _GROUPED and _depends_on_grouping(after.forms[form]):
+            used.add(assumptions.REGROUPING)
+        if (
+            form.name.startswith("amdg.buffer_")
+            and _names(after)[form.name] > _names(before)[form.name]
+        ):
+            used.add(assumptions.BUFFER_OFFSETS)
+    return used
+
+
+def _names(module: Module) -> Counter[str]:
+    return Counter([op.form.name for op in module.ops])
+
+
+def _depends_on_grouping(op: Op) -> bool:
+    if not any(map(_holds_floats, op.form.operand_types)):
+        return False
+    inner = [part.form for part in op.walk()][1:-1]
+    return not (len(inner) == 1 and getattr(inner[0].spec.detail, "idempotent", False))
+
+
+def _holds_floats(type_: object) -> bool:
+    return (
+        isinstance(type_, ShapedType)
+        and isinstance(type_.element, ScalarType)
+        and type_.element.is_float
+    )

@@ -1,0 +1,146 @@
+"""The terms of structured control flow and calls."""
+
+from __future__ import annotations
+
+from verifier.ir.module import Form, Op
+from verifier.ir.types import I1
+from verifier.ops.meanings import Meaning
+from verifier.ops.scalars import SCALARS
+from verifier.semantics.attributes import significant
+from verifier.semantics.branches import Edge, merged, run_region
+from verifier.semantics.loops import Loop
+from verifier.semantics.opaque import opaque_step, written_by
+from verifier.semantics.state import GLOBAL, LOCAL, NotModelledError, Run, Step, meaning
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term, head_of, signed_value
+
+
+def _plainly(step: Step, form: Form, *understood: str) -> Step | None:
+    return None if significant(form.attributes, *understood) else step
+
+
+@meaning(Meaning.YIELD, Meaning.CONDITION, Meaning.BRANCH)
+def _terminator(form: Form) -> Step | None:
+    return _plainly(lambda run, op: None, form)
+
+
+@meaning(Meaning.INLINE_REGION)
+def _inline_region(form: Form) -> Step | None:
+    return _plainly(lambda run, op: run.define(op, run_region(run, op.regions[0], [])), form)
+
+
+@meaning(Meaning.IF)
+def _if(form: Form) -> Step | None:
+    def step(run: Run, op: Op) -> None:
+        condition, guard, memory = run.values[op.operands[0]], run.guard, run.memory
+        edges = []
+        for holds, region in zip(
+            (condition, run.terms.negation(condition)), op.regions, strict=True
+        ):
+            if holds is not FALSE:
+                run.guard, run.memory = run.terms.both(guard, holds), dict(memory)
+                results = run_region(run, region, []) if region else []
+                edges.append(Edge(holds, results, run.memory))
+        _, results, run.memory = merged(run, edges)
+        run.guard = guard
+        run.define(op, results)
+
+    return _plainly(step, form)
+
+
+def _trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> int | None:
+    if lower is upper:
+        return 0
+    if not lower.head.kind is upper.head.kind is step.head.kind is Kind.CONSTANT:
+        return None
+    start, stop, stride = (
+        t.head.data if is_unsigned else signed_value(t) for t in (lower, upper, step)
+    )
+    return max(-((start - stop) // stride), 0) if stride > 0 else None
+
+
+@meaning(Meaning.FOR)
+def _for(form: Form) -> Step | None:
+    is_unsigned = "unsignedCmp" in form.attributes
+
+    def step(run: Run, op: Op) -> None:
+        terms, body = run.terms, op.regions[0][0]
+        lower, upper, stride, *initial = run.operands(op)
+        trips = _trip_count(lower, upper, stride, is_unsigned)
+        if trips in (0, 1):
+            run.define(op, run.block(body, [lower, *initial]) if trips else initial)
+            return
+        loop = Loop(run, written_by(run, op))
+        memory = dict(run.memory)
+        enters = terms.scalar(SCALARS["ult" if is_unsigned else "slt"], lower, upper, type_=I1)
+        run.guard = terms.both(run.guard, enters)
+        head = head_of(Kind.COUNTER, (loop.level, is_unsigned), lower.head.type)
+        counter = terms.make(head, (lower, upper, stride), 0, 1 << loop.level)
+        carried = [
+            first if yielded in (argument, source) else loop.carried(first, argument)
+            for first, source, argument, yielded in zip(
+                initial, op.operands[3:], body.arguments[1:], body.ops[-1].operands, strict=True
+            )
+        ]
+        following = run.block(body, [counter, *carried])
+        loop.close(carried, following)
+        run.memory = loop.memory_at_end(counter, memory)
+        results = [
+            last if trips and not last.loops >> loop.level else loop.at_end(counter, term)
+            for term, last in zip(carried, following, strict=True)
+        ]
+        run.define(op, results)
+
+    return _plainly(step, form, "unsignedCmp")
+
+
+@meaning(Meaning.WHILE)
+def _while(form: Form) -> Step | None:
+    def step(run: Run, op: Op) -> None:
+        (test,), (body,) = op.regions
+        initial = run.operands(op)
+        loop = Loop(run, written_by(run, op))
+        carried = [loop.carried(*pair) for pair in zip(initial, test.arguments, strict=True)]
+        again, *passed = run.block(test, carried)
+        memory = dict(run.memory)
+        run.guard = run.terms.both(run.guard, again)
+        loop.close(carried, run.block(body, [TRUE if term is again else term for term in passed]))
+        run.loop_conditions.append(again)
+        run.memory = loop.memory_at_end(again, memory)
+        run.define(op, [loop.at_end(again, term) for term in passed])
+
+    return _plainly(step, form)
+
+
+@meaning(Meaning.CALL)
+def _call(form: Form) -> Step | None:
+    external = opaque_step(form)
+
+    def step(run: Run, op: Op) -> None:
+        callee = run.module.functions.get(form.attributes["callee"])
+        if callee is None or not callee.regions[0]:
+            external(run, op)
+        elif callee in run.calls:
+            raise NotModelledError("it is recursive")
+        else:
+            run.calls.append(callee)
+            run.define(op, run_region(run, callee.regions[0], run.operands(op)))
+            run.calls.pop()
+
+    return _plainly(step, form, "callee")
+
+
+@meaning(Meaning.WARP_SPECIALIZE)
+def _warp_specialize(form: Form) -> Step | None:
+    """The regions run side by side, and meet only through ops that count as writing anything."""
+
+    def step(run: Run, op: Op) -> None:
+        captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
+        for number, region in enumerate(op.regions):
+            run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque(("fork", number), start))
+            results = run_region(run, region, captures if number else [])
+            ends += [run.memory[GLOBAL], run.memory[LOCAL]]
+            if not number:
+                run.define(op, results)
+        run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque("join", ends))
+
+    return _plainly(step, form, "partitionNumWarps")

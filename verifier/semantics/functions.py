@@ -1,0 +1,46 @@
+"""All that can be observed of a function, as terms of its arguments and of memory."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+from verifier.ir.module import Module, Op
+from verifier.semantics import buffers, control, memory, tensors
+from verifier.semantics.algebra import Terms
+from verifier.semantics.branches import run_region
+from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.state import GLOBAL, LOCAL, NotModelledError, Run
+from verifier.semantics.terms import Term
+
+__all__ = ["Behaviour", "behaviour_of", "control", "memory", "tensors"]
+
+
+class Behaviour(NamedTuple):
+    """`observed` are the two memories at the end, and then the returned values."""
+
+    arguments: list[Term]
+    observed: list[Term]
+    promises: list[Term]
+    loop_conditions: list[Term]
+    has_private_buffers: bool
+
+
+def behaviour_of(
+    function: Op, module: Module, terms: Terms, orders: Mapping[Op, Hashable], privatize: bool
+) -> Behaviour:
+    run = Run(module, terms, orders)
+    run.immutable, private = buffers.simple_buffers(module)
+    run.private = private if privatize else set()
+    run.calls.append(function)
+    arguments = [
+        terms.input(("argument", n), element_of(argument.type), bits_of(argument.type))
+        for n, argument in enumerate(function.regions[0][0].arguments)
+    ]
+    try:
+        returned = run_region(run, function.regions[0], arguments)
+    except (LookupError, ValueError):
+        # The single-module rules say what is wrong, unless the user turned them off.
+        raise NotModelledError("it is ill-formed") from None
+    observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
+    return Behaviour(arguments, observed, run.promises, run.loop_conditions, bool(run.private))

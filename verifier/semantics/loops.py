@@ -1,0 +1,62 @@
+"""The carried values of one loop, whichever op or branches make it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from verifier.ir.module import Value
+from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.state import Cell, Run, shape_of
+from verifier.semantics.terms import Kind, Term, head_of
+
+
+class Loop:
+    """Creating one opens a level, and makes each of `cells` a carried value."""
+
+    def __init__(self, run: Run, cells: Iterable[Cell]) -> None:
+        self._run, self.level = run, run.level
+        self._outer_memory, self._outer_guard = run.memory, run.guard
+        run.level += 1
+        self._cells = {
+            cell: self.carried(run.memory[cell], shape_of(cell))
+            for cell in cells
+            if cell in run.memory
+        }
+        run.memory = run.memory | self._cells
+
+    def carried(self, initial: Term, of: Value | None) -> Term:
+        head = head_of(Kind.CARRIED, self.level, of and element_of(of.type))
+        return self._run.terms.fresh(
+            head, (initial,), bits_of(of.type) if of else 0, (2 << self.level) - 1
+        )
+
+    def close(self, carried: Sequence[Term], following: Sequence[Term]) -> None:
+        """`following` are the next values; the cells' are in the run's memory."""
+        run = self._run
+        pairs = [
+            *zip(carried, following, strict=True),
+            *((t, run.memory[c]) for c, t in self._cells.items()),
+        ]
+        for term, value in pairs:
+            if (
+                term.head.kind is Kind.CARRIED
+                and len(term.args) == 1
+                and term.head.data == self.level
+            ):
+                term.args += (value,)
+        run.level, run.guard = self.level, self._outer_guard
+
+    def at_end(self, control: Term, term: Term) -> Term:
+        """The value in the iteration that `control` stops."""
+        if not term.loops >> self.level:
+            return term
+        if term.head.kind is Kind.CARRIED and term.args[1] in (term, term.args[0]):
+            return term.args[0]
+        return self._run.terms.make(
+            head_of(Kind.EXIT, self.level, term.head.type), (control, term), term.bits
+        )
+
+    def memory_at_end(self, control: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
+        return self._outer_memory | {
+            cell: self.at_end(control, memory[cell]) for cell in self._cells
+        }

@@ -1,0 +1,125 @@
+"""An op with no meaning of its own is a function of its operands, its regions and what it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from verifier.ir.module import Form, Op, Region
+from verifier.ops.meanings import Meaning
+from verifier.ops.signature import TOKEN
+from verifier.ops.spec import Effect
+from verifier.semantics.attributes import significant
+from verifier.semantics.branches import run_region
+from verifier.semantics.state import (
+    GLOBAL,
+    LOCAL,
+    Cell,
+    NotModelledError,
+    Run,
+    Step,
+    effect_of,
+    meaning,
+    shape_of,
+)
+from verifier.semantics.terms import Term
+
+_PRIVATE_WRITES = {Meaning.LOCAL_STORE: "buffer", Meaning.LOCAL_DEALLOC: "buffer", Meaning.DOT: "c"}
+
+
+@lru_cache(maxsize=50_000)
+def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
+    effect = effect_of(form)
+    return (GLOBAL,) * bool(effect & in_global) + (LOCAL,) * bool(effect & in_local)
+
+
+@lru_cache(maxsize=50_000)
+def _may_write(form: Form) -> bool:
+    return bool(_memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL))
+
+
+def written_by(run: Run, op: Op) -> dict[Cell, None]:
+    """The cells that the op, or any op within it, may write; in an order that does not vary."""
+    if op in run.written:
+        return run.written[op]
+    cells: dict[Cell, None] = {}
+    run.written[op] = cells
+    form, kind = op.form, op.form.spec.meaning
+    callee = (
+        run.module.functions.get(form.attributes.get("callee", ""))
+        if kind is Meaning.CALL
+        else None
+    )
+    if callee is not None and callee.regions[0]:
+        cells |= written_by(run, callee)
+    elif kind in _PRIVATE_WRITES and (buffer := op.operand(_PRIVATE_WRITES[kind])) in run.private:
+        assert buffer is not None
+        cells[buffer] = None
+    elif not (
+        kind is Meaning.LOCAL_ALLOC
+        and (op.results[0] in run.private or op.results[0] in run.immutable)
+    ):
+        cells |= dict.fromkeys(_memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL))
+    for region in op.regions:
+        for block in region:
+            for inner in block.ops:
+                if inner.regions or _may_write(inner.form):
+                    cells |= written_by(run, inner)
+    return cells
+
+
+def region_function(
+    run: Run, region: Region, cells: Iterable[Cell]
+) -> tuple[list[Term], list[Term]]:
+    """Its parameters, and on them what it yields and what it leaves in `cells`."""
+    if not region:
+        return [], []
+    outer = run.memory, run.guard
+    run.nesting += 1
+    run.memory = run.memory | {
+        c: run.parameter(("cell", n), shape_of(c)) for n, c in enumerate(cells)
+    }
+    run.guard = run.terms.both(run.guard, run.parameter("runs"))
+    parameters = [run.parameter(n, argument) for n, argument in enumerate(region[0].arguments)]
+    results = run_region(run, region, parameters) + [run.memory[cell] for cell in cells]
+    run.nesting -= 1
+    run.memory, run.guard = outer
+    return parameters, results
+
+
+@meaning(None)
+def opaque_step(form: Form) -> Step:
+    types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
+    # What the table knows, it knows not to depend on encodings, unless it says `placed`.
+    is_placed = form.spec.placed or "allow_reorder" in form.attributes
+    key = (
+        form.name,
+        significant(form.attributes),
+        tuple(t if is_placed else t.erased for t in types),
+    )
+    read = _memories(form, Effect.GLOBAL, Effect.LOCAL)
+
+    def step(run: Run, op: Op) -> None:
+        if op.successors:
+            raise NotModelledError(f"it branches with {form.name}")
+        args = run.operands(op)
+        written = (
+            [cell for cell in written_by(run, op) if cell in run.memory]
+            if op.regions or read
+            else []
+        )
+        # An op that may read may also fault, so it must not run more often than it did.
+        args += [run.memory[cell] for cell in (*read, *written)] + [run.guard] * bool(
+            read and not written
+        )
+        for number, region in enumerate(op.regions):
+            args.append(run.opaque(("region", number), region_function(run, region, written)[1]))
+        # An unprinted type is that of the operand's definition.
+        own = (key, tuple([v.type for v in op.operands])) if "syntax" in form.attributes else key
+        event = run.opaque(own, args)
+        for number, cell in enumerate(written):
+            buffer = shape_of(cell)
+            run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event
+        run.define(op, [run.opaque(n, [event], result) for n, result in enumerate(op.results)])
+
+    return step
