@@ -37,6 +37,8 @@ class Amd(Backend):
             yield f"a block has at most 5 dimensions, of at most {_LARGEST_SIZE} elements each"
         if access.kind == "reduction":
             yield "it cannot reduce"
+        if access.kind == "store" and len(access.shape) != len(block):
+            yield f"a store needs a tile of the block's rank, {len(block)}"
         if isinstance(encoding, Partitioned):
             is_explicit = isinstance(access.tile, MemDescType)
             if access.tile is not None and not (is_explicit and access.kind == "load"):
@@ -72,7 +74,7 @@ class Amd(Backend):
         if isinstance(encoding, Partitioned):
             layout = layout_for(encoding, block[-encoding.rank :])
         elif access.is_by_rows:
-            # The row numbers say which CTA takes a row, so only columns are the descriptor's to split.
+            # The row numbers say which CTA takes a row; the descriptor splits only columns.
             rows = share(access.shape, buffer)[0], share(block, encoding)[1]
             if rows != share(access.shape, buffer):
                 return f"the descriptor gives each CTA {spelt(rows)} of the tile, unlike the buffer"
@@ -112,8 +114,7 @@ def _padding_faults(access: Access, encoding: Padded) -> Iterator[str]:
     for noun, count, limits in (("an interval", interval, _INTERVALS), ("a pad", pad, _PADS)):
         if (size := count * access.bits // 8) not in limits:
             yield f"it takes {noun} of {limits[0]} to {limits[-1]} bytes, not {size}"
-    block = access.descriptor.shape
-    row = share(block, encoding)[-1] if access.kind == "store" else block[-1]
+    row = share(access.descriptor.shape, encoding)[-1]
     if access.kind in ("store", "scatter") and interval != row:
         yield f"a {access.kind} pads once in each row of {row}, and the interval is {interval}"
     if access.kind == "gather" and row % interval:

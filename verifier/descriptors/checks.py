@@ -15,7 +15,7 @@ from verifier.descriptors.addresses import (
     sightings_table,
 )
 from verifier.descriptors.amd import Amd
-from verifier.descriptors.backend import Backend, cga_of
+from verifier.descriptors.backend import Backend, cga_of, share
 from verifier.descriptors.nvidia import Nvidia
 from verifier.encodings import (
     Encoding,
@@ -25,6 +25,7 @@ from verifier.encodings import (
     UnknownEncodingError,
     encoding_of,
     full_spelling,
+    layout_of,
     short_spelling,
 )
 from verifier.encodings.gf2 import identity, log2
@@ -39,7 +40,7 @@ NVIDIA, AMD = Nvidia(), Amd()
 
 
 def backend_for(access: Access, target: str | None) -> Backend | None:
-    """By the module's target, or else by the op or the encoding. None for another vendor's target."""
+    """By the module's target, or else by the op or the encoding. None for other vendors."""
     if target:
         return next((each for each in (NVIDIA, AMD) if target.startswith(each.target)), None)
     by_op = next((each for each in (NVIDIA, AMD) if access.op.startswith(each.dialects)), None)
@@ -79,7 +80,7 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
     return Finding(
         ENCODING_RULE,
         Verdict.REFUTED,
-        f"{backend.engine} cannot use this descriptor's encoding: {reason}",
+        f"{backend.engine} cannot use this descriptor: {reason}",
         notes=(f"needed for a {purpose}", *notes) if access.tile else notes,
         help=_offer(access, backend, encoding, ctas),
         counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
@@ -122,7 +123,9 @@ def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | 
         encoding, held = encoding_of(written), encoding_of(buffer.encoding)
         assert isinstance(encoding, Shared)
         assert isinstance(held, Shared)
-        moved = backend.arrangement(access, encoding, held, read)
+        moved = _split_fault(access, encoding, held) or backend.arrangement(
+            access, encoding, held, read
+        )
         if isinstance(moved, str):
             reason: str | None = moved
         elif (index := displaced_index(BUFFER_RULE, moved, read, solver)) is not None:
@@ -144,6 +147,17 @@ def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | 
         help=_ALIGN,
         counterexample={"descriptor": str(access.descriptor), "buffer": str(buffer)},
     )
+
+
+def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None:
+    if encoding.ctas != buffer.ctas:
+        return f"it is for {buffer.ctas} CTA(s), and the descriptor is for {encoding.ctas}"
+    if buffer.ctas > 1 and access.rows is not None and access.rows.encoding is not None:
+        count, own = access.shape[0], share(access.shape, buffer)[0]
+        firsts = tuple(basis[0] * own % count for basis in cga_of(buffer, 2))
+        if layout_of(access.rows).bases["block"] != firsts:
+            return "each CTA must hold the numbers of the rows that it has in the buffer"
+    return None
 
 
 _ALIGN = "give descriptor and buffer one encoding, with the same split between CTAs"

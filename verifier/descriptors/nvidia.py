@@ -14,7 +14,7 @@ from verifier.encodings.gf2 import log2
 from verifier.encodings.shared import NvmmaShared, Swizzled
 from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, share_of_cta
-from verifier.ir.attributes import Attribute
+from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
 _BOX_LIMIT = 256
@@ -48,7 +48,7 @@ class Nvidia(Backend):
             if access.tile is not None or not is_plain:
                 yield f"it needs #ttg.nvmma_shared, not {encoding.name}"
             return
-        if encoding.transposed:
+        if encoding.transposed and not _is_old_row(access, encoding):
             yield "it cannot transpose"
         # Lowering fits the encoding's rank to the tile only where the two shapes differ.
         is_tensor = isinstance(access.tile, TensorType)
@@ -77,7 +77,7 @@ class Nvidia(Backend):
     def arrangement(
         self, access: Access, encoding: Shared, buffer: Shared, read: Placement
     ) -> Placement | str:
-        """The instructions put each box where the buffer starts it; the descriptor does the rest."""
+        """Each box starts where the buffer has it, and is filled as the descriptor says."""
         assert isinstance(encoding, NvmmaShared)
         if not isinstance(buffer, NvmmaShared):
             return f"it needs a buffer in #ttg.nvmma_shared, not {buffer.name}"
@@ -99,6 +99,12 @@ class Nvidia(Backend):
             k for name, k in _COMPARED.items() if getattr(encoding, name) != getattr(buffer, name)
         ]
         return f"descriptor and buffer differ in {' and '.join(keys)}" if keys else None
+
+
+def _is_old_row(access: Access, encoding: NvmmaShared) -> bool:
+    """Up to 3.5, which still writes `CTAOrder`, every encoding of rank 1 counts as transposed."""
+    written = access.descriptor.encoding
+    return encoding.rank == 1 and isinstance(written, Named) and "CTAOrder" in written.fields
 
 
 def _fp4_faults(access: Access, encoding: NvmmaShared) -> Iterator[str]:

@@ -66,6 +66,17 @@ op(
     placed=True,
 )
 op("amdg.async_wait async_tdm_wait async_tdm_intrinsic_wait", *WAIT, effect=Effect.ANY)
+op("amdg.init_barrier", "barrier:M ->", "$barrier @count : M", effect=Effect.LOCAL)
+op("amdg.wait_barrier", "barrier:M phase:i32 ->", "$barrier $phase : M", effect=Effect.ANY)
+op("amdg.arrive_barrier", "barrier:M -> R", "$barrier @count : M -> R", effect=Effect.ANY)
+op("amdg.async_copy_mbarrier_arrive", "barrier:M ->", "$barrier : M", effect=Effect.ANY)
+op(
+    "amdg.tdm_prefetch",
+    "descriptor:D indices*:i32 predicate:i1 -> R?",
+    "$descriptor [ $indices* ] $predicate : D < -> R >",
+    effect=Effect.READS_GLOBAL,
+    placed=True,
+)
 
 # Offsets and predicates moved to `update_tensor_descriptor` in 3.8, so the generic operand order
 # differs by release: the descriptor and the buffer are found by their types.

@@ -3,7 +3,7 @@
 from verifier.ops.arith import CAST
 from verifier.ops.control import TERMINATOR
 from verifier.ops.meanings import Meaning
-from verifier.ops.spec import Effect, op
+from verifier.ops.spec import Effect, keywords, op
 from verifier.ops.tt import ARROW, DOT_DEFAULTS, PRECISIONS, REDUCE_KINDS, SCALED_ENUMS
 
 op(
@@ -62,7 +62,7 @@ op(
     effect=Effect.WRITES_LOCAL,
     meaning=Meaning.LOCAL_STORE,
 )
-op("ttng.tmem_subslice", *ARROW, meaning=Meaning.BUFFER_SLICE)
+op("ttng.tmem_subslice", *ARROW, meaning=Meaning.BUFFER_SLICE, defaults={"dim": 1})
 op(
     "ttng.tmem_copy",
     "source:S buffer:M barrier?:B ->",
@@ -99,7 +99,15 @@ op(
     effect=Effect.ANY,
 )
 op("ttng.fence_async_shared", "->", "", effect=Effect.LOCAL, meaning=Meaning.FENCE)
-op("ttng.async_tma_store_wait", "->", "", effect=Effect.ANY)
+op("ttng.async_tma_store_wait fence_mbarrier_init_release_cluster", "->", "", effect=Effect.ANY)
+op(
+    "ttng.cluster_barrier cluster_arrive cluster_wait",
+    "->",
+    "",
+    effect=Effect.ANY,
+    defaults={"relaxed": False},
+)
+op("ttng.async_copy_mbarrier_arrive", "barrier:M ->", "$barrier : M", effect=Effect.ANY)
 
 _TO_LOCAL = Effect.READS_GLOBAL | Effect.LOCAL
 _TO_GLOBAL = Effect.GLOBAL | Effect.LOCAL
@@ -108,6 +116,7 @@ op(
     "descriptor:D indices*:i32 offsets*:i16 barrier:B buffer:M predicate:i1 ->",
     "$descriptor [ $indices* ] < offsets = [ $offsets* ] > $buffer $barrier $predicate : D B -> M",
     effect=_TO_LOCAL,
+    defaults={"isVolatile": False},
 )
 op(
     "ttng.async_tma_copy_local_to_global async_tma_reduce",
@@ -136,22 +145,56 @@ op(
 )
 op("ttng.tensormap_fenceproxy_acquire", "tensormap:P ->", "$tensormap : P", effect=Effect.GLOBAL)
 op("ttng.reinterpret_tensor_descriptor", *CAST)
-op("ttng.packed_arith", "inputs*:_ -> _", "@kind $inputs* : FUNCTION", placed=True)
+op(
+    "ttng.packed_arith",
+    "inputs*:_ -> _",
+    "@op_kind $inputs* : FUNCTION",
+    placed=True,
+    enums={"op_kind": keywords("add sub mul fma min max")},
+)
+op("ttng.clc_try_cancel", "buffer:M barrier:B ->", "$buffer $barrier : M B", effect=Effect.ANY)
+op("ttng.clc_try_cancel_sync", "-> R", ": R", effect=Effect.ANY)
 op("ttng.clc_load_result", *ARROW, effect=Effect.READS_LOCAL)
 op("ttng.clc_is_canceled", *ARROW)
-op("ttng.clc_get_program_id", ARROW[0], "$source @axis : T -> R")
+op("ttng.clc_get_program_id", ARROW[0], "$source @dim : T -> R", enums={"dim": keywords("x y z")})
 
 op(
     "nvws.warp_group",
-    "-> _*",
-    "< partition num_warps ( @numWarps* ) {} >*",
+    "-> R*",
+    "< partition num_warps ( @numWarps* ) {} >* < -> (R*) >",
     effect=Effect.ANY,
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Meaning.YIELD)
+# An aref's type is printed with and without its name, so it is left out of the signatures.
+op(
+    "nvws.aref.put.enter aref.get.enter",
+    "aref:_ stage?:i32 phase?:i32 -> R*",
+    "$aref < [ $stage $phase ] > : A -> R*",
+    effect=Effect.ANY,
+)
+op(
+    "nvws.aref.buffer",
+    "aref:_ token:tok stage?:i32 -> R*",
+    "$aref < [ $stage ] > $token : A K -> R*",
+    effect=Effect.ANY,
+)
+op(
+    "nvws.aref.put.exit aref.get.exit",
+    "aref:_ token:tok stage?:i32 ->",
+    "$aref < [ $stage ] > $token [ @async_ops* ] : A K",
+    effect=Effect.ANY,
+)
+op("nvws.aref.create", "buffers*:_ -> _", "$buffers* : A", effect=Effect.ANY)
 op("nvws.aref.phi", "local:T remote:T -> T", "$local $remote : T")
 op(
     "nvws.descriptor_load",
     "descriptor:D indices*:I buffer:M ->",
     "$descriptor [ $indices* ] @txCount $buffer : D I* M",
+    effect=_TO_LOCAL,
+)
+op(
+    "nvws.descriptor_gather",
+    "descriptor:D rows:X column:i32 buffer:M ->",
+    "$descriptor [ $rows $column ] @txCount $buffer : D X I M",
     effect=_TO_LOCAL,
 )

@@ -10,7 +10,7 @@ from verifier.rules.registry import Context, module_rule
 
 
 def _has_descriptors(module: Module) -> bool:
-    """A type alias spells the name out too, and a search of the text is faster than one of the ops."""
+    """A search of the text is faster than one of the ops. Its aliases are part of it."""
     text = module.source.text
     return "tensordesc" in text or "make_tensor_descriptor" in text
 
@@ -39,8 +39,8 @@ def encoding(module: Module, context: Context) -> Iterator[Finding]:
     """The copy engine can arrange each accessed tile as its descriptor's encoding says.
 
     NVIDIA's TMA needs an untransposed `nvmma_shared`. A swizzle needs 8 rows that are at least as
-    long as the swizzle in each CTA, and the element's own `elementBitWidth`. AMD's TDM needs rows in
-    order, with at most one pad, of 4 to 512 bytes, after an interval of 8 to 1024 bytes. A store
+    long as the swizzle in each CTA, and the element's own `elementBitWidth`. AMD's TDM needs rows
+    in order, with at most one pad, of 4 to 512 bytes, after an interval of 8 to 1024 bytes. A store
     pads once in each row. `docs/descriptors.md` has the whole list.
 
     Triton's verifier checks almost none of this. Most faults stop the lowering; a wrong
