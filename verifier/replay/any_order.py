@@ -81,7 +81,7 @@ class AnyOrderRun(Run):
         self.trace.append(step)
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
-            order = self._free.get(op, op), self._executions[op]
+            order: Hashable = self._free.get(op, op), self._executions[op]
             return [Shuffled(result, order) for result in super().execute(step)]
         orders = {value.order for value in step.operands if isinstance(value, Shuffled)}
         if not orders:
@@ -109,7 +109,7 @@ class AnyOrderRun(Run):
             self.columns[values.order].append(column)
 
     def unmatched(self, after: Memory) -> list[Stored] | None:
-        """Elements whose values in `after` no order gives together; the first differs in this run."""
+        """Elements of `after` that no order gives together; the first differs in this run too."""
         for columns in self.columns.values():
             found: dict[int, list[tuple[Column, int, Tensor]]] = defaultdict(list)
             suspects = np.concatenate([_suspects(column, after) for column in columns])

@@ -102,7 +102,8 @@ def prepare(
     parameters: list[Parameter], given: Input, unit: int, may_overlap: bool
 ) -> tuple[list[Any], Memory]:
     """Fresh arguments and memory for one run."""
-    arguments, regions = [], {}
+    arguments: list[Any] = []
+    regions = {}
     small = {
         given.aliases.get(position, (position, 0))[0]
         for position, parameter in enumerate(parameters)

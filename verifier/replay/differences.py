@@ -77,9 +77,9 @@ class Observer:
             element = before.step.op.operands[position].type.scalar
             if found := _in_values("result", f"result {position}", pair, self._ends(), element):
                 return found
-        for name, *pair in zip(self._names, before.arguments, after.arguments, strict=True):
-            if isinstance(pair[0], Buffer):
-                contents = [buffer.read() for buffer in pair]
+        for name, *buffers in zip(self._names, before.arguments, after.arguments, strict=True):
+            if isinstance(buffers[0], Buffer):
+                contents = [buffer.read() for buffer in buffers]
                 if found := _in_values("memory", name, contents, self._ends()):
                     return found
         return None

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from verifier.ir.types import Type
 from verifier.ops.spec import Effect
 from verifier.replay.any_order import AnyOrderRun
+from verifier.replay.decisions import fingerprint
 from verifier.replay.interpreter import Step
-from verifier.replay.rounding import fingerprint
 from verifier.replay.tensors import Tensor
 
 _WRITTEN_BY = {Effect.READS_GLOBAL: Effect.WRITES_GLOBAL, Effect.READS_LOCAL: Effect.WRITES_LOCAL}
@@ -45,6 +45,16 @@ class History:
             news = news or self._newly_written(found.step, time, other)
         return found
 
+    def counterpart(self, origin: Origin) -> Origin | None:
+        """A value that this side makes from the operands from which the other makes `origin`."""
+        operands = _operand_prints(origin.step)
+        alike = (
+            own
+            for _, own in self._origins.values()
+            if own.value.shape == origin.value.shape and _short(own.value) != _short(origin.value)
+        )
+        return next((x for x in alike if operands and _operand_prints(x.step) == operands), None)
+
     def _new(self, values: list[Any], other: History) -> list[tuple[int, Origin]]:
         keys = [id(value) for value in values if id(value) in self._origins]
         return [self._origins[key] for key in keys if self._prints[key] not in other._contents]
@@ -61,3 +71,7 @@ class History:
 def _short(tensor: Tensor) -> Hashable:
     """Only a report's choice of lines rests on this hash."""
     return hash(fingerprint(tensor))
+
+
+def _operand_prints(step: Step) -> set[Hashable]:
+    return {_short(value) for value in step.operands if isinstance(value, Tensor)}

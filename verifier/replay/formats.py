@@ -51,7 +51,9 @@ class FloatFormat:
 
     @cached_property
     def largest(self) -> float:
-        return float(self._magnitudes[-1] if self.width <= 16 else np.finfo(self._native).max)
+        if self.specials == "ieee":
+            return (2 - self.epsilon) * 2.0**self.bias
+        return float(self._magnitudes[-1])
 
     @property
     def _native(self) -> str:

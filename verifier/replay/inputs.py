@@ -65,7 +65,7 @@ class Inputs:
     def _input(self, seed: int) -> Input:
         random = Random(seed)
         palette = _PALETTES[seed % len(_PALETTES)]
-        numbers = []
+        numbers: list[tuple[Number, ...]] = []
         for position, parameter in enumerate(self._parameters):
             if parameter.is_scalar:
                 numbers.append((self._scalar(position, seed, random),))

@@ -13,6 +13,7 @@ from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import ShapedType, Type
 from verifier.ops.meanings import Meaning
+from verifier.replay.decisions import Decisions
 from verifier.replay.formats import Array, from_numbers
 from verifier.replay.memory import Memory
 from verifier.replay.promises import check_promises, makes_promises
@@ -114,7 +115,7 @@ class Run:
     grid:      the program's id and the number of programs, by op name and axis
     orders:    the order to give an op that may reorder, in place of its real one
     is_strict: undefined behaviour stops the run; else the run goes on with junk
-    agreed:    None to leave rounding errors out of `doubt`; else see `verifier.replay.rounding`
+    rival:     the other side's decisions; without them, rounding errors are left out of `doubt`
     """
 
     def __init__(
@@ -125,7 +126,7 @@ class Run:
         *,
         is_strict: bool = True,
         orders: Mapping[Op, Matrix] | None = None,
-        agreed: frozenset[Hashable] | None = None,
+        rival: Decisions | None = None,
         most_work: int = MOST_WORK,
     ) -> None:
         self.module = module
@@ -142,7 +143,7 @@ class Run:
         self.is_concurrent = False
         self.opaque: list[str] = []
         self.decisions: list[Tensor] = []
-        self.agreed = agreed
+        self.rival = rival
         self.state: dict[Hashable, Any] = {}
         self.values: dict[Value, Any] = {}
         self.step: Step

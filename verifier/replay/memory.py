@@ -17,7 +17,7 @@ from verifier.replay.stops import InconclusiveError, UndefinedError
 from verifier.replay.tensors import Tensor, distance, unknown
 
 REGION_BITS = 44
-SMALL_BUFFER_BYTES = 2**31
+SMALL_BUFFER_BITS = 31
 # A NaN's payload is not followed. The least doubt does no harm to a float, and hides its bits.
 _PAYLOAD_DOUBT = 5e-324
 
@@ -52,6 +52,7 @@ class Memory:
     def __init__(self, regions: Mapping[int, Region], unit: int) -> None:
         self.regions = regions
         self.writes: list[Write] = []
+        self.is_bounded = True  # an access outside a small region is undefined
         self._unit = unit
         self._cells = np.zeros(0, np.int64)
         # Of each cell: its bits, poison and doubt, and the index of its write.
@@ -79,8 +80,8 @@ class Memory:
         is_whole = (is_own & is_written & (writes == writes[:, :1])).all(axis=1)
         doubt = np.where(is_written, doubt, 0.0).max(axis=1)
         data = np.where(is_written.any(axis=1), from_bits(self._join(bits), element), initial)
-        poison = (poison & is_written).any(axis=1)
-        return Tensor(data, poison, np.where(is_whole, doubt, unknown(doubt)))
+        is_poison = (poison & is_written).any(axis=1)
+        return Tensor(data, is_poison, np.where(is_whole, doubt, unknown(doubt)))
 
     def store(self, addresses: Array, values: Tensor, element: Type, writer: object) -> None:
         """Where lanes write different values to one address, the result is not known."""
@@ -131,7 +132,7 @@ class Memory:
         return np.asarray(np.bitwise_or.reduce(shifted, axis=1))
 
     def _owners(self, addresses: Array, size: int) -> list[tuple[Region, Array, Array | slice]]:
-        """Each region that `addresses` reach, with the offsets in it and the lanes that have them."""
+        """Each region that `addresses` reach, with the offsets in it and their lanes."""
         if (addresses & size - 1).any():
             raise UndefinedError("an access is misaligned")
         numbers = region_of(addresses)
@@ -142,7 +143,7 @@ class Memory:
                 raise InconclusiveError("an address lies in no argument's buffer")
             lanes = slice(None) if is_one else numbers == number
             offsets, region = addresses[lanes] - base_address(number), self.regions[number]
-            if region.is_small and (offsets.min() < 0 or offsets.max() >= SMALL_BUFFER_BYTES):
+            if self.is_bounded and region.is_small and (offsets >> SMALL_BUFFER_BITS).any():
                 raise UndefinedError("an access lies outside its buffer")
             found.append((region, offsets, lanes))
         return found

@@ -23,7 +23,7 @@ def makes_promises(form: Form) -> bool:
 
 def check_promises(form: Form, results: Sequence[Any]) -> None:
     for result, type_ in zip(results, form.result_types, strict=False):
-        if isinstance(result, Tensor):
+        if isinstance(result, Tensor) and (result.poison is None or not result.poison.all()):
             check_value(form.attributes, result.data, type_.scalar)
 
 

@@ -56,10 +56,11 @@ def finding_of(trials: Trials, witness: Witness) -> Finding:
 def _excerpts(name: str, witness: Witness) -> tuple[Excerpt, ...]:
     difference = witness.difference
     old, new = History(witness.before), History(witness.after)
-    origins = {
-        "after": new.first_divergence(difference.after.step, old),
-        "before": old.first_divergence(difference.before.step, new),
-    }
+    in_after = new.first_divergence(difference.after.step, old)
+    in_before = old.first_divergence(difference.before.step, new)
+    # A wrong value may by chance equal some other value, and then only one side shows the start.
+    in_after = in_after or (in_before and new.counterpart(in_before))
+    origins = {"after": in_after, "before": (in_after and old.counterpart(in_after)) or in_before}
     index = _first_difference(origins["before"], origins["after"])
     starts = {
         side: _excerpt(origin.step, f"{side}: first value that differs{_shown(origin, index)}")
@@ -84,7 +85,7 @@ def _excerpt(step: Step, label: str) -> Excerpt:
 
 
 def _end(side: str, place: str, seen: Seen) -> Excerpt | None:
-    return seen.step and _excerpt(seen.step, f"{side}: {place} is {seen.text}")
+    return _excerpt(seen.step, f"{side}: {place} is {seen.text}") if seen.step else None
 
 
 def _first_difference(before: Origin | None, after: Origin | None) -> int | None:

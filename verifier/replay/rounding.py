@@ -2,16 +2,12 @@
 
 Regrouping a sum, or dividing approximately, moves a result within that distance, so two values
 differ only if they are further apart than both doubts. A run counts rounding errors only when it
-has `agreed`; the search asks for that once two plain runs have differed.
-
-A comparison, a bit cast or a rounding to an integer turns the least doubt into a wholly unknown
-result. But where both sides decide on the very same operands, they decide alike, whatever the
-exact values were. `agreed` holds the fingerprints of such operands.
+has a `rival`; the search asks for that once two plain runs have differed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -24,19 +20,11 @@ from verifier.replay.tensors import Tensor, distance, either, unknown
 
 _CASTS = frozenset({"extf", "truncf", "fp_to_fp"})
 _NEVER_ROUND = frozenset({"negf", "absf", "copysign", "clampf", "clampf.nan"})
-_HAVE_POLES = frozenset({"divf", "approx_divf", "precise_divf", "rsqrt"})
-_NOT_MONOTONE = frozenset({"remf", "powf", "sin", "cos", "tan"})
 _STEPS = frozenset({"floor", "ceil", "trunc"})
-
-
-def fingerprint(tensor: Tensor) -> Hashable:
-    return tensor.data.dtype, tensor.data.tobytes()
-
-
-def agreed_decisions(before: Run, after: Run) -> frozenset[Hashable]:
-    return frozenset(map(fingerprint, before.decisions)).intersection(
-        map(fingerprint, after.decisions)
-    )
+_WAVES = frozenset({"sin", "cos"})
+_WITH_JUMPS = frozenset({"remf", "tan"})
+# The operand at whose zero the result has no bound.
+_POLES = {"divf": 1, "approx_divf": 1, "precise_divf": 1, "rsqrt": 0, "powf": 0}
 
 
 def of_arithmetic(
@@ -48,13 +36,13 @@ def of_arithmetic(
     floats: FloatFormat,
 ) -> Any:
     """The doubt of a float op's result: what its operands bring, and its own rounding."""
-    if op.name in _STEPS or op.name in _NOT_MONOTONE:
-        operands = _decided(run, operands)
+    if op.name in _STEPS or op.name in _WITH_JUMPS:
+        operands = _decided(run, op, operands)
     doubt = _spread(op, operands, exact)
     # Hardware differs in what it makes of a number that is too large for an 8-bit format.
     lost = unknown(abs(exact) > floats.largest) if floats.width <= 8 else None
     is_exact = op.idempotent or op.name in _NEVER_ROUND or op.name in _STEPS
-    if run.agreed is None or is_exact or (op.name in _CASTS and doubt is None):
+    if run.rival is None or is_exact or (op.name in _CASTS and doubt is None):
         return either(doubt, lost)
     own = of_rounding(rounded, floats)
     if op.name in _CASTS:
@@ -71,36 +59,42 @@ def of_rounding(rounded: Array, floats: FloatFormat) -> Array:
 
 def of_decision(run: Run, op: ScalarOp, operands: Sequence[Tensor]) -> Any:
     """The doubt of an op that takes or gives integers: none, or all."""
-    if operands[0].data.dtype == np.float64:
-        operands = _decided(run, operands)
-    if op.domain != "float":
-        return unknown(either(*(operand.doubt for operand in operands)))
-    gap = abs(operands[0].data - operands[1].data)
-    doubt = either(*(operand.doubt for operand in operands))
-    return None if doubt is None else unknown((doubt > 0) & (gap <= doubt) | np.isinf(doubt))
+    takes_floats = operands[0].data.dtype == np.float64
+    if takes_floats:
+        operands = _decided(run, op, operands)
+    doubt, first = either(*(operand.doubt for operand in operands)), operands[0].data
+    if doubt is None or not takes_floats or op.domain == "bits":
+        return unknown(doubt)
+    if op.domain == "convert":
+        is_close = np.trunc(first - doubt) != np.trunc(first + doubt)
+    else:
+        is_close = (doubt > 0) & (abs(first - operands[1].data) <= doubt)
+    return unknown(is_close | np.isinf(doubt))
 
 
-def _decided(run: Run, operands: Sequence[Tensor]) -> Sequence[Tensor]:
-    if run.agreed is None:
+def _decided(run: Run, op: ScalarOp, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The operands, without their rounding errors if those cannot be why the sides differ."""
+    if run.rival is None:
         run.decisions += operands
-    elif all(x.doubt is None or fingerprint(x) in run.agreed for x in operands):
-        return [
-            x if x.doubt is None else Tensor(x.data, x.poison, unknown(np.isinf(x.doubt)))
-            for x in operands
-        ]
-    return operands
+        return operands
+    rival, doubtful = run.rival, [x for x in operands if x.doubt is not None]
+    if not all(rival.has(x) or (op.domain == "bits" and rival.are_far_from(x)) for x in doubtful):
+        return operands
+    return [Tensor(x.data, x.poison, unknown(np.isinf(x.planes()[2]))) for x in operands]
 
 
 def _spread(op: ScalarOp, operands: Sequence[Tensor], exact: Array) -> Any:
     """The furthest that the result moves as each operand goes to either end of its doubt."""
     total = either(*(operand.doubt for operand in operands))
-    if total is None or op.name in _NOT_MONOTONE:
+    if total is None or op.name in _WAVES:
+        return total
+    if op.name in _WITH_JUMPS:
         return unknown(total)
     ends = [[x.data] if x.doubt is None else [x.data - x.doubt, x.data + x.doubt] for x in operands]
     spread = unknown(np.isinf(total))
     for corner in product(*ends):
         spread = np.maximum(spread, distance(op.define(np, *corner), exact))
-    last = operands[-1]
-    if op.name in _HAVE_POLES and last.doubt is not None:
-        spread = spread + unknown((last.doubt > 0) & (abs(last.data) <= last.doubt))
+    if op.name in _POLES:
+        data, _, doubt = operands[_POLES[op.name]].planes()
+        spread = spread + unknown((doubt > 0) & (abs(data) <= doubt))
     return spread

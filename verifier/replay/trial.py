@@ -10,10 +10,10 @@ from verifier.ir.module import Module
 from verifier.replay import handlers  # noqa: F401
 from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
+from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Difference, Observer
 from verifier.replay.interpreter import OP_WORK, Run
 from verifier.replay.orders import orders_like
-from verifier.replay.rounding import agreed_decisions
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 
@@ -59,10 +59,10 @@ class Trials:
             plain = self._run(Run, 0, given), self._run(Run, 1, given)
             if self._observer(*plain).first_difference() is None:
                 return None
-            agreed = agreed_decisions(*plain)
+            old, new = (Decisions(run.decisions) for run in plain)
             del plain
-            before = self._run(AnyOrderRun, 0, given, agreed=agreed, free=self._terms.free_orders)
-            after = self._run(AnyOrderRun, 1, given, agreed=agreed, free={})
+            before = self._run(AnyOrderRun, 0, given, rival=new, free=self._terms.free_orders)
+            after = self._run(AnyOrderRun, 1, given, rival=old, free={})
             observer = self._observer(before, after)
             difference = observer.first_difference() or _in_any_order(before, after, observer)
         if difference is None:
@@ -74,17 +74,18 @@ class Trials:
         return Observer(before, after, [parameter.name for parameter in self.parameters])
 
     def _run(self, kind: type[AnyRun], side: int, given: Input, **options: Any) -> AnyRun:
-        """The after may do twice the before's most, so that it is not cut short for a few clones."""
+        """The after may work twice as long as the before, so that clones do not cut it short."""
         module, is_before = self._modules[side], side == 0
         self.work += 10 * OP_WORK * len(self.parameters)
         arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overlap)
+        memory.is_bounded = is_before
         run = kind(
             module,
             memory,
             given.grid,
             is_strict=is_before,
             orders=self._orders,
-            most_work=self._most_work if not is_before else self._most_work // 2,
+            most_work=self._most_work // 2 if is_before else self._most_work,
             **options,
         )
         try:
@@ -97,6 +98,7 @@ class Trials:
             self.work += run.work * (3 if options else 1)
             self.opaque |= dict.fromkeys(run.opaque)
             run.values.clear()
+            memory.is_bounded = False
         return run
 
 

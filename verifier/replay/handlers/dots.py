@@ -61,7 +61,7 @@ def multiply(
     data = floats.round(exact)
     infinite = [None if x.doubt is None else np.isinf(x.doubt) for x in (a, b)]
     doubt = either(unknown(_reached(*infinite)), c.doubt)
-    if run.agreed is not None:
+    if run.rival is not None:
         (size_a, doubt_a), (size_b, doubt_b) = _bounds(a), _bounds(b)
         precision = _REDUCED_PRECISION if is_reduced else 4 * floats.epsilon
         carried = (doubt_a + precision * size_a) @ (size_b + doubt_b) + size_a @ doubt_b

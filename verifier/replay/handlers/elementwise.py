@@ -90,7 +90,8 @@ def offset_pointers(step: Step) -> Tensor:
 
 
 def pointee(step: Step) -> Type:
-    pointer = step.op.form.type_of("ptr").scalar
+    """By the pointer's definition, since older releases print no type for a buffer op's."""
+    pointer = step.op.operands_in("ptr")[0].type.scalar
     if not isinstance(pointer, PointerType):
         raise NotModelledError(f"{step.op.name} is ill-formed")
     return pointer.pointee

@@ -8,14 +8,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from verifier.ir.types import TensorType
 from verifier.ops.meanings import Meaning
 from verifier.replay.handlers.accesses import load
 from verifier.replay.handlers.views import moves
 from verifier.replay.interpreter import Step, runs
-from verifier.replay.stops import NotModelledError, UndefinedError
+from verifier.replay.stops import NotModelledError
 from verifier.replay.support import WAITS
 from verifier.replay.tensors import Buffer
 
@@ -67,7 +65,8 @@ def _slice(step: Step) -> list[Buffer]:
     if step.op.name == "ttng.tmem_subslice":
         starts[attributes.get("dim", -1)] = attributes.get("offset", attributes.get("N"))
     sizes = (1,) * (len(whole) - len(shape)) + shape
-    box = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
-    if min(starts) < 0 or np.shape(source.index[box]) != sizes:
-        raise UndefinedError(f"{step.op.name} reaches outside its buffer")
+    inside = [start % (n - size + 1) for start, size, n in zip(starts, sizes, whole, strict=True)]
+    if inside != starts:
+        step.run.undefined(f"{step.op.name} reaches outside its buffer")
+    box = tuple(slice(start, start + size) for start, size in zip(inside, sizes, strict=True))
     return [source.view(lambda index: index[box].reshape(shape))]

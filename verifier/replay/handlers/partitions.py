@@ -109,7 +109,7 @@ def _initialise(step: Step) -> list[Any]:
 
 @runs("ttng.arrive_barrier", "ttng.barrier_expect", "ttng.tc_gen5_commit")
 def _arrive(step: Step) -> list[Any]:
-    """Expected bytes are not counted: the copies follow before their partition gives up its turn."""
+    """Expected bytes are not counted: the copies follow within the same turn."""
     if step.is_enabled():
         arrive(step.run, step["barrier"], step.attributes.get("count", 1))
     return []
