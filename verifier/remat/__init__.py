@@ -1,0 +1,1 @@
+"""Layout conversions: what they cost, and when rematerialisation can remove them."""

@@ -1,0 +1,126 @@
+"""Where each value of a module comes from and goes to, through loops and ifs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from verifier.ir.cfg import Dominators
+from verifier.ir.module import Block, Module, Op, Region, Value
+
+CONVERSION = "ttg.convert_layout"
+
+
+class Use(NamedTuple):
+    op: Op
+    position: int
+
+    @property
+    def value(self) -> Value:
+        return self.op.operands[self.position]
+
+
+class Definition(NamedTuple):
+    """`siblings` are the op's other results, which a clone re-encodes too.
+
+    With a `refusal`, the slice does not look behind the value.
+    """
+
+    op: Op
+    inputs: tuple[Use, ...] = ()
+    siblings: tuple[Value, ...] = ()
+    refusal: str | None = None
+
+
+class _Place(NamedTuple):
+    holder: Op
+    region: Region
+    block: Block
+
+
+class Dataflow:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.definition = cache(self._definition)
+        self._dominators = cache(lambda block: Dominators(self._places[block.ops[0]].region))
+
+    @cached_property
+    def uses(self) -> dict[Value, list[Use]]:
+        found = defaultdict(list)
+        for op in self.module.ops:
+            for position, value in enumerate(op.operands):
+                found[value].append(Use(op, position))
+        return found
+
+    @cached_property
+    def conversions(self) -> dict[Value, list[Op]]:
+        """The conversions of each value, in the order of the text."""
+        found = defaultdict(list)
+        for op in self.module.ops:
+            if op.name == CONVERSION:
+                found[op.operands[0]].append(op)
+        return found
+
+    @cached_property
+    def order(self) -> dict[Op, int]:
+        return {op: position for position, op in enumerate(self.module.ops)}
+
+    @cached_property
+    def _places(self) -> dict[Op, _Place]:
+        return {
+            op: _Place(holder, region, block)
+            for holder in self.module.region_ops
+            for region in holder.regions
+            for block in region
+            for op in block.ops
+        }
+
+    def dominates(self, first: Op, second: Op) -> bool:
+        home = self._places[first]
+        while (place := self._places.get(second)) and place.region is not home.region:
+            second = place.holder
+        if place is None or place.block is home.block:
+            return place is not None and self.order[first] < self.order[second]
+        entry = next(block for block in home.region if block.ops)
+        return bool(self._dominators(entry).dominates(home.block, place.block))
+
+    def loop_result(self, value: Value) -> Value | None:
+        """What a loop's argument becomes when the loop ends."""
+        definition = self.definition(value)
+        if definition.op.name != "scf.for" or definition.refusal:
+            return None
+        return definition.op.results[definition.inputs[1].position]
+
+    def _definition(self, value: Value) -> Definition:
+        op = self.module.definitions[value]
+        if value not in op.results:
+            return _argument(op, value)
+        if op.name == "scf.if":
+            return _merged(op, _yields(op, op.results.index(value)))
+        if op.name in ("scf.for", "scf.while", "ttg.warp_specialize"):
+            return Definition(op, refusal="the slice does not enter an op's body from its result")
+        inputs = tuple(Use(op, position) for position in range(len(op.operands)))
+        return Definition(op, inputs, tuple(result for result in op.results if result is not value))
+
+
+def _argument(op: Op, value: Value) -> Definition:
+    if op.name != "scf.for":
+        return Definition(op, refusal="of block arguments, only those of scf.for are re-encoded")
+    carried = [argument for block in op.regions[0][:1] for argument in block.arguments[1:]]
+    inits = op.form.roles["inits"]
+    if value not in carried or not len(carried) == len(inits) == len(op.results):
+        return _merged(op, [])
+    position = carried.index(value)
+    return _merged(op, [Use(op, inits[position]), *_yields(op, position)])
+
+
+def _yields(op: Op, position: int) -> list[Use]:
+    exits = [last for region in op.regions for block in region for last in block.ops[-1:]]
+    return [Use(last, position) for last in exits if position < len(last.operands)]
+
+
+def _merged(op: Op, inputs: list[Use]) -> Definition:
+    if len(inputs) != 2:
+        return Definition(op, refusal="the op is ill-formed: its regions do not yield this value")
+    return Definition(op, tuple(inputs))
