@@ -37,6 +37,7 @@ def test_the_text_has_bases_and_pictures(layoutcheck):
         TILE.replace(", ", ",\n  "),
         f"#b = {BLOCKED} tensor<8x64xf32, #b>",
         f"// pasted\r\n#loc = loc(unknown)\r\n#b = {BLOCKED}\r\n#c = #b\r\n\r\ntensor<8x64xf32, #c> // here",
+        f"#b = {BLOCKED}\n  %y = arith.addf %x, %x : tensor<8x64xf32, #b> loc(#loc3)",
         f"!tile = {TILE}\n!tile",
     ],
 )

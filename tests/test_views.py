@@ -249,10 +249,18 @@ def test_a_layout_that_misses_elements_is_not_proved(verify_text):
     assert finding["verdict"] == "unknown"
 
 
-def test_a_reshape_as_triton_37_infers_it_is_proved_under_that_assumption(layoutcheck):
+def test_a_reshape_as_triton_37_infers_it_is_proved_under_that_assumption(verify_text):
     parent = "#ttg.nvidia_mma<{versionMajor = 2, versionMinor = 0, warpsPerCTA = [1, 1], instrShape = [8, 8]}>"
     source = tensor([16, 16], f"#ttg.dot_op<{{opIdx = 0, parent = {parent}, kWidth = 2}}>")
     flat = "#ttg.linear<{register = [[1], [128], [8]], lane = [[2], [4], [16], [32], [64]], warp = [], block = []}>"
-    result = layoutcheck("verify", "-", stdin=module("reshape", source, tensor([256], flat)))
-    assert result.exit_code == 0
-    assert "Triton 3.7 or older" in result.stdout
+    report = verify_text(module("reshape", source, tensor([256], flat)))
+    assert report["verdict"] == "proved"
+    assert "Triton 3.7 or older" in report["remarks"][0]["message"]
+
+
+@pytest.mark.parametrize("shape", [[24], [4, 8]])
+def test_a_view_that_is_skipped_for_an_illegal_type_is_still_refuted(verify_text, shape):
+    row = (
+        "#ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [1], order = [0]}>"
+    )
+    assert verify_text(module("reshape", *[tensor(shape, row)] * 2))["verdict"] == "refuted"

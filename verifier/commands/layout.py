@@ -84,9 +84,9 @@ def command(
     -, each line of standard input is a type or an alias definition.
 
     \b
-    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases kernel.ttgir
-    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases kernel.ttgir --element 9,3
-    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases kernel.ttgir --reshape 256
+    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir
+    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir --element 9,3
+    layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir --reshape 256
     """
     if element is not None and at is not None:
         raise click.UsageError("give --element or --at, not both")

@@ -16,7 +16,8 @@ Parsed = TypeVar("Parsed")
 _NAME = r"[#!][\w$-]+"
 _TYPE_START = r"tensor<|!ttg\.memdesc<|!tt\.tensordesc<|!ttng\.tensordesc_im2col<"
 _DEFINITION = re.compile(rf"\s*({_NAME})\s*=(.*)")
-_NEW_PIECE = re.compile(rf"(?<!=) (?={_NAME} ?=|{_TYPE_START}|![\w$-]+$)")
+_NEW_PIECE = re.compile(rf"(?<!=) (?=%|{_NAME} ?=|{_TYPE_START}|![\w$-]+$)")
+_AFTER_TYPE = re.compile(r"(?<=>)(?: loc\(.*| ->| to|,)$")
 _STARTS_PIECE = re.compile(rf"\s*(?:{_NAME}\s*=|{_TYPE_START})")
 
 
@@ -27,8 +28,12 @@ def lines_of(path: str) -> Iterator[str]:
 
 
 def pieces_of(argument: str) -> list[str]:
-    """A shell may have joined the lines, so an argument is cut by what its parts look like."""
-    return _NEW_PIECE.split(" ".join(without_comments(argument).split()))
+    """A shell may have joined the lines, so an argument is cut by what its parts look like.
+
+    Of an op such as `%y = tt.trans %x : T -> U`, the types are kept.
+    """
+    pieces = _NEW_PIECE.split(" ".join(without_comments(argument).split()))
+    return [_AFTER_TYPE.sub("", piece) for piece in pieces if not piece.startswith("%")]
 
 
 class Paste:

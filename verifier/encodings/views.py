@@ -135,6 +135,11 @@ def unmatched(first: Side, second: Side, inputs: tuple[str, ...] = _THREAD) -> U
 def misplacement(claim: Claim) -> Misplaced | Unmatched | None:
     """Both sides are linear, so a claim that holds for each basis holds everywhere."""
     needs, holds = claim.needs, claim.holds
+    wanted, held = needs.common, holds.common
+    if claim.searches:
+        held = held | {"register": gf2.compose(held["register"], claim.register_choice())}
+    if wanted == held:
+        return None
     if fault := unmatched(needs, holds):
         return fault
     faults = list(_misplaced_bases(claim))
@@ -147,8 +152,6 @@ def misplacement(claim: Claim) -> Misplaced | Unmatched | None:
 def _misplaced_bases(claim: Claim) -> Iterator[Misplaced]:
     wanted, held = claim.needs.common, claim.holds.common
     chosen = claim.register_choice()
-    if wanted == held | {"register": gf2.compose(held["register"], chosen)}:
-        return
     layout, registers = claim.holds.whole, Span(held["register"])
     everywhere = Span(basis for bases in held.values() for basis in bases)
     for slot in gf2.identity(len(claim.needs.whole.matrix)):
