@@ -1,9 +1,10 @@
 """Small inputs for the tests of reports, baselines and settings."""
 
 import subprocess
-import sys
 from collections import Counter
 from dataclasses import replace
+
+from processes import LAYOUTCHECK
 
 from verifier.findings import Cell, Excerpt, Finding, Grid, PassRun, Report, Table, Values, Verdict
 from verifier.ir.source import PythonLine, Source
@@ -35,13 +36,11 @@ GOOD = module(GOOD_RESHAPE)
 BAD = module(BAD_RESHAPE + ' loc("kernel.py":31:4)')
 BAD_LOG = log(GOOD, BAD)
 
-COMMAND = [sys.executable, "-m", "verifier"]
-
 
 def run_process(*arguments, **options):
     """For what only a real process shows: signals, pipes, devices and imports."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run([*COMMAND, *map(str, arguments)], text=True, timeout=60, **options)
+    return subprocess.run([*LAYOUTCHECK, *map(str, arguments)], text=True, timeout=60, **options)
 
 
 def report_full_of(text):

@@ -5,10 +5,21 @@ import re
 from pathlib import Path
 
 import pytest
-from report_samples import BAD, BAD_LOG, BAD_RESHAPE, GOOD, GOOD_RESHAPE, RULE, log, module
+from report_samples import (
+    BAD,
+    BAD_LOG,
+    BAD_RESHAPE,
+    GOOD,
+    GOOD_RESHAPE,
+    RULE,
+    log,
+    module,
+    run_process,
+)
 
 STORE = ("%m = arith.addi %n, %n : i32", "tt.store %p, %m : !tt.ptr<i32>")
 WRONG_STORE = ("%m = arith.muli %n, %n : i32", STORE[1])
+POLL = "%v = tt.load %p {isVolatile = true} : !tt.ptr<i32>"
 TWIN = BAD_RESHAPE.replace("%a", "%b")
 
 
@@ -74,6 +85,23 @@ def test_a_new_fault_is_not_hidden(against, known, text):
     assert (report["verdict"], len(report["findings"])) == ("refuted", 1)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("arith.muli", "arith.subi"),
+        ("%q, %n", "%q, %m"),
+        ("    tt.return", f"    {POLL.replace('%v', '%w')}\n    tt.return"),
+    ],
+    ids=["the same store", "a later store", "a volatile load"],
+)
+def test_a_known_wrong_value_hides_no_other(against, old, new):
+    rest = ("%q = tt.addptr %p, %n : !tt.ptr<i32>, i32", "tt.store %q, %n : !tt.ptr<i32>", POLL)
+    before, after = module(*STORE, *rest), module(*WRONG_STORE, *rest)
+    known = log(before, after)
+    assert against(known, renamed(known))["verdict"] == "proved"
+    assert against(known, log(before, after.replace(old, new)))["verdict"] == "refuted"
+
+
 def test_one_more_failed_compile_is_new(against, verify):
     failed = log(GOOD, GOOD) + "RuntimeError: PassManager::run failed\n"
     assert against(failed, "\n" + failed)["verdict"] == "proved"
@@ -108,10 +136,9 @@ def test_a_baseline_of_format_1_keeps_its_meaning(verify_text):
         (b'{"schema": 1, "findings": []}', "not a baseline"),
         (b'{"layoutcheck-baseline": 1, "findings": [{"count": 1}]}', "entry 1"),
         (b"{\n<<<<<<< HEAD\n", "not valid JSON"),
-        (b"[" * 100_000, "not a baseline"),
         ("{}".encode("utf-16"), "not UTF-8"),
     ],
-    ids=["newer", "a report", "entry", "conflict", "nested", "utf-16"],
+    ids=["newer", "a report", "entry", "conflict", "utf-16"],
 )
 @pytest.mark.parametrize("update", [(), ("--update-baseline",)])
 def test_another_kind_of_file_is_refused_and_kept(verify_text, content, cause, update):
@@ -120,6 +147,13 @@ def test_another_kind_of_file_is_refused_and_kept(verify_text, content, cause, u
     assert (finding["verdict"], finding["file"]) == ("error", "known.json")
     assert cause in finding["message"]
     assert Path("known.json").read_bytes() == content
+
+
+def test_endless_nesting_is_refused():
+    Path("known.json").write_text("[" * 100_000)
+    result = run_process("verify", "-", "--baseline", "known.json", input=GOOD)
+    assert result.returncode == 2
+    assert "not a baseline" in result.stdout
 
 
 def test_a_report_never_replaces_the_baseline(against, verify):

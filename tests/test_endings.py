@@ -9,7 +9,8 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from report_samples import BAD, COMMAND, GOOD, RULE, run_process
+from processes import LAYOUTCHECK
+from report_samples import BAD, GOOD, RULE, run_process
 
 from verifier import api
 from verifier.reports import html_report, rule_pages
@@ -76,7 +77,7 @@ def test_a_file_that_does_not_fit_is_left_as_it_was():
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_the_finished_results(number):
     os.mkfifo("slow.log")
-    command = [*COMMAND, "verify", "-j1", "-f", "json", "bad.ttgir", "slow.log"]
+    command = [*LAYOUTCHECK, "verify", "-j1", "-f", "json", "bad.ttgir", "slow.log"]
     with (
         subprocess.Popen(
             command,

@@ -11,7 +11,8 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from report_samples import BAD, BAD_LOG, COMMAND, GOOD, PASS, RULE
+from processes import LAYOUTCHECK
+from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE
 
 from verifier.findings import Cell, Excerpt, Finding, Grid, PassRun, Report, Table, Values, Verdict
 from verifier.reports import progress
@@ -125,10 +126,12 @@ def at_a_terminal(command, **variables):
 def test_a_terminal_gets_colour_unless_no_color_is_set(tmp_path):
     path = tmp_path / "[red]\x1b]0;title\x07.ttgir"
     path.write_text(BAD)
-    coloured = at_a_terminal([*COMMAND, "verify", path])
+    coloured = at_a_terminal([*LAYOUTCHECK, "verify", path])
     assert "\x1b[1;31mrefuted" in coloured
     assert r"[red]\x1b]0;title\x07.ttgir" in coloured
-    styles = re.findall(r"\x1b\[([\d;]*)m", at_a_terminal([*COMMAND, "verify", path], NO_COLOR="1"))
+    styles = re.findall(
+        r"\x1b\[([\d;]*)m", at_a_terminal([*LAYOUTCHECK, "verify", path], NO_COLOR="1")
+    )
     assert set(styles) <= {"0", "1", "2"}
 
 

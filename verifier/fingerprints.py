@@ -78,11 +78,12 @@ class _Outline:
             digest = _digest(_spelling(form, form.spec.placed), operands, op.successors, moment)
             if form.name == "ttg.convert_layout" and operands:
                 digest = operands[0] or digest
+        writes = bool(form.spec.effect & _WRITES or form.attributes.get("isVolatile"))
         if op.regions:
             digest = _digest(digest, self._visit_regions(op, digest))
-        elif form.spec.effect & _WRITES or not op.results:
+        elif writes or not op.results:
             self.effects.add(digest)
-            self._writes += bool(form.spec.effect & _WRITES)
+            self._writes += writes
         for position, value in enumerate(op.results):
             self._values[value] = _digest(digest, position) if position else digest
         return digest
