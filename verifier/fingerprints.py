@@ -10,31 +10,40 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections import ChainMap
 from contextlib import suppress
 from functools import lru_cache
 
 from verifier.errors import InputError
-from verifier.findings import Excerpt, Finding
+from verifier.findings import Finding
 from verifier.grammar import read_modules
 from verifier.ir.attributes import spell
-from verifier.ir.module import Form, Op, Value
+from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.source import Source
 from verifier.ops.spec import Effect
 
 _WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
-_INCIDENTAL = re.compile(r"\S*/\S*|%[\w$.#-]+|0x\w+|\d+")
+INCIDENTAL = re.compile(r"\S*/\S*|%[\w$.#-]+|0x\w+|\d+")
 
 
 def fingerprint(finding: Finding) -> str:
     identity = (finding.rule, finding.verdict.value, finding.pass_name, finding.function)
     if finding.after is None:
-        words = [_INCIDENTAL.sub("", text) for text in (finding.message, *finding.notes)]
+        words = [INCIDENTAL.sub("", text) for text in (finding.message, *finding.notes)]
         return _digest(identity, words)
     sources = filter(None, (finding.after, finding.before))
     sides = [_outline(source, finding.pass_name is not None) for source in sources]
-    ops = [next(filter(None, (side.at(e) for side in sides)), None) for e in finding.excerpts]
+    placed = ChainMap(*(side.ops for side in sides))
+    ops = [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
     changed = sorted(sides[0].effects ^ sides[1].effects) if finding.before else []
     return _digest(identity, ops, changed)
+
+
+def value_digests(module: Module) -> dict[Value, str]:
+    """Equal for two values that are computed alike, whatever their names and encodings."""
+    outline = _Outline()
+    outline.add(module)
+    return outline.values
 
 
 def _digest(*parts: object) -> str:
@@ -49,30 +58,25 @@ def _spelling(form: Form, with_encodings: bool) -> str:
 
 
 class _Outline:
-    """The digests of one snapshot: of each op by line, and of each effect."""
+    """The digests of one snapshot: of each value, of each effect, and of each op by its place."""
 
-    def __init__(self, source: Source, in_log: bool) -> None:
+    def __init__(self) -> None:
+        self.values: dict[Value, str] = {}
         self.effects: set[str] = set()
-        self._source = source
-        self._ops: dict[int, str] = {}
-        self._values: dict[Value, str] = {}
+        self.ops: dict[tuple[str, int], str] = {}
         self._writes = 0
-        with suppress(InputError):  # damage after a module has a finding of its own
-            for module in read_modules(source, in_log):
-                self._visit(module.root, "")
 
-    def at(self, excerpt: Excerpt) -> str | None:
-        if excerpt.file != self._source.file:
-            return None
-        return self._ops.get(excerpt.line - self._source.first_line)
+    def add(self, module: Module) -> None:
+        self._visit(module.root, "", module.source)
 
-    def _visit(self, op: Op, scope: str) -> str:
-        form, operands = op.form, [self._values.get(value) for value in op.operands]
+    def _visit(self, op: Op, scope: str, source: Source) -> str:
+        place = source.file, source.first_line + op.line
+        form, operands = op.form, [self.values.get(value) for value in op.operands]
         if "sym_name" in form.attributes or form.name == "builtin.module":
             self._writes = 0
-            digest = self._ops[op.line] = _digest(form.name, form.attributes.get("sym_name"))
+            digest = self.ops[place] = _digest(form.name, form.attributes.get("sym_name"))
         else:
-            self._ops[op.line] = _digest(_spelling(form, True), operands)
+            self.ops[place] = _digest(_spelling(form, True), operands)
             # Memory is ordered by counting writes, so that one fault does not taint all after it.
             moment = (scope, self._writes) if form.spec.effect or not op.results else None
             digest = _digest(_spelling(form, form.spec.placed), operands, op.successors, moment)
@@ -80,23 +84,29 @@ class _Outline:
                 digest = operands[0] or digest
         writes = bool(form.spec.effect & _WRITES or form.attributes.get("isVolatile"))
         if op.regions:
-            digest = _digest(digest, self._visit_regions(op, digest))
+            digest = _digest(digest, self._visit_regions(op, digest, source))
         elif writes or not op.results:
             self.effects.add(digest)
             self._writes += writes
         for position, value in enumerate(op.results):
-            self._values[value] = _digest(digest, position) if position else digest
+            self.values[value] = _digest(digest, position) if position else digest
         return digest
 
-    def _visit_regions(self, op: Op, head: str) -> list[str]:
+    def _visit_regions(self, op: Op, head: str, source: Source) -> list[str]:
         """The digests of the blocks' terminators."""
         terminators = []
         for number, block in enumerate(block for region in op.regions for block in region):
             scope = _digest(head, number)
             for position, value in enumerate(block.arguments):
-                self._values[value] = _digest(scope, position)
-            terminators += [self._visit(inner, scope) for inner in block.ops][-1:]
+                self.values[value] = _digest(scope, position)
+            terminators += [self._visit(inner, scope, source) for inner in block.ops][-1:]
         return terminators
 
 
-_outline = lru_cache(maxsize=4)(_Outline)
+@lru_cache(maxsize=4)
+def _outline(source: Source, in_log: bool) -> _Outline:
+    outline = _Outline()
+    with suppress(InputError):  # damage after a module has a finding of its own
+        for module in read_modules(source, in_log):
+            outline.add(module)
+    return outline
