@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from verifier.descriptors import checks
 from verifier.descriptors.access import Access, accesses_of, tile_fault
@@ -14,6 +15,7 @@ from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.registry import Context
 
 
+@lru_cache(maxsize=2)
 def _accesses(module: Module) -> list[tuple[Access, Op]]:
     """Those that move a tile come first: they say more of a descriptor than its creation does."""
     forms = filter(accesses_of, module.forms)

@@ -22,6 +22,8 @@ _PADDED_FP4 = 14
 
 def tensormap_findings(module: Module) -> Iterator[Finding | None]:
     """None for each descriptor that agrees with the tensor map that it is made from."""
+    if all(form.name != "ttng.tensormap_create" for form in module.forms):
+        return
     creations, readers, constants = defaultdict(list), [], {}
     for op in module.ops:
         name = op.form.name

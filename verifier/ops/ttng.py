@@ -160,8 +160,8 @@ op("ttng.clc_get_program_id", ARROW[0], "$source @dim : T -> R", enums={"dim": k
 
 op(
     "nvws.warp_group",
-    "-> R*",
-    "< partition num_warps ( @numWarps* ) {} >* < -> (R*) >",
+    "-> _*",  # 3.5 does not print their types
+    "< partition num_warps ( @numWarps* ) {} >* < -> (OUTPUTS*) >",
     effect=Effect.ANY,
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Meaning.YIELD)

@@ -21,12 +21,16 @@ from verifier.encodings.layout import Coordinates, unflatten
 from verifier.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import DescriptorType, ShapedType, TensorType
+from verifier.ir.types import DescriptorType, ShapedType, TensorType, Type
 from verifier.rules.conflict_flow import Handover
 from verifier.rules.conflict_types import Conflict
 from verifier.rules.registry import rule
 
 _GRID_WINDOW = 32
+
+
+def fitting(cause: Value) -> tuple[str, int]:
+    return f"{cause.name or 'the result'}, which it must fit", cause.line
 
 
 class ConflictReporter:
@@ -45,6 +49,26 @@ class ConflictReporter:
     def other_use(self, value: Value, op: Op) -> Op | None:
         """Another op that takes `value` as it is."""
         return next((user for user in self._users[value] if user is not op), None)
+
+    @cached_property
+    def _holders(self) -> dict[Op, Op]:
+        """Of the ops that hand values out of a region."""
+        return {
+            last: holder
+            for holder in self._module.region_ops
+            for region in holder.regions
+            for block in region
+            for last in block.ops[-1:]
+            if "values" in last.form.roles
+        }
+
+    def origin(self, op: Op, written: Type) -> tuple[str, int]:
+        """Why `op` is written with that type, and the line that shows it."""
+        if holder := self._holders.get(op):
+            return f"the {holder.name} that takes it", holder.line
+        tied = op.operands if op.form.spec.alike == "*" or op.name == "tt.join" else []
+        twin = next((value for value in tied if value.type is written), None)
+        return fitting(twin) if twin else ("", op.line)
 
     def finding(self, conflict: Conflict) -> Finding:
         op, value, found, wanted, _, _ = conflict

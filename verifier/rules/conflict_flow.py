@@ -49,6 +49,8 @@ def region_handovers(op: Op) -> Iterator[Handover]:
             yield from _exits(op, regions[0], form.result_types, "result")
             for number, region in enumerate(regions[1:]):
                 yield from _entry(op, form.roles["captures"], region, f"partition{number} argument")
+        case None if form.name == "nvws.warp_group" and regions:
+            yield from _exits(op, regions[0], form.result_types, "result")
     for region in regions:
         if region and (len(region) > 1 or region[0].label):
             yield from _branches(region)

@@ -1,38 +1,23 @@
-"""What one op demands of its own operands and results, worked out once for each form.
-
-A position counts the operands and then the results.
-"""
+"""What one op demands of its own operands and results, worked out once for each form."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from verifier.encodings import NoLayoutError, UnassignedError, encoding_of, layout_of
-from verifier.encodings.base import layout_for
-from verifier.encodings.distributed import Accumulator, DotOperand
-from verifier.encodings.spelling import attribute
+from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form
 from verifier.ir.types import I1, I32, UNPRINTED, ShapedType, TensorType, Type
 from verifier.ops.meanings import Meaning
-from verifier.ops.signature import Slot, positions
-from verifier.rules.conflict_types import encoding_identity, same_type
+from verifier.ops.signature import Signature, Slot, positions
+from verifier.rules.conflict_dots import dot_demands
+from verifier.rules.conflict_types import Demand, encoding_identity, same_type
 
 
-class Demand(NamedTuple):
-    """The type that `position` must have, because of the type at `because`, if there is one.
-
-    It is `mutual` if nothing says which of the two is the wrong one.
-    """
-
-    position: int
-    wanted: Type
-    because: int | None = None
-    mutual: bool = False
-
-
+@cache
 def unmet_demand(form: Form) -> Demand | None:
     types = form.operand_types + form.result_types
     for source in (_alike, _signature, _meaning):
@@ -47,39 +32,65 @@ def with_encoding_of(type_: Type, other: Type) -> Type:
     return type_.replace(encoding=getattr(other, "encoding", None)) if are_shaped else type_
 
 
-def _signature(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
-    signature = form.spec.signature
-    if signature is None:
-        return
-    first = len(form.operand_types)
-    places: list[tuple[Slot, range]] = [(s, form.roles[s.role]) for s in signature.operands]
-    results = positions(signature.results, len(form.result_types)) or ()
+class _Ties(NamedTuple):
+    """A signature, laid over the positions of an op."""
+
+    equal: list[tuple[int, ...]]
+    fixed: list[Demand]
+    derived: list[tuple[int, Slot, int]]  # a position, its slot, and the position of its variable
+
+
+@cache
+def _ties(signature: Signature, operands: tuple[range, ...], results: int) -> _Ties:
+    first = sum(map(len, operands))
+    places = list(zip(signature.operands, operands, strict=True))
     # Optional results are told apart only by their types, so those say nothing.
     places += [
         (slot, range(first + place.start, first + place.stop))
-        for slot, place in zip(signature.results, results, strict=False)
+        for slot, place in zip(
+            signature.results, positions(signature.results, results) or (), strict=False
+        )
         if slot.arity != "?"
     ]
     groups = defaultdict(list)
     for slot, place in places:
-        if slot.expression == slot.variable and (place or slot.arity == "*"):
+        if place and slot.expression == slot.variable:
             groups[slot.variable].append(place)
-    spellings = {name: [tuple(types[n] for n in p) for p in each] for name, each in groups.items()}
-    # The odd one out is the one to blame.
-    bound = {name: Counter(each).most_common(1)[0][0] for name, each in spellings.items()}
+    ties = _Ties([], [], [])
+    ties.equal.extend(
+        tied for group in groups.values() if len(group) > 1 for tied in zip(*group, strict=False)
+    )
     for slot, place in places:
-        wanted = slot.types(bound)
         if slot.variable is None:
-            yield from (Demand(position, type_) for position in place for type_ in wanted or ())
-        elif wanted:
-            group, spelt = groups[slot.variable], spellings[slot.variable]
-            source = group[spelt.index(bound[slot.variable])]
-            is_tie = slot.expression == slot.variable and spelt.count(bound[slot.variable]) == 1
-            for position, type_, because in zip(place, wanted, source, strict=False):
-                yield Demand(position, type_, because, is_tie)
+            ties.fixed.extend(Demand(n, type_) for n in place for type_ in slot.types({}) or ())
+        elif slot.expression != slot.variable and slot.variable in groups:
+            ties.derived.extend((n, slot, groups[slot.variable][0][0]) for n in place)
+    return ties
+
+
+def _signature(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
+    if form.spec.signature is None:
+        return
+    ties = _ties(form.spec.signature, tuple(form.roles.values()), len(form.result_types))
+    for tied in ties.equal:
+        if len({types[n] for n in tied}) > 1:
+            because, is_mutual = _majority({n: types[n] for n in tied})
+            yield from (Demand(n, types[because], because, is_mutual) for n in tied)
+    yield from ties.fixed
+    for position, slot, because in ties.derived:
+        wanted = slot.types({slot.variable or "": [types[because]]}) or ()
+        yield from (Demand(position, type_, because) for type_ in wanted)
+
+
+def _majority(keys: Mapping[int, Hashable]) -> tuple[int, bool]:
+    """The first position with the commonest key, and whether it is alone. The others are blamed."""
+    common, votes = Counter(keys.values()).most_common(1)[0]
+    return next(n for n, key in keys.items() if key == common), votes == 1
 
 
 def _alike(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
+    if not form.spec.alike or len(set(types)) == 1:
+        return
     roles = {**form.roles, "result": range(len(form.operand_types), len(types))}
     names = roles if form.spec.alike == "*" else form.spec.alike.split()
     places = [n for name in names for n in roles[name]]
@@ -90,8 +101,7 @@ def _alike(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
     is_lenient = not form.name.startswith(("arith.", "math."))
     placed = {n: t for n, t in tensors.items() if not is_lenient or _is_assigned(t)} or tensors
     keys = {n: (t.shape, encoding_identity(t.encoding)) for n, t in placed.items()}
-    common, votes = Counter(keys.values()).most_common(1)[0]
-    because = next(n for n, key in keys.items() if key == common)
+    because, is_mutual = _majority(keys)
     model = tensors[because]
     for position in places if form.spec.meaning in _ALL_TENSORS else tensors:
         own = types[position]
@@ -99,7 +109,7 @@ def _alike(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
         wanted = model.with_scalar(own.scalar)
         if own is not UNPRINTED:
             wanted = with_encoding_of(wanted, own) if is_free else wanted
-            yield Demand(position, wanted, because, votes == 1)
+            yield Demand(position, wanted, because, is_mutual)
 
 
 _ALL_TENSORS = (Meaning.ELEMENTWISE, Meaning.ADD_POINTER)
@@ -138,8 +148,8 @@ def _meaning(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
             yield from _moved(types, roles["value"][0], roles["buffer"][0])
         case Meaning.LOCAL_ALLOC if roles["value"]:
             yield from _moved(types, roles["value"][0], result)
-        case Meaning.DOT if form.name == "tt.dot":
-            yield from _dot_operands(types)
+        case Meaning.DOT if form.name in ("tt.dot", "ttng.warp_group_dot"):
+            yield from dot_demands(types[0], types[1], types[2])
 
 
 def _moved(types: Sequence[Type], tensor: int, buffer: int) -> Iterator[Demand]:
@@ -148,40 +158,3 @@ def _moved(types: Sequence[Type], tensor: int, buffer: int) -> Iterator[Demand]:
     if isinstance(memory, ShapedType):
         wanted = TensorType(memory.shape, memory.element, None)
         yield Demand(tensor, with_encoding_of(wanted, types[tensor]), buffer)
-
-
-def _dot_operands(types: Sequence[Type]) -> Iterator[Demand]:
-    match types:
-        case TensorType() as a, TensorType() as b, TensorType() as c, _ if len(c.shape) >= 2:
-            *batch, m, n = c.shape
-            k = a.shape[-1:]
-        case _:
-            return
-    yield Demand(0, a.replace(shape=(*batch, m, *k)), 2)
-    yield Demand(1, b.replace(shape=(*batch, *k, n)), 0 if b.shape[-1:] == (n,) else 2)
-    try:
-        accumulator, *operands = (encoding_of(tensor.encoding) for tensor in (c, a, b))
-    except NoLayoutError:
-        return
-    assert c.encoding is not None
-    widths = [operand.k_width for operand in operands if isinstance(operand, DotOperand)]
-    width = {"kWidth": widths[0]} if widths and widths[0] else {}
-    for index, (tensor, operand) in enumerate(zip((a, b), operands, strict=True)):
-        if isinstance(operand, DotOperand) and isinstance(accumulator, Accumulator):
-            ideal = operand.replace(index=index, parent=accumulator, k_width=widths[0])
-            if operand is ideal or _is_same_layout(tensor, operand, ideal):
-                continue
-        wanted = attribute("#ttg.dot_op", opIdx=index, parent=c.encoding, **width)
-        yield Demand(index, tensor.replace(encoding=wanted), 2)
-
-
-def _is_same_layout(tensor: TensorType, operand: DotOperand, ideal: DotOperand) -> bool:
-    """The operands of `wgmma` and of AMD's `wmma` may name a parent of their own."""
-    if operand.parent.name not in ("#ttg.nvidia_mma", "#ttg.amd_wmma"):
-        return False
-    if operand.parent.name != ideal.parent.name or operand.rank != ideal.rank:
-        return False
-    try:
-        return layout_of(tensor).distinct is layout_for(ideal, tensor.shape).distinct
-    except NoLayoutError:
-        return False

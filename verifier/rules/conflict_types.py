@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +10,19 @@ from verifier.encodings import NoLayoutError, encoding_of
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Op, Value
 from verifier.ir.types import UNPRINTED, MemRefType, PointerType, ShapedType, Type
+
+
+class Demand(NamedTuple):
+    """The type that `position` must have, because of the type at `because`, if there is one.
+
+    A position counts an op's operands and then its results. The demand is `mutual` if nothing says
+    which of the two types is the wrong one.
+    """
+
+    position: int
+    wanted: Type
+    because: int | None = None
+    mutual: bool = False
 
 
 class Conflict(NamedTuple):
@@ -30,7 +44,7 @@ def same_type(first: Type, second: Type) -> bool:
     return first is second or UNPRINTED in (first, second) or _identity(first) == _identity(second)
 
 
-def encoding_identity(attribute: Attribute | None) -> object:
+def encoding_identity(attribute: Attribute | None) -> Hashable:
     try:
         return encoding_of(attribute)
     except NoLayoutError:

@@ -8,10 +8,10 @@ from functools import cache
 from verifier.findings import Finding
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.meanings import Meaning
-from verifier.rules.conflict_findings import ConflictReporter, miscounted, missing_callee
+from verifier.rules.conflict_findings import ConflictReporter, fitting, miscounted, missing_callee
 from verifier.rules.conflict_flow import Handover, call_handovers, region_handovers
-from verifier.rules.conflict_ops import Demand, unmet_demand, with_encoding_of
-from verifier.rules.conflict_types import Conflict, same_type
+from verifier.rules.conflict_ops import unmet_demand, with_encoding_of
+from verifier.rules.conflict_types import Conflict, Demand, same_type
 from verifier.rules.registry import Context, module_rule
 
 
@@ -40,7 +40,7 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
     special = set(filter(_needs_a_look, module.forms))
     ops = [op for op in module.ops if op.form in special] if special else []
     handovers = [each for op in module.region_ops for each in region_handovers(op)]
-    conflicts = _miswritten_uses(module)
+    conflicts = _miswritten_uses(module, reporter)
     for op in ops:
         if not op.form.spec.known:
             context.skipped[f"ops that are not modelled: {op.name}"] += 1
@@ -70,13 +70,13 @@ def _needs_a_look(form: Form) -> bool:
     return not form.spec.known or form.spec.meaning is Meaning.CALL or bool(unmet_demand(form))
 
 
-def _miswritten_uses(module: Module) -> list[Conflict]:
+def _miswritten_uses(module: Module, reporter: ConflictReporter) -> list[Conflict]:
     ops = module.ops
     defined = [value.type for op in ops for value in op.operands]
     if defined == [type_ for op in ops for type_ in op.form.operand_types]:
         return []
     return [
-        Conflict(op, value, value.type, written, "", op.line)
+        Conflict(op, value, value.type, written, *reporter.origin(op, written))
         for op in ops
         for value, written in zip(op.operands, op.form.operand_types, strict=True)
         if value.type is not written and not same_type(value.type, written)
@@ -94,9 +94,7 @@ def _within_op(op: Op, demand: Demand, reporter: ConflictReporter) -> Conflict:
         if is_shared == [False, True] and wanted.erased is types[position].erased:
             position, because = because, position
             wanted = with_encoding_of(types[position], types[because])
-    cause = values[because]
-    reason = f"{cause.name or 'the result'}, which it must fit"
-    return Conflict(op, values[position], types[position], wanted, reason, cause.line)
+    return Conflict(op, values[position], types[position], wanted, *fitting(values[because]))
 
 
 def _mismatches(handover: Handover) -> Iterator[Conflict]:

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
 
 from verifier.findings import Finding
-from verifier.ir.module import Module
+from verifier.ir.module import Form, Module
+from verifier.ir.types import DescriptorType
 from verifier.rules.registry import Context, module_rule
 
 
+@cache
+def _has_descriptor(form: Form) -> bool:
+    return any(isinstance(t, DescriptorType) for t in form.operand_types + form.result_types)
+
+
+@lru_cache(maxsize=1)
 def _has_descriptors(module: Module) -> bool:
-    """A search of the text is faster than one of the ops. Its aliases are part of it."""
-    text = module.source.text
-    return "tensordesc" in text or "make_tensor_descriptor" in text
+    return any(map(_has_descriptor, module.forms))
 
 
 @module_rule("descriptor-tile")
@@ -103,7 +109,7 @@ def tensormap(module: Module, context: Context) -> Iterator[Finding]:
     To fix it, build the map again whenever the type changes. The two ops are paired only where they
     use one pointer value; a map that is built elsewhere is not checked.
     """
-    if "tensormap_create" in module.source.text:
+    if _has_descriptors(module):
         from verifier.descriptors.tensormaps import tensormap_findings
 
         for finding in tensormap_findings(module):

@@ -7,9 +7,13 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from verifier.encodings import (
+    Encoding,
     IllegalEncodingError,
     NoLayoutError,
+    Shared,
+    TensorMemory,
     UnknownEncodingError,
+    encoding_of,
     layout_of,
     short_spelling,
 )
@@ -25,6 +29,16 @@ _SIZES = {
     "warp": ("ttg.num-warps", "warps"),
     "block": ("ttg.num-ctas", "CTAs"),
 }
+_MEMORIES: dict[str, type[Encoding]] = {
+    "#ttg.shared_memory": Shared,
+    "ttg.local_alloc": Shared,
+    "ttg.local_load": Shared,
+    "ttg.local_store": Shared,
+    "#ttng.tensor_memory": TensorMemory,
+    "ttng.tmem_alloc": TensorMemory,
+    "ttng.tmem_load": TensorMemory,
+    "ttng.tmem_store": TensorMemory,
+}
 _TRITON_DIALECTS = ("tt.", "ttg.", "ttng.", "amdg.")
 Sizes: TypeAlias = dict[str, tuple[int, Op]]  # each with the op that sets it
 
@@ -34,7 +48,7 @@ def encodings_are_legal(module: Module, context: Context) -> Iterator[Finding]:
     """Every tensor and every buffer has an encoding that gives it a layout.
 
     The encoding has the type's rank, its parameters are in range, and it is of the right kind: a
-    register encoding for a tensor, a memory encoding for a buffer. A `slice` needs a parent of rank
+    register encoding for a tensor, one of its own memory for a buffer. A `slice` needs a parent of rank
     2 or more: reducing a tensor of rank 1 gives a scalar, which has no encoding.
 
     To fix it, infer the encoding again after changing a type's rank or shape. Encodings that are
@@ -66,8 +80,19 @@ def _without_layout(form: Form) -> list[tuple[ShapedType, NoLayoutError]]:
     return [
         (type_, error)
         for type_ in types
-        if isinstance(type_, TensorType | MemDescType) and (error := _layout_error(type_))
+        if isinstance(type_, TensorType | MemDescType)
+        and (error := _layout_error(type_) or _memory_error(form, type_))
     ]
+
+
+def _memory_error(form: Form, type_: ShapedType) -> NoLayoutError | None:
+    if not isinstance(type_, MemDescType) or not _has_layout(type_):
+        return None
+    encoding = encoding_of(type_.encoding)
+    for user in (str(type_.space), form.name):
+        if user in _MEMORIES and not isinstance(encoding, _MEMORIES[user]):
+            return IllegalEncodingError(f"{user} needs a {_MEMORIES[user].kind} encoding")
+    return None
 
 
 @cache
