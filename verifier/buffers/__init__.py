@@ -1,0 +1,1 @@
+"""Compares functions on memrefs and tensors, as merge-concat-load-buffer rewrites them."""

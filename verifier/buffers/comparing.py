@@ -1,0 +1,200 @@
+"""Compares two modules of buffer IR, one function at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from verifier.buffers.forms import meaning_of
+from verifier.buffers.outline import outline, private_views, written_view
+from verifier.buffers.trace import UndecidedError
+from verifier.findings import Excerpt, Finding, Values, Verdict
+from verifier.ir.attributes import Named
+from verifier.ir.module import Module, Op, Value
+from verifier.ops.buffers import BufferMeaning
+from verifier.ops.meanings import Meaning
+from verifier.rules import concat_pages as rules
+from verifier.rules.comparison import Comparison
+from verifier.semantics.attributes import significant
+from verifier.solver import Answer, Solver
+
+if TYPE_CHECKING:
+    from verifier.buffers.proving import Doubt, Proof
+
+SNAPSHOT = "to_tensor takes a snapshot of a buffer, which later writes leave alone"
+_SAFE_TARGETS = ("Ascend910_95", "Ascend950")
+_MOST_DOUBTS = 4
+
+
+def compare_modules(before: Module, after: Module, solver: Solver) -> Comparison:
+    if mismatch := _mismatch(before, after):
+        return Comparison(Values.UNKNOWN, (mismatch,))
+    changed = [
+        name
+        for name, function in after.functions.items()
+        if _content(before, before.functions[name]) != _content(after, function)
+    ]
+    if not changed:
+        return Comparison(Values.UNCHANGED)
+    results = [compare_functions(before, after, name, solver) for name in changed]
+    findings = [finding for result in results for finding in result.findings]
+    findings += [warning for name in changed for warning in _on_target(before, after, name)]
+    values = {result.values for result in results}
+    worst = next(each for each in (Values.REFUTED, Values.UNKNOWN, Values.PROVED) if each in values)
+    assumptions = {assumption for result in results for assumption in result.assumptions}
+    return Comparison(worst, tuple(findings), tuple(assumptions))
+
+
+def _content(module: Module, op: Op) -> Hashable:
+    """Equal for two ops that differ only in names, and in where their constants stand."""
+    key, inputs = outline(op)
+    forms = (module.definitions.get(value, op).form for value in inputs)
+    return key, tuple((significant(form.attributes), form.result_types) for form in forms)
+
+
+def _mismatch(before: Module, after: Module) -> Finding | None:
+    """Only the bodies of functions are compared, so all else must be the same."""
+
+    def surroundings(module: Module) -> dict[Hashable, Op]:
+        found: dict[Hashable, Op] = {}
+        pending = [module.root]
+        for op in pending:
+            attributes = op.form.attributes
+            if op.name == module.root.name:
+                pending += [
+                    inner for region in op.regions for block in region for inner in block.ops
+                ]
+            elif op is module.functions.get(attributes.get("sym_name", "")):
+                found[attributes["sym_name"], attributes["function_type"]] = op
+            else:
+                found[_content(module, op)] = op
+        return found
+
+    old, new = surroundings(before), surroundings(after)
+    for module, own, other, side in ((after, new, old, "before"), (before, old, new, "after")):
+        for op in (op for key, op in own.items() if key not in other):
+            what = "name and type" if op in module.functions.values() else "text"
+            return _undecided(module, op, f"the {side} has no {op.name} of this {what}")
+    return None
+
+
+def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
+    from verifier.buffers.proving import Proof
+
+    functions = before.functions[name], after.functions[name]
+    try:
+        proof = Proof(*functions, solver)
+        finding = _first_fault(before, after, name, proof)
+    except UndecidedError as error:
+        finding = _undecided(after if error.is_after else before, error.op, str(error))
+    except RecursionError:
+        finding = _undecided(after, functions[1], "too long a chain of ops leads to one value")
+    if finding and finding.verdict is Verdict.UNKNOWN:
+        return Comparison(Values.UNKNOWN, (finding,))
+    is_stale = proof.before.reads_stale or proof.after.reads_stale
+    rests_on_snapshot = is_stale and _holds_with_aliases(*functions, solver) != (finding is None)
+    if finding is None:
+        return Comparison(Values.PROVED, assumptions=(SNAPSHOT,) * rests_on_snapshot)
+    if rests_on_snapshot:
+        note = f"this holds only if {SNAPSHOT}; if it gives an alias, the rewrite is right"
+        finding = replace(finding, notes=(*finding.notes, note))
+    return Comparison(Values.REFUTED, (finding,), (SNAPSHOT,) * rests_on_snapshot)
+
+
+def _holds_with_aliases(before: Op, after: Op, solver: Solver) -> bool:
+    from verifier.buffers.proving import Proof
+
+    try:
+        return next(Proof(before, after, solver, is_alias=True).doubts(), None) is None
+    except (UndecidedError, RecursionError):
+        return False
+
+
+def _first_fault(before: Module, after: Module, name: str, proof: Proof) -> Finding | None:
+    """A refutation if there is one; else the first doubt."""
+    undecided = None
+    for doubt in islice(proof.doubts(), _MOST_DOUBTS):
+        witness = _refutation(before, after, name, proof, doubt)
+        if isinstance(witness, Finding):
+            return witness
+        op, reason, *_, is_after = doubt.obligation
+        if _is_foreign(op):
+            reason = f"{op.name} is not modelled, and {reason.replace(f'this {op.name}', 'it')}"
+        elif foreign := next(filter(_is_foreign, after.functions[name].walk()), None):
+            reason += f", and {foreign.name} is not modelled"
+        undecided = undecided or _undecided(after if is_after else before, op, reason, witness)
+    return undecided
+
+
+def _is_foreign(op: Op) -> bool:
+    meaning = op.form.spec.meaning
+    is_plain = op.name.startswith(("arith.", "math.", "scf.")) and op.form.spec.known
+    return not (is_plain or meaning_of(op.form) or meaning in (Meaning.FUNCTION, Meaning.YIELD))
+
+
+def _refutation(
+    before: Module, after: Module, name: str, proof: Proof, doubt: Doubt
+) -> Finding | str:
+    """Or else why there is none."""
+    if doubt.outcome.answer is Answer.GAVE_UP:
+        return "the solver reached its limit, which `--rlimit` raises"
+    if any(form.attributes.get("callee") == name for form in before.forms):
+        return "the function's callers decide which of its inputs can occur"
+
+    from verifier.buffers.diagnosis import finding_of
+    from verifier.buffers.inputs import inputs_for
+    from verifier.buffers.witness import FILLINGS, replay
+    from verifier.replay.stops import NotModelledError, StopError
+
+    reason = "the solver's inputs show no difference in a replay"
+    for given in inputs_for(proof, doubt):
+        try:
+            for filling in FILLINGS:
+                if witness := replay(before, after, name, given, filling):
+                    return finding_of(before, after, name, witness)
+        except StopError as error:
+            reason = f"no replay can settle it: {error}"
+            if isinstance(error, NotModelledError):
+                break
+    return reason
+
+
+def _undecided(module: Module, op: Op, reason: str, *notes: str) -> Finding:
+    excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (excerpt,), notes=notes)
+
+
+def _on_target(before: Module, after: Module, name: str) -> Iterator[Finding]:
+    target = after.attributes.get("hacc.target")
+    target = target.params[0] if isinstance(target, Named) and target.params else target
+    if not isinstance(target, str) or target.startswith(_SAFE_TARGETS):
+        return
+    old, new = _copies(before.functions[name]), _copies(after.functions[name])
+    merged = max(new, key=new.__getitem__, default=None)
+    if merged and new[merged] > 1 and len(new) < len(old):
+        yield Finding(
+            rules.TARGET,
+            Verdict.PROVED,
+            f"buffers are merged for {target}, but the pass is meant only for 910_95 and 950",
+            (
+                Excerpt.of(
+                    after.source, merged.line, f"{new[merged]} copies share it", "memref.alloc"
+                ),
+            ),
+            notes=(
+                "on 910_9362 the generated code loses one of the copies, though the IR is right",
+            ),
+            help="do not run merge-concat-load-buffer for this target",
+        )
+
+
+def _copies(function: Op) -> dict[Value, int]:
+    """How many go into each private alloc that has any."""
+    views, counts = private_views(function), dict[Value, int]()
+    for op in function.walk():
+        view = written_view(op)
+        if view in views and op.form.spec.detail is BufferMeaning.COPY:
+            counts[views[view]] = counts.get(views[view], 0) + 1
+    return counts

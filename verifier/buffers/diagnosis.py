@@ -1,0 +1,245 @@
+"""A witness as a finding: which kind of fault it is, and which fill or copy is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from verifier.buffers.lazy import Lazy, writes
+from verifier.buffers.origins import Cause, Origin, cause_of, last_write
+from verifier.buffers.outline import private_views, written_view
+from verifier.buffers.picture import tile_grid
+from verifier.buffers.witness import Output, Undefined, Witness
+from verifier.findings import Excerpt, Finding, Table, Verdict
+from verifier.ir.module import Module, Op, Value
+from verifier.ir.types import DYNAMIC, MemRefType, Type
+from verifier.ops.buffers import BufferMeaning
+from verifier.replay.spelling import spell_element, spell_index
+from verifier.replay.tensors import Tensor
+from verifier.rules import concat_pages as rules
+
+FILL, COPY, ALLOC = BufferMeaning.FILL, BufferMeaning.COPY, BufferMeaning.ALLOC
+_MOST_STEPS_NAMED = 6
+
+
+class _Blame(NamedTuple):
+    """`marks` are ops of the after with their labels, the one at fault first."""
+
+    rule: str
+    message: str
+    help: str | None
+    marks: list[tuple[Op | None, str]]
+
+
+def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Finding:
+    function, fault = before.functions[name], witness.fault
+    parameters = function.regions[0][0].arguments
+    scalars = {
+        position: (parameter, value)
+        for position, (parameter, value) in enumerate(
+            zip(parameters, witness.arguments, strict=True)
+        )
+        if isinstance(value, Tensor)
+    }
+    used = {value for op in function.walk() for value in op.operands}
+    rows = [
+        (p.name, str(p.type), spell_element(v, 0, p.type)) for p, v in scalars.values() if p in used
+    ]
+    tables = (Table(("input", "type", "value"), tuple(rows)),) if rows else ()
+    arguments = [_entry(position, *pair) for position, pair in scalars.items()]
+    example: dict[str, Any] = {"function": name, "arguments": arguments}
+    if isinstance(fault, Undefined):
+        return Finding(
+            rules.UNDEFINED,
+            Verdict.REFUTED,
+            "the after is undefined on an input on which the before is defined",
+            excerpts=(_excerpt(after, fault.op, f"after: {fault.reason}"),),
+            tables=tables,
+            counterexample=example | {"undefined": fault.reason},
+            function=name,
+        )
+    output = _output_row(fault, parameters)
+    example["output"] = dict(zip(("element", "before", "after"), output, strict=True))
+    example["output"] |= {fault.kind: fault.number, "offset": fault.position}
+    tables += (Table(("output", "before", "after"), (output,)),)
+    if fault.position < 0 and fault.kind == "result":
+        place = _excerpt(after, after.functions[name].regions[0][-1].ops[-1], "after")
+        message = "the rewrite changes the shape of what is returned"
+        return Finding(
+            rules.VALUES,
+            Verdict.REFUTED,
+            message,
+            (place,),
+            tables,
+            counterexample=example,
+            function=name,
+        )
+    with np.errstate(all="ignore"):
+        cause = cause_of(fault)
+    blame = _blame(after.functions[name], cause)
+    origins = (("before", before, cause.before), ("after", after, cause.after))
+    steps = list(dict.fromkeys(op.name for op in cause.through))[:_MOST_STEPS_NAMED]
+    return Finding(
+        blame.rule,
+        Verdict.REFUTED,
+        blame.message,
+        excerpts=tuple(_excerpts(before, after, name, fault, cause, blame)),
+        tables=tables,
+        grids=tuple(
+            tile_grid(side, module.source, origin.alloc, origin.tile)
+            for side, module, origin in origins
+            if origin.alloc and origin.tile
+        ),
+        notes=(f"the marked element reaches the output through {', '.join(steps)}",) * bool(steps),
+        help=blame.help,
+        counterexample=example,
+        function=name,
+    )
+
+
+def _entry(position: int, parameter: Value, value: Tensor) -> dict[str, Any]:
+    number = value.data.item()
+    shown = number if isfinite(number) else str(number)
+    return {
+        "name": parameter.name,
+        "position": position,
+        "type": str(parameter.type),
+        "value": shown,
+    }
+
+
+def _output_row(output: Output, parameters: list[Value]) -> tuple[str, str, str]:
+    if output.kind == "argument":
+        parameter = parameters[output.number]
+        place = f"{parameter.name}{_index(output.position, parameter.type)}"
+    elif output.position < 0:
+        return f"the shape of result {output.number}", *(str(list(x.shape)) for x in output[-2:])  # type: ignore[return-value]
+    else:
+        shape = output.before.shape
+        place = f"result {output.number}{spell_index(output.position, shape) if shape else ''}"
+    was, now = (
+        _spelt(lazy, output.position, output.element) for lazy in (output.before, output.after)
+    )
+    return place, was, now
+
+
+def _index(offset: int, type_: Type) -> str:
+    is_plain = isinstance(type_, MemRefType) and not type_.encoding and DYNAMIC not in type_.shape
+    if is_plain and isinstance(type_, MemRefType) and 0 <= offset < type_.size:
+        return spell_index(offset, type_.shape)
+    return f"[{offset}]"
+
+
+def _spelt(lazy: Lazy, position: int, element: Type) -> str:
+    with np.errstate(all="ignore"):
+        return spell_element(lazy.at(np.array([position])), 0, element)
+
+
+def _excerpt(module: Module, op: Op, label: str) -> Excerpt:
+    return Excerpt.of(module.source, op.line, label, op.name)
+
+
+def _excerpts(
+    before: Module, after: Module, name: str, output: Output, cause: Cause, blame: _Blame
+) -> Iterator[Excerpt]:
+    yield from (_excerpt(after, op, f"after: {label}") for op, label in blame.marks if op)
+    stores = [
+        last_write(lazy, output.position) if output.kind == "argument" else None
+        for lazy in (output.before, output.after)
+    ]
+    if stores[1]:
+        yield _excerpt(after, stores[1].op, "after: the output is stored here")
+    elif output.kind == "result":
+        yield _excerpt(after, after.functions[name].regions[0][-1].ops[-1], "after: returned here")
+    else:
+        yield _excerpt(after, after.functions[name], "after: nothing stores the output")
+    if cause.before.write:
+        yield _excerpt(before, cause.before.write.op, f"before: {_gives(cause.before)}")
+    elif stores[0]:
+        yield _excerpt(before, stores[0].op, "before: the output is stored here")
+
+
+def _element(origin: Origin) -> str:
+    tile = origin.tile
+    return f"element {spell_index(tile.position, tile.lazy.shape)}" if tile else "the element"
+
+
+def _gives(origin: Origin) -> str:
+    assert origin.alloc is not None
+    type_: Any = origin.alloc.form.result_types[0]
+    value = _spelt(origin.rest.lazy, origin.rest.position, type_.element)
+    if origin.meaning is FILL:
+        return f"pads {_element(origin)} with {value}"
+    source = origin.source()
+    whence = f" from offset {source[1]} of argument {source[0]}" if source else ""
+    return f"copies {value}{whence} into {_element(origin)}"
+
+
+def _blame(function: Op, cause: Cause) -> _Blame:
+    old, new = cause.before, cause.after
+    element, writer = _element(new), new.write and new.write.op
+    hidden = {op.form.spec.detail: op for op in reversed(new.overwritten())}
+    if (old.meaning, new.meaning) == (FILL, ALLOC):
+        return _Blame(
+            rules.FILL_DROPPED,
+            "padding is read, but the fill that gave it is gone",
+            "keep a fill that runs before the copies, whenever they do not cover what is read",
+            [_missed(function, new, FILL), (new.alloc, f"{element} is never written")],
+        )
+    if new.meaning is FILL and old.meaning is COPY and COPY in hidden:
+        return _Blame(
+            rules.FILL_WIPES_COPY,
+            "a fill runs after a copy into the same buffer, and wipes it",
+            "fill a shared buffer before the first copy into it",
+            [(writer, f"{_gives(new)}, over the copy"), (hidden[COPY], f"copies into {element}")],
+        )
+    if old.meaning is new.meaning is FILL:
+        return _Blame(
+            rules.PADDING_DIFFERS,
+            "padding is read, and its value has changed",
+            "share a fill only between buffers whose padding has the same bits",
+            [(writer, _gives(new))],
+        )
+    if old.meaning is COPY and new.meaning in (FILL, ALLOC):
+        left = (writer, _gives(new)) if writer else (new.alloc, f"{element} is never written")
+        message = "an element that was copied is no longer"
+        return _Blame(rules.COPY_DIFFERS, message, None, [_missed(function, new, COPY), left])
+    if old.meaning is FILL and new.meaning is COPY:
+        message = "a copy shows where the before has padding"
+        return _Blame(rules.COPY_DIFFERS, message, None, [(writer, _gives(new))])
+    if old.meaning is new.meaning is COPY:
+        message = "an element is copied from somewhere else"
+        if old.source() == new.source():
+            message = "a copy reads memory at another time, and finds another value"
+        marks = [(writer, _gives(new)), (hidden.get(COPY), f"its {element} is overwritten")]
+        return _Blame(rules.COPY_DIFFERS, message, None, marks)
+    return _Blame(rules.VALUES, "the rewrite changes an observable value", None, [])
+
+
+def _missed(function: Op, origin: Origin, meaning: BufferMeaning) -> tuple[Op | None, str]:
+    """The fill or copy that should have written the element: one that did not run, or the nearest."""
+    assert origin.alloc is not None and origin.tile is not None
+    views, position = private_views(function), origin.tile.position
+    ran = {write.op: write.window for write in writes(origin.tile.lazy)}
+    ops = [
+        op
+        for op in function.walk()
+        if op.form.spec.detail is meaning
+        and (view := written_view(op))
+        and views.get(view) is origin.alloc.results[0]
+    ]
+    if idle := [op for op in ops if op not in ran]:
+        return idle[0], "has not run when the buffer is read"
+    shape = origin.tile.lazy.shape
+
+    def distance(op: Op) -> int:
+        window = ran[op]
+        ends = np.clip(window.outer(np.array([0, max(window.size - 1, 0)])), 0, np.prod(shape) - 1)
+        low, high, at = (np.array(np.unravel_index(n, shape)) for n in (*ends, position))
+        # A box that is one short misses by one, and so does its neighbour: prefer the earlier box.
+        return int(3 * np.maximum(low - at, 0).sum() + 2 * np.maximum(at - high, 0).sum())
+
+    return min(ops, key=distance, default=None), f"misses {_element(origin)}"
