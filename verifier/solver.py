@@ -48,11 +48,9 @@ class Solver:
         import z3
 
         solver = z3.SolverFor(logic) if logic else z3.SimpleSolver()
-        solver.set(rlimit=self.rlimit)
+        solver.set(rlimit=self.rlimit, ctrl_c=False)  # or Z3 would take Ctrl-C for itself
         solver.add(*facts)
         answer = Answer(str(solver.check(*tracked)))
-        if answer is Answer.GAVE_UP and "interrupted" in solver.reason_unknown():
-            raise KeyboardInterrupt  # Z3 takes Ctrl-C for itself while it runs
         if self.emit_to is not None:
             _emit(self.emit_to, name, (*facts, *tracked), answer)
         if answer is Answer.FAILS:

@@ -141,9 +141,10 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
     )
     if len(operands) != len(inputs):
         raise InputError(f"{name} has {len(operands)} operands but {len(inputs)} operand types")
+    parts.attributes.pop("resultSegmentSizes", None)
     segments = parts.attributes.pop("operandSegmentSizes", None)
     if not isinstance(segments, tuple) or not all(isinstance(size, int) for size in segments):
-        segments = None
+        segments = spec.segments(inputs) if spec.segments else None
     roles: dict[str, range] = {}
     if signature := spec.signature:
         places = positions(signature.operands, len(inputs), segments)

@@ -174,7 +174,9 @@ class _Reader:
             yield Module(ops[0], self.source, builder.ops, builder.early_uses)
         else:
             root = Op(_IMPLIED_MODULE, [], [], ops[0].line, ([Block("", [], ops)],))
-            yield Module(root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True)
+            yield Module(
+                root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True
+            )
 
 
 def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:

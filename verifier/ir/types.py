@@ -103,6 +103,10 @@ class MemDescType(ShapedType):
     mutable: bool
     alloc_shape: Shape
 
+    @cached_property
+    def erased(self) -> Type:
+        return self.replace(element=self.element.erased, encoding=None, alloc_shape=self.shape)
+
     def __str__(self) -> str:
         words = ["mutable"] if self.mutable else []
         if self.alloc_shape != self.shape:

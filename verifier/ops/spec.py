@@ -8,12 +8,13 @@ The second string is the signature (`verifier.ops.signature`), the third the cus
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
 from typing import Any
 
+from verifier.ir.types import Type
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import Signature
 
@@ -40,6 +41,7 @@ class OpSpec:
     enums:    attributes that generic text gives as integers, with their keywords by number
     renamed:  attributes that generic text names otherwise than custom text, with the custom name
     defaults: attribute values that custom text leaves out; they are dropped from generic text too
+    segments: from the operand types to each role's count, where generic text does not give them
     placed:   the op's result may depend on its encodings, so re-encoding it is a change
     isolated: the index of the first region that cannot see outer values
     """
@@ -54,6 +56,7 @@ class OpSpec:
     enums: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     renamed: Mapping[str, str] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    segments: Callable[[Sequence[Type]], Sequence[int]] | None = None
     placed: bool = False
     isolated: int | None = None
     known: bool = True

@@ -183,6 +183,7 @@ op(
     "tt.make_tensor_ptr",
     "base:_ shape*:i64 strides*:i64 offsets*:i32 -> P",
     "$base [ $shape* ] [ $strides* ] [ $offsets* ] : P:pointer",
+    segments=lambda types: (1, *[len(types) // 3] * 3),
 )
 op("tt.advance", "ptr:P offsets*:i32 -> P", "$ptr [ $offsets* ] : P:pointer")
 
@@ -191,6 +192,7 @@ op(
     "base:P shape*:i32 strides*:i64 -> D",
     "$base [ $shape* ] [ $strides* ] : P D",
     meaning=Meaning.MAKE_DESCRIPTOR,
+    segments=lambda types: (1, len(types) // 2, len(types) // 2),
     enums={"padding": keywords("zero nan", 1)},
     defaults={"padding": "zero"},
 )

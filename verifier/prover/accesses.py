@@ -67,9 +67,7 @@ class Accesses:
         while source is not None and memory not in open_loops:
             self._equality.spend(1)
             kind, args = memory.head.kind, memory.args
-            if kind is Kind.STORE and _are_apart(origin(args[1]), source):
-                memory = args[0]
-            elif (
+            if (kind is Kind.STORE and _are_apart(origin(args[1]), source)) or (
                 kind is Kind.CARRIED
                 and self._relevant(args[1], source, (*open_loops, memory)) is memory
             ):

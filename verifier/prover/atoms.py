@@ -39,7 +39,11 @@ class Atoms:
                     continue
                 # Where the old atom is poison, two that refine it may still differ.
                 if self._is_equal(self._refined_by.setdefault(old, new), new):
-                    self._parents[second] = first
+                    # The older term is the plainer: a value rather than a loop that only keeps it.
+                    plainer, other = sorted(
+                        (first, second), key=lambda atom: (atom.loops, atom.number)
+                    )
+                    self._parents[other] = plainer
 
     def _is_equal(self, old: Term, new: Term) -> bool:
         return self._equality.equal(old, new, self._facts)

@@ -50,6 +50,7 @@ class Equality:
         self.terms = terms
         self.tactics: Sequence[Tactic] = ()
         self.assumptions: set[str] = set()
+        self.mismatches: list[tuple[Term, Term]] = []  # on the way to a failure, innermost first
         self._fuel = fuel
         self._proved: dict[object, None] = {}  # in order, so that it can be rolled back
         self._walk_failed: set[object] = set()
@@ -62,11 +63,20 @@ class Equality:
             raise OutOfFuelError
 
     def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
-        if a is b or self.alike(a, b, facts):
+        if a is b:
             return True
+        mark = len(self.mismatches)
+        if self.alike(a, b, facts) or self._by_tactics(a, b, facts):
+            del self.mismatches[mark:]
+            return True
+        self.mismatches.append((a, b))
+        return False
+
+    def _by_tactics(self, a: Term, b: Term, facts: Facts) -> bool:
         key = (a, b, facts) if facts else (a, b)
         if key in self._failed:
             return False
+        self.spend(1)
         self._failed.add(key)  # a tactic that comes back to its own pair has made no progress
         x, y = self.resolved(a, facts), self.resolved(b, facts)
         for tactic in self.tactics:
@@ -131,10 +141,7 @@ class Equality:
         if len(a.args) != len(b.args):
             return False
         if head.kind is Kind.EXIT:
-            facts = outside(head.data, facts)
-            return self.equal(a.args[0], b.args[0], uniform(facts)) and self.equal(
-                a.args[1], b.args[1], facts
-            )
+            return self._same_at_end(a, b, outside(head.data, facts))
         if head.kind is Kind.LOAD:
             facts = NO_FACTS  # it can fault even where its value goes unused
         elif not head.is_pointwise:
@@ -152,6 +159,22 @@ class Equality:
             and compare(a.args[0], b.args[1], facts)
             and compare(a.args[1], b.args[0], facts)
         )
+
+    def _same_at_end(self, a: Term, b: Term, facts: Facts) -> bool:
+        (control, old), (new_control, new), level = a.args, b.args, a.head.data
+        if not self.equal(control, new_control, uniform(facts)):
+            return False
+        if self.equal(old, new, facts):
+            return True
+        # Once a loop has run, how its values started no longer matters.
+        if (
+            control.head.kind is not Kind.COUNTER
+            or not carried_level(old) == carried_level(new) == level
+        ):
+            return False
+        enters = self.terms.enters(*control.args[:2], is_unsigned=control.head.data[1])
+        (_, following), (_, new_following) = (self.recurrence(t, level) or () for t in (old, new))
+        return self.resolved(enters, facts) is TRUE and self.equal(following, new_following, facts)
 
     def _by_induction(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
         first, second = self.recurrence(a, level), self.recurrence(b, level)
@@ -248,8 +271,7 @@ class Equality:
 
 def _is_first_iteration(level: int, facts: Facts) -> bool:
     """A flag that starts as one constant and goes on as the other tells the first iteration."""
-    for flag, holds in facts:
-        if flag.head.kind is Kind.CARRIED and flag.head.data == level:
-            if flag.args == ((TRUE, FALSE) if holds else (FALSE, TRUE)):
-                return True
-    return False
+    return any(
+        carried_level(flag) == level and flag.args == ((TRUE, FALSE) if holds else (FALSE, TRUE))
+        for flag, holds in facts
+    )

@@ -76,7 +76,7 @@ def _globals(module: Module) -> object:
         for op in block.ops
         if op not in functions
     ]
-    if any(op.regions and op.regions[0] or op.results for op in others):
+    if any((op.regions and op.regions[0]) or op.results for op in others):
         raise NotModelledError("the module holds code outside its functions")
     return significant(module.attributes, "sym_name"), [
         (op.name, significant(op.form.attributes)) for op in others

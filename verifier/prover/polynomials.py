@@ -40,6 +40,7 @@ class Difference:
 
     def vanishes(self, difference: Polynomial, hypotheses: tuple[Polynomial, ...] = ()) -> bool:
         """Whether it is zero in every iteration, if the `hypotheses` are zero in this one."""
+        self._equality.spend(len(difference))
         for hypothesis in hypotheses:
             pivot = next(
                 (

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from verifier.ir.module import Form, Module, Op
+from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import ScalarType, ShapedType
 from verifier.ops.meanings import Meaning
 from verifier.prover import assumptions, orders
@@ -25,7 +25,7 @@ from verifier.semantics.terms import TRUE, Term
 from verifier.solver import Solver
 
 # The walk follows def-use chains, in Python frames alone, which take no C stack.
-_DEEPEST_WALK = 2_000_000
+_DEEPEST_WALK = 1_000_000
 _MOST_TERMS = 300_000
 _GROUPED = (Meaning.REDUCE, Meaning.SCAN, Meaning.DOT)
 
@@ -46,6 +46,7 @@ class Attempt(NamedTuple):
     doubt: str | None = None
     function: Op | None = None
     hints: tuple[dict[int, int], ...] = ()
+    unmatched: tuple[Value, Value] | None = None
 
 
 class Prover:
@@ -130,9 +131,11 @@ class Prover:
             doubt = self._contradiction(arithmetic) or _difference(equality, old, new)
         except OutOfFuelError:
             doubt = "the two sides differ in too many ways to search"
-        if doubt and arithmetic.gave_up:
+        if doubt is None:
+            return Attempt(tuple(equality.assumptions))
+        if arithmetic.gave_up:
             doubt += ", and the solver reached its limit"
-        return Attempt(tuple(equality.assumptions), doubt, hints=tuple(arithmetic.hints))
+        return Attempt((), doubt, None, tuple(arithmetic.hints), _unmatched(equality, old, new))
 
     def _contradiction(self, arithmetic: Arithmetic) -> str | None:
         promises = tuple(arithmetic.preconditions.promises)
@@ -169,6 +172,14 @@ def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | Non
         if not _is_among(equality, condition, old.loop_conditions):
             return "one of its loops could not be shown to end"
     return None
+
+
+def _unmatched(equality: Equality, old: Behaviour, new: Behaviour) -> tuple[Value, Value] | None:
+    """The innermost two values that would have had to be equal."""
+    olds, news = ({term: v for v, term in reversed(side.values.items())} for side in (old, new))
+    return next(
+        ((olds[a], news[b]) for a, b in equality.mismatches if a in olds and b in news), None
+    )
 
 
 def _is_among(equality: Equality, term: Term, olds: list[Term]) -> bool:

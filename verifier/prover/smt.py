@@ -10,9 +10,9 @@ import z3
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.ops.scalars import ScalarOp
+from verifier.prover.interpreted import is_interpreted
 from verifier.semantics.algebra import Terms
 from verifier.semantics.terms import Head, Kind, Term, stride_of, width_of
-from verifier.prover.interpreted import is_interpreted
 from verifier.solver import Formula
 
 

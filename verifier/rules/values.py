@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from verifier.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
+from verifier.prover import orders
 from verifier.rules.comparison import Comparison
 from verifier.rules.registry import Context, rule
 
 if TYPE_CHECKING:
-    from verifier.prover import orders
     from verifier.prover.refinement import Attempt, Prover
 
 VALUE_RULE = "value-changed"
@@ -37,23 +37,24 @@ class Judge:
         self._freedom: orders.Freedom | None = None
 
     def follow(self, before: Module | None, after: Module) -> None:
-        """Take note of a step that is not compared."""
-        if before is None:
+        """Take note of a step that is not compared. Until layouts are assigned, all is the user's."""
+        if before is None or "ttg.num-warps" not in before.attributes:
             self._freedom = None
-        elif self._freedom:
-            from verifier.prover.orders import inherited
+        else:
+            self._advance_freedom(before, after)
 
-            self._freedom = inherited(self._freedom, before, after)
+    def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
+        freedom = orders.all_free(before) if self._freedom is None else self._freedom
+        self._freedom = orders.inherited(freedom, before, after)
+        return freedom
 
     def compare(
         self, before: Module, after: Module, context: Context, may_overlap: bool, thorough: bool
     ) -> Comparison:
-        from verifier.prover import orders
         from verifier.prover.refinement import Prover, Rules
 
         self._prover = self._prover or Prover()
-        freedom = orders.all_free(before) if self._freedom is None else self._freedom
-        self._freedom = orders.inherited(freedom, before, after)
+        freedom = self._advance_freedom(before, after)
         is_pointer_pass = (context.pass_name or "").endswith(_POINTER_PASSES)
         solver = (
             context.solver
@@ -101,11 +102,18 @@ def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str)
     old, new = ({form.name for form in module.forms} for module in (before, after))
     changes = (("only the before has", old - new), ("only the after has", new - old))
     function = attempt.function or after.root
+    excerpts = [Excerpt.of(after.source, function.line, underline=function.name)]
+    if attempt.unmatched:
+        was, now = attempt.unmatched
+        excerpts = [
+            Excerpt.of(after.source, now.line, "this value of the after", now.name),
+            Excerpt.of(before.source, was.line, "could not be matched with this one", was.name),
+        ]
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
         f"no proof that the values are kept: {attempt.doubt}",
-        (Excerpt.of(after.source, function.line, underline=function.name),),
+        tuple(excerpts),
         notes=(
             *(f"{side} {', '.join(sorted(names))}" for side, names in changes if names),
             f"no counterexample either: {no_witness}",

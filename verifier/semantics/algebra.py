@@ -129,6 +129,10 @@ class Terms(TermTable):
     def either(self, first: Term, second: Term) -> Term:
         return self.scalar(scalars.OR, first, second)
 
+    def enters(self, lower: Term, upper: Term, is_unsigned: bool) -> Term:
+        """Whether a counted loop runs at all."""
+        return self.scalar(SCALARS["ult" if is_unsigned else "slt"], lower, upper, type_=I1)
+
     def unfold(self, term: Term) -> Term:
         """Move a view inside the pointwise op that it is a view of, where there is one."""
         while term.head.kind is Kind.VIEW:
@@ -165,9 +169,10 @@ class Terms(TermTable):
         if attributes:
             return None
         first, last = args[0], args[-1]
-        if all([arg.head.kind is Kind.CONSTANT for arg in args]) and (
-            folded := fold(op, head.type, args)
-        ):
+        is_constant = (
+            first.head.kind is last.head.kind is args[len(args) // 2].head.kind is Kind.CONSTANT
+        )
+        if is_constant and (folded := fold(op, head.type, args)):
             return folded
         if len(args) == 1:
             return self._simplified_unary(op, head.type, first)

@@ -8,8 +8,8 @@ from typing import Any
 _HINTS = frozenset(
     """
     allocation.offset allocation.size async_task_id cache cacheModifier cachePolicy contiguity
-    efficient_layout evict evictionPolicy loop.cluster loop.stage loop_annotation llvm.loop_annotation
-    no_inline noinline requestedRegisters actualRegisters warpGroupStartIds
+    efficient_layout evict evictionPolicy loop.cluster loop.stage loop_annotation
+    llvm.loop_annotation no_inline noinline requestedRegisters actualRegisters warpGroupStartIds
     tensor_memory_col_offset tensor_memory_row_offset
     tt.constancy tt.contiguity tt.desired_encoding tt.disallow_acc_multi_buffer tt.divisibility
     tt.flatten tt.latency tt.loop_unroll_factor tt.num_stages tt.scheduled_max_stage
@@ -20,7 +20,7 @@ _HINTS = frozenset(
     ttg.profile_scratch_memory_alignment ttg.maxnreg ttg.num-ctas ttg.num-warps ttg.partition
     ttg.partition.outputs ttg.partition.stages ttg.partition.types ttg.shared ttg.target
     ttg.tensor_memory_size ttg.threads-per-warp ttg.total-num-warps ttg.warp_specialize.tag
-    ttng.two-ctas OpIdx
+    ttng.two-ctas OpIdx amd.pipeliner_part
     """.split()  # noqa: SIM905
 )
 

@@ -123,7 +123,7 @@ class _Graph:
         ]
 
     def _loop_of(self, header: Block) -> list[Block]:
-        """The blocks of the loop that starts at `header`, in order; none if there is no such loop."""
+        """The blocks of the loop that starts at `header`, if there is one, in order."""
         pending = [
             s for s in self._sources[header] if self._number.get(s, -1) >= self._number[header]
         ]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from verifier.ir.module import Form, Op
-from verifier.ir.types import I1
 from verifier.ops.meanings import Meaning
-from verifier.ops.scalars import SCALARS
 from verifier.semantics.attributes import significant
 from verifier.semantics.branches import Edge, merged, run_region
 from verifier.semantics.loops import Loop
@@ -63,26 +61,36 @@ def _for(form: Form) -> Step | None:
     is_unsigned = "unsignedCmp" in form.attributes
 
     def step(run: Run, op: Op) -> None:
-        terms, body = run.terms, op.regions[0][0]
+        body = op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
         trips = _trip_count(lower, upper, stride, is_unsigned)
         if trips in (0, 1):
             run.define(op, run.block(body, [lower, *initial]) if trips else initial)
             return
+        passed_on = zip(body.ops[-1].operands, body.arguments[1:], op.operands[3:], strict=True)
+        iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
+
+    def iterate(run: Run, op: Op, trips: int | None, invariant: list[bool]) -> None:
+        terms, body, outer_memory = run.terms, op.regions[0][0], run.memory
+        lower, upper, stride, *initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
-        enters = terms.scalar(SCALARS["ult" if is_unsigned else "slt"], lower, upper, type_=I1)
-        run.guard = terms.both(run.guard, enters)
+        run.guard = terms.both(run.guard, terms.enters(lower, upper, is_unsigned))
         head = head_of(Kind.COUNTER, (loop.level, is_unsigned), lower.head.type)
         counter = terms.make(head, (lower, upper, stride), 0, 1 << loop.level)
         carried = [
-            first if yielded in (argument, source) else loop.carried(first, argument)
-            for first, source, argument, yielded in zip(
-                initial, op.operands[3:], body.arguments[1:], body.ops[-1].operands, strict=True
-            )
+            first if stays else loop.carried(first, argument)
+            for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
         ]
         following = run.block(body, [counter, *carried])
         loop.close(carried, following)
+        stuck = [
+            stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
+        ]
+        if stuck != invariant:
+            run.memory = outer_memory
+            iterate(run, op, trips, stuck)
+            return
         run.memory = loop.memory_at_end(counter, memory)
         results = [
             last if trips and not last.loops >> loop.level else loop.at_end(counter, term)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Module, Op, Value
 from verifier.semantics import buffers, control, memory, tensors
 from verifier.semantics.algebra import Terms
 from verifier.semantics.branches import run_region
@@ -24,6 +24,7 @@ class Behaviour(NamedTuple):
     promises: list[Term]
     loop_conditions: list[Term]
     has_private_buffers: bool
+    values: dict[Value, Term]
 
 
 def behaviour_of(
@@ -43,4 +44,6 @@ def behaviour_of(
         # The single-module rules say what is wrong, unless the user turned them off.
         raise NotModelledError("it is ill-formed") from None
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
-    return Behaviour(arguments, observed, run.promises, run.loop_conditions, bool(run.private))
+    return Behaviour(
+        arguments, observed, run.promises, run.loop_conditions, bool(run.private), run.values
+    )

@@ -46,6 +46,21 @@ class Loop:
                 term.args += (value,)
         run.level, run.guard = self.level, self._outer_guard
 
+    def keeps_its_constant(self, carried: Term) -> bool:
+        """Whether a value that starts as a constant folds to it again, as sccp would find."""
+        first, following = carried.args
+
+        def folded(term: Term, depth: int) -> Term:
+            if term.head.kind not in (Kind.SCALAR, Kind.SELECT) or not depth or not term.loops:
+                return first if term is carried else term
+            return self._run.terms.apply(
+                term.head, tuple([folded(a, depth - 1) for a in term.args])
+            )
+
+        return (
+            first.head.kind is Kind.CONSTANT and not carried.bits and folded(following, 4) is first
+        )
+
     def at_end(self, control: Term, term: Term) -> Term:
         """The value in the iteration that `control` stops."""
         if not term.loops >> self.level:

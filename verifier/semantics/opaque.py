@@ -92,17 +92,19 @@ def opaque_step(form: Form) -> Step:
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
     is_placed = form.spec.placed or "allow_reorder" in form.attributes
-    key = (
-        form.name,
-        significant(form.attributes),
-        tuple(t if is_placed else t.erased for t in types),
-    )
+    # The tokens of loads, stores and dots only mark dependences for the scheduler.
+    ignored = form.roles.get("token", ()) if form.spec.meaning else ()
+    roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
+    typing = tuple(type_ if is_placed else type_.erased for type_ in types)
+    key = form.name, significant(form.attributes), roles, typing
     read = _memories(form, Effect.GLOBAL, Effect.LOCAL)
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
             raise NotModelledError(f"it branches with {form.name}")
         args = run.operands(op)
+        if ignored:
+            del args[ignored[0]]
         written = (
             [cell for cell in written_by(run, op) if cell in run.memory]
             if op.regions or read
