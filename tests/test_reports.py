@@ -135,6 +135,15 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(tmp_path):
     assert set(styles) <= {"0", "1", "2"}
 
 
+@pytest.mark.parametrize("terminal", ["xterm", "xterm-256color"])
+def test_neighbouring_threads_differ_in_colour(terminal, tmp_path):
+    path = tmp_path / "k.ttgir"
+    path.write_text(BAD)
+    shown = at_a_terminal([*LAYOUTCHECK, "verify", path], TERM=terminal)
+    row = next(line for line in shown.splitlines() if "T8:0" in line)
+    assert len(set(re.findall(r"\x1b\[([\d;]+)m +T", row))) == 8
+
+
 def test_a_long_run_shows_a_bar_at_a_terminal_only(tmp_path):
     path = tmp_path / "k.ttgir"
     path.write_text(GOOD)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from verifier.findings import Grid, Table
 from verifier.reports.spans import Line, printable, wrapped
 
-# Light backgrounds under black text read well on light and dark terminals alike.
-_TONES = (153, 223, 157, 218, 189, 229, 159, 216, 183, 193, 152, 224)
+TONES = 12  # styles `tone0` and on, which the terminal defines with the colours that it has
 _MARKED = "bold white on red"
 _GAP = 2
 
@@ -53,7 +52,7 @@ def grid_lines(grid: Grid, width: int, height: int | None = None) -> list[Line]:
         text, tone = grid.rows[y][x].text, grid.rows[y][x].tone
         if (y, x) == grid.marked:
             return f"[{text}]".rjust(size), _MARKED
-        return f"{text} ".rjust(size), f"color(16) on color({_TONES[tone % len(_TONES)]})"
+        return f"{text} ".rjust(size), f"tone{tone % TONES}"
 
     ruler = " " * (margin + 1) + "".join(f"{left + x} ".rjust(size) for x in columns)
     body = [[(f"{top + y:>{margin}} ", "dim"), *(cell(y, x) for x in columns)] for y in rows]

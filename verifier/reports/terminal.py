@@ -7,10 +7,15 @@ from collections.abc import Iterable
 
 from rich.console import Console
 from rich.text import Text
+from rich.theme import Theme
 
 from verifier.findings import Grid, Table
-from verifier.reports.drawing import grid_lines, table_lines
+from verifier.reports.drawing import TONES, grid_lines, table_lines
 from verifier.reports.spans import PIPE_WIDTH, Line, inert
+
+# Light backgrounds under black text read well on light and dark terminals alike.
+_PASTELS = (153, 223, 157, 218, 189, 229, 159, 216, 183, 193, 152, 224)
+_BASIC_COLOURS = (6, 3, 2, 5, 7, 14, 11, 10, 13, 12, 15, 9)
 
 
 class _Console(Console):
@@ -24,6 +29,9 @@ def console(stderr: bool = False) -> Console:
     result = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not result.is_terminal and "COLUMNS" not in os.environ:
         result.width = PIPE_WIDTH
+    black, colours = (0, _BASIC_COLOURS) if result.color_system == "standard" else (16, _PASTELS)
+    tones = {f"tone{n}": f"color({black}) on color({colours[n]})" for n in range(TONES)}
+    result.push_theme(Theme(tones))
     return result
 
 
