@@ -25,7 +25,8 @@ from verifier.replay.tensors import Tensor, combined
 OP_WORK = 1000
 # Both sides may keep every element that they compute, with its poison and doubt.
 MOST_WORK = limits.REPLAY_BYTES // 48
-_ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
+# What numpy and Python raise on wrong ranks, missing attributes and the like.
+ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Step:
@@ -169,7 +170,7 @@ class Run:
                     results = step.results = self.execute(step)
                     if op.results:
                         values.update(zip(op.results, results, strict=True))
-                except _ILL_FORMED as error:
+                except ILL_FORMED as error:
                     raise NotModelledError(f"{op.name} is ill-formed") from error
             if not isinstance(results, Jump):
                 return list(results)
@@ -233,8 +234,13 @@ class Run:
     def poison(self, shape: tuple[int, ...], element: Type) -> Tensor:
         return Tensor(np.broadcast_to(junk(element), shape), poison=True)
 
+    def load(self, addresses: Array, element: Type) -> Tensor:
+        self.spend(4 * (len(addresses) * self.memory.cells_in(element) + OP_WORK))
+        return self.memory.load(addresses, element)
+
     def store(self, addresses: Array, values: Tensor, element: Type) -> None:
-        self.spend(self.memory.cell_count + 8 * OP_WORK)
+        new_cells = len(addresses) * self.memory.cells_in(element)
+        self.spend(self.memory.cell_count + 8 * (new_cells + OP_WORK))
         self.memory.store(addresses, values, element, self.step)
 
 

@@ -67,6 +67,9 @@ class Memory:
     def cell_count(self) -> int:
         return len(self._cells)
 
+    def cells_in(self, element: Type) -> int:
+        return size_of(element) // self._unit
+
     def load(self, addresses: Array, element: Type) -> Tensor:
         size = size_of(element)
         initial = self._initial(addresses, element)
@@ -93,7 +96,7 @@ class Memory:
         if float_format(element):
             values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
         data, poison, doubt = values.planes()
-        per_element = size // self._unit
+        per_element = self.cells_in(element)
         new = (
             self._split(to_bits(data, element), size).ravel(),
             poison.repeat(per_element),

@@ -10,7 +10,7 @@ import numpy as np
 from verifier.findings import Finding
 from verifier.ir.module import Module
 from verifier.replay.inputs import Inputs
-from verifier.replay.interpreter import MOST_WORK
+from verifier.replay.interpreter import ILL_FORMED, MOST_WORK
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
@@ -34,6 +34,8 @@ def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding |
                 found = _search(before, after, function, terms)
         except NotModelledError as error:
             found = str(error)
+        except ILL_FORMED:
+            found = f"@{function} is ill-formed"
         if isinstance(found, Finding):
             return found
         reasons.append(found)

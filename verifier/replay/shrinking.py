@@ -2,78 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 
 from verifier.replay.arguments import Input, Number, Parameter
+from verifier.replay.differences import Difference
 from verifier.replay.stops import StopError
 from verifier.replay.trial import Trials, Witness
 
 SHRINKING_WORK = 100_000_000
-_SIMPLE_PATTERNS = ((0,), (1,), (1, 2, 3))
-Simplifier = Callable[[Input], Iterator[Input]]
+# Zeros make most values alike, and would hide where the sides part.
+_SIMPLE_PATTERNS = ((1,), (1, 2, 3))
+Numbers = tuple[Number, ...]
 
 
 def shrink(trials: Trials, witness: Witness) -> Witness:
     """Scalars come first: fewer trips and smaller tiles make all later attempts cheaper."""
     limit = trials.work + SHRINKING_WORK
-    scalars = [entry for entry in enumerate(trials.parameters) if entry[1].is_scalar]
-    others = [entry for entry in enumerate(trials.parameters) if entry not in scalars]
-    simplifiers: list[Simplifier] = [_without_aliases, _first_program]
-    simplifiers += [partial(_simpler_argument, *entry) for entry in scalars]
-    simplifiers.append(partial(_simpler_patterns, trials.parameters))
-    simplifiers += [partial(_simpler_argument, *entry) for entry in others]
-    for simplifier in simplifiers:
-        for candidate in simplifier(witness.input):
-            if candidate == witness.input:
-                break
-            if trials.work > limit:
-                return witness
+
+    def take_first(
+        candidates: Iterable[Input], accepts: Callable[[Difference, Difference], bool] = _as_plain
+    ) -> None:
+        nonlocal witness
+        for candidate in candidates:
+            if candidate == witness.input or trials.work >= limit:
+                return
             with suppress(StopError):
                 found = trials.attempt(candidate)
-                if found and found.difference.kind in (witness.difference.kind, "memory"):
+                if found and accepts(witness.difference, found.difference):
                     witness = found
-                    break
+                    return
+
+    scalars = {at: x for at, x in enumerate(trials.parameters) if x.is_scalar}
+    buffers = [at for at in range(len(trials.parameters)) if at not in scalars]
+    take_first(_fewer_aliases(witness.input))
+    take_first([witness.input._replace(program_id=(0, 0, 0), num_programs=(1, 1, 1))])
+    for at, parameter in scalars.items():
+        take_first(_with(witness.input, [at], _smaller(witness.input.numbers[at][0], parameter)))
+    take_first(_with(witness.input, buffers, _SIMPLE_PATTERNS))
+    for at in buffers:
+        take_first(_with(witness.input, [at], [(0,)]), _same_values)
+        take_first(_with(witness.input, [at], _shorter(witness.input.numbers[at])))
     return witness
 
 
-def _without_aliases(given: Input) -> Iterator[Input]:
+def _as_plain(old: Difference, new: Difference) -> bool:
+    return new.kind in (old.kind, "memory")
+
+
+def _same_values(old: Difference, new: Difference) -> bool:
+    return (old.place, old.before.text, old.after.text) == (
+        new.place,
+        new.before.text,
+        new.after.text,
+    )
+
+
+def _with(given: Input, positions: list[int], choices: Iterable[Numbers]) -> Iterator[Input]:
+    for new in choices:
+        numbers = (new if at in positions else old for at, old in enumerate(given.numbers))
+        yield given._replace(numbers=tuple(numbers))
+
+
+def _fewer_aliases(given: Input) -> Iterator[Input]:
     yield given._replace(aliases={})
     for position, (owner, _) in given.aliases.items():
         yield given._replace(aliases={position: (owner, 0)})
 
 
-def _first_program(given: Input) -> Iterator[Input]:
-    yield given._replace(program_id=(0, 0, 0), num_programs=(1, 1, 1))
-
-
-def _simpler_patterns(parameters: list[Parameter], given: Input) -> Iterator[Input]:
-    """All at once, which saves a kernel with many buffers many attempts."""
-    for simple in _SIMPLE_PATTERNS:
-        pairs = zip(parameters, given.numbers, strict=True)
-        yield given._replace(numbers=tuple(old if x.is_scalar else simple for x, old in pairs))
-
-
-def _simpler_argument(position: int, parameter: Parameter, given: Input) -> Iterator[Input]:
-    numbers = given.numbers[position]
-    simpler = _smaller(numbers[0], parameter.divisor) if parameter.is_scalar else _shorter(numbers)
-    for new in simpler if position not in given.aliases else ():
-        yield given._replace(
-            numbers=(*given.numbers[:position], new, *given.numbers[position + 1 :])
-        )
-
-
-def _smaller(value: Number, divisor: int) -> Iterator[tuple[Number, ...]]:
+def _smaller(value: Number, parameter: Parameter) -> list[Numbers]:
     if isinstance(value, float):
-        yield (1.0,)
-        return
-    for factor in (1, 0, 2, 3, 4, -1, 8, 16):
-        if abs(factor * divisor) <= abs(value):
-            yield (factor * divisor,)
+        return [(1.0,)]
+    multiples = [factor * parameter.divisor for factor in (1, 0, 2, 3, 4, -1, 8, 16)]
+    return [(multiple,) for multiple in multiples if abs(multiple) <= abs(value)]
 
 
-def _shorter(pattern: tuple[Number, ...]) -> Iterator[tuple[Number, ...]]:
-    for simple in (*_SIMPLE_PATTERNS, pattern[:1], pattern[:3], pattern[:7], pattern[:31]):
-        if len(simple) <= len(pattern):
-            yield simple
+def _shorter(pattern: Numbers) -> list[Numbers]:
+    choices = [*_SIMPLE_PATTERNS, *(pattern[:length] for length in (1, 3, 7, 31))]
+    return [choice for choice in choices if len(choice) < len(pattern)]

@@ -12,7 +12,7 @@ from verifier.ops.scalars import SCALARS
 from verifier.replay.arithmetic import apply
 from verifier.replay.formats import Array, float_format, from_numbers, to_bits
 from verifier.replay.handlers.elementwise import offset_pointers, pointee
-from verifier.replay.interpreter import OP_WORK, Event, Run, Step, TrapError, runs
+from verifier.replay.interpreter import Event, Run, Step, TrapError, runs
 from verifier.replay.memory import sharing
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Buffer, Tensor, chosen, either, unknown
@@ -51,7 +51,6 @@ def filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
 def load(step: Step) -> Tensor:
     run, element = step.run, pointee(step)
     active, addresses = active_lanes(step)
-    run.spend(4 * (len(addresses) + OP_WORK))
     if step.attributes.get("isVolatile") and len(addresses):
         run.events.append(Event("a volatile load", step, addresses))
     others = step.get("other")
@@ -59,7 +58,7 @@ def load(step: Step) -> Tensor:
         # Buffer loads and asynchronous copies fill with zeros, and passes rely on it.
         is_plain = step.op.name == "tt.load"
         others = run.poison((), element) if is_plain else Tensor(from_numbers(0, element))
-    return filled(active, run.memory.load(addresses, element), others)
+    return filled(active, run.load(addresses, element), others)
 
 
 @runs(Meaning.LOAD)
@@ -86,7 +85,7 @@ def _read_modify_write(step: Step) -> list[Tensor]:
 def update(step: Step, kind: str, addresses: Array, values: Tensor, element: Type) -> Tensor:
     """Apply an atomic op and give the old values, which are not known where lanes collide."""
     run = step.run
-    old = run.memory.load(addresses, element)
+    old = run.load(addresses, element)
     if not len(addresses):
         return old
     run.events.append(Event(f"an atomic {kind}", step, addresses, (values,)))
@@ -131,7 +130,7 @@ def _compare_and_swap(step: Step) -> list[Tensor]:
     run, element = step.run, pointee(step)
     active, addresses = active_lanes(step)
     expected, values = step["expected"][active], step["value"][active]
-    old = run.memory.load(addresses, element)
+    old = run.load(addresses, element)
     if len(addresses):
         run.events.append(Event("an atomic compare-and-swap", step, addresses, (expected, values)))
     collisions = _collisions(sharing(addresses))

@@ -108,7 +108,7 @@ def _read(step: Step) -> Tensor:
     inside, addresses, element = _block(step)
     is_nan = step["descriptor"].pads_with_nan and float_format(element)
     padding = Tensor(from_numbers(np.nan if is_nan else 0, element))
-    return filled(inside, step.run.memory.load(addresses, element), padding)
+    return filled(inside, step.run.load(addresses, element), padding)
 
 
 def _write(step: Step, block: Tensor) -> None:

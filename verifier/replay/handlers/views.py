@@ -44,7 +44,6 @@ def moves(form: Form) -> list[Move]:
     return [_move(index_map, shape_of(form.result_types[0])) for index_map in maps]
 
 
-@lru_cache(maxsize=64)
 def _move(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
     if not index_map:
         return lambda source: np.broadcast_to(source.reshape(()), shape)
@@ -55,12 +54,12 @@ def _move(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
         if result_bit >= 0:
             columns[result_bit] |= 1 << source_bit
     fixed = sum(1 << bit for bit, origin in enumerate(index_map) if origin == ONE)
-    index = _indices(tuple(columns), shape) | fixed
-    return lambda source: source.ravel()[index]
+    return lambda source: source.ravel()[_indices(tuple(columns), shape, fixed)]
 
 
-def _indices(matrix: Matrix, shape: tuple[int, ...]) -> Array:
-    return np.asarray(apply_wordwise(matrix, np.arange(prod(shape))).reshape(shape))
+@lru_cache(maxsize=32)
+def _indices(matrix: Matrix, shape: tuple[int, ...], fixed: int = 0) -> Array:
+    return np.asarray(apply_wordwise(matrix, np.arange(prod(shape))) | fixed).reshape(shape)
 
 
 def _reordered(step: Step, source: Tensor) -> Tensor:

@@ -1,0 +1,252 @@
+"""Random well-typed TTGIR.
+
+`kernel(seed, style)` draws what the kernel computes from `seed`, and from `style` all that leaves
+that alone: encodings, and the order of loop arguments and of commutative operands.
+"""
+
+from math import prod
+
+from kernel_writer import COMMUTATIVE, ORDERED, SHAPES, Kind, Value, Writer, blocked, listed, sliced
+
+from verifier.encodings import full_spelling, reorder_map
+from verifier.encodings.inference import infer_reshape
+from verifier.grammar import parse_type
+
+HEADER = """module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "cuda:80", "ttg.threads-per-warp" = 32 : i32} {
+tt.func public @kernel(%p0: !tt.ptr<i32>, %p1: !tt.ptr<i32>, %p2: !tt.ptr<i32>, %q0: !tt.ptr<f32>, %q1: !tt.ptr<f32>, %n: i32, %m: i32) {"""
+
+
+class Generator(Writer):
+    """Each `make_` method is one kind of statement, and gives the values that it defines."""
+
+    depth = 0
+
+    def statements(self, count):
+        weights = {
+            "arithmetic": 5,
+            "store": 2,
+            "load": 2,
+            "reduce": 2,
+            "reshape": 2,
+            "for": 2,
+            "if": 2,
+        }
+        names = sorted(name for name in dir(self) if name.startswith("make_"))
+        if self.depth > 1:
+            names = [name for name in names if name[5:] not in ("for", "if", "while", "row_loop")]
+        self.depth += 1
+        for name in self.pick.choices(names, [weights.get(name[5:], 1) for name in names], k=count):
+            self.scope += getattr(self, name)()
+        self.depth -= 1
+
+    def make_arithmetic(self):
+        kind = self.some_kind()
+        op = self.pick.choice(COMMUTATIVE[kind.element] + ORDERED[kind.element] * 2)
+        return [self.binary(op, self.operand(kind), self.operand(kind))]
+
+    def make_division(self):
+        kind = self.some_kind().of("i32")
+        op = self.pick.choice(["divsi", "remsi", "divui", "remui", "shli", "shrsi", "shrui"])
+        return [self.binary(op, self.operand(kind), self.constant(self.pick.randint(1, 8), kind))]
+
+    def make_widening(self):
+        kind = self.some_kind().of("i32")
+        wide = self.cast(
+            self.pick.choice(["arith.extsi", "arith.extui"]),
+            self.operand(kind),
+            kind.of("i64"),
+            arrow="to",
+        )
+        shifted = self.binary("shrsi", wide, self.constant(self.pick.randrange(3), wide.kind))
+        return [self.cast("arith.trunci", shifted, kind, arrow="to")]
+
+    def make_select(self):
+        kind = self.some_kind()
+        condition = self.condition(self.pick.choice([kind, Kind((), "i32")]))
+        return [self.selected(condition, self.operand(kind), self.operand(kind))]
+
+    def make_splat(self):
+        kind = self.some_kind()
+        return [self.splat(self.operand(Kind((), kind.element)), kind)]
+
+    def make_broadcast(self):
+        return [self.stretched(self.operand, self.some_kind(SHAPES[5:]), self.pick.randrange(2))]
+
+    def make_transpose(self):
+        shape, element, _ = self.some_kind(SHAPES[5:8])
+        per_thread, threads, order = self.tiling(2)
+        source = self.operand(Kind(shape, element, blocked(per_thread, threads, order)))
+        kind = Kind(shape[::-1], element, blocked(per_thread[::-1], threads[::-1], order[::-1]))
+        return [self.cast("tt.trans", source, kind, " {order = array<i32: 1, 0>}")]
+
+    def make_reshape(self):
+        source = self.operand(self.some_kind(SHAPES[3:]))
+        size, old = prod(source.kind.shape), parse_type(str(source.kind))
+        shape = self.pick.choice([s for s in SHAPES if prod(s) == size and s != source.kind.shape])
+        kind = Kind(shape, source.kind.element, full_spelling(infer_reshape(old, shape)))
+        if self.pick.random() < 0.6:
+            return [self.cast("tt.reshape", source, kind)]
+        others = (self.laid_out(*kind[:2]) for _ in range(8))
+        kind = next((x for x in others if reorder_map(old, parse_type(str(x)))), kind)
+        return [self.cast("tt.reshape", source, kind, " allow_reorder")]
+
+    def make_join_and_split(self):
+        (size,), element, _ = self.some_kind(SHAPES[1:5])
+        per_thread = self.style.choice([1, 2])
+        half = Kind((size,), element, blocked([per_thread], [32], [0]))
+        pair = Kind((size, 2), element, blocked([per_thread, 2], [32, 1], [1, 0]))
+        halves = [self.operand(half), self.operand(half)]
+        joined = self.emit(f"tt.join {listed(halves, 'name')} : {half} -> {pair}", pair)
+        doubled = self.binary(COMMUTATIVE[element][0], joined, self.operand(pair))
+        halves = [Value(self.name(), half), Value(self.name(), half)]
+        self.lines.append(f"{listed(halves, 'name')} = tt.split {doubled.name} : {pair} -> {half}")
+        return halves
+
+    def make_reduce(self):
+        source = self.operand(self.some_kind(SHAPES[1:]))
+        axis = self.pick.randrange(len(source.kind.shape))
+        op, kind = self.pick.choice(
+            [("reduce", sliced(source.kind, axis))] * 3 + [("scan", source.kind)]
+        )
+        return [
+            self.collective(op, source, axis, kind, self.pick.choice(COMMUTATIVE[kind.element]))
+        ]
+
+    def make_load(self):
+        words = " {isVolatile = true}" if self.pick.random() < 0.1 else ""
+        return [self.load(self.some_kind(), self.pick.random() < 0.5, words)]
+
+    def make_store(self):
+        self.store(self.operand(self.some_kind()))
+        return []
+
+    def make_atomic(self):
+        kind = self.some_kind().of("i32")
+        operands = [self.pointers(kind), self.operand(kind), self.condition(kind)]
+        head = f"tt.atomic_rmw {self.pick.choice(['add', 'max', 'xor'])}, relaxed, gpu"
+        old = self.emit(
+            f"{head}, {listed(operands, 'name')} : ({listed(operands, 'kind')}) -> {kind}", kind
+        )
+        return [self.selected(operands[2], old, operands[1])]
+
+    def make_staging(self):
+        """A value goes through shared memory, and may be overwritten there."""
+        kind = self.some_kind(SHAPES[5:])
+        shared = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
+        memory = f"!ttg.memdesc<{kind.shape[0]}x{kind.shape[1]}x{kind.element}, {shared}, #ttg.shared_memory, mutable>"
+        buffer = self.emit(
+            f"ttg.local_alloc {self.operand(kind).name} : ({kind}) -> {memory}", memory
+        )
+        loaded = [self.cast("ttg.local_load", buffer, self.laid_out(*kind[:2]))]
+        if self.pick.random() < 0.5:
+            self.lines.append(
+                f"ttg.local_store {self.operand(kind).name}, {buffer.name} : {kind} -> {memory}"
+            )
+            loaded.append(self.cast("ttg.local_load", buffer, kind))
+        return loaded
+
+    def results(self, kinds):
+        """Names for what a loop or a branch carries, and a function that lists them as it does."""
+        order = self.style.sample(range(len(kinds)), len(kinds))
+        return [Value(self.name(), kind) for kind in kinds], lambda values: [
+            values[at] for at in order
+        ]
+
+    def body(self, kinds, arranged, *first):
+        self.statements(self.pick.randint(1, 3))
+        values = [*first, *arranged([self.operand(kind) for kind in kinds])]
+        self.lines.append(f"scf.yield {listed(values, 'name')} : {listed(values, 'kind')}")
+
+    def carried(self):
+        kinds = [self.some_kind() for _ in range(self.pick.randint(1, 2))]
+        return kinds + kinds[:1] * self.pick.randrange(2)
+
+    def open_loop(self, results, inits, arranged):
+        index = Value(self.name(), Kind((), "i32"))
+        lower, step = (
+            self.constant(self.pick.choice([0, 0, 1]), index.kind),
+            self.constant(self.pick.choice([1, 1, 2]), index.kind),
+        )
+        upper = (
+            self.pick.choice(["%n", "%m", None])
+            or self.constant(self.pick.randrange(4), index.kind).name
+        )
+        arguments = [Value(self.name(), init.kind) for init in inits]
+        pairs = ", ".join(
+            arranged([f"{x.name} = {init.name}" for x, init in zip(arguments, inits, strict=True)])
+        )
+        head = f"{listed(arranged(results), 'name')} = scf.for {index.name} = {lower.name} to {upper} step {step.name}"
+        self.lines.append(
+            f"{head} iter_args({pairs}) -> ({listed(arranged(results), 'kind')}) : i32 {{"
+        )
+        return [index, *arguments]
+
+    def make_for(self):
+        kinds = self.carried()
+        results, arranged = self.results(kinds)
+        with self.region(
+            *self.open_loop(results, [self.operand(kind) for kind in kinds], arranged)
+        ):
+            self.body(kinds, arranged)
+        self.lines.append("}")
+        return results
+
+    def make_row_loop(self):
+        """What the thread-locality pass looks for."""
+        tile = Kind((16, 16), "f32", blocked([1, 2], [8, 4], [1, 0]))
+        results, arranged = self.results([sliced(tile, 1)])
+        combiner = self.pick.choice(COMMUTATIVE["f32"])
+        index, total = self.open_loop(
+            results, [self.constant(self.pick.randrange(3), results[0].kind)], arranged
+        )
+        with self.region(index):
+            rows = self.collective("reduce", self.load(tile, masked=False), 1, total.kind, combiner)
+            self.lines.append(f"scf.yield {self.binary(combiner, total, rows).name} : {total.kind}")
+        self.lines.append("}")
+        self.store(results[0])
+        return []
+
+    def make_if(self):
+        kinds = self.carried()
+        results, arranged = self.results(kinds)
+        condition = self.condition(Kind((), "i32"))
+        self.lines.append(
+            f"{listed(arranged(results), 'name')} = scf.if {condition.name} -> ({listed(arranged(results), 'kind')}) {{"
+        )
+        for end in ("} else {", "}"):
+            with self.region():
+                self.body(kinds, arranged)
+            self.lines.append(end)
+        return results
+
+    def make_while(self):
+        kinds, counter = self.carried(), Kind((), "i32")
+        results, arranged = self.results(kinds)
+        inits = [self.constant(0, counter), *arranged([self.operand(kind) for kind in kinds])]
+        types = listed(inits, "kind")
+        tested = [Value(self.name(), init.kind) for init in inits]
+        pairs = ", ".join(f"{x.name} = {init.name}" for x, init in zip(tested, inits, strict=True))
+        self.lines.append(
+            f"{self.name()}, {listed(arranged(results), 'name')} = scf.while ({pairs}) : ({types}) -> ({types}) {{"
+        )
+        goes_on = self.emit(f"arith.cmpi slt, {tested[0].name}, %m : i32", counter.of("i1"))
+        self.lines += [
+            f"scf.condition({goes_on.name}) {listed(tested, 'name')} : {types}",
+            "} do {",
+        ]
+        trip, *arguments = (Value(self.name(), kind) for kind in (counter, *kinds))
+        self.lines.append(
+            f"^bb0({', '.join(f'{x.name}: {x.kind}' for x in (trip, *arranged(arguments)))}):"
+        )
+        with self.region(trip, *arguments):
+            self.body(kinds, arranged, self.binary("addi", trip, self.constant(1, counter)))
+        self.lines.append("}")
+        return results
+
+
+def kernel(seed, style=0):
+    generator = Generator(seed, style)
+    generator.statements(generator.pick.randint(2, 8))
+    for value in generator.scope[2:][-3:]:
+        generator.store(value)
+    return "\n".join([HEADER, *generator.lines, "tt.return", "}", "}", ""])
