@@ -1,5 +1,8 @@
 """AMD's dialect. Where releases print an op differently, each form is listed."""
 
+from collections.abc import Callable, Sequence
+
+from verifier.ir.types import MemDescType, Type
 from verifier.ops.meanings import Meaning
 from verifier.ops.spec import Effect, op
 from verifier.ops.tt import ARROW, ATOMIC_ENUMS
@@ -78,8 +81,20 @@ op(
     placed=True,
 )
 
-# Offsets and predicates moved to `update_tensor_descriptor` in 3.8, so the generic operand order
-# differs by release: the descriptor and the buffer are found by their types.
+
+def _around_buffer(leading: int, has_predicate: bool) -> Callable[[Sequence[Type]], list[int]]:
+    """Offsets and predicates moved to `update_tensor_descriptor` in 3.8, and generic text stopped
+    counting the operands. The types still tell: offsets stand before the buffer, a barrier last.
+    """
+
+    def segments(types: Sequence[Type]) -> list[int]:
+        buffer, *barriers = [n for n, t in enumerate(types) if isinstance(t, MemDescType)] or [0]
+        predicates = [len(types) - buffer - 1 - len(barriers)] * has_predicate
+        return [*[1] * leading, buffer - leading, 1, *predicates, len(barriers)]
+
+    return segments
+
+
 _BARRIER = "< barrier = $barrier >"
 _PREDICATE = "< < pred = > $predicate >"
 op(
@@ -87,12 +102,14 @@ op(
     "descriptor:D indices*:i32 buffer:M predicate?:_ barrier?:B -> tok?",
     f"$descriptor < [ $indices* ] > into $buffer {_PREDICATE} {_BARRIER} : D B? -> M",
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
+    segments=_around_buffer(1, has_predicate=True),
 )
 op(
     "amdg.async_tdm_copy_local_to_global",
     "descriptor:D indices*:i32 buffer:M barrier?:B -> tok?",
     f"$descriptor < [ $indices* ] > from $buffer {_BARRIER} : M B? -> D",
     effect=Effect.ANY,
+    segments=_around_buffer(1, has_predicate=False),
 )
 op(
     "amdg.async_tdm_gather async_tdm_scatter",
@@ -100,12 +117,14 @@ op(
     f"$descriptor [ $rows $column? ] to $buffer {_PREDICATE} {_BARRIER} : X M B? -> D",
     f"$descriptor [ $rows $column? ] from $buffer {_PREDICATE} {_BARRIER} : X M B? -> D",
     effect=Effect.ANY,
+    segments=_around_buffer(2, has_predicate=True),
 )
 op(
     "amdg.async_tdm_fused_copy_global_to_local",
     "descriptors*:D buffers*:M -> tok?",
     "$descriptors* into $buffers* : D* -> M*",
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
+    segments=lambda types: [len(types) // 2] * 2,
 )
 op(
     "amdg.update_tensor_descriptor",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from verifier.encodings import (
     LinearLayout,
@@ -18,7 +18,7 @@ from verifier.encodings import (
 )
 from verifier.encodings.gf2 import identity
 from verifier.encodings.layout import Coordinates, unflatten
-from verifier.findings import Excerpt, Finding, Table, Verdict
+from verifier.findings import Excerpt, Finding, Grid, Table, Verdict
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType, ShapedType, TensorType, Type
@@ -161,12 +161,14 @@ def _with_witness(finding: Finding, found: ShapedType, wanted: ShapedType) -> Fi
     return replace(
         finding,
         tables=(Table(("", "element", *inputs), rows),),
-        grids=tuple(
-            ownership_grid(layout, f"encoding {side}", element, _GRID_WINDOW)
-            for side, layout in layouts.items()
-        ),
+        grids=tuple(_grid(side, layout, element) for side, layout in layouts.items()),
         counterexample={**finding.counterexample, **witness},
     )
+
+
+@lru_cache(maxsize=64)
+def _grid(side: str, layout: LinearLayout, element: Coordinates) -> Grid:
+    return ownership_grid(layout, f"encoding {side}", element, _GRID_WINDOW)
 
 
 def _first_difference(first: LinearLayout, second: LinearLayout) -> Coordinates | None:

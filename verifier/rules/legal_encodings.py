@@ -48,8 +48,8 @@ def encodings_are_legal(module: Module, context: Context) -> Iterator[Finding]:
     """Every tensor and every buffer has an encoding that gives it a layout.
 
     The encoding has the type's rank, its parameters are in range, and it is of the right kind: a
-    register encoding for a tensor, one of its own memory for a buffer. A `slice` needs a parent of rank
-    2 or more: reducing a tensor of rank 1 gives a scalar, which has no encoding.
+    register encoding for a tensor, one of its own memory for a buffer. A `slice` needs a parent of
+    rank 2 or more: reducing a tensor of rank 1 gives a scalar, which has no encoding.
 
     To fix it, infer the encoding again after changing a type's rank or shape. Encodings that are
     not modelled, and those that Gluon has yet to resolve, are left alone; descriptors have rules of
