@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from verifier.buffers.forms import meaning_of
-from verifier.buffers.outline import outline, private_views, written_view
+from verifier.buffers.outline import excerpt_of, outline
+from verifier.buffers.state import Reading
+from verifier.buffers.targets import on_target
 from verifier.buffers.trace import UndecidedError
-from verifier.findings import Excerpt, Finding, Values, Verdict
-from verifier.ir.attributes import Named
-from verifier.ir.module import Module, Op, Value
-from verifier.ops.buffers import BufferMeaning
+from verifier.findings import Finding, Values, Verdict
+from verifier.ir.module import Module, Op
 from verifier.ops.meanings import Meaning
 from verifier.rules import concat_pages as rules
 from verifier.rules.comparison import Comparison
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from verifier.buffers.proving import Doubt, Proof
 
 SNAPSHOT = "to_tensor takes a snapshot of a buffer, which later writes leave alone"
-_SAFE_TARGETS = ("Ascend910_95", "Ascend950")
 _MOST_DOUBTS = 4
 
 
@@ -40,7 +39,7 @@ def compare_modules(before: Module, after: Module, solver: Solver) -> Comparison
         return Comparison(Values.UNCHANGED)
     results = [compare_functions(before, after, name, solver) for name in changed]
     findings = [finding for result in results for finding in result.findings]
-    findings += [warning for name in changed for warning in _on_target(before, after, name)]
+    findings += on_target(after, before)
     values = {result.values for result in results}
     worst = next(each for each in (Values.REFUTED, Values.UNKNOWN, Values.PROVED) if each in values)
     assumptions = {assumption for result in results for assumption in result.assumptions}
@@ -83,10 +82,13 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
 def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
     from verifier.buffers.proving import Proof
 
-    functions = before.functions[name], after.functions[name]
+    functions, reading = (before.functions[name], after.functions[name]), Reading()
     try:
-        proof = Proof(*functions, solver)
+        proof = Proof(*functions, solver, reading)
         finding = _first_fault(before, after, name, proof)
+        if finding and finding.verdict is Verdict.UNKNOWN and proof.before.is_approximate:
+            reading = Reading(is_exact=True)
+            finding = _first_fault(before, after, name, Proof(*functions, solver, reading))
     except UndecidedError as error:
         finding = _undecided(after if error.is_after else before, error.op, str(error))
     except RecursionError:
@@ -94,20 +96,22 @@ def compare_functions(before: Module, after: Module, name: str, solver: Solver) 
     if finding and finding.verdict is Verdict.UNKNOWN:
         return Comparison(Values.UNKNOWN, (finding,))
     is_stale = proof.before.reads_stale or proof.after.reads_stale
-    rests_on_snapshot = is_stale and _holds_with_aliases(*functions, solver) != (finding is None)
+    with_aliases = reading._replace(is_alias=True)
+    rests_on_snapshot = is_stale and _holds(*functions, solver, with_aliases) != (finding is None)
+    assumptions = (SNAPSHOT,) if rests_on_snapshot else ()
     if finding is None:
-        return Comparison(Values.PROVED, assumptions=(SNAPSHOT,) * rests_on_snapshot)
+        return Comparison(Values.PROVED, (), assumptions)
     if rests_on_snapshot:
         note = f"this holds only if {SNAPSHOT}; if it gives an alias, the rewrite is right"
         finding = replace(finding, notes=(*finding.notes, note))
-    return Comparison(Values.REFUTED, (finding,), (SNAPSHOT,) * rests_on_snapshot)
+    return Comparison(Values.REFUTED, (finding,), assumptions)
 
 
-def _holds_with_aliases(before: Op, after: Op, solver: Solver) -> bool:
+def _holds(before: Op, after: Op, solver: Solver, reading: Reading) -> bool:
     from verifier.buffers.proving import Proof
 
     try:
-        return next(Proof(before, after, solver, is_alias=True).doubts(), None) is None
+        return next(Proof(before, after, solver, reading).doubts(), None) is None
     except (UndecidedError, RecursionError):
         return False
 
@@ -162,39 +166,4 @@ def _refutation(
 
 
 def _undecided(module: Module, op: Op, reason: str, *notes: str) -> Finding:
-    excerpt = Excerpt.of(module.source, op.line, underline=op.name)
-    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (excerpt,), notes=notes)
-
-
-def _on_target(before: Module, after: Module, name: str) -> Iterator[Finding]:
-    target = after.attributes.get("hacc.target")
-    target = target.params[0] if isinstance(target, Named) and target.params else target
-    if not isinstance(target, str) or target.startswith(_SAFE_TARGETS):
-        return
-    old, new = _copies(before.functions[name]), _copies(after.functions[name])
-    merged = max(new, key=new.__getitem__, default=None)
-    if merged and new[merged] > 1 and len(new) < len(old):
-        yield Finding(
-            rules.TARGET,
-            Verdict.PROVED,
-            f"buffers are merged for {target}, but the pass is meant only for 910_95 and 950",
-            (
-                Excerpt.of(
-                    after.source, merged.line, f"{new[merged]} copies share it", "memref.alloc"
-                ),
-            ),
-            notes=(
-                "on 910_9362 the generated code loses one of the copies, though the IR is right",
-            ),
-            help="do not run merge-concat-load-buffer for this target",
-        )
-
-
-def _copies(function: Op) -> dict[Value, int]:
-    """How many go into each private alloc that has any."""
-    views, counts = private_views(function), dict[Value, int]()
-    for op in function.walk():
-        view = written_view(op)
-        if view in views and op.form.spec.detail is BufferMeaning.COPY:
-            counts[views[view]] = counts.get(views[view], 0) + 1
-    return counts
+    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (excerpt_of(module, op),), notes=notes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from verifier.buffers.lazy import Lazy, writes
 from verifier.buffers.origins import Cause, Origin, cause_of, last_write
-from verifier.buffers.outline import private_views, written_view
+from verifier.buffers.outline import excerpt_of, private_views, written_view
 from verifier.buffers.picture import tile_grid
 from verifier.buffers.witness import Output, Undefined, Witness
 from verifier.findings import Excerpt, Finding, Table, Verdict
@@ -48,7 +48,7 @@ def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Fi
     rows = [
         (p.name, str(p.type), spell_element(v, 0, p.type)) for p, v in scalars.values() if p in used
     ]
-    tables = (Table(("input", "type", "value"), tuple(rows)),) if rows else ()
+    tables: tuple[Table, ...] = (Table(("input", "type", "value"), tuple(rows)),) if rows else ()
     arguments = [_entry(position, *pair) for position, pair in scalars.items()]
     example: dict[str, Any] = {"function": name, "arguments": arguments}
     if isinstance(fault, Undefined):
@@ -56,7 +56,7 @@ def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Fi
             rules.UNDEFINED,
             Verdict.REFUTED,
             "the after is undefined on an input on which the before is defined",
-            excerpts=(_excerpt(after, fault.op, f"after: {fault.reason}"),),
+            excerpts=(excerpt_of(after, fault.op, f"after: {fault.reason}"),),
             tables=tables,
             counterexample=example | {"undefined": fault.reason},
             function=name,
@@ -66,7 +66,7 @@ def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Fi
     example["output"] |= {fault.kind: fault.number, "offset": fault.position}
     tables += (Table(("output", "before", "after"), (output,)),)
     if fault.position < 0 and fault.kind == "result":
-        place = _excerpt(after, after.functions[name].regions[0][-1].ops[-1], "after")
+        place = excerpt_of(after, after.functions[name].regions[0][-1].ops[-1], "after")
         message = "the rewrite changes the shape of what is returned"
         return Finding(
             rules.VALUES,
@@ -138,28 +138,26 @@ def _spelt(lazy: Lazy, position: int, element: Type) -> str:
         return spell_element(lazy.at(np.array([position])), 0, element)
 
 
-def _excerpt(module: Module, op: Op, label: str) -> Excerpt:
-    return Excerpt.of(module.source, op.line, label, op.name)
-
-
 def _excerpts(
     before: Module, after: Module, name: str, output: Output, cause: Cause, blame: _Blame
 ) -> Iterator[Excerpt]:
-    yield from (_excerpt(after, op, f"after: {label}") for op, label in blame.marks if op)
+    yield from (excerpt_of(after, op, f"after: {label}") for op, label in blame.marks if op)
     stores = [
         last_write(lazy, output.position) if output.kind == "argument" else None
         for lazy in (output.before, output.after)
     ]
     if stores[1]:
-        yield _excerpt(after, stores[1].op, "after: the output is stored here")
+        yield excerpt_of(after, stores[1].op, "after: the output is stored here")
     elif output.kind == "result":
-        yield _excerpt(after, after.functions[name].regions[0][-1].ops[-1], "after: returned here")
+        yield excerpt_of(
+            after, after.functions[name].regions[0][-1].ops[-1], "after: returned here"
+        )
     else:
-        yield _excerpt(after, after.functions[name], "after: nothing stores the output")
+        yield excerpt_of(after, after.functions[name], "after: nothing stores the output")
     if cause.before.write:
-        yield _excerpt(before, cause.before.write.op, f"before: {_gives(cause.before)}")
+        yield excerpt_of(before, cause.before.write.op, f"before: {_gives(cause.before)}")
     elif stores[0]:
-        yield _excerpt(before, stores[0].op, "before: the output is stored here")
+        yield excerpt_of(before, stores[0].op, "before: the output is stored here")
 
 
 def _element(origin: Origin) -> str:
@@ -180,7 +178,7 @@ def _gives(origin: Origin) -> str:
 
 def _blame(function: Op, cause: Cause) -> _Blame:
     old, new = cause.before, cause.after
-    element, writer = _element(new), new.write and new.write.op
+    element, writer = _element(new), new.write.op if new.write else None
     hidden = {op.form.spec.detail: op for op in reversed(new.overwritten())}
     if (old.meaning, new.meaning) == (FILL, ALLOC):
         return _Blame(
@@ -205,7 +203,7 @@ def _blame(function: Op, cause: Cause) -> _Blame:
         )
     if old.meaning is COPY and new.meaning in (FILL, ALLOC):
         left = (writer, _gives(new)) if writer else (new.alloc, f"{element} is never written")
-        message = "an element that was copied is no longer"
+        message = "a copy no longer reaches an element that is read"
         return _Blame(rules.COPY_DIFFERS, message, None, [_missed(function, new, COPY), left])
     if old.meaning is FILL and new.meaning is COPY:
         message = "a copy shows where the before has padding"
@@ -220,8 +218,9 @@ def _blame(function: Op, cause: Cause) -> _Blame:
 
 
 def _missed(function: Op, origin: Origin, meaning: BufferMeaning) -> tuple[Op | None, str]:
-    """The fill or copy that should have written the element: one that did not run, or the nearest."""
-    assert origin.alloc is not None and origin.tile is not None
+    """The op that should have written the element: one that did not run, or the nearest."""
+    assert origin.alloc is not None
+    assert origin.tile is not None
     views, position = private_views(function), origin.tile.position
     ran = {write.op: write.window for write in writes(origin.tile.lazy)}
     ops = [

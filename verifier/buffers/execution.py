@@ -1,4 +1,4 @@
-"""Runs a function on symbols. Both arms of a branch run under their guards, and a loop's body once."""
+"""Runs a function on symbols: both arms of a branch under their guards, a loop's body once."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from verifier.buffers.trace import Trace, all_parts, from_parts, parts_of
 from verifier.ir.module import Op, Region
 from verifier.ir.types import DYNAMIC, I64, INDEX, UNPRINTED, MemRefType, Type
 from verifier.ops.meanings import Meaning
+from verifier.ops.scalars import ScalarOp
 from verifier.semantics.attributes import significant
 from verifier.semantics.elements import constant_of, scalar_head_of
 from verifier.semantics.terms import FALSE, Term, poison
@@ -24,8 +25,9 @@ from verifier.semantics.terms import FALSE, Term, poison
 
 def trace_of(function: Op, setting: Setting) -> Trace:
     state = State(function, setting)
-    (body,) = function.regions[0]
-    trace = state.trace
+    if len(function.regions[0]) != 1 or not function.regions[0][0].ops:
+        raise state.refuse("only a function of one block is modelled", function)
+    (body,), trace = function.regions[0], state.trace
     trace.arguments = [_argument(state, n, value.type) for n, value in enumerate(body.arguments)]
     returned = run_region(state, function.regions[0], trace.arguments)
     state.event(body.ops[-1], "return", all_parts(returned))
@@ -104,9 +106,16 @@ def _pointwise(state: State, op: Op) -> Tile | View:
     if meaning is Meaning.CONSTANT and (term := constant_of(form)):
         return Tile(shape, term)
     if meaning is Meaning.ELEMENTWISE and (head := scalar_head_of(form)):
-        return Tile(shape, space.apply(head, elements))
+        is_costly = bool(shape) and _is_nonlinear(head.data[0])
+        state.trace.is_approximate |= is_costly
+        if state.setting.reading.is_exact or not is_costly:
+            return Tile(shape, space.apply(head, elements))
     name = Name(form.name, (significant(form.attributes), form.operand_types, result))
     return Tile(shape, space.function(name, element_of(result), elements or space.axes(len(shape))))
+
+
+def _is_nonlinear(op: ScalarOp) -> bool:
+    return op.domain == "int" and any(word in op.name for word in ("mul", "div", "rem"))
 
 
 def _chosen(state: State, type_: Type, condition: Term, then: Any, otherwise: Any) -> Tile | View:

@@ -114,8 +114,8 @@ def nest_of(form: Form) -> Nest:
         for access, shape in zip(accesses, shapes, strict=True)
         for pair in zip(access, shape, strict=True)
     }
-    extents = {loop: size for loop, size in sized if loop is not None}
-    if any(size < 1 or extents.get(loop, size) != size for loop, size in sized):  # type: ignore[arg-type]
+    extents = dict(sized)
+    if any(size < 1 or (loop is not None and extents[loop] != size) for loop, size in sized):
         raise ValueError("the shapes are not static, or disagree")
     order = [loop for loop in loops if loop is not None]
     renumbered = [tuple(None if n is None else order.index(n) for n in each) for each in accesses]
@@ -135,7 +135,7 @@ def _accesses(form: Form, source_rank: int, rank: int) -> list[Access]:
     others = tuple(dim for dim in every if dim not in attributes["dimensions"])
     if meaning is BufferMeaning.BROADCAST:
         return [others, every]
-    return [every] * len(form.roles["inputs"]) + [others] * len(form.roles["outputs"])
+    return [*[every] * len(form.roles["inputs"]), *[others] * len(form.roles["outputs"])]
 
 
 def _access(affine_map: Named) -> Access:

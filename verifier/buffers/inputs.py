@@ -12,15 +12,15 @@ from verifier.buffers.lemmas import name_of
 from verifier.buffers.proving import Doubt, Proof
 from verifier.buffers.space import Tile, View, known, subterms
 from verifier.buffers.state import INITIAL_MEMORY
-from verifier.buffers.trace import parts_of
+from verifier.buffers.trace import identity_of, parts_of
 from verifier.ir.types import I1
 from verifier.semantics import floats
 from verifier.semantics.terms import Term, is_integer, width_of
 from verifier.solver import Answer, Formula, Outcome
 
-# Ranges for an integer argument, best first. A zero may hide a difference, as a factor does.
-_SMALLEST = ((0, 0), (1, 1), (0, 16), (0, 2**14))
-_NOT_ZERO = ((2, 2), (1, 16), (1, 2**14))
+# Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
+_SMALLEST = ((0, 2**14), (0, 16), (0, 1), (0, 0))
+_NOT_ZERO = ((1, 2**14), (1, 16), (2, 4))
 
 
 class Input(NamedTuple):
@@ -47,36 +47,36 @@ def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
             [(loop.is_last, counters) for loop, counters in lemmas.iterations],
         )
     )
+    copy_something = [proof.bits(size).value != 0 for size in proof.before.copied_sizes]
     # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
     plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
     if firsts:
         plans.append(([*map(z3.Not, firsts), *lasts], _SMALLEST))
     for on_loops, ranges in plans:
-        wishes = [[wish] for wish in (*_apartness(proof), *on_loops)]
-        wishes += _on_arguments(proof, ranges)
-        yield _input(proof, doubt, _granting(proof, doubt, wishes))
+        wishes = [*_apartness(proof), *on_loops]
+        for position, (low, high) in enumerate(ranges):
+            wishes += _on_arguments(proof, low, high)
+            wishes += copy_something if position == 1 else ()
+        yield _input(proof, doubt, _granting(proof, list(doubt.facts), doubt.outcome, wishes))
 
 
-def _granting(proof: Proof, doubt: Doubt, wishes: Sequence[Sequence[Formula]]) -> Outcome:
-    """A model that meets the first option that it can of each wish, in turn."""
-    best = proof.check(*doubt.facts, *(options[0] for options in wishes))
-    if best.answer is Answer.FAILS:
+def _granting(proof: Proof, facts: list[Formula], best: Outcome, wishes: list[Formula]) -> Outcome:
+    """A model that meets each wish in turn if it can. Those that it meets join `facts`."""
+    outcome = best if best.value(z3.And(wishes)) else proof.check(*facts, *wishes)
+    if outcome.answer is Answer.FAILS:
+        facts += wishes
+        return outcome
+    if len(wishes) == 1:
         return best
-    best, facts = doubt.outcome, list(doubt.facts)
-    for options in wishes:
-        for option in options:
-            outcome = best if best.value(option) else proof.check(*facts, option)
-            if outcome.answer is Answer.FAILS:
-                best = outcome
-                facts.append(option)
-                break
+    for half in (wishes[: len(wishes) // 2], wishes[len(wishes) // 2 :]):
+        best = _granting(proof, facts, best, half)
     return best
 
 
 def _apartness(proof: Proof) -> Iterator[Formula]:
     """The arguments are distinct, and no store writes one address twice."""
     bits, arguments = proof.bits, proof.before.arguments
-    buffers = [_buffer(view) for view in arguments if isinstance(view, View)]
+    buffers = [identity_of(view) for view in arguments if isinstance(view, View)]
     yield z3.And([bits(buffer).value == number for number, buffer in enumerate(buffers)])
     for view in (event.target for event in proof.before.events if event.target):
         if any(known(axis.stride) is None for axis in view.axes):
@@ -87,11 +87,7 @@ def _apartness(proof: Proof) -> Iterator[Formula]:
             yield z3.And(*are_small, *(outer >= inner * size for (outer, inner), size in nested))
 
 
-def _buffer(view: View) -> Term:
-    return parts_of(view)[len(view.shape)].element
-
-
-def _on_arguments(proof: Proof, ranges: Sequence[tuple[int, int]]) -> Iterator[list[Formula]]:
+def _on_arguments(proof: Proof, low: int, high: int) -> Iterator[Formula]:
     used = {value for op in proof.before.function.walk() for value in op.operands}
     parameters = proof.before.function.regions[0][0].arguments
     for position, (parameter, argument) in enumerate(
@@ -101,10 +97,10 @@ def _on_arguments(proof: Proof, ranges: Sequence[tuple[int, int]]) -> Iterator[l
             continue
         type_, value = argument.element.head.type, proof.bits(argument.element).value
         if floats.is_understood(type_):
-            yield [value == floats.to_bits(2.5 + position, type_)]
+            yield value == floats.to_bits(2.5 + position, type_)
         elif is_integer(type_) and type_ is not I1:
             most = 2 ** (width_of(type_) - 1) - 1
-            yield [z3.And(value >= low, value <= min(high, most)) for low, high in ranges]
+            yield z3.And(value >= low, value <= min(high, most))
 
 
 def _input(proof: Proof, doubt: Doubt, outcome: Outcome) -> Input:
@@ -114,7 +110,7 @@ def _input(proof: Proof, doubt: Doubt, outcome: Outcome) -> Input:
         return bits - (bits >> 63 << 64)
 
     arguments = proof.before.arguments
-    owners = {_buffer(view): n for n, view in enumerate(arguments) if isinstance(view, View)}
+    owners = {identity_of(view): n for n, view in enumerate(arguments) if isinstance(view, View)}
     memory: dict[int, dict[int, int]] = {}
     for term in subterms(*doubt.lemmas.terms):
         if name_of(term) == INITIAL_MEMORY and term.args[0] in owners:

@@ -45,7 +45,7 @@ class Window(NamedTuple):
         return found
 
     def inner(self, outer: Array) -> tuple[Array, Array]:
-        """Which of these the window has, and their positions in it. Of two, the later one counts."""
+        """Which of these the window has, and where. Of two places, the later one counts."""
         if not self.size:
             return np.zeros(outer.shape, bool), outer
         steps = Window.whole(self.sizes).strides
@@ -197,7 +197,7 @@ class Computed(Lazy):
 
     def needs(self, positions: Array) -> Array:
         _afford(len(positions) * self.depth)
-        return np.add.outer(positions * self.depth, np.arange(self.depth)).ravel()
+        return np.ravel(np.add.outer(positions * self.depth, np.arange(self.depth)))
 
     def at(self, positions: Array) -> Tensor:
         if self._known is None or not self._knows(positions):

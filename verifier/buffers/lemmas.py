@@ -20,9 +20,11 @@ import z3
 
 from verifier.buffers.obligations import carry_alike
 from verifier.buffers.space import Name, Space, index, subterms
-from verifier.buffers.trace import Fold, Loop, Trace
-from verifier.buffers.views import ZERO
+from verifier.buffers.state import load
+from verifier.buffers.trace import Fold, Loop, Trace, identity_of
+from verifier.buffers.views import ZERO, place_in_buffer
 from verifier.ir.types import INDEX
+from verifier.prover.interpreted import is_interpreted
 from verifier.prover.smt import Translator
 from verifier.semantics.algebra import op_of
 from verifier.semantics.terms import Kind, Term
@@ -153,6 +155,40 @@ class Lemmas:
         ]
         self.iterations.append((loop, counters))
         self.relate(olds, news, (*within, old.head.data.place))
+
+    def frames(self) -> Iterator[Formula]:
+        """A store changes an element of its own buffer only if some index of it has that offset."""
+        space, bits = self._space, self._bits
+        pending = _applications(self.terms, "memory")
+        for read in islice(pending, _MOST_LEMMAS):
+            name, type_ = read.head.data, read.head.type
+            if name not in self._before.epochs:
+                continue
+            (previous, epoch), store = self._before.epochs[name], self._before.events[name.place]
+            *counters, buffer, offset = read.args
+            view = store.target
+            if view is None or type_ is not view.element_type:
+                continue
+            place = dict(zip(epoch.counters, counters, strict=True))
+            place |= {axis: self._variable(axis) for axis in space.axes(len(view.shape))}
+            (address,) = place_in_buffer(space, view)
+            writes = space.within(store.guard, space.inside(view.shape))
+            terms = (writes, address, identity_of(view), *previous.counters)
+            writes, address, target, *earlier = (space.substituted(term, place) for term in terms)
+            old = load(space, previous.name, type_, [*earlier, buffer, offset])
+            new = self._applied(read)
+            is_hit = z3.And(self.holds(writes), bits(address).value == bits(offset).value)
+            changes = z3.Or(self.diverges(old, new), self.diverges(new, old))
+            yield z3.Implies(z3.And(changes, bits(buffer).value == bits(target).value), is_hit)
+            pending += [term for term in _applications([old], "memory") if term not in pending]
+
+    def commutations(self) -> Iterator[Formula]:
+        """Operands are in the order of their age, which need not be the same on both sides."""
+        for term in subterms(*self.terms):
+            is_scalar = term.head.kind is Kind.SCALAR
+            if is_scalar and term.head.data[0].commutative and not is_interpreted(term):
+                swapped = self._space.terms.fresh(term.head, term.args[::-1], 0, 0)
+                yield self._bits(term).value == self._bits(swapped).value
 
     def spread_poison(self) -> list[Formula]:
         """An element of the before's fold is poison if any that goes into it is.

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from verifier.buffers import views
-from verifier.buffers.forms import box_of, kept_dims, nest_of
+from verifier.buffers.forms import box_of, element_of, kept_dims, nest_of
 from verifier.buffers.outline import outline
-from verifier.buffers.space import Name, Tile, View, index
+from verifier.buffers.space import Name, Tile, View, index, known
 from verifier.buffers.state import State
 from verifier.buffers.trace import Fold
 from verifier.buffers.views import ZERO, Box
@@ -37,17 +37,21 @@ def _not_negative(state: State, op: Op, sizes: Sequence[Term]) -> None:
     state.require(op, *(state.space.compute("sle", ZERO, size) for size in sizes))
 
 
-@_case(BufferMeaning.EMPTY)
-def _empty(state: State, op: Op, operands: list[Any]) -> list[Tile]:
+def _poison(state: State, op: Op, operands: list[Any]) -> Tile:
     type_, given = _result_type(op), iter(operands)
     shape = tuple(next(given).element if n == DYNAMIC else index(n) for n in type_.shape)
     _not_negative(state, op, shape)
-    return [Tile(shape, poison(type_.element))]
+    return Tile(shape, poison(type_.element))
+
+
+@_case(BufferMeaning.EMPTY)
+def _empty(state: State, op: Op, operands: list[Any]) -> list[Tile]:
+    return [_poison(state, op, operands)]
 
 
 @_case(BufferMeaning.ALLOC)
 def _alloc(state: State, op: Op, operands: list[Any]) -> list[View]:
-    (contents,), (alloc,), type_ = _empty(state, op, operands), op.results, _result_type(op)
+    contents, alloc, type_ = _poison(state, op, operands), op.results[0], _result_type(op)
     if alloc in state.private:
         state.contents[alloc] = contents
         return [views.whole(alloc, contents.shape, type_.element)]
@@ -91,7 +95,7 @@ def _box(state: State, op: Op, operands: list[Any], shape: Sequence[Term]) -> Bo
 def _part(state: State, op: Op, operands: list[Any], whole: Tile | View) -> View:
     box = _box(state, op, operands, whole.shape)
     if isinstance(whole, Tile):
-        whole = views.whole(ZERO, whole.shape, whole.element.head.type)
+        whole = views.whole(whole.element, whole.shape, element_of(op.form.operand_types[0]))
     return views.narrowed(state.space, whole, box)
 
 
@@ -122,6 +126,7 @@ def _put(state: State, op: Op, operands: list[Any]) -> list[Tile]:
 def _copy(state: State, op: Op, operands: list[Any]) -> list[Tile]:
     source, target = operands
     state.require_equal(op, source.shape, target.shape)
+    state.trace.copied_sizes += [size for size in target.shape if known(size) is None]
     state.write(op, target, state.read(source).element)
     return []
 
@@ -139,7 +144,7 @@ def _fill(state: State, op: Op, operands: list[Any]) -> list[Tile]:
 def _snapshot(state: State, op: Op, operands: list[Any]) -> list[Tile | View]:
     (view,) = operands
     state.snapshots.add(state.alloc_of(view))
-    return [view if state.setting.is_alias else state.read(view)]
+    return [view if state.setting.reading.is_alias else state.read(view)]
 
 
 @_case(BufferMeaning.RESHAPE)

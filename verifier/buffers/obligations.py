@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.buffers import views
 from verifier.buffers.space import Space, Tile
-from verifier.buffers.trace import Event, Loop, Trace, parts_of
+from verifier.buffers.trace import Event, Loop, Trace, identity_of
 from verifier.ir.module import Op
 from verifier.semantics.terms import FALSE, TRUE, Term, poison
 
@@ -94,14 +94,11 @@ def _stores(space: Space, store: Event) -> Term:
 
 def _of_stores(space: Space, old: Event, new: Event) -> Iterator[Obligation]:
     """The after may leave out an element that is poison in the before, but may not add one."""
-    assert old.target is not None and new.target is not None
     did, does = _stores(space, old), _stores(space, new)
     doubt = f"this {new.op.name} may write elsewhere"
     yield Obligation(new.op, doubt, does, TRUE, did)
-    places = [
-        [parts_of(view)[len(view.shape)].element, *views.place_in_buffer(space, view)]
-        for view in (old.target, new.target)
-    ]
+    targets = filter(None, (old.target, new.target))
+    places = [[identity_of(view), *views.place_in_buffer(space, view)] for view in targets]
     yield from (Obligation(new.op, doubt, does, *pair) for pair in zip(*places, strict=True))
     was, now = old.parts[0].element, new.parts[0].element
     now = now if does is did else space.select(does, now, poison(now.head.type))

@@ -116,7 +116,7 @@ def _start(lazy: Lazy, output: Output) -> Cursor:
         lazy, position = write.top, int(write.window.inner(np.array([position]))[1][0])
     if not lazy.shape:
         return Cursor(lazy, position, np.array([position]))
-    place = np.unravel_index(position, lazy.shape)
+    place = [int(at) for at in np.unravel_index(position, lazy.shape)]
     reaches = ([0] * len(place) + [2 * _REACH] * 2)[-len(place) :]
     ranges = [
         np.arange(max(at - reach, 0), min(at + reach + 1, size))

@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from verifier.buffers.forms import meaning_of, shape_of
-from verifier.ir.module import Form, Op, Value
+from verifier.findings import Excerpt
+from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemRefType
 from verifier.ops.buffers import BufferMeaning
 from verifier.ops.meanings import Meaning
@@ -16,6 +17,10 @@ from verifier.semantics.attributes import significant
 _VIEWS = (BufferMeaning.SLICE, BufferMeaning.CAST)
 _WRITES = (BufferMeaning.COPY, BufferMeaning.FILL, BufferMeaning.SET)
 _ACCESSES = (*_VIEWS, *_WRITES, BufferMeaning.GET, BufferMeaning.SNAPSHOT)
+
+
+def excerpt_of(module: Module, op: Op, label: str = "") -> Excerpt:
+    return Excerpt.of(module.source, op.line, label, op.name)
 
 
 class Outline(NamedTuple):
@@ -56,7 +61,9 @@ def private_views(function: Op) -> dict[Value, Value]:
     """Each view of an alloc that only modelled ops touch, with that alloc's result."""
     allocs: dict[Value, Value] = {}
     shared: set[Value] = set()
-    pending = [(op, True) for op in reversed(function.regions[0][0].ops)]
+    pending = [
+        (op, True) for op in reversed([op for block in function.regions[0] for op in block.ops])
+    ]
     while pending:
         op, is_run = pending.pop()
         meaning = modelled_as(op) if is_run else None

@@ -10,7 +10,7 @@ from verifier.buffers.execution import trace_of
 from verifier.buffers.lemmas import Lemmas
 from verifier.buffers.obligations import Obligation
 from verifier.buffers.space import Space
-from verifier.buffers.state import Setting
+from verifier.buffers.state import Reading, Setting
 from verifier.buffers.trace import Fold, UndecidedError
 from verifier.ir.module import Op
 from verifier.prover.smt import Translator
@@ -29,7 +29,7 @@ class Doubt(NamedTuple):
 class Proof:
     """Raises `UndecidedError` for a function that it cannot run."""
 
-    def __init__(self, before: Op, after: Op, solver: Solver, is_alias: bool = False) -> None:
+    def __init__(self, before: Op, after: Op, solver: Solver, reading: Reading) -> None:
         self.space = Space()
         self.bits = Translator(self.space.terms)
         self._solver = solver
@@ -37,7 +37,7 @@ class Proof:
         apart: set[tuple[int, int]] = set()
         while True:
             self.before, self.after = (
-                trace_of(function, Setting(self.space, self._folds, apart, is_after, is_alias))
+                trace_of(function, Setting(self.space, self._folds, apart, is_after, reading))
                 for function, is_after in ((before, False), (after, True))
             )
             self._unmatched = obligations.unmatched(self.space, self.before, self.after)
@@ -88,8 +88,9 @@ class Proof:
         if not self._unmatched:
             lemmas.relate([premise, before, *assumed], [premise, after])
         facts = [*lemmas.facts, lemmas.holds(premise), lemmas.diverges(before, after)]
+        facts += lemmas.commutations()
         outcome = self.check(*facts)
-        if outcome.answer is Answer.FAILS and (more := lemmas.spread_poison()):
+        if outcome.answer is Answer.FAILS and (more := [*lemmas.spread_poison(), *lemmas.frames()]):
             facts += more
             outcome = self.check(*facts)
         return Doubt(obligation, lemmas, facts, outcome)

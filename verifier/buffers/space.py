@@ -44,7 +44,7 @@ class View(NamedTuple):
 
 
 class Name(NamedTuple):
-    """What an uninterpreted function stands for. One of a `kind` is told from another by `place`."""
+    """What an uninterpreted function stands for. `place` tells those of one `kind` apart."""
 
     kind: str
     place: Hashable

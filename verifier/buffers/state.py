@@ -14,7 +14,15 @@ from typing import Any, NamedTuple, TypeAlias
 from verifier.buffers import views
 from verifier.buffers.outline import private_views
 from verifier.buffers.space import Name, Space, Tile, View
-from verifier.buffers.trace import Event, Fold, Requirement, Trace, UndecidedError, from_parts
+from verifier.buffers.trace import (
+    Epoch,
+    Event,
+    Fold,
+    Requirement,
+    Trace,
+    UndecidedError,
+    from_parts,
+)
 from verifier.ir.module import Op, Value
 from verifier.ir.types import UNPRINTED, TensorType, Type
 from verifier.semantics.terms import TRUE, Term
@@ -24,18 +32,34 @@ Untyped: TypeAlias = Callable[[Type], Tile | View]
 INITIAL_MEMORY = Name("memory", "initial")
 
 
+def load(space: Space, epoch: Name, type_: Type, place: Sequence[Term]) -> Term:
+    """Only a store can bring poison into memory."""
+    return (space.function if epoch == INITIAL_MEMORY else space.value_or_poison)(
+        epoch, type_, place
+    )
+
+
+class Reading(NamedTuple):
+    """
+    is_alias: read a `to_tensor` where it is used, and not as a snapshot
+    is_exact: tell Z3 what products and quotients of integer tensors are, which it is slow to use
+    """
+
+    is_alias: bool = False
+    is_exact: bool = False
+
+
 class Setting(NamedTuple):
     """
     folds:     each distinct one of both sides, with its number
     apart:     the carried parts, by loop and slot, that are not taken to equal the before's
-    is_alias:  read a `to_tensor` where it is used, and not as a snapshot
     """
 
     space: Space
     folds: dict[Fold, int]
     apart: Collection[tuple[int, int]]
     is_after: bool
-    is_alias: bool
+    reading: Reading
 
 
 class State:
@@ -49,7 +73,7 @@ class State:
         self.guard = TRUE
         self.counters: tuple[Term, ...] = ()
         self.snapshots: set[Value | None] = set()
-        self._epoch: tuple[Name, tuple[Term, ...]] = INITIAL_MEMORY, ()
+        self._epoch = Epoch(INITIAL_MEMORY, ())
 
     def refuse(self, reason: str, op: Op) -> UndecidedError:
         return UndecidedError(reason, op, self.setting.is_after)
@@ -104,7 +128,8 @@ class State:
         return len(self.trace.events) - 1
 
     def next_epoch(self) -> None:
-        self._epoch = Name("memory", len(self.trace.events)), self.counters
+        """It is named for the last event."""
+        self._epoch = Epoch(Name("memory", len(self.trace.events) - 1), self.counters)
 
     def read(self, source: Tile | View) -> Tile:
         if isinstance(source, Tile):
@@ -113,8 +138,7 @@ class State:
             return views.read(self.space, self.contents[source.buffer], source)
         name, counters = self._epoch
         place = [*counters, source.buffer, *views.place_in_buffer(self.space, source)]
-        load = self.space.function if name is INITIAL_MEMORY else self.space.value_or_poison
-        return Tile(source.shape, load(name, source.element_type, place))
+        return Tile(source.shape, load(self.space, name, source.element_type, place))
 
     def write(self, op: Op, target: View, element: Term) -> None:
         alloc = self.alloc_of(target)
@@ -124,7 +148,9 @@ class State:
             self.contents[alloc] = views.written(self.space, old, target, element, self.guard)
         elif views.ZERO not in target.shape:
             self.event(op, "store", [Tile(target.shape, element)], target)
+            previous = self._epoch
             self.next_epoch()
+            self.trace.epochs[self._epoch.name] = previous, self._epoch
 
     @staticmethod
     def alloc_of(view: View) -> Value | None:

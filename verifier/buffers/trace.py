@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from verifier.buffers import views
 from verifier.buffers.forms import element_of, shape_of
-from verifier.buffers.space import Tile, View, index
+from verifier.buffers.space import Name, Tile, View, index
 from verifier.ir.module import Op
 from verifier.ir.types import DYNAMIC, I64, INDEX, MemRefType, Type
 from verifier.semantics.terms import Term
 
 
 class UndecidedError(Exception):
-    """`str(error)` is the reason, as a clause. `op` is its place, on the side that `is_after` says."""
+    """`str(error)` is the reason, and `op` its place, on the side that `is_after` says."""
 
     def __init__(self, reason: str, op: Op, is_after: bool = True) -> None:
         super().__init__(reason)
@@ -61,7 +61,7 @@ class Loop(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """A reduction or a matmul. Its `inputs` are over `rank` axes of the result and then `extents`."""
+    """A reduction or a matmul. Its `inputs` are over `rank` axes of the result, then `extents`."""
 
     key: Hashable
     rank: int
@@ -70,10 +70,18 @@ class Fold(NamedTuple):
     counters: tuple[Term, ...]
 
 
+class Epoch(NamedTuple):
+    """A state of memory: a function of `counters`, a buffer and an offset."""
+
+    name: Name
+    counters: tuple[Term, ...]
+
+
 class Trace:
     """`loops` go by the number of their first event, and `folds` are numbers in `Setting.folds`.
 
-    `reads_stale` says that a buffer is written after a `to_tensor` of it.
+    `epochs` has those before and after each store. `reads_stale` says that a buffer is written
+    after a `to_tensor` of it, and `is_approximate` that an exact reading would know more.
     """
 
     def __init__(self, function: Op) -> None:
@@ -81,9 +89,18 @@ class Trace:
         self.arguments: list[Tile | View] = []
         self.events: list[Event] = []
         self.requirements: list[Requirement] = []
+        self.copied_sizes: list[Term] = []
+        self.epochs: dict[Name, tuple[Epoch, Epoch]] = {}
         self.folds: list[int] = []
         self.loops: dict[int, Loop] = {}
         self.reads_stale = False
+        self.is_approximate = False
+
+
+def identity_of(view: View) -> Term:
+    if not isinstance(view.buffer, Term):
+        raise TypeError("a private alloc is never passed on")
+    return view.buffer
 
 
 def parts_of(value: Tile | View) -> list[Tile]:
@@ -91,9 +108,7 @@ def parts_of(value: Tile | View) -> list[Tile]:
     sizes = [Tile((), size) for size in value.shape]
     if isinstance(value, Tile):
         return [*sizes, value]
-    if not isinstance(value.buffer, Term):
-        raise TypeError("a private alloc is never passed on")
-    numbers = [value.buffer, *value.origin, *(axis.stride for axis in value.axes)]
+    numbers = [identity_of(value), *value.origin, *(axis.stride for axis in value.axes)]
     return [*sizes, *(Tile((), number) for number in numbers)]
 
 

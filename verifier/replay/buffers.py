@@ -1,4 +1,4 @@
-"""Runs triton-ascend's buffer IR. Scalars and control flow are the plain run's; tensors are lazy."""
+"""Runs triton-ascend's buffer IR. Scalars and control flow are as in any run; tensors are lazy."""
 
 from __future__ import annotations
 
@@ -26,8 +26,10 @@ from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
 _MOST_OPS = 200_000
-_CONTROL = (Meaning.FOR, Meaning.WHILE, Meaning.IF, Meaning.YIELD, Meaning.CONDITION, Meaning.CALL)
-_CONTROL += (Meaning.BRANCH, Meaning.INLINE_REGION)  # type: ignore[assignment]
+_CONTROL = (
+    *(Meaning.FOR, Meaning.WHILE, Meaning.IF, Meaning.YIELD, Meaning.CONDITION),
+    *(Meaning.CALL, Meaning.BRANCH, Meaning.INLINE_REGION),
+)
 
 
 class BufferRun(Run):
@@ -123,6 +125,7 @@ def _window(value: Lazy | Memref) -> Window:
 
 def _part(run: BufferRun, step: Step, whole: Lazy | Memref) -> Window:
     form, window = step.op.form, _window(whole)
+    kept: Sequence[int]
     if "indices" in form.roles:
         offsets, kept = [*map(run.number, step.all("indices"))], ()
         sizes = strides = [1] * len(offsets)

@@ -63,8 +63,8 @@ class _CopyDiffers:
     """Each element that is read comes from the same copy of the same memory.
 
     In one buffer, copies that overlap hide each other, and the part of a copy that the concat cut
-    off shows. A copy that was shortened, shifted, or moved past a store or a `to_tensor` is reported
-    here too.
+    off shows. A copy that was shortened, shifted, or moved past a store or a `to_tensor` is
+    reported here too.
 
     Merge only if the source's copies lie inside the inserted box, the dest's lie outside it, and
     all of them come before the `to_tensor` that reads them.
@@ -76,19 +76,8 @@ class _Undefined:
     """The after is defined wherever the before is.
 
     Each subview and slice must lie in its parent, with no negative size; both sides of a copy must
-    have one shape; and no size or condition may be poison. The before is assumed to keep these rules.
+    have one shape; and no size or condition may be poison. The before is assumed to keep to
+    these rules.
 
     Clamp the size that the finding names, as the before does.
-    """
-
-
-@rule(TARGET)
-class _Target:
-    """Buffers are merged only for Ascend 910_95 and 950.
-
-    On 910_9362 the generated code is reported to honour only the copy next to the `to_tensor`, so
-    the rest of the tile reads back as padding although the IR is right. triton-ascend's pipeline
-    leaves the pass out for other targets, but the pass itself does not look at `hacc.target`.
-
-    This is a warning, and changes no verdict. A module that names no target gets none.
     """

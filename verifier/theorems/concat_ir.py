@@ -84,7 +84,7 @@ class _Tile:
 
 def _function(concat: Concat, timed: list[tuple[int, str]], join: list[str]) -> str:
     tile, result = _Tile(concat.shape), f"tensor<{_body(concat.read)}>"
-    buffers = {"source": concat.source, "dest": concat.dest}
+    read, buffers = _spelt_box(concat.read), {"source": concat.source, "dest": concat.dest}
     boxes = [concat.box, concat.read, *(copy.box for copy in concat.copies)]
     parameters = [
         *(
@@ -99,7 +99,7 @@ def _function(concat: Concat, timed: list[tuple[int, str]], join: list[str]) -> 
     body = [
         *(text for _, text in sorted(timed, key=lambda op: op[0])),
         *join,
-        f"%read = tensor.extract_slice %joined{_spelt_box(concat.read)} : {tile.tensor} to {result}",
+        f"%read = tensor.extract_slice %joined{read} : {tile.tensor} to {result}",
         f"return %read : {result}",
     ]
     head = f"func.func @concat({', '.join(dict.fromkeys(parameters))}) -> {result} {{"
