@@ -122,6 +122,7 @@ def test_folded_float_ops(op, name):
     ("name", "largest", "smallest"),
     [
         ("f16", 65504, 2**-24),
+        ("bf16", 255 * 2.0**120, 2.0**-133),
         ("f8E5M2", 57344, 2**-16),
         ("f8E4M3FN", 448, 2**-9),
         ("f8E4M3FNUZ", 240, 2**-10),

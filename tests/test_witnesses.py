@@ -37,7 +37,7 @@ def test_a_load_may_cross_a_store_only_if_buffers_are_disjoint():
     found = witness(*pair, may_overlap=True)
     assert output(found) == ("result 0", "1", "5")
     assert any("alias_of" in argument for argument in found.counterexample["arguments"])
-    assert none(witness(*pair, may_overlap=False)) == "no difference shows on 200 inputs"
+    assert none(witness(*pair, may_overlap=False)) == "no difference shows on 400 inputs"
 
 
 SCALED = f"""{lanes("p", "%x", 16, "f32")}
@@ -71,6 +71,19 @@ def test_the_counterexample_replays():
     runs = [run_on(module(arguments, body), given) for body in (SCALED, after)]
     seen = Observer(*runs, ["%x", "%n"]).first_difference()
     assert (seen.place, seen.before.text, seen.after.text) == output(found)
+
+
+def test_inputs_are_steered_to_the_edge_of_a_comparison():
+    before = """
+      %a = tt.load %x : *i32
+      %c = arith.constant 37 : i32
+      %b = arith.muli %a, %c : i32
+      %d = arith.addi %b, %c : i32
+      %e = arith.muli %c, %c : i32
+      %f = arith.subi %n, %e : i32
+      %r = arith.cmpi slt, %d, %f : i32
+      tt.return %r : i1"""
+    output(witness("%x: *i32, %n: i32", before, before.replace("slt", "sle")))
 
 
 def test_a_hint_finds_what_the_search_cannot():

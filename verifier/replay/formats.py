@@ -81,7 +81,13 @@ class FloatFormat:
     def encode(self, values: Array) -> Array:
         if self.width > 16:
             return values.astype(self._native).view(f"int{self.width}").astype(np.int64)
-        bits = np.searchsorted(self._magnitudes, abs(values)) | np.signbit(values) * self._sign
+        if self.width == 16:
+            # Scaled so that the exponents line up, a float32 holds the bits at its top.
+            single = (abs(values) * 2.0 ** (self.bias - 127)).astype(np.float32).view(np.int32)
+            magnitude = np.minimum(single >> 23 - self.mantissa, len(self._magnitudes))
+        else:
+            magnitude = np.searchsorted(self._magnitudes, abs(values))
+        bits = magnitude | np.signbit(values) * self._sign
         nan = self._sign if self.specials == "fnuz" else self._sign - 1
         return np.where(np.isnan(values), nan, bits)
 

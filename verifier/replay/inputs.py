@@ -18,6 +18,7 @@ from verifier.ir.types import I64, PointerType, ScalarType, TensorType
 from verifier.ops.meanings import Meaning
 from verifier.replay.arguments import Input, Number, Parameter
 from verifier.replay.formats import float_format, from_bits, from_numbers
+from verifier.replay.steering import sources
 
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
@@ -41,9 +42,9 @@ class Inputs:
             t for form in self._forms for t in form.result_types if isinstance(t, TensorType)
         ]
         self._sizes = sorted({n for type_ in tensors for n in type_.shape if n > 1}) or [8]
-        sources, constants = _loop_bounds(modules[0])
+        deciding, constants = _loop_bounds(modules[0])
         arguments = function.regions[0][0].arguments
-        self._bounds = {position for position, value in enumerate(arguments) if value in sources}
+        self._bounds = {position for position, value in enumerate(arguments) if value in deciding}
         self._step = (
             max((abs(int(n)) for n in constants if abs(n) <= self._sizes[-1]), default=1) or 1
         )
@@ -178,20 +179,12 @@ def _constants(forms: Iterable[Form]) -> Iterator[Number]:
 
 def _loop_bounds(module: Module) -> tuple[set[Value], list[Number]]:
     """The values that decide how often loops run, and the constants among them."""
-    pending = [
+    bounds = [
         value
         for op in module.ops
         if op.form.spec.meaning in (Meaning.FOR, Meaning.CONDITION)
         for role in ("lower", "upper", "step", "condition")
         for value in op.operands_in(role)
     ]
-    sources: set[Value] = set()
-    forms = []
-    while pending:
-        value = pending.pop()
-        if value not in sources and isinstance(value.type, ScalarType):
-            sources.add(value)
-            if op := module.definitions.get(value):
-                pending += op.operands
-                forms.append(op.form)
-    return sources, list(_constants(forms))
+    found = sources(module, bounds, lambda value: isinstance(value.type, ScalarType))
+    return found, list(_constants(op.form for op in map(module.definitions.get, found) if op))

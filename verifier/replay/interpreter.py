@@ -143,6 +143,7 @@ class Run:
         self.trapped = False
         self.is_concurrent = False
         self.opaque: list[str] = []
+        self.comparisons: list[Step] = []
         self.decisions: list[Tensor] = []
         self.rival = rival
         self.state: dict[Hashable, Any] = {}
@@ -174,7 +175,7 @@ class Run:
                     raise NotModelledError(f"{op.name} is ill-formed") from error
             if not isinstance(results, Jump):
                 return list(results)
-            block = next(block for block in region if block.label == results.label)
+            block = {block.label: block for block in region}[results.label]
             arguments = results.arguments
 
     def execute(self, step: Step) -> Sequence[Any]:
@@ -228,7 +229,7 @@ class Run:
         data = self.certain(tensor)
         first = data.flat[0]
         if data.ndim and (data != first).any():
-            raise DivergenceError(data == first)
+            raise DivergenceError(data == first) if self.lane_count else ValueError("not a scalar")
         return int(first)
 
     def poison(self, shape: tuple[int, ...], element: Type) -> Tensor:

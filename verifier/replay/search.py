@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from verifier.findings import Finding
 from verifier.ir.module import Module
+from verifier.replay.arguments import Input
 from verifier.replay.inputs import Inputs
 from verifier.replay.interpreter import ILL_FORMED, MOST_WORK
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
+from verifier.replay.steering import Steering
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.support import unsupported
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials
 
-MOST_INPUTS = 200
+MOST_INPUTS = 400
+_UNSTEERED = 5
 SEARCH_WORK = 150_000_000
 QUICK_WORK = 4_000_000
 
@@ -61,9 +65,9 @@ def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str
 
 def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Finding | str:
     trials = Trials(before, after, name, terms, MOST_WORK if terms.thorough else QUICK_WORK)
-    inputs = Inputs((before, after), before.functions[name], trials.parameters, terms.may_overlap)
+    most_inputs = MOST_INPUTS if terms.thorough else 1
     agreeing, failures = 0, Counter[str]()
-    for given in islice(inputs.generate(terms.hints), MOST_INPUTS if terms.thorough else 1):
+    for given in islice(_candidates(before, after, trials, terms), most_inputs):
         try:
             witness = trials.attempt(given)
         except (UndefinedError, InconclusiveError) as error:
@@ -75,6 +79,20 @@ def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Fin
         if trials.work > SEARCH_WORK:
             break
     return _why_not(agreeing, failures, list(trials.opaque))
+
+
+def _candidates(
+    before: Module, after: Module, trials: Trials, terms: ReplayTerms
+) -> Iterator[Input]:
+    """Past the first few, each input is followed by itself, steered by the run that it gave."""
+    function = before.functions[trials.name]
+    inputs = Inputs((before, after), function, trials.parameters, terms.may_overlap)
+    steering = Steering(before, function, trials.parameters)
+    for number, given in enumerate(inputs.generate(terms.hints)):
+        trials.comparisons = []
+        yield given
+        if number >= _UNSTEERED and (steered := steering.steered(given, trials.comparisons)):
+            yield steered
 
 
 def _why_not(agreeing: int, failures: Counter[str], opaque: list[str]) -> str:

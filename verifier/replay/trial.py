@@ -12,7 +12,7 @@ from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
 from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Difference, Observer
-from verifier.replay.interpreter import OP_WORK, Run
+from verifier.replay.interpreter import OP_WORK, Run, Step
 from verifier.replay.orders import orders_like
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.terms import ReplayTerms
@@ -37,6 +37,7 @@ class Trials:
         self.parameters = parameters_of(before.functions[name])
         self.work = 0
         self.opaque: dict[str, None] = {}
+        self.comparisons: list[Step] = []  # of the before, on the latest input
         self._modules = before, after
         self._terms = terms
         self._most_work = most_work
@@ -57,6 +58,7 @@ class Trials:
         """
         with np.errstate(all="ignore"):
             plain = self._run(Run, 0, given), self._run(Run, 1, given)
+            self.comparisons = plain[0].comparisons
             if self._observer(*plain).first_difference() is None:
                 return None
             old, new = (Decisions(run.decisions) for run in plain)

@@ -25,6 +25,8 @@ _TF32 = FloatFormat(8, 10, 127)
 def _elementwise(step: Step) -> list[Tensor]:
     detail = step.op.form.spec.detail
     op = detail if isinstance(detail, scalars.ScalarOp) else detail(step.attributes)
+    if "predicate" in step.attributes:
+        step.run.comparisons.append(step)
     return _applied(step, op)
 
 

@@ -1,0 +1,67 @@
+"""Moves an input onto the edge of a comparison, where `<` and `<=` part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from random import Random
+
+import numpy as np
+
+from verifier.ir.module import Module, Op, Value
+from verifier.replay.arguments import Input, Parameter
+from verifier.replay.formats import float_format
+from verifier.replay.interpreter import Step
+
+
+def sources(
+    module: Module, values: Iterable[Value], follows: Callable[[Value], bool]
+) -> set[Value]:
+    """`values` and all that they are computed from, as far as `follows` allows."""
+    found: set[Value] = set()
+    pending = list(values)
+    while pending:
+        value = pending.pop()
+        if value not in found and follows(value):
+            found.add(value)
+            pending += op.operands if (op := module.definitions.get(value)) else []
+    return found
+
+
+class Steering:
+    """It guesses that an operand moves one for one with an argument that it is computed from."""
+
+    def __init__(self, module: Module, function: Op, parameters: list[Parameter]) -> None:
+        self._module = module
+        self._arguments = function.regions[0][0].arguments
+        self._parameters = parameters
+        self._random = Random(0)
+        self._levers: dict[Op, list[tuple[int, int]]] = {}
+
+    def steered(self, given: Input, comparisons: Sequence[Step]) -> Input | None:
+        """`comparisons` are those that the before made on `given`."""
+        if not comparisons:
+            return None
+        step = self._random.choice(comparisons)
+        first, second = np.broadcast_arrays(*(operand.data * 1 for operand in step.operands))
+        lane = self._random.randrange(first.size)
+        gap = first.flat[lane].item() - second.flat[lane].item()
+        levers = self._levers_of(step.op)
+        if not levers or not 0 < abs(gap) < 2**16:
+            return None
+        position, sign = self._random.choice(levers)
+        numbers = list(given.numbers)
+        numbers[position] = tuple(number + sign * gap for number in numbers[position])
+        return given._replace(numbers=tuple(numbers))
+
+    def _levers_of(self, comparison: Op) -> list[tuple[int, int]]:
+        """Arguments, each with the sign by which it closes the gap. Scalars are listed most."""
+        if comparison not in self._levers:
+            levers = self._levers[comparison] = []
+            for operand, sign in zip(comparison.operands, (-1, 1), strict=True):
+                reached = sources(self._module, [operand], lambda value: True)
+                is_float = float_format(operand.type.scalar) is not None
+                for position, parameter in enumerate(self._parameters):
+                    is_alike = is_float == (float_format(parameter.element) is not None)
+                    if is_alike and self._arguments[position] in reached:
+                        levers += [(position, sign)] * (1 + 2 * parameter.is_scalar)
+        return self._levers[comparison]
