@@ -72,7 +72,7 @@ class Cell:
 class Grid:
     """A picture of a tile, or of the window of it that starts at `origin`.
 
-    A report may crop it further, round the `marked` cell, which is counted from the window's corner.
+    A report may crop it further, round the `marked` cell, counted from the window's corner.
     """
 
     title: str

@@ -1,5 +1,6 @@
 """The `layoutcheck` command. Each subcommand is the `command` of the module of its name."""
 
+import gc
 import io
 import signal
 import sys
@@ -57,4 +58,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000, 20, 20)  # snapshots hold no cycles, and are freed without it
     cli(prog_name="layoutcheck")

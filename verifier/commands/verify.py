@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -27,6 +28,7 @@ def command(
 
     Exits with 0 for proved, 1 for refuted, 2 for an error and 3 for unknown.
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # replays are small, and idle threads spin
     with settings.reporting() as report:
         from verifier import api
         from verifier.reports.progress import progress

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from verifier import limits
 from verifier.driver.history import History
@@ -126,6 +127,10 @@ class _LogChecker:
             message = "no module follows this header: the log is cut off or damaged"
             raise InputError(message, section.header_line) from None
 
+    def _add(self, finding: Finding) -> None:
+        kernel = next(filter(None, (section.kernel for section in self._compile.sections)), None)
+        _add(self._report, self._options, replace(finding, function=kernel))
+
     def _check_ending(self) -> None:
         file, sections, report = self._compile.file, self._compile.sections, self._report
         dumps = snapshots(sections)
@@ -141,7 +146,7 @@ class _LogChecker:
             line, evidence = failure or (last.header_line, "")
             name = last.name if last.failed or last.kind == "before" else None
             if not is_explained:
-                _add(report, self._options, compile_failed(file, line, name, evidence))
+                self._add(compile_failed(file, line, name, evidence))
         elif last.is_lowered and not _is_whole(last.source.text):
             line = last.source.first_line + last.source.text.rstrip().count("\n")
             report.add(
@@ -149,7 +154,7 @@ class _LogChecker:
             )
         elif last.kind == "before" and is_layout_pass(last.name):
             if last.name in self._options.passes:
-                _add(report, self._options, output_missing(file, last.header_line, last.name))
+                self._add(output_missing(file, last.header_line, last.name))
         elif last.kind == "before":
             report.skipped["the output of a compile's last pass, which Triton does not print"] += 1
 

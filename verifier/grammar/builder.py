@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from operator import attrgetter
+from typing import NamedTuple
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
 from verifier.grammar.forms import Layout
 from verifier.grammar.patterns import parameters
-from verifier.grammar.statements import Piece, Statement, named_results, whole_layout
+from verifier.grammar.statements import Statement, whole_layout
 from verifier.grammar.tokens import Tokens
 from verifier.ir.module import Block, EarlyUse, Form, Op, Region, Value
 from verifier.ir.types import UNPRINTED, Type
@@ -16,6 +20,7 @@ from verifier.ops import spec_of
 from verifier.ops.meanings import Meaning
 
 _YIELD = Form("scf.yield", spec_of("scf.yield"), {}, (), (), {"values": range(0)})
+_NAME_COUNT = attrgetter("names")
 _REGION_COUNTS = {
     Meaning.FOR: 1,
     Meaning.IF: 2,
@@ -27,34 +32,43 @@ _REGION_COUNTS = {
 }
 
 
-class Builder:
-    """`lines[n]` is where `statements[n]` stands. An error's line counts from 0, as an op's does."""
+class Text(NamedTuple):
+    """Statements, the line of each, and all their value names in order."""
 
-    def __init__(self, statements: Sequence[Statement], lines: Sequence[int]) -> None:
+    statements: list[Statement]
+    lines: Sequence[int]
+    names: list[str]
+
+
+class Builder:
+    """An error's line counts from 0, as an op's does."""
+
+    def __init__(self, text: Text) -> None:
         self.ops: list[Op] = []
         self.early_uses: list[EarlyUse] = []
-        self._statements = statements
-        self._lines = lines
+        self._statements, self._lines, self._names = text
+        self._first_names = list(accumulate(map(_NAME_COUNT, self._statements), initial=0))
         self._closers = self._match_braces()
         self._scope: dict[str, Value] = {}
         self._out_of_scope: dict[str, Value] = {}
         self._waiting: list[EarlyUse] = []
 
     def top_level(self) -> list[Op]:
-        blocks = self._region(0, len(self._statements), [], "")
+        blocks = self._region(0, len(self._statements), [])
         if self._waiting:
             self._resolve(self._out_of_scope, 0, is_last_chance=True)
         return [op for block in blocks for op in block.ops]
 
     def _match_braces(self) -> dict[int, int]:
-        closers, opened = {}, []
+        closers = {}
+        opened: list[int] = []
         for index in [n for n, statement in enumerate(self._statements) if statement.form is None]:
-            piece = self._statements[index].piece
-            if piece.kind == "closing":
+            statement = self._statements[index]
+            if statement.kind == "closing":
                 if not opened:
                     raise InputError("this '}' closes nothing", self._lines[index])
                 closers[opened.pop()] = index
-            if piece.opens:
+            if statement.opens:
                 opened.append(index)
                 if len(opened) > limits.REGION_NESTING:
                     message = f"regions nest past the limit of {limits.REGION_NESTING}"
@@ -63,54 +77,57 @@ class Builder:
             raise InputError("the text ends inside a module: it is cut off", self._lines[-1])
         return closers
 
-    def _region(self, index: int, end: int, arguments: list[Value], label: str) -> Region:
+    def _region(
+        self, index: int, end: int, arguments: list[Value], is_outermost: bool = False
+    ) -> Region:
         statements, lines, scope, all_ops = self._statements, self._lines, self._scope, self.ops
+        names, first_names = self._names, self._first_names
         outer_names, outer_waiting = len(scope), len(self._waiting)
         self._define(arguments)
         ops: list[Op] = []
-        blocks = [Block(label, arguments, ops)]
+        blocks, branches = [Block("", arguments, ops)], False
         while index < end:
             statement = statements[index]
-            form = statement.form
-            if form is not None:
+            if statement.form is not None:
                 # Nearly every line of every snapshot comes this way.
-                line = lines[index]
-                op = Op(form, [], [], line)
-                for name in statement.operands:
-                    op.operands.append(scope.get(name) or self._wait_for(name, op))
-                for name, type_ in statement.results:
-                    value = Value(name, type_, line)
-                    if scope.setdefault(name, value) is not value and name:
+                line, first, type_ = lines[index], first_names[index], statement.result_type
+                op = Op(statement.form, operands := [], [], line)
+                for name in names[first + (type_ is not None) : first + statement.names]:
+                    operands.append(scope.get(name) or self._wait_for(name, op))
+                if type_ is not None:
+                    name = names[first]
+                    if name in scope:
                         raise InputError(f"{name} is defined twice", line)
+                    scope[name] = value = Value(name, type_, line)
                     op.results.append(value)
                 ops.append(op)
                 all_ops.append(op)
-            elif statement.piece.kind == "op":
+            elif statement.kind == "op":
                 op, index = self._compound(index)
+                branches |= bool(op.successors)
                 ops.append(op)
-            elif statement.piece.kind == "label":
+            elif statement.kind == "label":
                 ops = []
                 if not (blocks[0].label or blocks[0].ops or blocks[0].arguments):
                     blocks.pop()
-                blocks.append(Block(statement.piece.head, self._label_arguments(index), ops))
+                blocks.append(Block(statement.head, self._label_arguments(index), ops))
             index += 1
         if len(self._waiting) > outer_waiting:
             self._resolve(scope, outer_waiting)
-        for _ in range(len(scope) - outer_names):
-            name, value = scope.popitem()
-            self._out_of_scope[name] = value
-        if len(blocks) > 1 or (ops and ops[-1].successors):
+        if not is_outermost:
+            self._out_of_scope.update([scope.popitem() for _ in range(len(scope) - outer_names)])
+        if branches:
             _check_labels(blocks)
         return blocks if blocks[0].label or blocks[0].ops or blocks[0].arguments else []
 
     def _compound(self, index: int) -> tuple[Op, int]:
-        """An op with regions or successors, and the index of its last statement."""
+        """An op that is not plain, and the index of its last statement."""
         line, parts = self._lines[index], [index]
         while parts[-1] in self._closers:
             parts.append(self._closers[parts[-1]])
-        names = [name for part in parts for name in self._statements[part].names]
-        pieces = tuple([self._statements[part].piece for part in parts])
-        layout = _layout_at(pieces, line)
+        names = [name for part in parts for name in self._names_in(part)]
+        head = self._statements[index]
+        layout = head.layout or _layout_at(tuple([self._statements[part] for part in parts]), line)
         form = layout.form
         op = Op(form, [], [], line, (), layout.successors)
         for position in layout.operands:
@@ -124,17 +141,18 @@ class Builder:
             arguments = [Value(names[n], type_, self._lines[start]) for n, type_ in typed_names]
             is_isolated = form.spec.isolated is not None and number >= form.spec.isolated
             read = self._isolated_region if is_isolated else self._region
-            regions.append(read(start + 1, parts[number + 1], arguments, ""))
+            regions.append(read(start + 1, parts[number + 1], arguments))
         op.regions = tuple(regions)
-        self._complete(op, self._lines[parts[-1]])
-        op.results = [Value(*typed, line) for typed in named_results(pieces[0], names, form)]
+        if form.spec.meaning in _REGION_COUNTS or form.spec.has_regions:
+            self._complete(op, self._lines[parts[-1]])
+        op.results = [Value(*typed, line) for typed in _named_results(head, names, form)]
         self._define(op.results)
         return op, parts[-1]
 
-    def _isolated_region(self, start: int, end: int, arguments: list[Value], label: str) -> Region:
+    def _isolated_region(self, start: int, end: int, arguments: list[Value]) -> Region:
         outer = self._scope, self._out_of_scope, len(self._waiting)
         self._scope, self._out_of_scope = {}, {}
-        region = self._region(start, end, arguments, label)
+        region = self._region(start, end, arguments, is_outermost=True)
         if len(self._waiting) > outer[2]:
             self._resolve(self._out_of_scope, outer[2])
         if len(self._waiting) > outer[2]:
@@ -160,6 +178,11 @@ class Builder:
             holder = next(iter(op.regions[1][0].ops), op)
             if holder.name == "ttg.warp_specialize.partitions":
                 self.ops.remove(holder)
+                for uses in (self._waiting, self.early_uses):
+                    uses[:] = [
+                        EarlyUse(op, len(op.operands) + u.position) if u.op is holder else u
+                        for u in uses
+                    ]
                 op.regions = (op.regions[0], *holder.regions)
                 op.operands += holder.operands
                 inputs = op.form.operand_types + holder.form.operand_types
@@ -168,15 +191,14 @@ class Builder:
                     op.name, op.form.spec, op.form.attributes, inputs, op.form.result_types, roles
                 )
 
+    def _names_in(self, index: int) -> list[str]:
+        return self._names[self._first_names[index] : self._first_names[index + 1]]
+
     def _label_arguments(self, index: int) -> list[Value]:
-        statement, text = self._statements[index], Tokens()
-        text.add_clause(statement.piece.clause)
-        types: list[Type] = [parameter.type for parameter in parameters(text.tokens)]
-        if len(types) != len(statement.names):
+        names, types = self._names_in(index), _argument_types(self._statements[index])
+        if len(types) != len(names):
             raise InputError("each argument of a block needs a type", self._lines[index])
-        arguments = [
-            Value(*typed, self._lines[index]) for typed in zip(statement.names, types, strict=True)
-        ]
+        arguments = [Value(*typed, self._lines[index]) for typed in zip(names, types, strict=True)]
         self._define(arguments)
         return arguments
 
@@ -203,9 +225,23 @@ class Builder:
                 self._waiting.append(use)
 
 
-def _layout_at(pieces: tuple[Piece, ...], line: int) -> Layout:
+@lru_cache(maxsize=4096)
+def _argument_types(label: Statement) -> list[Type]:
+    text = Tokens()
+    text.add_clause(label.clause)
+    return [parameter.type for parameter in parameters(text.tokens)]
+
+
+def _named_results(head: Statement, names: list[str], form: Form) -> Iterable[tuple[str, Type]]:
+    """Unnamed results get the empty name, which nothing can use."""
+    groups = zip(names, head.results, strict=False)
+    spelt = [f"{name}#{n}" if n else name for name, size in groups for n in range(size)]
+    return zip(spelt or [""] * len(form.result_types), form.result_types, strict=True)
+
+
+def _layout_at(statements: tuple[Statement, ...], line: int) -> Layout:
     try:
-        return whole_layout(pieces)
+        return whole_layout(statements)
     except InputError as fault:
         raise type(fault)(fault.message, line, fault.help) from None
 

@@ -21,16 +21,13 @@ from verifier.ir.attributes import Dictionary, Named, Phrase, Word
 from verifier.ir.module import Form
 from verifier.ir.types import (
     UNPRINTED,
-    DescriptorType,
     FunctionType,
     OpaqueType,
-    PointerType,
-    TensorType,
     Type,
 )
 from verifier.ops import spec_of
 from verifier.ops.meanings import Meaning
-from verifier.ops.signature import TOKEN, Signature, positions
+from verifier.ops.signature import TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
 DYNAMIC_ENTRY = -(2**63)  # MLIR's mark, in `static_sizes` and the like, for an operand's place
@@ -99,9 +96,8 @@ class _Parts:
 
 
 def _as_type(token: Any, is_pointer: bool) -> Type:
-    if is_pointer and isinstance(token, DescriptorType):  # a block pointer with its name elided
-        return PointerType(TensorType(token.shape, token.element, token.encoding), None)
-    return token if isinstance(token, Type) else OpaqueType(token)
+    type_ = token if isinstance(token, Type) else OpaqueType(token)
+    return derived("pointer", type_) if is_pointer else type_
 
 
 def layout_of(name: str, is_generic: bool, text: Tokens, results: int) -> Layout:
@@ -167,7 +163,8 @@ def _custom(spec: OpSpec, parts: _Parts, results: int) -> Layout | None:
     signature = spec.signature
     assert signature is not None
     operands: list[int] = []
-    roles, inputs = {}, []
+    inputs: list[Type] = []
+    roles = {}
     for slot in signature.operands:
         names = parts.roles[slot.role]
         roles[slot.role] = range(len(operands), len(operands) + len(names))

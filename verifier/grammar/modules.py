@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import accumulate
+from functools import cached_property, lru_cache
+from itertools import accumulate, chain
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
-from verifier.grammar.builder import Builder
-from verifier.grammar.outline import without_comments
-from verifier.grammar.statements import Statement, Statements
+from verifier.grammar.builder import Builder, Text
+from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
+from verifier.grammar.statements import MiscountedNamesError, Statements
 from verifier.grammar.values import Aliases
 from verifier.ir.module import Block, Form, Module, Op
 from verifier.ir.source import Source
@@ -23,18 +23,21 @@ _ALIAS = re.compile(r"\s*([#!][\w$-]+)\s*=\s*(loc\()?")
 _MODULE = re.compile(r'\s*(?:module\s*(?:$|[{@]|attributes\b)|"?builtin\.module\b)')
 _FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')
 _LOOSE_OP = re.compile(
-    r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*$)'
+    r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w'
+    r"|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*$)"
 )
 _PARTITION_ON_NEW_LINE = re.compile(r"\n\s*?((?:default|partition\d+[( ].*) \{)(?=\n)")
+_LONGEST_ALIAS = 200  # lines
 _IMPLIED_MODULE = Form("builtin.module", spec_of("builtin.module"), {}, (), (), {})
 
 
+@lru_cache(maxsize=1)
 def essence(text: str) -> str:
     """The text without its comments and most of its locations, on the same lines."""
     end = text.find("\n", text.rfind("}"))
     if end > 0 and _LOCATION_ALIASES.fullmatch(text, end):
         text = text[: end + 1]
-    return _TRAILING_LOCATION.sub("\n", without_comments(text))
+    return without_comments(_TRAILING_LOCATION.sub("\n", text))
 
 
 @lru_cache(maxsize=64)
@@ -53,54 +56,62 @@ class _Reader:
     def __init__(self, source: Source) -> None:
         self.source = source
         text = essence(source.text)
-        if "partition0" in text or "default {" in text:
+        if NAME in text:
+            raise InputError("unexpected NUL character", text.count("\n", 0, text.index(NAME)))
+        if "ttg.warp_yield" in text or "nvws.warp_group" in text:
             text = _PARTITION_ON_NEW_LINE.sub(r" \1\n", text)
         self.text = text
-        self.lines = text.split("\n")
+        nameless, self.names = without_names(text)
+        self.nameless_lines = nameless.split("\n")
         self.definitions: list[tuple[str, str]] = []
         self.definition_lines: list[int] = []
-        self._offsets: list[int] = []
+        self._counted = 0, 0  # a line, and how many names stand above it
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self.lines), initial=0))
 
     def modules(self, in_log: bool) -> Iterator[Module]:
-        loose: tuple[list[Statement], list[int]] = [], []
-        index, in_metadata = 0, False
-        while index < len(self.lines):
-            line = self.lines[index]
-            if not line or line.startswith("#loc") and " = loc(" in line:
+        loose: list[Text] = []
+        lines, index, in_metadata = self.nameless_lines, 0, False
+        while index < len(lines):
+            line = lines[index]
+            if not line or (line.startswith("#loc") and " = loc(" in line):
                 index += 1
             elif in_metadata or line.lstrip().startswith("{-#"):
                 index, in_metadata = index + 1, "#-}" not in line
             elif alias := _ALIAS.match(line):
                 index = index + 1 if alias[2] else self._define(alias[1], index, alias.end())
             elif _MODULE.match(line):
-                builder, ops, index = self._built(index)
-                yield from self._as_modules(builder, ops)
+                module, index = self._module_at(index)
+                yield module
                 if in_log:
                     return
-            elif (_FUNCTION if in_log else _LOOSE_OP).match(line):
-                statements, numbers, index = self._reflowed(index)
-                loose[0].extend(statements)
-                loose[1].extend(numbers)
-                if in_log:
-                    break
+            elif (_FUNCTION if in_log else _LOOSE_OP).match(self.lines[index]):
+                loose.append(self._reflowed(index))
+                index = len(lines) if in_log else loose[-1].lines[-1] + 1
             else:
                 index += 1
-        if loose[0]:
-            builder = Builder(*loose)
-            yield from self._as_modules(builder, builder.top_level())
+        if loose:
+            statements, numbers, names = (list(chain(*parts)) for parts in zip(*loose, strict=True))
+            yield self._built(Text(statements, numbers, names))
 
     def _define(self, name: str, index: int, start: int) -> int:
         self.definition_lines.append(index)
-        parts, depth = [], 0
-        for line in self.lines[index : index + 1000]:
-            parts.append(line[start:])
-            depth += sum(map(line.count, "<[{(")) - sum(map(line.count, ">]})"))
-            depth += line.count("->") + line.count(" >=") - line.count(" <=")
-            start = 0
-            if depth <= 0 and parts[-1].strip():
-                break
-        self.definitions.append((name, " ".join(parts).strip()))
-        return index + len(parts)
+        text = self.nameless_lines[index][start:]
+        end = index + 1
+        if NAME in text or _left_open(text) > 0 or not text:
+            text = self.lines[index][start:]
+            while (_left_open(text) > 0 or not text.strip()) and end < min(
+                index + _LONGEST_ALIAS, len(self.lines)
+            ):
+                text, end = f"{text} {self.lines[end]}", end + 1
+        self.definitions.append((name, text.strip()))
+        return end
 
     def _statements(self) -> Statements:
         try:
@@ -109,30 +120,38 @@ class _Reader:
             fault.line = self.definition_lines[fault.line or 0]
             raise
 
-    def _built(self, start: int) -> tuple[Builder, list[Op], int]:
+    def _module_at(self, start: int) -> tuple[Module, int]:
+        """The module, and the line after it."""
         known = self._statements()
         try:
-            statements = self._printed(start, known)
-            builder = Builder(statements, range(start, start + len(statements)))
-            return builder, builder.top_level(), start + len(statements)
+            try:
+                text = self._printed(start, known)
+            except MiscountedNamesError:
+                text = self._printed(start, known, carefully=True)
+            return self._built(text), text.lines[-1] + 1
         except LimitError:
             raise
         except InputError as fault:
             as_printed = fault
         try:
-            statements, numbers, end = self._reflowed(start)
-            builder = Builder(statements, numbers)
-            return builder, builder.top_level(), end
+            text = self._reflowed(start)
+            return self._built(text), text.lines[-1] + 1
         except InputError as fault:
             # The reading that got further has the better idea of what is wrong.
             raise as_printed if (as_printed.line or 0) >= (fault.line or 0) else fault from None
 
-    def _printed(self, start: int, known: Statements) -> list[Statement]:
+    def _printed(self, start: int, known: Statements, carefully: bool = False) -> Text:
         """One statement to a line, as the compiler prints them."""
-        statements, depth, lines = [], 0, self.lines
+        names: list[str] = []
+        lines: Iterator[str] = map(
+            self.nameless_lines.__getitem__, range(start, len(self.nameless_lines))
+        )
+        if carefully:
+            lines = (_cut_names(self.lines[n], names) for n in range(start, len(self.lines)))
+        statements, depth = [], 0
         try:
-            for index in range(start, len(lines)):
-                statement = known[lines[index]]
+            for line in lines:
+                statement = known[line]
                 statements.append(statement)
                 if statement.depth_change:
                     depth += statement.depth_change
@@ -140,24 +159,33 @@ class _Reader:
                         break
         except InputError as fault:
             raise self._placed(fault, start + len(statements)) from None
-        return statements
+        end = start + len(statements)
+        if not carefully:
+            first = self._names_above(start)
+            names = self.names[
+                first : self._names_above(end) if end + 2 < len(self.nameless_lines) else None
+            ]
+        return Text(statements, range(start, end), names)
 
-    def _reflowed(self, start: int) -> tuple[list[Statement], list[int], int]:
+    def _names_above(self, line: int) -> int:
+        counted, names = self._counted
+        self._counted = line, names + "".join(self.nameless_lines[counted:line]).count(NAME)
+        return self._counted[1]
+
+    def _reflowed(self, start: int) -> Text:
         from bisect import bisect_right
 
         from verifier.grammar import reflow
 
-        if not self._offsets:
-            self._offsets = list(accumulate((len(line) + 1 for line in self.lines), initial=0))
-        known = self._statements()
-        statements, numbers = [], []
+        known, statements, numbers = self._statements(), [], []
+        names: list[str] = []
         for text, offset in reflow.statements(self.text, self._offsets[start]):
             numbers.append(bisect_right(self._offsets, offset) - 1)
             try:
-                statements.append(known[text])
+                statements.append(known[_cut_names(text, names)])
             except InputError as fault:
                 raise self._placed(fault, numbers[-1]) from None
-        return statements, numbers, numbers[-1] + 1
+        return Text(statements, numbers, names)
 
     def _placed(self, fault: InputError, line: int) -> InputError:
         if (
@@ -169,14 +197,26 @@ class _Reader:
         fault.line = line
         return fault
 
-    def _as_modules(self, builder: Builder, ops: list[Op]) -> Iterator[Module]:
+    def _built(self, text: Text) -> Module:
+        builder = Builder(text)
+        ops = builder.top_level()
         if len(ops) == 1 and ops[0].name == _IMPLIED_MODULE.name:
-            yield Module(ops[0], self.source, builder.ops, builder.early_uses)
-        else:
-            root = Op(_IMPLIED_MODULE, [], [], ops[0].line, ([Block("", [], ops)],))
-            yield Module(
-                root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True
-            )
+            return Module(ops[0], self.source, builder.ops, builder.early_uses)
+        root = Op(_IMPLIED_MODULE, [], [], text.lines[0], ([Block("", [], ops)],))
+        return Module(root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True)
+
+
+def _cut_names(statement: str, names: list[str]) -> str:
+    text, found = skeleton(statement, NAME)
+    names += found
+    return text
+
+
+@lru_cache(maxsize=4096)
+def _left_open(text: str) -> int:
+    """How many more brackets the text opens than it closes."""
+    others = text.count("->") + text.count(" >=") - text.count(" <=")
+    return sum(map(text.count, "<[{(")) - sum(map(text.count, ">]})")) + others
 
 
 def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:

@@ -12,6 +12,7 @@ from verifier import limits
 from verifier.errors import InputError
 
 HOLE = "\0"
+NAME = "\0"  # no input holds this character, and no text has both names and holes cut out
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 VALUE = r"%[\w.$-]++(?:#\d++)?"
 LOST_VALUE = r"<<(?:UNKNOWN SSA|NULL) VALUE>>"  # what MLIR prints for a value that is out of reach
@@ -36,12 +37,15 @@ def _locations(depth: int) -> re.Pattern[str]:
 def _holes(depth: int) -> re.Pattern[str]:
     angles = balanced("<", ">", depth, also="->|(?<= )[<>]=|")
     number = r"-?(?:0x[0-9A-Fa-f]++|\d++(?:(?:x\d++)++|\.\d*+(?:[eE][-+]?\d++)?)?)"
+    dictionary = rf"\{{(?:[\w. =:,-]++|{STRING})++\}}"
     named = rf"[#!]?[\w.$]*+{angles}|(?:[#!][\w.$-]++|tensor|dense)\s++{angles}"
-    return re.compile(rf"({STRING}|@[\w.$-]++|(?<![\w.$^])(?:{named}|[#!][\w.$-]++|{number}))")
+    word = rf"(?<![\w.$^])(?:{named}|[#!][\w.$-]++|{number})"
+    return re.compile(rf"({STRING}|{dictionary}|@[\w.$-]++|{word})")
 
 
-_VALUES = re.compile(f"({VALUE})")
+_VALUES = re.compile(r"(%[\w.$-]++(?:#[1-9]\d*+)?)(?:#0)?")  # `%x#0` is `%x`
 _VALUES_OR_STRINGS = re.compile(f"({VALUE}|{LOST_VALUE})|({STRING})")
+_LOCATION = re.compile(r"\bloc\(")
 _COMMENTS = re.compile(f"({STRING})|//.*")
 
 
@@ -49,16 +53,24 @@ def without_comments(text: str) -> str:
     return _COMMENTS.sub(r"\1", text) if "//" in text else text
 
 
-def skeleton(statement: str) -> tuple[str, list[str]]:
-    """The statement without its locations and value names, and those names."""
+def without_names(text: str) -> tuple[str, list[str]]:
+    """`NAME` for all that looks like a value's name, even in a string, and those names."""
+    parts = _VALUES.split(text)
+    return NAME.join(parts[::2]), parts[1::2]
+
+
+def without_locations(statement: str) -> str:
     for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
-        if "loc(" in statement and re.search(r"\bloc\(", statement):
+        if _LOCATION.search(statement):
             statement = _locations(depth).sub(r"\1", statement)
-    if '"' not in statement and "<<" not in statement:
-        parts = _VALUES.split(statement)
-        return "%".join(parts[::2]).strip(), parts[1::2]
-    names = [name for name, _ in _VALUES_OR_STRINGS.findall(statement) if name]
-    return _VALUES_OR_STRINGS.sub(lambda found: found[2] or "%", statement).strip(), names
+    return statement
+
+
+def skeleton(statement: str, mark: str = "%") -> tuple[str, list[str]]:
+    """The statement without its locations and with `mark` for each value's name; those names."""
+    statement = without_locations(statement)
+    names = [name.removesuffix("#0") for name, _ in _VALUES_OR_STRINGS.findall(statement) if name]
+    return _VALUES_OR_STRINGS.sub(lambda found: found[2] or mark, statement).strip(), names
 
 
 def outline(text: str) -> tuple[str, list[str]]:

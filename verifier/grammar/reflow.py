@@ -40,9 +40,9 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
         outside = not open_brackets or open_brackets[-1] == _REGION
         cut = None
         if word == "\n":
-            if not open_brackets and previous not in ("=", ":", "->", ",", "attributes"):
-                if not _CONTINUES.match(text, position):
-                    break
+            is_open = open_brackets or previous in ("=", ":", "->", ",", "attributes")
+            if not is_open and not _CONTINUES.match(text, position):
+                break
             continue
         may_start = outside and token.start() >= operands_end
         if may_start and (op := _OP.match(text, token.start())):
@@ -60,12 +60,9 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
             cut = position
         elif word in ("(", "[", "{", "<"):
             open_brackets.append(word)
-        elif open_brackets and (
-            word in (")", "]", "}") or (word == ">" and open_brackets[-1] == "<")
-        ):
-            if open_brackets.pop() == _REGION:
-                takes_regions.pop()
-                cut = token.start()
+        elif _closes(word, open_brackets) and open_brackets.pop() == _REGION:
+            takes_regions.pop()
+            cut = token.start()
         if cut is not None:
             yield from _statement(text, begin, cut)
             begin = cut
@@ -73,6 +70,12 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
     end = token.start() if token else len(text)
     yield from _statement(text, begin, end)
     yield "", end
+
+
+def _closes(word: str, open_brackets: list[str]) -> bool:
+    return bool(open_brackets) and (
+        word in (")", "]", "}") or (word, open_brackets[-1]) == (">", "<")
+    )
 
 
 def _opens_region(

@@ -1,9 +1,7 @@
-"""From a line of text to a statement, doing the work once for each distinct line and form."""
+"""From the skeleton of a statement to what it says, doing the work once for each distinct one."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,111 +9,138 @@ from verifier import limits
 from verifier.errors import InputError, LimitError
 from verifier.grammar import syntax
 from verifier.grammar.forms import Layout, layout_of
-from verifier.grammar.outline import HOLE, skeleton
+from verifier.grammar.outline import HOLE, NAME, without_locations
 from verifier.grammar.tokens import Tokens
 from verifier.grammar.values import Aliases, fill
+from verifier.ir.attributes import spell
 from verifier.ir.module import Form
 from verifier.ir.types import Type
+from verifier.ops.signature import TypeHole
 from verifier.ops.spec import canonical_name
 
-
-@dataclass(eq=False, slots=True)
-class Piece:
-    """A statement without its names. `results` gives the size of each group of results."""
-
-    kind: str
-    head: str
-    is_generic: bool
-    results: tuple[int, ...]
-    clause: list[Any]
-    opens: bool
-    whole: Layout | None = None  # for an op that has no regions
+_TYPE_HOLES = [TypeHole(position, "") for position in range(64)]
 
 
-@dataclass(eq=False, slots=True)
 class Statement:
-    """`form`, `operands` and `results` are ready for a plain op, with no region or successor."""
+    """A statement without its value names, of which it has `names`.
 
-    piece: Piece
-    names: list[str]
-    depth_change: int = 0
-    form: Form | None = None
-    operands: Sequence[str] = ()
-    results: Sequence[tuple[str, Type]] = ()
+    `results` gives the size of each group of results. `layout` is there for an op with no regions.
+    `form` is there if, besides, its names are at most one result and then its operands in order.
+    """
+
+    __slots__ = (
+        "clause",
+        "depth_change",
+        "form",
+        "head",
+        "is_generic",
+        "kind",
+        "layout",
+        "names",
+        "opens",
+        "result_type",
+        "results",
+    )
+
+    def __init__(
+        self, tree: syntax.Tree, head: str, results: tuple[int, ...], clause: list[Any], names: int
+    ) -> None:
+        self.kind, self.opens, self.is_generic = tree.kind, tree.opens, tree.head == HOLE
+        self.head, self.results, self.clause, self.names = head, results, clause, names
+        self.depth_change = tree.opens - (tree.kind == "closing")
+        self.layout: Layout | None = None
+        self.form: Form | None = None
+        self.result_type: Type | None = None
+
+    def with_types(self, holes: tuple[Any, ...]) -> Statement:
+        """A statement that was read with `TypeHole`s, for the types that stand in them."""
+        assert self.layout is not None
+        old = self.layout.form
+        operands = tuple([t.filled(holes) if type(t) is TypeHole else t for t in old.operand_types])
+        results = tuple([t.filled(holes) if type(t) is TypeHole else t for t in old.result_types])
+        form = Form(old.name, old.spec, old.attributes, operands, results, old.roles)
+        filled = Statement(_PLAIN, self.head, self.results, [], self.names)
+        filled.layout = Layout(form, *self.layout[1:])
+        if self.form is not None:
+            filled.form, filled.result_type = form, results[0] if results else None
+        return filled
 
 
-BLANK = Statement(Piece("blank", "", False, (), [], False), [])
+class MiscountedNamesError(InputError):
+    """Also what becomes of a name that was cut out of a string."""
+
+
+_PLAIN = syntax.Tree("op", "", [], [], False)
+BLANK = Statement(_PLAIN._replace(kind="blank"), "", (), [], 0)
 
 
 class Statements(dict[str, Statement]):
-    """The statement that each line is, under one set of aliases."""
+    """By line, under one set of aliases. A value's name is `NAME`."""
 
     def __init__(self, aliases: Aliases) -> None:
-        self.aliases = aliases
-        self._pieces: dict[str, Piece] = {"": BLANK.piece}
+        self._aliases = aliases
 
     def __missing__(self, line: str) -> Statement:
         if len(line) > limits.LINE_CHARACTERS:
             raise LimitError(f"a line is past the limit of {limits.LINE_CHARACTERS:,} characters")
-        text, names = _skeleton(line)
-        piece = self._pieces.get(text)
-        if piece is None:
-            piece = self._pieces[text] = _piece(*self.aliases.outline(text))
-        layout = piece.whole
-        if layout is None or layout.successors:
-            statement = Statement(piece, names, piece.opens - (piece.kind == "closing"))
-        else:
-            form = layout.form
-            operands = [names[index] for index in layout.operands]
-            if piece.results == (1,):
-                results = [(names[0], form.result_types[0])]
-            else:
-                results = named_results(piece, names, form)
-            statement = Statement(piece, names, 0, form, operands, results)
+        text = line.replace(NAME, "%").strip()
+        if "loc(" in text:
+            text = without_locations(text)
+        statement = _statement(*self._aliases.outline(text)) if text else BLANK
+        if statement.names != line.count(NAME):
+            raise MiscountedNamesError("a '%' that does not start the name of a value")
         self[line] = statement
         return statement
 
 
 @lru_cache(maxsize=50_000)
-def _skeleton(line: str) -> tuple[str, list[str]]:
-    text, names = skeleton(line)
-    # `%x` and `%x#0` are one value.
-    return text, [name.removesuffix("#0") for name in names] if "#0" in line else names
+def _statement(outline: str, holes: tuple[Any, ...]) -> Statement:
+    if len(holes) <= len(_TYPE_HOLES) and outline[-1] != "{" and outline[0] not in "}^":
+        general = [_TYPE_HOLES[n] if isinstance(h, Type) else h for n, h in enumerate(holes)]
+        if template := _template(outline, tuple(general)):
+            return template.with_types(holes)
+    return _read(outline, holes)
 
 
-def named_results(piece: Piece, names: list[str], form: Form) -> list[tuple[str, Type]]:
-    """Unnamed results get the empty name, which nothing can use."""
-    spelt = [
-        f"{name}#{n}" if n else name
-        for name, size in zip(names, piece.results, strict=False)
-        for n in range(size)
-    ]
-    return list(zip(spelt or [""] * len(form.result_types), form.result_types, strict=True))
+@lru_cache(maxsize=20_000)
+def _template(outline: str, holes: tuple[Any, ...]) -> Statement | None:
+    """Ops that differ only in their types are read once, where no attribute holds those types."""
+    try:
+        statement = _read(outline, holes)
+    except InputError:
+        return None
+    layout = statement.layout
+    if layout is None or statement.is_generic or layout.form.spec.has_regions:
+        return None
+    return None if TypeHole.SPELLING in spell(tuple(layout.form.attributes.values())) else statement
 
 
-@lru_cache(maxsize=50_000)
-def _piece(outline: str, holes: tuple[Any, ...]) -> Piece:
+def _read(outline: str, holes: tuple[Any, ...]) -> Statement:
     tree: syntax.Tree = syntax.parse(outline, "statement")
     filling = iter(holes)
     sizes = tuple([next(filling) if is_group else 1 for is_group in tree.results])
     if not all(type(size) is int and 0 < size <= limits.RESULTS_OF_ONE_OP for size in sizes):
         raise InputError(f"an op may have from 1 to {limits.RESULTS_OF_ONE_OP:,} results")
     head = next(filling) if tree.head == HOLE else tree.head
-    if tree.kind == "op" and not (
-        type(head) is str and (tree.head == HOLE or "." in canonical_name(head))
-    ):
+    is_name = type(head) is str and (tree.head == HOLE or "." in canonical_name(head))
+    if tree.kind == "op" and not is_name:
         raise InputError(f"expected an op, found `{head}`")
-    piece = Piece(tree.kind, head, tree.head == HOLE, sizes, fill(tree.clause, filling), tree.opens)
+    statement = Statement(tree, head, sizes, fill(tree.clause, filling), outline.count("%"))
     if tree.kind == "op" and not tree.opens:
-        piece.whole = whole_layout((piece,))
-    return piece
+        statement.layout = layout = whole_layout((statement,))
+        form, results = layout.form, len(layout.form.result_types)
+        is_in_order = layout.operands == tuple(range(results, statement.names))
+        is_plain = results < 2 and not layout.successors and not form.spec.has_regions
+        if is_plain and is_in_order and sizes == (1,) * results:
+            statement.form, statement.result_type = form, next(iter(form.result_types), None)
+    return statement
 
 
 @lru_cache(maxsize=20_000)
-def whole_layout(pieces: tuple[Piece, ...]) -> Layout:
+def whole_layout(parts: tuple[Statement, ...]) -> Layout:
     """The layout of an op, from its head and the text after each of its regions."""
-    head = pieces[0]
+    head = parts[0]
     text = Tokens(first_name=len(head.results))
-    for piece in pieces:
-        text.add_clause(piece.clause, piece.opens)
+    for part in parts:
+        text.add_clause(part.clause, part.opens)
     return layout_of(head.head, head.is_generic, text, sum(head.results))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, v_args
@@ -69,7 +69,7 @@ class _Tuples(Transformer[Token, Any]):
 
 @cache
 def _parser() -> Lark:
-    grammar = files(__package__).joinpath("mlir.lark").read_text()
+    grammar = Path(__file__).with_name("mlir.lark").read_text()
     starts = ["statement", "parameters"]
     return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Tuples())
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from verifier.errors import InputError
 from verifier.grammar.patterns import REGION, Name
 from verifier.ir.attributes import Dictionary, Named, Parenthesized, Phrase, Word
 from verifier.ir.types import ScalarType
 
-_OPEN, _CLOSE = (
-    {tuple: Word("["), Parenthesized: Word("(")},
-    {tuple: Word("]"), Parenthesized: Word(")")},
-)
+_BRACKETS = {tuple: (Word("["), Word("]")), Parenthesized: (Word("("), Word(")"))}
 
 
 class Tokens:
@@ -26,9 +24,9 @@ class Tokens:
         while position < len(items):
             item, following = items[position], items[position + 1 : position + 3]
             position += 1
-            if isinstance(item, Named) and not item.name and _is_properties(item):
-                self.attributes |= item.fields
-            elif isinstance(item, Dictionary):
+            if isinstance(item, Dictionary) or _is_properties(item):
+                if any(key.endswith((".return", ".yield")) for key in item.fields):
+                    raise InputError("expected attributes, found an op")  # a region on one line
                 self.attributes |= item.fields
             elif item == "attributes" and following and isinstance(following[0], Dictionary):
                 continue
@@ -52,17 +50,20 @@ class Tokens:
         elif kind is Phrase:
             for part in item.parts:
                 self._add(part)
-        elif kind in _OPEN:
-            self.tokens.append(_OPEN[kind])
+        elif kind in _BRACKETS:
+            self.tokens.append(_BRACKETS[kind][0])
             for part in item if kind is tuple else item.items:
                 self._add(part)
-            self.tokens.append(_CLOSE[kind])
+            self.tokens.append(_BRACKETS[kind][1])
         else:
             self.tokens.append(item)
 
 
-def _is_properties(item: Named) -> bool:
-    return len(item.params) == 1 and isinstance(item.params[0], Dictionary)
+def _is_properties(item: Any) -> bool:
+    """`<{...}>`"""
+    return (
+        isinstance(item, Named) and not item.name and list(map(type, item.params)) == [Dictionary]
+    )
 
 
 def _is_keyword(key: Any, value: Any) -> bool:

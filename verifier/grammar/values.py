@@ -38,11 +38,12 @@ from verifier.ir.types import (
 )
 
 _SCALAR_TYPE = re.compile(r"[su]?i[1-9]\d{0,3}|index|bf16|f(?:16|32|64|80|128)|f[468]E\w+")
-_SIZES = re.compile(r"\s*(?:(?:\d+|\?)\s*x\s*)*")
+_SIZES = re.compile(r"\s*(?:(?:\d+|[?*])\s*x\s*)*")
 _ALIAS = re.compile(r"[#!][\w$-]++(?![.<])")
 _DESCRIPTORS = {"!tt.tensordesc": False, "!ttng.tensordesc_im2col": True}
 _SHAPED = {"tensor", "memref", "!ttg.memdesc", "", *_DESCRIPTORS}
 _LONGEST_NUMBER = 400
+_WITHOUT_ALIASES: dict[str, Any] = {}  # values that are the same in every snapshot
 
 
 class Aliases:
@@ -84,18 +85,26 @@ class Aliases:
         return shape, tuple([known[hole] if hole in known else self._hole(hole) for hole in holes])
 
     def _hole(self, text: str) -> Any:
+        value = _WITHOUT_ALIASES.get(text)
+        if value is None:
+            value = self._value(text)
+            if len(_WITHOUT_ALIASES) < 50_000 and len(text) < 500 and not _ALIAS.search(text):
+                _WITHOUT_ALIASES[text] = value
+        self._values[text] = value
+        return value
+
+    def _value(self, text: str) -> Any:
         if text[-1] == ">":
             name, sizes, body = _split_angles(text)
-            value = _angled(name, sizes, *self.outline(body))
-        elif _ALIAS.fullmatch(text):
+            return _angled(name, sizes, *self.outline(body))
+        if text[0] == "{":
+            return _dictionary(_parameters(*self.outline(text[1:-1])))
+        if _ALIAS.fullmatch(text):
             raise InputError(
                 f"alias {text} is used but not defined",
                 help=f"include the line `{text} = ...`, which stands above the module",
             )
-        else:
-            value = _literal(text)
-        self._values[text] = value
-        return value
+        return _literal(text)
 
 
 _outline = lru_cache(maxsize=50_000)(outline)
@@ -149,10 +158,10 @@ def _elided_name(sizes: str, params: Sequence[Any]) -> str:
 
 
 def _shape(sizes: str) -> Shape:
-    words = re.findall(r"\d+|\?", sizes)
+    words = re.findall(r"\d+|[?*]", sizes)  # `*`, an unknown rank, is taken as one axis
     if len(words) > limits.RANK:
         raise LimitError(f"rank {len(words)} is past the limit of {limits.RANK}")
-    shape = tuple(DYNAMIC if word == "?" else int(word[:_LONGEST_NUMBER]) for word in words)
+    shape = tuple(DYNAMIC if word in "?*" else int(word[:_LONGEST_NUMBER]) for word in words)
     if prod(size for size in shape if size > 0) > limits.TENSOR_ELEMENTS:
         raise LimitError(f"a shape is past the limit of {limits.TENSOR_ELEMENTS:,} elements")
     return shape
@@ -171,7 +180,9 @@ def _type(name: str, shape: Shape, element: Type, rest: Sequence[Any]) -> Type:
         return MemRefType(shape, element, *((first, second) if is_layout else (None, first)))
     if name in _DESCRIPTORS:
         if isinstance(element, TensorType):  # the spelling up to 3.7
-            shape, element, first = element.shape, element.element, element.encoding
+            return DescriptorType(
+                element.shape, element.element, element.encoding, _DESCRIPTORS[name]
+            )
         return DescriptorType(shape, element, first, _DESCRIPTORS[name])
     allocation = [_shape(str(word)) for word in rest[2:] if word != "mutable"]
     return MemDescType(shape, element, first, second, "mutable" in rest, (*allocation, shape)[0])

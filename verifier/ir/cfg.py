@@ -23,46 +23,61 @@ def predecessors(region: Region) -> dict[Block, list[Block]]:
     return found
 
 
-def reverse_postorder(region: Region) -> list[Block]:
-    """The reachable blocks, each before its successors unless the edge closes a loop."""
+def _depth_first(region: Region) -> tuple[dict[Block, Block], list[Block]]:
+    """Each reachable block with its parent in the search, in preorder; and the postorder."""
     edges = successors(region)
-    finished, seen = [], set(region[:1])
+    parents, finished = {block: block for block in region[:1]}, []
     path = [(block, iter(edges[block])) for block in region[:1]]
     while path:
-        target = next((block for block in path[-1][1] if block not in seen), None)
+        block, targets = path[-1]
+        target = next((each for each in targets if each not in parents), None)
         if target is None:
             finished.append(path.pop()[0])
         else:
-            seen.add(target)
+            parents[target] = block
             path.append((target, iter(edges[target])))
-    return finished[::-1]
+    return parents, finished
+
+
+def reverse_postorder(region: Region) -> list[Block]:
+    """The reachable blocks, each before its successors unless the edge closes a loop."""
+    return _depth_first(region)[1][::-1]
 
 
 def immediate_dominators(region: Region) -> dict[Block, Block]:
     """For the reachable blocks, in reverse postorder. The entry is its own.
 
-    This is the iteration of Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm".
+    This is Lengauer and Tarjan's algorithm, in its simple form. Blocks go by preorder number.
     """
-    order = reverse_postorder(region)
-    number = {block: n for n, block in enumerate(order)}
-    sources = predecessors(region)
-    parents = {block: block for block in order[:1]}
-    changed = True
-    while changed:
-        changed = False
-        for block in order[1:]:
-            known = [source for source in sources[block] if source in parents]
-            # From the latest source back, so that a chain of early exits is climbed only once.
-            common, *others = sorted(known, key=number.__getitem__, reverse=True)
-            for other in others:
-                while common is not other:
-                    if number[common] > number[other]:
-                        common = parents[common]
-                    else:
-                        other = parents[other]
-            changed |= parents.get(block) is not common
-            parents[block] = common
-    return parents
+    parents, finished = _depth_first(region)
+    blocks, sources = list(parents), predecessors(region)
+    number = {block: n for n, block in enumerate(blocks)}
+    semi, best, dominator = (list(number.values()) for _ in range(3))
+    links: dict[int, int] = {}
+
+    def least_on_path(node: int) -> int:
+        """Of the linked ancestors, the one with the least semidominator. It shortens the path."""
+        path = [node]
+        while links.get(path[-1]) in links:
+            path.append(links[path[-1]])
+        for child in reversed(path[:-1]):
+            best[child] = min(best[child], best[links[child]], key=semi.__getitem__)
+            links[child] = links[links[child]]
+        return best[node]
+
+    waiting: dict[int, list[int]] = {}
+    for node in range(len(blocks) - 1, 0, -1):
+        reached = (number[source] for source in sources[blocks[node]] if source in number)
+        semi[node] = min(semi[least_on_path(source)] for source in reached)
+        waiting.setdefault(semi[node], []).append(node)
+        parent = links[node] = number[parents[blocks[node]]]
+        for other in waiting.pop(parent, ()):
+            least = least_on_path(other)
+            dominator[other] = least if semi[least] < semi[other] else parent
+    for node in range(1, len(blocks)):
+        if dominator[node] != semi[node]:
+            dominator[node] = dominator[dominator[node]]
+    return {block: blocks[dominator[number[block]]] for block in reversed(finished)}
 
 
 class Dominators:

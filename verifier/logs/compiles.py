@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -10,7 +9,6 @@ from verifier.errors import InputError
 from verifier.logs.prefixes import Untangler
 from verifier.logs.sections import Section, Splitter
 
-_KERNEL = re.compile(r'tt\.func public @("[^"\n]*"|[\w.$-]+)')
 _HELD_CHARACTERS = 32 * 2**20
 
 
@@ -118,12 +116,7 @@ def _starts_anew(previous: Section, section: Section) -> bool:
         return False
     if has_layouts(old) and not has_layouts(new) and "module" in new:
         return True
-    return _is_another_kernel(old, new)
-
-
-def _is_another_kernel(old: str, new: str) -> bool:
-    kernel = _KERNEL.search(old)
-    return kernel is not None and kernel[0] not in new and _KERNEL.search(new) is not None
+    return None not in (previous.kernel, section.kernel) and str(previous.kernel) not in new
 
 
 def has_layouts(text: str) -> bool:

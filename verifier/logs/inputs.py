@@ -48,7 +48,7 @@ def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[st
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
             reported = 0
-            for block in decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):  # type: ignore[attr-defined]
+            for block in decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):  # type: ignore[union-attr]
                 yield block
                 if on_progress:
                     position = file.tell() if file.seekable() else reported + len(block)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from verifier import limits
@@ -12,6 +13,7 @@ from verifier.ir.source import Source
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
+_KERNEL = re.compile(r'tt\.func public @(?:"([^"\n]*)"|([\w.$-]+))')
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -41,6 +43,11 @@ class Section:
     @property
     def header_line(self) -> int:
         return max(self.source.first_line - 1, 1)
+
+    @cached_property
+    def kernel(self) -> str | None:
+        found = _KERNEL.search(self.source.text)
+        return found[1] or found[2] if found else None
 
     def failure(self) -> tuple[int, str] | None:
         """The line in which the compiler says that it failed, and its text."""

@@ -15,6 +15,7 @@ from verifier.ir.types import (
     I1,
     I32,
     UNPRINTED,
+    DescriptorType,
     OpaqueType,
     PointerType,
     ScalarType,
@@ -40,13 +41,44 @@ def _tensor_of(buffer: Type) -> Type:
     )
 
 
+def _block_pointer(elided: Type) -> Type:
+    """With its name left out, a pointer to a tensor reads like a descriptor."""
+    if isinstance(elided, DescriptorType):
+        return PointerType(TensorType(elided.shape, elided.element, elided.encoding), None)
+    return elided
+
+
 _DERIVED: dict[str, Callable[[Type], Type]] = {
     "bool": lambda type_: type_.with_scalar(I1),
     "i32": lambda type_: type_.with_scalar(I32),
     "val": _pointee,
     "elem": lambda type_: type_.element if isinstance(type_, ShapedType) else type_,
     "tensor": _tensor_of,
+    "pointer": _block_pointer,
 }
+
+
+class TypeHole(Type):
+    """Stands for the type at `position` among the holes of a statement, or one derived from it."""
+
+    __match_args__ = ("position", "function")
+    SPELLING = "<a type>"
+    position: int
+    function: str
+
+    def filled(self, holes: Sequence[Type]) -> Type:
+        return (
+            _DERIVED[self.function](holes[self.position]) if self.function else holes[self.position]
+        )
+
+    def __str__(self) -> str:
+        return self.SPELLING
+
+
+def derived(function: str, type_: Type) -> Type:
+    if isinstance(type_, TypeHole):
+        return TypeHole(type_.position, function)
+    return _DERIVED[function](type_)
 
 
 class Slot(NamedTuple):
@@ -70,7 +102,7 @@ class Slot(NamedTuple):
         types = bound.get(self.variable)
         if types is None or self.expression == self.variable:
             return types
-        return [_DERIVED[self.expression.partition("(")[0]](type_) for type_ in types]
+        return [derived(self.expression.partition("(")[0], type_) for type_ in types]
 
 
 class Signature(NamedTuple):
@@ -95,7 +127,7 @@ def positions(
 ) -> list[range] | None:
     """Share `count` values among `slots`; None if they do not fit.
 
-    Without `segments`, optional slots fill from the left and the first repeating one takes the rest.
+    Without `segments`, optional slots fill from the left and a repeating one takes the rest.
     """
     if segments is None:
         spare = count - sum(not slot.arity for slot in slots)

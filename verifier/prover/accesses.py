@@ -14,7 +14,7 @@ class Accesses:
     def __init__(self, equality: Equality, may_overlap: bool) -> None:
         self._equality, self._may_overlap = equality, may_overlap
 
-    def __call__(self, a: Term, b: Term, facts: Facts) -> bool:
+    def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
         if a.head is not b.head:
             return False
         if a.head.kind is Kind.READ:

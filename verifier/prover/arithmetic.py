@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
 from verifier.ir.types import I1, PointerType
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality, Facts
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.polynomials import Difference, TooLargeError, atoms_of
+from verifier.prover.queries import Preconditions, Query
 from verifier.semantics.terms import Kind, Term, is_integer, width_of
-from verifier.solver import Solver
-
-
-class Preconditions(NamedTuple):
-    """What the before promises: each argument's position and divisibility, and its assumes."""
-
-    arguments: Mapping[Term, tuple[int, int]]
-    promises: list[Term]
+from verifier.solver import Answer, Solver
 
 
 class Arithmetic:
@@ -36,7 +27,7 @@ class Arithmetic:
         self.gave_up = False
         self._offsets_are_exact = offsets_are_exact
 
-    def __call__(self, a: Term, b: Term, facts: Facts) -> bool:
+    def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
         type_ = a.head.type
         if type_ is not b.head.type or not is_integer(type_):
             return False
@@ -47,9 +38,12 @@ class Arithmetic:
             settled = self._by_polynomials(a, b, facts, is_address and self._offsets_are_exact)
             if settled is not None:
                 return settled
-        from verifier.prover.queries import Query
-
-        return Query(self, facts).proves_equal(a, b)
+        query = Query(self.equality, self.solver, self.preconditions, facts)
+        answer = query.refines(a, b)
+        self.gave_up |= answer is Answer.GAVE_UP
+        if query.hint:
+            self.hints.append(query.hint)
+        return answer is Answer.HOLDS
 
     def _by_polynomials(self, a: Term, b: Term, facts: Facts, exact: bool) -> bool | None:
         """None if only the solver can tell."""

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from verifier.ir.types import I1
 from verifier.ops import scalars
-from verifier.ops.index_maps import ONE
+from verifier.ops.index_maps import ONE, ZERO
 from verifier.prover.interpreted import is_interpreted
 from verifier.semantics.algebra import Terms, op_of
 from verifier.semantics.terms import FALSE, TRUE, Kind, Term
@@ -22,6 +22,7 @@ Facts: TypeAlias = frozenset[tuple[Term, bool]]  # conditions known to hold, or 
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
 NO_FACTS: Facts = frozenset()
 _MOST_FACTS = 12
+_MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
 
 class OutOfFuelError(Exception):
@@ -55,7 +56,7 @@ class Equality:
         self._proved: dict[object, None] = {}  # in order, so that it can be rolled back
         self._walk_failed: set[object] = set()
         self._failed: set[object] = set()
-        self._buffers_paired = 0
+        self._buffers_paired = self._open_tactics = 0
 
     def spend(self, fuel: int) -> None:
         self._fuel -= fuel
@@ -78,13 +79,16 @@ class Equality:
             return False
         self.spend(1)
         self._failed.add(key)  # a tactic that comes back to its own pair has made no progress
+        if self._open_tactics >= _MOST_OPEN_TACTICS:
+            raise OutOfFuelError
         x, y = self.resolved(a, facts), self.resolved(b, facts)
-        for tactic in self.tactics:
-            if tactic(x, y, facts):
-                self._failed.discard(key)
-                self._proved[key] = None
-                return True
-        return False
+        self._open_tactics += 1
+        holds = any(tactic(x, y, facts) for tactic in self.tactics)
+        self._open_tactics -= 1
+        if holds:
+            self._failed.discard(key)
+            self._proved[key] = None
+        return holds
 
     def alike(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
         """As `equal`, but with no tactic on this pair itself."""
@@ -172,7 +176,7 @@ class Equality:
             or not carried_level(old) == carried_level(new) == level
         ):
             return False
-        enters = self.terms.enters(*control.args[:2], is_unsigned=control.head.data[1])
+        enters = self.terms.enters(control.args[0], control.args[1], control.head.data[1])
         (_, following), (_, new_following) = (self.recurrence(t, level) or () for t in (old, new))
         return self.resolved(enters, facts) is TRUE and self.equal(following, new_following, facts)
 
@@ -198,8 +202,15 @@ class Equality:
 
     def recurrence(self, term: Term, level: int) -> tuple[Term, ...] | None:
         """The first and the next value of a term that is carried by that loop or constant in it."""
+        if not term.loops >> level:
+            return term, term
+        if term.head.kind is Kind.SELECT and carried_level(term.args[0]) == level:
+            # A carried flag that picks between two values, such as "has the accumulator begun".
+            parts = [part for arg in term.args if (part := self.recurrence(arg, level))]
+            steps = zip(*parts, strict=True) if len(parts) == len(term.args) else ()
+            return tuple([self.terms.apply(term.head, args) for args in steps]) or None
         if carried_level(term) != level:
-            return None if term.loops >> level else (term, term)
+            return None
         if term.head.kind is Kind.CARRIED:
             return term.args
         return tuple([self.terms.view(arg, term.head.data) for arg in term.args[0].args])
@@ -227,8 +238,6 @@ class Equality:
                 and (known := self.truth(term.args[0], facts)) is not None
             ):
                 term = term.args[1 if known else 2]
-            elif (level := carried_level(term)) >= 0 and _is_first_iteration(level, facts):
-                term = (self.recurrence(term, level) or ())[0]
             else:
                 break
             term = self.terms.unfold(term)
@@ -259,19 +268,22 @@ class Equality:
         condition = self.terms.unfold(condition)
         if len(facts) > _MOST_FACTS:
             return False
+        if is_interpreted(condition) and condition.head.kind in (Kind.INDEX, Kind.VIEW):
+            return self._by_halves(a, b, facts, condition.bits.bit_length() - 1)
         for holds in (True, False):
             if not self.equal(a, b, self.given(facts, condition, holds) | {(condition, holds)}):
+                return False
+        return True
+
+    def _by_halves(self, a: Term, b: Term, facts: Facts, bit: int) -> bool:
+        """By cases on one bit of the index, as a join makes them."""
+        for value in (ZERO, ONE):
+            wiring = tuple(value if n == bit else n for n in range((a.bits | b.bits).bit_length()))
+            kept = frozenset([fact for fact in facts if not fact[0].bits >> bit & 1])
+            if not self.equal(self.terms.view(a, wiring), self.terms.view(b, wiring), kept):
                 return False
         return True
 
     def by_either_select(self, a: Term, b: Term, facts: Facts) -> bool:
         select = a if a.head.kind is Kind.SELECT else b
         return select.head.kind is Kind.SELECT and self.by_cases(a, b, facts, select.args[0])
-
-
-def _is_first_iteration(level: int, facts: Facts) -> bool:
-    """A flag that starts as one constant and goes on as the other tells the first iteration."""
-    return any(
-        carried_level(flag) == level and flag.args == ((TRUE, FALSE) if holds else (FALSE, TRUE))
-        for flag, holds in facts
-    )

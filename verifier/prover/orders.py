@@ -50,7 +50,7 @@ def all_free(module: Module) -> Freedom:
 
 
 def _by_size(module: Module) -> dict[object, list[Op]]:
-    found = defaultdict(list)
+    found: dict[object, list[Op]] = defaultdict(list)
     for op in reorders(module):
         result = op.form.result_types[0]
         found[op.name, result.scalar, getattr(result, "size", 1)].append(op)

@@ -110,7 +110,7 @@ class Difference:
             product: Polynomial = {(): factor}
             for atom in monomial:
                 value = values.get(atom, atom)
-                expanded = (
+                expanded: Polynomial = (
                     {(atom,): 1}
                     if value is atom
                     else self._expand(value, self._atoms.is_before(atom))

@@ -1,59 +1,75 @@
-"""One question to Z3 about integer terms, at one symbolic element."""
+"""One question about integer terms, at one symbolic element."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
-import z3
-
-from verifier.prover.arithmetic import Arithmetic
 from verifier.prover.atoms import Atoms
-from verifier.prover.equality import Facts
+from verifier.prover.equality import Equality, Facts
 from verifier.prover.interpreted import is_interpreted
-from verifier.prover.smt import Bits, Translator, any_of
-from verifier.semantics.terms import Kind, Term, width_of
-from verifier.solver import Answer, Formula, Outcome
+from verifier.prover.sampling import Sample
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term, width_of
+from verifier.solver import Answer, Formula, Solver
+
+if TYPE_CHECKING:
+    from verifier.prover.smt import Bits
 
 _FUEL_PER_QUERY = 400
+_SAMPLES = 4
+_LEAST_VALUES = {"tt.get_program_id": 0, "tt.get_num_programs": 1}
+
+
+class Preconditions(NamedTuple):
+    """What the before promises: each argument's position and divisibility, and its assumes."""
+
+    arguments: Mapping[Term, tuple[int, int]]
+    promises: list[Term]
 
 
 class Query:
-    def __init__(self, arithmetic: Arithmetic, facts: Facts) -> None:
-        self._arithmetic, self._equality = arithmetic, arithmetic.equality
-        self._facts = sorted(facts, key=lambda fact: fact[0].number)
-        self._atoms = Atoms(self._equality, facts)
-        self._variables: dict[Term, Formula] = {}
-        self._premises: list[Formula] = []
-        self._translate = Translator(self._equality.terms, self._variable)
+    """`hint` has the scalar arguments of a counterexample, once one is found."""
 
-    def proves_equal(self, a: Term, b: Term) -> bool:
-        conditions = [condition for condition, _ in self._facts]
-        old = self._gather([a, *self._arithmetic.preconditions.promises, *conditions], True)
-        self._atoms.identify(list(dict.fromkeys(old + self._gather([b, *conditions], False))))
-        before, after = self._translate(a), self._translate(b)
-        defined = [] if before.poison is None else [z3.Not(before.poison)]
-        outcome = self._ask(*defined, any_of(before.value != after.value, after.poison))
-        if outcome.answer is Answer.FAILS:
-            arguments = self._arithmetic.preconditions.arguments
-            hint = {
-                arguments[t][0]: outcome.value(v)
-                for t, v in self._variables.items()
-                if t in arguments
-            }
-            self._arithmetic.hints.append(hint)
-        self._arithmetic.gave_up |= outcome.answer is Answer.GAVE_UP
-        return outcome.answer is Answer.HOLDS
+    def __init__(
+        self, equality: Equality, solver: Solver, preconditions: Preconditions, facts: Facts
+    ) -> None:
+        self._equality, self._solver = equality, solver
+        self._arguments = preconditions.arguments
+        self._known = sorted(facts, key=lambda fact: fact[0].number)
+        self._known += [(promise, True) for promise in preconditions.promises]
+        self._atoms = Atoms(equality, facts)
+        self.hint: dict[int, int] = {}
+
+    def refines(self, a: Term, b: Term) -> Answer:
+        conditions = [condition for condition, _ in self._known]
+        atoms = self._gather([a, *conditions], True) + self._gather([b], False)
+        self._atoms.identify(list(dict.fromkeys(atoms)))
+        for sample in self._samples():
+            old, new = sample.value(a), sample.value(b)
+            if old and new and old is not new:
+                chosen = [(self._arguments.get(t), value) for t, value in sample.values.items()]
+                self.hint = {
+                    place[0]: value.head.data for place, value in chosen if place and value
+                }
+                return Answer.FAILS
+        return self._ask((a, b))
 
     def premises_contradict(self) -> bool:
-        return self._ask().answer is Answer.HOLDS
+        return not any(self._samples()) and self._ask(None) is Answer.HOLDS
 
-    def _ask(self, *goal: Formula) -> Outcome:
-        self._equality.spend(_FUEL_PER_QUERY)
-        known = [self._translate.holds(condition) == holds for condition, holds in self._facts]
-        known += [self._translate.holds(p) for p in self._arithmetic.preconditions.promises]
-        return self._arithmetic.solver.refute(
-            "value-changed", *known, *goal, *self._premises, logic="QF_BV"
-        )
+    def _samples(self) -> Iterable[Sample]:
+        """Those in which all that is known holds."""
+        for seed in range(_SAMPLES):
+            sample = Sample(self._equality.terms, self._atom_and_step, seed)
+            for condition, holds in self._known:
+                if sample.value(condition) is not (TRUE if holds else FALSE):
+                    break
+            else:
+                yield sample
+
+    def _atom_and_step(self, term: Term) -> tuple[Term, int]:
+        atom = self._atoms.representative(term)
+        return atom, self._arguments.get(atom, (0, 1))[1]
 
     def _gather(self, roots: Iterable[Term], is_before: bool) -> list[Term]:
         found, seen, pending = [], set(), list(roots)
@@ -68,25 +84,39 @@ class Query:
         self._equality.spend(len(seen))
         return found
 
-    def _variable(self, atom: Term) -> Bits:
-        atom = self._atoms.representative(atom)
-        if atom not in self._variables:
-            name = f"{atom.head.kind.name.lower()}{len(self._variables)}"
-            self._variables[atom] = variable = z3.BitVec(name, width_of(atom.head.type))
-            self._premises += self._known_of(atom, variable)
-        return Bits(self._variables[atom])
+    def _ask(self, pair: tuple[Term, Term] | None) -> Answer:
+        import z3
 
-    def _known_of(self, atom: Term, variable: Formula) -> list[Formula]:
-        head, arguments = atom.head, self._arithmetic.preconditions.arguments
-        if atom in arguments:
-            divisor = arguments[atom][1]
-            return [variable & (divisor & -divisor) - 1 == 0] if divisor > 1 else []
-        if head.kind is Kind.INPUT and head.data[0][0] in (
-            "tt.get_program_id",
-            "tt.get_num_programs",
-        ):
-            return [variable >= int(head.data[0][0] == "tt.get_num_programs")]
-        if head.kind is Kind.COUNTER and not head.data[1]:
-            lower, upper, _ = (self._translate(arg).value for arg in atom.args)
-            return [lower <= variable, variable < upper]
-        return []
+        from verifier.prover.smt import Bits, Translator, any_of
+
+        variables: dict[Term, Formula] = {}
+        facts: list[Formula] = []
+
+        def variable(term: Term) -> Bits:
+            atom, step = self._atom_and_step(term)
+            if atom not in variables:
+                head, name = atom.head, f"{atom.head.kind.name.lower()}{len(variables)}"
+                value = variables[atom] = z3.BitVec(name, width_of(head.type))
+                if step > 1:
+                    facts.append(value & (step & -step) - 1 == 0)
+                if head.kind is Kind.INPUT and head.data[0][0] in _LEAST_VALUES:
+                    facts.append(value >= _LEAST_VALUES[head.data[0][0]])
+                if head.kind is Kind.COUNTER and not head.data[1]:
+                    lower, upper = translate(atom.args[0]).value, translate(atom.args[1]).value
+                    facts.extend([lower <= value, value < upper])
+            return Bits(variables[atom])
+
+        self._equality.spend(_FUEL_PER_QUERY)
+        translate = Translator(self._equality.terms, variable)
+        facts.extend([translate.holds(condition) == holds for condition, holds in self._known])
+        if pair is not None:
+            before, after = translate(pair[0]), translate(pair[1])
+            facts.extend([] if before.poison is None else [z3.Not(before.poison)])
+            facts.append(any_of(before.value != after.value, after.poison))
+        outcome = self._solver.refute("value-changed", *facts, logic="QF_BV")
+        if outcome.answer is Answer.FAILS:
+            arguments = [term for term in variables if term in self._arguments]
+            self.hint = {
+                self._arguments[term][0]: outcome.value(variables[term]) for term in arguments
+            }
+        return outcome.answer

@@ -13,10 +13,11 @@ from verifier.ir.types import ScalarType, ShapedType
 from verifier.ops.meanings import Meaning
 from verifier.prover import assumptions, orders
 from verifier.prover.accesses import Accesses
-from verifier.prover.arithmetic import Arithmetic, Preconditions
+from verifier.prover.arithmetic import Arithmetic
 from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import NO_FACTS, Equality, OutOfFuelError
 from verifier.prover.interfaces import argument_attributes, entry_points
+from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
 from verifier.semantics.algebra import Terms
 from verifier.semantics.functions import Behaviour, behaviour_of
@@ -60,7 +61,18 @@ class Prover:
     def prove(
         self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_WALK))
+        usual_limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(usual_limit, _DEEPEST_WALK))
+        try:
+            return self._prove(before, after, freedom, rules)
+        except RecursionError:
+            return Attempt(doubt="its chains of ops are too long to follow")
+        finally:
+            sys.setrecursionlimit(usual_limit)
+
+    def _prove(
+        self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
+    ) -> Attempt:
         if len(self._terms.known) > _MOST_TERMS:
             self._terms, self._behaviours = Terms(), {}
         kept = set(before.functions.values())
@@ -121,10 +133,10 @@ class Prover:
             equality, rules.solver, _preconditions(function, old), rules.offsets_are_exact
         )
         equality.tactics = (
-            Accesses(equality, rules.may_overlap),
-            Regrouping(equality),
+            Accesses(equality, rules.may_overlap).tactic,
+            Regrouping(equality).tactic,
             partial(by_approximate_division, equality),
-            arithmetic,
+            arithmetic.tactic,
             equality.by_either_select,
         )
         try:
@@ -140,9 +152,10 @@ class Prover:
     def _contradiction(self, arithmetic: Arithmetic) -> str | None:
         promises = tuple(arithmetic.preconditions.promises)
         if promises not in self._consistent:
-            from verifier.prover.queries import Query
-
-            if Query(arithmetic, NO_FACTS).premises_contradict():
+            query = Query(
+                arithmetic.equality, arithmetic.solver, arithmetic.preconditions, NO_FACTS
+            )
+            if query.premises_contradict():
                 return "its assumptions cannot all hold, so a proof would be vacuous"
             self._consistent.add(promises)
         return None
@@ -153,7 +166,7 @@ def _preconditions(function: Op, behaviour: Behaviour) -> Preconditions:
     for position, term in enumerate(behaviour.arguments):
         divisor = argument_attributes(function, position).get("tt.divisibility")
         if not term.bits:
-            arguments[term] = position, divisor if isinstance(divisor, int) else 1
+            arguments[term] = position, max(divisor, 1) if isinstance(divisor, int) else 1
     # A promise made in one iteration, or in one run of an opaque region, says nothing outside it.
     return Preconditions(
         arguments, [promise for promise in behaviour.promises if not promise.loops]

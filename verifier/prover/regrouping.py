@@ -32,7 +32,7 @@ class Regrouping:
     def __init__(self, equality: Equality) -> None:
         self._equality, self._terms = equality, equality.terms
 
-    def __call__(self, a: Term, b: Term, facts: Facts) -> bool:
+    def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
         op = self._combiner(a) or self._combiner(b)
         if op is None or (a.bits | b.bits) >> _FIRST_SUMMED_BIT:
             return False
@@ -135,7 +135,8 @@ class Regrouping:
         if carried_level(total) != term.head.data:
             return None
         first, following = self._equality.recurrence(total, term.head.data) or ()
-        leaves, pending = [], [following]
+        leaves: list[Term] = []
+        pending = [following]
         while pending and len(leaves) < _MOST_ADDENDS:
             part = pending.pop()
             if op_of(unfolded := self._terms.unfold(part)) is op:

@@ -51,13 +51,13 @@ def any_of(*conditions: Formula | None) -> Formula | None:
 def integer_op(
     op: ScalarOp, operands: list[Formula], width: int, flags: tuple[str, ...] = ()
 ) -> Bits:
-    """Z3's operators are signed, so an unsigned operand gets one more bit to keep it positive."""
+    """Z3's operators are signed: a spare bit keeps unsigned operands and the width positive."""
     machine = _BitVectors(operands[0].size())
 
     def widened(to: int, signed: bool) -> list[Formula]:
         return [resized(operand, to, signed) for operand in operands]
 
-    room = max(machine.width * (1 + op.wide) + (not op.signed), width)
+    room = max(machine.width * (1 + op.wide) + 1, width)
     numbers = widened(room, op.signed)
     value = resized(op.define(machine, *numbers), width, op.signed)
     faults = [z3.Not(op.defined(machine, *numbers))] if op.defined else []

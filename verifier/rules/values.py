@@ -37,7 +37,7 @@ class Judge:
         self._freedom: orders.Freedom | None = None
 
     def follow(self, before: Module | None, after: Module) -> None:
-        """Take note of a step that is not compared. Until layouts are assigned, all is the user's."""
+        """Take note of a step that is not compared. Before layouts, every op is the user's."""
         if before is None or "ttg.num-warps" not in before.attributes:
             self._freedom = None
         else:
@@ -92,7 +92,7 @@ def _replay(
         return "off"
     from verifier.replay.search import find_witness
 
-    function = attempt.function and attempt.function.form.attributes["sym_name"]
+    function = attempt.function.form.attributes["sym_name"] if attempt.function else None
     return find_witness(
         before, after, ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
     )

@@ -23,11 +23,14 @@ _HINTS = frozenset(
     ttng.two-ctas OpIdx amd.pipeliner_part
     """.split()  # noqa: SIM905
 )
+_HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")
 
 
 def significant(attributes: Mapping[str, Any], *understood: str) -> tuple[tuple[str, Any], ...]:
     """What is left once scheduling, caching and placement hints, and the `understood`, are gone."""
     kept = [
-        item for item in attributes.items() if item[0] not in _HINTS and item[0] not in understood
+        (key, value)
+        for key, value in attributes.items()
+        if key not in _HINTS and key not in understood and not key.startswith(_HINTS_ON_ARGUMENTS)
     ]
     return tuple(sorted(kept))

@@ -87,7 +87,6 @@ def region_function(
     return parameters, results
 
 
-@meaning(None)
 def opaque_step(form: Form) -> Step:
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
@@ -125,3 +124,6 @@ def opaque_step(form: Form) -> Step:
         run.define(op, [run.opaque(n, [event], result) for n, result in enumerate(op.results)])
 
     return step
+
+
+meaning(None)(opaque_step)

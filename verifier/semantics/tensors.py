@@ -152,7 +152,7 @@ def _join(form: Form) -> Step | None:
 def _reduce(form: Form) -> Step | None:
     """A reduction by one associative op is a FOLD, which may be regrouped."""
     axes = axis_bits(form.operand_types[0]) if len(form.operand_types) == 1 else None
-    axis = form.attributes.get("axis")
+    axis = form.attributes.get("axis", -1)
     if not axes or axis not in range(len(axes)) or significant(form.attributes, "axis"):
         return None
     width, result = sum(map(len, axes)), form.result_types[0]

@@ -1,0 +1,186 @@
+"""Logs as they are captured, saved, cut and mixed, through the command line."""
+
+import gzip
+import itertools
+
+import pytest
+
+BAD_PASS = "tritongpu-optimize-thread-locality"
+
+
+@pytest.fixture(scope="module")
+def logs(corpus):
+    return {
+        path.name.split(".")[0]: gzip.decompress(path.read_bytes()).decode()
+        for path in (corpus / "logs").glob("*.gz")
+    }
+
+
+def module(constant):
+    return (
+        'module attributes {"ttg.num-warps" = 1 : i32} {\n  tt.func public @f(%p: !tt.ptr<i32>) {\n'
+        f"    %c = arith.constant {constant} : i32\n    tt.store %p, %c : !tt.ptr<i32>\n    tt.return\n  }}\n}}\n"
+    )
+
+
+def dump(when, name, constant):
+    return f"// -----// IR Dump {when} Pass ({name}) ('builtin.module' operation) //----- //\n{module(constant)}\n"
+
+
+def blamed(report):
+    return [(finding["verdict"], finding["pass"]) for finding in report["findings"]]
+
+
+def runs(report):
+    return [(run["name"], run["values"]) for run in report["passes"]]
+
+
+def test_a_real_miscompile_is_blamed_on_its_pass(verify, corpus):
+    assert blamed(verify(corpus / "logs/sum_of_peaks.log.gz")) == [("refuted", BAD_PASS)]
+
+
+def test_every_pass_of_a_correct_compile_is_proved(verify, corpus):
+    report = verify(corpus / "logs/row_sum.log.gz")
+    assert report["verdict"] == "proved"
+    assert {values for _, values in runs(report)} == {"proved", "unchanged"}
+    assert (BAD_PASS, "proved") in runs(report)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "\ufeff" + text.rstrip(),
+        lambda text: "\n".join(line.strip() for line in text.split("\n")),
+        lambda text: "".join(
+            f"2026-11-03T09:14:{n % 60:02}.{n}Z {line}"
+            for n, line in enumerate(text.splitlines(True))
+        ),
+        lambda text: "".join(f"(Worker pid=81) {line}" for line in text.splitlines(True)),
+        lambda text: "".join(f"{n:6}\t{line}" for n, line in enumerate(text.splitlines(True))),
+        lambda text: text.replace("// -----// IR", "\x1b[32m.\x1b[0m// -----// IR"),
+    ],
+    ids=["crlf", "bom", "unindented", "timestamps", "worker", "numbered", "colour"],
+)
+def test_a_saved_log_gives_the_same_finding(verify_text, logs, save):
+    text = logs["sum_of_peaks"]
+    (clean,), (saved,) = (verify_text(t)["findings"] for t in (text, save(text)))
+    assert (saved["pass"], saved["line"]) == (clean["pass"], clean["line"])
+
+
+def test_interleaved_ranks_are_checked_apart(verify_text, logs):
+    ranks = (
+        [f"[rank{n}]: {line}" for line in logs[name].splitlines(True)]
+        for n, name in enumerate(sorted(logs))
+    )
+    text = "".join(itertools.chain(*itertools.zip_longest(*ranks, fillvalue="")))
+    (finding,) = verify_text(text)["findings"]
+    assert finding["pass"] == BAD_PASS
+    assert "0xFF800000" in text.split("\n")[finding["line"] - 1]
+
+
+def test_compiles_in_a_row_are_not_compared_with_each_other(verify_text, logs):
+    assert blamed(verify_text(logs["row_sum"] + logs["sum_of_peaks"] + logs["row_sum"])) == [
+        ("refuted", BAD_PASS)
+    ]
+
+
+@pytest.mark.parametrize(
+    "dumps",
+    [
+        [
+            ("Before", "cse", 1),
+            ("Before", "sccp", 1),
+            ("Before", "canonicalize", 2),
+            ("Before", "last", 2),
+        ],
+        [
+            ("After", "first", 1),
+            ("After", "cse", 1),
+            ("After", "sccp", 2),
+            ("After", "canonicalize", 2),
+        ],
+        [
+            ("Before", "cse", 1),
+            ("After", "cse", 1),
+            ("Before", "sccp", 1),
+            ("After", "sccp", 2),
+            ("Before", "canonicalize", 2),
+            ("After", "canonicalize", 2),
+        ],
+    ],
+    ids=["before", "after", "both"],
+)
+def test_either_kind_of_header_gives_the_same_runs(verify_text, dumps):
+    report = verify_text("".join(dump(*each) for each in dumps))
+    assert runs(report) == [
+        ("cse", "unchanged"),
+        ("sccp", "refuted"),
+        ("canonicalize", "unchanged"),
+    ]
+
+
+def test_optimize_dot_operands_answers_for_its_nested_pass(verify_text):
+    name = "tritongpu-optimize-dot-operands"
+    report = verify_text(
+        dump("Before", name, 1) + dump("Before", "canonicalize", 1) + dump("Before", "cse", 2)
+    )
+    assert runs(report) == [(name, "refuted")]
+
+
+def test_a_log_that_stops_at_a_layout_pass_is_unknown(verify_text):
+    assert blamed(verify_text(dump("Before", "tritongpu-coalesce", 1))) == [
+        ("unknown", "tritongpu-coalesce")
+    ]
+    assert verify_text(dump("Before", "cse", 1))["verdict"] == "proved"
+
+
+def test_an_aborted_compile_is_unknown(verify_text):
+    report = verify_text(dump("Before", "cse", 1) + "python: a.cpp:1: f(): Assertion `x' failed.\n")
+    assert blamed(report) == [("unknown", "cse")]
+
+
+def test_a_cut_names_its_place_and_keeps_earlier_findings(verify_text, logs):
+    text = logs["sum_of_peaks"]
+    cut = text[: text.index("scf.for", len(text) * 3 // 4)]
+    first, last = verify_text(cut)["findings"]
+    assert (first["pass"], last["verdict"]) == (BAD_PASS, "error")
+    assert "cut off" in last["message"]
+    assert last["line"] == cut.count("\n") + 1
+
+
+def test_a_cut_archive_keeps_earlier_findings(verify, logs, tmp_path):
+    whole = gzip.compress((logs["sum_of_peaks"] + logs["row_sum"]).encode())
+    (tmp_path / "cut.log.gz").write_bytes(whole[:-200])
+    assert blamed(verify(tmp_path / "cut.log.gz")) == [("refuted", BAD_PASS), ("error", None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "TRITON_ALWAYS_COMPILE=1"),
+        (b"3 passed\n", "TRITON_ALWAYS_COMPILE=1"),
+        (module(1).encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_input_without_ir_is_an_error_that_names_the_cause(layoutcheck, tmp_path, content, cause):
+    (tmp_path / "k.log").write_bytes(content)
+    result = layoutcheck("verify", tmp_path / "k.log")
+    assert result.exit_code == 2
+    assert cause in result.stdout
+
+
+def test_a_bad_part_of_a_lit_file_loses_no_other(verify_text):
+    ill_typed = module(1).replace("1 : i32\n    tt", "1 : i64\n    tt")
+    report = verify_text(f"// RUN: x\n{module('?')}// -----\n{module(1)}// -----\n{ill_typed}")
+    assert [finding["verdict"] for finding in report["findings"]] == ["error", "refuted"]
+
+
+def test_a_folder_is_searched_and_a_missing_file_stops_nothing(verify, logs, tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/a.log").write_text(logs["sum_of_peaks"])
+    (tmp_path / "kernel.cubin").write_bytes(b"\0")
+    assert blamed(verify(tmp_path / "gone.log", tmp_path)) == [
+        ("error", None),
+        ("refuted", BAD_PASS),
+    ]

@@ -1,0 +1,262 @@
+"""Each rewrite that the prover sees through, beside the nearest one that it must not prove."""
+
+import re
+
+import pytest
+
+TYPES = {
+    "I": "tensor<8xi32>",
+    "L": "tensor<8xi64>",
+    "F": "tensor<8xf32>",
+    "B": "tensor<8xi1>",
+    "P": "tensor<8x!tt.ptr<i32>>",
+    "Q": "tensor<4x2xi32>",
+    "S": "!ttg.memdesc<8xi32, #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>, #ttg.shared_memory, mutable>",
+}
+PROLOGUE = """
+module attributes {"ttg.num-warps" = 1 : i32} {
+tt.func private @twice(%a: $I) -> $I { %b = arith.addi %a, %a : $I  tt.return %b : $I }
+tt.func public @f(%p: !tt.ptr<i32>, %q: !tt.ptr<i32>, %n: i32 {tt.divisibility = 16 : i32}, %m: i32) {
+%c0 = arith.constant 0 : i32  %c1 = arith.constant 1 : i32  %c4 = arith.constant 4 : i32
+%zeros = arith.constant dense<0> : $I  %ones = arith.constant dense<1> : $I
+%i = tt.make_range {start = 0 : i32, end = 8 : i32} : $I
+%ns = tt.splat %n : i32 -> $I  %ms = tt.splat %m : i32 -> $I
+%c = arith.cmpi slt, %n, %m : i32  %mask = arith.cmpi slt, %i, %ms : $I
+%pb = tt.splat %p : !tt.ptr<i32> -> $P  %ps = tt.addptr %pb, %i : $P, $I
+%qb = tt.splat %q : !tt.ptr<i32> -> $P  %qs = tt.addptr %qb, %i : $P, $I
+%x = tt.load %ps : $P
+"""
+LOOP = "scf.for %k = %c0 to %m step %c1"
+
+
+def kernel(body):
+    """A function that stores `%r`."""
+    text = f"{PROLOGUE}{body}\ntt.store %qs, %r : $P\ntt.return\n}}\n}}\n"
+    return re.sub(r"\$([A-Z])", lambda name: TYPES[name[1]], text)
+
+
+def reduce(result, source, combiner, axis, types):
+    return (
+        f'{result} = "tt.reduce"({source}) <{{axis = {axis} : i32}}> ({{ ^bb0(%u: i32, %v: i32): '
+        f"%w = arith.{combiner} %u, %v : i32  tt.reduce.return %w : i32 }}) : {types}\n"
+    )
+
+
+# The before, a right after, and an edit of that after which makes it wrong.
+REWRITES = {
+    "reassociation": (
+        "%a = arith.addi %x, %ns : $I  %r = arith.muli %a, %ms : $I",
+        "%a = arith.muli %x, %ms : $I  %b = arith.muli %ms, %ns : $I  %r = arith.addi %b, %a : $I",
+        ("arith.addi %b", "arith.subi %b"),
+    ),
+    "masks": (
+        "%a = arith.cmpi sge, %x, %ms : $I  %r = arith.select %a, %x, %ms : $B, $I",
+        "%r = arith.maxsi %x, %ms : $I",
+        ("maxsi", "maxui"),
+    ),
+    "divisibility": (
+        "%f = tt.splat %c4 : i32 -> $I  %r = arith.remsi %ns, %f : $I",
+        "%r = arith.subi %ns, %ns : $I",
+        ("%ns, %ns", "%ns, %ms"),
+    ),
+    "assume": (
+        "llvm.intr.assume %c : i1  %r = arith.minsi %ns, %ms : $I",
+        "llvm.intr.assume %c : i1  %r = arith.addi %ns, %zeros : $I",
+        ("addi %ns", "addi %ms"),
+    ),
+    "one-in-four-billion": (
+        "%r = arith.addi %ms, %zeros : $I",
+        "%k = arith.constant dense<123456789> : $I  %e = arith.cmpi eq, %ms, %k : $I  %r = arith.select %e, %k, %ms : $B, $I",
+        ("%e, %k", "%e, %ones"),
+    ),
+    "views": (
+        "%a = tt.reshape %x : $I -> $Q  %l, %h = tt.split %a : $Q -> tensor<4xi32>  %j = tt.join %l, %h : tensor<4xi32> -> $Q  %r = tt.reshape %j : $Q -> $I",
+        "%a = tt.reshape %x : $I -> $Q  %t = tt.trans %a {order = array<i32: 1, 0>} : $Q -> tensor<2x4xi32>  %j = tt.trans %t {order = array<i32: 1, 0>} : tensor<2x4xi32> -> $Q  %r = tt.reshape %j : $Q -> $I",
+        ("%j : $Q -> $I", "%t : tensor<2x4xi32> -> $I"),
+    ),
+    "loop-arguments": (
+        f"%r, %o = {LOOP} iter_args(%a = %x, %b = %i) -> ($I, $I) : i32 {{ %s = arith.addi %a, %b : $I  scf.yield %s, %a : $I, $I }}",
+        f"%o:2, %r = {LOOP} iter_args(%b = %i, %d = %x, %a = %x) -> ($I, $I, $I) : i32 {{ %s = arith.addi %d, %b : $I  scf.yield %a, %s, %s : $I, $I, $I }}",
+        ("%d = %x", "%d = %i"),
+    ),
+    "one-trip": (
+        "%r = scf.for %k = %c0 to %c1 step %c1 iter_args(%a = %x) -> ($I) : i32 { %s = arith.muli %a, %a : $I  scf.yield %s : $I }",
+        "%r = arith.muli %x, %x : $I",
+        ("muli", "addi"),
+    ),
+    "loop-that-runs": (
+        "%r = scf.for %k = %c0 to %c4 step %c1 iter_args(%a = %x) -> ($I) : i32 { %s = tt.splat %k : i32 -> $I  scf.yield %s : $I }",
+        "%r = scf.for %k = %c0 to %c4 step %c1 iter_args(%a = %i) -> ($I) : i32 { %s = tt.splat %k : i32 -> $I  scf.yield %s : $I }",
+        ("to %c4", "to %m"),
+    ),
+    "carried-pointer": (
+        f"%e = {LOOP} iter_args(%a = %ps) -> ($P) : i32 {{ %b = tt.addptr %a, %ones : $P, $I  scf.yield %b : $P }}  %r = tt.load %e : $P",
+        f"%e = {LOOP} iter_args(%a = %p) -> (!tt.ptr<i32>) : i32 {{ %b = tt.addptr %a, %c1 : !tt.ptr<i32>, i32  scf.yield %b : !tt.ptr<i32> }}"
+        "  %s = tt.splat %e : !tt.ptr<i32> -> $P  %t = tt.addptr %s, %i : $P, $I  %r = tt.load %t : $P",
+        ("%a, %c1", "%a, %c4"),
+    ),
+    "while": (
+        "%r, %o = scf.while (%a = %x, %k = %c0) : ($I, i32) -> ($I, i32) { %g = arith.cmpi slt, %k, %m : i32  scf.condition(%g) %a, %k : $I, i32 }"
+        " do { ^bb0(%a: $I, %k: i32): %b = arith.addi %a, %i : $I  %j = arith.addi %k, %c1 : i32  scf.yield %b, %j : $I, i32 }",
+        "%o, %r = scf.while (%k = %c0, %a = %x) : (i32, $I) -> (i32, $I) { %g = arith.cmpi sgt, %m, %k : i32  scf.condition(%g) %k, %a : i32, $I }"
+        " do { ^bb0(%k: i32, %a: $I): %b = arith.addi %i, %a : $I  %j = arith.addi %k, %c1 : i32  scf.yield %j, %b : i32, $I }",
+        ("sgt", "sge"),
+    ),
+    "if-to-select": (
+        "%r = scf.if %c -> ($I) { scf.yield %x : $I } else { scf.yield %i : $I }",
+        "%r = arith.select %c, %x, %i : $I",
+        ("%x, %i", "%i, %x"),
+    ),
+    "merged-ifs": (
+        "%a = scf.if %c -> ($I) { tt.store %ps, %i : $P  scf.yield %x : $I } else { scf.yield %i : $I }"
+        "  %r = scf.if %c -> ($I) { tt.store %qs, %a : $P  %b = arith.muli %a, %a : $I  scf.yield %b : $I } else { scf.yield %a : $I }",
+        "%r = scf.if %c -> ($I) { tt.store %ps, %i : $P  tt.store %qs, %x : $P  %b = arith.muli %x, %x : $I  scf.yield %b : $I } else { scf.yield %i : $I }",
+        ("tt.store %ps, %i : $P", ""),
+    ),
+    "branches": (
+        "%r = arith.select %c, %x, %i : $I",
+        "cf.cond_br %c, ^a, ^b(%i : $I)\n^a:\ncf.br ^b(%x : $I)\n^b(%r: $I):",
+        ("^b(%x", "^b(%ones"),
+    ),
+    "loop-of-branches": (
+        "cf.br ^h(%c0, %x : i32, $I)\n^h(%k: i32, %r: $I):\n%g = arith.cmpi slt, %k, %m : i32  cf.cond_br %g, ^b, ^e\n^b:\n%j = arith.addi %k, %c1 : i32  %s = arith.addi %r, %i : $I  cf.br ^h(%j, %s : i32, $I)\n^e:",
+        "cf.br ^h(%x, %c0 : $I, i32)\n^h(%r: $I, %k: i32):\n%g = arith.cmpi sge, %k, %m : i32  cf.cond_br %g, ^e, ^b\n^b:\n%j = arith.addi %k, %c1 : i32  %s = arith.addi %r, %i : $I  cf.br ^h(%s, %j : $I, i32)\n^e:",
+        ("sge", "sgt"),
+    ),
+    "call": (
+        "%r = tt.call @twice(%x) : ($I) -> $I",
+        "%r = arith.addi %x, %x : $I",
+        ("%x, %x", "%x, %i"),
+    ),
+    "cloned-load": (
+        "tt.store %qs, %i : $P  %r = arith.addi %x, %x : $I",
+        "%y = tt.load %ps : $P  tt.store %qs, %i : $P  %r = arith.addi %x, %y : $I",
+        (
+            "%y = tt.load %ps : $P  tt.store %qs, %i : $P",
+            "tt.store %qs, %i : $P  %y = tt.load %ps : $P",
+        ),
+    ),
+    "hoisted-load": (
+        f"%r = {LOOP} iter_args(%a = %x) -> ($I) : i32 {{ %y = tt.load %qs : $P  %s = arith.addi %a, %y : $I  scf.yield %s : $I }}",
+        "%g = arith.cmpi slt, %c0, %m : i32  %gs = tt.splat %g : i1 -> $B  %y = tt.load %qs, %gs : $P"
+        f"  %r = {LOOP} iter_args(%a = %x) -> ($I) : i32 {{ %s = arith.addi %a, %y : $I  scf.yield %s : $I }}",
+        ("%qs, %gs", "%ps, %gs"),
+    ),
+    "undefined-lanes": (
+        "%y = tt.load %ps, %mask : $P  %r = arith.addi %y, %i : $I",
+        "%y = tt.load %ps, %mask, %ones : $P  %r = arith.addi %y, %i : $I",
+        ("%y, %i", "%y, %y"),
+    ),
+    "shared-memory": (
+        "%r = arith.addi %x, %i : $I",
+        "%s = ttg.local_alloc %i : ($I) -> $S  ttg.local_store %x, %s : $I -> $S  %y = ttg.local_load %s : $S -> $I  %r = arith.addi %y, %i : $I",
+        ("ttg.local_store %x, %s : $I -> $S", ""),
+    ),
+    "reduction-across-a-loop": (
+        f"%t = {LOOP} iter_args(%a = %n) -> (i32) : i32 {{ %ks = tt.splat %k : i32 -> $I  %y = arith.xori %x, %ks : $I\n"
+        + reduce("%s", "%y", "addi", 0, "($I) -> i32")
+        + "%b = arith.addi %a, %s : i32  scf.yield %b : i32 }  %r = tt.splat %t : i32 -> $I",
+        f"%t = {LOOP} iter_args(%a = %zeros) -> ($I) : i32 {{ %ks = tt.splat %k : i32 -> $I  %y = arith.xori %x, %ks : $I  %b = arith.addi %a, %y : $I  scf.yield %b : $I }}\n"
+        + reduce("%s", "%t", "addi", 0, "($I) -> i32")
+        + "%e = arith.addi %n, %s : i32  %r = tt.splat %e : i32 -> $I",
+        ("%a = %zeros", "%a = %ones"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_right_rewrite_is_proved_and_its_twin_refuted(verify_pair, name):
+    before, after, (old, new) = REWRITES[name]
+    assert verify_pair(kernel(before), kernel(after))["findings"] == []
+    report = verify_pair(kernel(before), kernel(after.replace(old, new)))
+    assert [(f["rule"], f["verdict"]) for f in report["findings"]] == [("value-changed", "refuted")]
+
+
+KEPT = "%r = arith.addi %x, %zeros : $I"
+UNSAFE = {
+    "new-overflow-flag": (
+        "%r = arith.addi %x, %ns : $I",
+        "%r = arith.addi %x, %ns overflow<nsw> : $I",
+    ),
+    "new-assume": (KEPT, f"llvm.intr.assume %c : i1  {KEPT}"),
+    "contradictory-assumes": (
+        "%no = arith.cmpi slt, %m, %m : i32  llvm.intr.assume %no : i1  " + KEPT,
+    )
+    * 2,
+    "dropped-other": ("%r = tt.load %ps, %mask, %ones : $P", "%r = tt.load %ps, %mask : $P"),
+    "unmasked-but-selected-away": (
+        "%y = tt.load %qs, %mask : $P  %r = arith.select %mask, %y, %x : $B, $I",
+        "%y = tt.load %qs : $P  %r = arith.select %mask, %y, %x : $B, $I",
+    ),
+    "speculated-load": (
+        "%r = scf.if %c -> ($I) { %y = tt.load %qs : $P  scf.yield %y : $I } else { scf.yield %x : $I }",
+        "%y = tt.load %qs : $P  %r = arith.select %c, %y, %x : $I",
+    ),
+    "endless-loop": (
+        KEPT,
+        f"scf.while : () -> () {{ scf.condition(%c) }} do {{ scf.yield }}  {KEPT}",
+    ),
+    "unknown-attribute": ("%r = arith.addi %x, %i : $I", "%r = arith.addi %x, %i {saturate} : $I"),
+    "unknown-op-dropped": (f'"new.op"(%x) : ($I) -> ()  {KEPT}', KEPT),
+    "load-past-unknown-op": (
+        '"new.op"() : () -> ()  ' + KEPT,
+        '"new.op"() : () -> ()  %r = tt.load %ps : $P',
+    ),
+    "barrier-dropped": (f"ttg.barrier all  {KEPT}", KEPT),
+    "float-reassociation": tuple(
+        "%a = arith.sitofp %x : $I to $F  %b = arith.sitofp %ns : $I to $F  %d = arith.sitofp %ms : $I to $F"
+        f"  %s = arith.addf {inner} : $F  %t = arith.addf %s, {outer} : $F  %r = arith.fptosi %t : $F to $I"
+        for inner, outer in (("%a, %b", "%d"), ("%b, %d", "%a"))
+    ),
+    "wrapping-offsets": (
+        "%a = arith.addi %ns, %ms : $I  %t = tt.addptr %ps, %a : $P, $I  %r = tt.load %t : $P",
+        "%s = tt.addptr %ps, %ns : $P, $I  %t = tt.addptr %s, %ms : $P, $I  %r = tt.load %t : $P",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNSAFE)
+def test_an_unsafe_rewrite_is_never_proved(verify_pair, name):
+    before, after = UNSAFE[name]
+    assert verify_pair(kernel(before), kernel(after))["verdict"] in ("refuted", "unknown")
+
+
+def log(name, before, after):
+    header = "// -----// IR Dump Before Pass ({}) //----- //"
+    return header.format(name) + kernel(before) + header.format("cse") + kernel(after)
+
+
+@pytest.mark.parametrize(
+    ("name", "rewrite", "assumption"),
+    [
+        (
+            "tritonamdgpu-canonicalize-pointers",
+            UNSAFE["wrapping-offsets"],
+            "address offsets do not overflow",
+        ),
+        (
+            "tritongpu-reorder-instructions",
+            ("tt.store %qs, %i : $P  " + KEPT, "tt.store %qs, %i : $P  %r = tt.load %ps : $P"),
+            "distinct pointer arguments do not overlap",
+        ),
+    ],
+)
+def test_an_assumption_is_for_its_passes_alone_and_is_named(verify_text, name, rewrite, assumption):
+    (run,) = verify_text(log(name, *rewrite))["passes"]
+    assert (run["values"], run["assumptions"]) == ("proved", [assumption])
+    assert verify_text(log("tritongpu-coalesce", *rewrite))["verdict"] != "proved"
+
+
+def test_only_layout_passes_must_be_decided(verify_text):
+    rewrite = UNSAFE["unknown-attribute"]
+    assert verify_text(log("tritongpu-coalesce", *rewrite))["verdict"] == "unknown"
+    report = verify_text(log("canonicalize", *rewrite))
+    assert (report["verdict"], report["passes"][0]["values"]) == ("proved", "not-covered")
+
+
+def test_a_long_chain_in_a_loop_is_proved(verify_pair):
+    chain = "".join(
+        f"%v{n + 1} = arith.{('muli', 'xori')[n % 2]} %v{n}, %x : $I\n" for n in range(5000)
+    )
+    body = f"%r = {LOOP} iter_args(%v0 = %i) -> ($I) : i32 {{\n{chain}scf.yield %v5000 : $I\n}}"
+    assert verify_pair(kernel(body), kernel(body))["verdict"] == "proved"
