@@ -163,7 +163,7 @@ def random_encoding(rng, target, shape, bits, cga):
     if rng.random() < 0.25:
         return swizzled(order, cga, rarely(rng, 1, 4))
     interval = rng.choice([shape[-1], shape[-1], max(1, shape[-1] // 2), 1 << rng.randint(0, 10)])
-    pairs = [(interval, rarely(rng, 8, 1, 2, 128, 512))] + rarely(rng, [], [(4096, 8)])
+    pairs = [(interval, rarely(rng, 8, 1, 2, 128, 512)), *rarely(rng, [], [(4096, 8)])]
     return padded(pairs, shape, order, cga)
 
 
@@ -173,7 +173,11 @@ def random_access(rng):
     kind = rng.choice(["load", "load", "load", "store", "store", "gather", "scatter"])
     rank = 2 if kind in ("gather", "scatter") else rng.choice([1, 2, 2, 2, 3])
     tile = [rng.choice([2, 4, 8, 16, 32]) for _ in range(rank - 1)] + [1 << rng.randint(3, 8)]
-    block = [1, tile[1]] if kind in ("gather", "scatter") else rarely(rng, tile, [1, *tile])
+    block = (
+        [1, tile[1]]
+        if kind in ("gather", "scatter")
+        else rarely(rng, tile, [1, *tile], [1, *tile], [*tile[:-1], 1, tile[-1]], tile[::-1])
+    )
     ctas = rng.choice([1, 1, 2])
 
     def halves(shape, dim):

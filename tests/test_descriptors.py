@@ -59,6 +59,7 @@ ILLEGAL = [
     ("a store pads", ("store", SQUARE, "f16", padded([(32, 8)], SQUARE)), AMD),
     ("a scatter pads", ("scatter", ROW, "f16", padded([(128, 8)], ROW)), AMD | ROWS),
     ("divides its row", ("gather", ROW, "f16", padded([(128, 8)], ROW)), AMD | ROWS),
+    ("has rank 2", ("load", [2, 8, 64], "f16", swizzled([1, 0])), AMD),
     ("for shape 32x64", ("load", SQUARE, "f16", padded([(64, 8)], [32, 64])), AMD),
 ]
 
@@ -138,6 +139,15 @@ def test_the_buffer_decides_where_an_amd_descriptor_has_no_encoding():
 )
 def test_the_tile_is_checked_before_there_are_encodings(text):
     assert "descriptor-tile" in rules_of(text)
+
+
+def test_only_tma_fills_with_nan():
+    def fill(encoding, target):
+        text = access("load", SQUARE, "f16", encoding, target=target)
+        return rules_of(text.replace("%one] :", "%one] {padding = 2 : i32} :"))
+
+    assert fill(nvmma(128, 16), CUDA) == set()
+    assert fill(swizzled([1, 0]), HIP) == {"descriptor-encoding"}
 
 
 def test_a_signed_descriptor_moves_signless_tiles():

@@ -88,6 +88,18 @@ def test_each_way_of_missing_a_definition_is_told_apart(body, kind):
     assert (finding.rule, finding.counterexample["kind"]) == ("use-not-dominated", kind)
 
 
+def test_captures_that_generic_text_writes_within_the_op_are_not_early():
+    body = """"ttg.warp_specialize"() <{partitionNumWarps = array<i32: 4>}> ({
+      "ttg.warp_yield"() : () -> ()
+    }, {
+      "ttg.warp_specialize.partitions"(%i) ({
+      ^bb0(%j: i32):
+        "ttg.warp_return"() : () -> ()
+      }) : (i32) -> ()
+    }) : () -> ()"""
+    assert rules_of(module("%i: i32", body)) == set()
+
+
 def test_ops_in_an_unknown_op_may_have_no_order():
     body = (
         '"my.graph"() ({\n%x = arith.addi %y, %y : i32\n%y = arith.addi %i, %i : i32\n}) : () -> ()'

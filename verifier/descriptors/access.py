@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from verifier.ir.module import Form
@@ -48,6 +48,7 @@ class Access(NamedTuple):
     descriptor: DescriptorType
     tile: ShapedType | None = None
     rows: TensorType | None = None
+    fills_with_nan: bool = False
 
     @property
     def kind(self) -> str:
@@ -70,7 +71,7 @@ def element_bits(type_: ShapedType) -> int:
     return type_.element.width if isinstance(type_.element, ScalarType) else _POINTER_BITS
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def accesses_of(form: Form) -> tuple[Access, ...]:
     """Nothing for an op whose types are hidden, or not of the kinds that it takes."""
     if form.name not in KINDS or not form.spec.known:
@@ -80,7 +81,8 @@ def accesses_of(form: Form) -> tuple[Access, ...]:
     tensors = [type_ for type_ in types if isinstance(type_, TensorType)]
     buffers = [type_ for type_ in types if isinstance(type_, MemDescType)]
     if KINDS[form.name] == "creation":
-        return tuple(Access(form.name, descriptor) for descriptor in descriptors)
+        is_nan = form.attributes.get("padding") == "nan"
+        return tuple(Access(form.name, each, fills_with_nan=is_nan) for each in descriptors)
     rows = tensors.pop(0) if tensors and "rows" in form.roles else None
     # TMA's barrier stands before its buffer, and TDM's after.
     tiles: list[MemDescType] | list[TensorType] = buffers or tensors

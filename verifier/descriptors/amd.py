@@ -37,8 +37,10 @@ class Amd(Backend):
             yield f"a block has at most 5 dimensions, of at most {_LARGEST_SIZE} elements each"
         if access.kind == "reduction":
             yield "it cannot reduce"
-        if access.kind == "store" and len(access.shape) != len(block):
-            yield f"a store needs a tile of the block's rank, {len(block)}"
+        if access.fills_with_nan:
+            yield "it fills what is out of bounds with zeros, and not with NaN"
+        if access.tile is not None and access.descriptor.encoding is not None:
+            yield from _rank_faults(access, encoding)
         if isinstance(encoding, Partitioned):
             is_explicit = isinstance(access.tile, MemDescType)
             if access.tile is not None and not (is_explicit and access.kind == "load"):
@@ -92,6 +94,18 @@ class Amd(Backend):
             swizzles = {(each.vec, each.per_phase, each.max_phase) for each in (encoding, buffer)}
             return "descriptor and buffer differ in their swizzle" if len(swizzles) > 1 else None
         return None
+
+
+def _rank_faults(access: Access, encoding: Encoding) -> Iterator[str]:
+    block, tile = access.descriptor.shape, access.shape
+    if encoding.rank != len(block):
+        yield f"the encoding has rank {encoding.rank}, and the block has {len(block)}"
+    if access.kind == "store" and len(tile) != len(block):
+        yield f"a store needs a tile of the block's rank, {len(block)}"
+    # Triton compares two padded encodings by their padding alone, and others by their order.
+    is_free = len(tile) == len(block) or isinstance(encoding, Padded)
+    if not is_free and block != (1,) * (len(block) - len(tile)) + tile:
+        yield f"the tile {spelt(tile)} is not the block less some leading ones"
 
 
 def _order_faults(access: Access, encoding: Padded, block: Shape) -> Iterator[str]:

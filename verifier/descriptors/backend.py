@@ -18,6 +18,7 @@ class Backend:
     engine: ClassVar[str]
     target: ClassVar[str]
     dialects: ClassVar[tuple[str, ...]]
+    buffers: ClassVar[type[Shared]] = Shared
 
     def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
         """Why the engine cannot use `encoding` for `access`. Only the first reason is asked for."""

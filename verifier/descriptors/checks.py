@@ -7,7 +7,6 @@ from functools import cache
 from verifier.descriptors.access import Access
 from verifier.descriptors.addresses import (
     GaveUpError,
-    Placement,
     Sighting,
     displaced_index,
     placement_of,
@@ -37,6 +36,7 @@ from verifier.solver import Solver
 
 ENCODING_RULE, BUFFER_RULE = "descriptor-encoding", "descriptor-buffer"
 NVIDIA, AMD = Nvidia(), Amd()
+_ALIGN = "give the buffer the descriptor's encoding and split between CTAs, and whole rows"
 
 
 def backend_for(access: Access, target: str | None) -> Backend | None:
@@ -60,7 +60,7 @@ def deciding_encoding(access: Access) -> Attribute | None:
 def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Finding | None:
     """`access` has a deciding encoding, and a tile that fits."""
     written = deciding_encoding(access)
-    notes = (f"descriptor: {short_spelling(written)}",)
+    notes: tuple[str, ...] = (f"descriptor: {short_spelling(written)}",)
     encoding = None
     try:
         checked_shape(access.descriptor.shape)
@@ -76,12 +76,13 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
         reason = f"the encoding is for {encoding.ctas} CTA(s), and the module has {ctas}"
     if not reason:
         return None
-    purpose = f"{access.kind} of {access.tile.erased}" if access.tile else "descriptor"
+    if access.tile:
+        notes = (f"needed for a {access.kind} of {access.tile.erased}", *notes)
     return Finding(
         ENCODING_RULE,
         Verdict.REFUTED,
         f"{backend.engine} cannot use this descriptor: {reason}",
-        notes=(f"needed for a {purpose}", *notes) if access.tile else notes,
+        notes=notes,
         help=_offer(access, backend, encoding, ctas),
         counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
     )
@@ -119,33 +120,53 @@ def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | 
     assert isinstance(buffer, MemDescType)
     notes = f"descriptor: {short_spelling(written)}", f"buffer: {short_spelling(buffer.encoding)}"
     try:
-        read = placement_of(buffer)
-        encoding, held = encoding_of(written), encoding_of(buffer.encoding)
-        assert isinstance(encoding, Shared)
-        assert isinstance(held, Shared)
-        moved = _split_fault(access, encoding, held) or backend.arrangement(
-            access, encoding, held, read
-        )
-        if isinstance(moved, str):
-            reason: str | None = moved
-        elif (index := displaced_index(BUFFER_RULE, moved, read, solver)) is not None:
-            return _displaced(access, backend, moved, read, index, notes)
-        else:
-            reason = backend.mismatch(encoding, held)
+        outcome = _compare(access, backend, buffer, solver)
     except IllegalEncodingError as error:
-        reason = str(error)
+        outcome = str(error)
     except (NoLayoutError, GaveUpError) as error:
         message = f"the buffer of this {access.kind} could not be checked: {error}"
         return Finding(BUFFER_RULE, Verdict.UNKNOWN, message, notes=notes)
-    if reason is None:
+    if isinstance(outcome, tuple):
+        return _displaced(backend, *outcome, notes)
+    if outcome is None:
         return None
     return Finding(
         BUFFER_RULE,
         Verdict.REFUTED,
-        f"{backend.engine} cannot use this buffer: {reason}",
+        f"{backend.engine} cannot use this buffer: {outcome}",
         notes=notes,
         help=_ALIGN,
         counterexample={"descriptor": str(access.descriptor), "buffer": str(buffer)},
+    )
+
+
+def _compare(
+    access: Access, backend: Backend, buffer: MemDescType, solver: Solver
+) -> tuple[Sighting, Sighting] | str | None:
+    """An element as the engine and the threads have it, or else another fault, if there is one."""
+    encoding, held = encoding_of(deciding_encoding(access)), encoding_of(buffer.encoding)
+    assert isinstance(encoding, Shared)
+    if not isinstance(held, backend.buffers):
+        return f"it is in {held.name}"
+    mismatch = backend.mismatch(encoding, held)
+    try:
+        read = placement_of(buffer)
+    except UnknownEncodingError:
+        if mismatch:
+            return mismatch
+        raise
+    moved = _split_fault(access, encoding, held) or backend.arrangement(
+        access, encoding, held, read
+    )
+    if isinstance(moved, str):
+        return moved
+    index = displaced_index(BUFFER_RULE, moved, read, solver)
+    if index is None:
+        return mismatch
+    verbs = ("writes", "read") if access.kind in ("load", "gather") else ("reads", "write")
+    return (
+        Sighting.of(f"{backend.engine} {verbs[0]}", moved, index, access.bits),
+        Sighting.of(f"threads {verbs[1]}", read, index, access.bits),
     )
 
 
@@ -160,20 +181,9 @@ def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None
     return None
 
 
-_ALIGN = "give descriptor and buffer one encoding, with the same split between CTAs"
-
-
 def _displaced(
-    access: Access,
-    backend: Backend,
-    moved: Placement,
-    read: Placement,
-    index: int,
-    notes: tuple[str, ...],
+    backend: Backend, engine: Sighting, threads: Sighting, notes: tuple[str, ...]
 ) -> Finding:
-    verbs = ("writes", "read") if access.kind in ("load", "gather") else ("reads", "write")
-    engine = Sighting.of(f"{backend.engine} {verbs[0]}", moved, index, access.bits)
-    threads = Sighting.of(f"threads {verbs[1]}", read, index, access.bits)
     story = (
         f"{engine.side} element {list(engine.element)} at {engine}; {threads.side} it at {threads}."
     )

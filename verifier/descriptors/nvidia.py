@@ -38,6 +38,7 @@ class Nvidia(Backend):
     engine = "TMA"
     target = "cuda:"
     dialects = ("ttng.", "nvws.")
+    buffers = NvmmaShared
 
     def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
         block = access.descriptor.shape
@@ -79,8 +80,9 @@ class Nvidia(Backend):
     ) -> Placement | str:
         """Each box starts where the buffer has it, and is filled as the descriptor says."""
         assert isinstance(encoding, NvmmaShared)
-        if not isinstance(buffer, NvmmaShared):
-            return f"it needs a buffer in #ttg.nvmma_shared, not {buffer.name}"
+        assert isinstance(buffer, NvmmaShared)
+        if buffer.rank != len(access.shape):
+            return f"its encoding has rank {buffer.rank}, and its shape has {len(access.shape)}"
         as_split = encoding.replace(rank=buffer.rank, cga=buffer.cga)
         if reason := _box_fault(access, encoding, as_split):
             return reason

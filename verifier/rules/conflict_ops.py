@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
@@ -17,7 +17,7 @@ from verifier.rules.conflict_dots import dot_demands
 from verifier.rules.conflict_types import Demand, encoding_identity, same_type
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def unmet_demand(form: Form) -> Demand | None:
     types = form.operand_types + form.result_types
     for source in (_alike, _signature, _meaning):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 from verifier.findings import Finding
 from verifier.ir.module import Form, Module, Op
@@ -65,7 +65,7 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
     context.proved["encoding-conflict"] += not found
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def _needs_a_look(form: Form) -> bool:
     return not form.spec.known or form.spec.meaning is Meaning.CALL or bool(unmet_demand(form))
 

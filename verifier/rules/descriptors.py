@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from verifier.findings import Finding
 from verifier.ir.module import Form, Module
@@ -11,7 +11,7 @@ from verifier.ir.types import DescriptorType
 from verifier.rules.registry import Context, module_rule
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def _has_descriptor(form: Form) -> bool:
     return any(isinstance(t, DescriptorType) for t in form.operand_types + form.result_types)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from verifier.findings import Excerpt, Finding, Verdict
 from verifier.ir.cfg import Dominators
@@ -76,14 +76,16 @@ def _early_uses(module: Module) -> Iterator[tuple[Op, Value, str]]:
         for number, region in enumerate(holder.regions)
         for block in region
     }
-    blocks = {op: block for block in places for op in block.ops}
-    homes = {value: block for block in places for value in _values_of(block)}
+    # A block, and a position in it.
+    blocks = {op: (block, n) for block in places for n, op in enumerate(block.ops)}
+    homes = {value: (block, -1) for block in places for value in block.arguments}
+    homes |= {value: place for op, place in blocks.items() for value in op.results}
     dominators = cache(lambda holder, number: Dominators(holder.regions[number]))
 
-    def fault(op: Op, home: Block) -> str | None:
+    def fault(op: Op, home: Block, defined: int) -> str | None:
         is_isolated = False
         while op in blocks:
-            block = blocks[op]
+            block, used = blocks[op]
             op, number = places[block]
             if (op, number) == places[home]:
                 if is_isolated:
@@ -91,14 +93,15 @@ def _early_uses(module: Module) -> Iterator[tuple[Op, Value, str]]:
                 # The ops in a module have no order, and those in an unknown op may have none.
                 is_ordered = op.form.spec.known and op.name != "builtin.module"
                 is_run = dominators(op, number).is_reachable(block)
-                return "early" if block is home and is_ordered and is_run else None
+                is_early = block is home and used <= defined
+                return "early" if is_early and is_ordered and is_run else None
             first_isolated = op.form.spec.isolated
             is_isolated |= first_isolated is not None and number >= first_isolated
         return "outside"
 
     for use in module.early_uses:
         value = use.op.operands[use.position]
-        if use.op in blocks and (kind := fault(use.op, homes[value]) if value in homes else "lost"):
+        if kind := fault(use.op, *homes[value]) if value in homes else "lost":
             yield use.op, value, kind
 
 
@@ -178,6 +181,6 @@ def _may_end_block(op: Op) -> bool:
     return bool(op.successors) or not op.form.spec.known
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def _is_terminator(form: Form) -> bool:
     return form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION, Meaning.BRANCH)

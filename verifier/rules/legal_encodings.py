@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 from verifier.encodings import (
@@ -72,7 +72,7 @@ def encodings_are_legal(module: Module, context: Context) -> Iterator[Finding]:
     context.proved["illegal-encoding"] += is_proved
 
 
-@cache
+@lru_cache(maxsize=50_000)
 def _without_layout(form: Form) -> list[tuple[ShapedType, NoLayoutError]]:
     types = form.operand_types + form.result_types
     if isinstance(declared := form.attributes.get("function_type"), FunctionType):
@@ -121,21 +121,13 @@ def layouts_fit_their_threads(module: Module, context: Context) -> Iterator[Find
     """
     faults: dict[object, tuple[Op, TensorType, str, Sizes]] = {}
     for sizes, forms in _scopes(module):
-        counts = tuple([(name, size) for name, (size, _) in sizes.items()])
-        for form in forms.keys() - _fitting(counts):
-            misfits = [
-                (type_, name)
-                for type_ in _threaded_types(form)
-                for name, size in counts
-                if layout_of(type_).count(name) != size
-            ]
-            if not misfits:
-                _fitting(counts).add(form)
-            for type_, name in misfits:
-                key = type_.encoding, name, sizes[name]
-                if key not in faults or forms[form].line < faults[key][0].line:
-                    faults[key] = forms[form], type_, name, sizes
-    for op, type_, name, sizes in sorted(faults.values(), key=lambda f: (f[0].line, f[2])):
+        used = frozenset().union(*set(map(_thread_counts, forms)))
+        wrong = {(name, count) for name, count in used if name in sizes and count != sizes[name][0]}
+        for op in sorted(forms.values(), key=lambda op: op.line) if wrong else ():
+            for type_ in _threaded_types(op.form):
+                for name, _ in sorted(wrong & _counts_of(type_)):
+                    faults.setdefault((type_.encoding, name, sizes[name]), (op, type_, name, sizes))
+    for op, type_, name, sizes in faults.values():
         size, setter = sizes[name]
         unit = _SIZES[name][1]
         claim = f"is laid out for {layout_of(type_).count(name)} {unit}, where there are {size}"
@@ -144,10 +136,14 @@ def layouts_fit_their_threads(module: Module, context: Context) -> Iterator[Find
     context.proved["layout-thread-count"] += not faults
 
 
+@lru_cache(maxsize=50_000)
+def _thread_counts(form: Form) -> frozenset[tuple[str, int]]:
+    return frozenset().union(*map(_counts_of, _threaded_types(form)))
+
+
 @cache
-def _fitting(counts: tuple[tuple[str, int], ...]) -> set[Form]:
-    """The forms that are known to fit `counts`."""
-    return set()
+def _counts_of(type_: TensorType) -> frozenset[tuple[str, int]]:
+    return frozenset((name, layout_of(type_).count(name)) for name in _SIZES)
 
 
 def _threaded_types(form: Form) -> list[TensorType]:
