@@ -119,9 +119,15 @@ REWRITES = {
         ("^b(%x", "^b(%ones"),
     ),
     "loop-of-branches": (
-        "cf.br ^h(%c0, %x : i32, $I)\n^h(%k: i32, %r: $I):\n%g = arith.cmpi slt, %k, %m : i32  cf.cond_br %g, ^b, ^e\n^b:\n%j = arith.addi %k, %c1 : i32  %s = arith.addi %r, %i : $I  cf.br ^h(%j, %s : i32, $I)\n^e:",
+        "cf.br ^h(%c0, %x : i32, $I)\n^h(%k: i32, %r: $I):\n%g = arith.cmpi sgt, %m, %k : i32  cf.cond_br %g, ^b, ^e\n^b:\n%j = arith.addi %k, %c1 : i32  %s = arith.addi %r, %i : $I  cf.br ^h(%j, %s : i32, $I)\n^e:",
         "cf.br ^h(%x, %c0 : $I, i32)\n^h(%r: $I, %k: i32):\n%g = arith.cmpi sge, %k, %m : i32  cf.cond_br %g, ^e, ^b\n^b:\n%j = arith.addi %k, %c1 : i32  %s = arith.addi %r, %i : $I  cf.br ^h(%s, %j : $I, i32)\n^e:",
         ("sge", "sgt"),
+    ),
+    "loop-lowered-to-branches": (
+        f"%r = {LOOP} iter_args(%a = %x) -> ($I) : i32 {{ scf.if %c {{ tt.store %ps, %a : $P }}  %y = tt.load %qs : $P  %s = arith.addi %a, %y : $I  scf.yield %s : $I }}",
+        "cf.br ^h(%c0, %x : i32, $I)\n^h(%k: i32, %r: $I):\n%g = arith.cmpi slt, %k, %m : i32  cf.cond_br %g, ^b, ^e\n^b:\ncf.cond_br %c, ^t, ^j\n^t:\ntt.store %ps, %r : $P  cf.br ^j\n"
+        "^j:\n%y = tt.load %qs : $P  %s = arith.addi %r, %y : $I  %j = arith.addi %k, %c1 : i32  cf.br ^h(%j, %s : i32, $I)\n^e:",
+        ("^t, ^j", "^j, ^t"),
     ),
     "call": (
         "%r = tt.call @twice(%x) : ($I) -> $I",

@@ -88,7 +88,7 @@ op(
     meaning=Meaning.COPY_TO_LOCAL,
     defaults={"isVolatile": False},
 )
-op("ttg.async_commit_group", WAIT[0], "< tokens $tokens* >", effect=Effect.ANY)
+op("ttg.async_commit_group", WAIT[0], "< tokens > $tokens*", effect=Effect.ANY)
 op("ttg.async_wait", *WAIT, effect=Effect.ANY)
 op("ttg.barrier local_barrier", effect=Effect.ANY, meaning=Meaning.FENCE)
 
