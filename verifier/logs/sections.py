@@ -14,6 +14,7 @@ from verifier.ir.source import Source
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
 _KERNEL = re.compile(r'tt\.func public @(?:"([^"\n]*)"|([\w.$-]+))')
+_FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -55,7 +56,8 @@ class Section:
         for at in sorted(at for mark in _FAILURES if (at := text.rfind(mark)) >= 0):
             start = text.rfind("\n", 0, at) + 1
             if '"' not in text[start:at] and "//" not in text[start:at]:
-                line = text[start : start + 1000].partition("\n")[0].strip()
+                line = text[start : at + 300].partition("\n")[0].strip()
+                line = _FUNCTION_OF_ASSERTION.sub(r"\1", line)[-300:]
                 return self.source.first_line + text.count("\n", 0, at), line
         return None
 

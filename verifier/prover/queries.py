@@ -21,10 +21,14 @@ _LEAST_VALUES = {"tt.get_program_id": 0, "tt.get_num_programs": 1}
 
 
 class Preconditions(NamedTuple):
-    """What the before promises: each argument's position and divisibility, and its assumes."""
+    """What the before promises: each argument's position and divisibility, and its assumes.
+
+    With `bounded_counters`, a counter lies within its loop's bounds.
+    """
 
     arguments: Mapping[Term, tuple[int, int]]
     promises: list[Term]
+    bounded_counters: bool
 
 
 class Query:
@@ -34,7 +38,7 @@ class Query:
         self, equality: Equality, solver: Solver, preconditions: Preconditions, facts: Facts
     ) -> None:
         self._equality, self._solver = equality, solver
-        self._arguments = preconditions.arguments
+        self._arguments, _, self._bounded_counters = preconditions
         self._known = sorted(facts, key=lambda fact: fact[0].number)
         self._known += [(promise, True) for promise in preconditions.promises]
         self._atoms = Atoms(equality, facts)
@@ -101,7 +105,7 @@ class Query:
                     facts.append(value & (step & -step) - 1 == 0)
                 if head.kind is Kind.INPUT and head.data[0][0] in _LEAST_VALUES:
                     facts.append(value >= _LEAST_VALUES[head.data[0][0]])
-                if head.kind is Kind.COUNTER and not head.data[1]:
+                if head.kind is Kind.COUNTER and self._bounded_counters and not head.data[1]:
                     lower, upper = translate(atom.args[0]).value, translate(atom.args[1]).value
                     facts.extend([lower <= value, value < upper])
             return Bits(variables[atom])

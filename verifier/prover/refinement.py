@@ -130,7 +130,7 @@ class Prover:
             self._terms, fuel=40_000 + 100 * size if rules.thorough else 2_000 + 10 * size
         )
         arithmetic = Arithmetic(
-            equality, rules.solver, _preconditions(function, old), rules.offsets_are_exact
+            equality, rules.solver, _preconditions(function, old, new), rules.offsets_are_exact
         )
         equality.tactics = (
             Accesses(equality, rules.may_overlap).tactic,
@@ -161,16 +161,16 @@ class Prover:
         return None
 
 
-def _preconditions(function: Op, behaviour: Behaviour) -> Preconditions:
+def _preconditions(function: Op, behaviour: Behaviour, after: Behaviour) -> Preconditions:
     arguments = {}
     for position, term in enumerate(behaviour.arguments):
         divisor = argument_attributes(function, position).get("tt.divisibility")
         if not term.bits:
             arguments[term] = position, max(divisor, 1) if isinstance(divisor, int) else 1
-    # A promise made in one iteration, or in one run of an opaque region, says nothing outside it.
-    return Preconditions(
-        arguments, [promise for promise in behaviour.promises if not promise.loops]
-    )
+    # A promise made in one iteration says nothing outside it.
+    promises = [promise for promise in behaviour.promises if not promise.loops]
+    may_wrap = behaviour.counters_may_wrap or after.counters_may_wrap
+    return Preconditions(arguments, promises, not may_wrap)
 
 
 def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | None:
@@ -178,12 +178,10 @@ def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | Non
     for name, first, second in zip(names, old.observed, new.observed, strict=False):
         if not equality.equal(first, second):
             return f"{name} could not be shown to end up the same"
-    for promise in new.promises:
-        if not _is_among(equality, promise, [*old.promises, TRUE]):
-            return "it assumes something new"
-    for condition in new.loop_conditions:
-        if not _is_among(equality, condition, old.loop_conditions):
-            return "one of its loops could not be shown to end"
+    if not _are_among(equality, new.promises, [*old.promises, TRUE]):
+        return "it assumes something new"
+    if not _are_among(equality, new.loop_controls, old.loop_controls):
+        return "one of its loops could not be shown to end"
     return None
 
 
@@ -195,12 +193,19 @@ def _unmatched(equality: Equality, old: Behaviour, new: Behaviour) -> tuple[Valu
     )
 
 
-def _is_among(equality: Equality, term: Term, olds: list[Term]) -> bool:
-    for compare in (equality.alike, equality.equal):
-        for old in olds:
-            if compare(old, term):
-                return True
-    return False
+def _are_among(equality: Equality, news: list[Term], olds: list[Term]) -> bool:
+    """Each is tried first against the one in its own position, where it usually is."""
+    known = set(olds)
+    for position, new in enumerate(news):
+        if new in known:
+            continue
+        candidates = (olds[(position + n) % len(olds)] for n in range(len(olds)))
+        for old in candidates:
+            if equality.equal(old, new):
+                break
+        else:
+            return False
+    return True
 
 
 def _assumed_by_forms(before: Module, after: Module) -> set[str]:

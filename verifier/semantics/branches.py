@@ -1,24 +1,18 @@
-"""Regions of several blocks. Each path's values are merged by its condition."""
+"""Regions of several blocks. They get the terms of the `scf` ops that they were lowered from."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from verifier.ir import cfg
-from verifier.ir.module import Block, Region
+from verifier.ir.module import Block, Op, Region, Value
 from verifier.ops.meanings import Meaning
+from verifier.semantics.effects import written_by
 from verifier.semantics.loops import Loop
-from verifier.semantics.state import Cell, NotModelledError, Run
-from verifier.semantics.terms import TRUE, Term
-
-
-class Edge(NamedTuple):
-    condition: Term
-    values: list[Term]
-    memory: dict[Cell, Term]
-
+from verifier.semantics.paths import Edge, condition_of, merged
+from verifier.semantics.state import NotModelledError, Run
+from verifier.semantics.terms import Term
 
 Edges = defaultdict[Block | None, list[Edge]]  # by target; None leaves the region
 
@@ -28,28 +22,12 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
     if len(region) == 1 and not (region[0].ops and region[0].ops[-1].successors):
         return run.block(region[0], arguments)
     graph, guard = _Graph(run, region), run.guard
-    edges = graph.follow(graph.order, Edge(TRUE, list(arguments), run.memory))
+    edges = graph.follow(graph.order, Edge((), list(arguments), run.memory))
     if not edges[None]:
         raise NotModelledError("it never returns")
-    _, results, run.memory = merged(run, edges[None])
+    _, results, run.memory = merged(run.terms, edges[None])
     run.guard = guard
     return results
-
-
-def merged(run: Run, edges: Sequence[Edge]) -> Edge:
-    """Of edges of which at most one is taken."""
-    terms, (condition, values, memory) = run.terms, edges[-1]
-    for edge in edges[-2::-1]:
-        condition = terms.either(edge.condition, condition)
-        values = [
-            terms.select(edge.condition, a, b) for a, b in zip(edge.values, values, strict=True)
-        ]
-        memory = {
-            cell: terms.select(edge.condition, edge.memory[cell], term)
-            for cell, term in memory.items()
-            if cell in edge.memory
-        }
-    return Edge(condition, values, memory)
 
 
 class _Graph:
@@ -59,6 +37,7 @@ class _Graph:
         self._number = {block: n for n, block in enumerate(self.order)}
         self._targets, self._sources = cfg.successors(region), cfg.predecessors(region)
         self._dominators = cfg.Dominators(region)
+        self._counted_tests: dict[Term, Term] = {}
 
     def follow(self, blocks: list[Block], entry: Edge) -> Edges:
         """Run `blocks` once from the first. Gives the edges that leave them or go back to it."""
@@ -67,15 +46,14 @@ class _Graph:
         for block in blocks:
             if block not in edges:
                 continue  # it was part of an inner loop
-            arrival = merged(run, edges.pop(block))
-            run.guard, run.memory = run.terms.both(guard, arrival.condition), dict(arrival.memory)
+            arrival = merged(run.terms, edges.pop(block))
+            known = [self._counted_tests.get(holds, holds) for holds in arrival.path]
+            run.guard, run.memory = condition_of(run.terms, known, guard), dict(arrival.memory)
             body = self._loop_of(block) if block is not blocks[0] else []
             for target, edge in (
                 self._repeat(body, arrival) if body else self._leave(block, arrival)
             ):
-                edges[target].append(
-                    edge._replace(condition=run.terms.both(arrival.condition, edge.condition))
-                )
+                edges[target].append(edge._replace(path=arrival.path + edge.path))
         return edges
 
     def _leave(self, block: Block, arrival: Edge) -> list[tuple[Block | None, Edge]]:
@@ -83,49 +61,79 @@ class _Graph:
         values = run.block(block, arrival.values)
         last, targets = block.ops[-1], self._targets[block]
         if last.form.spec.meaning is not Meaning.BRANCH:
-            return [(None, Edge(TRUE, values, run.memory))]
-        condition = run.role(last, "condition")
-        sides = zip(
-            targets,
-            (condition, run.terms.negation(condition)),
-            ("taken", "not_taken"),
-            strict=False,
+            return [(None, Edge((), values, run.memory))]
+        paths = (
+            [(c,) for c in (values[0], run.terms.negation(values[0]))] if len(targets) > 1 else [()]
         )
         return [
-            (target, Edge(holds, [values[n] for n in last.form.roles[role]], run.memory))
-            for target, holds, role in sides
+            (target, Edge(path, [values[n] for n in last.form.roles[role]], run.memory))
+            for target, path, role in zip(targets, paths, ("taken", "not_taken"), strict=False)
         ]
 
     def _repeat(self, body: list[Block], arrival: Edge) -> list[tuple[Block | None, Edge]]:
-        run, header = self._run, body[0]
-        loop = Loop(run, run.memory)
+        run, header, terms = self._run, body[0], self._run.terms
+        loop = Loop(
+            run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
+        )
         carried = [
             loop.carried(*pair) for pair in zip(arrival.values, header.arguments, strict=True)
         ]
-        edges = self.follow(body, Edge(TRUE, carried, run.memory))
-        again, following, run.memory = merged(run, edges.pop(header))
+        counter = None
+        if bounds := self._counting(body):
+            upper, step = (run.values[bound] for bound in bounds)
+            counter = carried[0] = loop.counter(arrival.values[0], upper, step, is_unsigned=False)
+            self._counted_tests[terms.enters(counter, upper, False)] = terms.enters(
+                arrival.values[0], upper, False
+            )
+            run.counters_may_wrap = True
+        edges = self.follow(body, Edge((), carried, run.memory))
+        again, following, run.memory = merged(terms, edges.pop(header))
         loop.close(carried, following)
-        run.loop_conditions.append(again)
+        control = counter or condition_of(terms, again)
+        run.loop_controls.append(control)
         for block in body:
             for value in (*block.arguments, *(result for op in block.ops for result in op.results)):
-                run.values[value] = loop.at_end(again, run.values[value])
+                run.values[value] = loop.at_end(control, run.values[value])
+        exits = [(target, edge) for target, leaving in edges.items() for edge in leaving]
         return [
             (
                 target,
                 Edge(
-                    loop.at_end(again, condition),
-                    [loop.at_end(again, v) for v in values],
-                    loop.memory_at_end(again, memory),
+                    (loop.at_end(control, condition_of(terms, path)),) if len(exits) > 1 else (),
+                    [loop.at_end(control, value) for value in values],
+                    loop.memory_at_end(control, memory),
                 ),
             )
-            for target, leaving in edges.items()
-            for condition, values, memory in leaving
+            for target, (path, values, memory) in exits
         ]
+
+    def _counting(self, body: list[Block]) -> tuple[Value, Value] | None:
+        """The bound and the step, if the loop is `for (i = ...; i < bound; i += step)` and no more."""
+        header, inside = body[0], set(body)
+        latches = [block for block in self._sources[header] if block in inside]
+        exits = [block for block in body for target in self._targets[block] if target not in inside]
+        if len(header.ops) != 2 or len(latches) != 1 or exits != [header] or not header.arguments:
+            return None
+        (test, branch), counter, back = header.ops, header.arguments[0], latches[0].ops[-1]
+        defined: dict[Value, Op | None] = {v: op for b in body for op in b.ops for v in op.results}
+        defined |= dict.fromkeys(argument for block in body for argument in block.arguments)
+        increment = defined.get(back.operands[0]) if back.name == "cf.br" else None
+        if increment is None or (test.name, increment.name) != ("arith.cmpi", "arith.addi"):
+            return None
+        is_tested = (
+            test.form.attributes == {"predicate": "slt"} and branch.operands[:1] == test.results
+        )
+        if not (is_tested and self._targets[header][0] in inside):
+            return None
+        (tested, bound), (stepped, step) = test.operands, increment.operands
+        is_fixed = bound not in defined and step not in defined
+        return (bound, step) if tested is stepped is counter and is_fixed else None
 
     def _loop_of(self, header: Block) -> list[Block]:
         """The blocks of the loop that starts at `header`, if there is one, in order."""
+        first = self._number[header]
         pending = [
-            s for s in self._sources[header] if self._number.get(s, -1) >= self._number[header]
+            source for source in self._sources[header] if self._number.get(source, -1) >= first
         ]
         if not all(self._dominators.dominates(header, source) for source in pending):
             raise NotModelledError("one of its loops has two entries")

@@ -5,11 +5,13 @@ from __future__ import annotations
 from verifier.ir.module import Form, Op
 from verifier.ops.meanings import Meaning
 from verifier.semantics.attributes import significant
-from verifier.semantics.branches import Edge, merged, run_region
+from verifier.semantics.branches import run_region
+from verifier.semantics.effects import written_by
 from verifier.semantics.loops import Loop
-from verifier.semantics.opaque import opaque_step, written_by
+from verifier.semantics.opaque import opaque_step
+from verifier.semantics.paths import Edge, merged
 from verifier.semantics.state import GLOBAL, LOCAL, NotModelledError, Run, Step, meaning
-from verifier.semantics.terms import FALSE, TRUE, Kind, Term, head_of, signed_value
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term, signed_value
 
 
 def _plainly(step: Step, form: Form, *understood: str) -> Step | None:
@@ -37,8 +39,8 @@ def _if(form: Form) -> Step | None:
             if holds is not FALSE:
                 run.guard, run.memory = run.terms.both(guard, holds), dict(memory)
                 results = run_region(run, region, []) if region else []
-                edges.append(Edge(holds, results, run.memory))
-        _, results, run.memory = merged(run, edges)
+                edges.append(Edge((holds,), results, run.memory))
+        _, results, run.memory = merged(run.terms, edges)
         run.guard = guard
         run.define(op, results)
 
@@ -76,8 +78,8 @@ def _for(form: Form) -> Step | None:
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
         run.guard = terms.both(run.guard, terms.enters(lower, upper, is_unsigned))
-        head = head_of(Kind.COUNTER, (loop.level, is_unsigned), lower.head.type)
-        counter = terms.make(head, (lower, upper, stride), 0, 1 << loop.level)
+        counter = loop.counter(lower, upper, stride, is_unsigned)
+        run.loop_controls.append(counter)
         carried = [
             first if stays else loop.carried(first, argument)
             for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
@@ -112,7 +114,7 @@ def _while(form: Form) -> Step | None:
         memory = dict(run.memory)
         run.guard = run.terms.both(run.guard, again)
         loop.close(carried, run.block(body, [TRUE if term is again else term for term in passed]))
-        run.loop_conditions.append(again)
+        run.loop_controls.append(again)
         run.memory = loop.memory_at_end(again, memory)
         run.define(op, [loop.at_end(again, term) for term in passed])
 
@@ -144,9 +146,13 @@ def _warp_specialize(form: Form) -> Step | None:
     def step(run: Run, op: Op) -> None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
         for number, region in enumerate(op.regions):
-            run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque(("fork", number), start))
+            fork = run.opaque(("fork", number), start)
+            run.memory |= dict.fromkeys((GLOBAL, LOCAL), fork)
             results = run_region(run, region, captures if number else [])
-            ends += [run.memory[GLOBAL], run.memory[LOCAL]]
+            if (
+                not number or len(region) > 1 or len(region[0].ops) > 1
+            ):  # some only fill a warp group
+                ends += [run.memory[GLOBAL], run.memory[LOCAL]]
             if not number:
                 run.define(op, results)
         run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque("join", ends))

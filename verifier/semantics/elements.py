@@ -44,7 +44,7 @@ def constant_of(form: Form) -> Term | None:
         return constant(value, type_)
     if isinstance(value, Real) and floats.is_understood(type_):
         return constant(floats.to_bits(float(value.text), type_), type_)
-    return None
+    return constant(0, type_) if isinstance(value, Real) and not value.text.strip("0.e+") else None
 
 
 def scalar_head_of(form: Form) -> Head | None:

@@ -22,7 +22,8 @@ class Behaviour(NamedTuple):
     arguments: list[Term]
     observed: list[Term]
     promises: list[Term]
-    loop_conditions: list[Term]
+    loop_controls: list[Term]
+    counters_may_wrap: bool
     has_private_buffers: bool
     values: dict[Value, Term]
 
@@ -45,5 +46,11 @@ def behaviour_of(
         raise NotModelledError("it is ill-formed") from None
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     return Behaviour(
-        arguments, observed, run.promises, run.loop_conditions, bool(run.private), run.values
+        arguments,
+        observed,
+        run.promises,
+        run.loop_controls,
+        run.counters_may_wrap,
+        bool(run.private),
+        run.values,
     )

@@ -30,6 +30,10 @@ class Loop:
             head, (initial,), bits_of(of.type) if of else 0, (2 << self.level) - 1
         )
 
+    def counter(self, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
+        head = head_of(Kind.COUNTER, (self.level, is_unsigned), lower.head.type)
+        return self._run.terms.make(head, (lower, upper, step), 0, 1 << self.level)
+
     def close(self, carried: Sequence[Term], following: Sequence[Term]) -> None:
         """`following` are the next values; the cells' are in the run's memory."""
         run = self._run

@@ -3,69 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from verifier.ir.module import Form, Op, Region
-from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
-from verifier.ops.spec import Effect
 from verifier.semantics.attributes import significant
 from verifier.semantics.branches import run_region
+from verifier.semantics.effects import memories_touched, written_by
 from verifier.semantics.state import (
-    GLOBAL,
-    LOCAL,
     Cell,
     NotModelledError,
     Run,
     Step,
-    effect_of,
     meaning,
     shape_of,
 )
 from verifier.semantics.terms import Term
-
-_PRIVATE_WRITES = {Meaning.LOCAL_STORE: "buffer", Meaning.LOCAL_DEALLOC: "buffer", Meaning.DOT: "c"}
-
-
-@lru_cache(maxsize=50_000)
-def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
-    effect = effect_of(form)
-    return (GLOBAL,) * bool(effect & in_global) + (LOCAL,) * bool(effect & in_local)
-
-
-@lru_cache(maxsize=50_000)
-def _may_write(form: Form) -> bool:
-    return bool(_memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL))
-
-
-def written_by(run: Run, op: Op) -> dict[Cell, None]:
-    """The cells that the op, or any op within it, may write; in an order that does not vary."""
-    if op in run.written:
-        return run.written[op]
-    cells: dict[Cell, None] = {}
-    run.written[op] = cells
-    form, kind = op.form, op.form.spec.meaning
-    callee = (
-        run.module.functions.get(form.attributes.get("callee", ""))
-        if kind is Meaning.CALL
-        else None
-    )
-    if callee is not None and callee.regions[0]:
-        cells |= written_by(run, callee)
-    elif kind in _PRIVATE_WRITES and (buffer := op.operand(_PRIVATE_WRITES[kind])) in run.private:
-        assert buffer is not None
-        cells[buffer] = None
-    elif not (
-        kind is Meaning.LOCAL_ALLOC
-        and (op.results[0] in run.private or op.results[0] in run.immutable)
-    ):
-        cells |= dict.fromkeys(_memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL))
-    for region in op.regions:
-        for block in region:
-            for inner in block.ops:
-                if inner.regions or _may_write(inner.form):
-                    cells |= written_by(run, inner)
-    return cells
 
 
 def region_function(
@@ -96,7 +48,7 @@ def opaque_step(form: Form) -> Step:
     roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
     typing = tuple(type_ if is_placed else type_.erased for type_ in types)
     key = form.name, significant(form.attributes), roles, typing
-    read = _memories(form, Effect.GLOBAL, Effect.LOCAL)
+    read = memories_touched(form)
 
     def step(run: Run, op: Op) -> None:
         if op.successors:

@@ -9,7 +9,6 @@ from typing import TypeAlias
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
-from verifier.ops.spec import Effect
 from verifier.semantics.algebra import Terms
 from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.terms import TRUE, Kind, Term, head_of
@@ -52,14 +51,6 @@ def step_of(form: Form) -> Step:
     return step
 
 
-@lru_cache(maxsize=50_000)
-def effect_of(form: Form) -> Effect:
-    """Of the op itself, without its regions."""
-    if form.attributes.get("pure") is True and form.spec.known:
-        return Effect.PURE
-    return form.spec.effect | (Effect.GLOBAL if form.attributes.get("isVolatile") else 0)
-
-
 class Run:
     """
     guard:     the condition under which the current op runs
@@ -68,7 +59,8 @@ class Run:
     immutable: buffers that hold their first value for ever
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
-    loop_conditions: those of the loops that need not end
+    loop_controls: the counter of each loop, or its condition to go on
+    counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
     """
 
     def __init__(self, module: Module, terms: Terms, orders: Mapping[Op, Hashable]) -> None:
@@ -79,7 +71,8 @@ class Run:
         self.private: set[Value] = set()
         self.immutable: set[Value] = set()
         self.promises: list[Term] = []
-        self.loop_conditions: list[Term] = []
+        self.loop_controls: list[Term] = []
+        self.counters_may_wrap = False
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
         self._ops_run = 0

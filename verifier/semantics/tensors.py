@@ -11,8 +11,9 @@ from verifier.ops.index_maps import axis_bits, index_width
 from verifier.ops.meanings import Meaning
 from verifier.semantics.algebra import op_of
 from verifier.semantics.attributes import significant
+from verifier.semantics.effects import written_by
 from verifier.semantics.elements import bits_of, constant_of, element_of, scalar_head_of
-from verifier.semantics.opaque import opaque_step, region_function, written_by
+from verifier.semantics.opaque import opaque_step, region_function
 from verifier.semantics.state import Run, Step, meaning
 from verifier.semantics.terms import TRUE, Head, Kind, Term, constant, head_of, poison
 
