@@ -63,7 +63,7 @@ def before_split(form: Form, result: TensorType) -> Attribute | None:
         return _blocked(levels, (last, *old.order), tuple((*basis, 0) for basis in old.cga))
     if parent := _parent(result, last):
         half = before_join(form, result.replace(shape=shape, encoding=parent))
-        if half and layout_of(result.replace(encoding=half)) is layout_of(result):
+        if half and layout_of(result.replace(encoding=half)).distinct is layout_of(result).distinct:
             return parent
     return result_encoding(replace(form, name="tt.join"), layout_of(result), shape)
 

@@ -84,6 +84,9 @@ def _needs(form: Form, result: TensorType) -> Needs:
         case "tt.reshape", [TensorType(shape, _, own)]:
             reorders = bool(form.attributes.get("allow_reorder"))
             return Needs((infer_reshape(result, shape, own, reorders),))
+        case "tt.broadcast", [TensorType() as small]:
+            fits = layout_of(small.replace(encoding=wanted)).distinct is layout_of(small).distinct
+            return Needs((small.encoding if fits else wanted,))
         case "ttg.convert_layout", _:
             is_for_mma = encoding_of(wanted).name == "#ttg.nvidia_mma"
             return Needs((wanted,) if is_for_mma or cost_of(form)[0].stays_in_thread else ())
@@ -98,7 +101,7 @@ def _needs(form: Form, result: TensorType) -> Needs:
             return Needs((half.encoding, half.encoding))
         case "tt.gather", _:
             return Needs((None, wanted))
-    is_alike = form.spec.alike == "*" or form.name in ("tt.load", "tt.broadcast", "tt.clampf")
+    is_alike = form.spec.alike == "*" or form.name in ("tt.load", "tt.clampf")
     if is_alike or form.name.startswith(("arith.", "math.")):
         return Needs((wanted,) * len(operands))
     return Needs(refusal="Triton has no rule that re-encodes this op")

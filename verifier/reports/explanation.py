@@ -146,6 +146,4 @@ def _why_left(removal: Removal, target: Attribute | None) -> str | None:
         return None
     if getattr(target, "name", None) == "#ttg.dot_op":
         return "Triton does not rematerialise a conversion to a dot operand"
-    if any(assigned.action is Action.DUPLICATE for assigned in removal.assignment):
-        return "Triton keeps the conversion where its cost model finds the duplicates dearer"
-    return None
+    return "Triton keeps a conversion if its cost model finds duplicates or more registers dearer"

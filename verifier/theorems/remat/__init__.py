@@ -16,13 +16,11 @@ import z3
 from verifier.solver import Formula, Outcome
 from verifier.theorems.remat import real_ops
 from verifier.theorems.remat.graphs import SLOTS, Graph, Recording, Vertex
-from verifier.theorems.remat.programs import LOOP_ARGUMENT
 from verifier.theorems.remat.real_ops import is_a
 from verifier.theorems.theorem import Bound, Bounds, Claim, Example, Theorem, Variant
 
 _STOPS = ("load", "side effect")
-# The real pass folds, propagates or rewrites these before it takes the conversion's slice.
-_DISTRACTIONS = (*_STOPS, "splat", "conversion", "reordering reshape", "if", LOOP_ARGUMENT)
+_PLAIN = ("range", "elementwise", "trans", "reshape", "expand_dims", "reduce", "join", "split")
 
 
 def _claims(bounds: Bounds) -> Iterator[Claim]:
@@ -86,8 +84,8 @@ def _situations(graph: Graph) -> dict[str, Formula]:
 
 
 def _niceties(graph: Graph) -> Iterator[Formula]:
-    """First IR on which the real pass does nothing else, and then as few values as will do."""
-    yield z3.And([~is_a(v, *_DISTRACTIONS) for v in graph.vertices])
+    """First ops that every release slices alike, and then as few values as will do."""
+    yield z3.And([is_a(v, *_PLAIN, "histogram") for v in graph.vertices])
     for count in reversed(range(1, len(graph.vertices))):
         yield z3.ULT(graph.root, count)
 
@@ -100,9 +98,8 @@ def _example(graph: Graph, outcome: Outcome) -> Example:
 
 
 def _before_pr_9953(v: Vertex, slot: int) -> Formula:
-    # Only the step to an ordinary op's operands had the shortcut; histograms are the next variant.
-    has_no_shortcut = is_a(v, "conversion", "if", LOOP_ARGUMENT, "histogram")
-    return has_no_shortcut | (v.wanted[slot] != v.sources[slot])
+    # Only the step to an ordinary op's operands had the shortcut.
+    return ~is_a(v, *_PLAIN) | (v.wanted[slot] != v.sources[slot])
 
 
 def _as_in_3_9(v: Vertex, slot: int) -> Formula:
