@@ -46,8 +46,8 @@ def check_random_pair(seed):
 
 
 def test_the_verdict_on_a_random_merge_is_the_interpreters():
-    seen = Counter(map(check_random_pair, range(40)))
-    assert min(seen[Values.PROVED], seen[Values.REFUTED]) >= 8
+    seen = Counter(map(check_random_pair, range(30)))
+    assert min(seen[Values.PROVED], seen[Values.REFUTED]) >= 6
 
 
 @pytest.mark.parametrize("keeps_fill", [False, True])

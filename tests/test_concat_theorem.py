@@ -5,7 +5,9 @@ from collections import Counter
 
 from concat_samples import random_concat, real_pass
 
+from verifier.solver import Solver
 from verifier.theorems import concat_ir
+from verifier.theorems.concat import claims
 from verifier.theorems.concat_rule import Condition, decide
 
 
@@ -22,3 +24,12 @@ def test_the_rule_decides_as_the_real_pass_does(ascend_python):
         assert found == expected, concat_ir.unmerged(concat)
         seen[found] += 1
     assert min(seen[outcome] for outcome in ("drop", "keep", "leave")) > 50
+
+
+def test_the_released_conditions_alone_do_not_keep_the_values(verify_pair):
+    claim = next(claims({"rank": 1, "copies": 1}, without=[Condition.SOURCE_SNAPSHOT]))
+    outcome = Solver().refute(claim.name, *claim.premises, ~claim.conclusion)
+    example = claim.example(outcome)
+    (finding,) = verify_pair(example.before, example.after)["findings"]
+    assert finding["verdict"] == "refuted"
+    assert "snapshot" in str(finding["notes"])

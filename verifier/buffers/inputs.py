@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from verifier.solver import Answer, Formula, Outcome
 # Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
 _SMALLEST = ((0, 2**14), (0, 16), (0, 1), (0, 0))
 _NOT_ZERO = ((1, 2**14), (1, 16), (2, 4))
+_GUESSES, _LIKELY = 12, (0, 0, 1, 2, 3, 5, 9, 17, 33)
 
 
 class Input(NamedTuple):
@@ -58,6 +60,20 @@ def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
             wishes += _on_arguments(proof, low, high)
             wishes += copy_something if position == 1 else ()
         yield _input(proof, doubt, _granting(proof, list(doubt.facts), doubt.outcome, wishes))
+    if firsts:  # a model of one iteration need not say how to get there
+        yield from _guesses(proof, _input(proof, doubt, doubt.outcome))
+
+
+def _guesses(proof: Proof, base: Input) -> Iterator[Input]:
+    generator = random.Random(0)
+    are_integers = [
+        isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type)
+        for each in proof.before.arguments
+    ]
+    for _ in range(_GUESSES):
+        pairs = zip(are_integers, base.arguments, strict=True)
+        numbers = [[generator.choice(_LIKELY)] if is_free else given for is_free, given in pairs]
+        yield base._replace(arguments=numbers)
 
 
 def _granting(proof: Proof, facts: list[Formula], best: Outcome, wishes: list[Formula]) -> Outcome:

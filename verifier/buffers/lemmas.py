@@ -12,7 +12,7 @@ grows with a size or a trip count. Importing this imports Z3.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, islice, product
 from typing import Any
 
@@ -25,7 +25,7 @@ from verifier.buffers.trace import Fold, Loop, Trace, identity_of
 from verifier.buffers.views import ZERO, place_in_buffer
 from verifier.ir.types import INDEX
 from verifier.prover.interpreted import is_interpreted
-from verifier.prover.smt import Translator
+from verifier.prover.smt import Bits
 from verifier.semantics.algebra import op_of
 from verifier.semantics.terms import Kind, Term
 from verifier.solver import Formula
@@ -40,7 +40,12 @@ class Lemmas:
     counters."""
 
     def __init__(
-        self, space: Space, bits: Translator, folds: Sequence[Fold], before: Trace, after: Trace
+        self,
+        space: Space,
+        bits: Callable[[Term], Bits],
+        folds: Sequence[Fold],
+        before: Trace,
+        after: Trace,
     ) -> None:
         self.facts: list[Formula] = []
         self.terms: list[Term] = []
@@ -70,7 +75,12 @@ class Lemmas:
 
     def assume_defined(self) -> list[Term]:
         self.facts += map(self.holds, self._assumed)
-        self.iterations += [(loop, {}) for loop in self._before.loops.values()]
+        for loop in self._before.loops.values():
+            self.iterations.append((loop, {}))
+            for slot, (initial, _) in loop.carried.items():
+                if not initial.shape:
+                    has_moved = self.diverges(initial.element, loop.current[slot])
+                    self.facts.append(z3.Not(z3.And(self.holds(loop.is_first), has_moved)))
         return self._assumed
 
     def relate(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from verifier.buffers.outline import written_allocs
+from verifier.buffers.outline import may_write_outside, written_allocs
 from verifier.buffers.space import Name, Tile, View
 from verifier.buffers.state import State
 from verifier.buffers.trace import Carried, Loop, all_parts, from_parts, parts_of
@@ -36,7 +36,7 @@ class _Carrier:
             *(TensorType(type_.shape, type_.element, None) for type_ in buffers),
         ]
         self._initial = all_parts(self._inits)
-        self._open: set[int] = set()
+        self._current: dict[int, Term] = {}
         self._outer = state.counters
         self._entered = state.guard
 
@@ -57,11 +57,12 @@ class _Carrier:
         self, counter: Term, is_first: Term, first: int, position: int, type_: Type, rank: int
     ) -> Term:
         space, setting, slot = self._state.space, self._state.setting, first + position
-        self._open.add(slot)
         is_apart = (self._number, slot) in setting.apart
         name = Name("carried", (self._number, slot, is_apart and setting.is_after))
         term = space.value_or_poison(name, type_, [*self._outer, counter, *space.axes(rank)])
-        return space.select(is_first, self._initial[slot].element, term) if is_apart else term
+        term = space.select(is_first, self._initial[slot].element, term) if is_apart else term
+        self._current.setdefault(slot, term)
+        return term
 
     def close(self, yielded: Sequence[Tile | View], is_first: Term, is_last: Term) -> None:
         state = self._state
@@ -69,9 +70,16 @@ class _Carrier:
         pairs = list(map(Carried, self._initial, following))
         if len(following) != len(self._initial):
             raise state.refuse(f"this {self._op.name} yields other values than it takes", self._op)
-        carried = {slot: pairs[slot] for slot in sorted(self._open)}
+        carried = {slot: pairs[slot] for slot in sorted(self._current)}
         state.trace.loops[self._number] = Loop(
-            self._op, state.counters, self._entered, state.guard, is_first, is_last, carried
+            self._op,
+            state.counters,
+            self._entered,
+            state.guard,
+            is_first,
+            is_last,
+            carried,
+            self._current,
         )
 
 
@@ -93,7 +101,7 @@ def run_for(state: State, op: Op, run: RunRegion) -> list[Tile | View]:
     is_first = space.compute("eq", counter, lower)
     is_last = space.compute("ule", space.compute("subi", upper, counter), step)
     with state.under(space.all_of(in_range), counter):
-        state.next_epoch()
+        _forget_memory(state, op)
         yielded = run(op.regions[0], [Tile((), counter), *carrier.at(counter, is_first)])
         carrier.close(yielded, is_first, is_last)
     _leave(state, op)
@@ -109,7 +117,7 @@ def run_while(state: State, op: Op, run: RunRegion) -> list[Tile | View]:
     counter = space.terms.input(("counter", number), INDEX)
     is_first = space.compute("eq", counter, ZERO)
     with state.under(TRUE, counter):
-        state.next_epoch()
+        _forget_memory(state, op)
         goes_on, *forwarded = run(op.regions[0], carrier.at(counter, is_first))
         state.require(op, space.is_defined(goes_on.element))
         state.event(op, "condition", [goes_on])
@@ -130,4 +138,9 @@ def run_while(state: State, op: Op, run: RunRegion) -> list[Tile | View]:
 
 def _leave(state: State, op: Op) -> None:
     state.event(op, "end")
-    state.next_epoch()
+    _forget_memory(state, op)
+
+
+def _forget_memory(state: State, op: Op) -> None:
+    if may_write_outside(op, state.private):
+        state.next_epoch()

@@ -114,6 +114,19 @@ def written_view(op: Op) -> Value | None:
     return target if isinstance(target.type, MemRefType) else None
 
 
+def may_write_outside(op: Op, views: dict[Value, Value]) -> bool:
+    """Whether it, or an op within it, may change memory other than that of private allocs."""
+    for inner in op.walk():
+        meaning, target = modelled_as(inner), written_view(inner)
+        ends_region = inner.form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION)
+        if not (meaning or ends_region or is_pointwise(inner.form) or is_structured(inner)):
+            return True
+        touched = inner.results[0] if meaning is BufferMeaning.ALLOC else target
+        if touched and touched not in views:
+            return True
+    return False
+
+
 def written_allocs(ops: Iterable[Op], views: dict[Value, Value]) -> list[Value]:
     """In the order of their first writes."""
     targets = filter(None, map(written_view, ops))

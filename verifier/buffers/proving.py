@@ -9,11 +9,12 @@ from verifier.buffers import obligations
 from verifier.buffers.execution import trace_of
 from verifier.buffers.lemmas import Lemmas
 from verifier.buffers.obligations import Obligation
-from verifier.buffers.space import Space
+from verifier.buffers.space import Space, subterms
 from verifier.buffers.state import Reading, Setting
 from verifier.buffers.trace import Fold, UndecidedError
 from verifier.ir.module import Op
-from verifier.prover.smt import Translator
+from verifier.prover.smt import Bits, Translator
+from verifier.semantics.terms import Term
 from verifier.solver import Answer, Formula, Outcome, Solver
 
 
@@ -31,7 +32,8 @@ class Proof:
 
     def __init__(self, before: Op, after: Op, solver: Solver, reading: Reading) -> None:
         self.space = Space()
-        self.bits = Translator(self.space.terms)
+        self._translate = Translator(self.space.terms)
+        self._translated: set[Term] = set()
         self._solver = solver
         self._folds: dict[Fold, int] = {}
         apart: set[tuple[int, int]] = set()
@@ -59,6 +61,12 @@ class Proof:
         if is_proved and self._is_never_defined():
             reason = "the before is undefined on every input, so nothing can be said of the after"
             raise UndecidedError(reason, self.before.function, is_after=False)
+
+    def bits(self, term: Term) -> Bits:
+        """From the leaves up, so that a long chain of writes needs no deep recursion."""
+        for each in subterms(term, seen=self._translated):
+            self._translate(each)
+        return self._translate(term)
 
     def check(self, *facts: Formula) -> Outcome:
         return self._solver.refute("concat", *facts)

@@ -59,9 +59,9 @@ def known(term: Term) -> int | None:
     return term.head.data if term.head.kind is Kind.CONSTANT else None
 
 
-def subterms(*roots: Term) -> Iterator[Term]:
-    """Each once, and after its arguments."""
-    seen: set[Term] = set()
+def subterms(*roots: Term, seen: set[Term] | None = None) -> Iterator[Term]:
+    """Each that is not yet `seen`, after its arguments."""
+    seen = set() if seen is None else seen
     pending = [(root, False) for root in reversed(roots)]
     while pending:
         term, is_ready = pending.pop()

@@ -49,7 +49,10 @@ class Carried(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """`counters` end with the loop's own. `running` says that the iteration goes on to its end."""
+    """`counters` end with the loop's own. `running` says that the iteration goes on to its end.
+
+    `current` has each carried part as the iteration starts.
+    """
 
     op: Op
     counters: tuple[Term, ...]
@@ -58,6 +61,7 @@ class Loop(NamedTuple):
     is_first: Term
     is_last: Term
     carried: dict[int, Carried]
+    current: dict[int, Term]
 
 
 class Fold(NamedTuple):

@@ -61,7 +61,7 @@ def _claims_on(concat: Concat, without: Sequence[Condition]) -> Iterator[Claim]:
     decision = decide(concat, without)
     size = f"rank {len(concat.shape)}, {len(source.copies)}+{len(dest.copies)} copies"
     is_observed = [*_well_formed(concat), _holds(concat.read, element), before != _POISON]
-    for keeps_fill, is_allowed in enumerate(decision):
+    for keeps_fill, is_allowed in ((True, decision.may_keep_one), (False, decision.may_drop_fills)):
         after = _content([*copies, *[kept] * keeps_fill], dest.to_tensor_time)
         fills = z3.And(source.fill.is_present, dest.fill.is_present)
         yield Claim(
@@ -75,7 +75,7 @@ def _claims_on(concat: Concat, without: Sequence[Condition]) -> Iterator[Claim]:
                 "a size is known only at run time": concat.read[0].size.symbol != 0,
                 "the dest's alloc survives": ~concat.source_survives,
             },
-            example=partial(_example, concat, bool(keeps_fill), element),
+            example=partial(_example, concat, keeps_fill, element),
             niceties=_niceties(concat),
         )
 
@@ -177,7 +177,7 @@ theorem = Theorem(
     "Where the conditions of merge-concat-load-buffer hold, with the source's to_tensor after the"
     " source's copies, the merge keeps every value that is read.",
     scope="rank up to {rank}, up to {copies} copies into each buffer, any sizes, any order of ops",
-    bounds=[Bound("rank", 3, 1, 8), Bound("copies", 2, 1, 4)],
+    bounds=[Bound("rank", 3, 1, 8), Bound("copies", 3, 1, 6)],
     claims=claims,
     variants=[
         _without(Condition.CONTAINMENT, "a source copy may reach outside the insert's box"),

@@ -1,0 +1,42 @@
+// expect: refuted concat-fill-dropped
+// The guard adds in i32, which wraps in the last tile.
+module attributes {hacc.target = #hacc.target<"Ascend950PR_9579">} {
+  func.func @cols2(%arg0: memref<?xi8>, %arg1: memref<?xi8>, %arg2: memref<?xf32> {tt.tensor_kind = 0 : i32}, %arg3: memref<?xf32> {tt.tensor_kind = 0 : i32}, %arg4: memref<?xf32> {tt.tensor_kind = 1 : i32}, %arg5: i32, %arg6: i32, %arg7: i32, %arg8: i32, %arg9: i32, %arg10: i32, %arg11: i32) attributes {SyncBlockLockArgIdx = 0 : i64, WorkspaceArgIdx = 1 : i64, global_kernel = "local", mix_mode = "aiv", parallel_mode = "simd"} {
+    %c-8 = arith.constant -8 : index
+    %c16 = arith.constant 16 : index
+    %cst = arith.constant 0.000000e+00 : f32
+    %c0 = arith.constant 0 : index
+    %c8 = arith.constant 8 : index
+    %c8_i32 = arith.constant 8 : i32
+    %0 = arith.muli %arg9, %c8_i32 : i32
+    %1 = arith.index_cast %0 : i32 to index
+    %2 = arith.muli %1, %c8 : index
+    %reinterpret_cast = memref.reinterpret_cast %arg2 to offset: [%2], sizes: [8, 16], strides: [8, 1] : memref<?xf32> to memref<8x16xf32, strided<[8, 1], offset: ?>>
+    %alloc = memref.alloc() : memref<8x16xf32>
+    %3 = arith.addi %1, %c8 : index
+    %4 = arith.index_cast %arg5 : i32 to index
+    %5 = arith.maxsi %1, %4 : index
+    %6 = arith.minsi %3, %5 : index
+    %7 = arith.subi %6, %1 : index
+    %8 = arith.minsi %7, %c8 : index
+    %9 = arith.maxsi %8, %c0 : index
+    %10 = arith.addi %0, %c8_i32 : i32
+    %11 = arith.cmpi sgt, %10, %arg5 : i32
+    scf.if %11 {
+      linalg.fill ins(%cst : f32) outs(%alloc : memref<8x16xf32>)
+    } {hivm.unlikely_condition}
+    %subview = memref.subview %reinterpret_cast[0, 0] [%9, 8] [1, 1] : memref<8x16xf32, strided<[8, 1], offset: ?>> to memref<?x8xf32, strided<[8, 1], offset: ?>>
+    %subview_0 = memref.subview %alloc[0, 0] [%9, 8] [1, 1] : memref<8x16xf32> to memref<?x8xf32, strided<[16, 1]>>
+    memref.copy %subview, %subview_0 : memref<?x8xf32, strided<[8, 1], offset: ?>> to memref<?x8xf32, strided<[16, 1]>>
+    %12 = arith.addi %2, %c-8 : index
+    %reinterpret_cast_1 = memref.reinterpret_cast %arg3 to offset: [%12], sizes: [8, 16], strides: [8, 1] : memref<?xf32> to memref<8x16xf32, strided<[8, 1], offset: ?>>
+    %subview_2 = memref.subview %reinterpret_cast_1[0, 8] [%9, 8] [1, 1] : memref<8x16xf32, strided<[8, 1], offset: ?>> to memref<?x8xf32, strided<[8, 1], offset: ?>>
+    %subview_3 = memref.subview %alloc[0, 8] [%9, 8] [1, 1] : memref<8x16xf32> to memref<?x8xf32, strided<[16, 1], offset: 8>>
+    memref.copy %subview_2, %subview_3 : memref<?x8xf32, strided<[8, 1], offset: ?>> to memref<?x8xf32, strided<[16, 1], offset: 8>>
+    %13 = bufferization.to_tensor %alloc restrict writable : memref<8x16xf32>
+    %14 = arith.muli %1, %c16 : index
+    %reinterpret_cast_4 = memref.reinterpret_cast %arg4 to offset: [%14], sizes: [8, 16], strides: [16, 1] : memref<?xf32> to memref<8x16xf32, strided<[16, 1], offset: ?>>
+    bufferization.materialize_in_destination %13 in writable %reinterpret_cast_4 : (tensor<8x16xf32>, memref<8x16xf32, strided<[16, 1], offset: ?>>) -> ()
+    return
+  }
+}

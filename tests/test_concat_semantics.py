@@ -1,0 +1,131 @@
+"""The meaning of buffer IR, on small functions that no merge gives."""
+
+import pytest
+
+HEAD = """func.func @f(%a: memref<8xi32>, %b: memref<8xi32>, %n: index, %flag: i1) {
+%c0 = arith.constant 0 : index
+%c1 = arith.constant 1 : index
+%one = arith.constant 1 : i32
+%two = arith.constant 2 : i32
+%buffer = memref.alloc() : memref<8xi32>
+"""
+WRITE_OUT = "memref.copy %buffer, %b : memref<8xi32> to memref<8xi32>"
+READ_IN = "memref.copy %a, %buffer : memref<8xi32> to memref<8xi32>"
+ANY = "memref<?xi32, strided<[?], offset: ?>>"
+
+
+def fill(value, target="%buffer"):
+    return f"linalg.fill ins({value} : i32) outs({target} : memref<8xi32>)"
+
+
+def fill_part(value, offset, size, stride=1, target="%buffer"):
+    name = f"%part_{offset}_{size}_{stride}".replace("_%", "_")
+    view = ANY if isinstance(size, str) else ANY.replace("?", str(size), 1)
+    return f"""{name} = memref.subview {target}[{offset}] [{size}] [{stride}] : memref<8xi32> to {view}
+linalg.fill ins({value} : i32) outs({name} : {view})"""
+
+
+def load(offset):
+    return f"%at = arith.constant {offset} : index\n%x = memref.load %a[%at] : memref<8xi32>"
+
+
+def loop(*body):
+    return "\n".join(["scf.for %i = %c0 to %n step %c1 {", *body, "}"])
+
+
+def when(*body):
+    return "\n".join(["scf.if %flag {", *body, "}"])
+
+
+def foreign(name="x.touch", operand="%buffer"):
+    return f'"{name}"({operand}) : (memref<8xi32>) -> ()'
+
+
+STORE_X = "memref.store %x, %b[%c0] : memref<8xi32>"
+CHOICE = """%picked = scf.if %flag -> (i32) {{
+scf.yield {} : i32
+}} else {{
+scf.yield {} : i32
+}}"""
+SELECT = "%picked = arith.select %flag, %one, %two : i32"
+LOW_HALF = fill_part("%one", 0, 4, target="%a")
+CASES = {
+    "strided fills cover the buffer": ([fill("%one"), WRITE_OUT], [fill_part("%one", 0, 4, 2), fill_part("%one", 1, 4, 2), WRITE_OUT], "proved"),
+    "strided fills leave a gap": ([fill("%one"), WRITE_OUT], [fill_part("%one", 0, 3, 3), fill_part("%one", 1, 4, 2), WRITE_OUT], "concat-fill-dropped"),
+    "poison may become a value": ([WRITE_OUT], [fill("%one"), WRITE_OUT], "proved"),
+    "a store is dropped": ([fill("%one", "%b")], [], "concat-values"),
+    "a store is added": ([], [fill("%one", "%b")], "concat-values"),
+    "a store gets a guard": ([fill("%one", "%b")], [when(fill("%one", "%b"))], "concat-values"),
+    "a store loses its guard": ([when(fill("%one", "%b"))], [fill("%one", "%b")], "concat-values"),
+    "a store goes to another argument": ([fill("%one", "%b")], [fill("%one", "%a")], "concat-values"),
+    "the after adds a subview that may not fit": ([READ_IN, WRITE_OUT], [fill_part("%one", 0, "%n"), READ_IN, WRITE_OUT], "concat-undefined"),
+    "the before shows that it fits": ([fill_part("%two", 0, "%n"), READ_IN, WRITE_OUT], [fill_part("%one", 0, "%n"), READ_IN, WRITE_OUT], "proved"),
+    "it fits only under the before's guard": ([when(fill_part("%two", 0, "%n")), READ_IN, WRITE_OUT], [fill_part("%one", 0, "%n"), READ_IN, WRITE_OUT], "concat-undefined"),
+    "a load passes a store elsewhere": ([load(4), LOW_HALF, STORE_X], [LOW_HALF, load(4), STORE_X], "proved"),
+    "a load passes a store to its element": ([load(3), LOW_HALF, STORE_X], [LOW_HALF, load(3), STORE_X], "concat-values"),
+    "a load passes a loop that stores to its element": ([load(3), loop(LOW_HALF), STORE_X], [loop(LOW_HALF), load(3), STORE_X], "concat-values"),
+    "a load passes a store to an argument that may overlap": ([load(0), fill("%one", "%b"), STORE_X], [fill("%one", "%b"), load(0), STORE_X], "unknown"),
+    "a branch is a select": ([CHOICE.format("%one", "%two"), fill("%picked", "%b")], [SELECT, fill("%picked", "%b")], "proved"),
+    "a branch is the other select": ([CHOICE.format("%two", "%one"), fill("%picked", "%b")], [SELECT, fill("%picked", "%b")], "concat-values"),
+    "a loop that may not run hides no fill": ([fill("%one"), loop(READ_IN), WRITE_OUT], [fill("%two"), loop(READ_IN), WRITE_OUT], "concat-padding-differs"),
+    "nor does one under a guard": ([fill("%one"), when(READ_IN, loop(READ_IN)), WRITE_OUT], [fill("%two"), when(READ_IN, loop(READ_IN)), WRITE_OUT], "concat-padding-differs"),
+    "a foreign op sees the same buffer": ([fill("%one"), foreign(), WRITE_OUT], [fill("%one"), "%unused = arith.addi %one, %two : i32", foreign(), WRITE_OUT], "proved"),
+    "a foreign op sees another buffer": ([fill("%one"), foreign()], [fill("%two"), foreign()], "unknown x.touch"),
+    "a foreign op may keep a buffer for later": ([foreign(), fill("%one"), foreign(operand="%a")], [foreign(), fill("%two"), foreign(operand="%a")], "unknown x.touch"),
+    "a foreign op may write an argument": ([load(0), foreign(operand="%b"), STORE_X], [foreign(operand="%b"), load(0), STORE_X], "unknown x.touch"),
+    "a foreign op is replaced": ([foreign(operand="%a")], [foreign("x.poke", "%a")], "unknown x.poke"),
+    "a foreign op is dropped": ([foreign(operand="%a"), fill("%one", "%b")], [fill("%one", "%b")], "unknown x.touch"),
+    "an attribute that is not known": ([READ_IN, WRITE_OUT], [READ_IN.replace(" :", " {x.reversed} :"), WRITE_OUT], "unknown memref.copy"),
+    "a stride that may be zero": ([fill_part("%one", 0, 2, "%n"), WRITE_OUT], [fill("%one"), WRITE_OUT], "unknown stride"),
+    "a before that is never defined": ([fill_part("%one", 7, 2), fill("%one", "%b")], [fill("%two", "%b")], "unknown every input"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_meaning(verify_pair, case):
+    *bodies, expected = CASES[case]
+    report = verify_pair(*(HEAD + "\n".join([*body, "return", "}"]) for body in bodies))
+    verdict, _, words = expected.partition(" ")
+    if verdict.startswith("concat-"):
+        assert [(f["verdict"], f["rule"]) for f in report["findings"]] == [("refuted", verdict)]
+    else:
+        assert report["verdict"] == verdict
+        assert all(words in finding["message"] for finding in report["findings"])
+
+
+def test_an_alloc_whose_boxes_share_memory_is_not_proved(verify_pair):
+    def function(*rows):
+        tile, row = "memref<2x2xi32, strided<[1, 1]>>", "memref<2xi32, strided<[1], offset: ?>>"
+        fills = "".join(
+            f"%row{n} = memref.subview %tile[{n}, 0] [1, 2] [1, 1] : {tile} to {row}\n"
+            f"linalg.fill ins(%value{n} : i32) outs(%row{n} : {row})\n"
+            for n in rows
+        )
+        return f"""func.func @f(%out: memref<2x2xi32>, %value0: i32, %value1: i32) {{
+%tile = memref.alloc() : {tile}
+{fills}memref.copy %tile, %out : {tile} to memref<2x2xi32>
+return
+}}"""
+
+    assert verify_pair(function(0, 1), function(1, 0))["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("0.0", "-0.0", "refuted"),
+        ("0x7FC00000", "0x7FC00001", "refuted"),
+        ("0x7FC00000", "0x7FC00000", "proved"),
+        ("0x3F800000", "1.0", "proved"),
+    ],
+)
+def test_floats_are_compared_by_their_bits(verify_pair, old, new, verdict):
+    def function(padding, extra=""):
+        return f"""func.func @f(%out: memref<2xf32>) {{
+%padding = arith.constant {padding} : f32{extra}
+linalg.fill ins(%padding : f32) outs(%out : memref<2xf32>)
+return
+}}"""
+
+    unused = "\n%unused = tensor.empty() : tensor<2xf32>"
+    assert verify_pair(function(old), function(new, unused))["verdict"] == verdict
