@@ -24,6 +24,7 @@ _FAILURES = (
     "Fatal Python error",
     "Segmentation fault",
     "errors.CompilationError",
+    "errors.MLIRCompilationError",
     "errors.PTXASError",
 )
 

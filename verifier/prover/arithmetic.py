@@ -11,6 +11,8 @@ from verifier.prover.queries import Preconditions, Query
 from verifier.semantics.terms import Kind, Term, is_integer, width_of
 from verifier.solver import Answer, Solver
 
+_FUEL_PER_DEAD_END = 15_000
+
 
 class Arithmetic:
     """`hints` gathers the scalar arguments of each counterexample, for the replay to try."""
@@ -40,7 +42,9 @@ class Arithmetic:
                 return settled
         query = Query(self.equality, self.solver, self.preconditions, facts)
         answer = query.refines(a, b)
-        self.gave_up |= answer is Answer.GAVE_UP
+        if answer is Answer.GAVE_UP:
+            self.gave_up = True
+            self.equality.spend(_FUEL_PER_DEAD_END)
         if query.hint:
             self.hints.append(query.hint)
         return answer is Answer.HOLDS
@@ -57,9 +61,6 @@ class Arithmetic:
         except TooLargeError:
             return None
         atoms = atoms_of(left)
-        selects = [atom for atom in atoms if atom.head.kind is Kind.SELECT]
-        if selects and exact and self.equality.by_cases(a, b, facts, selects[0].args[0]):
-            return True
         is_open = (
             facts
             or self.preconditions.promises

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from verifier.prover.equality import Equality, Facts
+from verifier.prover.equality import Equality, Facts, viewed
 from verifier.semantics.terms import Kind, Term
 
 _LOOPED = (Kind.CARRIED, Kind.EXIT)
@@ -50,13 +50,18 @@ class Atoms:
 
 
 def _may_match(old: Term, new: Term) -> bool:
+    """Spares the search the pairs that no rule could prove equal."""
     if old.head.type is not new.head.type or not (old.args or new.args):
         return False
-    kinds = [(t.args[0] if t.head.kind is Kind.VIEW else t).head.kind for t in (old, new)]
-    return (
-        old.head is new.head
-        or kinds[0] in _LOOPED
-        or kinds[1] in _LOOPED
-        or Kind.FOLD in kinds
-        or (kinds[0] is kinds[1] and kinds[0] is not Kind.SCALAR and kinds[0] is not Kind.INDEX)
+    first, second = viewed(old), viewed(new)
+    if first.head.kind is second.head.kind:
+        is_index = first.head.kind is Kind.INDEX  # the solver knows these bit by bit
+        return (first.head is second.head and not is_index) or first.head.kind in (
+            *_LOOPED,
+            Kind.FOLD,
+        )
+    # A loop may only keep a value, or take over part of a reduction.
+    return any(
+        looped.head.kind in _LOOPED and not other.loops >> looped.head.data
+        for looped, other in ((first, second), (second, first))
     )

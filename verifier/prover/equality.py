@@ -41,9 +41,24 @@ def outside(level: int, facts: Facts) -> Facts:
 
 def carried_level(term: Term) -> int:
     """The level of a carried value or of a view of one, and -1 for anything else."""
-    head = term.args[0].head if term.head.kind is Kind.VIEW else term.head
+    head = viewed(term).head
     level: int = head.data if head.kind is Kind.CARRIED else -1
     return level
+
+
+def viewed(term: Term) -> Term:
+    return term.args[0] if term.head.kind is Kind.VIEW else term
+
+
+def _likeness(first: tuple[Term, ...], second: tuple[Term, ...]) -> int:
+    """Says which order of two operands to try first, since the wrong one can take long to fail."""
+    (a, b), (c, d) = first, second
+    return (
+        (a is c)
+        + (b is d)
+        + (viewed(a).head is viewed(c).head)
+        + (viewed(b).head is viewed(d).head)
+    )
 
 
 class Equality:
@@ -125,12 +140,14 @@ class Equality:
             head = a.head
             if a is b or head.kind is Kind.POISON:
                 return True
+        if b.head.kind is Kind.FENCE:
+            return (
+                head is b.head and self.equal(a.args[0], b.args[0], uniform(facts))
+            ) or self.equal(a, b.args[0], facts)
         if (level := max(carried_level(a), carried_level(b))) >= 0:
             return self._by_induction(a, b, level, facts)
         if head is b.head and self._congruent(a, b, facts):
             return True
-        if b.head.kind is Kind.FENCE:
-            return self.equal(a, b.args[0], facts)
         # What is the same in every iteration is that at the end.
         if head.kind is Kind.EXIT and not b.loops >> head.data:
             return self.alike(a.args[1], b, outside(head.data, facts))
@@ -152,17 +169,17 @@ class Equality:
             facts = uniform(facts)
         # The tactics take integer arithmetic whole, from its root.
         compare = self.alike if is_interpreted(a) else self.equal
-        for x, y in zip(a.args, b.args, strict=True):
-            if x is not y and not compare(x, y, facts):
-                break
-        else:
-            return True
-        is_commutative = head.kind is Kind.SCALAR and head.data[0].commutative
-        return (
-            is_commutative
-            and compare(a.args[0], b.args[1], facts)
-            and compare(a.args[1], b.args[0], facts)
-        )
+        orders = [b.args]
+        if head.kind is Kind.SCALAR and head.data[0].commutative:
+            is_swapped = _likeness(a.args, b.args[::-1]) > _likeness(a.args, b.args)
+            orders.insert(not is_swapped, b.args[::-1])
+        for args in orders:
+            for x, y in zip(a.args, args, strict=True):
+                if x is not y and not compare(x, y, facts):
+                    break
+            else:
+                return True
+        return False
 
     def _same_at_end(self, a: Term, b: Term, facts: Facts) -> bool:
         (control, old), (new_control, new), level = a.args, b.args, a.head.data

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
-from itertools import islice, product
+from itertools import combinations, islice
 from typing import TypeAlias
 
 from verifier.encodings import reorder_map
@@ -18,16 +18,19 @@ from verifier.ops.meanings import Meaning
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
 Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones
-_MOST_CHOICES = 24
+_MOST_CHOICES = 64
 
 
+@lru_cache(maxsize=50_000)
+def _reorders(form: Form) -> bool:
+    is_reshape = form.name == "tt.reshape" and "allow_reorder" in form.attributes
+    return form.spec.known and (is_reshape or form.spec.meaning is Meaning.CAT)
+
+
+@lru_cache(maxsize=2)
 def reorders(module: Module) -> list[Op]:
-    forms = {
-        form
-        for form in module.forms
-        if "allow_reorder" in form.attributes or form.spec.meaning is Meaning.CAT
-    }
-    return [op for op in module.ops if op.form in forms and op.form.spec.known] if forms else []
+    forms = set(filter(_reorders, module.forms))
+    return [op for op in module.ops if op.form in forms] if forms else []
 
 
 @lru_cache(maxsize=4096)
@@ -61,6 +64,9 @@ def ancestors(before: Module, after: Module) -> dict[Op, Op]:
     """For each op of the after that is not new, the op of the before that it comes from."""
     found, olds = {}, _by_size(before)
     for size, news in _by_size(after).items():
+        if len(news) == len(olds[size]) == 1:
+            found[news[0]] = olds[size][0]
+            continue
         places = {op: before.source.python_line(op.line) for op in olds[size]}
         for position, new in enumerate(news):
             place = after.source.python_line(new.line)
@@ -74,30 +80,69 @@ def ancestors(before: Module, after: Module) -> dict[Op, Op]:
     return found
 
 
+def _reordered_by(op: Op, module: Module) -> Op | None:
+    """The reordering op whose result this one reorders again, conversions aside."""
+    source = module.definitions.get(op.operands[0]) if len(op.operands) == 1 else None
+    while source and source.form.spec.meaning is Meaning.IDENTITY and source.line < op.line:
+        op, source = source, module.definitions.get(source.operands[0])
+    return source if source and source.line < op.line and _reorders(source.form) else None
+
+
+def _whole_order(op: Op, module: Module) -> Order:
+    """The order of a chain of reordering ops, such as a conversion folded into a reshape makes."""
+    order, earlier = real_order(op.form), _reordered_by(op, module)
+    first = _whole_order(earlier, module) if earlier else None
+    if isinstance(first, tuple) and isinstance(order, tuple) and len(first) == len(order):
+        return tuple(order[wire] for wire in first)
+    return order
+
+
+def _own_orders(whole: dict[Op, Order], free: Freedom, module: Module) -> dict[Op, Order]:
+    """What each free op must do to give its chain the `whole` order."""
+    own = real_orders(module)
+    for op in free:
+        earlier = _reordered_by(op, module)
+        own[op] = order = whole[op]
+        first = whole[earlier] if earlier else None
+        if isinstance(first, tuple) and isinstance(order, tuple) and len(first) == len(order):
+            own[op] = tuple(wire for _, wire in sorted(zip(first, order, strict=True)))
+    return own
+
+
 def inherited(freedom: Freedom, before: Module, after: Module) -> Freedom:
-    if not freedom:
-        return {}
-    return {new: freedom[old] for new, old in ancestors(before, after).items() if old in freedom}
+    """Clones whose orders already differ part company, or every later pass would be blamed too."""
+    parents = ancestors(before, after) if freedom else {}
+    groups: dict[object, int] = {}
+    free: Freedom = {}
+    for op in reorders(after) if freedom else ():
+        if _reordered_by(op, after) in free:
+            free[op] = groups.setdefault(op, len(groups))  # any order of any order is any order
+        elif op in parents and parents[op] in freedom:
+            free[op] = groups.setdefault((freedom[parents[op]], real_order(op.form)), len(groups))
+    return free
 
 
 def choices(freedom: Freedom, before: Module, after: Module) -> Iterator[dict[Op, Order]]:
     """Orders for the before's ops, the likeliest to match the after first."""
-    real = real_orders(before)
+    if not freedom:
+        yield real_orders(before)
+        return
+    real = {op: _whole_order(op, before) for op in reorders(before)}
     candidates: dict[int, dict[Order, None]] = defaultdict(dict)
-    if freedom:
-        for new, old in ancestors(before, after).items():
-            if old in freedom:
-                candidates[freedom[old]][real_order(new.form)] = None
-        news = _by_size(after)
-        for size, olds in _by_size(before).items():
-            for old in (op for op in olds if op in freedom):
-                width = getattr(old.results[0].type, "size", 1).bit_length() - 1
-                others = (
-                    real[old],
-                    tuple(range(width)),
-                    *(real_order(new.form) for new in news[size]),
-                )
-                candidates[freedom[old]] |= dict.fromkeys(others)
-    for chosen in islice(product(*candidates.values()), _MOST_CHOICES):
-        by_group = dict(zip(candidates, chosen, strict=True))
-        yield real | {op: by_group[group] for op, group in freedom.items()}
+    for new, old in ancestors(before, after).items():
+        if old in freedom:
+            candidates[freedom[old]][_whole_order(new, after)] = None
+    news = _by_size(after)
+    for size, olds in _by_size(before).items():
+        for old in (op for op in olds if op in freedom):
+            unchanged = tuple(range(getattr(old.results[0].type, "size", 1).bit_length() - 1))
+            others = (real[old], *(_whole_order(new, after) for new in news[size]), unchanged)
+            candidates[freedom[old]] |= dict.fromkeys(others)
+    likeliest = {group: next(iter(orders)) for group, orders in candidates.items()}
+    changes = [(group, order) for group, orders in candidates.items() for order in list(orders)[1:]]
+    fewest_first = (dict(some) for count in range(4) for some in combinations(changes, count))
+    for changed in islice(fewest_first, _MOST_CHOICES):
+        chosen = likeliest | changed
+        yield _own_orders(
+            real | {op: chosen[group] for op, group in freedom.items()}, freedom, before
+        )

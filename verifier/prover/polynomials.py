@@ -62,6 +62,8 @@ class Difference:
         atoms = atoms_of(difference)
         if not atoms:
             return False
+        if self._exact and (selects := [a for a in atoms if a.head.kind is Kind.SELECT]):
+            return self._vanishes_in_both_cases(difference, selects, hypotheses)
         level = max(
             max(map(carried_level, atoms)),
             *(a.head.data if a.head.kind is Kind.EXIT else -1 for a in atoms),
@@ -81,6 +83,19 @@ class Difference:
         outer = tuple(h for h in hypotheses if not any(a.loops >> level for a in atoms_of(h)))
         return self.vanishes(self._substituted(difference, first), outer) and self.vanishes(
             self._substituted(difference, following), (*hypotheses, difference)
+        )
+
+    def _vanishes_in_both_cases(
+        self, difference: Polynomial, selects: list[Term], hypotheses: tuple[Polynomial, ...]
+    ) -> bool:
+        """A base and an offset that are chosen apart, by one condition."""
+        condition, alike = max(selects, key=lambda atom: atom.number).args[0], self._equality.alike
+        chosen = [s for s in selects if alike(s.args[0], condition) or alike(condition, s.args[0])]
+        return all(
+            self.vanishes(
+                self._substituted(difference, {s: s.args[arm] for s in chosen}), hypotheses
+            )
+            for arm in (1, 2)
         )
 
     def _vanishes_before_exit(

@@ -15,8 +15,8 @@ from verifier.solver import Answer, Formula, Solver
 if TYPE_CHECKING:
     from verifier.prover.smt import Bits
 
-_FUEL_PER_QUERY = 400
-_SAMPLES = 4
+_FUEL_PER_QUERY = 1000
+_SAMPLES = 6
 _LEAST_VALUES = {"tt.get_program_id": 0, "tt.get_num_programs": 1}
 
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import ScalarType, ShapedType
 from verifier.ops.meanings import Meaning
 from verifier.prover import assumptions, orders
 from verifier.prover.accesses import Accesses
@@ -20,6 +19,7 @@ from verifier.prover.interfaces import argument_attributes, entry_points
 from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
 from verifier.semantics.algebra import Terms
+from verifier.semantics.elements import holds_floats
 from verifier.semantics.functions import Behaviour, behaviour_of
 from verifier.semantics.state import NotModelledError
 from verifier.semantics.terms import TRUE, Term
@@ -27,6 +27,7 @@ from verifier.solver import Solver
 
 # The walk follows def-use chains, in Python frames alone, which take no C stack.
 _DEEPEST_WALK = 1_000_000
+_QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
 _GROUPED = (Meaning.REDUCE, Meaning.SCAN, Meaning.DOT)
 
@@ -107,10 +108,10 @@ class Prover:
                 if not attempt.doubt:
                     return attempt
                 failures.append(attempt)
-                if not rules.thorough:
-                    return attempt
+                if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
+                    return failures[0]
             # A buffer may be private on one side alone, and then the sides do not look alike.
-            if not (first.has_private_buffers or second.has_private_buffers):
+            if not (rules.thorough and (first.has_private_buffers or second.has_private_buffers)):
                 break
         return failures[0]
 
@@ -227,15 +228,7 @@ def _names(module: Module) -> Counter[str]:
 
 
 def _depends_on_grouping(op: Op) -> bool:
-    if not any(map(_holds_floats, op.form.operand_types)):
+    if not any(map(holds_floats, op.form.operand_types)):
         return False
     inner = [part.form for part in op.walk()][1:-1]
     return not (len(inner) == 1 and getattr(inner[0].spec.detail, "idempotent", False))
-
-
-def _holds_floats(type_: object) -> bool:
-    return (
-        isinstance(type_, ShapedType)
-        and isinstance(type_.element, ScalarType)
-        and type_.element.is_float
-    )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from verifier.ops import scalars
 from verifier.ops.scalars import ScalarOp
 from verifier.prover import assumptions
-from verifier.prover.equality import Equality, Facts, carried_level, outside, uniform
+from verifier.prover.equality import Equality, Facts, carried_level, outside, uniform, viewed
 from verifier.semantics import floats
 from verifier.semantics.algebra import identity_of, number, op_of
 from verifier.semantics.terms import Kind, Term, constant
@@ -77,7 +77,7 @@ class Regrouping:
 
     def _combiner(self, term: Term, depth: int = 4) -> ScalarOp | None:
         """The op of a fold that the term is, or that it ends in."""
-        source = term.args[0] if term.head.kind is Kind.VIEW else term
+        source = viewed(term)
         if source.head.kind is Kind.FOLD:
             folded: ScalarOp = source.head.data[0]
             return folded

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from verifier.ir import cfg
 from verifier.ir.module import Block, Op, Region, Value
@@ -70,14 +70,15 @@ class _Graph:
             for target, path, role in zip(targets, paths, ("taken", "not_taken"), strict=False)
         ]
 
-    def _repeat(self, body: list[Block], arrival: Edge) -> list[tuple[Block | None, Edge]]:
+    def _repeat(
+        self, body: list[Block], arrival: Edge, constant: Collection[int] = ()
+    ) -> list[tuple[Block | None, Edge]]:
         run, header, terms = self._run, body[0], self._run.terms
         loop = Loop(
             run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
         )
-        carried = [
-            loop.carried(*pair) for pair in zip(arrival.values, header.arguments, strict=True)
-        ]
+        starts = enumerate(zip(arrival.values, header.arguments, strict=True))
+        carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
         counter = None
         if bounds := self._counting(body):
             upper, step = (run.values[bound] for bound in bounds)
@@ -89,6 +90,9 @@ class _Graph:
         edges = self.follow(body, Edge((), carried, run.memory))
         again, following, run.memory = merged(terms, edges.pop(header))
         loop.close(carried, following)
+        if stuck := {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}:
+            run.memory = dict(arrival.memory)
+            return self._repeat(body, arrival, {*stuck, *constant})
         control = counter or condition_of(terms, again)
         run.loop_controls.append(control)
         for block in body:

@@ -14,7 +14,7 @@ from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.semantics.algebra import op_of
 from verifier.semantics.attributes import significant
-from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.elements import bits_of, element_of, holds_floats
 from verifier.semantics.opaque import opaque_step
 from verifier.semantics.state import GLOBAL, LOCAL, Run, Step, meaning
 from verifier.semantics.terms import TRUE, Kind, Term, constant, head_of, poison, width_of
@@ -157,7 +157,9 @@ def _dot(form: Form) -> Step | None:
         return None
     in_place = isinstance(accumulator, MemDescType)
     precision = form.attributes.get("inputPrecision", "tf32" if in_place else "ieee")
-    key = "dot", shapes, significant(form.attributes, *_DOT_ATTRIBUTES)
+    # Without scales, the formats of a scaled dot only repeat the types of float operands.
+    is_plain = len(roles) == 2 and all(holds_floats(form.type_of(role)) for role in roles)
+    key = "dot", shapes, significant(form.attributes, *_DOT_ATTRIBUTES, *("lhs", "rhs") * is_plain)
     type_ = accumulator.element
 
     def step(run: Run, op: Op) -> None:

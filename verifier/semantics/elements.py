@@ -8,7 +8,7 @@ from typing import Any
 from verifier import limits
 from verifier.ir.attributes import Named, Real
 from verifier.ir.module import Form
-from verifier.ir.types import UNPRINTED, MemDescType, ScalarType, TensorType, Type
+from verifier.ir.types import UNPRINTED, MemDescType, ScalarType, ShapedType, TensorType, Type
 from verifier.ops.index_maps import index_width
 from verifier.semantics import floats
 from verifier.semantics.algebra import scalar_head
@@ -20,6 +20,11 @@ _UNKNOWN_SHAPE = (1 << limits.TENSOR_ELEMENTS.bit_length()) - 1
 
 def element_of(type_: Type) -> Type:
     return type_.scalar.erased
+
+
+def holds_floats(type_: Type) -> bool:
+    element = type_.element if isinstance(type_, ShapedType) else type_
+    return isinstance(element, ScalarType) and element.is_float
 
 
 @cache

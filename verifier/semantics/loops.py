@@ -52,6 +52,8 @@ class Loop:
 
     def keeps_its_constant(self, carried: Term) -> bool:
         """Whether a value that starts as a constant folds to it again, as sccp would find."""
+        if carried.head.kind is not Kind.CARRIED or carried.head.data != self.level:
+            return False
         first, following = carried.args
 
         def folded(term: Term, depth: int) -> Term:

@@ -8,7 +8,7 @@ from verifier.ops.meanings import Meaning
 from verifier.semantics.attributes import significant
 from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.state import GLOBAL, LOCAL, Run, Step, meaning
-from verifier.semantics.terms import TRUE, Kind, Term, constant, head_of, poison
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term, constant, head_of, poison
 
 
 def _is_block_pointer(form: Form) -> bool:
@@ -43,8 +43,9 @@ def _load(form: Form) -> Step | None:
     head = head_of(Kind.LOAD, significant(form.attributes), element_of(form.result_types[0]))
 
     def plain(run: Run, op: Op) -> None:
-        args = (*_source(run, op), run.memory[GLOBAL], run.guard)
-        run.values[op.results[0]] = run.terms.make(head, args)
+        address, mask, other = _source(run, op)
+        args = address, mask, other, run.memory[GLOBAL], run.guard
+        run.values[op.results[0]] = other if mask is FALSE else run.terms.make(head, args)
 
     def volatile(run: Run, op: Op) -> None:
         event = run.memory[GLOBAL] = run.opaque(key, [run.memory[GLOBAL], *_source(run, op)])
@@ -66,7 +67,8 @@ def _store(form: Form) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         args = run.memory[GLOBAL], _address(run, op), run.role(op, "value"), run.role(op, "mask")
-        run.memory[GLOBAL] = run.terms.make(head, args, 0)
+        if args[3] is not FALSE:
+            run.memory[GLOBAL] = run.terms.make(head, args, 0)
 
     return None if _is_block_pointer(form) else step
 
