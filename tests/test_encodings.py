@@ -232,3 +232,22 @@ def test_a_grid_is_a_window_round_the_marked_element():
         16,
     )
     assert grid.rows[8][3].detail == "[1000, 131]: block 0, warp 0, lane 1, register 3987"
+
+
+def tensor_memory(element, packing):
+    encoding = f"#ttng.tensor_memory_encoding<blockM = 128, blockN = 4, {packing}>"
+    return layout_of(parse_type(f"!ttg.memdesc<128x4x{element}, {encoding}, #ttng.tensor_memory>"))
+
+
+@pytest.mark.parametrize(
+    ("element", "unpacked", "stride"), [("f32", "true", 1), ("f16", "true", 2), ("f16", "false", 1)]
+)
+def test_unpacked_tensor_memory_gives_each_element_a_32_bit_column(element, unpacked, stride):
+    layout = tensor_memory(element, f"unpacked = {unpacked}")
+    assert layout is tensor_memory(element, f"colStride = {stride}")
+    assert layout.holder((5, 3)) == {"row": 5, "col": 3 * stride, "block": 0}
+
+
+def test_unpacked_tensor_memory_cannot_hold_elements_wider_than_a_column():
+    with pytest.raises(IllegalEncodingError, match="64-bit"):
+        tensor_memory("f64", "unpacked = true")

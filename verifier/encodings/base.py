@@ -48,6 +48,10 @@ class Encoding(Interned):
         """What the same text meant up to Triton 3.7, where that puts elements elsewhere."""
         return self
 
+    def holding(self, bits: int) -> Self:
+        """The encoding for elements of this width, where its text leaves a parameter to them."""
+        return self
+
     def __str__(self) -> str:
         return self.name + str([getattr(self, field) for field in self.__match_args__])
 

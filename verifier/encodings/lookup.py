@@ -42,7 +42,8 @@ def layout_of(type: Type) -> LinearLayout:
             f"which {'a tensor' if is_tensor else 'memory'} cannot have"
         )
     try:
-        return layout_for(encoding, checked_shape(_buffer_shape(type, encoding)))
+        shape = checked_shape(_buffer_shape(type, encoding))
+        return layout_for(encoding.holding(_element_bits(type)), shape)
     except NoLayoutError as error:
         if isinstance(type, DescriptorType):
             # The encoding is that of the buffer, which for a gather has more rows than the block.
@@ -95,5 +96,9 @@ def element_address(type: ShapedType, element: Sequence[int]) -> int | None:
 
 def byte_address(type: ShapedType, element: Sequence[int]) -> int | None:
     address = element_address(type, element)
-    bits = type.element.width if isinstance(type.element, ScalarType) else _POINTER_BITS
-    return None if address is None else address * max(bits, 8) // 8
+    return None if address is None else address * _element_bits(type) // 8
+
+
+def _element_bits(type: ShapedType) -> int:
+    """As stored in memory, where nothing takes less than a byte."""
+    return max(type.element.width, 8) if isinstance(type.element, ScalarType) else _POINTER_BITS

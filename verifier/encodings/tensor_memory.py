@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Self
 
 from verifier.encodings.base import TensorMemory, encoding
-from verifier.encodings.errors import UnknownEncodingError
+from verifier.encodings.errors import require
 from verifier.encodings.fields import Fields
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.tile import Bases, Tile, share_of_cta
@@ -45,7 +45,7 @@ class _Split(TensorMemory):
 class TensorMemoryBlocks(_Split):
     """Blocks of an accumulator or an operand.
 
-    Up to 3.5, `unpacked` was written for `stride`, which then depends on the element type.
+    Up to 3.5, `unpacked` was written for the `stride` that gives each element a 32-bit column.
     """
 
     __match_args__ = (
@@ -72,9 +72,14 @@ class TensorMemoryBlocks(_Split):
         flags = map(fields.flag, ("unpacked", "twoCTAs", "fp4Padded"))
         return cls(*block, stride, *flags, *cls.read_ctas(fields))
 
+    def holding(self, bits: int) -> Self:
+        if not self.unpacked:
+            return self
+        require(bits in (8, 16, 32), f"an unpacked {self.name} cannot hold {bits}-bit elements")
+        flags = False, self.paired, self.fp4_padded
+        return type(self)(self.rows, self.columns, 32 // bits, *flags, self.split, self.cga)
+
     def unsplit_layout(self, shape: Shape) -> LinearLayout:
-        if self.unpacked:
-            raise UnknownEncodingError(f"the layout of {self.name} with `unpacked` is unknown")
         share = share_of_cta(shape, self.cga)
         columns = min(self.columns, share[1])
         tile = Tile(shape, _INPUTS, filled="col")
