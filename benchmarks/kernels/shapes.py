@@ -6,6 +6,7 @@ from catalogue import launch
 
 
 @launch("*fp32 *fp32 fp32", num_warps=2)
+@launch("*fp32 *fp32 fp32", variant="4cta", targets="cuda:90", constants={"r": 1}, num_ctas=4)
 @triton.jit
 def nucleus_filter(probabilities, out, p, r: tl.constexpr = 4, c: tl.constexpr = 32):
     at = (tl.program_id(0) * r + tl.arange(0, r)[:, None]) * c + tl.arange(0, c)[None, :]
