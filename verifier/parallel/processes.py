@@ -6,6 +6,7 @@ one death fails every running task, and the workers outlive a parent that is kil
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import signal
 import sys
@@ -95,6 +96,8 @@ def _serve(pipe: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     for end in inherited:  # or the pipes would stay open when the parent dies
         end.close()
+    gc.freeze()  # a collection would write to, and so copy, every page shared with the parent
     with suppress(EOFError, OSError, KeyboardInterrupt):
         while True:
             pipe.send(pipe.recv().perform())
+            gc.collect(1)  # the cycles of this task, without a walk through the caches
