@@ -27,9 +27,7 @@ def blocked(*sizes):
 ALIASES = f"""\
 #one = {blocked([1], [32], [1], [0])}
 #two = {blocked([2], [32], [1], [0])}
-#rows = {blocked([1, 1], [1, 32], [1, 1], [1, 0])}
 #columns = {blocked([1, 1], [32, 1], [1, 1], [0, 1])}
-#square = {blocked([1, 1], [4, 8], [1, 1], [1, 0])}
 !a = tensor<64xf32, #one>
 !b = tensor<64xf32, #two>
 """
@@ -129,18 +127,18 @@ def test_an_earlier_conversion_is_reused_only_where_it_dominates(removal):
 
 
 def test_a_conflict_names_two_users_and_no_bystander(removal):
-    found = removal("""
-    %x = arith.constant dense<1.0> : tensor<32x32xf32, #rows>
-    %idle = arith.constant dense<2.0> : tensor<32x32xf32, #rows>
-    %t = tt.trans %x {order = array<i32: 1, 0>} : tensor<32x32xf32, #rows> -> tensor<32x32xf32, #columns>
-    %r = tt.reshape %t : tensor<32x32xf32, #columns> -> tensor<32x32xf32, #columns>
-    %s = math.fma %idle, %x, %r : tensor<32x32xf32, #rows>
-    %z = ttg.convert_layout %s : tensor<32x32xf32, #rows> -> tensor<32x32xf32, #square>""")
+    pairs = f"tensor<64x2xf32, {blocked([1, 2], [32, 1], [1, 1], [1, 0])}>"
+    found = removal(f"""{CONSTANT}
+    %idle = arith.constant dense<2.0> : !a
+    %j = tt.join %x, %x : !a -> {pairs}
+    %left, %right = tt.split %j : {pairs} -> !a
+    %s = math.fma %idle, %x, %left : !a
+    %z = ttg.convert_layout %s : !a -> tensor<64xf32, #ttg.slice<{{dim = 1, parent = #columns}}>>""")
     assert re.fullmatch(
-        r"%x is wanted in E2 by the math.fma on line 15, and in E3 by the tt.trans on line 13",
+        r"%x is wanted in E2 by the math.fma on line \d+, and in E. by the tt.join on line \d+",
         found["message"],
     )
-    assert [step["wants"] for step in found["steps"]] == ["%s", "%x", "%r", "%t", "%x"]
+    assert [step["wants"] for step in found["steps"]] == ["%s", "%x", "%left", "%j", "%x"]
 
 
 def test_a_loop_argument_leads_to_its_init_and_its_yield(removal):

@@ -47,6 +47,7 @@ class Exploration:
         self._numbers: dict[object, int] = {}
         self._unusable: set[Op] = set()
         self.options: dict[Value, dict[int, Option]] = {}
+        self.depth = 0
         while not self._explore():
             self.options.clear()
         self.values = list(self.options)
@@ -82,9 +83,10 @@ class Exploration:
 
     def _explore(self) -> bool:
         """False if it must start again, since a copy that misses one use serves for none."""
-        level, is_stuck = [self.root], False
+        level, is_stuck, self.depth = [self.root], False, 0
         while level and not is_stuck:
             requests, level = level, []
+            self.depth += 1
             for request in requests:
                 options = self.options.setdefault(request.value, {})
                 number = self.number(request.encoding)

@@ -121,7 +121,8 @@ def _smallest_reason(found: Exploration, solver: Solver) -> Removal:
         [z3.Bool(f"recorded{n}") for n in count], [z3.Int(f"layout{n}") for n in count]
     )
     open_ = [c for c in conditions(nodes, [found.want(found.root)]) if c.holds is not True]
-    core = _minimal_core(open_, solver)
+    # A reason needs a chain of requests to the last level, and one condition that it breaks.
+    core = _minimal_core(open_, found.depth + 1, solver)
     if core is None:
         return Removal(Status.UNKNOWN, why="Z3 reached its work limit")
     steps, refused = [], None
@@ -141,7 +142,9 @@ def _smallest_reason(found: Exploration, solver: Solver) -> Removal:
     return Removal(Status.BLOCKED, (), steps, refused, why)
 
 
-def _minimal_core(all_conditions: list[Condition], solver: Solver) -> list[Condition] | None:
+def _minimal_core(
+    all_conditions: list[Condition], fewest: int, solver: Solver
+) -> list[Condition] | None:
     """Conditions that cannot all hold, of which none can be left out. None if Z3 gives up."""
     import z3
 
@@ -160,6 +163,6 @@ def _minimal_core(all_conditions: list[Condition], solver: Solver) -> list[Condi
     if core is None:
         return None
     for member in reversed(core) if len(core) <= _LONGEST_CORE_TO_SHRINK else ():
-        if member in core:
+        if member in core and len(core) > fewest:
             core = core_of([n for n in core if n != member]) or core
     return [all_conditions[n] for n in core]

@@ -53,9 +53,9 @@ def _conversion(conversion: Data, module: Data, in_full: bool, width: int) -> li
     found += wrapped((f"  {words}: ", style), removal["message"], width)
     found += wrapped(("  note: ", "dim"), removal["note"] or "", width)
     if removal["assignment"]:
-        rows, columns = removal["assignment"], ("action", "value", "encoding")
+        rows, columns = removal["assignment"], ["action", "value", "encoding"]
     else:  # the first step is the conversion itself
-        rows, columns = removal["steps"][1:], ("wants", "encoding")
+        rows, columns = removal["steps"][1:], ["wants", "encoding"]
     hidden = 0 if in_full else max(len(rows) - _ROWS, 0)
     # A reason is at its end, and an assignment matters most next to the conversion.
     rows = rows[: len(rows) - hidden] if removal["assignment"] else rows[hidden:]

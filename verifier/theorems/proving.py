@@ -13,7 +13,7 @@ from verifier.driver.options import Options
 from verifier.errors import InputError
 from verifier.findings import Report, Verdict
 from verifier.grammar import parse_modules
-from verifier.solver import Answer, Outcome, Solver
+from verifier.solver import Answer, Formula, Outcome, Solver
 from verifier.theorems.theorem import Bounds, Claim, Claims, Example, Theorem, Variant
 
 
@@ -118,12 +118,12 @@ def _break(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
     return result
 
 
-def _attack(name: str, claim: Claim, solver: Solver, *more: z3.BoolRef) -> Outcome:
+def _attack(name: str, claim: Claim, solver: Solver, *more: Formula) -> Outcome:
     return solver.refute(name, *claim.premises, z3.Not(claim.conclusion), *more, logic=claim.logic)
 
 
 def _example(name: str, claim: Claim, outcome: Outcome, solver: Solver) -> Example | None:
-    kept = []
+    kept: list[Formula] = []
     for nicety in claim.niceties:
         if not outcome.value(z3.And(nicety)):
             nicer = _attack(name, claim, solver, *kept, nicety)

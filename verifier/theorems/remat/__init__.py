@@ -35,7 +35,12 @@ def _claims(bounds: Bounds) -> Iterator[Claim]:
 
 
 def _faulty(records: Recording, bounds: Bounds) -> Iterator[Claim]:
-    yield _for_real_ops(Graph(bounds["values"], real_ops.BITS, records))
+    """The smallest graphs first, of ops that every release of Triton slices alike."""
+    for size in range(2, bounds["values"] + 1):
+        graph = Graph(size, real_ops.BITS, records)
+        claim = _for_real_ops(graph)
+        are_plain = [is_a(v, *_PLAIN, "histogram") for v in graph.vertices]
+        yield replace(claim, premises=[*claim.premises, *are_plain])
 
 
 def _for_any_ops(size: int) -> Claim:
@@ -67,7 +72,6 @@ def _for_real_ops(graph: Graph) -> Claim:
         [*graph.is_accepted(), *real_ops.is_program(graph)],
         z3.And(graph.demands(lambda v, inputs: real_ops.accepts(v, inputs, v.layout))),
         example=partial(_example, graph),
-        niceties=list(_niceties(graph)),
         logic="QF_BV",
     )
 
@@ -81,13 +85,6 @@ def _situations(graph: Graph) -> dict[str, Formula]:
     }
     stops = [is_a(v, *_STOPS) & v.recorded & (graph.root != n) for n, (v, _) in enumerate(vertices)]
     return situations | {"a slice that ends at an op that may not be cloned": z3.Or(stops)}
-
-
-def _niceties(graph: Graph) -> Iterator[Formula]:
-    """First ops that every release slices alike, and then as few values as will do."""
-    yield z3.And([is_a(v, *_PLAIN, "histogram") for v in graph.vertices])
-    for count in reversed(range(1, len(graph.vertices))):
-        yield z3.ULT(graph.root, count)
 
 
 def _example(graph: Graph, outcome: Outcome) -> Example:
@@ -108,7 +105,7 @@ def _as_in_3_9(v: Vertex, slot: int) -> Formula:
 
 theorem = Theorem(
     "remat",
-    "when a backward slice is accepted, each clone gets its operands in the encodings that it needs",
+    "When a backward slice is accepted, each clone gets its operands in the encodings it needs.",
     "every dataflow graph of up to {values} values",
     [Bound("values", 6, 5, 32)],
     _claims,

@@ -35,7 +35,11 @@ _IF = """\
 }} else {{
   scf.yield {b} : {B}
 }}"""
-_FOR = "{r} = scf.for %i = %n to %n step %n iter_args(%x = {a}) -> ({R}) : i32 {{\nscf.yield {b} : {B}\n}}"
+# Only the form of this one is used: a program prints all its loop arguments as one loop.
+_FOR = """\
+{r} = scf.for %i = %n to %n step %n iter_args(%x = {a}) -> ({R}) : i32 {{
+  scf.yield {b} : {B}
+}}"""
 
 
 def _templates() -> Iterator[Template]:

@@ -96,11 +96,13 @@ def _is(template: Template, needed: Needs) -> Formula:
     assert not needed.doubt
     facts = [_ANY.clonable == (not needed.refusal)]
     wanted = (*needed.inputs[: len(template.inputs)], None, None)
-    for slot in SLOTS:
-        facts.append(_ANY.asks[slot] == (wanted[slot] is not None))
-        if wanted[slot] in ENCODINGS:
-            facts.append(_ANY.wanted[slot] == ENCODINGS.index(wanted[slot]))
-        elif wanted[slot] is not None:
+    for slot, encoding in zip(SLOTS, wanted, strict=False):
+        facts.append(_ANY.asks[slot] == (encoding is not None))
+        if encoding is None:
+            continue
+        if encoding in ENCODINGS:
+            facts.append(_ANY.wanted[slot] == ENCODINGS.index(encoding))
+        else:
             facts.append(~_ANY.recorded | (_ANY.layout == _ANY.own))
     return z3.And(facts)
 
