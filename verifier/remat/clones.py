@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     doubt: str | None = None
 
 
+_NOT_MODELLED = Needs(doubt="what a clone of this op needs is not modelled")
 _TAKE_ANY_ENCODING = ("arith.constant", "ub.poison", "tt.make_range", "tt.splat", "ttg.local_load")
 _VIEWS = {
     "tt.trans": (backward.before_trans, ""),
@@ -43,8 +44,8 @@ _VIEWS = {
 @cache
 def needs_of(form: Form, result: TensorType) -> Needs:
     """`result` is the type that the clone is to give."""
-    if not form.spec.known or form.name == "ttg.fp4_to_fp":
-        return Needs(doubt=f"the backward rule of {form.name} is not modelled")
+    if not form.spec.known:
+        return _NOT_MODELLED
     if (form.name in _VIEWS or form.name == "tt.reshape") and (fault := shape_fault(form)):
         return Needs(doubt=f"the types do not fit {form.name}: {fault}")
     try:
@@ -104,7 +105,7 @@ def _needs(form: Form, result: TensorType) -> Needs:
     is_alike = form.spec.alike == "*" or form.name in ("tt.load", "tt.clampf")
     if is_alike or form.name.startswith(("arith.", "math.")):
         return Needs((wanted,) * len(operands))
-    return Needs(refusal="Triton has no rule that re-encodes this op")
+    return _NOT_MODELLED
 
 
 def duplication_hazard(op: Op) -> str | None:
