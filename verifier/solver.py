@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -60,6 +59,8 @@ class Solver:
 
 
 def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -> None:
+    import hashlib
+
     import z3
 
     unsolved = z3.SimpleSolver()

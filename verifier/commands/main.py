@@ -1,5 +1,6 @@
 """The `layoutcheck` command. Each subcommand is the `command` of the module of its name."""
 
+import atexit
 import gc
 import io
 import signal
@@ -59,4 +60,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000, 20, 20)  # snapshots hold no cycles, and are freed without it
+    atexit.register(gc.freeze)  # or a last collection walks every cache, only to end the process
     cli(prog_name="layoutcheck")
