@@ -12,8 +12,8 @@ os.execv(f"{folder}/_C/triton-opt", ["triton-opt", *sys.argv[1:]])
 """
 
 
-def real_pass(ascend_python, modules):
-    command = [ascend_python, "-c", RUN_OPT, "--split-input-file", "--merge-concat-load-buffer"]
+def triton_opt(ascend_python, modules, option):
+    command = [ascend_python, "-c", RUN_OPT, "--split-input-file", option]
     text = "// -----\n".join(modules)
     run = subprocess.run(command, input=text, text=True, capture_output=True, timeout=120)
     assert run.returncode == 0, run.stderr

@@ -1,11 +1,13 @@
 """Merges of concat buffers through the command line: verdicts, witnesses, advice and warnings."""
 
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from concat_kernels import Kernel, Load
+from concat_samples import triton_opt
 
 from verifier.theorems import concat_ir
 from verifier.theorems.concat_rule import Buffer, Concat, Copy, Entry, Fill, Span
@@ -221,3 +223,18 @@ def test_real_kernels_come_through_the_real_pass(ascend_python, verify, verify_p
         ),
         **dict.fromkeys(["running_sum", "atomic"], "unknown"),
     }
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict"), [("reduction-ok", "proved"), ("loop-sum-bad", "refuted")]
+)
+def test_generic_form_gives_the_same_verdict(
+    ascend_python, verify_pair, corpus_pair, case, verdict
+):
+    parsable = [
+        re.sub(r"(to_tensor .*: memref(<\w+>))$", r"\1 to tensor\2", text, flags=re.M)
+        for text in corpus_pair(case)
+    ]
+    generic = triton_opt(ascend_python, parsable, "--mlir-print-op-generic")
+    assert '"memref.copy"' in generic[0]
+    assert verify_pair(*generic)["verdict"] == verdict

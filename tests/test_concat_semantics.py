@@ -1,5 +1,7 @@
 """The meaning of buffer IR, on small functions that no merge gives."""
 
+from itertools import permutations
+
 import pytest
 
 HEAD = """func.func @f(%a: memref<8xi32>, %b: memref<8xi32>, %n: index, %flag: i1) {
@@ -84,7 +86,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_meaning(verify_pair, case):
     *bodies, expected = CASES[case]
-    report = verify_pair(*(HEAD + "\n".join([*body, "return", "}"]) for body in bodies))
+    report = verify_pair(*map(function_of, bodies))
     verdict, _, words = expected.partition(" ")
     if verdict.startswith("concat-"):
         assert [(f["verdict"], f["rule"]) for f in report["findings"]] == [("refuted", verdict)]
@@ -129,3 +131,61 @@ return
 
     unused = "\n%unused = tensor.empty() : tensor<2xf32>"
     assert verify_pair(function(old), function(new, unused))["verdict"] == verdict
+
+
+def prefix_sum(size, padding):
+    return [
+        *([fill(padding)] if padding else []),
+        fill_part("%one", 0, 4),
+        "%tile = bufferization.to_tensor %buffer : memref<8xi32>",
+        "%four = arith.constant 4 : index",
+        "%few = arith.minui %n, %four : index",
+        f"%prefix = tensor.extract_slice %tile[0] [{size}] [1] : tensor<8xi32> to tensor<?xi32>",
+        "%start = arith.constant dense<0> : tensor<i32>",
+        "%sum = linalg.reduce ins(%prefix : tensor<?xi32>) outs(%start : tensor<i32>) dimensions = [0]",
+        "(%in: i32, %so_far: i32) {\n%more = arith.addi %in, %so_far : i32\nlinalg.yield %more : i32\n}",
+        "%x = tensor.extract %sum[] : tensor<i32>",
+        STORE_X,
+    ]
+
+
+def function_of(body):
+    return HEAD + "\n".join([*body, "return", "}"])
+
+
+def test_a_reduction_may_have_a_size_that_is_known_only_at_run_time(verify_pair):
+    def verdict(before, after):
+        return verify_pair(function_of(before), function_of(after))["verdict"]
+
+    assert verdict(prefix_sum("%few", "%two"), prefix_sum("%few", None)) == "proved"
+    assert verdict(prefix_sum("%n", "%two"), prefix_sum("%n", None)) == "refuted"
+    assert verdict(prefix_sum("%n", "%one"), prefix_sum("%few", "%one")) == "refuted"
+    other_start = [line.replace("dense<0>", "dense<1>") for line in prefix_sum("%c0", "%one")]
+    assert verdict(prefix_sum("%c0", "%one"), other_start) == "refuted"
+
+
+def test_what_the_before_promises_is_assumed(verify_pair):
+    parity = "%low = arith.andi %n, %c1 : index\n%even = arith.cmpi eq, %low, %c0 : index"
+    bodies = (
+        [parity, fill("%one"), WRITE_OUT],
+        [parity, "scf.if %even {", fill("%one"), "}", WRITE_OUT],
+    )
+
+    def verdict(old="", new=""):
+        return verify_pair(*(function_of(body).replace(old, new) for body in bodies))["verdict"]
+
+    assert verdict() == "refuted"
+    assert verdict("%n: index", "%n: index {tt.divisibility = 16 : i32}") == "proved"
+    assert verdict(parity, f"{parity}\nllvm.intr.assume %even : i1") == "proved"
+
+
+def test_a_change_outside_the_bodies_is_not_proved(verify_pair):
+    plain = function_of([READ_IN, WRITE_OUT])
+    marked = plain.replace("i1) {", 'i1) attributes {mix_mode = "aiv"} {')
+    assert verify_pair(plain, marked)["verdict"] == "unknown"
+    loose = "%buffer = memref.alloc() : memref<8xi32>\n%one = arith.constant 1 : i32\n"
+    texts = (
+        f"module {{\n{loose}{first}\n{second}\n}}"
+        for first, second in permutations([fill("%one"), foreign()])
+    )
+    assert verify_pair(*texts)["verdict"] == "unknown"

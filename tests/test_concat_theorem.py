@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 
-from concat_samples import random_concat, real_pass
+from concat_samples import random_concat, triton_opt
 
 from verifier.solver import Solver
 from verifier.theorems import concat_ir
@@ -14,7 +14,9 @@ from verifier.theorems.concat_rule import Condition, decide
 def test_the_rule_decides_as_the_real_pass_does(ascend_python):
     generator = random.Random(4)
     concats = [random_concat(generator) for _ in range(1500)]
-    outputs = real_pass(ascend_python, map(concat_ir.unmerged, concats))
+    outputs = triton_opt(
+        ascend_python, map(concat_ir.unmerged, concats), "--merge-concat-load-buffer"
+    )
     seen = Counter()
     for concat, output in zip(concats, outputs, strict=True):
         may_drop, may_keep = decide(concat, without=[Condition.SOURCE_SNAPSHOT])

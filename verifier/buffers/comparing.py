@@ -62,20 +62,22 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
         for op in pending:
             attributes = op.form.attributes
             if op.name == module.root.name:
+                found[op.name, significant(attributes, "hacc.target")] = op
                 pending += [
                     inner for region in op.regions for block in region for inner in block.ops
                 ]
             elif op is module.functions.get(attributes.get("sym_name", "")):
-                found[attributes["sym_name"], attributes["function_type"]] = op
+                found[significant(attributes, "arg_attrs")] = op
             else:
-                found[_content(module, op)] = op
+                found[op if op.operands else _content(module, op)] = op
         return found
 
     old, new = surroundings(before), surroundings(after)
     for module, own, other, side in ((after, new, old, "before"), (before, old, new, "after")):
         for op in (op for key, op in own.items() if key not in other):
-            what = "name and type" if op in module.functions.values() else "text"
-            return _undecided(module, op, f"the {side} has no {op.name} of this {what}")
+            reason = f"the {side} has no {op.name} with this one's name, type and attributes"
+            reason = f"{op.name} stands outside any function" if op.operands else reason
+            return _undecided(module, op, reason)
     return None
 
 
@@ -135,7 +137,11 @@ def _first_fault(before: Module, after: Module, name: str, proof: Proof) -> Find
 def _is_foreign(op: Op) -> bool:
     meaning = op.form.spec.meaning
     is_plain = op.name.startswith(("arith.", "math.", "scf.")) and op.form.spec.known
-    return not (is_plain or meaning_of(op.form) or meaning in (Meaning.FUNCTION, Meaning.YIELD))
+    return not (
+        is_plain
+        or meaning_of(op.form)
+        or meaning in (Meaning.FUNCTION, Meaning.YIELD, Meaning.ASSUME)
+    )
 
 
 def _refutation(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -37,67 +38,82 @@ class _Blame(NamedTuple):
 def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Finding:
     function, fault = before.functions[name], witness.fault
     parameters = function.regions[0][0].arguments
-    scalars = {
-        position: (parameter, value)
-        for position, (parameter, value) in enumerate(
-            zip(parameters, witness.arguments, strict=True)
-        )
-        if isinstance(value, Tensor)
-    }
-    used = {value for op in function.walk() for value in op.operands}
-    rows = [
-        (p.name, str(p.type), spell_element(v, 0, p.type)) for p, v in scalars.values() if p in used
-    ]
-    tables: tuple[Table, ...] = (Table(("input", "type", "value"), tuple(rows)),) if rows else ()
-    arguments = [_entry(position, *pair) for position, pair in scalars.items()]
-    example: dict[str, Any] = {"function": name, "arguments": arguments}
     if isinstance(fault, Undefined):
-        return Finding(
+        finding = Finding(
             rules.UNDEFINED,
             Verdict.REFUTED,
             "the after is undefined on an input on which the before is defined",
-            excerpts=(excerpt_of(after, fault.op, f"after: {fault.reason}"),),
-            tables=tables,
-            counterexample=example | {"undefined": fault.reason},
-            function=name,
+            (excerpt_of(after, fault.op, f"after: {fault.reason}"),),
+            counterexample={"undefined": fault.reason},
         )
-    output = _output_row(fault, parameters)
-    example["output"] = dict(zip(("element", "before", "after"), output, strict=True))
-    example["output"] |= {fault.kind: fault.number, "offset": fault.position}
-    tables += (Table(("output", "before", "after"), (output,)),)
-    if fault.position < 0 and fault.kind == "result":
-        place = excerpt_of(after, after.functions[name].regions[0][-1].ops[-1], "after")
-        message = "the rewrite changes the shape of what is returned"
-        return Finding(
+    elif fault.position is None:
+        shapes = str(list(fault.before.shape)), str(list(fault.after.shape))
+        finding = Finding(
             rules.VALUES,
             Verdict.REFUTED,
-            message,
-            (place,),
-            tables,
-            counterexample=example,
-            function=name,
+            "the rewrite changes the shape of what is returned",
+            (excerpt_of(after, _return_of(after.functions[name]), "after: returned here"),),
         )
+        finding = _with_output(finding, fault, f"the shape of result {fault.number}", *shapes)
+    else:
+        finding = _on_element(before, after, name, fault, fault.position)
+    given = enumerate(zip(parameters, witness.arguments, strict=True))
+    scalars = [(position, *pair) for position, pair in given if isinstance(pair[1], Tensor)]
+    used = {value for op in function.walk() for value in op.operands}
+    rows = [(p.name, str(p.type), spell_element(v, 0, p.type)) for _, p, v in scalars if p in used]
+    inputs = [Table(("input", "type", "value"), tuple(rows))] if rows else []
+    example = {"function": name, "arguments": [_entry(*scalar) for scalar in scalars]}
+    return replace(
+        finding,
+        tables=(*inputs, *finding.tables),
+        counterexample={**example, **finding.counterexample},
+        function=name,
+    )
+
+
+def _on_element(before: Module, after: Module, name: str, output: Output, position: int) -> Finding:
     with np.errstate(all="ignore"):
-        cause = cause_of(fault)
+        cause = cause_of(output, position)
     blame = _blame(after.functions[name], cause)
     origins = (("before", before, cause.before), ("after", after, cause.after))
-    steps = list(dict.fromkeys(op.name for op in cause.through))[:_MOST_STEPS_NAMED]
-    return Finding(
+    steps = ", ".join(list(dict.fromkeys(op.name for op in cause.through))[:_MOST_STEPS_NAMED])
+    finding = Finding(
         blame.rule,
         Verdict.REFUTED,
         blame.message,
-        excerpts=tuple(_excerpts(before, after, name, fault, cause, blame)),
-        tables=tables,
+        excerpts=(
+            *(excerpt_of(after, op, f"after: {label}") for op, label in blame.marks if op),
+            *_ends(before, after, name, output, position, cause.before),
+        ),
         grids=tuple(
             tile_grid(side, module.source, origin.alloc, origin.tile)
             for side, module, origin in origins
             if origin.alloc and origin.tile
         ),
-        notes=(f"the marked element reaches the output through {', '.join(steps)}",) * bool(steps),
+        notes=(f"the marked element reaches the output through {steps}",) if steps else (),
         help=blame.help,
-        counterexample=example,
-        function=name,
     )
+    if output.kind == "argument":
+        parameter = before.functions[name].regions[0][0].arguments[output.number]
+        place = parameter.name + _index(position, parameter.type)
+    else:
+        shape = output.before.shape
+        place = f"result {output.number}{spell_index(position, shape) if shape else ''}"
+    values = (_spelt(lazy, position, output.element) for lazy in (output.before, output.after))
+    return _with_output(finding, output, place, *values)
+
+
+def _with_output(finding: Finding, output: Output, *row: str) -> Finding:
+    entry = dict(zip(("element", "before", "after"), row, strict=True))
+    return replace(
+        finding,
+        tables=(Table(("output", "before", "after"), (row,)),),
+        counterexample={"output": {**entry, output.kind: output.number, "offset": output.position}},
+    )
+
+
+def _return_of(function: Op) -> Op:
+    return function.regions[0][-1].ops[-1]
 
 
 def _entry(position: int, parameter: Value, value: Tensor) -> dict[str, Any]:
@@ -111,25 +127,10 @@ def _entry(position: int, parameter: Value, value: Tensor) -> dict[str, Any]:
     }
 
 
-def _output_row(output: Output, parameters: list[Value]) -> tuple[str, str, str]:
-    if output.kind == "argument":
-        parameter = parameters[output.number]
-        place = f"{parameter.name}{_index(output.position, parameter.type)}"
-    elif output.position < 0:
-        return f"the shape of result {output.number}", *(str(list(x.shape)) for x in output[-2:])  # type: ignore[return-value]
-    else:
-        shape = output.before.shape
-        place = f"result {output.number}{spell_index(output.position, shape) if shape else ''}"
-    was, now = (
-        _spelt(lazy, output.position, output.element) for lazy in (output.before, output.after)
-    )
-    return place, was, now
-
-
 def _index(offset: int, type_: Type) -> str:
-    is_plain = isinstance(type_, MemRefType) and not type_.encoding and DYNAMIC not in type_.shape
-    if is_plain and isinstance(type_, MemRefType) and 0 <= offset < type_.size:
-        return spell_index(offset, type_.shape)
+    if isinstance(type_, MemRefType) and not type_.encoding:
+        is_inside = DYNAMIC not in type_.shape and 0 <= offset < type_.size
+        return spell_index(offset, type_.shape) if is_inside else f"[{offset}]"
     return f"[{offset}]"
 
 
@@ -138,26 +139,24 @@ def _spelt(lazy: Lazy, position: int, element: Type) -> str:
         return spell_element(lazy.at(np.array([position])), 0, element)
 
 
-def _excerpts(
-    before: Module, after: Module, name: str, output: Output, cause: Cause, blame: _Blame
+def _ends(
+    before: Module, after: Module, name: str, output: Output, position: int, expected: Origin
 ) -> Iterator[Excerpt]:
-    yield from (excerpt_of(after, op, f"after: {label}") for op, label in blame.marks if op)
-    stores = [
-        last_write(lazy, output.position) if output.kind == "argument" else None
+    """Where the after gives the output, and where the before has its value from."""
+    old, new = (
+        last_write(lazy, position) if output.kind == "argument" else None
         for lazy in (output.before, output.after)
-    ]
-    if stores[1]:
-        yield excerpt_of(after, stores[1].op, "after: the output is stored here")
+    )
+    if new:
+        yield excerpt_of(after, new.op, "after: the output is stored here")
     elif output.kind == "result":
-        yield excerpt_of(
-            after, after.functions[name].regions[0][-1].ops[-1], "after: returned here"
-        )
+        yield excerpt_of(after, _return_of(after.functions[name]), "after: returned here")
     else:
         yield excerpt_of(after, after.functions[name], "after: nothing stores the output")
-    if cause.before.write:
-        yield excerpt_of(before, cause.before.write.op, f"before: {_gives(cause.before)}")
-    elif stores[0]:
-        yield excerpt_of(before, stores[0].op, "before: the output is stored here")
+    if expected.write:
+        yield excerpt_of(before, expected.write.op, f"before: {_gives(expected)}")
+    elif old:
+        yield excerpt_of(before, old.op, "before: the output is stored here")
 
 
 def _element(origin: Origin) -> str:

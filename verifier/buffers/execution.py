@@ -10,7 +10,7 @@ from verifier.buffers import views
 from verifier.buffers.forms import element_of, shape_of, strides_of
 from verifier.buffers.loops import run_for, run_while
 from verifier.buffers.meanings import CASES, over_loops
-from verifier.buffers.outline import is_pointwise, is_structured, modelled_as, outline
+from verifier.buffers.outline import divisors_of, is_pointwise, is_structured, modelled_as, outline
 from verifier.buffers.space import Name, Tile, View, index
 from verifier.buffers.state import Setting, State
 from verifier.buffers.trace import Trace, all_parts, from_parts, parts_of
@@ -20,7 +20,7 @@ from verifier.ops.meanings import Meaning
 from verifier.ops.scalars import ScalarOp
 from verifier.semantics.attributes import significant
 from verifier.semantics.elements import constant_of, scalar_head_of
-from verifier.semantics.terms import FALSE, Term, poison
+from verifier.semantics.terms import FALSE, Term, constant, poison
 
 
 def trace_of(function: Op, setting: Setting) -> Trace:
@@ -29,6 +29,10 @@ def trace_of(function: Op, setting: Setting) -> Trace:
         raise state.refuse("only a function of one block is modelled", function)
     (body,), trace = function.regions[0], state.trace
     trace.arguments = [_argument(state, n, value.type) for n, value in enumerate(body.arguments)]
+    for position, divisor in divisors_of(function).items():
+        value = state.read(trace.arguments[position]).element
+        rest = state.space.compute("remsi", value, constant(divisor, value.head.type))
+        state.require(function, state.space.compute("eq", rest, constant(0, value.head.type)))
     returned = run_region(state, function.regions[0], trace.arguments)
     state.event(body.ops[-1], "return", all_parts(returned))
     return trace
@@ -76,6 +80,9 @@ def _run(state: State, op: Op) -> Sequence[Any]:
     meaning = op.form.spec.meaning
     if is_pointwise(op.form):
         return [_pointwise(state, op)]
+    if meaning is Meaning.ASSUME:
+        state.require(op, state.operands(op)[0].element)
+        return []
     if is_structured(op):
         if meaning is Meaning.IF:
             return _branch(state, op)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from verifier.grammar.forms import DYNAMIC_ENTRY
@@ -20,15 +21,20 @@ Access: TypeAlias = tuple[int | None, ...]
 _BOX = ("offsets", "sizes", "strides")
 _UNDERSTOOD = """alignment attrs dim dimensions indexing_maps iterator_types permutation
 reassociation restrict static_offsets static_output_shape static_sizes static_strides writable
-""".split()  # noqa: SIM905
+tt.from_make_range tt.make_range_offset tt.make_range_size""".split()  # noqa: SIM905
 
 
 class Nest(NamedTuple):
     """A linalg op as loops: the first `rank` index its results, and it folds over the others."""
 
-    extents: Shape
     rank: int
+    loops: int
     accesses: tuple[Access, ...]
+
+    def sizes(self, shapes: Sequence[Sequence[Number]]) -> list[list[Number]]:
+        """For each loop, the sizes of the dimensions that it indexes. They must all be equal."""
+        sized = list(zip(chain(*self.accesses), chain(*shapes), strict=True))
+        return [[size for by, size in sized if by == loop] for loop in range(self.loops)]
 
 
 class Strides(NamedTuple):
@@ -100,26 +106,30 @@ def kept_dims(form: Form) -> tuple[int, ...]:
     return tuple(kept)
 
 
+def input_count(form: Form) -> int:
+    """Of a linalg op on tensors, which has a result for each of its other operands."""
+    return len(form.operand_types) - len(form.result_types)
+
+
 @cache
 def nest_of(form: Form) -> Nest:
     shapes = [shape_of(type_) for type_ in form.operand_types]
     accesses = _accesses(form, len(shapes[0]), len(shapes[-1]))
-    if any(accesses[position] != accesses[-1] for position in form.roles["outputs"]):
+    if any(access != accesses[-1] for access in accesses[input_count(form) :]):
         raise ValueError("the results are indexed differently")
     loops = list(dict.fromkeys(loop for each in (accesses[-1], *accesses) for loop in each))
     if None in accesses[-1] or tuple(loops[: len(shapes[-1])]) != accesses[-1]:
         raise ValueError("the result is not indexed by distinct loops")
-    sized = {
-        pair
-        for access, shape in zip(accesses, shapes, strict=True)
-        for pair in zip(access, shape, strict=True)
-    }
-    extents = dict(sized)
-    if any(size < 1 or (loop is not None and extents[loop] != size) for loop, size in sized):
-        raise ValueError("the shapes are not static, or disagree")
+    if list(map(len, accesses)) != list(map(len, shapes)):
+        raise ValueError("an operand is not indexed as its rank needs")
+    if any(
+        loop is None and size < 1
+        for loop, size in zip(chain(*accesses), chain(*shapes), strict=True)
+    ):
+        raise ValueError("a dimension that is indexed by 0 may be empty")
     order = [loop for loop in loops if loop is not None]
     renumbered = [tuple(None if n is None else order.index(n) for n in each) for each in accesses]
-    return Nest(tuple(extents[loop] for loop in order), len(shapes[-1]), tuple(renumbered))
+    return Nest(len(shapes[-1]), len(order), tuple(renumbered))
 
 
 def _accesses(form: Form, source_rank: int, rank: int) -> list[Access]:
@@ -135,7 +145,7 @@ def _accesses(form: Form, source_rank: int, rank: int) -> list[Access]:
     others = tuple(dim for dim in every if dim not in attributes["dimensions"])
     if meaning is BufferMeaning.BROADCAST:
         return [others, every]
-    return [*[every] * len(form.roles["inputs"]), *[others] * len(form.roles["outputs"])]
+    return [*[every] * input_count(form), *[others] * len(form.result_types)]
 
 
 def _access(affine_map: Named) -> Access:
@@ -153,7 +163,8 @@ def meaning_of(form: Form) -> BufferMeaning | None:
         return None
     # A fold is compared with all its attributes, so it may have any.
     is_fold = meaning in (BufferMeaning.REDUCE, BufferMeaning.MATMUL)
-    if significant(form.attributes, *_UNDERSTOOD) and not is_fold:
+    extra = getattr(form.attributes.get("attrs"), "fields", {})
+    if significant({**form.attributes, **extra}, *_UNDERSTOOD) and not is_fold:
         return None
     types = (*form.operand_types, *form.result_types)
     if not all(isinstance(element_of(type_), ScalarType) for type_ in types):
@@ -184,7 +195,9 @@ def _is_modelled(form: Form, meaning: BufferMeaning) -> bool:
         case BufferMeaning.ALLOC | BufferMeaning.EMPTY:
             kind = MemRefType if meaning is BufferMeaning.ALLOC else TensorType
             is_plain = isinstance(results[0], kind) and shaped[0].encoding is None
-            return is_plain and len(operands) == shaped[0].shape.count(DYNAMIC)
+            return is_plain and len(operands) == len(form.roles["sizes"]) == shaped[0].shape.count(
+                DYNAMIC
+            )
         case BufferMeaning.SLICE | BufferMeaning.INSERT_SLICE | BufferMeaning.REINTERPRET:
             return len(set(map(type, shaped))) == 1 and _is_box_modelled(form, meaning)
         case BufferMeaning.GET | BufferMeaning.SET:
@@ -212,8 +225,7 @@ def _are_tensors(types: Sequence[Type]) -> bool:
 
 def _is_nest_modelled(form: Form, meaning: BufferMeaning) -> bool:
     nest, results = nest_of(form), form.result_types
-    outputs = tuple(form.operand_types[position] for position in form.roles["outputs"])
-    if not _are_tensors(results) or results != outputs:
+    if not _are_tensors(results) or results != form.operand_types[input_count(form) :]:
         return False
     if any(isinstance(type_, MemRefType) for type_ in form.operand_types):
         return False
@@ -221,8 +233,8 @@ def _is_nest_modelled(form: Form, meaning: BufferMeaning) -> bool:
         written = _access(form.attributes["indexing_maps"][-1])
         return written == tuple(range(len(form.attributes["iterator_types"])))
     if meaning is BufferMeaning.MATMUL:
-        return len(nest.accesses) == 3 and len(nest.extents) == nest.rank + 1
-    return meaning is BufferMeaning.REDUCE or len(nest.extents) == nest.rank
+        return len(nest.accesses) == 3 and nest.loops == nest.rank + 1
+    return meaning is BufferMeaning.REDUCE or nest.loops == nest.rank
 
 
 def _is_box_modelled(form: Form, meaning: BufferMeaning) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import z3
 
 from verifier.buffers.lemmas import name_of
+from verifier.buffers.outline import divisors_of
 from verifier.buffers.proving import Doubt, Proof
 from verifier.buffers.space import Tile, View, known, subterms
 from verifier.buffers.state import INITIAL_MEMORY
@@ -66,13 +67,12 @@ def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
 
 def _guesses(proof: Proof, base: Input) -> Iterator[Input]:
     generator = random.Random(0)
-    are_integers = [
-        isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type)
-        for each in proof.before.arguments
-    ]
+    divisors = divisors_of(proof.before.function)
     for _ in range(_GUESSES):
-        pairs = zip(are_integers, base.arguments, strict=True)
-        numbers = [[generator.choice(_LIKELY)] if is_free else given for is_free, given in pairs]
+        numbers = list(base.arguments)
+        for position, each in enumerate(proof.before.arguments):
+            if isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type):
+                numbers[position] = [generator.choice(_LIKELY) * divisors.get(position, 1)]
         yield base._replace(arguments=numbers)
 
 

@@ -13,13 +13,14 @@ grows with a size or a trip count. Importing this imports Z3.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count, islice, product
 from typing import Any
 
 import z3
 
 from verifier.buffers.obligations import carry_alike
-from verifier.buffers.space import Name, Space, index, subterms
+from verifier.buffers.space import Name, Space, subterms
 from verifier.buffers.state import load
 from verifier.buffers.trace import Fold, Loop, Trace, identity_of
 from verifier.buffers.views import ZERO, place_in_buffer
@@ -120,20 +121,27 @@ class Lemmas:
         place = dict(zip(names, (*application.args, *inner), strict=True))
         return [space.substituted(element, place) for element in fold.inputs]
 
-    def _some_element(self, application: Term) -> list[Term]:
-        extents = self._folds[application.head.data.place[0]].extents
-        inner = [self._variable(ZERO) for _ in extents]
-        self.facts.append(self._is_within(inner, extents))
-        return inner
+    def _extents(self, application: Term) -> list[Term]:
+        fold = self._folds[application.head.data.place[0]]
+        counters = dict(zip(fold.counters, application.args, strict=False))
+        return [self._space.substituted(extent, counters) for extent in fold.extents]
 
-    def _is_within(self, inner: Sequence[Term], extents: Sequence[int]) -> Formula:
-        space, pairs = self._space, zip(inner, extents, strict=True)
-        return self.holds(space.all_of(space.compute("ult", at, index(n)) for at, n in pairs))
+    def _is_within(self, inner: Sequence[Term], extents: Sequence[Term]) -> Formula:
+        return self.holds(
+            self._space.all_of(map(partial(self._space.compute, "ult"), inner, extents))
+        )
 
     def _on_folds(self, old: Term, new: Term, within: Sequence[object]) -> None:
-        inner = self._some_element(old)
-        olds, news = self._inputs(old, inner), self._inputs(new, inner)
-        causes = [self.diverges(a, b) for a, b in zip(olds, news, strict=True) if a is not b]
+        extents = self._extents(old)
+        inner = [self._variable(extent) for extent in extents]
+        olds, news = (self._extents(each) + self._inputs(each, inner) for each in (old, new))
+        is_folded = self._is_within(inner, extents)
+        # What does not depend on the element, as the initial value, counts in an empty fold too.
+        causes = [
+            z3.And(self.diverges(a, b), set(inner).isdisjoint(subterms(a, b)) or is_folded)
+            for a, b in zip(olds, news, strict=True)
+            if a is not b
+        ]
         effect = self.diverges(self._applied(old), self._applied(new))
         self.facts.append(z3.Implies(effect, z3.Or(causes)))
         self.relate(olds, news, within)
@@ -209,7 +217,7 @@ class Lemmas:
         for old in dict.fromkeys(old for old, _ in sorted(self._paired, key=lambda p: p[0].number)):
             if old.head.data.kind != "fold":
                 continue
-            extents = self._folds[old.head.data.place[0]].extents
+            extents = self._extents(old)
             inner = [self._space.terms.input(("edge", n), INDEX) for n in range(len(extents))]
             inputs = list(filter(self._space.may_be_poison, self._inputs(old, inner)))
             edges = [dict.fromkeys(self._edges(inputs, variable)) for variable in inner]

@@ -166,6 +166,8 @@ def _position(state: State, op: Op, operands: list[Any]) -> list[Tile]:
 def over_loops(state: State, op: Op, operands: list[Any]) -> list[Term]:
     """Each operand's element, with the axes standing for the op's loops."""
     space = state.space
+    for sizes in nest_of(op.form).sizes([operand.shape for operand in operands]):
+        state.require_equal(op, sizes[1:], sizes[:-1])
     return [
         space.at(operand.element, [ZERO if loop is None else space.axis(loop) for loop in access])
         for operand, access in zip(operands, nest_of(op.form).accesses, strict=True)
@@ -183,7 +185,8 @@ def _fold(state: State, op: Op, operands: list[Any]) -> list[Tile]:
     space, nest, (key, inputs) = state.space, nest_of(op.form), outline(op)
     captured = [state.read(state.value(op, value)).element for value in inputs[len(operands) :]]
     elements = (*over_loops(state, op, operands), *captured)
-    fold = Fold(key, nest.rank, nest.extents[nest.rank :], elements, state.counters)
+    extents = [sizes[0] for sizes in nest.sizes([operand.shape for operand in operands])]
+    fold = Fold(key, nest.rank, tuple(extents[nest.rank :]), elements, state.counters)
     number = state.setting.folds.setdefault(fold, len(state.setting.folds))
     state.trace.folds.append(number)
     place = [*state.counters, *space.axes(nest.rank)]

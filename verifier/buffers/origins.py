@@ -88,8 +88,8 @@ def last_write(contents: Lazy, position: int) -> Overlaid | None:
     return top if isinstance(top, Overlaid) else None
 
 
-def cause_of(output: Output) -> Cause:
-    old, new = (_origin(_start(lazy, output)) for lazy in (output.before, output.after))
+def cause_of(output: Output, position: int) -> Cause:
+    old, new = (_origin(_start(lazy, output, position)) for lazy in (output.before, output.after))
     cause, through = Cause(old, new, []), []
     while True:
         if old.meaning is new.meaning is BufferMeaning.COPY and old.source() == new.source():
@@ -106,9 +106,8 @@ def cause_of(output: Output) -> Cause:
             cause = Cause(old, new, through[::-1])
 
 
-def _start(lazy: Lazy, output: Output) -> Cursor:
+def _start(lazy: Lazy, output: Output, position: int) -> Cursor:
     """At the element in what was stored or returned, with the part of that which lies round it."""
-    position = output.position
     if output.kind == "argument":
         write = last_write(lazy, position)
         if write is None:

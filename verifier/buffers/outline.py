@@ -12,7 +12,9 @@ from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemRefType
 from verifier.ops.buffers import BufferMeaning
 from verifier.ops.meanings import Meaning
+from verifier.prover.interfaces import argument_attributes
 from verifier.semantics.attributes import significant
+from verifier.semantics.terms import is_integer, width_of
 
 _VIEWS = (BufferMeaning.SLICE, BufferMeaning.CAST)
 _WRITES = (BufferMeaning.COPY, BufferMeaning.FILL, BufferMeaning.SET)
@@ -55,6 +57,17 @@ def outline(op: Op) -> Outline:
             (form.name, significant(form.attributes), types, wiring, blocks_of, each.successors)
         )
     return Outline(tuple(key), inputs)
+
+
+def divisors_of(function: Op) -> dict[int, int]:
+    """What `tt.divisibility` promises of the integer arguments, by position."""
+    divisors = {}
+    for position, argument in enumerate(function.regions[0][0].arguments):
+        divisor = argument_attributes(function, position).get("tt.divisibility")
+        is_number = is_integer(argument.type) and isinstance(divisor, int)
+        if is_number and divisor and 1 < divisor < 2 ** (width_of(argument.type) - 1):
+            divisors[position] = divisor
+    return divisors
 
 
 def private_views(function: Op) -> dict[Value, Value]:
@@ -118,8 +131,8 @@ def may_write_outside(op: Op, views: dict[Value, Value]) -> bool:
     """Whether it, or an op within it, may change memory other than that of private allocs."""
     for inner in op.walk():
         meaning, target = modelled_as(inner), written_view(inner)
-        ends_region = inner.form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION)
-        if not (meaning or ends_region or is_pointwise(inner.form) or is_structured(inner)):
+        is_inert = inner.form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION, Meaning.ASSUME)
+        if not (meaning or is_inert or is_pointwise(inner.form) or is_structured(inner)):
             return True
         touched = inner.results[0] if meaning is BufferMeaning.ALLOC else target
         if touched and touched not in views:

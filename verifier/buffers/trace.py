@@ -69,7 +69,7 @@ class Fold(NamedTuple):
 
     key: Hashable
     rank: int
-    extents: tuple[int, ...]
+    extents: tuple[Term, ...]
     inputs: tuple[Term, ...]
     counters: tuple[Term, ...]
 

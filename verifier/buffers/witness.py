@@ -43,11 +43,14 @@ FILLINGS = (Filling(61, 1, False), Filling(53, -1, False), Filling(59, 1, True))
 
 
 class Output(NamedTuple):
-    """An element of the argument's memory, or of the result, with that `number`."""
+    """An element of the argument's memory, or of the result, with that `number`.
+
+    `position` is None for a result whose shape has changed.
+    """
 
     kind: str
     number: int
-    position: int
+    position: int | None
     element: Type
     before: Lazy
     after: Lazy
@@ -126,11 +129,13 @@ def _differences(
             contents = was.storage.contents, now.storage.contents
             windows = [write.window for each in contents for write in _some(list(writes(each)))]
             positions = [window.outer(_sample(window.sizes, hint)) for window in windows]
-            output = Output("argument", number, 0, element_of(signature.inputs[number]), *contents)
+            output = Output(
+                "argument", number, None, element_of(signature.inputs[number]), *contents
+            )
             yield from _first(output, np.unique(np.concatenate(positions))) if windows else ()
     for number, values in enumerate(zip(old.returned, new.returned, strict=True)):
         was, now = (as_lazy(function, value) for value in values)
-        output = Output("result", number, -1, element_of(signature.results[number]), was, now)
+        output = Output("result", number, None, element_of(signature.results[number]), was, now)
         yield from _first(output, _sample(was.shape, hint)) if was.shape == now.shape else [output]
 
 

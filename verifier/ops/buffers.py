@@ -41,7 +41,6 @@ _PRINTED_BOX = "[ &offsets ] [ &sizes ] [ &strides ]"
 _CAST = ("source:T -> R", "$source : T to R")
 _SLICE = (f"source:T {_BOX} -> R", f"$source {_PRINTED_BOX} : T to R")
 _GET = ("source:T indices*:index -> elem(T)", "$source [ $indices* ] : T")
-_SIZED = ("sizes*:index -> R", "( $sizes* ) : R")
 _READS = Effect.READS_GLOBAL | Effect.READS_LOCAL
 
 modelled(
@@ -71,7 +70,7 @@ modelled(
     effect=Effect.ANY,
 )
 
-modelled(_M.EMPTY, "tensor.empty", *_SIZED)
+modelled(_M.EMPTY, "tensor.empty", "sizes*:index -> R", "( $sizes* ) : R")
 modelled(_M.CAST, "tensor.cast", *_CAST)
 modelled(_M.SLICE, "tensor.extract_slice", *_SLICE)
 modelled(
@@ -97,7 +96,12 @@ modelled(
     f"$source {_GROUPS} output_shape [ &output_shape ] : T into R",
 )
 
-modelled(_M.EMPTY, "bufferization.alloc_tensor", *_SIZED)
+modelled(
+    _M.EMPTY,
+    "bufferization.alloc_tensor",
+    "sizes*:index copy?:R hint?:index -> R",
+    "( $sizes* ) : R",
+)
 modelled(
     _M.SNAPSHOT,
     "bufferization.to_tensor",

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import verifier.replay.handlers  # noqa: F401  (registers them)
-from verifier.buffers.forms import box_of, element_of, kept_dims, nest_of
+from verifier.buffers.forms import box_of, element_of, input_count, kept_dims, nest_of
 from verifier.buffers.lazy import Computed, Gathered, Lazy, Leaf, Memref, Overlaid, Storage, Window
 from verifier.buffers.outline import is_pointwise, modelled_as, outline
 from verifier.ir.module import Module, Op, Value
@@ -28,7 +28,7 @@ from verifier.replay.tensors import Tensor
 _MOST_OPS = 200_000
 _CONTROL = (
     *(Meaning.FOR, Meaning.WHILE, Meaning.IF, Meaning.YIELD, Meaning.CONDITION),
-    *(Meaning.CALL, Meaning.BRANCH, Meaning.INLINE_REGION),
+    *(Meaning.CALL, Meaning.BRANCH, Meaning.INLINE_REGION, Meaning.ASSUME),
 )
 
 
@@ -201,15 +201,22 @@ def _position(run: BufferRun, step: Step) -> list[Any]:
     return [Tensor(run.positions[step.attributes["dim"]])]
 
 
+def _extents(step: Step) -> Shape:
+    loops = nest_of(step.op.form).sizes([operand.shape for operand in step.operands])
+    for sizes in loops:
+        _check_equal(step, *((size,) for size in sizes))
+    return tuple(sizes[0] for sizes in loops)
+
+
 def _over_loops(step: Step) -> list[Lazy]:
     """Each operand, with the op's loops for its dimensions."""
-    nest, spread = nest_of(step.op.form), []
-    for operand, access in zip(step.operands, nest.accesses, strict=True):
+    extents, spread = _extents(step), list[Lazy]()
+    for operand, access in zip(step.operands, nest_of(step.op.form).accesses, strict=True):
         source = as_lazy(step.op, operand)
         steps = list(zip(access, _window(source).strides, strict=True))
-        strides = [sum(s for by, s in steps if by == loop) for loop in range(len(nest.extents))]
-        spread.append(Gathered(source, Window(0, nest.extents, strides)))
-    return [*spread]
+        strides = [sum(s for by, s in steps if by == loop) for loop in range(len(extents))]
+        spread.append(Gathered(source, Window(0, extents, strides)))
+    return spread
 
 
 @_case(BufferMeaning.BROADCAST, BufferMeaning.TRANSPOSE)
@@ -219,8 +226,15 @@ def _move(run: BufferRun, step: Step) -> list[Any]:
 
 @_case(BufferMeaning.GENERIC, BufferMeaning.REDUCE, BufferMeaning.MATMUL)
 def _compute(run: BufferRun, step: Step) -> list[Any]:
-    op, nest, inputs = step.op, nest_of(step.op.form), _over_loops(step)
-    shape, depth = nest.extents[: nest.rank], prod(nest.extents[nest.rank :])
+    op, rank, extents, inputs = (
+        step.op,
+        nest_of(step.op.form).rank,
+        _extents(step),
+        _over_loops(step),
+    )
+    shape, depth = extents[:rank], prod(extents[rank:])
+    if not depth:
+        return step.operands[input_count(op.form) :]
     captured: dict[Value, Any] = {
         value: _frozen(run.values[value]) for value in outline(op).inputs if value in run.values
     }
@@ -244,7 +258,7 @@ def _frozen(value: Any) -> Any:
 
 
 def _results(run: BufferRun, op: Op, rows: list[Tensor]) -> list[Tensor]:
-    meaning, count = op.form.spec.detail, len(op.form.roles["inputs"])
+    meaning, count = op.form.spec.detail, input_count(op.form)
     if meaning is BufferMeaning.GENERIC:
         return run.lanewise(op.regions[0], [row[:, 0] for row in rows])
     inits, elements = [row[:, 0] for row in rows[count:]], map(element_of, op.form.result_types)

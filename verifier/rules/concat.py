@@ -12,8 +12,8 @@ _DIALECTS = ("memref.", "bufferization.", "linalg.", "tensor.")
 
 
 def applies(module: Module) -> bool:
-    names = {form.name for form in module.forms}
-    return "tt.func" not in names and any(name.startswith(_DIALECTS) for name in names)
+    is_triton = any(function.name == "tt.func" for function in module.functions.values())
+    return not is_triton and any(form.name.startswith(_DIALECTS) for form in module.forms)
 
 
 def compare(before: Module, after: Module, context: Context) -> Comparison:
