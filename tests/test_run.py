@@ -88,6 +88,12 @@ def test_a_command_that_verifies_nothing_fails(run, command, rule, words):
     assert words in finding["message"]
 
 
+def test_a_full_temporary_folder_is_named(call):
+    done = call("sh", "-c", 'ulimit -f 1; "$@"', "sh", *LAYOUTCHECK, "run", "true")
+    assert (done.returncode, done.stderr) == (2, "")
+    assert "cannot use the temporary folder" in done.stdout
+
+
 def test_the_command_keeps_its_streams_options_and_sitecustomize(call, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("answer = 42")
     script = (

@@ -15,6 +15,7 @@ from verifier.driver.options import Options
 from verifier.findings import Report
 from verifier.parallel.batch import Batch
 from verifier.parallel.processes import describe_exit
+from verifier.rules.invocation import SettingsError
 from verifier.rules.running import command_failed, not_captured, nothing_compiled
 
 _POLL_SECONDS = 0.05
@@ -36,6 +37,9 @@ def check_command(
             with running(command, spool.environment(), stdout) as child:
                 _follow(child, spool, checker, batch)
             missed = spool.missed_kernels()
+    except OSError as fault:
+        message = f"cannot use the temporary folder: {fault.strerror}"
+        raise SettingsError(message, help="TMPDIR chooses another") from None
     finally:
         # By test, so that the order does not depend on which of pytest's workers came first.
         for _, part in sorted(checker.reports, key=lambda pair: pair[0]):

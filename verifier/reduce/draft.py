@@ -14,7 +14,8 @@ from typing import NamedTuple
 from verifier.encodings.spelling import full_spelling
 from verifier.grammar import Aliases, parse_modules, reflow
 from verifier.grammar.modules import essence
-from verifier.grammar.outline import STRING, skeleton
+from verifier.grammar.outline import skeleton
+from verifier.ir.source import STRING
 from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType, Type
 

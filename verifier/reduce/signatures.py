@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 
-from verifier.grammar.outline import STRING
+from verifier.ir.source import STRING
 
 _PUNCTUATION = re.compile(rf"{STRING}|->|[<>()\[\]{{}},:]")
 _FUNCTION_NAME = rf"@(?:{STRING}|[\w.$-]+) ?\("
