@@ -15,8 +15,8 @@ from verifier.encodings.spelling import full_spelling
 from verifier.grammar import Aliases, parse_modules, reflow
 from verifier.grammar.modules import essence
 from verifier.grammar.outline import skeleton
-from verifier.ir.source import STRING
 from verifier.ir.module import Module, Op
+from verifier.ir.source import STRING
 from verifier.ir.types import TensorType, Type
 
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*(?=[#!][\w$-]+\s*=(?!\s*loc\())", re.MULTILINE)
