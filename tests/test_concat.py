@@ -238,3 +238,17 @@ def test_generic_form_gives_the_same_verdict(
     generic = triton_opt(ascend_python, parsable, "--mlir-print-op-generic")
     assert '"memref.copy"' in generic[0]
     assert verify_pair(*generic)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("extreme", ["maxsi", "minsi"])
+def test_a_shifted_copy_is_seen_through_an_extreme(verify_pair, extreme):
+    kernel = Kernel(Load("%a", 0, 8), Load("%b", 8, 32), 8, use="row sums", shape=(4, 32))
+    start = {"maxsi": "dense<-999>", "minsi": "dense<999>"}[extreme]
+    before, after = (
+        text.replace("addi %in", f"{extreme} %in").replace(
+            "dense<0> : tensor<4xi32>", f"{start} : tensor<4xi32>"
+        )
+        for text in (kernel.unmerged(), kernel.merged())
+    )
+    after = after.replace("%b to offset: [%i]", "%b to offset: [1]")
+    assert only_finding(verify_pair(before, after))["rule"] == "concat-copy-differs"

@@ -32,14 +32,19 @@ _STORES_SAMPLED = 64
 
 
 class Filling(NamedTuple):
-    """Memory holds `period` distinct values in turn, with `sign`; and perhaps the model's."""
+    """Memory holds `period` distinct values, `step` apart and with `sign`; or else the model's."""
 
     period: int
+    step: int
     sign: int
-    follows_model: bool
+    follows_model: bool = False
 
 
-FILLINGS = (Filling(61, 1, False), Filling(53, -1, False), Filling(59, 1, True))
+# A maximum or a minimum hides a shifted copy, unless the values rise or fall along it.
+FILLINGS = (
+    *(Filling(61, 7, 1), Filling(53, 7, -1), Filling(59, 7, 1, follows_model=True)),
+    *(Filling(101, step, sign) for step in (1, -1) for sign in (1, -1)),
+)
 
 
 class Output(NamedTuple):
@@ -110,7 +115,7 @@ def _initial(
     argument: int, element: Type, filling: Filling, fixed: Mapping[int, int], positions: Array
 ) -> Tensor:
     """Neighbours differ, no value is a likely padding, and sums of floats are exact."""
-    turn = (positions % filling.period * 7 + argument * 13) % filling.period
+    turn = (positions % filling.period * filling.step + argument * 13) % filling.period
     if floats := float_format(element):
         data = floats.round(filling.sign * (2 * turn + 1) / 16)
     else:
