@@ -111,6 +111,8 @@ scalar("remui", _remainder, signed=False, defined=_nonzero_divisor)
 scalar("ceildivsi", _rounded_quotient(1), defined=_divisible)
 scalar("ceildivui", _rounded_quotient(1), signed=False, defined=_nonzero_divisor)
 scalar("floordivsi", _rounded_quotient(-1), defined=_divisible)
+# Where these are not defined the whole program is not, even if nothing uses the result.
+DIVISIONS = frozenset(op for op in SCALARS.values() if op.defined)
 SHIFT_LEFT = scalar("shli", lambda m, a, b: a << b, signed=False, defined=_shiftable)
 scalar("shrsi", lambda m, a, b: a >> b, defined=_shiftable)
 scalar("shrui", lambda m, a, b: a >> b, signed=False, defined=_shiftable)

@@ -8,8 +8,8 @@ the tactics of the other modules of this package are tried on the pair.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Container, Sequence
+from typing import Any, TypeAlias
 
 from verifier.ir.types import I1
 from verifier.ops import scalars
@@ -68,7 +68,7 @@ class Equality:
         self.assumptions: set[str] = set()
         self.mismatches: list[tuple[Term, Term]] = []  # on the way to a failure, innermost first
         self._fuel = fuel
-        self._proved: dict[object, None] = {}  # in order, so that it can be rolled back
+        self._proved: dict[tuple[Any, ...], None] = {}  # in order, so that it can be rolled back
         self._walk_failed: set[object] = set()
         self._failed: set[object] = set()
         self._buffers_paired = self._open_tactics = 0
@@ -87,6 +87,10 @@ class Equality:
             return True
         self.mismatches.append((a, b))
         return False
+
+    def partners(self, news: Container[Term]) -> dict[Term, Term]:
+        """For each of `news` that was proved to refine a term, one such term."""
+        return {key[1]: key[0] for key in self._proved if key[1] in news}
 
     def _by_tactics(self, a: Term, b: Term, facts: Facts) -> bool:
         key = (a, b, facts) if facts else (a, b)
@@ -107,7 +111,7 @@ class Equality:
 
     def alike(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
         """As `equal`, but with no tactic on this pair itself."""
-        key: object = (a, b)
+        key: tuple[Any, ...] = (a, b)
         if a is b or key in self._proved:
             return True
         if facts and (key := (a, b, facts)) in self._proved:
@@ -163,8 +167,9 @@ class Equality:
             return False
         if head.kind is Kind.EXIT:
             return self._same_at_end(a, b, outside(head.data, facts))
-        if head.kind is Kind.LOAD:
-            facts = NO_FACTS  # it can fault even where its value goes unused
+        if head.kind in (Kind.LOAD, Kind.REGION):
+            # A load can fault where its value goes unused; a region renames its parameters.
+            facts = NO_FACTS
         elif not head.is_pointwise:
             facts = uniform(facts)
         # The tactics take integer arithmetic whole, from its root.

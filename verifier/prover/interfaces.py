@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from verifier.ir.attributes import NO_ENTRIES
+from verifier.ir.attributes import NO_ENTRIES, spell
 from verifier.ir.module import Module, Op
 from verifier.ops.meanings import Meaning
 from verifier.semantics.attributes import significant
@@ -17,9 +17,7 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     """The functions to compare. A private one that is called counts as part of its callers."""
     if _globals(before) != _globals(after):
         raise NotModelledError("the modules differ outside their functions")
-    called = {
-        form.attributes.get("callee") for form in before.forms if form.spec.meaning is Meaning.CALL
-    }
+    inlined = _inlined(before)
     is_partial = before.is_implied != after.is_implied  # a log may print one function alone
     pairs = []
     for name, old in before.functions.items():
@@ -30,7 +28,7 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
             new.form.attributes, *_SIGNATURE
         ):
             raise NotModelledError(f"the attributes of @{name} changed")
-        if new is not None and old.regions[0] and not (_is_private(old) and name in called):
+        if new is not None and old.regions[0] and name not in inlined:
             _check_signature(name, old, new)
             pairs.append((old, new))
     for name, new in after.functions.items():
@@ -48,6 +46,20 @@ def argument_attributes(function: Op, position: int) -> dict[str, Any]:
     return getattr(entries[position] if position < len(entries) else NO_ENTRIES, "fields", {})
 
 
+def _inlined(module: Module) -> set[str]:
+    """The functions that are called, and that nothing but a plain call names."""
+    private = {name for name, function in module.functions.items() if _is_private(function)}
+    called, named = set(), set()
+    for form in module.forms if private else ():
+        attributes = significant(form.attributes, *_SIGNATURE)
+        if form.spec.meaning is Meaning.CALL and [key for key, _ in attributes] == ["callee"]:
+            called.add(attributes[0][1])
+        elif attributes and (form.spec.meaning is Meaning.CALL or not form.spec.known):
+            text = " ".join(spell(value) for _, value in attributes)
+            named |= {name for name in private if name in text}
+    return (called & private) - named
+
+
 def _is_private(function: Op) -> bool:
     return function.form.attributes.get("sym_visibility") == "private"
 
@@ -59,12 +71,17 @@ def _check_signature(name: str, old: Op, new: Op) -> None:
             raise NotModelledError(f"the signature of @{name} changed")
     if not new.regions[0]:
         raise NotModelledError(f"@{name} lost its body")
-    for position in range(len(first.inputs)):
-        if (
-            not argument_attributes(new, position).items()
-            <= argument_attributes(old, position).items()
-        ):
-            raise NotModelledError(f"@{name} expects more of argument {position} than it did")
+    if (position := raised_expectation(old, new)) is not None:
+        raise NotModelledError(f"@{name} expects more of argument {position} than it did")
+
+
+def raised_expectation(old: Op, new: Op) -> int | None:
+    """The first argument that has an attribute which it did not have."""
+    for position in range(len(new.form.attributes.get("arg_attrs", ()))):
+        now, then = (argument_attributes(function, position) for function in (new, old))
+        if not now.items() <= then.items():
+            return position
+    return None
 
 
 def _globals(module: Module) -> object:

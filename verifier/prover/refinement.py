@@ -3,33 +3,31 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Meaning
-from verifier.prover import assumptions, orders
+from verifier.prover import orders
 from verifier.prover.accesses import Accesses
 from verifier.prover.arithmetic import Arithmetic
+from verifier.prover.coverage import uncovered
 from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import NO_FACTS, Equality, OutOfFuelError
+from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.interfaces import argument_attributes, entry_points
 from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
 from verifier.semantics.algebra import Terms
-from verifier.semantics.elements import holds_floats
 from verifier.semantics.functions import Behaviour, behaviour_of
 from verifier.semantics.state import NotModelledError
-from verifier.semantics.terms import TRUE, Term
+from verifier.semantics.terms import Term
 from verifier.solver import Solver
 
 # The walk follows def-use chains, in Python frames alone, which take no C stack.
 _DEEPEST_WALK = 1_000_000
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
-_GROUPED = (Meaning.REDUCE, Meaning.SCAN, Meaning.DOT)
 
 
 class Rules(NamedTuple):
@@ -82,7 +80,7 @@ class Prover:
             pairs = entry_points(before, after)
         except NotModelledError as reason:
             return Attempt(doubt=str(reason))
-        used = _assumed_by_forms(before, after)
+        used = assumed_by_erasure(before, after)
         for old, new in pairs:
             try:
                 attempt = self._prove_function((old, before), (new, after), freedom, rules)
@@ -168,10 +166,8 @@ def _preconditions(function: Op, behaviour: Behaviour, after: Behaviour) -> Prec
         divisor = argument_attributes(function, position).get("tt.divisibility")
         if not term.bits:
             arguments[term] = position, max(divisor, 1) if isinstance(divisor, int) else 1
-    # A promise made in one iteration says nothing outside it.
-    promises = [promise for promise in behaviour.promises if not promise.loops]
     may_wrap = behaviour.counters_may_wrap or after.counters_may_wrap
-    return Preconditions(arguments, promises, not may_wrap)
+    return Preconditions(arguments, behaviour.promises, not may_wrap)
 
 
 def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | None:
@@ -179,11 +175,7 @@ def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | Non
     for name, first, second in zip(names, old.observed, new.observed, strict=False):
         if not equality.equal(first, second):
             return f"{name} could not be shown to end up the same"
-    if not _are_among(equality, new.promises, [*old.promises, TRUE]):
-        return "it assumes something new"
-    if not _are_among(equality, new.loop_controls, old.loop_controls):
-        return "one of its loops could not be shown to end"
-    return None
+    return next((risk.value for risk in uncovered(equality, old, new)), None)
 
 
 def _unmatched(equality: Equality, old: Behaviour, new: Behaviour) -> tuple[Value, Value] | None:
@@ -192,43 +184,3 @@ def _unmatched(equality: Equality, old: Behaviour, new: Behaviour) -> tuple[Valu
     return next(
         ((olds[a], news[b]) for a, b in equality.mismatches if a in olds and b in news), None
     )
-
-
-def _are_among(equality: Equality, news: list[Term], olds: list[Term]) -> bool:
-    """Each is tried first against the one in its own position, where it usually is."""
-    known = set(olds)
-    for position, new in enumerate(news):
-        if new in known:
-            continue
-        candidates = (olds[(position + n) % len(olds)] for n in range(len(olds)))
-        for old in candidates:
-            if equality.equal(old, new):
-                break
-        else:
-            return False
-    return True
-
-
-def _assumed_by_forms(before: Module, after: Module) -> set[str]:
-    """What terms leave out: how encodings group a reduction, and the range of a buffer offset."""
-    used = set()
-    for form in after.forms.keys() - before.forms.keys():
-        if form.spec.meaning in _GROUPED and _depends_on_grouping(after.forms[form]):
-            used.add(assumptions.REGROUPING)
-        if (
-            form.name.startswith("amdg.buffer_")
-            and _names(after)[form.name] > _names(before)[form.name]
-        ):
-            used.add(assumptions.BUFFER_OFFSETS)
-    return used
-
-
-def _names(module: Module) -> Counter[str]:
-    return Counter([op.form.name for op in module.ops])
-
-
-def _depends_on_grouping(op: Op) -> bool:
-    if not any(map(holds_floats, op.form.operand_types)):
-        return False
-    inner = [part.form for part in op.walk()][1:-1]
-    return not (len(inner) == 1 and getattr(inner[0].spec.detail, "idempotent", False))

@@ -56,9 +56,15 @@ class Regrouping:
                 return False
         if op.domain == "float" and not op.idempotent:
             self._equality.assumptions.add(assumptions.REGROUPING)
-        if seed and self._is_seeded(sides[0]) != self._is_seeded(sides[1]):
+        if seed and self._needs_a_number(sides, seed):
             self._equality.assumptions.add(assumptions.SOME_NUMBER)
         return True
+
+    def _needs_a_number(self, sides: list[list[_Addend]], seed: Term) -> bool:
+        """Whether an infinity that was dropped as neutral could show beside NaNs alone."""
+        if all(map(self._is_seeded, sides)):
+            return False
+        return any(addend.term is seed for side in sides for addend in side)
 
     def _is_seeded(self, addends: list[_Addend]) -> bool:
         constants = [x.term for x in addends if x.term.head.kind is Kind.CONSTANT and not x.loops]
@@ -69,7 +75,8 @@ class Regrouping:
             old.summed_bits != new.summed_bits and not op.idempotent
         ):
             return False
-        facts = outside(old.loops[0].head.data[0], facts) if old.loops else facts
+        for counter in old.loops:
+            facts = outside(counter.head.data[0], facts)
         for first, second in zip(old.loops, new.loops, strict=True):
             if not self._equality.alike(first, second, uniform(facts)):
                 return False

@@ -24,6 +24,12 @@ _HINTS = frozenset(
     """.split()  # noqa: SIM905
 )
 _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")
+# The compiler trusts these, so an op that gains one may compute something else.
+_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy", "fastMath")
+
+
+def claims(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [(key, attributes[key]) for key in _CLAIMS if attributes.get(key)]
 
 
 def significant(attributes: Mapping[str, Any], *understood: str) -> tuple[tuple[str, Any], ...]:

@@ -91,10 +91,10 @@ class _Graph:
         again, following, run.memory = merged(terms, edges.pop(header))
         loop.close(carried, following)
         if stuck := {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}:
-            run.memory = dict(arrival.memory)
+            loop.forget()
             return self._repeat(body, arrival, {*stuck, *constant})
         control = counter or condition_of(terms, again)
-        run.loop_controls.append(control)
+        loop.repeat_while(control)
         for block in body:
             for value in (*block.arguments, *(result for op in block.ops for result in op.results)):
                 run.values[value] = loop.at_end(control, run.values[value])
@@ -112,7 +112,7 @@ class _Graph:
         ]
 
     def _counting(self, body: list[Block]) -> tuple[Value, Value] | None:
-        """The bound and the step, if the loop is `for (i = ...; i < bound; i += step)` and no more."""
+        """The bound and the step, if the loop is just `for (i = ...; i < bound; i += step)`."""
         header, inside = body[0], set(body)
         latches = [block for block in self._sources[header] if block in inside]
         exits = [block for block in body for target in self._targets[block] if target not in inside]

@@ -73,13 +73,12 @@ def _for(form: Form) -> Step | None:
         iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
 
     def iterate(run: Run, op: Op, trips: int | None, invariant: list[bool]) -> None:
-        terms, body, outer_memory = run.terms, op.regions[0][0], run.memory
+        terms, body = run.terms, op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
         run.guard = terms.both(run.guard, terms.enters(lower, upper, is_unsigned))
         counter = loop.counter(lower, upper, stride, is_unsigned)
-        run.loop_controls.append(counter)
         carried = [
             first if stays else loop.carried(first, argument)
             for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
@@ -90,9 +89,10 @@ def _for(form: Form) -> Step | None:
             stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
         ]
         if stuck != invariant:
-            run.memory = outer_memory
+            loop.forget()
             iterate(run, op, trips, stuck)
             return
+        loop.repeat_while(counter)
         run.memory = loop.memory_at_end(counter, memory)
         results = [
             last if trips and not last.loops >> loop.level else loop.at_end(counter, term)
@@ -114,7 +114,7 @@ def _while(form: Form) -> Step | None:
         memory = dict(run.memory)
         run.guard = run.terms.both(run.guard, again)
         loop.close(carried, run.block(body, [TRUE if term is again else term for term in passed]))
-        run.loop_controls.append(again)
+        loop.repeat_while(again)
         run.memory = loop.memory_at_end(again, memory)
         run.define(op, [loop.at_end(again, term) for term in passed])
 

@@ -10,6 +10,7 @@ from verifier.semantics import buffers, control, memory, tensors
 from verifier.semantics.algebra import Terms
 from verifier.semantics.branches import run_region
 from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.hazards import Hazard
 from verifier.semantics.state import GLOBAL, LOCAL, NotModelledError, Run
 from verifier.semantics.terms import Term
 
@@ -22,7 +23,7 @@ class Behaviour(NamedTuple):
     arguments: list[Term]
     observed: list[Term]
     promises: list[Term]
-    loop_controls: list[Term]
+    hazards: list[Hazard]
     counters_may_wrap: bool
     has_private_buffers: bool
     values: dict[Value, Term]
@@ -49,7 +50,7 @@ def behaviour_of(
         arguments,
         observed,
         run.promises,
-        run.loop_controls,
+        run.hazards,
         run.counters_may_wrap,
         bool(run.private),
         run.values,

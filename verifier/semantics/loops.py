@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from verifier.ir.module import Value
 from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.hazards import Risk
 from verifier.semantics.state import Cell, Run, shape_of
 from verifier.semantics.terms import Kind, Term, head_of
 
@@ -16,6 +17,7 @@ class Loop:
     def __init__(self, run: Run, cells: Iterable[Cell]) -> None:
         self._run, self.level = run, run.level
         self._outer_memory, self._outer_guard = run.memory, run.guard
+        self._first_hazard, self._first_promise = len(run.hazards), len(run.promises)
         run.level += 1
         self._cells = {
             cell: self.carried(run.memory[cell], shape_of(cell))
@@ -49,6 +51,19 @@ class Loop:
             ):
                 term.args += (value,)
         run.level, run.guard = self.level, self._outer_guard
+
+    def forget(self) -> None:
+        """Undo the run of the body, which is to be run again with more known."""
+        self._run.memory = dict(self._outer_memory)
+        del self._run.hazards[self._first_hazard :], self._run.promises[self._first_promise :]
+
+    def repeat_while(self, control: Term) -> None:
+        """`control` is the counter, or the condition to go on."""
+        hazards, level = self._run.hazards, self.level
+        for n in range(self._first_hazard, len(hazards)):
+            if hazards[n].loops >> level & 1:
+                hazards[n] = hazards[n].within(level, control)
+        self._run.risk(Risk.HANG, control, self._outer_guard)
 
     def keeps_its_constant(self, carried: Term) -> bool:
         """Whether a value that starts as a constant folds to it again, as sccp would find."""

@@ -7,6 +7,7 @@ from verifier.ir.types import PointerType, ShapedType
 from verifier.ops.meanings import Meaning
 from verifier.semantics.attributes import significant
 from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.state import GLOBAL, LOCAL, Run, Step, meaning
 from verifier.semantics.terms import FALSE, TRUE, Kind, Term, constant, head_of, poison
 
@@ -45,7 +46,13 @@ def _load(form: Form) -> Step | None:
     def plain(run: Run, op: Op) -> None:
         address, mask, other = _source(run, op)
         args = address, mask, other, run.memory[GLOBAL], run.guard
-        run.values[op.results[0]] = other if mask is FALSE else run.terms.make(head, args)
+        if mask is FALSE:
+            run.values[op.results[0]] = other
+            return
+        loaded = run.values[op.results[0]] = run.terms.make(head, args)
+        # Two loads are equal only if the second runs no more often, so the guard is in the term.
+        loops = address.loops | mask.loops | run.guard.loops
+        run.hazards.append(Hazard(Risk.FAULT, loaded, TRUE, loops))
 
     def volatile(run: Run, op: Op) -> None:
         event = run.memory[GLOBAL] = run.opaque(key, [run.memory[GLOBAL], *_source(run, op)])

@@ -9,7 +9,9 @@ from verifier.ops.signature import TOKEN
 from verifier.semantics.attributes import significant
 from verifier.semantics.branches import run_region
 from verifier.semantics.effects import memories_touched, written_by
+from verifier.semantics.hazards import Risk
 from verifier.semantics.state import (
+    GLOBAL,
     Cell,
     NotModelledError,
     Run,
@@ -17,7 +19,7 @@ from verifier.semantics.state import (
     meaning,
     shape_of,
 )
-from verifier.semantics.terms import Term
+from verifier.semantics.terms import Kind, Term, head_of
 
 
 def region_function(
@@ -39,6 +41,12 @@ def region_function(
     return parameters, results
 
 
+def confine_hazards(run: Run, first: int, owner: Term) -> None:
+    """A region's parameters mean something else in the next region, so its hazards name its op."""
+    level = -1 - run.nesting
+    run.hazards[first:] = [hazard.within(level, owner) for hazard in run.hazards[first:]]
+
+
 def opaque_step(form: Form) -> Step:
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
@@ -49,6 +57,7 @@ def opaque_step(form: Form) -> Step:
     typing = tuple(type_ if is_placed else type_.erased for type_ in types)
     key = form.name, significant(form.attributes), roles, typing
     read = memories_touched(form)
+    may_stop = form.name == "tt.assert" or not form.spec.known
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
@@ -65,11 +74,18 @@ def opaque_step(form: Form) -> Step:
         args += [run.memory[cell] for cell in (*read, *written)] + [run.guard] * bool(
             read and not written
         )
+        first_hazard = len(run.hazards)
         for number, region in enumerate(op.regions):
-            args.append(run.opaque(("region", number), region_function(run, region, written)[1]))
+            yielded = region_function(run, region, written)[1]
+            args.append(run.terms.make(head_of(Kind.REGION, number), tuple(yielded), 0))
         # An unprinted type is that of the operand's definition.
         own = (key, tuple([v.type for v in op.operands])) if "syntax" in form.attributes else key
         event = run.opaque(own, args)
+        run.stops += may_stop
+        if op.regions:
+            confine_hazards(run, first_hazard, event)
+        if GLOBAL in read and not written:
+            run.risk(Risk.FAULT, event)
         for number, cell in enumerate(written):
             buffer = shape_of(cell)
             run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event

@@ -10,7 +10,9 @@ from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
 from verifier.semantics.algebra import Terms
+from verifier.semantics.attributes import claims
 from verifier.semantics.elements import bits_of, element_of
+from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.terms import TRUE, Kind, Term, head_of
 
 GLOBAL, LOCAL = "global", "local"
@@ -48,7 +50,16 @@ def step_of(form: Form) -> Step:
     planner = PLANNERS.get(form.spec.meaning)
     step = (planner and planner(form)) or PLANNERS[None](form)
     assert step is not None
-    return step
+    hints = claims(form.attributes) if form.result_types else []
+
+    def hinted(run: Run, op: Op) -> None:
+        step(run, op)
+        for result in op.results:
+            for hint in hints:
+                key = hint, getattr(result.type, "shape", ())
+                run.risk(Risk.HINT, run.opaque(key, [run.values[result]]))
+
+    return hinted if hints else step
 
 
 class Run:
@@ -59,7 +70,7 @@ class Run:
     immutable: buffers that hold their first value for ever
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
-    loop_controls: the counter of each loop, or its condition to go on
+    stops:     how many ops have run that may end the program, such as asserts
     counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
     """
 
@@ -71,7 +82,8 @@ class Run:
         self.private: set[Value] = set()
         self.immutable: set[Value] = set()
         self.promises: list[Term] = []
-        self.loop_controls: list[Term] = []
+        self.hazards: list[Hazard] = []
+        self.stops = 0
         self.counters_may_wrap = False
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
@@ -97,6 +109,9 @@ class Run:
 
     def define(self, op: Op, results: Sequence[Term]) -> None:
         self.values.update(zip(op.results, results, strict=True))
+
+    def risk(self, risk: Risk, term: Term, guard: Term = TRUE) -> None:
+        self.hazards.append(Hazard(risk, term, guard, term.loops | guard.loops))
 
     def opaque(self, key: Hashable, args: Sequence[Term], of: Value | None = None) -> Term:
         """An uninterpreted function's value, shaped as `of`, or else a state of memory."""

@@ -13,9 +13,10 @@ from verifier.semantics.algebra import op_of
 from verifier.semantics.attributes import significant
 from verifier.semantics.effects import written_by
 from verifier.semantics.elements import bits_of, constant_of, element_of, scalar_head_of
-from verifier.semantics.opaque import opaque_step, region_function
+from verifier.semantics.hazards import Risk
+from verifier.semantics.opaque import confine_hazards, opaque_step, region_function
 from verifier.semantics.state import Run, Step, meaning
-from verifier.semantics.terms import TRUE, Head, Kind, Term, constant, head_of, poison
+from verifier.semantics.terms import TRUE, Head, Kind, Term, constant, head_of, poison, signed_value
 
 
 def _giving(term: Term | None) -> Step | None:
@@ -79,7 +80,18 @@ def _pointwise(head: Head | None, arity: int) -> Step | None:
 
 @meaning(Meaning.ELEMENTWISE)
 def _elementwise(form: Form) -> Step | None:
-    return _pointwise(scalar_head_of(form), len(form.operand_types))
+    head = scalar_head_of(form)
+    step = _pointwise(head, len(form.operand_types))
+    if head is None or step is None or head.data[0] not in scalars.DIVISIONS:
+        return step
+
+    def divide(run: Run, op: Op) -> None:
+        step(run, op)
+        divisor = run.values[op.operands[1]]
+        if divisor.head.kind is not Kind.CONSTANT or signed_value(divisor) in (0, -1):
+            run.risk(Risk.DIVISION, run.values[op.results[0]], run.guard)
+
+    return divide
 
 
 @meaning(Meaning.SELECT, Meaning.ADD_POINTER)
@@ -159,16 +171,18 @@ def _reduce(form: Form) -> Step | None:
     width, result = sum(map(len, axes)), form.result_types[0]
 
     def step(run: Run, op: Op) -> None:
+        first_hazard = len(run.hazards)
         if not written_by(run, op):
             parameters, (combined, *_) = region_function(run, op.regions[0], ())
             combiner = op_of(combined)
             if combiner and combiner.identity and set(combined.args) == set(parameters):
                 head = head_of(Kind.FOLD, (combiner, width, axes[axis]), element_of(result))
                 source = run.values[op.operands[0]]
-                run.define(
-                    op, [run.terms.make(head, (source,), bits_of(result)) if axes[axis] else source]
-                )
+                total = run.terms.make(head, (source,), bits_of(result)) if axes[axis] else source
+                confine_hazards(run, first_hazard, total)
+                run.define(op, [total])
                 return
+        del run.hazards[first_hazard:]
         otherwise(run, op)
 
     otherwise = opaque_step(form)
@@ -179,9 +193,12 @@ def _reduce(form: Form) -> Step | None:
 def _assume(form: Form) -> Step | None:
     def step(run: Run, op: Op) -> None:
         promise = run.terms.either(run.terms.negation(run.guard), run.values[op.operands[0]])
-        if run.nesting:  # the names of a region's parameters mean something else in the next one
-            promise = run.opaque("in a region", [promise], op.operands[0])
+        if run.stops:  # an assert that fails is defined, whatever is assumed after it
+            promise = run.terms.either(run.terms.input(("stopped", run.stops), I1), promise)
         if promise is not TRUE:
-            run.promises.append(promise)
+            run.risk(Risk.PROMISE, promise)
+            # One that is made in an iteration or of a region's parameters says nothing outside.
+            if not promise.loops and not run.nesting:
+                run.promises.append(promise)
 
     return step

@@ -36,6 +36,7 @@ class Kind(Enum):
     EXIT = auto()  # the level; the COUNTER or the condition to go on, and the value at the end
     STORE = auto()  # attributes and width; memory, pointer, value, mask
     FENCE = auto()  # its name and attributes; memory
+    REGION = auto()  # its number in its op; what it yields, as terms of its parameters
     OPAQUE = auto()  # anything; equal only to the same on equal arguments
 
     __hash__ = object.__hash__

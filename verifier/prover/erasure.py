@@ -1,0 +1,62 @@
+"""What is assumed where a pass changes encodings or placement, which terms leave out."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from verifier.ir.module import Module, Op
+from verifier.ops.meanings import Meaning
+from verifier.prover import assumptions
+from verifier.prover.interfaces import raised_expectation
+from verifier.semantics.elements import holds_floats
+
+_BY_ATTRIBUTE = {
+    "allocation.offset": assumptions.PLACEMENT,
+    "tensor_memory_col_offset": assumptions.PLACEMENT,
+    "contiguity": assumptions.DERIVED_HINTS,
+}
+
+
+def assumed_by_erasure(before: Module, after: Module) -> set[str]:
+    used, combining, buffer_ops = set(), set(), set()
+    keys: set[str] = set()
+    for form in after.forms.keys() - before.forms.keys():
+        meaning, attributes = form.spec.meaning, form.attributes
+        if meaning in (Meaning.REDUCE, Meaning.SCAN):
+            combining.add(form)
+        elif meaning is Meaning.DOT and any(map(holds_floats, form.operand_types)):
+            used.add(assumptions.REGROUPING)
+        elif form.name == "tt.elementwise_inline_asm" or attributes.get("pack", 1) != 1:
+            used.add(assumptions.ELEMENTWISE_CODE)
+        elif form.name.startswith("amdg.buffer_"):
+            buffer_ops.add(form.name)
+        elif meaning is Meaning.FUNCTION:
+            old = before.functions.get(attributes.get("sym_name", ""))
+            if old and raised_expectation(old, after.forms[form]) is not None:
+                used.add(assumptions.DERIVED_HINTS)
+        keys |= _BY_ATTRIBUTE.keys() & attributes.keys()
+    used.update(_BY_ATTRIBUTE[key] for key in keys if _values(after, key) - _values(before, key))
+    if buffer_ops and (_names(after) - _names(before)).keys() & buffer_ops:
+        used.add(assumptions.BUFFER_OFFSETS)
+    for op in after.region_ops if combining else ():
+        if op.form in combining:
+            used.update(_assumed_by_grouping(op))
+    return used
+
+
+def _names(module: Module) -> Counter[str]:
+    return Counter([op.form.name for op in module.ops])
+
+
+def _values(module: Module, key: str) -> set[tuple[str, object]]:
+    return {(form.name, form.attributes[key]) for form in module.forms if key in form.attributes}
+
+
+def _assumed_by_grouping(op: Op) -> list[str]:
+    """A form does not hold its op's combiner, so each op is looked at."""
+    inner = [part.form.spec.detail for part in op.walk()][1:-1]
+    combiner = inner[0] if len(inner) == 1 else None
+    used = [] if getattr(combiner, "identity", None) else [assumptions.COMBINERS]
+    if any(map(holds_floats, op.form.operand_types)) and not getattr(combiner, "idempotent", False):
+        used.append(assumptions.REGROUPING)
+    return used
