@@ -10,7 +10,7 @@ from verifier.reports.drawing import grid_lines, table_lines
 from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 
 _GUTTER = "bold blue"
-_GRID_ROWS = 4
+_GRID_ROWS = 8
 _EXCERPT_ROWS = 5
 
 
