@@ -113,7 +113,7 @@ def test_compiles_in_a_row_are_not_compared_with_each_other(verify_text, logs):
 )
 def test_either_kind_of_header_gives_the_same_runs(verify_text, dumps):
     report = verify_text("".join(dump(*each) for each in dumps))
-    assert runs(report) == [
+    assert [run for run in runs(report) if run != ("first", "not-covered")] == [
         ("cse", "unchanged"),
         ("sccp", "refuted"),
         ("canonicalize", "unchanged"),
@@ -171,8 +171,7 @@ def test_input_without_ir_is_an_error_that_names_the_cause(layoutcheck, tmp_path
 
 
 def test_a_bad_part_of_a_lit_file_loses_no_other(verify_text):
-    ill_typed = module(1).replace("1 : i32\n    tt", "1 : i64\n    tt")
-    report = verify_text(f"// RUN: x\n{module('?')}// -----\n{module(1)}// -----\n{ill_typed}")
+    report = verify_text(f"// RUN: x\n{module('?')}// -----\n{module(1)}// -----\n{ILL_TYPED}")
     assert [finding["verdict"] for finding in report["findings"]] == ["error", "refuted"]
 
 
@@ -184,3 +183,143 @@ def test_a_folder_is_searched_and_a_missing_file_stops_nothing(verify, logs, tmp
         ("error", None),
         ("refuted", BAD_PASS),
     ]
+
+
+ILL_TYPED = module(1).replace("1 : i32\n    tt", "1 : i64\n    tt")
+LAYOUT_PASS = "tritongpu-remove-layout-conversions"
+
+
+def rules(report):
+    return [finding["rule"] for finding in report["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("IR Dump", "IR Dmp"), ("// -----// ", "// ---"), ("// -----// IR", "http://x // -----// IR")],
+)
+@pytest.mark.parametrize(
+    "above", ["", "// -----// WarpSpec internal IR Dump After: x\nmodule {\n}\n"]
+)
+def test_a_damaged_header_loses_no_pass_in_silence(verify_text, old, new, above):
+    second = above + dump("Before", "sccp", 2).replace(old, new, 1)
+    text = dump("Before", "cse", 1) + second + dump("Before", "last", 1)
+    (finding,) = verify_text(text)["findings"]
+    assert "lost its header" in finding["message"]
+    assert text.split("\n")[finding["line"] + 1].endswith("constant 2 : i32")
+
+
+def test_a_module_that_a_debug_message_quotes_is_no_snapshot(verify_text):
+    text = dump("Before", "cse", 1) + f"Module after propagating:\n{module(2)}"
+    assert verify_text(text + dump("Before", "last", 1))["verdict"] == "proved"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        module(1) + ILL_TYPED + dump("Before", "cse", 1),
+        dump("Before", "cse", 1) + "the result:\n" + ILL_TYPED,
+        dump("Before", "cse", 1) + dump("Before", "x", 1).replace("tt.", "llvm.") + ILL_TYPED,
+    ],
+    ids=["above", "below", "below-llvm"],
+)
+def test_modules_that_stand_around_a_log_are_checked(verify_text, text):
+    (finding,) = verify_text(text)["findings"]
+    assert finding["verdict"] == "refuted"
+    assert "i64" in text.split("\n")[finding["line"] - 2]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("module attr", "modle attr"),
+        ("module attr", "1 passed module attr"),
+        ("    tt.st", "}\n tt.st"),
+    ],
+)
+def test_a_snapshot_is_not_read_in_part(verify_text, old, new):
+    text = dump("Before", "cse", 1) + dump("Before", "last", 1).replace(old, new)
+    assert rules(verify_text(text)) == ["unreadable-input"]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "{-#\n" + ILL_TYPED,
+        "see " + ILL_TYPED.replace("\n", " "),
+        '#loc = loc("k.py":1:1) ' + ILL_TYPED.replace("\n", " "),
+    ],
+)
+def test_other_text_hides_no_module(verify_text, rest):
+    (finding,) = verify_text(module(1) + rest)["findings"]
+    assert (finding["verdict"], finding["line"]) == ("error", 8)
+
+
+def test_a_prefix_may_change_within_a_log(verify_text, logs):
+    steps = {"test\tBuild\t": logs["row_sum"], "test\tRun pytest\t": logs["sum_of_peaks"]}
+    lines = [step + line for step, log in steps.items() for line in log.splitlines(True)]
+    assert blamed(verify_text(logs["row_sum"] + "".join(lines))) == [("refuted", BAD_PASS)]
+
+
+def test_pytest_sections_are_passed_over(verify_text, logs):
+    failure = '    ir = f"""\n>       assert ok\nE       AssertionError: {\nE       }\n'
+    sections = [
+        f"____ test_{name} ____\n{failure}---- Captured stderr call ----\n{log}"
+        for name, log in sorted(logs.items())
+    ]
+    text = "==== FAILURES ====\n" + "".join(sections) + "==== 2 failed ====\n"
+    assert blamed(verify_text(text)) == [("refuted", BAD_PASS)]
+
+
+def test_interleaving_does_not_part_optimize_dot_operands_from_its_nested_pass(verify_text):
+    name = "tritongpu-optimize-dot-operands"
+    log = dump("Before", name, 1) + dump("Before", "canonicalize", 1) + dump("Before", "cse", 2)
+    lines = [f"[rank0]: {line}" for line in log.splitlines(True)]
+    lines.insert(3, "[rank1]: loading\n")
+    assert runs(verify_text("".join(lines))) == [(name, "refuted")]
+
+
+def test_two_processes_on_one_stream_are_an_error_that_says_so(layoutcheck, logs):
+    lines = zip(*(log.splitlines(True) for log in logs.values()), strict=False)
+    result = layoutcheck("verify", "-", stdin="".join(itertools.chain(*lines)))
+    assert result.exit_code == 2
+    assert "several processes" in result.stdout
+
+
+def test_a_layout_pass_without_its_input_is_unknown(verify_text):
+    report = verify_text(dump("After", LAYOUT_PASS, 1) + dump("After", "cse", 1))
+    assert rules(report) == ["input-missing"]
+    assert runs(report) == [(LAYOUT_PASS, "unknown"), ("cse", "unchanged")]
+
+
+def test_a_function_is_not_compared_with_its_module(verify_text):
+    """As triton-opt prints a function pass without -mlir-print-ir-module-scope."""
+    caller = "tt.func @f() {\n  tt.call @g() : () -> ()\n  tt.return\n}\n"
+    whole = f"module {{\ntt.func private @g() {{\n  tt.return\n}}\n{caller}}}\n"
+    dumps = {
+        (when, name): f"// -----// IR Dump {when} Pass ({name}) //----- //\n{text}"
+        for name, text in [("cse", whole), ("sccp", caller), (LAYOUT_PASS, whole)]
+        for when in ("Before", "After")
+    }
+    assert verify_text("".join(dumps.values()))["verdict"] == "proved"
+    afters = "".join(text for (when, _), text in dumps.items() if when == "After")
+    assert rules(verify_text(afters)) == ["input-missing"]
+
+
+@pytest.mark.parametrize("visibility", ["public ", ""])
+def test_a_kernel_whose_name_extends_the_last_is_a_new_compile(verify_text, visibility):
+    text = dump("After", "cse", 1) + dump("After", "cse", 2).replace("@f", "@f2")
+    assert verify_text(text.replace("public ", visibility), "--strict")["verdict"] == "proved"
+
+
+def test_an_op_that_cannot_be_read_is_reported_once(verify_text):
+    assert rules(verify_text(dump("Before", "cse", "?") * 5)) == ["unreadable-input"]
+
+
+def test_an_op_with_a_rule_is_not_opaque_in_silence(verify_text):
+    text = module(1).replace("tt.return", "ttng.async_tma_copy_local_to_global %p\ntt.return")
+    assert rules(verify_text(text)) == ["unknown-op-syntax"]
+
+
+def test_a_nul_among_other_output_loses_nothing(verify_text, logs):
+    text = logs["row_sum"] + "a test prints \0\0\n" + logs["sum_of_peaks"]
+    assert blamed(verify_text(text)) == [("refuted", BAD_PASS)]

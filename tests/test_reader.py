@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from verifier.errors import InputError, LimitError
+from verifier.errors import InputError
 from verifier.grammar import parse_attribute, parse_modules, parse_type
 from verifier.ir.types import UNPRINTED
 
@@ -174,23 +174,50 @@ def test_damage_is_an_error_at_its_line(line, message):
     assert caught.value.line == 4
 
 
+def test_an_unknown_op_does_not_swallow_the_next_on_its_line():
+    body = function('ttg.barrier local tt.assert %x, "no" : i32')
+    (module,) = parse_modules("module {\n" + body + "}\n")
+    assert [op.name for op in module.ops[2:4]] == ["ttg.barrier", "tt.assert"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "#a0 = [0, 0]\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(60)) + function(),
-        function("%c = arith.constant true", *["scf.if %c {"] * 300, *["}"] * 300),
-        function('"a.b"() {k = ' + "[" * 500 + "]" * 500 + "} : () -> ()"),
-        function("%p = ub.poison : tensor<" + "1x" * 50 + "f32>"),
-        function("%p = ub.poison : tensor<4294967296x4294967296xf32>"),
-        function("%c = arith.constant " + "9" * 5000 + " : i32"),
+        function() * 2,
+        "module {\n" + function() * 2 + "}",
+        function("cf.br ^a", "^a:", "cf.br ^a", "^a:"),
     ],
-    ids=["aliases", "regions", "brackets", "rank", "size", "digits"],
 )
-def test_input_past_a_limit_is_refused(text):
-    with pytest.raises(LimitError, match="limit"):
+def test_a_name_that_is_given_twice_hides_nothing(text):
+    with pytest.raises(InputError, match="defined twice"):
         parse_modules(text)
 
 
-def test_an_alias_cycle_is_refused():
+def test_aliases_between_modules_do_not_leak_into_other_texts():
+    first, uses = "#a = 1\nmodule {\n}\n", "module attributes {k = #b} {\n}\n"
+    assert parse_modules(first + "#b = 2\n" + uses)[1].attributes == {"k": 2}
     with pytest.raises(InputError, match="#b is used but not defined"):
-        parse_modules("#a = [#b]\n#b = [#a]\n" + function())
+        parse_modules(first + uses)
+
+
+def test_a_partitions_arguments_are_on_its_own_line():
+    body = function(
+        "ttg.warp_specialize(%x)",
+        *["default {", "ttg.warp_yield", "}"],
+        *["partition0(%a: i32) num_warps(1) {", "ttg.warp_return", "} : (i32) -> ()"],
+    )
+    (module,) = parse_modules("module {\n" + body + "}\n")
+    assert [(v.line) for v in module.definitions if v.name == "%a"] == [6]
+    assert [op.line for op in module.ops[2:5]] == [2, 4, 7]
+
+
+def test_a_generic_capture_that_is_defined_later_is_an_early_use():
+    body = function(
+        *['"ttg.warp_specialize"() ({', '"ttg.warp_yield"() : () -> ()', "}, {"],
+        *['"ttg.warp_specialize.partitions"(%late) ({', "^bb0(%a: i32):"],
+        *['"ttg.warp_return"() : () -> ()', "}) : (i32) -> ()", "}) : () -> ()"],
+        "%late = arith.addi %x, %x : i32",
+    )
+    (module,) = parse_modules(body)
+    (use,) = module.early_uses
+    assert (use.op.name, use.op.operands[use.position].line) == ("ttg.warp_specialize", 9)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain, pairwise
 
 from verifier import limits
 from verifier.driver.history import History
@@ -17,9 +19,20 @@ from verifier.logs.compiles import Compile, has_layouts
 from verifier.logs.runs import MERGE_CONCAT, Step, is_layout_pass, snapshots, steps
 from verifier.logs.sections import Section
 from verifier.rules.comparison import Comparison
-from verifier.rules.inputs import compile_failed, internal_error, output_missing, unreadable
+from verifier.rules.inputs import (
+    compile_failed,
+    input_missing,
+    internal_error,
+    output_missing,
+    unreadable,
+)
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
+_NOT_COVERED = Comparison(Values.NOT_COVERED)
+_MIXED_OUTPUT = (
+    "if several processes or threads wrote to one stream, give each its own file,"
+    " or use `layoutcheck run`"
+)
 
 
 def check_compile(compile_: Compile, options: Options) -> Report:
@@ -54,10 +67,10 @@ def modules_of(section: Section, in_log: bool) -> Iterator[Module]:
 def _check_plain(section: Section, in_log: bool, options: Options, report: Report) -> None:
     source = section.source
     with reporting_faults(report, source.file, source.first_line):
-        if not (in_log and section.is_oversized):
-            for module in modules_of(section, in_log):
-                for finding in History(options, report).start(module, standalone=True):
-                    report.add(finding)
+        strays = (read_modules(s.source, in_log=True) for s in section.strays() if in_log)
+        for module in chain(modules_of(section, in_log), chain.from_iterable(strays)):
+            for finding in History(options, report).start(module, standalone=True):
+                report.add(finding)
     if failure := section.failure():
         _add(report, options, compile_failed(source.file, failure[0], None, failure[1]))
 
@@ -71,6 +84,7 @@ class _LogChecker:
     def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
         self._compile, self._options, self._report = compile_, options, report
         self._history = History(options, report)
+        self._first = next(iter(snapshots(compile_.sections)), None)
         self._text = self._essence = ""
 
     def check(self) -> None:
@@ -78,13 +92,27 @@ class _LogChecker:
         for step in _worth_reading(list(steps(self._compile.sections)), self._report):
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._take(step)
+        self._check_headers()
         if not self._compile.continues:
             self._check_ending()
+        self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
+
+    def _check_headers(self) -> None:
+        """A module between two dumps has lost its header, and with it the name of a pass."""
+        for section, following in pairwise(self._compile.sections):
+            for stray in () if section.source.text == following.source.text else section.strays():
+                if stray.is_introduced:
+                    self._report.skipped["modules that a diagnostic or debug message quotes"] += 1
+                else:
+                    fault = InputError("this module has lost its header", stray.line, _MIXED_OUTPUT)
+                    self._report.add(unreadable(self._compile.file, fault))
 
     def _take(self, step: Step) -> None:
         output, header, history = step.output, step.made_by, self._history
         if output.is_lowered:
             self._report.skipped["compiles from their lowering to LLVM on"] += 1
+            if header is not None:
+                self._lacks(output_missing, header)
             return
         text = output.source.text
         is_listed = header is not None and (header.name == MERGE_CONCAT or has_layouts(text))
@@ -96,20 +124,27 @@ class _LogChecker:
                 and "tensordesc" in text
             ):
                 history.advance(history.module, header.name, compare=False)
-        elif header is None or history.module is None:
-            findings = history.start(self._read(output))
-            if not (self._compile.resumed and output is self._compile.sections[0]):
-                for finding in findings:
-                    self._report.add(finding)
-            comparison = Comparison(Values.NOT_COVERED)
+        elif output is self._first and self._compile.resumed:
+            history.start(self._read(output))
+            return
         else:
-            comparison = history.advance(
-                self._read(output), header.name, is_listed and not output.failed
-            )
-            if not is_listed:
-                self._report.skipped["values in passes that run before layouts are assigned"] += 1
+            comparison = self._advance(step, is_listed)
         if header is not None and is_listed:
             history.record(self._compile.file, header.name, header.header_line, comparison)
+
+    def _advance(self, step: Step, is_listed: bool) -> Comparison:
+        output, header, history = step.output, step.made_by, self._history
+        before, module = history.module, self._read(output)
+        if header is not None and before is not None and _scope(before) == _scope(module):
+            if not is_listed:
+                self._report.skipped["values in passes that run before layouts are assigned"] += 1
+            return history.advance(module, header.name, is_listed and not output.failed)
+        for finding in history.start(module):
+            self._report.add(finding)
+        is_reported = output.failed or (before is None and output is not self._first)
+        if header is None or is_reported:
+            return _NOT_COVERED
+        return self._lacks(input_missing if header is output else output_missing, header)
 
     def _is_unchanged(self, text: str) -> bool:
         if text == self._text:
@@ -122,10 +157,20 @@ class _LogChecker:
             return next(modules_of(section, in_log=True))
         except (InputError, StopIteration) as fault:
             self._history.module = None
-            if isinstance(fault, InputError):
-                raise
-            message = "no module follows this header: the log is cut off or damaged"
-            raise InputError(message, section.header_line) from None
+            if isinstance(fault, StopIteration):
+                message = "no module follows this header: the log is cut off or damaged"
+                fault = InputError(message, section.header_line)
+            if type(fault) is InputError and section is not self._compile.sections[-1]:
+                fault.help = fault.help or _MIXED_OUTPUT
+            raise fault from None
+
+    def _lacks(self, missing: Callable[[str, int, str], Finding], header: Section) -> Comparison:
+        """One side of a pass is not in the log."""
+        finding = missing(self._compile.file, header.header_line, header.name)
+        if not is_layout_pass(header.name) or header.name not in self._options.passes:
+            return Comparison(Values.NOT_COVERED, (finding,))
+        self._add(finding)
+        return Comparison(Values.UNKNOWN, (finding,))
 
     def _add(self, finding: Finding) -> None:
         kernel = next(filter(None, (section.kernel for section in self._compile.sections)), None)
@@ -153,10 +198,38 @@ class _LogChecker:
                 unreadable(file, InputError("the text ends inside a module: it is cut off", line))
             )
         elif last.kind == "before" and is_layout_pass(last.name):
-            if last.name in self._options.passes:
-                self._add(output_missing(file, last.header_line, last.name))
+            self._lacks(output_missing, last)
         elif last.kind == "before":
             report.skipped["the output of a compile's last pass, which Triton does not print"] += 1
+        if not (last.failed or failure):
+            self._check_what_follows(sections[-1])
+
+    def _check_what_follows(self, last: Section) -> None:
+        """Such as the result of `triton-opt`, or a module that a script prints."""
+        for stray in last.strays():
+            with reporting_faults(self._report, self._compile.file, stray.line):
+                for module in read_modules(stray.source, in_log=True):
+                    for finding in self._history.start(module):
+                        self._report.add(finding)
+
+
+def _in_order_and_once(findings: list[Finding], sections: list[Section]) -> list[Finding]:
+    """An op that cannot be read stands in many snapshots."""
+
+    def position(finding: Finding) -> int:
+        line = finding.after.first_line if finding.after else finding.line or 0
+        return bisect_right(sections, line, key=lambda section: section.header_line)
+
+    distinct: dict[object, Finding] = {}
+    for finding in sorted(findings, key=position):
+        is_error = finding.verdict is Verdict.ERROR
+        distinct.setdefault(finding.message if is_error else id(finding), finding)
+    return list(distinct.values())
+
+
+def _scope(snapshot: Module) -> list[str] | None:
+    """Without `-mlir-print-ir-module-scope`, a function pass prints only its function."""
+    return list(snapshot.functions) if snapshot.is_implied else None
 
 
 def _is_whole(module: str) -> bool:

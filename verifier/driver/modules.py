@@ -11,6 +11,7 @@ from verifier.driver.options import Options
 from verifier.findings import Excerpt, Finding, Report, Verdict
 from verifier.ir.module import Form, Module
 from verifier.rules import load_rules
+from verifier.rules.inputs import unknown_syntax
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
 
 
@@ -30,6 +31,7 @@ class _FormResults(dict[Form, _FormResult]):
             op: [(name, check) for name, check in rules if name in options.rules]
             for op, rules in FORM_RULES.items()
         }
+        self._reports_syntax = "unknown-op-syntax" in options.rules
         self.module_rules = [check for name, check in MODULE_RULES if name in options.rules]
 
     def __missing__(self, form: Form) -> _FormResult:
@@ -37,6 +39,8 @@ class _FormResults(dict[Form, _FormResult]):
         rules = self._rules.get("*", [])
         if form.spec.known:
             rules = rules + self._rules.get(form.name, [])
+        elif self._reports_syntax and (self._rules.get(form.name) or _has_descriptor_rule(form)):
+            result.findings.append(unknown_syntax(form.name))
         for name, check in rules:
             if finding := check(form, self._context):
                 result.findings.append(finding)
@@ -49,6 +53,12 @@ class _FormResults(dict[Form, _FormResult]):
             self.clear()
         self[form] = result
         return result
+
+
+def _has_descriptor_rule(form: Form) -> bool:
+    from verifier.descriptors.access import KINDS
+
+    return form.name in KINDS
 
 
 _form_results = lru_cache(maxsize=4)(_FormResults)

@@ -116,7 +116,7 @@ class Builder:
             self._resolve(scope, outer_waiting)
         if not is_outermost:
             self._out_of_scope.update([scope.popitem() for _ in range(len(scope) - outer_names)])
-        if branches:
+        if branches or len(blocks) > 1:
             _check_labels(blocks)
         return blocks if blocks[0].label or blocks[0].ops or blocks[0].arguments else []
 
@@ -156,7 +156,7 @@ class Builder:
         if len(self._waiting) > outer[2]:
             self._resolve(self._out_of_scope, outer[2])
         if len(self._waiting) > outer[2]:
-            self._resolve(outer[0], outer[2], is_last_chance=True)
+            self._resolve(outer[0], outer[2])
         self._scope, self._out_of_scope, _ = outer
         return region
 
@@ -174,6 +174,8 @@ class Builder:
                 if not block.ops or block.ops[-1].name != _YIELD.name:
                     block.ops.append(Op(_YIELD, [], [], last_line))
                     self.ops.append(block.ops[-1])
+        elif op.name == "builtin.module":
+            check_symbols([inner for region in op.regions for b in region for inner in b.ops])
         elif meaning is Meaning.WARP_SPECIALIZE and len(op.regions) == 2 and op.regions[1]:
             holder = next(iter(op.regions[1][0].ops), op)
             if holder.name == "ttg.warp_specialize.partitions":
@@ -246,8 +248,22 @@ def _layout_at(statements: tuple[Statement, ...], line: int) -> Layout:
         raise type(fault)(fault.message, line, fault.help) from None
 
 
+def check_symbols(ops: list[Op]) -> None:
+    """Of two functions with one name, only one would be compared."""
+    names = set()
+    for op in ops:
+        if (name := op.form.attributes.get("sym_name")) in names:
+            raise InputError(f"@{name} is defined twice", op.line)
+        if name is not None:
+            names.add(name)
+
+
 def _check_labels(blocks: Region) -> None:
-    labels = {block.label for block in blocks}
+    labels: set[str] = set()
+    for block in blocks:
+        if block.label in labels and block.ops:
+            raise InputError(f"block {block.label} is defined twice", block.ops[0].line - 1)
+        labels.add(block.label)
     for op in (op for block in blocks for op in block.ops):
         if missing := set(op.successors) - labels:
             raise InputError(f"block {min(missing)} is never defined", op.line)

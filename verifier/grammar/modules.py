@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
-from verifier.grammar.builder import Builder, Text
+from verifier.grammar.builder import Builder, Text, check_symbols
 from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
 from verifier.grammar.statements import MiscountedNamesError, Statements
 from verifier.grammar.values import Aliases
@@ -24,9 +25,11 @@ _MODULE = re.compile(r'\s*(?:module\s*(?:$|[{@]|attributes\b)|"?builtin\.module\
 _FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')
 _LOOSE_OP = re.compile(
     r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w'
-    r"|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*$)"
+    r"|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*(?:$|loc\())"
 )
-_PARTITION_ON_NEW_LINE = re.compile(r"\n\s*?((?:default|partition\d+[( ].*) \{)(?=\n)")
+_HIDDEN_FUNCTION = re.compile(r'\btt\.func (?:\w+ )?@[^(@]*+\((?:%|\) .*\{)|"tt\.func"\(\) ')
+_PARTITION_ON_NEW_LINE = re.compile(r"\n[ \t]*+((?:default|partition\d+[( ].*) \{)(?=\n)")
+_BRACE_ABOVE_PARTITION = re.compile(r"\}\n(?=[ \t]*+partition\d+[( ])")
 _LONGEST_ALIAS = 200  # lines
 _IMPLIED_MODULE = Form("builtin.module", spec_of("builtin.module"), {}, (), (), {})
 
@@ -42,14 +45,18 @@ def essence(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _statements_under(definitions: tuple[tuple[str, str], ...]) -> Statements:
-    aliases = Aliases()
-    for number, (name, text) in enumerate(definitions):
+    return _defining(Statements(Aliases()), definitions, 0)
+
+
+def _defining(known: Statements, definitions: Sequence[tuple[str, str]], first: int) -> Statements:
+    """Add the definitions from `first` on. An error's line is the number of its definition."""
+    for number in range(first, len(definitions)):
         try:
-            aliases.define(name, text)
+            known.aliases.define(*definitions[number])
         except InputError as fault:
             fault.line = number
             raise
-    return Statements(aliases)
+    return known
 
 
 class _Reader:
@@ -59,13 +66,15 @@ class _Reader:
         if NAME in text:
             raise InputError("unexpected NUL character", text.count("\n", 0, text.index(NAME)))
         if "ttg.warp_yield" in text or "nvws.warp_group" in text:
-            text = _PARTITION_ON_NEW_LINE.sub(r" \1\n", text)
+            text = _PARTITION_ON_NEW_LINE.sub(r" \1\n", _BRACE_ABOVE_PARTITION.sub("\n}", text))
         self.text = text
         nameless, self.names = without_names(text)
         self.nameless_lines = nameless.split("\n")
         self.definitions: list[tuple[str, str]] = []
         self.definition_lines: list[int] = []
         self._counted = 0, 0  # a line, and how many names stand above it
+        self._known: Statements | None = None
+        self._defined, self._owns_known = 0, False
 
     @cached_property
     def lines(self) -> list[str]:
@@ -77,28 +86,53 @@ class _Reader:
 
     def modules(self, in_log: bool) -> Iterator[Module]:
         loose: list[Text] = []
-        lines, index, in_metadata = self.nameless_lines, 0, False
+        lines, index = self.nameless_lines, 0
         while index < len(lines):
             line = lines[index]
-            if not line or (line.startswith("#loc") and " = loc(" in line):
+            if not line or (line.startswith("#loc") and line[-1] == ")" and "{" not in line):
                 index += 1
-            elif in_metadata or line.lstrip().startswith("{-#"):
-                index, in_metadata = index + 1, "#-}" not in line
-            elif alias := _ALIAS.match(line):
-                index = index + 1 if alias[2] else self._define(alias[1], index, alias.end())
+            elif line.lstrip().startswith("{-#"):
+                index = self._after_metadata(index)
+            elif (alias := _ALIAS.match(line)) and not alias[2]:
+                index = self._define(alias[1], index, alias.end())
             elif _MODULE.match(line):
                 module, index = self._module_at(index)
+                if in_log and self._goes_on_at(index):
+                    raise InputError(
+                        "IR follows the end of the module: a line above is lost", index
+                    )
                 yield module
                 if in_log:
                     return
-            elif (_FUNCTION if in_log else _LOOSE_OP).match(self.lines[index]):
+            elif (_FUNCTION if in_log and not loose else _LOOSE_OP).match(self.lines[index]):
                 loose.append(self._reflowed(index))
-                index = len(lines) if in_log else loose[-1].lines[-1] + 1
+                index = loose[-1].lines[-1] + 1
+                if in_log and not self._goes_on_at(index):
+                    break
+            elif not in_log and _HIDDEN_FUNCTION.search(self.lines[index]):
+                hint = "put each alias and module at the start of a line"
+                raise InputError("other text stands before this function", index, hint)
             else:
                 index += 1
         if loose:
             statements, numbers, names = (list(chain(*parts)) for parts in zip(*loose, strict=True))
             yield self._built(Text(statements, numbers, names))
+
+    def _goes_on_at(self, index: int) -> bool:
+        return bool(_LOOSE_OP.match(self._next_text(index).replace(NAME, "%x")))
+
+    def _next_text(self, index: int) -> str:
+        """The first line from `index` on that is not blank."""
+        lines = self.nameless_lines
+        return next((lines[n] for n in range(index, len(lines)) if lines[n].strip()), "")
+
+    def _after_metadata(self, index: int) -> int:
+        for number in range(index, len(self.nameless_lines)):
+            if "#-}" in self.nameless_lines[number]:
+                return number + 1
+            if _MODULE.match(self.nameless_lines[number]):
+                break
+        raise InputError("this '{-#' is never closed", index)
 
     def _define(self, name: str, index: int, start: int) -> int:
         self.definition_lines.append(index)
@@ -114,11 +148,19 @@ class _Reader:
         return end
 
     def _statements(self) -> Statements:
+        """A text's first aliases are shared with other texts. Later ones are added to a copy."""
         try:
-            return _statements_under(tuple(self.definitions))
+            if self._known is None:
+                self._known = _statements_under(tuple(self.definitions))
+            elif self._defined < len(self.definitions):
+                if not self._owns_known:
+                    self._known, self._defined, self._owns_known = Statements(Aliases()), 0, True
+                _defining(self._known, self.definitions, self._defined)
         except InputError as fault:
             fault.line = self.definition_lines[fault.line or 0]
             raise
+        self._defined = len(self.definitions)
+        return self._known
 
     def _module_at(self, start: int) -> tuple[Module, int]:
         """The module, and the line after it."""
@@ -136,6 +178,8 @@ class _Reader:
         try:
             text = self._reflowed(start)
             return self._built(text), text.lines[-1] + 1
+        except LimitError:
+            raise
         except InputError as fault:
             # The reading that got further has the better idea of what is wrong.
             raise as_printed if (as_printed.line or 0) >= (fault.line or 0) else fault from None
@@ -173,8 +217,6 @@ class _Reader:
         return self._counted[1]
 
     def _reflowed(self, start: int) -> Text:
-        from bisect import bisect_right
-
         from verifier.grammar import reflow
 
         known, statements, numbers = self._statements(), [], []
@@ -188,11 +230,7 @@ class _Reader:
         return Text(statements, numbers, names)
 
     def _placed(self, fault: InputError, line: int) -> InputError:
-        if (
-            type(fault) is InputError
-            and not fault.help
-            and not "".join(self.lines[line + 1 :]).strip()
-        ):
+        if type(fault) is InputError and not fault.help and not self._next_text(line + 1):
             return InputError("the text ends inside a module: it is cut off", line)
         fault.line = line
         return fault
@@ -202,6 +240,7 @@ class _Reader:
         ops = builder.top_level()
         if len(ops) == 1 and ops[0].name == _IMPLIED_MODULE.name:
             return Module(ops[0], self.source, builder.ops, builder.early_uses)
+        check_symbols(ops)
         root = Op(_IMPLIED_MODULE, [], [], text.lines[0], ([Block("", [], ops)],))
         return Module(root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True)
 
@@ -232,3 +271,6 @@ def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:
     except InputError as fault:
         fault.line = source.first_line + (fault.line or 0)
         raise
+    except RecursionError:
+        message = "regions and brackets together nest, or an op repeats a part, past the limit"
+        raise LimitError(message, source.first_line) from None

@@ -9,14 +9,15 @@ import re
 from functools import cache
 
 from verifier import limits
-from verifier.errors import InputError
+from verifier.errors import InputError, LimitError
+from verifier.ir.source import STRING
 
 HOLE = "\0"
 NAME = "\0"  # no input holds this character, and no text has both names and holes cut out
-STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 VALUE = r"%[\w.$-]++(?:#\d++)?"
 LOST_VALUE = r"<<(?:UNKNOWN SSA|NULL) VALUE>>"  # what MLIR prints for a value that is out of reach
 _USUAL_NESTING = 4
+_LONG_TEXT = 20_000
 
 
 def balanced(opening: str, closing: str, depth: int, also: str = "") -> str:
@@ -30,7 +31,7 @@ def balanced(opening: str, closing: str, depth: int, also: str = "") -> str:
 
 @cache
 def _locations(depth: int) -> re.Pattern[str]:
-    return re.compile(rf"({STRING})|\s*(?<![\w.$%@#!])loc" + balanced(r"\(", r"\)", depth))
+    return re.compile(rf"({STRING})|(?<![\w.$%@#!])loc" + balanced(r"\(", r"\)", depth))
 
 
 @cache
@@ -59,10 +60,22 @@ def without_names(text: str) -> tuple[str, list[str]]:
     return NAME.join(parts[::2]), parts[1::2]
 
 
+def _check_nesting(text: str) -> None:
+    """A long text is refused before the patterns and the parser, which are slower, see it."""
+    if len(text) < _LONG_TEXT:
+        return
+    depth = 0
+    for found in re.finditer(rf"{STRING}|->|[<>]=|([(\[{{<])|([)\]}}>])", text):
+        depth += bool(found[1]) - bool(found[2])
+        if depth > limits.BRACKET_NESTING:
+            raise LimitError(f"brackets nest past the limit of {limits.BRACKET_NESTING}")
+
+
 def without_locations(statement: str) -> str:
+    _check_nesting(statement)
     for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
         if _LOCATION.search(statement):
-            statement = _locations(depth).sub(r"\1", statement)
+            statement = _locations(depth).sub(r"\1", statement).rstrip()
     return statement
 
 
@@ -77,9 +90,12 @@ def outline(text: str) -> tuple[str, list[str]]:
     """The text with a hole for each literal, alias and `name<...>`, and the text of each hole."""
     if HOLE in text:
         raise InputError("unexpected NUL character")
+    _check_nesting(text)
     for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
         parts = _holes(depth).split(text)
         shape = HOLE.join(parts[::2])
         if "<" not in shape.replace(" <=", ""):
             return shape, parts[1::2]
-    raise InputError(f"a '<' is never closed, or nests more than {limits.BRACKET_NESTING} deep")
+    if text.count("<") > text.count(">") - text.count("->"):
+        raise InputError("a '<' is never closed")
+    raise LimitError(f"brackets do not match, or nest past the limit of {limits.BRACKET_NESTING}")

@@ -8,7 +8,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from verifier.grammar.outline import LOST_VALUE, STRING, VALUE, balanced
+from verifier import limits
+from verifier.errors import LimitError
+from verifier.grammar.outline import LOST_VALUE, VALUE, balanced
+from verifier.ir.source import STRING
 from verifier.ops import spec_of
 from verifier.ops.spec import canonical_name
 
@@ -19,12 +22,13 @@ _LABEL = re.compile(r"\^[\w.$-]++\s*+(?:" + balanced(r"\(", r"\)", 8) + r")?\s*+
 _TOKEN = re.compile(
     rf"{STRING}|{LOST_VALUE}|{VALUE}|@\s*{STRING}|[@#!^]?[\w.$]++|->|(?<= )[<>]=|\S|\n"
 )
-_NAME_LIST = re.compile(rf"{VALUE}(?:\s*+,\s*+{VALUE})*(?=\s*,\s*%)")
+_NAME_LIST = re.compile(rf"{_RESULT}(?:,\s*+{_RESULT})*(?=,\s*%)")
 _KEY = rf"(?:[A-Za-z_][\w.$]*+|{STRING})"
 _DICTIONARY = re.compile(rf"\{{\s*+{_KEY}(?:\s*+[=,]|(?<!return)(?<!yield)\s*+\}})")
 _EMPTY = re.compile(r"\{\s*+\}")
 _CONTINUES = re.compile(r"\s*+(?:[:(]|->|\{(?!-#)|loc\(|attributes\b|[@%][\w.$\"-]++(?!\s*[=:,]))")
 _REGION = "region"
+_DEEPEST = 2 * limits.REGION_NESTING + limits.BRACKET_NESTING
 
 
 def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
@@ -63,6 +67,9 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
         elif _closes(word, open_brackets) and open_brackets.pop() == _REGION:
             takes_regions.pop()
             cut = token.start()
+        if len(open_brackets) > _DEEPEST:
+            message = f"regions and brackets nest past the limit of {_DEEPEST}"
+            raise LimitError(message, text.count("\n", 0, position))
         if cut is not None:
             yield from _statement(text, begin, cut)
             begin = cut

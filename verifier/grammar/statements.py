@@ -16,9 +16,10 @@ from verifier.ir.attributes import spell
 from verifier.ir.module import Form
 from verifier.ir.types import Type
 from verifier.ops.signature import TypeHole
-from verifier.ops.spec import canonical_name
+from verifier.ops.spec import SPECS, canonical_name
 
 _TYPE_HOLES = [TypeHole(position, "") for position in range(64)]
+_MOST_LINES = 20_000  # all TTIR shares one set of aliases, however long the log is
 
 
 class Statement:
@@ -78,7 +79,7 @@ class Statements(dict[str, Statement]):
     """By line, under one set of aliases. A value's name is `NAME`."""
 
     def __init__(self, aliases: Aliases) -> None:
-        self._aliases = aliases
+        self.aliases = aliases
 
     def __missing__(self, line: str) -> Statement:
         if len(line) > limits.LINE_CHARACTERS:
@@ -86,9 +87,12 @@ class Statements(dict[str, Statement]):
         text = line.replace(NAME, "%").strip()
         if "loc(" in text:
             text = without_locations(text)
-        statement = _statement(*self._aliases.outline(text)) if text else BLANK
+        statement = _statement(*self.aliases.outline(text)) if text else BLANK
         if statement.names != line.count(NAME):
             raise MiscountedNamesError("a '%' that does not start the name of a value")
+        if len(self) > _MOST_LINES:
+            self.clear()
+            self.aliases.forget_uses()
         self[line] = statement
         return statement
 
@@ -126,6 +130,8 @@ def _read(outline: str, holes: tuple[Any, ...]) -> Statement:
     if tree.kind == "op" and not is_name:
         raise InputError(f"expected an op, found `{head}`")
     statement = Statement(tree, head, sizes, fill(tree.clause, filling), outline.count("%"))
+    if swallowed := next((w for w in tree.clause if type(w) is str and w in SPECS), None):
+        raise InputError(f"unexpected `{swallowed}` within another op")
     if tree.kind == "op" and not tree.opens:
         statement.layout = layout = whole_layout((statement,))
         form, results = layout.form, len(layout.form.result_types)

@@ -70,6 +70,10 @@ class Aliases:
         self._values[name] = self.attribute(text)
         self._extents[name] = size, depth
 
+    def forget_uses(self) -> None:
+        """Drop the values of the texts that were read, which are kept only for speed."""
+        self._values = {name: self._values[name] for name in self._extents}
+
     def attribute(self, text: str) -> Any:
         """The value of a text that is one whole type or attribute."""
         shape, holes = self.outline(text)

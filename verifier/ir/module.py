@@ -7,6 +7,7 @@ snapshot is freed as soon as it is dropped.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -139,6 +140,10 @@ class Module:
             found |= {value: op for block in blocks for value in block.arguments}
         return found
 
+    @cached_property
+    def _function_lines(self) -> list[tuple[int, str]]:
+        return sorted((function.line, name) for name, function in self.functions.items())
+
     def function_at(self, line: int) -> str | None:
-        names = [name for name, function in self.functions.items() if function.line <= line]
-        return names[-1] if names else None
+        above = bisect_right(self._function_lines, line, key=lambda start: start[0])
+        return self._function_lines[above - 1][1] if above else None

@@ -6,10 +6,12 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-_STRING = r'"((?:[^"\\\n]|\\.)*)"'
+# An escaped quote opens nothing, or a string that is never closed would be scanned from each.
+STRING = r'"(?<!\\")(?:[^"\\\n]++|\\.)*+"'
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$]+) *= *loc\((.*)\)[ \t]*$", re.MULTILINE)
-_PLACE_OR_ALIAS = re.compile(rf"{_STRING}(?::(\d+):(\d+))?|(#[\w$]+)")
+_PLACE_OR_ALIAS = re.compile(rf"({STRING})(?::(\d+):(\d+))?|(#[\w$]+)")
 _TRITON_LIBRARY = re.compile(r"(^|/)triton/(experimental/gluon/)?language/")
+_MOST_FRAMES = 200  # the innermost come first
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,21 @@ class Source:
     def _location_text(self, line: int) -> str:
         # An op with regions has its location after its last closing brace.
         depth = 0
-        for text in map(str.strip, self.lines[line:]):
+        for number in range(line, len(self.lines)):
+            text = self.lines[number].strip()
             depth += text.endswith("{") - text.startswith("}")
             if depth <= 0:
                 return text.partition(" loc(")[2]
         return ""
 
     def _places(self, location: str) -> list[PythonLine]:
-        places, seen = [], set()
+        places = []
+        seen: set[str] = set()
         pending = _PLACE_OR_ALIAS.findall(location)[::-1]
-        while pending:
+        while pending and len(seen) < _MOST_FRAMES:
             file, line, column, alias = pending.pop()
             if line:
-                places.append(PythonLine(unescape(file), int(line[:9]), int(column[:9])))
+                places.append(PythonLine(unescape(file[1:-1]), int(line[:9]), int(column[:9])))
             elif alias in self._locations and alias not in seen:
                 seen.add(alias)
                 pending += _PLACE_OR_ALIAS.findall(self._locations[alias])[::-1]

@@ -36,11 +36,11 @@ def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
     fault = None
     try:
         for block in _with_a_line_to_spare(blocks):
-            for process, text in untangler.streams(block).items():
+            for process, above, text in untangler.runs(block):
                 if process not in streams:
-                    streams[process] = Splitter(file, line), _Grouper(file)
+                    streams[process] = Splitter(file, line + above), _Grouper(file)
                 splitter, grouper = streams[process]
-                for section in splitter.feed(text, line):
+                for section in splitter.feed(text, line + above):
                     yield from grouper.add(section)
             line += block.count("\n")
     except InputError as caught:
@@ -116,7 +116,9 @@ def _starts_anew(previous: Section, section: Section) -> bool:
         return False
     if has_layouts(old) and not has_layouts(new) and "module" in new:
         return True
-    return None not in (previous.kernel, section.kernel) and str(previous.kernel) not in new
+    if section.kernel is None or previous.kernel in (None, section.kernel):
+        return False
+    return f"@{previous.kernel}(" not in new and f'"{previous.kernel}"' not in new
 
 
 def has_layouts(text: str) -> bool:

@@ -18,6 +18,7 @@ from verifier.errors import InputError, LimitError
 STANDARD_INPUT = "-"
 SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
 _BLOCK_BYTES = 2**20
+_OPENING_BYTES = 256
 
 OnProgress = Callable[[int], None]
 
@@ -47,11 +48,15 @@ def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[st
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
-            reported = 0
+            reported = size = 0
             for block in decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):  # type: ignore[union-attr]
                 yield block
+                size += len(block)
+                position = file.tell() if file.seekable() else size
+                if size > max(limits.GZIP_RATIO * position, limits.LINE_CHARACTERS):
+                    message = f"the gzip file expands past the limit of {limits.GZIP_RATIO} to 1"
+                    raise LimitError(message, help="if it is a real log, give it uncompressed")
                 if on_progress:
-                    position = file.tell() if file.seekable() else reported + len(block)
                     on_progress(position - reported)
                     reported = position
     except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
@@ -64,17 +69,17 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
     """Blocks that end at a line's end, whatever the chunks did; the last may lack its newline."""
     utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
     decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
-    partial = ""
+    partial, opening = "", _OPENING_BYTES
     for chunk in chunks:
-        text = decoder.decode(chunk)
-        end = text.rfind("\n") + 1
-        if zero := text.find("\0") + 1:
-            yield (partial + text[:zero]).rpartition("\n")[0] + "\n" * ("\n" in text[:zero])
+        if b"\0" in chunk[:opening]:
             raise InputError(
                 "this is not UTF-8 text: it is binary, compressed or UTF-16",
                 help="give the text of the IR or the log; a compressed file's name must end in .gz",
             )
-        if end:
+        opening = max(opening - len(chunk), 0)
+        # Later on, a NUL is like any other bad byte: harmless unless it stands in the IR.
+        text = decoder.decode(chunk).replace("\0", "\N{REPLACEMENT CHARACTER}")
+        if end := text.rfind("\n") + 1:
             yield partial + text[:end]
             partial = ""
         partial += text[end:]

@@ -9,6 +9,7 @@ from verifier.logs.sections import Section
 
 MERGE_CONCAT = "merge-concat-load-buffer"
 _NESTS_CANONICALIZE = "tritongpu-optimize-dot-operands"
+_DEEPEST_PIPELINE = 32
 _LAYOUT_PASSES = (
     "convert-triton-to-tritongpu",
     "tritongpu-coalesce",
@@ -46,15 +47,24 @@ def steps(sections: list[Section]) -> Iterator[Step]:
             names = [header.name for header in running]
             if section.name in names:
                 del running[len(names) - 1 - names[::-1].index(section.name) :]
-            yield Step(section, section if previous or section.failed else None)
+            yield Step(section, section)
         elif previous is None or previous.kind == "before":
             yield Step(section, previous)
-        elif section.source.text.strip() != previous.source.text.strip():
+        elif not _have_one_text(section, previous):
             # Between two passes, only one that holds them both can have been at work.
             yield Step(section, running[-1] if running else None)
         if section.kind == "before":
-            running.append(section)
+            running = [*running[-_DEEPEST_PIPELINE:], section]
         previous = section
+
+
+def _have_one_text(first: Section, second: Section) -> bool:
+    """Blank lines stand for those of other processes, and other output may follow the module."""
+    texts = [section.source.text for section in (first, second)]
+    if texts[0] == texts[1]:
+        return True
+    words = [text[: text.rfind("\n}") % (len(text) + 1)].split() for text in texts]
+    return words[0] == words[1]
 
 
 def snapshots(sections: list[Section]) -> list[Section]:
@@ -67,9 +77,7 @@ def snapshots(sections: list[Section]) -> list[Section]:
         if section.name != "canonicalize" or not 0 <= neighbour < len(dumps):
             return False
         outer = dumps[neighbour]
-        is_same_input = (
-            section.kind == "after" or outer.source.text.strip() == section.source.text.strip()
-        )
-        return (outer.name, outer.kind) == (_NESTS_CANONICALIZE, section.kind) and is_same_input
+        is_within = (outer.name, outer.kind) == (_NESTS_CANONICALIZE, section.kind)
+        return is_within and (section.kind == "after" or _have_one_text(outer, section))
 
     return [section for position, section in enumerate(dumps) if not is_nested(position)]

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from verifier import limits
 from verifier.ir.source import Source
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
-_KERNEL = re.compile(r'tt\.func public @(?:"([^"\n]*)"|([\w.$-]+))')
+_KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
+_MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _FAILURES = (
     "Failures have been detected",
@@ -29,6 +30,14 @@ _FAILURES = (
 )
 
 Kind = Literal["plain", "before", "after", "internal"]
+
+
+class Stray(NamedTuple):
+    """A module that has no header of its own. A line ending in a colon may introduce it."""
+
+    source: Source
+    line: int
+    is_introduced: bool
 
 
 @dataclass(eq=False)
@@ -51,16 +60,49 @@ class Section:
         found = _KERNEL.search(self.source.text)
         return found[1] or found[2] if found else None
 
+    def strays(self) -> Iterator[Stray]:
+        """The modules after the first, but for lowered ones and a failed compile's reproducer."""
+        text, line, counted = self.source.text, self.source.first_line, 0
+        first_end = text.find("\n}")
+        starts = [found.start() for found in _MODULE_LINE.finditer(text, max(first_end, 0))]
+        if first_end < 0 or not starts:
+            return
+        # Each takes the text from the previous one's last line on, for that holds its aliases.
+        begins = [
+            text.find("\n", max(text.rfind("\n}", above, start) + 1, above + 1))
+            for above, start in zip([0, *starts], starts, strict=False)
+        ]
+        for begin, start, end in zip(begins, starts, [*starts[1:], len(text)], strict=True):
+            own, lead = text[begin:end], text[begin:start]
+            line, counted = line + text.count("\n", counted, begin), begin
+            if "mlir_reproducer" not in own and not _is_lowered(own):
+                source = Source(self.source.file, own, line)
+                yield Stray(source, line + lead.count("\n") + 1, _introduces(lead))
+
     def failure(self) -> tuple[int, str] | None:
         """The line in which the compiler says that it failed, and its text."""
         text = self.source.text
         for at in sorted(at for mark in _FAILURES if (at := text.rfind(mark)) >= 0):
             start = text.rfind("\n", 0, at) + 1
             if '"' not in text[start:at] and "//" not in text[start:at]:
-                line = text[start : at + 300].partition("\n")[0].strip()
+                line = text[max(start, at - 2000) : at + 300].partition("\n")[0].strip()
                 line = _FUNCTION_OF_ASSERTION.sub(r"\1", line)[-300:]
                 return self.source.first_line + text.count("\n", 0, at), line
         return None
+
+
+def _introduces(lead: str) -> bool:
+    said = [line for line in map(str.strip, lead.split("\n")) if line and line[0] not in "#!"]
+    return bool(said) and said[-1].endswith(":")
+
+
+def _is_lowered(text: str) -> bool:
+    """Whether the first module has LLVM functions only."""
+    first = text.find(".func")
+    if first < 0 or text.endswith("tt", 0, first):
+        return False
+    end = text.find("\n}") % (len(text) + 1)
+    return text.find("llvm.func", 0, end) >= 0 > text.find("tt.func", 0, end)
 
 
 class Splitter:
@@ -70,7 +112,10 @@ class Splitter:
         self._open("plain", "")
 
     def feed(self, block: str, first_line: int) -> Iterator[Section]:
-        """The sections that `block`, a run of whole lines, completes."""
+        """The sections that `block`, a run of whole lines, completes.
+
+        Lines of other processes, which were left out above it, become blank.
+        """
         self._take("\n" * (first_line - self._line))
         position = 0
         for cut in _CUT.finditer(block):
@@ -98,7 +143,7 @@ class Splitter:
         text = "".join(self._parts)
         source = Source(self._file, text, self._first_line)
         is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
-        is_lowered = self._kind != "plain" and "tt.func" not in text and "llvm.func" in text
+        is_lowered = self._kind != "plain" and _is_lowered(text)
         return Section(self._kind, self._name, source, self._failed, is_oversized, is_lowered)
 
     def _open(self, kind: Kind, name: str, failed: bool = False) -> None:

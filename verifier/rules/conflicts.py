@@ -48,6 +48,8 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
             conflicts.append(_within_op(op, demand, reporter))
         elif op.form.attributes.get("callee") in module.functions:
             handovers += call_handovers(op, module.functions)
+        elif _is_one_function_of_a_log(module, context):
+            context.skipped["calls in a function that was printed without its module"] += 1
         else:
             found = True
             yield missing_callee(module, op)
@@ -63,6 +65,11 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
         found = True
         yield reporter.finding(conflict)
     context.proved["encoding-conflict"] += not found
+
+
+def _is_one_function_of_a_log(module: Module, context: Context) -> bool:
+    sizes = {len(each.functions) for each in (module, context.before or module)}
+    return module.is_implied and not context.standalone and sizes == {1}
 
 
 @lru_cache(maxsize=50_000)

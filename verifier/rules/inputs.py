@@ -52,11 +52,45 @@ def output_missing(file: str, line: int, pass_name: str) -> Finding:
     return Finding(
         "output-missing",
         Verdict.UNKNOWN,
-        f"the log stops before the output of {pass_name}",
-        help="the compiler may have hung or been killed, or the log was cut; capture it again",
+        f"the log lacks the output of {pass_name}",
+        help="the compiler may have hung or been killed, or the log was cut; capture it again."
+        " To triton-opt, also give -mlir-print-ir-after-all",
         file=file,
         line=line,
         pass_name=pass_name,
+    )
+
+
+@rule("input-missing")
+def input_missing(file: str, line: int, pass_name: str) -> Finding:
+    """A log holds the input of every layout pass whose output it holds.
+
+    `-mlir-print-ir-after-all` never prints what the first pass was given, so that pass cannot be
+    proved. Add `-mlir-print-ir-before-all`, or give the two files to `--before` and `--after`.
+    """
+    return Finding(
+        "input-missing",
+        Verdict.UNKNOWN,
+        f"the log lacks the input of {pass_name}",
+        help="add -mlir-print-ir-before-all -mlir-print-ir-module-scope -mlir-disable-threading",
+        file=file,
+        line=line,
+        pass_name=pass_name,
+    )
+
+
+@rule("unknown-op-syntax")
+def unknown_syntax(op_name: str) -> Finding:
+    """An op that a rule checks is written in a form that layoutcheck knows.
+
+    An op of a known name whose operands, types or keywords fit no known form is kept as opaque, so
+    no rule sees it. Either the line is damaged, or it comes from a release that changed the op.
+    """
+    return Finding(
+        "unknown-op-syntax",
+        Verdict.UNKNOWN,
+        f"this {op_name} fits no known form of that op, so it is not checked",
+        help="if the compiler printed this line, please report it with the release",
     )
 
 
