@@ -4,6 +4,15 @@
     layoutcheck verify LOGS
 
 The Triton of the running interpreter does the work. A log is KERNEL-TARGET-VERSION.log.gz.
+For an AMD target, Triton 3.4 needs $TRITON_HIP_LLD_PATH set to an `ld.lld`.
+
+Some kernels show bugs of Triton's, so their logs are not all `proved`. In 3.9.0:
+
+    accumulate_*, row_fold_sum_of_max   optimize-thread-locality changes the result of most, or aborts
+    flatten_pairs                       remove-layout-conversions gives one reshape two orders
+    nucleus_filter_4cta                 a reshape moves elements between CTAs
+    choose_source (AMD)                 canonicalize-pointers aborts
+    matmul_subtiled_2cta (cuda:100)     optimize-tmem-layouts aborts
 """
 
 import argparse
