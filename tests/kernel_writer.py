@@ -135,9 +135,11 @@ class Writer:
             "addi", self.binary("muli", rows, self.constant(kind.shape[1], kind)), columns
         )
 
-    def pointers(self, kind):
+    def pointers(self, kind, start=0):
         pointer, offsets = f"!tt.ptr<{kind.element}>", self.index(kind.of("i32"))
-        if self.pick.random() < 0.3:
+        if start:
+            offsets = self.binary("addi", offsets, self.constant(start, offsets.kind))
+        elif self.pick.random() < 0.3:
             offsets = self.binary(
                 "addi", offsets, self.splat(self.operand(Kind((), "i32")), offsets.kind)
             )
@@ -166,9 +168,9 @@ class Writer:
             f"tt.load {listed([pointers, *mask], 'name')}{words} : {pointers.kind}", kind
         )
 
-    def store(self, value):
+    def store(self, value, start=0):
         value = self.converted(value, self.laid_out(*value.kind[:2]))
-        pointers = self.pointers(value.kind)
+        pointers = self.pointers(value.kind, start)
         mask = [self.condition(value.kind.of("i32"))] if self.pick.random() < 0.3 else []
         self.lines.append(f"tt.store {listed([pointers, value, *mask], 'name')} : {pointers.kind}")
 

@@ -247,6 +247,7 @@ class Generator(Writer):
 def kernel(seed, style=0):
     generator = Generator(seed, style)
     generator.statements(generator.pick.randint(2, 8))
-    for value in generator.scope[2:][-3:]:
-        generator.store(value)
+    # Far apart, so that one result does not hide another.
+    for number, value in enumerate(generator.scope[2:][-4:]):
+        generator.store(value, start=300 * number)
     return "\n".join([HEADER, *generator.lines, "tt.return", "}", "}", ""])

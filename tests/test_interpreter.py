@@ -154,6 +154,16 @@ def test_masked_lanes_and_fresh_buffers_are_poison():
     assert found == [[1, "poison", "poison", 1], [1, 0, 0, 1], [["poison"] * 4, [1, 9, 9, 1]]]
 
 
+def test_a_false_mask_hides_an_undefined_lane():
+    body = f"""{lanes("p", "%x", 2, "i32")}
+      %a = tt.load %p, %m : [2x*i32]
+      %c = arith.cmpi sgt, %a, %p_i : [2xi32]
+      %both = arith.andi %m, %c : [2xi1]
+      %any = arith.ori %m, %c : [2xi1]
+      tt.return %both, %any : [2xi1], [2xi1]"""
+    assert evaluate("%x: *i32, %m: [2xi1]", body, 5, [1, 0]) == [[True, False], [True, "poison"]]
+
+
 def test_memory_is_bytes():
     body = f"""
       %b = tt.bitcast %x : *f32 -> *i16

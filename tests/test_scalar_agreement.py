@@ -15,7 +15,7 @@ from verifier.replay.arithmetic import apply
 from verifier.replay.formats import FLOATS, from_bits, from_numbers, to_bits
 from verifier.replay.interpreter import Run
 from verifier.replay.tensors import Tensor
-from verifier.semantics.algebra import fold
+from verifier.semantics.folding import fold
 from verifier.semantics.terms import constant
 
 I64 = ScalarType("i64")

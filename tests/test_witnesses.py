@@ -158,6 +158,18 @@ def test_a_fault_shows_through_a_bit_cast_of_a_rounded_value():
     )
 
 
+def test_an_overflow_that_no_rounding_explains_is_seen():
+    softmax = """
+      %top = arith.maxnumf %a, %b : f32
+      %u = arith.subf %a, %top : f32
+      %e = math.exp %u : f32
+      %r = arith.divf %e, %e : f32
+      tt.return %r : f32"""
+    after = softmax.replace("maxnumf", "minnumf")
+    hundred = 0x42C80000
+    assert output(witness("%a: f32, %b: f32", softmax, after, hints=[{0: hundred}]))[2] == "nan"
+
+
 def test_approximate_division_is_no_witness():
     start = "%k = arith.constant 4.900000e+01 : f32\n%one = arith.constant 1.000000e+00 : f32\n"
     before = start + "%r = arith.divf %x, %k : f32\ntt.return %r : f32"
@@ -185,6 +197,12 @@ def test_a_free_order_is_one_order():
     none(witness(POINTERS, before, stored_twice("two", "two")))
     found = witness(POINTERS, before, stored_twice("one", "two"))
     assert found.notes[0].endswith("none of them gives %y[1] = 2 together with %x[1] = 1")
+
+
+def test_clones_that_already_differ_are_not_blamed_again():
+    before, after = (module(POINTERS, stored_twice("one", "two")) for _ in range(2))
+    clones = {op: 0 for op in before.ops if op.name == "tt.reshape"}
+    none(find_witness(before, after, ReplayTerms(free_orders=clones, thorough=False)))
 
 
 def test_a_pinned_order_is_its_real_order():

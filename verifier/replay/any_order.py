@@ -81,7 +81,8 @@ class AnyOrderRun(Run):
         self.trace.append(step)
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
-            order: Hashable = self._free.get(op, op), self._executions[op]
+            # Clones that really differ are not held to one order.
+            order: Hashable = self._free.get(op, op), real_order(op.form), self._executions[op]
             return [Shuffled(result, order) for result in super().execute(step)]
         orders = {value.order for value in step.operands if isinstance(value, Shuffled)}
         if not orders:

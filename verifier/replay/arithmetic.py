@@ -31,6 +31,8 @@ TO_INTEGER = {
     "to_nearest_away": lambda x: np.trunc(x + np.copysign(0.5, x)),
 }
 _BITWISE = (scalars.AND, scalars.OR, scalars.XOR)
+# Triton's own library masks with `mask & (loaded > 0)`, though masked lanes are undefined.
+_DECIDED_BY = {scalars.AND: False, scalars.OR: True}
 
 
 class NumpyMachine:
@@ -72,7 +74,15 @@ def apply(
         doubt = either(doubt, rounding.of_decision(run, op, operands))
     if invalid is not None and invalid.any():
         data = np.where(invalid, junk(target), data)
-    return Tensor(data, either(invalid, *(operand.poison for operand in operands)), doubt)
+    poison = either(invalid, *(operand.poison for operand in operands))
+    if poison is not None and op in _DECIDED_BY and data.dtype == bool:
+        poison = poison & ~either(*(_is_surely(x, _DECIDED_BY[op]) for x in operands))
+    return Tensor(data, poison, doubt)
+
+
+def _is_surely(flags: Tensor, value: bool) -> Array:
+    data, poison, doubt = flags.planes()
+    return np.asarray((data == value) & ~poison & (doubt == 0))
 
 
 def _integer(

@@ -23,7 +23,7 @@ from verifier.replay.steering import sources
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
 _LARGEST_SIZE = 2**16
-_PALETTES = ("wide", "positive", "small", "uniform", "near", "wide", "small", "wild")
+_PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 
 
 class Inputs:
@@ -72,6 +72,9 @@ class Inputs:
                 numbers.append((self._scalar(position, seed, random),))
             else:
                 its = random.choice(_PALETTES) if seed >= 16 and seed % 3 == 0 else palette
+                # Loaded integers are often lengths or indices.
+                if seed > 7 and seed % 3 == 1 and not float_format(parameter.element):
+                    its = random.choice(("positive", "sizes"))
                 numbers.append(self._pattern(parameter, its, _PERIODS[seed % 3], random))
         x, y, z = (random.choice((0, 0, 1, 2)) if seed > 2 else seed % 2 for _ in range(3))
         more = [random.choice((1, 1, 2)) for _ in range(3)]
@@ -92,6 +95,8 @@ class Inputs:
             value = (2 * step, 3 * step - step // 4, 3, step)[seed]
         elif seed < 4:
             value = (tile + 16 * position, tile + tile // 2 + 1, 3, tile - tile // 4)[seed]
+        elif seed % 4 == 1 and random.random() < 0.7:
+            value = tile * random.choice((1, 1, 2))
         elif position in self._bounds and random.random() < 0.8:
             value = random.choice((0, 1, 1, 2, 2, 3, 4, 5)) * step - random.randrange(step)
         else:
@@ -121,6 +126,8 @@ class Inputs:
             choices = {
                 "wide": [n / 64 for n in range(-100, 101)],
                 "small": eighths,
+                "holes": [n / 64 for n in range(1000)],
+                "spread": [n * 160 for n in eighths],
                 "near": eighths + self._floats * 4,
                 "wild": [*eighths, *eighths, 100.0, -1000.0, 1e-3, inf, -inf, nan],
             }.get(palette) or [n / 32 for n in range(4, 64)]
@@ -130,10 +137,17 @@ class Inputs:
             choices = {
                 "wide": range(-1000, 1001),
                 "small": range(-4, 9),
+                "holes": (0, 0, 1),
+                "spread": range(1000),
+                "sizes": [n * size for size in self._sizes for n in (1, 2)],
                 "near": [n + step for n in (0, *self._integers) for step in (-1, 0, 1)],
                 "wild": [*range(-9, 10), 2**31 - 1, -(2**31), 2**15, 255, 2**63 - 1],
             }.get(palette) or range(self._sizes[0] if palette == "positive" else 2, 0, -1)
-        return tuple(random.choices(choices, k=1 if palette == "uniform" else period))
+        numbers = random.choices(choices, k=1 if palette == "uniform" else period)
+        if palette == "holes" and float_format(parameter.element):
+            run = random.choice((2, 8, 32))
+            numbers = [n if at // run % 2 else nan for at, n in enumerate(numbers)]
+        return tuple(numbers)
 
     def _aliases(self, random: Random) -> dict[int, tuple[int, int]]:
         pointers = [

@@ -21,6 +21,7 @@ from verifier.replay.tensors import Tensor, distance, either, unknown
 _CASTS = frozenset({"extf", "truncf", "fp_to_fp"})
 _NEVER_ROUND = frozenset({"negf", "absf", "copysign", "clampf", "clampf.nan"})
 _STEPS = frozenset({"floor", "ceil", "trunc"})
+_EXPONENTIALS = frozenset({"exp", "exp2"})
 _WAVES = frozenset({"sin", "cos"})
 _WITH_JUMPS = frozenset({"remf", "tan"})
 # The operand at whose zero the result has no bound.
@@ -50,7 +51,11 @@ def of_arithmetic(
     overflows = np.isinf(rounded) & np.isfinite(exact)
     if floats.width == 64:
         overflows = np.isinf(rounded) & ~either(*(np.isinf(x.data) for x in operands))
-    return either(doubt, lost, own, unknown(overflows))
+    total = either(doubt, lost, own, unknown(overflows))
+    if op.name not in _EXPONENTIALS or floats.width == 64:
+        return total
+    # No regrouping brings back an exponential that is far too large.
+    return np.where(exact - either(doubt, 0.0) > 2 * floats.largest, 0.0, total)
 
 
 def of_rounding(rounded: Array, floats: FloatFormat) -> Array:

@@ -49,6 +49,8 @@ class Steering:
         if not levers or not 0 < abs(gap) < 2**16:
             return None
         position, sign = self._random.choice(levers)
+        if self._parameters[position].is_scalar and gap % self._parameters[position].divisor >= 1:
+            return None
         numbers = list(given.numbers)
         numbers[position] = tuple(number + sign * gap for number in numbers[position])
         return given._replace(numbers=tuple(numbers))

@@ -11,13 +11,18 @@ from verifier.ops import scalars
 from verifier.ops.meanings import Meaning
 from verifier.replay.arithmetic import TO_INTEGER, apply
 from verifier.replay.formats import FloatFormat, as_number, float_format, size_of, width_of
-from verifier.replay.interpreter import Step, opaque, runs
+from verifier.replay.interpreter import Step, junk, opaque, runs
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
 
 _LIBRARY_SYMBOL = r"__nv_(?:fast_)?(\w+?)f?|__ocml_(\w+)_f\d+"
 _LIBRARY_NAMES = {"fabs": "absf", "pow": "powf", "fmod": "remf", "er": "erf"}
+_LIBRARY_TESTS = {
+    **dict.fromkeys(("isnan", "isnand"), np.isnan),
+    **dict.fromkeys(("isinf", "isinfd"), np.isinf),
+    **dict.fromkeys(("finite", "isfinite", "isfinited"), np.isfinite),
+}
 _TF32 = FloatFormat(8, 10, 127)
 
 
@@ -40,6 +45,11 @@ def _library_call(step: Step) -> list[Tensor]:
     """The device libraries' functions that the op table has too."""
     found = re.fullmatch(_LIBRARY_SYMBOL, step.attributes["symbol"])
     name = (found[1] or found[2]) if found else ""
+    if name in _LIBRARY_TESTS:
+        (source,) = step.operands
+        found_in = _LIBRARY_TESTS[name](source.data).astype(junk(step.result_type.scalar).dtype)
+        doubt = None if source.doubt is None else unknown(np.isinf(source.doubt))
+        return [Tensor(found_in, source.poison, doubt)]
     op = scalars.SCALARS.get(_LIBRARY_NAMES.get(name, name))
     types = step.op.form.operand_types + step.op.form.result_types
     if op and op.domain == "float" and all(float_format(type_.scalar) for type_ in types):
