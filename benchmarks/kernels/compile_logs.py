@@ -8,7 +8,7 @@ For an AMD target, Triton 3.4 needs $TRITON_HIP_LLD_PATH set to an `ld.lld`.
 
 Some kernels show bugs of Triton's, so their logs are not all `proved`. In 3.9.0:
 
-    accumulate_*, row_fold_sum_of_max   optimize-thread-locality changes the result of most, or aborts
+    accumulate_*, row_fold_sum_of_max   optimize-thread-locality breaks most of them
     flatten_pairs                       remove-layout-conversions gives one reshape two orders
     nucleus_filter_4cta                 a reshape moves elements between CTAs
     choose_source (AMD)                 canonicalize-pointers aborts
