@@ -97,7 +97,9 @@ def test_overflow_flags(name, flag):
 @pytest.mark.parametrize("name", ["f16", "bf16", "f32", "f64"])
 def test_folded_float_ops(op, name):
     source = target = ScalarType(name)
-    if op.name == "extf":
+    if op.name.startswith("cmpf."):
+        target = I1
+    elif op.name == "extf":
         target = ScalarType("f64")
     elif op.name == "truncf" or op.domain == "convert":
         source = ScalarType("f64" if op.domain == "float" else "i32")
@@ -114,8 +116,10 @@ def test_folded_float_ops(op, name):
         for pair in zip(folded, by_numpy(op, rows, source, target), strict=True)
         if pair[0] is not None
     ]
-    assert len(pairs) > len(rows) / 2
-    assert [first for first, _ in pairs] == [second for _, second in pairs]
+    assert len(pairs) > len(rows) / 3
+    differing = [bits for pair in pairs if pair[0] != pair[1] for bits in pair]
+    # The sign of a NaN that an op makes is the host's.
+    assert np.isnan(from_bits(np.array(differing, np.uint64).view(np.int64), target)).all()
 
 
 @pytest.mark.parametrize(

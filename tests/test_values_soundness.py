@@ -57,7 +57,19 @@ def two_sums(addend):
     )
 
 
+def nested_sums(rest):
+    """The outer sum takes the inner one in the lanes in which the inner one takes `%x`."""
+    return (
+        f"%a = arith.select %mask, %x, {rest} : $B, $I\n"
+        + reduce("%s", "%a", "addi", 0, "($I) -> i32")
+        + "%t = tt.splat %s : i32 -> $I  %b = arith.select %mask, %t, %zeros : $B, $I\n"
+        + reduce("%z", "%b", "addi", 0, "($I) -> i32")
+        + "%r = tt.splat %z : i32 -> $I"
+    )
+
+
 WRONG = {
+    "fact-enters-an-inner-sum": (nested_sums("%i"), nested_sums("%ones")),
     "dead-load": (KEPT, f"%far = tt.addptr %qs, %ms : $P, $I  %y = tt.load %far : $P  {KEPT}"),
     "load-that-cancels": (
         KEPT,

@@ -30,7 +30,7 @@ class ScalarOp:
     defined:   the condition outside of which the result is poison
     wide:      the definition needs twice the width on the way
     identity:  given the width, the neutral operand; only associative, commutative ops have one
-    exact:     a float op that IEEE 754 defines and Python's floats can compute, so it can be folded
+    exact:     a float op that IEEE 754 defines and Python's floats can compute to the last bit
     """
 
     name: str
@@ -149,7 +149,7 @@ def _float_predicate(name: str, ordered: Callable[..., Any]) -> ScalarOp:
         has_nan = (a != a) | (b != b)
         return np.where(has_nan, name[0] in "ut", ordered(np, a, b))
 
-    return _float(f"cmpf.{name}", define)
+    return _float(f"cmpf.{name}", define, exact=True)
 
 
 _FLOAT_RELATIONS = {
@@ -186,17 +186,21 @@ DIVIDE_FLOAT = _float("divf", lambda np, a, b: a / b, exact=True)
 APPROXIMATE_DIVIDE = _float("approx_divf", lambda np, a, b: a / b)
 NEGATE_FLOAT = _float("negf", lambda np, a: -a, exact=True)
 _float("precise_divf", lambda np, a, b: a / b, exact=True)
-_float("remf", lambda np, a, b: np.fmod(a, b))
-_float("maximumf", _extreme(1, True), identity=lambda width: -_INFINITY, idempotent=True)
-_float("minimumf", _extreme(-1, True), identity=lambda width: _INFINITY, idempotent=True)
-_float("maxnumf", _extreme(1, False), identity=lambda width: _NAN, idempotent=True)
-_float("minnumf", _extreme(-1, False), identity=lambda width: _NAN, idempotent=True)
+_float("remf", lambda np, a, b: np.fmod(a, b), exact=True)
+_float(
+    "maximumf", _extreme(1, True), identity=lambda width: -_INFINITY, idempotent=True, exact=True
+)
+_float(
+    "minimumf", _extreme(-1, True), identity=lambda width: _INFINITY, idempotent=True, exact=True
+)
+_float("maxnumf", _extreme(1, False), identity=lambda width: _NAN, idempotent=True, exact=True)
+_float("minnumf", _extreme(-1, False), identity=lambda width: _NAN, idempotent=True, exact=True)
 _float("absf", lambda np, a: abs(a), exact=True)
 _float("fma", lambda np, a, b, c: a * b + c)
 _float("powf", lambda np, a, b: np.power(a, b))
-_float("copysign", lambda np, a, b: np.copysign(a, b))
+_float("copysign", lambda np, a, b: np.copysign(a, b), exact=True)
 _float("rsqrt", lambda np, a: 1 / np.sqrt(a))
-_float("precise_sqrt", lambda np, a: np.sqrt(a))
+_float("precise_sqrt", lambda np, a: np.sqrt(a), exact=True)
 _float("erf", _erf)
 NUMPY_FUNCTIONS = "ceil cos exp exp2 expm1 floor log log10 log1p log2 sin sqrt tan tanh trunc"
 for _name in NUMPY_FUNCTIONS.split():
@@ -207,7 +211,7 @@ CLAMPS = {
 }
 EXTEND_FLOAT = _float("extf", _same, exact=True)
 TRUNCATE_FLOAT = _float("truncf", _same, exact=True)
-_float("fp_to_fp", _same)
+CONVERT_FLOAT = _float("fp_to_fp", _same)
 scalar("sitofp", _same, domain="convert", exact=True)
 scalar("uitofp", _same, domain="convert", signed=False, exact=True)
 scalar("fptosi", _same, domain="convert")

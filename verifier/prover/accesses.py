@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from verifier.prover import assumptions
-from verifier.prover.equality import NO_FACTS, Equality, Facts, uniform
+from verifier.prover.equality import Equality
+from verifier.prover.facts import Facts, given, uniform
 from verifier.semantics.terms import TRUE, Kind, Term
 
 _FOLLOWED = (Kind.ADD_POINTER, Kind.VIEW)
@@ -30,7 +31,7 @@ class Accesses:
             a.args,
             b.args,
         )
-        running = equality.given(NO_FACTS, guard, True)
+        running = given(equality.terms, guard)
         if not (
             self._sees_the_same(a, b, 3, running)
             and equality.equal(pointer, new_pointer, running)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from verifier.ir.types import I1, PointerType
 from verifier.prover import assumptions
-from verifier.prover.equality import Equality, Facts
+from verifier.prover.equality import Equality
+from verifier.prover.facts import Facts
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.polynomials import Difference, TooLargeError, atoms_of
 from verifier.prover.queries import Preconditions, Query

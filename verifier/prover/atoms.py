@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from verifier.prover.equality import Equality, Facts, viewed
+from verifier.prover.equality import Equality, viewed
+from verifier.prover.facts import Facts
 from verifier.semantics.terms import Kind, Term
 
 _LOOPED = (Kind.CARRIED, Kind.EXIT)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from verifier.prover.equality import NO_FACTS, Equality, viewed
+from verifier.prover.equality import Equality, viewed
+from verifier.prover.facts import NO_FACTS, given, outside
 from verifier.semantics.functions import Behaviour
 from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.terms import TRUE, Kind, Term, signed_value
@@ -17,7 +18,7 @@ def uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Ri
     news = [h for h in new.hazards if h not in known and not _surely_ends(h, new)]
     if not news:
         return
-    partners = equality.partners({hazard.term for hazard in news})
+    partners = _partners(equality, {hazard.term for hazard in news})
     olds: dict[object, list[Hazard]] = defaultdict(list)
     places: dict[tuple[object, Term], int] = {}
     for hazard in dict.fromkeys(old.hazards):
@@ -27,12 +28,26 @@ def uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Ri
     expected: dict[object, int] = defaultdict(int)
     for hazard in dict.fromkeys(news):
         sort = _sort(hazard)
-        start = places.get((sort, partners.get(hazard.term, hazard.term)), expected[sort])
-        place = _find(equality, olds[sort], start, hazard)
+        shown = partners.get(hazard.term)
+        place = places.get((sort, viewed(shown[0]))) if shown else None
+        if not (
+            shown and place is not None and _covers(equality, olds[sort][place], hazard, shown)
+        ):
+            start = places.get((sort, hazard.term), expected[sort])
+            place = _find(equality, olds[sort], start, hazard)
         if place is not None:
             expected[sort] = place + 1
         elif not (hazard.risk is Risk.PROMISE and equality.equal(TRUE, hazard.term)):
             yield hazard.risk
+
+
+def _partners(equality: Equality, news: set[Term]) -> dict[Term, tuple[Term, Term]]:
+    """For each of `news`, a pair that is proved and whose second shows every element of it."""
+    return {
+        source: (a, b)
+        for a, b in equality.proved_pairs()
+        if (source := viewed(b)) in news and b.bits.bit_count() == source.bits.bit_count()
+    }
 
 
 def _sort(hazard: Hazard) -> object:
@@ -50,21 +65,31 @@ def _surely_ends(hazard: Hazard, behaviour: Behaviour) -> bool:
 def _find(equality: Equality, olds: Sequence[Hazard], start: int, new: Hazard) -> int | None:
     """Passes keep the order of most ops, so the search begins at `start`."""
     for offset in range(len(olds)):
-        if _covers(equality, olds[place := (start + offset) % len(olds)], new):
+        old = olds[place := (start + offset) % len(olds)]
+        if _covers(equality, old, new, (old.term, new.term)):
             return place
     return None
 
 
-def _covers(equality: Equality, old: Hazard, new: Hazard) -> bool:
+def _covers(equality: Equality, old: Hazard, new: Hazard, terms: tuple[Term, Term]) -> bool:
+    """`terms` are those of the two hazards, or views of them."""
+
+    def equal_where_run(a: Term, b: Term, level: int | None = None) -> bool:
+        if equality.equal(a, b):
+            return True
+        facts = given(equality.terms, new.guard)
+        if level is not None:
+            facts = outside(level, facts) if level >= 0 else NO_FACTS
+        return bool(facts) and equality.equal(a, b, facts)
+
     controls = dict(new.controls)
     for level, control in old.controls:
-        if level not in controls or not equality.equal(control, controls[level]):
+        if level not in controls or not equal_where_run(control, controls[level], level):
             return False
-    if not equality.equal(old.term, new.term) and not (
-        new.guard is not TRUE
-        and equality.equal(old.term, new.term, equality.given(NO_FACTS, new.guard, True))
-    ):
-        return False
-    return equality.equal(old.guard, new.guard) or equality.equal(
-        old.guard, equality.terms.either(old.guard, new.guard)
+    # Two loads are equal only if the second reads no lane that the first does not.
+    if old.term.head.kind is Kind.LOAD:
+        return equality.equal(*terms)
+    return equal_where_run(*terms) and (
+        equality.equal(old.guard, new.guard)
+        or equality.equal(old.guard, equality.terms.either(old.guard, new.guard))
     )

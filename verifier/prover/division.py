@@ -2,8 +2,10 @@
 
 from verifier.ops import scalars
 from verifier.prover import assumptions
-from verifier.prover.equality import Equality, Facts
-from verifier.semantics.algebra import number, op_of
+from verifier.prover.equality import Equality
+from verifier.prover.facts import Facts
+from verifier.semantics.algebra import op_of
+from verifier.semantics.folding import number
 from verifier.semantics.terms import Term
 
 

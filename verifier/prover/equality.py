@@ -8,35 +8,23 @@ the tactics of the other modules of this package are tried on the pair.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from verifier.ir.types import I1
 from verifier.ops import scalars
-from verifier.ops.index_maps import ONE, ZERO
+from verifier.ops.index_maps import ONE
+from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.semantics.algebra import Terms, op_of
 from verifier.semantics.terms import FALSE, TRUE, Kind, Term
 
-Facts: TypeAlias = frozenset[tuple[Term, bool]]  # conditions known to hold, or not to
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
-NO_FACTS: Facts = frozenset()
-_MOST_FACTS = 12
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
 
 class OutOfFuelError(Exception):
     pass
-
-
-def uniform(facts: Facts) -> Facts:
-    """Those that hold at every element, and so still hold where an op mixes elements."""
-    return facts and frozenset([fact for fact in facts if not fact[0].bits])
-
-
-def outside(level: int, facts: Facts) -> Facts:
-    """Those that hold in every iteration of the loop at `level`."""
-    return facts and frozenset([fact for fact in facts if not fact[0].loops >> level])
 
 
 def carried_level(term: Term) -> int:
@@ -48,17 +36,6 @@ def carried_level(term: Term) -> int:
 
 def viewed(term: Term) -> Term:
     return term.args[0] if term.head.kind is Kind.VIEW else term
-
-
-def _likeness(first: tuple[Term, ...], second: tuple[Term, ...]) -> int:
-    """Says which order of two operands to try first, since the wrong one can take long to fail."""
-    (a, b), (c, d) = first, second
-    return (
-        (a is c)
-        + (b is d)
-        + (viewed(a).head is viewed(c).head)
-        + (viewed(b).head is viewed(d).head)
-    )
 
 
 class Equality:
@@ -88,9 +65,9 @@ class Equality:
         self.mismatches.append((a, b))
         return False
 
-    def partners(self, news: Container[Term]) -> dict[Term, Term]:
-        """For each of `news` that was proved to refine a term, one such term."""
-        return {key[1]: key[0] for key in self._proved if key[1] in news}
+    def proved_pairs(self) -> list[tuple[Term, Term]]:
+        """Some were proved only under facts."""
+        return [(key[0], key[1]) for key in self._proved if isinstance(key[0], Term)]
 
     def _by_tactics(self, a: Term, b: Term, facts: Facts) -> bool:
         key = (a, b, facts) if facts else (a, b)
@@ -176,7 +153,7 @@ class Equality:
         compare = self.alike if is_interpreted(a) else self.equal
         orders = [b.args]
         if head.kind is Kind.SCALAR and head.data[0].commutative:
-            is_swapped = _likeness(a.args, b.args[::-1]) > _likeness(a.args, b.args)
+            is_swapped = self._likeness(a.args, b.args[::-1]) > self._likeness(a.args, b.args)
             orders.insert(not is_swapped, b.args[::-1])
         for args in orders:
             for x, y in zip(a.args, args, strict=True):
@@ -185,6 +162,16 @@ class Equality:
             else:
                 return True
         return False
+
+    def _likeness(self, first: tuple[Term, ...], second: tuple[Term, ...]) -> int:
+        """Says which order of two operands to try first: the wrong one can take long to fail."""
+        (a, b), (c, d) = first, second
+        return (
+            (a is c or (a, c) in self._proved)
+            + (b is d or (b, d) in self._proved)
+            + (viewed(a).head is viewed(c).head)
+            + (viewed(b).head is viewed(d).head)
+        )
 
     def _same_at_end(self, a: Term, b: Term, facts: Facts) -> bool:
         (control, old), (new_control, new), level = a.args, b.args, a.head.data
@@ -239,9 +226,9 @@ class Equality:
 
     def _pair_buffers(self, a: Term, b: Term) -> bool:
         """Any two allocations of one type may stand for each other, but each for one only."""
-        if ("before", a) in self._proved or ("after", b) in self._proved:
+        if ("paired", a) in self._proved or ("paired", b) in self._proved:
             return (a, b) in self._proved
-        self._proved |= dict.fromkeys((("before", a), ("after", b), (a, b)))
+        self._proved |= dict.fromkeys((("paired", a), ("paired", b), (a, b), (b, a)))
         self._buffers_paired += 1
         return True
 
@@ -265,7 +252,7 @@ class Equality:
             term = self.terms.unfold(term)
         return term
 
-    def truth(self, condition: Term, facts: Facts) -> bool | None:
+    def truth(self, condition: Term, facts: Facts, depth: int = 3) -> bool | None:
         condition = self.terms.unfold(condition)
         for holds in (True, False):
             if (condition, holds) in facts:
@@ -275,37 +262,11 @@ class Equality:
                 self.alike(fact, condition) or self.alike(condition, fact)
             ):
                 return holds
-        return None
-
-    def given(self, facts: Facts, condition: Term, holds: bool) -> Facts:
-        condition = self.terms.unfold(condition)
         op = op_of(condition)
-        if op is scalars.XOR and condition.args[1] is TRUE:
-            return self.given(facts, condition.args[0], not holds)
-        if op is (scalars.AND if holds else scalars.OR):
-            return self.given(self.given(facts, condition.args[0], holds), condition.args[1], holds)
-        return facts if condition.head.kind is Kind.CONSTANT else facts | {(condition, holds)}
-
-    def by_cases(self, a: Term, b: Term, facts: Facts, condition: Term) -> bool:
-        condition = self.terms.unfold(condition)
-        if len(facts) > _MOST_FACTS:
-            return False
-        if is_interpreted(condition) and condition.head.kind in (Kind.INDEX, Kind.VIEW):
-            return self._by_halves(a, b, facts, condition.bits.bit_length() - 1)
-        for holds in (True, False):
-            if not self.equal(a, b, self.given(facts, condition, holds) | {(condition, holds)}):
-                return False
-        return True
-
-    def _by_halves(self, a: Term, b: Term, facts: Facts, bit: int) -> bool:
-        """By cases on one bit of the index, as a join makes them."""
-        for value in (ZERO, ONE):
-            wiring = tuple(value if n == bit else n for n in range((a.bits | b.bits).bit_length()))
-            kept = frozenset([fact for fact in facts if not fact[0].bits >> bit & 1])
-            if not self.equal(self.terms.view(a, wiring), self.terms.view(b, wiring), kept):
-                return False
-        return True
-
-    def by_either_select(self, a: Term, b: Term, facts: Facts) -> bool:
-        select = a if a.head.kind is Kind.SELECT else b
-        return select.head.kind is Kind.SELECT and self.by_cases(a, b, facts, select.args[0])
+        if not depth or op not in (scalars.AND, scalars.OR, scalars.XOR):
+            return None
+        first, second = (self.truth(arg, facts, depth - 1) for arg in condition.args)
+        if op is scalars.XOR:
+            return not first if first is not None and condition.args[1] is TRUE else None
+        decisive = op is scalars.OR
+        return decisive if decisive in (first, second) else first if first == second else None

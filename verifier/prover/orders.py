@@ -60,8 +60,8 @@ def _by_size(module: Module) -> dict[object, list[Op]]:
     return found
 
 
-def ancestors(before: Module, after: Module) -> dict[Op, Op]:
-    """For each op of the after that is not new, the op of the before that it comes from."""
+def _likely_ancestors(before: Module, after: Module) -> dict[Op, Op]:
+    """A guess at the op that each of the after comes from, to try its order first."""
     found, olds = {}, _by_size(before)
     for size, news in _by_size(after).items():
         if len(news) == len(olds[size]) == 1:
@@ -80,7 +80,7 @@ def ancestors(before: Module, after: Module) -> dict[Op, Op]:
     return found
 
 
-def _reordered_by(op: Op, module: Module) -> Op | None:
+def reordered_by(op: Op, module: Module) -> Op | None:
     """The reordering op whose result this one reorders again, conversions aside."""
     source = module.definitions.get(op.operands[0]) if len(op.operands) == 1 else None
     while source and source.form.spec.meaning is Meaning.IDENTITY and source.line < op.line:
@@ -88,10 +88,10 @@ def _reordered_by(op: Op, module: Module) -> Op | None:
     return source if source and source.line < op.line and _reorders(source.form) else None
 
 
-def _whole_order(op: Op, module: Module) -> Order:
+def whole_order(op: Op, module: Module) -> Order:
     """The order of a chain of reordering ops, such as a conversion folded into a reshape makes."""
-    order, earlier = real_order(op.form), _reordered_by(op, module)
-    first = _whole_order(earlier, module) if earlier else None
+    order, earlier = real_order(op.form), reordered_by(op, module)
+    first = whole_order(earlier, module) if earlier else None
     if isinstance(first, tuple) and isinstance(order, tuple) and len(first) == len(order):
         return tuple(order[wire] for wire in first)
     return order
@@ -101,7 +101,7 @@ def _own_orders(whole: dict[Op, Order], free: Freedom, module: Module) -> dict[O
     """What each free op must do to give its chain the `whole` order."""
     own = real_orders(module)
     for op in free:
-        earlier = _reordered_by(op, module)
+        earlier = reordered_by(op, module)
         own[op] = order = whole[op]
         first = whole[earlier] if earlier else None
         if isinstance(first, tuple) and isinstance(order, tuple) and len(first) == len(order):
@@ -109,34 +109,21 @@ def _own_orders(whole: dict[Op, Order], free: Freedom, module: Module) -> dict[O
     return own
 
 
-def inherited(freedom: Freedom, before: Module, after: Module) -> Freedom:
-    """Clones whose orders already differ part company, or every later pass would be blamed too."""
-    parents = ancestors(before, after) if freedom else {}
-    groups: dict[object, int] = {}
-    free: Freedom = {}
-    for op in reorders(after) if freedom else ():
-        if _reordered_by(op, after) in free:
-            free[op] = groups.setdefault(op, len(groups))  # any order of any order is any order
-        elif op in parents and parents[op] in freedom:
-            free[op] = groups.setdefault((freedom[parents[op]], real_order(op.form)), len(groups))
-    return free
-
-
 def choices(freedom: Freedom, before: Module, after: Module) -> Iterator[dict[Op, Order]]:
     """Orders for the before's ops, the likeliest to match the after first."""
     if not freedom:
         yield real_orders(before)
         return
-    real = {op: _whole_order(op, before) for op in reorders(before)}
+    real = {op: whole_order(op, before) for op in reorders(before)}
     candidates: dict[int, dict[Order, None]] = defaultdict(dict)
-    for new, old in ancestors(before, after).items():
+    for new, old in _likely_ancestors(before, after).items():
         if old in freedom:
-            candidates[freedom[old]][_whole_order(new, after)] = None
+            candidates[freedom[old]][whole_order(new, after)] = None
     news = _by_size(after)
     for size, olds in _by_size(before).items():
         for old in (op for op in olds if op in freedom):
             unchanged = tuple(range(getattr(old.results[0].type, "size", 1).bit_length() - 1))
-            others = (real[old], *(_whole_order(new, after) for new in news[size]), unchanged)
+            others = (real[old], *(whole_order(new, after) for new in news[size]), unchanged)
             candidates[freedom[old]] |= dict.fromkeys(others)
     likeliest = {group: next(iter(orders)) for group, orders in candidates.items()}
     changes = [(group, order) for group, orders in candidates.items() for order in list(orders)[1:]]

@@ -13,7 +13,8 @@ from typing import TypeAlias
 from verifier.ir.types import I64
 from verifier.ops import scalars
 from verifier.prover.atoms import Atoms
-from verifier.prover.equality import Equality, Facts, carried_level, outside, uniform
+from verifier.prover.equality import Equality, carried_level
+from verifier.prover.facts import Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.semantics.terms import Kind, Term, signed_value, stride_of, width_of
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.prover.atoms import Atoms
-from verifier.prover.equality import Equality, Facts
+from verifier.prover.equality import Equality
+from verifier.prover.facts import Facts
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.sampling import Sample
 from verifier.semantics.terms import FALSE, TRUE, Kind, Term, width_of

@@ -11,10 +11,12 @@ from verifier.ir.module import Module, Op, Value
 from verifier.prover import orders
 from verifier.prover.accesses import Accesses
 from verifier.prover.arithmetic import Arithmetic
+from verifier.prover.cases import by_cases
 from verifier.prover.coverage import uncovered
 from verifier.prover.division import by_approximate_division
-from verifier.prover.equality import NO_FACTS, Equality, OutOfFuelError
+from verifier.prover.equality import Equality, OutOfFuelError
 from verifier.prover.erasure import assumed_by_erasure
+from verifier.prover.facts import NO_FACTS
 from verifier.prover.interfaces import argument_attributes, entry_points
 from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
@@ -136,7 +138,7 @@ class Prover:
             Regrouping(equality).tactic,
             partial(by_approximate_division, equality),
             arithmetic.tactic,
-            equality.by_either_select,
+            partial(by_cases, equality),
         )
         try:
             doubt = self._contradiction(arithmetic) or _difference(equality, old, new)

@@ -12,9 +12,11 @@ from typing import NamedTuple
 from verifier.ops import scalars
 from verifier.ops.scalars import ScalarOp
 from verifier.prover import assumptions
-from verifier.prover.equality import Equality, Facts, carried_level, outside, uniform, viewed
+from verifier.prover.equality import Equality, carried_level, viewed
+from verifier.prover.facts import Facts, outside, uniform
 from verifier.semantics import floats
-from verifier.semantics.algebra import identity_of, number, op_of
+from verifier.semantics.algebra import op_of
+from verifier.semantics.folding import identity_of, number
 from verifier.semantics.terms import Kind, Term, constant
 
 _FIRST_SUMMED_BIT = 64  # above any bit of a real index
@@ -36,6 +38,7 @@ class Regrouping:
         op = self._combiner(a) or self._combiner(b)
         if op is None or (a.bits | b.bits) >> _FIRST_SUMMED_BIT:
             return False
+        facts = uniform(facts, -1 << _FIRST_SUMMED_BIT)  # those are an enclosing sum's bits
         sides = [self._addends(term, op) for term in (a, b)]
         if not any(addend.summed_bits or addend.loops for side in sides for addend in side):
             return False

@@ -7,7 +7,8 @@ from random import Random
 
 from verifier.ops.index_maps import ONE
 from verifier.prover.interpreted import is_interpreted
-from verifier.semantics.algebra import Terms, fold
+from verifier.semantics.algebra import Terms
+from verifier.semantics.folding import fold
 from verifier.semantics.terms import Kind, Term, constant, signed_value, stride_of
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from verifier.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
-from verifier.prover import orders
+from verifier.prover import lineage, orders
 from verifier.rules.comparison import Comparison
 from verifier.rules.registry import Context, rule
 
@@ -45,7 +45,7 @@ class Judge:
 
     def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
         freedom = orders.all_free(before) if self._freedom is None else self._freedom
-        self._freedom = orders.inherited(freedom, before, after)
+        self._freedom = lineage.inherited(freedom, before, after)
         return freedom
 
     def compare(

@@ -8,7 +8,7 @@ from verifier.ir.types import I1, Type
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.ops.scalars import SCALARS, ScalarOp
-from verifier.semantics import floats
+from verifier.semantics.folding import compared_with_nan, fold, identity_of, number
 from verifier.semantics.terms import (
     FALSE,
     TRUE,
@@ -47,51 +47,12 @@ def op_of(term: Term) -> ScalarOp | None:
     return head.data[0] if head.kind is Kind.SCALAR and not head.data[1] else None
 
 
-def number(value: float, type_: Type | None) -> Term | None:
-    """The constant of a Python number, or None for a float type that is not understood."""
-    if isinstance(value, int):
-        return constant(value, type_)
-    return constant(floats.to_bits(value, type_), type_) if floats.is_understood(type_) else None
+def _has_zero(type_: Type | None) -> bool:
+    return "E8M0" not in str(type_)  # a bare exponent
 
 
-def identity_of(op: ScalarOp, type_: Type | None) -> Term | None:
-    return number(op.identity(width_of(type_)), type_) if op.identity else None
-
-
-class Integers:
-    """The machine on which `ScalarOp`s fold."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return then if condition else otherwise
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        size = abs(dividend) // abs(divisor)
-        return size if (dividend < 0) == (divisor < 0) else -size
-
-
-def fold(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | None:
-    """The value on constants; None where it is undefined or not certain to the last bit."""
-    source = args[0].head.type
-    if op.domain == "bits":
-        return constant(args[0].head.data, type_)
-    if op.domain == "float":
-        if not op.exact or not floats.is_understood(source):
-            return None
-        try:
-            value = op.define(None, *[floats.from_bits(arg.head.data, source) for arg in args])
-        except ZeroDivisionError:
-            return None
-        return number(value, type_) if value == value else None
-    values = [signed_value(arg) if op.signed else arg.head.data for arg in args]
-    if op.domain == "convert":
-        return number(float(values[0]), type_) if op.exact and abs(values[0]) < 2**53 else None
-    machine = Integers(width_of(source))
-    if op.defined and not op.defined(machine, *values):
-        return None
-    return constant(int(op.define(machine, *values)), type_)
+def _is_zero(term: Term) -> bool:
+    return term is constant(0, term.head.type) and _has_zero(term.head.type)
 
 
 class Terms(TermTable):
@@ -166,9 +127,11 @@ class Terms(TermTable):
 
     def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
         op, attributes = head.data
+        first, last = args[0], args[-1]
+        if op is scalars.CONVERT_FLOAT and _is_zero(first) and _has_zero(head.type):
+            return constant(0, head.type)
         if attributes:
             return None
-        first, last = args[0], args[-1]
         is_constant = (
             first.head.kind is last.head.kind is args[len(args) // 2].head.kind is Kind.CONSTANT
         )
@@ -176,6 +139,8 @@ class Terms(TermTable):
             return folded
         if len(args) == 1:
             return self._simplified_unary(op, head.type, first)
+        if head.type is I1 and (decided := compared_with_nan(op, args)):
+            return decided
         if op in _COMPARISONS:
             plain, swaps, negates = _COMPARISONS[op]
             compared = self.scalar(plain, *(args[::-1] if swaps else args), type_=I1)
@@ -234,4 +199,7 @@ class Terms(TermTable):
             or (op is scalars.TRUNCATE_FLOAT and inner is scalars.EXTEND_FLOAT)
             or op is inner is scalars.NEGATE_FLOAT
         )
-        return source if is_undone and source.head.type is type_ else None
+        if not is_undone or source.head.type is type_:
+            return source if is_undone else None
+        growth = width_of(type_) - width_of(source.head.type)
+        return self.scalar(inner if growth > 0 else op, source, type_=type_) if growth else None

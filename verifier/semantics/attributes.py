@@ -20,7 +20,7 @@ _HINTS = frozenset(
     ttg.profile_scratch_memory_alignment ttg.maxnreg ttg.num-ctas ttg.num-warps ttg.partition
     ttg.partition.outputs ttg.partition.stages ttg.partition.types ttg.shared ttg.target
     ttg.tensor_memory_size ttg.threads-per-warp ttg.total-num-warps ttg.warp_specialize.tag
-    ttng.two-ctas OpIdx amd.pipeliner_part
+    ttng.two-ctas OpIdx amd.pipeliner_part amdg.decomposed_dot_scaled_source
     """.split()  # noqa: SIM905
 )
 _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")

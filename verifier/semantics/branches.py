@@ -90,7 +90,8 @@ class _Graph:
         edges = self.follow(body, Edge((), carried, run.memory))
         again, following, run.memory = merged(terms, edges.pop(header))
         loop.close(carried, following)
-        if stuck := {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}:
+        stuck = {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}
+        if stuck and run.may_run_again():
             loop.forget()
             return self._repeat(body, arrival, {*stuck, *constant})
         control = counter or condition_of(terms, again)

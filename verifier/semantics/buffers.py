@@ -140,7 +140,7 @@ def _narrowest(run: Run, operand: Term) -> Term:
     """A dot widens its operands exactly, so a widening before it changes nothing."""
     while op_of(cast := run.terms.unfold(operand)) in (
         scalars.EXTEND_FLOAT,
-        scalars.SCALARS["fp_to_fp"],
+        scalars.CONVERT_FLOAT,
     ):
         if width_of(cast.args[0].head.type) >= width_of(cast.head.type):
             break

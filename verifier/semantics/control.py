@@ -88,7 +88,7 @@ def _for(form: Form) -> Step | None:
         stuck = [
             stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
         ]
-        if stuck != invariant:
+        if stuck != invariant and run.may_run_again():
             loop.forget()
             iterate(run, op, trips, stuck)
             return

@@ -50,9 +50,8 @@ def _load(form: Form) -> Step | None:
             run.values[op.results[0]] = other
             return
         loaded = run.values[op.results[0]] = run.terms.make(head, args)
-        # Two loads are equal only if the second runs no more often, so the guard is in the term.
         loops = address.loops | mask.loops | run.guard.loops
-        run.hazards.append(Hazard(Risk.FAULT, loaded, TRUE, loops))
+        run.hazards.append(Hazard(Risk.FAULT, loaded, run.guard, loops))
 
     def volatile(run: Run, op: Op) -> None:
         event = run.memory[GLOBAL] = run.opaque(key, [run.memory[GLOBAL], *_source(run, op)])

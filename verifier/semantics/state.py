@@ -20,6 +20,7 @@ Cell: TypeAlias = str | Value  # one of the two memories, or a private buffer
 Step: TypeAlias = Callable[["Run", Op], None]
 Planner: TypeAlias = Callable[[Form], Step | None]
 _MOST_OPS = 2_000_000
+_RERUNS = 8
 
 PLANNERS: dict[Meaning | None, Planner] = {}
 
@@ -99,6 +100,10 @@ class Run:
         for op in block.ops:
             step_of(op.form)(self, op)
         return [values[operand] for op in block.ops[-1:] for operand in op.operands]
+
+    def may_run_again(self) -> bool:
+        """Loops that are each run twice would take time exponential in their depth."""
+        return self._ops_run < _RERUNS * len(self.module.ops)
 
     def operands(self, op: Op) -> list[Term]:
         return [self.values[operand] for operand in op.operands]
