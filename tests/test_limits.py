@@ -11,6 +11,7 @@ import sys
 import pytest
 
 from verifier import limits
+from verifier.rules.conflict_ops import unmet_demand
 
 MEMORY_BYTES = 600 * 2**20
 CPU_SECONDS = 20
@@ -103,6 +104,15 @@ def test_the_deepest_nest_that_is_allowed_is_proved(verify_pair):
         ]
         == "proved"
     )
+
+
+def test_forgetting_what_is_cached_changes_no_report(verify, corpus, monkeypatch):
+    arguments = "-j", "1", corpus / "logs", corpus / "views"
+    with_caches = verify(*arguments)
+    monkeypatch.setattr("verifier.driver.modules.MOST_FORMS", 40)
+    assert verify(*arguments) == with_caches
+    verify(corpus / "views/reshape-surplus-ctas-bad.ttgir")
+    assert unmet_demand.cache_info().currsize < 100
 
 
 def test_damage_gives_no_internal_error(corpus):

@@ -58,9 +58,10 @@ def test_every_pass_of_a_correct_compile_is_proved(verify, corpus):
         ),
         lambda text: "".join(f"(Worker pid=81) {line}" for line in text.splitlines(True)),
         lambda text: "".join(f"{n:6}\t{line}" for n, line in enumerate(text.splitlines(True))),
+        lambda text: text.replace(" ", "\xa0"),
         lambda text: text.replace("// -----// IR", "\x1b[32m.\x1b[0m// -----// IR"),
     ],
-    ids=["crlf", "bom", "unindented", "timestamps", "worker", "numbered", "colour"],
+    ids=["crlf", "bom", "unindented", "timestamps", "worker", "numbered", "nbsp", "colour"],
 )
 def test_a_saved_log_gives_the_same_finding(verify_text, logs, save):
     text = logs["sum_of_peaks"]
@@ -208,6 +209,17 @@ def test_a_damaged_header_loses_no_pass_in_silence(verify_text, old, new, above)
     assert text.split("\n")[finding["line"] + 1].endswith("constant 2 : i32")
 
 
+@pytest.mark.parametrize("victim", [0, 1])
+def test_the_first_or_last_header_is_not_damaged_in_silence(verify_text, victim):
+    dumps = [dump("Before", "cse", 1), dump("Before", "last", 2)]
+    dumps[victim] = dumps[victim].replace("Before", "Bef")
+    (finding,) = verify_text("".join(dumps))["findings"]
+    assert (finding["message"], finding["line"]) == (
+        "this header is damaged or cut off",
+        1 + 9 * victim,
+    )
+
+
 def test_a_module_that_a_debug_message_quotes_is_no_snapshot(verify_text):
     text = dump("Before", "cse", 1) + f"Module after propagating:\n{module(2)}"
     assert verify_text(text + dump("Before", "last", 1))["verdict"] == "proved"
@@ -245,6 +257,7 @@ def test_a_snapshot_is_not_read_in_part(verify_text, old, new):
     "rest",
     [
         "{-#\n" + ILL_TYPED,
+        "#b = #ttg.blocked<{order = [0\n" + ILL_TYPED,
         "see " + ILL_TYPED.replace("\n", " "),
         '#loc = loc("k.py":1:1) ' + ILL_TYPED.replace("\n", " "),
     ],

@@ -71,8 +71,17 @@ def _check_plain(section: Section, in_log: bool, options: Options, report: Repor
         for module in chain(modules_of(section, in_log), chain.from_iterable(strays)):
             for finding in History(options, report).start(module, standalone=True):
                 report.add(finding)
+    if in_log:
+        _check_for_damaged_header(section, report)
     if failure := section.failure():
         _add(report, options, compile_failed(source.file, failure[0], None, failure[1]))
+
+
+def _check_for_damaged_header(section: Section, report: Report) -> None:
+    """At either end of a compile, a module with no header is not in itself a sign of damage."""
+    if line := section.damaged_header():
+        fault = InputError("this header is damaged or cut off", line, _MIXED_OUTPUT)
+        report.add(unreadable(section.source.file, fault))
 
 
 def _add(report: Report, options: Options, finding: Finding) -> None:
@@ -206,6 +215,7 @@ class _LogChecker:
 
     def _check_what_follows(self, last: Section) -> None:
         """Such as the result of `triton-opt`, or a module that a script prints."""
+        _check_for_damaged_header(last, self._report)
         for stray in last.strays():
             with reporting_faults(self._report, self._compile.file, stray.line):
                 for module in read_modules(stray.source, in_log=True):

@@ -7,12 +7,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from verifier.driver.caches import forget_cached_results
 from verifier.driver.options import Options
 from verifier.findings import Excerpt, Finding, Report, Verdict
 from verifier.ir.module import Form, Module
 from verifier.rules import load_rules
 from verifier.rules.inputs import unknown_syntax
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
+
+MOST_FORMS = 12_000  # about a hundred kernels' worth
 
 
 class _FormResult(NamedTuple):
@@ -49,8 +52,6 @@ class _FormResults(dict[Form, _FormResult]):
             if skipped:
                 result.skipped.extend(skipped.elements())
                 skipped.clear()
-        if len(self) > 100_000:
-            self.clear()
         self[form] = result
         return result
 
@@ -70,6 +71,9 @@ class ModuleChecker:
     def __init__(self, options: Options, report: Report) -> None:
         self._options, self._report = options, report
         self._results = _form_results(options)
+        if len(self._results) > MOST_FORMS:
+            self._results.clear()
+            forget_cached_results()
         self._seen: set[Form] = set()
         self._faulty: dict[Form, list[Finding]] = {}
         self._inherited: Counter[object] = Counter()

@@ -144,6 +144,8 @@ class _Reader:
                 index + _LONGEST_ALIAS, len(self.lines)
             ):
                 text, end = f"{text} {self.lines[end]}", end + 1
+            if _left_open(text) > 0 and end > index + 1:
+                raise InputError(f"a bracket in alias {name} is never closed", index)
         self.definitions.append((name, text.strip()))
         return end
 

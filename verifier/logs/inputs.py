@@ -79,6 +79,7 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
         opening = max(opening - len(chunk), 0)
         # Later on, a NUL is like any other bad byte: harmless unless it stands in the IR.
         text = decoder.decode(chunk).replace("\0", "\N{REPLACEMENT CHARACTER}")
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # from a web page; MLIR would escape it
         if end := text.rfind("\n") + 1:
             yield partial + text[:end]
             partial = ""

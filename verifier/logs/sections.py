@@ -15,6 +15,7 @@ _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
 _KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
 _MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
+_HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _FAILURES = (
     "Failures have been detected",
@@ -78,6 +79,12 @@ class Section:
             if "mlir_reproducer" not in own and not _is_lowered(own):
                 source = Source(self.source.file, own, line)
                 yield Stray(source, line + lead.count("\n") + 1, _introduces(lead))
+
+    def damaged_header(self) -> int | None:
+        """The line of what is left of a header."""
+        text = self.source.text
+        found = re.search(_HEADER_REMAINS, text) if "-----" in text else None
+        return self.source.first_line + text.count("\n", 0, found.start()) if found else None
 
     def failure(self) -> tuple[int, str] | None:
         """The line in which the compiler says that it failed, and its text."""
