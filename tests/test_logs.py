@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import os
 
 import pytest
 
@@ -336,3 +337,19 @@ def test_an_op_with_a_rule_is_not_opaque_in_silence(verify_text):
 def test_a_nul_among_other_output_loses_nothing(verify_text, logs):
     text = logs["row_sum"] + "a test prints \0\0\n" + logs["sum_of_peaks"]
     assert blamed(verify_text(text)) == [("refuted", BAD_PASS)]
+
+
+def test_a_folder_that_cannot_be_listed_is_an_error(verify, tmp_path, monkeypatch):
+    (tmp_path / "locked").mkdir()
+    (tmp_path / "a.mlir").write_text(module(1))
+    scandir = os.scandir
+
+    def refusing(path):  # root can list any folder, whatever its mode
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    (finding,) = verify(tmp_path)["findings"]
+    assert finding["file"].endswith("locked")
+    assert "Permission denied" in finding["message"]

@@ -122,4 +122,4 @@ def _starts_anew(previous: Section, section: Section) -> bool:
 
 
 def has_layouts(text: str) -> bool:
-    return "ttg.num-warps" in text or "#ttg." in text
+    return "ttg." in text and ("ttg.num-warps" in text or "#ttg." in text)

@@ -10,7 +10,6 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from pathlib import Path
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
@@ -24,15 +23,20 @@ OnProgress = Callable[[int], None]
 
 
 def expand(paths: Iterable[str]) -> list[str]:
-    """A folder stands for the IR and logs below it. One with none stays, to be reported."""
+    """A folder stands for the IR and logs below it.
+
+    One that has none, or that cannot be listed, stays, to be reported.
+    """
     found = []
     for path in paths:
+        faults: list[OSError] = []
         inside = [
             os.path.join(folder, name)
-            for folder, _, names in os.walk(path)
+            for folder, _, names in os.walk(path, onerror=faults.append)
             for name in names
             if name.removesuffix(".gz").endswith(SUFFIXES)
         ]
+        inside += [fault.filename for fault in faults]
         found += sorted(inside) if inside and path != STANDARD_INPUT else [path]
     return found
 
@@ -43,9 +47,10 @@ def display_name(path: str) -> str:
 
 def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[str]:
     """`on_progress` is told how many more bytes of the file, as stored, have been read."""
-    if path != STANDARD_INPUT and Path(path).is_dir():
-        raise InputError(f"this folder holds no {', '.join(SUFFIXES)} files")
     try:
+        if path != STANDARD_INPUT and os.path.isdir(path):
+            os.scandir(path).close()
+            raise InputError(f"this folder holds no {', '.join(SUFFIXES)} files")
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
             reported = size = 0

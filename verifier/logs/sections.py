@@ -65,15 +65,15 @@ class Section:
         """The modules after the first, but for lowered ones and a failed compile's reproducer."""
         text, line, counted = self.source.text, self.source.first_line, 0
         first_end = text.find("\n}")
-        starts = [found.start() for found in _MODULE_LINE.finditer(text, max(first_end, 0))]
-        if first_end < 0 or not starts:
+        if first_end < 0 or text.find("module", first_end) < 0:
             return
+        starts = [found.start() for found in _MODULE_LINE.finditer(text, first_end)]
         # Each takes the text from the previous one's last line on, for that holds its aliases.
         begins = [
             text.find("\n", max(text.rfind("\n}", above, start) + 1, above + 1))
             for above, start in zip([0, *starts], starts, strict=False)
         ]
-        for begin, start, end in zip(begins, starts, [*starts[1:], len(text)], strict=True):
+        for begin, start, end in zip(begins, starts, [*starts[1:], len(text)], strict=False):
             own, lead = text[begin:end], text[begin:start]
             line, counted = line + text.count("\n", counted, begin), begin
             if "mlir_reproducer" not in own and not _is_lowered(own):
