@@ -1,11 +1,12 @@
 """Wrong rewrites that look right to a prover which forgets a scope, a promise or a fault."""
 
 import pytest
-from test_values import KEPT, LOOP, kernel, reduce
+from test_values import KEPT, LOOP, TYPES, kernel, reduce
 
 ZERO_TO_FOUR = "scf.for %k = %c0 to %c4 step %c1"
 SPIN = "scf.while : () -> () { scf.condition(%c) } do { scf.yield }"
 OTHER = "%d = arith.cmpi eq, %n, %c4 : i32 "
+FROZEN = TYPES["S"].replace(", mutable", "")
 HINT = "{tt.divisibility = dense<%d> : tensor<1xi32>}"
 
 
@@ -68,7 +69,38 @@ def nested_sums(rest):
     )
 
 
+def scaled_dot(lhs, fast_math):
+    ints, bytes_, fp8, floats = (f"tensor<32x32x{t}>" for t in ("i32", "i8", "f8E5M2", "f32"))
+    return (
+        f"%a = tt.splat %m : i32 -> {ints}  %b = arith.trunci %a : {ints} to {bytes_}"
+        f"  %f = tt.bitcast %b : {bytes_} -> {fp8}  %z = arith.constant dense<0.0> : {floats}"
+        f"  %d = tt.dot_scaled %f, %f, %z lhs = {lhs} rhs = e5m2 {{fastMath = {fast_math}}} : {fp8} * {fp8} -> {floats}"
+        f'  tt.print "d" {{hex = false, isSigned = array<i32: 0>}} : %d : {floats}  {KEPT}'
+    )
+
+
+def in_both_orders(start, first, second, end=""):
+    return f"{start}  {first}  {second}  {end}", f"{start}  {second}  {first}  {end}"
+
+
 WRONG = {
+    "other-format": (scaled_dot("e5m2", "false"), scaled_dot("e4m3", "false")),
+    "fast-math": (scaled_dot("e5m2", "false"), scaled_dot("e5m2", "true")),
+    "load-sinks-past-a-barrier": in_both_orders(
+        "", "%r = tt.load %qs : $P", "ttg.barrier all", "tt.store %ps, %i : $P"
+    ),
+    "division-ahead-of-its-assert": in_both_orders(
+        "", 'tt.assert %c, "no" : i1', "%r = arith.divsi %x, %ms : $I"
+    ),
+    "immutable-buffer-written-through-a-view": in_both_orders(
+        f"%s = ttg.local_alloc %x : ($I) -> {FROZEN}  %w = ttg.memdesc_reinterpret %s : {FROZEN} -> $S",
+        f"%r = ttg.local_load %s : {FROZEN} -> $I",
+        "ttg.local_store %i, %w : $I -> $S",
+    ),
+    "attribute-on-a-yield": tuple(
+        f"%r = scf.if %c -> ($I) {{ scf.yield {odd} %x : $I }} else {{ scf.yield %i : $I }}"
+        for odd in ("", "{odd}")
+    ),
     "fact-enters-an-inner-sum": (nested_sums("%i"), nested_sums("%ones")),
     "dead-load": (KEPT, f"%far = tt.addptr %qs, %ms : $P, $I  %y = tt.load %far : $P  {KEPT}"),
     "load-that-cancels": (

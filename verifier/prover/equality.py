@@ -39,8 +39,10 @@ def viewed(term: Term) -> Term:
 
 
 class Equality:
-    def __init__(self, terms: Terms, fuel: int) -> None:
-        self.terms = terms
+    """Unless the after `adds_fences`, one that only it has at some point is one that moved."""
+
+    def __init__(self, terms: Terms, fuel: int, adds_fences: bool) -> None:
+        self.terms, self._adds_fences = terms, adds_fences
         self.tactics: Sequence[Tactic] = ()
         self.assumptions: set[str] = set()
         self.mismatches: list[tuple[Term, Term]] = []  # on the way to a failure, innermost first
@@ -121,7 +123,7 @@ class Equality:
             head = a.head
             if a is b or head.kind is Kind.POISON:
                 return True
-        if b.head.kind is Kind.FENCE:
+        if b.head.kind is Kind.FENCE and self._adds_fences:
             return (
                 head is b.head and self.equal(a.args[0], b.args[0], uniform(facts))
             ) or self.equal(a, b.args[0], facts)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from verifier.prover.smt import Bits
 
 _FUEL_PER_QUERY = 1000
-_SAMPLES = 6
+_SAMPLES = 10
 _LEAST_VALUES = {"tt.get_program_id": 0, "tt.get_num_programs": 1}
 
 

@@ -127,9 +127,8 @@ class Prover:
     def _compare(
         self, function: Op, old: Behaviour, new: Behaviour, rules: Rules, size: int
     ) -> Attempt:
-        equality = Equality(
-            self._terms, fuel=40_000 + 100 * size if rules.thorough else 2_000 + 10 * size
-        )
+        fuel = 40_000 + 100 * size if rules.thorough else 2_000 + 10 * size
+        equality = Equality(self._terms, fuel, adds_fences=new.fences > old.fences)
         arithmetic = Arithmetic(
             equality, rules.solver, _preconditions(function, old, new), rules.offsets_are_exact
         )

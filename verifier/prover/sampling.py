@@ -23,6 +23,7 @@ class Sample:
     ) -> None:
         self._terms, self._atom_of, self._random = terms, atom_of, Random(seed)
         self._index = self._random.getrandbits(128)
+        self._is_small = seed % 2 == 1
         self.values: dict[Term, Term | None] = {}
 
     def value(self, term: Term) -> Term | None:
@@ -56,6 +57,9 @@ class Sample:
         atom, step = self._atom_of(term)
         if atom is not term:
             return self.value(atom)
+        # Facts such as `x == 0` hold in few samples of larger values.
+        if self._is_small and term.head.kind not in (Kind.COUNTER, Kind.INPUT):
+            return constant(self._random.randrange(-1, 2), term.head.type)
         if term.head.kind is not Kind.COUNTER:
             return constant(step * self._random.randrange(1, 40), term.head.type)
         lower, upper = self.value(term.args[0]), self.value(term.args[1])

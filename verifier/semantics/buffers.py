@@ -6,21 +6,24 @@ loads, stores and dots only mark dependences for the scheduler, and are left out
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import MemDescType, ScalarType, ShapedType
+from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type
 from verifier.ops import scalars
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.semantics.algebra import op_of
 from verifier.semantics.attributes import significant
-from verifier.semantics.elements import bits_of, element_of, holds_floats
+from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.opaque import opaque_step
 from verifier.semantics.state import GLOBAL, LOCAL, Run, Step, meaning
 from verifier.semantics.terms import TRUE, Kind, Term, constant, head_of, poison, width_of
 
 _ACCESSES = (Meaning.LOCAL_LOAD, Meaning.LOCAL_STORE, Meaning.LOCAL_DEALLOC, Meaning.DOT)
 _DOT_ATTRIBUTES = ("inputPrecision", "maxNumImpreciseAcc", "two_ctas", "fastMath")
+_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "bf16": "bf16", "fp16": "f16"}
 _F32 = ScalarType("f32")
 
 
@@ -31,6 +34,23 @@ def _is_plain(form: Form) -> bool:
         return not is_async
     results = [type_ for type_ in form.result_types if type_ is not TOKEN]
     return form.spec.meaning in _ACCESSES and len(results) < 2 and not significant(form.attributes)
+
+
+def _mutability(type_: Type) -> bool | None:
+    return type_.mutable if isinstance(type_, MemDescType) else None
+
+
+@lru_cache(maxsize=50_000)
+def _thaws(form: Form) -> bool:
+    """Whether it may give a mutable view of an immutable buffer."""
+    is_view = len(form.operand_types) == len(form.result_types) == 1
+    return is_view and [*map(_mutability, form.operand_types + form.result_types)] == [False, True]
+
+
+def _repeats_its_type(form: Form, role: str, key: str) -> bool:
+    """Whether the operand's format, which only a scaled dot names, is that of its element."""
+    element = str(getattr(form.type_of(role), "element", None))
+    return key not in form.attributes or _FORMATS.get(form.attributes[key]) == element
 
 
 def simple_buffers(module: Module) -> tuple[set[Value], set[Value]]:
@@ -44,9 +64,9 @@ def simple_buffers(module: Module) -> tuple[set[Value], set[Value]]:
     buffers = {op.results[0] for op in module.ops if op.form in forms} if forms else set()
     users = [op for op in module.ops if not buffers.isdisjoint(op.operands)] if buffers else []
     freed = {op.operands[0] for op in users if op.form.spec.meaning is Meaning.LOCAL_DEALLOC}
-    immutable = {
-        b for b in buffers - freed if isinstance(b.type, MemDescType) and not b.type.mutable
-    }
+    immutable = {buffer for buffer in buffers - freed if _mutability(buffer.type) is False}
+    if immutable and any(map(_thaws, module.forms)):
+        immutable = set()
     escaping = {operand for op in users if not _is_plain(op.form) for operand in op.operands}
     return immutable, buffers - immutable - escaping
 
@@ -131,6 +151,7 @@ def _fence(form: Form) -> Step | None:
     cells = (GLOBAL, LOCAL) if form.spec.effect & Effect.GLOBAL else (LOCAL,)
 
     def step(run: Run, op: Op) -> None:
+        run.fences.add(op)
         run.memory |= {cell: run.terms.make(head, (run.memory[cell],), 0) for cell in cells}
 
     return None if form.operand_types or form.result_types else step
@@ -158,7 +179,7 @@ def _dot(form: Form) -> Step | None:
     in_place = isinstance(accumulator, MemDescType)
     precision = form.attributes.get("inputPrecision", "tf32" if in_place else "ieee")
     # Without scales, the formats of a scaled dot only repeat the types of float operands.
-    is_plain = len(roles) == 2 and all(holds_floats(form.type_of(role)) for role in roles)
+    is_plain = len(roles) == 2 and all(map(_repeats_its_type, (form, form), roles, ("lhs", "rhs")))
     key = "dot", shapes, significant(form.attributes, *_DOT_ATTRIBUTES, *("lhs", "rhs") * is_plain)
     type_ = accumulator.element
 

@@ -24,6 +24,7 @@ class Behaviour(NamedTuple):
     observed: list[Term]
     promises: list[Term]
     hazards: list[Hazard]
+    fences: int
     counters_may_wrap: bool
     has_private_buffers: bool
     values: dict[Value, Term]
@@ -51,6 +52,7 @@ def behaviour_of(
         observed,
         run.promises,
         run.hazards,
+        len(run.fences),
         run.counters_may_wrap,
         bool(run.private),
         run.values,

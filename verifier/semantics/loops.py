@@ -16,7 +16,7 @@ class Loop:
 
     def __init__(self, run: Run, cells: Iterable[Cell]) -> None:
         self._run, self.level = run, run.level
-        self._outer_memory, self._outer_guard = run.memory, run.guard
+        self._outer_memory, self._outer_guard, self._alive = run.memory, run.guard, run.alive
         self._first_hazard, self._first_promise = len(run.hazards), len(run.promises)
         run.level += 1
         self._cells = {
@@ -54,7 +54,7 @@ class Loop:
 
     def forget(self) -> None:
         """Undo the run of the body, which is to be run again with more known."""
-        self._run.memory = dict(self._outer_memory)
+        self._run.memory, self._run.alive = dict(self._outer_memory), self._alive
         del self._run.hazards[self._first_hazard :], self._run.promises[self._first_promise :]
 
     def repeat_while(self, control: Term) -> None:

@@ -81,7 +81,8 @@ def opaque_step(form: Form) -> Step:
         # An unprinted type is that of the operand's definition.
         own = (key, tuple([v.type for v in op.operands])) if "syntax" in form.attributes else key
         event = run.opaque(own, args)
-        run.stops += may_stop
+        if may_stop:
+            run.may_stop()
         if op.regions:
             confine_hazards(run, first_hazard, event)
         if GLOBAL in read and not written:

@@ -10,7 +10,7 @@ from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
 from verifier.semantics.algebra import Terms
-from verifier.semantics.attributes import claims
+from verifier.semantics.attributes import claims, significant
 from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.terms import TRUE, Kind, Term, head_of
@@ -71,7 +71,7 @@ class Run:
     immutable: buffers that hold their first value for ever
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
-    stops:     how many ops have run that may end the program, such as asserts
+    alive:     the condition that no op so far, such as an assert, has ended the program
     counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
     """
 
@@ -84,7 +84,8 @@ class Run:
         self.immutable: set[Value] = set()
         self.promises: list[Term] = []
         self.hazards: list[Hazard] = []
-        self.stops = 0
+        self.alive = TRUE
+        self.fences: set[Op] = set()
         self.counters_may_wrap = False
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
@@ -99,7 +100,16 @@ class Run:
         values.update(zip(block.arguments, arguments, strict=True))
         for op in block.ops:
             step_of(op.form)(self, op)
-        return [values[operand] for op in block.ops[-1:] for operand in op.operands]
+        if not block.ops:
+            return []
+        last = block.ops[-1]
+        if last.form.attributes and (key := significant(last.form.attributes)):
+            return [self.opaque(key, [values[value]], value) for value in last.operands]
+        return [values[operand] for operand in last.operands]
+
+    def may_stop(self) -> None:
+        goes_on = self.terms.make(head_of(Kind.OPAQUE, "goes on", I1), (self.alive,))
+        self.alive = self.terms.both(self.alive, goes_on)
 
     def may_run_again(self) -> bool:
         """Loops that are each run twice would take time exponential in their depth."""

@@ -89,7 +89,7 @@ def _elementwise(form: Form) -> Step | None:
         step(run, op)
         divisor = run.values[op.operands[1]]
         if divisor.head.kind is not Kind.CONSTANT or signed_value(divisor) in (0, -1):
-            run.risk(Risk.DIVISION, run.values[op.results[0]], run.guard)
+            run.risk(Risk.DIVISION, run.values[op.results[0]], run.terms.both(run.guard, run.alive))
 
     return divide
 
@@ -192,9 +192,9 @@ def _reduce(form: Form) -> Step | None:
 @meaning(Meaning.ASSUME)
 def _assume(form: Form) -> Step | None:
     def step(run: Run, op: Op) -> None:
-        promise = run.terms.either(run.terms.negation(run.guard), run.values[op.operands[0]])
-        if run.stops:  # an assert that fails is defined, whatever is assumed after it
-            promise = run.terms.either(run.terms.input(("stopped", run.stops), I1), promise)
+        # An assert that fails is defined, whatever is assumed after it.
+        is_reached = run.terms.both(run.guard, run.alive)
+        promise = run.terms.either(run.terms.negation(is_reached), run.values[op.operands[0]])
         if promise is not TRUE:
             run.risk(Risk.PROMISE, promise)
             # One that is made in an iteration or of a region's parameters says nothing outside.
