@@ -48,9 +48,28 @@ def again(result, source, layout):
     )
 
 
+def many(layouts):
+    """Each reshape has a source of its own, and is stored unless its layout is None."""
+    return (
+        copy("%u", "%x")
+        + copy("%v", "%y")
+        + "".join(
+            f"%c{n} = arith.constant dense<{n + 2}> : $I\n%s{n} = arith.muli %x, %c{n} : $I\n"
+            + reorder(f"%r{n}_", f"%s{n}", layout or "rows")
+            + (f"tt.store %qs, %r{n}_ : $P\n" if layout else "")
+            for n, layout in layouts.items()
+        )
+    )
+
+
 USERS = reorder("%u", "%x", "rows")
 # Whether the last pass is right, and the snapshots.
 LOGS = {
+    "many are re-encoded as a dead one goes": (
+        True,
+        many({0: None} | dict.fromkeys(range(1, 11), "rows")),
+        many({n: ("rows", "columns")[n % 2] for n in range(1, 11)}),
+    ),
     "the user's is re-encoded beside an inserted one": (
         True,
         USERS + copy("%v", "%y"),

@@ -76,23 +76,28 @@ def _parents(before: Module, after: Module) -> dict[Op, list[Op]]:
     return parents
 
 
-def inherited(freedom: Freedom, before: Module, after: Module) -> Freedom:
-    """Clones whose orders already differ part company, or every later pass would be blamed too."""
+def origins(freedom: Freedom, before: Module, after: Module) -> dict[Op, int | Op]:
+    """The free ops of the after, each with its group in the before, or itself if it has none."""
     if not freedom or not reorders(after):
         return {}
     parents, users = _parents(before, after), _outline(after).users
-    origins: dict[Op, object] = {}
+    found: dict[Op, int | Op] = {}
     for op in reorders(after):
         earlier = reordered_by(op, after)
         if op in parents and all(parent in freedom for parent in parents[op]):
-            origins[op] = freedom[parents[op][0]]
-        elif earlier and earlier in origins and users[earlier] == 1:
+            found[op] = freedom[parents[op][0]]
+        elif earlier and earlier in found and users[earlier] == 1:
             # Nothing sees the order of the first, so the second is the one that its clones share.
-            origins[op], origins[earlier] = origins[earlier], earlier
+            found[op], found[earlier] = found[earlier], earlier
         elif not users[op]:
-            origins[op] = op
+            found[op] = op
+    return found
+
+
+def inherited(freedom: Freedom, before: Module, after: Module) -> Freedom:
+    """Clones whose orders already differ part company, or every later pass would be blamed too."""
     groups: dict[object, int] = {}
     return {
         op: groups.setdefault((origin, whole_order(op, after)), len(groups))
-        for op, origin in origins.items()
+        for op, origin in origins(freedom, before, after).items()
     }

@@ -12,6 +12,7 @@ from verifier.prover import orders
 from verifier.prover.accesses import Accesses
 from verifier.prover.arithmetic import Arithmetic
 from verifier.prover.cases import by_cases
+from verifier.prover.choices import choices
 from verifier.prover.coverage import uncovered
 from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import Equality, OutOfFuelError
@@ -102,7 +103,7 @@ class Prover:
         size = len(old[1].ops) + len(new[1].ops)
         for privatize in (True, False):
             second = self._behaviour(*new, real, privatize)
-            for chosen in orders.choices(freedom, old[1], new[1]):
+            for chosen in choices(freedom, old[1], new[1]):
                 first = self._behaviour(*old, chosen, privatize)
                 attempt = self._compare(old[0], first, second, rules, size)
                 if not attempt.doubt:
