@@ -132,3 +132,5 @@ op(
     "$descriptor < add_offsets = [ $offsets* ] > < set_bounds = [ $bounds* ] >"
     " < pred = $predicate > : D",
 )
+op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
+op("rocdl.sched.barrier s.setprio", effect=Effect.LOCAL, meaning=Meaning.FENCE)
