@@ -84,6 +84,11 @@ def in_both_orders(start, first, second, end=""):
 
 
 WRONG = {
+    "raised-hint-on-a-loop-argument": tuple(
+        f"%r = {LOOP} iter_args(%a = %x) -> ($I) : i32 {{ %b = arith.addi %a, %i : $I  scf.yield %b : $I }} "
+        + (HINT % n).replace(" =", "_arg1 =")
+        for n in (4, 16)
+    ),
     "other-format": (scaled_dot("e5m2", "false"), scaled_dot("e4m3", "false")),
     "fast-math": (scaled_dot("e5m2", "false"), scaled_dot("e5m2", "true")),
     "load-sinks-past-a-barrier": in_both_orders(
@@ -165,6 +170,11 @@ CALL = "%r = tt.call @twice(%x) : ($I) -> $I"
 def test_a_function_behind_an_opaque_call_is_compared(verify_pair):
     before = kernel(CALL.replace(" :", " {odd} :"))
     report = verify_pair(before, before.replace("arith.addi %a, %a", "arith.muli %a, %a"))
+    assert [f["rule"] for f in report["findings"]] == ["value-changed"]
+
+
+def test_a_kernel_must_stay_public(verify_pair):
+    report = verify_pair(kernel(KEPT), kernel(KEPT).replace("public @f", "private @f"))
     assert [f["rule"] for f in report["findings"]] == ["value-changed"]
 
 

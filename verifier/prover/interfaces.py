@@ -22,7 +22,7 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     pairs = []
     for name, old in before.functions.items():
         new = after.functions.get(name)
-        if new is None and not (_is_private(old) or is_partial):
+        if not _is_private(old) and (_is_private(new) if new else not is_partial):
             raise NotModelledError(f"@{name} is gone")
         if new is not None and significant(old.form.attributes, *_SIGNATURE) != significant(
             new.form.attributes, *_SIGNATURE

@@ -32,6 +32,10 @@ def claims(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(key, attributes[key]) for key in _CLAIMS if attributes.get(key)]
 
 
+def claims_on_arguments(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [item for item in attributes.items() if item[0].startswith(_HINTS_ON_ARGUMENTS)]
+
+
 def significant(attributes: Mapping[str, Any], *understood: str) -> tuple[tuple[str, Any], ...]:
     """What is left once scheduling, caching and placement hints, and the `understood`, are gone."""
     kept = [

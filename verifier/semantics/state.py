@@ -10,7 +10,7 @@ from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
 from verifier.semantics.algebra import Terms
-from verifier.semantics.attributes import claims, significant
+from verifier.semantics.attributes import claims, claims_on_arguments, significant
 from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.terms import TRUE, Kind, Term, head_of
@@ -51,16 +51,19 @@ def step_of(form: Form) -> Step:
     planner = PLANNERS.get(form.spec.meaning)
     step = (planner and planner(form)) or PLANNERS[None](form)
     assert step is not None
-    hints = claims(form.attributes) if form.result_types else []
+    hints, on_arguments = claims(form.attributes), claims_on_arguments(form.attributes)
 
     def hinted(run: Run, op: Op) -> None:
         step(run, op)
+        # Triton permutes a loop's arguments and leaves these numbers, so they are tied to no value.
+        for hint in on_arguments:
+            run.risk(Risk.HINT, run.opaque(hint, []))
         for result in op.results:
             for hint in hints:
                 key = hint, getattr(result.type, "shape", ())
                 run.risk(Risk.HINT, run.opaque(key, [run.values[result]]))
 
-    return hinted if hints else step
+    return hinted if hints or on_arguments else step
 
 
 class Run:
