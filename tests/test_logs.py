@@ -353,3 +353,9 @@ def test_a_folder_that_cannot_be_listed_is_an_error(verify, tmp_path, monkeypatc
     (finding,) = verify(tmp_path)["findings"]
     assert finding["file"].endswith("locked")
     assert "Permission denied" in finding["message"]
+
+
+def test_an_llvm_function_beside_a_kernel_does_not_hide_it(verify_text):
+    text = dump("Before", "cse", 1) + dump("Before", "last", 2)
+    text = text.replace("  tt.func", "llvm.func @g() {\nllvm.return\n}\ntt.func")
+    assert blamed(verify_text(text)) == [("refuted", "cse")]

@@ -193,6 +193,12 @@ def test_a_name_that_is_given_twice_hides_nothing(text):
         parse_modules(text)
 
 
+@pytest.mark.parametrize(("old", "new"), [("-> (), sym", "-> ()(), sym"), ("sym_name", "name")])
+def test_a_generic_function_has_a_name_and_a_type(old, new):
+    with pytest.raises(InputError, match="needs a sym_name, and a function_type"):
+        parse_modules(GENERIC.replace(old, new))
+
+
 def test_aliases_between_modules_do_not_leak_into_other_texts():
     first, uses = "#a = 1\nmodule {\n}\n", "module attributes {k = #b} {\n}\n"
     assert parse_modules(first + "#b = 2\n" + uses)[1].attributes == {"k": 2}

@@ -153,6 +153,10 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
     if segments and not roles:
         parts.attributes["operandSegmentSizes"] = segments
     attributes = _normal(spec, parts.attributes, outputs)
+    if spec.meaning is Meaning.FUNCTION and name != "llvm.func":
+        is_typed = isinstance(attributes.get("function_type"), FunctionType)
+        if not is_typed or "sym_name" not in attributes:
+            raise InputError(f"{name} needs a sym_name, and a function_type such as (i32) -> ()")
     form = Form(name, spec, attributes, tuple(inputs), tuple(outputs), roles)
     return Layout(
         form, tuple(operands), ((),) * (len(parts.arguments) - 1), tuple(parts.successors)

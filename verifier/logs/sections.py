@@ -108,8 +108,8 @@ def _is_lowered(text: str) -> bool:
     first = text.find(".func")
     if first < 0 or text.endswith("tt", 0, first):
         return False
-    end = text.find("\n}") % (len(text) + 1)
-    return text.find("llvm.func", 0, end) >= 0 > text.find("tt.func", 0, end)
+    llvm, triton = text.find("llvm.func"), text.find("tt.func")
+    return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
 
 
 class Splitter:
