@@ -359,3 +359,9 @@ def test_an_llvm_function_beside_a_kernel_does_not_hide_it(verify_text):
     text = dump("Before", "cse", 1) + dump("Before", "last", 2)
     text = text.replace("  tt.func", "llvm.func @g() {\nllvm.return\n}\ntt.func")
     assert blamed(verify_text(text)) == [("refuted", "cse")]
+
+
+def test_a_sanitizer_may_change_values(verify_text):
+    name = "tritoninstrument-fp-sanitizer"
+    report = verify_text(dump("Before", name, 1) + dump("Before", "cse", 2))
+    assert (report["verdict"], runs(report)) == ("proved", [(name, "not-covered")])

@@ -39,9 +39,10 @@ def _holes(depth: int) -> re.Pattern[str]:
     angles = balanced("<", ">", depth, also="->|(?<= )[<>]=|")
     number = r"-?(?:0x[0-9A-Fa-f]++|\d++(?:(?:x\d++)++|\.\d*+(?:[eE][-+]?\d++)?)?)"
     dictionary = rf"\{{(?:[\w. =:,-]++|{STRING})++\}}"
+    numbers = r"\[\d[\d, ]{0,200}\]"
     named = rf"[#!]?[\w.$]*+{angles}|(?:[#!][\w.$-]++|tensor|dense)\s++{angles}"
     word = rf"(?<![\w.$^])(?:{named}|[#!][\w.$-]++|{number})"
-    return re.compile(rf"({STRING}|{dictionary}|@[\w.$-]++|{word})")
+    return re.compile(rf"({STRING}|{dictionary}|{numbers}|@[\w.$-]++|{word})")
 
 
 _VALUES = re.compile(r"(%[\w.$-]++(?:#[1-9]\d*+)?)(?:#0)?")  # `%x#0` is `%x`
@@ -51,7 +52,17 @@ _COMMENTS = re.compile(f"({STRING})|//.*")
 
 
 def without_comments(text: str) -> str:
-    return _COMMENTS.sub(r"\1", text) if "//" in text else text
+    """Only the lines that hold `//` are scanned, since few do."""
+    parts, done = [], 0
+    while (at := text.find("//", done)) >= 0:
+        start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
+        parts += text[done:start], _COMMENTS.sub(_only_strings, text[start:end])
+        done = end
+    return "".join([*parts, text[done:]]) if parts else text
+
+
+def _only_strings(found: re.Match[str]) -> str:
+    return found[1] or ""
 
 
 def without_names(text: str) -> tuple[str, list[str]]:
@@ -75,7 +86,7 @@ def without_locations(statement: str) -> str:
     _check_nesting(statement)
     for depth in (_USUAL_NESTING, limits.BRACKET_NESTING):
         if _LOCATION.search(statement):
-            statement = _locations(depth).sub(r"\1", statement).rstrip()
+            statement = _locations(depth).sub(_only_strings, statement).rstrip()
     return statement
 
 

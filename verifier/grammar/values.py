@@ -101,6 +101,8 @@ class Aliases:
         if text[-1] == ">":
             name, sizes, body = _split_angles(text)
             return _angled(name, sizes, *self.outline(body))
+        if text[0] == "[":
+            return _parameters(*self.outline(text[1:-1]))
         if text[0] == "{":
             return _dictionary(_parameters(*self.outline(text[1:-1])))
         if _ALIAS.fullmatch(text):

@@ -54,3 +54,5 @@ class Meaning(Enum):
     YIELD = auto()  # ends a region or a function
     CONDITION = auto()
     BRANCH = auto()
+
+    __hash__ = object.__hash__  # `Enum` hashes in Python, and meanings are looked up for every op

@@ -144,6 +144,7 @@ class Prover:
             doubt = self._contradiction(arithmetic) or _difference(equality, old, new)
         except OutOfFuelError:
             doubt = "the two sides differ in too many ways to search"
+        equality.tactics = ()  # they refer back to it, and the cycle would wait for the collector
         if doubt is None:
             return Attempt(tuple(equality.assumptions))
         if arithmetic.gave_up:

@@ -24,8 +24,11 @@ class Judge:
     """A pass leaves the same stores, atomics, volatile loads and returned values.
 
     The claim is for all arguments, all memory and all trip counts on which the pass's input is
-    defined. It is an obligation for `--before/--after` and for the layout passes. Any other pass
-    that can be neither proved nor refuted is `not-covered`, unless `--strict` is given.
+    defined. The output also takes no new risk, even in dead code: no new load, division, unbounded
+    loop, assume or alignment hint.
+
+    It is an obligation for `--before/--after` and for the layout passes. Any other pass that can be
+    neither proved nor refuted is `not-covered`, unless `--strict` is given.
 
     A refutation comes with an input that was run on both sides. `unknown` means that the two sides
     could not be matched, and that no input showed a difference either: look at the ops that the
@@ -86,10 +89,6 @@ def _replay(
 
     if name := unsupported(before) or unsupported(after):
         return f"{name} cannot be replayed"
-    import os
-
-    if os.environ.get("NOREPLAY"):
-        return "off"
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None

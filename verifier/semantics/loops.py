@@ -70,17 +70,15 @@ class Loop:
         if carried.head.kind is not Kind.CARRIED or carried.head.data != self.level:
             return False
         first, following = carried.args
+        is_scalar_constant = first.head.kind is Kind.CONSTANT and not carried.bits
+        return is_scalar_constant and self._at_start(following, carried, 4) is first
 
-        def folded(term: Term, depth: int) -> Term:
-            if term.head.kind not in (Kind.SCALAR, Kind.SELECT) or not depth or not term.loops:
-                return first if term is carried else term
-            return self._run.terms.apply(
-                term.head, tuple([folded(a, depth - 1) for a in term.args])
-            )
-
-        return (
-            first.head.kind is Kind.CONSTANT and not carried.bits and folded(following, 4) is first
-        )
+    def _at_start(self, term: Term, carried: Term, depth: int) -> Term:
+        """The term with `carried` at its first value, folded down to `depth` ops."""
+        if term.head.kind not in (Kind.SCALAR, Kind.SELECT) or not depth or not term.loops:
+            return carried.args[0] if term is carried else term
+        args = tuple([self._at_start(arg, carried, depth - 1) for arg in term.args])
+        return self._run.terms.apply(term.head, args)
 
     def at_end(self, control: Term, term: Term) -> Term:
         """The value in the iteration that `control` stops."""
