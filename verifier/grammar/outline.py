@@ -53,7 +53,8 @@ _COMMENTS = re.compile(f"({STRING})|//.*")
 
 def without_comments(text: str) -> str:
     """Only the lines that hold `//` are scanned, since few do."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     while (at := text.find("//", done)) >= 0:
         start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) + 1 or len(text)
         parts += text[done:start], _COMMENTS.sub(_only_strings, text[start:end])

@@ -70,7 +70,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Theorem:
-    """`statement` is the claim in one sentence; `scope` words the bounds: "up to {values} values"."""
+    """`statement` is the claim in one sentence; `scope` words the bounds, as in "up to {rank}"."""
 
     name: str
     statement: str
