@@ -8,6 +8,7 @@ python benchmarks/run.py triton LOGS TRITON_PYTHON
 
 import argparse
 import gzip
+import itertools
 import re
 import statistics
 import subprocess
@@ -43,8 +44,10 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 """
 
 
-def written(path, text):
-    path.write_text(text)
+def written(path, text, times=1):
+    """In pieces, since a child's peak memory counts from this process's."""
+    with path.open("w") as file:
+        file.writelines([text] * times)
     return path
 
 
@@ -62,8 +65,8 @@ def pair(name):
 
 
 def commands(folder, options):
-    right = written(folder / "right.log", unzipped(PROVED_LOG) * 100)
-    wrong = written(folder / "wrong.log", unzipped(REFUTED_LOG) * 100)
+    right = written(folder / "right.log", unzipped(PROVED_LOG), 100)
+    wrong = written(folder / "wrong.log", unzipped(REFUTED_LOG), 100)
     faulty_module = CORPUS / "views/reshape-flatten-bad.ttgir"
     small_type, large_type = (
         f"tensor<{shape}xf32, {BLOCKED}>" for shape in ("16x32", "65536x65536")
@@ -146,10 +149,10 @@ def scaling(folder, options):
 
 
 def large(folder, options):
-    logs = [unzipped(log) for log in sorted(options.logs.glob("*.log.gz"))]
+    logs = itertools.cycle(sorted(options.logs.glob("*.log.gz")))
     with (big := folder / "large.log").open("w") as file:
         while file.tell() < 10**9:
-            file.writelines(logs)
+            file.write(unzipped(next(logs)))
 
     def piped(jobs):
         with subprocess.Popen(["cat", big], stdout=subprocess.PIPE) as cat:

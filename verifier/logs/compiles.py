@@ -36,13 +36,14 @@ def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
     fault = None
     try:
         for block in _with_a_line_to_spare(blocks):
+            first_line = line
             for process, above, text in untangler.runs(block):
                 if process not in streams:
-                    streams[process] = Splitter(file, line + above), _Grouper(file)
+                    streams[process] = Splitter(file, first_line + above), _Grouper(file)
                 splitter, grouper = streams[process]
-                for section in splitter.feed(text, line + above):
+                for section in splitter.feed(text, first_line + above):
                     yield from grouper.add(section)
-            line += block.count("\n")
+                line = splitter.line
     except InputError as caught:
         fault = caught
         fault.line = line if line > 1 else None

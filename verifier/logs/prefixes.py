@@ -24,7 +24,7 @@ class Untangler:
     def __init__(self) -> None:
         self._prefix: re.Pattern[str] | None = None
         self._patterns: list[str] = []
-        self._names_a_process = False
+        self._names_a_process = self._is_log = False
 
     def runs(self, block: str) -> Iterator[tuple[str, int, str]]:
         """Each run of lines of one process: the process, how many lines are above it, its text."""
@@ -43,8 +43,10 @@ class Untangler:
 
     def _landmarks(self, block: str) -> list[int]:
         """Where the headers are, or else the modules. A clean log is not searched through."""
-        for landmark in _LANDMARKS:
-            if (first := block.find(landmark)) >= 0:
+        for landmark in _LANDMARKS[:1] if self._is_log else _LANDMARKS:
+            # One character is found much faster than a string, and lowered IR has few slashes.
+            if landmark[0] in block and (first := block.find(landmark)) >= 0:
+                self._is_log |= landmark == _LANDMARKS[0]
                 ends = (first, block.rfind(landmark))
                 if self._prefix is None and all(at == 0 or block[at - 1] == "\n" for at in ends):
                     return []

@@ -17,6 +17,7 @@ _KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
 _MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
 _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
+_LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -108,14 +109,15 @@ def _is_lowered(text: str) -> bool:
     first = text.find(".func")
     if first < 0 or text.endswith("tt", 0, first):
         return False
-    llvm, triton = text.find("llvm.func"), text.find("tt.func")
+    llvm = text.find("llvm.func")
+    triton = text.find("tt.func", 0, llvm + _LONGEST_LLVM_HELPERS)
     return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
 
 
 class Splitter:
     def __init__(self, file: str, first_line: int = 1) -> None:
         self._file = file
-        self._line = first_line
+        self.line = first_line
         self._open("plain", "")
 
     def feed(self, block: str, first_line: int) -> Iterator[Section]:
@@ -123,7 +125,7 @@ class Splitter:
 
         Lines of other processes, which were left out above it, become blank.
         """
-        self._take("\n" * (first_line - self._line))
+        self._take("\n" * (first_line - self.line))
         position = 0
         for cut in _CUT.finditer(block):
             line_start = block.rfind("\n", 0, cut.start()) + 1
@@ -136,7 +138,7 @@ class Splitter:
             self._take(block[position : cut.start()])
             yield self.finish()
             position = cut.end() + 1
-            self._line += 1
+            self.line += 1
             if header:
                 name = (
                     header[4] if header[4] and not header[4].startswith("unknown<") else header[2]
@@ -155,11 +157,11 @@ class Splitter:
 
     def _open(self, kind: Kind, name: str, failed: bool = False) -> None:
         self._kind, self._name, self._failed = kind, name, failed
-        self._first_line, self._size = self._line, 0
+        self._first_line, self._size = self.line, 0
         self._parts: list[str] = []
 
     def _take(self, text: str) -> None:
-        self._line += text.count("\n")
+        self.line += text.count("\n")
         self._size += len(text)
         if text and self._size <= limits.SNAPSHOT_CHARACTERS:
             self._parts.append(text)

@@ -109,6 +109,8 @@ class Equality:
 
     def _walk(self, a: Term, b: Term, facts: Facts) -> bool:
         head = a.head
+        if head is b.head and head.is_pointwise and not facts:  # by far the commonest case
+            return self._congruent(a, b, facts)
         if head is b.head and head.kind is Kind.VIEW:
             if self.equal(a.args[0], b.args[0], uniform(facts)):
                 return True
@@ -154,7 +156,7 @@ class Equality:
         # The tactics take integer arithmetic whole, from its root.
         compare = self.alike if is_interpreted(a) else self.equal
         orders = [b.args]
-        if head.kind is Kind.SCALAR and head.data[0].commutative:
+        if head.kind is Kind.SCALAR and head.data[0].commutative and a.args[1] is not b.args[1]:
             is_swapped = self._likeness(a.args, b.args[::-1]) > self._likeness(a.args, b.args)
             orders.insert(not is_swapped, b.args[::-1])
         for args in orders:

@@ -1,20 +1,24 @@
 """Which terms are integer arithmetic, about which more is known than congruence."""
 
-from verifier.semantics.terms import Kind, Term, is_integer
+from functools import lru_cache
+
+from verifier.semantics.terms import Head, Kind, Term, is_integer
+
+_INTERPRETED = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_POINTER)
 
 
 def is_interpreted(term: Term) -> bool:
     """Of an unfolded term."""
-    head = term.head
+    return _is_interpreted(term.head, term.args[0].head if term.args else term.head)
+
+
+@lru_cache(maxsize=50_000)
+def _is_interpreted(head: Head, first_operand: Head) -> bool:
     if head.kind is Kind.VIEW:
-        return term.args[0].head.kind is Kind.INDEX
+        return first_operand.kind is Kind.INDEX
     if head.kind is Kind.SCALAR:
         op, attributes = head.data
-        is_on_integers = op.domain in ("int", "bits") and is_integer(term.args[0].head.type)
-        return (
-            is_on_integers
-            and is_integer(head.type)
-            and all(key == "overflow" for key, _ in attributes)
-        )
-    kinds = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_POINTER)
-    return head.kind in kinds and is_integer(head.type)
+        is_on_integers = op.domain in ("int", "bits") and is_integer(first_operand.type)
+        is_plain = all(key == "overflow" for key, _ in attributes)
+        return is_on_integers and is_integer(head.type) and is_plain
+    return head.kind in _INTERPRETED and is_integer(head.type)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -92,9 +93,13 @@ def _replay(
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
-    return find_witness(
-        before, after, ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
-    )
+    terms = ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
+    found = find_witness(before, after, terms)
+    if thorough:
+        gc.collect(
+            0
+        )  # runs are few objects that hold large arrays, and the collector counts objects
+    return found
 
 
 def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:

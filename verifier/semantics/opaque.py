@@ -56,7 +56,7 @@ def opaque_step(form: Form) -> Step:
     roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
     typing = tuple(type_ if is_placed else type_.erased for type_ in types)
     key = form.name, significant(form.attributes), roles, typing
-    read = memories_touched(form)
+    head, read = head_of(Kind.OPAQUE, key), memories_touched(form)
     may_stop = form.name == "tt.assert" or not form.spec.known
 
     def step(run: Run, op: Op) -> None:
@@ -79,8 +79,10 @@ def opaque_step(form: Form) -> Step:
             yielded = region_function(run, region, written)[1]
             args.append(run.terms.make(head_of(Kind.REGION, number), tuple(yielded), 0))
         # An unprinted type is that of the operand's definition.
-        own = (key, tuple([v.type for v in op.operands])) if "syntax" in form.attributes else key
-        event = run.opaque(own, args)
+        if "syntax" in form.attributes:
+            event = run.opaque((key, tuple([v.type for v in op.operands])), args)
+        else:
+            event = run.terms.make(head, tuple(args), 0)
         if may_stop:
             run.may_stop()
         if op.regions:
