@@ -95,10 +95,7 @@ def _replay(
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
     terms = ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
     found = find_witness(before, after, terms)
-    if thorough:
-        gc.collect(
-            0
-        )  # runs are few objects that hold large arrays, and the collector counts objects
+    gc.collect(0)  # runs are few objects that hold large arrays, and the collector counts objects
     return found
 
 
