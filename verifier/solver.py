@@ -63,7 +63,7 @@ def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -
 
     import z3
 
-    unsolved = z3.SimpleSolver()
+    unsolved = z3.Solver()  # a SimpleSolver would rewrite the facts into ops that only Z3 knows
     unsolved.add(*facts)
     body = unsolved.to_smt2().partition("(set-info :status unknown)\n")[2]
     script = f"(set-logic ALL)\n(set-info :status {answer.value})\n{body}"
