@@ -10,6 +10,7 @@ import argparse
 import gzip
 import itertools
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -150,9 +151,10 @@ def scaling(folder, options):
 
 def large(folder, options):
     logs = itertools.cycle(sorted(options.logs.glob("*.log.gz")))
-    with (big := folder / "large.log").open("w") as file:
+    with (big := folder / "large.log").open("wb") as file:
         while file.tell() < 10**9:
-            file.write(unzipped(next(logs)))
+            with gzip.open(next(logs)) as log:
+                shutil.copyfileobj(log, file)
 
     def piped(jobs):
         with subprocess.Popen(["cat", big], stdout=subprocess.PIPE) as cat:

@@ -365,3 +365,20 @@ def test_a_sanitizer_may_change_values(verify_text):
     name = "tritoninstrument-fp-sanitizer"
     report = verify_text(dump("Before", name, 1) + dump("Before", "cse", 2))
     assert (report["verdict"], runs(report)) == ("proved", [(name, "not-covered")])
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict"), [("}\nLLVM ERROR: out of memory\n", "unknown"), ("", "error")]
+)
+def test_the_end_of_a_huge_lowered_module_is_still_read(verify, tmp_path, ending, verdict):
+    header = "// -----// IR Dump Before CSE (cse) ('builtin.module' operation) //----- //\n"
+    text = (
+        header
+        + "module {\n  llvm.func @f() {\n"
+        + "    nvvm.barrier0\n" * 300_000
+        + "  }\n"
+        + ending
+    )
+    (tmp_path / "k.log").write_text(log := dump("Before", "convert-to-llvm", 1) + text)
+    (finding,) = verify(tmp_path / "k.log")["findings"]
+    assert (finding["verdict"], finding["line"]) == (verdict, log.count("\n"))

@@ -202,7 +202,7 @@ class _LogChecker:
             if not is_explained:
                 self._add(compile_failed(file, line, name, evidence))
         elif last.is_lowered and not _is_whole(last.source.text):
-            line = last.source.first_line + last.source.text.rstrip().count("\n")
+            line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
             report.add(
                 unreadable(file, InputError("the text ends inside a module: it is cut off", line))
             )

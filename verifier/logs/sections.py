@@ -18,6 +18,7 @@ _MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\(
 _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
+_KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -159,9 +160,18 @@ class Splitter:
         self._kind, self._name, self._failed = kind, name, failed
         self._first_line, self._size = self.line, 0
         self._parts: list[str] = []
+        self._in_lowered_body = False
 
     def _take(self, text: str) -> None:
-        self.line += text.count("\n")
+        lines = text.count("\n")
+        self.line += lines
+        if self._in_lowered_body:
+            self._in_lowered_body = not text.startswith("}") and "\n}" not in text
+            text = "\n" * lines if self._in_lowered_body else text
+        was_short = self._size <= _KEPT_OF_LOWERED
         self._size += len(text)
         if text and self._size <= limits.SNAPSHOT_CHARACTERS:
             self._parts.append(text)
+        if was_short and self._size > _KEPT_OF_LOWERED and self._kind != "plain":
+            head = "".join(self._parts)
+            self._in_lowered_body = _is_lowered(head) and "\n}" not in head

@@ -98,7 +98,8 @@ op(
     "$barrier $phase $predicate? < deps $buffers* > : M B*",
     effect=Effect.ANY,
 )
-op("ttng.fence_async_shared tmem_wait", "->", "", effect=Effect.LOCAL, meaning=Meaning.FENCE)
+op("ttng.fence_async_shared", "->", "", effect=Effect.LOCAL, meaning=Meaning.FENCE)
+op("ttng.tmem_wait", "->", "@kind", effect=Effect.LOCAL, meaning=Meaning.FENCE)
 op("ttng.async_tma_store_wait fence_mbarrier_init_release_cluster", "->", "", effect=Effect.ANY)
 op(
     "ttng.cluster_barrier cluster_arrive cluster_wait",
