@@ -124,7 +124,7 @@ class _LogChecker:
                 self._lacks(output_missing, header)
             return
         text = output.source.text
-        is_listed = header is not None and (header.name == MERGE_CONCAT or has_layouts(text))
+        is_listed = header is not None and (is_layout_pass(header.name) or has_layouts(text))
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             comparison = _UNCHANGED
             if (

@@ -12,8 +12,6 @@ from verifier.rules.comparison import Comparison
 from verifier.rules.registry import Context
 from verifier.rules.values import VALUE_RULE, Judge
 
-_CHANGES_VALUES = "sanitizer"  # such a pass instruments the kernel on purpose
-
 
 class History:
     def __init__(self, options: Options, report: Report) -> None:
@@ -41,7 +39,7 @@ class History:
         if any(finding.verdict is Verdict.REFUTED for finding in findings):
             self._judge.follow(before, module)
             return Comparison(Values.REFUTED)
-        if before is None or not compare or _CHANGES_VALUES in (pass_name or ""):
+        if before is None or not compare:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
         return self._compare(before, module, context)

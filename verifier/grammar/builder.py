@@ -29,6 +29,7 @@ _REGION_COUNTS = {
     Meaning.REDUCE: 1,
     Meaning.SCAN: 1,
     Meaning.MAP: 1,
+    Meaning.INLINE_REGION: 1,
 }
 
 
@@ -143,7 +144,7 @@ class Builder:
             read = self._isolated_region if is_isolated else self._region
             regions.append(read(start + 1, parts[number + 1], arguments))
         op.regions = tuple(regions)
-        if form.spec.meaning in _REGION_COUNTS or form.spec.has_regions:
+        if isinstance(form.spec.meaning, Meaning) or form.spec.has_regions:
             self._complete(op, self._lines[parts[-1]])
         op.results = [Value(*typed, line) for typed in _named_results(head, names, form)]
         self._define(op.results)
@@ -165,7 +166,9 @@ class Builder:
         meaning = op.form.spec.meaning
         if meaning in (Meaning.IF, Meaning.FUNCTION):
             op.regions += ([],) * (_REGION_COUNTS[meaning] - len(op.regions))
-        if meaning and len(op.regions) != _REGION_COUNTS.get(meaning, len(op.regions)):
+        # A meaning runs only the regions that it expects, so any other would go unchecked.
+        expected = len(op.regions) if op.form.spec.has_regions else 0
+        if meaning and len(op.regions) != _REGION_COUNTS.get(meaning, expected):
             raise InputError(f"this {op.name} has {len(op.regions)} regions", op.line)
         if meaning in (Meaning.FOR, Meaning.IF):
             if not op.regions[0]:

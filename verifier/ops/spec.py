@@ -43,6 +43,7 @@ class OpSpec:
     defaults: attribute values that custom text leaves out; they are dropped from generic text too
     segments: from the operand types to each role's count, where generic text does not give them
     placed:   the op's result may depend on its encodings, so re-encoding it is a change
+    may_be_pure: the op has no effect where its `pure` attribute says so
     isolated: the index of the first region that cannot see outer values
     """
 
@@ -58,12 +59,16 @@ class OpSpec:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     segments: Callable[[Sequence[Type]], Sequence[int]] | None = None
     placed: bool = False
+    may_be_pure: bool = False
     isolated: int | None = None
     known: bool = True
 
     @cached_property
     def signature(self) -> Signature | None:
         return Signature.parse(self.typing) if self.typing else None
+
+    def effect_given(self, attributes: Mapping[str, Any]) -> Effect:
+        return Effect.PURE if self.may_be_pure and attributes.get("pure") is True else self.effect
 
     @cached_property
     def has_regions(self) -> bool:

@@ -65,13 +65,13 @@ op(
     alike="*",
     meaning=Meaning.ADD_POINTER,
 )
-# These two are pure where their `pure` attribute says so.
 op(
     "tt.extern_elementwise",
     "inputs*:_ -> _",
     "$inputs* : FUNCTION",
     alike="*",
     effect=Effect.GLOBAL,
+    may_be_pure=True,
 )
 op(
     "tt.elementwise_inline_asm",
@@ -79,6 +79,7 @@ op(
     "@asm_string < $inputs* : T* > -> R*",
     alike="*",
     effect=Effect.ANY,
+    may_be_pure=True,
 )
 op("tt.map_elementwise", "inputs*:_ -> _*", alike="*", meaning=Meaning.MAP)
 

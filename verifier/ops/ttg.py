@@ -10,7 +10,7 @@ WAIT = ("tokens*:tok -> tok?", "$tokens*")
 
 op("ttg.convert_layout", *ARROW, meaning=Meaning.IDENTITY)
 op("ttg.fp4_to_fp", *ARROW, meaning=Meaning.UNPACK_FP4)
-op("ttg.warp_id", "-> i32", "")
+op("ttg.warp_id", "-> i32", "", placed=True)
 op(
     "ttg.predicate_stage",
     "i:T upper:T step:T -> R",

@@ -11,12 +11,17 @@ from verifier.semantics.attributes import significant
 from verifier.semantics.state import NotModelledError
 
 _SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_name")
+# The pass that assigns layouts adds these. None may change them.
+_LAUNCH = ("ttg.target", "ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp")
 
 
 def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     """The functions to compare. A private one that is called counts as part of its callers."""
     if _globals(before) != _globals(after):
         raise NotModelledError("the modules differ outside their functions")
+    for key in _LAUNCH:
+        if key in before.attributes and before.attributes[key] != after.attributes.get(key):
+            raise NotModelledError(f"{key} changed")
     inlined = _inlined(before)
     is_partial = before.is_implied != after.is_implied  # a log may print one function alone
     pairs = []
@@ -95,6 +100,6 @@ def _globals(module: Module) -> object:
     ]
     if any((op.regions and op.regions[0]) or op.results for op in others):
         raise NotModelledError("the module holds code outside its functions")
-    return significant(module.attributes, "sym_name"), [
+    return significant(module.attributes, "sym_name", *_LAUNCH), [
         (op.name, significant(op.form.attributes)) for op in others
     ]

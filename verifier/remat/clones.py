@@ -68,7 +68,8 @@ def _refusal(form: Form, result: TensorType) -> str | None:
         return "it loads at least one element for each thread" if is_large else None
     if form.name in _TAKE_ANY_ENCODING or form.spec.effect is Effect.PURE:
         return None
-    return None if form.attributes.get("pure") else "it accesses memory or has a side effect"
+    is_pure = form.spec.effect_given(form.attributes) is Effect.PURE
+    return None if is_pure else "it accesses memory or has a side effect"
 
 
 def _needs(form: Form, result: TensorType) -> Needs:

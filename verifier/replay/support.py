@@ -50,7 +50,7 @@ NAMED = frozenset(
 
 def is_opaque(form: Form) -> bool:
     """A pure op on numbers. If it is not modelled, its results are simply not known."""
-    is_pure = form.spec.effect is Effect.PURE or form.attributes.get("pure") is True
+    is_pure = form.spec.effect_given(form.attributes) is Effect.PURE
     scalars = [type_.scalar for type_ in form.result_types]
     are_numbers = all(isinstance(scalar, ScalarType | PointerType) for scalar in scalars)
     return is_pure and bool(scalars) and are_numbers

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 VALUE_RULE = "value-changed"
 # They split addresses into a base and an offset, and narrow the offset.
 _POINTER_PASSES = ("canonicalize-pointers", "convert-buffer-ops", "optimize-buffer-op-ptr")
+_SANITIZERS = "-sanitizer"
 
 
 @rule(VALUE_RULE)
@@ -71,7 +72,9 @@ class Judge:
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             return Comparison(Values.PROVED, assumptions=attempt.assumptions)
-        witness = _replay(before, after, attempt, freedom, may_overlap, thorough)
+        witness: Finding | str = "this pass changes values on purpose"
+        if not (context.pass_name or "").endswith(_SANITIZERS):
+            witness = _replay(before, after, attempt, freedom, may_overlap, thorough)
         if isinstance(witness, Finding):
             return Comparison(Values.REFUTED, (witness,))
         return Comparison(Values.UNKNOWN, (_undecided(before, after, attempt, witness),))

@@ -17,15 +17,16 @@ _HINTS = frozenset(
     ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait ttg.always-fuse ttg.must-execute
     ttg.global_scratch_memory_offset ttg.global_scratch_memory_size
     ttg.global_scratch_memory_alignment ttg.profile_scratch_memory_size
-    ttg.profile_scratch_memory_alignment ttg.maxnreg ttg.num-ctas ttg.num-warps ttg.partition
-    ttg.partition.outputs ttg.partition.stages ttg.partition.types ttg.shared ttg.target
-    ttg.tensor_memory_size ttg.threads-per-warp ttg.total-num-warps ttg.warp_specialize.tag
+    ttg.profile_scratch_memory_alignment ttg.maxnreg ttg.partition
+    ttg.partition.outputs ttg.partition.stages ttg.partition.types ttg.shared
+    ttg.tensor_memory_size ttg.total-num-warps ttg.warp_specialize.tag
     ttng.two-ctas OpIdx amd.pipeliner_part amdg.decomposed_dot_scaled_source
     """.split()  # noqa: SIM905
 )
 _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")
+_GENERIC_CV = 7
 # The compiler trusts these, so an op that gains one may compute something else.
-_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy", "fastMath")
+_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy", "fastMath", "maxNumImpreciseAcc")
 
 
 def claims(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
@@ -43,4 +44,13 @@ def significant(attributes: Mapping[str, Any], *understood: str) -> tuple[tuple[
         for key, value in attributes.items()
         if key not in _HINTS and key not in understood and not key.startswith(_HINTS_ON_ARGUMENTS)
     ]
+    if _is_refetched(attributes):
+        kept.append(("refetched", True))
     return tuple(sorted(kept))
+
+
+def _is_refetched(attributes: Mapping[str, Any]) -> bool:
+    """`.cv` is no hint: it is how a load sees another program's store. Releases spell it apart."""
+    policy = getattr(attributes.get("cachePolicy"), "fields", {})
+    spellings = attributes.get("cacheModifier"), policy.get("cache_modifier")
+    return "cv" in spellings or attributes.get("cache") == _GENERIC_CV

@@ -145,8 +145,11 @@ def _warp_specialize(form: Form) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
+        # The size of a partition can show only through an op that depends on placement.
+        is_placed = any(inner.spec.placed for inner in run.module.forms)
+        warps = form.attributes.get("partitionNumWarps") if is_placed else None
         for number, region in enumerate(op.regions):
-            fork = run.opaque(("fork", number), start)
+            fork = run.opaque(("fork", number, warps), start)
             run.memory |= dict.fromkeys((GLOBAL, LOCAL), fork)
             results = run_region(run, region, captures if number else [])
             if (

@@ -13,9 +13,7 @@ _PRIVATE_WRITES = {Meaning.LOCAL_STORE: "buffer", Meaning.LOCAL_DEALLOC: "buffer
 
 
 def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
-    effect = form.spec.effect
-    if form.spec.known and form.attributes.get("pure") is True:
-        return ()
+    effect = form.spec.effect_given(form.attributes)
     is_global = effect & in_global or form.attributes.get("isVolatile")
     return (GLOBAL,) * bool(is_global) + (LOCAL,) * bool(effect & in_local)
 

@@ -46,7 +46,9 @@ def constant_of(form: Form) -> Term | None:
     if not isinstance(type_, ScalarType):
         return None
     if isinstance(value, int):  # for a float type, these are its bits
-        return constant(value, type_)
+        return (
+            constant(value, type_) if -(1 << type_.width - 1) <= value < 1 << type_.width else None
+        )
     if isinstance(value, Real) and floats.is_understood(type_):
         return constant(floats.to_bits(float(value.text), type_), type_)
     return constant(0, type_) if isinstance(value, Real) and not value.text.strip("0.e+") else None

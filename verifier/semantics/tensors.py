@@ -34,7 +34,8 @@ def _constant(form: Form) -> Step | None:
 
 @meaning(Meaning.POISON)
 def _poison(form: Form) -> Step | None:
-    return _giving(poison(element_of(form.result_types[0])))
+    undefined = poison(element_of(form.result_types[0]))
+    return None if significant(form.attributes) else _giving(undefined)
 
 
 @meaning(Meaning.GRID)
@@ -201,4 +202,4 @@ def _assume(form: Form) -> Step | None:
             if not promise.loops and not run.nesting:
                 run.promises.append(promise)
 
-    return step
+    return None if significant(form.attributes) else step
