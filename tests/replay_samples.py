@@ -3,9 +3,9 @@
 import re
 
 from verifier.grammar import parse_modules
+from verifier.ops.index_maps import may_reorder
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
 from verifier.replay.interpreter import Run
-from verifier.replay.orders import may_reorder
 from verifier.replay.search import find_witness
 from verifier.replay.terms import ReplayTerms
 

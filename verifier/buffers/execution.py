@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from verifier.buffers import views
-from verifier.buffers.forms import element_of, shape_of, strides_of
+from verifier.buffers.forms import strides_of
 from verifier.buffers.loops import run_for, run_while
 from verifier.buffers.meanings import CASES, over_loops
 from verifier.buffers.outline import divisors_of, is_pointwise, is_structured, modelled_as, outline
@@ -15,7 +15,16 @@ from verifier.buffers.space import Name, Tile, View, index
 from verifier.buffers.state import Setting, State
 from verifier.buffers.trace import Trace, all_parts, from_parts, parts_of
 from verifier.ir.module import Op, Region
-from verifier.ir.types import DYNAMIC, I64, INDEX, UNPRINTED, MemRefType, Type
+from verifier.ir.types import (
+    DYNAMIC,
+    I64,
+    INDEX,
+    UNPRINTED,
+    MemRefType,
+    Type,
+    contents_of,
+    shape_of,
+)
 from verifier.ops.meanings import Meaning
 from verifier.ops.scalars import ScalarOp
 from verifier.semantics.attributes import significant
@@ -109,7 +118,7 @@ def _pointwise(state: State, op: Op) -> Tile | View:
     if meaning is Meaning.SELECT:
         return Tile(shape, space.select(*elements))
     if meaning is Meaning.POISON:
-        return Tile(shape, poison(element_of(result)))
+        return Tile(shape, poison(contents_of(result)))
     if meaning is Meaning.CONSTANT and (term := constant_of(form)):
         return Tile(shape, term)
     if meaning is Meaning.ELEMENTWISE and (head := scalar_head_of(form)):
@@ -118,7 +127,9 @@ def _pointwise(state: State, op: Op) -> Tile | View:
         if state.setting.reading.is_exact or not is_costly:
             return Tile(shape, space.apply(head, elements))
     name = Name(form.name, (significant(form.attributes), form.operand_types, result))
-    return Tile(shape, space.function(name, element_of(result), elements or space.axes(len(shape))))
+    return Tile(
+        shape, space.function(name, contents_of(result), elements or space.axes(len(shape)))
+    )
 
 
 def _is_nonlinear(op: ScalarOp) -> bool:

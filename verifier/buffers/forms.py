@@ -10,7 +10,16 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from verifier.grammar.forms import DYNAMIC_ENTRY
 from verifier.ir.attributes import Named, Parenthesized, Phrase
 from verifier.ir.module import Form
-from verifier.ir.types import DYNAMIC, MemRefType, ScalarType, Shape, ShapedType, TensorType, Type
+from verifier.ir.types import (
+    DYNAMIC,
+    MemRefType,
+    ScalarType,
+    ShapedType,
+    TensorType,
+    Type,
+    contents_of,
+    shape_of,
+)
 from verifier.ops.buffers import BufferMeaning
 from verifier.semantics.attributes import significant
 
@@ -42,14 +51,6 @@ class Strides(NamedTuple):
 
     offset: int | None
     steps: tuple[int | None, ...]
-
-
-def shape_of(type_: Type) -> Shape:
-    return type_.shape if isinstance(type_, ShapedType) else ()
-
-
-def element_of(type_: Type) -> Type:
-    return type_.element if isinstance(type_, ShapedType) else type_
 
 
 def row_major(sizes: Sequence[Number], one: Number, times: Callable[..., Number]) -> list[Number]:
@@ -167,7 +168,7 @@ def meaning_of(form: Form) -> BufferMeaning | None:
     if significant({**form.attributes, **extra}, *_UNDERSTOOD) and not is_fold:
         return None
     types = (*form.operand_types, *form.result_types)
-    if not all(isinstance(element_of(type_), ScalarType) for type_ in types):
+    if not all(isinstance(contents_of(type_), ScalarType) for type_ in types):
         return None
     try:
         return meaning if _is_modelled(form, meaning) else None

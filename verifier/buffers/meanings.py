@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from verifier.buffers import views
-from verifier.buffers.forms import box_of, element_of, kept_dims, nest_of
+from verifier.buffers.forms import box_of, kept_dims, nest_of
 from verifier.buffers.outline import outline
 from verifier.buffers.space import Name, Tile, View, index, known
 from verifier.buffers.state import State
 from verifier.buffers.trace import Fold
 from verifier.buffers.views import ZERO, Box
 from verifier.ir.module import Op
-from verifier.ir.types import DYNAMIC, I64
+from verifier.ir.types import DYNAMIC, I64, contents_of
 from verifier.ops.buffers import BufferMeaning
 from verifier.semantics.terms import Term, poison
 
@@ -95,7 +95,7 @@ def _box(state: State, op: Op, operands: list[Any], shape: Sequence[Term]) -> Bo
 def _part(state: State, op: Op, operands: list[Any], whole: Tile | View) -> View:
     box = _box(state, op, operands, whole.shape)
     if isinstance(whole, Tile):
-        whole = views.whole(whole.element, whole.shape, element_of(op.form.operand_types[0]))
+        whole = views.whole(whole.element, whole.shape, contents_of(op.form.operand_types[0]))
     return views.narrowed(state.space, whole, box)
 
 

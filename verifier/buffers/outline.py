@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterable
 from functools import cache
 from typing import NamedTuple
 
-from verifier.buffers.forms import meaning_of, shape_of
+from verifier.buffers.forms import meaning_of
 from verifier.findings import Excerpt
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import MemRefType
+from verifier.ir.types import MemRefType, shape_of
 from verifier.ops.buffers import BufferMeaning
 from verifier.ops.meanings import Meaning
 from verifier.prover.interfaces import argument_attributes

@@ -6,10 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from verifier.buffers import views
-from verifier.buffers.forms import element_of, shape_of
 from verifier.buffers.space import Name, Tile, View, index
 from verifier.ir.module import Op
-from verifier.ir.types import DYNAMIC, I64, INDEX, MemRefType, Type
+from verifier.ir.types import DYNAMIC, I64, INDEX, MemRefType, Type, contents_of, shape_of
 from verifier.semantics.terms import Term
 
 
@@ -122,7 +121,7 @@ def from_parts(type_: Type, part: Callable[[int, Type, int], Term]) -> Tile | Vi
     rank = len(sizes)
     shape = tuple(part(d, INDEX, 0) if n == DYNAMIC else index(n) for d, n in enumerate(sizes))
     if not isinstance(type_, MemRefType):
-        return Tile(shape, part(rank, element_of(type_), rank))
+        return Tile(shape, part(rank, contents_of(type_), rank))
     offset, *strides = [part(rank + 1 + n, INDEX, 0) for n in range(rank + 1)]
     return views.flat(part(rank, I64, 0), offset, strides, shape, type_.element)
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.buffers.forms import element_of, shape_of
 from verifier.buffers.inputs import Input
 from verifier.buffers.lazy import (
     SMALL,
@@ -22,7 +21,7 @@ from verifier.buffers.lazy import (
     writes,
 )
 from verifier.ir.module import Module, Op
-from verifier.ir.types import MemRefType, Shape, TensorType, Type
+from verifier.ir.types import MemRefType, Shape, TensorType, Type, contents_of, shape_of
 from verifier.replay.buffers import BufferRun, as_lazy
 from verifier.replay.formats import Array, float_format, from_bits, width_of, wrap
 from verifier.replay.stops import InconclusiveError, UndefinedError
@@ -99,7 +98,7 @@ def _arguments(function: Op, given: Input, filling: Filling) -> list[Any]:
             len(shape_of(parameter.type)),
         )
         fixed = given.memory.get(position, {}) if filling.follows_model else {}
-        shape, element = tuple(numbers[:rank]), element_of(type_)
+        shape, element = tuple(numbers[:rank]), contents_of(type_)
         contents = Leaf(None, shape, partial(_initial, position, element, filling, fixed))
         if isinstance(type_, MemRefType):
             window = Window(numbers[rank + 1], shape, numbers[rank + 2 :])
@@ -135,12 +134,12 @@ def _differences(
             windows = [write.window for each in contents for write in _some(list(writes(each)))]
             positions = [window.outer(_sample(window.sizes, hint)) for window in windows]
             output = Output(
-                "argument", number, None, element_of(signature.inputs[number]), *contents
+                "argument", number, None, contents_of(signature.inputs[number]), *contents
             )
             yield from _first(output, np.unique(np.concatenate(positions))) if windows else ()
     for number, values in enumerate(zip(old.returned, new.returned, strict=True)):
         was, now = (as_lazy(function, value) for value in values)
-        output = Output("result", number, None, element_of(signature.results[number]), was, now)
+        output = Output("result", number, None, contents_of(signature.results[number]), was, now)
         yield from _first(output, _sample(was.shape, hint)) if was.shape == now.shape else [output]
 
 

@@ -164,6 +164,16 @@ class UnprintedType(Type):
         return "?"
 
 
+def shape_of(type_: Type) -> Shape:
+    """A scalar has no axes."""
+    return type_.shape if isinstance(type_, ShapedType) else ()
+
+
+def contents_of(type_: Type) -> Type:
+    """The element of a tensor, a buffer or a descriptor; any other type is its own."""
+    return type_.element if isinstance(type_, ShapedType) else type_
+
+
 def _commas(*parts: object) -> str:
     return ", ".join(spell(part) for part in parts if part is not None)
 

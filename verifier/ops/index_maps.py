@@ -9,11 +9,13 @@ Each function gives one map for each result, or None if the shapes do not fit.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
 from verifier.ir.module import Form
-from verifier.ir.types import ShapedType, Type
+from verifier.ir.types import ShapedType, Type, shape_of
+from verifier.ops.meanings import Meaning
 
 IndexMap: TypeAlias = tuple[int, ...]
 ZERO, ONE = -1, -2
@@ -21,7 +23,7 @@ ZERO, ONE = -1, -2
 
 def axis_bits(type_: Type) -> list[range] | None:
     """The bits of the flat index that each axis has. A scalar has no axes."""
-    shape = type_.shape if isinstance(type_, ShapedType) else ()
+    shape = shape_of(type_)
     if any(size < 1 or size & (size - 1) for size in shape):
         return None
     ends = list(accumulate((size.bit_length() - 1 for size in reversed(shape)), initial=0))
@@ -31,6 +33,13 @@ def axis_bits(type_: Type) -> list[range] | None:
 def index_width(type_: Type) -> int | None:
     axes = axis_bits(type_)
     return None if axes is None else sum(map(len, axes))
+
+
+@lru_cache(maxsize=50_000)
+def may_reorder(form: Form) -> bool:
+    """Whether the op's order depends on its encodings, so that no map here gives it."""
+    is_reshape = form.name == "tt.reshape" and "allow_reorder" in form.attributes
+    return form.spec.known and (is_reshape or form.spec.meaning is Meaning.CAT)
 
 
 def same_order(form: Form) -> list[IndexMap] | None:

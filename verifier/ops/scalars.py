@@ -181,7 +181,7 @@ def _erf(np: Any, a: Any) -> Any:
 _INFINITY, _NAN = float("inf"), float("nan")
 ADD_FLOAT = _float("addf", lambda np, a, b: a + b, exact=True, identity=lambda width: -0.0)
 MULTIPLY_FLOAT = _float("mulf", lambda np, a, b: a * b, exact=True, identity=lambda width: 1.0)
-SUBTRACT_FLOAT = _float("subf", lambda np, a, b: a - b, exact=True)
+_float("subf", lambda np, a, b: a - b, exact=True)
 DIVIDE_FLOAT = _float("divf", lambda np, a, b: a / b, exact=True)
 APPROXIMATE_DIVIDE = _float("approx_divf", lambda np, a, b: a / b)
 NEGATE_FLOAT = _float("negf", lambda np, a: -a, exact=True)

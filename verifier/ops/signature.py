@@ -22,6 +22,7 @@ from verifier.ir.types import (
     ShapedType,
     TensorType,
     Type,
+    contents_of,
 )
 
 TOKEN = OpaqueType(Named("!ttg.async.token", (), NO_ENTRIES))
@@ -52,7 +53,7 @@ _DERIVED: dict[str, Callable[[Type], Type]] = {
     "bool": lambda type_: type_.with_scalar(I1),
     "i32": lambda type_: type_.with_scalar(I32),
     "val": _pointee,
-    "elem": lambda type_: type_.element if isinstance(type_, ShapedType) else type_,
+    "elem": contents_of,
     "tensor": _tensor_of,
     "pointer": _block_pointer,
 }

@@ -12,21 +12,16 @@ from typing import TypeAlias
 
 from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
+from verifier.ops.index_maps import may_reorder
 from verifier.ops.meanings import Meaning
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
 Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones
 
 
-@lru_cache(maxsize=50_000)
-def _reorders(form: Form) -> bool:
-    is_reshape = form.name == "tt.reshape" and "allow_reorder" in form.attributes
-    return form.spec.known and (is_reshape or form.spec.meaning is Meaning.CAT)
-
-
 @lru_cache(maxsize=2)
 def reorders(module: Module) -> list[Op]:
-    forms = set(filter(_reorders, module.forms))
+    forms = set(filter(may_reorder, module.forms))
     return [op for op in module.ops if op.form in forms] if forms else []
 
 
@@ -54,7 +49,7 @@ def reordered_by(op: Op, module: Module) -> Op | None:
     source = module.definitions.get(op.operands[0]) if len(op.operands) == 1 else None
     while source and source.form.spec.meaning is Meaning.IDENTITY and source.line < op.line:
         op, source = source, module.definitions.get(source.operands[0])
-    return source if source and source.line < op.line and _reorders(source.form) else None
+    return source if source and source.line < op.line and may_reorder(source.form) else None
 
 
 def whole_order(op: Op, module: Module) -> Order:

@@ -66,10 +66,10 @@ def _refusal(form: Form, result: TensorType) -> str | None:
     if form.name == "tt.load":
         is_large = result.size >= layout.count("lane") * layout.count("warp")
         return "it loads at least one element for each thread" if is_large else None
-    if form.name in _TAKE_ANY_ENCODING or form.spec.effect is Effect.PURE:
-        return None
     is_pure = form.spec.effect_given(form.attributes) is Effect.PURE
-    return None if is_pure else "it accesses memory or has a side effect"
+    if is_pure or form.name in _TAKE_ANY_ENCODING:
+        return None
+    return "it accesses memory or has a side effect"
 
 
 def _needs(form: Form, result: TensorType) -> Needs:

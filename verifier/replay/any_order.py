@@ -17,13 +17,14 @@ import numpy as np
 from verifier.ir.module import Op
 from verifier.ir.types import Type
 from verifier.ops import index_maps
+from verifier.ops.index_maps import may_reorder
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import Array
 from verifier.replay.handlers.accesses import active_lanes
 from verifier.replay.handlers.elementwise import pointee
 from verifier.replay.interpreter import Run, Step
 from verifier.replay.memory import Memory, sharing
-from verifier.replay.orders import may_reorder, real_order
+from verifier.replay.orders import real_order
 from verifier.replay.tensors import Tensor, differs
 
 _M = Meaning

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import verifier.replay.handlers  # noqa: F401  (registers them)
-from verifier.buffers.forms import box_of, element_of, input_count, kept_dims, nest_of
+from verifier.buffers.forms import box_of, input_count, kept_dims, nest_of
 from verifier.buffers.lazy import Computed, Gathered, Lazy, Leaf, Memref, Overlaid, Storage, Window
 from verifier.buffers.outline import is_pointwise, modelled_as, outline
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import DYNAMIC, Shape, TensorType
+from verifier.ir.types import DYNAMIC, Shape, TensorType, contents_of
 from verifier.ops.buffers import BufferMeaning
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import Array, float_format
@@ -261,10 +261,10 @@ def _results(run: BufferRun, op: Op, rows: list[Tensor]) -> list[Tensor]:
     meaning, count = op.form.spec.detail, input_count(op.form)
     if meaning is BufferMeaning.GENERIC:
         return run.lanewise(op.regions[0], [row[:, 0] for row in rows])
-    inits, elements = [row[:, 0] for row in rows[count:]], map(element_of, op.form.result_types)
+    inits, elements = [row[:, 0] for row in rows[count:]], map(contents_of, op.form.result_types)
     if meaning is BufferMeaning.MATMUL:
         factors = rows[0][:, None, :], rows[1][:, :, None], inits[0][:, None, None]
-        results = [multiply(run, *factors, element_of(op.form.result_types[0]))[:, 0, 0]]
+        results = [multiply(run, *factors, contents_of(op.form.result_types[0]))[:, 0, 0]]
     else:
         results = run.lanewise(op.regions[0], fold(run, op.regions[0], rows[:count], 1) + inits)
     is_poison = np.logical_or.reduce([row.planes()[1].any(axis=1) for row in rows])

@@ -11,7 +11,7 @@ import numpy as np
 from verifier import limits
 from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
-from verifier.ir.types import ShapedType, Type
+from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.meanings import Meaning
 from verifier.replay.decisions import Decisions
 from verifier.replay.formats import Array, from_numbers
@@ -105,10 +105,6 @@ def runs(*keys: Meaning | str) -> Callable[[Handler], Handler]:
         return handler
 
     return register
-
-
-def shape_of(type_: Type) -> tuple[int, ...]:
-    return type_.shape if isinstance(type_, ShapedType) else ()
 
 
 class Run:

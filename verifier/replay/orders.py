@@ -10,11 +10,7 @@ from verifier.encodings import reorder_map
 from verifier.encodings.gf2 import Matrix, identity, log2
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import Type
-from verifier.ops.meanings import Meaning
-
-
-def may_reorder(form: Form) -> bool:
-    return form.spec.meaning is Meaning.CAT or bool(form.attributes.get("allow_reorder"))
+from verifier.ops.index_maps import may_reorder
 
 
 @cache

@@ -9,8 +9,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
-from verifier.findings import Grid, Table
-from verifier.reports.drawing import TONES, grid_lines, table_lines
+from verifier.reports.drawing import TONES
 from verifier.reports.spans import PIPE_WIDTH, Line, inert
 
 # Light backgrounds under black text read well on light and dark terminals alike.
@@ -35,20 +34,7 @@ def console(stderr: bool = False) -> Console:
     return result
 
 
-def safe(text: str, style: str = "") -> Text:
-    """One line of a user's text, which stays text whatever it holds."""
-    return Text(inert(text), style)
-
-
 def styled(lines: Iterable[Line]) -> Text:
     """Lines that are already laid out. Print them with `soft_wrap=True`."""
     texts = (Text.assemble(*((inert(text), style) for text, style in line)) for line in lines)
     return Text("\n").join(texts)
-
-
-def draw_table(table: Table, width: int) -> Text:
-    return styled(table_lines(table, width))
-
-
-def draw_grid(grid: Grid, width: int, height: int | None = None) -> Text:
-    return styled(grid_lines(grid, width, height))

@@ -8,7 +8,14 @@ from typing import Any
 from verifier import limits
 from verifier.ir.attributes import Named, Real
 from verifier.ir.module import Form
-from verifier.ir.types import UNPRINTED, MemDescType, ScalarType, ShapedType, TensorType, Type
+from verifier.ir.types import (
+    UNPRINTED,
+    MemDescType,
+    ScalarType,
+    TensorType,
+    Type,
+    contents_of,
+)
 from verifier.ops.index_maps import index_width
 from verifier.semantics import floats
 from verifier.semantics.algebra import scalar_head
@@ -23,7 +30,7 @@ def element_of(type_: Type) -> Type:
 
 
 def holds_floats(type_: Type) -> bool:
-    element = type_.element if isinstance(type_, ShapedType) else type_
+    element = contents_of(type_)
     return isinstance(element, ScalarType) and element.is_float
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from verifier.ir.attributes import Named, Real
 from verifier.ir.module import Form
-from verifier.ir.types import I64, PointerType, ScalarType, Type
+from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import Array, float_format, from_bits, from_numbers, size_of
-from verifier.replay.interpreter import Step, runs, shape_of
+from verifier.replay.interpreter import Step, runs
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from verifier.encodings.gf2 import Matrix, apply_wordwise
 from verifier.ir.module import Form
-from verifier.ops.index_maps import ONE, IndexMap
+from verifier.ir.types import shape_of
+from verifier.ops.index_maps import ONE, IndexMap, may_reorder
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import Array
-from verifier.replay.interpreter import Step, runs, shape_of
-from verifier.replay.orders import may_reorder, real_order
+from verifier.replay.interpreter import Step, runs
+from verifier.replay.orders import real_order
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, combined
 
