@@ -39,6 +39,14 @@ def members(leader):
     return found
 
 
+def is_running(leader, program):
+    for member in members(leader):
+        with contextlib.suppress(OSError), open(f"/proc/{member}/comm") as file:
+            if file.read().strip() == program:
+                return True
+    return False
+
+
 def eventually(condition, seconds=SECONDS):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from processes import LAYOUTCHECK, SECONDS, eventually, report_of, rules_of, started
+from processes import LAYOUTCHECK, SECONDS, eventually, is_running, report_of, rules_of, started
 
 KERNELS = Path(__file__).parent / "kernels"
 REMOVE_CONVERSIONS = "tritongpu-remove-layout-conversions"
@@ -113,12 +113,12 @@ def test_the_command_keeps_its_streams_options_and_sitecustomize(call, tmp_path)
     ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
 )
 def test_an_interrupt_ends_the_command_and_its_children(tmp_path, environment, send, number):
-    script = "sleep 600 & touch started; wait"
+    script = "sleep 600 & wait"
     command = [*LAYOUTCHECK, "run", "--format", "json", "sh", "-c", script]
     if send is os.killpg:  # a shell makes a job in the background deaf to Ctrl-C
-        command[-1] = "touch started; sleep 600; true"
+        command[-1] = "sleep 600; true"
     with started(*command, cwd=tmp_path, env=environment) as process:
-        eventually((tmp_path / "started").exists)
+        eventually(lambda: is_running(process, "sleep"))  # any sooner, and it misses the signal
         send(process.pid, number)
         assert rules_of(report_of(process)) == ["interrupted"]
     assert process.returncode == 130
