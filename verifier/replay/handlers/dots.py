@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from verifier.ir.types import ShapedType, Type
+from verifier.ir.types import Type, contents_of
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import FLOATS, Array, float_format, width_of, wrap
 from verifier.replay.handlers.partitions import arrive
@@ -43,8 +43,7 @@ def _contents(operand: Tensor | Buffer) -> Tensor:
 
 
 def _element(step: Step, role: str) -> Type:
-    type_ = step.op.form.type_of(role)
-    return type_.element if isinstance(type_, ShapedType) else type_
+    return contents_of(step.op.form.type_of(role))
 
 
 def multiply(
