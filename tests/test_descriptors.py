@@ -88,6 +88,8 @@ OLD_ROW = nvmma(0, 16, transposed=True).replace(
         (("load", [2, 4, 64], "f16", nvmma(128, 16, rank=3)), {}),
         (("load", [1, 64, 64], "f16", nvmma(128, 16, rank=3)), {"tile": SQUARE}),
         (("load", [64], "f16", OLD_ROW), {}),
+        (("load", [64], "f16", nvmma(0, 16, rank=1, transposed=True)), {}),
+        (("store", [512], "f32", nvmma(0, 32, rank=1, transposed=True)), {}),
         (("gather", ROW, "f16", nvmma(128, 16)), ROWS),
         (("load", SQUARE, "f16", padded([(256, 8)], SQUARE)), AMD),
         (("gather", ROW, "f16", padded([(32, 8)], ROW)), AMD | ROWS),

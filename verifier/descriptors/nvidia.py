@@ -14,7 +14,7 @@ from verifier.encodings.gf2 import log2
 from verifier.encodings.shared import NvmmaShared, Swizzled
 from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, share_of_cta
-from verifier.ir.attributes import Attribute, Named
+from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
 
 _BOX_LIMIT = 256
@@ -49,7 +49,8 @@ class Nvidia(Backend):
             if access.tile is not None or not is_plain:
                 yield f"it needs #ttg.nvmma_shared, not {encoding.name}"
             return
-        if encoding.transposed and not _is_old_row(access, encoding):
+        # Up to 3.6, Triton sets the flag on every encoding of rank 1, where it means nothing.
+        if encoding.transposed and len(block) > 1:
             yield "it cannot transpose"
         # Lowering fits the encoding's rank to the tile only where the two shapes differ.
         is_tensor = isinstance(access.tile, TensorType)
@@ -101,12 +102,6 @@ class Nvidia(Backend):
             k for name, k in _COMPARED.items() if getattr(encoding, name) != getattr(buffer, name)
         ]
         return f"descriptor and buffer differ in {' and '.join(keys)}" if keys else None
-
-
-def _is_old_row(access: Access, encoding: NvmmaShared) -> bool:
-    """Up to 3.5, which still writes `CTAOrder`, every encoding of rank 1 counts as transposed."""
-    written = access.descriptor.encoding
-    return encoding.rank == 1 and isinstance(written, Named) and "CTAOrder" in written.fields
 
 
 def _fp4_faults(access: Access, encoding: NvmmaShared) -> Iterator[str]:
