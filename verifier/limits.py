@@ -8,5 +8,6 @@ RANK = 32
 TENSOR_ELEMENTS = 2**40
 ALIAS_CHARACTERS = 4 * 2**20
 RESULTS_OF_ONE_OP = 100_000
-GZIP_RATIO = 500
+EXPANSION = 500
+FREE_EXPANSION = 2**29  # xz and zstd pack a log that repeats a compile at thousands to 1
 REPLAY_BYTES = 2**30

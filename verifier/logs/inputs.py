@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import io
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from typing import BinaryIO
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
@@ -34,7 +33,7 @@ def expand(paths: Iterable[str]) -> list[str]:
             os.path.join(folder, name)
             for folder, _, names in os.walk(path, onerror=faults.append)
             for name in names
-            if name.removesuffix(".gz").endswith(SUFFIXES)
+            if name.removesuffix(".gz").removesuffix(".xz").endswith(SUFFIXES)
         ]
         inside += [fault.filename for fault in faults]
         found += sorted(inside) if inside and path != STANDARD_INPUT else [path]
@@ -47,27 +46,36 @@ def display_name(path: str) -> str:
 
 def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[str]:
     """`on_progress` is told how many more bytes of the file, as stored, have been read."""
+    from xopen import xopen
+
     try:
         if path != STANDARD_INPUT and os.path.isdir(path):
             os.scandir(path).close()
             raise InputError(f"this folder holds no {', '.join(SUFFIXES)} files")
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file
+            stream = xopen(file, "rb", threads=0)
             reported = size = 0
-            for block in decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):  # type: ignore[union-attr]
+            for block in decode(_chunks(stream)):
                 yield block
                 size += len(block)
                 position = file.tell() if file.seekable() else size
-                if size > max(limits.GZIP_RATIO * position, limits.LINE_CHARACTERS):
-                    message = f"the gzip file expands past the limit of {limits.GZIP_RATIO} to 1"
+                if size > max(limits.EXPANSION * position, limits.FREE_EXPANSION):
+                    message = f"the file expands past the limit of {limits.EXPANSION:,} to 1"
                     raise LimitError(message, help="if it is a real log, give it uncompressed")
                 if on_progress:
                     on_progress(position - reported)
                     reported = position
-    except (EOFError, zlib.error, gzip.BadGzipFile) as fault:
-        raise InputError(f"the gzip file is damaged or cut off: {fault}") from None
     except OSError as fault:
         raise InputError(f"cannot read the file: {fault.strerror}") from None
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    try:
+        yield from iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
+    except Exception as fault:  # each decompressor has errors of its own
+        if isinstance(fault, OSError) and fault.errno:
+            raise
+        raise InputError(f"the compressed file is damaged or cut off: {fault}") from None
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[str]:
@@ -78,8 +86,8 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
     for chunk in chunks:
         if b"\0" in chunk[:opening]:
             raise InputError(
-                "this is not UTF-8 text: it is binary, compressed or UTF-16",
-                help="give the text of the IR or the log; a compressed file's name must end in .gz",
+                "this is not UTF-8 text: it is binary or UTF-16",
+                help="give the text of the IR or the log, plain or in gzip, xz, zstd or bzip2",
             )
         opening = max(opening - len(chunk), 0)
         # Later on, a NUL is like any other bad byte: harmless unless it stands in the IR.
