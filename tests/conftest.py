@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from verifier.commands.main import cli
 
+EXIT_CODES = {"proved": 0, "partial": 0, "refuted": 1, "error": 2, "unknown": 3}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -41,9 +43,7 @@ def verify(layoutcheck):
     def run(*arguments, stdin=None):
         result = layoutcheck("verify", "--format", "json", *arguments, stdin=stdin)
         report = json.loads(result.stdout)
-        assert result.exit_code == ["proved", "refuted", "error", "unknown"].index(
-            report["verdict"]
-        )
+        assert result.exit_code == EXIT_CODES[report["verdict"]]
         return report
 
     return run

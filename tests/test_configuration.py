@@ -107,7 +107,7 @@ def test_strict_fails_on_a_pass_that_is_not_covered(verify_text):
     assert [run["values"] for run in verify_text(OPAQUE_CHANGE)["passes"]] == ["not-covered"]
     configure("strict = true")
     assert verify_text(OPAQUE_CHANGE)["verdict"] == "unknown"
-    assert verify_text(OPAQUE_CHANGE, "--no-strict")["verdict"] == "proved"
+    assert verify_text(OPAQUE_CHANGE, "--no-strict")["verdict"] == "partial"
 
 
 def test_a_solver_that_runs_out_proves_nothing(verify_text):

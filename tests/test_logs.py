@@ -322,7 +322,7 @@ def test_a_function_is_not_compared_with_its_module(verify_text):
 @pytest.mark.parametrize("visibility", ["public ", ""])
 def test_a_kernel_whose_name_extends_the_last_is_a_new_compile(verify_text, visibility):
     text = dump("After", "cse", 1) + dump("After", "cse", 2).replace("@f", "@f2")
-    assert verify_text(text.replace("public ", visibility), "--strict")["verdict"] == "proved"
+    assert verify_text(text.replace("public ", visibility))["findings"] == []
 
 
 def test_an_op_that_cannot_be_read_is_reported_once(verify_text):
@@ -364,7 +364,7 @@ def test_an_llvm_function_beside_a_kernel_does_not_hide_it(verify_text):
 def test_a_sanitizer_may_change_values(verify_text):
     name = "tritoninstrument-fp-sanitizer"
     report = verify_text(dump("Before", name, 1) + dump("Before", "cse", 2))
-    assert (report["verdict"], runs(report)) == ("proved", [(name, "not-covered")])
+    assert (report["verdict"], runs(report)) == ("partial", [(name, "not-covered")])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def mixed(layoutcheck):
 def test_json_has_the_fixed_fields(mixed):
     report = json.loads(mixed("json"))
     fault, error = report["findings"]
-    assert (report["schema"], report["verdict"]) == (1, "refuted")
+    assert (report["schema"], report["verdict"]) == (2, "refuted")
     fixed = {"rule": RULE, "verdict": "refuted", "file": "bad one.log", "line": 18, "pass": PASS}
     assert fault.items() >= fixed.items()
     assert fault["counterexample"]["places"]
@@ -137,7 +137,7 @@ def test_text_stays_text_in_json_xml_and_markdown(text):
     }
     tokens = MarkdownIt("commonmark").enable("table").parse(render(report, "markdown"))
     assert sum(token.type == "fence" for token in tokens) == 3
-    assert sum(token.type == "bullet_list_open" for token in tokens) == 4
+    assert sum(token.type == "bullet_list_open" for token in tokens) == 5
     inline = [child for token in tokens for child in token.children or ()]
     assert {child.type for child in inline} <= {"text", "code_inline"}
     assert not any("@" in child.content for child in inline if child.type == "text")

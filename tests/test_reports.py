@@ -34,8 +34,11 @@ def test_a_diagnostic_gives_the_place_the_pass_an_element_and_a_fix(layoutcheck)
     for part in ("--> <stdin>:18", f"pass: {PASS}", "source: kernel.py:31", "help:", "[T"):
         assert part in result.stdout
     assert re.search(r"element +block +warp +lane +register", result.stdout)
-    assert max(map(len, lines)) <= 80
-    assert lines[-1] == "refuted: 1 refuted in 1 file (2 modules)"
+    assert max(map(len, lines[:-1])) <= 80
+    assert lines[-1] == (
+        f"refuted: 1 refuted; 0 of 1 changing pass proved; not proved: {PASS};"
+        " the input ends before the lowering to LLVM"
+    )
 
 
 def test_carets_mark_the_whole_name_and_not_a_longer_one():
@@ -89,7 +92,7 @@ def test_the_summary_names_assumptions_and_what_was_not_looked_at():
     passes = [
         PassRun("k.log", "coalesce", Values.PROVED, assumptions=("float sums may regroup",)),
         PassRun("k.log", "cse", Values.UNCHANGED),
-        *[PassRun("k.log", "pipeline", Values.NOT_COVERED)] * 2,
+        *[PassRun("k.log", "pipeline", Values.NOT_COVERED, reason="no match")] * 2,
     ]
     report = Report(passes=passes, files=["k.log"], modules=4)
     report.proved = Counter({RULE: 3})
@@ -100,12 +103,13 @@ def test_the_summary_names_assumptions_and_what_was_not_looked_at():
         f"  - 3 obligations: {RULE} x3",
         "Assuming",
         "  - float sums may regroup (1 pass run)",
+        "Not covered",
+        "  - pipeline (2 runs; the first): no match",
         "Not looked at",
-        "  - the values of 2 pass runs (not-covered): pipeline x2",
         "  - opaque ops: c.d x3, a.b",
         "  - views (2)",
         "",
-        "proved: no findings in 1 file (4 modules)",
+        "partial: 1 of 3 changing passes proved, under 1 assumption; not proved: pipeline x2",
     ]
 
 

@@ -17,11 +17,12 @@ class Verdict(StrEnum):
     REFUTED = "refuted"
     ERROR = "error"
     UNKNOWN = "unknown"
+    PARTIAL = "partial"
     PROVED = "proved"
 
     @property
     def exit_code(self) -> int:
-        return {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}[self]
+        return {"proved": 0, "partial": 0, "refuted": 1, "error": 2, "unknown": 3}[self]
 
 
 class Values(StrEnum):
@@ -114,7 +115,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class PassRun:
-    """`line` is that of the pass's header; `reason` says why the values are not decided."""
+    """`line` is that of the pass's header; `reason` says why the values are not decided.
+
+    A run is not `selected` if an option left its pass, or the comparison of values, out.
+    """
 
     file: str
     name: str
@@ -123,6 +127,12 @@ class PassRun:
     kernel: str | None = None
     assumptions: tuple[str, ...] = ()
     reason: str | None = None
+    selected: bool = True
+
+    @property
+    def is_uncovered(self) -> bool:
+        """Whether this run makes a report `partial`."""
+        return self.selected and self.values is Values.NOT_COVERED
 
 
 @dataclass
@@ -131,6 +141,7 @@ class Report:
 
     `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
     `pass_names` has every pass that a log names, selected or not.
+    `rules_left_out` has the rules that were not selected.
     """
 
     findings: list[Finding] = field(default_factory=list)
@@ -138,6 +149,7 @@ class Report:
     known: list[Finding] = field(default_factory=list)
     passes: list[PassRun] = field(default_factory=list)
     pass_names: set[str] = field(default_factory=set)
+    rules_left_out: set[str] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
     modules: int = 0
     proved: Counter[str] = field(default_factory=Counter)
@@ -146,6 +158,8 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         found = {finding.verdict for finding in self.findings} | {Verdict.PROVED}
+        if any(run.is_uncovered for run in self.passes):
+            found.add(Verdict.PARTIAL)
         return next(verdict for verdict in Verdict if verdict in found)
 
     def add(self, finding: Finding) -> None:
@@ -157,6 +171,7 @@ class Report:
         self.known += other.known
         self.passes += other.passes
         self.pass_names |= other.pass_names
+        self.rules_left_out |= other.rules_left_out
         self.files += other.files
         self.modules += other.modules
         self.proved += other.proved

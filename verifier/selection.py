@@ -38,7 +38,8 @@ def check_rule_names(rules: Selection) -> None:
 def account_for_selection(report: Report, options: Options) -> None:
     """Passes differ between releases and targets, so their names are known only after the run."""
     if options.rules != Selection():
-        left_out = (name for name in PAGES if name not in options.rules)
+        left_out = [name for name in PAGES if name not in options.rules]
+        report.rules_left_out.update(left_out)
         report.skipped.update(f"rules that were not selected: {name}" for name in left_out)
     passes, names = options.passes, report.pass_names
     for pattern in _unmatched((*passes.only, *passes.skip), names):

@@ -15,7 +15,7 @@ from verifier.errors import InputError, LimitError
 from verifier.findings import Finding, Report, Values, Verdict
 from verifier.grammar.modules import essence, read_modules
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile, has_layouts
+from verifier.logs.compiles import Compile
 from verifier.logs.runs import MERGE_CONCAT, Step, is_layout_pass, snapshots, steps
 from verifier.logs.sections import Section
 from verifier.rules.comparison import Comparison
@@ -124,7 +124,6 @@ class _LogChecker:
                 self._lacks(output_missing, header)
             return
         text = output.source.text
-        is_listed = header is not None and (is_layout_pass(header.name) or has_layouts(text))
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             comparison = _UNCHANGED
             if (
@@ -137,17 +136,15 @@ class _LogChecker:
             history.start(self._read(output))
             return
         else:
-            comparison = self._advance(step, is_listed)
-        if header is not None and is_listed:
+            comparison = self._advance(step)
+        if header is not None:
             history.record(self._compile.file, header.name, header.header_line, comparison)
 
-    def _advance(self, step: Step, is_listed: bool) -> Comparison:
+    def _advance(self, step: Step) -> Comparison:
         output, header, history = step.output, step.made_by, self._history
         before, module = history.module, self._read(output)
         if header is not None and before is not None and _scope(before) == _scope(module):
-            if not is_listed:
-                self._report.skipped["values in passes that run before layouts are assigned"] += 1
-            return history.advance(module, header.name, is_listed and not output.failed)
+            return history.advance(module, header.name, not output.failed)
         for finding in history.start(module):
             self._report.add(finding)
         is_reported = output.failed or (before is None and output is not self._first)

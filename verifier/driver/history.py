@@ -6,11 +6,14 @@ from verifier.driver.modules import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.ir.module import Module
-from verifier.logs.runs import is_layout_pass
 from verifier.rules import concat
-from verifier.rules.comparison import Comparison
+from verifier.rules.allowances import WHOLE_STAGE, Allowance, allowance_of
+from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.registry import Context
-from verifier.rules.values import VALUE_RULE, Judge
+from verifier.rules.values import Judge
+
+STAGE = "ttir-to-ttgir"
+_LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
 
 class History:
@@ -28,12 +31,22 @@ class History:
 
     def advance(self, module: Module, pass_name: str | None, compare: bool = True) -> Comparison:
         """Report what the step to `module` broke. A pair's step has no pass name."""
+        return self._advance(module, pass_name, allowance_of(pass_name), compare)
+
+    def advance_stage(self, module: Module) -> Comparison:
+        """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
+        return self._advance(module, None, WHOLE_STAGE, compare=True)
+
+    def _advance(
+        self, module: Module, pass_name: str | None, allowance: Allowance, compare: bool
+    ) -> Comparison:
         before, self.module = self.module, module
         context = self._checker.context(pass_name, before)
         findings = self._checker.new_findings(module, context)
         if pass_name is not None and pass_name not in self._options.passes:
             self._report.skipped["passes that were not selected"] += 1
-            compare, findings = False, []
+            self._judge.follow(before, module)
+            return _LEFT_OUT
         for finding in findings:
             self._report.add(finding)
         if any(finding.verdict is Verdict.REFUTED for finding in findings):
@@ -42,18 +55,20 @@ class History:
         if before is None or not compare:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
-        return self._compare(before, module, context)
+        return self._compare(before, module, context, allowance)
 
-    def _compare(self, before: Module, after: Module, context: Context) -> Comparison:
-        is_layout = context.pass_name is None or is_layout_pass(context.pass_name)
-        is_required = is_layout or self._options.strict
+    def _compare(
+        self, before: Module, after: Module, context: Context, allowance: Allowance
+    ) -> Comparison:
+        if self._options.strict:
+            allowance = allowance._replace(may_stay_open=False)
         if concat.applies(before) or concat.applies(after):
             comparison = concat.compare(before, after, context)
         elif VALUE_RULE in self._options.rules:
-            comparison = self._judge.compare(before, after, context, is_layout, is_required)
+            comparison = self._judge.compare(before, after, context, allowance)
         else:
-            return Comparison(Values.NOT_COVERED)
-        if comparison.values is Values.UNKNOWN and not is_required:
+            return _LEFT_OUT
+        if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
             return Comparison(Values.NOT_COVERED, comparison.findings)
         kept = [finding for finding in comparison.findings if finding.rule in self._options.rules]
         for finding in kept:
@@ -64,5 +79,6 @@ class History:
         is_open = comparison.values in (Values.UNKNOWN, Values.NOT_COVERED)
         reason = comparison.findings[0].message if is_open and comparison.findings else None
         kernel = next(iter(self.module.functions), None) if self.module else None
-        run = PassRun(file, name, comparison.values, line, kernel, comparison.assumptions, reason)
+        values, assumptions = comparison.values, comparison.assumptions
+        run = PassRun(file, name, values, line, kernel, assumptions, reason, comparison.selected)
         self._report.passes.append(run)

@@ -7,14 +7,16 @@ from typing import Any
 
 from verifier.findings import Excerpt, Finding, PassRun, Report
 from verifier.ir.source import PythonLine
+from verifier.reports.summary import outcome
 
-SCHEMA = 1
+SCHEMA = 2
 
 
 def render(report: Report) -> str:
     document = {
         "schema": SCHEMA,
         "verdict": report.verdict,
+        "summary": outcome(report),
         "findings": list(map(_finding, report.findings)),
         "remarks": list(map(_finding, report.remarks)),
         "known": list(map(_finding, report.known)),
@@ -74,4 +76,5 @@ def _pass_run(run: PassRun) -> dict[str, Any]:
         "kernel": run.kernel,
         "assumptions": run.assumptions,
         "reason": run.reason,
+        "selected": run.selected,
     }

@@ -13,7 +13,7 @@ _BUDGET_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB
 
 
 def render(report: Report) -> str:
-    parts = [f"## layoutcheck: {report.verdict}\n", f"{outcome(report)}\n"]
+    parts = [f"## layoutcheck: {report.verdict}\n", f"{_prose(outcome(report))}\n"]
     summary = [
         f"### {title}\n\n" + "".join(f"- {_prose(item)}\n" for item in items)
         for title, items in sections(report).items()

@@ -13,6 +13,7 @@ VERDICT_STYLES = {
     "refuted": "bold red",
     "error": "bold magenta",
     "unknown": "bold yellow",
+    "partial": "bold blue",
     "proved": "bold green",
     "warning": "bold cyan",
 }

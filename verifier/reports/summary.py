@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from verifier.findings import Finding, Report, Values, Verdict
+from verifier.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.reports.spans import counted
+from verifier.rules.comparison import VALUE_RULE
+
+_MOST_NAMES = 5
 
 
 def outcome(report: Report) -> str:
-    """What follows the verdict, such as `2 refuted, 1 unknown in 3 files (41 modules)`."""
+    """What follows the verdict in the last line: the findings, how far the check reached, and what
+    it left. An example is `12 of 14 changing passes proved; not proved: tritongpu-pipeline x2`.
+    """
+    parts = (_findings(report), *_reach(report), _left_out(report))
+    return "; ".join(filter(None, parts)) or "nothing was checked"
+
+
+def _findings(report: Report) -> str:
     found = Counter(finding.verdict for finding in report.findings)
     parts = [
         counted(found[verdict], "error")
@@ -17,11 +27,48 @@ def outcome(report: Report) -> str:
         else f"{found[verdict]:,} {verdict}"
         for verdict in Verdict
         if found[verdict]
-    ] or ["no new findings" if report.known else "no findings"]
+    ]
     if report.known:
-        parts.append(f"{len(report.known):,} known")
-    files, modules = counted(len(report.files), "file"), counted(report.modules, "module")
-    return ", ".join(parts) + (f" in {files} ({modules})" if report.files else "")
+        parts.append(f"{len(report.known):,} known to the baseline")
+    where = f" in {len(report.files):,} files" if parts and len(report.files) > 1 else ""
+    return ", ".join(parts) + where
+
+
+def _reach(report: Report) -> list[str]:
+    changing = [r for r in report.passes if r.selected and r.values is not Values.UNCHANGED]
+    if not changing:
+        if not report.modules:
+            return []
+        modules = counted(report.modules, "module")
+        is_clean = not report.findings and not report.known
+        state = f"{'is' if report.modules == 1 else 'are'} well formed" if is_clean else "checked"
+        unchanged = sum(run.values is Values.UNCHANGED for run in report.passes)
+        rest = f"{counted(unchanged, 'pass', 'passes')} changed nothing" if unchanged else ""
+        return [f"{modules} {state}", rest or "no values compared"]
+    proved = [run for run in changing if run.values is Values.PROVED]
+    passes = counted(len(changing), "changing pass", "changing passes")
+    assumptions = {name for run in proved for name in run.assumptions}
+    under = f", under {counted(len(assumptions), 'assumption')}" if assumptions else ""
+    parts = [f"{len(proved):,} of {passes} proved{under}"]
+    if open_runs := Counter(run.name for run in changing if run.values is not Values.PROVED):
+        parts.append(f"not proved: {_first_few(open_runs)}")
+    names = report.pass_names
+    if names and not any(name.endswith("gpu-to-llvm") for name in names):
+        parts.append("the input ends before the lowering to LLVM")
+    return parts
+
+
+def _left_out(report: Report) -> str:
+    passes = Counter({run.name: 1 for run in report.passes if not run.selected})
+    if VALUE_RULE in report.rules_left_out:
+        passes.clear()  # the rule's name says it all
+    names = passes + Counter(sorted(report.rules_left_out, key=lambda n: (n != VALUE_RULE, n)))
+    return f"left out by options: {_first_few(names)}" if names else ""
+
+
+def _first_few(counts: Counter[str]) -> str:
+    shown, rest = list(counts.items())[:_MOST_NAMES], len(counts) - _MOST_NAMES
+    return _listed(shown) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def sections(report: Report) -> dict[str, list[str]]:
@@ -37,6 +84,7 @@ def sections(report: Report) -> dict[str, list[str]]:
         "Known, and accepted by the baseline": [
             f"{what} ({count:,})" for what, count in Counter(map(label, report.known)).items()
         ],
+        "Not covered": _not_covered(report),
         "Not looked at": _not_looked_at(report),
     }
     return {title: items for title, items in found.items() if items}
@@ -61,23 +109,37 @@ def _proved(report: Report) -> list[str]:
     return items
 
 
-def _not_looked_at(report: Report) -> list[str]:
+def _not_covered(report: Report) -> list[str]:
+    """An item for each pass, with the reason of its first run that is not covered."""
+    runs: dict[str, list[PassRun]] = defaultdict(list)
+    for run in report.passes:
+        if run.is_uncovered:
+            runs[run.name].append(run)
     items = []
-    if passes := Counter(run.name for run in report.passes if run.values is Values.NOT_COVERED):
-        runs = counted(passes.total(), "pass run")
-        items.append(f"the values of {runs} (not-covered): {_tally(passes)}")
+    for name, (first, *others) in runs.items():
+        count = f" ({counted(len(others) + 1, 'run')}; the first)" if others else ""
+        where = f" in {first.file}" if len(report.files) > 1 else ""
+        items.append(f"{name}{count}{where}: {first.reason or 'its values were not compared'}")
+    return items
+
+
+def _not_looked_at(report: Report) -> list[str]:
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
     for phrase, count in _ranked(report.skipped):
         reason, _, name = phrase.partition(": ")
         reasons[reason][name] = count
-    return items + [
+    return [
         f"{reason} ({names.total():,})" if "" in names else f"{reason}: {_tally(names)}"
         for reason, names in reasons.items()
     ]
 
 
 def _tally(counts: Counter[str]) -> str:
-    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in _ranked(counts))
+    return _listed(_ranked(counts))
+
+
+def _listed(counts: list[tuple[str, int]]) -> str:
+    return ", ".join(name if count == 1 else f"{name} x{count}" for name, count in counts)
 
 
 def _ranked(counts: Counter[str]) -> list[tuple[str, int]]:

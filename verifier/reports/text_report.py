@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from verifier.findings import Report
 from verifier.reports.diagnostic import diagnostic
-from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, wrapped
+from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 from verifier.reports.summary import outcome, sections
 
 
@@ -28,4 +28,5 @@ def summary_lines(report: Report, width: int) -> list[Line]:
     if result:
         result.append([])
     verdict = (f"{report.verdict}: ", VERDICT_STYLES[report.verdict])
-    return result + wrapped(verdict, outcome(report), width)
+    # Never wrapped, so that `tail -1` gives all of it.
+    return [*result, [verdict, (printable(outcome(report)), "")]]

@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING
 from verifier.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
-from verifier.rules.comparison import Comparison
+from verifier.rules.allowances import Allowance
+from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.registry import Context, rule
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
-
-VALUE_RULE = "value-changed"
-# They split addresses into a base and an offset, and narrow the offset.
-_POINTER_PASSES = ("canonicalize-pointers", "convert-buffer-ops", "optimize-buffer-op-ptr")
-_SANITIZERS = "-sanitizer"
 
 
 @rule(VALUE_RULE)
@@ -54,26 +50,26 @@ class Judge:
         return freedom
 
     def compare(
-        self, before: Module, after: Module, context: Context, may_overlap: bool, thorough: bool
+        self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
         from verifier.prover.refinement import Prover, Rules
 
         self._prover = self._prover or Prover()
         freedom = self._advance_freedom(before, after)
-        is_pointer_pass = (context.pass_name or "").endswith(_POINTER_PASSES)
+        may_overlap, thorough = not allowance.distinct_pointers, not allowance.may_stay_open
         solver = (
             context.solver
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, is_pointer_pass, thorough)
+            before, after, freedom, Rules(solver, may_overlap, allowance.exact_offsets, thorough)
         )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             return Comparison(Values.PROVED, assumptions=attempt.assumptions)
         witness: Finding | str = "this pass changes values on purpose"
-        if not (context.pass_name or "").endswith(_SANITIZERS):
+        if not allowance.changes_values:
             witness = _replay(before, after, attempt, freedom, may_overlap, thorough)
         if isinstance(witness, Finding):
             return Comparison(Values.REFUTED, (witness,))
