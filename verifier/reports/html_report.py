@@ -61,7 +61,8 @@ def render(report: Report) -> str:
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>layoutcheck: {verdict}</title><style>{style}</style></head><body>
-<header><h1>layoutcheck</h1><b class="tag {verdict}">{verdict}</b>{escaped(outcome(report))}</header>
+<header><h1>layoutcheck</h1><b class="tag {verdict}">{verdict}</b>
+{escaped(outcome(report))}</header>
 {timeline(report, [finding for findings in groups.values() for finding in findings])}
 {cards}
 <section id="summary">{summary}</section>
