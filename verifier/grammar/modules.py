@@ -19,7 +19,7 @@ from verifier.ir.source import Source
 from verifier.ops import spec_of
 
 _TRAILING_LOCATION = re.compile(r" loc\(#loc\d*\)\n")
-_LOCATION_ALIASES = re.compile(r"(?:\n(?:#loc.*)?)*+")
+_LOCATION_ALIASES = re.compile(r"(?>(?:\n(?:#loc.*)?)*)")
 _ALIAS = re.compile(r"\s*([#!][\w$-]+)\s*=\s*(loc\()?")
 _MODULE = re.compile(r'\s*(?:module\s*(?:$|[{@]|attributes\b)|"?builtin\.module\b)')
 _FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')

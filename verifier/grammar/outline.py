@@ -3,6 +3,9 @@
 %7 = arith.addi %5, %3 : tensor<32xi32, #blocked> loc(#loc9)     a line
 % = arith.addi %, % : tensor<32xi32, #blocked>                   its skeleton, and three names
 % = arith.addi %, % : _                                          its outline, and one hole
+
+Only single characters repeat possessively. A group does so as `(?>(?:...)*)`, because Python before
+3.11.5 goes on from the wrong place when the last round of a possessive group fails halfway.
 """
 
 import re
@@ -23,9 +26,9 @@ _LONG_TEXT = 20_000
 def balanced(opening: str, closing: str, depth: int, also: str = "") -> str:
     """A pattern for a bracketed text that nests up to `depth` deep. Strings may hold anything."""
     plain = f'[^{opening}{closing}"-]++|{also}-|{STRING}'
-    pattern = f"{opening}(?:{plain})*+{closing}"
+    pattern = f"{opening}(?>(?:{plain})*){closing}"
     for _ in range(depth - 1):
-        pattern = f"{opening}(?:{plain}|{pattern})*+{closing}"
+        pattern = f"{opening}(?>(?:{plain}|{pattern})*){closing}"
     return pattern
 
 
@@ -37,8 +40,8 @@ def _locations(depth: int) -> re.Pattern[str]:
 @cache
 def _holes(depth: int) -> re.Pattern[str]:
     angles = balanced("<", ">", depth, also="->|(?<= )[<>]=|")
-    number = r"-?(?:0x[0-9A-Fa-f]++|\d++(?:(?:x\d++)++|\.\d*+(?:[eE][-+]?\d++)?)?)"
-    dictionary = rf"\{{(?:[\w. =:,-]++|{STRING})++\}}"
+    number = r"-?(?:0x[0-9A-Fa-f]++|\d++(?:(?>(?:x\d++)+)|\.\d*+(?:[eE][-+]?\d++)?)?)"
+    dictionary = rf"\{{(?>(?:[\w. =:,-]++|{STRING})+)\}}"
     numbers = r"\[\d[\d, ]{0,200}\]"
     named = rf"[#!]?[\w.$]*+{angles}|(?:[#!][\w.$-]++|tensor|dense)\s++{angles}"
     word = rf"(?<![\w.$^])(?:{named}|[#!][\w.$-]++|{number})"

@@ -16,8 +16,8 @@ from verifier.ops import spec_of
 from verifier.ops.spec import canonical_name
 
 _RESULT = rf"{VALUE}\s*+(?::\s*+\d++\s*+)?"
-_NAME = r"[A-Za-z_]\w*+(?:\.[\w$]++)++(?!\s*[=<])|(?:module|return|call)\b(?!\.)"
-_OP = re.compile(rf"(?:(?:{_RESULT},\s*+)*+{_RESULT}=\s*+)?(?:({_NAME})|{STRING}(?=\s*\())")
+_NAME = r"[A-Za-z_]\w*+(?>(?:\.[\w$]++)+)(?!\s*[=<])|(?:module|return|call)\b(?!\.)"
+_OP = re.compile(rf"(?:(?>(?:{_RESULT},\s*+)*){_RESULT}=\s*+)?(?:({_NAME})|{STRING}(?=\s*\())")
 _LABEL = re.compile(r"\^[\w.$-]++\s*+(?:" + balanced(r"\(", r"\)", 8) + r")?\s*+:")
 _TOKEN = re.compile(
     rf"{STRING}|{LOST_VALUE}|{VALUE}|@\s*{STRING}|[@#!^]?[\w.$]++|->|(?<= )[<>]=|\S|\n"

@@ -15,7 +15,8 @@ from verifier.errors import InputError, LimitError
 
 STANDARD_INPUT = "-"
 SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
-_BLOCK_BYTES = 2**20
+_PIECE_BYTES = 2**13
+_PIECES_OF_CHUNK = 128
 _OPENING_BYTES = 256
 
 OnProgress = Callable[[int], None]
@@ -70,9 +71,17 @@ def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[st
 
 
 def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """A decompressor drops the piece in which it meets damage, so small pieces are joined."""
+    pieces: list[bytes] = []
     try:
-        yield from iter(lambda: stream.read1(_BLOCK_BYTES), b"")  # type: ignore[attr-defined]
+        while piece := stream.read1(_PIECE_BYTES):  # type: ignore[attr-defined]
+            pieces.append(piece)
+            if len(piece) < _PIECE_BYTES or len(pieces) == _PIECES_OF_CHUNK:
+                yield b"".join(pieces)
+                pieces = []
+        yield b"".join(pieces)
     except Exception as fault:  # each decompressor has errors of its own
+        yield b"".join(pieces)
         if isinstance(fault, OSError) and fault.errno:
             raise
         raise InputError(f"the compressed file is damaged or cut off: {fault}") from None
