@@ -260,7 +260,6 @@ def test_a_snapshot_is_not_read_in_part(verify_text, old, new):
         "{-#\n" + ILL_TYPED,
         "#b = #ttg.blocked<{order = [0\n" + ILL_TYPED,
         "see " + ILL_TYPED.replace("\n", " "),
-        '#loc = loc("k.py":1:1) ' + ILL_TYPED.replace("\n", " "),
     ],
 )
 def test_other_text_hides_no_module(verify_text, rest):

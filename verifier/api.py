@@ -10,7 +10,8 @@ from verifier.configuration import Configuration, load_configuration
 from verifier.driver.check import check_pair, check_text
 from verifier.driver.options import Options, Selection
 from verifier.findings import Finding, PassRun, Report, Values, Verdict
-from verifier.logs.inputs import STANDARD_INPUT, OnProgress, expand
+from verifier.logs.folders import find_inputs
+from verifier.logs.inputs import STANDARD_INPUT, OnProgress
 from verifier.parallel.files import check_all
 from verifier.reports.formats import render
 from verifier.rules.invocation import SettingsError
@@ -61,7 +62,7 @@ def verify(
         )
     check_rule_names(options.rules)
     report = report or Report()
-    check_all(list(dict.fromkeys(expand(names))), options, report, jobs, scheduler, on_progress)
+    check_all(find_inputs(names, report.skipped), options, report, jobs, scheduler, on_progress)
     account_for_selection(report, options)
     return report
 

@@ -10,8 +10,8 @@ from verifier.driver.options import Options
 from verifier.errors import InputError
 from verifier.findings import Report
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile, compiles
-from verifier.logs.inputs import OnProgress, decode, display_name, read_blocks
+from verifier.logs.compiles import Compile
+from verifier.logs.inputs import OnProgress, decode, display_name, read_blocks, read_compiles
 from verifier.rules.inputs import unreadable
 
 PAIR = "rewrite"
@@ -29,7 +29,7 @@ def check_text(text: str, name: str, options: Options) -> Report:
 
 
 def _check(name: str, blocks: Iterable[str], options: Options, report: Report) -> Report:
-    for compile_ in compiles(name, blocks):
+    for compile_ in read_compiles(name, blocks):
         report.extend(check_compile(compile_, options))
     return finish(name, report)
 
@@ -72,7 +72,8 @@ def check_rewrite(before: Module, after: Module, options: Options) -> Report:
 
 
 def read_only_module(path: str) -> Module:
-    found = [m for c in compiles(display_name(path), read_blocks(path)) for m in _modules_of(c)]
+    parts = read_compiles(display_name(path), read_blocks(path))
+    found = [module for part in parts for module in _modules_of(part)]
     if len(found) > 1:
         line = found[1].source.first_line + found[1].root.line
         raise InputError("each side of a pair is one module, but this is a second", line)

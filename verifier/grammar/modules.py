@@ -10,6 +10,7 @@ from itertools import accumulate, chain
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
+from verifier.grammar import crowded
 from verifier.grammar.builder import Builder, Text, check_symbols
 from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
 from verifier.grammar.statements import MiscountedNamesError, Statements
@@ -30,6 +31,9 @@ _LOOSE_OP = re.compile(
 _HIDDEN_FUNCTION = re.compile(r'\btt\.func (?:\w+ )?@[^(@]*+\((?:%|\) .*\{)|"tt\.func"\(\) ')
 _PARTITION_ON_NEW_LINE = re.compile(r"\n[ \t]*+((?:default|partition\d+[( ].*) \{)(?=\n)")
 _BRACE_ABOVE_PARTITION = re.compile(r"\}\n(?=[ \t]*+partition\d+[( ])")
+_OLD_DIALECT = re.compile(
+    r'triton_gpu\.(?:(?<=#triton_gpu\.)\w+<|num-warps"\s*=|(?<= triton_gpu\.)\w+ %)'
+)
 _LONGEST_ALIAS = 200  # lines
 _IMPLIED_MODULE = Form("builtin.module", spec_of("builtin.module"), {}, (), (), {})
 
@@ -65,6 +69,12 @@ class _Reader:
         text = essence(source.text)
         if NAME in text:
             raise InputError("unexpected NUL character", text.count("\n", 0, text.index(NAME)))
+        if old := _OLD_DIALECT.search(text):
+            raise InputError(
+                "this IR is too old: triton_gpu is the dialect of Triton 3.2 and before",
+                text.count("\n", 0, old.start()),
+                "compile with Triton 3.4 or later",
+            )
         if "ttg.warp_yield" in text or "nvws.warp_group" in text:
             text = _PARTITION_ON_NEW_LINE.sub(r" \1\n", _BRACE_ABOVE_PARTITION.sub("\n}", text))
         self.text = text
@@ -89,11 +99,20 @@ class _Reader:
         lines, index = self.nameless_lines, 0
         while index < len(lines):
             line = lines[index]
-            if not line or (line.startswith("#loc") and line[-1] == ")" and "{" not in line):
+            if not line or (line.startswith("#loc") and _is_one_location(line)):
                 index += 1
             elif line.lstrip().startswith("{-#"):
                 index = self._after_metadata(index)
-            elif (alias := _ALIAS.match(line)) and not alias[2]:
+            elif (alias := _ALIAS.match(line)) and crowded.MORE.search(line, alias.end()):
+                index, column = self._define_all(index)
+                if column:
+                    loose.append(self._reflowed(index, column))
+                    index = loose[-1].lines[-1] + 1
+                    if _MODULE.match(self.lines[loose[-1].lines[0]], column):
+                        yield self._built(loose.pop())
+                        if in_log:
+                            return
+            elif alias and not alias[2]:
                 index = self._define(alias[1], index, alias.end())
             elif _MODULE.match(line):
                 module, index = self._module_at(index)
@@ -148,6 +167,16 @@ class _Reader:
                 raise InputError(f"a bracket in alias {name} is never closed", index)
         self.definitions.append((name, text.strip()))
         return end
+
+    def _define_all(self, index: int) -> tuple[int, int]:
+        """Define the aliases that share a line. Gives the line and column at which IR goes on."""
+        definitions, end = crowded.definitions(self.text, self._offsets[index])
+        for name, text, offset in definitions:
+            self.definitions.append((name, text))
+            self.definition_lines.append(bisect_right(self._offsets, offset) - 1)
+        index = bisect_right(self._offsets, end) - 1
+        column = end - self._offsets[index]
+        return (index, column) if column < len(self.lines[index]) else (index + 1, 0)
 
     def _statements(self) -> Statements:
         """A text's first aliases are shared with other texts. Later ones are added to a copy."""
@@ -218,12 +247,12 @@ class _Reader:
         self._counted = line, names + "".join(self.nameless_lines[counted:line]).count(NAME)
         return self._counted[1]
 
-    def _reflowed(self, start: int) -> Text:
+    def _reflowed(self, start: int, column: int = 0) -> Text:
         from verifier.grammar import reflow
 
         known, statements, numbers = self._statements(), [], []
         names: list[str] = []
-        for text, offset in reflow.statements(self.text, self._offsets[start]):
+        for text, offset in reflow.statements(self.text, self._offsets[start] + column):
             numbers.append(bisect_right(self._offsets, offset) - 1)
             try:
                 statements.append(known[_cut_names(text, names)])
@@ -245,6 +274,10 @@ class _Reader:
         check_symbols(ops)
         root = Op(_IMPLIED_MODULE, [], [], text.lines[0], ([Block("", [], ops)],))
         return Module(root, self.source, [root, *builder.ops], builder.early_uses, is_implied=True)
+
+
+def _is_one_location(line: str) -> bool:
+    return line[-1] == ")" and "{" not in line and line.count("=") == 1
 
 
 def _cut_names(statement: str, names: list[str]) -> str:

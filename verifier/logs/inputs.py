@@ -1,44 +1,32 @@
-"""Files, folders and standard input, as blocks of whole lines."""
+"""Files and standard input, as blocks of whole lines and as compiles."""
 
 from __future__ import annotations
 
 import codecs
 import io
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from typing import BinaryIO
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
+from verifier.logs.compiles import Compile, compiles
+from verifier.logs.contents import SUFFIXES as SUFFIXES
+from verifier.logs.folders import find_inputs
+from verifier.logs.stored import STANDARD_INPUT as STANDARD_INPUT
+from verifier.logs.stored import OnProgress as OnProgress
+from verifier.logs.stored import read_chunks
 
-STANDARD_INPUT = "-"
-SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
-_PIECE_BYTES = 2**13
-_PIECES_OF_CHUNK = 128
 _OPENING_BYTES = 256
-
-OnProgress = Callable[[int], None]
+_BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
+_IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", "tt.func"))))
+_SAVE_AS_UTF8 = "PowerShell's > and >> write UTF-16: redirect from cmd, or convert with iconv"
 
 
 def expand(paths: Iterable[str]) -> list[str]:
-    """A folder stands for the IR and logs below it.
-
-    One that has none, or that cannot be listed, stays, to be reported.
-    """
-    found = []
-    for path in paths:
-        faults: list[OSError] = []
-        inside = [
-            os.path.join(folder, name)
-            for folder, _, names in os.walk(path, onerror=faults.append)
-            for name in names
-            if name.removesuffix(".gz").removesuffix(".xz").endswith(SUFFIXES)
-        ]
-        inside += [fault.filename for fault in faults]
-        found += sorted(inside) if inside and path != STANDARD_INPUT else [path]
-    return found
+    """The files that the paths stand for."""
+    return [path for found in find_inputs(paths, Counter()) for path in found.paths]
 
 
 def display_name(path: str) -> str:
@@ -47,44 +35,31 @@ def display_name(path: str) -> str:
 
 def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[str]:
     """`on_progress` is told how many more bytes of the file, as stored, have been read."""
-    from xopen import xopen
-
-    try:
-        if path != STANDARD_INPUT and os.path.isdir(path):
+    if path != STANDARD_INPUT and os.path.isdir(path):
+        try:
             os.scandir(path).close()
-            raise InputError(f"this folder holds no {', '.join(SUFFIXES)} files")
-        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as file:
-            stream = xopen(file, "rb", threads=0)
-            reported = size = 0
-            for block in decode(_chunks(stream)):
-                yield block
-                size += len(block)
-                position = file.tell() if file.seekable() else size
-                if size > max(limits.EXPANSION * position, limits.FREE_EXPANSION):
-                    message = f"the file expands past the limit of {limits.EXPANSION:,} to 1"
-                    raise LimitError(message, help="if it is a real log, give it uncompressed")
-                if on_progress:
-                    on_progress(position - reported)
-                    reported = position
-    except OSError as fault:
-        raise InputError(f"cannot read the file: {fault.strerror}") from None
+        except OSError as fault:
+            raise InputError(f"cannot list the folder: {fault.strerror}") from None
+        raise InputError("no file in this folder holds TTIR, TTGIR or a log of them")
+    yield from decode(read_chunks(path, on_progress))
 
 
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """A decompressor drops the piece in which it meets damage, so small pieces are joined."""
-    pieces: list[bytes] = []
-    try:
-        while piece := stream.read1(_PIECE_BYTES):  # type: ignore[attr-defined]
-            pieces.append(piece)
-            if len(piece) < _PIECE_BYTES or len(pieces) == _PIECES_OF_CHUNK:
-                yield b"".join(pieces)
-                pieces = []
-        yield b"".join(pieces)
-    except Exception as fault:  # each decompressor has errors of its own
-        yield b"".join(pieces)
-        if isinstance(fault, OSError) and fault.errno:
-            raise
-        raise InputError(f"the compressed file is damaged or cut off: {fault}") from None
+def read_compiles(name: str, blocks: Iterable[str]) -> Iterator[Compile]:
+    """The compiles of a text, and last a fault if IR in UTF-16 was passed over among them."""
+    faults: list[InputError] = []
+
+    def watched() -> Iterator[str]:
+        line = 1
+        for block in blocks:
+            if not faults and _BAD_BYTE in block and (found := _IR_IN_UTF16.search(block)):
+                message = "IR in UTF-16 was added to UTF-8 text here, and is not read"
+                at = line + block.count("\n", 0, found.start())
+                faults.append(InputError(message, at, _SAVE_AS_UTF8))
+            line += block.count("\n")
+            yield block
+
+    yield from compiles(name, watched())
+    yield from (Compile(name, fault=fault) for fault in faults)
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[str]:
@@ -100,7 +75,7 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
             )
         opening = max(opening - len(chunk), 0)
         # Later on, a NUL is like any other bad byte: harmless unless it stands in the IR.
-        text = decoder.decode(chunk).replace("\0", "\N{REPLACEMENT CHARACTER}")
+        text = decoder.decode(chunk).replace("\0", _BAD_BYTE)
         text = text.replace("\N{NO-BREAK SPACE}", " ")  # from a web page; MLIR would escape it
         if end := text.rfind("\n") + 1:
             yield partial + text[:end]

@@ -1,7 +1,12 @@
 """Takes off what terminals, CI services and launchers put on each line of a log.
 
-Prefixes are learnt from the dumps' headers. Where one names a process, as `[rank1]: ` does, each
-process gets a stream of its own, since their lines interleave.
+Prefixes are learnt from the dumps' headers. A prefix is made of readings, which change from line to
+line as a time or a line number does, and of a name, which is all the rest:
+
+    2026-01-02T10:00:07Z train-1  | #blocked = ...
+    reading              name
+
+Each name stands for a process and gets a stream of its own, since their lines interleave.
 """
 
 from __future__ import annotations
@@ -9,30 +14,54 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
+from verifier.logs.fragments import Joiner
+
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PROCESS = re.compile(r"(?:rank|pid|default|gw|worker)[ =_-]?\d+|^\s*\d+: ", re.IGNORECASE)
 _LANDMARKS = ("// -----// IR Dump", "module attributes {", "module {")
-_MOST_PREFIXES = 32
+_CALENDAR = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M)"
+_PIECE = re.compile(
+    rf"""(?P<calendar>\b{_CALENDAR}\b)
+    |(?P<address>\ *\d+(?:\.\d+){{3}}\b)
+    |(?P<reading>\ *(?:
+        \d{{4}}[-/]\d\d[-/]\d\dT? | \d\d?[-/]\d\d\b(?:[-/]\d+)?(?=\ \d\d?:)    # a date
+        | \b[DIWEF]\d{{4}}(?=\ \d\d:)                                          # glog's date
+        | \d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?\b(?:[-+]\d\d:?\d\d)? | \d\d:\d\d:[\d.]+Z  # a time
+        | (?<![\w.-])\d+(?:\.\d+|(?=[mun]?s\b)) | (?<!\w)\d{{9,}}               # seconds
+    ))
+    |(?P<number>
+        (?<=[^\W\d])\d+ | (?<=\w[-_=#@/.])\d+ | (?i:(?<=rank)|(?<=pid)|(?<=worker)):?\ +\d+
+        | (?<=[\[(<,\#])\ *\d+ | ^\ *\d+(?=:\ |\|\w) | \ *\d+(?=:\ $)
+    )
+    |(?P<counter>\ *\d+)
+    |(?P<spaces>\ +)
+    |.""",
+    re.VERBOSE,
+)
+_NUMBER = r" *\d+"
+_OPENS_A_DUMP = r'\s*(?:[#!][\w$-]+ = |module |"builtin\.module"|tt\.func )'
+_MOST_PREFIXES = 128
 _LONGEST_PREFIX = 200
+_LOOK_AHEAD = 2**18
 
 
 class Untangler:
     def __init__(self) -> None:
         self._prefix: re.Pattern[str] | None = None
         self._patterns: list[str] = []
-        self._names_a_process = self._is_log = False
+        self._is_log = False
+        self._joiner = Joiner()
 
     def runs(self, block: str) -> Iterator[tuple[str, int, str]]:
         """Each run of lines of one process: the process, how many lines are above it, its text."""
         if "\x1b" in block:
             block = _COLOUR.sub("", block)
+        block = self._joiner.whole_lines(block)
         for at in self._landmarks(block):
             self._learn(block, at)
-        if self._prefix is None or not self._names_a_process:
+        if self._prefix is None or not self._prefix.groups:
             yield "", 0, self._prefix.sub("", block) if self._prefix else block
             return
         above = 0
@@ -61,21 +90,74 @@ class Untangler:
             self._prefix is not None and not self._prefix.sub("", prefix).strip()
         ):
             return
-        literals = map(re.escape, re.split(r" *\d+", prefix.rstrip()))
-        pattern = r" *\d+".join(literals)
-        # pytest's progress dots also stand before a header, but not on the line after it.
-        if re.compile(pattern).match(block, block.find("\n", at) + 1 or len(block)):
-            self._patterns = sorted({*self._patterns, pattern}, key=lambda p: (-len(p), p))
-            self._prefix = re.compile(rf"^(?:{'|'.join(self._patterns)})[ \t]?", re.MULTILINE)
-            self._names_a_process |= bool(_PROCESS.search(prefix))
+        pieces = _pieces(prefix)
+        below = block.find("\n", at) + 1 or len(block)
+        following = block[below : below + _LOOK_AHEAD]
+        if not _is_on_every_line(pieces, following):
+            return
+        is_numbered = any(kind in ("number", "address") for kind, _ in pieces)
+        if is_numbered and _counts_lines(_pattern(pieces), following):
+            pieces, is_numbered = [("counter" if k == "number" else k, t) for k, t in pieces], False
+        # Until a second name is seen, one with no number needs no stream apart.
+        self._patterns.append(_pattern(pieces, is_named=is_numbered or bool(self._patterns)))
+        longest_first = sorted(self._patterns, key=lambda p: (-len(re.sub("[()]", "", p)), p))
+        self._prefix = re.compile(rf"^(?:{'|'.join(longest_first)})[ \t]?", re.MULTILINE)
+
+
+def _pieces(prefix: str) -> list[tuple[str, str]]:
+    """Each piece's kind, which is the name of its group in `_PIECE`, and its text."""
+    found = [(piece.lastgroup or "text", piece[0]) for piece in _PIECE.finditer(prefix)]
+    return found[:-1] if found[-1][1].isspace() else found
+
+
+def _pattern(pieces: list[tuple[str, str]], is_named: bool = True) -> str:
+    """Matches prefixes of this shape. Its groups hold the name, if it `is_named`."""
+    parts = []
+    for is_reading, run in groupby(pieces, lambda p: p[0] in ("calendar", "reading", "counter")):
+        part = "".join(_piece_pattern(*piece) for piece in run)
+        parts.append(f"({part})" if is_named and not is_reading else part)
+    return "".join(parts)
+
+
+def _piece_pattern(kind: str, text: str) -> str:
+    if kind in ("calendar", "spaces"):
+        return _CALENDAR if kind == "calendar" else " +"
+    return _NUMBER.join(map(re.escape, re.split(_NUMBER, text)))
+
+
+def _is_on_every_line(pieces: list[tuple[str, str]], following: str) -> bool:
+    """pytest's progress dots also stand before a header, but not on the lines after it.
+
+    The next line may be another process's: it then has the same shape, or the dump comes later.
+    """
+    pattern = _pattern(pieces, is_named=False)
+    if re.match(pattern, following) or re.search(rf"\n{pattern}{_OPENS_A_DUMP}", following):
+        return True
+    prefix = "".join(text for _, text in pieces)
+    return prefix[-1] in "|:])>" and _shape(following[: 2 * _LONGEST_PREFIX]).startswith(
+        _shape(prefix)
+    )
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"[\w.-]+", "w", text).replace(" ", "")
+
+
+def _counts_lines(pattern: str, following: str) -> bool:
+    """Whether what looks like a name is new on each line, all the way down to a function."""
+    names: set[tuple[str, ...]] = set()
+    for line in re.finditer(rf"(?m)^{pattern}(.*)", following):
+        if (name := line.groups()[:-1]) in names:
+            break
+        if names and "tt.func" in line.groups()[-1]:
+            return True
+        names.add(name)
+    return False
 
 
 def _lines(prefixes: re.Pattern[str], block: str) -> Iterator[tuple[str, str]]:
     for line in io.StringIO(block, newline="\n"):
-        prefix = prefixes.match(line)
-        yield (_process_in(prefix[0]), line[prefix.end() :]) if prefix else ("", line)
-
-
-@lru_cache(maxsize=256)
-def _process_in(prefix: str) -> str:
-    return " ".join(_PROCESS.findall(prefix)).strip()
+        if prefix := prefixes.match(line):
+            yield "".join(prefix.groups("")).replace(" ", ""), line[prefix.end() :]
+        else:
+            yield "", line

@@ -5,23 +5,33 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from verifier.driver.check import check_input, finish
 from verifier.driver.compiles import check_compile
 from verifier.driver.options import Options
+from verifier.driver.stages import check_stages
 from verifier.findings import Report
-from verifier.logs.compiles import compiles
-from verifier.logs.inputs import STANDARD_INPUT, OnProgress, display_name, read_blocks
+from verifier.logs.compiles import Compile
+from verifier.logs.folders import Input
+from verifier.logs.inputs import (
+    STANDARD_INPUT,
+    OnProgress,
+    display_name,
+    read_blocks,
+    read_compiles,
+)
+from verifier.logs.stored import COMPRESSED
 from verifier.parallel.batch import Batch
 from verifier.parallel.tasks import Task
 
 LARGE_INPUT_BYTES = 128 * 2**20
 SMALL_FILE_BYTES = 16 * 2**20
-_GZIP_RATIO = 20
+_USUAL_EXPANSION = 20
 
 
 def check_all(
-    paths: Iterable[str],
+    found: Iterable[Input],
     options: Options,
     report: Report,
     jobs: int | None = None,
@@ -30,26 +40,30 @@ def check_all(
 ) -> None:
     """Add to `report`, in place so that an interrupt leaves it with all that was finished.
 
-    `paths` are files, not folders. With no `jobs`, every core may be used.
+    With no `jobs`, every core may be used.
     """
-    inputs = [_Input(path, options, on_progress) for path in paths]
+    groups = [[_File(path, options, on_progress) for path in each.paths] for each in found]
+    inputs = [each for group in groups for each in group]
     total = sum(each.size or 0 for each in inputs)
     try:
         with Batch(jobs, scheduler, is_large=total > LARGE_INPUT_BYTES) as batch:
             # A worker reads a file for itself, unless the others would be left waiting for it.
             largest_whole = max(SMALL_FILE_BYTES, total / (8 * batch.jobs))
-            for each in inputs:
-                is_small = each.size is not None and each.size <= largest_whole
-                if is_small and batch.has_local_workers():
-                    each.send_whole(batch)
-                else:
-                    each.send_by_compile(batch)
+            for group in groups:
+                if len(group) == 2 and group[1].send_with_ttir(group[0], batch):
+                    continue
+                for each in group:
+                    is_small = each.size is not None and each.size <= largest_whole
+                    if is_small and batch.has_local_workers():
+                        each.send_whole(batch)
+                    else:
+                        each.send_by_compile(batch)
     finally:
         for each in inputs:
             report.extend(each.close())
 
 
-class _Input:
+class _File:
     def __init__(self, path: str, options: Options, on_progress: OnProgress | None) -> None:
         self._path, self._options, self._on_progress = path, options, on_progress
         self._name = display_name(path)
@@ -58,19 +72,34 @@ class _Input:
         # A pipe has no size, and only this process can open it.
         is_file = path != STANDARD_INPUT and os.path.isfile(path) and not path.startswith("/dev/")
         self._stored = os.path.getsize(path) if is_file else 0
-        self.size = self._stored * (_GZIP_RATIO if path.endswith(".gz") else 1) if is_file else None
+        expansion = _USUAL_EXPANSION if path.endswith(COMPRESSED) else 1
+        self.size = self._stored * expansion if is_file else None
 
     def send_whole(self, batch: Batch) -> None:
         task = Task(self._name, None, partial(check_input, self._path, self._options))
         batch.add(task, self._take_whole)
 
     def send_by_compile(self, batch: Batch) -> None:
-        for compile_ in compiles(self._name, read_blocks(self._path, self._on_progress)):
+        for compile_ in read_compiles(self._name, read_blocks(self._path, self._on_progress)):
             line = compile_.sections[0].header_line if compile_.sections else None
             task = Task(self._name, line, partial(check_compile, compile_, self._options))
             self._outstanding += 1
             batch.add(task, self._take_compile)
         self._is_split = True
+
+    def send_with_ttir(self, ttir: _File, batch: Batch) -> bool:
+        """Whether this `.ttgir` and its `.ttir` were sent as one task, which reports on both."""
+        before, after = ttir._only_part(), self._only_part()
+        if before is None or after is None:
+            return False
+        self._stored += ttir._stored
+        task = Task(self._name, None, partial(check_stages, before, after, self._options))
+        batch.add(task, self._take_whole)
+        return True
+
+    def _only_part(self) -> Compile | None:
+        parts = list(islice(read_compiles(self._name, read_blocks(self._path)), 2))
+        return parts[0] if len(parts) == 1 else None
 
     def close(self) -> Report:
         is_complete = self._is_split and not self._outstanding

@@ -1,0 +1,54 @@
+"""Compares a kernel's `.ttir` with its `.ttgir`, as a cache or a dump folder holds them."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+from verifier.driver.check import finish
+from verifier.driver.compiles import check_compile, modules_of, reporting_faults
+from verifier.driver.history import STAGE, History
+from verifier.driver.options import Options
+from verifier.errors import InputError
+from verifier.findings import PassRun, Report, Values
+from verifier.ir.module import Module
+from verifier.logs.compiles import Compile
+
+
+def check_stages(ttir: Compile, ttgir: Compile, options: Options) -> Report:
+    """Each `Compile` is a whole file. Files that are not stages of one kernel are checked apart."""
+    before, after = _only_module(ttir), _only_module(ttgir)
+    report = Report()
+    if before is None or after is None or before.functions.keys().isdisjoint(after.functions):
+        report.skipped["the values of a .ttir and a .ttgir that are not one kernel"] += 1
+    elif STAGE not in options.passes:
+        report.pass_names.add(STAGE)
+        report.skipped["passes that were not selected"] += 1
+        kernel = next(iter(after.functions))
+        report.passes.append(
+            PassRun(ttgir.file, STAGE, Values.NOT_COVERED, kernel=kernel, selected=False)
+        )
+    else:
+        return _compare(before, after, options)
+    for part in (ttir, ttgir):
+        report.extend(finish(part.file, check_compile(part, options)))
+    return report
+
+
+def _compare(before: Module, after: Module, options: Options) -> Report:
+    report = Report(files=[before.source.file, after.source.file], pass_names={STAGE})
+    history = History(options, report)
+    with reporting_faults(report, after.source.file):
+        for finding in history.start(before):
+            report.add(finding)
+        history.record(after.source.file, STAGE, None, history.advance_stage(after))
+    return report
+
+
+def _only_module(file: Compile) -> Module | None:
+    if [section.kind for section in file.sections] != ["plain"]:
+        return None
+    try:
+        modules = list(islice(modules_of(file.sections[0], in_log=False), 2))
+    except InputError:
+        return None  # the check of the file alone reports it
+    return modules[0] if len(modules) == 1 else None
