@@ -274,6 +274,8 @@ def test_what_is_proved_lowers(triton_python):
         for d in draws
         if not (d["target"] == HIP and d["cga"] and d["block"][0] == 1 and not d["buffer"])
     ]
+    # Triton 3.6 lowers a transposed encoding of rank 1, and 3.9.0 does not.
+    draws = [d for d in draws if len(d["tile"]) > 1 or "transposed = true" not in str(d)]
     proved = [draw for draw in draws if not findings_of(access(**draw))]
     assert len(draws) / 4 < len(proved) < len(draws) * 3 / 4
     assert {(d["target"], d["element"]) for d in proved} == {

@@ -3,7 +3,8 @@
 The answers are "rejected" (by the parser or the verifier), "fails" (in the lowering of descriptors,
 or to the LLVM dialect) and "lowers". With the argument "verify", a module that is not rejected is
 "accepted". With "generic" the answer is the module in that form, and with "assign" the output of
-optimize-descriptor-encoding. Each module has a process of its own, since Triton aborts on some.
+optimize-descriptor-encoding. With "code", the lowered module takes the place of "lowers".
+Each module has a process of its own, since Triton aborts on some.
 """
 
 import json
@@ -60,7 +61,9 @@ def stages(path, context):
         return
     (add_amd if is_amd else add_nvidia)(manager)
     manager.run(module, "oracle")
-    yield "lowers"
+    # A pattern may report an error and leave its op, which stops the compile only later.
+    if "amdg.async_tdm" not in (code := module.str_nodebug()):
+        yield code if "code" in sys.argv else "lowers"
 
 
 def answer(path, context):

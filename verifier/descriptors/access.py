@@ -111,6 +111,21 @@ def tile_fault(access: Access) -> str | None:
     return None
 
 
+def stays_in_buffer(access: Access) -> bool:
+    """Whether Triton lowers a TDM copy, and keeps it inside the buffer, though the two differ.
+
+    A gather or a scatter takes its rows from the buffer. Any other copy moves the block.
+    """
+    block, tile = access.descriptor.shape, access.tile
+    if not access.op.startswith("amdg.") or tile is None or element_bits(tile) != access.bits:
+        return False
+    if len(block) != len(tile.shape) or min(block + tile.shape, default=0) < 1:
+        return False
+    if access.is_by_rows:
+        return len(block) == 2
+    return block[0] < tile.shape[0] and block[1:] == tile.shape[1:]
+
+
 def _rows_fault(access: Access, tile: ShapedType) -> str | None:
     block, kind = access.descriptor.shape, access.kind
     if len(block) != 2 or len(tile.shape) != 2:

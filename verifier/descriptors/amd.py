@@ -11,13 +11,16 @@ from verifier.encodings import Encoding, LinearLayout, Shared
 from verifier.encodings.base import layout_for
 from verifier.encodings.shared import Padded, Partitioned, Swizzled
 from verifier.encodings.spelling import attribute
-from verifier.encodings.tile import Bases, extent, row_major, share_of_cta
+from verifier.encodings.tile import Bases, row_major, share_of_cta
 from verifier.ir.attributes import NO_ENTRIES, Attribute, Dictionary, Named, Phrase, Word
 from verifier.ir.types import MemDescType, Shape
 
 # In bytes. The hardware has 3 bits for the interval's logarithm, and 7 for the pad in words.
 _INTERVALS = range(8, 1024 + 1)
 _PADS = range(4, 512 + 1)
+# A store ignores both fields: Triton widens each row by its pad, and has the engine clip it.
+# Creating the descriptor still aborts unless the interval is 1 to 256 words.
+_STORE_INTERVALS = range(4, 1024 + 1)
 _FALLBACK_PAD = 16
 _LARGEST_SIZE = 65535
 
@@ -37,6 +40,8 @@ class Amd(Backend):
             yield f"a block has at most 5 dimensions, of at most {_LARGEST_SIZE} elements each"
         if access.kind == "reduction":
             yield "it cannot reduce"
+        if access.op == "amdg.async_tdm_scatter" and encoding.ctas > 1:
+            yield "it cannot scatter from several CTAs"
         if access.fills_with_nan:
             yield "it fills what is out of bounds with zeros, and not with NaN"
         if access.tile is not None and access.descriptor.encoding is not None:
@@ -55,7 +60,7 @@ class Amd(Backend):
             yield f"it needs #ttg.padded_shared or #ttg.swizzled_shared, not {encoding.name}"
         elif encoding.max_phase != 1:
             yield f"it cannot swizzle, and maxPhase is {encoding.max_phase}"
-        elif encoding.order != row_major(encoding.rank):
+        elif not all(_is_row_major(encoding.order, shape) for shape in (block, access.shape)):
             yield f"it writes rows in order, and the encoding has order {list(encoding.order)}"
 
     def fallback(self, access: Access, cga: Bases) -> Attribute:
@@ -76,10 +81,10 @@ class Amd(Backend):
         if isinstance(encoding, Partitioned):
             layout = layout_for(encoding, block[-encoding.rank :])
         elif access.is_by_rows:
-            # The row numbers say which CTA takes a row; the descriptor splits only columns.
-            rows = share(access.shape, buffer)[0], share(block, encoding)[1]
-            if rows != share(access.shape, buffer):
-                return f"the descriptor gives each CTA {spelt(rows)} of the tile, unlike the buffer"
+            # Triton takes the rows and their split from the buffer, and only the padding from here.
+            row = share(access.shape, buffer)[1]
+            if any(row % interval for interval, _ in encoding.padding):
+                return f"the descriptor's interval does not divide a CTA's row of {row}"
             layout = _rows_in_order(access.shape, cga_of(buffer, 2))
         else:
             layout = _rows_in_order(block, cga_of(encoding, len(block)))
@@ -91,6 +96,8 @@ class Amd(Backend):
         if encoding.padding != buffer.padding:
             return "descriptor and buffer differ in their padding"
         if isinstance(encoding, Swizzled) and isinstance(buffer, Swizzled):
+            if cga_of(encoding, buffer.rank) != buffer.cga:
+                return "descriptor and buffer differ in their split between CTAs"
             swizzles = {(each.vec, each.per_phase, each.max_phase) for each in (encoding, buffer)}
             return "descriptor and buffer differ in their swizzle" if len(swizzles) > 1 else None
         return None
@@ -108,13 +115,29 @@ def _rank_faults(access: Access, encoding: Encoding) -> Iterator[str]:
         yield f"the tile {spelt(tile)} is not the block less some leading ones"
 
 
+def _is_row_major(order: Shape, shape: Shape) -> bool:
+    """Whether `order` lists a tile row by row. A dimension of size 1 may stand anywhere in it."""
+    sizes = ((1,) * len(order) + shape)[len(shape) :]
+    dims = [dim for dim in order if sizes[dim] > 1]
+    return dims == sorted(dims, reverse=True)
+
+
 def _order_faults(access: Access, encoding: Padded, block: Shape) -> Iterator[str]:
-    own = extent(encoding.offsets + encoding.cga, encoding.rank)
+    own = encoding.shape
     if layout_for(encoding, own) is not _rows_in_order(own, cga_of(encoding, encoding.rank)):
         yield "it writes rows in order, and the encoding is not row-major"
-    is_for_rows = (access.is_by_rows or access.tile is None) and own[-1] == block[-1]
-    if _without_leading_ones(own) != _without_leading_ones(block) and not is_for_rows:
+    # A load finds where each warp starts to write in this shape. No other access looks at it.
+    if access.kind == "load" and not _starts_with(encoding, _without_leading_ones(block)):
         yield f"the encoding is for shape {spelt(own)}, and the block is {spelt(block)}"
+
+
+def _starts_with(encoding: Padded, block: Shape) -> bool:
+    """Whether the encoding's own shape is `block`, or else `block` with more rows after it."""
+    own = _without_leading_ones(encoding.shape)
+    if own == block or any(map(any, encoding.cga)):
+        return own == block
+    last = own[len(own) - len(block) :]
+    return len(own) >= len(block) and last[1:] == block[1:] and last >= block
 
 
 def _without_leading_ones(shape: Shape) -> Shape:
@@ -125,11 +148,17 @@ def _padding_faults(access: Access, encoding: Padded) -> Iterator[str]:
     if len(encoding.padding) > 1:
         yield f"it takes one interval and pad, not {len(encoding.padding)}"
     interval, pad = encoding.padding[0]
-    for noun, count, limits in (("an interval", interval, _INTERVALS), ("a pad", pad, _PADS)):
+    fields = [("an interval", interval, _INTERVALS), ("a pad", pad, _PADS)]
+    if access.kind not in ("load", "gather"):
+        fields = [("an interval", interval, _STORE_INTERVALS)]
+    for noun, count, limits in fields:
         if (size := count * access.bits // 8) not in limits:
             yield f"it takes {noun} of {limits[0]} to {limits[-1]} bytes, not {size}"
     row = share(access.descriptor.shape, encoding)[-1]
-    if access.kind in ("store", "scatter") and interval != row:
-        yield f"a {access.kind} pads once in each row of {row}, and the interval is {interval}"
+    if access.kind in ("store", "scatter"):
+        if interval != row:
+            yield f"a {access.kind} pads once in each row of {row}, and the interval is {interval}"
+        if row + pad > _LARGEST_SIZE:
+            yield f"a row and its pad have {row + pad} elements, and it takes {_LARGEST_SIZE}"
     if access.kind == "gather" and row % interval:
         yield f"a gather needs an interval that divides its row of {row}, not {interval}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 
 from verifier.descriptors.access import Access
@@ -66,14 +67,12 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
         checked_shape(access.descriptor.shape)
         checked_shape(access.shape)
         encoding = encoding_of(written)
-        reason = next(backend.faults(access, encoding), None)
+        reason = next(backend.faults(access, encoding), None) or _cta_fault(access, encoding, ctas)
     except UnknownEncodingError as error:
         message = f"the descriptor of this {access.kind} could not be checked: {error}"
         return Finding(ENCODING_RULE, Verdict.UNKNOWN, message, notes=notes)
     except NoLayoutError as error:
         reason = str(error)
-    if not reason and encoding and ctas not in (None, encoding.ctas):
-        reason = f"the encoding is for {encoding.ctas} CTA(s), and the module has {ctas}"
     if not reason:
         return None
     if access.tile:
@@ -86,6 +85,19 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
         help=_offer(access, backend, encoding, ctas),
         counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
     )
+
+
+def _cta_fault(access: Access, encoding: Encoding, ctas: int | None) -> str | None:
+    """An encoding for one CTA gives each CTA the whole block, but no buffer can be made from it."""
+    if ctas in (None, encoding.ctas):
+        return None
+    if encoding.ctas == 1 and access.tile is None:
+        return None
+    if encoding.ctas == 1 and isinstance(access.tile, MemDescType):
+        with suppress(NoLayoutError):
+            if encoding_of(access.tile.encoding).ctas == ctas:
+                return None
+    return f"the encoding is for {encoding.ctas} CTA(s), and the module has {ctas}"
 
 
 def fallback_for(
@@ -171,7 +183,7 @@ def _compare(
 
 
 def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None:
-    if encoding.ctas != buffer.ctas:
+    if encoding.ctas not in (1, buffer.ctas):
         return f"it is for {buffer.ctas} CTA(s), and the descriptor is for {encoding.ctas}"
     if buffer.ctas > 1 and access.rows is not None and access.rows.encoding is not None:
         count, own = access.shape[0], share(access.shape, buffer)[0]

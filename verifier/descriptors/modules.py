@@ -7,12 +7,17 @@ from dataclasses import replace
 from functools import lru_cache
 
 from verifier.descriptors import checks
-from verifier.descriptors.access import Access, accesses_of, tile_fault
+from verifier.descriptors.access import Access, accesses_of, stays_in_buffer, tile_fault
 from verifier.descriptors.backend import Backend
 from verifier.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.registry import Context
+
+_UNSURE = (
+    "Triton lowers this copy, and it stays inside the buffer. It moves another amount than one of"
+    " the two types says, and the module does not show which is meant."
+)
 
 
 @lru_cache(maxsize=2)
@@ -41,6 +46,8 @@ def tile_findings(module: Module, context: Context) -> Iterator[Finding]:
                 help="change the descriptor's block together with the tile",
                 counterexample={"block": list(access.descriptor.shape), "tile": list(access.shape)},
             )
+            if stays_in_buffer(access):
+                finding = replace(finding, verdict=Verdict.UNKNOWN, notes=(_UNSURE,))
             yield _placed(finding, module, op)
         else:
             context.proved["descriptor-tile"] += 1

@@ -98,6 +98,10 @@ class Nvidia(Backend):
         return Placement(read.shape, tuple(steps)[: len(read.steps)])
 
     def mismatch(self, encoding: Shared, buffer: Shared) -> str | None:
+        assert isinstance(encoding, NvmmaShared)
+        assert isinstance(buffer, NvmmaShared)
+        if buffer.rank == 1:
+            buffer = buffer.replace(transposed=encoding.transposed)
         keys = [
             k for name, k in _COMPARED.items() if getattr(encoding, name) != getattr(buffer, name)
         ]

@@ -28,7 +28,8 @@ def tile(module: Module, context: Context) -> Iterator[Finding]:
     The tensor or the buffer of a load, a store or a reduction has as many elements as the
     descriptor's block, of the same type. A gather or a scatter has a block of one row and a tile of
     one such row for each row number: at least 8 rows of 32 bytes, in elements of at most 32 bits.
-    AMD's explicit gather and scatter need only the same row length.
+    AMD's explicit gather and scatter need only the same row length. An explicit AMD copy that
+    differs from its block and yet stays inside its buffer is `unknown`.
 
     The engine moves a whole block whatever the op says, so a smaller buffer is overrun. The usual
     cause is a pass that splits a tile and leaves its descriptor as it was. To fix it, change the
@@ -47,10 +48,10 @@ def encoding(module: Module, context: Context) -> Iterator[Finding]:
     NVIDIA's TMA needs an untransposed `nvmma_shared`. A swizzle needs 8 rows that are at least as
     long as the swizzle in each CTA, and the element's own `elementBitWidth`. AMD's TDM needs rows
     in order, with at most one pad, of 4 to 512 bytes, after an interval of 8 to 1024 bytes. A store
-    pads once in each row. `docs/descriptors.md` has the whole list.
+    pads once in each row, by any amount. `docs/descriptors.md` has the whole list.
 
     Triton's verifier checks almost none of this. Most faults stop the lowering; a wrong
-    `elementBitWidth` and a pad of over 512 bytes compile silently.
+    `elementBitWidth` and a load's pad of over 512 bytes compile silently.
 
     To fix it, take the fallback that the finding offers. Any legal encoding is proved, whether or
     not Triton's pass would have chosen it. A descriptor that is never created or accessed in the

@@ -40,6 +40,8 @@ _MEMORIES: dict[str, type[Encoding]] = {
     "ttng.tmem_store": TensorMemory,
 }
 _TRITON_DIALECTS = ("tt.", "ttg.", "ttng.", "amdg.")
+# These only pick among a thread's registers, and Triton lowers them under any count.
+_REGISTER_OPS = ("amdg.extract_slice", "amdg.concat")
 Sizes: TypeAlias = dict[str, tuple[int, Op]]  # each with the op that sets it
 
 
@@ -116,8 +118,9 @@ def layouts_fit_their_threads(module: Module, context: Context) -> Iterator[Find
     `ttg.warp_specialize` has the warps of its `num_warps`.
 
     To fix it, rebuild the encoding when moving an op to another partition or changing a count. A
-    count that the module does not state is not checked. Nor are `arith` and `scf` ops: their values
-    are checked at the Triton ops that make and use them.
+    count that the module does not state is not checked. Nor are `arith` and `scf` ops,
+    `amdg.extract_slice` and `amdg.concat`: their values are checked at the ops that make and use
+    them.
     """
     faults: dict[object, tuple[Op, TensorType, str, Sizes]] = {}
     for sizes, forms in _scopes(module):
@@ -147,7 +150,7 @@ def _counts_of(type_: TensorType) -> frozenset[tuple[str, int]]:
 
 
 def _threaded_types(form: Form) -> list[TensorType]:
-    if not form.name.startswith(_TRITON_DIALECTS):
+    if not form.name.startswith(_TRITON_DIALECTS) or form.name in _REGISTER_OPS:
         return []
     types = dict.fromkeys(form.operand_types + form.result_types)
     return [type_ for type_ in types if isinstance(type_, TensorType) and _has_layout(type_)]
