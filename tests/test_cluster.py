@@ -120,3 +120,15 @@ def test_without_dask_the_error_names_the_extra(verify, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     (finding,) = verify("--scheduler", "unused", "-", stdin=FIRST)["findings"]
     assert "layoutcheck[dask]" in finding["help"]
+
+
+@needs_dask
+def test_workers_compare_stages_that_they_cannot_open(verify, scheduler, tmp_path, monkeypatch):
+    (tmp_path / "client").mkdir()
+    monkeypatch.chdir(tmp_path / "client")
+    kernel = "tt.func @k(%p: !tt.ptr<i32>) {\n%c = arith.constant 1 : i32\ntt.store %p, %c : !tt.ptr<i32>\ntt.return\n}\n"
+    Path("k.ttir").write_text(kernel)
+    Path("k.ttgir").write_text(kernel.replace("constant 1", "constant 2"))
+    with worker(scheduler, tmp_path), client(scheduler.address, ".") as process:
+        report = report_of(process)
+    assert (report, report["verdict"]) == (verify("."), "refuted")

@@ -1,6 +1,7 @@
 """The reader takes what Triton prints and what people write, and refuses the rest by line."""
 
 import gzip
+import random
 import re
 
 import pytest
@@ -227,3 +228,39 @@ def test_a_generic_capture_that_is_defined_later_is_an_early_use():
     (module,) = parse_modules(body)
     (use,) = module.early_uses
     assert (use.op.name, use.op.operands[use.position].line) == ("ttg.warp_specialize", 9)
+
+
+CROWDED = [
+    '#loc = loc("module {.py":1:1)',
+    "#b = #ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [1], order = [0]}>",
+    "#smem = #ttg.shared_memory",
+    '#loc1 = loc("#c = %d"(#loc))',
+    "!t = tensor<32xf32, #b>",
+    'module attributes {"ttg.num-warps" = 1 : i32} { tt.func @f(%x: !t) -> !t {'
+    " %y = arith.addf %x, %x : !t loc(#loc1) tt.return %y : !t } }",
+    '#loc2 = loc("k.py":2:1)',
+]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_aliases_and_modules_may_share_lines(verify_text, seed):
+    rng = random.Random(seed)
+    text = "".join(part + rng.choice([" ", " ", "\t", "\n"]) for part in CROWDED)
+    report = verify_text(text)
+    assert (report["verdict"], report["modules"]) == ("proved", 1)
+    (finding,) = verify_text(text.replace("CTA = [1]", "CTA = [2]"))["findings"]
+    assert finding["verdict"] == "refuted"
+    assert finding["line"] == text.count("\n", 0, text.index("module attr")) + 1
+
+
+@pytest.mark.parametrize("start", [1, 5])
+def test_the_triton_gpu_dialect_is_too_old(verify_text, start):
+    text = "\n".join(CROWDED[start:]).replace("ttg.", "triton_gpu.")
+    (finding,) = verify_text(text)["findings"]
+    assert (finding["verdict"], finding["line"]) == ("error", 1)
+    assert "too old" in finding["message"]
+
+
+def test_a_path_may_name_the_old_dialect(verify_text):
+    text = "\n".join(CROWDED).replace("module {.py", "triton_gpu.py")
+    assert verify_text(text)["verdict"] == "proved"

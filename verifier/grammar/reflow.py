@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 
 from verifier import limits
-from verifier.errors import LimitError
+from verifier.errors import InputError, LimitError
+from verifier.grammar import crowded
 from verifier.grammar.outline import LOST_VALUE, VALUE, balanced
 from verifier.ir.source import STRING
 from verifier.ops import spec_of
@@ -27,6 +28,7 @@ _KEY = rf"(?:[A-Za-z_][\w.$]*+|{STRING})"
 _DICTIONARY = re.compile(rf"\{{\s*+{_KEY}(?:\s*+[=,]|(?<!return)(?<!yield)\s*+\}})")
 _EMPTY = re.compile(r"\{\s*+\}")
 _CONTINUES = re.compile(r"\s*+(?:[:(]|->|\{(?!-#)|loc\(|attributes\b|[@%][\w.$\"-]++(?!\s*[=:,]))")
+_LOCATION_ALIAS = re.compile(r"#[\w$-]++\s*+=\s*+loc\(")
 _REGION = "region"
 _DEEPEST = 2 * limits.REGION_NESTING + limits.BRACKET_NESTING
 
@@ -48,6 +50,9 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
             if not is_open and not _CONTINUES.match(text, position):
                 break
             continue
+        if not open_brackets and _LOCATION_ALIAS.match(text, token.start()):
+            yield from _ending_in_locations(text, begin, token.start())
+            return
         may_start = outside and token.start() >= operands_end
         if may_start and (op := _OP.match(text, token.start())):
             cut, position = token.start(), op.end()
@@ -76,6 +81,16 @@ def statements(text: str, start: int) -> Iterator[tuple[str, int]]:
         previous = word
     end = token.start() if token else len(text)
     yield from _statement(text, begin, end)
+    yield "", end
+
+
+def _ending_in_locations(text: str, begin: int, at: int) -> Iterator[tuple[str, int]]:
+    """The last statement, when the aliases of locations follow it on its line."""
+    others, end = crowded.definitions(text, at)
+    if others or text[end : end + 1].strip():
+        hint = "put each module at the start of a line"
+        raise InputError("more IR follows a module on its line", text.count("\n", 0, at), hint)
+    yield from _statement(text, begin, at)
     yield "", end
 
 
