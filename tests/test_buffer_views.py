@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from math import prod
 
 import pytest
@@ -107,6 +108,34 @@ def plain(shape, allocation=None, order=None, element="f16"):
 )
 def test_views_of_several_buffers_and_of_slices(op, source, result, is_right):
     assert rules_of(view(op, source, result)) == (set() if is_right else {RULE})
+
+
+UPRIGHT, TURNED = (nvmma(0, 16, transposed=flag) for flag in (False, True))
+
+
+@pytest.mark.parametrize(
+    ("op", "encoding", "result", "releases"),
+    [
+        ("reshape %m", TURNED, memdesc([256], "f16", swizzled([0])), ["3.7 or older"]),
+        ("reshape %m", UPRIGHT, memdesc([256], "f16", swizzled([0])), []),
+        (
+            "trans %m {order = array<i32: 1, 0>}",
+            UPRIGHT,
+            memdesc([32, 8], "f16", TURNED),
+            ["3.8 or newer"],
+        ),
+        ("subslice %m[0, 0]", TURNED, memdesc([8, 16], "f16", TURNED, [8, 32]), []),
+    ],
+)
+def test_a_view_that_depends_on_the_release_says_so(verify_text, op, encoding, result, releases):
+    report = verify_text(view(op, memdesc([8, 32], "f16", encoding), result))
+    assert report["verdict"] == "proved"
+    assert re.findall(r"assuming that Triton (.*?) wrote", str(report["remarks"])) == releases
+
+
+def test_a_reshape_that_is_wrong_in_every_release_is_refuted():
+    source, result = memdesc([8, 32], "f16", TURNED), memdesc([16, 16], "f16", swizzled([0, 1]))
+    assert rules_of(view("reshape %m", source, result)) == {RULE}
 
 
 def test_a_view_that_triton_accepts_is_proved(triton_python):

@@ -17,6 +17,7 @@ from verifier.descriptors.backend import spelt
 from verifier.encodings import (
     NoLayoutError,
     TensorMemory,
+    UnassignedError,
     UnknownEncodingError,
     encoding_of,
     layout_of,
@@ -24,12 +25,19 @@ from verifier.encodings import (
 )
 from verifier.encodings.gf2 import is_power_of_two
 from verifier.encodings.layout import flatten, unflatten
+from verifier.encodings.shared import NvmmaShared
+from verifier.encodings.spelling import attribute
 from verifier.findings import Finding, Verdict
+from verifier.ir.attributes import Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape
 from verifier.rules.registry import Context
 
 _RULE = "buffer-view-moves-element"
+_FLAG_NOTE = (
+    "Up to Triton 3.7, an unswizzled nvmma_shared is row-major whether or not it is transposed."
+    " In the other releases this view is wrong."
+)
 
 
 def check_view(form: Form, context: Context) -> Finding | None:
@@ -58,15 +66,19 @@ def check_view(form: Form, context: Context) -> Finding | None:
             return _refuted(kind, sides, notes=notes)
         held, viewed = sides
         solves = context.solve_all_views or context.solver.emit_to is not None
-        if held[1:] == viewed[1:] and not solves:
-            return None
-        index = displaced_index(_RULE, held, viewed, context.solver)
+        is_plain = held[1:] == viewed[1:] and not solves
+        index = None if is_plain else displaced_index(_RULE, held, viewed, context.solver)
     except (UnknownEncodingError, GaveUpError) as error:
         message = f"this memdesc_{kind} could not be checked: {error}"
         return Finding(_RULE, Verdict.UNKNOWN, message, notes=notes)
+    except UnassignedError:
+        context.skipped["views of buffers that have no layout, such as rows of barriers"] += 1
+        return None
     except NoLayoutError:
         context.skipped["buffer views without a legal encoding"] += 1
         return None
+    if remark := _release_remark(kind, source, result, numbers, holds=index is None):
+        return Finding(_RULE, Verdict.PROVED, remark, notes=(_FLAG_NOTE, *notes))
     if index is None:
         return None
     bits = element_bits(source)
@@ -78,6 +90,31 @@ def check_view(form: Form, context: Context) -> Finding | None:
         element = tuple(second.element[numbers.index(dim)] for dim in range(len(numbers)))
         first = first._replace(element=element)
     return _displaced(kind, first, second, notes)
+
+
+def _release_remark(
+    kind: str, source: MemDescType, result: MemDescType, order: Shape, holds: bool
+) -> str | None:
+    """The assumption of a view that is right in only some releases. `holds` is 3.9's answer."""
+    older = _as_in_37(source), _as_in_37(result)
+    # Only a reshape has its result's encoding inferred from where the elements lie.
+    if older == (source, result) or not (holds or kind == "reshape"):
+        return None
+    sides = _placements(kind, *older, order)
+    if not isinstance(sides, tuple) or (sides[0][1:] == sides[1][1:]) == holds:
+        return None
+    releases = "3.8 or newer" if holds else "3.7 or older"
+    return f"this memdesc_{kind} is proved assuming that Triton {releases} wrote it"
+
+
+def _as_in_37(buffer: MemDescType) -> MemDescType:
+    encoding, written = encoding_of(buffer.encoding), buffer.encoding
+    if not isinstance(encoding, NvmmaShared) or encoding.swizzle or not encoding.transposed:
+        return buffer
+    assert isinstance(written, Named)
+    return buffer.replace(
+        encoding=attribute(written.name, **written.fields | {"transposed": False})
+    )
 
 
 def _shape_fault(
