@@ -80,4 +80,6 @@ def oracle(variable):
 triton_python = oracle("LAYOUTCHECK_TRITON_PYTHON")
 triton380_python = oracle("LAYOUTCHECK_TRITON380_PYTHON")
 triton371_python = oracle("LAYOUTCHECK_TRITON371_PYTHON")
+triton340_python = oracle("LAYOUTCHECK_TRITON340_PYTHON")
+torch_python = oracle("LAYOUTCHECK_TORCH_PYTHON")
 ascend_python = oracle("LAYOUTCHECK_ASCEND_PYTHON")

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from conftest import EXIT_CODES
 from processes import LAYOUTCHECK, SECONDS, eventually, is_running, report_of, rules_of, started
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -27,7 +28,7 @@ def environment(tmp_path):
     (tmp_path / "temporary").mkdir()
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
     return inherited | {
-        "PYTHONPATH": str(KERNELS),
+        "PYTHONPATH": os.pathsep.join(map(str, (KERNELS, KERNELS.parents[1]))),
         "PYTHONDONTWRITEBYTECODE": "1",
         "TRITON_CACHE_DIR": str(tmp_path / "cache"),
         "TMPDIR": str(tmp_path / "temporary"),
@@ -57,7 +58,7 @@ def run(call, tmp_path):
     def run(*command, **variables):
         done = call(*LAYOUTCHECK, "run", "--format", "json", "--", *command, **variables)
         report = json.loads(done.stdout)
-        assert ["proved", "refuted", "error", "unknown"][done.returncode] == report["verdict"]
+        assert done.returncode == EXIT_CODES[report["verdict"]]
         assert not list((tmp_path / "temporary").glob("layoutcheck-*"))
         return report | {"output": done.stderr}
 
@@ -97,7 +98,8 @@ def test_a_full_temporary_folder_is_named(call):
 def test_the_command_keeps_its_streams_options_and_sitecustomize(call, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("answer = 42")
     script = (
-        "import sitecustomize, sys; print(sitecustomize.answer, input(), sys.argv[1:], sys.path);"
+        "import sitecustomize, sys; print(sitecustomize.answer, input(), sys.argv[1:],"
+        " [entry for entry in sys.path if 'layoutcheck-' not in entry]);"
         " print('warning', file=sys.stderr)"
     )
     command = [sys.executable, "-c", script, "--format", "-j"]
@@ -147,7 +149,7 @@ def test_real_bugs_are_found_at_their_pass(run, call, triton_python, tmp_path, w
 
 def test_correct_kernels_pass_and_leave_no_log(run, triton_python, tmp_path):
     report = run(triton_python, *SUITE, "-k", "test_correct", "-n", "2")
-    assert (report["verdict"], len(report["files"])) == ("proved", 4)
+    assert (report["verdict"], len(report["files"])) == ("partial", 4)
     assert "4 passed" in report["output"]
     assert not (tmp_path / "layoutcheck-logs").exists()
 
@@ -179,7 +181,7 @@ def test_each_worker_has_logs_of_its_own(run, triton_python, pool):
         f" list({pool}.map(kernels.build, ['transpose', 'softmax', 'matmul']))"
     )
     report = run(triton_python, "-c", script)
-    assert report["verdict"] == "proved"
+    assert report["verdict"] == "partial"
     names = sorted(Path(file).name.partition("-")[0] for file in report["files"])
     assert names == ["add", "matmul", "softmax", "transpose"]
 
@@ -192,7 +194,7 @@ def test_the_program_cannot_choose_a_warm_cache_or_a_dump_file(run, call, triton
     assert call(triton_python, "-c", script).returncode == 0
     cache = contents(tmp_path / "own")
     report = run(triton_python, "-c", script)
-    assert (report["verdict"], len(report["files"])) == ("proved", 1)
+    assert (report["verdict"], len(report["files"])) == ("partial", 1)
     assert contents(tmp_path / "own") == cache
 
 
@@ -225,3 +227,74 @@ def test_a_log_that_does_not_fit_on_the_disk_is_an_error(run, triton_python):
         " kernels.build('matmul'); os._exit(0)"
     )
     assert rules_of(run(triton_python, "-c", script)) == ["compile-not-captured"]
+
+
+def test_a_child_whose_search_path_is_made_from_sys_path_is_captured(run, triton_python):
+    script = (
+        "import os, subprocess, sys; os.environ['PYTHONPATH'] = os.pathsep.join(sys.path);"
+        " subprocess.run([sys.executable, '-m', 'kernels', 'add'], check=True)"
+    )
+    report = run(triton_python, "-c", script)
+    assert (report["verdict"], len(report["files"])) == ("partial", 1)
+
+
+@pytest.mark.parametrize("start", ["subprocess", "fork", "spawn", "custom path"])
+def test_inductor_s_workers_are_captured(run, torch_python, start):
+    variables = {"TORCHINDUCTOR_WORKER_START": start}
+    if start == "custom path":
+        variables = {"TORCH_CUSTOM_PYTHONPATH": str(KERNELS)}
+    script = KERNELS / "inductor.py"
+    report = run(torch_python, script, TORCHINDUCTOR_COMPILE_THREADS="2", **variables)
+    assert report["verdict"] == "partial", report["output"]
+    assert [Path(file).name.partition("-")[0] for file in report["files"]] == ["doubled"]
+
+
+def test_inductor_s_cache_is_cold_wherever_the_program_keeps_it(run, call, torch_python):
+    script = (
+        "import os; os.environ['TORCHINDUCTOR_CACHE_DIR'] = os.path.abspath('own'); import torch;"
+        " torch.compile(lambda x: x @ x)(torch.ones(4, 4));"
+        " print('hits:', torch._dynamo.utils.counters['inductor']['fxgraph_cache_hit'])"
+    )
+    call(torch_python, "-c", script)
+    assert "hits: 0" in run(torch_python, "-c", script)["output"]
+    assert "hits: 1" in call(torch_python, "-c", script).stdout
+
+
+@pytest.mark.parametrize(("stage", "how"), [("ttir", "folder"), ("ttgir", "edited.ttgir")])
+def test_an_override_is_no_pass_s_work(run, call, triton_python, stage, how):
+    call(triton_python, KERNELS / "stages.py", "write_override", stage, "kept")
+    report = run(triton_python, KERNELS / "stages.py", "override", how)
+    assert report["skipped"]["overrides of a module between two stages"] == 1
+    assert outcomes(report) == outcomes(run(triton_python, "-m", "kernels", "add"))
+
+
+@pytest.mark.parametrize("release", ["triton_python", "triton340_python"])
+def test_the_reproducers_are_the_program_s_own(run, call, request, release, tmp_path):
+    command = [request.getfixturevalue(release), "-m", "kernels", "add"]
+    reproducers = []
+    for name, start in (("alone", call), ("wrapped", run)):
+        (tmp_path / name).mkdir()
+        start(*command, TRITON_REPRODUCER_PATH=f"{name}/crash")
+        reproducers.append({file.name: file.read_text() for file in (tmp_path / name).iterdir()})
+    assert reproducers[0]
+    assert reproducers[0] == reproducers[1]
+
+
+def test_a_compile_waits_while_the_spool_is_full(run, triton_python):
+    # With no room at all, each compile starts only once every earlier log is checked and deleted.
+    script = (
+        "import kernels, os, triton;"
+        " recorder = triton.compile.__closure__[0].cell_contents.__func__.__globals__;"
+        " recorder['BACKLOG_BYTES'] = 0; kernels.build('matmul'); kernels.build('add');"
+        " print(len(os.listdir(os.environ['LAYOUTCHECK_SPOOL'] + '/logs')) <= 1)"
+    )
+    report = run(triton_python, "-c", script)
+    assert (report["output"].split()[-1], len(report["files"])) == ("True", 2)
+
+
+def test_a_compile_that_is_expected_to_fail_in_the_front_end_is_no_finding(run, triton_python):
+    script = (
+        "import kernels, pytest, stages, triton; kernels.build('add');"
+        " pytest.raises(triton.CompilationError, stages.fail_in_front_end)"
+    )
+    assert run(triton_python, "-c", script)["verdict"] == "partial"

@@ -102,13 +102,13 @@ KERNELS = {
 }
 
 
-def build(name):
+def build(name, **options):
     element, a, b = KERNELS[name]
     signature = dict.fromkeys("XOP", f"*{element}") | {"n": "i32", "m": "i32"}
     signature |= dict.fromkeys("AB", "constexpr")
     hints = {(i,): [["tt.divisibility", 16]] for i in range(3)}
     source = triton.compiler.ASTSource(globals()[name], signature, {"A": a, "B": b}, hints)
-    triton.compile(source, target=GPUTarget("cuda", 80, 32), options={"num_warps": 4})
+    triton.compile(source, target=GPUTarget("cuda", 80, 32), options={"num_warps": 4} | options)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from verifier.capture.spool import Capture, read_capture
+from verifier.capture.recordings import Capture
 from verifier.driver.check import check_text, finish
 from verifier.driver.compiles import check_compile
 from verifier.driver.options import Options
@@ -34,13 +33,9 @@ class LogChecker:
         check_text("module {\n  tt.func @f() {\n    tt.return\n  }\n}\n", "", self._options)
 
     def take(self, path: Path) -> None:
-        try:
-            capture = read_capture(path)
-        except FileNotFoundError:  # a process that outlives the command has just finished it
-            return
-        path.unlink(missing_ok=True)
+        capture = Capture(path)
         file = os.path.join(self._folder, _file_name(capture))
-        parts = list(compiles(file, decode([capture.log])))
+        parts = list(compiles(file, decode(capture.chunks())))
         fault = _fault_of(capture, file, parts[-1])
         if not capture.is_flushed and parts[-1].sections:
             parts[-1].sections.pop()
@@ -54,6 +49,7 @@ class LogChecker:
                 self._keep(capture, file)
             except OSError as fault:
                 report.add(output_failed(file, fault))
+        capture.path.unlink()
         for findings in (report.findings, report.remarks):
             findings[:] = [replace(finding, test=capture.test) for finding in findings]
         self.reports.append((capture.test or "", report))
@@ -61,12 +57,13 @@ class LogChecker:
     def _keep(self, capture: Capture, file: str) -> None:
         if self._folder and not os.path.exists(self._folder):
             write_whole(os.path.join(self._folder, ".gitignore"), "*\n")
-        write_whole(file, capture.log.decode(errors="replace"))
+        with open(file, "wb") as kept:
+            kept.writelines(capture.chunks())
 
 
 def _file_name(capture: Capture) -> str:
     kernel = re.sub(r"[^\w.-]", "_", capture.kernel, flags=re.ASCII)[:100]
-    return f"{kernel}-{hashlib.sha256(capture.log).hexdigest()[:10]}.log"
+    return f"{kernel}-{capture.digest[:10]}.log"
 
 
 def _fault_of(capture: Capture, file: str, last: Compile) -> Finding | None:

@@ -32,9 +32,9 @@ def check_command(
     """Fill `report`, also when interrupted. Logs with findings are kept in the folder `logs`."""
     checker = LogChecker(options, logs, batch)
     try:
-        with batch, TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder:
+        with TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder, batch:
             spool = Spool(folder)
-            with running(command, spool.environment(), stdout) as child:
+            with spool.reading(), running(command, spool.environment(), stdout) as child:
                 _follow(child, spool, checker, batch)
             missed = spool.missed_kernels()
     except OSError as fault:
@@ -62,9 +62,8 @@ def _follow(
     while child.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             child.wait(_POLL_SECONDS)
-        for path in spool.waiting(open_too=False):
+        for path in spool.new_logs(open_too=False):
             checker.take(path)
         batch.poll(0)
-    for _ in range(2):  # a process that outlives the command may rename its log under us
-        for path in spool.waiting(open_too=True):
-            checker.take(path)
+    for path in spool.new_logs(open_too=True):
+        checker.take(path)

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import json
+import fcntl
 import os
-import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from verifier.capture.injected import recorder
 
-_HEADER = b"// -----// IR Dump "
-_PADDING = re.compile(rb'\bloc\("' + recorder.PADDING.encode() + rb"\.{64}")
+ABANDONED = ".abandoned"
 _SOURCES = (".source", ".ttir", ".glir", ".ttgir")
-# Triton's own words, which it prints only in the traceback.
-_FAILURE = b"RuntimeError: PassManager::run failed\n"
-
-
-class Capture(NamedTuple):
-    """The log of one compile. Unless `is_flushed`, the end of its last dump is missing."""
-
-    log: bytes
-    kernel: str
-    test: str | None
-    has_ended: bool
-    is_flushed: bool
 
 
 class Spool:
@@ -33,26 +20,46 @@ class Spool:
         self._folder = Path(folder)
         self._logs, self._cache = self._folder / recorder.LOGS, self._folder / recorder.CACHE
         self._site = self._folder / "site"
+        self._handed_out: set[str] = set()
         for inner in (self._logs, self._cache, self._site):
             inner.mkdir()
-        for name in ("recorder.py", "sitecustomize.py"):
-            shutil.copyfile(Path(recorder.__file__).with_name(name), self._site / name)
+        # The site stays on the command's sys.path, where the recorder could hide a user's module.
+        for name, place in (("recorder.py", self._folder), ("sitecustomize.py", self._site)):
+            shutil.copyfile(Path(recorder.__file__).with_name(name), place / name)
 
     def environment(self) -> dict[str, str]:
-        search_path = filter(None, (str(self._site), os.environ.get("PYTHONPATH")))
-        return {
+        variables = {
             **os.environ,
             "LAYOUTCHECK_SPOOL": str(self._folder),
-            "PYTHONPATH": os.pathsep.join(search_path),
             "TRITON_CACHE_DIR": str(self._cache),
-            # A hit in PyTorch's cache never reaches Triton.
+            # A hit in PyTorch's caches never reaches Triton. The tag is part of their keys, so it
+            # also empties a remote cache and a folder that the program chooses.
             "TORCHINDUCTOR_CACHE_DIR": str(self._folder / "inductor"),
+            "TORCH_COMPILE_CACHE_KEY_TAG": self._folder.name,
         }
+        # Where the second is set, Inductor's workers get it in place of the first.
+        for name in {"PYTHONPATH"} | {"TORCH_CUSTOM_PYTHONPATH"} & variables.keys():
+            variables[name] = os.pathsep.join(filter(None, (str(self._site), variables.get(name))))
+        return variables
 
-    def waiting(self, open_too: bool) -> list[Path]:
-        """Logs in the order in which their compiles began. Delete each once it is read."""
-        suffixes = (recorder.DONE, recorder.FAILED, *[recorder.OPEN] * open_too)
-        return sorted(path for path in self._logs.iterdir() if path.suffix in suffixes)
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Compiles wait for room in the spool only while a process is within this block."""
+        with (self._folder / recorder.READER_LOCK).open("w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            yield
+
+    def new_logs(self, open_too: bool) -> list[Path]:
+        """Logs in the order in which their compiles began. Delete each once it is checked."""
+        if open_too:
+            for path in self._logs.glob(f"*{recorder.OPEN}"):
+                # A process that outlives the command could otherwise rename its log under us.
+                with suppress(FileNotFoundError):
+                    path.rename(path.with_suffix(ABANDONED))
+        suffixes = (recorder.DONE, recorder.FAILED, ABANDONED)
+        names = {name for name in os.listdir(self._logs) if name.endswith(suffixes)}
+        new, self._handed_out = names - self._handed_out, names
+        return [self._logs / name for name in sorted(new)]
 
     def missed_kernels(self) -> list[str]:
         """Those that reached the private cache, but left no log."""
@@ -63,23 +70,3 @@ class Spool:
                 if file.suffix in _SOURCES and not file.with_name(recorder.CAPTURED).exists()
             }
         )
-
-
-def read_capture(path: Path) -> Capture:
-    first_line, _, dumps = path.read_bytes().partition(b"\n")
-    try:
-        label = json.loads(first_line.removeprefix(recorder.LABEL.encode()))
-    except ValueError:  # the disk was full
-        label = {"kernel": "a kernel", "test": None}
-    log, is_flushed = _without_padding(dumps)
-    ending = _FAILURE if path.suffix == recorder.FAILED else b""
-    whole = b"".join((first_line, b"\n", log, ending))
-    return Capture(whole, label["kernel"], label["test"], path.suffix != recorder.OPEN, is_flushed)
-
-
-def _without_padding(dumps: bytes) -> tuple[bytes, bool]:
-    """Also says whether padding came last. What the buffer kept of one comes before a header."""
-    parts = [_HEADER + part for part in dumps.split(_HEADER)[1:]]
-    is_padding = [_PADDING.search(part, 0, 400) is not None for part in parts]
-    kept = (part for part, skip in zip(parts, is_padding, strict=True) if not skip)
-    return b"".join(kept), is_padding[-1:] == [True]

@@ -29,8 +29,8 @@ def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
 
     For example: layoutcheck run -- pytest test_kernels.py
 
-    Exits with 0 if the command succeeds, compiles a kernel and every compile is proved; otherwise
-    with 1 for refuted, 2 for an error or a failed command, and 3 for unknown.
+    Exits with 0 if the command succeeds, compiles a kernel and no compile has a finding;
+    otherwise with 1 for refuted, 2 for an error or a failed command, and 3 for unknown.
     """
     with settings.reporting() as report:
         from verifier.capture.session import check_command

@@ -1,1 +1,1 @@
-"""Copied to the front of the command's `PYTHONPATH`. It may use only the standard library."""
+"""Copied to the spool, and run by the command's Python. It may use only the standard library."""

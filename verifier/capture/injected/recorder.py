@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import fcntl
 import functools
 import json
 import os
@@ -22,8 +23,12 @@ from typing import Any
 LABEL = "// layoutcheck run: "
 PADDING = "layoutcheck-padding"
 CAPTURED = "layoutcheck-captured"
-LOGS, CACHE = "logs", "cache"
+OVERRIDE = "override-between-stages"
+LOGS, CACHE, READER_LOCK = "logs", "cache", "reader.lock"
 OPEN, DONE, FAILED = ".open", ".done", ".failed"
+BACKLOG_BYTES = 2**29
+# Under these, the padding's run would overwrite the user's reproducer and print timings.
+_QUIET = {"TRITON_REPRODUCER_PATH": "", "MLIR_ENABLE_TIMING": "0"}
 
 
 class Recording:
@@ -36,6 +41,7 @@ class Recording:
         self.cache_entry = ""
         self.descriptor: int | None = None
         self.outcome = DONE
+        self.module: Any = None
 
     def open(self) -> int:
         """Put off until a pass runs: a cache hit or an error in the front end leaves no log."""
@@ -50,6 +56,19 @@ class Recording:
             os.write(self.descriptor, f"{LABEL}{json.dumps(label)}\n".encode())
             open(os.path.join(self.cache_entry, CAPTURED), "w").close()
         return self.descriptor
+
+    def follow(self, module: Any) -> None:
+        """Note the module that is compiled next. If it replaces another, dump that one first.
+
+        Triton never prints what the last pass of an overridden stage made. The padding's header
+        comes last, to claim what the stream's buffer still holds.
+        """
+        replaced, self.module = self.module, module
+        if replaced is not None and replaced is not module:
+            header = f"// -----// IR Dump Before Override ({OVERRIDE}) //----- //\n"
+            text = f'{header}{replaced}\n{header}loc("{PADDING}{"." * 64}'
+            with open(self.open(), "wb", closefd=False) as log:
+                log.write(text.encode())
 
     def close(self) -> None:
         if self.descriptor is not None:
@@ -88,6 +107,7 @@ class Recorder:
         self.lock._at_fork_reinit()  # type: ignore[attr-defined]
 
     def _compile(self, src: Any, *arguments: Any, **keywords: Any) -> Any:
+        _wait_for_reader(self.spool)
         outer, self.thread.recording = self.recording, Recording(self.spool, src)
         try:
             return self.triton_compile(src, *arguments, **keywords)
@@ -109,14 +129,15 @@ class Recorder:
         with self.lock:
             return False if os.environ.get("MLIR_DUMP_PATH") else self.triton_enable_debug(manager)
 
-    def _run(self, manager: Any, *arguments: Any, **keywords: Any) -> Any:
+    def _run(self, manager: Any, module: Any, *arguments: Any, **keywords: Any) -> Any:
         recording = self.recording
         with contextlib.ExitStack() as stack:
             if recording:
                 with contextlib.suppress(OSError):  # the reader reports what it did not get
+                    recording.follow(module)
                     stack.enter_context(self._dumping(manager, recording))
             try:
-                return self.triton_run(manager, *arguments, **keywords)
+                return self.triton_run(manager, module, *arguments, **keywords)
             except Exception:
                 if recording:
                     recording.outcome = FAILED
@@ -144,17 +165,8 @@ class Recorder:
 
     def _turn_on_dump(self, manager: Any, path: str) -> None:
         """Triton reads the variables only here, so the program and its children never see them."""
-        variables = {"MLIR_ENABLE_DUMP": "1", "MLIR_DUMP_PATH": path}
-        try:
-            for name, value in variables.items():
-                os.putenv(name, value)
+        with _seen_by_triton({"MLIR_ENABLE_DUMP": "1", "MLIR_DUMP_PATH": path}):
             self.triton_enable_debug(manager)
-        finally:
-            for name in variables:
-                if name in os.environ:
-                    os.putenv(name, os.environ[name])
-                else:
-                    os.unsetenv(name)
 
     def _pad(self, size: int) -> None:
         context = self.ir.context()
@@ -164,10 +176,51 @@ class Recorder:
         self._turn_on_dump(manager, os.devnull)
         sys.modules["triton._C.libtriton"].passes.common.add_symbol_dce(manager)
         module = builder.create_module()
+        with _seen_by_triton(_QUIET):
+            try:
+                self.triton_run(manager, module, PADDING)
+            except TypeError:  # before 3.6, a run has no name
+                self.triton_run(manager, module)
+
+
+@contextlib.contextmanager
+def _seen_by_triton(variables: dict[str, str]) -> Iterator[None]:
+    """Set variables for Triton's C++ code, and leave `os.environ` as it is."""
+    try:
+        for name, value in variables.items():
+            os.putenv(name, value)
+        yield
+    finally:
+        for name in variables:
+            if name in os.environ:
+                os.putenv(name, os.environ[name])
+            else:
+                os.unsetenv(name)
+
+
+def _wait_for_reader(spool: str) -> None:
+    """Hold a compile back while too many logs are unchecked, or they would fill the disk."""
+    with contextlib.suppress(OSError):  # the run is over
+        while _backlog(spool) > BACKLOG_BYTES and _has_reader(spool):
+            time.sleep(0.2)
+
+
+def _backlog(spool: str) -> int:
+    """The size of the finished logs. An open one may be a dead process's, and stay to the end."""
+    size = 0
+    for entry in os.scandir(os.path.join(spool, LOGS)):
+        with contextlib.suppress(FileNotFoundError):
+            size += entry.stat().st_size if entry.name.endswith((DONE, FAILED)) else 0
+    return size
+
+
+def _has_reader(spool: str) -> bool:
+    with open(os.path.join(spool, READER_LOCK)) as lock:
         try:
-            self.triton_run(manager, module, PADDING)
-        except TypeError:  # before 3.6, a run has no name
-            self.triton_run(manager, module)
+            fcntl.lockf(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
 
 
 def _in_place_of(original: Any, method: Callable[..., Any]) -> Any:

@@ -33,14 +33,15 @@ class HookingLoader:
         import runpy
 
         self.loader.exec_module(module)
-        runpy.run_path(os.path.join(HERE, "recorder.py"))["Recorder"](SPOOL).attach(module)
+        runpy.run_path(os.path.join(SPOOL, "recorder.py"))["Recorder"](SPOOL).attach(module)
 
 
 if __name__ == "sitecustomize":
     # Of nested runs, only the innermost records.
     if os.environ.get("LAYOUTCHECK_SPOOL") == SPOOL and hasattr(os, "register_at_fork"):
         sys.meta_path.insert(0, CompilerFinder())
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+    position = [os.path.abspath(entry) for entry in sys.path].index(HERE)
+    del sys.path[position]
     this_module = sys.modules.pop(__name__)
     try:
         __import__(__name__)
@@ -48,3 +49,6 @@ if __name__ == "sitecustomize":
         if getattr(error, "name", __name__) != __name__:
             raise
         sys.modules[__name__] = this_module
+    finally:
+        # Inductor, among others, makes its workers' PYTHONPATH out of sys.path.
+        sys.path.insert(position, HERE)
