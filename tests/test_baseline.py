@@ -61,7 +61,7 @@ def renamed(text):
 def test_a_known_fault_stays_known(against, change):
     assert change(BAD_LOG) != BAD_LOG
     report = against(BAD_LOG, change(BAD_LOG))
-    assert (report["verdict"], report["findings"]) == ("proved", [])
+    assert report["findings"] == []
     assert {finding["rule"] for finding in report["known"]} == {RULE}
 
 

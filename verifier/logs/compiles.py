@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from verifier.capture.injected.recorder import LABEL
 from verifier.errors import InputError
 from verifier.logs.prefixes import Untangler
+from verifier.logs.seams import STAGE_OPENINGS
 from verifier.logs.sections import Section, Splitter
 
 _HELD_CHARACTERS = 32 * 2**20
+# What these passes made is told from the headers that follow theirs.
+_NOT_LAST_IN_A_PART = {"tritongpu-optimize-dot-operands"}.union(*STAGE_OPENINGS)
+_RELAYOUTS_PARTITIONS = "tritongpu-optimize-partition-warps"
+_CONTAINER = re.compile(r'tt\.func (?:public )?@container\(|sym_name = "container"')
+_NESTED_MODULE = re.compile(r'\n[ \t]+(?:module\b|"builtin\.module"\()')
 
 
 @dataclass
@@ -18,7 +26,8 @@ class Compile:
 
     A plain section is `in_log` if it is the text above a log's first header. A compile too long to
     hold is handed over in parts: each `continues` in the next, which is `resumed` from its last
-    section. `fault` is why the input could be read no further.
+    section. `fault` is why the input could be read no further. A log that `layoutcheck run`
+    wrote `marks_overrides`.
     """
 
     file: str
@@ -26,6 +35,7 @@ class Compile:
     in_log: bool = False
     continues: bool = False
     resumed: bool = False
+    marks_overrides: bool = False
     fault: InputError | None = None
     size: int = 0
 
@@ -76,26 +86,66 @@ class _Grouper:
 
     def add(self, section: Section) -> Iterator[Compile]:
         previous, file = self._previous, self.open.file
+        if section.kind != "plain" and _is_of_a_partition(previous, section):
+            section.kind = "internal"
+        elif (section.kind, section.name) == ("after", _RELAYOUTS_PARTITIONS):
+            previous = self._disown_partitions(section)
         if section.kind != "internal":
             self._previous = section
         if previous is not None and _starts_anew(previous, section):
             self.open.in_log = section.kind != "plain"
             yield self.open
-            self.open = Compile(file)
-        elif section.is_lowered and self.open.sections and self.open.sections[-1].is_lowered:
-            # Nothing below the LLVM level is read, but for the way the log ends.
+            self.open = Compile(file, marks_overrides=LABEL in previous.source.text)
+        elif section.is_lowered and [s.is_lowered for s in self.open.sections[-2:]] == [True] * 2:
+            # Of the LLVM level, only the lowering's output and the way the log ends matter.
             self.open.size -= len(self.open.sections.pop().source.text)
         elif (
             previous is not None
             and self.open.size > _HELD_CHARACTERS
             and previous.kind == section.kind
-            and "dot-operands" not in previous.name
+            and previous.name not in _NOT_LAST_IN_A_PART
+            and not previous.is_lowered
         ):
             self.open.continues = True
             yield self.open
-            self.open = Compile(file, [previous], resumed=True)
+            self.open = Compile(
+                file, [previous], resumed=True, marks_overrides=self.open.marks_overrides
+            )
         self.open.sections.append(section)
         self.open.size += len(section.source.text)
+
+    def _disown_partitions(self, output: Section) -> Section | None:
+        """Mark the partitions' dumps that open a log, where only `output` shows what they were."""
+        dumps = self.open.sections
+        if _has_container(output) or not all(
+            s.kind == "after" and _has_container(s) for s in dumps
+        ):
+            return self._previous
+        for dump in dumps:
+            dump.kind = "internal"
+        return None
+
+
+def _is_of_a_partition(previous: Section | None, section: Section) -> bool:
+    """Whether the dump is from inside optimize-partition-warps.
+
+    That pass moves a partition's body to the function `container` of a temporary module, and runs
+    the layout passes there. With module scope the dump has that module inside the kernel's.
+    """
+    if section.name in ("inline", "gluon-inline") or not _has_container(section):
+        return False
+    if _NESTED_MODULE.search(section.source.text):
+        return _has_partitions(section)
+    return previous is not None and _has_partitions(previous) and not _has_container(previous)
+
+
+def _has_container(section: Section) -> bool:
+    text = section.source.text
+    return not section.is_lowered and "container" in text and bool(_CONTAINER.search(text))
+
+
+def _has_partitions(section: Section) -> bool:
+    return "ttg.warp_specialize" in section.source.text
 
 
 def _starts_anew(previous: Section, section: Section) -> bool:

@@ -10,15 +10,19 @@ from typing import Literal, NamedTuple
 
 from verifier import limits
 from verifier.ir.source import Source
+from verifier.logs.quotations import without_quotations
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
+_FUNCTION = re.compile(r"""operation: @"?(.*?)"?\) //""")
 _KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
 _MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
 _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
+# The front end, perhaps of the next kernel, and the assembler.
+OUTSIDE_PASSES = ("errors.CompilationError", "errors.PTXASError")
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -27,9 +31,8 @@ _FAILURES = (
     "UNREACHABLE executed",
     "Fatal Python error",
     "Segmentation fault",
-    "errors.CompilationError",
     "errors.MLIRCompilationError",
-    "errors.PTXASError",
+    *OUTSIDE_PASSES,
 )
 
 Kind = Literal["plain", "before", "after", "internal"]
@@ -45,7 +48,10 @@ class Stray(NamedTuple):
 
 @dataclass(eq=False)
 class Section:
-    """The text under one header, or a `plain` one under none. `name` is the pass's flag name."""
+    """The text under one header, or a `plain` one under none. `name` is the pass's flag name.
+
+    `function` is the one that a function pass ran on, where the header names it.
+    """
 
     kind: Kind
     name: str
@@ -53,6 +59,7 @@ class Section:
     failed: bool = False
     is_oversized: bool = False
     is_lowered: bool = False
+    function: str | None = None
 
     @property
     def header_line(self) -> int:
@@ -144,34 +151,53 @@ class Splitter:
                 name = (
                     header[4] if header[4] and not header[4].startswith("unknown<") else header[2]
                 )
-                self._open("before" if header[1] == "Before" else "after", name, bool(header[3]))
+                kind: Kind = "before" if header[1] == "Before" else "after"
+                function = _FUNCTION.search(cut[1])
+                self._open(kind, name, bool(header[3]), function[1] if function else None)
             else:
                 self._open("internal" if is_dump else "plain", "")
         self._take(block[position:])
 
     def finish(self) -> Section:
-        text = "".join(self._parts)
+        text = without_quotations("".join(self._parts))
         source = Source(self._file, text, self._first_line)
         is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
         is_lowered = self._kind != "plain" and _is_lowered(text)
-        return Section(self._kind, self._name, source, self._failed, is_oversized, is_lowered)
+        return Section(
+            self._kind, self._name, source, self._failed, is_oversized, is_lowered, self._function
+        )
 
-    def _open(self, kind: Kind, name: str, failed: bool = False) -> None:
-        self._kind, self._name, self._failed = kind, name, failed
+    def _open(
+        self, kind: Kind, name: str, failed: bool = False, function: str | None = None
+    ) -> None:
+        self._kind, self._name, self._failed, self._function = kind, name, failed, function
         self._first_line, self._size = self.line, 0
         self._parts: list[str] = []
+        self._is_lowered: bool | None = False if kind == "plain" else None
         self._in_lowered_body = False
 
     def _take(self, text: str) -> None:
+        """In pieces, so that what is kept does not depend on the size of the caller's blocks."""
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start + _KEPT_OF_LOWERED) + 1 or len(text)
+            self._take_piece(text[start:end])
+            start = end
+
+    def _take_piece(self, text: str) -> None:
         lines = text.count("\n")
         self.line += lines
         if self._in_lowered_body:
             self._in_lowered_body = not text.startswith("}") and "\n}" not in text
-            text = "\n" * lines if self._in_lowered_body else text
-        was_short = self._size <= _KEPT_OF_LOWERED
+        if self._in_lowered_body or (self._is_lowered and f"\n{text}".count("\n#loc") == lines > 0):
+            text = "\n" * lines
         self._size += len(text)
-        if text and self._size <= limits.SNAPSHOT_CHARACTERS:
-            self._parts.append(text)
-        if was_short and self._size > _KEPT_OF_LOWERED and self._kind != "plain":
+        if self._size > limits.SNAPSHOT_CHARACTERS:
+            return
+        self._parts.append(text)
+        if self._is_lowered is None and self._size > _KEPT_OF_LOWERED:
             head = "".join(self._parts)
-            self._in_lowered_body = _is_lowered(head) and "\n}" not in head
+            self._parts = [head]
+            if head.find(".func", 0, -_LONGEST_LLVM_HELPERS) >= 0:
+                self._is_lowered = _is_lowered(head)
+                self._in_lowered_body = self._is_lowered and "\n}" not in head

@@ -1,7 +1,10 @@
 """Findings about the input as a whole, which the driver raises."""
 
+from dataclasses import replace
+
 from verifier.errors import InputError
 from verifier.findings import Finding, Verdict
+from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.registry import rule
 
 
@@ -76,6 +79,31 @@ def input_missing(file: str, line: int, pass_name: str) -> Finding:
         file=file,
         line=line,
         pass_name=pass_name,
+    )
+
+
+def not_compared(file: str, line: int, pass_name: str, reason: str) -> Finding:
+    """Why the two sides of a pass run were never compared. Only `--strict` reports it."""
+    return Finding(
+        VALUE_RULE,
+        Verdict.UNKNOWN,
+        f"this run is not checked: {reason}",
+        help=f"--skip-pass {pass_name} leaves it out",
+        file=file,
+        line=line,
+        pass_name=pass_name,
+    )
+
+
+def pass_or_override(refutation: Finding) -> Finding:
+    """A refutation of a stage's last pass, in a log that cannot show an override."""
+    return replace(
+        refutation,
+        verdict=Verdict.UNKNOWN,
+        message=f"{refutation.message}: either {refutation.pass_name} is wrong, or the module"
+        " was overridden after it",
+        help="without ir_override or TRITON_KERNEL_OVERRIDE this is a miscompile. The log does not"
+        " show whether they were used; `layoutcheck run` does",
     )
 
 
