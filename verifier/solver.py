@@ -46,16 +46,19 @@ class Solver:
         """
         import z3
 
-        solver = z3.SolverFor(logic) if logic else z3.SimpleSolver()
+        # Z3's search follows the numbers of its terms, which in a shared context would depend on
+        # all that was asked before.
+        own, shared = z3.Context(), z3.main_ctx()
+        solver = z3.SolverFor(logic, ctx=own) if logic else z3.SimpleSolver(ctx=own)
         solver.set(rlimit=self.rlimit, ctrl_c=False)  # or Z3 would take Ctrl-C for itself
-        solver.add(*facts)
-        answer = Answer(str(solver.check(*tracked)))
+        solver.add(*[z3.BoolSort().cast(fact).translate(own) for fact in facts])
+        answer = Answer(str(solver.check(*[flag.translate(own) for flag in tracked])))
         if self.emit_to is not None:
             _emit(self.emit_to, name, (*facts, *tracked), answer)
         if answer is Answer.FAILS:
-            return Outcome(answer, solver.model())
-        has_core = answer is Answer.HOLDS and tracked
-        return Outcome(answer, core=tuple(solver.unsat_core()) if has_core else ())
+            return Outcome(answer, solver.model().translate(shared))
+        core = solver.unsat_core() if answer is Answer.HOLDS and tracked else ()
+        return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
 
 
 def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -> None:

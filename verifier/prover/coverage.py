@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from verifier.prover.equality import Equality, viewed
+from verifier.prover.equality import Equality, OutOfFuelError, viewed
 from verifier.prover.facts import NO_FACTS, given, outside
 from verifier.semantics.functions import Behaviour
 from verifier.semantics.hazards import Hazard, Risk
 from verifier.semantics.terms import TRUE, Kind, Term, signed_value
 
 
-def uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Risk]:
-    """The risk of each hazard of the after that no hazard of the before stands for."""
-    known = set(old.hazards)
-    news = [h for h in new.hazards if h not in known and not _surely_ends(h, new)]
+def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazard | None:
+    """A hazard of the after for which no hazard of the before could be shown to stand."""
+    key_of = equality.code.key_of
+    known = set(map(key_of, old.hazards))
+    news = [h for h in new.hazards if key_of(h) not in known and not _surely_ends(h, new)]
     if not news:
-        return
+        return None
     partners = _partners(equality, {hazard.term for hazard in news})
     olds: dict[object, list[Hazard]] = defaultdict(list)
     places: dict[tuple[object, Term], int] = {}
@@ -26,7 +27,8 @@ def uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Ri
         places.setdefault((sort, hazard.term), len(olds[sort]))
         olds[sort].append(hazard)
     expected: dict[object, int] = defaultdict(int)
-    for hazard in dict.fromkeys(news):
+
+    def is_covered(hazard: Hazard) -> bool:
         sort = _sort(hazard)
         shown = partners.get(hazard.term)
         place = places.get((sort, viewed(shown[0]))) if shown else None
@@ -35,10 +37,18 @@ def uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Ri
         ):
             start = places.get((sort, hazard.term), expected[sort])
             place = _find(equality, olds[sort], start, hazard)
-        if place is not None:
-            expected[sort] = place + 1
-        elif not (hazard.risk is Risk.PROMISE and equality.equal(TRUE, hazard.term)):
-            yield hazard.risk
+        if place is None:
+            return hazard.risk is Risk.PROMISE and equality.equal(TRUE, hazard.term)
+        expected[sort] = place + 1
+        return True
+
+    for hazard in dict.fromkeys(news):
+        try:
+            if not is_covered(hazard):
+                return hazard
+        except OutOfFuelError:
+            return hazard
+    return None
 
 
 def _partners(equality: Equality, news: set[Term]) -> dict[Term, tuple[Term, Term]]:

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
+from verifier.prover.congruence import Congruence
 from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.semantics.algebra import Terms, op_of
@@ -41,14 +42,15 @@ def viewed(term: Term) -> Term:
 class Equality:
     """Unless the after `adds_fences`, one that only it has at some point is one that moved."""
 
-    def __init__(self, terms: Terms, fuel: int, adds_fences: bool) -> None:
+    def __init__(self, terms: Terms, fuel: int, adds_fences: bool, code: Congruence) -> None:
+        self.code, self._leader = code, code.leader
         self.terms, self._adds_fences = terms, adds_fences
         self.tactics: Sequence[Tactic] = ()
         self.assumptions: set[str] = set()
-        self.mismatches: list[tuple[Term, Term]] = []  # on the way to a failure, innermost first
+        self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
         self._fuel = fuel
         self._proved: dict[tuple[Any, ...], None] = {}  # in order, so that it can be rolled back
-        self._walk_failed: set[object] = set()
+        self._walk_failed: set[tuple[Any, ...]] = set()
         self._failed: set[object] = set()
         self._buffers_paired = self._open_tactics = 0
 
@@ -58,14 +60,18 @@ class Equality:
             raise OutOfFuelError
 
     def equal(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
-        if a is b:
+        if a is b or self._leader(a) is self._leader(b):
             return True
-        mark = len(self.mismatches)
-        if self.alike(a, b, facts) or self._by_tactics(a, b, facts):
-            del self.mismatches[mark:]
-            return True
-        self.mismatches.append((a, b))
-        return False
+        try:
+            return self.alike(a, b, facts) or self._by_tactics(a, b, facts)
+        except OutOfFuelError:
+            self._unfinished.add((a, b))
+            raise
+
+    def failed_pairs(self) -> set[tuple[Term, Term]]:
+        """The pairs that were tried and not proved."""
+        failed = self._walk_failed - self._proved.keys()
+        return {(key[0], key[1]) for key in failed} | self._unfinished
 
     def proved_pairs(self) -> list[tuple[Term, Term]]:
         """Some were proved only under facts."""
@@ -91,7 +97,7 @@ class Equality:
     def alike(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> bool:
         """As `equal`, but with no tactic on this pair itself."""
         key: tuple[Any, ...] = (a, b)
-        if a is b or key in self._proved:
+        if a is b or key in self._proved or self._leader(a) is self._leader(b):
             return True
         if facts and (key := (a, b, facts)) in self._proved:
             return True
@@ -169,10 +175,10 @@ class Equality:
 
     def _likeness(self, first: tuple[Term, ...], second: tuple[Term, ...]) -> int:
         """Says which order of two operands to try first: the wrong one can take long to fail."""
-        (a, b), (c, d) = first, second
+        (a, b), (c, d), leader = first, second, self._leader
         return (
-            (a is c or (a, c) in self._proved)
-            + (b is d or (b, d) in self._proved)
+            2 * (leader(a) is leader(c) or (a, c) in self._proved)
+            + 2 * (leader(b) is leader(d) or (b, d) in self._proved)
             + (viewed(a).head is viewed(c).head)
             + (viewed(b).head is viewed(d).head)
         )

@@ -28,11 +28,11 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     for name, old in before.functions.items():
         new = after.functions.get(name)
         if not _is_private(old) and (_is_private(new) if new else not is_partial):
-            raise NotModelledError(f"@{name} is gone")
+            raise NotModelledError(f"@{name} is gone", old)
         if new is not None and significant(old.form.attributes, *_SIGNATURE) != significant(
             new.form.attributes, *_SIGNATURE
         ):
-            raise NotModelledError(f"the attributes of @{name} changed")
+            raise NotModelledError(f"the attributes of @{name} changed", new)
         if new is not None and old.regions[0] and name not in inlined:
             _check_signature(name, old, new)
             pairs.append((old, new))
@@ -40,7 +40,7 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
         if name not in before.functions and not (
             _is_private(new) or is_partial or not new.regions[0]
         ):
-            raise NotModelledError(f"@{name} is new")
+            raise NotModelledError(f"@{name} is new", new)
     if is_partial and not pairs:
         raise NotModelledError("the two have no function in common")
     return pairs
@@ -73,11 +73,11 @@ def _check_signature(name: str, old: Op, new: Op) -> None:
     first, second = (f.form.attributes["function_type"] for f in (old, new))
     for types in ("inputs", "results"):
         if [t.erased for t in getattr(first, types)] != [t.erased for t in getattr(second, types)]:
-            raise NotModelledError(f"the signature of @{name} changed")
+            raise NotModelledError(f"the signature of @{name} changed", new)
     if not new.regions[0]:
-        raise NotModelledError(f"@{name} lost its body")
+        raise NotModelledError(f"@{name} lost its body", new)
     if (position := raised_expectation(old, new)) is not None:
-        raise NotModelledError(f"@{name} expects more of argument {position} than it did")
+        raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)
 
 
 def raised_expectation(old: Op, new: Op) -> int | None:

@@ -7,13 +7,14 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from verifier.ir.module import Module, Op, Value
+from verifier.ir.module import Module, Op
 from verifier.prover import orders
 from verifier.prover.accesses import Accesses
 from verifier.prover.arithmetic import Arithmetic
 from verifier.prover.cases import by_cases
 from verifier.prover.choices import choices
-from verifier.prover.coverage import uncovered
+from verifier.prover.congruence import Congruence
+from verifier.prover.coverage import first_uncovered
 from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import Equality, OutOfFuelError
 from verifier.prover.erasure import assumed_by_erasure
@@ -21,6 +22,7 @@ from verifier.prover.facts import NO_FACTS
 from verifier.prover.interfaces import argument_attributes, entry_points
 from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
+from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.semantics.algebra import Terms
 from verifier.semantics.functions import Behaviour, behaviour_of
 from verifier.semantics.state import NotModelledError
@@ -31,6 +33,9 @@ from verifier.solver import Solver
 _DEEPEST_WALK = 1_000_000
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
+_TOO_MANY_WAYS = "the two sides differ in too many ways to search"
+
+_Side = tuple[Behaviour, Module]
 
 
 class Rules(NamedTuple):
@@ -43,13 +48,13 @@ class Rules(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """With no `doubt`, a proof. Otherwise `function` is where it failed, if it got to one."""
+    """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed."""
 
     assumptions: tuple[str, ...] = ()
     doubt: str | None = None
     function: Op | None = None
     hints: tuple[dict[int, int], ...] = ()
-    unmatched: tuple[Value, Value] | None = None
+    stop: Stop = Stop()
 
 
 class Prover:
@@ -82,15 +87,14 @@ class Prover:
         try:
             pairs = entry_points(before, after)
         except NotModelledError as reason:
-            return Attempt(doubt=str(reason))
+            return Attempt(doubt=str(reason), stop=_stop_at(reason.op, after))
         used = assumed_by_erasure(before, after)
         for old, new in pairs:
             try:
                 attempt = self._prove_function((old, before), (new, after), freedom, rules)
             except NotModelledError as reason:
-                attempt = Attempt(
-                    doubt=f"@{old.form.attributes['sym_name']} is not modelled: {reason}"
-                )
+                doubt = f"@{old.form.attributes['sym_name']} is not modelled: {reason}"
+                attempt = Attempt(doubt=doubt, stop=_stop_at(reason.op, after))
             if attempt.doubt:
                 return attempt._replace(function=new)
             used.update(attempt.assumptions)
@@ -100,12 +104,11 @@ class Prover:
         self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         real, failures = orders.real_orders(new[1]), []
-        size = len(old[1].ops) + len(new[1].ops)
         for privatize in (True, False):
             second = self._behaviour(*new, real, privatize)
             for chosen in choices(freedom, old[1], new[1]):
                 first = self._behaviour(*old, chosen, privatize)
-                attempt = self._compare(old[0], first, second, rules, size)
+                attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
                 if not attempt.doubt:
                     return attempt
                 failures.append(attempt)
@@ -125,11 +128,15 @@ class Prover:
             found = self._behaviours[function, privatize] = chosen, behaviour
         return found[1]
 
-    def _compare(
-        self, function: Op, old: Behaviour, new: Behaviour, rules: Rules, size: int
-    ) -> Attempt:
-        fuel = 40_000 + 100 * size if rules.thorough else 2_000 + 10 * size
-        equality = Equality(self._terms, fuel, adds_fences=new.fences > old.fences)
+    def _compare(self, function: Op, first: _Side, second: _Side, rules: Rules) -> Attempt:
+        (old, before), (new, after) = first, second
+        size = len(before.ops) + len(after.ops)
+        fuel = 40_000 + 100 * size if rules.thorough else 10_000 + 20 * size
+        code = Congruence(old, new, in_order=True)
+        is_same_code = code.proves_all()
+        if code.has_buffers and not is_same_code:
+            code = Congruence(old, new, in_order=False)
+        equality = Equality(self._terms, fuel, new.fences > old.fences, code)
         arithmetic = Arithmetic(
             equality, rules.solver, _preconditions(function, old, new), rules.offsets_are_exact
         )
@@ -140,16 +147,24 @@ class Prover:
             arithmetic.tactic,
             partial(by_cases, equality),
         )
+        gap = None
         try:
-            doubt = self._contradiction(arithmetic) or _difference(equality, old, new)
+            if contradiction := self._contradiction(arithmetic):
+                return Attempt(doubt=contradiction, stop=Stop(None, function))
+            gap = None if is_same_code else _first_gap(equality, old, new)
         except OutOfFuelError:
-            doubt = "the two sides differ in too many ways to search"
-        equality.tactics = ()  # they refer back to it, and the cycle would wait for the collector
-        if doubt is None:
+            gap = _Gap(_TOO_MANY_WAYS)
+        finally:
+            equality.tactics = ()  # they refer back to it, and the cycle would wait for the collector
+        if gap is None:
             return Attempt(tuple(equality.assumptions))
-        if arithmetic.gave_up:
-            doubt += ", and the solver reached its limit"
-        return Attempt((), doubt, None, tuple(arithmetic.hints), _unmatched(equality, old, new))
+        doubt = gap.doubt + (", and the solver reached its limit" if arithmetic.gave_up else "")
+        olds, news = Sites(old, before), Sites(new, after)
+        if gap.old and gap.new:
+            stop = stop_between(equality, olds, news, gap.old, gap.new)
+        else:
+            stop = Stop(gap.new and news.nearest(gap.new))
+        return Attempt((), doubt, None, tuple(arithmetic.hints), stop)
 
     def _contradiction(self, arithmetic: Arithmetic) -> str | None:
         promises = tuple(arithmetic.preconditions.promises)
@@ -173,17 +188,25 @@ def _preconditions(function: Op, behaviour: Behaviour, after: Behaviour) -> Prec
     return Preconditions(arguments, behaviour.promises, not may_wrap)
 
 
-def _difference(equality: Equality, old: Behaviour, new: Behaviour) -> str | None:
+class _Gap(NamedTuple):
+    """Two outputs that were not matched, or a hazard of the after alone."""
+
+    doubt: str
+    old: Term | None = None
+    new: Term | None = None
+
+
+def _first_gap(equality: Equality, old: Behaviour, new: Behaviour) -> _Gap | None:
     names = ["global memory", "shared or tensor memory", *["a returned value"] * len(old.observed)]
     for name, first, second in zip(names, old.observed, new.observed, strict=False):
-        if not equality.equal(first, second):
-            return f"{name} could not be shown to end up the same"
-    return next((risk.value for risk in uncovered(equality, old, new)), None)
+        try:
+            if not equality.equal(first, second):
+                return _Gap(f"{name} could not be shown to end up the same", first, second)
+        except OutOfFuelError:
+            return _Gap(_TOO_MANY_WAYS, first, second)
+    hazard = first_uncovered(equality, old, new)
+    return hazard and _Gap(hazard.risk.value, None, hazard.term)
 
 
-def _unmatched(equality: Equality, old: Behaviour, new: Behaviour) -> tuple[Value, Value] | None:
-    """The innermost two values that would have had to be equal."""
-    olds, news = ({term: v for v, term in reversed(side.values.items())} for side in (old, new))
-    return next(
-        ((olds[a], news[b]) for a, b in equality.mismatches if a in olds and b in news), None
-    )
+def _stop_at(op: Op | None, after: Module) -> Stop:
+    return Stop(op) if op in after.ops else Stop(None, op)

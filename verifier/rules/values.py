@@ -101,18 +101,18 @@ def _replay(
 def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:
     old, new = ({form.name for form in module.forms} for module in (before, after))
     changes = (("only the before has", old - new), ("only the after has", new - old))
-    function = attempt.function or after.root
-    excerpts = [Excerpt.of(after.source, function.line, underline=function.name)]
-    if attempt.unmatched:
-        was, now = attempt.unmatched
-        excerpts = [
-            Excerpt.of(after.source, now.line, "this value of the after", now.name),
-            Excerpt.of(before.source, was.line, "could not be matched with this one", was.name),
-        ]
+    now, was = attempt.stop
+    if now is None and was is None:
+        now = attempt.function or after.root
+    sides = ((now, after, "the proof stopped here"), (was, before, "in the before"))
+    excerpts = [
+        Excerpt.of(module.source, op.line, label, op.name) for op, module, label in sides if op
+    ]
+    stop = f"{excerpts[0].underline} on line {excerpts[0].line}"
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
-        f"no proof that the values are kept: {attempt.doubt}",
+        f"the proof stopped at {stop}: {attempt.doubt}",
         tuple(excerpts),
         notes=(
             *(f"{side} {', '.join(sorted(names))}" for side, names in changes if names),

@@ -28,6 +28,7 @@ class Behaviour(NamedTuple):
     counters_may_wrap: bool
     has_private_buffers: bool
     values: dict[Value, Term]
+    sites: dict[Term, Op]
 
 
 def behaviour_of(
@@ -45,7 +46,10 @@ def behaviour_of(
         returned = run_region(run, function.regions[0], arguments)
     except (LookupError, ValueError):
         # The single-module rules say what is wrong, unless the user turned them off.
-        raise NotModelledError("it is ill-formed") from None
+        raise NotModelledError("it is ill-formed", run.op) from None
+    except NotModelledError as reason:
+        reason.op = reason.op or run.op
+        raise
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     return Behaviour(
         arguments,
@@ -56,4 +60,5 @@ def behaviour_of(
         run.counters_may_wrap,
         bool(run.private),
         run.values,
+        run.sites,
     )

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
+from verifier.ops.spec import Effect
 from verifier.semantics.algebra import Terms
 from verifier.semantics.attributes import claims, claims_on_arguments, significant
 from verifier.semantics.elements import bits_of, element_of
@@ -21,6 +22,7 @@ Step: TypeAlias = Callable[["Run", Op], None]
 Planner: TypeAlias = Callable[[Form], Step | None]
 _MOST_OPS = 2_000_000
 _RERUNS = 8
+_WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
 
 PLANNERS: dict[Meaning | None, Planner] = {}
 
@@ -33,7 +35,11 @@ def shape_of(cell: Cell) -> Value | None:
 
 
 class NotModelledError(Exception):
-    """The function has no term. The message says why."""
+    """The function has no term. The message says why, and `op` where, if that is known."""
+
+    def __init__(self, reason: str, op: Op | None = None) -> None:
+        super().__init__(reason)
+        self.op = op
 
 
 def meaning(*meanings: Meaning | None) -> Callable[[Planner], Planner]:
@@ -63,7 +69,14 @@ def step_of(form: Form) -> Step:
                 key = hint, getattr(result.type, "shape", ())
                 run.risk(Risk.HINT, run.opaque(key, [run.values[result]]))
 
-    return hinted if hints or on_arguments else step
+    whole = hinted if hints or on_arguments else step
+
+    def writing(run: Run, op: Op) -> None:
+        whole(run, op)
+        for state in run.memory.values():
+            run.sites.setdefault(state, op)
+
+    return writing if form.spec.effect & _WRITES or form.spec.has_regions else whole
 
 
 class Run:
@@ -74,6 +87,7 @@ class Run:
     immutable: buffers that hold their first value for ever
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
+    sites:     the op that gave each state of memory and each hazard; `op` is the one that runs
     alive:     the condition that no op so far, such as an assert, has ended the program
     counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
     """
@@ -92,6 +106,8 @@ class Run:
         self.counters_may_wrap = False
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
+        self.sites: dict[Term, Op] = {}
+        self.op = module.root
         self._ops_run = 0
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
@@ -102,6 +118,7 @@ class Run:
         values = self.values
         values.update(zip(block.arguments, arguments, strict=True))
         for op in block.ops:
+            self.op = op
             step_of(op.form)(self, op)
         if not block.ops:
             return []
@@ -129,6 +146,7 @@ class Run:
         self.values.update(zip(op.results, results, strict=True))
 
     def risk(self, risk: Risk, term: Term, guard: Term = TRUE) -> None:
+        self.sites.setdefault(term, self.op)
         self.hazards.append(Hazard(risk, term, guard, term.loops | guard.loops))
 
     def opaque(self, key: Hashable, args: Sequence[Term], of: Value | None = None) -> Term:
