@@ -12,6 +12,7 @@ from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
 from verifier.prover.smt import integer_op
 from verifier.replay.arithmetic import apply
+from verifier.replay.budget import Budget
 from verifier.replay.formats import FLOATS, from_bits, from_numbers, to_bits
 from verifier.replay.interpreter import Run
 from verifier.replay.tensors import Tensor
@@ -43,7 +44,7 @@ def by_numpy(op, rows, source, target, flags=None):
     ]
     with np.errstate(all="ignore"):
         data, poison, _ = apply(
-            Run(None, None, {}), op, columns, source, target, flags or {}
+            Run(None, None, {}, budget=Budget(0, 0)), op, columns, source, target, flags or {}
         ).planes()
         bits = to_bits(data, target).tolist()
     return [None if bad else n % (1 << target.width) for n, bad in zip(bits, poison, strict=True)]

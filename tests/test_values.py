@@ -257,7 +257,7 @@ def test_only_layout_passes_must_be_decided(verify_text):
     rewrite = UNSAFE["unknown-attribute"]
     assert verify_text(log("tritongpu-coalesce", *rewrite))["verdict"] == "unknown"
     report = verify_text(log("canonicalize", *rewrite))
-    assert (report["verdict"], report["passes"][0]["values"]) == ("proved", "not-covered")
+    assert (report["verdict"], report["passes"][0]["values"]) == ("partial", "not-covered")
 
 
 def test_a_long_chain_in_a_loop_is_proved(verify_pair):

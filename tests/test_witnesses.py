@@ -202,7 +202,7 @@ def test_a_free_order_is_one_order():
 def test_clones_that_already_differ_are_not_blamed_again():
     before, after = (module(POINTERS, stored_twice("one", "two")) for _ in range(2))
     clones = {op: 0 for op in before.ops if op.name == "tt.reshape"}
-    none(find_witness(before, after, ReplayTerms(free_orders=clones, thorough=False)))
+    none(find_witness(before, after, ReplayTerms(free_orders=clones)))
 
 
 def test_a_pinned_order_is_its_real_order():

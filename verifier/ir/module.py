@@ -132,6 +132,14 @@ class Module:
         }
 
     @cached_property
+    def parts(self) -> list[Module]:
+        """The modules that this one holds, if it holds nothing else."""
+        held = [op for region in self.root.regions for block in region for op in block.ops]
+        if not held or any(op.name != self.root.name for op in held):
+            return []
+        return [Module(op, self.source, list(op.walk())) for op in held]
+
+    @cached_property
     def definitions(self) -> dict[Value, Op]:
         """The op that gives each value: for a block's argument, the op that holds the block."""
         found = {value: op for op in self.ops for value in op.results}

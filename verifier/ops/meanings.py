@@ -56,3 +56,13 @@ class Meaning(Enum):
     BRANCH = auto()
 
     __hash__ = object.__hash__  # `Enum` hashes in Python, and meanings are looked up for every op
+
+
+# These hand their operands on, to a region or as results, and compute nothing from their elements.
+FORWARDING = frozenset(
+    Meaning[name]
+    for name in (
+        "IDENTITY", "FOR", "WHILE", "IF", "INLINE_REGION", "YIELD", "CONDITION", "BRANCH", "CALL",
+        "WARP_SPECIALIZE",
+    )
+)  # fmt: skip

@@ -5,6 +5,7 @@ from __future__ import annotations
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, given, uniform
+from verifier.semantics.algebra import Terms
 from verifier.semantics.terms import TRUE, Kind, Term
 
 _FOLLOWED = (Kind.ADD_POINTER, Kind.VIEW)
@@ -16,6 +17,8 @@ class Accesses:
         self._equality, self._may_overlap = equality, may_overlap
 
     def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
+        if a.head.kind is Kind.SELECT and b.head.kind is Kind.LOAD:
+            return self._selected_by_its_mask(a, b, facts)
         if a.head is not b.head:
             return False
         if a.head.kind is Kind.READ:
@@ -23,6 +26,14 @@ class Accesses:
                 a, b, 1, facts
             )
         return a.head.kind is Kind.LOAD and self._same_load(a, b)
+
+    def _selected_by_its_mask(self, select: Term, load: Term, facts: Facts) -> bool:
+        """`select(mask, load(p, mask), other)` is `load(p, mask, other)`."""
+        terms, (condition, then, otherwise) = self._equality.terms, select.args
+        then = terms.unfold(then)
+        if then.head is not load.head or then.args[1] is not condition:
+            return False
+        return self._equality.equal(with_other(terms, then, otherwise), load, facts)
 
     def _same_load(self, a: Term, b: Term) -> bool:
         """The same value wherever the before's load runs, and no lane read that it did not read."""
@@ -36,7 +47,7 @@ class Accesses:
             self._sees_the_same(a, b, 3, running)
             and equality.equal(pointer, new_pointer, running)
             and equality.equal(mask, new_mask, running)
-            and (mask is TRUE or equality.equal(other, new_other, running))
+            and (TRUE in (mask, new_mask) or equality.equal(other, new_other, running))
         ):
             return False
         # With equal masks under the old guard, a new lane can only be one outside that guard.
@@ -86,6 +97,11 @@ class Accesses:
             else:
                 break
         return memory
+
+
+def with_other(terms: Terms, load: Term, other: Term) -> Term:
+    """The load, with another value for its masked lanes."""
+    return terms.make(load.head, (*load.args[:2], other, *load.args[3:]))
 
 
 def _are_apart(first: Term | None, second: Term) -> bool:

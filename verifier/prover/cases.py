@@ -6,7 +6,7 @@ from verifier.ops.index_maps import ONE, ZERO
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, given, uniform
 from verifier.prover.interpreted import is_interpreted
-from verifier.semantics.terms import Kind, Term
+from verifier.semantics.terms import FALSE, TRUE, Kind, Term
 
 _MOST_FACTS = 12
 
@@ -21,7 +21,11 @@ def by_cases(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
     for holds in (True, False):
         known = facts | given(equality.terms, condition, holds) | {(condition, holds)}
         if not equality.equal(a, b, known):
-            return False
+            # The case may be one that never arises.
+            other = FALSE if holds else TRUE
+            pair = (condition, other) if select is a else (other, condition)
+            if not equality.equal(*pair, facts):
+                return False
     return True
 
 

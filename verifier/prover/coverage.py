@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from verifier.prover.accesses import with_other
 from verifier.prover.equality import Equality, OutOfFuelError, viewed
 from verifier.prover.facts import NO_FACTS, given, outside
 from verifier.semantics.functions import Behaviour
 from verifier.semantics.hazards import Hazard, Risk
-from verifier.semantics.terms import TRUE, Kind, Term, signed_value
+from verifier.semantics.terms import TRUE, Kind, Term, poison, signed_value
 
 
 def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazard | None:
@@ -98,7 +99,10 @@ def _covers(equality: Equality, old: Hazard, new: Hazard, terms: tuple[Term, Ter
             return False
     # Two loads are equal only if the second reads no lane that the first does not.
     if old.term.head.kind is Kind.LOAD:
-        return equality.equal(*terms)
+        if equality.equal(*terms):
+            return True
+        lanes_read = with_other(equality.terms, old.term, poison(old.term.head.type))
+        return equality.equal(lanes_read, new.term)
     return equal_where_run(*terms) and (
         equality.equal(old.guard, new.guard)
         or equality.equal(old.guard, equality.terms.either(old.guard, new.guard))

@@ -15,13 +15,31 @@ _SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_
 _LAUNCH = ("ttg.target", "ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp")
 
 
+def paired_modules(before: Module, after: Module) -> list[tuple[Module, Module]]:
+    """The modules that hold the functions. Siblings keep their order, and may share names."""
+    if not (before.parts and after.parts):
+        return [(before, after)]
+    if len(before.parts) != len(after.parts):
+        raise NotModelledError("the number of modules changed", after.root)
+    _check_attributes(before, after)
+    pairs = zip(before.parts, after.parts, strict=True)
+    return [inner for old, new in pairs for inner in paired_modules(old, new)]
+
+
+def _check_attributes(before: Module, after: Module) -> None:
+    old, new = (significant(side.attributes, "sym_name", *_LAUNCH) for side in (before, after))
+    if old != new:
+        raise NotModelledError("the attributes of the module changed", after.root)
+    for key in _LAUNCH:
+        if key in before.attributes and before.attributes[key] != after.attributes.get(key):
+            raise NotModelledError(f"{key} changed", after.root)
+
+
 def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     """The functions to compare. A private one that is called counts as part of its callers."""
     if _globals(before) != _globals(after):
-        raise NotModelledError("the modules differ outside their functions")
-    for key in _LAUNCH:
-        if key in before.attributes and before.attributes[key] != after.attributes.get(key):
-            raise NotModelledError(f"{key} changed")
+        raise NotModelledError("the modules differ outside their functions", after.root)
+    _check_attributes(before, after)
     inlined = _inlined(before)
     is_partial = before.is_implied != after.is_implied  # a log may print one function alone
     pairs = []
@@ -100,6 +118,4 @@ def _globals(module: Module) -> object:
     ]
     if any((op.regions and op.regions[0]) or op.results for op in others):
         raise NotModelledError("the module holds code outside its functions")
-    return significant(module.attributes, "sym_name", *_LAUNCH), [
-        (op.name, significant(op.form.attributes)) for op in others
-    ]
+    return [(op.name, significant(op.form.attributes)) for op in others]

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from verifier.ops import scalars
 from verifier.semantics.terms import Head, Kind, Term, is_integer
 
 _INTERPRETED = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_POINTER)
@@ -10,6 +11,14 @@ _INTERPRETED = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_PO
 def is_interpreted(term: Term) -> bool:
     """Of an unfolded term."""
     return _is_interpreted(term.head, term.args[0].head if term.args else term.head)
+
+
+def is_nonlinear(term: Term) -> bool:
+    """Whether a term is a division, or a product of two unknowns. Z3 is slow at both."""
+    op = term.head.data[0] if term.head.kind is Kind.SCALAR else None
+    if op is scalars.MULTIPLY:
+        return all(arg.head.kind is not Kind.CONSTANT for arg in term.args)
+    return op in scalars.DIVISIONS
 
 
 @lru_cache(maxsize=50_000)

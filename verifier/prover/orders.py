@@ -14,6 +14,7 @@ from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.index_maps import may_reorder
 from verifier.ops.meanings import Meaning
+from verifier.semantics.terms import UnsetOrder
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
 Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones
@@ -28,6 +29,8 @@ def reorders(module: Module) -> list[Op]:
 @lru_cache(maxsize=4096)
 def real_order(form: Form) -> Order:
     source, result = form.operand_types[0], form.result_types[0]
+    if not any(getattr(type_, "encoding", None) for type_ in (source, result)):
+        return UnsetOrder(source, result)
     columns = reorder_map(source, result)
     if columns is None:
         return f"the order of {source} -> {result}"

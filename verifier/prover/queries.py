@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from verifier.prover.atoms import Atoms
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts
-from verifier.prover.interpreted import is_interpreted
+from verifier.prover.interpreted import is_interpreted, is_nonlinear
 from verifier.prover.sampling import Sample
 from verifier.semantics.terms import FALSE, TRUE, Kind, Term, width_of
 from verifier.solver import Answer, Formula, Solver
@@ -43,6 +43,7 @@ class Query:
         self._known = sorted(facts, key=lambda fact: fact[0].number)
         self._known += [(promise, True) for promise in preconditions.promises]
         self._atoms = Atoms(equality, facts)
+        self._is_nonlinear = False
         self.hint: dict[int, int] = {}
 
     def refines(self, a: Term, b: Term) -> Answer:
@@ -57,6 +58,8 @@ class Query:
                     place[0]: value.head.data for place, value in chosen if place and value
                 }
                 return Answer.FAILS
+        if self._is_nonlinear and self._ask((a, b), is_linear=True) is Answer.HOLDS:
+            return Answer.HOLDS
         return self._ask((a, b))
 
     def premises_contradict(self) -> bool:
@@ -83,13 +86,14 @@ class Query:
                 seen.add(term)
                 if is_interpreted(term) or term.head.kind is Kind.SELECT:
                     pending += term.args
+                    self._is_nonlinear |= is_nonlinear(term)
                 else:
                     self._atoms.add(term, is_before)
                     found.append(term)
         self._equality.spend(len(seen))
         return found
 
-    def _ask(self, pair: tuple[Term, Term] | None) -> Answer:
+    def _ask(self, pair: tuple[Term, Term] | None, is_linear: bool = False) -> Answer:
         import z3
 
         from verifier.prover.smt import Bits, Translator, any_of
@@ -112,14 +116,15 @@ class Query:
             return Bits(variables[atom])
 
         self._equality.spend(_FUEL_PER_QUERY)
-        translate = Translator(self._equality.terms, variable)
+        translate = Translator(self._equality.terms, variable, is_linear)
         facts.extend([translate.holds(condition) == holds for condition, holds in self._known])
         if pair is not None:
             before, after = translate(pair[0]), translate(pair[1])
             facts.extend([] if before.poison is None else [z3.Not(before.poison)])
             facts.append(any_of(before.value != after.value, after.poison))
-        outcome = self._solver.refute("value-changed", *facts, logic="QF_BV")
-        if outcome.answer is Answer.FAILS:
+        logic = "QF_UFBV" if is_linear else "QF_BV"
+        outcome = self._solver.refute("value-changed", *facts, logic=logic)
+        if outcome.answer is Answer.FAILS and not is_linear:
             arguments = [term for term in variables if term in self._arguments]
             self.hint = {
                 self._arguments[term][0]: outcome.value(variables[term]) for term in arguments

@@ -19,9 +19,11 @@ from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import Equality, OutOfFuelError
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.facts import NO_FACTS
-from verifier.prover.interfaces import argument_attributes, entry_points
+from verifier.prover.interfaces import argument_attributes, entry_points, paired_modules
+from verifier.prover.products import by_accumulation, by_sum_of_products
 from verifier.prover.queries import Preconditions, Query
 from verifier.prover.regrouping import Regrouping
+from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.semantics.algebra import Terms
 from verifier.semantics.functions import Behaviour, behaviour_of
@@ -33,6 +35,7 @@ from verifier.solver import Solver
 _DEEPEST_WALK = 1_000_000
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
+_VACUOUS = "its assumptions cannot all hold, so a proof would be vacuous"
 _TOO_MANY_WAYS = "the two sides differ in too many ways to search"
 
 _Side = tuple[Behaviour, Module]
@@ -48,13 +51,17 @@ class Rules(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed."""
+    """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed.
+
+    `modules` are the two that hold the function.
+    """
 
     assumptions: tuple[str, ...] = ()
     doubt: str | None = None
     function: Op | None = None
     hints: tuple[dict[int, int], ...] = ()
     stop: Stop = Stop()
+    modules: tuple[Module, Module] | None = None
 
 
 class Prover:
@@ -71,32 +78,38 @@ class Prover:
         usual_limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(usual_limit, _DEEPEST_WALK))
         try:
-            return self._prove(before, after, freedom, rules)
+            attempt = self._prove(before, after, freedom, rules)
         except RecursionError:
-            return Attempt(doubt="its chains of ops are too long to follow")
+            attempt = Attempt(doubt="its chains of ops are too long to follow")
         finally:
             sys.setrecursionlimit(usual_limit)
+        if attempt.doubt not in (None, _VACUOUS) and is_same_code(before, after):
+            return Attempt(tuple(sorted(assumed_by_erasure(before, after))))
+        return attempt
 
     def _prove(
         self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         if len(self._terms.known) > _MOST_TERMS:
             self._terms, self._behaviours = Terms(), {}
-        kept = set(before.functions.values())
+        kept = set(before.region_ops)
         self._behaviours = {key: found for key, found in self._behaviours.items() if key[0] in kept}
+        used: set[str] = set()
+        pairs = []
         try:
-            pairs = entry_points(before, after)
+            for first, second in paired_modules(before, after):
+                pairs += [((old, first), (new, second)) for old, new in entry_points(first, second)]
+                used |= assumed_by_erasure(first, second)
         except NotModelledError as reason:
             return Attempt(doubt=str(reason), stop=_stop_at(reason.op, after))
-        used = assumed_by_erasure(before, after)
         for old, new in pairs:
             try:
-                attempt = self._prove_function((old, before), (new, after), freedom, rules)
+                attempt = self._prove_function(old, new, freedom, rules)
             except NotModelledError as reason:
-                doubt = f"@{old.form.attributes['sym_name']} is not modelled: {reason}"
+                doubt = f"@{old[0].form.attributes['sym_name']} is not modelled: {reason}"
                 attempt = Attempt(doubt=doubt, stop=_stop_at(reason.op, after))
             if attempt.doubt:
-                return attempt._replace(function=new)
+                return attempt._replace(function=new[0], modules=(old[1], new[1]))
             used.update(attempt.assumptions)
         return Attempt(tuple(sorted(used)))
 
@@ -104,6 +117,7 @@ class Prover:
         self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         real, failures = orders.real_orders(new[1]), []
+        freedom = {op: freedom[op] for op in orders.reorders(old[1]) if op in freedom}
         for privatize in (True, False):
             second = self._behaviour(*new, real, privatize)
             for chosen in choices(freedom, old[1], new[1]):
@@ -115,7 +129,7 @@ class Prover:
                 if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
                     return failures[0]
             # A buffer may be private on one side alone, and then the sides do not look alike.
-            if not (rules.thorough and (first.has_private_buffers or second.has_private_buffers)):
+            if not (first.has_private_buffers or second.has_private_buffers):
                 break
         return failures[0]
 
@@ -133,8 +147,8 @@ class Prover:
         size = len(before.ops) + len(after.ops)
         fuel = 40_000 + 100 * size if rules.thorough else 10_000 + 20 * size
         code = Congruence(old, new, in_order=True)
-        is_same_code = code.proves_all()
-        if code.has_buffers and not is_same_code:
+        is_congruent = code.proves_all()
+        if code.has_buffers and not is_congruent:
             code = Congruence(old, new, in_order=False)
         equality = Equality(self._terms, fuel, new.fences > old.fences, code)
         arithmetic = Arithmetic(
@@ -143,6 +157,8 @@ class Prover:
         equality.tactics = (
             Accesses(equality, rules.may_overlap).tactic,
             Regrouping(equality).tactic,
+            partial(by_accumulation, equality),
+            partial(by_sum_of_products, equality),
             partial(by_approximate_division, equality),
             arithmetic.tactic,
             partial(by_cases, equality),
@@ -151,11 +167,11 @@ class Prover:
         try:
             if contradiction := self._contradiction(arithmetic):
                 return Attempt(doubt=contradiction, stop=Stop(None, function))
-            gap = None if is_same_code else _first_gap(equality, old, new)
+            gap = None if is_congruent else _first_gap(equality, old, new)
         except OutOfFuelError:
             gap = _Gap(_TOO_MANY_WAYS)
         finally:
-            equality.tactics = ()  # they refer back to it, and the cycle would wait for the collector
+            equality.tactics = ()  # they refer back to it: the cycle would wait for the collector
         if gap is None:
             return Attempt(tuple(equality.assumptions))
         doubt = gap.doubt + (", and the solver reached its limit" if arithmetic.gave_up else "")
@@ -163,7 +179,7 @@ class Prover:
         if gap.old and gap.new:
             stop = stop_between(equality, olds, news, gap.old, gap.new)
         else:
-            stop = Stop(gap.new and news.nearest(gap.new))
+            stop = Stop(news.nearest(gap.new) if gap.new else None)
         return Attempt((), doubt, None, tuple(arithmetic.hints), stop)
 
     def _contradiction(self, arithmetic: Arithmetic) -> str | None:
@@ -173,7 +189,7 @@ class Prover:
                 arithmetic.equality, arithmetic.solver, arithmetic.preconditions, NO_FACTS
             )
             if query.premises_contradict():
-                return "its assumptions cannot all hold, so a proof would be vacuous"
+                return _VACUOUS
             self._consistent.add(promises)
         return None
 

@@ -10,6 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 from verifier.ops import scalars
+from verifier.ops.index_maps import IndexMap
 from verifier.ops.scalars import ScalarOp
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality, carried_level, viewed
@@ -28,6 +29,11 @@ class _Addend(NamedTuple):
     term: Term
     summed_bits: int
     loops: tuple[Term, ...]
+
+
+def _are_all_summed(wiring: IndexMap, bits: int) -> bool:
+    """Whether a sum takes each element of a tensor once, so that their order cannot matter."""
+    return len({wire for wire in wiring if wire >= _FIRST_SUMMED_BIT}) == bits.bit_count()
 
 
 class Regrouping:
@@ -112,7 +118,7 @@ class Regrouping:
             whole, summed, loops = pending.pop()
             term = self._terms.unfold(whole)
             source, wiring = (
-                (term.args[0], term.head.data) if term.head.kind is Kind.VIEW else (term, None)
+                (term.args[0], term.head.data) if term.head.kind is Kind.VIEW else (term, ())
             )
             if len(found) + len(pending) > _MOST_ADDENDS:
                 found.append(_Addend(whole, summed, loops))
@@ -129,6 +135,8 @@ class Regrouping:
                 pending.append(
                     _Addend(self._terms.view(source.args[0], wires), summed + len(axis), loops)
                 )
+            elif source.head.kind is Kind.PERMUTED and _are_all_summed(wiring, source.bits):
+                pending.append(_Addend(self._terms.view(source.args[0], wiring), summed, loops))
             elif (accumulated := self._accumulated(term, op)) is not None:
                 first, increments = accumulated
                 pending.append(_Addend(first, summed, loops))

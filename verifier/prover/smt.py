@@ -10,7 +10,7 @@ import z3
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.ops.scalars import ScalarOp
-from verifier.prover.interpreted import is_interpreted
+from verifier.prover.interpreted import is_interpreted, is_nonlinear
 from verifier.semantics.algebra import Terms
 from verifier.semantics.terms import Head, Kind, Term, stride_of, width_of
 from verifier.solver import Formula
@@ -71,11 +71,14 @@ class Translator:
     """Integer and pointer arithmetic is exact. Any other term is given to `opaque`.
 
     By default that applies an uninterpreted function of the term's head to its arguments, which
-    is right for scalars and for terms that are pointwise all the way down.
+    is right for scalars and for terms that are pointwise all the way down. With `is_linear`, a
+    division or a product of two unknowns is such a function too. That proves less, much faster.
     """
 
-    def __init__(self, terms: Terms, opaque: Callable[[Term], Bits] | None = None) -> None:
-        self._terms = terms
+    def __init__(
+        self, terms: Terms, opaque: Callable[[Term], Bits] | None = None, is_linear: bool = False
+    ) -> None:
+        self._terms, self._is_linear = terms, is_linear
         self._opaque = opaque or self._uninterpreted
         self._done: dict[Term, Bits] = {}
         self._functions: dict[Head, str] = {}
@@ -120,15 +123,25 @@ class Translator:
             result = Bits(values[0] + resized(values[1], 64, True) * stride_of(head.type))
         elif head.data[0] is scalars.BITCAST:
             result = Bits(resized(values[0], width, False))
+        elif self._is_linear and is_nonlinear(term):
+            result = self._unknown_function(head, values)
         else:
             result = integer_op(head.data[0], values, width, dict(head.data[1]).get("overflow", ()))
         return Bits(result.value, any_of(result.poison, *[arg.poison for arg in args]))
 
+    def _name(self, head: Head) -> str:
+        return self._functions.setdefault(head, f"{head.kind.name.lower()}{len(self._functions)}")
+
+    def _unknown_function(self, head: Head, values: list[Formula]) -> Bits:
+        name, sorts = self._name(head), [value.sort() for value in values]
+        value = z3.Function(name, *sorts, z3.BitVecSort(width_of(head.type)))(*values)
+        if not (head.data[0].defined or head.data[1]):
+            return Bits(value)
+        return Bits(value, z3.Function(f"{name}_poison", *sorts, z3.BoolSort())(*values))
+
     def _uninterpreted(self, term: Term) -> Bits:
         args = [self.__call__(arg) for arg in term.args]
-        name = self._functions.setdefault(
-            term.head, f"{term.head.kind.name.lower()}{len(self._functions)}"
-        )
+        name = self._name(term.head)
         sorts = [*(arg.value.sort() for arg in args), z3.BitVecSort(width_of(term.head.type))]
         value = z3.Function(name, *sorts)(*[arg.value for arg in args])
         return Bits(value, any_of(*[arg.poison for arg in args]))

@@ -18,7 +18,7 @@ from verifier.ir.module import Op
 from verifier.ir.types import Type
 from verifier.ops import index_maps
 from verifier.ops.index_maps import may_reorder
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import FORWARDING, Meaning
 from verifier.replay.formats import Array
 from verifier.replay.handlers.accesses import active_lanes
 from verifier.replay.handlers.elementwise import pointee
@@ -28,10 +28,6 @@ from verifier.replay.orders import real_order
 from verifier.replay.tensors import Tensor, differs
 
 _M = Meaning
-_FORWARDING = {
-    _M.IDENTITY, _M.FOR, _M.WHILE, _M.IF, _M.YIELD, _M.CONDITION, _M.BRANCH, _M.CALL,
-    _M.WARP_SPECIALIZE,
-}  # fmt: skip
 _LANEWISE = {_M.ELEMENTWISE, _M.SELECT, _M.ADD_POINTER, _M.LOAD, _M.STORE, _M.ATOMIC_RMW}
 _POSITIONS_TRIED = 32
 
@@ -75,11 +71,14 @@ class AnyOrderRun(Run):
         super().start(function, arguments)
         self.returned = [_forgotten(value) for value in self.returned]
 
+    def note(self, step: Step) -> None:
+        self.trace.append(step)
+
     def execute(self, step: Step) -> Sequence[Any]:
         op = step.op
-        if op.form.spec.meaning in _FORWARDING or self.lane_count:
+        if op.form.spec.meaning in FORWARDING or self.lane_count:
             return super().execute(step)
-        self.trace.append(step)
+        self.note(step)
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
             # Clones that really differ are not held to one order.

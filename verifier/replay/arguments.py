@@ -27,12 +27,14 @@ class Input(NamedTuple):
     """
     numbers: for each argument, a scalar's value, or the pattern that repeats through its elements
     aliases: pointers into the buffer of another argument: its position, and an offset in bytes
+    sample:  a seed that chooses the lanes to compute, where tensors are too large to compute whole
     """
 
     numbers: tuple[tuple[Number, ...], ...]
     aliases: Mapping[int, tuple[int, int]]
     program_id: Triple
     num_programs: Triple
+    sample: int | None = None
 
     @property
     def grid(self) -> dict[tuple[str, str], int]:
@@ -99,15 +101,15 @@ def descriptor_shape(type_: DescriptorType) -> tuple[int, ...]:
 
 
 def prepare(
-    parameters: list[Parameter], given: Input, unit: int, may_overlap: bool
+    parameters: list[Parameter], given: Input, unit: int, is_unbounded: bool
 ) -> tuple[list[Any], Memory]:
-    """Fresh arguments and memory for one run."""
+    """Fresh arguments and memory for one run. Unless `is_unbounded`, each buffer is under 2 GiB."""
     arguments: list[Any] = []
     regions = {}
     small = {
         given.aliases.get(position, (position, 0))[0]
         for position, parameter in enumerate(parameters)
-        if not may_overlap or "tt.pointer_range" in parameter.attributes
+        if not is_unbounded or "tt.pointer_range" in parameter.attributes
     }
     for position, parameter in enumerate(parameters):
         if parameter.type is TOKEN:

@@ -17,10 +17,11 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, Shape, TensorType, contents_of
 from verifier.ops.buffers import BufferMeaning
 from verifier.ops.meanings import Meaning
+from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.formats import Array, float_format
 from verifier.replay.handlers.collectives import fold
 from verifier.replay.handlers.dots import multiply
-from verifier.replay.interpreter import HANDLERS, OP_WORK, Run, Step, opaque
+from verifier.replay.interpreter import HANDLERS, Run, Step, opaque
 from verifier.replay.memory import Memory
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
@@ -36,12 +37,12 @@ class BufferRun(Run):
     """`positions` are the coordinates at which a generic op's region is running."""
 
     def __init__(self, module: Module) -> None:
-        super().__init__(module, Memory({}, 1), {}, most_work=_MOST_OPS * OP_WORK)
+        super().__init__(module, Memory({}, 1), {}, budget=Budget(_MOST_OPS * OP_WORK, _MOST_OPS))
         self.positions: Sequence[Array] = ()
 
     def execute(self, step: Step) -> Sequence[Any]:
         form = step.op.form
-        self.spend(OP_WORK)
+        self.budget.spend(ops=1)
         if meaning := modelled_as(step.op):
             return _CASES[meaning](self, step)
         if not (is_pointwise(form) or form.spec.meaning in _CONTROL):

@@ -22,10 +22,14 @@ def fingerprint(tensor: Tensor) -> Hashable:
 
 
 class Decisions:
-    def __init__(self, operands: Iterable[Tensor] = ()) -> None:
+    """`are_whole` is false if they are parts of tensors, whose summaries cannot be compared."""
+
+    def __init__(self, operands: Iterable[Tensor], are_whole: bool) -> None:
         distinct = {fingerprint(operand): operand for operand in operands}
         self._prints = frozenset(distinct)
-        self._summaries = np.array([_summary(x) for x in distinct.values()]).reshape(-1, 3)
+        self._summaries = np.array([_summary(x) for x in distinct.values() if are_whole]).reshape(
+            -1, 3
+        )
 
     def has(self, operand: Tensor) -> bool:
         """Both sides then decide alike, whatever the exact value was."""

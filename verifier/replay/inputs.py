@@ -19,6 +19,7 @@ from verifier.ops.meanings import Meaning
 from verifier.replay.arguments import Input, Number, Parameter
 from verifier.replay.formats import float_format, from_bits, from_numbers
 from verifier.replay.steering import sources
+from verifier.replay.terms import ReplayTerms
 
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
@@ -32,11 +33,11 @@ class Inputs:
         modules: Sequence[Module],
         function: Op,
         parameters: list[Parameter],
-        may_overlap: bool,
+        terms: ReplayTerms,
     ) -> None:
         self._modules = modules
         self._parameters = parameters
-        self._may_overlap = may_overlap
+        self._may_overlap, self._may_overflow = terms.may_overlap, terms.may_overflow
         self._forms = [form for module in modules for form in module.forms]
         tensors = [
             t for form in self._forms for t in form.result_types if isinstance(t, TensorType)
@@ -111,10 +112,9 @@ class Inputs:
             return random.choice(self._sizes) * random.choice((1, 1, 2, 3))
         if kind < 0.7:
             return random.randrange(2 * random.choice(self._sizes))
-        # Passes that may assume disjoint buffers may also assume that offsets do not overflow.
-        if kind > 0.97 and self._may_overlap:
+        if kind > 0.97 and self._may_overflow:
             return random.choice((2**31 - 1, -(2**31), 2**30, 2**16))
-        near = [n for n in self._integers if self._may_overlap or abs(n) < _LARGEST_SIZE]
+        near = [n for n in self._integers if self._may_overflow or abs(n) < _LARGEST_SIZE]
         return random.choice(near or self._sizes) + random.choice((-1, 0, 0, 1))
 
     def _pattern(

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from verifier import limits
 from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import ShapedType, Type, shape_of
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import FORWARDING, Meaning
+from verifier.replay.budget import Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.formats import Array, from_numbers
 from verifier.replay.memory import Memory
@@ -21,24 +21,27 @@ from verifier.replay.stops import InconclusiveError, NotModelledError, Undefined
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
 
-# Work is counted in elements. One op's own overhead is about that of a thousand of them.
-OP_WORK = 1000
-# Both sides may keep every element that they compute, with its poison and doubt.
-MOST_WORK = limits.REPLAY_BYTES // 48
+if TYPE_CHECKING:
+    from verifier.replay.deferred import Sampler
+    from verifier.replay.windows import Window
+
+_LARGEST_TILE = 2**20  # that Triton accepts
 # What numpy and Python raise on wrong ranks, missing attributes and the like.
 ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Step:
-    """One execution of an op."""
+    """One execution of an op: on whole tensors, or for a `window` of `size` elements."""
 
-    __slots__ = ("op", "operands", "results", "run")
+    __slots__ = ("op", "operands", "results", "run", "size", "window")
 
     def __init__(self, run: Run, op: Op, operands: list[Any]) -> None:
         self.run = run
         self.op = op
         self.operands = operands
         self.results: Sequence[Any] = ()
+        self.window: Window | None = None
+        self.size = 0
 
     def __getitem__(self, role: str) -> Any:
         return self.operands[self.op.form.roles[role][0]]
@@ -113,6 +116,7 @@ class Run:
     orders:    the order to give an op that may reorder, in place of its real one
     is_strict: undefined behaviour stops the run; else the run goes on with junk
     rival:     the other side's decisions; without them, rounding errors are left out of `doubt`
+    sampler:   computes only a sample of each store's lanes; without it, every element is computed
     """
 
     def __init__(
@@ -124,15 +128,16 @@ class Run:
         is_strict: bool = True,
         orders: Mapping[Op, Matrix] | None = None,
         rival: Decisions | None = None,
-        most_work: int = MOST_WORK,
+        budget: Budget | None = None,
+        sampler: Sampler | None = None,
     ) -> None:
         self.module = module
         self.memory = memory
         self.grid = grid
         self.is_strict = is_strict
         self.orders = orders or {}
-        self.most_work = most_work
-        self.work = 0
+        self.budget = budget or Budget.of(module)
+        self.sampler = sampler
         self.events: list[Event] = []
         self.arguments: Sequence[Any] = ()
         self.returned: Sequence[Any] = ()
@@ -152,19 +157,24 @@ class Run:
         try:
             with np.errstate(all="ignore"):
                 self.returned = self.region(function.regions[0], arguments)
+                if self.sampler:
+                    end = self.step
+                    self.returned = [*map(self.sampler.returned, self.returned)]
+                    self.step = end
         except TrapError:
             self.trapped = True
 
     def region(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         """The operands of the terminator that leaves the region."""
         values, block = self.values, region[0]
+        perform = self.sampler.perform if self.sampler else self.execute
         while True:
             values.update(zip(block.arguments, arguments, strict=True))
             results: Sequence[Any] = ()
             for op in block.ops:
                 try:
                     step = self.step = Step(self, op, [values[value] for value in op.operands])
-                    results = step.results = self.execute(step)
+                    results = step.results = perform(step)
                     if op.results:
                         values.update(zip(op.results, results, strict=True))
                 except ILL_FORMED as error:
@@ -175,12 +185,15 @@ class Run:
             arguments = results.arguments
 
     def execute(self, step: Step) -> Sequence[Any]:
-        handler, work, has_promises = _plan(step.op.form)
-        self.spend(work + self.lane_count)
+        handler, size, has_promises = _plan(step.op.form)
+        self.budget.spend((step.size or size) + self.lane_count, ops=1)
         results = handler(step)
         if has_promises and self.is_strict:
             check_promises(step.op.form, results)
         return results
+
+    def note(self, step: Step) -> None:
+        """Told of each step that gives a value, for a run that keeps a trace."""
 
     def lanewise(self, region: Region, arguments: Sequence[Tensor]) -> list[Tensor]:
         """Run a region of scalar ops on all elements of `arguments` at once."""
@@ -200,14 +213,6 @@ class Run:
             ]
         finally:
             self.lane_count = outer
-
-    def spend(self, work: int) -> None:
-        self.afford(work)
-        self.work += work
-
-    def afford(self, work: int) -> None:
-        if self.work + work > self.most_work:
-            raise InconclusiveError("the run is too long")
 
     def undefined(self, reason: str) -> None:
         if self.is_strict:
@@ -232,12 +237,11 @@ class Run:
         return Tensor(np.broadcast_to(junk(element), shape), poison=True)
 
     def load(self, addresses: Array, element: Type) -> Tensor:
-        self.spend(4 * (len(addresses) * self.memory.cells_in(element) + OP_WORK))
+        self.budget.spend(4 * len(addresses) * self.memory.cells_in(element), ops=4)
         return self.memory.load(addresses, element)
 
     def store(self, addresses: Array, values: Tensor, element: Type) -> None:
-        new_cells = len(addresses) * self.memory.cells_in(element)
-        self.spend(self.memory.cell_count + 8 * (new_cells + OP_WORK))
+        self.budget.spend(8 * len(addresses) * self.memory.cells_in(element), ops=8)
         self.memory.store(addresses, values, element, self.step)
 
 
@@ -253,7 +257,9 @@ def _plan(form: Form) -> tuple[Handler, int, bool]:
     handler = HANDLERS.get(form.name) or (meaning and HANDLERS.get(meaning)) or opaque
     types = form.operand_types + form.result_types
     sizes = [abs(type_.size) for type_ in types if isinstance(type_, ShapedType)]
-    return handler, OP_WORK + max(sizes, default=0), makes_promises(form)
+    size = max(sizes, default=0)
+    is_free = (meaning in FORWARDING or meaning is Meaning.CONSTANT) and size <= _LARGEST_TILE
+    return handler, 0 if is_free else size, makes_promises(form)
 
 
 def opaque(step: Step) -> list[Tensor]:

@@ -6,12 +6,14 @@ in another's.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from verifier.ir.types import Type
+from verifier.replay.cells import Cells, Contents
 from verifier.replay.formats import Array, float_format, from_bits, size_of, to_bits
 from verifier.replay.stops import InconclusiveError, UndefinedError
 from verifier.replay.tensors import Tensor, distance, unknown
@@ -54,18 +56,8 @@ class Memory:
         self.writes: list[Write] = []
         self.is_bounded = True  # an access outside a small region is undefined
         self._unit = unit
-        self._cells = np.zeros(0, np.int64)
-        # Of each cell: its bits, poison and doubt, and the index of its write.
-        self._contents: tuple[Array, ...] = (
-            self._cells,
-            np.zeros(0, bool),
-            np.zeros(0),
-            self._cells,
-        )
-
-    @property
-    def cell_count(self) -> int:
-        return len(self._cells)
+        self._cells = Cells()
+        self._writes_of: dict[Type, list[int]] = defaultdict(list)
 
     def cells_in(self, element: Type) -> int:
         return size_of(element) // self._unit
@@ -73,13 +65,14 @@ class Memory:
     def load(self, addresses: Array, element: Type) -> Tensor:
         size = size_of(element)
         initial = self._initial(addresses, element)
-        cells = self._cells_at(addresses, size)
-        places, is_written = self._find(cells)
-        if not is_written.any():
+        written = self._cells.read(self._cells_at(addresses, size))
+        if written is None:
             return Tensor(initial)
-        bits, poison, doubt, writes = (plane[places] for plane in self._contents)
+        bits, poison, doubt, writes = written
+        is_written = writes >= 0
         bits = np.where(is_written, bits, self._split(to_bits(initial, element), size))
-        is_own = np.array([write.element is element for write in self.writes])[writes]
+        others = [own for type_, own in self._writes_of.items() if type_ is not element]
+        is_own = ~np.isin(writes, np.concatenate(others)) if others else True
         is_whole = (is_own & is_written & (writes == writes[:, :1])).all(axis=1)
         doubt = np.where(is_written, doubt, 0.0).max(axis=1)
         data = np.where(is_written.any(axis=1), from_bits(self._join(bits), element), initial)
@@ -97,31 +90,21 @@ class Memory:
             values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
         data, poison, doubt = values.planes()
         per_element = self.cells_in(element)
-        new = (
+        new = Contents(
             self._split(to_bits(data, element), size).ravel(),
             poison.repeat(per_element),
             doubt.repeat(per_element),
             np.full(len(data) * per_element, len(self.writes)),
         )
+        self._writes_of[element].append(len(self.writes))
         self.writes.append(Write(element, addresses, writer))
-        cells = np.concatenate([self._cells, self._cells_at(addresses, size).ravel()])
-        order = np.argsort(cells, kind="stable")
-        latest = order[np.append(np.diff(cells[order]) != 0, True)]
-        self._cells = cells[latest]
-        self._contents = tuple(
-            np.concatenate(planes)[latest] for planes in zip(self._contents, new, strict=True)
-        )
+        self._cells.write(self._cells_at(addresses, size).ravel(), new)
 
     def last_writes(self, addresses: Array, element: Type) -> Array:
         """A row for each address, with the index in `writes` of what each cell holds, or -1."""
-        places, is_written = self._find(self._cells_at(addresses, size_of(element)))
-        return np.where(is_written, self._contents[3][places], -1) if self.writes else places - 1
-
-    def _find(self, cells: Array) -> tuple[Array, Array]:
-        if not self.writes:
-            return np.zeros_like(cells), np.zeros(cells.shape, bool)
-        places = np.minimum(np.searchsorted(self._cells, cells), len(self._cells) - 1)
-        return places, self._cells[places] == cells
+        cells = self._cells_at(addresses, size_of(element))
+        written = self._cells.read(cells)
+        return np.full(cells.shape, -1) if written is None else written.writes
 
     def _cells_at(self, addresses: Array, size: int) -> Array:
         return addresses[:, None] + np.arange(0, size, self._unit)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verifier.findings import Excerpt, Finding, Table, Verdict
-from verifier.ir.types import DescriptorType
+from verifier.ir.types import DescriptorType, shape_of
 from verifier.ops.signature import TOKEN
 from verifier.replay.arguments import Input, Parameter, descriptor_shape
 from verifier.replay.differences import Seen
@@ -18,6 +18,7 @@ from verifier.replay.interpreter import Step
 from verifier.replay.spelling import spell_element, spell_index, spell_number
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
+from verifier.replay.windows import indices_of
 
 RULE = "value-changed"
 _MESSAGES = {
@@ -92,7 +93,7 @@ def _first_difference(before: Origin | None, after: Origin | None) -> int | None
     """If the two values look like one another's counterparts, an element in which they differ."""
     if not before or not after or before.element is not after.element:
         return None
-    if before.value.shape != after.value.shape:
+    if before.value.shape != after.value.shape or before.step.window != after.step.window:
         return None
     wrong = np.flatnonzero(differs(Tensor(before.value.data), Tensor(after.value.data)))
     return int(wrong[0]) if len(wrong) else None
@@ -100,8 +101,18 @@ def _first_difference(before: Origin | None, after: Origin | None) -> int | None
 
 def _shown(origin: Origin, index: int | None) -> str:
     value, index = origin.value, index or 0
-    element = f"element {spell_index(index, value.shape)}" if value.shape else "it"
+    element = f"element {_place(origin, index)}" if value.shape else "it"
     return f"; {element} is {spell_element(value, index, origin.element)}"
+
+
+def _place(origin: Origin, index: int) -> str:
+    """The index in the op's result of an element of the part that was computed."""
+    window, shape = origin.step.window, origin.value.shape
+    if window is not None:
+        whole = shape_of(origin.step.op.form.result_types[0])
+        flat = np.ravel_multi_index(np.ix_(*indices_of(window, whole)), whole)
+        index, shape = int(flat.flat[index]), whole
+    return spell_index(index, shape)
 
 
 def _row(parameters: list[Parameter], position: int, given: Input) -> tuple[str, str, str]:

@@ -12,19 +12,19 @@ from verifier.findings import Finding
 from verifier.ir.module import Module
 from verifier.replay.arguments import Input
 from verifier.replay.inputs import Inputs
-from verifier.replay.interpreter import ILL_FORMED, MOST_WORK
+from verifier.replay.interpreter import ILL_FORMED
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
 from verifier.replay.steering import Steering
-from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.stops import InconclusiveError, NotModelledError, TooLongError, UndefinedError
 from verifier.replay.support import unsupported
 from verifier.replay.terms import ReplayTerms
-from verifier.replay.trial import Trials
+from verifier.replay.trial import Trials, Witness
 
 MOST_INPUTS = 400
 _UNSTEERED = 5
 SEARCH_WORK = 150_000_000
-QUICK_WORK = 4_000_000
+_LEAST_INPUTS = 4  # they end with the one of uniform data, which is cheap at any size
 
 
 def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding | str:
@@ -64,21 +64,42 @@ def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str
 
 
 def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Finding | str:
-    trials = Trials(before, after, name, terms, MOST_WORK if terms.thorough else QUICK_WORK)
-    most_inputs = MOST_INPUTS if terms.thorough else 1
+    trials = Trials(before, after, name, terms)
     agreeing, failures = 0, Counter[str]()
-    for given in islice(_candidates(before, after, trials, terms), most_inputs):
+    attempts = _Attempts(trials)
+    for number, given in enumerate(islice(_candidates(before, after, trials, terms), MOST_INPUTS)):
         try:
-            witness = trials.attempt(given)
+            witness = attempts.whole_or_sampled(given, number)
         except (UndefinedError, InconclusiveError) as error:
             failures[str(error)] += 1
         else:
             if witness:
                 return finding_of(trials, shrink(trials, witness))
             agreeing += 1
-        if trials.work > SEARCH_WORK:
+        if trials.work > SEARCH_WORK and (agreeing or number + 1 >= _LEAST_INPUTS):
             break
     return _why_not(agreeing, failures, list(trials.opaque))
+
+
+class _Attempts:
+    """Tensors are computed whole until one input proves too large for that."""
+
+    def __init__(self, trials: Trials) -> None:
+        self._trials, self._is_sampling = trials, False
+
+    def whole_or_sampled(self, given: Input, seed: int) -> Witness | None:
+        if not self._is_sampling:
+            try:
+                return self._trials.attempt(given)
+            except TooLongError as error:
+                if not error.by_size:
+                    raise
+        is_sampling, self._is_sampling = self._is_sampling, True
+        try:
+            return self._trials.attempt(given._replace(sample=seed))
+        except TooLongError:
+            self._is_sampling = is_sampling  # it is this input that is large, and not the tiles
+            raise
 
 
 def _candidates(
@@ -86,7 +107,7 @@ def _candidates(
 ) -> Iterator[Input]:
     """Past the first few, each input is followed by itself, steered by the run that it gave."""
     function = before.functions[trials.name]
-    inputs = Inputs((before, after), function, trials.parameters, terms.may_overlap)
+    inputs = Inputs((before, after), function, trials.parameters, terms)
     steering = Steering(before, function, trials.parameters)
     for number, given in enumerate(inputs.generate(terms.hints)):
         trials.comparisons = []

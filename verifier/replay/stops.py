@@ -10,7 +10,15 @@ class UndefinedError(StopError):
 
 
 class InconclusiveError(StopError):
-    """The run is too long, or its course rests on a value that is not known."""
+    """The run cannot be finished, or its course rests on a value that is not known."""
+
+
+class TooLongError(InconclusiveError):
+    """The run is past its budget: `by_size` for its elements, or else for its number of ops."""
+
+    def __init__(self, reason: str, by_size: bool) -> None:
+        super().__init__(reason)
+        self.by_size = by_size
 
 
 class NotModelledError(StopError):

@@ -10,9 +10,11 @@ from verifier.ir.module import Module
 from verifier.replay import handlers  # noqa: F401
 from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
+from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.decisions import Decisions
+from verifier.replay.deferred import Sampler
 from verifier.replay.differences import Difference, Observer
-from verifier.replay.interpreter import OP_WORK, Run, Step
+from verifier.replay.interpreter import Run, Step
 from verifier.replay.orders import orders_like
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.terms import ReplayTerms
@@ -30,9 +32,7 @@ class Witness(NamedTuple):
 class Trials:
     """Runs one function of both modules. `work` is all that its runs have cost so far."""
 
-    def __init__(
-        self, before: Module, after: Module, name: str, terms: ReplayTerms, most_work: int
-    ) -> None:
+    def __init__(self, before: Module, after: Module, name: str, terms: ReplayTerms) -> None:
         self.name = name
         self.parameters = parameters_of(before.functions[name])
         self.work = 0
@@ -40,7 +40,6 @@ class Trials:
         self.comparisons: list[Step] = []  # of the before, on the latest input
         self._modules = before, after
         self._terms = terms
-        self._most_work = most_work
         self._unit = smallest_access(before, after)
         self._orders = orders_like(after, terms.free_orders)
         signatures = [
@@ -61,7 +60,7 @@ class Trials:
             self.comparisons = plain[0].comparisons
             if self._observer(*plain).first_difference() is None:
                 return None
-            old, new = (Decisions(run.decisions) for run in plain)
+            old, new = (Decisions(run.decisions, given.sample is None) for run in plain)
             del plain
             before = self._run(AnyOrderRun, 0, given, rival=new, free=self._terms.free_orders)
             after = self._run(AnyOrderRun, 1, given, rival=old, free={})
@@ -72,14 +71,14 @@ class Trials:
         return Witness(given, difference, before, after)
 
     def _observer(self, before: Run, after: Run) -> Observer:
-        self.work += 8 * before.memory.cell_count
+        self.work += 8 * sum(len(write.addresses) for write in before.memory.writes)
         return Observer(before, after, [parameter.name for parameter in self.parameters])
 
     def _run(self, kind: type[AnyRun], side: int, given: Input, **options: Any) -> AnyRun:
         """The after may work twice as long as the before, so that clones do not cut it short."""
         module, is_before = self._modules[side], side == 0
         self.work += 10 * OP_WORK * len(self.parameters)
-        arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overlap)
+        arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overflow)
         memory.is_bounded = is_before
         run = kind(
             module,
@@ -87,7 +86,8 @@ class Trials:
             given.grid,
             is_strict=is_before,
             orders=self._orders,
-            most_work=self._most_work // 2 if is_before else self._most_work,
+            budget=Budget.of(module, given.sample is not None, times=1 if is_before else 2),
+            sampler=None if given.sample is None else Sampler(given.sample),
             **options,
         )
         try:
@@ -97,7 +97,7 @@ class Trials:
                 raise
             raise InconclusiveError(f"in the after, {error}") from error
         finally:
-            self.work += run.work * (3 if options else 1)
+            self.work += run.budget.work * (3 if options else 1)
             self.opaque |= dict.fromkeys(run.opaque)
             run.values.clear()
             memory.is_bounded = False

@@ -20,24 +20,27 @@ _SCHEDULERS = (
 )
 # They split addresses into a base and an offset, and narrow the offset.
 _POINTER_PASSES = ("canonicalize-pointers", "convert-buffer-ops", "optimize-buffer-op-ptr")
+# They derive new bounds for loops.
+_LOOP_PASSES = ("fuse-nested-loops", "loop-unroll")
 _SANITIZERS = "-sanitizer"
 
 
 class Allowance(NamedTuple):
     """What the check of one rewrite takes for granted.
 
-    A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`.
+    A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`. With
+    `exact_indices`, address offsets and the loop bounds that it derives are taken not to wrap.
     """
 
     may_stay_open: bool = False
     distinct_pointers: bool = False
-    exact_offsets: bool = False
+    exact_indices: bool = False
     changes_values: bool = False
 
 
 PAIR = Allowance()
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
-WHOLE_STAGE = Allowance(may_stay_open=True, distinct_pointers=True, exact_offsets=True)
+WHOLE_STAGE = Allowance(may_stay_open=True, distinct_pointers=True, exact_indices=True)
 
 
 def allowance_of(pass_name: str | None) -> Allowance:
@@ -47,6 +50,6 @@ def allowance_of(pass_name: str | None) -> Allowance:
     return Allowance(
         may_stay_open=not is_layout_pass(pass_name),
         distinct_pointers=pass_name.endswith(_SCHEDULERS),
-        exact_offsets=pass_name.endswith(_POINTER_PASSES),
+        exact_indices=pass_name.endswith(_POINTER_PASSES + _LOOP_PASSES + _SCHEDULERS),
         changes_values=pass_name.endswith(_SANITIZERS),
     )

@@ -38,15 +38,17 @@ class Judge:
         self._freedom: orders.Freedom | None = None
 
     def follow(self, before: Module | None, after: Module) -> None:
-        """Take note of a step that is not compared. Before layouts, every op is the user's."""
-        if before is None or "ttg.num-warps" not in before.attributes:
+        """Take note of a step that is not compared."""
+        if before is None:
             self._freedom = None
         else:
             self._advance_freedom(before, after)
 
     def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
+        """The free ops of the before. Until layouts are assigned, every op is the user's."""
         freedom = orders.all_free(before) if self._freedom is None else self._freedom
-        self._freedom = lineage.inherited(freedom, before, after)
+        has_layouts = "ttg.num-warps" in before.attributes
+        self._freedom = lineage.inherited(freedom, before, after) if has_layouts else None
         return freedom
 
     def compare(
@@ -63,26 +65,21 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, allowance.exact_offsets, thorough)
+            before, after, freedom, Rules(solver, may_overlap, allowance.exact_indices, thorough)
         )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             return Comparison(Values.PROVED, assumptions=attempt.assumptions)
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
-            witness = _replay(before, after, attempt, freedom, may_overlap, thorough)
+            witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
         if isinstance(witness, Finding):
             return Comparison(Values.REFUTED, (witness,))
         return Comparison(Values.UNKNOWN, (_undecided(before, after, attempt, witness),))
 
 
 def _replay(
-    before: Module,
-    after: Module,
-    attempt: Attempt,
-    freedom: orders.Freedom,
-    may_overlap: bool,
-    thorough: bool,
+    before: Module, after: Module, attempt: Attempt, freedom: orders.Freedom, allowance: Allowance
 ) -> Finding | str:
     from verifier.replay.support import unsupported
     from verifier.replay.terms import ReplayTerms
@@ -92,7 +89,8 @@ def _replay(
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
-    terms = ReplayTerms(may_overlap, freedom, attempt.hints, thorough, function)
+    may_overlap, may_overflow = not allowance.distinct_pointers, not allowance.exact_indices
+    terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
     found = find_witness(before, after, terms)
     gc.collect(0)  # runs are few objects that hold large arrays, and the collector counts objects
     return found

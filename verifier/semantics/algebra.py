@@ -145,6 +145,12 @@ class Terms(TermTable):
             plain, swaps, negates = _COMPARISONS[op]
             compared = self.scalar(plain, *(args[::-1] if swaps else args), type_=I1)
             return self.negation(compared) if negates else compared
+        if op.name == "subf" and last.head.kind is not Kind.CONSTANT:
+            return self.scalar(scalars.ADD_FLOAT, first, self.scalar(scalars.NEGATE_FLOAT, last))
+        if op in (scalars.MULTIPLY_FLOAT, scalars.DIVIDE_FLOAT) and (
+            op_of(first) is op_of(last) is scalars.NEGATE_FLOAT
+        ):
+            return self.apply(head, (first.args[0], last.args[0]))
         # Constants have the number 0, and go last.
         if op.commutative and first.number < last.number:
             return self.apply(head, (last, first))
@@ -172,6 +178,8 @@ class Terms(TermTable):
             op is scalars.OR and signed_value(last) == -1
         ):
             return last
+        if op.name in ("remsi", "remui") and signed_value(last) == 1:
+            return constant(0, type_)
         if op is scalars.SUBTRACT:
             return self.scalar(scalars.ADD, first, constant(-last.head.data, type_))
         if op.identity and first.head is head and first.args[1].head.kind is Kind.CONSTANT:

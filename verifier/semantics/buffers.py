@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type
+from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type, shape_of
 from verifier.ops import scalars
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
@@ -19,7 +19,7 @@ from verifier.semantics.attributes import significant
 from verifier.semantics.elements import bits_of, element_of
 from verifier.semantics.opaque import opaque_step
 from verifier.semantics.state import GLOBAL, LOCAL, Run, Step, meaning
-from verifier.semantics.terms import TRUE, Kind, Term, constant, head_of, poison, width_of
+from verifier.semantics.terms import TRUE, Dot, Kind, Term, constant, head_of, poison, width_of
 
 _ACCESSES = (Meaning.LOCAL_LOAD, Meaning.LOCAL_STORE, Meaning.LOCAL_DEALLOC, Meaning.DOT)
 _DOT_ATTRIBUTES = ("inputPrecision", "maxNumImpreciseAcc", "two_ctas", "fastMath")
@@ -172,7 +172,7 @@ def _narrowest(run: Run, operand: Term) -> Term:
 @meaning(Meaning.DOT)
 def _dot(form: Form) -> Step | None:
     roles = [role for role in ("a", "b", "a_scale", "b_scale") if form.roles.get(role)]
-    shapes = tuple((role, getattr(form.type_of(role), "shape", None)) for role in roles)
+    shapes = tuple(shape_of(form.type_of(role)) for role in roles)
     accumulator = form.type_of("c")
     if not _is_plain(form) or not isinstance(accumulator, ShapedType):
         return None
@@ -180,7 +180,7 @@ def _dot(form: Form) -> Step | None:
     precision = form.attributes.get("inputPrecision", "tf32" if in_place else "ieee")
     # Without scales, the formats of a scaled dot only repeat the types of float operands.
     is_plain = len(roles) == 2 and all(map(_repeats_its_type, (form, form), roles, ("lhs", "rhs")))
-    key = "dot", shapes, significant(form.attributes, *_DOT_ATTRIBUTES, *("lhs", "rhs") * is_plain)
+    attributes = significant(form.attributes, *_DOT_ATTRIBUTES, *("lhs", "rhs") * is_plain)
     type_ = accumulator.element
 
     def step(run: Run, op: Op) -> None:
@@ -190,7 +190,7 @@ def _dot(form: Form) -> Step | None:
         (c,) = op.operands_in("c")
         start = run.terms.select(run.role(op, "use_c"), _contents(run, c), constant(0, type_))
         rounding = precision if _F32 in (a.head.type, b.head.type) else None
-        head = head_of(Kind.OPAQUE, (key, rounding), element_of(type_))
+        head = head_of(Kind.DOT, Dot(tuple(roles), shapes, attributes, rounding), element_of(type_))
         product = run.terms.make(head, (a, b, start, *scales), bits_of(accumulator))
         if in_place:
             _write(run, c, product, run.role(op, "predicate"))

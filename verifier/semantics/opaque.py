@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from verifier.ir.module import Form, Op, Region
+from verifier.ir.types import TensorType
+from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
 from verifier.semantics.attributes import significant
 from verifier.semantics.branches import run_region
@@ -20,6 +23,8 @@ from verifier.semantics.state import (
     shape_of,
 )
 from verifier.semantics.terms import Kind, Term, head_of
+
+_BLOCK_ACCESSES = (Meaning.DESCRIPTOR_LOAD, Meaning.DESCRIPTOR_STORE)
 
 
 def region_function(
@@ -47,6 +52,13 @@ def confine_hazards(run: Run, first: int, owner: Term) -> None:
     run.hazards[first:] = [hazard.within(level, owner) for hazard in run.hazards[first:]]
 
 
+def _without_leading_ones(type_: object) -> object:
+    """A descriptor's block may be read or written as a tensor of lower rank."""
+    if not isinstance(type_, TensorType):
+        return type_
+    return tuple(dropwhile(lambda size: size == 1, type_.shape)), type_.element, type_.encoding
+
+
 def opaque_step(form: Form) -> Step:
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
@@ -54,7 +66,9 @@ def opaque_step(form: Form) -> Step:
     # The tokens of loads, stores and dots only mark dependences for the scheduler.
     ignored = form.roles.get("token", ()) if form.spec.meaning else ()
     roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
-    typing = tuple(type_ if is_placed else type_.erased for type_ in types)
+    typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
+    if form.spec.meaning in _BLOCK_ACCESSES and "indices" in form.roles:
+        typing = tuple(map(_without_leading_ones, typing))
     key = form.name, significant(form.attributes), roles, typing
     head, read = head_of(Kind.OPAQUE, key), memories_touched(form)
     may_stop = form.name == "tt.assert" or not form.spec.known

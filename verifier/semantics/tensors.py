@@ -16,7 +16,17 @@ from verifier.semantics.elements import bits_of, constant_of, element_of, scalar
 from verifier.semantics.hazards import Risk
 from verifier.semantics.opaque import confine_hazards, opaque_step, region_function
 from verifier.semantics.state import Run, Step, meaning
-from verifier.semantics.terms import TRUE, Head, Kind, Term, constant, head_of, poison, signed_value
+from verifier.semantics.terms import (
+    TRUE,
+    Head,
+    Kind,
+    Term,
+    UnsetOrder,
+    constant,
+    head_of,
+    poison,
+    signed_value,
+)
 
 
 def _giving(term: Term | None) -> Step | None:
@@ -134,6 +144,9 @@ def _reordered(run: Run, op: Op, source: Term) -> Term:
     order: Hashable = run.orders[op]
     if isinstance(order, tuple):
         return run.terms.view(source, order)
+    if isinstance(order, UnsetOrder) and source.bits:
+        head = head_of(Kind.PERMUTED, order, source.head.type)
+        return run.terms.make(head, (source,), bits_of(op.results[0].type))
     return run.opaque(order, [source], op.results[0]) if source.bits else source
 
 

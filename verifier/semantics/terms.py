@@ -7,9 +7,10 @@ of nesting. A carried value is a term whose second argument, its next value, ref
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from verifier.ir.types import I1, PointerType, ScalarType, Type
 from verifier.ops.index_maps import ONE, ZERO, IndexMap
@@ -31,6 +32,8 @@ class Kind(Enum):
     FROZEN = auto()  # an immutable buffer: what it holds
     BUFFER = auto()  # one allocation, which is equal to no other
     FOLD = auto()  # an associative ScalarOp, the width and the bits that it sums over; the source
+    DOT = auto()  # a `Dot`; the factors, the accumulator and any scales
+    PERMUTED = auto()  # an `UnsetOrder`; the source, whose elements it has in some order
     CARRIED = auto()  # the level; initial value, next value
     COUNTER = auto()  # the level, and whether it is unsigned; lower, upper, step
     EXIT = auto()  # the level; the COUNTER or the condition to go on, and the value at the end
@@ -43,6 +46,23 @@ class Kind(Enum):
 
 
 _POINTWISE = {Kind.SCALAR, Kind.SELECT, Kind.ADD_POINTER, Kind.LOAD, Kind.READ, Kind.FROZEN}
+
+
+class Dot(NamedTuple):
+    """`shapes` are those of the factors and the scales. `rounding` matters for f32 factors only."""
+
+    roles: tuple[str, ...]
+    shapes: tuple[tuple[int, ...], ...]
+    attributes: tuple[tuple[str, Any], ...]
+    rounding: str | None
+
+
+@dataclass(frozen=True)
+class UnsetOrder:
+    """The order of a reordering op that has no encodings yet: any permutation."""
+
+    source: Type
+    result: Type
 
 
 class Head:

@@ -7,7 +7,7 @@ from typing import Any
 
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import from_numbers, width_of
-from verifier.replay.interpreter import OP_WORK, Jump, Step, runs
+from verifier.replay.interpreter import Jump, Step, runs
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
@@ -26,7 +26,7 @@ def _for(step: Step) -> list[Any]:
     lower, upper, stride = bounds
     if stride <= 0:
         raise UndefinedError("a loop's step is not positive")
-    run.afford((upper - lower) // stride * len(body[0].ops) * OP_WORK)
+    run.budget.afford(ops=(upper - lower) // stride * len(body[0].ops))
     carried = step.all("inits")
     for index in range(lower, upper, stride):
         carried = run.region(body, [Tensor(from_numbers(index, counter)), *carried])

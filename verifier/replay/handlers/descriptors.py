@@ -46,7 +46,7 @@ def _make(step: Step) -> list[Descriptor]:
 @runs("ttg.global_scratch_alloc")
 def _scratch(step: Step) -> list[Tensor]:
     """The address is in no region, so it can hold a tensor map and nothing else."""
-    return [Tensor(np.int64(-128 * step.run.work))]
+    return [Tensor(np.int64(-128 * step.run.budget.work))]
 
 
 @runs("ttng.tensormap_create")

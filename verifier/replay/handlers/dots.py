@@ -50,7 +50,7 @@ def multiply(
     run: Run, a: Tensor, b: Tensor, c: Tensor, element: Type, is_reduced: bool = False
 ) -> Tensor:
     """`a @ b + c`, rounded once."""
-    run.spend(c.data.size * a.shape[-1] // (32 if float_format(element) else 2))
+    run.budget.spend(c.data.size * a.shape[-1] // (32 if float_format(element) else 2))
     poison = either(_reached(a.poison, b.poison), c.poison)
     floats = float_format(element)
     if floats is None:

@@ -1,0 +1,55 @@
+"""Compares two modules op by op, which proves a rewrite that changed nothing but dead code.
+
+It needs no terms, so it also serves for code that has none, such as a loop with two entries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from verifier.ir.module import Module, Op, Value
+from verifier.ops.meanings import Meaning
+from verifier.semantics.attributes import claims, claims_on_arguments, significant
+
+# Unused, these do nothing at all. A division or a load may still fault.
+_HARMLESS = (Meaning.CONSTANT, Meaning.POISON, Meaning.RANGE, Meaning.GRID, Meaning.IDENTITY)
+
+
+def is_same_code(before: Module, after: Module) -> bool:
+    return list(_outline(before)) == list(_outline(after))
+
+
+def _outline(module: Module) -> Iterator[object]:
+    """Each op that matters, with its operands and successors given by number."""
+    dead = _dead_ops(module)
+    ops = [op for op in module.ops if op not in dead]
+    numbers: dict[Value, int] = {}
+    labels: dict[Op, list[str]] = {}
+    for op in ops:
+        arguments = [value for region in op.regions for b in region for value in b.arguments]
+        numbers |= {value: n for n, value in enumerate(op.results + arguments, len(numbers))}
+        for region in op.regions:
+            names = [block.label for block in region]
+            labels |= {inner: names for b in region for inner in b.ops if inner.successors}
+    for op in ops:
+        form, attributes = op.form, op.form.attributes
+        yield form.name, form.operand_types, form.result_types, tuple(form.roles.items())
+        yield significant(attributes), claims(attributes), claims_on_arguments(attributes)
+        yield [numbers.get(operand, operand) for operand in op.operands]
+        yield [labels[op].index(x) if x in labels[op] else object() for x in op.successors]
+        yield [
+            [([v.type for v in b.arguments], len(set(b.ops) - dead)) for b in region]
+            for region in op.regions
+        ]
+
+
+def _dead_ops(module: Module) -> set[Op]:
+    used = {operand for op in module.ops for operand in op.operands}
+    return {
+        op
+        for op in module.ops
+        if op.form.spec.meaning in _HARMLESS
+        and used.isdisjoint(op.results)
+        and not (op.regions or claims(op.form.attributes))
+        and not significant(op.form.attributes, "value", "start", "end", "axis")
+    }

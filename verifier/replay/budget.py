@@ -1,0 +1,45 @@
+"""How much one run may do. Work is counted and not timed, so it is the same on every machine."""
+
+from __future__ import annotations
+
+from verifier import limits
+from verifier.ir.module import Module
+from verifier.replay.stops import TooLongError
+
+# One op's own overhead is about that of a thousand elements.
+OP_WORK = 1000
+# Both sides may keep every element that they compute, with its poison and doubt.
+_MOST_ELEMENTS = limits.REPLAY_BYTES // 96
+# A sampled run spends most on addresses, whose elements count four to eight times.
+SAMPLED_ALLOWANCE = 4
+_MOST_OPS = 10_000
+_RUNS_OF_EACH_OP = 12
+
+
+class Budget:
+    """`elements` is what the ops computed, and `ops` how many ran."""
+
+    def __init__(self, most_elements: int, most_ops: int) -> None:
+        self._most_elements, self._most_ops = most_elements, most_ops
+        self.elements = self.ops = 0
+
+    @staticmethod
+    def of(module: Module, is_sampled: bool = False, times: int = 1) -> Budget:
+        """A long function gets more, so that each of its ops can run."""
+        elements = _MOST_ELEMENTS * (SAMPLED_ALLOWANCE if is_sampled else 1)
+        return Budget(times * elements, times * (_MOST_OPS + _RUNS_OF_EACH_OP * len(module.ops)))
+
+    @property
+    def work(self) -> int:
+        return self.elements + OP_WORK * self.ops
+
+    def spend(self, elements: int = 0, ops: int = 0) -> None:
+        self.afford(elements, ops)
+        self.elements += elements
+        self.ops += ops
+
+    def afford(self, elements: int = 0, ops: int = 0) -> None:
+        if self.ops + ops > self._most_ops:
+            raise TooLongError("the run is too long", by_size=False)
+        if self.elements + elements > self._most_elements:
+            raise TooLongError("the run is too large", by_size=True)
