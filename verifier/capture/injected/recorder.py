@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import fcntl
 import functools
 import json
 import os
@@ -215,6 +214,8 @@ def _backlog(spool: str) -> int:
 
 
 def _has_reader(spool: str) -> bool:
+    import fcntl  # only POSIX has it, and `verify` imports this module for its names
+
     with open(os.path.join(spool, READER_LOCK)) as lock:
         try:
             fcntl.lockf(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
