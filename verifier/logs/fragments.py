@@ -14,24 +14,18 @@ _OPEN_MPI = re.compile(r"(\[\d+,\d+\]<std(?:out|err)>:)")
 _MPICH = re.compile(r"(\[\d+\] )")
 _MPICH_LINE = re.compile(r"\n(\[\d+\] )")
 _TAKES_AN_OFFSET = re.compile(r"(?:slice|subview) %[\w.$#-]+ ?$")  # as in `subslice %0[0] : ...`
-_STRIDE = 2**14
-_WINDOW = 2**11
 
 
 class Joiner:
     def __init__(self) -> None:
         self._unfinished: dict[str, str] = {}
         self._ranks: set[str] = set()
-        self._is_tagged = False
 
     def whole_lines(self, block: str) -> str:
         """As many lines, each with one tag: that of the rank that wrote its line break."""
-        self._is_tagged = self._is_tagged or _may_have_tags(block)
-        if not self._is_tagged:
-            return block
         if "]<std" in block:
             return "\n".join([self._joined(_OPEN_MPI.split(line)) for line in block.split("\n")])
-        ranks = _MPICH_LINE.findall(f"\n{block}")
+        ranks = _MPICH_LINE.findall(f"\n{block}") if "\n[" in block or block[:1] == "[" else ()
         if not ranks:
             return block
         self._ranks.update(ranks)
@@ -52,10 +46,3 @@ class Joiner:
                 self._unfinished[rank] = text
                 rank, text = tag, self._unfinished.pop(tag, "") + fragment
         return parts[0] + rank + text
-
-
-def _may_have_tags(block: str) -> bool:
-    """A launcher tags every line, so a sample tells, and a clean log is not searched through."""
-    sample = "".join([block[at : at + _WINDOW] for at in range(0, len(block), _STRIDE)])
-    sample = f"\n{block if len(block) < 8 * _STRIDE else sample}"
-    return "]<std" in sample or "\n[" in sample
