@@ -13,7 +13,6 @@ from sample_logs import compile_log, long_log
 from xopen import xopen
 
 from verifier.driver.history import STAGE
-from verifier.logs.folders import LOWERINGS
 from verifier.parallel import batch
 
 RIGHT, WRONG = compile_log(1), compile_log(3)
@@ -150,7 +149,11 @@ def test_each_kernel_of_a_cache_is_compared_with_its_ttir(verify, cache, monkeyp
     report = verify("--jobs", 1, cache)
     assert stage_runs(report) == ["proved", "refuted"]
     assert [f["file"] for f in report["findings"]] == [str(cache / "sum_of_peaks/k.ttgir")]
-    assert (report["skipped"][LOWERINGS], len(report["files"])) == (2, 4)
+    lowerings = [run["values"] for run in report["passes"] if run["name"] == "ttgir-to-llir"]
+    assert (lowerings, len(report["files"])) == (["not-covered"] * 2, 4)
+    assert verify(cache / "row_sum")["verdict"] == "partial"
+    assert verify("--strict", cache / "row_sum")["verdict"] == "unknown"
+    assert verify("--skip-pass", "ttgir-to-llir", cache / "row_sum")["verdict"] == "proved"
     assert verify(*sorted(cache.glob("*/*"))) == report
     monkeypatch.setattr(batch, "SECONDS_BEFORE_POOL", 0)
     assert verify("--jobs", 2, cache) == report

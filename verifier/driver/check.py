@@ -9,6 +9,7 @@ from verifier.driver.history import History
 from verifier.driver.options import Options
 from verifier.errors import InputError
 from verifier.findings import Report
+from verifier.grammar.modules import enclosing
 from verifier.ir.module import Module
 from verifier.logs.compiles import Compile
 from verifier.logs.inputs import OnProgress, decode, display_name, read_blocks, read_compiles
@@ -74,12 +75,12 @@ def check_rewrite(before: Module, after: Module, options: Options) -> Report:
 def read_only_module(path: str) -> Module:
     parts = read_compiles(display_name(path), read_blocks(path))
     found = [module for part in parts for module in _modules_of(part)]
-    if len(found) > 1:
-        line = found[1].source.first_line + found[1].root.line
-        raise InputError("each side of a pair is one module, but this is a second", line)
     if not found:
         raise _no_ir()
-    return found[0]
+    if second := next((module for module in found if module.source is not found[0].source), None):
+        line = second.source.first_line + second.root.line
+        raise InputError("each side of a pair is one module, but this is a second", line)
+    return found[0] if len(found) == 1 else enclosing(found)
 
 
 def _modules_of(compile_: Compile) -> list[Module]:

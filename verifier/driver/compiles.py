@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, pairwise, zip_longest
 
 from verifier import limits
@@ -22,6 +23,7 @@ from verifier.logs.seams import restarts, shows_override, stage_starts
 from verifier.logs.sections import OUTSIDE_PASSES, Section
 from verifier.rules.comparison import Comparison
 from verifier.rules.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
     compile_failed,
     input_missing,
     internal_error,
@@ -32,7 +34,6 @@ from verifier.rules.inputs import (
 )
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
-_LOWERING = "lowerings to LLVM are not checked"
 _PASS_FAILED = "it failed, and left unfinished IR"
 _MIXED_OUTPUT = (
     "if several processes or threads wrote to one stream, give each its own file,"
@@ -156,7 +157,7 @@ class _LogChecker:
         """What the pass under `header` did to the values, or the reason why that is not checked."""
         history, text = self._history, output.source.text
         if output.is_lowered:
-            return _PASS_FAILED if output.failed else _LOWERING
+            return _PASS_FAILED if output.failed else LOWERINGS_ARE_NOT_CHECKED
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             if (
                 header is not None
@@ -209,11 +210,7 @@ class _LogChecker:
 
     def _uncovered(self, header: Section, reason: str) -> Comparison:
         finding = not_compared(self._compile.file, header.header_line, header.name, reason)
-        selected = header.name in self._options.passes and finding.rule in self._options.rules
-        if not (selected and self._options.strict):
-            return Comparison(Values.NOT_COVERED, (finding,), selected=selected)
-        self._add(finding)
-        return Comparison(Values.UNKNOWN, (finding,))
+        return self._history.not_compared(replace(finding, function=self._kernel))
 
     def _is_unchanged(self, text: str) -> bool:
         if text == self._text:
@@ -245,8 +242,11 @@ class _LogChecker:
         return Comparison(Values.UNKNOWN, (finding,))
 
     def _add(self, finding: Finding) -> None:
-        kernel = next(filter(None, (section.kernel for section in self._compile.sections)), None)
-        _add(self._report, self._options, replace(finding, function=kernel))
+        _add(self._report, self._options, replace(finding, function=self._kernel))
+
+    @cached_property
+    def _kernel(self) -> str | None:
+        return next(filter(None, (section.kernel for section in self._compile.sections)), None)
 
     def _check_ending(self) -> None:
         file, sections, report = self._compile.file, self._compile.sections, self._report
@@ -274,7 +274,7 @@ class _LogChecker:
         elif last.kind == "before" and is_layout_pass(last.name):
             self._lacks(output_missing, last)
         elif last.kind == "before" and last.name in LOWERINGS:
-            self._record(last, _LOWERING)
+            self._record(last, LOWERINGS_ARE_NOT_CHECKED)
         elif last.is_lowered:
             report.skipped["what follows a compile's lowering to LLVM"] += 1
         elif last.kind == "before":

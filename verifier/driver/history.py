@@ -75,6 +75,15 @@ class History:
             self._report.add(place(finding, after, context))
         return comparison
 
+    def not_compared(self, finding: Finding) -> Comparison:
+        """A run that is not checked. Only `--strict` reports `finding`, which says why."""
+        options = self._options
+        selected = (finding.pass_name or "") in options.passes and finding.rule in options.rules
+        if not (selected and options.strict):
+            return Comparison(Values.NOT_COVERED, (finding,), selected=selected)
+        self._report.add(finding)
+        return Comparison(Values.UNKNOWN, (finding,))
+
     def record(self, file: str, name: str, line: int | None, comparison: Comparison) -> None:
         is_open = comparison.values in (Values.UNKNOWN, Values.NOT_COVERED)
         reason = comparison.findings[0].message if is_open and comparison.findings else None

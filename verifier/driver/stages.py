@@ -12,6 +12,8 @@ from verifier.errors import InputError
 from verifier.findings import PassRun, Report, Values
 from verifier.ir.module import Module
 from verifier.logs.compiles import Compile
+from verifier.logs.runs import LOWERING_STAGE
+from verifier.rules.inputs import LOWERINGS_ARE_NOT_CHECKED, not_compared
 
 
 def check_stages(ttir: Compile, ttgir: Compile, options: Options) -> Report:
@@ -31,6 +33,15 @@ def check_stages(ttir: Compile, ttgir: Compile, options: Options) -> Report:
         return _compare(before, after, options)
     for part in (ttir, ttgir):
         report.extend(finish(part.file, check_compile(part, options)))
+    return report
+
+
+def unchecked_lowering(llir: str, options: Options) -> Report:
+    """A kernel's `.llir` shows that it was lowered, which is in scope and is not checked."""
+    report = Report(pass_names={LOWERING_STAGE})
+    history = History(options, report)
+    finding = not_compared(llir, 1, LOWERING_STAGE, LOWERINGS_ARE_NOT_CHECKED)
+    history.record(llir, LOWERING_STAGE, None, history.not_compared(finding))
     return report
 
 

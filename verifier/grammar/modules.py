@@ -309,3 +309,12 @@ def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:
     except RecursionError:
         message = "regions and brackets together nest, or an op repeats a part, past the limit"
         raise LimitError(message, source.first_line) from None
+
+
+def enclosing(siblings: Sequence[Module]) -> Module:
+    """The module that MLIR puts round the modules of one text."""
+    roots = [module.root for module in siblings]
+    root = Op(_IMPLIED_MODULE, [], [], roots[0].line, ([Block("", [], roots)],))
+    ops = [root, *(op for module in siblings for op in module.ops)]
+    early_uses = [use for module in siblings for use in module.early_uses]
+    return Module(root, siblings[0].source, ops, early_uses)

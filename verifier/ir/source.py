@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 # An escaped quote opens nothing, or a string that is never closed would be scanned from each.
-STRING = r'"(?<!\\")(?:[^"\\\n]++|\\.)*+"'
+STRING = r'"(?<!\\")(?>(?:[^"\\\n]++|\\.)*)"'
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$]+) *= *loc\((.*)\)[ \t]*$", re.MULTILINE)
 _PLACE_OR_ALIAS = re.compile(rf"({STRING})(?::(\d+):(\d+))?|(#[\w$]+)")
 _TRITON_LIBRARY = re.compile(r"(^|/)triton/(experimental/gluon/)?language/")

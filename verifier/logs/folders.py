@@ -11,7 +11,6 @@ from typing import NamedTuple
 from verifier.logs.contents import NO_IR, SUFFIXES, reason_to_skip
 from verifier.logs.stored import STANDARD_INPUT, plain_name
 
-LOWERINGS = "the lowering to LLVM of kernels that have an .llir file"
 _NOT_REGULAR = "pipes, sockets, devices and broken links"
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
 _PRODUCTS = (".llir", ".ptx", ".cubin", ".sass", ".amdgcn", ".hsaco", ".json", ".so")
@@ -19,10 +18,11 @@ _LONGEST_SUFFIX = 8
 
 
 class Input(NamedTuple):
-    """A file to check. A kernel's `.ttgir` comes with the `.ttir` that it was compiled from."""
+    """A file to check. A kernel's `.ttgir` comes with the files of the stages on either side."""
 
     path: str
     ttir: str | None = None
+    llir: str | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -37,6 +37,7 @@ def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
     named = list(dict.fromkeys(paths))
     products = _products_among(named)
     files: list[str] = []
+    lowered: list[str] = []
     left: dict[Hashable, str] = {}
     for path in named:
         is_folder = path != STANDARD_INPUT and os.path.isdir(path)
@@ -47,11 +48,12 @@ def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
         for file in sorted(_below(path)) if is_folder else [path]:
             if reason := _reason_to_skip(file):
                 left[_identity(file)] = reason
+                lowered += [file] * plain_name(file).endswith(".llir")
             else:
                 files.append(file)
         if is_folder and len(files) == count:
             files.append(path)
-    inputs = _once(_paired(files))
+    inputs = _once(_paired(files, lowered))
     if left:
         for file in files:
             left.pop(_identity(file), None)
@@ -104,8 +106,6 @@ def _reason_to_skip(path: str) -> str | None:
     if not stat.S_ISREG(status.st_mode):
         return _NOT_REGULAR
     suffix = os.path.splitext(plain_name(path))[1]
-    if suffix == ".llir":
-        return LOWERINGS
     # Files of the kernel, as under /proc, have no size and may block when read.
     reason = reason_to_skip(path) if status.st_size or is_named_as_ir else NO_IR
     is_shown = suffix[1:].isalpha() and len(suffix) <= _LONGEST_SUFFIX
@@ -146,11 +146,13 @@ def _products_among(named: list[str]) -> set[str]:
     }
 
 
-def _paired(files: list[str]) -> list[Input]:
+def _paired(files: list[str], lowered: list[str]) -> list[Input]:
     stages = {path: _kernel_and_stage(path) for path in files if os.path.isfile(path)}
     ttirs = {kernel: path for path, (kernel, suffix) in stages.items() if suffix == ".ttir"}
-    sources = {path: ttirs.get(k) for path, (k, suffix) in stages.items() if suffix == ".ttgir"}
-    return [Input(path, sources.get(path)) for path in files]
+    llirs = {_kernel_and_stage(path)[0]: path for path in lowered}
+    kernels = {path: kernel for path, (kernel, suffix) in stages.items() if suffix == ".ttgir"}
+    joined = {path: Input(path, ttirs.get(k), llirs.get(k)) for path, k in kernels.items()}
+    return [joined.get(path, Input(path)) for path in files]
 
 
 def _once(inputs: list[Input]) -> list[Input]:

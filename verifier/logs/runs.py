@@ -8,6 +8,7 @@ from typing import NamedTuple
 from verifier.logs.sections import Section
 
 MERGE_CONCAT = "merge-concat-load-buffer"
+LOWERING_STAGE = "ttgir-to-llir"  # what lies between two files of a cache
 LOWERINGS = ("convert-triton-gpu-to-llvm", "convert-triton-amdgpu-to-llvm")
 _NESTS_CANONICALIZE = "tritongpu-optimize-dot-operands"
 _DEEPEST_PIPELINE = 32

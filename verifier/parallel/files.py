@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
 from verifier.driver.check import check_input, finish
 from verifier.driver.compiles import check_compile
 from verifier.driver.options import Options
-from verifier.driver.stages import check_stages
+from verifier.driver.stages import check_stages, unchecked_lowering
 from verifier.findings import Report
 from verifier.logs.compiles import Compile
 from verifier.logs.folders import Input
@@ -31,7 +31,7 @@ _USUAL_EXPANSION = 20
 
 
 def check_all(
-    found: Iterable[Input],
+    found: Sequence[Input],
     options: Options,
     report: Report,
     jobs: int | None = None,
@@ -43,8 +43,7 @@ def check_all(
     With no `jobs`, every core may be used.
     """
     groups = [[_File(path, options, on_progress) for path in each.paths] for each in found]
-    inputs = [each for group in groups for each in group]
-    total = sum(each.size or 0 for each in inputs)
+    total = sum(each.size or 0 for group in groups for each in group)
     try:
         with Batch(jobs, scheduler, is_large=total > LARGE_INPUT_BYTES) as batch:
             # A worker reads a file for itself, unless the others would be left waiting for it.
@@ -59,8 +58,11 @@ def check_all(
                     else:
                         each.send_by_compile(batch)
     finally:
-        for each in inputs:
-            report.extend(each.close())
+        for given, group in zip(found, groups, strict=True):
+            for each in group:
+                report.extend(each.close())
+            if given.llir:
+                report.extend(unchecked_lowering(given.llir, options))
 
 
 class _File:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from verifier.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.logs.runs import LOWERING_STAGE, LOWERINGS
 from verifier.reports.spans import counted
 from verifier.rules.comparison import VALUE_RULE
 
@@ -52,8 +53,7 @@ def _reach(report: Report) -> list[str]:
     parts = [f"{len(proved):,} of {passes} proved{under}"]
     if open_runs := Counter(run.name for run in changing if run.values is not Values.PROVED):
         parts.append(f"not proved: {_first_few(open_runs)}")
-    names = report.pass_names
-    if names and not any(name.endswith("gpu-to-llvm") for name in names):
+    if report.pass_names and report.pass_names.isdisjoint((*LOWERINGS, LOWERING_STAGE)):
         parts.append("the input ends before the lowering to LLVM")
     return parts
 

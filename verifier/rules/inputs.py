@@ -7,6 +7,8 @@ from verifier.findings import Finding, Verdict
 from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.registry import rule
 
+LOWERINGS_ARE_NOT_CHECKED = "lowerings to LLVM are not checked"
+
 
 @rule("unreadable-input")
 def unreadable(file: str, fault: InputError) -> Finding:
