@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.driver.caches import forget_cached_results
 from verifier.driver.options import Options
@@ -14,6 +13,9 @@ from verifier.ir.module import Form, Module
 from verifier.rules import load_rules
 from verifier.rules.inputs import unknown_syntax
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
+
+if TYPE_CHECKING:
+    from verifier.driver.inheritance import FaultyModule
 
 MOST_FORMS = 12_000  # about a hundred kernels' worth
 
@@ -76,7 +78,7 @@ class ModuleChecker:
             forget_cached_results()
         self._seen: set[Form] = set()
         self._faulty: dict[Form, list[Finding]] = {}
-        self._inherited: Counter[object] = Counter()
+        self._earlier: FaultyModule | None = None
 
     def context(
         self, pass_name: str | None, before: Module | None, standalone: bool = False
@@ -98,15 +100,13 @@ class ModuleChecker:
         for check in self._results.module_rules:
             findings += check(module, context)
         placed = sorted((place(f, module, context) for f in findings), key=lambda f: f.line or 0)
-        inherited, self._inherited = self._inherited, Counter()
-        new = []
-        for finding in placed:
-            # Value names, lines and encodings all change from one snapshot to the next.
-            key = finding.rule, finding.verdict, finding.function, finding.python
-            self._inherited[key] += 1
-            if self._inherited[key] > inherited[key]:
-                new.append(finding)
-        return new
+        earlier, self._earlier = self._earlier, None
+        if not placed:
+            return []
+        from verifier.driver.inheritance import FaultyModule
+
+        self._earlier = FaultyModule(module, placed)
+        return self._earlier.new_since(earlier) if earlier else placed
 
     def _check_forms(self, module: Module) -> list[Finding]:
         forms = module.forms

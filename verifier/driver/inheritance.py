@@ -1,0 +1,159 @@
+"""Tells the faults that a pass brought in from those that it was given.
+
+A fault is inherited if the op or value that has it comes from one that broke the same rule.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import TypeVar
+
+from verifier.driver.pairing import Carrier, Site, sources
+from verifier.findings import Finding, Verdict
+from verifier.fingerprints import value_digests
+from verifier.ir.module import Form, Module, Op, Value
+from verifier.ir.types import DescriptorType, FunctionType, MemDescType, TensorType, Type
+
+# These rules report only the first op that shows a fault, and a pass may change which is first.
+_ONCE_PER_ENCODING = ("illegal-encoding", "layout-thread-count")
+_ONCE_PER_DESCRIPTOR = ("descriptor-encoding", "descriptor-unassigned")
+_ONCE_PER_VALUE = ("use-not-dominated",)
+_ONCE_PER_FORM = ("descriptor-tile", "descriptor-buffer")
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+class FaultyModule:
+    """A snapshot with what the single-module rules find in it."""
+
+    def __init__(self, module: Module, findings: list[Finding]) -> None:
+        self._module, self._findings = module, findings
+
+    def new_since(self, earlier: FaultyModule) -> list[Finding]:
+        inherited: set[int] = set()
+        for rule in self._by_rule.keys() & earlier._by_rule.keys():
+            inherited.update(map(id, self._inherited(earlier, rule)))
+        return [finding for finding in self._findings if id(finding) not in inherited]
+
+    def _inherited(self, earlier: FaultyModule, rule: tuple[str, Verdict]) -> Iterable[Finding]:
+        old_faults, new_faults = earlier._faults(rule), self._faults(rule)
+        classes = set(map(_class, old_faults | new_faults))
+        old = earlier._sites(classes, old_faults, self)
+        new = self._sites(classes, new_faults, earlier)
+        left = Counter({site.carrier: source.faults for site, source in sources(old, new).items()})
+        said = {(finding.message, finding.notes) for finding in earlier._by_rule[rule]}
+        # Of two faults at one op, the one that reads as before is the inherited one.
+        for finding in sorted(self._by_rule[rule], key=lambda f: (f.message, f.notes) not in said):
+            carriers = self._carriers(finding)
+            if any(left[carrier] > 0 for carrier in carriers):
+                left.subtract(carriers)
+                yield finding
+
+    @cached_property
+    def _by_rule(self) -> dict[tuple[str, Verdict], list[Finding]]:
+        return _grouped(self._findings, lambda finding: (finding.rule, finding.verdict))
+
+    def _faults(self, rule: tuple[str, Verdict]) -> Counter[Carrier]:
+        return Counter(c for finding in self._by_rule[rule] for c in self._carriers(finding))
+
+    def _carriers(self, finding: Finding) -> list[Carrier]:
+        line = (finding.line or 0) - self._module.source.first_line
+        ops = self._ops_by_line.get(line, [self._module.root])
+        underlined = finding.excerpts[0].underline if finding.excerpts else ""
+        op = next((op for op in ops if op.name == underlined), ops[0])
+        witness = finding.counterexample
+        values: list[Value] = []
+        if finding.rule in _ONCE_PER_ENCODING:
+            faulty = {
+                _encoding(type_)
+                for type_ in _types_of(op.form)
+                if str(type_) == witness.get("type")
+            }
+            values = [value for key in faulty for value in self._values_by_encoding.get(key, ())]
+        elif finding.rule in _ONCE_PER_DESCRIPTOR:
+            faulty = {type_ for type_ in _types_of(op.form) if isinstance(type_, DescriptorType)}
+            values = [value for key in faulty for value in self._values_by_encoding.get(key, ())]
+        elif finding.rule in _ONCE_PER_VALUE:
+            defined = (value for value in op.operands if value in self._module.definitions)
+            values = [value for value in defined if value.name == witness.get("value")][:1]
+        elif finding.rule in _ONCE_PER_FORM or finding.verdict is Verdict.UNKNOWN:
+            is_first = op is self._module.forms.get(op.form)
+            return list(self._ops_by_form[op.form]) if is_first else [op]
+        return list(values) or [op]
+
+    def _sites(
+        self, classes: set[Hashable], faults: Counter[Carrier], other: FaultyModule
+    ) -> list[Site]:
+        carriers: list[Carrier] = [*self._module.ops, *self._module.definitions]
+        return [self._site(c, faults[c], other) for c in carriers if _class(c) in classes]
+
+    def _site(self, carrier: Carrier, faults: int, other: FaultyModule) -> Site:
+        module = self._module
+        op = carrier if isinstance(carrier, Op) else module.definitions[carrier]
+        operands = tuple(self._digests.get(value) for value in op.operands)
+        kind: Hashable
+        identity: Hashable
+        if isinstance(carrier, Op):
+            types = _types_of(op.form)
+            kind = op.name, tuple(type_.erased for type_ in types)
+            identity = kind, operands
+        else:
+            kind = op.name, carrier.type.erased
+            types, identity = (carrier.type,), self._digests.get(carrier)
+        return Site(
+            carrier,
+            op.name,
+            kind,
+            types,
+            identity,
+            module.function_at(carrier.line),
+            module.source.python_line(op.line),
+            other._digest_set.issuperset(operands),
+            faults,
+        )
+
+    @cached_property
+    def _digests(self) -> dict[Value, str]:
+        return value_digests(self._module)
+
+    @cached_property
+    def _digest_set(self) -> set[str | None]:
+        return set(self._digests.values())
+
+    @cached_property
+    def _ops_by_line(self) -> dict[int, list[Op]]:
+        return _grouped(self._module.ops, lambda op: op.line)
+
+    @cached_property
+    def _ops_by_form(self) -> dict[Form, list[Op]]:
+        return _grouped(self._module.ops, lambda op: op.form)
+
+    @cached_property
+    def _values_by_encoding(self) -> dict[Hashable, list[Value]]:
+        return _grouped(self._module.definitions, lambda value: _encoding(value.type))
+
+
+def _class(carrier: Carrier) -> Hashable:
+    """Only carriers of a class that has a fault are worth pairing."""
+    return carrier.name if isinstance(carrier, Op) else carrier.type.erased
+
+
+def _encoding(type_: Type) -> Hashable:
+    """A descriptor's encoding is right or wrong only together with its block."""
+    return type_.encoding if isinstance(type_, TensorType | MemDescType) else type_
+
+
+def _types_of(form: Form) -> tuple[Type, ...]:
+    declared = form.attributes.get("function_type")
+    signature = declared.inputs + declared.results if isinstance(declared, FunctionType) else ()
+    return form.operand_types + form.result_types + signature
+
+
+def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
