@@ -2,6 +2,10 @@
 
 TENSOR = "tensor<{size}xi32, #b>"
 LOOP = "scf.for {counter} = %c0 to %n step %c1"
+WIDE = (
+    "#ttg.blocked<{sizePerThread = [1, 2], threadsPerWarp = [1, 32], warpsPerCTA = [2, 2],"
+    " order = [1, 0]}>"
+)
 
 
 def module(body, size=128):
@@ -66,3 +70,17 @@ def rewritten(body, size=128, snapshots=2):
     )
     sides = [module(body, size), module(f"%unused = arith.addi %n, %n : i32\n{swapped}", size)]
     return log(*(sides[n % 2] for n in range(snapshots)))
+
+
+def conflicts(count, is_faulty=True):
+    """A chain of sums, each of which is squared: if `is_faulty`, in another encoding."""
+    other = "tensor<128xi32, #ttg.slice<{dim = 0, parent = #wide}>>"
+    steps = (
+        f"%v{n + 1} = arith.addi %v{n}, %x : $T\n"
+        f"%w{n} = arith.muli %v{n + 1}, %v{n + 1} : {other if is_faulty else '$T'}"
+        for n in range(count)
+    )
+    body = "\n".join(
+        ["%v0 = arith.addi %i, %x : $T", *steps, f"%r = arith.addi %v{count}, %x : $T"]
+    )
+    return f"#wide = {WIDE}\n{module(body)}"

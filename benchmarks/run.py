@@ -2,6 +2,7 @@
 
 python benchmarks/run.py commands
 python benchmarks/run.py scaling
+python benchmarks/run.py findings
 python benchmarks/run.py large LOGS
 python benchmarks/run.py triton LOGS TRITON_PYTHON
 """
@@ -149,6 +150,24 @@ def scaling(folder, options):
     print_table(("Elements of each tensor", "CPU s"), sizes)
 
 
+def findings(folder, options):
+    """One pass brings in n encoding conflicts, and the next one inherits them."""
+    cases = [(f"`-f {name}`", 1, ["-f", name]) for name in FORMATS]
+    baseline = ["--baseline", folder / "baseline.json"]
+    cases += [("`--update-baseline`", 0, [*baseline, "--update-baseline"])]
+    cases += [("`--baseline`", 0, baseline)]
+    columns = []
+    for count in (300, 3000):
+        right, wrong = generated.conflicts(count, False), generated.conflicts(count)
+        edited = wrong.replace("tt.return", "%unused = arith.addi %n, %n : i32\ntt.return")
+        log = written(folder / "conflicts.log", generated.log(right, wrong, edited))
+        # What the values are in IR that is not well formed is beside the point.
+        verify = [LAYOUTCHECK, "verify", "-j1", "--skip-rule", "value-changed", log]
+        columns.append([median([*verify, *w], options.repeats, code).cpu for _, code, w in cases])
+    rows = [(name, a, b, b / a) for (name, *_), a, b in zip(cases, *columns, strict=True)]
+    print_table(("Options", "CPU s, 300 conflicts", "CPU s, 3,000", "Ratio"), rows)
+
+
 def large(folder, options):
     logs = itertools.cycle(sorted(options.logs.glob("*.log.gz")))
     with (big := folder / "large.log").open("wb") as file:
@@ -198,7 +217,7 @@ def triton(folder, options):
 
 
 def main():
-    tables = {table.__name__: table for table in (commands, scaling, large, triton)}
+    tables = {table.__name__: table for table in (commands, scaling, findings, large, triton)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

@@ -203,3 +203,17 @@ def test_retyping_one_value_is_refuted_exactly_if_triton_rejects_it(corpus, trit
     assert set(answers) == {"accepted", "rejected"}
     for text, answer in zip(mutants, answers, strict=True):
         assert bool(findings_of(text)) == (answer == "rejected"), text
+
+
+def test_a_long_line_is_not_quoted_whole_for_each_of_its_conflicts(verify_text):
+    def report(count):
+        parameters = ", ".join(f"%q{n}: tensor<8xi32, #a>" for n in range(count))
+        uses = "".join(f"%w{n} = arith.addi %q{n}, %q{n} : tensor<8xi32>\n" for n in range(count))
+        fields = "sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [1], order = [0]"
+        function = f"tt.func @f({parameters}) {{\n{uses}tt.return\n}}\n"
+        return verify_text(f"#a = #ttg.blocked<{{{fields}}}>\n{function}")["findings"]
+
+    few, many = report(100), report(400)
+    assert len(str(many)) < 4.5 * len(str(few))
+    assert "tt.func @f(" in many[-1]["excerpts"][1]["text"]
+    assert "%q399: tensor<8xi32, #a>" in many[-1]["excerpts"][1]["text"]

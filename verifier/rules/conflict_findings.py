@@ -22,6 +22,7 @@ from verifier.findings import Excerpt, Finding, Grid, Table, Verdict
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType, ShapedType, TensorType, Type
+from verifier.rules.conflict_excerpts import Excerpts
 from verifier.rules.conflict_flow import Handover
 from verifier.rules.conflict_types import Conflict
 from verifier.rules.registry import rule
@@ -36,6 +37,7 @@ def fitting(cause: Value) -> tuple[str, int]:
 class ConflictReporter:
     def __init__(self, module: Module) -> None:
         self._module = module
+        self._lines = Excerpts(module.source)
 
     @cached_property
     def _users(self) -> dict[Value, list[Op]]:
@@ -45,6 +47,14 @@ class ConflictReporter:
                 if written is value.type:
                     users[value].append(op)
         return users
+
+    @cached_property
+    def _makers(self) -> dict[Value, Op]:
+        return {value: op for op in self._module.ops for value in op.results}
+
+    @cached_property
+    def _uses(self) -> set[tuple[Op, Value]]:
+        return {(op, value) for op in self._module.ops for value in op.operands}
 
     def other_use(self, value: Value, op: Op) -> Op | None:
         """Another op that takes `value` as it is."""
@@ -80,7 +90,7 @@ class ConflictReporter:
         assert isinstance(wanted, ShapedType)
         noun = "descriptor" if isinstance(found, DescriptorType) else "value"
         message = f"{op.name} needs a {noun} in another encoding than the one it has"
-        if value in op.results:
+        if self._makers.get(value) is op:
             message = f"the result of {op.name} has another encoding than the op gives it"
         finding = Finding(
             "encoding-conflict",
@@ -88,7 +98,7 @@ class ConflictReporter:
             message,
             self._excerpts(conflict, "encoding A", "encoding B"),
             notes=(f"A: {short_spelling(found.encoding)}", f"B: {short_spelling(wanted.encoding)}"),
-            help=_help(conflict, wanted),
+            help=_help(conflict, wanted, (op, value) in self._uses),
             counterexample={"value": value.name, "has": str(found), "needs": str(wanted)},
         )
         if reason := _why_undecided(found, wanted):
@@ -111,8 +121,7 @@ class ConflictReporter:
             labels[value.line] = f"{name} is defined with {has}", value.name
         if other := self.other_use(value, op):
             labels.setdefault(other.line, (f"this {other.name} takes it with {has}", value.name))
-        source = self._module.source
-        return tuple(Excerpt.of(source, line, *remark) for line, remark in labels.items())
+        return tuple(self._lines.of(line, *remark) for line, remark in labels.items())
 
 
 def _why_undecided(found: ShapedType, wanted: ShapedType) -> str | None:
@@ -128,13 +137,13 @@ def _why_undecided(found: ShapedType, wanted: ShapedType) -> str | None:
     return None
 
 
-def _help(conflict: Conflict, wanted: ShapedType) -> str:
+def _help(conflict: Conflict, wanted: ShapedType, is_operand: bool) -> str:
     name = conflict.value.name or "the result"
     if not isinstance(wanted, TensorType):
         return f"give {name} and all values that it meets one encoding"
     if wanted.encoding is None:
         return f"give an encoding to both {name} and its use, or to neither"
-    if conflict.value not in conflict.op.operands:
+    if not is_operand:
         return f"give {name} the encoding {full_spelling(wanted.encoding)}"
     return f"give this use a ttg.convert_layout of {name} to {full_spelling(wanted.encoding)}"
 
