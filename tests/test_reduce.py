@@ -208,6 +208,22 @@ def test_no_file_is_replaced_unasked_and_no_input_ever(layoutcheck, reduce, tmp_
     assert set(second) == {"module.ttgir", "witness.json", "report.md", "notes.txt"}
 
 
+@pytest.mark.parametrize("name", ["input.mlir", "module.ttgir", "test.mlir", "run_pass.py"])
+def test_force_deletes_no_file_of_the_user(reduce, tmp_path, name):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / name).write_text("mine")
+    for options in ((), ("--force",)):
+        assert reduce("-", *options, stdin=log(MODULE, WRONG_SUM))[name] == "mine"
+
+
+@pytest.mark.parametrize("name", ["input.ttgir", "before.ttgir", "report.md", "witness.json"])
+def test_force_overwrites_no_file_of_the_user(layoutcheck, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    result = layoutcheck("reduce", "-", "-o", tmp_path, "--force", stdin=log(MODULE, WRONG_SUM))
+    assert (result.exit_code, name in result.stderr) == (2, True)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: "mine"}
+
+
 @pytest.fixture(scope="module")
 def bug_log(triton_python, tmp_path_factory):
     def capture(name):

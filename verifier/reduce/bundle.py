@@ -2,59 +2,37 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 
-from verifier.reduce.compilers import SCRIPT
+from verifier.reduce.compilers import SCRIPT, Compiler
 from verifier.reduce.draft import Draft
-from verifier.reduce.reduction import Reduction
+from verifier.reduce.faults import Fault
+from verifier.reduce.reduction import Reduction, side_names
 from verifier.reports.diagnostic import plain_diagnostic
-from verifier.reports.files import write_whole
 from verifier.reports.formats import render
 from verifier.reports.markdown_report import code_block, code_span
-from verifier.rules.invocation import SettingsError
 
 REPORT, WITNESS, LIT_TEST = "report.md", "witness.json", "test.mlir"
-_NAMES = (
-    *(
-        f"{n}.{s}"
-        for n in ("before", "after", "module", "input")
-        for s in ("ttgir", "ttir", "mlir")
-    ),
-    *(REPORT, WITNESS, LIT_TEST, SCRIPT.name),
-)
+WHAT_GOES_WRONG, FROM_COMPILER = "## What goes wrong\n", "The pass turns"
 
 
-def check_folder(folder: str, inputs: Iterable[str], may_replace: bool) -> None:
-    if os.path.exists(folder) and not os.path.isdir(folder):
-        raise SettingsError(f"{folder} is not a folder")
-    for path in _earlier_files(folder):
-        if any(os.path.exists(given) and os.path.samefile(given, path) for given in inputs):
-            raise SettingsError(f"{path} is an input", help="give --output another folder")
-        if not may_replace:
-            raise SettingsError(f"{path} exists", help="give another folder, or --force")
-
-
-def write_bundle(folder: str, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        write_whole(os.path.join(folder, name), text)
-    for path in _earlier_files(folder):
-        if os.path.basename(path) not in files:
-            os.remove(path)
-
-
-def _earlier_files(folder: str) -> list[str]:
-    return [path for name in _NAMES if os.path.exists(path := os.path.join(folder, name))]
+def planned_names(fault: Fault, compiler: Compiler | None) -> list[str]:
+    """What `bundle` may write, whether or not the compiler turns out to show the fault."""
+    names = side_names(fault)
+    if fault.flag and len(names) == 2:
+        names.append(_input_name(names[0]))
+    if compiler is not None:
+        names += [LIT_TEST, SCRIPT.name] if compiler.is_python else [LIT_TEST]
+    return [*names, REPORT, WITNESS]
 
 
 def bundle(reduction: Reduction) -> dict[str, str]:
     case, flag = reduction.case, reduction.fault.flag
     files = {side.file: side.text for side in case.sides}
     if reduction.compiler is None and flag and len(case.sides) == 2:
-        files[_input_name(reduction)] = reduction.whole.sides[0].text
+        files[_input_name(case.sides[0].file)] = reduction.whole.sides[0].text
     if reduction.compiler is not None and flag:
         files[LIT_TEST] = _lit_test(
             case.sides[0], flag, reduction.compiler.rejects(case.sides[0].text)
@@ -66,8 +44,8 @@ def bundle(reduction: Reduction) -> dict[str, str]:
     return files
 
 
-def _input_name(reduction: Reduction) -> str:
-    return "input" + PurePath(reduction.case.sides[0].file).suffix
+def _input_name(before: str) -> str:
+    return "input" + PurePath(before).suffix
 
 
 def _lit_test(before: Draft, flag: str, fails_by_itself: bool) -> str:
@@ -95,7 +73,7 @@ def _report(reduction: Reduction) -> str:
     parts = [
         f"# {code_span(case.finding.rule)}{where}{after}\n",
         "".join(f"- {key}: {code_span(str(value))}\n" for key, value in facts.items() if value),
-        "## What goes wrong\n",
+        WHAT_GOES_WRONG,
         code_block(plain_diagnostic(case.finding)),
         "## To reproduce\n",
         *_reproduction(reduction),
@@ -119,10 +97,10 @@ def _reproduction(reduction: Reduction) -> list[str]:
                 1, f"# or, with the wheel: python {SCRIPT.name} {names[0]} {shlex.quote(flag)}"
             )
         return [
-            f"The pass turns `{names[0]}` into `{names[1]}`, dead code aside.\n",
+            f"{FROM_COMPILER} `{names[0]}` into `{names[1]}`, dead code aside.\n",
             code_block("\n".join(commands), "sh"),
         ]
-    whole = _input_name(reduction)
+    whole = _input_name(names[0])
     return [
         code_block(f"{verify}\ntriton-opt {whole} {shlex.quote(flag)}", "sh"),
         f"The two modules are slices of the pass's input and output. The pass was not run on the"

@@ -46,9 +46,13 @@ def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reducti
     return Reduction(fault, whole, method.reducer.case, compiler, warning, was_interrupted)
 
 
+def side_names(fault: Fault) -> list[str]:
+    stems = ("before", "after") if len(fault.modules) == 2 else ("module",)
+    return [stem + _suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
+
+
 def _whole_case(fault: Fault, options: Options) -> Case:
-    names = ("before", "after") if len(fault.modules) == 2 else ("module",)
-    sides = tuple(Draft.of(m, n + _suffix(m)) for n, m in zip(names, fault.modules, strict=True))
+    sides = tuple(map(Draft.of, fault.modules, side_names(fault)))
     cases = cases_like(fault.finding, sides, options)
     if not cases:
         raise InputError(
