@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from verifier.commands.main import cli
+from verifier.commands.group import cli
 
 EXIT_CODES = {"proved": 0, "partial": 0, "refuted": 1, "error": 2, "unknown": 3}
 

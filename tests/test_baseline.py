@@ -11,11 +11,15 @@ from report_samples import (
     BAD_RESHAPE,
     GOOD,
     GOOD_RESHAPE,
+    PASS,
     RULE,
     log,
     module,
     run_process,
 )
+
+from verifier import api
+from verifier.baseline_scope import Scope
 
 STORE = ("%m = arith.addi %n, %n : i32", "tt.store %p, %m : !tt.ptr<i32>")
 WRONG_STORE = ("%m = arith.muli %n, %n : i32", STORE[1])
@@ -116,9 +120,10 @@ def test_errors_are_never_accepted_and_leave_the_baseline_alone(against, verify)
     assert Path("known.json").read_text() == saved
 
 
-def test_an_update_drops_what_was_fixed(against, verify_text):
+def test_an_update_drops_what_was_fixed(against, verify, verify_text):
     against(BAD, GOOD)
-    verify_text(GOOD, "--baseline", "known.json", "--update-baseline")
+    Path("old.log").write_text(GOOD)
+    verify("old.log", "--baseline", "known.json", "--update-baseline")
     assert verify_text(BAD, "--baseline", "known.json")["verdict"] == "refuted"
 
 
@@ -160,3 +165,91 @@ def test_a_report_never_replaces_the_baseline(against, verify):
     against(BAD, BAD)
     assert verify("new.log", "-o", "known.json")["verdict"] == "error"
     assert verify("new.log", "--baseline", "known.json")["verdict"] == "proved"
+
+
+def update(verify, *arguments):
+    verify(*arguments, "--baseline", "known.json", "--update-baseline")
+    return json.loads(Path("known.json").read_text())["findings"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--pass", "symbol-dce"),
+        ("--skip-pass", PASS),
+        ("--rule", "encoding-conflict"),
+        ("--skip-rule", RULE),
+    ],
+    ids=lambda options: options[0],
+)
+def test_an_update_keeps_what_its_options_leave_out(verify, options):
+    Path("k.log").write_text(BAD_LOG)
+    saved = update(verify, "k.log")
+    assert update(verify, "k.log", *options) == saved
+    Path("k.log").write_text(log(GOOD, GOOD))
+    assert update(verify, "k.log", *options) == saved
+    assert update(verify, "k.log", "--pass", PASS, "--rule", RULE) == []
+
+
+def test_an_update_keeps_what_other_inputs_have(verify, monkeypatch):
+    """All three hold a kernel of one name, as the specialisations of a real kernel do."""
+    other = log(GOOD, module(BAD_RESHAPE.replace("%x", "%y")))
+    for name, text in (("a.log", BAD_LOG), ("b.log", BAD_LOG), ("c.log", other)):
+        Path(name).write_text(text)
+        entries = update(verify, name)
+    assert sorted(entry["inputs"] for entry in entries) == [["a.log", "b.log"], ["c.log"]]
+    Path("a.log").write_text(log(GOOD, GOOD))
+    assert sorted(entry["inputs"] for entry in update(verify, "a.log")) == [["b.log"], ["c.log"]]
+    Path("sub").mkdir()
+    monkeypatch.chdir("sub")
+    Path("../b.log").write_text(log(GOOD, GOOD))
+    verify("../b.log", "--baseline", "../known.json", "--update-baseline")
+    assert [e["inputs"] for e in json.loads(Path("../known.json").read_text())["findings"]] == [
+        ["c.log"]
+    ]
+
+
+def test_the_entry_of_a_deleted_log_goes_once_its_kernel_is_seen_right(verify):
+    Path("old.log").write_text(BAD_LOG)
+    saved = update(verify, "old.log")
+    Path("old.log").unlink()
+    Path("new.log").write_text(log(GOOD, GOOD).replace("@kernel", "@other"))
+    assert update(verify, "new.log") == saved
+    Path("new.log").write_text(log(GOOD, GOOD))
+    assert update(verify, "new.log") == []
+
+
+def test_an_update_without_strict_keeps_what_strict_found(verify):
+    Path("k.log").write_text(
+        log(module('"my.a"() : () -> ()'), module('"my.b"() : () -> ()'), "cse")
+    )
+    saved = update(verify, "k.log", "--strict")
+    assert saved
+    assert update(verify, "k.log") == saved
+
+
+def test_an_update_under_run_keeps_what_another_command_compiled():
+    report = api.verify_text(BAD_LOG, name="layoutcheck-logs/kernel-1.log")
+    fixed = api.verify_text(log(GOOD, GOOD), name="layoutcheck-logs/kernel-2.log")
+    skipped = api.verify_text(log(GOOD, GOOD).replace("@kernel", "@other"))
+
+    def updated(baseline, report, *command):
+        return baseline.updated(report, Scope(report, api.Options(), "known.json", command))[0]
+
+    known = updated(api.Baseline(), report, "env", "TOKEN=secret", "pytest")
+    assert "secret" not in json.dumps(known.entries)
+    assert updated(known, fixed, "pytest", "test_one.py") == known
+    assert updated(known, skipped, "env", "TOKEN=secret", "pytest") == known
+    assert updated(known, fixed, "env", "TOKEN=secret", "pytest").entries == ()
+
+
+def test_a_known_fault_does_not_hide_the_one_that_replaces_it(against):
+    swapped = module(GOOD_RESHAPE, TWIN.replace("%x", "%y"))
+    report = against(BAD_LOG, BAD_LOG + log(swapped, swapped, "cse").split("\n\n")[0])
+    assert [finding["pass"] for finding in report["findings"]] == ["symbol-dce"]
+
+
+def test_a_report_never_takes_the_name_of_a_baseline_yet_to_be_made(verify_text):
+    Path("pyproject.toml").write_text('[tool.layoutcheck]\nbaseline = "known.json"\n')
+    assert verify_text(BAD, "--update-baseline", "-o", "known.json")["verdict"] == "error"
+    assert not Path("known.json").exists()

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from verifier.baseline_scope import Scope
 from verifier.configuration import read_settings_file
 from verifier.findings import Finding, Report, Verdict
 from verifier.fingerprints import fingerprint
 from verifier.reports.files import write_whole
+from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.invocation import SettingsError
+from verifier.witness_guesses import stored_fingerprint
 
 VERSION = 1
 _MARKER = "layoutcheck-baseline"
@@ -25,6 +28,7 @@ class Baseline:
 
     So a kernel that is compiled again brings nothing new, while a second fault like it does. A
     finding that has no snapshot, such as a failed compile, is counted over the whole run.
+    `inputs` say where the fault was seen. They limit what an update drops, not what is accepted.
     """
 
     entries: tuple[dict[str, Any], ...] = ()
@@ -32,12 +36,7 @@ class Baseline:
     @staticmethod
     def of(report: Report) -> Baseline:
         """Accepts every finding of `report` but its errors."""
-        entries: dict[str, dict[str, Any]] = {}
-        for finding, key, count in _occurrences([*report.known, *report.findings]):
-            if finding.verdict is not Verdict.ERROR:
-                entry = entries.setdefault(key, _entry(finding, key))
-                entry["count"] = max(entry["count"], count)
-        return Baseline(tuple(sorted(entries.values(), key=json.dumps)))
+        return _sorted(_entries_for(report, None).values())
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Baseline:
@@ -62,10 +61,51 @@ class Baseline:
         allowed = {entry["fingerprint"]: entry["count"] for entry in self.entries}
         new: list[Finding] = []
         known = list(report.known)
+        stored_as = self._stored_as()
         for finding, key, count in _occurrences(report.findings):
-            is_known = finding.verdict is not Verdict.ERROR and count <= allowed.get(key, 0)
+            most = allowed.get(key) or allowed.get(stored_as(finding, key), 0)
+            is_known = finding.verdict is not Verdict.ERROR and count <= most
             (known if is_known else new).append(finding)
         return replace(report, findings=new, known=known)
+
+    def updated(self, report: Report, scope: Scope) -> tuple[Baseline, int]:
+        """The findings of `report` with the entries that it did not check; and their number."""
+        entries = _entries_for(report, scope)
+        stored_as = self._stored_as()
+        found = _occurrences([*report.known, *report.findings])
+        renamed = {stored_as(finding, key): key for finding, key, _ in found}
+        unchecked = 0
+        for old in self.entries:
+            key = old["fingerprint"]
+            inputs = scope.unchecked_inputs(old)
+            if inputs is None:
+                continue
+            if entry := entries.get(renamed.get(key, key)):
+                entry["count"] = max(entry["count"], old["count"])
+                entry["inputs"] = sorted({*entry["inputs"], *inputs})
+            else:
+                entries[key] = old | {"inputs": inputs} if inputs else old
+                unchecked += 1
+        return _sorted(entries.values()), unchecked
+
+    def _stored_as(self) -> Callable[[Finding, str], str | None]:
+        """Finds a finding's older fingerprint among the entries that name no inputs."""
+        keys = {entry["fingerprint"] for entry in self.entries}
+        candidates: dict[object, set[str]] = defaultdict(set)
+        for entry in self.entries:
+            if "inputs" not in entry and entry.get("rule") in (VALUE_RULE, None):
+                about = entry.get("verdict"), entry.get("pass"), entry.get("function")
+                candidates[about].add(entry["fingerprint"])
+        answers: dict[str, str | None] = {}
+
+        def stored_as(finding: Finding, key: str) -> str | None:
+            if finding.rule == VALUE_RULE and key not in keys and key not in answers:
+                about = finding.verdict, finding.pass_name, finding.function
+                stored = candidates[about] | candidates[None, None, None]
+                answers[key] = stored_fingerprint(finding, stored) if stored else None
+            return answers.get(key)
+
+        return stored_as
 
 
 def is_absent(file: str) -> bool:
@@ -79,6 +119,24 @@ def _occurrences(findings: Iterable[Finding]) -> Iterator[tuple[Finding, str, in
         key = fingerprint(finding)
         seen[finding.after, key] += 1
         yield finding, key, seen[finding.after, key]
+
+
+def _entries_for(report: Report, scope: Scope | None) -> dict[str, dict[str, Any]]:
+    entries: dict[str, dict[str, Any]] = {}
+    inputs: dict[str, set[str]] = defaultdict(set)
+    for finding, key, count in _occurrences([*report.known, *report.findings]):
+        if finding.verdict is not Verdict.ERROR:
+            entry = entries.setdefault(key, _entry(finding, key))
+            entry["count"] = max(entry["count"], count)
+            if scope:
+                inputs[key].add(scope.input_of(finding))
+    for key, names in inputs.items():
+        entries[key]["inputs"] = sorted(names)
+    return entries
+
+
+def _sorted(entries: Iterable[dict[str, Any]]) -> Baseline:
+    return Baseline(tuple(sorted(entries, key=json.dumps)))
 
 
 def _entry(finding: Finding, key: str) -> dict[str, Any]:
@@ -111,4 +169,8 @@ def _entries(document: Any, file: str) -> tuple[dict[str, Any], ...]:
         if type(fields.get("fingerprint")) is not str or type(fields.get("count")) is not int:
             message = f'entry {number} needs a "fingerprint" string and a whole "count"'
             raise SettingsError(message, file)
+        inputs = fields.get("inputs", [])
+        names = [fields.get(name) or "" for name in ("rule", "verdict", "pass", "function")]
+        if type(inputs) is not list or any(type(name) is not str for name in names + inputs):
+            raise SettingsError(f"entry {number} has a name that is not a string", file)
     return tuple(entries)

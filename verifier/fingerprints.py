@@ -3,7 +3,10 @@
 Each value gets a digest of the op that gives it and of that op's operands, so value names, line
 numbers, aliases and locations drop out. A fingerprint covers the ops that the finding points at,
 and every effect that the pass changed. A rule stops at a pass's first fault, so it is this second
-part that keeps a known fault from hiding a new one.
+part that keeps a known fault from hiding a new one. Where a `value-changed` finding points depends
+on the witness that was found, so its fingerprint has the second part alone.
+
+Baselines store these digests: a change to them makes users' known findings new.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import ChainMap
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -21,33 +25,62 @@ from verifier.ir.attributes import spell
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.source import Source
 from verifier.ops.spec import Effect
+from verifier.rules.comparison import VALUE_RULE
 
 _WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
 INCIDENTAL = re.compile(r"\S*/\S*|%[\w$.#-]+|0x\w+|\d+")
 
 
 def fingerprint(finding: Finding) -> str:
-    identity = (finding.rule, finding.verdict.value, finding.pass_name, finding.function)
     if finding.after is None:
         words = [INCIDENTAL.sub("", text) for text in (finding.message, *finding.notes)]
-        return _digest(identity, words)
+        return _digest(_identity(finding), words)
+    if finding.rule == VALUE_RULE:
+        after, *_ = sides = outlines(finding)
+        effects = _changed_effects(*sides) if after.effects != sides[-1].effects else None
+        return _digest(_identity(finding), effects or sorted(after.effects))
+    return fingerprinter(finding)(shown_ops(finding))
+
+
+def fingerprinter(finding: Finding) -> Callable[[Sequence[str | None]], str]:
+    """Gives the fingerprint that `finding` has if it points at the ops with these digests."""
+    head, tail = ascii(_identity(finding)), _changed_effects(*outlines(finding))
+    return lambda ops: _hash(f"({head}, {list(ops)!a}, {tail})")
+
+
+def _identity(finding: Finding) -> tuple[str | None, ...]:
+    return finding.rule, finding.verdict.value, finding.pass_name, finding.function
+
+
+def outlines(finding: Finding) -> list[Outline]:
+    """Of the after, and of the before if there is one."""
     sources = filter(None, (finding.after, finding.before))
-    sides = [_outline(source, finding.pass_name is not None) for source in sources]
-    placed = ChainMap(*(side.ops for side in sides))
-    ops = [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
-    changed = sorted(sides[0].effects ^ sides[1].effects) if finding.before else []
-    return _digest(identity, ops, changed)
+    return [_outline(source, finding.pass_name is not None) for source in sources]
+
+
+def shown_ops(finding: Finding) -> list[str | None]:
+    placed = ChainMap(*(side.ops for side in outlines(finding)))
+    return [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
+
+
+@lru_cache(maxsize=4)
+def _changed_effects(after: Outline, before: Outline | None = None) -> str:
+    return ascii(sorted(after.effects ^ before.effects) if before else [])
 
 
 def value_digests(module: Module) -> dict[Value, str]:
     """Equal for two values that are computed alike, whatever their names and encodings."""
-    outline = _Outline()
+    outline = Outline()
     outline.add(module)
     return outline.values
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+    return _hash(ascii(parts))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 @lru_cache(maxsize=4096)
@@ -57,13 +90,17 @@ def _spelling(form: Form, with_encodings: bool) -> str:
     return _digest(form.name, attributes, [str(t if with_encodings else t.erased) for t in types])
 
 
-class _Outline:
-    """The digests of one snapshot: of each value, of each effect, and of each op by its place."""
+class Outline:
+    """The digests of one snapshot: of each value, of each effect, and of each op by its place.
+
+    Those of `ops` have the op's encodings. `meanings` gives, for each, the digest without them.
+    """
 
     def __init__(self) -> None:
         self.values: dict[Value, str] = {}
         self.effects: set[str] = set()
         self.ops: dict[tuple[str, int], str] = {}
+        self.meanings: dict[str, str] = {}
         self._writes = 0
 
     def add(self, module: Module) -> None:
@@ -88,6 +125,7 @@ class _Outline:
         elif writes or not op.results:
             self.effects.add(digest)
             self._writes += writes
+        self.meanings[self.ops[place]] = digest
         for position, value in enumerate(op.results):
             self.values[value] = _digest(digest, position) if position else digest
         return digest
@@ -104,8 +142,8 @@ class _Outline:
 
 
 @lru_cache(maxsize=4)
-def _outline(source: Source, in_log: bool) -> _Outline:
-    outline = _Outline()
+def _outline(source: Source, in_log: bool) -> Outline:
+    outline = Outline()
     with suppress(InputError):  # damage after a module has a finding of its own
         for module in read_modules(source, in_log):
             outline.add(module)

@@ -35,7 +35,9 @@ _OPTIONS = (
     ),
     click.Option(["--baseline"], metavar="FILE", help="Accept the known findings in this file."),
     click.Option(
-        ["--update-baseline"], is_flag=True, help="Make the baseline this run's findings."
+        ["--update-baseline"],
+        is_flag=True,
+        help="Make the baseline accept this run's findings, and drop those that it shows fixed.",
     ),
     click.Option(["--no-baseline"], is_flag=True, help="Ignore the configured baseline."),
     _names("--rule", "rules", "Check only these rules. Repeatable; takes commas and *."),
@@ -80,7 +82,8 @@ def check_options(command: Callable[..., None]) -> Callable[..., None]:
         shared = {option.name: arguments.pop(option.name) for option in _OPTIONS if option.name}
         values = (value if isinstance(value, tuple) else [value] for value in arguments.values())
         inputs = [word for words in values for word in words if isinstance(word, str)]
-        command(settings=read_settings(inputs, **shared), **arguments)
+        settings = read_settings(inputs, **shared)._replace(command=arguments.get("words", ()))
+        command(settings=settings, **arguments)
 
     own = getattr(command, "__click_params__", [])
     with_settings.__click_params__ = [*reversed(_OPTIONS), *own]  # type: ignore[attr-defined]

@@ -10,10 +10,8 @@ from typing import NoReturn
 
 import click
 
+from verifier.commands.main import ERROR, INTERRUPTED
 from verifier.errors import InputError
-
-ERROR = 2
-INTERRUPTED = 130
 
 
 @contextmanager
@@ -36,9 +34,11 @@ def ending_cleanly() -> Iterator[None]:
     except OSError as fault:
         where = f"{fault.filename}: " if fault.filename else ""
         _stop(ERROR, f"{where}{fault.strerror or fault}")
+    except MemoryError:
+        _stop(ERROR, "out of memory")
     except Exception as fault:
         if os.environ.get("LAYOUTCHECK_TRACEBACK"):
-            raise
+            sys.excepthook(type(fault), fault, fault.__traceback__)
         hint = "please report this; LAYOUTCHECK_TRACEBACK=1 shows where it happened"
         _stop(ERROR, f"internal error: {type(fault).__name__}: {fault}", hint)
 

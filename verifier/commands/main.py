@@ -1,64 +1,65 @@
-"""The `layoutcheck` command. Each subcommand is the `command` of the module of its name."""
+"""The process of the `layoutcheck` command, which exits with 1 only for a refutation.
 
-import atexit
-import gc
-import io
-import signal
+Python exits with 1 when an import fails, so whatever can fail is imported inside `main`.
+"""
+
+import os
 import sys
-from importlib import import_module
-from typing import Any
 
-import click
-
-from verifier.commands.faults import ending_cleanly
-
-COMMANDS = {
-    "verify": "Prove or refute modules, pass logs, or one rewrite.",
-    "run": "Verify everything that a command compiles.",
-    "layout": "Show which thread or address holds each element of a type.",
-    "explain": "List the layout conversions that remain, and why.",
-    "reduce": "Shrink a fault to a small bug report.",
-    "prove": "Prove the compiler's rewrite rules for all inputs.",
-    "rules": "Describe the rules.",
-}
-
-
-class LazyGroup(click.Group):
-    """Imports only the subcommand that runs, to keep start-up short."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"verifier.commands.{cmd_name}").command
-        return command
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with ending_cleanly():
-            return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        with ending_cleanly():
-            return super().invoke(ctx)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="layoutcheck")
-def cli() -> None:
-    """Verify the layout transformations of the Triton compiler."""
+ERROR, INTERRUPTED = 2, 130
 
 
 def main() -> None:
+    try:
+        _prepare()
+        from verifier.commands.group import cli
+
+        cli(prog_name="layoutcheck")
+    except SystemExit as ending:
+        from verifier.commands.native_exit import let_exit
+
+        let_exit(ending.code if isinstance(ending.code, int) else ERROR)
+        raise
+    except BaseException as fault:
+        try:
+            os.write(2, f"error: layoutcheck cannot go on: {fault!a}\n".encode())
+        finally:
+            os._exit(INTERRUPTED if isinstance(fault, KeyboardInterrupt) else ERROR)
+
+
+def _prepare() -> None:
+    import atexit
+    import gc
+    import io
+    import signal
+
+    from verifier.commands.native_exit import guard_native_exits
+
+    _fill_closed_streams()
+    guard_native_exits()
     # A CI runner cancels a job with SIGTERM, which should leave a report as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Replays are small, and idle threads spin and take address space. This does not change
+    # `os.environ`, from which the command of `run` gets its environment.
+    os.putenv("OPENBLAS_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
     gc.set_threshold(200_000, 20, 20)  # snapshots hold no cycles, and are freed without it
     atexit.register(gc.freeze)  # or a last collection walks every cache, only to end the process
-    cli(prog_name="layoutcheck")
+
+
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take a closed stream's number, and get its output.
+
+    Input and output are opened the wrong way round, so that using them is still an error.
+    """
+    streams = (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_WRONLY),
+    )
+    for name, mode, access in streams:
+        if getattr(sys, name) is None:
+            number = os.open(os.devnull, access)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, mode, errors="backslashreplace"))

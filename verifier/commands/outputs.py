@@ -3,20 +3,34 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from verifier.findings import Report
-from verifier.logs.inputs import SUFFIXES
+from verifier.logs.inputs import STANDARD_INPUT
+from verifier.logs.stored import COMPRESSED
+from verifier.reports.files import is_appended_to, write_whole
 from verifier.reports.formats import FORMATS, render
 from verifier.rules.inputs import internal_error
 from verifier.rules.invocation import SettingsError, output_failed
+
+_PRECIOUS_SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log", ".py", ".toml", *COMPRESSED)
+# A report quotes IR only behind a gutter, so none has a line that starts so.
+_PRECIOUS_TEXT = re.compile(
+    rb'\A\W*"layoutcheck-baseline"|^[^|"\n]*// -----// IR Dump |^[ \t]*(module .*\{|tt\.func )',
+    re.MULTILINE,
+)
 
 
 class Output(NamedTuple):
     format: str
     file: str
+
+    @property
+    def replaces(self) -> bool:
+        return not is_appended_to(self.file)
 
 
 class Outputs(NamedTuple):
@@ -27,7 +41,7 @@ class Outputs(NamedTuple):
     def of(format: str, words: Sequence[str]) -> Outputs:
         """From `--format` and each `--output`. A format that goes to a file is not shown too."""
         files = tuple(_output(format, word) for word in words)
-        targets = [os.path.realpath(output.file) for output in files]
+        targets = [os.path.realpath(output.file) for output in files if output.replaces]
         if len(set(targets)) < len(targets):
             raise SettingsError("two outputs go to the same file")
         is_taken = any(output == (format, word) for output, word in zip(files, words, strict=True))
@@ -35,18 +49,29 @@ class Outputs(NamedTuple):
 
     def spare(self, inputs: Iterable[str]) -> None:
         """`-o *.log`, or `-o` with its value forgotten, must not replace what it then names."""
-        named = set(map(os.path.realpath, inputs)) if self.files else set()
-        for _, file in self.files:
-            if os.path.realpath(file) in named or _is_precious(file):
+        if not self.files:
+            return
+        named = {os.path.realpath("/dev/stdin" if n == STANDARD_INPUT else n) for n in inputs}
+        for output in self.files:
+            file = output.file
+            is_input = os.path.realpath(file) in named and (output.replaces or os.path.isfile(file))
+            if is_input or (output.replaces and _is_precious(file)):
                 message = "a report must not take the place of an input, a source or a baseline"
                 raise SettingsError(message, file, help="give --output another name")
 
     def write(self, report: Report) -> None:
-        """A file that fails is added to `report`, and so to the other files."""
-        written = [output for output in self.files if _write(report, output)]
-        if len(written) < len(self.files):
+        """Replace the files. One that fails is added to `report`, and so to the others."""
+        files = [output for output in self.files if output.replaces]
+        written = [output for output in files if _write(report, output)]
+        if len(written) < len(files):
             for output in written:
                 _write(report, output)
+
+    def append(self, report: Report) -> None:
+        """Write to the streams. They come last and once, as nothing can be taken back from them."""
+        outcomes = [_write(report, output) for output in self.files if not output.replaces]
+        if not all(outcomes):
+            self.write(report)
 
     def show(self, report: Report) -> None:
         if self.shown == "text":
@@ -76,17 +101,15 @@ def _output(format: str, word: str) -> Output:
 
 
 def _is_precious(file: str) -> bool:
-    if file.endswith((*SUFFIXES, ".gz", ".py", ".toml")):
+    if file.endswith(_PRECIOUS_SUFFIXES):
         return True
     if not (os.path.isfile(file) and os.access(file, os.R_OK)):
         return False
     with open(file, "rb") as stream:
-        return b'"layoutcheck-baseline"' in stream.read(64)
+        return bool(_PRECIOUS_TEXT.search(stream.read(2**20)))
 
 
 def _write(report: Report, output: Output) -> bool:
-    from verifier.reports.files import write_whole
-
     try:
         write_whole(output.file, render(report, output.format))
     except OSError as fault:

@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from verifier.commands.faults import INTERRUPTED
+from verifier.commands.main import INTERRUPTED
 
 
 @click.command("reduce")
@@ -51,7 +51,7 @@ def command(
     pass still goes wrong in the same way, and a lit test is written.
     """
     from verifier.configuration import load_configuration
-    from verifier.reduce import bundle
+    from verifier.reduce import bundle, folder
     from verifier.reduce.compilers import Compiler
     from verifier.reduce.faults import fault_in_input, fault_in_pair
     from verifier.reduce.reduction import reduce
@@ -61,7 +61,7 @@ def command(
         raise click.UsageError("give either --triton or --triton-opt")
     if pass_ is not None and not re.fullmatch(r"-*\w[\w-]*(=.*)?", pass_):
         raise click.UsageError("--pass takes NAME, or NAME='OPTION=VALUE ...'")
-    bundle.check_folder(output, [name for name in (path, before, after) if name], force)
+    folder.check_folder(output, [name for name in (path, before, after) if name], force)
     options = load_configuration(None).options(None)
     if path is not None and before is None and after is None:
         fault = fault_in_input(path, number, options)
@@ -78,9 +78,10 @@ def command(
         if fault.flag is None:
             raise click.UsageError("name the pass to run with --pass")
         compiler = Compiler(program, bool(triton), fault.flag)
+    folder.check_names(output, bundle.planned_names(fault, compiler))
     reduction = reduce(fault, compiler, options)
     files = bundle.bundle(reduction)
-    bundle.write_bundle(output, files)
+    folder.write_bundle(output, files)
     finding = reduction.case.finding
     lines = [f"{finding.rule}: {finding.message}"]
     for whole, side in zip(reduction.whole.sides, reduction.case.sides, strict=True):

@@ -6,10 +6,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from verifier.commands.faults import INTERRUPTED
+from verifier.commands.main import INTERRUPTED
+from verifier.commands.native_exit import last_words
 from verifier.commands.outputs import Outputs
 from verifier.configuration import Configuration, load_configuration
 from verifier.driver.options import Options
@@ -23,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class Settings(NamedTuple):
-    """`new_baseline` is the file that this run's findings go to, under `--update-baseline`."""
+    """`new_baseline` is the file that this run's findings go to, under `--update-baseline`.
+
+    `command` is the one that `run` wraps.
+    """
 
     outputs: Outputs
     options: Options = Options()
@@ -31,13 +37,15 @@ class Settings(NamedTuple):
     scheduler: str | None = None
     baseline: Baseline | None = None
     new_baseline: str | None = None
+    command: tuple[str, ...] = ()
 
     @contextmanager
     def reporting(self) -> Iterator[Report]:
         """Gives a report to fill. However the block ends, delivers it and exits with its code."""
         report = Report()
         try:
-            yield report
+            with last_words(partial(self._abandon, report)):
+                yield report
         except KeyboardInterrupt:
             report.add(interrupted())
             self._finish(report, INTERRUPTED)
@@ -49,6 +57,11 @@ class Settings(NamedTuple):
             report.add(internal_error("", None, fault))
         self._finish(report)
 
+    def _abandon(self, report: Report, why: str) -> NoReturn:
+        hint = "this report is not complete. Allow more memory; if there is enough, report this"
+        report.add(replace(internal_error("", None, MemoryError()), message=why, help=hint))
+        self._finish(report)
+
     def _finish(self, report: Report, exit_code: int | None = None) -> NoReturn:
         # Files come first, since standard output may be a closed pipe.
         try:
@@ -58,6 +71,7 @@ class Settings(NamedTuple):
             report.add(interrupted())
             exit_code = INTERRUPTED
             self.outputs.write(report)
+        self.outputs.append(report)
         self.outputs.show(report)
         sys.exit(exit_code or report.verdict.exit_code)
 
@@ -77,8 +91,12 @@ class Settings(NamedTuple):
             report.add(invalid_settings(SettingsError(message, self.new_baseline), Verdict.PROVED))
             return None
         from verifier.baseline import Baseline
+        from verifier.baseline_scope import Scope
 
-        baseline = Baseline.of(report)
+        scope = Scope(report, self.options, self.new_baseline, self.command)
+        baseline, kept = (self.baseline or Baseline()).updated(report, scope)
+        if kept:
+            report.skipped["entries of the baseline, which the update keeps"] = kept
         try:
             baseline.save(self.new_baseline)
         except OSError as fault:
@@ -96,7 +114,12 @@ def read_settings(
         asked = Outputs.of(format, output)
         asked.spare(filter(None, [*inputs, arguments["baseline"], arguments["config"]]))
         outputs = asked
-        return _settings(outputs, **arguments)
+        settings = _settings(outputs, **arguments)
+        outputs = Outputs(format)
+        asked.spare(
+            filter(None, [settings.new_baseline])
+        )  # a configured one that is yet to be made
+        return settings
     except SettingsError:
         with Settings(outputs).reporting():
             raise

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 import click
@@ -26,9 +25,8 @@ def command(
     A PATH is a module, a lit file, the log of MLIR_ENABLE_DUMP=1, a .gz of one of those, a folder,
     or - for standard input.
 
-    Exits with 0 for proved, 1 for refuted, 2 for an error and 3 for unknown.
+    Exits with 0 for proved or partial, 1 for refuted, 2 for an error and 3 for unknown.
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # replays are small, and idle threads spin
     with settings.reporting() as report:
         from verifier import api
         from verifier.reports.progress import progress
