@@ -1,5 +1,6 @@
 """Each format, read back by a parser of its kind; and the files that --output writes."""
 
+import html
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE, report_full_of
+from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE, log, module, report_full_of
 
 from verifier import api
 from verifier.reports.formats import FORMATS, render
@@ -24,6 +25,7 @@ any_text = awkward_text.map("".join) | st.text()
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
     monkeypatch.chdir(tmp_path)
     for name, text in (("bad one.log", BAD_LOG), ("good.ttgir", GOOD), ("kernel.py", "")):
         Path(name).write_text(text)
@@ -64,7 +66,7 @@ def test_sarif_pins_a_result_to_the_kernel_and_keeps_errors_apart(mixed):
     in_log = result["relatedLocations"][0]["physicalLocation"]
     assert in_log["artifactLocation"]["uri"] == "bad%20one.log"
     assert RULE in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
-    assert run["invocations"][0]["executionSuccessful"] is False
+    assert run["invocations"][0]["executionSuccessful"] is True
     assert len(run["invocations"][0]["toolExecutionNotifications"]) == 1
 
 
@@ -186,3 +188,94 @@ def test_emit_smt_writes_queries_that_a_solver_accepts(verify):
         solver = z3.Solver()
         solver.from_file(str(script))
         assert solver.check() == z3.unsat
+
+
+@pytest.fixture
+def partial(layoutcheck):
+    """The report of a pass that cannot be decided, beside a module that is proved."""
+    Path("open.log").write_text(
+        log(module('"my.a"() : () -> ()'), module('"my.b"() : () -> ()'), "cse")
+    )
+
+    def run(format, *options):
+        result = layoutcheck("verify", "-f", format, "open.log", "good.ttgir", *options)
+        assert result.exit_code == 0
+        return result.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_says_partial_and_why(partial, format):
+    (run,) = json.loads(partial("json"))["passes"]
+    text = html.unescape(unquote(partial(format)))
+    assert "partial" in text
+    assert re.sub(r"\W", "", run["reason"]) in re.sub(r"\W", "", text)
+
+
+def test_junit_skips_a_pass_that_is_not_covered(partial):
+    (suite,) = ElementTree.fromstring(partial("junit"))
+    cases = [
+        (c.get("classname"), c.get("name"), [r.tag for r in c]) for c in suite.iter("testcase")
+    ]
+    assert cases == [
+        ("open.log", "not-covered: cse in kernel, line 1", ["skipped"]),
+        ("good.ttgir", "proved", []),
+    ]
+    assert "not-covered:" not in partial("junit", "--skip-pass", "cse")
+
+
+def test_junit_calls_neither_side_of_a_refuted_pair_proved(layoutcheck):
+    Path("bad.ttgir").write_text(BAD)
+    result = layoutcheck("verify", "-f", "junit", "--before", "good.ttgir", "--after", "bad.ttgir")
+    assert ElementTree.fromstring(result.stdout).find(".//testcase[@name='proved']") is None
+
+
+def test_a_partial_run_is_a_notice_and_no_alert(partial):
+    assert partial("github").startswith("::notice title=layoutcheck partial::0 of 1 changing")
+    (run,) = json.loads(partial("sarif"))["runs"]
+    (notice,) = run["invocations"][0]["toolExecutionNotifications"]
+    assert (run["results"], run["properties"]["verdict"]) == ([], "partial")
+    assert notice["message"]["text"].startswith("not-covered: cse in kernel: ")
+
+
+def test_sarif_has_no_result_for_a_known_finding(layoutcheck):
+    words = ("verify", "bad one.log", "-f", "sarif", "--baseline", "b.json", "--update-baseline")
+    (run,) = json.loads(layoutcheck(*words).stdout)["runs"]
+    assert (run["results"], run["properties"]["known"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("words", "is_successful"), [(("run", "false"), True), (("verify", "-", "--rule=typo"), False)]
+)
+def test_only_a_run_that_was_not_carried_out_is_unsuccessful(layoutcheck, words, is_successful):
+    layoutcheck(words[0], "-o", "r.sarif", *words[1:])
+    (run,) = json.loads(Path("r.sarif").read_text())["runs"]
+    assert run["invocations"][0]["executionSuccessful"] is is_successful
+
+
+@pytest.mark.parametrize(
+    ("repositories", "workspace", "prefix"),
+    [
+        (["."], None, "a/b/"),
+        (["a"], ".", "b/"),
+        ([".", "a"], ".", "a/b/"),
+        ([], ".", "a/b/"),
+        ([], None, ""),
+    ],
+    ids=["git", "checkout with a path", "submodule", "runner without git", "no repository"],
+)
+def test_paths_start_at_the_root_of_the_repository(
+    layoutcheck, tmp_path, monkeypatch, repositories, workspace, prefix
+):
+    Path("a/b").mkdir(parents=True)
+    for folder in repositories:
+        Path(folder, ".git").touch()
+    monkeypatch.chdir("a/b")
+    Path("k.py").touch()
+    Path("k.log").write_text(BAD_LOG.replace("kernel.py", "k.py"))
+    env = {"GITHUB_WORKSPACE": workspace and str(tmp_path / workspace)}
+    shown = layoutcheck("verify", "k.log", "-f", "github", "-o", "r.sarif", env=env).stdout
+    assert f",file={prefix}k.py,line=31::" in shown
+    uris = re.findall(r'"uri": "(.*?)"', Path("r.sarif").read_text())
+    assert uris == [f"{prefix}k.py", f"{prefix}k.log"]

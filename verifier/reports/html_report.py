@@ -20,6 +20,7 @@ from verifier.reports.html_snapshots import View, marks
 from verifier.reports.html_timeline import escaped, timeline
 from verifier.reports.spans import printable
 from verifier.reports.summary import outcome, sections
+from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 
 _WIDTH = 130
 _OPENED = 3
@@ -54,6 +55,7 @@ def render(report: Report) -> str:
     summary = "".join(
         f"<h2>{title}</h2><ul>{''.join(f'<li>{escaped(item)}</li>' for item in items)}</ul>"
         for title, items in sections(report).items()
+        if title != "Not covered"  # it has a section of its own, with every run
     )
     verdict = report.verdict
     page = f"""<!doctype html>
@@ -64,13 +66,22 @@ def render(report: Report) -> str:
 <header><h1>layoutcheck</h1><b class="tag {verdict}">{verdict}</b>
 {escaped(outcome(report))}</header>
 {timeline(report, [finding for findings in groups.values() for finding in findings])}
-{cards}
+{cards}{_uncovered(report)}
 <section id="summary">{summary}</section>
 <script type="application/json" id="blobs">{json.dumps(store.blobs)}</script>
 <script>{script}</script></body></html>
 """
     # A CI log would take `##[` for a command, should the page be printed there.
     return page.replace("##[", "##&#91;").encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _uncovered(report: Report) -> str:
+    items = "".join(
+        f"<li><b>{escaped(name_of(run))}</b>: {escaped(reason_of(run))}"
+        f"<small>{escaped(place(run.file, run.line))}</small></li>"
+        for run in uncovered_runs(report)
+    )
+    return items and f'<section id="uncovered"><h2>Not covered</h2><ul>{items}</ul></section>'
 
 
 def _hash(content: str) -> str:

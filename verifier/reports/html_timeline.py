@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import html
+from bisect import bisect_right
 from collections import defaultdict
+from itertools import groupby, pairwise
 
 from verifier.findings import Finding, PassRun, Report, Values
 from verifier.reports.diagnostic import place
 from verifier.reports.spans import counted, printable
 
 _MOST_COMPILES = 300
-_FIRST_PASS = "convert-triton-to-tritongpu"
+_TO_TTGIR = "convert-triton-to-tritongpu"
+_LEFT_OUT = "left-out"
 _OPEN = (Values.REFUTED, Values.UNKNOWN)
 
 
@@ -24,11 +27,13 @@ def timeline(report: Report, findings: list[Finding]) -> str:
         return ""
     links = _links(report.passes, findings)
     compiles = _compiles(report.passes)
+    compiles.sort(key=lambda runs: not any(run.is_uncovered for run in runs))
     compiles.sort(key=lambda runs: not any(run.values in _OPEN or run in links for run in runs))
     strips = "".join(_strip(runs, links) for runs in compiles[:_MOST_COMPILES])
     hidden = len(compiles) - _MOST_COMPILES
     rest = f"<p>{counted(hidden, 'more compile')} not drawn.</p>" if hidden > 0 else ""
-    legend = "".join(f'<span><i class="run {values}"></i>{values}</span>' for values in Values)
+    states = [*Values, *[_LEFT_OUT] * any(not run.selected for run in report.passes)]
+    legend = "".join(f'<span><i class="run {state}"></i>{state}</span>' for state in states)
     return (
         f'<section id="timeline"><h2>Passes</h2><p class="legend">{legend}</p>'
         f'<div class="strips">{strips}</div>{rest}'
@@ -37,12 +42,13 @@ def timeline(report: Report, findings: list[Finding]) -> str:
 
 
 def _compiles(runs: list[PassRun]) -> list[list[PassRun]]:
+    """A kernel is compiled again where the passes up to the one that assigns layouts start over."""
     compiles: list[list[PassRun]] = []
-    for previous, run in zip([None, *runs], runs, strict=False):
-        is_same = previous and (previous.file, previous.kernel) == (run.file, run.kernel)
-        if not is_same or run.name == _FIRST_PASS:
-            compiles.append([])
-        compiles[-1].append(run)
+    for _, group in groupby(runs, lambda run: (run.file, run.kernel)):
+        of_kernel = list(group)
+        marks = [at for at, run in enumerate(of_kernel) if run.name == _TO_TTGIR]
+        starts = [0, *(max(at - marks[0], earlier + 1) for earlier, at in pairwise(marks))]
+        compiles += [of_kernel[start:end] for start, end in pairwise([*starts, len(of_kernel)])]
     return compiles
 
 
@@ -55,8 +61,8 @@ def _links(runs: list[PassRun], findings: list[Finding]) -> dict[PassRun, int]:
     for number, finding in enumerate(findings):
         if finding.before and finding.after:
             named = by_name[finding.after.file, finding.pass_name]
-            if earlier := [run for run in named if (run.line or 0) <= finding.after.first_line]:
-                links.setdefault(earlier[-1], number)
+            if above := bisect_right(named, finding.after.first_line, key=lambda r: r.line or 0):
+                links.setdefault(named[above - 1], number)
     return links
 
 
@@ -69,6 +75,7 @@ def _strip(runs: list[PassRun], links: dict[PassRun, int]) -> str:
 
 def _cell(run: PassRun, link: int | None) -> str:
     remark = run.reason or (run.assumptions and f"assuming: {'; '.join(run.assumptions)}")
-    title = f"{run.name}: {run.values}" + (f" ({remark})" if remark else "")
+    state = run.values if run.selected else _LEFT_OUT
+    title = f"{run.name}: {state}" + (f" ({remark})" if remark else "")
     href = "" if link is None else f' href="#finding-{link}"'
-    return f'<a class="run {run.values}" title="{escaped(title)}"{href}></a>'
+    return f'<a class="run {state}" title="{escaped(title)}"{href}></a>'

@@ -1,14 +1,19 @@
-"""The report as JUnit XML: a test case for each finding, and one for each file that has none."""
+"""The report as JUnit XML.
+
+Each finding is a test case, and so is each pass run that is not covered. A file with none passes.
+"""
 
 from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from verifier.driver.history import STAGE
 from verifier.findings import Finding, Report, Verdict
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.spans import PIPE_WIDTH, inert, plain
 from verifier.reports.summary import label
 from verifier.reports.text_report import summary_lines
+from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 
 
 def render(report: Report) -> str:
@@ -18,9 +23,12 @@ def render(report: Report) -> str:
         _add_finding(suite, finding, "error" if finding.verdict is Verdict.ERROR else "failure")
     for finding in report.known:
         _add_finding(suite, finding, "skipped")
-    faulty = {finding.file for finding in (*report.findings, *report.known)}
+    for run in uncovered_runs(report):
+        case = _add_case(suite, run.file, f"not-covered: {name_of(run)}", run.line)
+        SubElement(case, "skipped", type=run.values.value, message=inert(reason_of(run)))
+    unproved = _unproved_files(report)
     for file in report.files:
-        if file not in faulty:
+        if file not in unproved:
             SubElement(suite, "testcase", classname=inert(file), name="proved")
     suite.set("tests", str(len(suite)))
     for count, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -31,10 +39,22 @@ def render(report: Report) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root).decode() + "\n"
 
 
-def _add_finding(suite: Element, finding: Finding, tag: str) -> None:
+def _unproved_files(report: Report) -> set[str]:
+    """Both sides of a comparison are in it."""
+    findings, runs = (*report.findings, *report.known), uncovered_runs(report)
+    sides = (side for finding in findings for side in (finding.before, finding.after) if side)
+    files = {f.file for f in findings} | {r.file for r in runs} | {side.file for side in sides}
+    return files | {".ttir".join(r.file.rsplit(".ttgir", 1)) for r in runs if r.name == STAGE}
+
+
+def _add_case(suite: Element, owner: str, name: str, line: int | None) -> Element:
     # XML cannot hold control characters even escaped, so they are spelt out.
-    name = label(finding) + (f", line {finding.line}" if finding.line else "")
+    name += f", line {line}" if line else ""
+    return SubElement(suite, "testcase", classname=inert(owner), name=inert(name))
+
+
+def _add_finding(suite: Element, finding: Finding, tag: str) -> None:
     owner = finding.test or finding.file or "layoutcheck"
-    case = SubElement(suite, "testcase", classname=inert(owner), name=inert(name))
+    case = _add_case(suite, owner, label(finding), finding.line)
     result = SubElement(case, tag, type=finding.verdict.value, message=inert(finding.message))
     result.text = plain_diagnostic(finding)

@@ -10,21 +10,40 @@ from verifier.findings import Finding
 
 
 class Place(NamedTuple):
-    """`path` is relative to the working directory if it lies below it, as code hosts need."""
+    """`path` is relative to the repository's root if it lies below it, as code hosts need."""
 
     path: Path
     line: int | None
 
-    @staticmethod
-    def of(file: str, line: int | None) -> Place:
-        path, here = Path(os.path.abspath(file)), Path.cwd()
-        return Place(path.relative_to(here) if path.is_relative_to(here) else path, line or None)
 
+class Checkout:
+    """The repository that holds the working directory; outside of one, that directory itself."""
 
-def anchor(finding: Finding) -> Place | None:
-    """The kernel's line if that is in this checkout, since logs seldom are; or else the IR's."""
-    if python := finding.python:
-        place = Place.of(python.file, python.line)
-        if not place.path.is_absolute() and os.path.isfile(place.path):
-            return place
-    return Place.of(finding.file, finding.line) if finding.file else None
+    def __init__(self) -> None:
+        here = Path.cwd()
+        folders = [here, *here.parents]
+        workspace = os.environ.get("GITHUB_WORKSPACE")
+        job = [f for f in folders if workspace and str(f) == os.path.realpath(workspace)]
+        # A job's own repository comes before a submodule. On a runner without git it has no `.git`.
+        roots = (folder for folder in job + folders if os.path.exists(folder / ".git"))
+        self._root = next(roots, job[0] if job else here)
+        self._paths: dict[str, Path] = {}
+
+    def place(self, file: str, line: int | None) -> Place:
+        if file not in self._paths:
+            # A link may lead into the checkout, or out of it.
+            paths = [Path(os.path.realpath(file))] if os.path.exists(file) else []
+            paths.append(Path(os.path.abspath(file)))
+            inside = (p.relative_to(self._root) for p in paths if p.is_relative_to(self._root))
+            self._paths[file] = next(inside, paths[-1])
+        return Place(self._paths[file], line or None)
+
+    def anchor(self, finding: Finding) -> Place | None:
+        """The kernel's line if that is in this checkout, as logs seldom are; else the IR's."""
+        if python := finding.python:
+            for file in (python.file, os.path.join(self._root, python.file)):
+                if os.path.isfile(file):
+                    place = self.place(file, python.line)
+                    if not place.path.is_absolute():
+                        return place
+        return self.place(finding.file, finding.line) if finding.file else None

@@ -7,13 +7,15 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from verifier.findings import Finding, Report, Verdict
+from verifier.findings import Finding, PassRun, Report, Verdict
 from verifier.fingerprints import fingerprint
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.json_report import dumps
-from verifier.reports.places import Place, anchor
+from verifier.reports.places import Checkout, Place
 from verifier.reports.rule_pages import claim, pages
 from verifier.reports.spans import printable
+from verifier.reports.summary import outcome
+from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -22,27 +24,46 @@ _LEVELS = {"refuted": "error", "error": "error", "unknown": "warning", "warning"
 
 
 def render(report: Report) -> str:
+    """Known findings are only counted: GitHub ignores `suppressions`, and would raise an alert."""
+    checkout = Checkout()
     notices = [f for f in (*report.findings, *report.remarks) if not _is_result(f)]
-    new = [f for f in (*report.findings, *report.remarks) if _is_result(f)]
-    accepted = {"suppressions": [{"kind": "external", "justification": "in the baseline"}]}
-    rules = sorted({finding.rule for finding in (*notices, *new, *report.known)})
+    results = [f for f in (*report.findings, *report.remarks) if _is_result(f)]
+    rules = sorted({finding.rule for finding in (*notices, *results)})
     driver = {"name": "layoutcheck", "version": version("layoutcheck")}
     invocation = {
-        "executionSuccessful": all(finding.verdict is not Verdict.ERROR for finding in notices),
+        "executionSuccessful": not any(map(_stops_the_run, notices)),
         "toolExecutionNotifications": [
-            {"associatedRule": {"id": finding.rule}, **_notice(finding)} for finding in notices
+            *({"associatedRule": {"id": f.rule}, **_notice(f, checkout)} for f in notices),
+            *(_not_covered(run, checkout) for run in uncovered_runs(report)),
         ],
     }
     run = {
         "tool": {"driver": {**driver, "rules": list(map(_rule, rules))}},
         "invocations": [invocation],
-        "results": [
-            *(_result(finding) | {"suppressions": []} for finding in new),
-            *(_result(finding) | accepted for finding in report.known),
-        ],
-        "properties": {"verdict": report.verdict},
+        "results": [_result(finding, checkout) for finding in results],
+        "properties": {
+            "verdict": report.verdict,
+            "summary": outcome(report),
+            "known": len(report.known),
+        },
     }
     return dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})
+
+
+def _stops_the_run(finding: Finding) -> bool:
+    """GitHub refuses all of an unsuccessful run, so that its lack of results closes no alert.
+
+    That is wrong for a failed test or one bad input, after which the rest is still checked.
+    """
+    return finding.verdict is Verdict.ERROR and finding.rule in ("interrupted", "invalid-settings")
+
+
+def _not_covered(run: PassRun, checkout: Checkout) -> dict[str, Any]:
+    return {
+        "level": "warning",
+        "message": _message(printable(f"not-covered: {name_of(run)}: {reason_of(run)}")),
+        "locations": [_location(checkout.place(run.file, run.line))],
+    }
 
 
 def _is_result(finding: Finding) -> bool:
@@ -60,8 +81,8 @@ def _rule(name: str) -> dict[str, Any]:
     }
 
 
-def _notice(finding: Finding) -> dict[str, Any]:
-    place = anchor(finding)
+def _notice(finding: Finding, checkout: Checkout) -> dict[str, Any]:
+    place = checkout.anchor(finding)
     return {
         "level": _LEVELS[severity(finding)],
         "message": _message(f"{printable(finding.message)}\n\n{plain_diagnostic(finding)}"),
@@ -69,18 +90,18 @@ def _notice(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _result(finding: Finding) -> dict[str, Any]:
+def _result(finding: Finding, checkout: Checkout) -> dict[str, Any]:
     related = [
         {
             "id": number,
-            **_location(Place.of(excerpt.file, excerpt.line)),
+            **_location(checkout.place(excerpt.file, excerpt.line)),
             "message": _message(printable(excerpt.label or "in the IR")),
         }
         for number, excerpt in enumerate(finding.excerpts, 1)
     ]
     return {
         "ruleId": finding.rule,
-        **_notice(finding),
+        **_notice(finding, checkout),
         "relatedLocations": related,
         "partialFingerprints": {"layoutcheck/v1": fingerprint(finding)},
         "properties": {
