@@ -299,3 +299,10 @@ def test_the_real_pass_has_the_defects_of_the_corpus(corpus, triton_python):
     for case, output in zip(cases, outputs, strict=True):
         written = case.with_name(case.name.replace(".before", ".after")).read_text()
         assert rules_of(output) == rules_of(written) != set(), case.name
+
+
+@pytest.mark.parametrize(("elements", "rules"), [(4, {"descriptor-encoding"}), (8, set())])
+def test_each_cta_moves_rows_of_at_least_16_bytes(elements, rules):
+    """On an H100 the first faults with an illegal instruction, and the second runs rightly."""
+    encoding = nvmma(0, 32, rank=1, cga=[[1]])
+    assert set(rules_of(access("load", (elements,), "f32", encoding, cga=[[1]]))) == rules

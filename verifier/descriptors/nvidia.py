@@ -19,6 +19,7 @@ from verifier.ir.types import Shape, TensorType
 
 _BOX_LIMIT = 256
 _SWIZZLED_ROWS = 8
+_LEAST_ROW_BYTES = 16  # an H100 faults with an illegal instruction below this
 _COMPARED = {
     "swizzle": "swizzlingByteWidth",
     "transposed": "transposed",
@@ -60,6 +61,8 @@ class Nvidia(Backend):
             yield from _fp4_faults(access, encoding)
         if encoding.swizzle:
             yield from _swizzle_faults(access, encoding)
+        elif (row := share(block, encoding)[-1] * max(access.bits, 8) // 8) < _LEAST_ROW_BYTES:
+            yield f"a CTA's row of {row} bytes is shorter than {_LEAST_ROW_BYTES}"
         if is_tensor and (reason := _box_fault(access, encoding, encoding)):
             yield reason
 

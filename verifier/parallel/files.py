@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -44,25 +45,38 @@ def check_all(
     """
     groups = [[_File(path, options, on_progress) for path in each.paths] for each in found]
     total = sum(each.size or 0 for group in groups for each in group)
+    unmerged = deque(zip(found, groups, strict=True))
+
+    def merge_next() -> None:
+        given, group = unmerged.popleft()
+        for each in group:
+            report.extend(each.close())
+        if given.llir:
+            report.extend(unchecked_lowering(given.llir, options))
+
     try:
         with Batch(jobs, scheduler, is_large=total > LARGE_INPUT_BYTES) as batch:
             # A worker reads a file for itself, unless the others would be left waiting for it.
             largest_whole = max(SMALL_FILE_BYTES, total / (8 * batch.jobs))
             for group in groups:
-                if len(group) == 2 and group[1].send_with_ttir(group[0], batch):
-                    continue
-                for each in group:
-                    is_small = each.size is not None and each.size <= largest_whole
-                    if is_small and batch.has_local_workers():
-                        each.send_whole(batch)
-                    else:
-                        each.send_by_compile(batch)
+                _send(group, batch, largest_whole)
+                # A library that ends the process from C leaves no time to merge.
+                while unmerged and unmerged[0][1][-1].is_checked:
+                    merge_next()
     finally:
-        for given, group in zip(found, groups, strict=True):
-            for each in group:
-                report.extend(each.close())
-            if given.llir:
-                report.extend(unchecked_lowering(given.llir, options))
+        while unmerged:
+            merge_next()
+
+
+def _send(group: list[_File], batch: Batch, largest_whole: float) -> None:
+    if len(group) == 2 and group[1].send_with_ttir(group[0], batch):
+        return
+    for each in group:
+        is_small = each.size is not None and each.size <= largest_whole
+        if is_small and batch.has_local_workers():
+            each.send_whole(batch)
+        else:
+            each.send_by_compile(batch)
 
 
 class _File:
@@ -70,7 +84,8 @@ class _File:
         self._path, self._options, self._on_progress = path, options, on_progress
         self._name = display_name(path)
         self._report = Report()
-        self._is_split, self._outstanding = False, 0
+        self._is_split = self._is_taken = False
+        self._outstanding = 0
         # A pipe has no size, and only this process can open it.
         is_file = path != STANDARD_INPUT and os.path.isfile(path) and not path.startswith("/dev/")
         self._stored = os.path.getsize(path) if is_file else 0
@@ -103,12 +118,16 @@ class _File:
         parts = list(islice(read_compiles(self._name, read_blocks(self._path)), 2))
         return parts[0] if len(parts) == 1 else None
 
+    @property
+    def is_checked(self) -> bool:
+        return self._is_taken or (self._is_split and not self._outstanding)
+
     def close(self) -> Report:
-        is_complete = self._is_split and not self._outstanding
-        return finish(self._name, self._report) if is_complete else self._report
+        needs_finish = self._is_split and self.is_checked
+        return finish(self._name, self._report) if needs_finish else self._report
 
     def _take_whole(self, report: Report) -> None:
-        self._report = report
+        self._report, self._is_taken = report, True
         if self._on_progress:
             self._on_progress(self._stored)
 

@@ -153,7 +153,7 @@ class Inputs:
         pointers = [
             position
             for position, parameter in enumerate(self._parameters)
-            if isinstance(parameter.type, PointerType)
+            if isinstance(parameter.type.scalar, PointerType)
         ]
         if len(pointers) < 2:
             return {}

@@ -89,7 +89,7 @@ def not_compared(file: str, line: int, pass_name: str, reason: str) -> Finding:
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
-        f"this run is not checked: {reason}",
+        f"not checked: {reason}",
         help=f"--skip-pass {pass_name} leaves it out",
         file=file,
         line=line,

@@ -11,6 +11,7 @@ from functools import lru_cache
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type, shape_of
 from verifier.ops import scalars
+from verifier.ops.index_maps import chunked_scales
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
@@ -172,7 +173,10 @@ def _narrowest(run: Run, operand: Term) -> Term:
 @meaning(Meaning.DOT)
 def _dot(form: Form) -> Step | None:
     roles = [role for role in ("a", "b", "a_scale", "b_scale") if form.roles.get(role)]
-    shapes = tuple(shape_of(form.type_of(role)) for role in roles)
+    chunked = {role: chunked_scales(form, role) for role in roles[2:]}
+    shapes = tuple(
+        found[1] if (found := chunked.get(role)) else shape_of(form.type_of(role)) for role in roles
+    )
     accumulator = form.type_of("c")
     if not _is_plain(form) or not isinstance(accumulator, ShapedType):
         return None
@@ -185,6 +189,9 @@ def _dot(form: Form) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         a, b, *scales = [_contents(run, op.operands_in(role)[0]) for role in roles]
+        for position, found in enumerate(chunked.values()):
+            if found:
+                scales[position] = run.terms.view(scales[position], found[0])
         if not scales:
             a, b = _narrowest(run, a), _narrowest(run, b)
         (c,) = op.operands_in("c")

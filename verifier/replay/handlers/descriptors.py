@@ -67,7 +67,14 @@ def _reinterpret(step: Step) -> list[Descriptor]:
     key = "tensor map", step.run.number(step["source"])
     if key not in step.run.state:
         raise NotModelledError("a tensor map that the host made is not modelled")
-    return [step.run.state[key]]
+    descriptor = step.run.state[key]
+    if _pads_fp4(step.result_type):  # its map counts two elements for each byte of a row
+        descriptor = descriptor._replace(shape=(*descriptor.shape[:-1], descriptor.shape[-1] // 2))
+    return [descriptor]
+
+
+def _pads_fp4(type_: Type) -> bool:
+    return getattr(getattr(type_, "encoding", None), "fields", {}).get("fp4Padded") is True
 
 
 @runs("amdg.update_tensor_descriptor")
@@ -85,6 +92,10 @@ def _update(step: Step) -> list[Descriptor]:
 def _moved(descriptor: Descriptor, offsets: tuple[int, ...]) -> tuple[int, ...]:
     zeros = (0,) * len(descriptor.shape)
     return tuple(map(sum, zip(descriptor.origin or zeros, offsets or zeros, strict=True)))
+
+
+def _column(step: Step) -> int:
+    return (0, *_numbers(step, "indices"), *_numbers(step, "column"))[-1]
 
 
 def _block(step: Step) -> tuple[Array, Array, Type]:
@@ -142,7 +153,11 @@ def _store(step: Step) -> list[Tensor]:
 def _copy_in(step: Step) -> list[None]:
     if step.is_enabled() and step["descriptor"].is_enabled:
         buffer: Buffer = step["buffer"]
-        buffer.write(_read(step).reshaped(buffer.index.shape))
+        block = _read(step).reshaped(buffer.index.shape)
+        # This column counts half-bytes up to Triton 3.6, and bytes since. The IR shows no release.
+        if _pads_fp4(step.op.form.type_of("descriptor")) and _column(step):
+            block = block.marked(doubt=np.inf)
+        buffer.write(block)
     return step.tokens()
 
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from verifier.ir.types import Type, contents_of
+from verifier.ops.index_maps import chunked_scales
 from verifier.ops.meanings import Meaning
 from verifier.replay.formats import FLOATS, Array, float_format, width_of, wrap
 from verifier.replay.handlers.partitions import arrive
+from verifier.replay.handlers.views import move_by
 from verifier.replay.interpreter import Run, Step, runs
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
@@ -105,6 +107,8 @@ def _factor(step: Step, role: str) -> Tensor:
     if step.get(f"{role}_scale") is None:
         return factor
     scale = _scale(_contents(step[f"{role}_scale"]))
+    if chunked := chunked_scales(step.op.form, f"{role}_scale"):
+        scale = scale.rearranged(move_by(*chunked))
     if role == "b":
         scale = scale.rearranged(lambda plane: plane.swapaxes(-1, -2))
     group = factor.shape[depth_axis] // scale.shape[depth_axis]

@@ -42,10 +42,10 @@ def moves(form: Form) -> list[Move]:
     maps = form.spec.detail(form)
     if maps is None:
         raise NotModelledError(f"{form.name} has shapes that do not fit")
-    return [_move(index_map, shape_of(form.result_types[0])) for index_map in maps]
+    return [move_by(index_map, shape_of(form.result_types[0])) for index_map in maps]
 
 
-def _move(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
+def move_by(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
     if not index_map:
         return lambda source: np.broadcast_to(source.reshape(()), shape)
     if index_map == tuple(range(len(index_map))) and 1 << len(index_map) == prod(shape):
