@@ -26,7 +26,7 @@ def function(body):
 
 def log(name, before, after):
     header = "// -----// IR Dump Before Pass ({}) //----- //\n"
-    return header.format(name) + function(before) + header.format("cse") + function(after)
+    return header.format(name) + function(before) + header.format("symbol-dce") + function(after)
 
 
 def total(result, source, axis, types, combiner="addf"):
