@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from report_samples import (
 
 from verifier import api
 from verifier.baseline_scope import Scope
+from verifier.rules.inputs import pass_or_override
 
 STORE = ("%m = arith.addi %n, %n : i32", "tt.store %p, %m : !tt.ptr<i32>")
 WRONG_STORE = ("%m = arith.muli %n, %n : i32", STORE[1])
@@ -253,3 +255,60 @@ def test_a_report_never_takes_the_name_of_a_baseline_yet_to_be_made(verify_text)
     Path("pyproject.toml").write_text('[tool.layoutcheck]\nbaseline = "known.json"\n')
     assert verify_text(BAD, "--update-baseline", "-o", "known.json")["verdict"] == "error"
     assert not Path("known.json").exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        log(GOOD, GOOD).replace("@kernel", "@other"),
+        log(GOOD, GOOD, "cse"),
+        log(GOOD, GOOD).split("\n\n// -----//")[0] + "\n",
+        GOOD,
+    ],
+    ids=["another kernel", "another pass", "no output", "no log"],
+)
+def test_an_update_keeps_what_its_input_no_longer_shows(verify, text):
+    Path("k.log").write_text(BAD_LOG)
+    (saved,) = update(verify, "k.log")
+    Path("k.log").write_text(text)
+    assert saved in update(verify, "k.log")
+
+
+def test_an_update_keeps_the_entry_of_a_function_that_it_did_not_see(verify):
+    Path("k.ttgir").write_text(BAD)
+    saved = update(verify, "k.ttgir")
+    Path("k.ttgir").write_text(GOOD.replace("@kernel", "@other"))
+    assert update(verify, "k.ttgir") == saved != []
+
+
+def test_an_accepted_unknown_pass_is_partial(verify, layoutcheck):
+    Path("k.log").write_text(log(module('"my.a"() : () -> ()'), module('"my.b"() : () -> ()')))
+    update(verify, "k.log")
+    assert verify("k.log", "--baseline", "known.json")["verdict"] == "partial"
+    notice = layoutcheck("verify", "k.log", "--baseline", "known.json", "-f", "github").stdout
+    assert notice.startswith("::notice title=layoutcheck partial::")
+
+
+def test_the_last_line_names_an_accepted_refutation(against):
+    summary = against(BAD_LOG, BAD_LOG)["summary"]
+    assert f"; refuted, but accepted by the baseline: {PASS};" in summary
+
+
+def test_a_ttir_beside_a_module_does_not_make_its_fault_new(verify):
+    Path("k.ttgir").write_text(BAD)
+    update(verify, "k.ttgir")
+    Path("k.ttir").write_text(module())
+    report = verify("k.ttir", "k.ttgir", "--baseline", "known.json")
+    assert [run["name"] for run in report["passes"]] == ["ttir-to-ttgir"]
+    assert (report["findings"], len(report["known"])) == ([], 1)
+
+
+@pytest.mark.parametrize("text", [BAD_LOG, log(module(*STORE), module(*WRONG_STORE))])
+def test_an_accepted_refutation_is_accepted_as_unknown_but_not_the_reverse(text):
+    refuted = api.verify_text(text)
+    unknown = replace(refuted, findings=list(map(pass_or_override, refuted.findings)))
+    baseline = api.Baseline.of(refuted)
+    assert baseline.apply(unknown).findings == []
+    assert api.Baseline.of(unknown).apply(refuted).findings == refuted.findings != []
+    updated, _ = baseline.updated(unknown, Scope(unknown, api.Options(), "known.json"))
+    assert updated.apply(refuted).findings == []

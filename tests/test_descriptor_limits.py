@@ -72,6 +72,9 @@ REFUTED = {
     "have 65600 elements": padded_copy("store", (64, 65536)),
     "has order [0, 1]": tdm("gather", swizzled([0, 1]), block=ROW, tile=ROWS),
     "several CTAs": tdm("scatter", swizzled([1, 0], COPIES), None, ROW, ROWS, COPIES),
+    "scatter from several": tdm(
+        "scatter", padded([(64, 8)], ROWS), padded([(64, 8)], ROWS, cga=COPIES), ROW, ROWS, COPIES
+    ),
     "their split": tdm("load", swizzled([1, 0]), swizzled([1, 0], COPIES), cga=COPIES),
     "a CTA's row of 64": split_gather(COPIES, interval=128),
     "room for 32x64": tma([], [[1, 0]]),

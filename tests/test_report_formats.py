@@ -246,7 +246,13 @@ def test_sarif_has_no_result_for_a_known_finding(layoutcheck):
 
 
 @pytest.mark.parametrize(
-    ("words", "is_successful"), [(("run", "false"), True), (("verify", "-", "--rule=typo"), False)]
+    ("words", "is_successful"),
+    [
+        (("run", "false"), False),
+        (("verify", "missing.log"), False),
+        (("verify", "missing.log", "good.ttgir"), True),
+        (("verify", "-", "--rule=typo"), False),
+    ],
 )
 def test_only_a_run_that_was_not_carried_out_is_unsuccessful(layoutcheck, words, is_successful):
     layoutcheck(words[0], "-o", "r.sarif", *words[1:])
@@ -279,3 +285,29 @@ def test_paths_start_at_the_root_of_the_repository(
     assert f",file={prefix}k.py,line=31::" in shown
     uris = re.findall(r'"uri": "(.*?)"', Path("r.sarif").read_text())
     assert uris == [f"{prefix}k.py", f"{prefix}k.log"]
+
+
+def test_a_run_that_is_cut_short_is_unsuccessful(layoutcheck, monkeypatch):
+    def run_out_of_memory(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(api, "account_for_selection", run_out_of_memory)
+    (run,) = json.loads(layoutcheck("verify", "-f", "sarif", "good.ttgir").stdout)["runs"]
+    assert "1 module" in run["properties"]["summary"]
+    assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_the_last_line_names_every_refuted_pass_before_the_open_ones():
+    passes = [api.PassRun("k.log", f"open{n}", api.Values.NOT_COVERED) for n in range(6)]
+    passes += [api.PassRun("k.log", name, api.Values.REFUTED) for name in "abcdef"]
+    summary = json.loads(api.render(api.Report(passes=passes), "json"))["summary"]
+    assert summary.endswith(
+        "; refuted: a, b, c, d, e, f; not proved: open0, open1, open2, open3, open4 and 1 more"
+    )
+
+
+def test_the_last_line_counts_the_files_that_were_passed_over(verify):
+    Path("dump").mkdir()
+    for name, text in (("k.ttgir", GOOD), ("k.ptx", "ret;"), ("k.cubin", "\0\1\2")):
+        Path("dump", name).write_text(text)
+    assert verify("dump")["summary"].endswith("; 2 files passed over")

@@ -36,7 +36,7 @@ def test_a_diagnostic_gives_the_place_the_pass_an_element_and_a_fix(layoutcheck)
     assert re.search(r"element +block +warp +lane +register", result.stdout)
     assert max(map(len, lines[:-1])) <= 80
     assert lines[-1] == (
-        f"refuted: 1 refuted; 0 of 1 changing pass proved; not proved: {PASS};"
+        f"refuted: 1 refuted; 0 of 1 changing pass proved; refuted: {PASS};"
         " the input ends before the lowering to LLVM"
     )
 

@@ -15,6 +15,7 @@ from report_samples import GOOD, log
 from verifier import api
 from verifier.findings import Excerpt
 from verifier.grammar import read_modules
+from verifier.rules.inputs import pass_or_override
 
 STORED = Path(__file__).parent / "baselines"
 INPUTS = (STORED / "inputs.txt").read_text().split()
@@ -79,3 +80,17 @@ def test_an_update_keeps_the_stored_entries_of_other_inputs(verify, corpus, tmp_
     assert len(new) == len(old)
     assert [entry["function"] for entry in old if entry not in new] == ["sum_of_peaks"]
     assert verify(peaks, "--baseline", baseline)["findings"] == []
+
+
+def test_a_stored_refutation_is_accepted_as_unknown(corpus):
+    report = api.verify_pair(*pair(corpus, "bugs/sum-of-maxima-bad.before.ttgir"))
+    report.findings = [replace(pass_or_override(*report.findings), excerpts=())]
+    assert api.Baseline.load(STORED / "pairs.json").apply(report).findings == []
+
+
+def test_no_witness_is_guessed_for_an_entry_that_is_matched(corpus, monkeypatch):
+    report = api.verify_pair(*pair(corpus, "bugs/sum-of-maxima-bad.before.ttgir"))
+    baseline, (known,) = api.Baseline.of(report), report.findings
+    new = replace(known, before=None)
+    monkeypatch.delattr("verifier.baseline.stored_fingerprint")
+    assert baseline.apply(replace(report, findings=[new, known])).findings == [new]

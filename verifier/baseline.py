@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from verifier.baseline_scope import Scope
 from verifier.configuration import read_settings_file
 from verifier.findings import Finding, Report, Verdict
-from verifier.fingerprints import fingerprint
+from verifier.fingerprints import fingerprint, fingerprint_as_shown
 from verifier.reports.files import write_whole
 from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.invocation import SettingsError
@@ -61,9 +61,10 @@ class Baseline:
         allowed = {entry["fingerprint"]: entry["count"] for entry in self.entries}
         new: list[Finding] = []
         known = list(report.known)
-        stored_as = self._stored_as()
-        for finding, key, count in _occurrences(report.findings):
-            most = allowed.get(key) or allowed.get(stored_as(finding, key), 0)
+        found = list(_occurrences(report.findings))
+        stored_as = self._stored_as(found)
+        for finding, key, count in found:
+            most = allowed.get(stored_as.get(key, key), 0)
             is_known = finding.verdict is not Verdict.ERROR and count <= most
             (known if is_known else new).append(finding)
         return replace(report, findings=new, known=known)
@@ -71,12 +72,14 @@ class Baseline:
     def updated(self, report: Report, scope: Scope) -> tuple[Baseline, int]:
         """The findings of `report` with the entries that it did not check; and their number."""
         entries = _entries_for(report, scope)
-        stored_as = self._stored_as()
-        found = _occurrences([*report.known, *report.findings])
-        renamed = {stored_as(finding, key): key for finding, key, _ in found}
+        stored_as = self._stored_as(_occurrences([*report.known, *report.findings]))
+        renamed = {old: key for key, old in stored_as.items()}
         unchecked = 0
         for old in self.entries:
             key = old["fingerprint"]
+            if key in renamed and old.get("verdict") != entries[renamed[key]]["verdict"]:
+                entries.setdefault(key, old)  # the refutation is not shown to be fixed
+                continue
             inputs = scope.unchecked_inputs(old)
             if inputs is None:
                 continue
@@ -88,24 +91,36 @@ class Baseline:
                 unchecked += 1
         return _sorted(entries.values()), unchecked
 
-    def _stored_as(self) -> Callable[[Finding, str], str | None]:
-        """Finds a finding's older fingerprint among the entries that name no inputs."""
+    def _stored_as(self, found: Iterable[tuple[Finding, str, int]]) -> dict[str, str]:
+        """For a finding that is not stored under its fingerprint, the one that it is stored under.
+
+        An entry for a refutation also stands for the same finding as `unknown`, which is what a
+        log gives that cannot tell a stage's last pass from an override.
+        """
         keys = {entry["fingerprint"] for entry in self.entries}
-        candidates: dict[object, set[str]] = defaultdict(set)
+        findings = {key: finding for finding, key, _ in found}
+        readings = [
+            (key, replace(finding, verdict=verdict))
+            for key, finding in findings.items()
+            if keys and key not in keys and finding.after and finding.verdict is not Verdict.ERROR
+            for verdict in dict.fromkeys((finding.verdict, Verdict.REFUTED))
+        ]
+        stored: dict[str, str] = {}
+        for key, finding in readings:
+            if known := keys.intersection((fingerprint(finding), fingerprint_as_shown(finding))):
+                stored.setdefault(key, min(known))
+        unmatched: dict[object, set[str]] = defaultdict(set)
         for entry in self.entries:
-            if "inputs" not in entry and entry.get("rule") in (VALUE_RULE, None):
-                about = entry.get("verdict"), entry.get("pass"), entry.get("function")
-                candidates[about].add(entry["fingerprint"])
-        answers: dict[str, str | None] = {}
-
-        def stored_as(finding: Finding, key: str) -> str | None:
-            if finding.rule == VALUE_RULE and key not in keys and key not in answers:
-                about = finding.verdict, finding.pass_name, finding.function
-                stored = candidates[about] | candidates[None, None, None]
-                answers[key] = stored_fingerprint(finding, stored) if stored else None
-            return answers.get(key)
-
-        return stored_as
+            if "inputs" not in entry and entry["fingerprint"] not in findings:
+                about = tuple(map(entry.get, ("rule", "verdict", "pass", "function")))
+                unmatched[about].add(entry["fingerprint"])
+        for key, finding in readings:
+            if finding.rule == VALUE_RULE and key not in stored:
+                about = finding.rule, finding.verdict, finding.pass_name, finding.function
+                candidates = unmatched[about].difference(stored.values())
+                if candidates and (guess := stored_fingerprint(finding, candidates)):
+                    stored[key] = guess
+        return stored
 
 
 def is_absent(file: str) -> bool:

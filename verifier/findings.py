@@ -118,6 +118,7 @@ class PassRun:
     """`line` is that of the pass's header; `reason` says why the values are not decided.
 
     A run is not `selected` if an option left its pass, or the comparison of values, out.
+    `ttir` is the file that a `.ttgir` was compared with.
     """
 
     file: str
@@ -128,11 +129,16 @@ class PassRun:
     assumptions: tuple[str, ...] = ()
     reason: str | None = None
     selected: bool = True
+    ttir: str | None = None
 
     @property
     def is_uncovered(self) -> bool:
-        """Whether this run makes a report `partial`."""
         return self.selected and self.values is Values.NOT_COVERED
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether this run keeps a report from `proved`, whatever a baseline accepts."""
+        return self.selected and self.values in (Values.NOT_COVERED, Values.UNKNOWN)
 
 
 @dataclass
@@ -142,6 +148,7 @@ class Report:
     `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
     `pass_names` has every pass that a log names, selected or not.
     `rules_left_out` has the rules that were not selected.
+    `functions` has the file, the kernel and the name of each function that was checked.
     """
 
     findings: list[Finding] = field(default_factory=list)
@@ -150,6 +157,7 @@ class Report:
     passes: list[PassRun] = field(default_factory=list)
     pass_names: set[str] = field(default_factory=set)
     rules_left_out: set[str] = field(default_factory=set)
+    functions: set[tuple[str, str, str]] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
     modules: int = 0
     proved: Counter[str] = field(default_factory=Counter)
@@ -158,7 +166,7 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         found = {finding.verdict for finding in self.findings} | {Verdict.PROVED}
-        if any(run.is_uncovered for run in self.passes):
+        if any(run.is_undecided for run in self.passes):
             found.add(Verdict.PARTIAL)
         return next(verdict for verdict in Verdict if verdict in found)
 
@@ -172,6 +180,7 @@ class Report:
         self.passes += other.passes
         self.pass_names |= other.pass_names
         self.rules_left_out |= other.rules_left_out
+        self.functions |= other.functions
         self.files += other.files
         self.modules += other.modules
         self.proved += other.proved

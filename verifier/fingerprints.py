@@ -39,7 +39,12 @@ def fingerprint(finding: Finding) -> str:
         after, *_ = sides = outlines(finding)
         effects = _changed_effects(*sides) if after.effects != sides[-1].effects else None
         return _digest(_identity(finding), effects or sorted(after.effects))
-    return fingerprinter(finding)(shown_ops(finding))
+    return fingerprint_as_shown(finding)
+
+
+def fingerprint_as_shown(finding: Finding) -> str:
+    """With the ops that the finding points at. Entries that name no inputs may all be so."""
+    return fingerprinter(finding)(_shown_ops(finding))
 
 
 def fingerprinter(finding: Finding) -> Callable[[Sequence[str | None]], str]:
@@ -58,7 +63,7 @@ def outlines(finding: Finding) -> list[Outline]:
     return [_outline(source, finding.pass_name is not None) for source in sources]
 
 
-def shown_ops(finding: Finding) -> list[str | None]:
+def _shown_ops(finding: Finding) -> list[str | None]:
     placed = ChainMap(*(side.ops for side in outlines(finding)))
     return [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
 

@@ -8,10 +8,10 @@ the fingerprint, which is every effect that the pass changed, still has to agree
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from itertools import chain, islice, product
+from itertools import islice, product
 
 from verifier.findings import Finding
-from verifier.fingerprints import Outline, fingerprinter, outlines, shown_ops
+from verifier.fingerprints import Outline, fingerprinter, outlines
 
 _MOST_GUESSES = 1_000_000
 
@@ -19,7 +19,7 @@ _MOST_GUESSES = 1_000_000
 def stored_fingerprint(finding: Finding, stored: Container[str]) -> str | None:
     """The one of `stored` that stands for `finding`, if any."""
     sides = outlines(finding)
-    guesses = chain([shown_ops(finding)], _choices(*sides) if len(sides) == 2 else ())
+    guesses = _choices(*sides) if len(sides) == 2 else ()
     fingerprints = map(fingerprinter(finding), islice(guesses, _MOST_GUESSES))
     return next((key for key in fingerprints if key in stored), None)
 

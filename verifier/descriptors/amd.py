@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from verifier.descriptors.access import Access
 from verifier.descriptors.addresses import Placement
 from verifier.descriptors.backend import Backend, cga_of, share, spelt
-from verifier.encodings import Encoding, LinearLayout, Shared
+from verifier.encodings import Encoding, LinearLayout, NoLayoutError, Shared, encoding_of
 from verifier.encodings.base import layout_for
 from verifier.encodings.shared import Padded, Partitioned, Swizzled
 from verifier.encodings.spelling import attribute
@@ -40,7 +40,7 @@ class Amd(Backend):
             yield f"a block has at most 5 dimensions, of at most {_LARGEST_SIZE} elements each"
         if access.kind == "reduction":
             yield "it cannot reduce"
-        if access.op == "amdg.async_tdm_scatter" and encoding.ctas > 1:
+        if access.op == "amdg.async_tdm_scatter" and max(encoding.ctas, _buffer_ctas(access)) > 1:
             yield "it cannot scatter from several CTAs"
         if access.fills_with_nan:
             yield "it fills what is out of bounds with zeros, and not with NaN"
@@ -101,6 +101,14 @@ class Amd(Backend):
             swizzles = {(each.vec, each.per_phase, each.max_phase) for each in (encoding, buffer)}
             return "descriptor and buffer differ in their swizzle" if len(swizzles) > 1 else None
         return None
+
+
+def _buffer_ctas(access: Access) -> int:
+    """A descriptor for one CTA may go with a buffer for all of the module's."""
+    try:
+        return encoding_of(access.tile.encoding).ctas if access.tile else 1
+    except NoLayoutError:
+        return 1  # the check of the buffer reports it
 
 
 def _rank_faults(access: Access, encoding: Encoding) -> Iterator[str]:

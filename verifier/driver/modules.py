@@ -96,6 +96,8 @@ class ModuleChecker:
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:
         self._report.modules += 1
+        names = list(module.functions)
+        self._report.functions.update((module.source.file, names[0], name) for name in names)
         findings = self._check_forms(module)
         for check in self._results.module_rules:
             findings += check(module, context)

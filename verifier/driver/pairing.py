@@ -23,8 +23,8 @@ class Site:
     """A carrier, described without value names and lines. `faults` counts those of one rule.
 
     `kind` is the op's name and its types without encodings; passes also add attributes, so those
-    are left out. `identity` adds what it is computed from. A site `is_settled` if
-    all of its operands are on both sides of the pass.
+    are left out. `identity` adds what it is computed from. `operands_survive` if all of its
+    operands are computed on both sides of the pass.
     """
 
     carrier: Carrier
@@ -34,7 +34,7 @@ class Site:
     identity: Hashable
     function: str | None
     python: PythonLine | None
-    is_settled: bool
+    operands_survive: bool
     faults: int
 
 
@@ -44,47 +44,85 @@ Likeness = Callable[[Site], Hashable]  # a key, or None for a site that it does 
 def sources(old: list[Site], new: list[Site]) -> dict[Site, Site]:
     """For each of `new` that has one, the site of `old` that it comes from."""
     pairing = _Pairing(old, new)
-    pairing.pair(lambda s: (s.function, s.identity, s.python) if type(s.carrier) is Op else None)
-    pairing.pair(lambda s: (s.function, s.identity))
-    pairing.clone(lambda s: (s.function, s.identity))
-    pairing.pair(lambda s: s.python and (s.python, s.kind))
-    pairing.pair(lambda s: (s.kind, s.types, s.python), if_rewired=True)
-    pairing.pair(lambda s: (s.function, s.kind), if_rewired=True)
-    pairing.clone(lambda s: s.python and (s.python, s.op_name), if_rewired=True)
-    pairing.clone(lambda s: (s.kind, s.types, s.python), if_rewired=True)
-    pairing.pair(lambda s: s.python if s.faults else None)
+    # Ops that the pass left alone, moved or copied.
+    pairing.pair(_same_op_on_same_line)
+    pairing.pair(_same_computation)
+    pairing.clone(_same_computation)
+    # Ops that it gave other operands.
+    pairing.pair(_same_kind_on_same_line)
+    pairing.pair(_same_types_and_line, if_operands_changed=True)
+    pairing.pair(_same_kind_in_same_function, if_operands_changed=True)
+    pairing.clone(_same_name_on_same_line, if_operands_changed=True)
+    pairing.clone(_same_types_and_line, if_operands_changed=True)
+    # Ops that it replaced.
+    pairing.pair(_faulty_on_same_line)
     pairing.clone_inlined()
     pairing.pair_lowered()
     return pairing.sources
 
 
+def _same_op_on_same_line(site: Site) -> Hashable:
+    return (site.function, site.identity, site.python) if type(site.carrier) is Op else None
+
+
+def _same_computation(site: Site) -> Hashable:
+    return site.function, site.identity
+
+
+def _same_kind_on_same_line(site: Site) -> Hashable:
+    return site.python and (site.python, site.kind)
+
+
+def _same_types_and_line(site: Site) -> Hashable:
+    return site.kind, site.types, site.python
+
+
+def _same_kind_in_same_function(site: Site) -> Hashable:
+    return site.function, site.kind
+
+
+def _same_name_on_same_line(site: Site) -> Hashable:
+    return site.python and (site.python, site.op_name)
+
+
+def _faulty_on_same_line(site: Site) -> Hashable:
+    return site.python if site.faults else None
+
+
 class _Pairing:
-    """With `if_rewired`, two settled sites are no match: both inputs exist, and they differ."""
+    """With `if_operands_changed`, a match needs an operand that the pass made or removed.
+
+    Otherwise both sites' operands exist on both sides and differ, so the sites are two ops.
+    """
 
     def __init__(self, old: list[Site], new: list[Site]) -> None:
         self.sources: dict[Site, Site] = {}
         self._old, self._new = old, new
         self._taken: set[Site] = set()
 
-    def pair(self, likeness: Likeness, if_rewired: bool = False) -> None:
+    def pair(self, likeness: Likeness, if_operands_changed: bool = False) -> None:
         """One to one. Among alike sites, faulty goes with faulty and sound with sound first."""
-        for keeps_health in (True, False):
+        for equally_faulty in (True, False):
             free: dict[Hashable, deque[Site]] = defaultdict(deque)
             for site in self._old:
                 if site not in self._taken and (key := likeness(site)):
-                    free[key, bool(site.faults), site.is_settled].append(site)
+                    free[key, bool(site.faults), site.operands_survive].append(site)
             for site in self._unpaired():
-                was_faulty = bool(site.faults) == keeps_health
-                queues = (free[likeness(site), was_faulty, s] for s in _settled(site, if_rewired))
+                was_faulty = bool(site.faults) == equally_faulty
+                choices = _source_operands_survive(site, if_operands_changed)
+                queues = (free[likeness(site), was_faulty, survive] for survive in choices)
                 if queue := next(filter(None, queues), None):
                     self._take(site, queue.popleft())
 
-    def clone(self, likeness: Likeness, if_rewired: bool = False) -> None:
+    def clone(self, likeness: Likeness, if_operands_changed: bool = False) -> None:
         """Many to one, for the faulty sites that are left over."""
-        faulty = {(likeness(site), site.is_settled): site for site in self._old if site.faults}
+        faulty = {
+            (likeness(site), site.operands_survive): site for site in self._old if site.faults
+        }
         for site in self._unpaired():
             if site.faults and (key := likeness(site)):
-                found = (faulty.get((key, settled)) for settled in _settled(site, if_rewired))
+                choices = _source_operands_survive(site, if_operands_changed)
+                found = (faulty.get((key, survive)) for survive in choices)
                 if source := next(filter(None, found), None):
                     self._take(site, source)
 
@@ -112,7 +150,7 @@ class _Pairing:
             is_named = site.op_name == (old_name if site in old else new_name)
             return (site.function,) if site.faults and is_named and not site.python else None
 
-        self.pair(likeness, if_rewired=True)
+        self.pair(likeness, if_operands_changed=True)
 
     def _unpaired(self) -> list[Site]:
         return [site for site in self._new if site not in self.sources]
@@ -122,6 +160,6 @@ class _Pairing:
         self._taken.add(source)
 
 
-def _settled(site: Site, if_rewired: bool) -> tuple[bool, ...]:
-    """What `is_settled` may be for the source of `site`."""
-    return (False,) if if_rewired and site.is_settled else (False, True)
+def _source_operands_survive(site: Site, if_operands_changed: bool) -> tuple[bool, ...]:
+    """What `operands_survive` may be for the source of `site`."""
+    return (False,) if if_operands_changed and site.operands_survive else (False, True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import islice
 
 from verifier.driver.check import finish
@@ -51,7 +52,13 @@ def _compare(before: Module, after: Module, options: Options) -> Report:
     with reporting_faults(report, after.source.file):
         for finding in history.start(before):
             report.add(finding)
-        history.record(after.source.file, STAGE, None, history.advance_stage(after))
+        comparison = history.advance_stage(after)
+        history.record(after.source.file, STAGE, None, comparison)
+        report.passes[-1] = replace(report.passes[-1], ttir=before.source.file)
+        # A fault of one module has one fingerprint, whether or not a `.ttir` lies beside it.
+        comparing = {finding.rule for finding in comparison.findings}
+        for findings in (report.findings, report.remarks):
+            findings[:] = [f if f.rule in comparing else replace(f, before=None) for f in findings]
     return report
 
 

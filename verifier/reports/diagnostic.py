@@ -36,7 +36,7 @@ def origin(finding: Finding) -> list[tuple[str, str]]:
 def without_locations(text: str) -> str:
     """A line of IR without its `loc(...)`, which are shown as Python lines instead."""
     kept, start, depth = [], 0, 0
-    for token in re.finditer(r'"(?:[^"\\]|\\.)*+"?| loc\(|[()]', text):
+    for token in re.finditer(r'"(?>(?:[^"\\]|\\.)*)"?| loc\(|[()]', text):
         if depth:
             depth += token[0].endswith("(") - (token[0] == ")")
             start = token.end()

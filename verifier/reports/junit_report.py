@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from verifier.driver.history import STAGE
 from verifier.findings import Finding, Report, Verdict
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.spans import PIPE_WIDTH, inert, plain
@@ -44,7 +43,7 @@ def _unproved_files(report: Report) -> set[str]:
     findings, runs = (*report.findings, *report.known), uncovered_runs(report)
     sides = (side for finding in findings for side in (finding.before, finding.after) if side)
     files = {f.file for f in findings} | {r.file for r in runs} | {side.file for side in sides}
-    return files | {".ttir".join(r.file.rsplit(".ttgir", 1)) for r in runs if r.name == STAGE}
+    return files | {run.ttir for run in runs if run.ttir}
 
 
 def _add_case(suite: Element, owner: str, name: str, line: int | None) -> Element:

@@ -31,7 +31,7 @@ def render(report: Report) -> str:
     rules = sorted({finding.rule for finding in (*notices, *results)})
     driver = {"name": "layoutcheck", "version": version("layoutcheck")}
     invocation = {
-        "executionSuccessful": not any(map(_stops_the_run, notices)),
+        "executionSuccessful": report.modules > 0 and not any(map(_stops_the_run, notices)),
         "toolExecutionNotifications": [
             *({"associatedRule": {"id": f.rule}, **_notice(f, checkout)} for f in notices),
             *(_not_covered(run, checkout) for run in uncovered_runs(report)),
@@ -55,6 +55,8 @@ def _stops_the_run(finding: Finding) -> bool:
 
     That is wrong for a failed test or one bad input, after which the rest is still checked.
     """
+    if finding.rule in ("internal-error", "unreadable-input"):
+        return not finding.file  # such as a lack of memory
     return finding.verdict is Verdict.ERROR and finding.rule in ("interrupted", "invalid-settings")
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 
 from verifier.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.logs.contents import BINARY, NO_IR, QUOTING
 from verifier.logs.runs import LOWERING_STAGE, LOWERINGS
 from verifier.reports.spans import counted
+from verifier.reports.uncovered import reason_of, uncovered_runs
 from verifier.rules.comparison import VALUE_RULE
 
 _MOST_NAMES = 5
@@ -16,7 +18,7 @@ def outcome(report: Report) -> str:
     """What follows the verdict in the last line: the findings, how far the check reached, and what
     it left. An example is `12 of 14 changing passes proved; not proved: tritongpu-pipeline x2`.
     """
-    parts = (_findings(report), *_reach(report), _left_out(report))
+    parts = (_findings(report), *_reach(report), _left_out(report), _passed_over(report))
     return "; ".join(filter(None, parts)) or "nothing was checked"
 
 
@@ -50,12 +52,31 @@ def _reach(report: Report) -> list[str]:
     passes = counted(len(changing), "changing pass", "changing passes")
     assumptions = {name for run in proved for name in run.assumptions}
     under = f", under {counted(len(assumptions), 'assumption')}" if assumptions else ""
-    parts = [f"{len(proved):,} of {passes} proved{under}"]
-    if open_runs := Counter(run.name for run in changing if run.values is not Values.PROVED):
+    parts = [f"{len(proved):,} of {passes} proved{under}", *_refuted(report)]
+    if open_runs := Counter(run.name for run in changing if run.is_undecided):
         parts.append(f"not proved: {_first_few(open_runs)}")
     if report.pass_names and report.pass_names.isdisjoint((*LOWERINGS, LOWERING_STAGE)):
         parts.append("the input ends before the lowering to LLVM")
     return parts
+
+
+def _refuted(report: Report) -> list[str]:
+    """Names every refuted pass, however many there are."""
+    runs = Counter(r.name for r in report.passes if r.selected and r.values is Values.REFUTED)
+    failing = {f.pass_name for f in report.findings if f.verdict is Verdict.REFUTED}
+    known = {f.pass_name for f in report.known if f.verdict is Verdict.REFUTED} - failing
+    # The finding of a rewrite between two files names no pass.
+    accepted = known if failing or not known else set(runs)
+    groups = {
+        "refuted": [item for item in runs.items() if item[0] not in accepted],
+        "refuted, but accepted by the baseline": [i for i in runs.items() if i[0] in accepted],
+    }
+    return [f"{title}: {_listed(items)}" for title, items in groups.items() if items]
+
+
+def _passed_over(report: Report) -> str:
+    files = sum(n for why, n in report.skipped.items() if why.startswith((NO_IR, BINARY, QUOTING)))
+    return f"{counted(files, 'file')} passed over" if files else ""
 
 
 def _left_out(report: Report) -> str:
@@ -112,14 +133,13 @@ def _proved(report: Report) -> list[str]:
 def _not_covered(report: Report) -> list[str]:
     """An item for each pass, with the reason of its first run that is not covered."""
     runs: dict[str, list[PassRun]] = defaultdict(list)
-    for run in report.passes:
-        if run.is_uncovered:
-            runs[run.name].append(run)
+    for run in uncovered_runs(report):
+        runs[run.name].append(run)
     items = []
     for name, (first, *others) in runs.items():
         count = f" ({counted(len(others) + 1, 'run')}; the first)" if others else ""
         where = f" in {first.file}" if len(report.files) > 1 else ""
-        items.append(f"{name}{count}{where}: {first.reason or 'its values were not compared'}")
+        items.append(f"{name}{count}{where}: {reason_of(first)}")
     return items
 
 

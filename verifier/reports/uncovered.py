@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from verifier.findings import PassRun, Report
+from verifier.findings import PassRun, Report, Verdict
 
 
 def uncovered_runs(report: Report) -> list[PassRun]:
+    """An `unknown` run is among them once a baseline has left no finding to stand for it."""
+    if report.verdict is Verdict.PARTIAL:
+        return [run for run in report.passes if run.is_undecided]
     return [run for run in report.passes if run.is_uncovered]
 
 
