@@ -97,3 +97,32 @@ def test_a_sampled_run_stores_what_a_whole_one_does(monkeypatch):
             np.testing.assert_array_equal(got_poison[is_known], poison[is_known])
             known, unknown = known + is_known.sum(), unknown + (~is_known).sum()
     assert min(known, unknown) > 1000
+
+
+def test_one_wrong_element_of_a_large_tile():
+    size = 2**19
+
+    def body(value):
+        return f"""{chain(size, 30)}
+          %k = arith.constant dense<{value}> : [{size}xi32]
+          %is = arith.cmpi eq, %xs_i, %k : [{size}xi32]
+          %r = arith.select %is, %v0, %v30 : [{size}xi1], [{size}xf32]
+          tt.store %os, %r : [{size}x*f32]"""
+
+    assert witness_of(body, -1, 123457).counterexample["output"]["element"] == "%o[123457]"
+
+
+def test_a_long_loop_with_constant_bounds():
+    def body(trips):
+        return f"""{chain(128, 0)}
+          %one = arith.constant 1 : i32
+          %n = arith.constant {trips} : i32
+          %r = scf.for %i = %one to %n step %one iter_args(%a = %xs_i) -> ([128xi32]) : i32 {{
+            %b = arith.addi %a, %xs_i : [128xi32]
+            %c = arith.addi %b, %xs_i : [128xi32]
+            scf.yield %c : [128xi32]
+          }}
+          %f = arith.sitofp %r : [128xi32] to [128xf32]
+          tt.store %os, %f : [128x*f32]"""
+
+    assert witness_of(body, 4096, 4095).counterexample["output"]["element"] == "%o[1]"

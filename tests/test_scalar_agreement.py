@@ -44,7 +44,12 @@ def by_numpy(op, rows, source, target, flags=None):
     ]
     with np.errstate(all="ignore"):
         data, poison, _ = apply(
-            Run(None, None, {}, budget=Budget(0, 0)), op, columns, source, target, flags or {}
+            Run(None, None, {}, is_strict=False, budget=Budget(0, 0)),
+            op,
+            columns,
+            source,
+            target,
+            flags or {},
         ).planes()
         bits = to_bits(data, target).tolist()
     return [None if bad else n % (1 << target.width) for n, bad in zip(bits, poison, strict=True)]

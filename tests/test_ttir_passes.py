@@ -144,3 +144,29 @@ def test_only_a_scheduler_may_take_pointers_to_be_distinct(verify_text, name):
 
     load, store = "%r = tt.load %p : $P\n", "tt.store %q, %x : $P\n"
     assert values(verify_text(moved(load + store, store + load))) == ["refuted"]
+
+
+def test_a_load_in_a_branch_does_not_take_another_value_for_the_other_branch(verify_text):
+    before = MASK + (
+        "%r = scf.if %c -> ($M) { %t = tt.load %p, %mask : $P\nscf.yield %t : $M }"
+        " else { scf.yield %x : $M }"
+    )
+    after = MASK + "%r = tt.load %p, %mask, %y : $P"
+    assert values(verify_text(log("canonicalize", before, after))) == ["refuted"]
+
+
+def test_a_subtraction_beside_a_sum_is_not_regrouped(verify_text):
+    start = total("%s", "%x", 0, "($M) -> tensor<16xf32>") + (
+        "\n%e = tt.expand_dims %s {axis = 0 : i32} : tensor<16xf32> -> tensor<1x16xf32>"
+        "\n%b = tt.broadcast %e : tensor<1x16xf32> -> $M\n"
+    )
+    before = start + "%t = arith.addf %y, %b : $M\n%r = arith.subf %t, %y : $M"
+    after = start + "%t = arith.subf %y, %y : $M\n%r = arith.addf %t, %b : $M"
+    assert values(verify_text(log("canonicalize", before, after))) == ["not-covered"]
+
+
+def test_a_pass_may_rely_on_a_divisor_not_being_zero(verify_text):
+    start = "%k = arith.constant 0 : i32\n%q = arith.divsi %n, %n : i32\n"
+    before = start + "%t = arith.cmpi eq, %n, %k : i32\n%r = arith.select %t, %y, %x : $M"
+    after = start + "%r = arith.select %c, %x, %x : $M"
+    assert values(verify_text(log("canonicalize", before, after))) != ["refuted"]

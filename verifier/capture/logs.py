@@ -22,6 +22,8 @@ from verifier.rules.inputs import compile_failed
 from verifier.rules.invocation import output_failed
 from verifier.rules.running import not_captured
 
+_NOT_KEPT = "logs that were not kept, as they have no finding; --strict keeps a partial one"
+
 
 class LogChecker:
     def __init__(self, options: Options, folder: str, batch: Batch) -> None:
@@ -49,6 +51,8 @@ class LogChecker:
                 self._keep(capture, file)
             except OSError as fault:
                 report.add(output_failed(file, fault))
+        elif any(run.is_uncovered for run in report.passes):
+            report.skipped[_NOT_KEPT] += 1
         capture.path.unlink()
         for findings in (report.findings, report.remarks):
             findings[:] = [replace(finding, test=capture.test) for finding in findings]

@@ -33,7 +33,9 @@ class Accesses:
         then = terms.unfold(then)
         if then.head is not load.head or then.args[1] is not condition:
             return False
-        return self._equality.equal(with_other(terms, then, otherwise), load, facts)
+        # Loads are compared only where they run, and the select also decides where they do not.
+        equal, other = self._equality.equal, load.args[2]
+        return equal(otherwise, other, facts) and equal(with_other(terms, then, other), load, facts)
 
     def _same_load(self, a: Term, b: Term) -> bool:
         """The same value wherever the before's load runs, and no lane read that it did not read."""

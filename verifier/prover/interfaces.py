@@ -16,14 +16,19 @@ _LAUNCH = ("ttg.target", "ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp"
 
 
 def paired_modules(before: Module, after: Module) -> list[tuple[Module, Module]]:
-    """The modules that hold the functions. Siblings keep their order, and may share names."""
+    """The modules that hold the functions. Siblings are paired by name, and then in order."""
     if not (before.parts and after.parts):
         return [(before, after)]
-    if len(before.parts) != len(after.parts):
-        raise NotModelledError("the number of modules changed", after.root)
+    olds, news = (sorted(side.parts, key=_name_of) for side in (before, after))
+    if list(map(_name_of, olds)) != list(map(_name_of, news)):
+        raise NotModelledError("a module was added, removed or renamed", after.root)
     _check_attributes(before, after)
-    pairs = zip(before.parts, after.parts, strict=True)
+    pairs = zip(olds, news, strict=True)
     return [inner for old, new in pairs for inner in paired_modules(old, new)]
+
+
+def _name_of(module: Module) -> str:
+    return str(module.attributes.get("sym_name", ""))
 
 
 def _check_attributes(before: Module, after: Module) -> None:

@@ -18,7 +18,7 @@ def by_accumulation(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
         return False
     for product, addend in (a.args, a.args[::-1]):
         product = equality.terms.unfold(product)
-        if product.head is b.head and _is_zero(product.args[2]):
+        if product.head is b.head and _adds_nothing(product.args[2]):
             args = (*product.args[:2], addend, *product.args[3:])
             if equality.equal(equality.terms.make(b.head, args, b.bits), b, facts):
                 return _regrouped(equality, b)
@@ -32,7 +32,12 @@ def by_sum_of_products(equality: Equality, a: Term, b: Term, facts: Facts) -> bo
     type_, terms, dot = b.head.type, equality.terms, b.head.data
     x, y, start, *scales = b.args
     is_exact = dot.rounding in (None, "ieee") and x.head.type is y.head.type is type_
-    if scales or dot.attributes or len(dot.shapes[0]) != 2 or not (is_exact and _is_zero(start)):
+    if (
+        scales
+        or dot.attributes
+        or len(dot.shapes[0]) != 2
+        or not (is_exact and _adds_nothing(start))
+    ):
         return False
     if any(size & size - 1 for shape in dot.shapes for size in shape):
         return False
@@ -52,7 +57,7 @@ def by_sum_of_products(equality: Equality, a: Term, b: Term, facts: Facts) -> bo
     return equality.equal(a, total, uniform(facts)) and _regrouped(equality, b)
 
 
-def _is_zero(term: Term) -> bool:
+def _adds_nothing(term: Term) -> bool:
     type_ = term.head.type
     return term is constant(0, type_) or (
         not is_integer(type_) and term is identity_of(scalars.ADD_FLOAT, type_)

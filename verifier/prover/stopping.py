@@ -50,7 +50,8 @@ class Sites:
 def stop_between(equality: Equality, old: Sites, new: Sites, a: Term, b: Term) -> Stop:
     """The innermost ops on the way down from `a` and `b`, two outputs that were not matched."""
     for x, y in reversed(list(_descent(equality, a, b))):
-        if after := new.at(y):
+        # The op that uses a constant or an argument says more than the one that defines it.
+        if y.args and (after := new.at(y)):
             return Stop(after, old.nearest(x))
     return Stop(new.nearest(b), old.nearest(a))
 

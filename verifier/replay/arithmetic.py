@@ -58,6 +58,8 @@ def apply(
     """`source` is the element type of the first operand, `target` that of the result."""
     arrays = [operand.data for operand in operands]
     invalid = doubt = None
+    if op in scalars.DIVISIONS and _is_surely(operands[1], False).any():
+        run.undefined("a division by zero")
     if op.domain == "int":
         data, invalid = _integer(op, arrays, width_of(source), width_of(target), flags)
     elif op.domain == "float":

@@ -14,6 +14,7 @@ _MOST_ELEMENTS = limits.REPLAY_BYTES // 96
 SAMPLED_ALLOWANCE = 4
 _MOST_OPS = 10_000
 _RUNS_OF_EACH_OP = 12
+_MOST_OPS_OF_FIXED_LOOPS = 100_000
 
 
 class Budget:
@@ -22,6 +23,7 @@ class Budget:
     def __init__(self, most_elements: int, most_ops: int) -> None:
         self._most_elements, self._most_ops = most_elements, most_ops
         self.elements = self.ops = 0
+        self._spare_ops = _MOST_OPS_OF_FIXED_LOOPS
 
     @staticmethod
     def of(module: Module, is_sampled: bool = False, times: int = 1) -> Budget:
@@ -32,6 +34,12 @@ class Budget:
     @property
     def work(self) -> int:
         return self.elements + OP_WORK * self.ops
+
+    def grant(self, ops: int) -> None:
+        """More ops, for a loop that no other input would make shorter."""
+        granted = min(max(ops, 0), self._spare_ops)
+        self._spare_ops -= granted
+        self._most_ops += granted
 
     def spend(self, elements: int = 0, ops: int = 0) -> None:
         self.afford(elements, ops)

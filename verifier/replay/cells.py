@@ -8,6 +8,8 @@ import numpy as np
 
 from verifier.replay.formats import Array
 
+_LARGE = 2**14  # a run has room for few such layers, and merging them would copy their planes
+
 
 class Contents(NamedTuple):
     """Of each cell: its bits, poison and doubt, and the index of its write, or -1 for none."""
@@ -36,7 +38,9 @@ class Cells:
     def write(self, addresses: Array, contents: Contents) -> None:
         """Of two lanes with one address, the later counts."""
         layer = _latest(addresses, contents)
-        while self._layers and len(self._layers[-1].addresses) <= 2 * len(layer.addresses):
+        while self._layers and len(self._layers[-1].addresses) <= min(
+            2 * len(layer.addresses), _LARGE
+        ):
             below = self._layers.pop()
             planes = map(np.concatenate, zip(below.contents, layer.contents, strict=True))
             layer = _latest(np.concatenate([below.addresses, layer.addresses]), Contents(*planes))

@@ -22,7 +22,7 @@ def fingerprint(tensor: Tensor) -> Hashable:
 
 
 class Decisions:
-    """`are_whole` is false if they are parts of tensors, whose summaries cannot be compared."""
+    """A sampled run's operands are not whole tensors, so their summaries cannot be compared."""
 
     def __init__(self, operands: Iterable[Tensor], are_whole: bool) -> None:
         distinct = {fingerprint(operand): operand for operand in operands}

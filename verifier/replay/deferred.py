@@ -3,7 +3,7 @@
 A pure op on large tensors gives a `Deferred` value, whose elements are computed when they are asked
 for. Addresses, masks and conditions are always asked for whole, so the course of the run is the
 real one. A store asks for a few lanes and leaves the others unknown, and an unknown element never
-makes a witness.
+makes a witness. Nor is it checked, so a fault in the other lanes goes unseen.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from verifier.ir.module import Form, Op
 from verifier.ir.types import TensorType, shape_of
 from verifier.ops.index_maps import axis_bits, may_reorder
 from verifier.ops.meanings import FORWARDING, Meaning
+from verifier.ops.scalars import DIVISIONS
 from verifier.replay import windows
 from verifier.replay.budget import SAMPLED_ALLOWANCE
 from verifier.replay.formats import float_format
@@ -47,10 +48,10 @@ class _Plan(NamedTuple):
 
 
 class Sampler:
-    """Takes the place of `Run.execute`. `seed` chooses the lanes, alike on both sides."""
+    """Takes the place of `Run.execute`. `seed` and `landmarks` choose both sides' lanes."""
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
+    def __init__(self, seed: int, landmarks: Sequence[int] = ()) -> None:
+        self._seed, self._landmarks = seed, landmarks
 
     def perform(self, step: Step) -> Sequence[Any]:
         run, form = step.run, step.op.form
@@ -72,7 +73,7 @@ class Sampler:
     def sampled(self, value: Deferred, mask: Any = True) -> tuple[Tensor, Tensor]:
         """A part of the value, and the whole of it with the other lanes unknown."""
         value.step.run.budget.afford(prod(value.shape))
-        window = windows.sample(np.broadcast_to(mask, value.shape), self._seed)
+        window = windows.sample(np.broadcast_to(mask, value.shape), self._seed, self._landmarks)
         part = part_of(value, window)
         lanes = Buffer.holding(Tensor(np.zeros(value.shape, part.data.dtype), doubt=np.inf))
         lanes.view(lambda index: index[np.ix_(*windows.indices_of(window, value.shape))]).write(
@@ -135,6 +136,10 @@ def _compact(value: Any) -> Any:
 def _may_wait(step: Step) -> bool:
     # A subclass of Tensor carries more than its elements.
     are_plain = all(type(operand) in (Tensor, Deferred) for operand in step.operands)
+    if are_plain and step.op.form.spec.detail in DIVISIONS:
+        divisor = step.operands[1] = whole(step.operands[1])
+        if not divisor.data.all():
+            return False  # the run may be undefined
     return are_plain and _is_deferrable(step.op.form) and not _captures(step.op, step.run)
 
 

@@ -14,6 +14,8 @@ from verifier.replay.memory import base_address, region_of, sharing
 from verifier.replay.spelling import spell_element, spell_index
 from verifier.replay.tensors import Buffer, Tensor, differs
 
+_READ_AT_ONCE = 2**16
+
 
 class Seen(NamedTuple):
     """One side's part of a difference. `step` gave it; it is None if the side did nothing."""
@@ -50,9 +52,10 @@ class Observer:
             addresses = np.concatenate([w.addresses for w in writes if w.element is element])
             addresses.sort(kind="stable")
             addresses = addresses[np.append(True, np.diff(addresses) != 0)]
-            wrong = differs(*(run.memory.load(addresses, element) for run in self._runs))
-            if wrong.any():
-                return self.at(int(addresses[wrong][0]), element)
+            for part in np.array_split(addresses, 1 + len(addresses) // _READ_AT_ONCE):
+                wrong = differs(*(run.memory.load(part, element) for run in self._runs))
+                if wrong.any():
+                    return self.at(int(part[wrong][0]), element)
         return None
 
     def at(self, address: int, element: Type) -> Difference:

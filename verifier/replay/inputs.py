@@ -24,6 +24,8 @@ from verifier.replay.terms import ReplayTerms
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
 _LARGEST_SIZE = 2**16
+_LARGEST_INDEX = 2**31
+_MOST_LANDMARKS = 8
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 
 
@@ -178,6 +180,13 @@ class Inputs:
     @cached_property
     def _floats(self) -> list[float]:
         return sorted({n for n in _constants(self._forms) if isinstance(n, float)})
+
+
+def changed_integers(before: Module, after: Module) -> list[int]:
+    """A few of the constants that only one side has, with their neighbours."""
+    old, new = ({n for n in _constants(m.forms) if isinstance(n, int)} for m in (before, after))
+    changed = [n for n in sorted(old ^ new) if 0 <= n < _LARGEST_INDEX][:_MOST_LANDMARKS]
+    return [n + step for n in changed for step in (-1, 0, 1)]
 
 
 def _constants(forms: Iterable[Form]) -> Iterator[Number]:

@@ -164,6 +164,10 @@ class Run:
         except TrapError:
             self.trapped = True
 
+    def release(self) -> None:
+        """Free the arrays now. Steps refer back to their run, which would keep them a while."""
+        vars(self).clear()
+
     def region(self, region: Region, arguments: Sequence[Any]) -> list[Any]:
         """The operands of the terminator that leaves the region."""
         values, block = self.values, region[0]

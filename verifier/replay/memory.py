@@ -89,12 +89,10 @@ class Memory:
         if float_format(element):
             values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
         data, poison, doubt = values.planes()
-        per_element = self.cells_in(element)
+        planes = self._split(to_bits(data, element), size).ravel(), poison, doubt
+        count = len(planes[0])
         new = Contents(
-            self._split(to_bits(data, element), size).ravel(),
-            poison.repeat(per_element),
-            doubt.repeat(per_element),
-            np.full(len(data) * per_element, len(self.writes)),
+            *(_one_for_each(plane, count) for plane in (*planes, np.array([len(self.writes)])))
         )
         self._writes_of[element].append(len(self.writes))
         self.writes.append(Write(element, addresses, writer))
@@ -107,6 +105,8 @@ class Memory:
         return np.full(cells.shape, -1) if written is None else written.writes
 
     def _cells_at(self, addresses: Array, size: int) -> Array:
+        if size == self._unit:
+            return addresses[:, None]
         return addresses[:, None] + np.arange(0, size, self._unit)
 
     def _split(self, bits: Array, size: int) -> Array:
@@ -146,6 +146,13 @@ class Memory:
                 parts = cells[self._cells_at(offsets, size) // self._unit % len(cells)]
                 data[lanes] = from_bits(self._join(parts), element)
         return data
+
+
+def _one_for_each(plane: Array, cells: int) -> Array:
+    """A plane for each cell of the elements. One of equal entries takes no memory."""
+    if (plane == plane[0]).all():
+        return np.broadcast_to(plane[0].copy(), cells)
+    return plane.repeat(cells // len(plane))
 
 
 def sharing(addresses: Array) -> tuple[Array, Array] | None:

@@ -24,7 +24,7 @@ from verifier.replay.trial import Trials, Witness
 MOST_INPUTS = 400
 _UNSTEERED = 5
 SEARCH_WORK = 150_000_000
-_LEAST_INPUTS = 4  # they end with the one of uniform data, which is cheap at any size
+_LEAST_INPUTS = 4  # the fourth input has uniform data, which is cheap at any size
 
 
 def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding | str:
@@ -74,7 +74,10 @@ def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Fin
             failures[str(error)] += 1
         else:
             if witness:
-                return finding_of(trials, shrink(trials, witness))
+                witness = shrink(trials, witness)
+                finding = finding_of(trials, witness)
+                witness.release()
+                return finding
             agreeing += 1
         if trials.work > SEARCH_WORK and (agreeing or number + 1 >= _LEAST_INPUTS):
             break
@@ -94,12 +97,10 @@ class _Attempts:
             except TooLongError as error:
                 if not error.by_size:
                     raise
-        is_sampling, self._is_sampling = self._is_sampling, True
-        try:
-            return self._trials.attempt(given._replace(sample=seed))
-        except TooLongError:
-            self._is_sampling = is_sampling  # it is this input that is large, and not the tiles
-            raise
+        # If this raises too, it was the input that was large and not the tiles.
+        witness = self._trials.attempt(given._replace(sample=seed))
+        self._is_sampling = True
+        return witness
 
 
 def _candidates(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from typing import cast
 
 from verifier.replay.arguments import Input, Number, Parameter
 from verifier.replay.differences import Difference
@@ -19,6 +20,7 @@ Numbers = tuple[Number, ...]
 def shrink(trials: Trials, witness: Witness) -> Witness:
     """Scalars come first: fewer trips and smaller tiles make all later attempts cheaper."""
     limit = trials.work + SHRINKING_WORK
+    witness.release()  # there is room for one witness's runs at a time
 
     def take_first(
         candidates: Iterable[Input], accepts: Callable[[Difference, Difference], bool] = _as_plain
@@ -29,6 +31,8 @@ def shrink(trials: Trials, witness: Witness) -> Witness:
                 return
             with suppress(StopError):
                 found = trials.attempt(candidate)
+                if found:
+                    found.release()
                 if found and accepts(witness.difference, found.difference):
                     witness = found
                     return
@@ -43,7 +47,7 @@ def shrink(trials: Trials, witness: Witness) -> Witness:
     for at in buffers:
         take_first(_with(witness.input, [at], [(0,)]), _same_values)
         take_first(_with(witness.input, [at], _shorter(witness.input.numbers[at])))
-    return witness
+    return cast(Witness, trials.attempt(witness.input))
 
 
 def _as_plain(old: Difference, new: Difference) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,9 +15,10 @@ from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.deferred import Sampler
 from verifier.replay.differences import Difference, Observer
+from verifier.replay.inputs import changed_integers
 from verifier.replay.interpreter import Run, Step
 from verifier.replay.orders import orders_like
-from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 
 AnyRun = TypeVar("AnyRun", bound=Run)
@@ -27,6 +29,10 @@ class Witness(NamedTuple):
     difference: Difference
     before: AnyOrderRun
     after: AnyOrderRun
+
+    def release(self) -> None:
+        """Only `input` and the texts of `difference` are of use after this."""
+        _release((self.before, self.after))
 
 
 class Trials:
@@ -41,6 +47,7 @@ class Trials:
         self._modules = before, after
         self._terms = terms
         self._unit = smallest_access(before, after)
+        self._landmarks = changed_integers(before, after)
         self._orders = orders_like(after, terms.free_orders)
         signatures = [
             [parameter.type.erased for parameter in parameters_of(module.functions[name])]
@@ -55,17 +62,35 @@ class Trials:
         Plain runs settle most inputs. Only if they differ do both sides run again, now counting
         rounding errors and leaving free orders open.
         """
-        with np.errstate(all="ignore"):
-            plain = self._run(Run, 0, given), self._run(Run, 1, given)
-            self.comparisons = plain[0].comparisons
-            if self._observer(*plain).first_difference() is None:
+        runs: list[Run] = []
+        try:
+            with np.errstate(all="ignore"):
+                rivals = self._plainly(given)
+                return self._with_doubts(given, *rivals, runs) if rivals else None
+        except StopError:
+            _release(runs)
+            raise
+
+    def _plainly(self, given: Input) -> tuple[Decisions, Decisions] | None:
+        """The decisions of the two sides, or None if their outputs agree."""
+        runs: list[Run] = []
+        try:
+            before, after = (self._run(Run, side, given, runs) for side in (0, 1))
+            self.comparisons = before.comparisons
+            if self._observer(before, after).first_difference() is None:
                 return None
-            old, new = (Decisions(run.decisions, given.sample is None) for run in plain)
-            del plain
-            before = self._run(AnyOrderRun, 0, given, rival=new, free=self._terms.free_orders)
-            after = self._run(AnyOrderRun, 1, given, rival=old, free={})
-            observer = self._observer(before, after)
-            difference = observer.first_difference() or _in_any_order(before, after, observer)
+            are_whole = given.sample is None
+            return Decisions(before.decisions, are_whole), Decisions(after.decisions, are_whole)
+        finally:
+            _release(runs)
+
+    def _with_doubts(
+        self, given: Input, old: Decisions, new: Decisions, runs: list[Run]
+    ) -> Witness:
+        before = self._run(AnyOrderRun, 0, given, runs, rival=new, free=self._terms.free_orders)
+        after = self._run(AnyOrderRun, 1, given, runs, rival=old, free={})
+        observer = self._observer(before, after)
+        difference = observer.first_difference() or _in_any_order(before, after, observer)
         if difference is None:
             raise InconclusiveError("they differ, but rounding or a free order may explain that")
         return Witness(given, difference, before, after)
@@ -74,7 +99,9 @@ class Trials:
         self.work += 8 * sum(len(write.addresses) for write in before.memory.writes)
         return Observer(before, after, [parameter.name for parameter in self.parameters])
 
-    def _run(self, kind: type[AnyRun], side: int, given: Input, **options: Any) -> AnyRun:
+    def _run(
+        self, kind: type[AnyRun], side: int, given: Input, runs: list[Run], **options: Any
+    ) -> AnyRun:
         """The after may work twice as long as the before, so that clones do not cut it short."""
         module, is_before = self._modules[side], side == 0
         self.work += 10 * OP_WORK * len(self.parameters)
@@ -87,9 +114,10 @@ class Trials:
             is_strict=is_before,
             orders=self._orders,
             budget=Budget.of(module, given.sample is not None, times=1 if is_before else 2),
-            sampler=None if given.sample is None else Sampler(given.sample),
+            sampler=None if given.sample is None else Sampler(given.sample, self._landmarks),
             **options,
         )
+        runs.append(run)
         try:
             run.start(module.functions[self.name], arguments)
         except UndefinedError as error:
@@ -102,6 +130,11 @@ class Trials:
             run.values.clear()
             memory.is_bounded = False
         return run
+
+
+def _release(runs: Iterable[Run]) -> None:
+    for run in runs:
+        run.release()
 
 
 def _in_any_order(before: AnyOrderRun, after: AnyOrderRun, observer: Observer) -> Difference | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from random import Random
 from typing import TypeAlias
 
@@ -42,14 +43,15 @@ def cut(tensor: Tensor, window: Window) -> Tensor:
     return tensor
 
 
-def sample(active: Array, seed: int) -> Window:
-    """A few of the lanes that a mask lets through, with the first and the last of each axis."""
+def sample(active: Array, seed: int, landmarks: Sequence[int]) -> Window:
+    """A few of the lanes that a mask lets through: the ends, `landmarks` and others."""
     random, window = Random(seed), []
     count = max(round(SAMPLE_ELEMENTS ** (1 / max(sum(n > 1 for n in active.shape), 1))), 2)
     for position, size in enumerate(active.shape):
         others = tuple(axis for axis in range(active.ndim) if axis != position)
         lanes = np.flatnonzero(active.any(axis=others))
         drawn = random.sample(range(len(lanes)), min(count, len(lanes)))
+        drawn += np.flatnonzero(np.isin(lanes, landmarks)).tolist()
         window.append(axis_of(lanes[[0, -1, *drawn]], size) if len(lanes) else FIRST)
     return tuple(window)
 

@@ -29,18 +29,22 @@ class Allowance(NamedTuple):
     """What the check of one rewrite takes for granted.
 
     A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`. With
-    `exact_indices`, address offsets and the loop bounds that it derives are taken not to wrap.
+    `exact_offsets`, a proof may take address offsets not to wrap. With `modest_sizes`, a witness
+    may not have scalars or buffers so large that offsets or derived loop bounds would.
     """
 
     may_stay_open: bool = False
     distinct_pointers: bool = False
-    exact_indices: bool = False
+    exact_offsets: bool = False
+    modest_sizes: bool = False
     changes_values: bool = False
 
 
 PAIR = Allowance()
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
-WHOLE_STAGE = Allowance(may_stay_open=True, distinct_pointers=True, exact_indices=True)
+WHOLE_STAGE = Allowance(
+    may_stay_open=True, distinct_pointers=True, exact_offsets=True, modest_sizes=True
+)
 
 
 def allowance_of(pass_name: str | None) -> Allowance:
@@ -50,6 +54,7 @@ def allowance_of(pass_name: str | None) -> Allowance:
     return Allowance(
         may_stay_open=not is_layout_pass(pass_name),
         distinct_pointers=pass_name.endswith(_SCHEDULERS),
-        exact_indices=pass_name.endswith(_POINTER_PASSES + _LOOP_PASSES + _SCHEDULERS),
+        exact_offsets=pass_name.endswith(_POINTER_PASSES),
+        modest_sizes=pass_name.endswith(_POINTER_PASSES + _LOOP_PASSES + _SCHEDULERS),
         changes_values=pass_name.endswith(_SANITIZERS),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,8 @@ from verifier.rules.registry import Context, rule
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
+
+_OPS_NAMED = 3
 
 
 @rule(VALUE_RULE)
@@ -65,7 +66,7 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, allowance.exact_indices, thorough)
+            before, after, freedom, Rules(solver, may_overlap, allowance.exact_offsets, thorough)
         )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
@@ -89,11 +90,9 @@ def _replay(
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
-    may_overlap, may_overflow = not allowance.distinct_pointers, not allowance.exact_indices
+    may_overlap, may_overflow = not allowance.distinct_pointers, not allowance.modest_sizes
     terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
-    found = find_witness(before, after, terms)
-    gc.collect(0)  # runs are few objects that hold large arrays, and the collector counts objects
-    return found
+    return find_witness(before, after, terms)
 
 
 def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:
@@ -107,14 +106,17 @@ def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str)
         Excerpt.of(module.source, op.line, label, op.name) for op, module, label in sides if op
     ]
     stop = f"{excerpts[0].underline} on line {excerpts[0].line}"
+    differences = [f"{side} {_some(names)}" for side, names in changes if names]
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
-        f"the proof stopped at {stop}: {attempt.doubt}",
+        "; ".join([f"the proof stopped at {stop}: {attempt.doubt}", *differences]),
         tuple(excerpts),
-        notes=(
-            *(f"{side} {', '.join(sorted(names))}" for side, names in changes if names),
-            f"no counterexample either: {no_witness}",
-        ),
+        notes=(f"no counterexample either: {no_witness}",),
         help="compare the two sides by eye, or cut the rewrite into smaller steps",
     )
+
+
+def _some(names: set[str]) -> str:
+    more = f" and {len(names) - _OPS_NAMED} more" if len(names) > _OPS_NAMED else ""
+    return ", ".join(sorted(names)[:_OPS_NAMED]) + more

@@ -145,12 +145,8 @@ class Terms(TermTable):
             plain, swaps, negates = _COMPARISONS[op]
             compared = self.scalar(plain, *(args[::-1] if swaps else args), type_=I1)
             return self.negation(compared) if negates else compared
-        if op.name == "subf" and last.head.kind is not Kind.CONSTANT:
-            return self.scalar(scalars.ADD_FLOAT, first, self.scalar(scalars.NEGATE_FLOAT, last))
-        if op in (scalars.MULTIPLY_FLOAT, scalars.DIVIDE_FLOAT) and (
-            op_of(first) is op_of(last) is scalars.NEGATE_FLOAT
-        ):
-            return self.apply(head, (first.args[0], last.args[0]))
+        if without := self._without_negations(head, first, last):
+            return without
         # Constants have the number 0, and go last.
         if op.commutative and first.number < last.number:
             return self.apply(head, (last, first))
@@ -164,6 +160,18 @@ class Terms(TermTable):
             undone = scalars.ADD if op is scalars.SUBTRACT else op
             if op_of(first) is undone and last in first.args:
                 return first.args[first.args[0] is last]
+        return None
+
+    def _without_negations(self, head: Head, first: Term, last: Term) -> Term | None:
+        """`x + -y` is `x - y`, and `-x * -y` is `x * y`."""
+        op, negated = head.data[0], [op_of(x) is scalars.NEGATE_FLOAT for x in (first, last)]
+        if op in (scalars.MULTIPLY_FLOAT, scalars.DIVIDE_FLOAT) and all(negated):
+            return self.apply(head, (first.args[0], last.args[0]))
+        if op is scalars.ADD_FLOAT and negated.count(True) == 1:
+            plain, negation = (last, first) if negated[0] else (first, last)
+            return self.scalar(SCALARS["subf"], plain, negation.args[0])
+        if op is SCALARS["subf"] and negated[1]:
+            return self.scalar(scalars.ADD_FLOAT, first, last.args[0])
         return None
 
     def _with_constant(self, op: ScalarOp, head: Head, first: Term, last: Term) -> Term | None:

@@ -11,6 +11,8 @@ from verifier.replay.interpreter import Jump, Step, runs
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
+_OPS_PER_ACCESS = 9  # what a store counts for, the dearest op
+
 
 @runs(Meaning.YIELD, Meaning.CONDITION)
 def _leave(step: Step) -> list[Any]:
@@ -26,7 +28,11 @@ def _for(step: Step) -> list[Any]:
     lower, upper, stride = bounds
     if stride <= 0:
         raise UndefinedError("a loop's step is not positive")
-    run.budget.afford(ops=(upper - lower) // stride * len(body[0].ops))
+    ops = (upper - lower) // stride * len(body[0].ops)
+    sources = [run.module.definitions[bound].form for bound in step.op.operands[:3]]
+    if all(form.spec.meaning is Meaning.CONSTANT for form in sources):
+        run.budget.grant(_OPS_PER_ACCESS * ops)
+    run.budget.afford(ops=ops)
     carried = step.all("inits")
     for index in range(lower, upper, stride):
         carried = run.region(body, [Tensor(from_numbers(index, counter)), *carried])
