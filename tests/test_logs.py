@@ -12,8 +12,8 @@ BAD_PASS = "tritongpu-optimize-thread-locality"
 @pytest.fixture(scope="module")
 def logs(corpus):
     return {
-        path.name.split(".")[0]: gzip.decompress(path.read_bytes()).decode()
-        for path in (corpus / "logs").glob("*.gz")
+        name: gzip.decompress((corpus / f"logs/{name}.log.gz").read_bytes()).decode()
+        for name in ("row_sum", "sum_of_peaks")
     }
 
 

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from verifier.findings import Report
+from verifier.logs.contents import reason_to_skip
 from verifier.logs.inputs import STANDARD_INPUT
+from verifier.logs.landmarks import holds_ir
 from verifier.logs.stored import COMPRESSED
 from verifier.reports.files import is_appended_to, write_whole
 from verifier.reports.formats import FORMATS, render
@@ -17,11 +19,7 @@ from verifier.rules.inputs import internal_error
 from verifier.rules.invocation import SettingsError, output_failed
 
 _PRECIOUS_SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log", ".py", ".toml", *COMPRESSED)
-# A report quotes IR only behind a gutter, so none has a line that starts so.
-_PRECIOUS_TEXT = re.compile(
-    rb'\A\W*"layoutcheck-baseline"|^[^|"\n]*// -----// IR Dump |^[ \t]*(module .*\{|tt\.func )',
-    re.MULTILINE,
-)
+_BASELINE = re.compile(rb'\W*"layoutcheck-baseline"')
 
 
 class Output(NamedTuple):
@@ -106,7 +104,9 @@ def _is_precious(file: str) -> bool:
     if not (os.path.isfile(file) and os.access(file, os.R_OK)):
         return False
     with open(file, "rb") as stream:
-        return bool(_PRECIOUS_TEXT.search(stream.read(2**20)))
+        opening = stream.read(2**20)
+    # The second spares a document that quotes IR, and the third all that a folder's check reads.
+    return bool(_BASELINE.match(opening)) or holds_ir([opening]) or reason_to_skip(file) is None
 
 
 def _write(report: Report, output: Output) -> bool:

@@ -46,11 +46,12 @@ def command(
 ) -> None:
     """Shrink a fault to a small bug report.
 
-    INPUT is a pass log or a module, or - for standard input. By default both sides are sliced to
-    what the fault depends on. With --triton or --triton-opt, the before is shrunk while the real
-    pass still goes wrong in the same way, and a lit test is written.
+    INPUT is a pass log, a module, a folder, or - for standard input. By default both sides are
+    sliced to what the fault depends on. With --triton or --triton-opt, the before is shrunk while
+    the real pass still goes wrong in the same way, and a lit test is written.
     """
     from verifier.configuration import load_configuration
+    from verifier.logs.inputs import expand
     from verifier.reduce import bundle, folder
     from verifier.reduce.compilers import Compiler
     from verifier.reduce.faults import fault_in_input, fault_in_pair
@@ -61,7 +62,7 @@ def command(
         raise click.UsageError("give either --triton or --triton-opt")
     if pass_ is not None and not re.fullmatch(r"-*\w[\w-]*(=.*)?", pass_):
         raise click.UsageError("--pass takes NAME, or NAME='OPTION=VALUE ...'")
-    folder.check_folder(output, [name for name in (path, before, after) if name], force)
+    folder.check_folder(output, expand(filter(None, (path, before, after))), force)
     options = load_configuration(None).options(None)
     if path is not None and before is None and after is None:
         fault = fault_in_input(path, number, options)
@@ -88,6 +89,8 @@ def command(
         lines.append(f"  {side.file}: {len(side.lines)} lines, from {len(whole.lines)}")
     if reduction.warning:
         lines.append(f"{reduction.warning} Both sides were sliced instead.")
+    if not fault.is_certain and reduction.compiler is None:
+        lines.append("If ir_override or TRITON_KERNEL_OVERRIDE was used, the pass is not to blame.")
     if reduction.was_interrupted:
         lines.append("Interrupted: this is the smallest case so far.")
     lines.append(f"Wrote {os.path.join(output, bundle.REPORT)}")

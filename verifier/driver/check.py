@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from verifier.driver.compiles import check_compile, modules_of, reporting_faults
+from verifier.driver.compiles import check_compile
 from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.reading import modules_of, reporting_faults
 from verifier.errors import InputError
 from verifier.findings import Report
 from verifier.grammar.modules import enclosing

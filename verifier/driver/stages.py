@@ -1,39 +1,45 @@
-"""Compares a kernel's `.ttir` with its `.ttgir`, as a cache or a dump folder holds them."""
+"""Compares a kernel's `.source`, `.ttir` and `.ttgir`, as a cache or a dump folder holds them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from verifier.driver.check import finish
-from verifier.driver.compiles import check_compile, modules_of, reporting_faults
-from verifier.driver.history import STAGE, History
+from verifier.driver.compiles import check_compile
+from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.reading import modules_of, reporting_faults
 from verifier.errors import InputError
-from verifier.findings import PassRun, Report, Values
+from verifier.findings import PassRun, Report, Values, Verdict
 from verifier.ir.module import Module
 from verifier.logs.compiles import Compile
+from verifier.logs.folders import stage_of
 from verifier.logs.runs import LOWERING_STAGE
-from verifier.rules.inputs import LOWERINGS_ARE_NOT_CHECKED, not_compared
+from verifier.logs.seams import shows_override
+from verifier.rules.inputs import LOWERINGS_ARE_NOT_CHECKED, mentioning_overrides, not_compared
 
 
-def check_stages(ttir: Compile, ttgir: Compile, options: Options) -> Report:
-    """Each `Compile` is a whole file. Files that are not stages of one kernel are checked apart."""
-    before, after = _only_module(ttir), _only_module(ttgir)
+def check_stages(files: Sequence[Compile], overridden: str | None, options: Options) -> Report:
+    """Each `Compile` is a whole file, in the order of the stages. `overridden` names a stage.
+
+    Files that are not stages of one kernel are checked apart.
+    """
     report = Report()
-    if before is None or after is None or before.functions.keys().isdisjoint(after.functions):
-        report.skipped["the values of a .ttir and a .ttgir that are not one kernel"] += 1
-    elif STAGE not in options.passes:
-        report.pass_names.add(STAGE)
-        report.skipped["passes that were not selected"] += 1
-        kernel = next(iter(after.functions))
-        report.passes.append(
-            PassRun(ttgir.file, STAGE, Values.NOT_COVERED, kernel=kernel, selected=False)
-        )
-    else:
-        return _compare(before, after, options)
-    for part in (ttir, ttgir):
-        report.extend(finish(part.file, check_compile(part, options)))
+    history = History(options, report)
+    modules = [_only_module(file) for file in files]
+    compared = [False, *(_is_compared(a, b, options, report) for a, b in pairwise(modules)), False]
+    for n, (file, module) in enumerate(zip(files, modules, strict=True)):
+        if module is None or not (compared[n] or compared[n + 1]):
+            report.extend(finish(file.file, check_compile(file, options)))
+            continue
+        report.files.append(file.file)
+        with reporting_faults(report, file.file):
+            if compared[n] and (before := modules[n - 1]):
+                _advance(history, before, module, overridden, report)
+            else:
+                _start(history, module, report)
     return report
 
 
@@ -46,20 +52,53 @@ def unchecked_lowering(llir: str, options: Options) -> Report:
     return report
 
 
-def _compare(before: Module, after: Module, options: Options) -> Report:
-    report = Report(files=[before.source.file, after.source.file], pass_names={STAGE})
-    history = History(options, report)
-    with reporting_faults(report, after.source.file):
-        for finding in history.start(before):
-            report.add(finding)
+def _run_name(before: Module, after: Module) -> str:
+    return f"{stage_of(before.source.file)}-to-{stage_of(after.source.file)}"
+
+
+def _is_compared(
+    before: Module | None, after: Module | None, options: Options, report: Report
+) -> bool:
+    """If not, `report` says why."""
+    if before is None or after is None or before.functions.keys().isdisjoint(after.functions):
+        report.skipped["the values of two stages' files that are not one kernel"] += 1
+        return False
+    name = _run_name(before, after)
+    report.pass_names.add(name)
+    if name not in options.passes:
+        report.skipped["passes that were not selected"] += 1
+        file, kernel = after.source.file, next(iter(after.functions))
+        report.passes.append(PassRun(file, name, Values.NOT_COVERED, kernel=kernel, selected=False))
+    return name in options.passes
+
+
+def _start(history: History, module: Module, report: Report) -> None:
+    for finding in history.start(module):
+        report.add(finding)
+
+
+def _advance(
+    history: History, before: Module, after: Module, overridden: str | None, report: Report
+) -> None:
+    file, name = after.source.file, _run_name(before, after)
+    if stage_of(file) == overridden or shows_override(before.source, after.source):
+        _start(history, after, report)
+        comparison = history.not_compared(
+            not_compared(file, 1, name, "an override replaced its output")
+        )
+    else:
+        known, remarked = len(report.findings), len(report.remarks)
         comparison = history.advance_stage(after)
-        history.record(after.source.file, STAGE, None, comparison)
-        report.passes[-1] = replace(report.passes[-1], ttir=before.source.file)
-        # A fault of one module has one fingerprint, whether or not a `.ttir` lies beside it.
+        report.findings[known:] = [
+            mentioning_overrides(finding) if finding.verdict is Verdict.REFUTED else finding
+            for finding in report.findings[known:]
+        ]
+        # A fault of one module has one fingerprint, whether or not another stage lies beside it.
         comparing = {finding.rule for finding in comparison.findings}
-        for findings in (report.findings, report.remarks):
-            findings[:] = [f if f.rule in comparing else replace(f, before=None) for f in findings]
-    return report
+        for found, n in ((report.findings, known), (report.remarks, remarked)):
+            found[n:] = [f if f.rule in comparing else replace(f, before=None) for f in found[n:]]
+    history.record(file, name, None, comparison)
+    report.passes[-1] = replace(report.passes[-1], ttir=before.source.file)
 
 
 def _only_module(file: Compile) -> Module | None:

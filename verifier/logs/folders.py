@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import stat
 from collections import Counter, deque
@@ -15,18 +16,19 @@ _NOT_REGULAR = "pipes, sockets, devices and broken links"
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
 _PRODUCTS = (".llir", ".ptx", ".cubin", ".sass", ".amdgcn", ".hsaco", ".json", ".so")
 _LONGEST_SUFFIX = 8
+_STAGES = (".source", ".ttir", ".ttgir")
 
 
 class Input(NamedTuple):
-    """A file to check. A kernel's `.ttgir` comes with the files of the stages on either side."""
+    """A file to check. A kernel's last IR comes with the files of the stages on either side."""
 
     path: str
-    ttir: str | None = None
+    earlier: tuple[str, ...] = ()
     llir: str | None = None
 
     @property
     def paths(self) -> tuple[str, ...]:
-        return (self.ttir, self.path) if self.ttir else (self.path,)
+        return (*self.earlier, self.path)
 
 
 def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
@@ -59,6 +61,23 @@ def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
             left.pop(_identity(file), None)
     skipped.update(left.values())
     return inputs
+
+
+def stage_of(path: str) -> str:
+    """Such as `ttir`."""
+    return _kernel_and_stage(path)[1].removeprefix(".")
+
+
+def overridden_stage(path: str) -> str | None:
+    """The stage that `ir_override` replaced, by the metadata beside this file of a kernel."""
+    metadata = _kernel_and_stage(path)[0] + ".json"
+    if not os.path.isfile(metadata):
+        return None
+    try:
+        with open(metadata, "rb") as stream:
+            return stage_of(json.load(stream)["ir_override"])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None  # it is null or absent, or the file is not Triton's
 
 
 def _below(root: str) -> Iterator[str]:
@@ -148,18 +167,26 @@ def _products_among(named: list[str]) -> set[str]:
 
 def _paired(files: list[str], lowered: list[str]) -> list[Input]:
     stages = {path: _kernel_and_stage(path) for path in files if os.path.isfile(path)}
-    ttirs = {kernel: path for path, (kernel, suffix) in stages.items() if suffix == ".ttir"}
+    by_stage = {stage: path for path, stage in stages.items()}
     llirs = {_kernel_and_stage(path)[0]: path for path in lowered}
-    kernels = {path: kernel for path, (kernel, suffix) in stages.items() if suffix == ".ttgir"}
-    joined = {path: Input(path, ttirs.get(k), llirs.get(k)) for path, k in kernels.items()}
-    return [joined.get(path, Input(path)) for path in files]
+
+    def joined(path: str) -> Input:
+        kernel, suffix = stages.get(path, ("", ""))
+        if suffix not in _STAGES:
+            return Input(path)
+        earlier = (by_stage.get((kernel, stage)) for stage in _STAGES[: _STAGES.index(suffix)])
+        llir = llirs.get(kernel) if suffix == ".ttgir" else None
+        return Input(path, tuple(filter(None, earlier)), llir)
+
+    return [joined(path) for path in files]
 
 
 def _once(inputs: list[Input]) -> list[Input]:
-    """A file's own name goes before a link to it, and a pair before either file alone."""
+    """A file's own name goes before a link to it, and a kernel's stages before the first few."""
     chosen: dict[tuple[Hashable, ...], Input] = {}
     for each in sorted(inputs, key=lambda each: os.path.islink(each.path)):
         chosen.setdefault(tuple(map(_identity, each.paths)), each)
-    in_pairs = {(file,) for files in chosen if len(files) == 2 for file in files}
-    kept = {each for files, each in chosen.items() if files not in in_pairs}
+    in_longer = {files[:n] for files in chosen for n in range(1, len(files))}
+    in_longer |= {(file,) for files in chosen if len(files) > 1 for file in files}
+    kept = {each for files, each in chosen.items() if files not in in_longer}
     return [each for each in dict.fromkeys(inputs) if each in kept]

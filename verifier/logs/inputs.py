@@ -15,10 +15,9 @@ from verifier.logs.compiles import Compile, compiles
 from verifier.logs.contents import SUFFIXES as SUFFIXES
 from verifier.logs.folders import find_inputs
 from verifier.logs.stored import STANDARD_INPUT as STANDARD_INPUT
+from verifier.logs.stored import TEXT_BYTES, read_chunks, without_hole
 from verifier.logs.stored import OnProgress as OnProgress
-from verifier.logs.stored import read_chunks
 
-_OPENING_BYTES = 256
 _BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
 _IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", "tt.func"))))
 _SAVE_AS_UTF8 = "PowerShell's > and >> write UTF-16: redirect from cmd, or convert with iconv"
@@ -41,7 +40,7 @@ def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[st
         except OSError as fault:
             raise InputError(f"cannot list the folder: {fault.strerror}") from None
         raise InputError("no file in this folder holds TTIR, TTGIR or a log of them")
-    yield from decode(read_chunks(path, on_progress))
+    yield from decode(without_hole(read_chunks(path, on_progress)))
 
 
 def read_compiles(name: str, blocks: Iterable[str]) -> Iterator[Compile]:
@@ -66,7 +65,7 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
     """Blocks that end at a line's end, whatever the chunks did; the last may lack its newline."""
     utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
     decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
-    partial, opening = "", _OPENING_BYTES
+    partial, opening = "", TEXT_BYTES
     for chunk in chunks:
         if b"\0" in chunk[:opening]:
             raise InputError(

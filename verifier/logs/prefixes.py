@@ -1,10 +1,10 @@
 """Takes off what terminals, CI services and launchers put on each line of a log.
 
-Prefixes are learnt from the dumps' headers. A prefix is made of readings, which change from line to
-line as a time or a line number does, and of a name, which is all the rest:
+Prefixes are learnt from the dumps' headers. A prefix has parts that change from line to line, such
+as a timestamp or a line number, and a name, which is all the rest:
 
     2026-01-02T10:00:07Z train-1  | #blocked = ...
-    reading              name
+    timestamp            name
 
 Each name stands for a process and gets a stream of its own, since their lines interleave.
 """
@@ -18,14 +18,15 @@ from itertools import groupby
 from operator import itemgetter
 
 from verifier.logs.fragments import Joiner
+from verifier.logs.landmarks import HEADER, MODULE_OPENINGS, OPENS_A_DUMP
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_LANDMARKS = ("// -----// IR Dump", "module attributes {", "module {")
+_LANDMARKS = (HEADER, *MODULE_OPENINGS)
 _CALENDAR = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M)"
 _PIECE = re.compile(
     rf"""(?P<calendar>\b{_CALENDAR}\b)
     |(?P<address>\ *\d+(?:\.\d+){{3}}\b)
-    |(?P<reading>\ *(?:
+    |(?P<timestamp>\ *(?:
         \d{{4}}[-/]\d\d[-/]\d\dT? | \d{{8}}[-T_]\d{{4,}}              # 2027-01-02, 20270102-1326
         | (?:\d\d?[-/]\d\d(?:[-/]\d+)? | \b[DIWEF]\d{{4}})(?=\ \d\d?:)  # 01/02 or I0102, and a time
         | \d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?!\d)(?:[-+]\d\d:?\d\d)?   # 13:26:07.5+01:00
@@ -42,7 +43,6 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _NUMBER = r" *\d+"
-_OPENS_A_DUMP = r'\s*(?:[#!][\w$-]+ = |module |"builtin\.module"|tt\.func )'
 _MOST_PREFIXES = 128
 _LONGEST_PREFIX = 200
 _LOOK_AHEAD = 2**18
@@ -76,7 +76,7 @@ class Untangler:
         for landmark in _LANDMARKS[:1] if self._is_log else _LANDMARKS:
             # One character is found much faster than a string, and lowered IR has few slashes.
             if landmark[0] in block and (first := block.find(landmark)) >= 0:
-                self._is_log |= landmark == _LANDMARKS[0]
+                self._is_log |= landmark == HEADER
                 ends = (first, block.rfind(landmark))
                 if self._prefix is None and all(at == 0 or block[at - 1] == "\n" for at in ends):
                     return []
@@ -114,9 +114,9 @@ def _pieces(prefix: str) -> list[tuple[str, str]]:
 def _pattern(pieces: list[tuple[str, str]], is_named: bool = True) -> str:
     """Matches prefixes of this shape. Its groups hold the name, if it `is_named`."""
     parts = []
-    for is_reading, run in groupby(pieces, lambda p: p[0] in ("calendar", "reading", "counter")):
+    for changes, run in groupby(pieces, lambda p: p[0] in ("calendar", "timestamp", "counter")):
         part = "".join(_piece_pattern(*piece) for piece in run)
-        parts.append(f"({part})" if is_named and not is_reading else part)
+        parts.append(f"({part})" if is_named and not changes else part)
     return "".join(parts)
 
 
@@ -132,7 +132,7 @@ def _is_on_every_line(pieces: list[tuple[str, str]], following: str) -> bool:
     The next line may be another process's: it then has the same shape, or the dump comes later.
     """
     pattern = _pattern(pieces, is_named=False)
-    if re.match(pattern, following) or re.search(rf"\n{pattern}{_OPENS_A_DUMP}", following):
+    if re.match(pattern, following) or re.search(rf"\n{pattern}\s*{OPENS_A_DUMP}", following):
         return True
     prefix = "".join(text for _, text in pieces)
     return prefix[-1] in "|:])>" and _shape(following[: 2 * _LONGEST_PREFIX]).startswith(

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from verifier.ir.source import Source
+from verifier.logs.landmarks import OPENS_A_MODULE
 from verifier.logs.sections import Section
 
 _NVIDIA_OPENING = ("tritongpu-combine-tensor-select-and-if", "tritongpu-allocate-warp-groups")
@@ -21,6 +23,9 @@ STAGE_OPENINGS = (
     ("optimize-amd-lds-usage",),
 )
 _LOCATION = re.compile(r'"[^"\n]*":[1-9]\d*:\d+')
+_ALIAS = re.compile(r"#loc\d*\b")
+_DEFINITION = re.compile(r"^[ \t]*(#loc\d*) = (loc\(.*)", re.MULTILINE)
+_MODULE = re.compile(rf"^[ \t]*(?:{OPENS_A_MODULE}).*\{{[ \t]*$", re.MULTILINE)
 # USE_IR_LOC points every op at the stage's file in Triton's cache, and overrides nothing.
 _IN_CACHE = re.compile(r'/[A-Z2-7]{52}/[^/]*\.(?:ttir|glir|ttgir)"')
 
@@ -30,7 +35,7 @@ def stage_starts(dumps: list[Section]) -> set[Section]:
     names = tuple(dump.name for dump in dumps)
     starts, position = set(), 0
     while position < len(dumps):
-        opening = next((o for o in STAGE_OPENINGS if names[position:][: len(o)] == o), ())
+        opening = next((o for o in STAGE_OPENINGS if names[position : position + len(o)] == o), ())
         # Only Python overrides, and unlike triton-opt it always prints locations.
         if opening and dumps[position].kind == "before" and "loc(" in dumps[position].source.text:
             starts.add(dumps[position])
@@ -38,34 +43,63 @@ def stage_starts(dumps: list[Section]) -> set[Section]:
     return starts
 
 
-def shows_override(before: Section, after: Section) -> bool:
+def shows_override(before: Source, after: Source) -> bool:
     """Whether Triton says so, or `after` has a source location that no pass could have made up."""
-    if "\nOverriding kernel with file " in before.source.text:
+    if "\nOverriding kernel with file " in before.text:
         return True
     return not all(map(_IN_CACHE.search, _locations(after) - _locations(before)))
 
 
 def restarts(dumps: list[Section]) -> set[Section]:
-    """The snapshots with which the whole pipeline starts again, on other IR."""
+    """The snapshots with which the whole pipeline may start again, on another part of a file."""
     # A function pass is dumped once for each function, and parts differ in how many they have.
     passes = [dump for dump in dumps if dump.function in (None, dump.kernel)]
-    if len({dump.kind for dump in passes if not dump.failed}) != 1:
+    kinds = {dump.kind for dump in passes if not dump.failed}
+    if len(kinds) != 1:
         return set()  # both sides of each pass are printed
     has_failed = passes[-1].failed
-    passes = [dump for dump in passes if not dump.failed]
-    names = [dump.name for dump in passes]
-    for period in range(1, len(names)):
-        is_whole = len(names) % period == 0 or has_failed
-        if is_whole and names[period] == names[0] and names[period:] == names[:-period]:
-            return {
-                passes[n]
-                for n in range(period, len(passes), period)
-                if not _locations(passes[n]) & _locations(passes[n - 1])
-            }
-    return set()
+    passes = [dump for dump in passes if dump.kind in kinds]
+    period = _period([dump.name for dump in passes])
+    if len(passes) % period and not has_failed:
+        return set()
+    return {
+        passes[n]
+        for n in range(period, len(passes), period)
+        if not _locations(passes[n].source) & _locations(passes[n - 1].source)
+    }
 
 
-def _locations(section: Section) -> set[str]:
-    """Those of the IR. A diagnostic that follows it may name others."""
-    lines = (line for line in section.source.text.split("\n") if line.startswith(("#loc", "  ")))
-    return {location for line in lines for location in _LOCATION.findall(line)}
+def _period(names: list[str]) -> int:
+    """The least shift under which the list matches itself, by Knuth, Morris and Pratt."""
+    borders = [0]
+    for name in names[1:]:
+        length = borders[-1]
+        while length and names[length] != name:
+            length = borders[length - 1]
+        borders.append(length + (names[length] == name))
+    return len(names) - borders[-1]
+
+
+def _locations(source: Source) -> set[str]:
+    """Those that the first module uses. Other output round it may name others."""
+    if "loc(" not in source.text:
+        return set()
+    aliases = dict(reversed(_DEFINITION.findall(source.text)))
+    found: set[str] = set()
+    waiting = [_first_module(source.text)]
+    while waiting:
+        text = waiting.pop()
+        found.update(_LOCATION.findall(text))
+        waiting += [aliases.pop(name) for name in _ALIAS.findall(text) if name in aliases]
+    return found
+
+
+def _first_module(text: str) -> str:
+    opening = _MODULE.search(text)
+    lines, depth = [], 0
+    for line in map(str.strip, text[opening.start() :].split("\n") if opening else ()):
+        lines.append(line)
+        depth += line.endswith("{") - line.startswith("}")
+        if depth <= 0:
+            break
+    return "\n".join(lines)

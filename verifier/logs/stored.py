@@ -12,6 +12,7 @@ from verifier import limits
 from verifier.errors import InputError, LimitError
 
 STANDARD_INPUT = "-"
+TEXT_BYTES = 256  # a text has no NUL in so many of its first bytes
 COMPRESSED = (".gz", ".xz", ".zst", ".bz2")
 _PIECE_BYTES = 2**13
 _CHUNK_BYTES = 2**20
@@ -69,3 +70,12 @@ def _unpacked(stream: BufferedIOBase) -> Iterator[bytes]:
     except Exception as fault:  # each decompressor has errors of its own
         yield b"".join(pieces)
         raise InputError(f"the compressed file is damaged or cut off: {fault}") from None
+
+
+def without_hole(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A log that was truncated under its writer, as by logrotate, starts with a run of NULs."""
+    first = next(chunks, b"")
+    if first.startswith(bytes(TEXT_BYTES)):
+        first = first.lstrip(b"\0") or next(filter(None, (c.lstrip(b"\0") for c in chunks)), b"")
+    yield first
+    yield from chunks

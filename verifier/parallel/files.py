@@ -14,7 +14,7 @@ from verifier.driver.options import Options
 from verifier.driver.stages import check_stages, unchecked_lowering
 from verifier.findings import Report
 from verifier.logs.compiles import Compile
-from verifier.logs.folders import Input
+from verifier.logs.folders import Input, overridden_stage
 from verifier.logs.inputs import (
     STANDARD_INPUT,
     OnProgress,
@@ -69,9 +69,9 @@ def check_all(
 
 
 def _send(group: list[_File], batch: Batch, largest_whole: float) -> None:
-    if len(group) == 2 and group[1].send_with_ttir(group[0], batch):
-        return
-    for each in group:
+    for n, each in enumerate(group):
+        if each is not group[-1] and group[-1].send_with_earlier(group[n:-1], batch):
+            return
         is_small = each.size is not None and each.size <= largest_whole
         if is_small and batch.has_local_workers():
             each.send_whole(batch)
@@ -104,13 +104,14 @@ class _File:
             batch.add(task, self._take_compile)
         self._is_split = True
 
-    def send_with_ttir(self, ttir: _File, batch: Batch) -> bool:
-        """Whether this `.ttgir` and its `.ttir` were sent as one task, which reports on both."""
-        before, after = ttir._only_part(), self._only_part()
-        if before is None or after is None:
+    def send_with_earlier(self, earlier: list[_File], batch: Batch) -> bool:
+        """Whether this stage and the `earlier` ones were sent as one task, which reports on all."""
+        parts = [part for file in (*earlier, self) if (part := file._only_part())]
+        if len(parts) <= len(earlier):
             return False
-        self._stored += ttir._stored
-        task = Task(self._name, None, partial(check_stages, before, after, self._options))
+        self._stored += sum(file._stored for file in earlier)
+        check = partial(check_stages, parts, overridden_stage(self._path), self._options)
+        task = Task(self._name, None, check)
         batch.add(task, self._take_whole)
         return True
 

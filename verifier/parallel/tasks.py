@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from verifier.driver.compiles import reporting_faults
+from verifier.driver.reading import reporting_faults
 from verifier.findings import Report
 from verifier.rules.running import worker_died
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from verifier.driver.check import check_rewrite, check_text
-from verifier.driver.compiles import reporting_faults
 from verifier.driver.options import Options
+from verifier.driver.reading import reporting_faults
 from verifier.errors import InputError
 from verifier.findings import Finding, Report, Verdict
 from verifier.fingerprints import INCIDENTAL

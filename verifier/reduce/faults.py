@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -19,9 +19,12 @@ from verifier.grammar import read_modules
 from verifier.ir.module import Module
 from verifier.ir.source import Source
 from verifier.logs.compiles import compiles
+from verifier.logs.folders import find_inputs
 from verifier.logs.inputs import display_name, read_blocks
+from verifier.parallel.files import check_all
 from verifier.reports.diagnostic import place
 from verifier.reports.spans import counted
+from verifier.rules.inputs import without_override
 
 _PASS_OPTIONS = re.compile(r"IR Dump (?:Before|After) .*?: ([\w-]+)\{(.*)\} \('")
 _VERSION = re.compile(re.escape(LABEL) + r'.*"triton": "([\w.+-]+)"')
@@ -34,6 +37,7 @@ class Fault(NamedTuple):
     modules: tuple[Module, ...]
     flag: str | None = None
     version: str | None = None
+    is_certain: bool = True  # that no override explains it
 
 
 def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fault:
@@ -42,14 +46,31 @@ def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fau
 
 
 def fault_in_input(path: str, number: int, options: Options) -> Fault:
-    """Reads no further than the compile that has it."""
-    name, report, watcher = display_name(path), Report(), _Watcher()
-    for compile_ in compiles(name, watcher.watch(read_blocks(path))):
-        report.extend(check_compile(compile_, options))
+    """Reads no further than the compile that has it. `path` may be a folder."""
+    report, watchers = Report(), defaultdict[str, _Watcher](_Watcher)
+    for found in find_inputs([path], Counter()):
+        if found.earlier:
+            check_all([found], options, report, jobs=1)
+        else:
+            watcher = watchers[display_name(found.path)]
+            report.extend(
+                _check_until(found.path, number - len(_refuted(report)), watcher, options)
+            )
         if len(_refuted(report)) >= number:
             break
-    finding = _chosen(finish(name, report), number)
-    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version)
+    finding = _chosen(report, number)
+    watcher = watchers[finding.file]
+    is_certain = number <= len(_refuted(report))
+    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain)
+
+
+def _check_until(path: str, refutations: int, watcher: _Watcher, options: Options) -> Report:
+    name, report = display_name(path), Report()
+    for compile_ in compiles(name, watcher.watch(read_blocks(path))):
+        report.extend(check_compile(compile_, options))
+        if len(_refuted(report)) >= refutations:
+            break
+    return finish(name, report)
 
 
 def _refuted(report: Report) -> list[Finding]:
@@ -57,7 +78,8 @@ def _refuted(report: Report) -> list[Finding]:
 
 
 def _chosen(report: Report, number: int) -> Finding:
-    refuted = _refuted(report)
+    """After the refuted findings come those that only an override could excuse."""
+    refuted = [*_refuted(report), *filter(None, map(without_override, report.findings))]
     if len(refuted) >= number:
         return refuted[number - 1]
     if refuted:

@@ -8,6 +8,7 @@ from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.registry import rule
 
 LOWERINGS_ARE_NOT_CHECKED = "lowerings to LLVM are not checked"
+_OR_OVERRIDDEN = ": either {} is wrong, or the module was overridden after it"
 
 
 @rule("unreadable-input")
@@ -102,10 +103,41 @@ def pass_or_override(refutation: Finding) -> Finding:
     return replace(
         refutation,
         verdict=Verdict.UNKNOWN,
-        message=f"{refutation.message}: either {refutation.pass_name} is wrong, or the module"
-        " was overridden after it",
+        message=refutation.message + _OR_OVERRIDDEN.format(refutation.pass_name),
         help="without ir_override or TRITON_KERNEL_OVERRIDE this is a miscompile. The log does not"
         " show whether they were used; `layoutcheck run` does",
+    )
+
+
+def without_override(finding: Finding) -> Finding | None:
+    """The refutation from which `pass_or_override` made `finding`, if it did."""
+    message = finding.message.removesuffix(_OR_OVERRIDDEN.format(finding.pass_name))
+    if message == finding.message:
+        return None
+    return replace(finding, verdict=Verdict.REFUTED, message=message)
+
+
+def mentioning_overrides(refutation: Finding) -> Finding:
+    """A refutation at a stage's end, where Triton lets a file take the module's place."""
+    hint = (
+        "if ir_override or TRITON_KERNEL_OVERRIDE replaced this stage's output,"
+        " the cause is the override and not the compiler"
+    )
+    own = refutation.help
+    return replace(refutation, help=f"{own.rstrip('.')}; {hint}" if own else hint)
+
+
+def pass_or_next_part(file: str, line: int, pass_name: str, values_differ: bool) -> Finding:
+    """Why a run is not decided where the log's list of passes starts again."""
+    outcome = "differ" if values_differ else "are not proved equal"
+    return Finding(
+        VALUE_RULE,
+        Verdict.UNKNOWN,
+        f"the values {outcome}, but the log may start another part of a -split-input-file here:"
+        " -mlir-print-ir-before-all with -mlir-print-ir-after-all settles it",
+        file=file,
+        line=line,
+        pass_name=pass_name,
     )
 
 

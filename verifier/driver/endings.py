@@ -1,0 +1,69 @@
+"""Checks how a compile's log ends: in a failure, cut off, or with more modules."""
+
+from __future__ import annotations
+
+from verifier.driver.reading import (
+    add_if_selected,
+    check_for_damaged_header,
+    reporting_faults,
+)
+from verifier.driver.runs import Runs
+from verifier.errors import InputError
+from verifier.findings import Verdict
+from verifier.grammar.modules import read_modules
+from verifier.logs.runs import LOWERINGS, is_layout_pass, snapshots
+from verifier.logs.sections import OUTSIDE_PASSES, Section
+from verifier.rules.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
+    compile_failed,
+    output_missing,
+    unreadable,
+)
+
+
+def check_ending(runs: Runs) -> None:
+    file, sections, report = runs.compile.file, runs.compile.sections, runs.report
+    dumps = snapshots(sections)
+    if not dumps:
+        return
+    last = next((section for section in dumps if section.failed), dumps[-1])
+    failures = [section.failure() for section in sections[sections.index(last) :]]
+    failure = next(filter(None, failures), None)
+    if last.failed or failure:
+        is_explained = any(
+            f.verdict is Verdict.REFUTED and f.pass_name == last.name for f in report.findings
+        )
+        line, evidence = failure or (last.header_line, "")
+        name = last.name if last.failed or last.kind == "before" else None
+        if not last.failed and any(error in evidence for error in OUTSIDE_PASSES):
+            add_if_selected(report, runs.options, compile_failed(file, line, None, evidence))
+        elif not is_explained:
+            runs.add(compile_failed(file, line, name, evidence))
+    elif last.is_lowered and not _is_whole(last.source.text):
+        line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
+        report.add(
+            unreadable(file, InputError("the text ends inside a module: it is cut off", line))
+        )
+    elif last.kind == "before" and is_layout_pass(last.name):
+        runs.lacks(output_missing, last)
+    elif last.kind == "before" and last.name in LOWERINGS:
+        runs.record(last, LOWERINGS_ARE_NOT_CHECKED)
+    elif last.is_lowered:
+        report.skipped["what follows a compile's lowering to LLVM"] += 1
+    elif last.kind == "before":
+        report.skipped["the output of a compile's last pass, which Triton does not print"] += 1
+    if not (last.failed or failure):
+        _check_what_follows(runs, sections[-1])
+
+
+def _check_what_follows(runs: Runs, last: Section) -> None:
+    """Such as the result of `triton-opt`, or a module that a script prints."""
+    check_for_damaged_header(last, runs.report)
+    for stray in last.strays():
+        with reporting_faults(runs.report, runs.compile.file, stray.line):
+            for module in read_modules(stray.source, in_log=True):
+                runs.start(module)
+
+
+def _is_whole(module: str) -> bool:
+    return "\n}" in module

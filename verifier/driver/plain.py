@@ -1,0 +1,35 @@
+"""Checks text that stands under no dump's header: a module, or one part of a lit file."""
+
+from __future__ import annotations
+
+from itertools import chain
+
+from verifier.driver.history import History
+from verifier.driver.options import Options
+from verifier.driver.reading import (
+    add_if_selected,
+    check_for_damaged_header,
+    modules_of,
+    reporting_faults,
+)
+from verifier.findings import Report
+from verifier.grammar.modules import read_modules
+from verifier.logs.sections import Section
+from verifier.rules.inputs import (
+    compile_failed,
+)
+
+
+def check_plain(section: Section, in_log: bool, options: Options, report: Report) -> None:
+    source, failure = section.source, section.failure()
+    # A crash prints its reproducer, perhaps twice, among other output.
+    in_log |= failure is not None and "mlir_reproducer" in source.text
+    with reporting_faults(report, source.file, source.first_line):
+        strays = (read_modules(s.source, in_log=True) for s in section.strays() if in_log)
+        for module in chain(modules_of(section, in_log), chain.from_iterable(strays)):
+            for finding in History(options, report).start(module, standalone=True):
+                report.add(finding)
+    if in_log:
+        check_for_damaged_header(section, report)
+    if failure:
+        add_if_selected(report, options, compile_failed(source.file, failure[0], None, failure[1]))

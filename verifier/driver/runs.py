@@ -1,0 +1,73 @@
+"""Records the pass runs of one compile, with the reason for each that is not decided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from verifier.driver.history import History
+from verifier.driver.options import Options
+from verifier.driver.reading import (
+    add_if_selected,
+)
+from verifier.findings import Finding, Report, Values
+from verifier.ir.module import Module
+from verifier.logs.compiles import Compile
+from verifier.logs.runs import is_layout_pass
+from verifier.logs.sections import Section
+from verifier.rules.comparison import Comparison
+from verifier.rules.inputs import (
+    input_missing,
+    not_compared,
+)
+
+
+class Runs:
+    def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
+        self.compile, self.options, self.report = compile_, options, report
+        self.history = History(options, report)
+
+    def start(self, module: Module) -> None:
+        """Check a module that no pass is to blame for."""
+        for finding in self.history.start(module):
+            self.report.add(finding)
+
+    def record(self, header: Section | None, outcome: Comparison | str) -> None:
+        """`outcome` may be the reason why the run is not checked."""
+        if header is None:
+            return
+        if isinstance(outcome, str):
+            finding = not_compared(self.compile.file, header.header_line, header.name, outcome)
+            outcome = self._uncovered(finding)
+        self.history.record(self.compile.file, header.name, header.header_line, outcome)
+
+    def lacks(
+        self, missing: Callable[[str, int, str], Finding], header: Section
+    ) -> Comparison | str:
+        """One side of a pass is not in the log."""
+        finding = missing(self.compile.file, header.header_line, header.name)
+        if self._must_be_decided(finding):
+            return self.undecided(finding)
+        return f"its {'input' if missing is input_missing else 'output'} is not in the log"
+
+    def undecided(self, finding: Finding) -> Comparison:
+        """`unknown` for a layout pass, and `not-covered` for any other."""
+        if not self._must_be_decided(finding):
+            return self._uncovered(finding)
+        self.add(finding)
+        return Comparison(Values.UNKNOWN, (finding,))
+
+    def add(self, finding: Finding) -> None:
+        add_if_selected(self.report, self.options, replace(finding, function=self._kernel))
+
+    def _must_be_decided(self, finding: Finding) -> bool:
+        name, options = finding.pass_name or "", self.options
+        return name in options.passes and finding.rule in options.rules and is_layout_pass(name)
+
+    def _uncovered(self, finding: Finding) -> Comparison:
+        return self.history.not_compared(replace(finding, function=self._kernel))
+
+    @cached_property
+    def _kernel(self) -> str | None:
+        return next(filter(None, (section.kernel for section in self.compile.sections)), None)

@@ -1,0 +1,53 @@
+"""Compares two snapshots where the second may be an override, or another part of a file."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from verifier.driver.runs import Runs
+from verifier.findings import Values, Verdict
+from verifier.ir.module import Module
+from verifier.logs.seams import shows_override
+from verifier.logs.sections import Section
+from verifier.rules.comparison import Comparison
+from verifier.rules.inputs import (
+    mentioning_overrides,
+    pass_or_next_part,
+    pass_or_override,
+)
+
+
+def across_stage_end(runs: Runs, module: Module, header: Section) -> Comparison | str:
+    """The run of a stage's last pass, where other values need not be the pass's doing."""
+    if shows_override(header.source, module.source):
+        runs.start(module)
+        return "its output is not in the log: an override replaced it"
+    findings, known = runs.report.findings, len(runs.report.findings)
+    comparison = runs.history.advance(module, header.name)
+    if comparison.values is not Values.REFUTED:
+        return comparison
+    # A module that breaks a rule is wrong whoever made it.
+    reword = pass_or_override if comparison.findings else mentioning_overrides
+    findings[known:] = [reword(f) if f.verdict is Verdict.REFUTED else f for f in findings[known:]]
+    return (
+        Comparison(Values.UNKNOWN, tuple(findings[known:])) if comparison.findings else comparison
+    )
+
+
+def across_restart(runs: Runs, module: Module, header: Section) -> Comparison | str:
+    """The run at which the list of passes starts again. It can be proved, but not refuted."""
+    if header.name not in runs.options.passes:
+        runs.start(module)
+        return "it was not selected"
+    findings, known = runs.report.findings, len(runs.report.findings)
+    comparison = runs.history.advance(module, header.name)
+    of_values = {finding.rule for finding in comparison.findings}
+    findings[known:] = [
+        replace(f, pass_name=None, before=None) for f in findings[known:] if f.rule not in of_values
+    ]
+    if comparison.values in (Values.PROVED, Values.UNCHANGED) or not comparison.selected:
+        return comparison
+    differ = comparison.values is Values.REFUTED and bool(of_values)
+    return runs.undecided(
+        pass_or_next_part(runs.compile.file, header.header_line, header.name, differ)
+    )

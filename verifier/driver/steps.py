@@ -1,0 +1,197 @@
+"""Follows one compile of a log from snapshot to snapshot."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import pairwise, zip_longest
+
+from verifier.capture.injected.recorder import OVERRIDE
+from verifier.driver.endings import check_ending
+from verifier.driver.options import Options
+from verifier.driver.reading import (
+    MIXED_OUTPUT,
+    modules_of,
+    reporting_faults,
+)
+from verifier.driver.runs import Runs
+from verifier.driver.seams import across_restart, across_stage_end
+from verifier.errors import InputError
+from verifier.findings import Finding, Report, Values, Verdict
+from verifier.grammar.modules import essence
+from verifier.ir.module import Module
+from verifier.logs.compiles import Compile
+from verifier.logs.runs import LOWERINGS, MERGE_CONCAT, Step, snapshots, steps
+from verifier.logs.seams import restarts, stage_starts
+from verifier.logs.sections import Section
+from verifier.rules.comparison import Comparison
+from verifier.rules.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
+    input_missing,
+    output_missing,
+    unreadable,
+)
+
+_UNCHANGED = Comparison(Values.UNCHANGED)
+_PASS_FAILED = "it failed, and left unfinished IR"
+
+
+class LogChecker:
+    def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
+        self._compile, self._options, self._report = compile_, options, report
+        self._runs = Runs(compile_, options, report)
+        self._history = self._runs.history
+        dumps = snapshots(compile_.sections)
+        self._first = next(iter(dumps), None)
+        self._restarts = set() if compile_.marks_overrides else restarts(dumps)
+        self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
+        self._text = self._essence = ""
+
+    def check(self) -> None:
+        self._report.pass_names.update(s.name for s in self._compile.sections if s.name)
+        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), self._report)
+        for step, following in zip_longest(in_scope, in_scope[1:]):
+            if step.output.is_oversized and not self._is_needed(step, following):
+                self._history.module = None
+                self._runs.record(step.made_by, "it was not selected")
+                continue
+            with reporting_faults(self._report, self._compile.file, step.output.header_line):
+                self._take(step)
+        self._check_headers()
+        if not self._compile.continues:
+            check_ending(self._runs)
+        self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
+
+    def _is_needed(self, step: Step, following: Step | None) -> bool:
+        """Whether a selected pass made the snapshot or was given it."""
+        headers = [s.made_by for s in (step, following) if s and s.made_by]
+        return not headers or any(header.name in self._options.passes for header in headers)
+
+    def _check_headers(self) -> None:
+        """A module between two dumps has lost its header, and with it the name of a pass."""
+        for section, following in pairwise(self._compile.sections):
+            for stray in () if section.source.text == following.source.text else section.strays():
+                if stray.is_introduced:
+                    self._report.skipped["modules that a diagnostic or debug message quotes"] += 1
+                else:
+                    fault = InputError("this module has lost its header", stray.line, MIXED_OUTPUT)
+                    self._report.add(unreadable(self._compile.file, fault))
+
+    def _take(self, step: Step) -> None:
+        output, header = step.output, step.made_by
+        if header is not None and header.name == OVERRIDE:
+            self._report.skipped["overrides of a module between two stages"] += 1
+            header = None
+        elif output is self._first and self._compile.resumed:
+            self._is_unchanged(output.source.text)
+            self._history.start(self._read(output))
+            return
+        try:
+            comparison = self._compare(output, header)
+        except InputError:
+            self._runs.record(header, "its output could not be read")
+            raise
+        self._runs.record(header, comparison)
+
+    def _compare(self, output: Section, header: Section | None) -> Comparison | str:
+        """What the pass under `header` did to the values, or the reason why that is not checked."""
+        history, text = self._history, output.source.text
+        if output.is_lowered:
+            return _PASS_FAILED if output.failed else LOWERINGS_ARE_NOT_CHECKED
+        if not output.failed and self._is_unchanged(text) and history.module is not None:
+            if (
+                header is not None
+                and header.name.endswith("optimize-descriptor-encoding")
+                and "tensordesc" in text
+            ):
+                history.advance(history.module, header.name, compare=False)
+            return _UNCHANGED
+        before, module = history.module, self._read(output)
+        if header is None:
+            return self._start(module, _UNCHANGED)
+        if before is None and output is not self._first:
+            return self._start(module, "its input could not be read")
+        if output.failed and (before is None or _scope(before) != _scope(module)):
+            return self._start(module, _PASS_FAILED)
+        if before is None or _scope(before) != _scope(module):
+            missing = input_missing if header is output else output_missing
+            return self._start(module, self._runs.lacks(missing, header))
+        if output in self._restarts and not output.failed:
+            return across_restart(self._runs, module, header)
+        if output in self._restarts:
+            return self._start(module, _PASS_FAILED)
+        if output.failed:
+            comparison = history.advance(module, header.name, compare=False)
+            return comparison if comparison.values is Values.REFUTED else _PASS_FAILED
+        if output not in self._stage_starts or header.kind != "before":
+            return history.advance(module, header.name)
+        return across_stage_end(self._runs, module, header)
+
+    def _start(self, module: Module, outcome: Comparison | str) -> Comparison | str:
+        self._runs.start(module)
+        return outcome
+
+    def _is_unchanged(self, text: str) -> bool:
+        if text == self._text:
+            return True
+        previous, self._text, self._essence = self._essence, text, essence(text)
+        return self._essence == previous
+
+    def _read(self, section: Section) -> Module:
+        try:
+            return next(modules_of(section, in_log=True))
+        except (InputError, StopIteration) as fault:
+            self._history.module = None
+            if isinstance(fault, StopIteration):
+                message = "no module follows this header: the log is cut off or damaged"
+                fault = InputError(message, section.header_line)
+            if type(fault) is InputError and section is not self._compile.sections[-1]:
+                fault.help = fault.help or MIXED_OUTPUT
+            raise fault from None
+
+
+def _in_order_and_once(findings: list[Finding], sections: list[Section]) -> list[Finding]:
+    """An op that cannot be read stands in many snapshots."""
+
+    def position(finding: Finding) -> int:
+        line = finding.after.first_line if finding.after else finding.line or 0
+        return bisect_right(sections, line, key=lambda section: section.header_line)
+
+    distinct: dict[object, Finding] = {}
+    for finding in sorted(findings, key=position):
+        is_error = finding.verdict is Verdict.ERROR
+        distinct.setdefault(finding.message if is_error else id(finding), finding)
+    return list(distinct.values())
+
+
+def _scope(snapshot: Module) -> list[str] | None:
+    """Without `-mlir-print-ir-module-scope`, a function pass prints only its function."""
+    return list(snapshot.functions) if snapshot.is_implied else None
+
+
+def _up_to_llvm(all_steps: Iterable[Step]) -> list[Step]:
+    """The steps in scope. The last may be the lowering."""
+    in_scope: list[Step] = []
+    for step in all_steps:
+        if step.output.is_lowered:
+            is_lowering = in_scope or (step.made_by and step.made_by.name in LOWERINGS)
+            return [*in_scope, step] if is_lowering else []
+        in_scope.append(step)
+    return in_scope
+
+
+def _worth_reading(all_steps: list[Step], report: Report) -> list[Step]:
+    """Of triton-ascend's pipeline, only one pass is understood, and only its two sides are read."""
+    merges = {
+        n for n, step in enumerate(all_steps) if step.made_by and step.made_by.name == MERGE_CONCAT
+    }
+    if not merges:
+        return all_steps
+    report.skipped[f"passes of triton-ascend other than {MERGE_CONCAT}"] += len(all_steps) - len(
+        merges
+    )
+    return [
+        step if n in merges else Step(step.output, None)
+        for n, step in enumerate(all_steps)
+        if n in merges or n + 1 in merges
+    ]
