@@ -140,6 +140,7 @@ def test_picking_among_registers_needs_no_count_of_warps(verify_text):
 
 SILENT_FAULTS = re.compile(
     "disagree on where|elementBitWidth is|box is|has order|a pad of|1024 bytes, not 4$|CTA.s., and"
+    "|shorter than 16"
 )
 
 

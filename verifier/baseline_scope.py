@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from verifier.driver.check import PAIR
-from verifier.driver.history import STAGE
 from verifier.driver.options import Options
 from verifier.findings import Finding, PassRun, Report, Values
 from verifier.logs.inputs import STANDARD_INPUT, display_name
@@ -42,7 +41,7 @@ class Scope:
             functions[self._input(file), kernel].add(function)
         self._runs: dict[tuple[str | None, str | None], list[PassRun]] = defaultdict(list)
         for run in report.passes:
-            name = None if run.name in (PAIR, STAGE) else run.name
+            name = None if run.name == PAIR or run.earlier_file else run.name
             for each in {None, run.kernel, *functions[self._input(run.file), run.kernel]}:
                 self._runs[each, name].append(run)
         self._broken = {

@@ -118,7 +118,7 @@ class PassRun:
     """`line` is that of the pass's header; `reason` says why the values are not decided.
 
     A run is not `selected` if an option left its pass, or the comparison of values, out.
-    `ttir` is the file that a `.ttgir` was compared with.
+    `earlier_file` is the file that a `.ttgir` was compared with.
     """
 
     file: str
@@ -129,7 +129,7 @@ class PassRun:
     assumptions: tuple[str, ...] = ()
     reason: str | None = None
     selected: bool = True
-    ttir: str | None = None
+    earlier_file: str | None = None
 
     @property
     def is_uncovered(self) -> bool:

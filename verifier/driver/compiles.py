@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from verifier.driver.options import Options
 from verifier.driver.plain import check_plain
-from verifier.driver.reading import modules_of as modules_of
-from verifier.driver.reading import reporting_faults as reporting_faults
 from verifier.driver.steps import LogChecker
 from verifier.findings import Report
 from verifier.logs.compiles import Compile
-from verifier.rules.inputs import (
-    unreadable,
-)
+from verifier.rules.inputs import unreadable
 
 
 def check_compile(compile_: Compile, options: Options) -> Report:

@@ -98,7 +98,7 @@ def _advance(
         for found, n in ((report.findings, known), (report.remarks, remarked)):
             found[n:] = [f if f.rule in comparing else replace(f, before=None) for f in found[n:]]
     history.record(file, name, None, comparison)
-    report.passes[-1] = replace(report.passes[-1], ttir=before.source.file)
+    report.passes[-1] = replace(report.passes[-1], earlier_file=before.source.file)
 
 
 def _only_module(file: Compile) -> Module | None:

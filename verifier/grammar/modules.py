@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress, count, islice
 
 from verifier import limits
 from verifier.errors import InputError, LimitError
@@ -218,11 +218,11 @@ class _Reader:
     def _printed(self, start: int, known: Statements, carefully: bool = False) -> Text:
         """One statement to a line, as the compiler prints them."""
         names: list[str] = []
-        lines: Iterator[str] = map(
-            self.nameless_lines.__getitem__, range(start, len(self.nameless_lines))
-        )
+        # In a log of many processes, nearly all lines are blank.
+        numbers = list(compress(count(start), islice(self.nameless_lines, start, None)))
+        lines: Iterator[str] = map(self.nameless_lines.__getitem__, numbers)
         if carefully:
-            lines = (_cut_names(self.lines[n], names) for n in range(start, len(self.lines)))
+            lines = (_cut_names(self.lines[n], names) for n in numbers)
         statements, depth = [], 0
         try:
             for line in lines:
@@ -233,14 +233,15 @@ class _Reader:
                     if depth <= 0:
                         break
         except InputError as fault:
-            raise self._placed(fault, start + len(statements)) from None
-        end = start + len(statements)
+            raise self._placed(fault, numbers[len(statements)]) from None
+        del numbers[len(statements) :]
+        end = numbers[-1] + 1
         if not carefully:
             first = self._names_above(start)
             names = self.names[
                 first : self._names_above(end) if end + 2 < len(self.nameless_lines) else None
             ]
-        return Text(statements, range(start, end), names)
+        return Text(statements, numbers, names)
 
     def _names_above(self, line: int) -> int:
         counted, names = self._counted

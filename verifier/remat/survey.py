@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from verifier.driver.check import finish
-from verifier.driver.compiles import modules_of, reporting_faults
+from verifier.driver.reading import modules_of, reporting_faults
 from verifier.errors import InputError
 from verifier.findings import Report
 from verifier.ir.module import Module, Op

@@ -43,7 +43,7 @@ def _unproved_files(report: Report) -> set[str]:
     findings, runs = (*report.findings, *report.known), uncovered_runs(report)
     sides = (side for finding in findings for side in (finding.before, finding.after) if side)
     files = {f.file for f in findings} | {r.file for r in runs} | {side.file for side in sides}
-    return files | {run.ttir for run in runs if run.ttir}
+    return files | {run.earlier_file for run in runs if run.earlier_file}
 
 
 def _add_case(suite: Element, owner: str, name: str, line: int | None) -> Element:
