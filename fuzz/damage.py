@@ -12,7 +12,7 @@ from pathlib import Path
 
 from verifier.driver.check import check_text
 from verifier.driver.options import Options
-from verifier.logs.inputs import expand, read_blocks
+from verifier.grammar.logs.inputs import expand, read_blocks
 
 HANG_SECONDS = 60
 HEADER = "// -----// IR Dump Before Pass ({}) ('builtin.module' operation) //----- //\n"

@@ -5,7 +5,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["verifier"]):
-    from verifier.errors import InputError
+    from verifier.core.errors import InputError
     from verifier.grammar import parse_modules, reflow  # noqa: F401 (it is imported late)
 
 

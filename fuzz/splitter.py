@@ -5,9 +5,9 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["verifier"]):
-    from verifier.logs.compiles import compiles
-    from verifier.logs.inputs import decode
-    from verifier.logs.runs import steps
+    from verifier.grammar.logs.compiles import compiles
+    from verifier.grammar.logs.inputs import decode
+    from verifier.grammar.logs.runs import steps
 
 
 def split(data: bytes) -> None:

@@ -1,14 +1,12 @@
 import json
 import os
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from project import EXIT_CODES, ROOT
 
 from verifier.commands.group import cli
-
-EXIT_CODES = {"proved": 0, "partial": 0, "refuted": 1, "error": 2, "unknown": 3}
 
 settings.register_profile(
     "seeded",
@@ -22,7 +20,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def corpus():
-    return Path(__file__).parent.parent / "corpus"
+    return ROOT / "corpus"
 
 
 @pytest.fixture(scope="session")

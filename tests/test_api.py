@@ -1,14 +1,13 @@
 """The Python interface, as docs/api.md describes it."""
 
 import re
-from pathlib import Path
 
 import pytest
+from project import ROOT
 from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE
 
 from verifier import api
 
-ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs" / "api.md").read_text()
 
 

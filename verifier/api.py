@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from verifier.baseline import Baseline
-from verifier.configuration import Configuration, load_configuration
+from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.core.solver import Solver
+from verifier.driver.baseline.entries import Baseline
 from verifier.driver.check import check_pair, check_text
+from verifier.driver.configuration import Configuration, load_configuration
 from verifier.driver.options import Options, Selection
-from verifier.findings import Finding, PassRun, Report, Values, Verdict
-from verifier.logs.folders import find_inputs
-from verifier.logs.inputs import STANDARD_INPUT, OnProgress
-from verifier.parallel.files import check_all
+from verifier.driver.problems.invocation import SettingsError
+from verifier.driver.selection import account_for_selection, check_rule_names
+from verifier.driver.workers.files import check_all
+from verifier.grammar.logs.folders import find_inputs
+from verifier.grammar.logs.inputs import STANDARD_INPUT, OnProgress
 from verifier.reports.formats import render
-from verifier.rules.invocation import SettingsError
-from verifier.selection import account_for_selection, check_rule_names
-from verifier.solver import Solver
 
 __all__ = [
     "Baseline",

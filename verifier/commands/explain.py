@@ -23,13 +23,13 @@ def command(paths: tuple[str, ...], format: str, in_full: bool) -> None:
 
     Exits with 0, or with 2 if an input could not be read.
     """
-    from verifier.findings import Report
-    from verifier.logs.inputs import expand
-    from verifier.remat.survey import surveys
+    from verifier.core.findings import Report
+    from verifier.core.solver import Solver
+    from verifier.grammar.logs.inputs import expand
     from verifier.reports import explanation, explanation_text
     from verifier.reports.diagnostic import diagnostic
     from verifier.reports.screen import show
-    from verifier.solver import Solver
+    from verifier.tools.explain.survey import surveys
 
     faults = Report()
     found = (survey for path in expand(paths) for survey in surveys(path, Solver(), faults))

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from verifier.commands.main import ERROR, INTERRUPTED
-from verifier.errors import InputError
+from verifier.core.errors import InputError
 
 
 @contextmanager

@@ -10,16 +10,16 @@ from functools import partial
 import click
 
 from verifier.commands.pasted import Paste, lines_of, pieces_of
+from verifier.core.errors import InputError
+from verifier.core.findings import Verdict
 from verifier.encodings import NoLayoutError, UnknownEncodingError
 from verifier.encodings.layout import Location
-from verifier.encodings.questions import Question, describe
-from verifier.errors import InputError
-from verifier.findings import Verdict
 from verifier.grammar import parse_attribute, parse_type
+from verifier.grammar.logs.inputs import STANDARD_INPUT
 from verifier.ir.types import Shape
-from verifier.logs.inputs import STANDARD_INPUT
 from verifier.reports import layouts
 from verifier.reports.screen import show, show_error
+from verifier.tools.layout import Question, describe
 
 _NUMBER = r"[0-9]{1,15}"
 

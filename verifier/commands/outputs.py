@@ -8,15 +8,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from verifier.findings import Report
-from verifier.logs.contents import reason_to_skip
-from verifier.logs.inputs import STANDARD_INPUT
-from verifier.logs.landmarks import holds_ir
-from verifier.logs.stored import COMPRESSED
-from verifier.reports.files import is_appended_to, write_whole
+from verifier.core.files import is_appended_to, write_whole
+from verifier.core.findings import Report
+from verifier.driver.problems.inputs import internal_error
+from verifier.driver.problems.invocation import SettingsError, output_failed
+from verifier.grammar.logs.contents import reason_to_skip
+from verifier.grammar.logs.inputs import STANDARD_INPUT
+from verifier.grammar.logs.landmarks import holds_ir
+from verifier.grammar.logs.stored import COMPRESSED
 from verifier.reports.formats import FORMATS, render
-from verifier.rules.inputs import internal_error
-from verifier.rules.invocation import SettingsError, output_failed
 
 _PRECIOUS_SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log", ".py", ".toml", *COMPRESSED)
 _BASELINE = re.compile(rb'\W*"layoutcheck-baseline"')

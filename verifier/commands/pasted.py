@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from verifier.errors import InputError
+from verifier.core.errors import InputError
 from verifier.grammar import Aliases
+from verifier.grammar.logs.inputs import read_blocks
 from verifier.grammar.outline import without_comments
-from verifier.logs.inputs import read_blocks
 
 Parsed = TypeVar("Parsed")
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from verifier.solver import Solver
-from verifier.theorems import THEOREMS, theorem_named
+from verifier.core.solver import Solver
+from verifier.tools.theorems import THEOREMS, theorem_named
 
 if TYPE_CHECKING:
-    from verifier.theorems.theorem import Theorem
+    from verifier.tools.theorems.theorem import Theorem
 
 
 @click.command("prove")
@@ -66,10 +66,10 @@ def command(
 
     Exits with 0 if all of that came out as expected, 1 if not, 2 for an error and 3 if Z3 gave up.
     """
+    from verifier.core.files import write_whole
     from verifier.reports import theorem_report
-    from verifier.reports.files import write_whole
     from verifier.reports.screen import show
-    from verifier.theorems.proving import exit_code, try_theorem
+    from verifier.tools.theorems.proving import exit_code, try_theorem
 
     theorems = [theorem_named(name) for name in dict.fromkeys(rules or THEOREMS)]
     bounds = _bounds(theorems, settings)

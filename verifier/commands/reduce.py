@@ -50,19 +50,19 @@ def command(
     sliced to what the fault depends on. With --triton or --triton-opt, the before is shrunk while
     the real pass still goes wrong in the same way, and a lit test is written.
     """
-    from verifier.configuration import load_configuration
-    from verifier.logs.inputs import expand
-    from verifier.reduce import bundle, folder
-    from verifier.reduce.compilers import Compiler
-    from verifier.reduce.faults import fault_in_input, fault_in_pair
-    from verifier.reduce.reduction import reduce
+    from verifier.driver.configuration import load_configuration
+    from verifier.grammar.logs.inputs import expand
+    from verifier.reports import bug_folder, bug_report
     from verifier.reports.screen import show
+    from verifier.tools.reduce.compilers import Compiler
+    from verifier.tools.reduce.faults import fault_in_input, fault_in_pair
+    from verifier.tools.reduce.reduction import reduce
 
     if triton and triton_opt:
         raise click.UsageError("give either --triton or --triton-opt")
     if pass_ is not None and not re.fullmatch(r"-*\w[\w-]*(=.*)?", pass_):
         raise click.UsageError("--pass takes NAME, or NAME='OPTION=VALUE ...'")
-    folder.check_folder(output, expand(filter(None, (path, before, after))), force)
+    bug_folder.check_folder(output, expand(filter(None, (path, before, after))), force)
     options = load_configuration(None).options(None)
     if path is not None and before is None and after is None:
         fault = fault_in_input(path, number, options)
@@ -79,10 +79,10 @@ def command(
         if fault.flag is None:
             raise click.UsageError("name the pass to run with --pass")
         compiler = Compiler(program, bool(triton), fault.flag)
-    folder.check_names(output, bundle.planned_names(fault, compiler))
+    bug_folder.check_names(output, bug_report.planned_names(fault, compiler))
     reduction = reduce(fault, compiler, options)
-    files = bundle.bundle(reduction)
-    folder.write_bundle(output, files)
+    files = bug_report.bundle(reduction)
+    bug_folder.write_bundle(output, files)
     finding = reduction.case.finding
     lines = [f"{finding.rule}: {finding.message}"]
     for whole, side in zip(reduction.whole.sides, reduction.case.sides, strict=True):
@@ -93,6 +93,6 @@ def command(
         lines.append("If ir_override or TRITON_KERNEL_OVERRIDE was used, the pass is not to blame.")
     if reduction.was_interrupted:
         lines.append("Interrupted: this is the smallest case so far.")
-    lines.append(f"Wrote {os.path.join(output, bundle.REPORT)}")
+    lines.append(f"Wrote {os.path.join(output, bug_report.REPORT)}")
     show(lambda _: [[(line, "")] for line in lines])
     sys.exit(INTERRUPTED * reduction.was_interrupted)

@@ -16,8 +16,8 @@ import click
 )
 def command(name: str | None, format: str) -> None:
     """List the rules, or print the page of the rule NAME."""
+    from verifier.driver.selection import no_such_rule
     from verifier.reports import rule_pages, screen
-    from verifier.selection import no_such_rule
 
     if name is not None and name not in rule_pages.pages():
         raise no_such_rule(name)

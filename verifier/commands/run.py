@@ -33,10 +33,10 @@ def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
     otherwise with 1 for refuted, 2 for an error or a failed command, and 3 for unknown.
     """
     with settings.reporting() as report:
-        from verifier.capture.session import check_command
-        from verifier.parallel.batch import Batch
-        from verifier.rules.invocation import SettingsError
-        from verifier.selection import account_for_selection, check_rule_names
+        from verifier.driver.problems.invocation import SettingsError
+        from verifier.driver.selection import account_for_selection, check_rule_names
+        from verifier.driver.workers.batch import Batch
+        from verifier.tools.capture.session import check_command
 
         if not words:
             hint = "give it after --, as in `layoutcheck run -- pytest`"

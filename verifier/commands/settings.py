@@ -14,15 +14,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from verifier.commands.main import INTERRUPTED
 from verifier.commands.native_exit import last_words
 from verifier.commands.outputs import Outputs
-from verifier.configuration import Configuration, load_configuration
+from verifier.core.errors import InputError
+from verifier.core.findings import Report, Verdict
+from verifier.driver.configuration import Configuration, load_configuration
 from verifier.driver.options import Options
-from verifier.errors import InputError
-from verifier.findings import Report, Verdict
-from verifier.rules.inputs import internal_error, unreadable
-from verifier.rules.invocation import SettingsError, interrupted, invalid_settings, output_failed
+from verifier.driver.problems.inputs import internal_error, unreadable
+from verifier.driver.problems.invocation import (
+    SettingsError,
+    interrupted,
+    invalid_settings,
+    output_failed,
+)
 
 if TYPE_CHECKING:
-    from verifier.baseline import Baseline
+    from verifier.driver.baseline.entries import Baseline
 
 
 class Settings(NamedTuple):
@@ -90,8 +95,8 @@ class Settings(NamedTuple):
             message = "the baseline is left as it was: with errors, findings may be missing"
             report.add(invalid_settings(SettingsError(message, self.new_baseline), Verdict.PROVED))
             return None
-        from verifier.baseline import Baseline
-        from verifier.baseline_scope import Scope
+        from verifier.driver.baseline.entries import Baseline
+        from verifier.driver.baseline.scope import Scope
 
         scope = Scope(report, self.options, self.new_baseline, self.command)
         baseline, kept = (self.baseline or Baseline()).updated(report, scope)
@@ -144,7 +149,7 @@ def _settings(
         if update_baseline:
             raise SettingsError("--update-baseline needs a file", help="add --baseline FILE")
         return settings
-    from verifier.baseline import Baseline, is_absent
+    from verifier.driver.baseline.entries import Baseline, is_absent
 
     # Reading first means that an update never replaces a file of another kind.
     baseline = None if update_baseline and is_absent(file) else Baseline.load(file)

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from verifier.core.errors import InputError
+from verifier.core.findings import Report
 from verifier.driver.compiles import check_compile
 from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
-from verifier.errors import InputError
-from verifier.findings import Report
+from verifier.grammar.logs.compiles import Compile
+from verifier.grammar.logs.inputs import (
+    OnProgress,
+    decode,
+    display_name,
+    read_blocks,
+    read_compiles,
+)
 from verifier.grammar.modules import enclosing
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile
-from verifier.logs.inputs import OnProgress, decode, display_name, read_blocks, read_compiles
-from verifier.rules.inputs import unreadable
 
 PAIR = "rewrite"
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from verifier.core.findings import Report
 from verifier.driver.options import Options
 from verifier.driver.plain import check_plain
+from verifier.driver.problems.inputs import unreadable
 from verifier.driver.steps import LogChecker
-from verifier.findings import Report
-from verifier.logs.compiles import Compile
-from verifier.rules.inputs import unreadable
+from verifier.grammar.logs.compiles import Compile
 
 
 def check_compile(compile_: Compile, options: Options) -> Report:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+from verifier.core.errors import InputError
+from verifier.core.findings import Verdict
+from verifier.driver.problems.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
+    compile_failed,
+    output_missing,
+    unreadable,
+)
 from verifier.driver.reading import (
     add_if_selected,
     check_for_damaged_header,
     reporting_faults,
 )
 from verifier.driver.runs import Runs
-from verifier.errors import InputError
-from verifier.findings import Verdict
+from verifier.grammar.logs.runs import LOWERINGS, is_layout_pass, snapshots
+from verifier.grammar.logs.sections import OUTSIDE_PASSES, Section
 from verifier.grammar.modules import read_modules
-from verifier.logs.runs import LOWERINGS, is_layout_pass, snapshots
-from verifier.logs.sections import OUTSIDE_PASSES, Section
-from verifier.rules.inputs import (
-    LOWERINGS_ARE_NOT_CHECKED,
-    compile_failed,
-    output_missing,
-    unreadable,
-)
 
 
 def check_ending(runs: Runs) -> None:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.driver.modules import ModuleChecker, place
 from verifier.driver.options import Options
-from verifier.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.ir.module import Module
-from verifier.rules import concat
-from verifier.rules.allowances import WHOLE_STAGE, Allowance, allowance_of
 from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.concat import rule as concat
 from verifier.rules.registry import Context
-from verifier.rules.values import Judge
+from verifier.rules.values.allowances import WHOLE_STAGE, Allowance, allowance_of
+from verifier.rules.values.judge import Judge
 
 STAGE = "ttir-to-ttgir"
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import TypeVar
 
+from verifier.core.findings import Finding, Verdict
+from verifier.driver.baseline.fingerprints import value_digests
 from verifier.driver.pairing import Carrier, Site, sources
-from verifier.findings import Finding, Verdict
-from verifier.fingerprints import value_digests
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import DescriptorType, FunctionType, MemDescType, TensorType, Type
 

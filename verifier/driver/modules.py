@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from verifier.driver.caches import forget_cached_results
+from verifier.core.caches import forget_cached_results
+from verifier.core.findings import Excerpt, Finding, Report, Verdict
 from verifier.driver.options import Options
-from verifier.findings import Excerpt, Finding, Report, Verdict
+from verifier.driver.problems.inputs import unknown_syntax
 from verifier.ir.module import Form, Module
 from verifier.rules import load_rules
-from verifier.rules.inputs import unknown_syntax
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class _FormResults(dict[Form, _FormResult]):
 
 
 def _has_descriptor_rule(form: Form) -> bool:
-    from verifier.descriptors.access import KINDS
+    from verifier.targets.copy_engines.access import KINDS
 
     return form.name in KINDS
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from verifier.solver import Solver
+from verifier.core.solver import Solver
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import product
 
+from verifier.core.source import PythonLine
 from verifier.ir.module import Op, Value
-from verifier.ir.source import PythonLine
 
 Carrier = Op | Value  # what can have a fault
 

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from itertools import chain
 
+from verifier.core.findings import Report
 from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.problems.inputs import compile_failed
 from verifier.driver.reading import (
     add_if_selected,
     check_for_damaged_header,
     modules_of,
     reporting_faults,
 )
-from verifier.findings import Report
+from verifier.grammar.logs.sections import Section
 from verifier.grammar.modules import read_modules
-from verifier.logs.sections import Section
-from verifier.rules.inputs import (
-    compile_failed,
-)
 
 
 def check_plain(section: Section, in_log: bool, options: Options, report: Report) -> None:

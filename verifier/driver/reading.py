@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from verifier import limits
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
+from verifier.core.findings import Finding, Report
 from verifier.driver.options import Options
-from verifier.errors import InputError, LimitError
-from verifier.findings import Finding, Report
+from verifier.driver.problems.inputs import internal_error, unreadable
+from verifier.grammar.logs.sections import Section
 from verifier.grammar.modules import read_modules
 from verifier.ir.module import Module
-from verifier.logs.sections import Section
-from verifier.rules.inputs import (
-    internal_error,
-    unreadable,
-)
 
 MIXED_OUTPUT = (
     "if several processes or threads wrote to one stream, give each its own file,"

@@ -6,21 +6,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+from verifier.core.findings import Finding, Report, Values
 from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.problems.inputs import input_missing, not_compared
 from verifier.driver.reading import (
     add_if_selected,
 )
-from verifier.findings import Finding, Report, Values
+from verifier.grammar.logs.compiles import Compile
+from verifier.grammar.logs.runs import is_layout_pass
+from verifier.grammar.logs.sections import Section
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile
-from verifier.logs.runs import is_layout_pass
-from verifier.logs.sections import Section
 from verifier.rules.comparison import Comparison
-from verifier.rules.inputs import (
-    input_missing,
-    not_compared,
-)
 
 
 class Runs:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from verifier.driver.runs import Runs
-from verifier.findings import Values, Verdict
-from verifier.ir.module import Module
-from verifier.logs.seams import shows_override
-from verifier.logs.sections import Section
-from verifier.rules.comparison import Comparison
-from verifier.rules.inputs import (
+from verifier.core.findings import Values, Verdict
+from verifier.driver.problems.inputs import (
     mentioning_overrides,
     pass_or_next_part,
     pass_or_override,
 )
+from verifier.driver.runs import Runs
+from verifier.grammar.logs.seams import shows_override
+from verifier.grammar.logs.sections import Section
+from verifier.ir.module import Module
+from verifier.rules.comparison import Comparison
 
 
 def across_stage_end(runs: Runs, module: Module, header: Section) -> Comparison | str:

@@ -6,19 +6,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
+from verifier.core.errors import InputError
+from verifier.core.findings import PassRun, Report, Values, Verdict
 from verifier.driver.check import finish
 from verifier.driver.compiles import check_compile
 from verifier.driver.history import History
 from verifier.driver.options import Options
+from verifier.driver.problems.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
+    mentioning_overrides,
+    not_compared,
+)
 from verifier.driver.reading import modules_of, reporting_faults
-from verifier.errors import InputError
-from verifier.findings import PassRun, Report, Values, Verdict
+from verifier.grammar.logs.compiles import Compile
+from verifier.grammar.logs.folders import stage_of
+from verifier.grammar.logs.runs import LOWERING_STAGE
+from verifier.grammar.logs.seams import shows_override
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile
-from verifier.logs.folders import stage_of
-from verifier.logs.runs import LOWERING_STAGE
-from verifier.logs.seams import shows_override
-from verifier.rules.inputs import LOWERINGS_ARE_NOT_CHECKED, mentioning_overrides, not_compared
 
 
 def check_stages(files: Sequence[Compile], overridden: str | None, options: Options) -> Report:

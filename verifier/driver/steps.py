@@ -6,9 +6,16 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import pairwise, zip_longest
 
-from verifier.capture.injected.recorder import OVERRIDE
+from verifier.core.errors import InputError
+from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.endings import check_ending
 from verifier.driver.options import Options
+from verifier.driver.problems.inputs import (
+    LOWERINGS_ARE_NOT_CHECKED,
+    input_missing,
+    output_missing,
+    unreadable,
+)
 from verifier.driver.reading import (
     MIXED_OUTPUT,
     modules_of,
@@ -16,21 +23,14 @@ from verifier.driver.reading import (
 )
 from verifier.driver.runs import Runs
 from verifier.driver.seams import across_restart, across_stage_end
-from verifier.errors import InputError
-from verifier.findings import Finding, Report, Values, Verdict
+from verifier.grammar.logs.compiles import Compile
+from verifier.grammar.logs.marks import OVERRIDE
+from verifier.grammar.logs.runs import LOWERINGS, MERGE_CONCAT, Step, snapshots, steps
+from verifier.grammar.logs.seams import restarts, stage_starts
+from verifier.grammar.logs.sections import Section
 from verifier.grammar.modules import essence
 from verifier.ir.module import Module
-from verifier.logs.compiles import Compile
-from verifier.logs.runs import LOWERINGS, MERGE_CONCAT, Step, snapshots, steps
-from verifier.logs.seams import restarts, stage_starts
-from verifier.logs.sections import Section
 from verifier.rules.comparison import Comparison
-from verifier.rules.inputs import (
-    LOWERINGS_ARE_NOT_CHECKED,
-    input_missing,
-    output_missing,
-    unreadable,
-)
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
 _PASS_FAILED = "it failed, and left unfinished IR"

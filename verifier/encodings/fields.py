@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from verifier import limits
+from verifier.core import limits
 from verifier.encodings.errors import IllegalEncodingError, UnknownEncodingError
 from verifier.encodings.gf2 import Span, is_power_of_two, log2
 from verifier.encodings.layout import flatten

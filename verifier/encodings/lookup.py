@@ -7,7 +7,7 @@ from functools import cache
 from math import prod
 from typing import Any
 
-from verifier import limits
+from verifier.core import limits
 from verifier.encodings.base import Distributed, Encoding, Shared, encoding_of, layout_for
 from verifier.encodings.errors import IllegalEncodingError, NoLayoutError, UnassignedError, require
 from verifier.encodings.gf2 import is_power_of_two, log2

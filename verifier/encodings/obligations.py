@@ -10,6 +10,7 @@ from functools import cache
 from math import prod
 from typing import NamedTuple
 
+from verifier.core.solver import Formula
 from verifier.encodings import gf2
 from verifier.encodings.errors import NoLayoutError
 from verifier.encodings.gf2 import Matrix, log2
@@ -25,7 +26,6 @@ from verifier.encodings.views import (
     replication_fault,
 )
 from verifier.ir.types import Type
-from verifier.solver import Formula
 
 _OPERANDS = ("first operand", "second operand")
 

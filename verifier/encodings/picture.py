@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
+from verifier.core.findings import Cell, Grid
 from verifier.encodings.gf2 import identity, log2
 from verifier.encodings.layout import LinearLayout, Location, flatten, unflatten
-from verifier.findings import Cell, Grid
 
 WINDOW = 128
 OUTERMOST_FIRST = ("block", "partition", "warp", "lane", "register", "offset", "row", "col")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from verifier.errors import InputError
+from verifier.core.errors import InputError
+from verifier.core.source import Source
 from verifier.grammar.modules import read_modules
 from verifier.grammar.values import Aliases
 from verifier.ir.module import Module
-from verifier.ir.source import Source
 from verifier.ir.types import Type
 
 __all__ = ["Aliases", "parse_attribute", "parse_modules", "parse_type", "read_modules"]

@@ -8,8 +8,8 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
 from verifier.grammar.forms import Layout
 from verifier.grammar.patterns import parameters
 from verifier.grammar.statements import Statement, whole_layout

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from verifier.ir.source import STRING
+from verifier.core.source import STRING
 
 _DEFINITION = r"([#!][\w$-]++)\s*+="
 _TOP_LEVEL_OP = r'(?<![\w.$#!])(?:module\s*+(?:[{@]|attributes\b)|"?(?:builtin\.module|tt\.func)\b)'

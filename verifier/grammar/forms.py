@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from verifier.errors import InputError
+from verifier.core.errors import InputError
 from verifier.grammar.patterns import (
     GENERIC,
     REGION,

@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, compress, count, islice
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
+from verifier.core.source import Source
 from verifier.grammar import crowded
 from verifier.grammar.builder import Builder, Text, check_symbols
 from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
 from verifier.grammar.statements import MiscountedNamesError, Statements
 from verifier.grammar.values import Aliases
 from verifier.ir.module import Block, Form, Module, Op
-from verifier.ir.source import Source
 from verifier.ops import spec_of
 
 _TRAILING_LOCATION = re.compile(r" loc\(#loc\d*\)\n")

@@ -11,9 +11,9 @@ Only single characters repeat possessively. A group does so as `(?>(?:...)*)`, b
 import re
 from functools import cache
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
-from verifier.ir.source import STRING
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
+from verifier.core.source import STRING
 
 HOLE = "\0"
 NAME = "\0"  # no input holds this character, and no text has both names and holes cut out

@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
+from verifier.core.source import STRING
 from verifier.grammar import crowded
 from verifier.grammar.outline import LOST_VALUE, VALUE, balanced
-from verifier.ir.source import STRING
 from verifier.ops import spec_of
 from verifier.ops.spec import canonical_name
 

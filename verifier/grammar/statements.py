@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import Any
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
 from verifier.grammar import syntax
 from verifier.grammar.forms import Layout, layout_of
 from verifier.grammar.outline import HOLE, NAME, without_locations

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, v_args
 
-from verifier.errors import InputError
+from verifier.core.errors import InputError
 from verifier.grammar.outline import HOLE
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from verifier.errors import InputError
+from verifier.core.errors import InputError
 from verifier.grammar.patterns import REGION, Name
 from verifier.ir.attributes import Dictionary, Named, Parenthesized, Phrase, Word
 from verifier.ir.types import ScalarType

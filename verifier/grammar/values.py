@@ -8,8 +8,9 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from verifier import limits
-from verifier.errors import InputError, LimitError
+from verifier.core import limits
+from verifier.core.errors import InputError, LimitError
+from verifier.core.source import unescape
 from verifier.grammar import syntax
 from verifier.grammar.outline import HOLE, outline
 from verifier.ir.attributes import (
@@ -22,7 +23,6 @@ from verifier.ir.attributes import (
     Word,
     spell,
 )
-from verifier.ir.source import unescape
 from verifier.ir.types import (
     DYNAMIC,
     DescriptorType,

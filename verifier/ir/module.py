@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from verifier.ir.source import Source
+from verifier.core.source import Source
 from verifier.ir.types import Type
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from verifier.semantics.functions import Behaviour
-from verifier.semantics.hazards import Hazard
-from verifier.semantics.terms import Kind, Term
+from verifier.prover.kernel.terms import Kind, Term
+from verifier.prover.symbolic.functions import Behaviour
+from verifier.prover.symbolic.hazards import Hazard
 
 # A round tells apart one more link of a chain of carried values. Past this, the search takes over.
 _MOST_ROUNDS = 64

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from verifier.prover.accesses import with_other
 from verifier.prover.equality import Equality, OutOfFuelError, viewed
 from verifier.prover.facts import NO_FACTS, given, outside
-from verifier.semantics.functions import Behaviour
-from verifier.semantics.hazards import Hazard, Risk
-from verifier.semantics.terms import TRUE, Kind, Term, poison, signed_value
+from verifier.prover.kernel.terms import TRUE, Kind, Term, poison, signed_value
+from verifier.prover.symbolic.functions import Behaviour
+from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.tactics.accesses import with_other
 
 
 def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazard | None:

@@ -17,8 +17,8 @@ from verifier.ops.index_maps import ONE
 from verifier.prover.congruence import Congruence
 from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
-from verifier.semantics.algebra import Terms, op_of
-from verifier.semantics.terms import FALSE, TRUE, Kind, Term
+from verifier.prover.kernel.algebra import Terms, op_of
+from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term
 
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack

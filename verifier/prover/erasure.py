@@ -8,7 +8,7 @@ from verifier.ir.module import Module, Op
 from verifier.ops.meanings import Meaning
 from verifier.prover import assumptions
 from verifier.prover.interfaces import raised_expectation
-from verifier.semantics.elements import holds_floats
+from verifier.prover.symbolic.elements import holds_floats
 
 _BY_ATTRIBUTE = {
     "allocation.offset": assumptions.PLACEMENT,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from verifier.ops import scalars
-from verifier.semantics.algebra import Terms, op_of
-from verifier.semantics.terms import TRUE, Kind, Term
+from verifier.prover.kernel.algebra import Terms, op_of
+from verifier.prover.kernel.terms import TRUE, Kind, Term
 
 Facts: TypeAlias = frozenset[tuple[Term, bool]]  # each with whether it holds
 NO_FACTS: Facts = frozenset()

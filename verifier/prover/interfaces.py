@@ -7,8 +7,8 @@ from typing import Any
 from verifier.ir.attributes import NO_ENTRIES, spell
 from verifier.ir.module import Module, Op
 from verifier.ops.meanings import Meaning
-from verifier.semantics.attributes import significant
-from verifier.semantics.state import NotModelledError
+from verifier.prover.symbolic.attributes import significant
+from verifier.prover.symbolic.state import NotModelledError
 
 _SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_name")
 # The pass that assigns layouts adds these. None may change them.

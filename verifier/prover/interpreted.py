@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from verifier.ops import scalars
-from verifier.semantics.terms import Head, Kind, Term, is_integer
+from verifier.prover.kernel.terms import Head, Kind, Term, is_integer
 
 _INTERPRETED = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_POINTER)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.meanings import Meaning
 from verifier.prover.orders import Freedom, reordered_by, reorders, whole_order
-from verifier.semantics.attributes import significant
+from verifier.prover.symbolic.attributes import significant
 
 # The traits that must agree, the surest first: source, shape, place.
 _ROUNDS = ((0, 1, 2), (0, 1), (1, 2), (0,))

@@ -7,29 +7,29 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.prover import orders
-from verifier.prover.accesses import Accesses
-from verifier.prover.arithmetic import Arithmetic
-from verifier.prover.cases import by_cases
 from verifier.prover.choices import choices
 from verifier.prover.congruence import Congruence
 from verifier.prover.coverage import first_uncovered
-from verifier.prover.division import by_approximate_division
 from verifier.prover.equality import Equality, OutOfFuelError
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.facts import NO_FACTS
 from verifier.prover.interfaces import argument_attributes, entry_points, paired_modules
-from verifier.prover.products import by_accumulation, by_sum_of_products
-from verifier.prover.queries import Preconditions, Query
-from verifier.prover.regrouping import Regrouping
+from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.terms import Term
 from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
-from verifier.semantics.algebra import Terms
-from verifier.semantics.functions import Behaviour, behaviour_of
-from verifier.semantics.state import NotModelledError
-from verifier.semantics.terms import Term
-from verifier.solver import Solver
+from verifier.prover.symbolic.functions import Behaviour, behaviour_of
+from verifier.prover.symbolic.state import NotModelledError
+from verifier.prover.tactics.accesses import Accesses
+from verifier.prover.tactics.arithmetic import Arithmetic
+from verifier.prover.tactics.cases import by_cases
+from verifier.prover.tactics.division import by_approximate_division
+from verifier.prover.tactics.products import by_accumulation, by_sum_of_products
+from verifier.prover.tactics.queries import Preconditions, Query
+from verifier.prover.tactics.regrouping import Regrouping
 
 # The walk follows def-use chains, in Python frames alone, which take no C stack.
 _DEEPEST_WALK = 1_000_000

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.meanings import Meaning
-from verifier.semantics.attributes import claims, claims_on_arguments, significant
+from verifier.prover.symbolic.attributes import claims, claims_on_arguments, significant
 
 # Unused, these do nothing at all. A division or a load may still fault.
 _HARMLESS = (Meaning.CONSTANT, Meaning.POISON, Meaning.RANGE, Meaning.GRID, Meaning.IDENTITY)

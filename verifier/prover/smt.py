@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import z3
 
+from verifier.core.solver import Formula
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.interpreted import is_interpreted, is_nonlinear
-from verifier.semantics.algebra import Terms
-from verifier.semantics.terms import Head, Kind, Term, stride_of, width_of
-from verifier.solver import Formula
+from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.terms import Head, Kind, Term, stride_of, width_of
 
 
 class Bits(NamedTuple):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op
 from verifier.prover.equality import Equality
-from verifier.semantics.functions import Behaviour
-from verifier.semantics.terms import Term
+from verifier.prover.kernel.terms import Term
+from verifier.prover.symbolic.functions import Behaviour
 
 
 class Stop(NamedTuple):

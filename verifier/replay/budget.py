@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier import limits
+from verifier.core import limits
 from verifier.ir.module import Module
 from verifier.replay.stops import TooLongError
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verifier.findings import Excerpt, Finding, Table, Verdict
+from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.types import DescriptorType, shape_of
 from verifier.ops.signature import TOKEN
 from verifier.replay.arguments import Input, Parameter, descriptor_shape

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from verifier.findings import Finding
+from verifier.core.findings import Finding
 from verifier.ir.module import Module
 from verifier.replay.arguments import Input
 from verifier.replay.inputs import Inputs

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import textwrap
 
-from verifier.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.wording import place
 from verifier.reports.drawing import grid_lines, table_lines
 from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 
@@ -16,10 +17,6 @@ _EXCERPT_ROWS = 5
 
 def severity(finding: Finding) -> str:
     return "warning" if finding.verdict is Verdict.PROVED else finding.verdict.value
-
-
-def place(file: str, line: int | None) -> str:
-    return file if line is None else f"{file}:{line}"
 
 
 def origin(finding: Finding) -> list[tuple[str, str]]:

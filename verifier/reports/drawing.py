@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.findings import Grid, Table
+from verifier.core.findings import Grid, Table
 from verifier.reports.spans import Line, printable, wrapped
 
 TONES = 12  # styles `tone0` and on, which the terminal defines with the colours that it has

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, TypeAlias
 
+from verifier.core.findings import Report
+from verifier.core.wording import counted
 from verifier.encodings import full_spelling, short_spelling
-from verifier.findings import Report
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Module, Op, Value
-from verifier.remat.costs import Cost
-from verifier.remat.removal import Action, Removal, Status
-from verifier.remat.survey import Conversion, Survey
 from verifier.reports.json_report import dumps
-from verifier.reports.spans import counted
+from verifier.tools.explain.costs import Cost
+from verifier.tools.explain.removal import Action, Removal, Status
+from verifier.tools.explain.survey import Conversion, Survey
 
 SCHEMA = 1
 Data: TypeAlias = dict[str, Any]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from verifier.findings import Table
-from verifier.remat.costs import Cost
-from verifier.remat.removal import Status
+from verifier.core.findings import Table
+from verifier.core.wording import counted
 from verifier.reports.drawing import table_lines
 from verifier.reports.explanation import Data
-from verifier.reports.spans import Line, counted, wrapped
+from verifier.reports.spans import Line, wrapped
+from verifier.tools.explain.costs import Cost
+from verifier.tools.explain.removal import Status
 
 _ROWS = 10
 _COSTS = {

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from verifier.findings import Report
+    from verifier.core.findings import Report
 
 # With the file name suffixes that stand for each.
 FORMATS = {

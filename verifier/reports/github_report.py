@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.findings import Finding, Report, Verdict
+from verifier.core.findings import Finding, Report, Verdict
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.places import Checkout
 from verifier.reports.spans import PIPE_WIDTH, inert, plain

@@ -14,8 +14,9 @@ from base64 import b64encode
 from collections.abc import Callable
 from importlib.resources import files
 
-from verifier.findings import Finding, Grid, Report
-from verifier.reports.diagnostic import body, place, severity
+from verifier.core.findings import Finding, Grid, Report
+from verifier.core.wording import place
+from verifier.reports.diagnostic import body, severity
 from verifier.reports.html_snapshots import View, marks
 from verifier.reports.html_timeline import escaped, timeline
 from verifier.reports.spans import printable

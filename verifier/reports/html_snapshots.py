@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
-from verifier.findings import Excerpt, Finding
-from verifier.ir.source import Source
+from verifier.core.findings import Excerpt, Finding
+from verifier.core.source import Source
 from verifier.reports.diagnostic import without_locations
 from verifier.reports.spans import printable
 

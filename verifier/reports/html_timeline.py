@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from itertools import groupby, pairwise
 
-from verifier.findings import Finding, PassRun, Report, Values
-from verifier.reports.diagnostic import place
-from verifier.reports.spans import counted, printable
+from verifier.core.findings import Finding, PassRun, Report, Values
+from verifier.core.wording import counted, place
+from verifier.reports.spans import printable
 
 _MOST_COMPILES = 300
 _TO_TTGIR = "convert-triton-to-tritongpu"

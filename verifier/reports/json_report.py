@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from verifier.findings import Excerpt, Finding, PassRun, Report
-from verifier.ir.source import PythonLine
+from verifier.core.findings import Excerpt, Finding, PassRun, Report
+from verifier.core.source import PythonLine
 from verifier.reports.summary import outcome
 
 SCHEMA = 2

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from verifier.findings import Finding, Report, Verdict
+from verifier.core.findings import Finding, Report, Verdict
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.spans import PIPE_WIDTH, inert, plain
 from verifier.reports.summary import label

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from verifier.core.findings import Verdict
+from verifier.core.solver import Answer
+from verifier.core.wording import counted
 from verifier.encodings import (
     LinearLayout,
     Shared,
@@ -15,12 +18,10 @@ from verifier.encodings import (
     short_spelling,
 )
 from verifier.encodings.picture import OUTERMOST_FIRST, warp_grid
-from verifier.encodings.questions import Description, Holding, Reshaped
-from verifier.findings import Verdict
 from verifier.ir.types import ShapedType
 from verifier.reports.drawing import grid_lines
-from verifier.reports.spans import VERDICT_STYLES, Line, counted, wrapped
-from verifier.solver import Answer
+from verifier.reports.spans import VERDICT_STYLES, Line, wrapped
+from verifier.tools.layout import Description, Holding, Reshaped
 
 _WINDOW, _ROWS, _WARP_ROWS = 64, 32, 8
 _VERDICTS = {

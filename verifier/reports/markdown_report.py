@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from verifier.findings import Finding, Report
+from verifier.core.findings import Finding, Report
+from verifier.core.wording import counted
 from verifier.reports.diagnostic import plain_diagnostic, severity
-from verifier.reports.spans import counted, inert
+from verifier.reports.spans import inert
 from verifier.reports.summary import outcome, sections
 
 _BUDGET_BYTES = 900_000  # GitHub drops a job summary of more than 1 MiB

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from verifier.findings import Finding
+from verifier.core.findings import Finding
 
 
 class Place(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from verifier.logs.inputs import OnProgress, expand
+from verifier.grammar.logs.inputs import OnProgress, expand
 
 if TYPE_CHECKING:
     from rich.progress import Progress

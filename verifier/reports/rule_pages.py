@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from verifier.driver.problems import load_pages
 from verifier.reports.spans import Line, wrapped
-from verifier.rules import load_rules
 from verifier.rules.registry import PAGES
 
 _PREAMBLE = """\
@@ -17,7 +17,7 @@ page, and [`--rule` and `--skip-rule`](verify.md#choosing-rules-and-passes) choo
 
 
 def pages() -> dict[str, str]:
-    load_rules()
+    load_pages()
     return dict(sorted(PAGES.items()))
 
 

@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from verifier.findings import Finding, PassRun, Report, Verdict
-from verifier.fingerprints import fingerprint
+from verifier.core.findings import Finding, PassRun, Report, Verdict
+from verifier.driver.baseline.fingerprints import fingerprint
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.json_report import dumps
 from verifier.reports.places import Checkout, Place

@@ -44,7 +44,3 @@ def wrapped(lead: Span, text: str, width: int, style: str = "") -> list[Line]:
         printable(text), max(width - indent, 20), break_long_words=False, break_on_hyphens=False
     )
     return [[(" " * indent, "") if at else lead, (row, style)] for at, row in enumerate(rows)]
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {plural or noun + 's'}"

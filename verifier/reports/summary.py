@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from verifier.findings import Finding, PassRun, Report, Values, Verdict
-from verifier.logs.contents import BINARY, NO_IR, QUOTING
-from verifier.logs.runs import LOWERING_STAGE, LOWERINGS
-from verifier.reports.spans import counted
+from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.core.wording import counted
+from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
+from verifier.grammar.logs.runs import LOWERING_STAGE, LOWERINGS
 from verifier.reports.uncovered import reason_of, uncovered_runs
 from verifier.rules.comparison import VALUE_RULE
 

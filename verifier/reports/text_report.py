@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.findings import Report
+from verifier.core.findings import Report
 from verifier.reports.diagnostic import diagnostic
 from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 from verifier.reports.summary import outcome, sections

@@ -7,12 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from verifier.findings import Table, Verdict
+from verifier.core.findings import Table, Verdict
+from verifier.core.wording import counted
 from verifier.reports.drawing import table_lines
 from verifier.reports.json_report import dumps
-from verifier.reports.spans import VERDICT_STYLES, Line, counted, wrapped
-from verifier.theorems.proving import Result, Trial
-from verifier.theorems.theorem import Theorem
+from verifier.reports.spans import VERDICT_STYLES, Line, wrapped
+from verifier.tools.theorems.proving import Result, Trial
+from verifier.tools.theorems.theorem import Theorem
 
 SCHEMA = 1
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.findings import PassRun, Report, Verdict
+from verifier.core.findings import PassRun, Report, Verdict
 
 
 def uncovered_runs(report: Report) -> list[PassRun]:

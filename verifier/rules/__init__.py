@@ -2,10 +2,23 @@
 
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
+
+# The other modules are imported only by a rule that has work for them.
+_MODULES = (
+    "views.shared_memory",
+    "concat.rule",
+    "structure.conflicts",
+    "descriptors.rule",
+    "structure.dominance",
+    "structure.legal_encodings",
+    "structure.tensor_memory",
+    "values.judge",
+    "views.shapes",
+    "views.registers",
+)
 
 
 @cache
 def load_rules() -> None:
-    for module in iter_modules(__path__):
-        import_module(f"{__name__}.{module.name}")
+    for module in _MODULES:
+        import_module(f"{__name__}.{module}")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verifier.findings import Finding, Values
+from verifier.core.findings import Finding, Values
 
 VALUE_RULE = "value-changed"
 

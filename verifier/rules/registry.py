@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from inspect import cleandoc
 from typing import TypeVar
 
-from verifier.findings import Finding
+from verifier.core.findings import Finding
+from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module
-from verifier.solver import Solver
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""What every layer uses: findings, errors, limits, the door to Z3, caches and files."""

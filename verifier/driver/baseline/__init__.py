@@ -1,0 +1,1 @@
+"""Known findings, kept in a file, and how a finding is recognised again."""

@@ -1,0 +1,60 @@
+"""Findings about the processes of a run: layoutcheck's workers, and the command that it wraps."""
+
+from verifier.core.findings import Finding, Verdict
+from verifier.rules.registry import rule
+
+
+@rule("worker-died")
+def worker_died(file: str, line: int | None, why: str) -> Finding:
+    """Every worker process hands back its result.
+
+    What a dead worker held is not checked; the rest of the input is. The usual cause is a machine
+    that ran out of memory: try fewer `--jobs`.
+    """
+    return Finding(
+        "worker-died",
+        Verdict.ERROR,
+        f"this {'compile' if line else 'file'} was not checked: its worker {why}",
+        help="check it again; if memory ran out, with fewer --jobs",
+        file=file,
+        line=line,
+    )
+
+
+@rule("command-failed")
+def command_failed(command: str, how: str) -> Finding:
+    """The command given to `layoutcheck run` exits with status 0.
+
+    A command that fails may not have compiled all of its kernels. Those that it did are checked.
+    """
+    return Finding("command-failed", Verdict.ERROR, f"the command {how}", file=command)
+
+
+@rule("nothing-compiled")
+def nothing_compiled(command: str) -> Finding:
+    """The command given to `layoutcheck run` compiles at least one kernel.
+
+    A gate that checks nothing must not pass. Tests that skip themselves without a GPU compile
+    nothing, and neither does `TRITON_INTERPRET=1`. Triton's cache is never the cause.
+    """
+    return Finding(
+        "nothing-compiled",
+        Verdict.ERROR,
+        "the command compiled no Triton kernel",
+        help="see that its tests were not skipped and that TRITON_INTERPRET is unset; a container,"
+        " tox or sudo drops the environment, so start layoutcheck inside it",
+        file=command,
+    )
+
+
+@rule("compile-not-captured")
+def not_captured(file: str, kernels: list[str], why: str, help: str) -> Finding:
+    """`layoutcheck run` gets the whole log of every compile that its command makes.
+
+    The log is missing if the disk is full, or if Python did not load layoutcheck's hook: it was
+    started with `-I`, `-E` or `-S`, or with `PYTHONPATH` replaced. Extend the variable instead, as
+    in `PYTHONPATH=src:$PYTHONPATH`, or set it before `layoutcheck run`.
+    """
+    named = ", ".join(kernels[:5]) + (f" and {len(kernels) - 5} more" if len(kernels) > 5 else "")
+    message = f"the compile of {named} was not captured: {why}"
+    return Finding("compile-not-captured", Verdict.ERROR, message, help=help, file=file)

@@ -1,0 +1,176 @@
+"""Groups sections into compiles, each of which can be checked apart from the others."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from verifier.core.errors import InputError
+from verifier.grammar.logs.marks import LABEL
+from verifier.grammar.logs.prefixes import Untangler
+from verifier.grammar.logs.seams import STAGE_OPENINGS
+from verifier.grammar.logs.sections import Section, Splitter
+
+_HELD_CHARACTERS = 32 * 2**20
+# What these passes made is told from the headers that follow theirs.
+_NOT_LAST_IN_A_PART = {"tritongpu-optimize-dot-operands"}.union(*STAGE_OPENINGS)
+_RELAYOUTS_PARTITIONS = "tritongpu-optimize-partition-warps"
+_CONTAINER = re.compile(r'tt\.func (?:public )?@container\(|sym_name = "container"')
+_NESTED_MODULE = re.compile(r'\n[ \t]+(?:module\b|"builtin\.module"\()')
+
+
+@dataclass
+class Compile:
+    """The dumps of one run of the compiler, or one `plain` section.
+
+    A plain section is `in_log` if it is the text above a log's first header. A compile too long to
+    hold is handed over in parts: each `continues` in the next, which is `resumed` from its last
+    section. `fault` is why the input could be read no further. A log that `layoutcheck run`
+    wrote `marks_overrides`.
+    """
+
+    file: str
+    sections: list[Section] = field(default_factory=list)
+    in_log: bool = False
+    continues: bool = False
+    resumed: bool = False
+    marks_overrides: bool = False
+    fault: InputError | None = None
+    size: int = 0
+
+
+def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
+    untangler, line = Untangler(), 1
+    streams: dict[str, tuple[Splitter, _Grouper]] = {}
+    fault = None
+    try:
+        for block in _with_a_line_to_spare(blocks):
+            first_line = line
+            for process, above, text in untangler.runs(block):
+                if process not in streams:
+                    streams[process] = Splitter(file, first_line + above), _Grouper(file)
+                splitter, grouper = streams[process]
+                for section in splitter.feed(text, first_line + above):
+                    yield from grouper.add(section)
+                line = splitter.line
+    except InputError as caught:
+        fault = caught
+        fault.line = line if line > 1 else None
+    for splitter, grouper in streams.values():
+        if fault is None:
+            yield from grouper.add(splitter.finish())
+        grouper.open.continues = fault is not None
+        if grouper.open.sections:
+            yield grouper.open
+    if fault is not None:
+        yield Compile(file, fault=fault)
+
+
+def _with_a_line_to_spare(blocks: Iterable[str]) -> Iterator[str]:
+    """Keeps a header with the line after it, which tells whether its prefix is on every line."""
+    held = ""
+    for block in blocks:
+        block, held = held + block, ""
+        last_line = block.rfind("\n", 0, -1) + 1
+        if block.find("// -----//", last_line) >= 0:
+            block, held = block[:last_line], block[last_line:]
+        yield block
+    yield held
+
+
+class _Grouper:
+    def __init__(self, file: str) -> None:
+        self.open = Compile(file)
+        self._previous: Section | None = None
+
+    def add(self, section: Section) -> Iterator[Compile]:
+        previous, file = self._previous, self.open.file
+        if section.kind != "plain" and _is_of_a_partition(previous, section):
+            section.kind = "internal"
+        elif (section.kind, section.name) == ("after", _RELAYOUTS_PARTITIONS):
+            previous = self._disown_partitions(section)
+        if section.kind != "internal":
+            self._previous = section
+        if previous is not None and _starts_anew(previous, section):
+            self.open.in_log = section.kind != "plain"
+            yield self.open
+            self.open = Compile(file, marks_overrides=LABEL in previous.source.text)
+        elif section.is_lowered and [s.is_lowered for s in self.open.sections[-2:]] == [True] * 2:
+            # Of the LLVM level, only the lowering's output and the way the log ends matter.
+            self.open.size -= len(self.open.sections.pop().source.text)
+        elif (
+            previous is not None
+            and self.open.size > _HELD_CHARACTERS
+            and previous.kind == section.kind
+            and previous.name not in _NOT_LAST_IN_A_PART
+            and not previous.is_lowered
+        ):
+            self.open.continues = True
+            yield self.open
+            self.open = Compile(
+                file, [previous], resumed=True, marks_overrides=self.open.marks_overrides
+            )
+        self.open.sections.append(section)
+        self.open.size += len(section.source.text)
+
+    def _disown_partitions(self, output: Section) -> Section | None:
+        """Mark the partitions' dumps that open a log, where only `output` shows what they were."""
+        dumps = self.open.sections
+        if _has_container(output) or not all(
+            s.kind == "after" and _has_container(s) for s in dumps
+        ):
+            return self._previous
+        for dump in dumps:
+            dump.kind = "internal"
+        return None
+
+
+def _is_of_a_partition(previous: Section | None, section: Section) -> bool:
+    """Whether the dump is from inside optimize-partition-warps.
+
+    That pass moves a partition's body to the function `container` of a temporary module, and runs
+    the layout passes there. With module scope the dump has that module inside the kernel's.
+    """
+    if section.name in ("inline", "gluon-inline") or not _has_container(section):
+        return False
+    if _NESTED_MODULE.search(section.source.text):
+        return _has_partitions(section)
+    return previous is not None and _has_partitions(previous) and not _has_container(previous)
+
+
+def _has_container(section: Section) -> bool:
+    text = section.source.text
+    return not section.is_lowered and "container" in text and bool(_CONTAINER.search(text))
+
+
+def _has_partitions(section: Section) -> bool:
+    return "ttg.warp_specialize" in section.source.text
+
+
+def _starts_anew(previous: Section, section: Section) -> bool:
+    """Compiles follow one another with no mark between them."""
+    if previous.kind == "plain":
+        return True
+    if section.kind == "internal" or section.is_lowered:
+        return False
+    if previous.failed or previous.is_lowered:
+        return not section.failed
+    if section.kind == "after" and previous.kind == "before":
+        return False
+    if section.kind == "before" and section.name == "inline":
+        return True
+    if section.kind == "before" and section.name == "gluon-inline":
+        return not previous.name.startswith("convert-")  # it also runs on the way to LLVM
+    old, new = previous.source.text, section.source.text
+    if old is new or old == new:
+        return False
+    if has_layouts(old) and not has_layouts(new) and "module" in new:
+        return True
+    if section.kernel is None or previous.kernel in (None, section.kernel):
+        return False
+    return f"@{previous.kernel}(" not in new and f'"{previous.kernel}"' not in new
+
+
+def has_layouts(text: str) -> bool:
+    return "ttg." in text and ("ttg.num-warps" in text or "#ttg." in text)

@@ -1,0 +1,55 @@
+"""Tells whether a file that was found in a folder holds IR, without parsing it."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from itertools import chain
+
+from verifier.core.errors import InputError
+from verifier.grammar.logs.landmarks import holds_ir
+from verifier.grammar.logs.stored import TEXT_BYTES, plain_name, read_chunks, without_hole
+
+SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
+NO_IR = "files that hold no IR"
+BINARY = "binary files"
+QUOTING = "source files and documents, which at most quote IR"
+
+_QUOTING_SUFFIX = re.compile(
+    r"\.(?:pyi?|ipynb|c|cc|cpp|cuh?|h|hpp|inc|td|rs|js|ts|sh|cmake|patch|diff|orig|rej"
+    r"|md|mdx|rst|tex|html?|xml|svg|jsonl?|sarif|ya?ml|toml)~?$"
+)
+_CONTROL = bytes([*range(7), *range(14, 27), *range(28, 32)])
+_OPENING_BYTES = 2**13
+
+
+def reason_to_skip(path: str) -> str | None:
+    """Why this regular file is not worth checking, or None if it is.
+
+    A file that is named as IR or a log, or that cannot be read, is checked, to report its fault.
+    """
+    name = plain_name(path).lower()
+    if name.endswith(SUFFIXES):
+        return None
+    try:
+        chunks = without_hole(read_chunks(path))
+        first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+        if _is_binary(first[:_OPENING_BYTES]):
+            return BINARY
+        is_source = bool(_QUOTING_SUFFIX.search(name))
+        if holds_ir(chain([first], chunks), is_source):
+            return None
+        return QUOTING if is_source else NO_IR
+    except InputError:
+        return None
+
+
+def _is_binary(opening: bytes) -> bool:
+    """A terminal's log may be full of control characters, but it is UTF-8."""
+    if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return False
+    most = 0.98 * len(opening)
+    is_text = (
+        b"\0" not in opening[:TEXT_BYTES] and len(opening.decode(errors="ignore").encode()) >= most
+    )
+    return not is_text and len(opening.translate(None, _CONTROL)) < most

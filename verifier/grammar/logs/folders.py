@@ -1,0 +1,192 @@
+"""From the paths that a user gives to the files that are checked, and a count of the rest."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from verifier.grammar.logs.contents import NO_IR, SUFFIXES, reason_to_skip
+from verifier.grammar.logs.stored import STANDARD_INPUT, plain_name
+
+_NOT_REGULAR = "pipes, sockets, devices and broken links"
+_VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
+_PRODUCTS = (".llir", ".ptx", ".cubin", ".sass", ".amdgcn", ".hsaco", ".json", ".so")
+_LONGEST_SUFFIX = 8
+_STAGES = (".source", ".ttir", ".ttgir")
+
+
+class Input(NamedTuple):
+    """A file to check. A kernel's last IR comes with the files of the stages on either side."""
+
+    path: str
+    earlier: tuple[str, ...] = ()
+    llir: str | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (*self.earlier, self.path)
+
+
+def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
+    """Each file once, however many paths lead to it. What is passed over is counted in `skipped`.
+
+    A folder that has no IR, or that cannot be listed, stays, to be reported.
+    """
+    named = list(dict.fromkeys(paths))
+    products = _products_among(named)
+    files: list[str] = []
+    lowered: list[str] = []
+    left: dict[Hashable, str] = {}
+    for path in named:
+        is_folder = path != STANDARD_INPUT and os.path.isdir(path)
+        if not is_folder and path not in products:
+            files.append(path)
+            continue
+        count = len(files)
+        for file in sorted(_below(path)) if is_folder else [path]:
+            if reason := _reason_to_skip(file):
+                left[_identity(file)] = reason
+                lowered += [file] * plain_name(file).endswith(".llir")
+            else:
+                files.append(file)
+        if is_folder and len(files) == count:
+            files.append(path)
+    inputs = _once(_paired(files, lowered))
+    if left:
+        for file in files:
+            left.pop(_identity(file), None)
+    skipped.update(left.values())
+    return inputs
+
+
+def stage_of(path: str) -> str:
+    """Such as `ttir`."""
+    return _kernel_and_stage(path)[1].removeprefix(".")
+
+
+def overridden_stage(path: str) -> str | None:
+    """The stage that `ir_override` replaced, by the metadata beside this file of a kernel."""
+    metadata = _kernel_and_stage(path)[0] + ".json"
+    if not os.path.isfile(metadata):
+        return None
+    try:
+        with open(metadata, "rb") as stream:
+            return stage_of(json.load(stream)["ir_override"])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None  # it is null or absent, or the file is not Triton's
+
+
+def _below(root: str) -> Iterator[str]:
+    """All that is not a folder, and the folders that are not entered or cannot be listed.
+
+    Links are followed last, so that a folder is reached by its own name if it has one here.
+    """
+    waiting, seen = deque([root]), set()
+    while waiting:
+        folder = waiting.popleft()
+        if (identity := _identity(folder)) in seen:
+            continue
+        seen.add(identity)
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+        except OSError:
+            yield folder
+            continue
+        for entry in entries:
+            if entry.name in _VERSION_CONTROL or not os.path.isdir(entry.path):
+                yield entry.path
+            elif not entry.is_symlink():
+                waiting.appendleft(entry.path)
+            elif not _is_above(entry.path, root):
+                waiting.append(entry.path)
+
+
+def _is_above(link: str, folder: str) -> bool:
+    """Such a link is a cycle, which would also lead to all that lies beside the folder."""
+    target = os.path.realpath(link)
+    return os.path.commonpath([target, os.path.realpath(folder)]) == target
+
+
+def _reason_to_skip(path: str) -> str | None:
+    if os.path.basename(path) in _VERSION_CONTROL:
+        return "folders of version control"
+    is_named_as_ir = plain_name(path).endswith(SUFFIXES)
+    try:
+        status = os.stat(path)
+    except OSError as fault:
+        return None if is_named_as_ir or isinstance(fault, PermissionError) else _NOT_REGULAR
+    if stat.S_ISDIR(status.st_mode):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return _NOT_REGULAR
+    suffix = os.path.splitext(plain_name(path))[1]
+    # Files of the kernel, as under /proc, have no size and may block when read.
+    reason = reason_to_skip(path) if status.st_size or is_named_as_ir else NO_IR
+    is_shown = suffix[1:].isalpha() and len(suffix) <= _LONGEST_SUFFIX
+    return reason and f"{reason}: {suffix if is_shown else 'other'}"
+
+
+def _identity(path: str) -> Hashable:
+    try:
+        status = os.stat(path) if path != STANDARD_INPUT else None
+    except (OSError, ValueError):
+        return path
+    return (status.st_dev, status.st_ino) if status and status.st_ino else path
+
+
+def _kernel_and_stage(path: str) -> tuple[str, str]:
+    """Triton names a kernel's files alike, one for each stage, and lists them in a `__grp__`."""
+    folder, name = os.path.split(os.path.abspath(plain_name(path)))
+    stem, suffix = os.path.splitext(name.removeprefix("__grp__"))
+    return os.path.join(folder, stem), suffix
+
+
+def _products_among(named: list[str]) -> set[str]:
+    """What `cache/*/*` names besides IR: a kernel's other files, and those of a launcher."""
+    stages = {path: _kernel_and_stage(path) for path in named}
+    kernels = {kernel for kernel, suffix in stages.values() if suffix == ".ttgir"}
+    folders = {os.path.dirname(kernel) for kernel in kernels}
+    caches = {os.path.dirname(folder) for folder in folders}
+
+    def is_product(kernel: str, suffix: str) -> bool:
+        folder = os.path.dirname(kernel)
+        is_beside = folder not in folders and os.path.dirname(folder) in caches
+        return kernel in kernels or (is_beside and suffix in (".so", ".json"))
+
+    return {
+        path
+        for path, (kernel, suffix) in stages.items()
+        if suffix in _PRODUCTS and is_product(kernel, suffix) and os.path.isfile(path)
+    }
+
+
+def _paired(files: list[str], lowered: list[str]) -> list[Input]:
+    stages = {path: _kernel_and_stage(path) for path in files if os.path.isfile(path)}
+    by_stage = {stage: path for path, stage in stages.items()}
+    llirs = {_kernel_and_stage(path)[0]: path for path in lowered}
+
+    def joined(path: str) -> Input:
+        kernel, suffix = stages.get(path, ("", ""))
+        if suffix not in _STAGES:
+            return Input(path)
+        earlier = (by_stage.get((kernel, stage)) for stage in _STAGES[: _STAGES.index(suffix)])
+        llir = llirs.get(kernel) if suffix == ".ttgir" else None
+        return Input(path, tuple(filter(None, earlier)), llir)
+
+    return [joined(path) for path in files]
+
+
+def _once(inputs: list[Input]) -> list[Input]:
+    """A file's own name goes before a link to it, and a kernel's stages before the first few."""
+    chosen: dict[tuple[Hashable, ...], Input] = {}
+    for each in sorted(inputs, key=lambda each: os.path.islink(each.path)):
+        chosen.setdefault(tuple(map(_identity, each.paths)), each)
+    in_longer = {files[:n] for files in chosen for n in range(1, len(files))}
+    in_longer |= {(file,) for files in chosen if len(files) > 1 for file in files}
+    kept = {each for files, each in chosen.items() if files not in in_longer}
+    return [each for each in dict.fromkeys(inputs) if each in kept]

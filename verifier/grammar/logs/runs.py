@@ -1,0 +1,85 @@
+"""Says which pass made each snapshot of a compile, whichever of Before and After the log prints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from verifier.grammar.logs.sections import Section
+
+MERGE_CONCAT = "merge-concat-load-buffer"
+LOWERING_STAGE = "ttgir-to-llir"  # what lies between two files of a cache
+LOWERINGS = ("convert-triton-gpu-to-llvm", "convert-triton-amdgpu-to-llvm")
+_NESTS_CANONICALIZE = "tritongpu-optimize-dot-operands"
+_DEEPEST_PIPELINE = 32
+_LAYOUT_PASSES = (
+    "convert-triton-to-tritongpu",
+    "tritongpu-coalesce",
+    "-layout-conversions",
+    "optimize-thread-locality",
+    "optimize-dot-operands",
+    "reduce-data-duplication",
+    "optimize-descriptor-encoding",
+    "plan-cta",
+    "assign-cga-layouts",
+    "optimize-cta-locality",
+    "optimize-epilogue",
+    "in-thread-transpose",
+    MERGE_CONCAT,
+)
+
+
+class Step(NamedTuple):
+    """A snapshot, and the header that names the pass that made it from the previous one."""
+
+    output: Section
+    made_by: Section | None
+
+
+def is_layout_pass(name: str) -> bool:
+    """Whether the values of the pass must be decided."""
+    return name.endswith(_LAYOUT_PASSES)
+
+
+def steps(sections: list[Section]) -> Iterator[Step]:
+    previous: Section | None = None
+    running: list[Section] = []
+    for section in snapshots(sections):
+        if section.kind == "after":
+            names = [header.name for header in running]
+            if section.name in names:
+                del running[len(names) - 1 - names[::-1].index(section.name) :]
+            yield Step(section, section)
+        elif previous is None or previous.kind == "before":
+            yield Step(section, previous)
+        elif not _have_one_text(section, previous):
+            # Between two passes, only one that holds them both can have been at work.
+            yield Step(section, running[-1] if running else None)
+        if section.kind == "before":
+            running = [*running[-_DEEPEST_PIPELINE:], section]
+        previous = section
+
+
+def _have_one_text(first: Section, second: Section) -> bool:
+    """Blank lines stand for those of other processes, and other output may follow the module."""
+    texts = [section.source.text for section in (first, second)]
+    if texts[0] == texts[1]:
+        return True
+    words = [text[: text.rfind("\n}") % (len(text) + 1)].split() for text in texts]
+    return words[0] == words[1]
+
+
+def snapshots(sections: list[Section]) -> list[Section]:
+    """Without internal dumps, and without the pass through which optimize-dot-operands works."""
+    dumps = [section for section in sections if section.kind != "internal"]
+
+    def is_nested(position: int) -> bool:
+        section = dumps[position]
+        neighbour = position + (1 if section.kind == "after" else -1)
+        if section.name != "canonicalize" or not 0 <= neighbour < len(dumps):
+            return False
+        outer = dumps[neighbour]
+        is_within = (outer.name, outer.kind) == (_NESTS_CANONICALIZE, section.kind)
+        return is_within and (section.kind == "after" or _have_one_text(outer, section))
+
+    return [section for position, section in enumerate(dumps) if not is_nested(position)]

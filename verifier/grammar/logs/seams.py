@@ -1,0 +1,105 @@
+"""Finds where a log goes on with another module, though no pass made it.
+
+Python may override the module between two stages of a compile, and `triton-opt -split-input-file`
+runs its pipeline again on each part of a file. Neither prints a mark.
+"""
+
+from __future__ import annotations
+
+import re
+
+from verifier.core.source import Source
+from verifier.grammar.logs.landmarks import OPENS_A_MODULE
+from verifier.grammar.logs.sections import Section
+
+_NVIDIA_OPENING = ("tritongpu-combine-tensor-select-and-if", "tritongpu-allocate-warp-groups")
+# The first passes of each stage that follows another, in Triton 3.4 to 3.9.
+STAGE_OPENINGS = (
+    ("convert-triton-to-tritongpu",),
+    ("triton-nvidia-mma-lowering", *_NVIDIA_OPENING),
+    ("tritoninstrument-global-sanitizer", *_NVIDIA_OPENING),
+    _NVIDIA_OPENING,
+    ("tritonamdgpu-update-async-wait-count",),
+    ("optimize-amd-lds-usage",),
+)
+_LOCATION = re.compile(r'"[^"\n]*":[1-9]\d*:\d+')
+_ALIAS = re.compile(r"#loc\d*\b")
+_DEFINITION = re.compile(r"^[ \t]*(#loc\d*) = (loc\(.*)", re.MULTILINE)
+_MODULE = re.compile(rf"^[ \t]*(?:{OPENS_A_MODULE}).*\{{[ \t]*$", re.MULTILINE)
+# USE_IR_LOC points every op at the stage's file in Triton's cache, and overrides nothing.
+_IN_CACHE = re.compile(r'/[A-Z2-7]{52}/[^/]*\.(?:ttir|glir|ttgir)"')
+
+
+def stage_starts(dumps: list[Section]) -> set[Section]:
+    """The snapshots that an override may have put in place of the previous pass's output."""
+    names = tuple(dump.name for dump in dumps)
+    starts, position = set(), 0
+    while position < len(dumps):
+        opening = next((o for o in STAGE_OPENINGS if names[position : position + len(o)] == o), ())
+        # Only Python overrides, and unlike triton-opt it always prints locations.
+        if opening and dumps[position].kind == "before" and "loc(" in dumps[position].source.text:
+            starts.add(dumps[position])
+        position += len(opening) or 1
+    return starts
+
+
+def shows_override(before: Source, after: Source) -> bool:
+    """Whether Triton says so, or `after` has a source location that no pass could have made up."""
+    if "\nOverriding kernel with file " in before.text:
+        return True
+    return not all(map(_IN_CACHE.search, _locations(after) - _locations(before)))
+
+
+def restarts(dumps: list[Section]) -> set[Section]:
+    """The snapshots with which the whole pipeline may start again, on another part of a file."""
+    # A function pass is dumped once for each function, and parts differ in how many they have.
+    passes = [dump for dump in dumps if dump.function in (None, dump.kernel)]
+    kinds = {dump.kind for dump in passes if not dump.failed}
+    if len(kinds) != 1:
+        return set()  # both sides of each pass are printed
+    has_failed = passes[-1].failed
+    passes = [dump for dump in passes if dump.kind in kinds]
+    period = _period([dump.name for dump in passes])
+    if len(passes) % period and not has_failed:
+        return set()
+    return {
+        passes[n]
+        for n in range(period, len(passes), period)
+        if not _locations(passes[n].source) & _locations(passes[n - 1].source)
+    }
+
+
+def _period(names: list[str]) -> int:
+    """The least shift under which the list matches itself, by Knuth, Morris and Pratt."""
+    borders = [0]
+    for name in names[1:]:
+        length = borders[-1]
+        while length and names[length] != name:
+            length = borders[length - 1]
+        borders.append(length + (names[length] == name))
+    return len(names) - borders[-1]
+
+
+def _locations(source: Source) -> set[str]:
+    """Those that the first module uses. Other output round it may name others."""
+    if "loc(" not in source.text:
+        return set()
+    aliases = dict(reversed(_DEFINITION.findall(source.text)))
+    found: set[str] = set()
+    waiting = [_first_module(source.text)]
+    while waiting:
+        text = waiting.pop()
+        found.update(_LOCATION.findall(text))
+        waiting += [aliases.pop(name) for name in _ALIAS.findall(text) if name in aliases]
+    return found
+
+
+def _first_module(text: str) -> str:
+    opening = _MODULE.search(text)
+    lines, depth = [], 0
+    for line in map(str.strip, text[opening.start() :].split("\n") if opening else ()):
+        lines.append(line)
+        depth += line.endswith("{") - line.startswith("}")
+        if depth <= 0:
+            break
+    return "\n".join(lines)

@@ -1,0 +1,203 @@
+"""Cuts a stream at each dump's header, and a lit file at each `// -----`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from verifier.core import limits
+from verifier.core.source import Source
+from verifier.grammar.logs.quotations import without_quotations
+
+_CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
+_HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
+_FUNCTION = re.compile(r"""operation: @"?(.*?)"?\) //""")
+_KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
+_MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
+_HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
+_FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
+_LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
+_KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
+# The front end, perhaps of the next kernel, and the assembler.
+OUTSIDE_PASSES = ("errors.CompilationError", "errors.PTXASError")
+_FAILURES = (
+    "Failures have been detected",
+    "PassManager::run failed",
+    "Assertion `",
+    "LLVM ERROR",
+    "UNREACHABLE executed",
+    "Fatal Python error",
+    "Segmentation fault",
+    "errors.MLIRCompilationError",
+    *OUTSIDE_PASSES,
+)
+
+Kind = Literal["plain", "before", "after", "internal"]
+
+
+class Stray(NamedTuple):
+    """A module that has no header of its own. A line ending in a colon may introduce it."""
+
+    source: Source
+    line: int
+    is_introduced: bool
+
+
+@dataclass(eq=False)
+class Section:
+    """The text under one header, or a `plain` one under none. `name` is the pass's flag name.
+
+    `function` is the one that a function pass ran on, where the header names it.
+    """
+
+    kind: Kind
+    name: str
+    source: Source
+    failed: bool = False
+    is_oversized: bool = False
+    is_lowered: bool = False
+    function: str | None = None
+
+    @property
+    def header_line(self) -> int:
+        return max(self.source.first_line - 1, 1)
+
+    @cached_property
+    def kernel(self) -> str | None:
+        found = _KERNEL.search(self.source.text)
+        return found[1] or found[2] if found else None
+
+    def strays(self) -> Iterator[Stray]:
+        """The modules after the first, but for lowered ones and a failed compile's reproducer."""
+        text, line, counted = self.source.text, self.source.first_line, 0
+        first_end = text.find("\n}")
+        if first_end < 0 or text.find("module", first_end) < 0:
+            return
+        starts = [found.start() for found in _MODULE_LINE.finditer(text, first_end)]
+        # Each takes the text from the previous one's last line on, for that holds its aliases.
+        begins = [
+            text.find("\n", max(text.rfind("\n}", above, start) + 1, above + 1))
+            for above, start in zip([0, *starts], starts, strict=False)
+        ]
+        for begin, start, end in zip(begins, starts, [*starts[1:], len(text)], strict=False):
+            own, lead = text[begin:end], text[begin:start]
+            line, counted = line + text.count("\n", counted, begin), begin
+            if "mlir_reproducer" not in own and not _is_lowered(own):
+                source = Source(self.source.file, own, line)
+                yield Stray(source, line + lead.count("\n") + 1, _introduces(lead))
+
+    def damaged_header(self) -> int | None:
+        """The line of what is left of a header."""
+        text = self.source.text
+        found = re.search(_HEADER_REMAINS, text) if "-----" in text else None
+        return self.source.first_line + text.count("\n", 0, found.start()) if found else None
+
+    def failure(self) -> tuple[int, str] | None:
+        """The line in which the compiler says that it failed, and its text."""
+        text = self.source.text
+        for at in sorted(at for mark in _FAILURES if (at := text.rfind(mark)) >= 0):
+            start = text.rfind("\n", 0, at) + 1
+            if '"' not in text[start:at] and "//" not in text[start:at]:
+                line = text[max(start, at - 2000) : at + 300].partition("\n")[0].strip()
+                line = _FUNCTION_OF_ASSERTION.sub(r"\1", line)[-300:]
+                return self.source.first_line + text.count("\n", 0, at), line
+        return None
+
+
+def _introduces(lead: str) -> bool:
+    said = [line for line in map(str.strip, lead.split("\n")) if line and line[0] not in "#!"]
+    return bool(said) and said[-1].endswith(":")
+
+
+def _is_lowered(text: str) -> bool:
+    """Whether the first module has LLVM functions only."""
+    first = text.find(".func")
+    if first < 0 or text.endswith("tt", 0, first):
+        return False
+    llvm = text.find("llvm.func")
+    triton = text.find("tt.func", 0, llvm + _LONGEST_LLVM_HELPERS)
+    return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
+
+
+class Splitter:
+    def __init__(self, file: str, first_line: int = 1) -> None:
+        self._file = file
+        self.line = first_line
+        self._open("plain", "")
+
+    def feed(self, block: str, first_line: int) -> Iterator[Section]:
+        """The sections that `block`, a run of whole lines, completes.
+
+        Lines of other processes, which were left out above it, become blank.
+        """
+        self._take("\n" * (first_line - self.line))
+        position = 0
+        for cut in _CUT.finditer(block):
+            line_start = block.rfind("\n", 0, cut.start()) + 1
+            lead = block[line_start : cut.start()]
+            header = _HEADER.match(cut[1] or "")
+            is_dump = header or "internal IR Dump" in cut[0]
+            # A lit file may quote a header in a comment, and a log may print a row of dashes.
+            if "//" in lead if is_dump else (cut[1] or lead.strip() or self._kind != "plain"):
+                continue
+            self._take(block[position : cut.start()])
+            yield self.finish()
+            position = cut.end() + 1
+            self.line += 1
+            if header:
+                name = (
+                    header[4] if header[4] and not header[4].startswith("unknown<") else header[2]
+                )
+                kind: Kind = "before" if header[1] == "Before" else "after"
+                function = _FUNCTION.search(cut[1])
+                self._open(kind, name, bool(header[3]), function[1] if function else None)
+            else:
+                self._open("internal" if is_dump else "plain", "")
+        self._take(block[position:])
+
+    def finish(self) -> Section:
+        text = without_quotations("".join(self._parts))
+        source = Source(self._file, text, self._first_line)
+        is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
+        is_lowered = self._kind != "plain" and _is_lowered(text)
+        return Section(
+            self._kind, self._name, source, self._failed, is_oversized, is_lowered, self._function
+        )
+
+    def _open(
+        self, kind: Kind, name: str, failed: bool = False, function: str | None = None
+    ) -> None:
+        self._kind, self._name, self._failed, self._function = kind, name, failed, function
+        self._first_line, self._size = self.line, 0
+        self._parts: list[str] = []
+        self._is_lowered: bool | None = False if kind == "plain" else None
+        self._in_lowered_body = False
+
+    def _take(self, text: str) -> None:
+        """In pieces, so that what is kept does not depend on the size of the caller's blocks."""
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start + _KEPT_OF_LOWERED) + 1 or len(text)
+            self._take_piece(text[start:end])
+            start = end
+
+    def _take_piece(self, text: str) -> None:
+        lines = text.count("\n")
+        self.line += lines
+        if self._in_lowered_body:
+            self._in_lowered_body = not text.startswith("}") and "\n}" not in text
+        if self._in_lowered_body or (self._is_lowered and f"\n{text}".count("\n#loc") == lines > 0):
+            text = "\n" * lines
+        self._size += len(text)
+        if self._size > limits.SNAPSHOT_CHARACTERS:
+            return
+        self._parts.append(text)
+        if self._is_lowered is None and self._size > _KEPT_OF_LOWERED:
+            head = "".join(self._parts)
+            self._parts = [head]
+            if head.find(".func", 0, -_LONGEST_LLVM_HELPERS) >= 0:
+                self._is_lowered = _is_lowered(head)
+                self._in_lowered_body = self._is_lowered and "\n}" not in head

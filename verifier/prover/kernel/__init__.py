@@ -1,0 +1,1 @@
+"""Terms, and the simplifications that are applied as terms are made."""

@@ -1,0 +1,221 @@
+"""Builds terms in a normal form, so that most folds of the compiler end at the same term."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from verifier.ir.types import I1, Type
+from verifier.ops import scalars
+from verifier.ops.index_maps import ONE, ZERO
+from verifier.ops.scalars import SCALARS, ScalarOp
+from verifier.prover.kernel.folding import compared_with_nan, fold, identity_of, number
+from verifier.prover.kernel.terms import (
+    FALSE,
+    TRUE,
+    Head,
+    Kind,
+    Term,
+    TermTable,
+    constant,
+    head_of,
+    signed_value,
+    width_of,
+)
+
+# Each comparison as "less than" or "equal": its name, whether to swap, whether to negate.
+_COMPARISONS = {
+    SCALARS[sign + name]: (SCALARS[sign + "lt"], swaps, negates)
+    for sign in "su"
+    for name, swaps, negates in (("gt", True, False), ("le", True, True), ("ge", False, True))
+} | {SCALARS["ne"]: (SCALARS["eq"], False, True)}
+_EXTENSIONS = (scalars.SIGN_EXTEND, scalars.ZERO_EXTEND)
+_RIGHT_IDENTITIES = {
+    **dict.fromkeys(("subi", "shli", "shrsi", "shrui"), 0),
+    **dict.fromkeys(("divsi", "divui", "ceildivsi", "ceildivui", "floordivsi"), 1),
+    "subf": 0.0,
+    "divf": 1.0,
+}
+
+
+def scalar_head(op: ScalarOp, type_: Type | None, attributes: tuple[Any, ...] = ()) -> Head:
+    return head_of(Kind.SCALAR, (op, attributes), type_)
+
+
+def op_of(term: Term) -> ScalarOp | None:
+    """The scalar op that the term applies, if it carries no flag or other attribute."""
+    head = term.head
+    return head.data[0] if head.kind is Kind.SCALAR and not head.data[1] else None
+
+
+def _has_zero(type_: Type | None) -> bool:
+    return "E8M0" not in str(type_)  # a bare exponent
+
+
+def _is_zero(term: Term) -> bool:
+    return term is constant(0, term.head.type) and _has_zero(term.head.type)
+
+
+class Terms(TermTable):
+    def apply(self, head: Head, args: tuple[Term, ...]) -> Term:
+        """A pointwise head on its arguments, simplified."""
+        key = (head, args)
+        term = self.known.get(key)
+        if term is None:
+            if head.kind is Kind.SCALAR:
+                term = self._simplified(head, args)
+            elif head.kind is Kind.SELECT:
+                term = self._selected(*args)
+            elif head.kind is Kind.ADD_POINTER and args[1] is constant(0, args[1].head.type):
+                term = args[0]
+            elif (
+                head.kind is Kind.READ and (buffer := self.unfold(args[0])).head.kind is Kind.FROZEN
+            ):
+                term = buffer.args[0]
+            term = self.known[key] = term or self.make(head, args)
+        return term
+
+    def scalar(self, op: ScalarOp, *args: Term, type_: Type | None = None) -> Term:
+        """The result has the first operand's type, unless `type_` says otherwise."""
+        return self.apply(scalar_head(op, type_ or args[0].head.type), args)
+
+    def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
+        return self.apply(head_of(Kind.SELECT, None, then.head.type), (condition, then, otherwise))
+
+    def negation(self, condition: Term) -> Term:
+        return self.scalar(scalars.XOR, condition, TRUE)
+
+    def both(self, first: Term, second: Term) -> Term:
+        return self.scalar(scalars.AND, first, second)
+
+    def either(self, first: Term, second: Term) -> Term:
+        return self.scalar(scalars.OR, first, second)
+
+    def enters(self, lower: Term, upper: Term, is_unsigned: bool) -> Term:
+        """Whether a counted loop runs at all."""
+        return self.scalar(SCALARS["ult" if is_unsigned else "slt"], lower, upper, type_=I1)
+
+    def unfold(self, term: Term) -> Term:
+        """Move a view inside the pointwise op that it is a view of, where there is one."""
+        while term.head.kind is Kind.VIEW:
+            source, wiring = term.args[0], term.head.data
+            head = source.head
+            if head.kind is Kind.EXIT:
+                return self.make(head, (source.args[0], self.view(source.args[1], wiring)))
+            # A load of more elements than are used can still fault, so it stays whole.
+            is_part = head.kind is Kind.LOAD and any(
+                wire in (ZERO, ONE) and source.bits >> n & 1 for n, wire in enumerate(wiring)
+            )
+            if not head.is_pointwise or is_part:
+                break
+            term = self.apply(head, tuple([self.view(arg, wiring) for arg in source.args]))
+        return term
+
+    def _selected(self, condition: Term, then: Term, otherwise: Term) -> Term | None:
+        if condition is TRUE or then is otherwise:
+            return then
+        if condition is FALSE:
+            return otherwise
+        if op_of(condition) is scalars.XOR and condition.args[1] is TRUE:
+            return self.select(condition.args[0], otherwise, then)
+        if then.head.kind is Kind.SELECT and then.args[0] is condition:
+            return self.select(condition, then.args[1], otherwise)
+        if otherwise.head.kind is Kind.SELECT and otherwise.args[0] is condition:
+            return self.select(condition, then, otherwise.args[2])
+        if then.head.type is I1 and then.head.kind is otherwise.head.kind is Kind.CONSTANT:
+            return condition if then is TRUE else self.negation(condition)
+        return None
+
+    def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
+        op, attributes = head.data
+        first, last = args[0], args[-1]
+        if op is scalars.CONVERT_FLOAT and _is_zero(first) and _has_zero(head.type):
+            return constant(0, head.type)
+        if attributes:
+            return None
+        is_constant = (
+            first.head.kind is last.head.kind is args[len(args) // 2].head.kind is Kind.CONSTANT
+        )
+        if is_constant and (folded := fold(op, head.type, args)):
+            return folded
+        if len(args) == 1:
+            return self._simplified_unary(op, head.type, first)
+        if head.type is I1 and (decided := compared_with_nan(op, args)):
+            return decided
+        if op in _COMPARISONS:
+            plain, swaps, negates = _COMPARISONS[op]
+            compared = self.scalar(plain, *(args[::-1] if swaps else args), type_=I1)
+            return self.negation(compared) if negates else compared
+        if without := self._without_negations(head, first, last):
+            return without
+        # Constants have the number 0, and go last.
+        if op.commutative and first.number < last.number:
+            return self.apply(head, (last, first))
+        if last.head.kind is Kind.CONSTANT:
+            return self._with_constant(op, head, first, last)
+        if first is last and op.idempotent:
+            return first
+        if first is last and op.name in ("subi", "xori", "slt", "ult", "eq"):
+            return constant(op.name == "eq", head.type)
+        if op in (scalars.SUBTRACT, scalars.XOR):
+            undone = scalars.ADD if op is scalars.SUBTRACT else op
+            if op_of(first) is undone and last in first.args:
+                return first.args[first.args[0] is last]
+        return None
+
+    def _without_negations(self, head: Head, first: Term, last: Term) -> Term | None:
+        """`x + -y` is `x - y`, and `-x * -y` is `x * y`."""
+        op, negated = head.data[0], [op_of(x) is scalars.NEGATE_FLOAT for x in (first, last)]
+        if op in (scalars.MULTIPLY_FLOAT, scalars.DIVIDE_FLOAT) and all(negated):
+            return self.apply(head, (first.args[0], last.args[0]))
+        if op is scalars.ADD_FLOAT and negated.count(True) == 1:
+            plain, negation = (last, first) if negated[0] else (first, last)
+            return self.scalar(SCALARS["subf"], plain, negation.args[0])
+        if op is SCALARS["subf"] and negated[1]:
+            return self.scalar(scalars.ADD_FLOAT, first, last.args[0])
+        return None
+
+    def _with_constant(self, op: ScalarOp, head: Head, first: Term, last: Term) -> Term | None:
+        type_ = last.head.type
+        if last is identity_of(op, type_):
+            return first
+        if op.name in _RIGHT_IDENTITIES and last is number(_RIGHT_IDENTITIES[op.name], type_):
+            return first
+        if op.domain != "int":
+            return None
+        if (op in (scalars.MULTIPLY, scalars.AND) and last.head.data == 0) or (
+            op is scalars.OR and signed_value(last) == -1
+        ):
+            return last
+        if op.name in ("remsi", "remui") and signed_value(last) == 1:
+            return constant(0, type_)
+        if op is scalars.SUBTRACT:
+            return self.scalar(scalars.ADD, first, constant(-last.head.data, type_))
+        if op.identity and first.head is head and first.args[1].head.kind is Kind.CONSTANT:
+            return self.apply(head, (first.args[0], self.apply(head, (first.args[1], last))))
+        return None
+
+    def _simplified_unary(self, op: ScalarOp, type_: Type | None, operand: Term) -> Term | None:
+        if operand.head.type is type_ and (op in _EXTENSIONS or op is scalars.BITCAST):
+            return operand
+        if op in _EXTENSIONS and width_of(type_) < width_of(operand.head.type):
+            return self.scalar(scalars.TRUNCATE, operand, type_=type_)  # a narrowing index_cast
+        inner = op_of(operand)
+        if inner is None:
+            return None
+        source = operand.args[0]
+        if inner is op and op in (
+            *_EXTENSIONS,
+            scalars.TRUNCATE,
+            scalars.BITCAST,
+            scalars.EXTEND_FLOAT,
+        ):
+            return self.scalar(op, source, type_=type_)
+        is_undone = (
+            (op is scalars.TRUNCATE and inner in _EXTENSIONS)
+            or (op is scalars.TRUNCATE_FLOAT and inner is scalars.EXTEND_FLOAT)
+            or op is inner is scalars.NEGATE_FLOAT
+        )
+        if not is_undone or source.head.type is type_:
+            return source if is_undone else None
+        growth = width_of(type_) - width_of(source.head.type)
+        return self.scalar(inner if growth > 0 else op, source, type_=type_) if growth else None

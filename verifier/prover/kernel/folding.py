@@ -1,0 +1,107 @@
+"""Scalar ops on constants, as the compiler folds them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from verifier.ir.types import I1, Type
+from verifier.ops import scalars
+from verifier.ops.scalars import ScalarOp
+from verifier.prover.kernel import floats
+from verifier.prover.kernel.terms import Term, constant, signed_value, width_of
+
+# Their accuracy is the target's to choose, and the compiler folds them with the host's library.
+_LIBRARY = frozenset(("powf", "rsqrt", *scalars.NUMPY_FUNCTIONS.split()))
+_SIGN_OPS = frozenset(("negf", "absf", "copysign"))
+_NUMPY_NAMES = {"power": "pow"}
+
+
+def number(value: float, type_: Type | None) -> Term | None:
+    """The constant of a Python number, or None for a float type that is not understood."""
+    if isinstance(value, int):
+        return constant(value, type_)
+    return constant(floats.to_bits(value, type_), type_) if floats.is_understood(type_) else None
+
+
+def identity_of(op: ScalarOp, type_: Type | None) -> Term | None:
+    return number(op.identity(width_of(type_)), type_) if op.identity else None
+
+
+class _Machine:
+    """Python's numbers, with the functions that the definitions ask numpy for."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        return then if condition else otherwise
+
+    def quotient(self, dividend: Any, divisor: Any) -> Any:
+        size = abs(dividend) // abs(divisor)
+        return size if (dividend < 0) == (divisor < 0) else -size
+
+    def signbit(self, value: float) -> bool:
+        return math.copysign(1, value) < 0
+
+    def exp2(self, value: float) -> float:
+        return math.pow(2, value)
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(math, _NUMPY_NAMES.get(name, name))
+        if name in ("ceil", "floor", "trunc"):  # Python's give an integer, which has no -0
+            return lambda value: math.copysign(function(value), value)
+        return function
+
+
+def fold(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | None:
+    """None where the value is undefined, or is not one that Python can compute."""
+    source = args[0].head.type
+    if op.domain == "bits":
+        return constant(args[0].head.data, type_)
+    if op.domain == "float":
+        return _fold_floats(op, type_, args)
+    if op.name in ("fptosi", "fptoui"):
+        return _truncated(args[0], type_, op.signed)
+    values = [signed_value(arg) if op.signed else arg.head.data for arg in args]
+    if op.domain == "convert":
+        return number(float(values[0]), type_) if abs(values[0]) < 2**53 else None
+    machine = _Machine(width_of(source))
+    if op.defined and not op.defined(machine, *values):
+        return None
+    return constant(int(op.define(machine, *values)), type_)
+
+
+def _fold_floats(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | None:
+    source = args[0].head.type
+    if not (op.exact or op.name in _LIBRARY) or not floats.is_understood(source):
+        return None
+    values = [floats.from_bits(arg.head.data, source) for arg in args]
+    try:
+        value = op.define(_Machine(0), *values)
+    except ZeroDivisionError:
+        is_division = op is scalars.DIVIDE_FLOAT
+        value = values[0] * math.copysign(math.inf, values[-1]) if is_division else None
+    except (ValueError, OverflowError):
+        value = None
+    if value == value:
+        return None if value is None else number(value, type_)
+    # The compiler makes the plain quiet NaN, but passes on the sign and payload of an operand.
+    quiet = number(math.nan, source)
+    is_plain = all(v == v or arg is quiet for v, arg in zip(values, args, strict=True))
+    return number(math.nan, type_) if is_plain and op.name not in _SIGN_OPS else None
+
+
+def compared_with_nan(op: ScalarOp, args: tuple[Term, ...]) -> Term | None:
+    """A float comparison is decided if one operand is a NaN, whatever the other is."""
+    nan = number(math.nan, args[0].head.type) if op.name.startswith("cmpf.") else None
+    return fold(op, I1, (nan, nan)) if nan and nan in args else None
+
+
+def _truncated(term: Term, type_: Type | None, signed: bool) -> Term | None:
+    if not floats.is_understood(term.head.type):
+        return None
+    value, size = floats.from_bits(term.head.data, term.head.type), 1 << width_of(type_)
+    least = -size // 2 if signed else 0
+    fits = math.isfinite(value) and least <= int(value) < least + size
+    return constant(int(value), type_) if fits else None

@@ -1,0 +1,150 @@
+"""Regions of several blocks. They get the terms of the `scf` ops that they were lowered from."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from verifier.ir import cfg
+from verifier.ir.module import Block, Op, Region, Value
+from verifier.ops.meanings import Meaning
+from verifier.prover.kernel.terms import Term
+from verifier.prover.symbolic.effects import written_by
+from verifier.prover.symbolic.loops import Loop
+from verifier.prover.symbolic.paths import Edge, condition_of, merged
+from verifier.prover.symbolic.state import NotModelledError, Run
+
+Edges = defaultdict[Block | None, list[Edge]]  # by target; None leaves the region
+
+
+def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term]:
+    """What the region yields."""
+    if len(region) == 1 and not (region[0].ops and region[0].ops[-1].successors):
+        return run.block(region[0], arguments)
+    graph, guard = _Graph(run, region), run.guard
+    edges = graph.follow(graph.order, Edge((), list(arguments), run.memory))
+    if not edges[None]:
+        raise NotModelledError("it never returns")
+    _, results, run.memory = merged(run.terms, edges[None])
+    run.guard = guard
+    return results
+
+
+class _Graph:
+    def __init__(self, run: Run, region: Region) -> None:
+        self._run = run
+        self.order = cfg.reverse_postorder(region)
+        self._number = {block: n for n, block in enumerate(self.order)}
+        self._targets, self._sources = cfg.successors(region), cfg.predecessors(region)
+        self._dominators = cfg.Dominators(region)
+        self._counted_tests: dict[Term, Term] = {}
+
+    def follow(self, blocks: list[Block], entry: Edge) -> Edges:
+        """Run `blocks` once from the first. Gives the edges that leave them or go back to it."""
+        run, guard = self._run, self._run.guard
+        edges: Edges = defaultdict(list, {blocks[0]: [entry]})
+        for block in blocks:
+            if block not in edges:
+                continue  # it was part of an inner loop
+            arrival = merged(run.terms, edges.pop(block))
+            known = [self._counted_tests.get(holds, holds) for holds in arrival.path]
+            run.guard, run.memory = condition_of(run.terms, known, guard), dict(arrival.memory)
+            body = self._loop_of(block) if block is not blocks[0] else []
+            for target, edge in (
+                self._repeat(body, arrival) if body else self._leave(block, arrival)
+            ):
+                edges[target].append(edge._replace(path=arrival.path + edge.path))
+        return edges
+
+    def _leave(self, block: Block, arrival: Edge) -> list[tuple[Block | None, Edge]]:
+        run = self._run
+        values = run.block(block, arrival.values)
+        last, targets = block.ops[-1], self._targets[block]
+        if last.form.spec.meaning is not Meaning.BRANCH:
+            return [(None, Edge((), values, run.memory))]
+        paths = (
+            [(c,) for c in (values[0], run.terms.negation(values[0]))] if len(targets) > 1 else [()]
+        )
+        return [
+            (target, Edge(path, [values[n] for n in last.form.roles[role]], run.memory))
+            for target, path, role in zip(targets, paths, ("taken", "not_taken"), strict=False)
+        ]
+
+    def _repeat(
+        self, body: list[Block], arrival: Edge, constant: Collection[int] = ()
+    ) -> list[tuple[Block | None, Edge]]:
+        run, header, terms = self._run, body[0], self._run.terms
+        loop = Loop(
+            run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
+        )
+        starts = enumerate(zip(arrival.values, header.arguments, strict=True))
+        carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
+        counter = None
+        if bounds := self._counting(body):
+            upper, step = (run.values[bound] for bound in bounds)
+            counter = carried[0] = loop.counter(arrival.values[0], upper, step, is_unsigned=False)
+            self._counted_tests[terms.enters(counter, upper, False)] = terms.enters(
+                arrival.values[0], upper, False
+            )
+            run.counters_may_wrap = True
+        edges = self.follow(body, Edge((), carried, run.memory))
+        again, following, run.memory = merged(terms, edges.pop(header))
+        loop.close(carried, following)
+        stuck = {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}
+        if stuck and run.may_run_again():
+            loop.forget()
+            return self._repeat(body, arrival, {*stuck, *constant})
+        control = counter or condition_of(terms, again)
+        loop.repeat_while(control)
+        for block in body:
+            for value in (*block.arguments, *(result for op in block.ops for result in op.results)):
+                run.values[value] = loop.at_end(control, run.values[value])
+        exits = [(target, edge) for target, leaving in edges.items() for edge in leaving]
+        return [
+            (
+                target,
+                Edge(
+                    (loop.at_end(control, condition_of(terms, path)),) if len(exits) > 1 else (),
+                    [loop.at_end(control, value) for value in values],
+                    loop.memory_at_end(control, memory),
+                ),
+            )
+            for target, (path, values, memory) in exits
+        ]
+
+    def _counting(self, body: list[Block]) -> tuple[Value, Value] | None:
+        """The bound and the step, if the loop is just `for (i = ...; i < bound; i += step)`."""
+        header, inside = body[0], set(body)
+        latches = [block for block in self._sources[header] if block in inside]
+        exits = [block for block in body for target in self._targets[block] if target not in inside]
+        if len(header.ops) != 2 or len(latches) != 1 or exits != [header] or not header.arguments:
+            return None
+        (test, branch), counter, back = header.ops, header.arguments[0], latches[0].ops[-1]
+        defined: dict[Value, Op | None] = {v: op for b in body for op in b.ops for v in op.results}
+        defined |= dict.fromkeys(argument for block in body for argument in block.arguments)
+        increment = defined.get(back.operands[0]) if back.name == "cf.br" else None
+        if increment is None or (test.name, increment.name) != ("arith.cmpi", "arith.addi"):
+            return None
+        is_tested = (
+            test.form.attributes == {"predicate": "slt"} and branch.operands[:1] == test.results
+        )
+        if not (is_tested and self._targets[header][0] in inside):
+            return None
+        (tested, bound), (stepped, step) = test.operands, increment.operands
+        is_fixed = bound not in defined and step not in defined
+        return (bound, step) if tested is stepped is counter and is_fixed else None
+
+    def _loop_of(self, header: Block) -> list[Block]:
+        """The blocks of the loop that starts at `header`, if there is one, in order."""
+        first = self._number[header]
+        pending = [
+            source for source in self._sources[header] if self._number.get(source, -1) >= first
+        ]
+        if not all(self._dominators.dominates(header, source) for source in pending):
+            raise NotModelledError("one of its loops has two entries")
+        body = {header} if pending else set()
+        while pending:
+            if (block := pending.pop()) not in body and block in self._number:
+                body.add(block)
+                pending += self._sources[block]
+        return sorted(body, key=self._number.__getitem__)

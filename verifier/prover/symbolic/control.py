@@ -1,0 +1,163 @@
+"""The terms of structured control flow and calls."""
+
+from __future__ import annotations
+
+from verifier.ir.module import Form, Op
+from verifier.ops.meanings import Meaning
+from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term, signed_value
+from verifier.prover.symbolic.attributes import significant
+from verifier.prover.symbolic.branches import run_region
+from verifier.prover.symbolic.effects import written_by
+from verifier.prover.symbolic.loops import Loop
+from verifier.prover.symbolic.opaque import opaque_step
+from verifier.prover.symbolic.paths import Edge, merged
+from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run, Step, meaning
+
+
+def _plainly(step: Step, form: Form, *understood: str) -> Step | None:
+    return None if significant(form.attributes, *understood) else step
+
+
+@meaning(Meaning.YIELD, Meaning.CONDITION, Meaning.BRANCH)
+def _terminator(form: Form) -> Step | None:
+    return _plainly(lambda run, op: None, form)
+
+
+@meaning(Meaning.INLINE_REGION)
+def _inline_region(form: Form) -> Step | None:
+    return _plainly(lambda run, op: run.define(op, run_region(run, op.regions[0], [])), form)
+
+
+@meaning(Meaning.IF)
+def _if(form: Form) -> Step | None:
+    def step(run: Run, op: Op) -> None:
+        condition, guard, memory = run.values[op.operands[0]], run.guard, run.memory
+        edges = []
+        for holds, region in zip(
+            (condition, run.terms.negation(condition)), op.regions, strict=True
+        ):
+            if holds is not FALSE:
+                run.guard, run.memory = run.terms.both(guard, holds), dict(memory)
+                results = run_region(run, region, []) if region else []
+                edges.append(Edge((holds,), results, run.memory))
+        _, results, run.memory = merged(run.terms, edges)
+        run.guard = guard
+        run.define(op, results)
+
+    return _plainly(step, form)
+
+
+def _trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> int | None:
+    if lower is upper:
+        return 0
+    if not lower.head.kind is upper.head.kind is step.head.kind is Kind.CONSTANT:
+        return None
+    start, stop, stride = (
+        t.head.data if is_unsigned else signed_value(t) for t in (lower, upper, step)
+    )
+    return max(-((start - stop) // stride), 0) if stride > 0 else None
+
+
+@meaning(Meaning.FOR)
+def _for(form: Form) -> Step | None:
+    is_unsigned = "unsignedCmp" in form.attributes
+
+    def step(run: Run, op: Op) -> None:
+        body = op.regions[0][0]
+        lower, upper, stride, *initial = run.operands(op)
+        trips = _trip_count(lower, upper, stride, is_unsigned)
+        if trips in (0, 1):
+            run.define(op, run.block(body, [lower, *initial]) if trips else initial)
+            return
+        passed_on = zip(body.ops[-1].operands, body.arguments[1:], op.operands[3:], strict=True)
+        iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
+
+    def iterate(run: Run, op: Op, trips: int | None, invariant: list[bool]) -> None:
+        terms, body = run.terms, op.regions[0][0]
+        lower, upper, stride, *initial = run.operands(op)
+        loop = Loop(run, written_by(run, op))
+        memory = dict(run.memory)
+        run.guard = terms.both(run.guard, terms.enters(lower, upper, is_unsigned))
+        counter = loop.counter(lower, upper, stride, is_unsigned)
+        carried = [
+            first if stays else loop.carried(first, argument)
+            for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
+        ]
+        following = run.block(body, [counter, *carried])
+        loop.close(carried, following)
+        stuck = [
+            stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
+        ]
+        if stuck != invariant and run.may_run_again():
+            loop.forget()
+            iterate(run, op, trips, stuck)
+            return
+        loop.repeat_while(counter)
+        run.memory = loop.memory_at_end(counter, memory)
+        results = [
+            last if trips and not last.loops >> loop.level else loop.at_end(counter, term)
+            for term, last in zip(carried, following, strict=True)
+        ]
+        run.define(op, results)
+
+    return _plainly(step, form, "unsignedCmp")
+
+
+@meaning(Meaning.WHILE)
+def _while(form: Form) -> Step | None:
+    def step(run: Run, op: Op) -> None:
+        (test,), (body,) = op.regions
+        initial = run.operands(op)
+        loop = Loop(run, written_by(run, op))
+        carried = [loop.carried(*pair) for pair in zip(initial, test.arguments, strict=True)]
+        again, *passed = run.block(test, carried)
+        memory = dict(run.memory)
+        run.guard = run.terms.both(run.guard, again)
+        loop.close(carried, run.block(body, [TRUE if term is again else term for term in passed]))
+        loop.repeat_while(again)
+        run.memory = loop.memory_at_end(again, memory)
+        run.define(op, [loop.at_end(again, term) for term in passed])
+
+    return _plainly(step, form)
+
+
+@meaning(Meaning.CALL)
+def _call(form: Form) -> Step | None:
+    external = opaque_step(form)
+
+    def step(run: Run, op: Op) -> None:
+        callee = run.module.functions.get(form.attributes["callee"])
+        if callee is None or not callee.regions[0]:
+            external(run, op)
+        elif callee in run.calls:
+            raise NotModelledError("it is recursive")
+        else:
+            run.calls.append(callee)
+            run.define(op, run_region(run, callee.regions[0], run.operands(op)))
+            run.calls.pop()
+
+    return _plainly(step, form, "callee")
+
+
+@meaning(Meaning.WARP_SPECIALIZE)
+def _warp_specialize(form: Form) -> Step | None:
+    """The regions run side by side, and meet only through ops that count as writing anything."""
+
+    def step(run: Run, op: Op) -> None:
+        captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
+        # The size of a partition can show only through an op that depends on placement.
+        is_placed = any(inner.spec.placed for inner in run.module.forms)
+        warps = form.attributes.get("partitionNumWarps") if is_placed else None
+        for number, region in enumerate(op.regions):
+            fork = run.opaque(("fork", number, warps), start)
+            run.memory |= dict.fromkeys((GLOBAL, LOCAL), fork)
+            results = run_region(run, region, captures if number else [])
+            if (
+                not number or len(region) > 1 or len(region[0].ops) > 1
+            ):  # some only fill a warp group
+                ends += [run.memory[GLOBAL], run.memory[LOCAL]]
+            if not number:
+                run.define(op, results)
+        run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque("join", ends))
+
+    return _plainly(step, form, "partitionNumWarps")

@@ -1,0 +1,57 @@
+"""Which memories and private buffers an op touches."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from verifier.ir.module import Form, Op
+from verifier.ops.meanings import Meaning
+from verifier.ops.spec import Effect
+from verifier.prover.symbolic.state import GLOBAL, LOCAL, Cell, Run
+
+_PRIVATE_WRITES = {Meaning.LOCAL_STORE: "buffer", Meaning.LOCAL_DEALLOC: "buffer", Meaning.DOT: "c"}
+
+
+def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
+    effect = form.spec.effect_given(form.attributes)
+    is_global = effect & in_global or form.attributes.get("isVolatile")
+    return (GLOBAL,) * bool(is_global) + (LOCAL,) * bool(effect & in_local)
+
+
+def memories_touched(form: Form) -> tuple[str, ...]:
+    """By the op itself, without its regions."""
+    return _memories(form, Effect.GLOBAL, Effect.LOCAL)
+
+
+@lru_cache(maxsize=50_000)
+def _memories_written(form: Form) -> tuple[str, ...]:
+    return _memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL) if form.spec.effect else ()
+
+
+def written_by(run: Run, op: Op) -> dict[Cell, None]:
+    """The cells that the op, or any op within it, may write; in an order that does not vary."""
+    if op in run.written:
+        return run.written[op]
+    cells = run.written[op] = _written_directly(run, op)
+    for region in op.regions:
+        for block in region:
+            for inner in block.ops:
+                if inner.regions or _memories_written(inner.form):
+                    cells |= written_by(run, inner)
+    return cells
+
+
+def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
+    kind = op.form.spec.meaning
+    if kind is Meaning.CALL:
+        callee = run.module.functions.get(op.form.attributes.get("callee", ""))
+        if callee is not None and callee.regions[0]:
+            return dict(written_by(run, callee))
+    elif kind is Meaning.LOCAL_ALLOC:
+        if op.results[0] in run.private or op.results[0] in run.immutable:
+            return {}
+    elif kind in _PRIVATE_WRITES:
+        buffer = op.operand(_PRIVATE_WRITES[kind])
+        if buffer is not None and buffer in run.private:
+            return {buffer: None}
+    return dict.fromkeys(_memories_written(op.form))

@@ -1,0 +1,114 @@
+"""An op with no meaning of its own is a function of its operands, its regions and what it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import dropwhile
+
+from verifier.ir.module import Form, Op, Region
+from verifier.ir.types import TensorType
+from verifier.ops.meanings import Meaning
+from verifier.ops.signature import TOKEN
+from verifier.prover.kernel.terms import Kind, Term, head_of
+from verifier.prover.symbolic.attributes import significant
+from verifier.prover.symbolic.branches import run_region
+from verifier.prover.symbolic.effects import memories_touched, written_by
+from verifier.prover.symbolic.hazards import Risk
+from verifier.prover.symbolic.state import (
+    GLOBAL,
+    Cell,
+    NotModelledError,
+    Run,
+    Step,
+    meaning,
+    shape_of,
+)
+
+_BLOCK_ACCESSES = (Meaning.DESCRIPTOR_LOAD, Meaning.DESCRIPTOR_STORE)
+
+
+def region_function(
+    run: Run, region: Region, cells: Iterable[Cell]
+) -> tuple[list[Term], list[Term]]:
+    """Its parameters, and on them what it yields and what it leaves in `cells`."""
+    if not region:
+        return [], []
+    outer = run.memory, run.guard
+    run.nesting += 1
+    run.memory = run.memory | {
+        c: run.parameter(("cell", n), shape_of(c)) for n, c in enumerate(cells)
+    }
+    run.guard = run.terms.both(run.guard, run.parameter("runs"))
+    parameters = [run.parameter(n, argument) for n, argument in enumerate(region[0].arguments)]
+    results = run_region(run, region, parameters) + [run.memory[cell] for cell in cells]
+    run.nesting -= 1
+    run.memory, run.guard = outer
+    return parameters, results
+
+
+def confine_hazards(run: Run, first: int, owner: Term) -> None:
+    """A region's parameters mean something else in the next region, so its hazards name its op."""
+    level = -1 - run.nesting
+    run.hazards[first:] = [hazard.within(level, owner) for hazard in run.hazards[first:]]
+
+
+def _without_leading_ones(type_: object) -> object:
+    """A descriptor's block may be read or written as a tensor of lower rank."""
+    if not isinstance(type_, TensorType):
+        return type_
+    return tuple(dropwhile(lambda size: size == 1, type_.shape)), type_.element, type_.encoding
+
+
+def opaque_step(form: Form) -> Step:
+    types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
+    # What the table knows, it knows not to depend on encodings, unless it says `placed`.
+    is_placed = form.spec.placed or "allow_reorder" in form.attributes
+    # The tokens of loads, stores and dots only mark dependences for the scheduler.
+    ignored = form.roles.get("token", ()) if form.spec.meaning else ()
+    roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
+    typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
+    if form.spec.meaning in _BLOCK_ACCESSES and "indices" in form.roles:
+        typing = tuple(map(_without_leading_ones, typing))
+    key = form.name, significant(form.attributes), roles, typing
+    head, read = head_of(Kind.OPAQUE, key), memories_touched(form)
+    may_stop = form.name == "tt.assert" or not form.spec.known
+
+    def step(run: Run, op: Op) -> None:
+        if op.successors:
+            raise NotModelledError(f"it branches with {form.name}")
+        args = run.operands(op)
+        if ignored:
+            del args[ignored[0]]
+        written = (
+            [cell for cell in written_by(run, op) if cell in run.memory]
+            if op.regions or read
+            else []
+        )
+        # An op that may read may also fault, so it must not run more often than it did.
+        args += [run.memory[cell] for cell in (*read, *written)] + [run.guard] * bool(
+            read and not written
+        )
+        first_hazard = len(run.hazards)
+        for number, region in enumerate(op.regions):
+            yielded = region_function(run, region, written)[1]
+            args.append(run.terms.make(head_of(Kind.REGION, number), tuple(yielded), 0))
+        # An unprinted type is that of the operand's definition.
+        if "syntax" in form.attributes:
+            event = run.opaque((key, tuple([v.type for v in op.operands])), args)
+        else:
+            event = run.terms.make(head, tuple(args), 0)
+        if may_stop:
+            run.may_stop()
+        if op.regions:
+            confine_hazards(run, first_hazard, event)
+        if GLOBAL in read and not written:
+            run.risk(Risk.FAULT, event)
+        for number, cell in enumerate(written):
+            buffer = shape_of(cell)
+            run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event
+        run.define(op, [run.opaque(n, [event], result) for n, result in enumerate(op.results)])
+
+    return step
+
+
+meaning(None)(opaque_step)

@@ -1,0 +1,164 @@
+"""The state of a symbolic run, and how the meanings of ops are registered with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from verifier.ir.module import Block, Form, Module, Op, Value
+from verifier.ir.types import I1, MemDescType, TensorType
+from verifier.ops.meanings import Meaning
+from verifier.ops.spec import Effect
+from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.terms import TRUE, Kind, Term, head_of
+from verifier.prover.symbolic.attributes import claims, claims_on_arguments, significant
+from verifier.prover.symbolic.elements import bits_of, element_of
+from verifier.prover.symbolic.hazards import Hazard, Risk
+
+GLOBAL, LOCAL = "global", "local"
+Cell: TypeAlias = str | Value  # one of the two memories, or a private buffer
+Step: TypeAlias = Callable[["Run", Op], None]
+Planner: TypeAlias = Callable[[Form], Step | None]
+_MOST_OPS = 2_000_000
+_RERUNS = 8
+_WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
+
+PLANNERS: dict[Meaning | None, Planner] = {}
+
+
+def shape_of(cell: Cell) -> Value | None:
+    """A value of the type of the cell's contents. A whole memory has none."""
+    if isinstance(cell, Value) and isinstance(cell.type, MemDescType):
+        return Value(cell.name, TensorType(cell.type.shape, cell.type.element, None), cell.line)
+    return None
+
+
+class NotModelledError(Exception):
+    """The function has no term. The message says why, and `op` where, if that is known."""
+
+    def __init__(self, reason: str, op: Op | None = None) -> None:
+        super().__init__(reason)
+        self.op = op
+
+
+def meaning(*meanings: Meaning | None) -> Callable[[Planner], Planner]:
+    """A planner does once what all ops of a form share. With no step, the form is opaque."""
+
+    def register(planner: Planner) -> Planner:
+        PLANNERS.update(dict.fromkeys(meanings, planner))
+        return planner
+
+    return register
+
+
+@lru_cache(maxsize=50_000)
+def step_of(form: Form) -> Step:
+    planner = PLANNERS.get(form.spec.meaning)
+    step = (planner and planner(form)) or PLANNERS[None](form)
+    assert step is not None
+    hints, on_arguments = claims(form.attributes), claims_on_arguments(form.attributes)
+
+    def hinted(run: Run, op: Op) -> None:
+        step(run, op)
+        # Triton permutes a loop's arguments and leaves these numbers, so they are tied to no value.
+        for hint in on_arguments:
+            run.risk(Risk.HINT, run.opaque(hint, []))
+        for result in op.results:
+            for hint in hints:
+                key = hint, getattr(result.type, "shape", ())
+                run.risk(Risk.HINT, run.opaque(key, [run.values[result]]))
+
+    whole = hinted if hints or on_arguments else step
+
+    def writing(run: Run, op: Op) -> None:
+        whole(run, op)
+        for state in run.memory.values():
+            run.sites.setdefault(state, op)
+
+    return writing if form.spec.effect & _WRITES or form.spec.has_regions else whole
+
+
+class Run:
+    """
+    guard:     the condition under which the current op runs
+    level:     how many loops are open; `nesting` counts open regions that are functions
+    private:   buffers that only plain loads and stores name, and which are thus variables
+    immutable: buffers that hold their first value for ever
+    orders:    the order of each `allow_reorder` reshape and `tt.cat`
+    promises:  what each assume says, given that it runs
+    sites:     the op that gave each state of memory and each hazard; `op` is the one that runs
+    alive:     the condition that no op so far, such as an assert, has ended the program
+    counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
+    """
+
+    def __init__(self, module: Module, terms: Terms, orders: Mapping[Op, Hashable]) -> None:
+        self.module, self.terms, self.orders = module, terms, orders
+        self.values: dict[Value, Term] = {}
+        self.memory: dict[Cell, Term] = {cell: terms.input(cell, None) for cell in (GLOBAL, LOCAL)}
+        self.guard, self.level, self.nesting = TRUE, 0, 0
+        self.private: set[Value] = set()
+        self.immutable: set[Value] = set()
+        self.promises: list[Term] = []
+        self.hazards: list[Hazard] = []
+        self.alive = TRUE
+        self.fences: set[Op] = set()
+        self.counters_may_wrap = False
+        self.calls: list[Op] = []
+        self.written: dict[Op, dict[Cell, None]] = {}
+        self.sites: dict[Term, Op] = {}
+        self.op = module.root
+        self._ops_run = 0
+
+    def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
+        """Run a block, and give the operands of its last op."""
+        self._ops_run += len(block.ops)
+        if self._ops_run > _MOST_OPS:
+            raise NotModelledError(f"its calls expand to more than {_MOST_OPS:,} ops")
+        values = self.values
+        values.update(zip(block.arguments, arguments, strict=True))
+        for op in block.ops:
+            self.op = op
+            step_of(op.form)(self, op)
+        if not block.ops:
+            return []
+        last = block.ops[-1]
+        if last.form.attributes and (key := significant(last.form.attributes)):
+            return [self.opaque(key, [values[value]], value) for value in last.operands]
+        return [values[operand] for operand in last.operands]
+
+    def may_stop(self) -> None:
+        goes_on = self.terms.make(head_of(Kind.OPAQUE, "goes on", I1), (self.alive,))
+        self.alive = self.terms.both(self.alive, goes_on)
+
+    def may_run_again(self) -> bool:
+        """Loops that are each run twice would take time exponential in their depth."""
+        return self._ops_run < _RERUNS * len(self.module.ops)
+
+    def operands(self, op: Op) -> list[Term]:
+        return [self.values[operand] for operand in op.operands]
+
+    def role(self, op: Op, role: str, default: Term = TRUE) -> Term:
+        positions = op.form.roles.get(role)
+        return self.values[op.operands[positions[0]]] if positions else default
+
+    def define(self, op: Op, results: Sequence[Term]) -> None:
+        self.values.update(zip(op.results, results, strict=True))
+
+    def risk(self, risk: Risk, term: Term, guard: Term = TRUE) -> None:
+        self.sites.setdefault(term, self.op)
+        self.hazards.append(Hazard(risk, term, guard, term.loops | guard.loops))
+
+    def opaque(self, key: Hashable, args: Sequence[Term], of: Value | None = None) -> Term:
+        """An uninterpreted function's value, shaped as `of`, or else a state of memory."""
+        if of is None:
+            return self.terms.make(head_of(Kind.OPAQUE, key), tuple(args), 0)
+        bits = bits_of(of.type)
+        head = head_of(Kind.OPAQUE, (key, bits), element_of(of.type))
+        return self.terms.make(head, tuple(args), bits)
+
+    def parameter(self, position: object, of: Value | None = None) -> Term:
+        name = "parameter", self.nesting, position
+        if of is None:
+            return self.terms.input(name, I1 if position == "runs" else None)
+        return self.terms.input(name, element_of(of.type), bits_of(of.type))

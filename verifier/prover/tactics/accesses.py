@@ -1,0 +1,139 @@
+"""Tactics for loads that have moved: out of a branch or a loop, or past a store elsewhere."""
+
+from __future__ import annotations
+
+from verifier.prover import assumptions
+from verifier.prover.equality import Equality
+from verifier.prover.facts import Facts, given, uniform
+from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.terms import TRUE, Kind, Term
+
+_FOLLOWED = (Kind.ADD_POINTER, Kind.VIEW)
+_SLICES = ("ttg.memdesc_index", "ttg.memdesc_subview", "ttg.memdesc_subslice", "ttng.tmem_subslice")
+
+
+class Accesses:
+    def __init__(self, equality: Equality, may_overlap: bool) -> None:
+        self._equality, self._may_overlap = equality, may_overlap
+
+    def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
+        if a.head.kind is Kind.SELECT and b.head.kind is Kind.LOAD:
+            return self._selected_by_its_mask(a, b, facts)
+        if a.head is not b.head:
+            return False
+        if a.head.kind is Kind.READ:
+            return self._equality.equal(a.args[0], b.args[0], facts) and self._sees_the_same(
+                a, b, 1, facts
+            )
+        return a.head.kind is Kind.LOAD and self._same_load(a, b)
+
+    def _selected_by_its_mask(self, select: Term, load: Term, facts: Facts) -> bool:
+        """`select(mask, load(p, mask), other)` is `load(p, mask, other)`."""
+        terms, (condition, then, otherwise) = self._equality.terms, select.args
+        then = terms.unfold(then)
+        if then.head is not load.head or then.args[1] is not condition:
+            return False
+        # Loads are compared only where they run, and the select also decides where they do not.
+        equal, other = self._equality.equal, load.args[2]
+        return equal(otherwise, other, facts) and equal(with_other(terms, then, other), load, facts)
+
+    def _same_load(self, a: Term, b: Term) -> bool:
+        """The same value wherever the before's load runs, and no lane read that it did not read."""
+        equality, terms = self._equality, self._equality.terms
+        (pointer, mask, other, _, guard), (new_pointer, new_mask, new_other, _, new_guard) = (
+            a.args,
+            b.args,
+        )
+        running = given(equality.terms, guard)
+        if not (
+            self._sees_the_same(a, b, 3, running)
+            and equality.equal(pointer, new_pointer, running)
+            and equality.equal(mask, new_mask, running)
+            and (TRUE in (mask, new_mask) or equality.equal(other, new_other, running))
+        ):
+            return False
+        # With equal masks under the old guard, a new lane can only be one outside that guard.
+        return equality.equal(guard, new_guard) or equality.equal(
+            guard, terms.either(guard, terms.both(new_guard, new_mask))
+        )
+
+    def _sees_the_same(self, a: Term, b: Term, position: int, facts: Facts) -> bool:
+        equality, old, new = self._equality, a.args[position], b.args[position]
+        if equality.equal(old, new, uniform(facts)):
+            return True
+        is_global = a.head.kind is Kind.LOAD
+        if is_global and self._may_overlap:
+            return False
+        if not equality.equal(
+            self._relevant(old, origin(a.args[0])),
+            self._relevant(new, origin(b.args[0])),
+            uniform(facts),
+        ):
+            return False
+        if is_global:
+            equality.assumptions.add(assumptions.DISJOINT_ARGUMENTS)
+        return True
+
+    def _relevant(
+        self, memory: Term, source: Term | None, open_loops: tuple[Term, ...] = ()
+    ) -> Term:
+        """The memory without its latest stores to other arguments or allocations than `source`."""
+        while source is not None and memory not in open_loops:
+            self._equality.spend(1)
+            kind, args = memory.head.kind, memory.args
+            if (kind is Kind.STORE and _are_apart(origin(args[1]), source)) or (
+                kind is Kind.CARRIED
+                and self._relevant(args[1], source, (*open_loops, memory)) is memory
+            ):
+                memory = args[0]
+            elif (
+                kind is Kind.EXIT
+                and not (inner := self._relevant(args[1], source, open_loops)).loops
+                >> memory.head.data
+            ):
+                return inner
+            elif kind is Kind.SELECT and (
+                arm := self._relevant(args[1], source, open_loops)
+            ) is self._relevant(args[2], source, open_loops):
+                return arm
+            else:
+                break
+        return memory
+
+
+def with_other(terms: Terms, load: Term, other: Term) -> Term:
+    """The load, with another value for its masked lanes."""
+    return terms.make(load.head, (*load.args[:2], other, *load.args[3:]))
+
+
+def _are_apart(first: Term | None, second: Term) -> bool:
+    if first is None or first is second:
+        return False
+    # Two buffer arguments may be views of one allocation; two pointer arguments are assumed apart.
+    return Kind.BUFFER in (first.head.kind, second.head.kind) or hasattr(first.head.type, "pointee")
+
+
+def origin(address: Term, open_loops: tuple[Term, ...] = ()) -> Term | None:
+    """The argument or allocation that an address lies in, if that is plain."""
+    while True:
+        kind, args = address.head.kind, address.args
+        if (
+            kind is Kind.BUFFER
+            or (kind is Kind.INPUT and address.head.data[0][0] == "argument" and not address.bits)
+            or address in open_loops
+        ):
+            return address
+        if kind in _FOLLOWED:
+            address = args[0]
+        elif kind is Kind.EXIT:
+            address = args[1]
+        elif kind is Kind.CARRIED and origin(args[1], (*open_loops, address)) is address:
+            address = args[0]
+        elif kind is Kind.OPAQUE and len(args) == 1 and _is_slice(args[0]):
+            address = args[0].args[0]
+        else:
+            return None
+
+
+def _is_slice(event: Term) -> bool:
+    return event.head.kind is Kind.OPAQUE and event.head.data[0] in _SLICES

@@ -1,0 +1,67 @@
+"""Tries a few concrete values before Z3 is asked: most pairs that differ do so everywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from random import Random
+
+from verifier.ops.index_maps import ONE
+from verifier.prover.interpreted import is_interpreted
+from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.folding import fold
+from verifier.prover.kernel.terms import Kind, Term, constant, signed_value, stride_of
+
+
+class Sample:
+    """The constant that each term is at one element; None where it is not defined.
+
+    `atom_of` gives the one term that stands for an atom's class, and the step between its values.
+    """
+
+    def __init__(
+        self, terms: Terms, atom_of: Callable[[Term], tuple[Term, int]], seed: int
+    ) -> None:
+        self._terms, self._atom_of, self._random = terms, atom_of, Random(seed)
+        self._index = self._random.getrandbits(128)
+        self._is_small = seed % 2 == 1
+        self.values: dict[Term, Term | None] = {}
+
+    def value(self, term: Term) -> Term | None:
+        if term not in self.values:
+            self.values[term] = self._value(self._terms.unfold(term))
+        return self.values[term]
+
+    def _value(self, term: Term) -> Term | None:
+        head = term.head
+        if not is_interpreted(term) and head.kind is not Kind.SELECT:
+            return self._choose(term)
+        if head.kind in (Kind.INDEX, Kind.VIEW):
+            wires = range(head.data) if head.kind is Kind.INDEX else head.data
+            bits = [self._index >> wire & 1 if wire >= 0 else wire == ONE for wire in wires]
+            return constant(sum(bit << n for n, bit in enumerate(bits)), head.type)
+        if head.kind is Kind.SELECT:
+            condition = self.value(term.args[0])
+            return condition and self.value(term.args[1 if condition.head.data else 2])
+        args = tuple([value for arg in term.args if (value := self.value(arg))])
+        if head.kind is Kind.POISON or len(args) < len(term.args):
+            return None
+        if head.kind is Kind.ADD_POINTER:
+            return constant(
+                args[0].head.data + signed_value(args[1]) * stride_of(head.type), head.type
+            )
+        if head.kind is Kind.SCALAR:
+            return None if head.data[1] else fold(head.data[0], head.type, args)
+        return term
+
+    def _choose(self, term: Term) -> Term | None:
+        atom, step = self._atom_of(term)
+        if atom is not term:
+            return self.value(atom)
+        # Facts such as `x == 0` hold in few samples of larger values.
+        if self._is_small and term.head.kind not in (Kind.COUNTER, Kind.INPUT):
+            return constant(self._random.randrange(-1, 2), term.head.type)
+        if term.head.kind is not Kind.COUNTER:
+            return constant(step * self._random.randrange(1, 40), term.head.type)
+        lower, upper = self.value(term.args[0]), self.value(term.args[1])
+        is_entered = lower and upper and signed_value(lower) < signed_value(upper)
+        return lower if is_entered else None

@@ -1,0 +1,1 @@
+"""The replay of triton-ascend's buffer IR."""

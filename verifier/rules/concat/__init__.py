@@ -1,0 +1,1 @@
+"""Rules on triton-ascend's merged concat buffers."""

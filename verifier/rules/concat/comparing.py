@@ -1,0 +1,175 @@
+"""Compares two modules of buffer IR, one function at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from verifier.core.findings import Finding, Values, Verdict
+from verifier.core.solver import Answer, Solver
+from verifier.ir.module import Module, Op
+from verifier.ops.meanings import Meaning
+from verifier.prover.memrefs.forms import meaning_of
+from verifier.prover.memrefs.outline import excerpt_of, outline
+from verifier.prover.memrefs.state import Reading
+from verifier.prover.memrefs.trace import UndecidedError
+from verifier.prover.symbolic.attributes import significant
+from verifier.rules.comparison import Comparison
+from verifier.rules.concat import pages as rules
+from verifier.rules.concat.targets import on_target
+
+if TYPE_CHECKING:
+    from verifier.prover.memrefs.proving import Doubt, Proof
+
+SNAPSHOT = "to_tensor takes a snapshot of a buffer, which later writes leave alone"
+_MOST_DOUBTS = 4
+
+
+def compare_modules(before: Module, after: Module, solver: Solver) -> Comparison:
+    if mismatch := _mismatch(before, after):
+        return Comparison(Values.UNKNOWN, (mismatch,))
+    changed = [
+        name
+        for name, function in after.functions.items()
+        if _content(before, before.functions[name]) != _content(after, function)
+    ]
+    if not changed:
+        return Comparison(Values.UNCHANGED)
+    results = [compare_functions(before, after, name, solver) for name in changed]
+    findings = [finding for result in results for finding in result.findings]
+    findings += on_target(after, before)
+    values = {result.values for result in results}
+    worst = next(each for each in (Values.REFUTED, Values.UNKNOWN, Values.PROVED) if each in values)
+    assumptions = {assumption for result in results for assumption in result.assumptions}
+    return Comparison(worst, tuple(findings), tuple(assumptions))
+
+
+def _content(module: Module, op: Op) -> Hashable:
+    """Equal for two ops that differ only in names, and in where their constants stand."""
+    key, inputs = outline(op)
+    forms = (module.definitions.get(value, op).form for value in inputs)
+    return key, tuple((significant(form.attributes), form.result_types) for form in forms)
+
+
+def _mismatch(before: Module, after: Module) -> Finding | None:
+    """Only the bodies of functions are compared, so all else must be the same."""
+
+    def surroundings(module: Module) -> dict[Hashable, Op]:
+        found: dict[Hashable, Op] = {}
+        pending = [module.root]
+        for op in pending:
+            attributes = op.form.attributes
+            if op.name == module.root.name:
+                found[op.name, significant(attributes, "hacc.target")] = op
+                pending += [
+                    inner for region in op.regions for block in region for inner in block.ops
+                ]
+            elif op is module.functions.get(attributes.get("sym_name", "")):
+                found[significant(attributes, "arg_attrs")] = op
+            else:
+                found[op if op.operands else _content(module, op)] = op
+        return found
+
+    old, new = surroundings(before), surroundings(after)
+    for module, own, other, side in ((after, new, old, "before"), (before, old, new, "after")):
+        for op in (op for key, op in own.items() if key not in other):
+            reason = f"the {side} has no {op.name} with this one's name, type and attributes"
+            reason = f"{op.name} stands outside any function" if op.operands else reason
+            return _undecided(module, op, reason)
+    return None
+
+
+def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
+    from verifier.prover.memrefs.proving import Proof
+
+    functions, reading = (before.functions[name], after.functions[name]), Reading()
+    try:
+        proof = Proof(*functions, solver, reading)
+        finding = _first_fault(before, after, name, proof)
+        if finding and finding.verdict is Verdict.UNKNOWN and proof.before.is_approximate:
+            reading = Reading(is_exact=True)
+            finding = _first_fault(before, after, name, Proof(*functions, solver, reading))
+    except UndecidedError as error:
+        finding = _undecided(after if error.is_after else before, error.op, str(error))
+    except RecursionError:
+        finding = _undecided(after, functions[1], "too long a chain of ops leads to one value")
+    if finding and finding.verdict is Verdict.UNKNOWN:
+        return Comparison(Values.UNKNOWN, (finding,))
+    is_stale = proof.before.reads_stale or proof.after.reads_stale
+    with_aliases = reading._replace(is_alias=True)
+    rests_on_snapshot = is_stale and _holds(*functions, solver, with_aliases) != (finding is None)
+    assumptions = (SNAPSHOT,) if rests_on_snapshot else ()
+    if finding is None:
+        return Comparison(Values.PROVED, (), assumptions)
+    if rests_on_snapshot:
+        note = f"this holds only if {SNAPSHOT}; if it gives an alias, the rewrite is right"
+        finding = replace(finding, notes=(*finding.notes, note))
+    return Comparison(Values.REFUTED, (finding,), assumptions)
+
+
+def _holds(before: Op, after: Op, solver: Solver, reading: Reading) -> bool:
+    from verifier.prover.memrefs.proving import Proof
+
+    try:
+        return next(Proof(before, after, solver, reading).doubts(), None) is None
+    except (UndecidedError, RecursionError):
+        return False
+
+
+def _first_fault(before: Module, after: Module, name: str, proof: Proof) -> Finding | None:
+    """A refutation if there is one; else the first doubt."""
+    undecided = None
+    for doubt in islice(proof.doubts(), _MOST_DOUBTS):
+        witness = _refutation(before, after, name, proof, doubt)
+        if isinstance(witness, Finding):
+            return witness
+        op, reason, *_, is_after = doubt.obligation
+        if _is_foreign(op):
+            reason = f"{op.name} is not modelled, and {reason.replace(f'this {op.name}', 'it')}"
+        elif foreign := next(filter(_is_foreign, after.functions[name].walk()), None):
+            reason += f", and {foreign.name} is not modelled"
+        undecided = undecided or _undecided(after if is_after else before, op, reason, witness)
+    return undecided
+
+
+def _is_foreign(op: Op) -> bool:
+    meaning = op.form.spec.meaning
+    is_plain = op.name.startswith(("arith.", "math.", "scf.")) and op.form.spec.known
+    return not (
+        is_plain
+        or meaning_of(op.form)
+        or meaning in (Meaning.FUNCTION, Meaning.YIELD, Meaning.ASSUME)
+    )
+
+
+def _refutation(
+    before: Module, after: Module, name: str, proof: Proof, doubt: Doubt
+) -> Finding | str:
+    """Or else why there is none."""
+    if doubt.outcome.answer is Answer.GAVE_UP:
+        return "the solver reached its limit, which `--rlimit` raises"
+    if any(form.attributes.get("callee") == name for form in before.forms):
+        return "the function's callers decide which of its inputs can occur"
+
+    from verifier.replay.stops import NotModelledError, StopError
+    from verifier.rules.concat.diagnosis import finding_of
+    from verifier.rules.concat.inputs import inputs_for
+    from verifier.rules.concat.witness import FILLINGS, replay
+
+    reason = "the solver's inputs show no difference in a replay"
+    for given in inputs_for(proof, doubt):
+        try:
+            for filling in FILLINGS:
+                if witness := replay(before, after, name, given, filling):
+                    return finding_of(before, after, name, witness)
+        except StopError as error:
+            reason = f"no replay can settle it: {error}"
+            if isinstance(error, NotModelledError):
+                break
+    return reason
+
+
+def _undecided(module: Module, op: Op, reason: str, *notes: str) -> Finding:
+    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (excerpt_of(module, op),), notes=notes)

@@ -1,0 +1,138 @@
+"""From the models of a doubt to inputs that are worth a replay: small ones, with short loops."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import z3
+
+from verifier.core.solver import Answer, Formula, Outcome
+from verifier.ir.types import I1
+from verifier.prover.kernel import floats
+from verifier.prover.kernel.terms import Term, is_integer, width_of
+from verifier.prover.memrefs.lemmas import name_of
+from verifier.prover.memrefs.outline import divisors_of
+from verifier.prover.memrefs.proving import Doubt, Proof
+from verifier.prover.memrefs.space import Tile, View, known, subterms
+from verifier.prover.memrefs.state import INITIAL_MEMORY
+from verifier.prover.memrefs.trace import identity_of, parts_of
+
+# Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
+_SMALLEST = ((0, 2**14), (0, 16), (0, 1), (0, 0))
+_NOT_ZERO = ((1, 2**14), (1, 16), (2, 4))
+_GUESSES, _LIKELY = 12, (0, 0, 1, 2, 3, 5, 9, 17, 33)
+
+
+class Input(NamedTuple):
+    """
+    arguments: for each one the numbers of its `parts_of`: a scalar's bits; a memref's sizes,
+               its identity, offset and strides
+    memory:    by argument and offset, the bits of the elements that the model speaks of
+    element:   the index at which the model sees the difference
+    """
+
+    arguments: Sequence[Sequence[int]]
+    memory: Mapping[int, Mapping[int, int]]
+    element: Sequence[int]
+
+
+def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
+    if doubt.outcome.answer is not Answer.FAILS:
+        return
+    lemmas, space = doubt.lemmas, proof.space
+    firsts, lasts = (
+        [lemmas.holds(space.substituted(term, counters)) for term, counters in ends]
+        for ends in (
+            [(loop.is_first, counters) for loop, counters in lemmas.iterations],
+            [(loop.is_last, counters) for loop, counters in lemmas.iterations],
+        )
+    )
+    copy_something = [proof.bits(size).value != 0 for size in proof.before.copied_sizes]
+    # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
+    plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
+    if firsts:
+        plans.append(([*map(z3.Not, firsts), *lasts], _SMALLEST))
+    for on_loops, ranges in plans:
+        wishes = [*_apartness(proof), *on_loops]
+        for position, (low, high) in enumerate(ranges):
+            wishes += _on_arguments(proof, low, high)
+            wishes += copy_something if position == 1 else ()
+        yield _input(proof, doubt, _granting(proof, list(doubt.facts), doubt.outcome, wishes))
+    if firsts:  # a model of one iteration need not say how to get there
+        yield from _guesses(proof, _input(proof, doubt, doubt.outcome))
+
+
+def _guesses(proof: Proof, base: Input) -> Iterator[Input]:
+    generator = random.Random(0)
+    divisors = divisors_of(proof.before.function)
+    for _ in range(_GUESSES):
+        numbers = list(base.arguments)
+        for position, each in enumerate(proof.before.arguments):
+            if isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type):
+                numbers[position] = [generator.choice(_LIKELY) * divisors.get(position, 1)]
+        yield base._replace(arguments=numbers)
+
+
+def _granting(proof: Proof, facts: list[Formula], best: Outcome, wishes: list[Formula]) -> Outcome:
+    """A model that meets each wish in turn if it can. Those that it meets join `facts`."""
+    outcome = best if best.value(z3.And(wishes)) else proof.check(*facts, *wishes)
+    if outcome.answer is Answer.FAILS:
+        facts += wishes
+        return outcome
+    if len(wishes) == 1:
+        return best
+    for half in (wishes[: len(wishes) // 2], wishes[len(wishes) // 2 :]):
+        best = _granting(proof, facts, best, half)
+    return best
+
+
+def _apartness(proof: Proof) -> Iterator[Formula]:
+    """The arguments are distinct, and no store writes one address twice."""
+    bits, arguments = proof.bits, proof.before.arguments
+    buffers = [identity_of(view) for view in arguments if isinstance(view, View)]
+    yield z3.And([bits(buffer).value == number for number, buffer in enumerate(buffers)])
+    for view in (event.target for event in proof.before.events if event.target):
+        if any(known(axis.stride) is None for axis in view.axes):
+            strides = [bits(axis.stride).value for axis in view.axes]
+            sizes = [bits(size).value for size in view.shape]
+            nested = zip(pairwise(strides), sizes[1:], strict=True)
+            are_small = [z3.And(stride >= 1, stride <= 2**26) for stride in strides]
+            yield z3.And(*are_small, *(outer >= inner * size for (outer, inner), size in nested))
+
+
+def _on_arguments(proof: Proof, low: int, high: int) -> Iterator[Formula]:
+    used = {value for op in proof.before.function.walk() for value in op.operands}
+    parameters = proof.before.function.regions[0][0].arguments
+    for position, (parameter, argument) in enumerate(
+        zip(parameters, proof.before.arguments, strict=True)
+    ):
+        if parameter not in used or argument.shape or not isinstance(argument, Tile):
+            continue
+        type_, value = argument.element.head.type, proof.bits(argument.element).value
+        if floats.is_understood(type_):
+            yield value == floats.to_bits(2.5 + position, type_)
+        elif is_integer(type_) and type_ is not I1:
+            most = 2 ** (width_of(type_) - 1) - 1
+            yield z3.And(value >= low, value <= min(high, most))
+
+
+def _input(proof: Proof, doubt: Doubt, outcome: Outcome) -> Input:
+    def number(term: Term) -> int:
+        bits = known(term)
+        bits = outcome.value(proof.bits(term).value) if bits is None else bits
+        return bits - (bits >> 63 << 64)
+
+    arguments = proof.before.arguments
+    owners = {identity_of(view): n for n, view in enumerate(arguments) if isinstance(view, View)}
+    memory: dict[int, dict[int, int]] = {}
+    for term in subterms(*doubt.lemmas.terms):
+        if name_of(term) == INITIAL_MEMORY and term.args[0] in owners:
+            memory.setdefault(owners[term.args[0]], {})[number(term.args[1])] = number(term)
+    numbers = [[number(part.element) for part in parts_of(argument)] for argument in arguments]
+    rank = max(
+        (len(part.shape) for event in proof.before.events for part in event.parts), default=0
+    )
+    return Input(numbers, memory, [*map(number, proof.space.axes(rank))])

@@ -1,0 +1,172 @@
+"""Follows an output that differs back, on both sides at once, to the writes that it comes from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from verifier.ir.module import Op
+from verifier.ops.buffers import BufferMeaning
+from verifier.replay.formats import Array
+from verifier.replay.memrefs.lazy import (
+    SMALL,
+    Computed,
+    Gathered,
+    Lazy,
+    Overlaid,
+    Storage,
+    diverges,
+    layers,
+    writes,
+)
+from verifier.rules.concat.witness import Output
+
+_REACH = 16
+_MOST_READS = 16 * SMALL
+
+
+class Cursor(NamedTuple):
+    """One element, and the others that are read along with it."""
+
+    lazy: Lazy
+    position: int
+    reads: Array
+
+    def into(self, lazy: Lazy, position: Array, reads: Array) -> Cursor:
+        return Cursor(lazy, int(position[0]), reads)
+
+    @property
+    def point(self) -> Array:
+        return np.array([self.position])
+
+
+class Origin(NamedTuple):
+    """Where an element was last moved from.
+
+    tile:   the element in the contents of an alloc, if it comes out of one
+    write:  the last fill or copy of that element
+    rest:   what lies behind the write, or behind the moves
+    """
+
+    rest: Cursor
+    alloc: Op | None = None
+    tile: Cursor | None = None
+    write: Overlaid | None = None
+
+    @property
+    def meaning(self) -> BufferMeaning | None:
+        """FILL or COPY; ALLOC for an element that was never written."""
+        op = self.write.op if self.write else self.alloc
+        meaning = op.form.spec.detail if op else None
+        return BufferMeaning.COPY if meaning is BufferMeaning.SET else meaning
+
+    def overwritten(self) -> list[Op]:
+        """The earlier writes of the element, the last one first."""
+        if self.write is None or self.tile is None:
+            return []
+        return [w.op for w in writes(self.write.base) if w.window.inner(self.tile.point)[0][0]]
+
+    def source(self) -> tuple[int, int] | None:
+        """What a copy read."""
+        lazy = self.rest.lazy
+        if isinstance(lazy, Gathered) and lazy.storage and not lazy.storage.alloc:
+            return lazy.storage.position, int(lazy.window.outer(self.rest.point)[0])
+        return None
+
+
+class Cause(NamedTuple):
+    """`through` are the after's ops that compute the output from the element."""
+
+    before: Origin
+    after: Origin
+    through: list[Op]
+
+
+def last_write(contents: Lazy, position: int) -> Overlaid | None:
+    top = next(layers(contents, np.array([position])))[0]
+    return top if isinstance(top, Overlaid) else None
+
+
+def cause_of(output: Output, position: int) -> Cause:
+    old, new = (_origin(_start(lazy, output, position)) for lazy in (output.before, output.after))
+    cause, through = Cause(old, new, []), []
+    while True:
+        if old.meaning is new.meaning is BufferMeaning.COPY and old.source() == new.source():
+            behind = _origin(old.rest), _origin(new.rest)
+            if not all(each.alloc or isinstance(each.rest.lazy, Computed) for each in behind):
+                return cause  # one side reads memory that the other has not written yet
+        elif inputs := _differing_inputs(old.rest, new.rest):
+            through.append(inputs[0])
+            behind = _origin(inputs[1]), _origin(inputs[2])
+        else:
+            return cause
+        old, new = behind
+        if old.alloc or new.alloc:
+            cause = Cause(old, new, through[::-1])
+
+
+def _start(lazy: Lazy, output: Output, position: int) -> Cursor:
+    """At the element in what was stored or returned, with the part of that which lies round it."""
+    if output.kind == "argument":
+        write = last_write(lazy, position)
+        if write is None:
+            return Cursor(lazy, position, np.array([position]))
+        lazy, position = write.top, int(write.window.inner(np.array([position]))[1][0])
+    if not lazy.shape:
+        return Cursor(lazy, position, np.array([position]))
+    place = [int(at) for at in np.unravel_index(position, lazy.shape)]
+    reaches = ([0] * len(place) + [2 * _REACH] * 2)[-len(place) :]
+    ranges = [
+        np.arange(max(at - reach, 0), min(at + reach + 1, size))
+        for at, reach, size in zip(place, reaches, lazy.shape, strict=True)
+    ]
+    return Cursor(lazy, position, np.ravel(np.ravel_multi_index(np.ix_(*ranges), lazy.shape)))
+
+
+def _origin(cursor: Cursor) -> Origin:
+    storage: Storage | None = None
+    tile = None
+    while isinstance(lazy := cursor.lazy, Gathered | Overlaid):
+        if isinstance(lazy, Gathered):
+            outer = lazy.window.outer
+            cursor = cursor.into(lazy.source, outer(cursor.point), outer(cursor.reads))
+            storage = lazy.storage
+            tile = cursor if storage and storage.alloc else None
+            continue
+        (is_hit, inner), (are_hit, reads) = map(lazy.window.inner, (cursor.point, cursor.reads))
+        if not is_hit[0]:
+            cursor = cursor.into(lazy.base, cursor.point, cursor.reads[~are_hit])
+            continue
+        cursor = cursor.into(lazy.top, inner, reads[are_hit])
+        if storage and tile:
+            return Origin(cursor, storage.alloc, tile, lazy)
+    return Origin(cursor, storage.alloc, tile) if storage and tile else Origin(cursor)
+
+
+def _differing_inputs(old: Cursor, new: Cursor) -> tuple[Op, Cursor, Cursor] | None:
+    """If both elements are computed in the same way: the after's op, and inputs that differ."""
+    was, now = old.lazy, new.lazy
+    if not (isinstance(was, Computed) and isinstance(now, Computed)):
+        return None
+    if (was.op.name, was.depth, was.op.form.operand_types) != (
+        now.op.name,
+        now.depth,
+        now.op.form.operand_types,
+    ):
+        return None
+    olds, news = was.needs(old.point), now.needs(new.point)
+    for first, second in zip(was.inputs, now.inputs, strict=True):
+        wrong = diverges(first.at(olds), second.at(news))
+        if wrong.any():
+            return (
+                now.op,
+                old.into(first, olds[wrong], _needed(was, old)),
+                new.into(second, news[wrong], _needed(now, new)),
+            )
+    return None
+
+
+def _needed(computed: Computed, cursor: Cursor) -> Array:
+    reads = np.unique(cursor.reads)
+    return computed.needs(reads if len(reads) * computed.depth <= _MOST_READS else cursor.point)

@@ -1,0 +1,210 @@
+"""The steps that both back ends share. The findings have no excerpts: they hold for any place."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cache
+
+from verifier.core.findings import Finding, Verdict
+from verifier.core.solver import Solver
+from verifier.encodings import (
+    Encoding,
+    IllegalEncodingError,
+    NoLayoutError,
+    Shared,
+    UnknownEncodingError,
+    encoding_of,
+    full_spelling,
+    layout_of,
+    short_spelling,
+)
+from verifier.encodings.gf2 import identity, log2
+from verifier.encodings.lookup import checked_shape
+from verifier.ir.attributes import Attribute, Named
+from verifier.ir.types import MemDescType
+from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.addresses import (
+    GaveUpError,
+    Sighting,
+    displaced_index,
+    placement_of,
+    sightings_json,
+    sightings_table,
+)
+from verifier.targets.copy_engines.backend import Backend, cga_of, share
+from verifier.targets.copy_engines.tdm import Amd
+from verifier.targets.copy_engines.tma import Nvidia
+
+ENCODING_RULE, BUFFER_RULE = "descriptor-encoding", "descriptor-buffer"
+NVIDIA, AMD = Nvidia(), Amd()
+_ALIGN = "give the buffer the descriptor's encoding and split between CTAs, and whole rows"
+
+
+def backend_for(access: Access, target: str | None) -> Backend | None:
+    """By the module's target, or else by the op or the encoding. None for other vendors."""
+    if target:
+        return next((each for each in (NVIDIA, AMD) if target.startswith(each.target)), None)
+    by_op = next((each for each in (NVIDIA, AMD) if access.op.startswith(each.dialects)), None)
+    encoding = access.descriptor.encoding
+    is_nvidia = isinstance(encoding, Named) and encoding.name == "#ttg.nvmma_shared"
+    return by_op or (NVIDIA if is_nvidia else AMD)
+
+
+def deciding_encoding(access: Access) -> Attribute | None:
+    """Up to 3.7, AMD's descriptors have none, and the engine is set up from the buffer's."""
+    if access.descriptor.encoding is None and access.tile and access.op.startswith(AMD.dialects):
+        return access.tile.encoding
+    return access.descriptor.encoding
+
+
+@cache
+def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Finding | None:
+    """`access` has a deciding encoding, and a tile that fits."""
+    written = deciding_encoding(access)
+    notes: tuple[str, ...] = (f"descriptor: {short_spelling(written)}",)
+    encoding = None
+    try:
+        checked_shape(access.descriptor.shape)
+        checked_shape(access.shape)
+        encoding = encoding_of(written)
+        reason = next(backend.faults(access, encoding), None) or _cta_fault(access, encoding, ctas)
+    except UnknownEncodingError as error:
+        message = f"the descriptor of this {access.kind} could not be checked: {error}"
+        return Finding(ENCODING_RULE, Verdict.UNKNOWN, message, notes=notes)
+    except NoLayoutError as error:
+        reason = str(error)
+    if not reason:
+        return None
+    if access.tile:
+        notes = (f"needed for a {access.kind} of {access.tile.erased}", *notes)
+    return Finding(
+        ENCODING_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} cannot use this descriptor: {reason}",
+        notes=notes,
+        help=_offer(access, backend, encoding, ctas),
+        counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
+    )
+
+
+def _cta_fault(access: Access, encoding: Encoding, ctas: int | None) -> str | None:
+    """An encoding for one CTA gives each CTA the whole block, but no buffer can be made from it."""
+    if ctas in (None, encoding.ctas):
+        return None
+    if encoding.ctas == 1 and access.tile is None:
+        return None
+    if encoding.ctas == 1 and isinstance(access.tile, MemDescType):
+        with suppress(NoLayoutError):
+            if encoding_of(access.tile.encoding).ctas == ctas:
+                return None
+    return f"the encoding is for {encoding.ctas} CTA(s), and the module has {ctas}"
+
+
+def fallback_for(
+    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+) -> Attribute:
+    """It keeps the split of `encoding` if it can, and otherwise splits the last dimension."""
+    rank = len(access.descriptor.shape)
+    if isinstance(encoding, Shared) and ctas in (None, encoding.ctas):
+        return backend.fallback(access, cga_of(encoding, rank))
+    steps = identity(log2(ctas or 1))
+    return backend.fallback(access, tuple((*(0,) * (rank - 1), step) for step in steps))
+
+
+def _offer(
+    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+) -> str | None:
+    """None where no encoding would do, as for a block of six dimensions."""
+    try:
+        checked_shape(access.descriptor.shape + access.shape[:1])
+        fallback = fallback_for(access, backend, encoding, ctas)
+        if any(backend.faults(access, encoding_of(fallback))):
+            return None
+    except NoLayoutError:
+        return None
+    return f"give the descriptor the fallback for this tile, {full_spelling(fallback)}"
+
+
+@cache
+def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | None:
+    """`access` is an explicit copy that passes `check_encoding`."""
+    buffer, written = access.tile, deciding_encoding(access)
+    assert isinstance(buffer, MemDescType)
+    notes = f"descriptor: {short_spelling(written)}", f"buffer: {short_spelling(buffer.encoding)}"
+    try:
+        outcome = _compare(access, backend, buffer, solver)
+    except IllegalEncodingError as error:
+        outcome = str(error)
+    except (NoLayoutError, GaveUpError) as error:
+        message = f"the buffer of this {access.kind} could not be checked: {error}"
+        return Finding(BUFFER_RULE, Verdict.UNKNOWN, message, notes=notes)
+    if isinstance(outcome, tuple):
+        return _displaced(backend, *outcome, notes)
+    if outcome is None:
+        return None
+    return Finding(
+        BUFFER_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} cannot use this buffer: {outcome}",
+        notes=notes,
+        help=_ALIGN,
+        counterexample={"descriptor": str(access.descriptor), "buffer": str(buffer)},
+    )
+
+
+def _compare(
+    access: Access, backend: Backend, buffer: MemDescType, solver: Solver
+) -> tuple[Sighting, Sighting] | str | None:
+    """An element as the engine and the threads have it, or else another fault, if there is one."""
+    encoding, held = encoding_of(deciding_encoding(access)), encoding_of(buffer.encoding)
+    assert isinstance(encoding, Shared)
+    if not isinstance(held, backend.buffers):
+        return f"it is in {held.name}"
+    mismatch = backend.mismatch(encoding, held)
+    try:
+        read = placement_of(buffer)
+    except UnknownEncodingError:
+        if mismatch:
+            return mismatch
+        raise
+    moved = _split_fault(access, encoding, held) or backend.arrangement(
+        access, encoding, held, read
+    )
+    if isinstance(moved, str):
+        return moved
+    index = displaced_index(BUFFER_RULE, moved, read, solver)
+    if index is None:
+        return mismatch
+    verbs = ("writes", "read") if access.kind in ("load", "gather") else ("reads", "write")
+    return (
+        Sighting.of(f"{backend.engine} {verbs[0]}", moved, index, access.bits),
+        Sighting.of(f"threads {verbs[1]}", read, index, access.bits),
+    )
+
+
+def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None:
+    if encoding.ctas not in (1, buffer.ctas):
+        return f"it is for {buffer.ctas} CTA(s), and the descriptor is for {encoding.ctas}"
+    if buffer.ctas > 1 and access.rows is not None and access.rows.encoding is not None:
+        count, own = access.shape[0], share(access.shape, buffer)[0]
+        firsts = tuple(basis[0] * own % count for basis in cga_of(buffer, 2))
+        if layout_of(access.rows).bases["block"] != firsts:
+            return "each CTA must hold the numbers of the rows that it has in the buffer"
+    return None
+
+
+def _displaced(
+    backend: Backend, engine: Sighting, threads: Sighting, notes: tuple[str, ...]
+) -> Finding:
+    story = (
+        f"{engine.side} element {list(engine.element)} at {engine}; {threads.side} it at {threads}."
+    )
+    return Finding(
+        BUFFER_RULE,
+        Verdict.REFUTED,
+        f"{backend.engine} and the threads disagree on where an element of this buffer lies",
+        tables=(sightings_table(engine, threads),),
+        notes=(story, *notes),
+        help=_ALIGN,
+        counterexample=sightings_json(engine, threads),
+    )

@@ -1,0 +1,121 @@
+"""The descriptor rules over one module. Each distinct fault is reported at its first op."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.ir.module import Module, Op
+from verifier.ir.types import DescriptorType, MemDescType
+from verifier.rules.descriptors import checks
+from verifier.rules.registry import Context
+from verifier.targets.copy_engines.access import Access, accesses_of, stays_in_buffer, tile_fault
+from verifier.targets.copy_engines.backend import Backend
+
+_UNSURE = (
+    "Triton lowers this copy, and it stays inside the buffer. It moves another amount than one of"
+    " the two types says, and the module does not show which is meant."
+)
+
+
+@lru_cache(maxsize=2)
+def _accesses(module: Module) -> list[tuple[Access, Op]]:
+    """Those that move a tile come first: they say more of a descriptor than its creation does."""
+    forms = filter(accesses_of, module.forms)
+    found = [(access, module.forms[form]) for form in forms for access in accesses_of(form)]
+    return sorted(found, key=lambda pair: (pair[0].tile is None, pair[1].line))
+
+
+def _assigned(module: Module) -> Iterator[tuple[Access, Op, Backend | None, int | None]]:
+    target, ctas = module.attributes.get("ttg.target"), module.attributes.get("ttg.num-ctas")
+    for access, op in _accesses(module):
+        if checks.deciding_encoding(access) is not None and not tile_fault(access):
+            backend = checks.backend_for(access, target if isinstance(target, str) else None)
+            yield access, op, backend, ctas if isinstance(ctas, int) else None
+
+
+def tile_findings(module: Module, context: Context) -> Iterator[Finding]:
+    for access, op in _accesses(module):
+        if reason := tile_fault(access):
+            finding = Finding(
+                "descriptor-tile",
+                Verdict.REFUTED,
+                f"this {access.kind} does not fit {access.descriptor.erased}: {reason}",
+                help="change the descriptor's block together with the tile",
+                counterexample={"block": list(access.descriptor.shape), "tile": list(access.shape)},
+            )
+            if stays_in_buffer(access):
+                finding = replace(finding, verdict=Verdict.UNKNOWN, notes=(_UNSURE,))
+            yield _placed(finding, module, op)
+        else:
+            context.proved["descriptor-tile"] += 1
+
+
+def encoding_findings(module: Module, context: Context) -> Iterator[Finding]:
+    reported = set()
+    for access, op, backend, ctas in _assigned(module):
+        if backend is None:
+            context.skipped["descriptors for a target that is neither cuda nor hip"] += 1
+        elif (finding := checks.check_encoding(access, backend, ctas)) is None:
+            context.proved[checks.ENCODING_RULE] += 1
+        elif access.descriptor not in reported:
+            reported.add(access.descriptor)
+            yield _placed(finding, module, op)
+
+
+def buffer_findings(module: Module, context: Context) -> Iterator[Finding]:
+    for access, op, backend, ctas in _assigned(module):
+        is_explicit = isinstance(access.tile, MemDescType)
+        if is_explicit and backend and not checks.check_encoding(access, backend, ctas):
+            if finding := checks.check_buffer(access, backend, context.solver):
+                yield _placed(finding, module, op)
+            else:
+                context.proved[checks.BUFFER_RULE] += 1
+
+
+def unassigned_findings(module: Module, context: Context) -> Iterator[Finding]:
+    before = context.before
+    if before is None:
+        return
+    accesses = _accesses(module)
+    missing = {
+        access.descriptor: op
+        for access, op in reversed(accesses)
+        if access.tile and checks.deciding_encoding(access) is None
+    }
+    if (context.pass_name or "").endswith("optimize-descriptor-encoding"):
+        is_due = True
+    elif missing:
+        old, new = _descriptors(before), _descriptors(module)
+        were_all_assigned = bool(old) and all(each.encoding is not None for each in old)
+        assigns_some = any(each.encoding is not None for each in new - old)
+        is_due = were_all_assigned or (assigns_some and context.pass_name is None)
+    else:
+        return
+    for descriptor, op in missing.items() if is_due else ():
+        finding = Finding(
+            "descriptor-unassigned",
+            Verdict.REFUTED,
+            f"the descriptor of this {op.name} is left without an encoding",
+            help="assign an encoding to every descriptor that is accessed",
+            counterexample={"descriptor": str(descriptor)},
+        )
+        yield _placed(finding, module, op)
+    context.proved["descriptor-unassigned"] += not missing
+
+
+def _descriptors(module: Module) -> set[DescriptorType]:
+    return {access.descriptor for access, _ in _accesses(module)}
+
+
+def _placed(finding: Finding, module: Module, op: Op) -> Finding:
+    excerpts = {op.line: Excerpt.of(module.source, op.line, underline=op.name)}
+    for value in op.operands:
+        if isinstance(value.type, DescriptorType):
+            label = "the descriptor is defined here"
+            excerpts.setdefault(
+                value.line, Excerpt.of(module.source, value.line, label, value.name)
+            )
+    return replace(finding, excerpts=tuple(excerpts.values()))

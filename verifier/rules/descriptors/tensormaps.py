@@ -1,0 +1,108 @@
+"""A descriptor that a kernel builds is described twice: by `tensormap_create`, and by its type."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.encodings import NoLayoutError, encoding_of
+from verifier.encodings.shared import NvmmaShared
+from verifier.ir.module import Module, Op, Value
+from verifier.ir.types import DescriptorType
+from verifier.targets.copy_engines.access import element_bits
+from verifier.targets.copy_engines.backend import spelt
+from verifier.targets.copy_engines.tma import box_of
+
+_SWIZZLES = {0: 0, 1: 32, 2: 64, 3: 128}
+# By `elem_type`, as PTX's `tensormap.replace` numbers them.
+_ELEMENT_BITS = dict(enumerate((8, 16, 32, 32, 64, 64, 16, 32, 32, 64, 16, 32, 32)))
+_PADDED_FP4 = 14
+
+
+def tensormap_findings(module: Module) -> Iterator[Finding | None]:
+    """None for each descriptor that agrees with the tensor map that it is made from."""
+    if all(form.name != "ttng.tensormap_create" for form in module.forms):
+        return
+    creations, readers, constants = defaultdict(list), [], {}
+    for op in module.ops:
+        name = op.form.name
+        if name == "arith.constant":
+            constants[op.results[0]] = op.form.attributes.get("value")
+        elif name == "ttng.tensormap_create" and op.form.spec.known:
+            creations[op.operands[0]].append(op)
+        elif name == "ttng.reinterpret_tensor_descriptor" and op.form.spec.known:
+            readers.append(op)
+    latest = _latest_creations(module) if any(len(ops) > 1 for ops in creations.values()) else {}
+    for reader in readers:
+        descriptor = reader.results[0].type
+        candidates = [latest[reader]] if reader in latest else creations[reader.operands[0]]
+        if candidates and isinstance(descriptor, DescriptorType):
+            faults = [(op, _fault(op, descriptor, constants)) for op in candidates]
+            wrong = [(op, fault) for op, fault in faults if fault]
+            if not wrong:
+                yield None
+                continue
+            creation, (is_certain, reason) = wrong[0]
+            # Which of several writes reaches the reader is not worked out.
+            is_certain &= len(wrong) == len(candidates)
+            yield _finding(module, creation, reader, reason, is_certain)
+
+
+def _latest_creations(module: Module) -> dict[Op, Op]:
+    """For each op, the last `tensormap_create` of its first operand since any region."""
+    found = {}
+    for block in (b for holder in module.region_ops for region in holder.regions for b in region):
+        last: dict[Value, Op] = {}
+        for op in block.ops:
+            if op.regions:
+                last.clear()
+            elif op.name == "ttng.tensormap_create" and op.operands:
+                last[op.operands[0]] = op
+            elif op.operands and op.operands[0] in last:
+                found[op] = last[op.operands[0]]
+    return found
+
+
+def _fault(
+    creation: Op, descriptor: DescriptorType, constants: Mapping[Value, object]
+) -> tuple[bool, str] | None:
+    """Whether the fault is certain, and what it is."""
+    try:
+        encoding = encoding_of(descriptor.encoding)
+    except NoLayoutError:
+        return None
+    if not isinstance(encoding, NvmmaShared) or not descriptor.shape:
+        return None  # no copy can use it
+    attributes = creation.form.attributes
+    mode, kind = attributes.get("swizzle_mode", -1), attributes.get("elem_type", -1)
+    if _SWIZZLES.get(mode) != encoding.swizzle:
+        right = next(number for number, width in _SWIZZLES.items() if width == encoding.swizzle)
+        return True, f"swizzle_mode is {mode}, and a {encoding.swizzle}-byte swizzle needs {right}"
+    bits = max(element_bits(descriptor), 8)
+    if kind != _PADDED_FP4 if encoding.fp4_padded else _ELEMENT_BITS.get(kind) != bits:
+        padded = "padded fp4" if encoding.fp4_padded else descriptor.element
+        return True, f"elem_type {kind} does not stand for {padded} elements"
+    sizes = [constants.get(value) for value in reversed(creation.operands_in("box"))]
+    box = tuple(size for size in sizes if isinstance(size, int))
+    wanted = box_of(descriptor.shape, encoding)
+    if len(box) < len(sizes):
+        return False, "its box is not made of constants"
+    if box != wanted:
+        return True, f"its box is {spelt(box)}, and the type needs {spelt(wanted)}"
+    return None
+
+
+def _finding(module: Module, creation: Op, reader: Op, reason: str, is_certain: bool) -> Finding:
+    verb = "contradicts" if is_certain else "may contradict"
+    return Finding(
+        "tensormap-mismatch",
+        Verdict.REFUTED if is_certain else Verdict.UNKNOWN,
+        f"this tensor map {verb} its descriptor's type: {reason}",
+        (
+            Excerpt.of(module.source, creation.line, "TMA follows this", creation.name),
+            Excerpt.of(module.source, reader.line, "buffers and copies follow this type"),
+        ),
+        help="build the tensor map again after changing the descriptor's type",
+        counterexample={"descriptor": str(reader.results[0].type)},
+    )

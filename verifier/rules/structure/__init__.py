@@ -1,0 +1,1 @@
+"""Rules on how ops fit together: types, encodings and control flow."""

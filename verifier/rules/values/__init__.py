@@ -1,0 +1,1 @@
+"""The rule that a rewrite keeps every value."""

@@ -1,0 +1,122 @@
+"""A rewrite leaves every observable value as it was."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.ir.module import Module
+from verifier.prover import lineage, orders
+from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.registry import Context, rule
+from verifier.rules.values.allowances import Allowance
+
+if TYPE_CHECKING:
+    from verifier.prover.refinement import Attempt, Prover
+
+_OPS_NAMED = 3
+
+
+@rule(VALUE_RULE)
+class Judge:
+    """A pass leaves the same stores, atomics, volatile loads and returned values.
+
+    The claim is for all arguments, all memory and all trip counts on which the pass's input is
+    defined. The output also takes no new risk, even in dead code: no new load, division, unbounded
+    loop, assume or alignment hint.
+
+    It is an obligation for `--before/--after` and for the layout passes. Any other pass that can be
+    neither proved nor refuted is `not-covered`, unless `--strict` is given.
+
+    A refutation comes with an input that was run on both sides. `unknown` means that the two sides
+    could not be matched, and that no input showed a difference either: look at the ops that the
+    finding names, or raise `--rlimit` if the solver reached its limit.
+    """
+
+    def __init__(self) -> None:
+        self._prover: Prover | None = None
+        self._freedom: orders.Freedom | None = None
+
+    def follow(self, before: Module | None, after: Module) -> None:
+        """Take note of a step that is not compared."""
+        if before is None:
+            self._freedom = None
+        else:
+            self._advance_freedom(before, after)
+
+    def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
+        """The free ops of the before. Until layouts are assigned, every op is the user's."""
+        freedom = orders.all_free(before) if self._freedom is None else self._freedom
+        has_layouts = "ttg.num-warps" in before.attributes
+        self._freedom = lineage.inherited(freedom, before, after) if has_layouts else None
+        return freedom
+
+    def compare(
+        self, before: Module, after: Module, context: Context, allowance: Allowance
+    ) -> Comparison:
+        from verifier.prover.refinement import Prover, Rules
+
+        self._prover = self._prover or Prover()
+        freedom = self._advance_freedom(before, after)
+        may_overlap, thorough = not allowance.distinct_pointers, not allowance.may_stay_open
+        solver = (
+            context.solver
+            if thorough
+            else replace(context.solver, rlimit=context.solver.rlimit // 10)
+        )
+        attempt = self._prover.prove(
+            before, after, freedom, Rules(solver, may_overlap, allowance.exact_offsets, thorough)
+        )
+        if attempt.doubt is None:
+            context.proved[VALUE_RULE] += 1
+            return Comparison(Values.PROVED, assumptions=attempt.assumptions)
+        witness: Finding | str = "this pass changes values on purpose"
+        if not allowance.changes_values:
+            witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
+        if isinstance(witness, Finding):
+            return Comparison(Values.REFUTED, (witness,))
+        return Comparison(Values.UNKNOWN, (_undecided(before, after, attempt, witness),))
+
+
+def _replay(
+    before: Module, after: Module, attempt: Attempt, freedom: orders.Freedom, allowance: Allowance
+) -> Finding | str:
+    from verifier.replay.support import unsupported
+    from verifier.replay.terms import ReplayTerms
+
+    if name := unsupported(before) or unsupported(after):
+        return f"{name} cannot be replayed"
+    from verifier.replay.search import find_witness
+
+    function = attempt.function.form.attributes["sym_name"] if attempt.function else None
+    may_overlap, may_overflow = not allowance.distinct_pointers, not allowance.modest_sizes
+    terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
+    return find_witness(before, after, terms)
+
+
+def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:
+    old, new = ({form.name for form in module.forms} for module in (before, after))
+    changes = (("only the before has", old - new), ("only the after has", new - old))
+    now, was = attempt.stop
+    if now is None and was is None:
+        now = attempt.function or after.root
+    sides = ((now, after, "the proof stopped here"), (was, before, "in the before"))
+    excerpts = [
+        Excerpt.of(module.source, op.line, label, op.name) for op, module, label in sides if op
+    ]
+    stop = f"{excerpts[0].underline} on line {excerpts[0].line}"
+    differences = [f"{side} {_some(names)}" for side, names in changes if names]
+    return Finding(
+        VALUE_RULE,
+        Verdict.UNKNOWN,
+        "; ".join([f"the proof stopped at {stop}: {attempt.doubt}", *differences]),
+        tuple(excerpts),
+        notes=(f"no counterexample either: {no_witness}",),
+        help="compare the two sides by eye, or cut the rewrite into smaller steps",
+    )
+
+
+def _some(names: set[str]) -> str:
+    more = f" and {len(names) - _OPS_NAMED} more" if len(names) > _OPS_NAMED else ""
+    return ", ".join(sorted(names)[:_OPS_NAMED]) + more

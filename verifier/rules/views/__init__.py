@@ -1,0 +1,1 @@
+"""Rules on the ops that must move no element."""

@@ -1,0 +1,37 @@
+"""Views of shared memory, which change how a buffer is indexed and move nothing."""
+
+from __future__ import annotations
+
+from verifier.core.findings import Finding
+from verifier.ir.module import Form
+from verifier.rules.registry import Context, form_rule
+
+
+@form_rule(
+    "buffer-view-moves-element",
+    "ttg.memdesc_trans",
+    "ttg.memdesc_reshape",
+    "ttg.memdesc_index",
+    "ttg.memdesc_subslice",
+    "ttg.memdesc_subview",
+)
+def buffer_view(form: Form, context: Context) -> Finding | None:
+    """A view of shared memory finds each element at the address that its source has it at.
+
+    A view emits no copy, and its users compute addresses from its type alone:
+
+    - `memdesc_trans` and `memdesc_reshape` keep the base, so the result's encoding must give the
+      renumbered element the same CTA and offset, padding included;
+    - `memdesc_index` moves the base by whole buffers, so the source must hold them one after
+      another, each arranged as the result says;
+    - `memdesc_subslice` keeps the layout of the whole allocation and XORs its offsets into the
+      index, so they must be in range and multiples of the result's sizes.
+
+    To fix it, give the result the encoding that Triton infers, or copy the tile through registers.
+
+    Views of tensor memory, `memdesc_reinterpret`, and the run-time indices of `memdesc_index` and
+    of 3.4's `memdesc_subview` are not checked.
+    """
+    from verifier.rules.views.buffer_addresses import check_view
+
+    return check_view(form, context)

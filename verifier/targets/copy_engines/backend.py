@@ -1,0 +1,62 @@
+"""What a back end has to say about descriptors. All else is common to both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from verifier.encodings import Encoding, Shared
+from verifier.encodings.shared import Padded, Partitioned, SharedLinear
+from verifier.encodings.tile import Bases, extent, share_of_cta
+from verifier.ir.attributes import Attribute
+from verifier.ir.types import Shape
+from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.addresses import Placement
+
+
+class Backend:
+    engine: ClassVar[str]
+    target: ClassVar[str]
+    dialects: ClassVar[tuple[str, ...]]
+    buffers: ClassVar[type[Shared]] = Shared
+
+    def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
+        """Why the engine cannot use `encoding` for `access`. Only the first reason is asked for."""
+        raise NotImplementedError
+
+    def fallback(self, access: Access, cga: Bases) -> Attribute:
+        """What the back end's pass gives the descriptor when nothing asks for another encoding."""
+        raise NotImplementedError
+
+    def arrangement(
+        self, access: Access, encoding: Shared, buffer: Shared, read: Placement
+    ) -> Placement | str:
+        """Where the engine has the tile's elements, or why it does not move that tile at all.
+
+        `encoding` is the descriptor's, and has no fault. `read` is where the threads have them.
+        """
+        raise NotImplementedError
+
+    def mismatch(self, encoding: Shared, buffer: Shared) -> str | None:
+        """What Triton's verifier has against this pair, apart from addresses."""
+        raise NotImplementedError
+
+
+def cga_of(encoding: Encoding, rank: int) -> Bases:
+    """How CTAs split a tile of `rank`. Leading dimensions are dropped or added to fit."""
+    bases = encoding.cga
+    if isinstance(encoding, Partitioned):
+        return cga_of(encoding.inner, rank)
+    if isinstance(encoding, Padded | SharedLinear):  # these count elements, not shares
+        share = extent(encoding.offsets, encoding.rank)
+        bases = tuple(tuple(n // size for n, size in zip(b, share, strict=True)) for b in bases)
+    return tuple(((0,) * rank + basis)[-rank:] for basis in bases)
+
+
+def share(shape: Shape, encoding: Encoding) -> Shape:
+    """The part of a tile that one CTA holds."""
+    return share_of_cta(shape, cga_of(encoding, len(shape)))
+
+
+def spelt(shape: Shape) -> str:
+    return "x".join(map(str, shape))

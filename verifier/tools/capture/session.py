@@ -1,0 +1,69 @@
+"""One `layoutcheck run`: starts the command, and checks its compiles as they end."""
+
+from __future__ import annotations
+
+import shlex
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+
+from verifier.core.findings import Report
+from verifier.driver.options import Options
+from verifier.driver.problems.invocation import SettingsError
+from verifier.driver.problems.running import command_failed, not_captured, nothing_compiled
+from verifier.driver.workers.batch import Batch
+from verifier.driver.workers.processes import describe_exit
+from verifier.tools.capture.child import running
+from verifier.tools.capture.logs import LogChecker
+from verifier.tools.capture.spool import Spool
+
+_POLL_SECONDS = 0.05
+
+
+def check_command(
+    command: Sequence[str],
+    options: Options,
+    report: Report,
+    batch: Batch,
+    logs: str,
+    stdout: int | None = None,
+) -> None:
+    """Fill `report`, also when interrupted. Logs with findings are kept in the folder `logs`."""
+    checker = LogChecker(options, logs, batch)
+    try:
+        with TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder, batch:
+            spool = Spool(folder)
+            with spool.reading(), running(command, spool.environment(), stdout) as child:
+                _follow(child, spool, checker, batch)
+            missed = spool.missed_kernels()
+    except OSError as fault:
+        message = f"cannot use the temporary folder: {fault.strerror}"
+        raise SettingsError(message, help="TMPDIR chooses another") from None
+    finally:
+        # By test, so that the order does not depend on which of pytest's workers came first.
+        for _, part in sorted(checker.reports, key=lambda pair: pair[0]):
+            report.extend(part)
+    name = shlex.join(command)
+    if missed:
+        why = "a Python process ran without layoutcheck's hook, or could not write its log"
+        hint = "extend PYTHONPATH and do not replace it; start Python without -I, -E or -S"
+        report.add(not_captured(name, missed, why, hint))
+    if child.returncode:
+        report.add(command_failed(name, describe_exit(child.returncode)))
+    elif not missed and not checker.reports:
+        report.add(nothing_compiled(name))
+
+
+def _follow(
+    child: subprocess.Popen[bytes], spool: Spool, checker: LogChecker, batch: Batch
+) -> None:
+    checker.warm_up()
+    while child.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_POLL_SECONDS)
+        for path in spool.new_logs(open_too=False):
+            checker.take(path)
+        batch.poll(0)
+    for path in spool.new_logs(open_too=True):
+        checker.take(path)

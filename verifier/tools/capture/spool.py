@@ -1,0 +1,77 @@
+"""The private folder through which a command's processes hand over their logs."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from verifier.grammar.logs.marks import LABEL, OVERRIDE
+from verifier.tools.capture.injected import recorder
+
+ABANDONED = ".abandoned"
+_SOURCES = (".source", ".ttir", ".glir", ".ttgir")
+
+
+class Spool:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+        self._logs, self._cache = self._folder / recorder.LOGS, self._folder / recorder.CACHE
+        self._site = self._folder / "site"
+        self._handed_out: set[str] = set()
+        for inner in (self._logs, self._cache, self._site):
+            inner.mkdir()
+        # The site stays on the command's sys.path, where the recorder could hide a user's module.
+        for name, place in (("recorder.py", self._folder), ("sitecustomize.py", self._site)):
+            shutil.copyfile(Path(recorder.__file__).with_name(name), place / name)
+        (self._folder / recorder.MARKS).write_text(
+            json.dumps({"label": LABEL, "override": OVERRIDE})
+        )
+
+    def environment(self) -> dict[str, str]:
+        variables = {
+            **os.environ,
+            "LAYOUTCHECK_SPOOL": str(self._folder),
+            "TRITON_CACHE_DIR": str(self._cache),
+            # A hit in PyTorch's caches never reaches Triton. The tag is part of their keys, so it
+            # also empties a remote cache and a folder that the program chooses.
+            "TORCHINDUCTOR_CACHE_DIR": str(self._folder / "inductor"),
+            "TORCH_COMPILE_CACHE_KEY_TAG": self._folder.name,
+        }
+        # Where the second is set, Inductor's workers get it in place of the first.
+        for name in {"PYTHONPATH"} | {"TORCH_CUSTOM_PYTHONPATH"} & variables.keys():
+            variables[name] = os.pathsep.join(filter(None, (str(self._site), variables.get(name))))
+        return variables
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Compiles wait for room in the spool only while a process is within this block."""
+        with (self._folder / recorder.READER_LOCK).open("w") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+            yield
+
+    def new_logs(self, open_too: bool) -> list[Path]:
+        """Logs in the order in which their compiles began. Delete each once it is checked."""
+        if open_too:
+            for path in self._logs.glob(f"*{recorder.OPEN}"):
+                # A process that outlives the command could otherwise rename its log under us.
+                with suppress(FileNotFoundError):
+                    path.rename(path.with_suffix(ABANDONED))
+        suffixes = (recorder.DONE, recorder.FAILED, ABANDONED)
+        names = {name for name in os.listdir(self._logs) if name.endswith(suffixes)}
+        new, self._handed_out = names - self._handed_out, names
+        return [self._logs / name for name in sorted(new)]
+
+    def missed_kernels(self) -> list[str]:
+        """Those that reached the private cache, but left no log."""
+        return sorted(
+            {
+                file.stem
+                for file in self._cache.glob("*/*")
+                if file.suffix in _SOURCES and not file.with_name(recorder.CAPTURED).exists()
+            }
+        )

@@ -1,0 +1,135 @@
+"""Finds the fault to reduce, with what its input says of the compiler that made it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+from verifier.core.errors import InputError
+from verifier.core.findings import Finding, Report, Verdict
+from verifier.core.source import Source
+from verifier.core.wording import counted, place
+from verifier.driver.check import check_pair, finish
+from verifier.driver.compiles import check_compile
+from verifier.driver.options import Options
+from verifier.driver.problems.inputs import without_override
+from verifier.driver.workers.files import check_all
+from verifier.grammar import read_modules
+from verifier.grammar.logs.compiles import compiles
+from verifier.grammar.logs.folders import find_inputs
+from verifier.grammar.logs.inputs import display_name, read_blocks
+from verifier.grammar.logs.marks import LABEL
+from verifier.ir.module import Module
+
+_PASS_OPTIONS = re.compile(r"IR Dump (?:Before|After) .*?: ([\w-]+)\{(.*)\} \('")
+_VERSION = re.compile(re.escape(LABEL) + r'.*"triton": "([\w.+-]+)"')
+
+
+class Fault(NamedTuple):
+    """`modules` are the before, if there is one, and the after. `flag` is for `triton-opt`."""
+
+    finding: Finding
+    modules: tuple[Module, ...]
+    flag: str | None = None
+    version: str | None = None
+    is_certain: bool = True  # that no override explains it
+
+
+def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fault:
+    finding = _chosen(check_pair(before, after, options), number)
+    return Fault(finding, _modules(finding))
+
+
+def fault_in_input(path: str, number: int, options: Options) -> Fault:
+    """Reads no further than the compile that has it. `path` may be a folder."""
+    report, watchers = Report(), defaultdict[str, _Watcher](_Watcher)
+    for found in find_inputs([path], Counter()):
+        if found.earlier:
+            check_all([found], options, report, jobs=1)
+        else:
+            watcher = watchers[display_name(found.path)]
+            report.extend(
+                _check_until(found.path, number - len(_refuted(report)), watcher, options)
+            )
+        if len(_refuted(report)) >= number:
+            break
+    finding = _chosen(report, number)
+    watcher = watchers[finding.file]
+    is_certain = number <= len(_refuted(report))
+    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain)
+
+
+def _check_until(path: str, refutations: int, watcher: _Watcher, options: Options) -> Report:
+    name, report = display_name(path), Report()
+    for compile_ in compiles(name, watcher.watch(read_blocks(path))):
+        report.extend(check_compile(compile_, options))
+        if len(_refuted(report)) >= refutations:
+            break
+    return finish(name, report)
+
+
+def _refuted(report: Report) -> list[Finding]:
+    return [f for f in report.findings if f.verdict is Verdict.REFUTED and f.after is not None]
+
+
+def _chosen(report: Report, number: int) -> Finding:
+    """After the refuted findings come those that only an override could excuse."""
+    refuted = [*_refuted(report), *filter(None, map(without_override, report.findings))]
+    if len(refuted) >= number:
+        return refuted[number - 1]
+    if refuted:
+        raise InputError(f"the input has only {counted(len(refuted), 'refuted finding')}")
+    if error := next((f for f in report.findings if f.verdict is Verdict.ERROR), None):
+        raise InputError(f"{place(error.file, error.line)}: {error.message}", help=error.help)
+    raise InputError(f"there is nothing to reduce: the verdict is {report.verdict}, not refuted")
+
+
+def _modules(finding: Finding) -> tuple[Module, ...]:
+    sources = filter(None, (finding.before, finding.after))
+    return tuple(_module_of(finding, source) for source in sources)
+
+
+def _module_of(finding: Finding, source: Source) -> Module:
+    modules = read_modules(source, in_log=finding.pass_name is not None)
+    found = [next(modules)]
+    if finding.before is None:  # one part of a lit file may hold several
+        line = (finding.line or 0) - source.first_line
+        with suppress(InputError):
+            found += takewhile(lambda module: module.root.line <= line, modules)
+    return found[-1]
+
+
+class _Watcher:
+    """Notes the options that headers give from 3.8 on, and the label that `run` writes."""
+
+    def __init__(self) -> None:
+        self.version: str | None = None
+        self._options: dict[str, list[tuple[int, str]]] = defaultdict(list)
+
+    def watch(self, blocks: Iterable[str]) -> Iterator[str]:
+        line = 1
+        for block in blocks:
+            if line == 1 and (label := _VERSION.match(block)):
+                self.version = f"Triton {label[1]}"
+            position = 0
+            for header in _PASS_OPTIONS.finditer(block):
+                line += block.count("\n", position, header.start())
+                position = header.start()
+                self._options[header[1]].append((line, " ".join(header[2].split())))
+            line += block.count("\n", position)
+            yield block
+
+    def flag(self, finding: Finding) -> str | None:
+        if finding.pass_name is None or finding.after is None:
+            return None
+        end = finding.after.first_line - (finding.before is not None)
+        headers = self._options[finding.pass_name]
+        # The header just above the output is the next pass's, unless the log prints After.
+        earlier = [text for line, text in headers if line < end] or [
+            text for _, text in headers[:1]
+        ]
+        return f"--{finding.pass_name}" + "".join(f"={text}" for text in earlier[-1:] if text)

@@ -1,0 +1,70 @@
+"""Takes a fault as far down as it will go."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from verifier.core.errors import InputError
+from verifier.driver.options import Options
+from verifier.grammar.logs.compiles import has_layouts
+from verifier.ir.module import Module
+from verifier.tools.reduce.cases import Case, cases_like
+from verifier.tools.reduce.compilers import Compiler
+from verifier.tools.reduce.draft import Draft
+from verifier.tools.reduce.faults import Fault
+from verifier.tools.reduce.shrinking import Shrinker, real_case
+from verifier.tools.reduce.slicing import Slicer
+
+
+class Reduction(NamedTuple):
+    """`compiler` is set if its pass made the after of `case` from the before."""
+
+    fault: Fault
+    whole: Case
+    case: Case
+    compiler: Compiler | None = None
+    warning: str | None = None
+    was_interrupted: bool = False
+
+
+def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
+    """Ctrl-C gives the smallest case so far."""
+    whole, warning = _whole_case(fault, options), None
+    method: Shrinker | Slicer
+    if compiler and (real := real_case(whole, compiler, options)):
+        method = Shrinker(real, compiler, options)
+    else:
+        if compiler:
+            why = f" ({compiler.complaint})" if compiler.complaint else ""
+            warning = f"The pass of {compiler.version} does not show this fault{why}."
+        method, compiler = Slicer(whole, fault.modules, options), None
+    was_interrupted = False
+    try:
+        method.run()
+    except KeyboardInterrupt:
+        was_interrupted = True
+    return Reduction(fault, whole, method.reducer.case, compiler, warning, was_interrupted)
+
+
+def side_names(fault: Fault) -> list[str]:
+    stems = ("before", "after") if len(fault.modules) == 2 else ("module",)
+    return [stem + _suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
+
+
+def _whole_case(fault: Fault, options: Options) -> Case:
+    sides = tuple(map(Draft.of, fault.modules, side_names(fault)))
+    cases = cases_like(fault.finding, sides, options)
+    if not cases:
+        raise InputError(
+            "this fault shows only with the earlier passes of its log, so it cannot be cut out",
+            help="attach the log to the report",
+        )
+    line = fault.finding.line
+    at_line = (c for c in cases if any(side.lines[n].origin == line for side, n in c.marked[:1]))
+    return next(at_line, cases[0])
+
+
+def _suffix(module: Module) -> str:
+    if not any(op.name == "tt.func" for op in module.region_ops):
+        return ".mlir"
+    return ".ttgir" if has_layouts(module.source.text) else ".ttir"

@@ -1,0 +1,84 @@
+"""Reduces the input of a pass, with the real pass making the output at each step."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+
+from verifier.driver.options import Options
+from verifier.ir.module import Op
+from verifier.ops.meanings import Meaning
+from verifier.tools.reduce.cases import Case, Reducer, cases_like
+from verifier.tools.reduce.compilers import Compiler
+from verifier.tools.reduce.draft import Draft
+from verifier.tools.reduce.editing import Sides, can_cut, edited
+from verifier.tools.reduce.liveness import Action, Change, effects, is_effect
+
+
+class Shrinker:
+    """`case` must be one that `real_case` gave."""
+
+    def __init__(self, case: Case, compiler: Compiler, options: Options) -> None:
+        self._first, self._options = case, options
+        self.reducer = Reducer(case, options, self._is_same, partial(_with_output, compiler, case))
+
+    def run(self) -> None:
+        """Until no one change keeps the fault. Each that is taken leaves less, so this ends."""
+        previous = None
+        while previous is not self.reducer.case:
+            previous = self.reducer.case
+            self._drop_effects()
+            self._remove_ops()
+        # Passes leave what they replace for a later one to delete.
+        sides = edited(previous.sides, [])
+        if sides[0].text == previous.sides[0].text:
+            cases = cases_like(previous.finding, sides, self._options)
+            self.reducer.case = next(filter(self._is_same, cases), previous)
+
+    def _drop_effects(self) -> None:
+        self.reducer.attempt([])
+        before = self.reducer.case.sides[0]
+        roots = [*before.module.functions.values(), *effects(before)]
+        self.reducer.attempt_drops([((before, op),) for op in roots])
+
+    def _remove_ops(self) -> None:
+        before = self.reducer.case.sides[0]
+        for origin in [before.origin(op) for op in reversed(before.ops)]:
+            before = self.reducer.case.sides[0]
+            op = next((op for op in before.ops if before.origin(op) == origin), None)
+            for way in _ways(op, before) if op else ():
+                if self.reducer.attempt([Change(before.file, origin, *way)]):
+                    break
+
+    def _is_same(self, case: Case) -> bool:
+        return _marked_ops(case) == _marked_ops(self._first)
+
+
+def real_case(case: Case, compiler: Compiler, options: Options) -> Case | None:
+    """With the after that this compiler makes, if it has the same fault."""
+    sides = _with_output(compiler, case, case.sides)
+    cases = cases_like(case.finding, sides, options) if sides else []
+    return next((real for real in cases if _marked_ops(real) == _marked_ops(case)), None)
+
+
+def _with_output(compiler: Compiler, case: Case, sides: Sides) -> Sides | None:
+    output = compiler.run(sides[0].text)
+    return (sides[0], Draft.of(output, case.sides[1].file)) if output else None
+
+
+def _ways(op: Op, before: Draft) -> Iterator[tuple[Action, int]]:
+    """To do without `op`."""
+    if op.form.spec.meaning in (Meaning.FOR, Meaning.IF):
+        yield from ((Action.UNWRAP, n) for n, region in enumerate(op.regions) if len(region) == 1)
+    elif len(op.results) == 1 and not is_effect(op):
+        result_type = op.results[0].type
+        yield from ((Action.BYPASS, n) for n, v in enumerate(op.operands) if v.type is result_type)
+    if can_cut(op):
+        taken = {value.name for value in before.module.definitions}
+        yield Action.CUT, next(n for n in count() if f"%in{n}" not in taken)
+
+
+def _marked_ops(case: Case) -> list[tuple[str, str | None]]:
+    names = {(side.file, op.line): op.name for side in case.sides for op in side.ops}
+    return [(side.file, names.get((side.file, line))) for side, line in case.marked]
