@@ -57,7 +57,7 @@ def by_numpy(op, rows, source, target, flags=None):
 
 def by_folding(op, row, source, target):
     term = fold(op, target, tuple(constant(bits, source) for bits in row))
-    return term and term.head.data
+    return term and term.head.bits
 
 
 def by_z3(op, rows, source, target, flags=()):

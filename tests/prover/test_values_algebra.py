@@ -7,9 +7,10 @@ import pytest
 
 from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.folding import fold
-from verifier.prover.kernel.terms import Kind, constant
+from verifier.prover.kernel.terms import constant
 
 TYPES = [I1, ScalarType("i2"), ScalarType("i3")]
 PREDICATES = list(scalars.INTEGER_PREDICATES.values())
@@ -49,14 +50,14 @@ def program(rng, type_):
 
 def computed(op, type_, args):
     if op is None:
-        return args[0] and args[1 if args[0].head.data else 2]
+        return args[0] and args[1 if args[0].head.bits else 2]
     return fold(op, type_, tuple(args)) if all(args) else None
 
 
 def value(term, inputs):
     if not term.args:
         return inputs.get(term, term)
-    op = term.head.data[0] if term.head.kind is Kind.SCALAR else None
+    op = term.head.op if isinstance(term.head, heads.Scalar) else None
     return computed(op, term.head.type, [value(arg, inputs) for arg in term.args])
 
 

@@ -12,7 +12,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
-from verifier.prover.kernel.terms import Kind, Term
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic.functions import Behaviour
 from verifier.prover.symbolic.hazards import Hazard
 
@@ -30,7 +31,7 @@ class Congruence:
     def __init__(self, old: Behaviour, new: Behaviour, in_order: bool) -> None:
         self._old, self._new = old, new
         sides = [_reachable(side) for side in (old, new)]
-        self.has_buffers = any(term.head.kind is Kind.BUFFER for term in sides[0])
+        self.has_buffers = any(isinstance(term.head, heads.Buffer) for term in sides[0])
         paired = _paired_buffers(*sides) if in_order else {}
         self._leaders = _classes(sorted(sides[0] | sides[1], key=attrgetter("number")), paired)
 
@@ -69,7 +70,7 @@ def _paired_buffers(old: Iterable[Term], new: Iterable[Term]) -> dict[Term, Term
     for side in (old, new):
         turns: Counter[object] = Counter()
         by_turn.append({})
-        buffers = [term for term in side if term.head.kind is Kind.BUFFER]
+        buffers = [term for term in side if isinstance(term.head, heads.Buffer)]
         for buffer in sorted(buffers, key=attrgetter("number")):
             turns[buffer.head] += 1
             by_turn[-1][buffer.head, turns[buffer.head]] = buffer
@@ -80,10 +81,10 @@ def _classes(terms: Sequence[Term], paired: dict[Term, Term]) -> dict[Term, Term
     """The leader of each term that has one. `terms` come after their arguments, loops aside."""
     varying: dict[Term, None] = dict.fromkeys([*paired.values(), *paired])
     for term in terms:
-        if term.head.kind is Kind.CARRIED or not varying.keys().isdisjoint(term.args):
+        if isinstance(term.head, heads.Carried) or not varying.keys().isdisjoint(term.args):
             varying[term] = None
     computed = [term for term in varying if term.args]
-    carried = [term for term in computed if term.head.kind is Kind.CARRIED]
+    carried = [term for term in computed if isinstance(term.head, heads.Carried)]
     # What tells a carried value from others that start alike: its last class, and its next value's.
     marks: dict[Term, object] = dict.fromkeys(carried)
     for _ in range(_MOST_ROUNDS):
@@ -103,9 +104,9 @@ def _numbered(
     for term in terms:
         head, args = term.head, term.args
         key: object
-        if head.kind is Kind.CARRIED:
+        if isinstance(head, heads.Carried):
             key = head, leader(args[0], args[0]), marks[term]
-        elif head.kind is Kind.SCALAR and head.data[0].commutative:
+        elif isinstance(head, heads.Scalar) and head.op.commutative:
             key = head, frozenset(map(leader, args, args))
         else:
             key = head, *map(leader, args, args)

@@ -7,7 +7,13 @@ from collections.abc import Sequence
 
 from verifier.prover.equality import Equality, OutOfFuelError, viewed
 from verifier.prover.facts import NO_FACTS, given, outside
-from verifier.prover.kernel.terms import TRUE, Kind, Term, poison, signed_value
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import (
+    TRUE,
+    Term,
+    poison,
+    signed_value,
+)
 from verifier.prover.symbolic.functions import Behaviour
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.tactics.accesses import with_other
@@ -67,10 +73,14 @@ def _sort(hazard: Hazard) -> object:
 
 
 def _surely_ends(hazard: Hazard, behaviour: Behaviour) -> bool:
-    if hazard.term.head.kind is not Kind.COUNTER or behaviour.counters_may_wrap:
+    if not isinstance(hazard.term.head, heads.Counter) or behaviour.counters_may_wrap:
         return False
     step = hazard.term.args[2]
-    return hazard.risk is Risk.HANG and step.head.kind is Kind.CONSTANT and signed_value(step) > 0
+    return (
+        hazard.risk is Risk.HANG
+        and isinstance(step.head, heads.Constant)
+        and signed_value(step) > 0
+    )
 
 
 def _find(equality: Equality, olds: Sequence[Hazard], start: int, new: Hazard) -> int | None:
@@ -98,7 +108,7 @@ def _covers(equality: Equality, old: Hazard, new: Hazard, terms: tuple[Term, Ter
         if level not in controls or not equal_where_run(control, controls[level], level):
             return False
     # Two loads are equal only if the second reads no lane that the first does not.
-    if old.term.head.kind is Kind.LOAD:
+    if isinstance(old.term.head, heads.Load):
         if equality.equal(*terms):
             return True
         lanes_read = with_other(equality.terms, old.term, poison(old.term.head.type))

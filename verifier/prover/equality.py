@@ -17,8 +17,9 @@ from verifier.ops.index_maps import ONE
 from verifier.prover.congruence import Congruence
 from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term
+from verifier.prover.kernel.terms import FALSE, TRUE, Term
 
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
@@ -31,12 +32,11 @@ class OutOfFuelError(Exception):
 def carried_level(term: Term) -> int:
     """The level of a carried value or of a view of one, and -1 for anything else."""
     head = viewed(term).head
-    level: int = head.data if head.kind is Kind.CARRIED else -1
-    return level
+    return head.level if isinstance(head, heads.Carried) else -1
 
 
 def viewed(term: Term) -> Term:
-    return term.args[0] if term.head.kind is Kind.VIEW else term
+    return term.args[0] if isinstance(term.head, heads.View) else term
 
 
 class Equality:
@@ -117,21 +117,21 @@ class Equality:
         head = a.head
         if head is b.head and head.is_pointwise and not facts:  # by far the commonest case
             return self._congruent(a, b, facts)
-        if head is b.head and head.kind is Kind.VIEW:
+        if head is b.head and isinstance(head, heads.View):
             if self.equal(a.args[0], b.args[0], uniform(facts)):
                 return True
             if (
                 not facts
-                and ONE not in head.data
+                and ONE not in head.wiring
                 and a.bits.bit_count() == a.args[0].bits.bit_count()
             ):
                 return False  # the view shows every element, so looking through it cannot help
-        if facts or head is not b.head or head.kind is Kind.VIEW:
+        if facts or head is not b.head or isinstance(head, heads.View):
             a, b = self.resolved(a, facts), self.resolved(b, facts)
             head = a.head
-            if a is b or head.kind is Kind.POISON:
+            if a is b or isinstance(head, heads.Poison):
                 return True
-        if b.head.kind is Kind.FENCE and self._adds_fences:
+        if isinstance(b.head, heads.Fence) and self._adds_fences:
             return (
                 head is b.head and self.equal(a.args[0], b.args[0], uniform(facts))
             ) or self.equal(a, b.args[0], facts)
@@ -140,21 +140,21 @@ class Equality:
         if head is b.head and self._congruent(a, b, facts):
             return True
         # What is the same in every iteration is that at the end.
-        if head.kind is Kind.EXIT and not b.loops >> head.data:
-            return self.alike(a.args[1], b, outside(head.data, facts))
-        if b.head.kind is Kind.EXIT and not a.loops >> b.head.data:
-            return self.alike(a, b.args[1], outside(b.head.data, facts))
+        if isinstance(head, heads.Exit) and not b.loops >> head.level:
+            return self.alike(a.args[1], b, outside(head.level, facts))
+        if isinstance(b.head, heads.Exit) and not a.loops >> b.head.level:
+            return self.alike(a, b.args[1], outside(b.head.level, facts))
         return False
 
     def _congruent(self, a: Term, b: Term, facts: Facts) -> bool:
         head = a.head
-        if head.kind is Kind.BUFFER:
+        if isinstance(head, heads.Buffer):
             return self._pair_buffers(a, b)
         if len(a.args) != len(b.args):
             return False
-        if head.kind is Kind.EXIT:
-            return self._same_at_end(a, b, outside(head.data, facts))
-        if head.kind in (Kind.LOAD, Kind.REGION):
+        if isinstance(head, heads.Exit):
+            return self._same_at_end(a, b, head.level, outside(head.level, facts))
+        if isinstance(head, (heads.Load, heads.Region)):
             # A load can fault where its value goes unused; a region renames its parameters.
             facts = NO_FACTS
         elif not head.is_pointwise:
@@ -162,7 +162,7 @@ class Equality:
         # The tactics take integer arithmetic whole, from its root.
         compare = self.alike if is_interpreted(a) else self.equal
         orders = [b.args]
-        if head.kind is Kind.SCALAR and head.data[0].commutative and a.args[1] is not b.args[1]:
+        if isinstance(head, heads.Scalar) and head.op.commutative and a.args[1] is not b.args[1]:
             is_swapped = self._likeness(a.args, b.args[::-1]) > self._likeness(a.args, b.args)
             orders.insert(not is_swapped, b.args[::-1])
         for args in orders:
@@ -183,19 +183,19 @@ class Equality:
             + (viewed(b).head is viewed(d).head)
         )
 
-    def _same_at_end(self, a: Term, b: Term, facts: Facts) -> bool:
-        (control, old), (new_control, new), level = a.args, b.args, a.head.data
+    def _same_at_end(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
+        (control, old), (new_control, new) = a.args, b.args
         if not self.equal(control, new_control, uniform(facts)):
             return False
         if self.equal(old, new, facts):
             return True
         # Once a loop has run, how its values started no longer matters.
         if (
-            control.head.kind is not Kind.COUNTER
+            not isinstance(control.head, heads.Counter)
             or not carried_level(old) == carried_level(new) == level
         ):
             return False
-        enters = self.terms.enters(control.args[0], control.args[1], control.head.data[1])
+        enters = self.terms.enters(control.args[0], control.args[1], control.head.is_unsigned)
         (_, following), (_, new_following) = (self.recurrence(t, level) or () for t in (old, new))
         return self.resolved(enters, facts) is TRUE and self.equal(following, new_following, facts)
 
@@ -223,16 +223,16 @@ class Equality:
         """The first and the next value of a term that is carried by that loop or constant in it."""
         if not term.loops >> level:
             return term, term
-        if term.head.kind is Kind.SELECT and carried_level(term.args[0]) == level:
+        if isinstance(term.head, heads.Select) and carried_level(term.args[0]) == level:
             # A carried flag that picks between two values, such as "has the accumulator begun".
             parts = [part for arg in term.args if (part := self.recurrence(arg, level))]
             steps = zip(*parts, strict=True) if len(parts) == len(term.args) else ()
             return tuple([self.terms.apply(term.head, args) for args in steps]) or None
         if carried_level(term) != level:
             return None
-        if term.head.kind is Kind.CARRIED:
+        if not isinstance(term.head, heads.View):
             return term.args
-        return tuple([self.terms.view(arg, term.head.data) for arg in term.args[0].args])
+        return tuple([self.terms.view(arg, term.head.wiring) for arg in term.args[0].args])
 
     def _pair_buffers(self, a: Term, b: Term) -> bool:
         """Any two allocations of one type may stand for each other, but each for one only."""
@@ -253,7 +253,7 @@ class Equality:
             if term.head.type is I1 and (known := self.truth(term, facts)) is not None:
                 return TRUE if known else FALSE
             if (
-                term.head.kind is Kind.SELECT
+                isinstance(term.head, heads.Select)
                 and (known := self.truth(term.args[0], facts)) is not None
             ):
                 term = term.args[1 if known else 2]

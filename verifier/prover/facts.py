@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from verifier.ops import scalars
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
-from verifier.prover.kernel.terms import TRUE, Kind, Term
+from verifier.prover.kernel.terms import TRUE, Term
 
 Facts: TypeAlias = frozenset[tuple[Term, bool]]  # each with whether it holds
 NO_FACTS: Facts = frozenset()
@@ -36,6 +37,6 @@ def given(terms: Terms, condition: Term, holds: bool = True) -> Facts:
         else:
             is_split = op is (scalars.AND if holds else scalars.OR)
             parts = [(arg, holds) for arg in condition.args] if is_split else []
-        found[condition, holds] = not parts and condition.head.kind is not Kind.CONSTANT
+        found[condition, holds] = not parts and not isinstance(condition.head, heads.Constant)
         pending += parts
     return frozenset([fact for fact, is_smallest in found.items() if is_smallest])

@@ -3,9 +3,11 @@
 from functools import lru_cache
 
 from verifier.ops import scalars
-from verifier.prover.kernel.terms import Head, Kind, Term, is_integer
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.heads import Head
+from verifier.prover.kernel.terms import Term, is_integer
 
-_INTERPRETED = (Kind.CONSTANT, Kind.POISON, Kind.INDEX, Kind.SELECT, Kind.ADD_POINTER)
+_INTERPRETED = (heads.Constant, heads.Poison, heads.Index, heads.Select, heads.AddPointer)
 
 
 def is_interpreted(term: Term) -> bool:
@@ -15,19 +17,19 @@ def is_interpreted(term: Term) -> bool:
 
 def is_nonlinear(term: Term) -> bool:
     """Whether a term is a division, or a product of two unknowns. Z3 is slow at both."""
-    op = term.head.data[0] if term.head.kind is Kind.SCALAR else None
+    op = term.head.op if isinstance(term.head, heads.Scalar) else None
     if op is scalars.MULTIPLY:
-        return all(arg.head.kind is not Kind.CONSTANT for arg in term.args)
+        return all(not isinstance(arg.head, heads.Constant) for arg in term.args)
     return op in scalars.DIVISIONS
 
 
 @lru_cache(maxsize=50_000)
 def _is_interpreted(head: Head, first_operand: Head) -> bool:
-    if head.kind is Kind.VIEW:
-        return first_operand.kind is Kind.INDEX
-    if head.kind is Kind.SCALAR:
-        op, attributes = head.data
+    if isinstance(head, heads.View):
+        return isinstance(first_operand, heads.Index)
+    if isinstance(head, heads.Scalar):
+        op, attributes = head.op, head.attributes
         is_on_integers = op.domain in ("int", "bits") and is_integer(first_operand.type)
         is_plain = all(key == "overflow" for key, _ in attributes)
         return is_on_integers and is_integer(head.type) and is_plain
-    return head.kind in _INTERPRETED and is_integer(head.type)
+    return isinstance(head, _INTERPRETED) and is_integer(head.type)

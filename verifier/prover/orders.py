@@ -14,7 +14,7 @@ from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.index_maps import may_reorder
 from verifier.ops.meanings import Meaning
-from verifier.prover.kernel.terms import UnsetOrder
+from verifier.prover.kernel.heads import UnsetOrder
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
 Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones

@@ -12,8 +12,14 @@ from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.interpreted import is_interpreted, is_nonlinear
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
-from verifier.prover.kernel.terms import Head, Kind, Term, stride_of, width_of
+from verifier.prover.kernel.heads import Head
+from verifier.prover.kernel.terms import (
+    Term,
+    stride_of,
+    width_of,
+)
 
 
 class Bits(NamedTuple):
@@ -94,20 +100,20 @@ class Translator:
 
     def _translate(self, term: Term) -> Bits:
         head, width = term.head, width_of(term.head.type)
-        if head.kind is Kind.CONSTANT:
-            return Bits(z3.BitVecVal(head.data, width))
-        if head.kind is Kind.POISON:
+        if isinstance(head, heads.Constant):
+            return Bits(z3.BitVecVal(head.bits, width))
+        if isinstance(head, heads.Poison):
             return Bits(z3.BitVecVal(0, width), z3.BoolVal(True))
-        if not (head.kind is Kind.SELECT or is_interpreted(term)):
+        if not (isinstance(head, heads.Select) or is_interpreted(term)):
             return self._opaque(term)
-        if head.kind in (Kind.INDEX, Kind.VIEW):
-            wires = range(head.data) if head.kind is Kind.INDEX else head.data
+        if isinstance(head, (heads.Index, heads.View)):
+            wires = range(head.width) if isinstance(head, heads.Index) else head.wiring
             bits = [
                 z3.BitVec(f"index{w}", 1) if w >= 0 else z3.BitVecVal(w == ONE, 1) for w in wires
             ]
             return Bits(resized(z3.Concat(z3.BitVecVal(0, 1), *reversed(bits)), width, False))
         args = [self.__call__(arg) for arg in term.args]
-        if head.kind is Kind.SELECT:
+        if isinstance(head, heads.Select):
             condition, then, otherwise = args
             taken = condition.value == 1
             faults = [
@@ -119,23 +125,25 @@ class Translator:
                 z3.If(taken, then.value, otherwise.value), any_of(condition.poison, *faults)
             )
         values = [arg.value for arg in args]
-        if head.kind is Kind.ADD_POINTER:
+        if not isinstance(head, heads.Scalar):  # an offset added to a pointer
             result = Bits(values[0] + resized(values[1], 64, True) * stride_of(head.type))
-        elif head.data[0] is scalars.BITCAST:
+        elif head.op is scalars.BITCAST:
             result = Bits(resized(values[0], width, False))
         elif self._is_linear and is_nonlinear(term):
             result = self._unknown_function(head, values)
         else:
-            result = integer_op(head.data[0], values, width, dict(head.data[1]).get("overflow", ()))
+            result = integer_op(head.op, values, width, head.overflow_flags)
         return Bits(result.value, any_of(result.poison, *[arg.poison for arg in args]))
 
     def _name(self, head: Head) -> str:
-        return self._functions.setdefault(head, f"{head.kind.name.lower()}{len(self._functions)}")
+        return self._functions.setdefault(
+            head, f"{type(head).__name__.lower()}{len(self._functions)}"
+        )
 
-    def _unknown_function(self, head: Head, values: list[Formula]) -> Bits:
+    def _unknown_function(self, head: heads.Scalar, values: list[Formula]) -> Bits:
         name, sorts = self._name(head), [value.sort() for value in values]
         value = z3.Function(name, *sorts, z3.BitVecSort(width_of(head.type)))(*values)
-        if not (head.data[0].defined or head.data[1]):
+        if not (head.op.defined or head.attributes):
             return Bits(value)
         return Bits(value, z3.Function(f"{name}_poison", *sorts, z3.BoolSort())(*values))
 

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from verifier.ir.types import I1, Type
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.ops.scalars import SCALARS, ScalarOp
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.folding import compared_with_nan, fold, identity_of, number
+from verifier.prover.kernel.heads import Head, head_of
 from verifier.prover.kernel.terms import (
     FALSE,
     TRUE,
-    Head,
-    Kind,
     Term,
     TermTable,
+    are_constants,
     constant,
-    head_of,
     signed_value,
+    unsigned_value,
     width_of,
 )
 
@@ -37,14 +36,16 @@ _RIGHT_IDENTITIES = {
 }
 
 
-def scalar_head(op: ScalarOp, type_: Type | None, attributes: tuple[Any, ...] = ()) -> Head:
-    return head_of(Kind.SCALAR, (op, attributes), type_)
+def scalar_head(
+    op: ScalarOp, type_: Type | None, attributes: heads.Attributes = ()
+) -> heads.Scalar:
+    return head_of(heads.Scalar, type_, op, attributes)
 
 
 def op_of(term: Term) -> ScalarOp | None:
     """The scalar op that the term applies, if it carries no flag or other attribute."""
     head = term.head
-    return head.data[0] if head.kind is Kind.SCALAR and not head.data[1] else None
+    return head.op if isinstance(head, heads.Scalar) and not head.attributes else None
 
 
 def _has_zero(type_: Type | None) -> bool:
@@ -61,16 +62,15 @@ class Terms(TermTable):
         key = (head, args)
         term = self.known.get(key)
         if term is None:
-            if head.kind is Kind.SCALAR:
+            if isinstance(head, heads.Scalar):
                 term = self._simplified(head, args)
-            elif head.kind is Kind.SELECT:
+            elif isinstance(head, heads.Select):
                 term = self._selected(*args)
-            elif head.kind is Kind.ADD_POINTER and args[1] is constant(0, args[1].head.type):
+            elif isinstance(head, heads.AddPointer) and args[1] is constant(0, args[1].head.type):
                 term = args[0]
-            elif (
-                head.kind is Kind.READ and (buffer := self.unfold(args[0])).head.kind is Kind.FROZEN
-            ):
-                term = buffer.args[0]
+            elif isinstance(head, heads.Read):
+                buffer = self.unfold(args[0])
+                term = buffer.args[0] if isinstance(buffer.head, heads.Frozen) else None
             term = self.known[key] = term or self.make(head, args)
         return term
 
@@ -79,7 +79,7 @@ class Terms(TermTable):
         return self.apply(scalar_head(op, type_ or args[0].head.type), args)
 
     def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
-        return self.apply(head_of(Kind.SELECT, None, then.head.type), (condition, then, otherwise))
+        return self.apply(head_of(heads.Select, then.head.type), (condition, then, otherwise))
 
     def negation(self, condition: Term) -> Term:
         return self.scalar(scalars.XOR, condition, TRUE)
@@ -96,13 +96,13 @@ class Terms(TermTable):
 
     def unfold(self, term: Term) -> Term:
         """Move a view inside the pointwise op that it is a view of, where there is one."""
-        while term.head.kind is Kind.VIEW:
-            source, wiring = term.args[0], term.head.data
+        while isinstance(term.head, heads.View):
+            source, wiring = term.args[0], term.head.wiring
             head = source.head
-            if head.kind is Kind.EXIT:
+            if isinstance(head, heads.Exit):
                 return self.make(head, (source.args[0], self.view(source.args[1], wiring)))
             # A load of more elements than are used can still fault, so it stays whole.
-            is_part = head.kind is Kind.LOAD and any(
+            is_part = isinstance(head, heads.Load) and any(
                 wire in (ZERO, ONE) and source.bits >> n & 1 for n, wire in enumerate(wiring)
             )
             if not head.is_pointwise or is_part:
@@ -117,25 +117,22 @@ class Terms(TermTable):
             return otherwise
         if op_of(condition) is scalars.XOR and condition.args[1] is TRUE:
             return self.select(condition.args[0], otherwise, then)
-        if then.head.kind is Kind.SELECT and then.args[0] is condition:
+        if isinstance(then.head, heads.Select) and then.args[0] is condition:
             return self.select(condition, then.args[1], otherwise)
-        if otherwise.head.kind is Kind.SELECT and otherwise.args[0] is condition:
+        if isinstance(otherwise.head, heads.Select) and otherwise.args[0] is condition:
             return self.select(condition, then, otherwise.args[2])
-        if then.head.type is I1 and then.head.kind is otherwise.head.kind is Kind.CONSTANT:
+        if then.head.type is I1 and are_constants(then, otherwise):
             return condition if then is TRUE else self.negation(condition)
         return None
 
-    def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
-        op, attributes = head.data
+    def _simplified(self, head: heads.Scalar, args: tuple[Term, ...]) -> Term | None:
+        op, attributes = head.op, head.attributes
         first, last = args[0], args[-1]
         if op is scalars.CONVERT_FLOAT and _is_zero(first) and _has_zero(head.type):
             return constant(0, head.type)
         if attributes:
             return None
-        is_constant = (
-            first.head.kind is last.head.kind is args[len(args) // 2].head.kind is Kind.CONSTANT
-        )
-        if is_constant and (folded := fold(op, head.type, args)):
+        if are_constants(*args) and (folded := fold(op, head.type, args)):
             return folded
         if len(args) == 1:
             return self._simplified_unary(op, head.type, first)
@@ -150,7 +147,7 @@ class Terms(TermTable):
         # Constants have the number 0, and go last.
         if op.commutative and first.number < last.number:
             return self.apply(head, (last, first))
-        if last.head.kind is Kind.CONSTANT:
+        if isinstance(last.head, heads.Constant):
             return self._with_constant(op, head, first, last)
         if first is last and op.idempotent:
             return first
@@ -162,9 +159,9 @@ class Terms(TermTable):
                 return first.args[first.args[0] is last]
         return None
 
-    def _without_negations(self, head: Head, first: Term, last: Term) -> Term | None:
+    def _without_negations(self, head: heads.Scalar, first: Term, last: Term) -> Term | None:
         """`x + -y` is `x - y`, and `-x * -y` is `x * y`."""
-        op, negated = head.data[0], [op_of(x) is scalars.NEGATE_FLOAT for x in (first, last)]
+        op, negated = head.op, [op_of(x) is scalars.NEGATE_FLOAT for x in (first, last)]
         if op in (scalars.MULTIPLY_FLOAT, scalars.DIVIDE_FLOAT) and all(negated):
             return self.apply(head, (first.args[0], last.args[0]))
         if op is scalars.ADD_FLOAT and negated.count(True) == 1:
@@ -182,15 +179,15 @@ class Terms(TermTable):
             return first
         if op.domain != "int":
             return None
-        if (op in (scalars.MULTIPLY, scalars.AND) and last.head.data == 0) or (
+        if (op in (scalars.MULTIPLY, scalars.AND) and unsigned_value(last) == 0) or (
             op is scalars.OR and signed_value(last) == -1
         ):
             return last
         if op.name in ("remsi", "remui") and signed_value(last) == 1:
             return constant(0, type_)
         if op is scalars.SUBTRACT:
-            return self.scalar(scalars.ADD, first, constant(-last.head.data, type_))
-        if op.identity and first.head is head and first.args[1].head.kind is Kind.CONSTANT:
+            return self.scalar(scalars.ADD, first, constant(-unsigned_value(last), type_))
+        if op.identity and first.head is head and isinstance(first.args[1].head, heads.Constant):
             return self.apply(head, (first.args[0], self.apply(head, (first.args[1], last))))
         return None
 

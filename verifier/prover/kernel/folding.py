@@ -9,7 +9,13 @@ from verifier.ir.types import I1, Type
 from verifier.ops import scalars
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.kernel import floats
-from verifier.prover.kernel.terms import Term, constant, signed_value, width_of
+from verifier.prover.kernel.terms import (
+    Term,
+    constant,
+    signed_value,
+    unsigned_value,
+    width_of,
+)
 
 # Their accuracy is the target's to choose, and the compiler folds them with the host's library.
 _LIBRARY = frozenset(("powf", "rsqrt", *scalars.NUMPY_FUNCTIONS.split()))
@@ -58,12 +64,12 @@ def fold(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | Non
     """None where the value is undefined, or is not one that Python can compute."""
     source = args[0].head.type
     if op.domain == "bits":
-        return constant(args[0].head.data, type_)
+        return constant(unsigned_value(args[0]), type_)
     if op.domain == "float":
         return _fold_floats(op, type_, args)
     if op.name in ("fptosi", "fptoui"):
         return _truncated(args[0], type_, op.signed)
-    values = [signed_value(arg) if op.signed else arg.head.data for arg in args]
+    values = [signed_value(arg) if op.signed else unsigned_value(arg) for arg in args]
     if op.domain == "convert":
         return number(float(values[0]), type_) if abs(values[0]) < 2**53 else None
     machine = _Machine(width_of(source))
@@ -76,7 +82,7 @@ def _fold_floats(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Te
     source = args[0].head.type
     if not (op.exact or op.name in _LIBRARY) or not floats.is_understood(source):
         return None
-    values = [floats.from_bits(arg.head.data, source) for arg in args]
+    values = [floats.from_bits(unsigned_value(arg), source) for arg in args]
     try:
         value = op.define(_Machine(0), *values)
     except ZeroDivisionError:
@@ -101,7 +107,7 @@ def compared_with_nan(op: ScalarOp, args: tuple[Term, ...]) -> Term | None:
 def _truncated(term: Term, type_: Type | None, signed: bool) -> Term | None:
     if not floats.is_understood(term.head.type):
         return None
-    value, size = floats.from_bits(term.head.data, term.head.type), 1 << width_of(type_)
+    value, size = floats.from_bits(unsigned_value(term), term.head.type), 1 << width_of(type_)
     least = -size // 2 if signed else 0
     fits = math.isfinite(value) and least <= int(value) < least + size
     return constant(int(value), type_) if fits else None

@@ -19,7 +19,12 @@ from verifier.ir.types import (
 )
 from verifier.ops.meanings import Meaning
 from verifier.ops.scalars import ScalarOp
-from verifier.prover.kernel.terms import FALSE, Term, constant, poison
+from verifier.prover.kernel.terms import (
+    FALSE,
+    Term,
+    constant,
+    poison,
+)
 from verifier.prover.memrefs import views
 from verifier.prover.memrefs.forms import strides_of
 from verifier.prover.memrefs.loops import run_for, run_while
@@ -128,7 +133,7 @@ def _pointwise(state: State, op: Op) -> Tile | View:
     if meaning is Meaning.CONSTANT and (term := constant_of(form)):
         return Tile(shape, term)
     if meaning is Meaning.ELEMENTWISE and (head := scalar_head_of(form)):
-        is_costly = bool(shape) and _is_nonlinear(head.data[0])
+        is_costly = bool(shape) and _is_nonlinear(head.op)
         state.trace.is_approximate |= is_costly
         if state.setting.reading.is_exact or not is_costly:
             return Tile(shape, space.apply(head, elements))

@@ -22,8 +22,9 @@ import z3
 from verifier.core.solver import Formula
 from verifier.ir.types import INDEX
 from verifier.prover.interpreted import is_interpreted
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
-from verifier.prover.kernel.terms import Kind, Term
+from verifier.prover.kernel.terms import Term
 from verifier.prover.memrefs.obligations import carry_alike
 from verifier.prover.memrefs.space import Name, Space, subterms
 from verifier.prover.memrefs.state import load
@@ -90,9 +91,9 @@ class Lemmas:
         """Add the lemmas on these terms. `within` are the carried parts whose step this is."""
         olds = _applications(before, "fold", "carried")
         for new in _applications(after, "fold", "carried"):
-            partners = [old for old in olds if self._correspond(old.head.data, new.head.data)]
+            partners = [old for old in olds if self._correspond(_name(old), _name(new))]
             for old in [old for old in partners if old.args == new.args] or partners:
-                kind, place = old.head.data
+                kind, place = _name(old)
                 is_new = old is not new and (old, new) not in self._paired and place not in within
                 if is_new and len(self._paired) < _MOST_LEMMAS:
                     self._paired.add((old, new))
@@ -113,16 +114,16 @@ class Lemmas:
 
     def _applied(self, application: Term, args: Sequence[Term] | None = None) -> Term:
         head: Any = application.head
-        return self._space.value_or_poison(head.data, head.type, args or application.args)
+        return self._space.value_or_poison(_name(application), head.type, args or application.args)
 
     def _inputs(self, application: Term, inner: Sequence[Term]) -> list[Term]:
-        fold, space = self._folds[application.head.data.place[0]], self._space
+        fold, space = self._folds[_name(application).place[0]], self._space
         names = (*fold.counters, *space.axes(fold.rank + len(fold.extents)))
         place = dict(zip(names, (*application.args, *inner), strict=True))
         return [space.substituted(element, place) for element in fold.inputs]
 
     def _extents(self, application: Term) -> list[Term]:
-        fold = self._folds[application.head.data.place[0]]
+        fold = self._folds[_name(application).place[0]]
         counters = dict(zip(fold.counters, application.args, strict=False))
         return [self._space.substituted(extent, counters) for extent in fold.extents]
 
@@ -147,7 +148,7 @@ class Lemmas:
         self.relate(olds, news, within)
 
     def _on_carried(self, old: Term, new: Term, within: Sequence[object]) -> None:
-        space, (number, slot, _) = self._space, old.head.data.place
+        space, (number, slot, _) = self._space, _name(old).place
         loop = self._before.loops[number]
         depth, args = len(loop.counters), list(old.args)
         args[depth - 1] = self._variable(args[depth - 1])
@@ -172,14 +173,14 @@ class Lemmas:
             self.holds(condition) for condition in assumed if condition not in self._assumed
         ]
         self.iterations.append((loop, counters))
-        self.relate(olds, news, (*within, old.head.data.place))
+        self.relate(olds, news, (*within, _name(old).place))
 
     def frames(self) -> Iterator[Formula]:
         """A store changes an element of its own buffer only if some index of it has that offset."""
         space, bits = self._space, self._bits
         pending = _applications(self.terms, "memory")
         for read in islice(pending, _MOST_LEMMAS):
-            name, type_ = read.head.data, read.head.type
+            name, type_ = _name(read), read.head.type
             if name not in self._before.epochs:
                 continue
             (previous, epoch), store = self._before.epochs[name], self._before.events[name.place]
@@ -203,8 +204,11 @@ class Lemmas:
     def commutations(self) -> Iterator[Formula]:
         """Operands are in the order of their age, which need not be the same on both sides."""
         for term in subterms(*self.terms):
-            is_scalar = term.head.kind is Kind.SCALAR
-            if is_scalar and term.head.data[0].commutative and not is_interpreted(term):
+            if (
+                isinstance(term.head, heads.Scalar)
+                and term.head.op.commutative
+                and not is_interpreted(term)
+            ):
                 swapped = self._space.terms.fresh(term.head, term.args[::-1], 0, 0)
                 yield self._bits(term).value == self._bits(swapped).value
 
@@ -215,7 +219,7 @@ class Lemmas:
         """
         facts = []
         for old in dict.fromkeys(old for old, _ in sorted(self._paired, key=lambda p: p[0].number)):
-            if old.head.data.kind != "fold":
+            if _name(old).kind != "fold":
                 continue
             extents = self._extents(old)
             inner = [self._space.terms.input(("edge", n), INDEX) for n in range(len(extents))]
@@ -246,4 +250,11 @@ def _applications(roots: Sequence[Term], *kinds: str) -> list[Term]:
 
 
 def name_of(term: Term) -> Name | None:
-    return term.head.data if term.head.kind is Kind.OPAQUE else None
+    key = term.head.key if isinstance(term.head, heads.Opaque) else None
+    return key if isinstance(key, Name) else None
+
+
+def _name(application: Term) -> Name:
+    name = name_of(application)
+    assert name is not None
+    return name

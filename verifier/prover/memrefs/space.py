@@ -5,15 +5,23 @@ So nothing here grows with the size of a tile.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verifier.ir.module import Value
 from verifier.ir.types import I1, INDEX, Type
 from verifier.ops.scalars import AND, SCALARS
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, scalar_head
-from verifier.prover.kernel.terms import FALSE, TRUE, Head, Kind, Term, constant, head_of, poison
+from verifier.prover.kernel.heads import Head, head_of
+from verifier.prover.kernel.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    constant,
+    poison,
+)
 
 _PREDICATES = frozenset({"eq", "slt", "sle", "ult", "ule"})
 
@@ -47,7 +55,7 @@ class Name(NamedTuple):
     """What an uninterpreted function stands for. `place` tells those of one `kind` apart."""
 
     kind: str
-    place: Hashable
+    place: Any
 
 
 def index(number: int) -> Term:
@@ -56,7 +64,7 @@ def index(number: int) -> Term:
 
 def known(term: Term) -> int | None:
     """A constant's bits."""
-    return term.head.data if term.head.kind is Kind.CONSTANT else None
+    return term.head.bits if isinstance(term.head, heads.Constant) else None
 
 
 def subterms(*roots: Term, seen: set[Term] | None = None) -> Iterator[Term]:
@@ -86,22 +94,21 @@ class Space:
         self._strict: dict[tuple[Head, tuple[Term, ...]], Term] = {}
 
     def may_be_poison(self, term: Term) -> bool:
-        return term in self._tainted or term.head.kind is Kind.POISON
+        return term in self._tainted or isinstance(term.head, heads.Poison)
 
     def apply(self, head: Head, args: Sequence[Term]) -> Term:
         operands = tuple(args)
-        is_scalar = head.kind is Kind.SCALAR
-        if is_scalar and head.data[0].commutative:
+        if isinstance(head, heads.Scalar) and head.op.commutative:
             operands = tuple(sorted(operands, key=lambda term: -term.number))
         term = self._strict.get((head, operands))
         if term is not None:
             return term
         tainted = set(filter(self.may_be_poison, operands))
         term = self.terms.apply(head, operands)
-        decides = head.kind is not Kind.SELECT or operands[0] in tainted
-        if tainted and decides and (tainted != {term} or head.kind is Kind.SELECT):
+        decides = not isinstance(head, heads.Select) or operands[0] in tainted
+        if tainted and decides and (tainted != {term} or isinstance(head, heads.Select)):
             term = self.terms.fresh(head, operands, 0, 0)
-        can_fail = is_scalar and (head.data[0].defined or head.data[1])
+        can_fail = isinstance(head, heads.Scalar) and (head.op.defined or head.attributes)
         if term.args and term not in operands and (tainted or can_fail):
             self._tainted.add(term)
         self._strict[head, operands] = term
@@ -113,7 +120,7 @@ class Space:
         return self.apply(scalar_head(SCALARS[name], result), args)
 
     def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
-        return self.apply(head_of(Kind.SELECT, None, then.head.type), (condition, then, otherwise))
+        return self.apply(head_of(heads.Select, then.head.type), (condition, then, otherwise))
 
     def all_of(self, conditions: Iterable[Term]) -> Term:
         return reduce(lambda a, b: self.apply(scalar_head(AND, I1), (a, b)), conditions, TRUE)
@@ -130,7 +137,7 @@ class Space:
         return self.compute("eq", term, term)
 
     def function(self, name: Name, type_: Type, args: Sequence[Term] = ()) -> Term:
-        return self.apply(head_of(Kind.OPAQUE, name, type_), args)
+        return self.apply(head_of(heads.Opaque, type_, name), args)
 
     def value_or_poison(self, name: Name, type_: Type, args: Sequence[Term]) -> Term:
         is_poison = self.function(Name("poison", name), I1, args)

@@ -15,8 +15,16 @@ from verifier.ops.index_maps import chunked_scales
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
-from verifier.prover.kernel.terms import TRUE, Dot, Kind, Term, constant, head_of, poison, width_of
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import (
+    TRUE,
+    Term,
+    constant,
+    poison,
+    width_of,
+)
 from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.opaque import opaque_step
@@ -77,7 +85,7 @@ def _contents(run: Run, value: Value) -> Term:
         return run.values[value]
     if value in run.private:
         return run.memory[value]
-    head = head_of(Kind.READ, None, value.type.element.erased)
+    head = head_of(heads.Read, value.type.element.erased)
     return run.terms.apply(head, (run.values[value], run.memory[LOCAL]))
 
 
@@ -86,7 +94,7 @@ def _write(run: Run, buffer: Value, contents: Term, predicate: Term = TRUE) -> N
         run.memory[buffer] = run.terms.select(predicate, contents, run.memory[buffer])
     else:
         args = run.memory[LOCAL], run.values[buffer], contents, predicate
-        run.memory[LOCAL] = run.terms.make(head_of(Kind.STORE, buffer.type.erased), args, 0)
+        run.memory[LOCAL] = run.terms.make(head_of(heads.Store, None, buffer.type.erased), args, 0)
 
 
 def _define(run: Run, op: Op, result: Term) -> None:
@@ -103,9 +111,9 @@ def _alloc(form: Form) -> Step | None:
         buffer, undefined = op.results[0], poison(type_.element.erased)
         contents = run.role(op, "value", undefined)
         if buffer in run.immutable:
-            _define(run, op, run.terms.make(head_of(Kind.FROZEN), (contents,)))
+            _define(run, op, run.terms.make(head_of(heads.Frozen, None), (contents,)))
             return
-        head = head_of(Kind.BUFFER, run.level, type_.erased)
+        head = head_of(heads.Buffer, type_.erased, run.level)
         _define(run, op, run.terms.fresh(head, (), bits_of(type_), (1 << run.level) - 1))
         if buffer in run.private:
             run.memory[buffer] = contents
@@ -148,7 +156,7 @@ def _dealloc(form: Form) -> Step | None:
 
 @meaning(Meaning.FENCE)
 def _fence(form: Form) -> Step | None:
-    head = head_of(Kind.FENCE, (form.name, significant(form.attributes)))
+    head = head_of(heads.Fence, None, form.name, significant(form.attributes))
     cells = (GLOBAL, LOCAL) if form.spec.effect & Effect.GLOBAL else (LOCAL,)
 
     def step(run: Run, op: Op) -> None:
@@ -197,7 +205,7 @@ def _dot(form: Form) -> Step | None:
         (c,) = op.operands_in("c")
         start = run.terms.select(run.role(op, "use_c"), _contents(run, c), constant(0, type_))
         rounding = precision if _F32 in (a.head.type, b.head.type) else None
-        head = head_of(Kind.DOT, Dot(tuple(roles), shapes, attributes, rounding), element_of(type_))
+        head = head_of(heads.Dot, element_of(type_), tuple(roles), shapes, attributes, rounding)
         product = run.terms.make(head, (a, b, start, *scales), bits_of(accumulator))
         if in_place:
             _write(run, c, product, run.role(op, "predicate"))

@@ -4,7 +4,14 @@ from __future__ import annotations
 
 from verifier.ir.module import Form, Op
 from verifier.ops.meanings import Meaning
-from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term, signed_value
+from verifier.prover.kernel.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    are_constants,
+    signed_value,
+    unsigned_value,
+)
 from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
@@ -50,10 +57,10 @@ def _if(form: Form) -> Step | None:
 def _trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> int | None:
     if lower is upper:
         return 0
-    if not lower.head.kind is upper.head.kind is step.head.kind is Kind.CONSTANT:
+    if not are_constants(lower, upper, step):
         return None
     start, stop, stride = (
-        t.head.data if is_unsigned else signed_value(t) for t in (lower, upper, step)
+        unsigned_value(t) if is_unsigned else signed_value(t) for t in (lower, upper, step)
     )
     return max(-((start - stop) // stride), 0) if stride > 0 else None
 

@@ -17,9 +17,9 @@ from verifier.ir.types import (
     contents_of,
 )
 from verifier.ops.index_maps import index_width
-from verifier.prover.kernel import floats
+from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.algebra import scalar_head
-from verifier.prover.kernel.terms import Head, Term, constant
+from verifier.prover.kernel.terms import Term, constant
 from verifier.prover.symbolic.attributes import significant
 
 _UNKNOWN_SHAPE = (1 << limits.TENSOR_ELEMENTS.bit_length()) - 1
@@ -61,7 +61,7 @@ def constant_of(form: Form) -> Term | None:
     return constant(0, type_) if isinstance(value, Real) and not value.text.strip("0.e+") else None
 
 
-def scalar_head_of(form: Form) -> Head | None:
+def scalar_head_of(form: Form) -> heads.Scalar | None:
     """The head of an op whose meaning is ELEMENTWISE."""
     detail = form.spec.detail
     op = detail(form.attributes) if callable(detail) else detail

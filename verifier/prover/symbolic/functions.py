@@ -6,7 +6,9 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic import buffers, control, memory, tensors
 from verifier.prover.symbolic.branches import run_region
@@ -38,10 +40,11 @@ def behaviour_of(
     run.immutable, private = buffers.simple_buffers(module)
     run.private = private if privatize else set()
     run.calls.append(function)
-    arguments = [
-        terms.input(("argument", n), element_of(argument.type), bits_of(argument.type))
-        for n, argument in enumerate(function.regions[0][0].arguments)
-    ]
+    arguments = []
+    for position, argument in enumerate(function.regions[0][0].arguments):
+        bits = bits_of(argument.type)
+        head = head_of(heads.Argument, element_of(argument.type), position, bits)
+        arguments.append(terms.make(head, (), bits))
     try:
         returned = run_region(run, function.regions[0], arguments)
     except (LookupError, ValueError):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from verifier.ir.module import Value
-from verifier.prover.kernel.terms import Kind, Term, head_of
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import Cell, Run, shape_of
@@ -27,13 +29,13 @@ class Loop:
         run.memory = run.memory | self._cells
 
     def carried(self, initial: Term, of: Value | None) -> Term:
-        head = head_of(Kind.CARRIED, self.level, of and element_of(of.type))
+        head = head_of(heads.Carried, element_of(of.type) if of else None, self.level)
         return self._run.terms.fresh(
             head, (initial,), bits_of(of.type) if of else 0, (2 << self.level) - 1
         )
 
     def counter(self, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
-        head = head_of(Kind.COUNTER, (self.level, is_unsigned), lower.head.type)
+        head = head_of(heads.Counter, lower.head.type, self.level, is_unsigned)
         return self._run.terms.make(head, (lower, upper, step), 0, 1 << self.level)
 
     def close(self, carried: Sequence[Term], following: Sequence[Term]) -> None:
@@ -45,9 +47,9 @@ class Loop:
         ]
         for term, value in pairs:
             if (
-                term.head.kind is Kind.CARRIED
+                isinstance(term.head, heads.Carried)
                 and len(term.args) == 1
-                and term.head.data == self.level
+                and term.head.level == self.level
             ):
                 term.args += (value,)
         run.level, run.guard = self.level, self._outer_guard
@@ -67,15 +69,15 @@ class Loop:
 
     def keeps_its_constant(self, carried: Term) -> bool:
         """Whether a value that starts as a constant folds to it again, as sccp would find."""
-        if carried.head.kind is not Kind.CARRIED or carried.head.data != self.level:
+        if not isinstance(carried.head, heads.Carried) or carried.head.level != self.level:
             return False
         first, following = carried.args
-        is_scalar_constant = first.head.kind is Kind.CONSTANT and not carried.bits
+        is_scalar_constant = isinstance(first.head, heads.Constant) and not carried.bits
         return is_scalar_constant and self._at_start(following, carried, 4) is first
 
     def _at_start(self, term: Term, carried: Term, depth: int) -> Term:
         """The term with `carried` at its first value, folded down to `depth` ops."""
-        if term.head.kind not in (Kind.SCALAR, Kind.SELECT) or not depth or not term.loops:
+        if not isinstance(term.head, (heads.Scalar, heads.Select)) or not depth or not term.loops:
             return carried.args[0] if term is carried else term
         args = tuple([self._at_start(arg, carried, depth - 1) for arg in term.args])
         return self._run.terms.apply(term.head, args)
@@ -84,10 +86,10 @@ class Loop:
         """The value in the iteration that `control` stops."""
         if not term.loops >> self.level:
             return term
-        if term.head.kind is Kind.CARRIED and term.args[1] in (term, term.args[0]):
+        if isinstance(term.head, heads.Carried) and term.args[1] in (term, term.args[0]):
             return term.args[0]
         return self._run.terms.make(
-            head_of(Kind.EXIT, self.level, term.head.type), (control, term), term.bits
+            head_of(heads.Exit, term.head.type, self.level), (control, term), term.bits
         )
 
     def memory_at_end(self, control: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:

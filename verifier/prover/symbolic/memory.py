@@ -5,7 +5,15 @@ from __future__ import annotations
 from verifier.ir.module import Form, Op
 from verifier.ir.types import PointerType, ShapedType
 from verifier.ops.meanings import Meaning
-from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term, constant, head_of, poison
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    constant,
+    poison,
+)
 from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
@@ -27,7 +35,7 @@ def _address(run: Run, op: Op) -> Term:
     pointer = run.role(op, "ptr")
     if "offsets" not in op.form.roles:
         return pointer
-    head = head_of(Kind.ADD_POINTER, None, pointer.head.type)
+    head = head_of(heads.AddPointer, pointer.head.type)
     return run.terms.apply(head, (pointer, run.role(op, "offsets")))
 
 
@@ -41,7 +49,7 @@ def _source(run: Run, op: Op) -> tuple[Term, Term, Term]:
 
 @meaning(Meaning.LOAD)
 def _load(form: Form) -> Step | None:
-    head = head_of(Kind.LOAD, significant(form.attributes), element_of(form.result_types[0]))
+    head = head_of(heads.Load, element_of(form.result_types[0]), significant(form.attributes))
 
     def plain(run: Run, op: Op) -> None:
         address, mask, other = _source(run, op)
@@ -69,7 +77,9 @@ def _load(form: Form) -> Step | None:
 
 @meaning(Meaning.STORE)
 def _store(form: Form) -> Step | None:
-    head = head_of(Kind.STORE, (significant(form.attributes), bits_of(form.type_of("value"))))
+    head = head_of(
+        heads.Store, None, (significant(form.attributes), bits_of(form.type_of("value")))
+    )
 
     def step(run: Run, op: Op) -> None:
         args = run.memory[GLOBAL], _address(run, op), run.role(op, "value"), run.role(op, "mask")

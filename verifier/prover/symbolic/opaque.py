@@ -9,7 +9,9 @@ from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import TensorType
 from verifier.ops.meanings import Meaning
 from verifier.ops.signature import TOKEN
-from verifier.prover.kernel.terms import Kind, Term, head_of
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import memories_touched, written_by
@@ -25,6 +27,7 @@ from verifier.prover.symbolic.state import (
 )
 
 _BLOCK_ACCESSES = (Meaning.DESCRIPTOR_LOAD, Meaning.DESCRIPTOR_STORE)
+_SLICES = ("ttg.memdesc_index", "ttg.memdesc_subview", "ttg.memdesc_subslice", "ttng.tmem_subslice")
 
 
 def region_function(
@@ -70,7 +73,8 @@ def opaque_step(form: Form) -> Step:
     if form.spec.meaning in _BLOCK_ACCESSES and "indices" in form.roles:
         typing = tuple(map(_without_leading_ones, typing))
     key = form.name, significant(form.attributes), roles, typing
-    head, read = head_of(Kind.OPAQUE, key), memories_touched(form)
+    kind = heads.Slicing if form.name in _SLICES else heads.Opaque
+    head, read = head_of(kind, None, key), memories_touched(form)
     may_stop = form.name == "tt.assert" or not form.spec.known
 
     def step(run: Run, op: Op) -> None:
@@ -91,7 +95,7 @@ def opaque_step(form: Form) -> Step:
         first_hazard = len(run.hazards)
         for number, region in enumerate(op.regions):
             yielded = region_function(run, region, written)[1]
-            args.append(run.terms.make(head_of(Kind.REGION, number), tuple(yielded), 0))
+            args.append(run.terms.make(head_of(heads.Region, None, number), tuple(yielded), 0))
         # An unprinted type is that of the operand's definition.
         if "syntax" in form.attributes:
             event = run.opaque((key, tuple([v.type for v in op.operands])), args)

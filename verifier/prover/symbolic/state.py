@@ -10,8 +10,10 @@ from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings import Meaning
 from verifier.ops.spec import Effect
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
-from verifier.prover.kernel.terms import TRUE, Kind, Term, head_of
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.attributes import claims, claims_on_arguments, significant
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
@@ -128,7 +130,7 @@ class Run:
         return [values[operand] for operand in last.operands]
 
     def may_stop(self) -> None:
-        goes_on = self.terms.make(head_of(Kind.OPAQUE, "goes on", I1), (self.alive,))
+        goes_on = self.terms.make(head_of(heads.Opaque, I1, "goes on"), (self.alive,))
         self.alive = self.terms.both(self.alive, goes_on)
 
     def may_run_again(self) -> bool:
@@ -152,9 +154,9 @@ class Run:
     def opaque(self, key: Hashable, args: Sequence[Term], of: Value | None = None) -> Term:
         """An uninterpreted function's value, shaped as `of`, or else a state of memory."""
         if of is None:
-            return self.terms.make(head_of(Kind.OPAQUE, key), tuple(args), 0)
+            return self.terms.make(head_of(heads.Opaque, None, key), tuple(args), 0)
         bits = bits_of(of.type)
-        head = head_of(Kind.OPAQUE, (key, bits), element_of(of.type))
+        head = head_of(heads.Opaque, element_of(of.type), (key, bits))
         return self.terms.make(head, tuple(args), bits)
 
     def parameter(self, position: object, of: Value | None = None) -> Term:

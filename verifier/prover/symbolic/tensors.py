@@ -9,15 +9,13 @@ from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.index_maps import axis_bits, index_width
 from verifier.ops.meanings import Meaning
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
 from verifier.prover.kernel.terms import (
     TRUE,
-    Head,
-    Kind,
     Term,
-    UnsetOrder,
     constant,
-    head_of,
     poison,
     signed_value,
 )
@@ -50,8 +48,9 @@ def _poison(form: Form) -> Step | None:
 
 @meaning(Meaning.GRID)
 def _grid(form: Form) -> Step | None:
-    name, type_ = (form.name, significant(form.attributes)), form.result_types[0]
-    return lambda run, op: run.define(op, [run.terms.input(name, type_)])
+    name, least = (form.name, significant(form.attributes)), int(form.name == "tt.get_num_programs")
+    head = head_of(heads.Grid, form.result_types[0], name, least)
+    return lambda run, op: run.define(op, [run.terms.make(head, ())])
 
 
 @meaning(Meaning.RANGE)
@@ -64,7 +63,7 @@ def _range(form: Form) -> Step | None:
         or significant(form.attributes, "start") != (("end", start + (1 << width)),)
     ):
         return None
-    first, head = constant(start, type_), head_of(Kind.INDEX, width, type_)
+    first, head = constant(start, type_), head_of(heads.Index, type_, width)
 
     def step(run: Run, op: Op) -> None:
         index = run.terms.make(head, (), (1 << width) - 1)
@@ -93,13 +92,13 @@ def _pointwise(head: Head | None, arity: int) -> Step | None:
 def _elementwise(form: Form) -> Step | None:
     head = scalar_head_of(form)
     step = _pointwise(head, len(form.operand_types))
-    if head is None or step is None or head.data[0] not in scalars.DIVISIONS:
+    if head is None or step is None or head.op not in scalars.DIVISIONS:
         return step
 
     def divide(run: Run, op: Op) -> None:
         step(run, op)
         divisor = run.values[op.operands[1]]
-        if divisor.head.kind is not Kind.CONSTANT or signed_value(divisor) in (0, -1):
+        if not isinstance(divisor.head, heads.Constant) or signed_value(divisor) in (0, -1):
             run.risk(Risk.DIVISION, run.values[op.results[0]], run.terms.both(run.guard, run.alive))
 
     return divide
@@ -107,8 +106,8 @@ def _elementwise(form: Form) -> Step | None:
 
 @meaning(Meaning.SELECT, Meaning.ADD_POINTER)
 def _select_or_add(form: Form) -> Step | None:
-    kind = Kind.SELECT if form.spec.meaning is Meaning.SELECT else Kind.ADD_POINTER
-    head = head_of(kind, None, element_of(form.result_types[0]))
+    kind = heads.Select if form.spec.meaning is Meaning.SELECT else heads.AddPointer
+    head = head_of(kind, element_of(form.result_types[0]))
     return None if significant(form.attributes) else _pointwise(head, len(form.operand_types))
 
 
@@ -145,7 +144,7 @@ def _reordered(run: Run, op: Op, source: Term) -> Term:
     if isinstance(order, tuple):
         return run.terms.view(source, order)
     if isinstance(order, UnsetOrder) and source.bits:
-        head = head_of(Kind.PERMUTED, order, source.head.type)
+        head = head_of(heads.Permuted, source.head.type, order)
         return run.terms.make(head, (source,), bits_of(op.results[0].type))
     return run.opaque(order, [source], op.results[0]) if source.bits else source
 
@@ -162,7 +161,7 @@ def _join(form: Form) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         terms, (first, second) = run.terms, run.operands(op)
-        lowest_bit = terms.make(head_of(Kind.INDEX, 1, I1), (), 1)
+        lowest_bit = terms.make(head_of(heads.Index, I1, 1), (), 1)
         if form.spec.meaning is Meaning.CAT:
             joined = _reordered(
                 run, op, terms.select(terms.view(lowest_bit, (width,)), second, first)
@@ -190,7 +189,7 @@ def _reduce(form: Form) -> Step | None:
             parameters, (combined, *_) = region_function(run, op.regions[0], ())
             combiner = op_of(combined)
             if combiner and combiner.identity and set(combined.args) == set(parameters):
-                head = head_of(Kind.FOLD, (combiner, width, axes[axis]), element_of(result))
+                head = head_of(heads.Fold, element_of(result), combiner, width, axes[axis])
                 source = run.values[op.operands[0]]
                 total = run.terms.make(head, (source,), bits_of(result)) if axes[axis] else source
                 confine_hazards(run, first_hazard, total)

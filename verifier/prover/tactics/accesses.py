@@ -5,11 +5,11 @@ from __future__ import annotations
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, given, uniform
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
-from verifier.prover.kernel.terms import TRUE, Kind, Term
+from verifier.prover.kernel.terms import TRUE, Term
 
-_FOLLOWED = (Kind.ADD_POINTER, Kind.VIEW)
-_SLICES = ("ttg.memdesc_index", "ttg.memdesc_subview", "ttg.memdesc_subslice", "ttng.tmem_subslice")
+_FOLLOWED = (heads.AddPointer, heads.View)
 
 
 class Accesses:
@@ -17,15 +17,15 @@ class Accesses:
         self._equality, self._may_overlap = equality, may_overlap
 
     def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
-        if a.head.kind is Kind.SELECT and b.head.kind is Kind.LOAD:
+        if isinstance(a.head, heads.Select) and isinstance(b.head, heads.Load):
             return self._selected_by_its_mask(a, b, facts)
         if a.head is not b.head:
             return False
-        if a.head.kind is Kind.READ:
+        if isinstance(a.head, heads.Read):
             return self._equality.equal(a.args[0], b.args[0], facts) and self._sees_the_same(
                 a, b, 1, facts
             )
-        return a.head.kind is Kind.LOAD and self._same_load(a, b)
+        return isinstance(a.head, heads.Load) and self._same_load(a, b)
 
     def _selected_by_its_mask(self, select: Term, load: Term, facts: Facts) -> bool:
         """`select(mask, load(p, mask), other)` is `load(p, mask, other)`."""
@@ -61,7 +61,7 @@ class Accesses:
         equality, old, new = self._equality, a.args[position], b.args[position]
         if equality.equal(old, new, uniform(facts)):
             return True
-        is_global = a.head.kind is Kind.LOAD
+        is_global = isinstance(a.head, heads.Load)
         if is_global and self._may_overlap:
             return False
         if not equality.equal(
@@ -80,19 +80,18 @@ class Accesses:
         """The memory without its latest stores to other arguments or allocations than `source`."""
         while source is not None and memory not in open_loops:
             self._equality.spend(1)
-            kind, args = memory.head.kind, memory.args
-            if (kind is Kind.STORE and _are_apart(origin(args[1]), source)) or (
-                kind is Kind.CARRIED
+            head, args = memory.head, memory.args
+            if (isinstance(head, heads.Store) and _are_apart(origin(args[1]), source)) or (
+                isinstance(head, heads.Carried)
                 and self._relevant(args[1], source, (*open_loops, memory)) is memory
             ):
                 memory = args[0]
             elif (
-                kind is Kind.EXIT
-                and not (inner := self._relevant(args[1], source, open_loops)).loops
-                >> memory.head.data
+                isinstance(head, heads.Exit)
+                and not (inner := self._relevant(args[1], source, open_loops)).loops >> head.level
             ):
                 return inner
-            elif kind is Kind.SELECT and (
+            elif isinstance(head, heads.Select) and (
                 arm := self._relevant(args[1], source, open_loops)
             ) is self._relevant(args[2], source, open_loops):
                 return arm
@@ -110,30 +109,32 @@ def _are_apart(first: Term | None, second: Term) -> bool:
     if first is None or first is second:
         return False
     # Two buffer arguments may be views of one allocation; two pointer arguments are assumed apart.
-    return Kind.BUFFER in (first.head.kind, second.head.kind) or hasattr(first.head.type, "pointee")
+    return heads.Buffer in (type(first.head), type(second.head)) or hasattr(
+        first.head.type, "pointee"
+    )
 
 
 def origin(address: Term, open_loops: tuple[Term, ...] = ()) -> Term | None:
     """The argument or allocation that an address lies in, if that is plain."""
     while True:
-        kind, args = address.head.kind, address.args
+        head, args = address.head, address.args
         if (
-            kind is Kind.BUFFER
-            or (kind is Kind.INPUT and address.head.data[0][0] == "argument" and not address.bits)
+            isinstance(head, heads.Buffer)
+            or (isinstance(head, heads.Argument) and not address.bits)
             or address in open_loops
         ):
             return address
-        if kind in _FOLLOWED:
+        if isinstance(head, _FOLLOWED):
             address = args[0]
-        elif kind is Kind.EXIT:
+        elif isinstance(head, heads.Exit):
             address = args[1]
-        elif kind is Kind.CARRIED and origin(args[1], (*open_loops, address)) is address:
+        elif isinstance(head, heads.Carried) and origin(args[1], (*open_loops, address)) is address:
             address = args[0]
-        elif kind is Kind.OPAQUE and len(args) == 1 and _is_slice(args[0]):
+        elif (
+            isinstance(head, heads.Opaque)
+            and len(args) == 1
+            and isinstance(args[0].head, heads.Slicing)
+        ):
             address = args[0].args[0]
         else:
             return None
-
-
-def _is_slice(event: Term) -> bool:
-    return event.head.kind is Kind.OPAQUE and event.head.data[0] in _SLICES

@@ -8,7 +8,12 @@ from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts
 from verifier.prover.interpreted import is_interpreted
-from verifier.prover.kernel.terms import Kind, Term, is_integer, width_of
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import (
+    Term,
+    is_integer,
+    width_of,
+)
 from verifier.prover.tactics.polynomials import Difference, TooLargeError, atoms_of
 from verifier.prover.tactics.queries import Preconditions, Query
 
@@ -65,6 +70,6 @@ class Arithmetic:
         is_open = (
             facts
             or self.preconditions.promises
-            or any(is_interpreted(atom) or atom.head.kind is Kind.COUNTER for atom in atoms)
+            or any(is_interpreted(atom) or isinstance(atom.head, heads.Counter) for atom in atoms)
         )
         return None if is_open else False

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from verifier.prover.equality import Equality, viewed
 from verifier.prover.facts import Facts
-from verifier.prover.kernel.terms import Kind, Term
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import Term
 
-_LOOPED = (Kind.CARRIED, Kind.EXIT)
+_LOOPED = (heads.Carried, heads.Exit)
 
 
 class Atoms:
@@ -55,14 +56,13 @@ def _may_match(old: Term, new: Term) -> bool:
     if old.head.type is not new.head.type or not (old.args or new.args):
         return False
     first, second = viewed(old), viewed(new)
-    if first.head.kind is second.head.kind:
-        is_index = first.head.kind is Kind.INDEX  # the solver knows these bit by bit
-        return (first.head is second.head and not is_index) or first.head.kind in (
-            *_LOOPED,
-            Kind.FOLD,
+    if type(first.head) is type(second.head):
+        is_index = isinstance(first.head, heads.Index)  # the solver knows these bit by bit
+        return (first.head is second.head and not is_index) or isinstance(
+            first.head, (*_LOOPED, heads.Fold)
         )
     # A loop may only keep a value, or take over part of a reduction.
     return any(
-        looped.head.kind in _LOOPED and not other.loops >> looped.head.data
+        isinstance(looped.head, _LOOPED) and not other.loops >> looped.head.level
         for looped, other in ((first, second), (second, first))
     )

@@ -6,17 +6,18 @@ from verifier.ops.index_maps import ONE, ZERO
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, given, uniform
 from verifier.prover.interpreted import is_interpreted
-from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import FALSE, TRUE, Term
 
 _MOST_FACTS = 12
 
 
 def by_cases(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
-    select = a if a.head.kind is Kind.SELECT else b
-    if select.head.kind is not Kind.SELECT or len(facts) > _MOST_FACTS:
+    select = a if isinstance(a.head, heads.Select) else b
+    if not isinstance(select.head, heads.Select) or len(facts) > _MOST_FACTS:
         return False
     condition = equality.terms.unfold(select.args[0])
-    if is_interpreted(condition) and condition.head.kind in (Kind.INDEX, Kind.VIEW):
+    if is_interpreted(condition) and isinstance(condition.head, (heads.Index, heads.View)):
         return _by_halves(equality, a, b, facts, condition.bits.bit_length() - 1)
     for holds in (True, False):
         known = facts | given(equality.terms, condition, holds) | {(condition, holds)}

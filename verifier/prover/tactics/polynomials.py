@@ -15,7 +15,13 @@ from verifier.ops import scalars
 from verifier.prover.equality import Equality, carried_level
 from verifier.prover.facts import Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
-from verifier.prover.kernel.terms import Kind, Term, signed_value, stride_of, width_of
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import (
+    Term,
+    signed_value,
+    stride_of,
+    width_of,
+)
 from verifier.prover.tactics.atoms import Atoms
 
 Monomial: TypeAlias = tuple[Term, ...]
@@ -63,11 +69,11 @@ class Difference:
         atoms = atoms_of(difference)
         if not atoms:
             return False
-        if self._exact and (selects := [a for a in atoms if a.head.kind is Kind.SELECT]):
+        if self._exact and (selects := [a for a in atoms if isinstance(a.head, heads.Select)]):
             return self._vanishes_in_both_cases(difference, selects, hypotheses)
         level = max(
             max(map(carried_level, atoms)),
-            *(a.head.data if a.head.kind is Kind.EXIT else -1 for a in atoms),
+            *(a.head.level if isinstance(a.head, heads.Exit) else -1 for a in atoms),
         )
         if (
             level < 0
@@ -75,7 +81,7 @@ class Difference:
             or outside(level, self._facts) != self._facts
         ):
             return False
-        if exits := [a for a in atoms if a.head.kind is Kind.EXIT and a.head.data == level]:
+        if exits := [a for a in atoms if isinstance(a.head, heads.Exit) and a.head.level == level]:
             return self._vanishes_before_exit(difference, exits, level, hypotheses)
         steps = {atom: self._recurrence(atom, level) for atom in atoms}
         if None in steps.values():
@@ -116,7 +122,7 @@ class Difference:
         return self.vanishes(self._substituted(difference, ending), outer)
 
     def _recurrence(self, atom: Term, level: int) -> tuple[Term, ...] | None:
-        if atom.head.kind is Kind.COUNTER and atom.head.data[0] == level:
+        if isinstance(atom.head, heads.Counter) and atom.head.level == level:
             return atom.args[0], self._equality.terms.scalar(scalars.ADD, atom, atom.args[2])
         return self._equality.recurrence(atom, level)
 
@@ -155,9 +161,9 @@ class Difference:
 
     def _expanded(self, term: Term, is_before: bool) -> Polynomial:
         head, args = term.head, term.args
-        if head.kind is Kind.CONSTANT:
+        if isinstance(head, heads.Constant):
             return self._reduced({(): signed_value(term)})
-        if head.kind is Kind.ADD_POINTER:
+        if isinstance(head, heads.AddPointer):
             offset = self._equality.terms.scalar(scalars.SIGN_EXTEND, args[1], type_=I64)
             return self._sum(
                 self._expand(args[0], is_before),
@@ -165,10 +171,13 @@ class Difference:
                 stride_of(head.type),
             )
         # An overflow flag makes a sum poison: the before's may be dropped, the after's not.
-        is_plain = (
-            head.kind is Kind.SCALAR and is_interpreted(term) and (is_before or not head.data[1])
-        )
-        op = head.data[0] if is_plain else None
+        op = None
+        if (
+            isinstance(head, heads.Scalar)
+            and is_interpreted(term)
+            and (is_before or not head.attributes)
+        ):
+            op = head.op
         if op in (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY) and self._sees_through(term):
             left, right = self._expand(args[0], is_before), self._expand(args[1], is_before)
             return (
@@ -178,11 +187,11 @@ class Difference:
             )
         if (
             op is scalars.SHIFT_LEFT
-            and args[1].head.kind is Kind.CONSTANT
-            and args[1].head.data < width_of(head.type)
+            and isinstance(args[1].head, heads.Constant)
+            and args[1].head.bits < width_of(head.type)
             and self._sees_through(term)
         ):
-            return self._sum({}, self._expand(args[0], is_before), 1 << args[1].head.data)
+            return self._sum({}, self._expand(args[0], is_before), 1 << args[1].head.bits)
         if op is scalars.SIGN_EXTEND or (op is scalars.TRUNCATE and self._sees_through(term)):
             return self._expand(args[0], is_before)
         if (

@@ -6,15 +6,21 @@ from verifier.ops import scalars
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, uniform
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.folding import identity_of
-from verifier.prover.kernel.terms import Kind, Term, constant, head_of, is_integer
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.terms import (
+    Term,
+    constant,
+    is_integer,
+)
 
 
 def by_accumulation(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
     """`dot(x, y, 0) + c` is `dot(x, y, c)`."""
     op = op_of(a)
-    if b.head.kind is not Kind.DOT or op not in (scalars.ADD, scalars.ADD_FLOAT):
+    if not isinstance(b.head, heads.Dot) or op not in (scalars.ADD, scalars.ADD_FLOAT):
         return False
     for product, addend in (a.args, a.args[::-1]):
         product = equality.terms.unfold(product)
@@ -27,9 +33,9 @@ def by_accumulation(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
 
 def by_sum_of_products(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
     """`sum(x[:, :, None] * y[None, :, :], 1)` is `dot(x, y, 0)`, unless that rounds its factors."""
-    if a.head.kind is not Kind.FOLD or b.head.kind is not Kind.DOT:
+    if not isinstance(a.head, heads.Fold) or not isinstance(b.head, heads.Dot):
         return False
-    type_, terms, dot = b.head.type, equality.terms, b.head.data
+    type_, terms, dot = b.head.type, equality.terms, b.head
     x, y, start, *scales = b.args
     is_exact = dot.rounding in (None, "ieee") and x.head.type is y.head.type is type_
     if (
@@ -52,7 +58,7 @@ def by_sum_of_products(equality: Equality, a: Term, b: Term, facts: Facts) -> bo
         if is_integer(type_)
         else (scalars.ADD_FLOAT, scalars.MULTIPLY_FLOAT)
     )
-    head = head_of(Kind.FOLD, (add, width, range(columns, columns + depth)), type_)
+    head = head_of(heads.Fold, type_, add, width, range(columns, columns + depth))
     total = terms.make(head, (terms.scalar(multiply, *factors),), b.bits)
     return equality.equal(a, total, uniform(facts)) and _regrouped(equality, b)
 

@@ -9,7 +9,14 @@ from verifier.core.solver import Answer, Formula, Solver
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts
 from verifier.prover.interpreted import is_interpreted, is_nonlinear
-from verifier.prover.kernel.terms import FALSE, TRUE, Kind, Term, width_of
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.terms import (
+    FALSE,
+    TRUE,
+    Term,
+    unsigned_value,
+    width_of,
+)
 from verifier.prover.tactics.atoms import Atoms
 from verifier.prover.tactics.sampling import Sample
 
@@ -18,7 +25,6 @@ if TYPE_CHECKING:
 
 _FUEL_PER_QUERY = 1000
 _SAMPLES = 10
-_LEAST_VALUES = {"tt.get_program_id": 0, "tt.get_num_programs": 1}
 
 
 class Preconditions(NamedTuple):
@@ -55,7 +61,7 @@ class Query:
             if old and new and old is not new:
                 chosen = [(self._arguments.get(t), value) for t, value in sample.values.items()]
                 self.hint = {
-                    place[0]: value.head.data for place, value in chosen if place and value
+                    place[0]: unsigned_value(value) for place, value in chosen if place and value
                 }
                 return Answer.FAILS
         if self._is_nonlinear and self._ask((a, b), is_linear=True) is Answer.HOLDS:
@@ -84,7 +90,7 @@ class Query:
         while pending:
             if (term := self._equality.terms.unfold(pending.pop())) not in seen:
                 seen.add(term)
-                if is_interpreted(term) or term.head.kind is Kind.SELECT:
+                if is_interpreted(term) or isinstance(term.head, heads.Select):
                     pending += term.args
                     self._is_nonlinear |= is_nonlinear(term)
                 else:
@@ -104,13 +110,17 @@ class Query:
         def variable(term: Term) -> Bits:
             atom, step = self._atom_and_step(term)
             if atom not in variables:
-                head, name = atom.head, f"{atom.head.kind.name.lower()}{len(variables)}"
+                head, name = atom.head, f"{type(atom.head).__name__.lower()}{len(variables)}"
                 value = variables[atom] = z3.BitVec(name, width_of(head.type))
                 if step > 1:
                     facts.append(value & (step & -step) - 1 == 0)
-                if head.kind is Kind.INPUT and head.data[0][0] in _LEAST_VALUES:
-                    facts.append(value >= _LEAST_VALUES[head.data[0][0]])
-                if head.kind is Kind.COUNTER and self._bounded_counters and not head.data[1]:
+                if isinstance(head, heads.Grid):
+                    facts.append(value >= head.least)
+                if (
+                    isinstance(head, heads.Counter)
+                    and self._bounded_counters
+                    and not head.is_unsigned
+                ):
                     lower, upper = translate(atom.args[0]).value, translate(atom.args[1]).value
                     facts.extend([lower <= value, value < upper])
             return Bits(variables[atom])

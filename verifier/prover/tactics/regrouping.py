@@ -15,10 +15,10 @@ from verifier.ops.scalars import ScalarOp
 from verifier.prover import assumptions
 from verifier.prover.equality import Equality, carried_level, viewed
 from verifier.prover.facts import Facts, outside, uniform
-from verifier.prover.kernel import floats
+from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.folding import identity_of, number
-from verifier.prover.kernel.terms import Kind, Term, constant
+from verifier.prover.kernel.terms import Term, constant, level_of, unsigned_value
 
 _FIRST_SUMMED_BIT = 64  # above any bit of a real index
 _MOST_ADDENDS = 64
@@ -76,8 +76,10 @@ class Regrouping:
         return any(addend.term is seed for side in sides for addend in side)
 
     def _is_seeded(self, addends: list[_Addend]) -> bool:
-        constants = [x.term for x in addends if x.term.head.kind is Kind.CONSTANT and not x.loops]
-        return any((n := floats.from_bits(c.head.data, c.head.type)) == n for c in constants)
+        constants = [
+            x.term for x in addends if isinstance(x.term.head, heads.Constant) and not x.loops
+        ]
+        return any((n := floats.from_bits(unsigned_value(c), c.head.type)) == n for c in constants)
 
     def _is_same(self, old: _Addend, new: _Addend, op: ScalarOp, facts: Facts) -> bool:
         if len(old.loops) != len(new.loops) or (
@@ -85,7 +87,7 @@ class Regrouping:
         ):
             return False
         for counter in old.loops:
-            facts = outside(counter.head.data[0], facts)
+            facts = outside(level_of(counter), facts)
         for first, second in zip(old.loops, new.loops, strict=True):
             if not self._equality.alike(first, second, uniform(facts)):
                 return False
@@ -94,10 +96,9 @@ class Regrouping:
     def _combiner(self, term: Term, depth: int = 4) -> ScalarOp | None:
         """The op of a fold that the term is, or that it ends in."""
         source = viewed(term)
-        if source.head.kind is Kind.FOLD:
-            folded: ScalarOp = source.head.data[0]
-            return folded
-        if source.head.kind is Kind.EXIT and source.args[1].head.kind is Kind.CARRIED:
+        if isinstance(source.head, heads.Fold):
+            return source.head.op
+        if isinstance(source.head, heads.Exit) and isinstance(source.args[1].head, heads.Carried):
             source = source.args[1].args[1]
         op = op_of(source)
         if (
@@ -118,14 +119,16 @@ class Regrouping:
             whole, summed, loops = pending.pop()
             term = self._terms.unfold(whole)
             source, wiring = (
-                (term.args[0], term.head.data) if term.head.kind is Kind.VIEW else (term, ())
+                (term.args[0], term.head.wiring)
+                if isinstance(term.head, heads.View)
+                else (term, ())
             )
             if len(found) + len(pending) > _MOST_ADDENDS:
                 found.append(_Addend(whole, summed, loops))
             elif op_of(term) is op:
                 pending += [_Addend(arg, summed, loops) for arg in term.args]
-            elif source.head.kind is Kind.FOLD and source.head.data[0] is op:
-                _, width, axis = source.head.data
+            elif isinstance(source.head, heads.Fold) and source.head.op is op:
+                width, axis = source.head.width, source.head.axis
                 kept = list(wiring or range(width - len(axis)))
                 wires = (
                     *kept[: axis.start],
@@ -135,7 +138,7 @@ class Regrouping:
                 pending.append(
                     _Addend(self._terms.view(source.args[0], wires), summed + len(axis), loops)
                 )
-            elif source.head.kind is Kind.PERMUTED and _are_all_summed(wiring, source.bits):
+            elif isinstance(source.head, heads.Permuted) and _are_all_summed(wiring, source.bits):
                 pending.append(_Addend(self._terms.view(source.args[0], wiring), summed, loops))
             elif (accumulated := self._accumulated(term, op)) is not None:
                 first, increments = accumulated
@@ -147,12 +150,14 @@ class Regrouping:
 
     def _accumulated(self, term: Term, op: ScalarOp) -> tuple[Term, list[Term]] | None:
         """For the result of a counted loop that adds to a value: its start, and what is added."""
-        if term.head.kind is not Kind.EXIT or term.args[0].head.kind is not Kind.COUNTER:
+        if not isinstance(term.head, heads.Exit) or not isinstance(
+            term.args[0].head, heads.Counter
+        ):
             return None
         total = term.args[1]
-        if carried_level(total) != term.head.data:
+        if carried_level(total) != term.head.level:
             return None
-        first, following = self._equality.recurrence(total, term.head.data) or ()
+        first, following = self._equality.recurrence(total, term.head.level) or ()
         leaves: list[Term] = []
         pending = [following]
         while pending and len(leaves) < _MOST_ADDENDS:
@@ -168,11 +173,11 @@ class Regrouping:
 
     def _renumbered(self, term: Term) -> Term:
         """With the summed bits named in the order in which its source has them."""
-        if term.head.kind is not Kind.VIEW:
+        if not isinstance(term.head, heads.View):
             return term
         names: dict[int, int] = {}
         wires = [
             w if w < _FIRST_SUMMED_BIT else names.setdefault(w, _FIRST_SUMMED_BIT + len(names))
-            for w in term.head.data
+            for w in term.head.wiring
         ]
         return self._terms.view(term.args[0], tuple(wires))

@@ -7,9 +7,16 @@ from random import Random
 
 from verifier.ops.index_maps import ONE
 from verifier.prover.interpreted import is_interpreted
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.folding import fold
-from verifier.prover.kernel.terms import Kind, Term, constant, signed_value, stride_of
+from verifier.prover.kernel.terms import (
+    Term,
+    constant,
+    signed_value,
+    stride_of,
+    unsigned_value,
+)
 
 
 class Sample:
@@ -33,24 +40,24 @@ class Sample:
 
     def _value(self, term: Term) -> Term | None:
         head = term.head
-        if not is_interpreted(term) and head.kind is not Kind.SELECT:
+        if not is_interpreted(term) and not isinstance(head, heads.Select):
             return self._choose(term)
-        if head.kind in (Kind.INDEX, Kind.VIEW):
-            wires = range(head.data) if head.kind is Kind.INDEX else head.data
+        if isinstance(head, (heads.Index, heads.View)):
+            wires = range(head.width) if isinstance(head, heads.Index) else head.wiring
             bits = [self._index >> wire & 1 if wire >= 0 else wire == ONE for wire in wires]
             return constant(sum(bit << n for n, bit in enumerate(bits)), head.type)
-        if head.kind is Kind.SELECT:
+        if isinstance(head, heads.Select):
             condition = self.value(term.args[0])
-            return condition and self.value(term.args[1 if condition.head.data else 2])
+            return condition and self.value(term.args[1 if unsigned_value(condition) else 2])
         args = tuple([value for arg in term.args if (value := self.value(arg))])
-        if head.kind is Kind.POISON or len(args) < len(term.args):
+        if isinstance(head, heads.Poison) or len(args) < len(term.args):
             return None
-        if head.kind is Kind.ADD_POINTER:
+        if isinstance(head, heads.AddPointer):
             return constant(
-                args[0].head.data + signed_value(args[1]) * stride_of(head.type), head.type
+                unsigned_value(args[0]) + signed_value(args[1]) * stride_of(head.type), head.type
             )
-        if head.kind is Kind.SCALAR:
-            return None if head.data[1] else fold(head.data[0], head.type, args)
+        if isinstance(head, heads.Scalar):
+            return None if head.attributes else fold(head.op, head.type, args)
         return term
 
     def _choose(self, term: Term) -> Term | None:
@@ -58,9 +65,11 @@ class Sample:
         if atom is not term:
             return self.value(atom)
         # Facts such as `x == 0` hold in few samples of larger values.
-        if self._is_small and term.head.kind not in (Kind.COUNTER, Kind.INPUT):
+        if self._is_small and not isinstance(
+            term.head, (heads.Counter, heads.Input, heads.Argument, heads.Grid)
+        ):
             return constant(self._random.randrange(-1, 2), term.head.type)
-        if term.head.kind is not Kind.COUNTER:
+        if not isinstance(term.head, heads.Counter):
             return constant(step * self._random.randrange(1, 40), term.head.type)
         lower, upper = self.value(term.args[0]), self.value(term.args[1])
         is_entered = lower and upper and signed_value(lower) < signed_value(upper)

@@ -1,0 +1,250 @@
+"""The kinds of term. A term is a head applied to arguments, and the head holds all else it needs.
+
+Each docstring says what the term stands for, and then names its arguments. Heads are interned by
+`head_of`, so two heads with equal fields are one object and are compared with `is`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import ClassVar, ParamSpec, TypeAlias, TypeVar, cast
+
+from verifier.ir.types import Type
+from verifier.ops.index_maps import IndexMap
+from verifier.ops.scalars import ScalarOp
+
+Attributes: TypeAlias = tuple[tuple[str, Hashable], ...]
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Head:
+    """`type` is the type of one element, and None for a state of memory.
+
+    An element of a pointwise term depends only on the same element of each argument.
+    """
+
+    type: Type | None
+    is_pointwise: ClassVar[bool] = False
+
+
+_Fields = ParamSpec("_Fields")
+_Kind = TypeVar("_Kind", bound=Head)
+
+# A table of record, not a cache: a head equals only itself, so no entry may ever be dropped.
+_HEADS: dict[tuple[object, ...], Head] = {}
+
+
+def head_of(kind: Callable[_Fields, _Kind], *fields: _Fields.args, **_: _Fields.kwargs) -> _Kind:
+    """The one head of that kind with these fields, which are given by position."""
+    head = _HEADS.get((kind, fields))
+    if head is None:
+        head = _HEADS[kind, fields] = kind(*fields, **_)
+    return cast(_Kind, head)
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Constant(Head):
+    bits: int
+
+
+class Poison(Head):
+    """An undefined value, which any value refines."""
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Input(Head):
+    """An unknown that both sides share, such as initial memory or a region's parameter.
+
+    `index_bits` masks the bits of the flat index that it depends on.
+    """
+
+    name: Hashable
+    index_bits: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Argument(Head):
+    """An argument of the function. `index_bits` is as for an `Input`."""
+
+    position: int
+    index_bits: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Grid(Head):
+    """A program id or a size of the launch grid, which is never below `least`."""
+
+    name: Hashable
+    least: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Index(Head):
+    """The `width` low bits of the flat index, as a number."""
+
+    width: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class View(Head):
+    """A tensor with its elements rearranged or repeated by `wiring`. Argument: the source."""
+
+    wiring: IndexMap
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Scalar(Head):
+    """An elementwise op, with the attributes that can change its value. Arguments: its operands."""
+
+    op: ScalarOp
+    attributes: Attributes
+    is_pointwise = True
+
+    @property
+    def overflow_flags(self) -> tuple[str, ...]:
+        """Those of `nsw` and `nuw` that the op has."""
+        return cast("tuple[str, ...]", dict(self.attributes).get("overflow", ()))
+
+
+class Select(Head):
+    """Arguments: the condition, the value if it holds, the value if not."""
+
+    is_pointwise = True
+
+
+class AddPointer(Head):
+    """Arguments: the pointer, the offset."""
+
+    is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Load(Head):
+    """A load from global memory.
+
+    Arguments: pointer, mask, other, memory, the condition under which it runs.
+    """
+
+    attributes: Attributes
+    is_pointwise = True
+
+
+class Read(Head):
+    """The contents of a buffer in shared or tensor memory. Arguments: the buffer, memory."""
+
+    is_pointwise = True
+
+
+class Frozen(Head):
+    """An immutable buffer. Argument: its contents."""
+
+    is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Buffer(Head):
+    """One allocation, made inside `level` loops. It is equal to no other."""
+
+    level: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Fold(Head):
+    """A reduction by an associative op over the bits `axis` of a flat index of `width` bits.
+
+    Argument: the source.
+    """
+
+    op: ScalarOp
+    width: int
+    axis: range
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Dot(Head):
+    """A matrix product. Arguments: the two factors, the accumulator and any scales.
+
+    `roles` and `shapes` are those of the factors and scales. `rounding` is set for f32 factors.
+    """
+
+    roles: tuple[str, ...]
+    shapes: tuple[tuple[int, ...], ...]
+    attributes: Attributes
+    rounding: str | None
+
+
+@dataclass(frozen=True)
+class UnsetOrder:
+    """The order of a reordering op that has no encodings yet: any permutation."""
+
+    source: Type
+    result: Type
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Permuted(Head):
+    """The elements of a tensor in an order that is not yet decided. Argument: the source."""
+
+    order: UnsetOrder
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Carried(Head):
+    """A value that the loop at `level` carries. Arguments: its first value, its next value."""
+
+    level: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Counter(Head):
+    """The induction variable of the loop at `level`. Arguments: lower, upper, step."""
+
+    level: int
+    is_unsigned: bool
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Exit(Head):
+    """A value as the loop at `level` ends.
+
+    Arguments: the loop's `Counter` or its condition to go on, the value.
+    """
+
+    level: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Store(Head):
+    """Memory after a store. `form` tells apart stores of other attributes or shapes.
+
+    Arguments: memory, pointer or buffer, value, mask.
+    """
+
+    form: Hashable
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Fence(Head):
+    """Memory after a barrier or a fence. Argument: memory."""
+
+    name: str
+    attributes: Attributes
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Region(Head):
+    """Region `number` of an opaque op. Arguments: what it yields, as terms of its parameters."""
+
+    number: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Opaque(Head):
+    """An uninterpreted function: it equals only the same `key` on equal arguments."""
+
+    key: Hashable
+
+
+class Slicing(Opaque):
+    """An opaque op whose result is a part of the buffer that is its first argument."""
