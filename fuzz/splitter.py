@@ -7,7 +7,7 @@ import atheris
 with atheris.instrument_imports(include=["verifier"]):
     from verifier.grammar.logs.compiles import compiles
     from verifier.grammar.logs.inputs import decode
-    from verifier.grammar.logs.runs import steps
+    from verifier.grammar.logs.snapshots import steps
 
 
 def split(data: bytes) -> None:

@@ -109,7 +109,7 @@ def test_the_deepest_nest_that_is_allowed_is_proved(verify_pair):
 def test_forgetting_what_is_cached_changes_no_report(verify, corpus, monkeypatch):
     arguments = "-j", "1", corpus / "logs", corpus / "views"
     with_caches = verify(*arguments)
-    monkeypatch.setattr("verifier.driver.modules.MOST_FORMS", 40)
+    monkeypatch.setattr("verifier.driver.module_checker.MOST_FORMS", 40)
     assert verify(*arguments) == with_caches
     verify(corpus / "views/reshape-surplus-ctas-bad.ttgir")
     assert unmet_demand.cache_info().currsize < 100

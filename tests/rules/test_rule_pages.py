@@ -15,7 +15,8 @@ def test_the_manual_is_fresh(layoutcheck):
 
 def test_every_rule_is_listed_with_a_claim(layoutcheck):
     listed = layoutcheck("rules").stdout.splitlines()
-    assert [line for line in listed if not line.startswith(" ")] == list(pages())
+    names = [line for line in listed if line and not line.startswith(" ")]
+    assert sorted(names) == sorted(["Rules:", "Problems:", *pages()])
     assert all(claim(page).endswith(".") for page in pages().values())
 
 

@@ -15,7 +15,7 @@ import click
     help="markdown, with no NAME, gives every page.",
 )
 def command(name: str | None, format: str) -> None:
-    """List the rules, or print the page of the rule NAME."""
+    """List the rules and the problems, or print the page of NAME."""
     from verifier.driver.selection import no_such_rule
     from verifier.reports import rule_pages, screen
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
-from verifier.driver.compiles import check_compile
 from verifier.driver.history import History
+from verifier.driver.log_checker import LogChecker
 from verifier.driver.options import Options
+from verifier.driver.plain import check_plain
 from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
 from verifier.grammar.logs.compiles import Compile
@@ -40,6 +41,18 @@ def _check(name: str, blocks: Iterable[str], options: Options, report: Report) -
     for compile_ in read_compiles(name, blocks):
         report.extend(check_compile(compile_, options))
     return finish(name, report)
+
+
+def check_compile(compile_: Compile, options: Options) -> Report:
+    """Check one compile of a log, or one part of a lit file. `finish` adds the file's name."""
+    report = Report()
+    if compile_.fault is not None:
+        report.add(unreadable(compile_.file, compile_.fault))
+    elif compile_.sections[0].kind == "plain":
+        check_plain(compile_.sections[0], compile_.in_log, options, report)
+    else:
+        LogChecker(compile_, options, report).check()
+    return report
 
 
 def finish(name: str, report: Report) -> Report:

@@ -15,14 +15,15 @@ from verifier.driver.reading import (
     check_for_damaged_header,
     reporting_faults,
 )
-from verifier.driver.runs import Runs
-from verifier.grammar.logs.runs import LOWERINGS, is_layout_pass, snapshots
-from verifier.grammar.logs.sections import OUTSIDE_PASSES, Section
+from verifier.driver.recorder import PassRecorder
+from verifier.grammar.logs.sections import Section, errors_outside_passes
+from verifier.grammar.logs.snapshots import snapshots
 from verifier.grammar.modules import read_modules
+from verifier.targets import Role, roles_of
 
 
-def check_ending(runs: Runs) -> None:
-    file, sections, report = runs.compile.file, runs.compile.sections, runs.report
+def check_ending(recorder: PassRecorder) -> None:
+    file, sections, report = recorder.compile.file, recorder.compile.sections, recorder.report
     dumps = snapshots(sections)
     if not dumps:
         return
@@ -35,34 +36,34 @@ def check_ending(runs: Runs) -> None:
         )
         line, evidence = failure or (last.header_line, "")
         name = last.name if last.failed or last.kind == "before" else None
-        if not last.failed and any(error in evidence for error in OUTSIDE_PASSES):
-            add_if_selected(report, runs.options, compile_failed(file, line, None, evidence))
+        if not last.failed and any(error in evidence for error in errors_outside_passes()):
+            add_if_selected(report, recorder.options, compile_failed(file, line, None, evidence))
         elif not is_explained:
-            runs.add(compile_failed(file, line, name, evidence))
+            recorder.add(compile_failed(file, line, name, evidence))
     elif last.is_lowered and not _is_whole(last.source.text):
         line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
         report.add(
             unreadable(file, InputError("the text ends inside a module: it is cut off", line))
         )
-    elif last.kind == "before" and is_layout_pass(last.name):
-        runs.lacks(output_missing, last)
-    elif last.kind == "before" and last.name in LOWERINGS:
-        runs.record(last, LOWERINGS_ARE_NOT_CHECKED)
+    elif last.kind == "before" and Role.LAYOUT in roles_of(last.name):
+        recorder.lacks(output_missing, last)
+    elif last.kind == "before" and Role.LOWERING in roles_of(last.name):
+        recorder.record(last, LOWERINGS_ARE_NOT_CHECKED)
     elif last.is_lowered:
         report.skipped["what follows a compile's lowering to LLVM"] += 1
     elif last.kind == "before":
         report.skipped["the output of a compile's last pass, which Triton does not print"] += 1
     if not (last.failed or failure):
-        _check_what_follows(runs, sections[-1])
+        _check_what_follows(recorder, sections[-1])
 
 
-def _check_what_follows(runs: Runs, last: Section) -> None:
+def _check_what_follows(recorder: PassRecorder, last: Section) -> None:
     """Such as the result of `triton-opt`, or a module that a script prints."""
-    check_for_damaged_header(last, runs.report)
+    check_for_damaged_header(last, recorder.report)
     for stray in last.strays():
-        with reporting_faults(runs.report, runs.compile.file, stray.line):
+        with reporting_faults(recorder.report, recorder.compile.file, stray.line):
             for module in read_modules(stray.source, in_log=True):
-                runs.start(module)
+                recorder.start(module)
 
 
 def _is_whole(module: str) -> bool:

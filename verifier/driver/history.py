@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
-from verifier.driver.modules import ModuleChecker, place
+from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.ir.module import Module
 from verifier.rules.comparison import VALUE_RULE, Comparison

@@ -7,9 +7,8 @@ from fnmatch import fnmatchcase
 
 from verifier.core.findings import Report, Verdict
 from verifier.driver.options import Options, Selection
-from verifier.driver.problems import load_pages
+from verifier.driver.problems import all_pages
 from verifier.driver.problems.invocation import SettingsError, invalid_settings
-from verifier.rules.registry import PAGES
 
 
 def suggestion(word: str, names: Collection[str]) -> str | None:
@@ -21,24 +20,24 @@ def suggestion(word: str, names: Collection[str]) -> str | None:
 
 
 def no_such_rule(name: str) -> SettingsError:
-    hint = suggestion(name, PAGES) or "`layoutcheck rules` lists them"
+    hint = suggestion(name, all_pages()) or "`layoutcheck rules` lists them"
     return SettingsError(f"no rule is named '{name}'", help=hint)
 
 
 def check_rule_names(rules: Selection) -> None:
     if rules == Selection():
         return
-    load_pages()
-    if unmatched := _unmatched((*rules.only, *rules.skip), PAGES):
+    names = all_pages()
+    if unmatched := _unmatched((*rules.only, *rules.skip), names):
         raise no_such_rule(unmatched[0])
-    if not any(name in rules for name in PAGES):
+    if not any(name in rules for name in names):
         raise SettingsError("every rule is skipped, so nothing would be checked")
 
 
 def account_for_selection(report: Report, options: Options) -> None:
     """Passes differ between releases and targets, so their names are known only after the run."""
     if options.rules != Selection():
-        left_out = [name for name in PAGES if name not in options.rules]
+        left_out = [name for name in all_pages() if name not in options.rules]
         report.rules_left_out.update(left_out)
         report.skipped.update(f"rules that were not selected: {name}" for name in left_out)
     passes, names = options.passes, report.pass_names

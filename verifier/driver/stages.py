@@ -8,8 +8,7 @@ from itertools import islice, pairwise
 
 from verifier.core.errors import InputError
 from verifier.core.findings import PassRun, Report, Values, Verdict
-from verifier.driver.check import finish
-from verifier.driver.compiles import check_compile
+from verifier.driver.check import check_compile, finish
 from verifier.driver.history import History
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
@@ -18,11 +17,11 @@ from verifier.driver.problems.inputs import (
     not_compared,
 )
 from verifier.driver.reading import modules_of, reporting_faults
+from verifier.grammar.logs.boundaries import shows_override
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.folders import stage_of
-from verifier.grammar.logs.runs import LOWERING_STAGE
-from verifier.grammar.logs.seams import shows_override
 from verifier.ir.module import Module
+from verifier.targets.triton import LOWERING_STAGE
 
 
 def check_stages(files: Sequence[Compile], overridden: str | None, options: Options) -> Report:

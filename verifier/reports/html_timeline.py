@@ -10,9 +10,9 @@ from itertools import groupby, pairwise
 from verifier.core.findings import Finding, PassRun, Report, Values
 from verifier.core.wording import counted, place
 from verifier.reports.spans import printable
+from verifier.targets import Role, roles_of
 
 _MOST_COMPILES = 300
-_TO_TTGIR = "convert-triton-to-tritongpu"
 _LEFT_OUT = "left-out"
 _OPEN = (Values.REFUTED, Values.UNKNOWN)
 
@@ -46,7 +46,9 @@ def _compiles(runs: list[PassRun]) -> list[list[PassRun]]:
     compiles: list[list[PassRun]] = []
     for _, group in groupby(runs, lambda run: (run.file, run.kernel)):
         of_kernel = list(group)
-        marks = [at for at, run in enumerate(of_kernel) if run.name == _TO_TTGIR]
+        marks = [
+            at for at, run in enumerate(of_kernel) if Role.ASSIGNS_LAYOUTS in roles_of(run.name)
+        ]
         starts = [0, *(max(at - marks[0], earlier + 1) for earlier, at in pairwise(marks))]
         compiles += [of_kernel[start:end] for start, end in pairwise([*starts, len(of_kernel)])]
     return compiles

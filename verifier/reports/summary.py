@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.wording import counted
 from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
-from verifier.grammar.logs.runs import LOWERING_STAGE, LOWERINGS
 from verifier.reports.uncovered import reason_of, uncovered_runs
 from verifier.rules.comparison import VALUE_RULE
+from verifier.targets import Role, roles_of
 
 _MOST_NAMES = 5
 
@@ -55,7 +55,8 @@ def _reach(report: Report) -> list[str]:
     parts = [f"{len(proved):,} of {passes} proved{under}", *_refuted(report)]
     if open_runs := Counter(run.name for run in changing if run.is_undecided):
         parts.append(f"not proved: {_first_few(open_runs)}")
-    if report.pass_names and report.pass_names.isdisjoint((*LOWERINGS, LOWERING_STAGE)):
+    is_lowered = any(Role.LOWERING in roles_of(name) for name in report.pass_names)
+    if report.pass_names and not is_lowered:
         parts.append("the input ends before the lowering to LLVM")
     return parts
 

@@ -1,4 +1,8 @@
-"""The rules. Importing a rule's module registers it."""
+"""The rules, in a package for each family. Importing a rule's module registers it.
+
+The two modules beside the families are their interface to the driver: `registry` is how a rule is
+declared and what it is given, and `comparison` is what a rule on two modules returns.
+"""
 
 from functools import cache
 from importlib import import_module

@@ -1,1 +1,12 @@
-"""What is particular to a vendor's compiler and hardware."""
+"""What is particular to a vendor's compiler and hardware: each module here registers one target."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from verifier.targets.target import TARGETS, Role, Target, roles_of, stage_openings
+
+__all__ = ["TARGETS", "Role", "Target", "roles_of", "stage_openings"]
+
+for _module in iter_modules(__path__):
+    if not _module.ispkg:
+        import_module(f"{__name__}.{_module.name}")

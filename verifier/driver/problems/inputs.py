@@ -1,17 +1,17 @@
-"""Findings about the input as a whole, which the driver raises."""
+"""Problems with an input, and the reasons for which a pass in it could not be judged."""
 
 from dataclasses import replace
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Verdict
+from verifier.driver.problems import problem
 from verifier.rules.comparison import VALUE_RULE
-from verifier.rules.registry import rule
 
 LOWERINGS_ARE_NOT_CHECKED = "lowerings to LLVM are not checked"
 _OR_OVERRIDDEN = ": either {} is wrong, or the module was overridden after it"
 
 
-@rule("unreadable-input")
+@problem("unreadable-input")
 def unreadable(file: str, fault: InputError) -> Finding:
     """Every input can be read to its end, and holds IR.
 
@@ -29,7 +29,7 @@ def unreadable(file: str, fault: InputError) -> Finding:
     )
 
 
-@rule("compile-failed")
+@problem("compile-failed")
 def compile_failed(file: str, line: int, pass_name: str | None, evidence: str) -> Finding:
     """A compile in a log ran to its end.
 
@@ -48,7 +48,7 @@ def compile_failed(file: str, line: int, pass_name: str | None, evidence: str) -
     )
 
 
-@rule("output-missing")
+@problem("output-missing")
 def output_missing(file: str, line: int, pass_name: str) -> Finding:
     """A log holds the output of every layout pass that it starts.
 
@@ -67,7 +67,7 @@ def output_missing(file: str, line: int, pass_name: str) -> Finding:
     )
 
 
-@rule("input-missing")
+@problem("input-missing")
 def input_missing(file: str, line: int, pass_name: str) -> Finding:
     """A log holds the input of every layout pass whose output it holds.
 
@@ -141,7 +141,7 @@ def pass_or_next_part(file: str, line: int, pass_name: str, values_differ: bool)
     )
 
 
-@rule("unknown-op-syntax")
+@problem("unknown-op-syntax")
 def unknown_syntax(op_name: str) -> Finding:
     """An op that a rule checks is written in a form that layoutcheck knows.
 
@@ -156,7 +156,7 @@ def unknown_syntax(op_name: str) -> Finding:
     )
 
 
-@rule("internal-error")
+@problem("internal-error")
 def internal_error(file: str, line: int | None, fault: BaseException) -> Finding:
     """layoutcheck itself ran without a fault.
 

@@ -1,8 +1,8 @@
-"""Findings about how layoutcheck was run, as opposed to what it read."""
+"""Problems with how layoutcheck was run, as opposed to what it read."""
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Verdict
-from verifier.rules.registry import rule
+from verifier.driver.problems import problem
 
 
 class SettingsError(InputError):
@@ -15,7 +15,7 @@ class SettingsError(InputError):
         self.file = file
 
 
-@rule("invalid-settings")
+@problem("invalid-settings")
 def invalid_settings(fault: SettingsError, verdict: Verdict = Verdict.ERROR) -> Finding:
     """The options, the configuration and the baseline can be read, and name things that exist.
 
@@ -33,7 +33,7 @@ def invalid_settings(fault: SettingsError, verdict: Verdict = Verdict.ERROR) -> 
     )
 
 
-@rule("interrupted")
+@problem("interrupted")
 def interrupted() -> Finding:
     """The run was not stopped by Ctrl-C or SIGTERM.
 
@@ -43,7 +43,7 @@ def interrupted() -> Finding:
     return Finding("interrupted", Verdict.ERROR, "interrupted before every input was checked")
 
 
-@rule("output-failed")
+@problem("output-failed")
 def output_failed(file: str, fault: OSError) -> Finding:
     """Every file that was asked for is written.
 

@@ -1,10 +1,10 @@
-"""Findings about the processes of a run: layoutcheck's workers, and the command that it wraps."""
+"""Problems with the processes of a run: layoutcheck's workers, and the command that it wraps."""
 
 from verifier.core.findings import Finding, Verdict
-from verifier.rules.registry import rule
+from verifier.driver.problems import problem
 
 
-@rule("worker-died")
+@problem("worker-died")
 def worker_died(file: str, line: int | None, why: str) -> Finding:
     """Every worker process hands back its result.
 
@@ -21,7 +21,7 @@ def worker_died(file: str, line: int | None, why: str) -> Finding:
     )
 
 
-@rule("command-failed")
+@problem("command-failed")
 def command_failed(command: str, how: str) -> Finding:
     """The command given to `layoutcheck run` exits with status 0.
 
@@ -30,7 +30,7 @@ def command_failed(command: str, how: str) -> Finding:
     return Finding("command-failed", Verdict.ERROR, f"the command {how}", file=command)
 
 
-@rule("nothing-compiled")
+@problem("nothing-compiled")
 def nothing_compiled(command: str) -> Finding:
     """The command given to `layoutcheck run` compiles at least one kernel.
 
@@ -47,7 +47,7 @@ def nothing_compiled(command: str) -> Finding:
     )
 
 
-@rule("compile-not-captured")
+@problem("compile-not-captured")
 def not_captured(file: str, kernels: list[str], why: str, help: str) -> Finding:
     """`layoutcheck run` gets the whole log of every compile that its command makes.
 

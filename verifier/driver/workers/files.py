@@ -9,8 +9,7 @@ from functools import partial
 from itertools import islice
 
 from verifier.core.findings import Report
-from verifier.driver.check import check_input, finish
-from verifier.driver.compiles import check_compile
+from verifier.driver.check import check_compile, check_input, finish
 from verifier.driver.options import Options
 from verifier.driver.stages import check_stages, unchecked_lowering
 from verifier.driver.workers.batch import Batch

@@ -9,13 +9,10 @@ from dataclasses import dataclass, field
 from verifier.core.errors import InputError
 from verifier.grammar.logs.marks import LABEL
 from verifier.grammar.logs.prefixes import Untangler
-from verifier.grammar.logs.seams import STAGE_OPENINGS
 from verifier.grammar.logs.sections import Section, Splitter
+from verifier.targets import Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
-# What these passes made is told from the headers that follow theirs.
-_NOT_LAST_IN_A_PART = {"tritongpu-optimize-dot-operands"}.union(*STAGE_OPENINGS)
-_RELAYOUTS_PARTITIONS = "tritongpu-optimize-partition-warps"
 _CONTAINER = re.compile(r'tt\.func (?:public )?@container\(|sym_name = "container"')
 _NESTED_MODULE = re.compile(r'\n[ \t]+(?:module\b|"builtin\.module"\()')
 
@@ -88,7 +85,7 @@ class _Grouper:
         previous, file = self._previous, self.open.file
         if section.kind != "plain" and _is_of_a_partition(previous, section):
             section.kind = "internal"
-        elif (section.kind, section.name) == ("after", _RELAYOUTS_PARTITIONS):
+        elif section.kind == "after" and Role.DUMPS_PARTITIONS in roles_of(section.name):
             previous = self._disown_partitions(section)
         if section.kind != "internal":
             self._previous = section
@@ -103,7 +100,7 @@ class _Grouper:
             previous is not None
             and self.open.size > _HELD_CHARACTERS
             and previous.kind == section.kind
-            and previous.name not in _NOT_LAST_IN_A_PART
+            and not _needs_following_headers(previous.name)
             and not previous.is_lowered
         ):
             self.open.continues = True
@@ -126,13 +123,19 @@ class _Grouper:
         return None
 
 
+def _needs_following_headers(pass_name: str) -> bool:
+    """Whether the pass's run is told from the next headers, so that no part may end with it."""
+    opens_a_stage = any(pass_name in opening for opening in stage_openings())
+    return opens_a_stage or Role.NESTS_CLEANUP in roles_of(pass_name)
+
+
 def _is_of_a_partition(previous: Section | None, section: Section) -> bool:
     """Whether the dump is from inside optimize-partition-warps.
 
     That pass moves a partition's body to the function `container` of a temporary module, and runs
     the layout passes there. With module scope the dump has that module inside the kernel's.
     """
-    if section.name in ("inline", "gluon-inline") or not _has_container(section):
+    if Role.STARTS_COMPILE in roles_of(section.name) or not _has_container(section):
         return False
     if _NESTED_MODULE.search(section.source.text):
         return _has_partitions(section)
@@ -158,10 +161,9 @@ def _starts_anew(previous: Section, section: Section) -> bool:
         return not section.failed
     if section.kind == "after" and previous.kind == "before":
         return False
-    if section.kind == "before" and section.name == "inline":
-        return True
-    if section.kind == "before" and section.name == "gluon-inline":
-        return not previous.name.startswith("convert-")  # it also runs on the way to LLVM
+    roles = roles_of(section.name)
+    if section.kind == "before" and Role.STARTS_COMPILE in roles:
+        return not (Role.FOLLOWS_CONVERSION in roles and Role.CONVERSION in roles_of(previous.name))
     old, new = previous.source.text, section.source.text
     if old is new or old == new:
         return False

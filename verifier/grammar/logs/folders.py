@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from verifier.grammar.logs.contents import NO_IR, SUFFIXES, reason_to_skip
 from verifier.grammar.logs.stored import STANDARD_INPUT, plain_name
+from verifier.targets import TARGETS
 
 _NOT_REGULAR = "pipes, sockets, devices and broken links"
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
-_PRODUCTS = (".llir", ".ptx", ".cubin", ".sass", ".amdgcn", ".hsaco", ".json", ".so")
 _LONGEST_SUFFIX = 8
 _STAGES = (".source", ".ttir", ".ttgir")
 
@@ -148,6 +148,7 @@ def _kernel_and_stage(path: str) -> tuple[str, str]:
 
 def _products_among(named: list[str]) -> set[str]:
     """What `cache/*/*` names besides IR: a kernel's other files, and those of a launcher."""
+    suffixes = {suffix for target in TARGETS for suffix in target.cache_products}
     stages = {path: _kernel_and_stage(path) for path in named}
     kernels = {kernel for kernel, suffix in stages.values() if suffix == ".ttgir"}
     folders = {os.path.dirname(kernel) for kernel in kernels}
@@ -161,7 +162,7 @@ def _products_among(named: list[str]) -> set[str]:
     return {
         path
         for path, (kernel, suffix) in stages.items()
-        if suffix in _PRODUCTS and is_product(kernel, suffix) and os.path.isfile(path)
+        if suffix in suffixes and is_product(kernel, suffix) and os.path.isfile(path)
     }
 
 

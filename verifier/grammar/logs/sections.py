@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from verifier.core import limits
 from verifier.core.source import Source
 from verifier.grammar.logs.quotations import without_quotations
+from verifier.targets import TARGETS
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
@@ -21,8 +22,6 @@ _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
-# The front end, perhaps of the next kernel, and the assembler.
-OUTSIDE_PASSES = ("errors.CompilationError", "errors.PTXASError")
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -32,7 +31,6 @@ _FAILURES = (
     "Fatal Python error",
     "Segmentation fault",
     "errors.MLIRCompilationError",
-    *OUTSIDE_PASSES,
 )
 
 Kind = Literal["plain", "before", "after", "internal"]
@@ -98,13 +96,19 @@ class Section:
     def failure(self) -> tuple[int, str] | None:
         """The line in which the compiler says that it failed, and its text."""
         text = self.source.text
-        for at in sorted(at for mark in _FAILURES if (at := text.rfind(mark)) >= 0):
+        marks = (*_FAILURES, *errors_outside_passes())
+        for at in sorted(at for mark in marks if (at := text.rfind(mark)) >= 0):
             start = text.rfind("\n", 0, at) + 1
             if '"' not in text[start:at] and "//" not in text[start:at]:
                 line = text[max(start, at - 2000) : at + 300].partition("\n")[0].strip()
                 line = _FUNCTION_OF_ASSERTION.sub(r"\1", line)[-300:]
                 return self.source.first_line + text.count("\n", 0, at), line
         return None
+
+
+def errors_outside_passes() -> list[str]:
+    """The exceptions of an assembler or of the front end, which may be at the next kernel."""
+    return [error for target in TARGETS for error in target.errors_outside_passes]
 
 
 def _introduces(lead: str) -> bool:

@@ -19,6 +19,7 @@ from verifier.prover.symbolic.attributes import significant
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.targets import on_target
+from verifier.targets.ascend import ASCEND
 
 if TYPE_CHECKING:
     from verifier.prover.memrefs.proving import Doubt, Proof
@@ -62,7 +63,7 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
         for op in pending:
             attributes = op.form.attributes
             if op.name == module.root.name:
-                found[op.name, significant(attributes, "hacc.target")] = op
+                found[op.name, significant(attributes, ASCEND.attribute)] = op
                 pending += [
                     inner for region in op.regions for block in region for inner in block.ops
                 ]

@@ -7,6 +7,7 @@ from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat.pages import ADVICE, TARGET, VALUES
 from verifier.rules.registry import Context, module_rule
+from verifier.targets.ascend import ASCEND
 
 _DIALECTS = ("memref.", "bufferization.", "linalg.", "tensor.")
 
@@ -54,7 +55,7 @@ def merged_for_its_target(module: Module, context: Context) -> Iterable[Finding]
 
     This is a warning, and changes no verdict. A module that names no target gets none.
     """
-    if not (context.standalone and "hacc.target" in module.attributes):
+    if not (context.standalone and ASCEND.attribute in module.attributes):
         return ()
     from verifier.rules.concat.targets import on_target
 

@@ -11,15 +11,14 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ops.buffers import BufferMeaning
 from verifier.prover.memrefs.outline import private_views, written_view
 from verifier.rules.concat import pages as rules
-
-_SAFE_TARGETS = ("Ascend910_95", "Ascend950")
+from verifier.targets.ascend import ASCEND, CHIPS_THAT_MERGE
 
 
 def on_target(module: Module, before: Module | None = None) -> Iterator[Finding]:
     """With a `before`, only for a function that has fewer buffers than it had."""
-    target = module.attributes.get("hacc.target")
+    target = module.attributes.get(ASCEND.attribute)
     target = target.params[0] if isinstance(target, Named) and target.params else target
-    if not isinstance(target, str) or target.startswith(_SAFE_TARGETS):
+    if not isinstance(target, str) or target.startswith(CHIPS_THAT_MERGE):
         return
     for name, function in module.functions.items():
         copies = _copies(function)

@@ -1,9 +1,10 @@
-"""The steps that both back ends share. The findings have no excerpts: they hold for any place."""
+"""The checks of one access, for any copy engine. The caller adds the excerpts to a finding."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 
 from verifier.core.findings import Finding, Verdict
 from verifier.core.solver import Solver
@@ -21,7 +22,9 @@ from verifier.encodings import (
 from verifier.encodings.gf2 import identity, log2
 from verifier.encodings.lookup import checked_shape
 from verifier.ir.attributes import Attribute, Named
+from verifier.ir.module import Module
 from verifier.ir.types import MemDescType
+from verifier.targets import TARGETS
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import (
     GaveUpError,
@@ -31,34 +34,41 @@ from verifier.targets.copy_engines.addresses import (
     sightings_json,
     sightings_table,
 )
-from verifier.targets.copy_engines.backend import Backend, cga_of, share
-from verifier.targets.copy_engines.tdm import Amd
-from verifier.targets.copy_engines.tma import Nvidia
+from verifier.targets.copy_engines.engine import CopyEngine, cga_of, share
 
 ENCODING_RULE, BUFFER_RULE = "descriptor-encoding", "descriptor-buffer"
-NVIDIA, AMD = Nvidia(), Amd()
 _ALIGN = "give the buffer the descriptor's encoding and split between CTAs, and whole rows"
 
 
-def backend_for(access: Access, target: str | None) -> Backend | None:
-    """By the module's target, or else by the op or the encoding. None for other vendors."""
-    if target:
-        return next((each for each in (NVIDIA, AMD) if target.startswith(each.target)), None)
-    by_op = next((each for each in (NVIDIA, AMD) if access.op.startswith(each.dialects)), None)
+def engine_for(access: Access, module: Module) -> CopyEngine | None:
+    """The engine of the module's target. If it names none, the op or the encoding decides."""
+    engines = [(target, target.copy_engine()) for target in TARGETS if target.copy_engine]
+    chips = [module.attributes.get(target.attribute) for target, _ in engines]
+    if any(isinstance(chip, str) and chip for chip in chips):
+        named = zip(engines, map(str, chips), strict=True)
+        return next((e for (t, e), chip in named if t.prefix and chip.startswith(t.prefix)), None)
     encoding = access.descriptor.encoding
-    is_nvidia = isinstance(encoding, Named) and encoding.name == "#ttg.nvmma_shared"
-    return by_op or (NVIDIA if is_nvidia else AMD)
+    name = encoding.name if isinstance(encoding, Named) else None
+    claiming = (engine for _, engine in engines if engine.own_encoding == name)
+    catch_all = (engine for _, engine in engines if engine.own_encoding is None)
+    return _engine_of_op(access) or next(chain(claiming, catch_all), None)
+
+
+def _engine_of_op(access: Access) -> CopyEngine | None:
+    owner = next((target for target in TARGETS if access.op.startswith(target.dialects)), None)
+    return owner.copy_engine() if owner and owner.copy_engine else None
 
 
 def deciding_encoding(access: Access) -> Attribute | None:
-    """Up to 3.7, AMD's descriptors have none, and the engine is set up from the buffer's."""
-    if access.descriptor.encoding is None and access.tile and access.op.startswith(AMD.dialects):
-        return access.tile.encoding
+    """The encoding from which the engine is set up: the descriptor's, or else the buffer's."""
+    if access.descriptor.encoding is None and access.tile:
+        engine = _engine_of_op(access)
+        return access.tile.encoding if engine and engine.follows_buffer else None
     return access.descriptor.encoding
 
 
 @cache
-def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Finding | None:
+def check_encoding(access: Access, engine: CopyEngine, ctas: int | None) -> Finding | None:
     """`access` has a deciding encoding, and a tile that fits."""
     written = deciding_encoding(access)
     notes: tuple[str, ...] = (f"descriptor: {short_spelling(written)}",)
@@ -67,7 +77,7 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
         checked_shape(access.descriptor.shape)
         checked_shape(access.shape)
         encoding = encoding_of(written)
-        reason = next(backend.faults(access, encoding), None) or _cta_fault(access, encoding, ctas)
+        reason = next(engine.faults(access, encoding), None) or _cta_fault(access, encoding, ctas)
     except UnknownEncodingError as error:
         message = f"the descriptor of this {access.kind} could not be checked: {error}"
         return Finding(ENCODING_RULE, Verdict.UNKNOWN, message, notes=notes)
@@ -80,9 +90,9 @@ def check_encoding(access: Access, backend: Backend, ctas: int | None) -> Findin
     return Finding(
         ENCODING_RULE,
         Verdict.REFUTED,
-        f"{backend.engine} cannot use this descriptor: {reason}",
+        f"{engine.name} cannot use this descriptor: {reason}",
         notes=notes,
-        help=_offer(access, backend, encoding, ctas),
+        help=_offer(access, engine, encoding, ctas),
         counterexample={"descriptor": str(access.descriptor), "tile": list(access.shape)},
     )
 
@@ -101,24 +111,24 @@ def _cta_fault(access: Access, encoding: Encoding, ctas: int | None) -> str | No
 
 
 def fallback_for(
-    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+    access: Access, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
 ) -> Attribute:
     """It keeps the split of `encoding` if it can, and otherwise splits the last dimension."""
     rank = len(access.descriptor.shape)
     if isinstance(encoding, Shared) and ctas in (None, encoding.ctas):
-        return backend.fallback(access, cga_of(encoding, rank))
+        return engine.fallback(access, cga_of(encoding, rank))
     steps = identity(log2(ctas or 1))
-    return backend.fallback(access, tuple((*(0,) * (rank - 1), step) for step in steps))
+    return engine.fallback(access, tuple((*(0,) * (rank - 1), step) for step in steps))
 
 
 def _offer(
-    access: Access, backend: Backend, encoding: Encoding | None, ctas: int | None
+    access: Access, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
 ) -> str | None:
     """None where no encoding would do, as for a block of six dimensions."""
     try:
         checked_shape(access.descriptor.shape + access.shape[:1])
-        fallback = fallback_for(access, backend, encoding, ctas)
-        if any(backend.faults(access, encoding_of(fallback))):
+        fallback = fallback_for(access, engine, encoding, ctas)
+        if any(engine.faults(access, encoding_of(fallback))):
             return None
     except NoLayoutError:
         return None
@@ -126,26 +136,26 @@ def _offer(
 
 
 @cache
-def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | None:
+def check_buffer(access: Access, engine: CopyEngine, solver: Solver) -> Finding | None:
     """`access` is an explicit copy that passes `check_encoding`."""
     buffer, written = access.tile, deciding_encoding(access)
     assert isinstance(buffer, MemDescType)
     notes = f"descriptor: {short_spelling(written)}", f"buffer: {short_spelling(buffer.encoding)}"
     try:
-        outcome = _compare(access, backend, buffer, solver)
+        outcome = _compare(access, engine, buffer, solver)
     except IllegalEncodingError as error:
         outcome = str(error)
     except (NoLayoutError, GaveUpError) as error:
         message = f"the buffer of this {access.kind} could not be checked: {error}"
         return Finding(BUFFER_RULE, Verdict.UNKNOWN, message, notes=notes)
     if isinstance(outcome, tuple):
-        return _displaced(backend, *outcome, notes)
+        return _displaced(engine, *outcome, notes)
     if outcome is None:
         return None
     return Finding(
         BUFFER_RULE,
         Verdict.REFUTED,
-        f"{backend.engine} cannot use this buffer: {outcome}",
+        f"{engine.name} cannot use this buffer: {outcome}",
         notes=notes,
         help=_ALIGN,
         counterexample={"descriptor": str(access.descriptor), "buffer": str(buffer)},
@@ -153,23 +163,21 @@ def check_buffer(access: Access, backend: Backend, solver: Solver) -> Finding | 
 
 
 def _compare(
-    access: Access, backend: Backend, buffer: MemDescType, solver: Solver
+    access: Access, engine: CopyEngine, buffer: MemDescType, solver: Solver
 ) -> tuple[Sighting, Sighting] | str | None:
     """An element as the engine and the threads have it, or else another fault, if there is one."""
     encoding, held = encoding_of(deciding_encoding(access)), encoding_of(buffer.encoding)
     assert isinstance(encoding, Shared)
-    if not isinstance(held, backend.buffers):
+    if not isinstance(held, engine.buffers):
         return f"it is in {held.name}"
-    mismatch = backend.mismatch(encoding, held)
+    mismatch = engine.mismatch(encoding, held)
     try:
         read = placement_of(buffer)
     except UnknownEncodingError:
         if mismatch:
             return mismatch
         raise
-    moved = _split_fault(access, encoding, held) or backend.arrangement(
-        access, encoding, held, read
-    )
+    moved = _split_fault(access, encoding, held) or engine.arrangement(access, encoding, held, read)
     if isinstance(moved, str):
         return moved
     index = displaced_index(BUFFER_RULE, moved, read, solver)
@@ -177,7 +185,7 @@ def _compare(
         return mismatch
     verbs = ("writes", "read") if access.kind in ("load", "gather") else ("reads", "write")
     return (
-        Sighting.of(f"{backend.engine} {verbs[0]}", moved, index, access.bits),
+        Sighting.of(f"{engine.name} {verbs[0]}", moved, index, access.bits),
         Sighting.of(f"threads {verbs[1]}", read, index, access.bits),
     )
 
@@ -194,17 +202,17 @@ def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None
 
 
 def _displaced(
-    backend: Backend, engine: Sighting, threads: Sighting, notes: tuple[str, ...]
+    engine: CopyEngine, copied: Sighting, threads: Sighting, notes: tuple[str, ...]
 ) -> Finding:
     story = (
-        f"{engine.side} element {list(engine.element)} at {engine}; {threads.side} it at {threads}."
+        f"{copied.side} element {list(copied.element)} at {copied}; {threads.side} it at {threads}."
     )
     return Finding(
         BUFFER_RULE,
         Verdict.REFUTED,
-        f"{backend.engine} and the threads disagree on where an element of this buffer lies",
-        tables=(sightings_table(engine, threads),),
+        f"{engine.name} and the threads disagree on where an element of this buffer lies",
+        tables=(sightings_table(copied, threads),),
         notes=(story, *notes),
         help=_ALIGN,
-        counterexample=sightings_json(engine, threads),
+        counterexample=sightings_json(copied, threads),
     )

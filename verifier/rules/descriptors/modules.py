@@ -11,8 +11,9 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.descriptors import checks
 from verifier.rules.registry import Context
+from verifier.targets import TARGETS, Role, roles_of
 from verifier.targets.copy_engines.access import Access, accesses_of, stays_in_buffer, tile_fault
-from verifier.targets.copy_engines.backend import Backend
+from verifier.targets.copy_engines.engine import CopyEngine
 
 _UNSURE = (
     "Triton lowers this copy, and it stays inside the buffer. It moves another amount than one of"
@@ -28,12 +29,12 @@ def _accesses(module: Module) -> list[tuple[Access, Op]]:
     return sorted(found, key=lambda pair: (pair[0].tile is None, pair[1].line))
 
 
-def _assigned(module: Module) -> Iterator[tuple[Access, Op, Backend | None, int | None]]:
-    target, ctas = module.attributes.get("ttg.target"), module.attributes.get("ttg.num-ctas")
+def _assigned(module: Module) -> Iterator[tuple[Access, Op, CopyEngine | None, int | None]]:
+    ctas = module.attributes.get("ttg.num-ctas")
     for access, op in _accesses(module):
         if checks.deciding_encoding(access) is not None and not tile_fault(access):
-            backend = checks.backend_for(access, target if isinstance(target, str) else None)
-            yield access, op, backend, ctas if isinstance(ctas, int) else None
+            engine = checks.engine_for(access, module)
+            yield access, op, engine, ctas if isinstance(ctas, int) else None
 
 
 def tile_findings(module: Module, context: Context) -> Iterator[Finding]:
@@ -55,10 +56,11 @@ def tile_findings(module: Module, context: Context) -> Iterator[Finding]:
 
 def encoding_findings(module: Module, context: Context) -> Iterator[Finding]:
     reported = set()
-    for access, op, backend, ctas in _assigned(module):
-        if backend is None:
-            context.skipped["descriptors for a target that is neither cuda nor hip"] += 1
-        elif (finding := checks.check_encoding(access, backend, ctas)) is None:
+    for access, op, engine, ctas in _assigned(module):
+        if engine is None:
+            known = sorted(t.prefix.rstrip(":") for t in TARGETS if t.prefix and t.copy_engine)
+            context.skipped[f"descriptors for a target that is neither {' nor '.join(known)}"] += 1
+        elif (finding := checks.check_encoding(access, engine, ctas)) is None:
             context.proved[checks.ENCODING_RULE] += 1
         elif access.descriptor not in reported:
             reported.add(access.descriptor)
@@ -66,10 +68,10 @@ def encoding_findings(module: Module, context: Context) -> Iterator[Finding]:
 
 
 def buffer_findings(module: Module, context: Context) -> Iterator[Finding]:
-    for access, op, backend, ctas in _assigned(module):
+    for access, op, engine, ctas in _assigned(module):
         is_explicit = isinstance(access.tile, MemDescType)
-        if is_explicit and backend and not checks.check_encoding(access, backend, ctas):
-            if finding := checks.check_buffer(access, backend, context.solver):
+        if is_explicit and engine and not checks.check_encoding(access, engine, ctas):
+            if finding := checks.check_buffer(access, engine, context.solver):
                 yield _placed(finding, module, op)
             else:
                 context.proved[checks.BUFFER_RULE] += 1
@@ -85,7 +87,7 @@ def unassigned_findings(module: Module, context: Context) -> Iterator[Finding]:
         for access, op in reversed(accesses)
         if access.tile and checks.deciding_encoding(access) is None
     }
-    if (context.pass_name or "").endswith("optimize-descriptor-encoding"):
+    if Role.ASSIGNS_DESCRIPTORS in roles_of(context.pass_name or ""):
         is_due = True
     elif missing:
         old, new = _descriptors(before), _descriptors(module)

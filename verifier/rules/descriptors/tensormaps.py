@@ -11,8 +11,8 @@ from verifier.encodings.shared import NvmmaShared
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType
 from verifier.targets.copy_engines.access import element_bits
-from verifier.targets.copy_engines.backend import spelt
-from verifier.targets.copy_engines.tma import box_of
+from verifier.targets.copy_engines.engine import spelt
+from verifier.targets.copy_engines.tma import TMA, box_of
 
 _SWIZZLES = {0: 0, 1: 32, 2: 64, 3: 128}
 # By `elem_type`, as PTX's `tensormap.replace` numbers them.
@@ -100,7 +100,7 @@ def _finding(module: Module, creation: Op, reader: Op, reason: str, is_certain: 
         Verdict.REFUTED if is_certain else Verdict.UNKNOWN,
         f"this tensor map {verb} its descriptor's type: {reason}",
         (
-            Excerpt.of(module.source, creation.line, "TMA follows this", creation.name),
+            Excerpt.of(module.source, creation.line, f"{TMA.name} follows this", creation.name),
             Excerpt.of(module.source, reader.line, "buffers and copies follow this type"),
         ),
         help="build the tensor map again after changing the descriptor's type",

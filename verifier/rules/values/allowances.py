@@ -1,28 +1,12 @@
-"""The one table of what each pass may assume, and of whether its values must be decided."""
+"""What a pass may assume, and whether its values must be decided, by the roles that it has."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from verifier.grammar.logs.runs import is_layout_pass
+from verifier.targets import Role, roles_of
 
-# They move loads past stores by design.
-_SCHEDULERS = (
-    "pipeline",
-    "schedule-loops",
-    "prefetch",
-    "pingpong",
-    "reorder-instructions",
-    "move-up-prologue-loads",
-    "warp-specialization",
-    "partition-loops",
-    "lower-aref",
-)
-# They split addresses into a base and an offset, and narrow the offset.
-_POINTER_PASSES = ("canonicalize-pointers", "convert-buffer-ops", "optimize-buffer-op-ptr")
-# They derive new bounds for loops.
-_LOOP_PASSES = ("fuse-nested-loops", "loop-unroll")
-_SANITIZERS = "-sanitizer"
+_DERIVES_SIZES = Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER
 
 
 class Allowance(NamedTuple):
@@ -48,13 +32,14 @@ WHOLE_STAGE = Allowance(
 
 
 def allowance_of(pass_name: str | None) -> Allowance:
-    """A pair's rewrite has no name."""
+    """The allowance of a pass, or with no name that of a `--before` and `--after` pair."""
     if pass_name is None:
         return PAIR
+    roles = roles_of(pass_name)
     return Allowance(
-        may_stay_open=not is_layout_pass(pass_name),
-        distinct_pointers=pass_name.endswith(_SCHEDULERS),
-        exact_offsets=pass_name.endswith(_POINTER_PASSES),
-        modest_sizes=pass_name.endswith(_POINTER_PASSES + _LOOP_PASSES + _SCHEDULERS),
-        changes_values=pass_name.endswith(_SANITIZERS),
+        may_stay_open=Role.LAYOUT not in roles,
+        distinct_pointers=Role.SCHEDULER in roles,
+        exact_offsets=Role.SPLITS_POINTERS in roles,
+        modest_sizes=bool(roles & _DERIVES_SIZES),
+        changes_values=Role.SANITIZER in roles,
     )

@@ -31,7 +31,7 @@ from verifier.targets.copy_engines.addresses import (
     sightings_json,
     sightings_table,
 )
-from verifier.targets.copy_engines.backend import spelt
+from verifier.targets.copy_engines.engine import spelt
 
 _RULE = "buffer-view-moves-element"
 _FLAG_NOTE = (

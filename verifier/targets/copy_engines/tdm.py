@@ -13,7 +13,7 @@ from verifier.ir.attributes import NO_ENTRIES, Attribute, Dictionary, Named, Phr
 from verifier.ir.types import MemDescType, Shape
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import Placement
-from verifier.targets.copy_engines.backend import Backend, cga_of, share, spelt
+from verifier.targets.copy_engines.engine import CopyEngine, cga_of, share, spelt
 
 # In bytes. The hardware has 3 bits for the interval's logarithm, and 7 for the pad in words.
 _INTERVALS = range(8, 1024 + 1)
@@ -29,10 +29,9 @@ def _rows_in_order(shape: Shape, cga: Bases) -> LinearLayout:
     return layout_for(Swizzled(len(shape), 1, 1, 1, row_major(len(shape)), cga), shape)
 
 
-class Amd(Backend):
-    engine = "TDM"
-    target = "hip:"
-    dialects = ("amdg.",)
+class Tdm(CopyEngine):
+    name = "TDM"
+    follows_buffer = True  # up to Triton 3.7, its descriptors have no encoding
 
     def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
         block = access.descriptor.shape
@@ -170,3 +169,6 @@ def _padding_faults(access: Access, encoding: Padded) -> Iterator[str]:
             yield f"a row and its pad have {row + pad} elements, and it takes {_LARGEST_SIZE}"
     if access.kind == "gather" and row % interval:
         yield f"a gather needs an interval that divides its row of {row}, not {interval}"
+
+
+TDM = Tdm()

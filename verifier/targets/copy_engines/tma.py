@@ -15,7 +15,7 @@ from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import Placement
-from verifier.targets.copy_engines.backend import Backend, share, spelt
+from verifier.targets.copy_engines.engine import CopyEngine, share, spelt
 
 _BOX_LIMIT = 256
 _SWIZZLED_ROWS = 8
@@ -35,10 +35,9 @@ def box_of(shape: Shape, encoding: NvmmaShared) -> Shape:
     return (*(min(size, _BOX_LIMIT) for size in outer), row)
 
 
-class Nvidia(Backend):
-    engine = "TMA"
-    target = "cuda:"
-    dialects = ("ttng.", "nvws.")
+class Tma(CopyEngine):
+    name = "TMA"
+    own_encoding = "#ttg.nvmma_shared"
     buffers = NvmmaShared
 
     def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
@@ -150,3 +149,6 @@ def _index_bits(box: Shape, shape: Shape, encoding: NvmmaShared) -> int:
     """The bits of the row-major index that vary within a box; they do not depend on the rank."""
     box = (*box[:-1], box[-1] >> encoding.fp4_padded)
     return sum((size - 1) * prod(shape[dim + 1 :]) for dim, size in enumerate(box))
+
+
+TMA = Tma()

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from verifier.core.files import write_whole
 from verifier.core.findings import Finding, Report
-from verifier.driver.check import check_text, finish
-from verifier.driver.compiles import check_compile
+from verifier.driver.check import check_compile, check_text, finish
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import compile_failed
 from verifier.driver.problems.invocation import output_failed

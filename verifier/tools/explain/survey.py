@@ -13,15 +13,13 @@ from verifier.driver.check import finish
 from verifier.driver.reading import modules_of, reporting_faults
 from verifier.grammar.logs.compiles import Compile, compiles, has_layouts
 from verifier.grammar.logs.inputs import display_name, read_blocks
-from verifier.grammar.logs.runs import steps
 from verifier.grammar.logs.sections import Section
+from verifier.grammar.logs.snapshots import steps
 from verifier.ir.module import Module, Op
+from verifier.targets import Role, roles_of
 from verifier.tools.explain.costs import Cost, cost_of
 from verifier.tools.explain.dataflow import CONVERSION, Dataflow
 from verifier.tools.explain.removal import Removal, removal_of
-
-# From here on loops are plain branches, which say nothing of what the layout passes could do.
-_FLATTENS_LOOPS = "convert-scf-to-cf"
 
 
 class Conversion(NamedTuple):
@@ -97,7 +95,8 @@ class _Log:
     def read(self, compile_: Compile) -> None:
         for output, made_by in list(steps(compile_.sections))[compile_.resumed :]:
             name = made_by.name if made_by else None
-            self._is_over |= output.is_lowered or name == _FLATTENS_LOOPS
+            # Plain branches say nothing of what the layout passes could do.
+            self._is_over |= output.is_lowered or Role.FLATTENS_LOOPS in roles_of(name or "")
             if not self._is_over:
                 with reporting_faults(self._faults, compile_.file, output.header_line):
                     self._count(output, name, (made_by or output).header_line)

@@ -13,8 +13,7 @@ from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Verdict
 from verifier.core.source import Source
 from verifier.core.wording import counted, place
-from verifier.driver.check import check_pair, finish
-from verifier.driver.compiles import check_compile
+from verifier.driver.check import check_compile, check_pair, finish
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import without_override
 from verifier.driver.workers.files import check_all

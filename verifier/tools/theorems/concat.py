@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import z3
 
 from verifier.core.solver import Formula, Outcome
+from verifier.targets.ascend import MERGE_CONCAT
 from verifier.tools.theorems import concat_ir
 from verifier.tools.theorems.concat_rule import (
     Box,
@@ -174,7 +175,7 @@ def _without(condition: Condition, fault: str) -> Variant:
 
 theorem = Theorem(
     "concat",
-    "Where the conditions of merge-concat-load-buffer hold, with the source's to_tensor after the"
+    f"Where the conditions of {MERGE_CONCAT} hold, with the source's to_tensor after the"
     " source's copies, the merge keeps every value that is read.",
     scope="rank up to {rank}, up to {copies} copies into each buffer, any sizes, any order of ops",
     bounds=[Bound("rank", 3, 1, 8), Bound("copies", 3, 1, 6)],

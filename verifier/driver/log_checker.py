@@ -8,6 +8,7 @@ from itertools import pairwise, zip_longest
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Values, Verdict
+from verifier.driver.across_boundaries import across_restart, across_stage_end
 from verifier.driver.endings import check_ending
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
@@ -21,16 +22,16 @@ from verifier.driver.reading import (
     modules_of,
     reporting_faults,
 )
-from verifier.driver.runs import Runs
-from verifier.driver.seams import across_restart, across_stage_end
+from verifier.driver.recorder import PassRecorder
+from verifier.grammar.logs.boundaries import restarts, stage_starts
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.marks import OVERRIDE
-from verifier.grammar.logs.runs import LOWERINGS, MERGE_CONCAT, Step, snapshots, steps
-from verifier.grammar.logs.seams import restarts, stage_starts
 from verifier.grammar.logs.sections import Section
+from verifier.grammar.logs.snapshots import Step, snapshots, steps
 from verifier.grammar.modules import essence
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
+from verifier.targets import TARGETS, Role, roles_of
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
 _PASS_FAILED = "it failed, and left unfinished IR"
@@ -39,8 +40,8 @@ _PASS_FAILED = "it failed, and left unfinished IR"
 class LogChecker:
     def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
         self._compile, self._options, self._report = compile_, options, report
-        self._runs = Runs(compile_, options, report)
-        self._history = self._runs.history
+        self._recorder = PassRecorder(compile_, options, report)
+        self._history = self._recorder.history
         dumps = snapshots(compile_.sections)
         self._first = next(iter(dumps), None)
         self._restarts = set() if compile_.marks_overrides else restarts(dumps)
@@ -53,13 +54,13 @@ class LogChecker:
         for step, following in zip_longest(in_scope, in_scope[1:]):
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
-                self._runs.record(step.made_by, "it was not selected")
+                self._recorder.record(step.made_by, "it was not selected")
                 continue
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._take(step)
         self._check_headers()
         if not self._compile.continues:
-            check_ending(self._runs)
+            check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
 
     def _is_needed(self, step: Step, following: Step | None) -> bool:
@@ -89,9 +90,9 @@ class LogChecker:
         try:
             comparison = self._compare(output, header)
         except InputError:
-            self._runs.record(header, "its output could not be read")
+            self._recorder.record(header, "its output could not be read")
             raise
-        self._runs.record(header, comparison)
+        self._recorder.record(header, comparison)
 
     def _compare(self, output: Section, header: Section | None) -> Comparison | str:
         """What the pass under `header` did to the values, or the reason why that is not checked."""
@@ -101,7 +102,7 @@ class LogChecker:
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             if (
                 header is not None
-                and header.name.endswith("optimize-descriptor-encoding")
+                and Role.ASSIGNS_DESCRIPTORS in roles_of(header.name)
                 and "tensordesc" in text
             ):
                 history.advance(history.module, header.name, compare=False)
@@ -115,9 +116,9 @@ class LogChecker:
             return self._start(module, _PASS_FAILED)
         if before is None or _scope(before) != _scope(module):
             missing = input_missing if header is output else output_missing
-            return self._start(module, self._runs.lacks(missing, header))
+            return self._start(module, self._recorder.lacks(missing, header))
         if output in self._restarts and not output.failed:
-            return across_restart(self._runs, module, header)
+            return across_restart(self._recorder, module, header)
         if output in self._restarts:
             return self._start(module, _PASS_FAILED)
         if output.failed:
@@ -125,10 +126,10 @@ class LogChecker:
             return comparison if comparison.values is Values.REFUTED else _PASS_FAILED
         if output not in self._stage_starts or header.kind != "before":
             return history.advance(module, header.name)
-        return across_stage_end(self._runs, module, header)
+        return across_stage_end(self._recorder, module, header)
 
     def _start(self, module: Module, outcome: Comparison | str) -> Comparison | str:
-        self._runs.start(module)
+        self._recorder.start(module)
         return outcome
 
     def _is_unchanged(self, text: str) -> bool:
@@ -174,24 +175,22 @@ def _up_to_llvm(all_steps: Iterable[Step]) -> list[Step]:
     in_scope: list[Step] = []
     for step in all_steps:
         if step.output.is_lowered:
-            is_lowering = in_scope or (step.made_by and step.made_by.name in LOWERINGS)
+            is_lowering = in_scope or Role.LOWERING in roles_of(step.pass_name)
             return [*in_scope, step] if is_lowering else []
         in_scope.append(step)
     return in_scope
 
 
 def _worth_reading(all_steps: list[Step], report: Report) -> list[Step]:
-    """Of triton-ascend's pipeline, only one pass is understood, and only its two sides are read."""
-    merges = {
-        n for n, step in enumerate(all_steps) if step.made_by and step.made_by.name == MERGE_CONCAT
-    }
-    if not merges:
-        return all_steps
-    report.skipped[f"passes of triton-ascend other than {MERGE_CONCAT}"] += len(all_steps) - len(
-        merges
-    )
-    return [
-        step if n in merges else Step(step.output, None)
-        for n, step in enumerate(all_steps)
-        if n in merges or n + 1 in merges
-    ]
+    """All the steps; or, if a target has only one pass that is checked, that pass's two sides."""
+    for target in TARGETS:
+        name = target.only_checked_pass
+        if runs := {n for n, step in enumerate(all_steps) if step.pass_name == name}:
+            others = len(all_steps) - len(runs)
+            report.skipped[f"passes of {target.name} other than {name}"] += others
+            return [
+                step if n in runs else Step(step.output, None)
+                for n, step in enumerate(all_steps)
+                if n in runs or n + 1 in runs
+            ]
+    return all_steps

@@ -11,17 +11,8 @@ import re
 from verifier.core.source import Source
 from verifier.grammar.logs.landmarks import OPENS_A_MODULE
 from verifier.grammar.logs.sections import Section
+from verifier.targets import stage_openings
 
-_NVIDIA_OPENING = ("tritongpu-combine-tensor-select-and-if", "tritongpu-allocate-warp-groups")
-# The first passes of each stage that follows another, in Triton 3.4 to 3.9.
-STAGE_OPENINGS = (
-    ("convert-triton-to-tritongpu",),
-    ("triton-nvidia-mma-lowering", *_NVIDIA_OPENING),
-    ("tritoninstrument-global-sanitizer", *_NVIDIA_OPENING),
-    _NVIDIA_OPENING,
-    ("tritonamdgpu-update-async-wait-count",),
-    ("optimize-amd-lds-usage",),
-)
 _LOCATION = re.compile(r'"[^"\n]*":[1-9]\d*:\d+')
 _ALIAS = re.compile(r"#loc\d*\b")
 _DEFINITION = re.compile(r"^[ \t]*(#loc\d*) = (loc\(.*)", re.MULTILINE)
@@ -33,9 +24,9 @@ _IN_CACHE = re.compile(r'/[A-Z2-7]{52}/[^/]*\.(?:ttir|glir|ttgir)"')
 def stage_starts(dumps: list[Section]) -> set[Section]:
     """The snapshots that an override may have put in place of the previous pass's output."""
     names = tuple(dump.name for dump in dumps)
-    starts, position = set(), 0
+    starts, position, openings = set(), 0, stage_openings()
     while position < len(dumps):
-        opening = next((o for o in STAGE_OPENINGS if names[position : position + len(o)] == o), ())
+        opening = next((o for o in openings if names[position : position + len(o)] == o), ())
         # Only Python overrides, and unlike triton-opt it always prints locations.
         if opening and dumps[position].kind == "before" and "loc(" in dumps[position].source.text:
             starts.add(dumps[position])

@@ -10,20 +10,20 @@ from verifier.driver.problems.inputs import (
     pass_or_next_part,
     pass_or_override,
 )
-from verifier.driver.runs import Runs
-from verifier.grammar.logs.seams import shows_override
+from verifier.driver.recorder import PassRecorder
+from verifier.grammar.logs.boundaries import shows_override
 from verifier.grammar.logs.sections import Section
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 
 
-def across_stage_end(runs: Runs, module: Module, header: Section) -> Comparison | str:
+def across_stage_end(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
     """The run of a stage's last pass, where other values need not be the pass's doing."""
     if shows_override(header.source, module.source):
-        runs.start(module)
+        recorder.start(module)
         return "its output is not in the log: an override replaced it"
-    findings, known = runs.report.findings, len(runs.report.findings)
-    comparison = runs.history.advance(module, header.name)
+    findings, known = recorder.report.findings, len(recorder.report.findings)
+    comparison = recorder.history.advance(module, header.name)
     if comparison.values is not Values.REFUTED:
         return comparison
     # A module that breaks a rule is wrong whoever made it.
@@ -34,13 +34,13 @@ def across_stage_end(runs: Runs, module: Module, header: Section) -> Comparison 
     )
 
 
-def across_restart(runs: Runs, module: Module, header: Section) -> Comparison | str:
+def across_restart(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
     """The run at which the list of passes starts again. It can be proved, but not refuted."""
-    if header.name not in runs.options.passes:
-        runs.start(module)
+    if header.name not in recorder.options.passes:
+        recorder.start(module)
         return "it was not selected"
-    findings, known = runs.report.findings, len(runs.report.findings)
-    comparison = runs.history.advance(module, header.name)
+    findings, known = recorder.report.findings, len(recorder.report.findings)
+    comparison = recorder.history.advance(module, header.name)
     of_values = {finding.rule for finding in comparison.findings}
     findings[known:] = [
         replace(f, pass_name=None, before=None) for f in findings[known:] if f.rule not in of_values
@@ -48,6 +48,6 @@ def across_restart(runs: Runs, module: Module, header: Section) -> Comparison | 
     if comparison.values in (Values.PROVED, Values.UNCHANGED) or not comparison.selected:
         return comparison
     differ = comparison.values is Values.REFUTED and bool(of_values)
-    return runs.undecided(
-        pass_or_next_part(runs.compile.file, header.header_line, header.name, differ)
+    return recorder.undecided(
+        pass_or_next_part(recorder.compile.file, header.header_line, header.name, differ)
     )

@@ -10,17 +10,15 @@ from verifier.core.findings import Finding, Report, Values
 from verifier.driver.history import History
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import input_missing, not_compared
-from verifier.driver.reading import (
-    add_if_selected,
-)
+from verifier.driver.reading import add_if_selected
 from verifier.grammar.logs.compiles import Compile
-from verifier.grammar.logs.runs import is_layout_pass
 from verifier.grammar.logs.sections import Section
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
+from verifier.targets import Role, roles_of
 
 
-class Runs:
+class PassRecorder:
     def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
         self.compile, self.options, self.report = compile_, options, report
         self.history = History(options, report)
@@ -60,7 +58,8 @@ class Runs:
 
     def _must_be_decided(self, finding: Finding) -> bool:
         name, options = finding.pass_name or "", self.options
-        return name in options.passes and finding.rule in options.rules and is_layout_pass(name)
+        is_selected = name in options.passes and finding.rule in options.rules
+        return is_selected and Role.LAYOUT in roles_of(name)
 
     def _uncovered(self, finding: Finding) -> Comparison:
         return self.history.not_compared(replace(finding, function=self._kernel))

@@ -1,4 +1,4 @@
-"""What a back end has to say about descriptors. All else is common to both."""
+"""What each copy engine says about descriptors. `rules/descriptors` has the common steps."""
 
 from __future__ import annotations
 
@@ -14,11 +14,16 @@ from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import Placement
 
 
-class Backend:
-    engine: ClassVar[str]
-    target: ClassVar[str]
-    dialects: ClassVar[tuple[str, ...]]
+class CopyEngine:
+    """The hardware that copies a descriptor's block between global and shared memory."""
+
+    name: ClassVar[str]
     buffers: ClassVar[type[Shared]] = Shared
+    # The encoding by which a descriptor is known as this engine's, in a module that names no
+    # target. An engine without one gets the descriptors that no other engine claims.
+    own_encoding: ClassVar[str | None] = None
+    # Whether an explicit copy whose descriptor has no encoding is set up from its buffer's.
+    follows_buffer: ClassVar[bool] = False
 
     def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
         """Why the engine cannot use `encoding` for `access`. Only the first reason is asked for."""

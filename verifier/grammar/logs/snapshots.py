@@ -6,27 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from verifier.grammar.logs.sections import Section
+from verifier.targets import Role, roles_of
 
-MERGE_CONCAT = "merge-concat-load-buffer"
-LOWERING_STAGE = "ttgir-to-llir"  # what lies between two files of a cache
-LOWERINGS = ("convert-triton-gpu-to-llvm", "convert-triton-amdgpu-to-llvm")
-_NESTS_CANONICALIZE = "tritongpu-optimize-dot-operands"
 _DEEPEST_PIPELINE = 32
-_LAYOUT_PASSES = (
-    "convert-triton-to-tritongpu",
-    "tritongpu-coalesce",
-    "-layout-conversions",
-    "optimize-thread-locality",
-    "optimize-dot-operands",
-    "reduce-data-duplication",
-    "optimize-descriptor-encoding",
-    "plan-cta",
-    "assign-cga-layouts",
-    "optimize-cta-locality",
-    "optimize-epilogue",
-    "in-thread-transpose",
-    MERGE_CONCAT,
-)
 
 
 class Step(NamedTuple):
@@ -35,10 +17,10 @@ class Step(NamedTuple):
     output: Section
     made_by: Section | None
 
-
-def is_layout_pass(name: str) -> bool:
-    """Whether the values of the pass must be decided."""
-    return name.endswith(_LAYOUT_PASSES)
+    @property
+    def pass_name(self) -> str:
+        """Empty if no pass made the snapshot."""
+        return self.made_by.name if self.made_by else ""
 
 
 def steps(sections: list[Section]) -> Iterator[Step]:
@@ -76,10 +58,10 @@ def snapshots(sections: list[Section]) -> list[Section]:
     def is_nested(position: int) -> bool:
         section = dumps[position]
         neighbour = position + (1 if section.kind == "after" else -1)
-        if section.name != "canonicalize" or not 0 <= neighbour < len(dumps):
+        if Role.CLEANUP not in roles_of(section.name) or not 0 <= neighbour < len(dumps):
             return False
         outer = dumps[neighbour]
-        is_within = (outer.name, outer.kind) == (_NESTS_CANONICALIZE, section.kind)
+        is_within = outer.kind == section.kind and Role.NESTS_CLEANUP in roles_of(outer.name)
         return is_within and (section.kind == "after" or _have_one_text(outer, section))
 
     return [section for position, section in enumerate(dumps) if not is_nested(position)]

@@ -1,0 +1,38 @@
+"""AMD's back end, in Triton 3.4 to 3.9."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from verifier.targets.target import Role, Target, register
+
+if TYPE_CHECKING:
+    from verifier.targets.copy_engines.engine import CopyEngine
+
+
+def _tdm() -> CopyEngine:
+    from verifier.targets.copy_engines.tdm import TDM
+
+    return TDM
+
+
+AMD = register(
+    Target(
+        name="amd",
+        passes={
+            "*optimize-epilogue": Role.LAYOUT,
+            "*in-thread-transpose": Role.LAYOUT,
+            "*pingpong": Role.SCHEDULER,
+            "*move-up-prologue-loads": Role.SCHEDULER,
+            "*canonicalize-pointers": Role.SPLITS_POINTERS,
+            "*convert-buffer-ops": Role.SPLITS_POINTERS,
+            "*optimize-buffer-op-ptr": Role.SPLITS_POINTERS,
+            "convert-triton-amdgpu-to-llvm": Role.LOWERING,
+        },
+        stage_openings=(("tritonamdgpu-update-async-wait-count",), ("optimize-amd-lds-usage",)),
+        prefix="hip:",
+        dialects=("amdg.",),
+        cache_products=(".amdgcn", ".hsaco"),
+        copy_engine=_tdm,
+    )
+)

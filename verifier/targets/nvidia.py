@@ -1,0 +1,46 @@
+"""NVIDIA's back end, in Triton 3.4 to 3.9."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from verifier.targets.target import Role, Target, register
+
+if TYPE_CHECKING:
+    from verifier.targets.copy_engines.engine import CopyEngine
+
+_LLIR_OPENING = ("tritongpu-combine-tensor-select-and-if", "tritongpu-allocate-warp-groups")
+
+
+def _tma() -> CopyEngine:
+    from verifier.targets.copy_engines.tma import TMA
+
+    return TMA
+
+
+NVIDIA = register(
+    Target(
+        name="nvidia",
+        passes={
+            "*plan-cta": Role.LAYOUT,
+            "*assign-cga-layouts": Role.LAYOUT,
+            "*optimize-cta-locality": Role.LAYOUT,
+            "*warp-specialization": Role.SCHEDULER,
+            "*partition-loops": Role.SCHEDULER,
+            "*lower-aref": Role.SCHEDULER,
+            "tritongpu-optimize-dot-operands": Role.NESTS_CLEANUP,
+            "tritongpu-optimize-partition-warps": Role.DUMPS_PARTITIONS,
+            "convert-triton-gpu-to-llvm": Role.LOWERING,
+        },
+        stage_openings=(
+            _LLIR_OPENING,
+            ("triton-nvidia-mma-lowering", *_LLIR_OPENING),
+            ("tritoninstrument-global-sanitizer", *_LLIR_OPENING),
+        ),
+        prefix="cuda:",
+        dialects=("ttng.", "nvws."),
+        cache_products=(".ptx", ".cubin", ".sass"),
+        errors_outside_passes=("errors.PTXASError",),
+        copy_engine=_tma,
+    )
+)

@@ -1,0 +1,87 @@
+"""How a target is declared, and what the registered targets say of a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from enum import Flag, auto
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from verifier.targets.copy_engines.engine import CopyEngine
+
+
+class Role(Flag):
+    """What a pass is. A pass with no role is still compared, under no assumption."""
+
+    # What its check must decide, and may assume. `rules/values/allowances.py` has the details.
+    LAYOUT = auto()  # its values must be decided: an open proof is `unknown`, not `not-covered`
+    SCHEDULER = auto()  # moves loads past stores, so it may assume that pointers are distinct
+    SPLITS_POINTERS = auto()  # into a base and a narrow offset, which it may assume not to wrap
+    DERIVES_LOOP_BOUNDS = auto()  # a witness may not be so large that the new bounds wrap
+    SANITIZER = auto()  # changes what the kernel does, by design
+    ASSIGNS_DESCRIPTORS = auto()  # leaves every accessed descriptor with an encoding
+
+    # Where it stands in a compile.
+    STARTS_COMPILE = auto()  # the first pass of a compile
+    FOLLOWS_CONVERSION = auto()  # also runs right after a CONVERSION, where it starts no compile
+    CONVERSION = auto()  # from one dialect to another
+    ASSIGNS_LAYOUTS = auto()  # turns TTIR into TTGIR, once in a compile
+    FLATTENS_LOOPS = auto()  # turns loops into plain branches
+    LOWERING = auto()  # to LLVM: the last pass in scope
+
+    # What it prints while it runs.
+    NESTS_CLEANUP = auto()  # does its work through a nested CLEANUP pass: the two are one run
+    CLEANUP = auto()
+    DUMPS_PARTITIONS = auto()  # runs other passes on a temporary module for each warp partition
+
+
+class Target(NamedTuple):
+    """One back end of Triton, or the pipeline that all back ends share."""
+
+    name: str
+    # By flag name. One `*` stands for any text, so that a fork's or a later release's pass matches.
+    passes: Mapping[str, Role]
+    # The first passes of each stage that follows another. An override can only stand before these.
+    stage_openings: tuple[tuple[str, ...], ...] = ()
+    # If a log has this pass, its other passes are not understood and are not read.
+    only_checked_pass: str | None = None
+    # The module attribute that names the chip, and how its value starts for this target.
+    attribute: str = "ttg.target"
+    prefix: str | None = None
+    dialects: tuple[str, ...] = ()
+    # The suffixes of the files that a kernel has in Triton's cache, other than its MLIR.
+    cache_products: tuple[str, ...] = ()
+    # The Python exceptions by which a compile fails outside any pass.
+    errors_outside_passes: tuple[str, ...] = ()
+    # A function, so that the engine is imported only when a module has descriptors.
+    copy_engine: Callable[[], CopyEngine] | None = None
+
+
+TARGETS: list[Target] = []
+
+
+def register(target: Target) -> Target:
+    TARGETS.append(target)
+    roles_of.cache_clear()
+    return target
+
+
+@lru_cache(maxsize=1024)
+def roles_of(pass_name: str) -> Role:
+    """All that any target says of the pass, since a dump's header does not name its target."""
+    roles = Role(0)
+    for target in TARGETS:
+        for pattern, role in target.passes.items():
+            if _matches(pass_name, pattern):
+                roles |= role
+    return roles
+
+
+def stage_openings() -> list[tuple[str, ...]]:
+    return [opening for target in TARGETS for opening in target.stage_openings]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    start, star, end = pattern.partition("*")
+    return name.startswith(start) and name.endswith(end) if star else name == pattern
