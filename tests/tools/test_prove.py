@@ -108,6 +108,18 @@ def test_text_names_the_bound_and_each_variant(layoutcheck):
     assert result.stdout.startswith("proved concat: ")
     assert "  bound: " in result.stdout
     assert "1 of 1 theorem proved, 5 of 5 faulty variants caught" in result.stdout
+    assert "within the bounds concat.rank=3, concat.copies=3" in result.stdout
+
+
+def test_the_help_and_the_list_give_the_default_bounds(layoutcheck):
+    help_lines = layoutcheck("prove", "--help").stdout.splitlines()
+    listing = layoutcheck("prove", "--list").stdout
+    assert "up to 2^12 elements" in listing
+    assert "{" not in listing
+    for theorem in json.loads(layoutcheck("prove", "--list", "-f", "json").stdout)["theorems"]:
+        (line,) = (line for line in help_lines if line.startswith(f"  {theorem['name']}  "))
+        defaults = ", ".join(f"{bound['name']}={bound['default']}" for bound in theorem["bounds"])
+        assert line.endswith(f"({defaults})")
 
 
 def test_giving_up_is_no_proof(layoutcheck):

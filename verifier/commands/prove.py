@@ -59,10 +59,18 @@ def command(
     rlimit: int,
     emit_smt: Path | None,
 ) -> None:
-    """Prove the compiler's rewrite rules for all inputs within a bound.
+    """Prove the compiler's rewrite rules, each up to a bound.
 
-    A RULE is reshape, remat or concat; the default is all three. Each is proved, and Z3 must find a
-    counterexample to each of its known faulty variants, which `verify` must refute.
+    A RULE is one of these; the default is all three. Nothing is shown for larger inputs, unless
+    --bound raises a limit.
+
+    \b
+    reshape  ranks up to 3 and up to 2^12 elements (rank=3, bits=12)
+    remat    dataflow graphs of up to 6 values (values=6)
+    concat   ranks up to 3 and up to 3 copies into each buffer (rank=3, copies=3)
+
+    Z3 must also find a counterexample to each known faulty variant of a rule, which `verify` must
+    refute.
 
     Exits with 0 if all of that came out as expected, 1 if not, 2 for an error and 3 if Z3 gave up.
     """
@@ -97,7 +105,7 @@ def command(
 
 
 def _bounds(theorems: list[Theorem], settings: tuple[str, ...]) -> dict[str, dict[str, int]]:
-    chosen = {t.name: {bound.name: bound.default for bound in t.bounds} for t in theorems}
+    chosen = {t.name: t.default_bounds for t in theorems}
     known = {f"{t.name}.{bound.name}": (t, bound) for t in theorems for bound in t.bounds}
     for setting in settings:
         name, _, number = map(str.strip, setting.partition("="))

@@ -63,15 +63,20 @@ def closing_lines(trials: Sequence[Trial], folder: Path | None, width: int) -> l
         f"{proved} of {counted(len(trials), 'theorem')} proved,"
         f" {caught} of {counted(len(variants), 'faulty variant')} caught"
     )
+    settings = (f"{t.theorem.name}.{name}={n}" for t in trials for name, n in t.bounds.items())
     hint = "" if folder else "--emit DIR writes the counterexamples as IR"
-    return wrapped(("", ""), totals, width, "bold") + wrapped(("", ""), hint, width, "dim")
+    return [
+        *wrapped(("", ""), totals, width, "bold"),
+        *wrapped(("within the bounds ", ""), ", ".join(settings), width),
+        *wrapped(("", ""), hint, width, "dim"),
+    ]
 
 
 def listing_lines(theorems: Sequence[Theorem], width: int) -> list[Line]:
     lines: list[Line] = []
     for theorem in theorems:
         lines += wrapped((f"{theorem.name}: ", "bold"), theorem.statement, width)
-        lines += _field("bound", theorem.scope, width)
+        lines += _field("bound", theorem.scope.format(**theorem.default_bounds), width)
         lines += _field("variants", ", ".join(v.name for v in theorem.variants), width)
     rows = tuple(
         (f"{theorem.name}.{bound.name}", *map(str, (bound.default, bound.least, bound.most)))

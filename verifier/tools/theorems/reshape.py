@@ -1,4 +1,4 @@
-"""Reshape inference always succeeds, moves nothing, and keeps a hint exactly when it is valid.
+"""Reshape inference succeeds, moves nothing, and keeps a hint exactly when it is valid.
 
 The rule is `verifier.encodings.reshape_rule`, the code that `layoutcheck layout --reshape` runs.
 """
@@ -21,9 +21,10 @@ def _claims(bounds: Bounds) -> Iterator[Claim]:
 
 theorem = Theorem(
     "reshape",
-    "Reshape inference always succeeds, moves nothing between threads, and returns the hint "
+    "Reshape inference succeeds, moves nothing between threads, and returns the hint "
     "exactly when the hint is valid.",
-    "ranks up to {rank} and up to 2^{bits} elements, forward and backward",
+    "ranks up to {rank} and up to 2^{bits} elements, forward and backward; the hint test one step "
+    "at a time, and whole for 4 bases on 8 elements",
     [Bound("rank", 3, 1, 6), Bound("bits", 12, 3, 30)],
     _claims,
     [

@@ -78,3 +78,7 @@ class Theorem:
     bounds: Sequence[Bound]
     claims: Claims
     variants: Sequence[Variant]
+
+    @property
+    def default_bounds(self) -> dict[str, int]:
+        return {bound.name: bound.default for bound in self.bounds}

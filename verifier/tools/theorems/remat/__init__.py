@@ -106,7 +106,7 @@ def _as_in_3_9(v: Vertex, slot: int) -> Formula:
 theorem = Theorem(
     "remat",
     "When a backward slice is accepted, each clone gets its operands in the encodings it needs.",
-    "every dataflow graph of up to {values} values",
+    "every dataflow graph of up to {values} values; with real ops, on 5 shapes and 15 encodings",
     [Bound("values", 6, 5, 32)],
     _claims,
     [
