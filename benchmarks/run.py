@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md, for the `layoutcheck` beside this interpreter.
+"""Prints the tables of docs/internals/performance.md, for the `layoutcheck` beside this Python.
 
 python benchmarks/run.py commands
 python benchmarks/run.py scaling

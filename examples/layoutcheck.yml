@@ -13,13 +13,15 @@ jobs:
     runs-on: ubuntu-latest # or a GPU runner, if the tests launch their kernels
     steps:
       - uses: actions/checkout@v5
+        with:
+          submodules: true
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install
         run: |
           pip install pytest triton # and whatever else the tests need
-          pip install "layoutcheck @ git+https://example.com/layoutcheck.git"
+          pip install ./third_party/layoutcheck
       - name: Verify every compile
         run: >-
           layoutcheck run --format github

@@ -1,4 +1,4 @@
-"""The Python interface, as docs/api.md describes it."""
+"""The Python interface, as docs/reference/api.md describes it."""
 
 import re
 
@@ -8,7 +8,7 @@ from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE
 
 from verifier import api
 
-PAGE = (ROOT / "docs" / "api.md").read_text()
+PAGE = (ROOT / "docs" / "reference" / "api.md").read_text()
 
 
 def test_the_documented_example_runs(monkeypatch, capsys):

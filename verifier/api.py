@@ -1,4 +1,4 @@
-"""The Python interface, which the command line uses too. See docs/api.md."""
+"""The Python interface, which the command line uses too. See docs/reference/api.md."""
 
 from __future__ import annotations
 

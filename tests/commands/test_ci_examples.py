@@ -1,4 +1,4 @@
-"""The workflow, the hook and the steps that docs/ci.md gives to copy."""
+"""The workflow, the hook and the steps that docs/guide/ci.md gives to copy."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from project import ROOT
 from report_samples import BAD, RULE
 
 WORKFLOW = ROOT / "examples" / "layoutcheck.yml"
-PAGE = (ROOT / "docs" / "ci.md").read_text()
+PAGE = (ROOT / "docs" / "guide" / "ci.md").read_text()
 
 
 def blocks(language):
@@ -49,7 +49,7 @@ def test_the_steps_of_the_page_make_a_working_gate(triton_python, tmp_path):
     (tmp_path / "pyproject.toml").write_text(blocks("toml")[0])
     script = f"""
         layoutcheck() {{ {shlex.quote(sys.executable)} -m verifier "$@"; }}
-        {blocks("sh")[2].splitlines()[0]}
+        {blocks("sh")[1].splitlines()[0]}
         {gate}
     """.replace(" pytest ", f" {shlex.quote(triton_python)} -m pytest ")
     environment = os.environ | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}

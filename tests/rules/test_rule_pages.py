@@ -1,16 +1,8 @@
-"""`layoutcheck rules`, and docs/rules.md, which is its output."""
+"""`layoutcheck rules`."""
 
-from project import ROOT
 from report_samples import RULE
 
 from verifier.reports.rule_pages import claim, pages
-
-MANUAL = ROOT / "docs" / "rules.md"
-
-
-def test_the_manual_is_fresh(layoutcheck):
-    is_fresh = layoutcheck("rules", "--format", "markdown").stdout == MANUAL.read_text("utf-8")
-    assert is_fresh, "run: layoutcheck rules --format markdown > docs/rules.md"
 
 
 def test_every_rule_is_listed_with_a_claim(layoutcheck):

@@ -11,7 +11,8 @@ _PREAMBLE = """\
 <!-- Generated from docstrings: layoutcheck rules --format markdown > docs/rules.md -->
 
 Each finding has the name of a [rule](#rules) or of a [problem](#problems). `layoutcheck rules NAME`
-prints its page, and [`--rule` and `--skip-rule`](verify.md#choosing-rules-and-passes) take both.
+prints its page. [`--rule` and `--skip-rule`](reference/verify.md#choosing-rules-and-passes) take
+both.
 """
 _INTRODUCTIONS = {
     "Rules": "A rule is a claim about the compiler's IR, which layoutcheck proves or refutes.",

@@ -48,7 +48,7 @@ def encoding(module: Module, context: Context) -> Iterator[Finding]:
     NVIDIA's TMA needs an untransposed `nvmma_shared`. A swizzle needs 8 rows that are at least as
     long as the swizzle in each CTA, and the element's own `elementBitWidth`. AMD's TDM needs rows
     in order, with at most one pad, of 4 to 512 bytes, after an interval of 8 to 1024 bytes. A store
-    pads once in each row, by any amount. `docs/descriptors.md` has the whole list.
+    pads once in each row, by any amount. `docs/reference/descriptors.md` has the whole list.
 
     Triton's verifier checks almost none of this. Most faults stop the lowering; a wrong
     `elementBitWidth` and a load's pad of over 512 bytes compile silently.
