@@ -15,7 +15,7 @@ from verifier.driver.problems.invocation import SettingsError
 from verifier.driver.selection import account_for_selection, check_rule_names
 from verifier.driver.workers.files import check_all
 from verifier.grammar.logs.folders import find_inputs
-from verifier.grammar.logs.inputs import STANDARD_INPUT, OnProgress
+from verifier.grammar.logs.stored import STANDARD_INPUT, OnProgress
 from verifier.reports.formats import render
 
 __all__ = [

@@ -15,7 +15,7 @@ from verifier.core.findings import Verdict
 from verifier.encodings import NoLayoutError, UnknownEncodingError
 from verifier.encodings.layout import Location
 from verifier.grammar import parse_attribute, parse_type
-from verifier.grammar.logs.inputs import STANDARD_INPUT
+from verifier.grammar.logs.stored import STANDARD_INPUT
 from verifier.ir.types import Shape
 from verifier.reports import layouts
 from verifier.reports.screen import show, show_error

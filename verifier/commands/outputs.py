@@ -13,9 +13,8 @@ from verifier.core.findings import Report
 from verifier.driver.problems.inputs import internal_error
 from verifier.driver.problems.invocation import SettingsError, output_failed
 from verifier.grammar.logs.contents import reason_to_skip
-from verifier.grammar.logs.inputs import STANDARD_INPUT
 from verifier.grammar.logs.landmarks import holds_ir
-from verifier.grammar.logs.stored import COMPRESSED
+from verifier.grammar.logs.stored import COMPRESSED, STANDARD_INPUT
 from verifier.reports.formats import FORMATS, render
 
 _PRECIOUS_SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log", ".py", ".toml", *COMPRESSED)

@@ -1,4 +1,7 @@
-"""Compares two snapshots where the second may be an override, or another part of a file."""
+"""Compares two snapshots where the pass between them may not have made the second.
+
+`grammar/logs/boundaries.py` finds these places. A difference there is `unknown`, not `refuted`.
+"""
 
 from __future__ import annotations
 
@@ -18,36 +21,42 @@ from verifier.rules.comparison import Comparison
 
 
 def across_stage_end(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
-    """The run of a stage's last pass, where other values need not be the pass's doing."""
+    """The outcome of a stage's last pass, whose output an override may have replaced."""
     if shows_override(header.source, module.source):
-        recorder.start(module)
+        recorder.history.start(module)
         return "its output is not in the log: an override replaced it"
-    findings, known = recorder.report.findings, len(recorder.report.findings)
+    findings, first_new = recorder.report.findings, len(recorder.report.findings)
     comparison = recorder.history.advance(module, header.name)
     if comparison.values is not Values.REFUTED:
         return comparison
     # A module that breaks a rule is wrong whoever made it.
     reword = pass_or_override if comparison.findings else mentioning_overrides
-    findings[known:] = [reword(f) if f.verdict is Verdict.REFUTED else f for f in findings[known:]]
+    findings[first_new:] = [
+        reword(f) if f.verdict is Verdict.REFUTED else f for f in findings[first_new:]
+    ]
     return (
-        Comparison(Values.UNKNOWN, tuple(findings[known:])) if comparison.findings else comparison
+        Comparison(Values.UNKNOWN, tuple(findings[first_new:]))
+        if comparison.findings
+        else comparison
     )
 
 
 def across_restart(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
-    """The run at which the list of passes starts again. It can be proved, but not refuted."""
+    """The outcome of a run whose output may be the next part of a `-split-input-file`."""
     if header.name not in recorder.options.passes:
-        recorder.start(module)
+        recorder.history.start(module)
         return "it was not selected"
-    findings, known = recorder.report.findings, len(recorder.report.findings)
+    findings, first_new = recorder.report.findings, len(recorder.report.findings)
     comparison = recorder.history.advance(module, header.name)
-    of_values = {finding.rule for finding in comparison.findings}
-    findings[known:] = [
-        replace(f, pass_name=None, before=None) for f in findings[known:] if f.rule not in of_values
+    value_rules = {finding.rule for finding in comparison.findings}
+    findings[first_new:] = [
+        replace(f, pass_name=None, before=None)
+        for f in findings[first_new:]
+        if f.rule not in value_rules
     ]
     if comparison.values in (Values.PROVED, Values.UNCHANGED) or not comparison.selected:
         return comparison
-    differ = comparison.values is Values.REFUTED and bool(of_values)
+    differ = comparison.values is Values.REFUTED and bool(value_rules)
     return recorder.undecided(
         pass_or_next_part(recorder.compile.file, header.header_line, header.name, differ)
     )

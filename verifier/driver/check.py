@@ -1,4 +1,4 @@
-"""Checks whole inputs. None of these raises for bad input: it becomes a finding."""
+"""Checks a file, a text, one compile or a pair. Bad input becomes a finding, not an exception."""
 
 from __future__ import annotations
 
@@ -13,13 +13,8 @@ from verifier.driver.plain import check_plain
 from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
 from verifier.grammar.logs.compiles import Compile
-from verifier.grammar.logs.inputs import (
-    OnProgress,
-    decode,
-    display_name,
-    read_blocks,
-    read_compiles,
-)
+from verifier.grammar.logs.inputs import decode, display_name, read_blocks, read_compiles
+from verifier.grammar.logs.stored import OnProgress
 from verifier.grammar.modules import enclosing
 from verifier.ir.module import Module
 
@@ -29,7 +24,7 @@ PAIR = "rewrite"
 def check_input(
     path: str, options: Options, on_progress: OnProgress | None = None, report: Report | None = None
 ) -> Report:
-    """A `report` that is given is filled compile by compile, so an interrupt leaves it usable."""
+    """Check one file. A given `report` grows compile by compile, so it survives an interrupt."""
     return _check(display_name(path), read_blocks(path, on_progress), options, report or Report())
 
 
@@ -86,13 +81,13 @@ def check_pair(before: str, after: str, options: Options) -> Report:
 def check_rewrite(before: Module, after: Module, options: Options) -> Report:
     report = Report()
     history = History(options, report)
-    for finding in history.start(before):
-        report.add(finding)
+    history.start(before)
     history.record(after.source.file, PAIR, None, history.advance(after, None))
     return report
 
 
 def read_only_module(path: str) -> Module:
+    """The module that is one side of a pair. Raises `InputError` if the file has several."""
     parts = read_compiles(display_name(path), read_blocks(path))
     found = [module for part in parts for module in _modules_of(part)]
     if not found:

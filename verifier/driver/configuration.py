@@ -120,7 +120,7 @@ def _value(key: str, value: Any, file: str, text: str) -> Any:
 
 
 def _line(key: str, text: str) -> int | None:
-    """tomllib keeps no positions."""
+    """The line of `key`, found in the text, since tomllib keeps no positions."""
     start = text.count("\n", 0, max(text.find("[tool.layoutcheck]"), 0))
     lines = enumerate(text.split("\n")[start:], start + 1)
     return next((number for number, line in lines if line.partition("=")[0].strip() == key), None)

@@ -58,12 +58,12 @@ def check_ending(recorder: PassRecorder) -> None:
 
 
 def _check_what_follows(recorder: PassRecorder, last: Section) -> None:
-    """Such as the result of `triton-opt`, or a module that a script prints."""
+    """Check modules below the last dump, such as the result of `triton-opt`."""
     check_for_damaged_header(last, recorder.report)
-    for stray in last.strays():
+    for stray in last.headerless_modules():
         with reporting_faults(recorder.report, recorder.compile.file, stray.line):
             for module in read_modules(stray.source, in_log=True):
-                recorder.start(module)
+                recorder.history.start(module)
 
 
 def _is_whole(module: str) -> bool:

@@ -12,7 +12,6 @@ from verifier.rules.registry import Context
 from verifier.rules.values.allowances import WHOLE_STAGE, Allowance, allowance_of
 from verifier.rules.values.judge import Judge
 
-STAGE = "ttir-to-ttgir"
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
 
@@ -23,8 +22,13 @@ class History:
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
 
-    def start(self, module: Module, standalone: bool = False) -> list[Finding]:
-        """The faults of a module that no pass is to blame for."""
+    def start(self, module: Module, standalone: bool = False) -> None:
+        """Report the faults of a module that no pass is to blame for."""
+        for finding in self.resume(module, standalone):
+            self._report.add(finding)
+
+    def resume(self, module: Module, standalone: bool = False) -> list[Finding]:
+        """Go on from `module`. Its faults are returned, and not reported."""
         self.module = module
         self._judge.follow(None, module)
         return self._checker.new_findings(module, self._checker.context(None, None, standalone))

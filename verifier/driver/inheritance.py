@@ -1,6 +1,7 @@
 """Tells the faults that a pass brought in from those that it was given.
 
-A fault is inherited if the op or value that has it comes from one that broke the same rule.
+A fault is inherited if the op or value that has it comes from an op or value of the pass's input
+that broke the same rule. `pairing` finds what comes from what.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from typing import TypeVar
 
 from verifier.core.findings import Finding, Verdict
 from verifier.driver.baseline.fingerprints import value_digests
-from verifier.driver.pairing import Carrier, Site, sources
+from verifier.driver.pairing import OpOrValue, Traits, origins
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import DescriptorType, FunctionType, MemDescType, TensorType, Type
 
@@ -33,6 +34,7 @@ class FaultyModule:
         self._module, self._findings = module, findings
 
     def new_since(self, earlier: FaultyModule) -> list[Finding]:
+        """The findings that this snapshot did not inherit from the previous one, `earlier`."""
         inherited: set[int] = set()
         for rule in self._by_rule.keys() & earlier._by_rule.keys():
             inherited.update(map(id, self._inherited(earlier, rule)))
@@ -40,26 +42,28 @@ class FaultyModule:
 
     def _inherited(self, earlier: FaultyModule, rule: tuple[str, Verdict]) -> Iterable[Finding]:
         old_faults, new_faults = earlier._faults(rule), self._faults(rule)
-        classes = set(map(_class, old_faults | new_faults))
-        old = earlier._sites(classes, old_faults, self)
-        new = self._sites(classes, new_faults, earlier)
-        left = Counter({site.carrier: source.faults for site, source in sources(old, new).items()})
-        said = {(finding.message, finding.notes) for finding in earlier._by_rule[rule]}
-        # Of two faults at one op, the one that reads as before is the inherited one.
-        for finding in sorted(self._by_rule[rule], key=lambda f: (f.message, f.notes) not in said):
-            carriers = self._carriers(finding)
-            if any(left[carrier] > 0 for carrier in carriers):
-                left.subtract(carriers)
+        categories = set(map(_category, old_faults | new_faults))
+        old = earlier._traits_of_all(categories, old_faults, self)
+        new = self._traits_of_all(categories, new_faults, earlier)
+        allowed = Counter({each.item: origin.faults for each, origin in origins(old, new).items()})
+        old_wordings = set(map(_wording, earlier._by_rule[rule]))
+        # If an op now has two faults, the inherited one is the one whose wording is unchanged.
+        findings = sorted(self._by_rule[rule], key=lambda f: _wording(f) not in old_wordings)
+        for finding in findings:
+            items = self._faulty_items(finding)
+            if any(allowed[item] > 0 for item in items):
+                allowed.subtract(items)
                 yield finding
 
     @cached_property
     def _by_rule(self) -> dict[tuple[str, Verdict], list[Finding]]:
         return _grouped(self._findings, lambda finding: (finding.rule, finding.verdict))
 
-    def _faults(self, rule: tuple[str, Verdict]) -> Counter[Carrier]:
-        return Counter(c for finding in self._by_rule[rule] for c in self._carriers(finding))
+    def _faults(self, rule: tuple[str, Verdict]) -> Counter[OpOrValue]:
+        return Counter(i for finding in self._by_rule[rule] for i in self._faulty_items(finding))
 
-    def _carriers(self, finding: Finding) -> list[Carrier]:
+    def _faulty_items(self, finding: Finding) -> list[OpOrValue]:
+        """All that has the finding's fault, which may be more than the op that it points at."""
         line = (finding.line or 0) - self._module.source.first_line
         ops = self._ops_by_line.get(line, [self._module.root])
         underlined = finding.excerpts[0].underline if finding.excerpts else ""
@@ -84,32 +88,32 @@ class FaultyModule:
             return list(self._ops_by_form[op.form]) if is_first else [op]
         return list(values) or [op]
 
-    def _sites(
-        self, classes: set[Hashable], faults: Counter[Carrier], other: FaultyModule
-    ) -> list[Site]:
-        carriers: list[Carrier] = [*self._module.ops, *self._module.definitions]
-        return [self._site(c, faults[c], other) for c in carriers if _class(c) in classes]
+    def _traits_of_all(
+        self, categories: set[Hashable], faults: Counter[OpOrValue], other: FaultyModule
+    ) -> list[Traits]:
+        items: list[OpOrValue] = [*self._module.ops, *self._module.definitions]
+        return [self._traits(i, faults[i], other) for i in items if _category(i) in categories]
 
-    def _site(self, carrier: Carrier, faults: int, other: FaultyModule) -> Site:
+    def _traits(self, item: OpOrValue, faults: int, other: FaultyModule) -> Traits:
         module = self._module
-        op = carrier if isinstance(carrier, Op) else module.definitions[carrier]
+        op = item if isinstance(item, Op) else module.definitions[item]
         operands = tuple(self._digests.get(value) for value in op.operands)
         kind: Hashable
         identity: Hashable
-        if isinstance(carrier, Op):
+        if isinstance(item, Op):
             types = _types_of(op.form)
             kind = op.name, tuple(type_.erased for type_ in types)
             identity = kind, operands
         else:
-            kind = op.name, carrier.type.erased
-            types, identity = (carrier.type,), self._digests.get(carrier)
-        return Site(
-            carrier,
+            kind = op.name, item.type.erased
+            types, identity = (item.type,), self._digests.get(item)
+        return Traits(
+            item,
             op.name,
             kind,
             types,
             identity,
-            module.function_at(carrier.line),
+            module.function_at(item.line),
             module.source.python_line(op.line),
             other._digest_set.issuperset(operands),
             faults,
@@ -136,13 +140,17 @@ class FaultyModule:
         return _grouped(self._module.definitions, lambda value: _encoding(value.type))
 
 
-def _class(carrier: Carrier) -> Hashable:
-    """Only carriers of a class that has a fault are worth pairing."""
-    return carrier.name if isinstance(carrier, Op) else carrier.type.erased
+def _wording(finding: Finding) -> Hashable:
+    return finding.message, finding.notes
+
+
+def _category(item: OpOrValue) -> Hashable:
+    """An op's name or a value's bare type. Only categories that have a fault need pairing."""
+    return item.name if isinstance(item, Op) else item.type.erased
 
 
 def _encoding(type_: Type) -> Hashable:
-    """A descriptor's encoding is right or wrong only together with its block."""
+    """The type's encoding; for a descriptor the whole type, as legality depends on its block."""
     return type_.encoding if isinstance(type_, TensorType | MemDescType) else type_
 
 

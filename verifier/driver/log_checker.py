@@ -38,6 +38,8 @@ _PASS_FAILED = "it failed, and left unfinished IR"
 
 
 class LogChecker:
+    """Checks each snapshot in scope, and compares it with the one before."""
+
     def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
         self._compile, self._options, self._report = compile_, options, report
         self._recorder = PassRecorder(compile_, options, report)
@@ -57,7 +59,7 @@ class LogChecker:
                 self._recorder.record(step.made_by, "it was not selected")
                 continue
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
-                self._take(step)
+                self._check_step(step)
         self._check_headers()
         if not self._compile.continues:
             check_ending(self._recorder)
@@ -69,23 +71,25 @@ class LogChecker:
         return not headers or any(header.name in self._options.passes for header in headers)
 
     def _check_headers(self) -> None:
-        """A module between two dumps has lost its header, and with it the name of a pass."""
+        """Report modules between two dumps: each has lost the header that named its pass."""
         for section, following in pairwise(self._compile.sections):
-            for stray in () if section.source.text == following.source.text else section.strays():
+            for stray in (
+                () if section.source.text == following.source.text else section.headerless_modules()
+            ):
                 if stray.is_introduced:
                     self._report.skipped["modules that a diagnostic or debug message quotes"] += 1
                 else:
                     fault = InputError("this module has lost its header", stray.line, MIXED_OUTPUT)
                     self._report.add(unreadable(self._compile.file, fault))
 
-    def _take(self, step: Step) -> None:
+    def _check_step(self, step: Step) -> None:
         output, header = step.output, step.made_by
         if header is not None and header.name == OVERRIDE:
             self._report.skipped["overrides of a module between two stages"] += 1
             header = None
         elif output is self._first and self._compile.resumed:
             self._is_unchanged(output.source.text)
-            self._history.start(self._read(output))
+            self._history.resume(self._read(output))  # the previous part reported its faults
             return
         try:
             comparison = self._compare(output, header)
@@ -100,6 +104,7 @@ class LogChecker:
         if output.is_lowered:
             return _PASS_FAILED if output.failed else LOWERINGS_ARE_NOT_CHECKED
         if not output.failed and self._is_unchanged(text) and history.module is not None:
+            # Such a pass is at fault if it leaves a descriptor without an encoding.
             if (
                 header is not None
                 and Role.ASSIGNS_DESCRIPTORS in roles_of(header.name)
@@ -129,10 +134,11 @@ class LogChecker:
         return across_stage_end(self._recorder, module, header)
 
     def _start(self, module: Module, outcome: Comparison | str) -> Comparison | str:
-        self._recorder.start(module)
+        self._history.start(module)
         return outcome
 
     def _is_unchanged(self, text: str) -> bool:
+        """Whether `text` has the same IR as the text of the previous call."""
         if text == self._text:
             return True
         previous, self._text, self._essence = self._essence, text, essence(text)
@@ -152,7 +158,7 @@ class LogChecker:
 
 
 def _in_order_and_once(findings: list[Finding], sections: list[Section]) -> list[Finding]:
-    """An op that cannot be read stands in many snapshots."""
+    """The findings in log order. An error that recurs in many snapshots is kept once."""
 
     def position(finding: Finding) -> int:
         line = finding.after.first_line if finding.after else finding.line or 0
@@ -166,7 +172,10 @@ def _in_order_and_once(findings: list[Finding], sections: list[Section]) -> list
 
 
 def _scope(snapshot: Module) -> list[str] | None:
-    """Without `-mlir-print-ir-module-scope`, a function pass prints only its function."""
+    """The functions of a dump that has no module round them, or None for a whole module.
+
+    Without `-mlir-print-ir-module-scope`, a function pass prints only its function.
+    """
     return list(snapshot.functions) if snapshot.is_implied else None
 
 

@@ -8,7 +8,7 @@ from verifier.core.solver import Solver
 
 @dataclass(frozen=True)
 class Selection:
-    """Shell-style patterns. With nothing in `only`, every name is in."""
+    """A set of rule or pass names, by shell-style patterns. An empty `only` means every name."""
 
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -20,7 +20,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Options:
-    """With `strict`, every pass must be decided, so what would be `not-covered` is `unknown`."""
+    """The options of a check. `strict` turns every `not-covered` pass into `unknown`."""
 
     rules: Selection = field(default_factory=Selection)
     passes: Selection = field(default_factory=Selection)

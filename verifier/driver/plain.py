@@ -23,10 +23,11 @@ def check_plain(section: Section, in_log: bool, options: Options, report: Report
     # A crash prints its reproducer, perhaps twice, among other output.
     in_log |= failure is not None and "mlir_reproducer" in source.text
     with reporting_faults(report, source.file, source.first_line):
-        strays = (read_modules(s.source, in_log=True) for s in section.strays() if in_log)
+        strays = (
+            read_modules(s.source, in_log=True) for s in section.headerless_modules() if in_log
+        )
         for module in chain(modules_of(section, in_log), chain.from_iterable(strays)):
-            for finding in History(options, report).start(module, standalone=True):
-                report.add(finding)
+            History(options, report).start(module, standalone=True)
     if in_log:
         check_for_damaged_header(section, report)
     if failure:

@@ -22,6 +22,7 @@ MIXED_OUTPUT = (
 
 @contextmanager
 def reporting_faults(report: Report, file: str, line: int | None = None) -> Iterator[None]:
+    """Turn an exception of the block into a finding in `report`."""
     try:
         yield
     except InputError as fault:
@@ -38,7 +39,10 @@ def modules_of(section: Section, in_log: bool) -> Iterator[Module]:
 
 
 def check_for_damaged_header(section: Section, report: Report) -> None:
-    """At either end of a compile, a module with no header is not in itself a sign of damage."""
+    """Report the remains of a header, at the start or the end of a compile.
+
+    A module with no header at all is normal there, unlike one between two dumps.
+    """
     if line := section.damaged_header():
         fault = InputError("this header is damaged or cut off", line, MIXED_OUTPUT)
         report.add(unreadable(section.source.file, fault))

@@ -13,23 +13,19 @@ from verifier.driver.problems.inputs import input_missing, not_compared
 from verifier.driver.reading import add_if_selected
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.sections import Section
-from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.targets import Role, roles_of
 
 
 class PassRecorder:
+    """The report of one compile, and the `history` of its module."""
+
     def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
         self.compile, self.options, self.report = compile_, options, report
         self.history = History(options, report)
 
-    def start(self, module: Module) -> None:
-        """Check a module that no pass is to blame for."""
-        for finding in self.history.start(module):
-            self.report.add(finding)
-
     def record(self, header: Section | None, outcome: Comparison | str) -> None:
-        """`outcome` may be the reason why the run is not checked."""
+        """Add the run of the pass under `header`. A string says why the run was not checked."""
         if header is None:
             return
         if isinstance(outcome, str):
@@ -40,14 +36,14 @@ class PassRecorder:
     def lacks(
         self, missing: Callable[[str, int, str], Finding], header: Section
     ) -> Comparison | str:
-        """One side of a pass is not in the log."""
+        """The outcome of a run whose input or output is not in the log, as `missing` says."""
         finding = missing(self.compile.file, header.header_line, header.name)
         if self._must_be_decided(finding):
             return self.undecided(finding)
         return f"its {'input' if missing is input_missing else 'output'} is not in the log"
 
     def undecided(self, finding: Finding) -> Comparison:
-        """`unknown` for a layout pass, and `not-covered` for any other."""
+        """The outcome of an undecided run: `unknown` for a layout pass, else `not-covered`."""
         if not self._must_be_decided(finding):
             return self._uncovered(finding)
         self.add(finding)

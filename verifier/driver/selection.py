@@ -35,7 +35,10 @@ def check_rule_names(rules: Selection) -> None:
 
 
 def account_for_selection(report: Report, options: Options) -> None:
-    """Passes differ between releases and targets, so their names are known only after the run."""
+    """Add to a finished report the rules left out, and the pass patterns that matched nothing.
+
+    Passes differ between releases and targets, so their names are known only after the run.
+    """
     if options.rules != Selection():
         left_out = [name for name in all_pages() if name not in options.rules]
         report.rules_left_out.update(left_out)

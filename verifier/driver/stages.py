@@ -25,9 +25,9 @@ from verifier.targets.triton import LOWERING_STAGE
 
 
 def check_stages(files: Sequence[Compile], overridden: str | None, options: Options) -> Report:
-    """Each `Compile` is a whole file, in the order of the stages. `overridden` names a stage.
+    """Check each file, and compare it with the one before if both hold the same kernel.
 
-    Files that are not stages of one kernel are checked apart.
+    `files` are in the order of the stages. `overridden` is the stage that `ir_override` replaced.
     """
     report = Report()
     history = History(options, report)
@@ -42,12 +42,12 @@ def check_stages(files: Sequence[Compile], overridden: str | None, options: Opti
             if compared[n] and (before := modules[n - 1]):
                 _advance(history, before, module, overridden, report)
             else:
-                _start(history, module, report)
+                history.start(module)
     return report
 
 
 def unchecked_lowering(llir: str, options: Options) -> Report:
-    """A kernel's `.llir` shows that it was lowered, which is in scope and is not checked."""
+    """The `not-covered` run of the lowering that made a kernel's `.llir` file."""
     report = Report(pass_names={LOWERING_STAGE})
     history = History(options, report)
     finding = not_compared(llir, 1, LOWERING_STAGE, LOWERINGS_ARE_NOT_CHECKED)
@@ -62,7 +62,7 @@ def _run_name(before: Module, after: Module) -> str:
 def _is_compared(
     before: Module | None, after: Module | None, options: Options, report: Report
 ) -> bool:
-    """If not, `report` says why."""
+    """Whether two stages are to be compared. If they are not, the reason goes into `report`."""
     if before is None or after is None or before.functions.keys().isdisjoint(after.functions):
         report.skipped["the values of two stages' files that are not one kernel"] += 1
         return False
@@ -75,17 +75,12 @@ def _is_compared(
     return name in options.passes
 
 
-def _start(history: History, module: Module, report: Report) -> None:
-    for finding in history.start(module):
-        report.add(finding)
-
-
 def _advance(
     history: History, before: Module, after: Module, overridden: str | None, report: Report
 ) -> None:
     file, name = after.source.file, _run_name(before, after)
     if stage_of(file) == overridden or shows_override(before.source, after.source):
-        _start(history, after, report)
+        history.start(after)
         comparison = history.not_compared(
             not_compared(file, 1, name, "an override replaced its output")
         )
@@ -96,7 +91,8 @@ def _advance(
             mentioning_overrides(finding) if finding.verdict is Verdict.REFUTED else finding
             for finding in report.findings[known:]
         ]
-        # A fault of one module has one fingerprint, whether or not another stage lies beside it.
+        # A single-module finding drops its before, so that its fingerprint is the same as when
+        # the file is checked alone.
         comparing = {finding.rule for finding in comparison.findings}
         for found, n in ((report.findings, known), (report.remarks, remarked)):
             found[n:] = [f if f.rule in comparing else replace(f, before=None) for f in found[n:]]

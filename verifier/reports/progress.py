@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from verifier.grammar.logs.inputs import OnProgress, expand
+from verifier.grammar.logs.inputs import expand
+from verifier.grammar.logs.stored import OnProgress
 
 if TYPE_CHECKING:
     from rich.progress import Progress

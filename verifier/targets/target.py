@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from verifier.ir.module import Module
     from verifier.targets.copy_engines.engine import CopyEngine
 
 
@@ -56,6 +57,11 @@ class Target(NamedTuple):
     errors_outside_passes: tuple[str, ...] = ()
     # A function, so that the engine is imported only when a module has descriptors.
     copy_engine: Callable[[], CopyEngine] | None = None
+
+    def chip_of(self, module: Module) -> str:
+        """The text of this target's `attribute` on the module, such as `cuda:90`, or nothing."""
+        chip = module.attributes.get(self.attribute)
+        return chip if isinstance(chip, str) else ""
 
 
 TARGETS: list[Target] = []

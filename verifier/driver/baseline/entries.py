@@ -24,7 +24,7 @@ _MARKER = "layoutcheck-baseline"
 
 @dataclass(frozen=True)
 class Baseline:
-    """An entry's `count` is how often its fault may occur in one snapshot.
+    """The accepted findings. An entry's `count` is how often it may occur in one snapshot.
 
     So a kernel that is compiled again brings nothing new, while a second fault like it does. A
     finding that has no snapshot, such as a failed compile, is counted over the whole run.
@@ -70,7 +70,7 @@ class Baseline:
         return replace(report, findings=new, known=known)
 
     def updated(self, report: Report, scope: Scope) -> tuple[Baseline, int]:
-        """The findings of `report` with the entries that it did not check; and their number."""
+        """The baseline of `report` plus the entries that it did not check, and their number."""
         entries = _entries_for(report, scope)
         stored_as = self._stored_as(_occurrences([*report.known, *report.findings]))
         renamed = {old: key for key, old in stored_as.items()}
@@ -92,7 +92,7 @@ class Baseline:
         return _sorted(entries.values()), unchecked
 
     def _stored_as(self, found: Iterable[tuple[Finding, str, int]]) -> dict[str, str]:
-        """For a finding that is not stored under its fingerprint, the one that it is stored under.
+        """Maps a finding's fingerprint to that of its entry, where the two differ.
 
         An entry for a refutation also stands for the same finding as `unknown`, which is what a
         log gives that cannot tell a stage's last pass from an override.

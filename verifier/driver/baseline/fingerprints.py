@@ -36,20 +36,23 @@ def fingerprint(finding: Finding) -> str:
         words = [INCIDENTAL.sub("", text) for text in (finding.message, *finding.notes)]
         return _digest(_identity(finding), words)
     if finding.rule == VALUE_RULE:
-        after, *_ = sides = outlines(finding)
+        after, *_ = sides = digests_of(finding)
         effects = _changed_effects(*sides) if after.effects != sides[-1].effects else None
         return _digest(_identity(finding), effects or sorted(after.effects))
     return fingerprint_as_shown(finding)
 
 
 def fingerprint_as_shown(finding: Finding) -> str:
-    """With the ops that the finding points at. Entries that name no inputs may all be so."""
+    """The fingerprint that covers the ops which the finding points at.
+
+    A baseline entry without `inputs` may have this one even for `value-changed`.
+    """
     return fingerprinter(finding)(_shown_ops(finding))
 
 
 def fingerprinter(finding: Finding) -> Callable[[Sequence[str | None]], str]:
-    """Gives the fingerprint that `finding` has if it points at the ops with these digests."""
-    head, tail = ascii(_identity(finding)), _changed_effects(*outlines(finding))
+    """A function from digests of ops to the fingerprint of `finding`, if it pointed at those."""
+    head, tail = ascii(_identity(finding)), _changed_effects(*digests_of(finding))
     return lambda ops: _hash(f"({head}, {list(ops)!a}, {tail})")
 
 
@@ -57,27 +60,27 @@ def _identity(finding: Finding) -> tuple[str | None, ...]:
     return finding.rule, finding.verdict.value, finding.pass_name, finding.function
 
 
-def outlines(finding: Finding) -> list[Outline]:
-    """Of the after, and of the before if there is one."""
+def digests_of(finding: Finding) -> list[SnapshotDigests]:
+    """The digests of the finding's after, and then of its before if it has one."""
     sources = filter(None, (finding.after, finding.before))
-    return [_outline(source, finding.pass_name is not None) for source in sources]
+    return [_snapshot_digests(source, finding.pass_name is not None) for source in sources]
 
 
 def _shown_ops(finding: Finding) -> list[str | None]:
-    placed = ChainMap(*(side.ops for side in outlines(finding)))
+    placed = ChainMap(*(side.ops for side in digests_of(finding)))
     return [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
 
 
 @lru_cache(maxsize=4)
-def _changed_effects(after: Outline, before: Outline | None = None) -> str:
+def _changed_effects(after: SnapshotDigests, before: SnapshotDigests | None = None) -> str:
     return ascii(sorted(after.effects ^ before.effects) if before else [])
 
 
 def value_digests(module: Module) -> dict[Value, str]:
     """Equal for two values that are computed alike, whatever their names and encodings."""
-    outline = Outline()
-    outline.add(module)
-    return outline.values
+    digests = SnapshotDigests()
+    digests.add(module)
+    return digests.values
 
 
 def _digest(*parts: object) -> str:
@@ -95,7 +98,7 @@ def _spelling(form: Form, with_encodings: bool) -> str:
     return _digest(form.name, attributes, [str(t if with_encodings else t.erased) for t in types])
 
 
-class Outline:
+class SnapshotDigests:
     """The digests of one snapshot: of each value, of each effect, and of each op by its place.
 
     Those of `ops` have the op's encodings. `meanings` gives, for each, the digest without them.
@@ -147,9 +150,9 @@ class Outline:
 
 
 @lru_cache(maxsize=4)
-def _outline(source: Source, in_log: bool) -> Outline:
-    outline = Outline()
+def _snapshot_digests(source: Source, in_log: bool) -> SnapshotDigests:
+    digests = SnapshotDigests()
     with suppress(InputError):  # damage after a module has a finding of its own
         for module in read_modules(source, in_log):
-            outline.add(module)
-    return outline
+            digests.add(module)
+    return digests

@@ -12,7 +12,8 @@ from typing import Any
 from verifier.core.findings import Finding, PassRun, Report, Values
 from verifier.driver.check import PAIR
 from verifier.driver.options import Options
-from verifier.grammar.logs.inputs import STANDARD_INPUT, display_name
+from verifier.grammar.logs.inputs import display_name
+from verifier.grammar.logs.stored import STANDARD_INPUT
 from verifier.rules.comparison import VALUE_RULE
 
 _STANDARD_INPUT = display_name(STANDARD_INPUT)
@@ -21,7 +22,10 @@ _BROKEN_COMPILE = ("compile-failed", "input-missing", "output-missing")
 
 
 class Scope:
-    """An input is named by its path from the baseline's folder, or by the `command` of `run`."""
+    """What one run has checked: which rules, passes and functions, in which inputs.
+
+    An input is named by its path from the baseline's folder, or by the `command` of `run`.
+    """
 
     def __init__(
         self, report: Report, options: Options, baseline: str, command: Sequence[str] = ()
@@ -83,12 +87,12 @@ class Scope:
         return rule in self._options.rules and (not name or name in self._options.passes)
 
     def _inputs_checked(self, entry: Mapping[str, Any]) -> set[str]:
-        """Those in which the entry's rule has looked at its function, after its pass."""
+        """The inputs in which the entry's rule has looked at its function, after its pass."""
         rule, function, name = entry.get("rule"), entry.get("function"), entry.get("pass")
         seen, runs = self._seen[function], self._runs[function, name]
         if rule in _BROKEN_COMPILE:  # its pass may lie past the lowering, and so have no run
             return seen if not name or name in self._pass_names else set()
-        # Such as an entry that was made with --strict.
+        # A pass that is not covered says nothing of an entry that --strict made.
         if rule == VALUE_RULE and (not runs or any(r.values is Values.NOT_COVERED for r in runs)):
             return set()
         if not name:

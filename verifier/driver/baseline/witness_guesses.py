@@ -11,21 +11,21 @@ from collections.abc import Container, Iterator, Sequence
 from itertools import islice, product
 
 from verifier.core.findings import Finding
-from verifier.driver.baseline.fingerprints import Outline, fingerprinter, outlines
+from verifier.driver.baseline.fingerprints import SnapshotDigests, digests_of, fingerprinter
 
 _MOST_GUESSES = 1_000_000
 
 
 def stored_fingerprint(finding: Finding, stored: Container[str]) -> str | None:
     """The one of `stored` that stands for `finding`, if any."""
-    sides = outlines(finding)
+    sides = digests_of(finding)
     guesses = _choices(*sides) if len(sides) == 2 else ()
     fingerprints = map(fingerprinter(finding), islice(guesses, _MOST_GUESSES))
     return next((key for key in fingerprints if key in stored), None)
 
 
-def _choices(after: Outline, before: Outline) -> Iterator[Sequence[str | None]]:
-    """The likeliest come first: those made of ops that only one side has."""
+def _choices(after: SnapshotDigests, before: SnapshotDigests) -> Iterator[Sequence[str | None]]:
+    """Each list of ops that a report could show. Ops that only one side has come first."""
     pairs = (after, before), (before, after)
     ops = [list(side.meanings) for side, _ in pairs]
     effects = [_ends(side) for side, _ in pairs]
@@ -40,18 +40,18 @@ def _choices(after: Outline, before: Outline) -> Iterator[Sequence[str | None]]:
 
 
 def _refutations(starts: list[list[str]], ends: list[list[str]]) -> Iterator[Sequence[str | None]]:
-    """Of each side, the op where the difference starts and the effect that shows it."""
+    """The lists that a refutation shows: each side's first differing op, and then its effect."""
     for new_end, old_end in product(ends[0], [*ends[1], None]):
         for new, old in product([*starts[0], None], [*starts[1], None]):
             yield [op for op in (new or new_end, old, new and new_end, old_end) if op]
 
 
-def _ends(side: Outline) -> list[str]:
-    """The effects, and the functions, which are shown for an effect that the after lacks."""
+def _ends(side: SnapshotDigests) -> list[str]:
+    """The ops at which a difference can show: effects, and for a missing effect its function."""
     values = set(side.values.values())
     return [op for op, key in side.meanings.items() if key in side.effects or key not in values]
 
 
-def _unlike(ops: list[str], side: Outline, other: Outline) -> list[str]:
+def _unlike(ops: list[str], side: SnapshotDigests, other: SnapshotDigests) -> list[str]:
     shared = set(other.meanings.values())
     return [op for op in ops if side.meanings[op] not in shared]

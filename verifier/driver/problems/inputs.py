@@ -99,7 +99,7 @@ def not_compared(file: str, line: int, pass_name: str, reason: str) -> Finding:
 
 
 def pass_or_override(refutation: Finding) -> Finding:
-    """A refutation of a stage's last pass, in a log that cannot show an override."""
+    """A refutation of a stage's last pass as `unknown`, since an override may be the cause."""
     return replace(
         refutation,
         verdict=Verdict.UNKNOWN,
@@ -118,7 +118,7 @@ def without_override(finding: Finding) -> Finding | None:
 
 
 def mentioning_overrides(refutation: Finding) -> Finding:
-    """A refutation at a stage's end, where Triton lets a file take the module's place."""
+    """A refutation at a stage's end, with a hint that an override may be the cause."""
     hint = (
         "if ir_override or TRITON_KERNEL_OVERRIDE replaced this stage's output,"
         " the cause is the override and not the compiler"

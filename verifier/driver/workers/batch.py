@@ -21,7 +21,7 @@ def core_count() -> int:
 
 
 class Batch:
-    """Leaving the block waits for every task. An exception delivers only those that have ended.
+    """A context manager that runs tasks. Leaving it waits for them all, unless by an exception.
 
     Work stays in this process until it proves long, unless the caller knows that it `is_large`.
     """
@@ -47,7 +47,7 @@ class Batch:
             while kind is None and self._waiting:
                 self.poll(1)
         finally:
-            self._salvage()
+            self._close()
 
     def has_local_workers(self) -> bool:
         """Whether a task may open a file for itself, on another core."""
@@ -55,7 +55,7 @@ class Batch:
         return self._executor is not None and not self._is_remote
 
     def add(self, task: Task, then: Callable[[Report], None]) -> None:
-        """Blocks while the workers are full, so that the caller reads no further ahead."""
+        """Run `task` and give its report to `then`. Blocks while the workers are full."""
         self._start_pool_if_due()
         if self._executor is None:
             then(task.perform())
@@ -80,7 +80,8 @@ class Batch:
 
             self._executor = ProcessPool(self.jobs)
 
-    def _salvage(self) -> None:
+    def _close(self) -> None:
+        """Stop the workers, and hand over the reports of the tasks that have ended."""
         if self._executor is None:
             return
         try:

@@ -16,13 +16,13 @@ from verifier.driver.workers.tasks import Task
 
 _REPLY_SECONDS = 10
 SECONDS_WITHOUT_WORKERS = 60
-_CENSUS_SECONDS = 1
+_RECOUNT_SECONDS = 1
 _TASKS_PER_WORKER = 2
 _one_at_a_time = threading.Lock()
 
 
 class Cluster:
-    """The scheduler gives the task of a worker that dies to another, a few times."""
+    """An `Executor` on Dask, whose scheduler retries a dead worker's task a few times."""
 
     def __init__(self, address: str) -> None:
         try:
@@ -45,14 +45,14 @@ class Cluster:
         self._release = version("layoutcheck")
         self._running: dict[Any, tuple[int, Task]] = {}
         self._ended: dict[int, Report] = {}
-        self._workers, self._counted_at, self._manned_at = 0, 0.0, time.monotonic()
+        self._workers, self._counted_at, self._had_workers_at = 0, 0.0, time.monotonic()
         self._outage: str | None = None
 
     def has_room(self) -> bool:
         return len(self._running) < _TASKS_PER_WORKER * max(self._workers, 1)
 
     def submit(self, key: int, task: Task) -> None:
-        self._take_census()
+        self._count_workers()
         try:
             if self._outage is None:
                 with warnings.catch_warnings(action="ignore"):  # of a large task
@@ -67,7 +67,7 @@ class Cluster:
         if self._running and timeout:
             with suppress(Exception):  # a time-out, or a fault that each future tells of below
                 self._dask.wait(list(self._running), timeout, return_when="FIRST_COMPLETED")
-        self._take_census()
+        self._count_workers()
         for future, (key, task) in list(self._running.items()):
             if (report := self._outcome(future, task)) is not None:
                 self._ended[key] = report
@@ -95,24 +95,24 @@ class Cluster:
         except Exception as fault:
             return task.lost(_failure(fault))
 
-    def _take_census(self) -> None:
-        """Dask would wait for ever for workers that do not come."""
+    def _count_workers(self) -> None:
+        """Count the workers, and give up after long without any: Dask would wait for ever."""
         client, now = self._client, time.monotonic()
         if client.status != "running":
             self._outage = "was lost with the connection to the scheduler"
-        if self._outage or now - self._counted_at < _CENSUS_SECONDS:
+        if self._outage or now - self._counted_at < _RECOUNT_SECONDS:
             return
         self._counted_at, self._workers = now, 0
         with suppress(Exception):  # a scheduler that does not answer counts as having none
             self._workers = len(client.nthreads(callback_timeout=_REPLY_SECONDS))
         if self._workers or not self._running:
-            self._manned_at = now
-        elif now - self._manned_at > SECONDS_WITHOUT_WORKERS:
+            self._had_workers_at = now
+        elif now - self._had_workers_at > SECONDS_WITHOUT_WORKERS:
             self._outage = f"never came: the scheduler had none for {SECONDS_WITHOUT_WORKERS} s"
 
 
 class _Parcel:
-    """Dask would look inside a tuple for tasks of its own."""
+    """A task and its sender's release. Not a tuple, in which Dask would look for its own tasks."""
 
     def __init__(self, task: Task, release: str) -> None:
         self.task, self.release = task, release

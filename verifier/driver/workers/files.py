@@ -16,14 +16,8 @@ from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.tasks import Task
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.folders import Input, overridden_stage
-from verifier.grammar.logs.inputs import (
-    STANDARD_INPUT,
-    OnProgress,
-    display_name,
-    read_blocks,
-    read_compiles,
-)
-from verifier.grammar.logs.stored import COMPRESSED
+from verifier.grammar.logs.inputs import display_name, read_blocks, read_compiles
+from verifier.grammar.logs.stored import COMPRESSED, STANDARD_INPUT, OnProgress
 
 LARGE_INPUT_BYTES = 128 * 2**20
 SMALL_FILE_BYTES = 16 * 2**20
@@ -38,7 +32,7 @@ def check_all(
     scheduler: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> None:
-    """Add to `report`, in place so that an interrupt leaves it with all that was finished.
+    """Check `found` into `report`, which after an interrupt holds all that was finished.
 
     With no `jobs`, every core may be used.
     """
@@ -79,6 +73,8 @@ def _send(group: list[_File], batch: Batch, largest_whole: float) -> None:
 
 
 class _File:
+    """One input, which is sent to the batch whole or compile by compile, and its report."""
+
     def __init__(self, path: str, options: Options, on_progress: OnProgress | None) -> None:
         self._path, self._options, self._on_progress = path, options, on_progress
         self._name = display_name(path)
@@ -104,7 +100,7 @@ class _File:
         self._is_split = True
 
     def send_with_earlier(self, earlier: list[_File], batch: Batch) -> bool:
-        """Whether this stage and the `earlier` ones were sent as one task, which reports on all."""
+        """Send this stage and the `earlier` ones as one task. False if they cannot be compared."""
         parts = [part for file in (*earlier, self) if (part := file._only_part())]
         if len(parts) <= len(earlier):
             return False

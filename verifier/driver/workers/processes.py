@@ -72,7 +72,7 @@ class ProcessPool:
 
 
 def describe_exit(code: int) -> str:
-    """Of a process, whose code is negative if a signal ended it."""
+    """How a process ended, in words. A negative `code` is a signal."""
     if code >= 0:
         return f"exited with status {code}"
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
@@ -80,7 +80,7 @@ def describe_exit(code: int) -> str:
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """A worker inherits the mask, which keeps Ctrl-C from it even inside Z3."""
+    """Block SIGINT. A worker started meanwhile keeps it blocked, even inside Z3."""
     if sys.platform == "win32":
         yield
         return

@@ -11,7 +11,7 @@ from verifier.driver.reading import reporting_faults
 
 
 class Task(NamedTuple):
-    """`check` must pickle. `file` and `line` say where its input starts."""
+    """One check, which must pickle, and the file and line at which its input starts."""
 
     file: str
     line: int | None
@@ -28,7 +28,7 @@ class Task(NamedTuple):
 
 
 class Executor(Protocol):
-    """Every task that is submitted is collected once, as its report or as `Task.lost`."""
+    """Runs tasks. Each is collected once, as its report or as `Task.lost`."""
 
     def has_room(self) -> bool:
         """Whether to submit more. Tasks hold their input, so this is what bounds memory."""

@@ -61,7 +61,7 @@ def restarts(dumps: list[Section]) -> set[Section]:
 
 
 def _period(names: list[str]) -> int:
-    """The least shift under which the list matches itself, by Knuth, Morris and Pratt."""
+    """The length of the shortest prefix that the list repeats, by Knuth, Morris and Pratt."""
     borders = [0]
     for name in names[1:]:
         length = borders[-1]
@@ -72,7 +72,7 @@ def _period(names: list[str]) -> int:
 
 
 def _locations(source: Source) -> set[str]:
-    """Those that the first module uses. Other output round it may name others."""
+    """The source locations that the first module uses. Output round it may name others."""
     if "loc(" not in source.text:
         return set()
     aliases = dict(reversed(_DEFINITION.findall(source.text)))

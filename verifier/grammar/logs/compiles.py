@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from verifier.core.errors import InputError
 from verifier.grammar.logs.marks import LABEL
-from verifier.grammar.logs.prefixes import Untangler
-from verifier.grammar.logs.sections import Section, Splitter
+from verifier.grammar.logs.prefixes import PrefixStripper
+from verifier.grammar.logs.sections import Section, SectionSplitter
 from verifier.targets import Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
@@ -21,10 +21,11 @@ _NESTED_MODULE = re.compile(r'\n[ \t]+(?:module\b|"builtin\.module"\()')
 class Compile:
     """The dumps of one run of the compiler, or one `plain` section.
 
-    A plain section is `in_log` if it is the text above a log's first header. A compile too long to
-    hold is handed over in parts: each `continues` in the next, which is `resumed` from its last
-    section. `fault` is why the input could be read no further. A log that `layoutcheck run`
-    wrote `marks_overrides`.
+    `in_log`: the plain section is the text above a log's first header.
+    `continues`, `resumed`: a compile too long to hold comes in parts. Each but the last continues,
+    and each but the first is resumed: it starts with the previous part's last section.
+    `marks_overrides`: `layoutcheck run` wrote the log, so every override has a header.
+    `fault`: why the input could be read no further.
     """
 
     file: str
@@ -38,15 +39,16 @@ class Compile:
 
 
 def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
-    untangler, line = Untangler(), 1
-    streams: dict[str, tuple[Splitter, _Grouper]] = {}
+    """The compiles in `blocks` of whole lines. Each process of a mixed log has its own."""
+    stripper, line = PrefixStripper(), 1
+    streams: dict[str, tuple[SectionSplitter, _Grouper]] = {}
     fault = None
     try:
-        for block in _with_a_line_to_spare(blocks):
+        for block in _never_ending_in_a_header(blocks):
             first_line = line
-            for process, above, text in untangler.runs(block):
+            for process, above, text in stripper.by_process(block):
                 if process not in streams:
-                    streams[process] = Splitter(file, first_line + above), _Grouper(file)
+                    streams[process] = SectionSplitter(file, first_line + above), _Grouper(file)
                 splitter, grouper = streams[process]
                 for section in splitter.feed(text, first_line + above):
                     yield from grouper.add(section)
@@ -64,8 +66,8 @@ def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
         yield Compile(file, fault=fault)
 
 
-def _with_a_line_to_spare(blocks: Iterable[str]) -> Iterator[str]:
-    """Keeps a header with the line after it, which tells whether its prefix is on every line."""
+def _never_ending_in_a_header(blocks: Iterable[str]) -> Iterator[str]:
+    """The blocks, recut to keep a header with the next line, from which its prefix is learnt."""
     held = ""
     for block in blocks:
         block, held = held + block, ""
@@ -77,6 +79,8 @@ def _with_a_line_to_spare(blocks: Iterable[str]) -> Iterator[str]:
 
 
 class _Grouper:
+    """Gathers one process's sections into the `open` compile, and yields it when it ends."""
+
     def __init__(self, file: str) -> None:
         self.open = Compile(file)
         self._previous: Section | None = None
@@ -86,10 +90,10 @@ class _Grouper:
         if section.kind != "plain" and _is_of_a_partition(previous, section):
             section.kind = "internal"
         elif section.kind == "after" and Role.DUMPS_PARTITIONS in roles_of(section.name):
-            previous = self._disown_partitions(section)
+            previous = self._mark_leading_partitions(section)
         if section.kind != "internal":
             self._previous = section
-        if previous is not None and _starts_anew(previous, section):
+        if previous is not None and _starts_a_compile(previous, section):
             self.open.in_log = section.kind != "plain"
             yield self.open
             self.open = Compile(file, marks_overrides=LABEL in previous.source.text)
@@ -111,8 +115,11 @@ class _Grouper:
         self.open.sections.append(section)
         self.open.size += len(section.source.text)
 
-    def _disown_partitions(self, output: Section) -> Section | None:
-        """Mark the partitions' dumps that open a log, where only `output` shows what they were."""
+    def _mark_leading_partitions(self, output: Section) -> Section | None:
+        """Mark the dumps so far as internal if `output` shows that they were of partitions.
+
+        That happens when a log starts inside the pass. Returns the last dump that is not internal.
+        """
         dumps = self.open.sections
         if _has_container(output) or not all(
             s.kind == "after" and _has_container(s) for s in dumps
@@ -151,8 +158,8 @@ def _has_partitions(section: Section) -> bool:
     return "ttg.warp_specialize" in section.source.text
 
 
-def _starts_anew(previous: Section, section: Section) -> bool:
-    """Compiles follow one another with no mark between them."""
+def _starts_a_compile(previous: Section, section: Section) -> bool:
+    """Whether `section` starts the next compile. Triton prints no mark between two."""
     if previous.kind == "plain":
         return True
     if section.kind == "internal" or section.is_lowered:

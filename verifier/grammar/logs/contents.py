@@ -45,7 +45,7 @@ def reason_to_skip(path: str) -> str | None:
 
 
 def _is_binary(opening: bytes) -> bool:
-    """A terminal's log may be full of control characters, but it is UTF-8."""
+    """Whether a file that starts so is binary. A terminal's log has controls too, but is UTF-8."""
     if opening.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return False
     most = 0.98 * len(opening)

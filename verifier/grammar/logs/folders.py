@@ -20,7 +20,7 @@ _STAGES = (".source", ".ttir", ".ttgir")
 
 
 class Input(NamedTuple):
-    """A file to check. A kernel's last IR comes with the files of the stages on either side."""
+    """A file to check, with the `earlier` stages and the `.llir` of its kernel, if any."""
 
     path: str
     earlier: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
                 files.append(file)
         if is_folder and len(files) == count:
             files.append(path)
-    inputs = _once(_paired(files, lowered))
+    inputs = _without_repeats(_with_their_stages(files, lowered))
     if left:
         for file in files:
             left.pop(_identity(file), None)
@@ -64,7 +64,7 @@ def find_inputs(paths: Iterable[str], skipped: Counter[str]) -> list[Input]:
 
 
 def stage_of(path: str) -> str:
-    """Such as `ttir`."""
+    """The stage that a file holds, by its suffix, such as `ttir`."""
     return _kernel_and_stage(path)[1].removeprefix(".")
 
 
@@ -81,7 +81,7 @@ def overridden_stage(path: str) -> str | None:
 
 
 def _below(root: str) -> Iterator[str]:
-    """All that is not a folder, and the folders that are not entered or cannot be listed.
+    """The paths of the files below `root`, and of folders that are skipped or cannot be listed.
 
     Links are followed last, so that a folder is reached by its own name if it has one here.
     """
@@ -107,7 +107,7 @@ def _below(root: str) -> Iterator[str]:
 
 
 def _is_above(link: str, folder: str) -> bool:
-    """Such a link is a cycle, which would also lead to all that lies beside the folder."""
+    """Whether the link leads to `folder` or above it, and so would make a cycle."""
     target = os.path.realpath(link)
     return os.path.commonpath([target, os.path.realpath(folder)]) == target
 
@@ -140,14 +140,14 @@ def _identity(path: str) -> Hashable:
 
 
 def _kernel_and_stage(path: str) -> tuple[str, str]:
-    """Triton names a kernel's files alike, one for each stage, and lists them in a `__grp__`."""
+    """The path without its suffix, which a kernel's files and its `__grp__` share; the suffix."""
     folder, name = os.path.split(os.path.abspath(plain_name(path)))
     stem, suffix = os.path.splitext(name.removeprefix("__grp__"))
     return os.path.join(folder, stem), suffix
 
 
 def _products_among(named: list[str]) -> set[str]:
-    """What `cache/*/*` names besides IR: a kernel's other files, and those of a launcher."""
+    """The paths that a glob like `cache/*/*` adds to the IR: binaries, metadata and launchers."""
     suffixes = {suffix for target in TARGETS for suffix in target.cache_products}
     stages = {path: _kernel_and_stage(path) for path in named}
     kernels = {kernel for kernel, suffix in stages.values() if suffix == ".ttgir"}
@@ -166,7 +166,7 @@ def _products_among(named: list[str]) -> set[str]:
     }
 
 
-def _paired(files: list[str], lowered: list[str]) -> list[Input]:
+def _with_their_stages(files: list[str], lowered: list[str]) -> list[Input]:
     stages = {path: _kernel_and_stage(path) for path in files if os.path.isfile(path)}
     by_stage = {stage: path for path, stage in stages.items()}
     llirs = {_kernel_and_stage(path)[0]: path for path in lowered}
@@ -182,8 +182,8 @@ def _paired(files: list[str], lowered: list[str]) -> list[Input]:
     return [joined(path) for path in files]
 
 
-def _once(inputs: list[Input]) -> list[Input]:
-    """A file's own name goes before a link to it, and a kernel's stages before the first few."""
+def _without_repeats(inputs: list[Input]) -> list[Input]:
+    """Each file once: by its own name rather than a link, and with as many stages as it has."""
     chosen: dict[tuple[Hashable, ...], Input] = {}
     for each in sorted(inputs, key=lambda each: os.path.islink(each.path)):
         chosen.setdefault(tuple(map(_identity, each.paths)), each)

@@ -12,11 +12,14 @@ from collections.abc import Iterable, Iterator
 from verifier.core import limits
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar.logs.compiles import Compile, compiles
-from verifier.grammar.logs.contents import SUFFIXES as SUFFIXES
 from verifier.grammar.logs.folders import find_inputs
-from verifier.grammar.logs.stored import STANDARD_INPUT as STANDARD_INPUT
-from verifier.grammar.logs.stored import TEXT_BYTES, read_chunks, without_hole
-from verifier.grammar.logs.stored import OnProgress as OnProgress
+from verifier.grammar.logs.stored import (
+    STANDARD_INPUT,
+    TEXT_BYTES,
+    OnProgress,
+    read_chunks,
+    without_hole,
+)
 
 _BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
 _IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", "tt.func"))))
@@ -33,7 +36,10 @@ def display_name(path: str) -> str:
 
 
 def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[str]:
-    """`on_progress` is told how many more bytes of the file, as stored, have been read."""
+    """The text of a file, in blocks of whole lines.
+
+    `on_progress` is told how many more bytes of the file, as stored, have been read.
+    """
     if path != STANDARD_INPUT and os.path.isdir(path):
         try:
             os.scandir(path).close()

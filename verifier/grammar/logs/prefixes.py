@@ -17,8 +17,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
-from verifier.grammar.logs.fragments import Joiner
 from verifier.grammar.logs.landmarks import HEADER, MODULE_OPENINGS, OPENS_A_DUMP
+from verifier.grammar.logs.mpi_lines import MpiLineJoiner
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LANDMARKS = (HEADER, *MODULE_OPENINGS)
@@ -48,15 +48,17 @@ _LONGEST_PREFIX = 200
 _LOOK_AHEAD = 2**18
 
 
-class Untangler:
+class PrefixStripper:
+    """Learns the prefixes of one log, block by block, and takes them off."""
+
     def __init__(self) -> None:
         self._prefix: re.Pattern[str] | None = None
         self._patterns: list[str] = []
         self._is_log = False
-        self._joiner = Joiner()
+        self._joiner = MpiLineJoiner()
 
-    def runs(self, block: str) -> Iterator[tuple[str, int, str]]:
-        """Each run of lines of one process: the process, how many lines are above it, its text."""
+    def by_process(self, block: str) -> Iterator[tuple[str, int, str]]:
+        """Each run of lines from one process: its name, its offset in lines, its bare text."""
         if "\x1b" in block:
             block = _COLOUR.sub("", block)
         block = self._joiner.whole_lines(block)
@@ -72,7 +74,7 @@ class Untangler:
             above += len(lines)
 
     def _landmarks(self, block: str) -> list[int]:
-        """Where the headers are, or else the modules. A clean log is not searched through."""
+        """The offsets of the headers, or else of the modules. Empty for a log with no prefix."""
         for landmark in _LANDMARKS[:1] if self._is_log else _LANDMARKS:
             # One character is found much faster than a string, and lowered IR has few slashes.
             if landmark[0] in block and (first := block.find(landmark)) >= 0:
@@ -84,6 +86,7 @@ class Untangler:
         return []
 
     def _learn(self, block: str, at: int) -> None:
+        """Learn what stands before the header or module at `at`, if it is a new prefix."""
         prefix = block[max(at - _LONGEST_PREFIX - 1, 0) : at].rpartition("\n")[2]
         if not prefix.strip() or "//" in prefix or len(prefix) > _LONGEST_PREFIX:
             return
@@ -112,7 +115,7 @@ def _pieces(prefix: str) -> list[tuple[str, str]]:
 
 
 def _pattern(pieces: list[tuple[str, str]], is_named: bool = True) -> str:
-    """Matches prefixes of this shape. Its groups hold the name, if it `is_named`."""
+    """A regex for prefixes of this shape. If `is_named`, its groups capture the process's name."""
     parts = []
     for changes, run in groupby(pieces, lambda p: p[0] in ("calendar", "timestamp", "counter")):
         part = "".join(_piece_pattern(*piece) for piece in run)
@@ -127,7 +130,7 @@ def _piece_pattern(kind: str, text: str) -> str:
 
 
 def _is_on_every_line(pieces: list[tuple[str, str]], following: str) -> bool:
-    """pytest's progress dots also stand before a header, but not on the lines after it.
+    """Whether the `following` lines have the prefix too, as pytest's progress dots do not.
 
     The next line may be another process's: it then has the same shape, or the dump comes later.
     """
@@ -145,7 +148,7 @@ def _shape(text: str) -> str:
 
 
 def _counts_lines(pattern: str, following: str) -> bool:
-    """Whether what looks like a name is new on each line, all the way down to a function."""
+    """Whether the prefix's number is a line number: new on each line, down to a `tt.func`."""
     names: set[tuple[str, ...]] = set()
     for line in re.finditer(rf"(?m)^{pattern}(.*)", following):
         if (name := line.groups()[:-1]) in names:

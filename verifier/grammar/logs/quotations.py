@@ -19,7 +19,7 @@ _CARET = re.compile(r"\^[ \t]*$", re.MULTILINE)
 
 
 def without_quotations(text: str) -> str:
-    """The text on the same lines. A caret that a person put under an op hides nothing."""
+    """The text with quoted lines left blank. A caret outside an error message blanks nothing."""
     if "^" not in text or not _CARET.search(text):
         return text
     return _EXCERPT.sub(_blanked, _DIAGNOSTIC.sub(_blanked_if_pointed_at, text))

@@ -36,8 +36,8 @@ _FAILURES = (
 Kind = Literal["plain", "before", "after", "internal"]
 
 
-class Stray(NamedTuple):
-    """A module that has no header of its own. A line ending in a colon may introduce it."""
+class HeaderlessModule(NamedTuple):
+    """A module below a dump's own. It `is_introduced` if a line ending in a colon precedes it."""
 
     source: Source
     line: int
@@ -68,7 +68,7 @@ class Section:
         found = _KERNEL.search(self.source.text)
         return found[1] or found[2] if found else None
 
-    def strays(self) -> Iterator[Stray]:
+    def headerless_modules(self) -> Iterator[HeaderlessModule]:
         """The modules after the first, but for lowered ones and a failed compile's reproducer."""
         text, line, counted = self.source.text, self.source.first_line, 0
         first_end = text.find("\n}")
@@ -85,7 +85,7 @@ class Section:
             line, counted = line + text.count("\n", counted, begin), begin
             if "mlir_reproducer" not in own and not _is_lowered(own):
                 source = Source(self.source.file, own, line)
-                yield Stray(source, line + lead.count("\n") + 1, _introduces(lead))
+                yield HeaderlessModule(source, line + lead.count("\n") + 1, _introduces(lead))
 
     def damaged_header(self) -> int | None:
         """The line of what is left of a header."""
@@ -126,7 +126,9 @@ def _is_lowered(text: str) -> bool:
     return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
 
 
-class Splitter:
+class SectionSplitter:
+    """Cuts the lines of one process into sections. `line` is the number of the next line."""
+
     def __init__(self, file: str, first_line: int = 1) -> None:
         self._file = file
         self.line = first_line
@@ -181,7 +183,7 @@ class Splitter:
         self._in_lowered_body = False
 
     def _take(self, text: str) -> None:
-        """In pieces, so that what is kept does not depend on the size of the caller's blocks."""
+        """Add to the open section, in pieces, so that the size of a block changes nothing."""
         start = 0
         while start < len(text):
             end = text.find("\n", start + _KEPT_OF_LOWERED) + 1 or len(text)
@@ -189,6 +191,7 @@ class Splitter:
             start = end
 
     def _take_piece(self, text: str) -> None:
+        """Of a large lowered module, the body and the locations are kept as blank lines."""
         lines = text.count("\n")
         self.line += lines
         if self._in_lowered_body:

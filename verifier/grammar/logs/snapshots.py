@@ -24,6 +24,7 @@ class Step(NamedTuple):
 
 
 def steps(sections: list[Section]) -> Iterator[Step]:
+    """Each snapshot with its pass. A Before that only repeats the previous After is left out."""
     previous: Section | None = None
     running: list[Section] = []
     for section in snapshots(sections):
@@ -34,16 +35,16 @@ def steps(sections: list[Section]) -> Iterator[Step]:
             yield Step(section, section)
         elif previous is None or previous.kind == "before":
             yield Step(section, previous)
-        elif not _have_one_text(section, previous):
-            # Between two passes, only one that holds them both can have been at work.
+        elif not _are_same_module(section, previous):
+            # The IR changed between an After and the next Before: the enclosing pass did that.
             yield Step(section, running[-1] if running else None)
         if section.kind == "before":
             running = [*running[-_DEEPEST_PIPELINE:], section]
         previous = section
 
 
-def _have_one_text(first: Section, second: Section) -> bool:
-    """Blank lines stand for those of other processes, and other output may follow the module."""
+def _are_same_module(first: Section, second: Section) -> bool:
+    """Whether two dumps print one module, white space and any output below it aside."""
     texts = [section.source.text for section in (first, second)]
     if texts[0] == texts[1]:
         return True
@@ -52,7 +53,7 @@ def _have_one_text(first: Section, second: Section) -> bool:
 
 
 def snapshots(sections: list[Section]) -> list[Section]:
-    """Without internal dumps, and without the pass through which optimize-dot-operands works."""
+    """The dumps of finished IR: all but internal ones, and those of a nested clean-up pass."""
     dumps = [section for section in sections if section.kind != "internal"]
 
     def is_nested(position: int) -> bool:
@@ -62,6 +63,6 @@ def snapshots(sections: list[Section]) -> list[Section]:
             return False
         outer = dumps[neighbour]
         is_within = outer.kind == section.kind and Role.NESTS_CLEANUP in roles_of(outer.name)
-        return is_within and (section.kind == "after" or _have_one_text(outer, section))
+        return is_within and (section.kind == "after" or _are_same_module(outer, section))
 
     return [section for position, section in enumerate(dumps) if not is_nested(position)]

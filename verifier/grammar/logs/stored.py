@@ -26,7 +26,7 @@ def plain_name(path: str) -> str:
 
 
 def read_chunks(path: str, on_progress: OnProgress | None = None) -> Iterator[bytes]:
-    """The first chunk is small, since it is often enough to tell what a file is.
+    """The file's bytes. The first chunk is small, since it often tells what the file is.
 
     `on_progress` is told how many more bytes of the file, as stored, have been read.
     """
@@ -57,7 +57,7 @@ def _plain(file: BufferedIOBase) -> Iterator[bytes]:
 
 
 def _unpacked(stream: BufferedIOBase) -> Iterator[bytes]:
-    """A decompressor drops the piece in which it meets damage, so small pieces are joined."""
+    """The chunks of a compressed file, read in small pieces: damage loses a whole piece."""
     pieces: list[bytes] = []
     try:
         yield stream.read1(_PIECE_BYTES)
@@ -73,7 +73,7 @@ def _unpacked(stream: BufferedIOBase) -> Iterator[bytes]:
 
 
 def without_hole(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """A log that was truncated under its writer, as by logrotate, starts with a run of NULs."""
+    """The chunks without the leading NULs of a log that was truncated, as by logrotate."""
     first = next(chunks, b"")
     if first.startswith(bytes(TEXT_BYTES)):
         first = first.lstrip(b"\0") or next(filter(None, (c.lstrip(b"\0") for c in chunks)), b"")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 
 from verifier.core.findings import Finding, Verdict
 from verifier.core.solver import Solver
@@ -24,7 +24,7 @@ from verifier.encodings.lookup import checked_shape
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Module
 from verifier.ir.types import MemDescType
-from verifier.targets import TARGETS
+from verifier.targets import TARGETS, Target
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import (
     GaveUpError,
@@ -42,21 +42,26 @@ _ALIGN = "give the buffer the descriptor's encoding and split between CTAs, and 
 
 def engine_for(access: Access, module: Module) -> CopyEngine | None:
     """The engine of the module's target. If it names none, the op or the encoding decides."""
-    engines = [(target, target.copy_engine()) for target in TARGETS if target.copy_engine]
-    chips = [module.attributes.get(target.attribute) for target, _ in engines]
-    if any(isinstance(chip, str) and chip for chip in chips):
-        named = zip(engines, map(str, chips), strict=True)
-        return next((e for (t, e), chip in named if t.prefix and chip.startswith(t.prefix)), None)
+    targets = [target for target in TARGETS if target.copy_engine]
+    if not any(target.chip_of(module) for target in targets):
+        return _engine_of_op(access) or _engine_of_encoding(access)
+    return _engine_among(t for t in targets if t.prefix and t.chip_of(module).startswith(t.prefix))
+
+
+def _engine_of_encoding(access: Access) -> CopyEngine | None:
+    engines = [target.copy_engine() for target in TARGETS if target.copy_engine]
+    by_encoding = {engine.own_encoding: engine for engine in reversed(engines)}
     encoding = access.descriptor.encoding
     name = encoding.name if isinstance(encoding, Named) else None
-    claiming = (engine for _, engine in engines if engine.own_encoding == name)
-    catch_all = (engine for _, engine in engines if engine.own_encoding is None)
-    return _engine_of_op(access) or next(chain(claiming, catch_all), None)
+    return by_encoding.get(name) or by_encoding.get(None)
+
+
+def _engine_among(targets: Iterable[Target]) -> CopyEngine | None:
+    return next((target.copy_engine() for target in targets if target.copy_engine), None)
 
 
 def _engine_of_op(access: Access) -> CopyEngine | None:
-    owner = next((target for target in TARGETS if access.op.startswith(target.dialects)), None)
-    return owner.copy_engine() if owner and owner.copy_engine else None
+    return _engine_among(target for target in TARGETS if access.op.startswith(target.dialects))
 
 
 def deciding_encoding(access: Access) -> Attribute | None:

@@ -16,13 +16,13 @@ _MPICH_LINE = re.compile(r"\n(\[\d+\] )")
 _TAKES_AN_OFFSET = re.compile(r"(?:slice|subview) %[\w.$#-]+ ?$")  # as in `subslice %0[0] : ...`
 
 
-class Joiner:
+class MpiLineJoiner:
     def __init__(self) -> None:
         self._unfinished: dict[str, str] = {}
         self._ranks: set[str] = set()
 
     def whole_lines(self, block: str) -> str:
-        """As many lines, each with one tag: that of the rank that wrote its line break."""
+        """The block with its lines put together, each under the tag of the rank that ended it."""
         if "]<std" in block:
             return "\n".join([self._joined(_OPEN_MPI.split(line)) for line in block.split("\n")])
         ranks = _MPICH_LINE.findall(f"\n{block}") if "\n[" in block or block[:1] == "[" else ()
@@ -35,7 +35,7 @@ class Joiner:
         )
 
     def _joined(self, parts: list[str], may_be_ir: bool = False) -> str:
-        """`parts` are what leads a line, and then tags and fragments in turn."""
+        """The line that ends here. `parts` are its lead, and then tags and fragments in turn."""
         if len(parts) == 1:
             return parts[0]
         rank, text = parts[1], self._unfinished.pop(parts[1], "") + parts[2]
