@@ -160,7 +160,7 @@ def current_pages() -> dict[Path, str]:
         page: _PART.sub(lambda part: part[1] + PARTS[part[2]]() + part[3], page.read_text("utf-8"))
         for page in sorted(DOCS.rglob("*.md"))
     }
-    return pages | {DOCS / "rules.md": rule_pages.manual()}
+    return pages | {DOCS / "reference" / "rules.md": rule_pages.manual()}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The pages of the rules and the problems, for `layoutcheck rules` and for docs/rules.md."""
+"""The pages of the rules and the problems, for `layoutcheck rules` and for the manual."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from verifier.reports.spans import Line, wrapped
 _PREAMBLE = """\
 # Rules and problems
 
-<!-- Generated from docstrings: layoutcheck rules --format markdown > docs/rules.md -->
+<!-- Generated from docstrings: python docs/generate.py -->
 
 Each finding has the name of a [rule](#rules) or of a [problem](#problems). `layoutcheck rules NAME`
-prints its page. [`--rule` and `--skip-rule`](reference/verify.md#choosing-rules-and-passes) take
-both.
+prints its page. [`--rule` and `--skip-rule`](verify.md#choosing-rules-and-passes) take both.
 """
 _INTRODUCTIONS = {
     "Rules": "A rule is a claim about the compiler's IR, which layoutcheck proves or refutes.",
