@@ -12,9 +12,9 @@ import pytest
 from sample_logs import compile_log, long_log
 from xopen import xopen
 
-from verifier.driver.history import STAGE
 from verifier.driver.workers import batch
 
+STAGE = "ttir-to-ttgir"
 RIGHT, WRONG = compile_log(1), compile_log(3)
 ARCHIVES = ["gz", "xz", "zst", "bz2"]
 
