@@ -24,7 +24,7 @@ from verifier.driver.workers.processes import ProcessPool
 from verifier.driver.workers.tasks import Task
 
 POOL_AT_ONCE = (
-    "from verifier.parallel import batch; batch.SECONDS_BEFORE_POOL = 0;"
+    "from verifier.driver.workers import batch; batch.SECONDS_BEFORE_POOL = 0;"
     " from verifier.commands.main import main; main()"
 )
 PIPED = [sys.executable, "-c", POOL_AT_ONCE, "verify", "--format", "json", "--jobs", "2", "-"]
