@@ -19,6 +19,7 @@ from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
+from verifier.prover.kernel.poison import PoisonSearch
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
 
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
@@ -45,6 +46,7 @@ class Equality:
     def __init__(self, terms: Terms, fuel: int, adds_fences: bool, code: Congruence) -> None:
         self.code, self._leader = code, code.leader
         self.terms, self._adds_fences = terms, adds_fences
+        self.poison = PoisonSearch()
         self.tactics: Sequence[Tactic] = ()
         self.assumptions: set[str] = set()
         self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
@@ -85,7 +87,7 @@ class Equality:
         self._failed.add(key)  # a tactic that comes back to its own pair has made no progress
         if self._open_tactics >= _MOST_OPEN_TACTICS:
             raise OutOfFuelError
-        x, y = self.resolved(a, facts), self.resolved(b, facts)
+        x, y = self.resolved(a, facts, is_before=True), self.resolved(b, facts)
         self._open_tactics += 1
         holds = any(tactic(x, y, facts) for tactic in self.tactics)
         self._open_tactics -= 1
@@ -127,7 +129,7 @@ class Equality:
             ):
                 return False  # the view shows every element, so looking through it cannot help
         if facts or head is not b.head or isinstance(head, heads.View):
-            a, b = self.resolved(a, facts), self.resolved(b, facts)
+            a, b = self.resolved(a, facts, is_before=True), self.resolved(b, facts)
             head = a.head
             if a is b or isinstance(head, heads.Poison):
                 return True
@@ -197,7 +199,8 @@ class Equality:
             return False
         enters = self.terms.enters(control.args[0], control.args[1], control.head.is_unsigned)
         (_, following), (_, new_following) = (self.recurrence(t, level) or () for t in (old, new))
-        return self.resolved(enters, facts) is TRUE and self.equal(following, new_following, facts)
+        has_run = self.resolved(enters, facts, is_before=True) is TRUE
+        return has_run and self.equal(following, new_following, facts)
 
     def _by_induction(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
         first, second = self.recurrence(a, level), self.recurrence(b, level)
@@ -246,37 +249,45 @@ class Equality:
         while len(self._proved) > mark:
             self._proved.popitem()
 
-    def resolved(self, term: Term, facts: Facts) -> Term:
-        """Unfolded, and with the choices made that the facts decide."""
+    def resolved(self, term: Term, facts: Facts, is_before: bool = False) -> Term:
+        """The term unfolded, and with the choices made that the facts decide.
+
+        A term of the before may lose poison on the way.
+        """
         term = self.terms.unfold(term)
         while facts:
-            if term.head.type is I1 and (known := self.truth(term, facts)) is not None:
+            if term.head.type is I1 and (known := self._truth(term, facts, is_before)) is not None:
                 return TRUE if known else FALSE
-            if (
-                isinstance(term.head, heads.Select)
-                and (known := self.truth(term.args[0], facts)) is not None
-            ):
-                term = term.args[1 if known else 2]
-            else:
+            if not isinstance(term.head, heads.Select):
                 break
-            term = self.terms.unfold(term)
+            if (known := self._truth(term.args[0], facts, is_before)) is None:
+                break
+            term = self.terms.unfold(term.args[1 if known else 2])
         return term
 
-    def truth(self, condition: Term, facts: Facts, depth: int = 3) -> bool | None:
+    def _truth(self, condition: Term, facts: Facts, is_before: bool, depth: int = 3) -> bool | None:
         condition = self.terms.unfold(condition)
         for holds in (True, False):
             if (condition, holds) in facts:
                 return holds
+
+        def may_ignore_poison(term: Term) -> bool:
+            return is_before or not self.poison.reaches(term)
+
         for fact, holds in sorted(facts, key=lambda fact: fact[0].number):
             if fact.head is condition.head and (
-                self.alike(fact, condition) or self.alike(condition, fact)
+                self.alike(fact, condition)
+                or (may_ignore_poison(condition) and self.alike(condition, fact))
             ):
                 return holds
         op = op_of(condition)
         if not depth or op not in (scalars.AND, scalars.OR, scalars.XOR):
             return None
-        first, second = (self.truth(arg, facts, depth - 1) for arg in condition.args)
+        first, second = (self._truth(arg, facts, is_before, depth - 1) for arg in condition.args)
         if op is scalars.XOR:
             return not first if first is not None and condition.args[1] is TRUE else None
         decisive = op is scalars.OR
-        return decisive if decisive in (first, second) else first if first == second else None
+        if first is not None and second is not None:
+            return decisive if decisive in (first, second) else first
+        undecided = condition.args[first is not None]
+        return decisive if decisive in (first, second) and may_ignore_poison(undecided) else None

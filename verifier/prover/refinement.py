@@ -27,6 +27,7 @@ from verifier.prover.tactics.accesses import Accesses
 from verifier.prover.tactics.arithmetic import Arithmetic
 from verifier.prover.tactics.cases import by_cases
 from verifier.prover.tactics.division import by_approximate_division
+from verifier.prover.tactics.poison import by_cancelling_poison
 from verifier.prover.tactics.products import by_accumulation, by_sum_of_products
 from verifier.prover.tactics.queries import Preconditions, Query
 from verifier.prover.tactics.regrouping import Regrouping
@@ -155,6 +156,7 @@ class Prover:
             equality, rules.solver, _preconditions(function, old, new), rules.offsets_are_exact
         )
         equality.tactics = (
+            partial(by_cancelling_poison, equality),
             Accesses(equality, rules.may_overlap).tactic,
             Regrouping(equality).tactic,
             partial(by_accumulation, equality),

@@ -57,6 +57,16 @@ def _is_zero(term: Term) -> bool:
 
 
 class Terms(TermTable):
+    """No fold hides poison: `x * 0` stays as it is if `x` may be poison.
+
+    `_cancelled` has each term that was kept for that reason, with what the fold would have given.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cancelled: dict[Term, Term] = {}
+        self._refined: dict[Term, Term] = {}
+
     def apply(self, head: Head, args: tuple[Term, ...]) -> Term:
         """A pointwise head on its arguments, simplified."""
         key = (head, args)
@@ -65,7 +75,7 @@ class Terms(TermTable):
             if isinstance(head, heads.Scalar):
                 term = self._simplified(head, args)
             elif isinstance(head, heads.Select):
-                term = self._selected(*args)
+                term = self._selected(head, *args)
             elif isinstance(head, heads.AddPointer) and args[1] is constant(0, args[1].head.type):
                 term = args[0]
             elif isinstance(head, heads.Read):
@@ -79,16 +89,22 @@ class Terms(TermTable):
         return self.apply(scalar_head(op, type_ or args[0].head.type), args)
 
     def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
+        """The value after a branch. A branch on poison is undefined, so equal arms need none."""
+        if then is otherwise:
+            return then
         return self.apply(head_of(heads.Select, then.head.type), (condition, then, otherwise))
 
     def negation(self, condition: Term) -> Term:
         return self.scalar(scalars.XOR, condition, TRUE)
 
     def both(self, first: Term, second: Term) -> Term:
-        return self.scalar(scalars.AND, first, second)
+        """Of two conditions of branches, either of which may keep the other from being tested."""
+        term = self.scalar(scalars.AND, first, second)
+        return self._cancelled.get(term, term)
 
     def either(self, first: Term, second: Term) -> Term:
-        return self.scalar(scalars.OR, first, second)
+        term = self.scalar(scalars.OR, first, second)
+        return self._cancelled.get(term, term)
 
     def enters(self, lower: Term, upper: Term, is_unsigned: bool) -> Term:
         """Whether a counted loop runs at all."""
@@ -110,17 +126,48 @@ class Terms(TermTable):
             term = self.apply(head, tuple([self.view(arg, wiring) for arg in source.args]))
         return term
 
-    def _selected(self, condition: Term, then: Term, otherwise: Term) -> Term | None:
-        if condition is TRUE or then is otherwise:
-            return then
-        if condition is FALSE:
-            return otherwise
+    def with_poison_cancelled(self, term: Term) -> Term:
+        """The term with the folds made that were refused. It refines the term, but may differ."""
+        if not (self._cancelled and term.may_be_poison):
+            return term
+        if term not in self._refined:
+            unfolded = self.unfold(term)
+            refined = self._refine(unfolded)
+            self._refined[term] = term if refined is unfolded else refined
+        return self._refined[term]
+
+    def _refine(self, term: Term) -> Term:
+        head, args, refined = term.head, term.args, self.with_poison_cancelled
+        if term in self._cancelled:
+            return refined(self._cancelled[term])
+        if isinstance(head, heads.Load) and refined(args[1]) is FALSE:
+            return refined(args[2])
+        if isinstance(head, heads.Store) and refined(args[3]) is FALSE:
+            return args[0]
+        if not isinstance(head, (heads.Scalar, heads.Select, heads.AddPointer)):
+            return term
+        rebuilt = self.apply(head, tuple([refined(arg) for arg in args]))
+        return term if rebuilt is term else refined(rebuilt)
+
+    def _dropping(self, dropped: Term, result: Term, head: Head, *args: Term) -> Term:
+        """The `result` of a fold that ignores `dropped`, unless that could hide poison."""
+        if not dropped.may_be_poison:
+            return result
+        kept = self.make(head, args)
+        self._cancelled[kept] = result
+        return kept
+
+    def _selected(self, head: Head, condition: Term, then: Term, otherwise: Term) -> Term | None:
+        if condition is TRUE or condition is FALSE:
+            return then if condition is TRUE else otherwise
+        if then is otherwise:
+            return self._dropping(condition, then, head, condition, then, then)
         if op_of(condition) is scalars.XOR and condition.args[1] is TRUE:
-            return self.select(condition.args[0], otherwise, then)
+            return self.apply(head, (condition.args[0], otherwise, then))
         if isinstance(then.head, heads.Select) and then.args[0] is condition:
-            return self.select(condition, then.args[1], otherwise)
+            return self.apply(head, (condition, then.args[1], otherwise))
         if isinstance(otherwise.head, heads.Select) and otherwise.args[0] is condition:
-            return self.select(condition, then, otherwise.args[2])
+            return self.apply(head, (condition, then, otherwise.args[2]))
         if then.head.type is I1 and are_constants(then, otherwise):
             return condition if then is TRUE else self.negation(condition)
         return None
@@ -137,7 +184,7 @@ class Terms(TermTable):
         if len(args) == 1:
             return self._simplified_unary(op, head.type, first)
         if head.type is I1 and (decided := compared_with_nan(op, args)):
-            return decided
+            return self._dropping(last if are_constants(first) else first, decided, head, *args)
         if op in _COMPARISONS:
             plain, swaps, negates = _COMPARISONS[op]
             compared = self.scalar(plain, *(args[::-1] if swaps else args), type_=I1)
@@ -152,11 +199,11 @@ class Terms(TermTable):
         if first is last and op.idempotent:
             return first
         if first is last and op.name in ("subi", "xori", "slt", "ult", "eq"):
-            return constant(op.name == "eq", head.type)
+            return self._dropping(first, constant(op.name == "eq", head.type), head, *args)
         if op in (scalars.SUBTRACT, scalars.XOR):
             undone = scalars.ADD if op is scalars.SUBTRACT else op
             if op_of(first) is undone and last in first.args:
-                return first.args[first.args[0] is last]
+                return self._dropping(last, first.args[first.args[0] is last], head, *args)
         return None
 
     def _without_negations(self, head: heads.Scalar, first: Term, last: Term) -> Term | None:
@@ -182,9 +229,9 @@ class Terms(TermTable):
         if (op in (scalars.MULTIPLY, scalars.AND) and unsigned_value(last) == 0) or (
             op is scalars.OR and signed_value(last) == -1
         ):
-            return last
+            return self._dropping(first, last, head, first, last)
         if op.name in ("remsi", "remui") and signed_value(last) == 1:
-            return constant(0, type_)
+            return self._dropping(first, constant(0, type_), head, first, last)
         if op is scalars.SUBTRACT:
             return self.scalar(scalars.ADD, first, constant(-unsigned_value(last), type_))
         if op.identity and first.head is head and isinstance(first.args[1].head, heads.Constant):

@@ -11,19 +11,49 @@ from collections.abc import Hashable
 
 from verifier.ir.types import I1, PointerType, ScalarType, Type
 from verifier.ops.index_maps import ONE, ZERO, IndexMap
+from verifier.ops.scalars import DIVISIONS
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import Head, head_of
 
 
 class Term:
-    """`bits` and `loops` mask the index bits and the loop levels that the term may depend on."""
+    """`bits` and `loops` mask the index bits and the loop levels that the term may depend on.
 
-    __slots__ = ("args", "bits", "head", "loops", "number")
+    Unless `may_be_poison`, no element of the term is poison on any input.
+    """
+
+    __slots__ = ("args", "bits", "head", "loops", "may_be_poison", "number")
 
     def __init__(
         self, head: Head, args: tuple[Term, ...], bits: int, loops: int, number: int
     ) -> None:
         self.head, self.args, self.bits, self.loops, self.number = head, args, bits, loops, number
+        self.may_be_poison = makes_poison(head, args)
+        for arg in passing_poison(head, args):
+            self.may_be_poison |= arg.may_be_poison
+
+
+# A carried value counts, since its next value is not known when it is made.
+_POISONOUS = (heads.Poison, heads.Read, heads.Opaque, heads.Carried)
+
+
+def makes_poison(head: Head, args: tuple[Term, ...]) -> bool:
+    """Whether the head may give poison on arguments that are not."""
+    if not isinstance(head, heads.Scalar):
+        return isinstance(head, _POISONOUS)
+    if head.op.defined and are_constants(args[1]) and not head.attributes:
+        # A divisor or a shift. Only -1 makes a quotient overflow.
+        number = signed_value(args[1])
+        return number <= 0 if head.op in DIVISIONS else not 0 <= number < width_of(head.type)
+    return bool(head.op.defined or head.attributes)
+
+
+def passing_poison(head: Head, args: tuple[Term, ...]) -> tuple[Term, ...]:
+    """The arguments whose poison may reach the term."""
+    if not isinstance(head, heads.Load):
+        return args
+    pointer, mask, other, memory, _ = args
+    return (pointer, memory) if mask is TRUE else (pointer, mask, other, memory)
 
 
 # Constants and poison, which all term tables share. Like the heads, they are never dropped.

@@ -14,7 +14,7 @@ from verifier.prover.kernel.terms import (
     is_integer,
     width_of,
 )
-from verifier.prover.tactics.polynomials import Difference, TooLargeError, atoms_of
+from verifier.prover.tactics.polynomials import Difference, InconclusiveError, atoms_of
 from verifier.prover.tactics.queries import Preconditions, Query
 
 _FUEL_PER_DEAD_END = 15_000
@@ -64,7 +64,7 @@ class Arithmetic:
                 if difference.relied_on_exactness:
                     self.equality.assumptions.add(assumptions.NO_OFFSET_OVERFLOW)
                 return True
-        except TooLargeError:
+        except InconclusiveError:
             return None
         atoms = atoms_of(left)
         is_open = (

@@ -37,7 +37,7 @@ class Atoms:
         for new in [atom for atom in atoms if atom in self._after]:
             for old in olds:
                 first, second = self.representative(old), self.representative(new)
-                if first is second or not _may_match(old, new) or not self._is_equal(old, new):
+                if first is second or not may_match(old, new) or not self._is_equal(old, new):
                     continue
                 # Where the old atom is poison, two that refine it may still differ.
                 if self._is_equal(self._refined_by.setdefault(old, new), new):
@@ -51,7 +51,7 @@ class Atoms:
         return self._equality.equal(old, new, self._facts)
 
 
-def _may_match(old: Term, new: Term) -> bool:
+def may_match(old: Term, new: Term) -> bool:
     """Spares the search the pairs that no rule could prove equal."""
     if old.head.type is not new.head.type or not (old.args or new.args):
         return False

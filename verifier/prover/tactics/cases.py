@@ -8,6 +8,7 @@ from verifier.prover.facts import Facts, given, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
+from verifier.prover.tactics.poison import adds_no_poison
 
 _MOST_FACTS = 12
 
@@ -19,6 +20,9 @@ def by_cases(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
     condition = equality.terms.unfold(select.args[0])
     if is_interpreted(condition) and isinstance(condition.head, (heads.Index, heads.View)):
         return _by_halves(equality, a, b, facts, condition.bits.bit_length() - 1)
+    # A select on poison is poison, whatever its arms are. Memory is chosen by branches alone.
+    if select is not a and b.head.type and not adds_no_poison(equality, [a], [condition], facts):
+        return False
     for holds in (True, False):
         known = facts | given(equality.terms, condition, holds) | {(condition, holds)}
         if not equality.equal(a, b, known):

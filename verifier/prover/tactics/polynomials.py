@@ -23,14 +23,15 @@ from verifier.prover.kernel.terms import (
     width_of,
 )
 from verifier.prover.tactics.atoms import Atoms
+from verifier.prover.tactics.poison import adds_no_poison
 
 Monomial: TypeAlias = tuple[Term, ...]
 Polynomial: TypeAlias = dict[Monomial, int]
 _MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_HYPOTHESES = 300, 8, 6
 
 
-class TooLargeError(Exception):
-    pass
+class InconclusiveError(Exception):
+    """The polynomials grow too large, or a term of the after that cancels may be poison."""
 
 
 class Difference:
@@ -43,7 +44,19 @@ class Difference:
         self.relied_on_exactness = False
 
     def of(self, a: Term, b: Term) -> Polynomial:
-        return self._identified(self._sum(self._expand(a, True), self._expand(b, False), -1))
+        difference = self._identified(self._sum(self._expand(a, True), self._expand(b, False), -1))
+        return self._checked(difference, [a], [b])
+
+    def _checked(self, difference: Polynomial, olds: list[Term], news: list[Term]) -> Polynomial:
+        """The difference of `olds` and `news`, if no poison of the after has cancelled in it."""
+        left = set(atoms_of(difference))
+
+        def is_left(term: Term) -> bool:
+            return self._atoms.representative(term) in left
+
+        if not adds_no_poison(self._equality, olds, news, self._facts, is_left):
+            raise InconclusiveError
+        return difference
 
     def vanishes(self, difference: Polynomial, hypotheses: tuple[Polynomial, ...] = ()) -> bool:
         """Whether it is zero in every iteration, if the `hypotheses` are zero in this one."""
@@ -139,7 +152,10 @@ class Difference:
                 )
                 product = self._product(product, expanded)
             total = self._sum(total, product)
-        return self._identified(total)
+        atoms, is_before = atoms_of(polynomial), self._atoms.is_before
+        olds = [values.get(atom, atom) for atom in atoms if is_before(atom)]
+        news = [values.get(atom, atom) for atom in atoms if not is_before(atom)]
+        return self._checked(self._identified(total), olds, news)
 
     def _identified(self, polynomial: Polynomial) -> Polynomial:
         if not polynomial:
@@ -155,7 +171,7 @@ class Difference:
         if found is None:
             self._equality.spend(1)
             found = self._known[term, is_before] = self._expanded(
-                self._equality.resolved(term, self._facts), is_before
+                self._equality.resolved(term, self._facts, is_before), is_before
             )
         return found
 
@@ -224,7 +240,7 @@ class Difference:
 
     def _reduced(self, polynomial: Polynomial) -> Polynomial:
         if len(polynomial) > _MOST_MONOMIALS:
-            raise TooLargeError
+            raise InconclusiveError
         mask = (1 << self._width) - 1
         return {monomial: factor & mask for monomial, factor in polynomial.items() if factor & mask}
 
@@ -235,7 +251,7 @@ def atoms_of(polynomial: Polynomial) -> list[Term]:
 
 def _monomial(atoms: Monomial) -> Monomial:
     if len(atoms) > _HIGHEST_DEGREE:
-        raise TooLargeError
+        raise InconclusiveError
     return atoms if len(atoms) < 2 else tuple(sorted(atoms, key=lambda atom: atom.number))
 
 

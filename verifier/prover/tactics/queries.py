@@ -46,16 +46,20 @@ class Query:
     ) -> None:
         self._equality, self._solver = equality, solver
         self._arguments, _, self._bounded_counters = preconditions
-        self._known = sorted(facts, key=lambda fact: fact[0].number)
-        self._known += [(promise, True) for promise in preconditions.promises]
+        self._facts = sorted(facts, key=lambda fact: fact[0].number)
+        self._known = self._facts + [(promise, True) for promise in preconditions.promises]
         self._atoms = Atoms(equality, facts)
         self._is_nonlinear = False
+        self._may_be_poison: set[Term] = set()
         self.hint: dict[int, int] = {}
 
     def refines(self, a: Term, b: Term) -> Answer:
         conditions = [condition for condition, _ in self._known]
-        atoms = self._gather([a, *conditions], True) + self._gather([b], False)
-        self._atoms.identify(list(dict.fromkeys(atoms)))
+        olds, news = self._gather([a, *conditions], True), self._gather([b], False)
+        self._atoms.identify(list(dict.fromkeys(olds + news)))
+        # To take an atom of the before alone for defined only makes the claim stronger.
+        tainted = filter(self._equality.poison.reaches, news)
+        self._may_be_poison = set(map(self._atoms.representative, tainted))
         for sample in self._samples():
             old, new = sample.value(a), sample.value(b)
             if old and new and old is not new:
@@ -123,11 +127,15 @@ class Query:
                 ):
                     lower, upper = translate(atom.args[0]).value, translate(atom.args[1]).value
                     facts.extend([lower <= value, value < upper])
-            return Bits(variables[atom])
+            if atom not in self._may_be_poison:
+                return Bits(variables[atom])
+            return Bits(variables[atom], z3.Bool(f"{variables[atom]}_poison"))
 
         self._equality.spend(_FUEL_PER_QUERY)
         translate = Translator(self._equality.terms, variable, is_linear)
         facts.extend([translate.holds(condition) == holds for condition, holds in self._known])
+        faults = [translate(condition).poison for condition, _ in self._facts]
+        facts.extend([z3.Not(fault) for fault in faults if fault is not None])
         if pair is not None:
             before, after = translate(pair[0]), translate(pair[1])
             facts.extend([] if before.poison is None else [z3.Not(before.poison)])
