@@ -126,11 +126,25 @@ class Terms(TermTable):
             term = self.apply(head, tuple([self.view(arg, wiring) for arg in source.args]))
         return term
 
+    def second_value(self, carried: Term) -> Term | None:
+        """For a carried scalar that starts as a constant: its next value, folded as sccp would."""
+        if not isinstance(carried.head, heads.Carried) or carried.bits:
+            return None
+        first, following = carried.args
+
+        def at_start(term: Term, depth: int) -> Term:
+            if not (isinstance(term.head, (heads.Scalar, heads.Select)) and depth and term.loops):
+                return first if term is carried else term
+            return self.apply(term.head, tuple([at_start(arg, depth - 1) for arg in term.args]))
+
+        return at_start(following, 4) if are_constants(first) else None
+
     def with_poison_cancelled(self, term: Term) -> Term:
         """The term with the folds made that were refused. It refines the term, but may differ."""
         if not (self._cancelled and term.may_be_poison):
             return term
         if term not in self._refined:
+            self._refined[term] = term  # a carried value comes back to itself
             unfolded = self.unfold(term)
             refined = self._refine(unfolded)
             self._refined[term] = term if refined is unfolded else refined
@@ -140,6 +154,10 @@ class Terms(TermTable):
         head, args, refined = term.head, term.args, self.with_poison_cancelled
         if term in self._cancelled:
             return refined(self._cancelled[term])
+        if (second := self.second_value(term)) and refined(second) is args[0]:
+            return args[0]
+        if isinstance(head, heads.Exit) and not refined(args[1]).loops >> head.level:
+            return refined(args[1])
         if isinstance(head, heads.Load) and refined(args[1]) is FALSE:
             return refined(args[2])
         if isinstance(head, heads.Store) and refined(args[3]) is FALSE:
