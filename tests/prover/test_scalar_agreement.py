@@ -10,6 +10,7 @@ import z3
 
 from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
+from verifier.ops.meanings import Flags
 from verifier.prover.kernel.folding import fold
 from verifier.prover.kernel.terms import constant
 from verifier.prover.smt import integer_op
@@ -42,14 +43,15 @@ def by_numpy(op, rows, source, target, flags=None):
     columns = [
         Tensor(from_bits(from_numbers(bits, I64), source)) for bits in zip(*rows, strict=True)
     ]
+    overflow = (flags or {}).get("overflow", ())
     with np.errstate(all="ignore"):
         data, poison, _ = apply(
-            Run(None, None, {}, is_strict=False, budget=Budget(0, 0)),
+            Run(None, None, (), is_strict=False, budget=Budget(0, 0)),
             op,
             columns,
             source,
             target,
-            flags or {},
+            Flags(no_signed_wrap="nsw" in overflow, no_unsigned_wrap="nuw" in overflow),
         ).planes()
         bits = to_bits(data, target).tolist()
     return [None if bad else n % (1 << target.width) for n, bad in zip(bits, poison, strict=True)]

@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 from replay_samples import evaluate, lanes
 
-from verifier.ops.meanings import Meaning
-from verifier.ops.spec import SPECS
+from verifier.ops import meanings
+from verifier.ops.spec import Meaning
 from verifier.replay.interpreter import HANDLERS
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
-from verifier.replay.support import NAMED
 
 
-def test_every_op_that_counts_as_supported_has_a_handler():
-    assert {*Meaning, *NAMED} - set(HANDLERS) == {Meaning.FUNCTION, "builtin.module"}
-    assert set(SPECS) >= NAMED
+def test_every_primitive_that_can_run_has_a_handler():
+    classes = [value for value in vars(meanings).values() if isinstance(value, type)]
+    primitives = {each for each in classes if issubclass(each, Meaning)}
+    never_run = {Meaning, meanings.Forwarding, meanings.Function, meanings.Container}
+    assert primitives - set(HANDLERS) == never_run
 
 
 def test_constants():

@@ -3,7 +3,7 @@
 import re
 
 from verifier.grammar import parse_modules
-from verifier.ops.index_maps import may_reorder
+from verifier.ops.meanings import may_reorder
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
 from verifier.replay.interpreter import Run
 from verifier.replay.search import find_witness

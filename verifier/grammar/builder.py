@@ -17,20 +17,10 @@ from verifier.grammar.tokens import Tokens
 from verifier.ir.module import Block, EarlyUse, Form, Op, Region, Value
 from verifier.ir.types import UNPRINTED, Type
 from verifier.ops import spec_of
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import For, Fork, Function, If
 
 _YIELD = Form("scf.yield", spec_of("scf.yield"), {}, (), (), {"values": range(0)})
 _NAME_COUNT = attrgetter("names")
-_REGION_COUNTS = {
-    Meaning.FOR: 1,
-    Meaning.IF: 2,
-    Meaning.WHILE: 2,
-    Meaning.FUNCTION: 1,
-    Meaning.REDUCE: 1,
-    Meaning.SCAN: 1,
-    Meaning.MAP: 1,
-    Meaning.INLINE_REGION: 1,
-}
 
 
 class Text(NamedTuple):
@@ -144,7 +134,7 @@ class Builder:
             read = self._isolated_region if is_isolated else self._region
             regions.append(read(start + 1, parts[number + 1], arguments))
         op.regions = tuple(regions)
-        if isinstance(form.spec.meaning, Meaning) or form.spec.has_regions:
+        if form.meaning or form.spec.has_regions:
             self._complete(op, self._lines[parts[-1]])
         op.results = [Value(*typed, line) for typed in _named_results(head, names, form)]
         self._define(op.results)
@@ -163,14 +153,13 @@ class Builder:
 
     def _complete(self, op: Op, last_line: int) -> None:
         """Supply what custom text leaves out, and flatten what generic text nests."""
-        meaning = op.form.spec.meaning
-        if meaning in (Meaning.IF, Meaning.FUNCTION):
-            op.regions += ([],) * (_REGION_COUNTS[meaning] - len(op.regions))
+        meaning = op.form.meaning
+        if isinstance(meaning, If | Function):
+            op.regions += ([],) * (meaning.regions - len(op.regions))
         # A meaning runs only the regions that it expects, so any other would go unchecked.
-        expected = len(op.regions) if op.form.spec.has_regions else 0
-        if meaning and len(op.regions) != _REGION_COUNTS.get(meaning, expected):
+        if meaning and meaning.regions not in (None, len(op.regions)):
             raise InputError(f"this {op.name} has {len(op.regions)} regions", op.line)
-        if meaning in (Meaning.FOR, Meaning.IF):
+        if isinstance(meaning, For | If):
             if not op.regions[0]:
                 op.regions[0].append(Block("", [], []))
             for block in (block for region in op.regions for block in region):
@@ -179,7 +168,7 @@ class Builder:
                     self.ops.append(block.ops[-1])
         elif op.name == "builtin.module":
             check_symbols([inner for region in op.regions for b in region for inner in b.ops])
-        elif meaning is Meaning.WARP_SPECIALIZE and len(op.regions) == 2 and op.regions[1]:
+        elif isinstance(meaning, Fork) and len(op.regions) == 2 and op.regions[1]:
             holder = next(iter(op.regions[1][0].ops), op)
             if holder.name == "ttg.warp_specialize.partitions":
                 self.ops.remove(holder)

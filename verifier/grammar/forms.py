@@ -26,11 +26,10 @@ from verifier.ir.types import (
     Type,
 )
 from verifier.ops import spec_of
-from verifier.ops.meanings import Meaning
-from verifier.ops.signature import TOKEN, Signature, derived, positions
+from verifier.ops.meanings import Function
+from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
-DYNAMIC_ENTRY = -(2**63)  # MLIR's mark, in `static_sizes` and the like, for an operand's place
 # Other dialects change their syntax from release to release: what does not fit is kept as opaque.
 _STABLE = ("builtin.", "func.", "arith.", "math.", "scf.", "cf.", "tt.", "ttg.convert_layout")
 
@@ -153,7 +152,7 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
     if segments and not roles:
         parts.attributes["operandSegmentSizes"] = segments
     attributes = _normal(spec, parts.attributes, outputs)
-    if spec.meaning is Meaning.FUNCTION and name != "llvm.func":
+    if isinstance(spec.meaning, Function) and name != "llvm.func":
         is_typed = isinstance(attributes.get("function_type"), FunctionType)
         if not is_typed or "sym_name" not in attributes:
             raise InputError(f"{name} needs a sym_name, and a function_type such as (i32) -> ()")
@@ -181,7 +180,7 @@ def _custom(spec: OpSpec, parts: _Parts, results: int) -> Layout | None:
     inputs = parts.types.get("INPUTS", inputs)
     if len(inputs) != len(operands):
         return None
-    if spec.meaning is Meaning.FUNCTION:
+    if isinstance(spec.meaning, Function):
         outputs: list[Type] = []
         parts.attributes |= _function_attributes(parts)
     else:

@@ -17,7 +17,7 @@ from verifier.core.source import Source
 from verifier.ir.types import Type
 
 if TYPE_CHECKING:
-    from verifier.ops.spec import OpSpec
+    from verifier.ops.spec import Meaning, OpSpec
 
 
 @dataclass(eq=False)
@@ -34,6 +34,11 @@ class Form:
     operand_types: tuple[Type, ...]
     result_types: tuple[Type, ...]
     roles: Mapping[str, range]
+
+    @cached_property
+    def meaning(self) -> Meaning | None:
+        """What the op does, or None if it is not modelled."""
+        return self.spec.meaning_of(self)
 
     def type_of(self, role: str) -> Type:
         return self.operand_types[self.roles[role][0]]

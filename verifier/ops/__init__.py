@@ -1,6 +1,29 @@
-"""The op table: all that is known of an op stands in its one entry here."""
+"""The op table. `families` defines each op once, and `meanings` has the words it does so in."""
 
-from verifier.ops import amdg, arith, buffers, control, tt, ttg, ttng
+from verifier.ops.families import (
+    asynchronous,
+    control,
+    descriptors,
+    dot,
+    local,
+    memory,
+    memref,
+    reduce,
+    scalar,
+    view,
+)
 from verifier.ops.spec import spec_of
 
-__all__ = ["amdg", "arith", "buffers", "control", "spec_of", "tt", "ttg", "ttng"]
+__all__ = [
+    "asynchronous",
+    "control",
+    "descriptors",
+    "dot",
+    "local",
+    "memory",
+    "memref",
+    "reduce",
+    "scalar",
+    "spec_of",
+    "view",
+]

@@ -9,17 +9,14 @@ Each function gives one map for each result, or None if the shapes do not fit.
 
 from __future__ import annotations
 
-from functools import lru_cache
 from itertools import accumulate
 from typing import TypeAlias
 
 from verifier.ir.module import Form
-from verifier.ir.types import MemDescType, ShapedType, Type, shape_of
-from verifier.ops.meanings import Meaning
+from verifier.ir.types import ShapedType, Type, shape_of
 
 IndexMap: TypeAlias = tuple[int, ...]
 ZERO, ONE = -1, -2
-_CHUNK_ROWS = 128
 
 
 def axis_bits(type_: Type) -> list[range] | None:
@@ -34,13 +31,6 @@ def axis_bits(type_: Type) -> list[range] | None:
 def index_width(type_: Type) -> int | None:
     axes = axis_bits(type_)
     return None if axes is None else sum(map(len, axes))
-
-
-@lru_cache(maxsize=50_000)
-def may_reorder(form: Form) -> bool:
-    """Whether the op's order depends on its encodings, so that no map here gives it."""
-    is_reshape = form.name == "tt.reshape" and "allow_reorder" in form.attributes
-    return form.spec.known and (is_reshape or form.spec.meaning is Meaning.CAT)
 
 
 def same_order(form: Form) -> list[IndexMap] | None:
@@ -82,22 +72,3 @@ def split(form: Form) -> list[IndexMap] | None:
     if not source or width is None or len(source[-1]) != 1 or sum(map(len, source)) != width + 1:
         return None
     return [(half, *range(width)) for half in (ZERO, ONE)]
-
-
-def chunked_scales(form: Form, role: str) -> tuple[IndexMap, tuple[int, int]] | None:
-    """How an MMA reads a buffer of scales that is not a matrix, and the shape of that matrix.
-
-    Triton 3.4 hands it the scales as `(rows / 128, depth / 4, 32, 4, 4)` in memory order, which it
-    transposes by `(0, 3, 2, 1, 4)`. Later releases write these views out.
-    """
-    scales, product = form.type_of(role), shape_of(form.type_of("c"))
-    if not isinstance(scales, MemDescType) or len(product) != 2:
-        return None
-    rows, width = product[role == "b_scale"], index_width(scales)
-    if width is None or (len(scales.shape) == 2 and scales.shape[0] * _CHUNK_ROWS != rows):
-        return None
-    depth = width - (rows.bit_length() - 1)
-    if rows < _CHUNK_ROWS or rows & rows - 1 or depth < 2:
-        return None
-    within = (0, 1, depth + 5, depth + 6, *range(depth, depth + 5))
-    return (*within, *range(2, depth), *range(depth + 7, width)), (rows, 1 << depth)

@@ -162,6 +162,9 @@ FLOAT_PREDICATES = {
 }
 
 
+COMPARISONS = frozenset((*INTEGER_PREDICATES.values(), *FLOAT_PREDICATES.values()))
+
+
 def _extreme(sign: int, keeps_nan: bool) -> Callable[..., Any]:
     """Of two zeros, the maximum is the positive one."""
 

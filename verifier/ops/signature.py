@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from verifier.ir.attributes import NO_ENTRIES, Named
+from verifier.ir.module import Form
 from verifier.ir.types import (
     I1,
     I32,
@@ -26,6 +27,7 @@ from verifier.ir.types import (
 )
 
 TOKEN = OpaqueType(Named("!ttg.async.token", (), NO_ENTRIES))
+DYNAMIC_ENTRY = -(2**63)  # MLIR's mark, in `static_sizes` and the like, for an operand's place
 Bindings = Mapping[str, Sequence[Type]]
 
 
@@ -148,3 +150,28 @@ def positions(
         found.append(range(start, start + size))
         start += size
     return found
+
+
+class Operand(int):
+    """An operand, by its position in the op. The first is 0, so test for None with `is`."""
+
+    __slots__ = ()
+
+
+def operands(form: Form, role: str) -> tuple[Operand, ...]:
+    """The operands in a role: none if the op's signature lacks the role."""
+    return tuple(map(Operand, form.roles.get(role, ())))
+
+
+def optional(form: Form, role: str) -> Operand | None:
+    positions = form.roles.get(role)
+    return Operand(positions[0]) if positions else None
+
+
+def operand(form: Form, role: str) -> Operand:
+    return Operand(form.roles[role][0])
+
+
+def scheduling_tokens(form: Form) -> range:
+    """The token operands of a modelled access or product. They only guide the scheduler."""
+    return form.roles.get("token", range(0)) if form.meaning else range(0)

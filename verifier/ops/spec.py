@@ -1,9 +1,10 @@
-"""One entry of the op table.
+"""The definition of one op.
 
     op("tt.load", "ptr:P mask?:bool(P) other?:val(P) -> val(P)", "$ptr $mask? $other? : P", ...)
 
 The second string is the signature (`verifier.ops.signature`), the third the custom form
-(`verifier.grammar.patterns`). An op with several custom forms lists each.
+(`verifier.grammar.patterns`). An op with several custom forms lists each. `meaning` says what the
+op does (`verifier.ops.meanings`).
 """
 
 from __future__ import annotations
@@ -12,10 +13,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
+from verifier.ir.module import Form
 from verifier.ir.types import Type
-from verifier.ops.meanings import Meaning
 from verifier.ops.signature import Signature
 
 
@@ -32,18 +33,27 @@ class Effect(IntFlag):
     ANY = GLOBAL | LOCAL
 
 
+class Meaning:
+    """What an op does. Each subclass is a primitive, which the machines implement."""
+
+    regions: ClassVar[int | None] = 0  # how many the op must have; None for any number
+
+
 @dataclass(frozen=True, eq=False)
 class OpSpec:
-    """
+    """All that is known of an op, whatever its types and attributes.
+
     alike:    roles ("result" is one; "*" is all) whose tensors have one shape and one encoding
-    meaning:  None for an op that equals only itself
-    detail:   what the meaning needs: a scalar op, an index map, or a function that picks one
+    meaning:  a primitive, or a function that reads one off a form and never raises; None for an
+              op that equals only itself
+    reads:    the attributes that the meaning accounts for in full; see `attributes.unread`
     enums:    attributes that generic text gives as integers, with their keywords by number
     renamed:  attributes that generic text names otherwise than custom text, with the custom name
     defaults: attribute values that custom text leaves out; they are dropped from generic text too
     segments: from the operand types to each role's count, where generic text does not give them
     placed:   the op's result may depend on its encodings, so re-encoding it is a change
     may_be_pure: the op has no effect where its `pure` attribute says so
+    may_stop: the op may end the program, so nothing undefined may move above it
     isolated: the index of the first region that cannot see outer values
     """
 
@@ -52,20 +62,28 @@ class OpSpec:
     printed: tuple[str, ...] = ()
     effect: Effect = Effect.PURE
     alike: str = ""
-    meaning: Meaning | None = None
-    detail: Any = None
+    meaning: Meaning | Callable[[Form], Meaning | None] | None = None
+    reads: str = ""
     enums: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     renamed: Mapping[str, str] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
     segments: Callable[[Sequence[Type]], Sequence[int]] | None = None
     placed: bool = False
     may_be_pure: bool = False
+    may_stop: bool = False
     isolated: int | None = None
     known: bool = True
 
     @cached_property
     def signature(self) -> Signature | None:
         return Signature.parse(self.typing) if self.typing else None
+
+    def meaning_of(self, form: Form) -> Meaning | None:
+        return self.meaning(form) if callable(self.meaning) else self.meaning
+
+    def types_all_of(self, form: Form) -> bool:
+        """Whether the op is known, and has a signature if it has operands or results."""
+        return self.known and bool(self.typing or not (form.operand_types or form.result_types))
 
     def effect_given(self, attributes: Mapping[str, Any]) -> Effect:
         return Effect.PURE if self.may_be_pure and attributes.get("pure") is True else self.effect
@@ -76,7 +94,10 @@ class OpSpec:
 
 
 SPECS: dict[str, OpSpec] = {}
-UNKNOWN = OpSpec("", effect=Effect.ANY, placed=True, known=False)
+# Stored baselines hold digests of each op's name, effect, `placed`, attributes and printed types.
+# An op that was unknown when they were written keeps these facts, and gets no custom form.
+AS_IF_UNKNOWN: Mapping[str, Any] = {"effect": Effect.ANY, "placed": True}
+UNKNOWN = OpSpec("", may_stop=True, known=False, **AS_IF_UNKNOWN)
 
 
 def op(names: str, typing: str = "", *printed: str, **facts: Any) -> None:
@@ -91,14 +112,24 @@ def keywords(words: str, first: int = 0) -> dict[int, str]:
     return dict(enumerate(words.split(), first))
 
 
-def by_attribute(key: str, choices: Mapping[Any, Any]) -> Callable[[Mapping[str, Any]], Any]:
-    return lambda attributes: choices.get(attributes.get(key))
+def integer(form: Form, key: str) -> int | None:
+    """An attribute, or None if it is missing or is no integer."""
+    value = form.attributes.get(key)
+    return value if isinstance(value, int) else None
+
+
+def by_integer(key: str, make: Callable[[int], Meaning]) -> Callable[[Form], Meaning | None]:
+    """For an op whose meaning needs only one integer attribute."""
+    return lambda form: None if (value := integer(form, key)) is None else make(value)
 
 
 def canonical_name(name: str) -> str:
-    """Triton's AMD dialect was `amdgpu` until 3.6; MLIR has an unrelated one of that name."""
+    """The name under which an op is defined.
+
+    Triton's AMD dialect was `amdgpu` until 3.6, and MLIR has an unrelated dialect of that name.
+    """
     renamed = name.replace("amdgpu.", "amdg.", 1)
-    if renamed in SPECS:
+    if renamed in SPECS and name not in SPECS:
         return renamed
     return {"module": "builtin.module", "return": "func.return", "call": "func.call"}.get(
         name, name

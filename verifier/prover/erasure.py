@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from verifier.ir.module import Module, Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Function, MatrixProduct, Reduce, Scan, scalar_of, work_of
 from verifier.prover import assumptions
 from verifier.prover.interfaces import raised_expectation
 from verifier.prover.symbolic.elements import holds_floats
@@ -21,16 +21,16 @@ def assumed_by_erasure(before: Module, after: Module) -> set[str]:
     used, combining, buffer_ops = set(), set(), set()
     keys: set[str] = set()
     for form in after.forms.keys() - before.forms.keys():
-        meaning, attributes = form.spec.meaning, form.attributes
-        if meaning in (Meaning.REDUCE, Meaning.SCAN):
+        meaning, attributes = work_of(form), form.attributes
+        if isinstance(meaning, Reduce | Scan):
             combining.add(form)
-        elif meaning is Meaning.DOT and any(map(holds_floats, form.operand_types)):
+        elif isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types)):
             used.add(assumptions.REGROUPING)
         elif form.name == "tt.elementwise_inline_asm" or attributes.get("pack", 1) != 1:
             used.add(assumptions.ELEMENTWISE_CODE)
         elif form.name.startswith("amdg.buffer_"):
             buffer_ops.add(form.name)
-        elif meaning is Meaning.FUNCTION:
+        elif isinstance(meaning, Function):
             old = before.functions.get(attributes.get("sym_name", ""))
             if old and raised_expectation(old, after.forms[form]) is not None:
                 used.add(assumptions.DERIVED_HINTS)
@@ -54,7 +54,7 @@ def _values(module: Module, key: str) -> set[tuple[str, object]]:
 
 def _assumed_by_grouping(op: Op) -> list[str]:
     """A form does not hold its op's combiner, so each op is looked at."""
-    inner = [part.form.spec.detail for part in op.walk()][1:-1]
+    inner = [scalar_of(part.form) for part in op.walk()][1:-1]
     combiner = inner[0] if len(inner) == 1 else None
     used = [] if getattr(combiner, "identity", None) else [assumptions.COMBINERS]
     if any(map(holds_floats, op.form.operand_types)) and not getattr(combiner, "idempotent", False):

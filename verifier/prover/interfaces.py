@@ -6,8 +6,8 @@ from typing import Any
 
 from verifier.ir.attributes import NO_ENTRIES, spell
 from verifier.ir.module import Module, Op
-from verifier.ops.meanings import Meaning
-from verifier.prover.symbolic.attributes import significant
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Call
 from verifier.prover.symbolic.state import NotModelledError
 
 _SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_name")
@@ -80,9 +80,9 @@ def _inlined(module: Module) -> set[str]:
     called, named = set(), set()
     for form in module.forms if private else ():
         attributes = significant(form.attributes, *_SIGNATURE)
-        if form.spec.meaning is Meaning.CALL and [key for key, _ in attributes] == ["callee"]:
+        if isinstance(form.meaning, Call) and [key for key, _ in attributes] == ["callee"]:
             called.add(attributes[0][1])
-        elif attributes and (form.spec.meaning is Meaning.CALL or not form.spec.known):
+        elif attributes and (isinstance(form.meaning, Call) or not form.spec.known):
             text = " ".join(spell(value) for _, value in attributes)
             named |= {name for name in private if name in text}
     return (called & private) - named

@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Meaning
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Identity
 from verifier.prover.orders import Freedom, reordered_by, reorders, whole_order
-from verifier.prover.symbolic.attributes import significant
 
 # The traits that must agree, the surest first: source, shape, place.
 _ROUNDS = ((0, 1, 2), (0, 1), (1, 2), (0,))
@@ -36,7 +36,7 @@ def _outline(module: Module) -> _Outline:
             digests |= {argument: n + 1 for n, argument in enumerate(block.arguments)}
     for op in module.ops:
         sources = [converted.get(operand, operand) for operand in op.operands]
-        if op.form.spec.meaning is Meaning.IDENTITY:
+        if isinstance(op.form.meaning, Identity):
             converted |= zip(op.results, sources, strict=False)
             continue
         uses.update(sources)

@@ -12,8 +12,7 @@ from typing import TypeAlias
 
 from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.index_maps import may_reorder
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Identity, may_reorder
 from verifier.prover.kernel.heads import UnsetOrder
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
@@ -50,7 +49,7 @@ def all_free(module: Module) -> Freedom:
 def reordered_by(op: Op, module: Module) -> Op | None:
     """The reordering op whose result this one reorders again, conversions aside."""
     source = module.definitions.get(op.operands[0]) if len(op.operands) == 1 else None
-    while source and source.form.spec.meaning is Meaning.IDENTITY and source.line < op.line:
+    while source and isinstance(source.form.meaning, Identity) and source.line < op.line:
         op, source = source, module.definitions.get(source.operands[0])
     return source if source and source.line < op.line and may_reorder(source.form) else None
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Meaning
-from verifier.prover.symbolic.attributes import claims, claims_on_arguments, significant
+from verifier.ops.attributes import claims, claims_on_arguments, significant, unread
+from verifier.ops.meanings import Constant, Grid, Identity, Poison, Range
 
 # Unused, these do nothing at all. A division or a load may still fault.
-_HARMLESS = (Meaning.CONSTANT, Meaning.POISON, Meaning.RANGE, Meaning.GRID, Meaning.IDENTITY)
+_HARMLESS = (Constant, Poison, Range, Grid, Identity)
 
 
 def is_same_code(before: Module, after: Module) -> bool:
@@ -48,8 +48,8 @@ def _dead_ops(module: Module) -> set[Op]:
     return {
         op
         for op in module.ops
-        if op.form.spec.meaning in _HARMLESS
+        if isinstance(op.form.meaning, _HARMLESS)
         and used.isdisjoint(op.results)
         and not (op.regions or claims(op.form.attributes))
-        and not significant(op.form.attributes, "value", "start", "end", "axis")
+        and not unread(op.form)
     }

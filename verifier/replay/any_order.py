@@ -17,18 +17,30 @@ import numpy as np
 from verifier.ir.module import Op
 from verifier.ir.types import Type
 from verifier.ops import index_maps
-from verifier.ops.index_maps import may_reorder
-from verifier.ops.meanings import FORWARDING, Meaning
+from verifier.ops.meanings import (
+    AddPointer,
+    Exchange,
+    Forwarding,
+    Histogram,
+    Map,
+    Pointers,
+    Read,
+    Reduce,
+    Reindex,
+    Select,
+    Update,
+    Write,
+    may_reorder,
+    scalar_of,
+)
+from verifier.ops.signature import Operand
 from verifier.replay.formats import Array
-from verifier.replay.handlers.accesses import active_lanes
-from verifier.replay.handlers.elementwise import pointee
+from verifier.replay.handlers.places import lanes_of
 from verifier.replay.interpreter import Run, Step
 from verifier.replay.memory import Memory, sharing
 from verifier.replay.orders import real_order
 from verifier.replay.tensors import Tensor, differs
 
-_M = Meaning
-_LANEWISE = {_M.ELEMENTWISE, _M.SELECT, _M.ADD_POINTER, _M.LOAD, _M.STORE, _M.ATOMIC_RMW}
 _POSITIONS_TRIED = 32
 
 
@@ -76,7 +88,7 @@ class AnyOrderRun(Run):
 
     def execute(self, step: Step) -> Sequence[Any]:
         op = step.op
-        if op.form.spec.meaning in FORWARDING or self.lane_count:
+        if isinstance(op.form.meaning, Forwarding) or self.lane_count:
             return super().execute(step)
         self.note(step)
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
@@ -97,16 +109,17 @@ class AnyOrderRun(Run):
                 return super().execute(step)
         given, step.operands = step.operands, [_forgotten(value) for value in step.operands]
         results = super().execute(step)
-        if op.form.spec.meaning is Meaning.STORE:
-            self._keep_column(step, given[op.form.roles["value"][0]])
+        match op.form.meaning:
+            case Write(Pointers() as pointers, Operand() as value):
+                self._keep_column(step, pointers, given[value])
         step.operands = given
         return results
 
-    def _keep_column(self, step: Step, values: Tensor) -> None:
-        active, addresses = active_lanes(step)
+    def _keep_column(self, step: Step, pointers: Pointers, values: Tensor) -> None:
+        active, addresses, element = lanes_of(step, pointers)
         if isinstance(values, Shuffled) and len(addresses) and sharing(addresses) is None:
             flat, write = values.reshaped((-1,)), len(self.memory.writes) - 1
-            column = Column(flat, pointee(step), np.flatnonzero(active), addresses, write)
+            column = Column(flat, element, np.flatnonzero(active), addresses, write)
             self.columns[values.order].append(column)
 
     def unmatched(self, after: Memory) -> list[Stored] | None:
@@ -155,19 +168,23 @@ def _forgotten(value: Any) -> Any:
 
 
 def _is_lanewise(op: Op) -> bool:
-    spec = op.form.spec
-    is_reshape = spec.detail is index_maps.same_order and not may_reorder(op.form)
-    return spec.meaning in _LANEWISE or is_reshape
+    """Whether reordering all operands alike reorders the results, and changes nothing else."""
+    match op.form.meaning:
+        case Reindex(maps):
+            return maps is not None and maps == index_maps.same_order(op.form)
+        case Read(place) | Write(place) | Update(place) | Exchange(place, expected=None):
+            return isinstance(place, Pointers)
+    return isinstance(op.form.meaning, Map | Select | AddPointer)
 
 
 def _ignores_order(op: Op) -> bool:
-    if op.form.spec.meaning is not Meaning.REDUCE:
-        return op.form.spec.meaning is Meaning.HISTOGRAM
+    if not isinstance(op.form.meaning, Reduce):
+        return isinstance(op.form.meaning, Histogram)
     body = op.regions[0][0]
     combiner, end = body.ops[0], body.ops[-1]
     return (
         getattr(op.form.result_types[0], "size", 1) == 1
-        and getattr(combiner.form.spec.detail, "identity", None) is not None
+        and getattr(scalar_of(combiner.form), "identity", None) is not None
         and set(combiner.operands) == set(body.arguments)
         and end.operands == combiner.results
     )

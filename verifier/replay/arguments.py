@@ -12,11 +12,10 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType, PointerType, ShapedType, TensorType, Type
 from verifier.ops.signature import TOKEN
 from verifier.replay.formats import Array, from_numbers, size_of
-from verifier.replay.handlers.descriptors import Descriptor
 from verifier.replay.memory import Memory, Region, base_address
 from verifier.replay.promises import check_value
 from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Buffer, Tensor
+from verifier.replay.tensors import Buffer, Descriptor, Tensor
 
 _MOST_ELEMENTS = 2**20
 Number = int | float
@@ -37,13 +36,8 @@ class Input(NamedTuple):
     sample: int | None = None
 
     @property
-    def grid(self) -> dict[tuple[str, str], int]:
-        named = {"tt.get_program_id": self.program_id, "tt.get_num_programs": self.num_programs}
-        return {
-            (name, axis): number
-            for name, numbers in named.items()
-            for axis, number in zip("xyz", numbers, strict=True)
-        }
+    def grid(self) -> tuple[Triple, Triple]:
+        return self.program_id, self.num_programs
 
 
 class Parameter(NamedTuple):

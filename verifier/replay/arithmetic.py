@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from verifier.ir.types import Type
 from verifier.ops import scalars
+from verifier.ops.meanings import Flags, Rounding
 from verifier.ops.scalars import ScalarOp
 from verifier.replay import rounding
 from verifier.replay.formats import (
@@ -23,12 +24,12 @@ from verifier.replay.formats import (
 from verifier.replay.interpreter import Run, junk
 from verifier.replay.tensors import Tensor, either, unknown
 
-TO_INTEGER = {
-    "rtz": np.trunc,
-    "toward_zero": np.trunc,
-    "downward": np.floor,
-    "upward": np.ceil,
-    "to_nearest_away": lambda x: np.trunc(x + np.copysign(0.5, x)),
+TO_INTEGER: dict[Rounding, Callable[[Array], Array]] = {
+    "nearest even": np.rint,
+    "toward zero": np.trunc,
+    "down": np.floor,
+    "up": np.ceil,
+    "nearest away": lambda x: np.trunc(x + np.copysign(0.5, x)),
 }
 _BITWISE = (scalars.AND, scalars.OR, scalars.XOR)
 # Triton's own library masks with `mask & (loaded > 0)`, though masked lanes are undefined.
@@ -53,7 +54,7 @@ def apply(
     operands: Sequence[Tensor],
     source: Type,
     target: Type,
-    flags: Mapping[str, Any],
+    flags: Flags,
 ) -> Tensor:
     """`source` is the element type of the first operand, `target` that of the result."""
     arrays = [operand.data for operand in operands]
@@ -65,10 +66,9 @@ def apply(
     elif op.domain == "float":
         data = np.asarray(op.define(np, *arrays))
         if floats := float_format(target):
-            mode = flags.get("rounding", flags.get("roundingmode"))
-            exact, data = data, floats.round(data, TO_INTEGER.get(mode, np.rint))
+            exact, data = data, floats.round(data, TO_INTEGER[flags.rounding])
             doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
-        if "fastmath" in flags:
+        if flags.is_finite:
             invalid = either(*(~np.isfinite(array) for array in (*arrays, data)))
     else:
         data, invalid, doubt = _convert(op, arrays[0], source, target)
@@ -88,7 +88,7 @@ def _is_surely(flags: Tensor, value: bool) -> Array:
 
 
 def _integer(
-    op: ScalarOp, arrays: list[Array], width: int, result_width: int, flags: Mapping[str, Any]
+    op: ScalarOp, arrays: list[Array], width: int, result_width: int, flags: Flags
 ) -> tuple[Array, Array | None]:
     machine = NumpyMachine(width)
     if width == 1 and op in _BITWISE:
@@ -98,12 +98,14 @@ def _integer(
         numbers = [number.astype(object) for number in numbers]
     result = np.asarray(op.define(machine, *numbers))
     invalid = [~np.asarray(op.defined(machine, *numbers))] if op.defined else []
-    for flag in flags.get("overflow", ()):
-        invalid.append(_overflows(op, arrays, width, result_width, signed=flag == "nsw"))
-    if flags.get("exact") or flags.get("isExact"):
+    if flags.no_signed_wrap:
+        invalid.append(_overflows(op, arrays, width, result_width, signed=True))
+    if flags.no_unsigned_wrap:
+        invalid.append(_overflows(op, arrays, width, result_width, signed=False))
+    if flags.is_exact:
         restored = result << numbers[1] if op.name.startswith("sh") else result * numbers[1]
         invalid.append(restored != numbers[0])
-    if flags.get("nneg") or flags.get("nonNeg"):
+    if flags.is_nonnegative:
         invalid.append(as_number(arrays[0], width, signed=True) < 0)
     return wrap(result.astype(np.uint64) if op.wide else result, result_width), either(*invalid)
 

@@ -17,18 +17,33 @@ import numpy as np
 
 from verifier.ir.module import Form, Op
 from verifier.ir.types import TensorType, shape_of
-from verifier.ops.index_maps import axis_bits, may_reorder
-from verifier.ops.meanings import FORWARDING, Meaning
+from verifier.ops.attributes import has_axis_claims
+from verifier.ops.index_maps import IndexMap, axis_bits
+from verifier.ops.meanings import (
+    AddPointer,
+    Constant,
+    Forwarding,
+    Map,
+    MatrixProduct,
+    Pointers,
+    Reduce,
+    Reindex,
+    Scan,
+    Select,
+    Write,
+    scalar_of,
+    work_of,
+)
 from verifier.ops.scalars import DIVISIONS
+from verifier.ops.signature import Operand
 from verifier.replay import windows
 from verifier.replay.budget import SAMPLED_ALLOWANCE
 from verifier.replay.formats import float_format
 from verifier.replay.interpreter import Run, Step
-from verifier.replay.promises import makes_promises
 from verifier.replay.tensors import Buffer, Tensor
 from verifier.replay.windows import FIRST, SAMPLE_ELEMENTS, Window
 
-_POINTWISE = (Meaning.ELEMENTWISE, Meaning.SELECT, Meaning.ADD_POINTER)
+_POINTWISE = (Map, Select, AddPointer)
 
 
 class Deferred:
@@ -55,17 +70,19 @@ class Sampler:
 
     def perform(self, step: Step) -> Sequence[Any]:
         run, form = step.run, step.op.form
-        if form.spec.meaning in FORWARDING or run.lane_count:
+        if isinstance(form.meaning, Forwarding) or run.lane_count:
             return run.execute(step)
         if _may_wait(step):
             run.budget.spend(ops=1)
             return [Deferred(step, n, _varies(step, n)) for n in range(len(step.op.results))]
-        stored = form.roles["value"][0] if form.spec.meaning is Meaning.STORE else None
+        stored = mask = None
+        match form.meaning:
+            case Write(Pointers() as pointers, Operand() as position):
+                stored, mask = position, pointers.mask
         step.operands = [x if n == stored else whole(x) for n, x in enumerate(step.operands)]
         if stored is None or not isinstance(value := step.operands[stored], Deferred):
             return [_compact(result) for result in run.execute(step)]
-        mask = step.get("mask")
-        part, step.operands[stored] = self.sampled(value, True if mask is None else mask.data)
+        part, step.operands[stored] = self.sampled(value, True if mask is None else step[mask].data)
         results = run.execute(step)
         step.operands[stored] = part  # the report follows this back to the first difference
         return results
@@ -136,7 +153,7 @@ def _compact(value: Any) -> Any:
 def _may_wait(step: Step) -> bool:
     # A subclass of Tensor carries more than its elements.
     are_plain = all(type(operand) in (Tensor, Deferred) for operand in step.operands)
-    if are_plain and step.op.form.spec.detail in DIVISIONS:
+    if are_plain and scalar_of(step.op.form) in DIVISIONS:
         divisor = step.operands[1] = whole(step.operands[1])
         if not divisor.data.all():
             return False  # the run may be undefined
@@ -145,15 +162,19 @@ def _may_wait(step: Step) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_deferrable(form: Form) -> bool:
-    result, meaning = next(iter(form.result_types), None), form.spec.meaning
+    result, meaning = next(iter(form.result_types), None), form.meaning
     sizes = [t.size for t in (*form.operand_types, result) if isinstance(t, TensorType)]
-    if not isinstance(result, TensorType) or max(sizes) <= SAMPLE_ELEMENTS or makes_promises(form):
+    if (
+        not isinstance(result, TensorType)
+        or max(sizes) <= SAMPLE_ELEMENTS
+        or has_axis_claims(form.attributes)
+    ):
         return False
-    if meaning is Meaning.VIEW:
-        return not may_reorder(form) and form.spec.detail(form) is not None
-    if meaning is Meaning.DOT:
-        return len(form.operand_types) == 3 and "lhs" not in form.attributes
-    return meaning in (*_POINTWISE, Meaning.REDUCE, Meaning.SCAN)
+    if isinstance(meaning, Reindex):
+        return meaning.maps is not None
+    if isinstance(product := work_of(form), MatrixProduct):
+        return len(form.operand_types) == 3 and product.a.format is None
+    return isinstance(meaning, (*_POINTWISE, Reduce, Scan))
 
 
 def _captures(op: Op, run: Run) -> bool:
@@ -163,40 +184,41 @@ def _captures(op: Op, run: Run) -> bool:
     own.update(v for part in (op, *inner) for r in part.regions for b in r for v in b.arguments)
     outer = [run.module.definitions[v] for part in inner for v in part.operands if v not in own]
     is_pure = not any(part.form.spec.effect for part in inner)
-    return not is_pure or any(part.form.spec.meaning is not Meaning.CONSTANT for part in outer)
+    return not is_pure or not all(isinstance(part.form.meaning, Constant) for part in outer)
 
 
 def _varies(step: Step, number: int) -> tuple[bool, ...]:
     form, shape = step.op.form, shape_of(step.op.form.result_types[number])
     operands = [_axes(operand) for operand in step.operands if operand.shape]
-    if form.spec.meaning in _POINTWISE:
+    if isinstance(form.meaning, _POINTWISE):
         return tuple(any(axes[at] for axes in operands) for at in range(len(shape)))
-    if form.spec.meaning is not Meaning.VIEW:
+    if not (isinstance(form.meaning, Reindex) and form.meaning.maps):
         return tuple(size > 1 for size in shape)
-    wiring, sources = form.spec.detail(form)[number], axis_bits(form.operand_types[0]) or []
+    wiring, sources = form.meaning.maps[number], axis_bits(form.operand_types[0]) or []
     varying = zip(sources, _axes(step.operands[0]), strict=True)
     wires = {wiring[bit] for bits, varies in varying if varies for bit in bits}
     return tuple(not wires.isdisjoint(bits) for bits in axis_bits(form.result_types[number]) or [])
 
 
 def _plan(value: Deferred, window: Window) -> _Plan:
-    step, meaning = value.step, value.step.op.form.spec.meaning
-    if meaning is Meaning.VIEW:
-        return _view_plan(value, window)
+    step, meaning = value.step, work_of(value.step.op.form)
+    if isinstance(meaning, Reindex) and meaning.maps:
+        return _view_plan(value, window, meaning.maps[value.number])
     needs: list[Window] = [window if operand.shape else () for operand in step.operands]
-    computed, rest = window, (None,) * len(window)
-    if meaning is Meaning.DOT:
+    computed = window
+    rest: Window = (None,) * len(window)
+    if isinstance(meaning, MatrixProduct):
         needs = [(*window[:-1], None), (*window[:-2], None, window[-1]), window]
-    elif meaning is Meaning.REDUCE:
-        axis = step.attributes["axis"]
+    elif isinstance(meaning, Reduce):
+        axis = meaning.axis
         needs = [(*window[:axis], None, *window[axis:])] * len(needs)
-    elif meaning is Meaning.SCAN:
-        axis = step.attributes["axis"]
+    elif isinstance(meaning, Scan):
+        axis = meaning.axis
         computed = (*window[:axis], None, *window[axis + 1 :])
         needs, rest = [computed] * len(needs), (*rest[:axis], window[axis], *rest[axis + 1 :])
 
     def compute(parts: list[Tensor]) -> Tensor:
-        if meaning not in _POINTWISE:
+        if not isinstance(meaning, _POINTWISE):
             shapes = map(windows.shape_at, needs, [operand.shape for operand in step.operands])
             parts = [part.spread(shape) for part, shape in zip(parts, shapes, strict=True)]
         shape = windows.shape_at(computed, value.shape)
@@ -207,11 +229,10 @@ def _plan(value: Deferred, window: Window) -> _Plan:
     return _Plan(needs, compute)
 
 
-def _view_plan(value: Deferred, window: Window) -> _Plan:
+def _view_plan(value: Deferred, window: Window, wiring: IndexMap) -> _Plan:
     step, (source,) = value.step, value.step.operands
-    form, shape = step.op.form, windows.shape_at(window, value.shape)
+    shape = windows.shape_at(window, value.shape)
     step.run.budget.afford(max(prod(shape), *source.shape, 0))
-    wiring = form.spec.detail(form)[value.number]
     places = windows.sources_of(window, value.shape, wiring, source.shape) if source.shape else ()
     needed = _narrowed(source, tuple(map(windows.axis_of, places, source.shape)))
 

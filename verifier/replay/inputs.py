@@ -12,10 +12,10 @@ from itertools import count
 from math import inf, nan
 from random import Random
 
-from verifier.ir.attributes import Named, Real
+from verifier.ir.attributes import Real
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import I64, PointerType, ScalarType, TensorType
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Condition, Constant, For, MatrixProduct, UnpackFp4, work_of
 from verifier.replay.arguments import Input, Number, Parameter
 from verifier.replay.formats import float_format, from_bits, from_numbers
 from verifier.replay.steering import sources
@@ -169,8 +169,8 @@ class Inputs:
     def _has_scales(self) -> bool:
         """Bytes may then be exponents, and only those near 127 give numbers of a usual size."""
         return any(
-            "a_scale" in form.roles or form.spec.meaning is Meaning.UNPACK_FP4
-            for form in self._forms
+            isinstance(work, UnpackFp4) or (isinstance(work, MatrixProduct) and work.a.format)
+            for work in map(work_of, self._forms)
         )
 
     @cached_property
@@ -191,9 +191,7 @@ def changed_integers(before: Module, after: Module) -> list[int]:
 
 def _constants(forms: Iterable[Form]) -> Iterator[Number]:
     for form in forms:
-        value = form.attributes.get("value") if form.spec.meaning is Meaning.CONSTANT else None
-        if isinstance(value, Named) and value.params:
-            value = value.params[0]
+        value = form.meaning.value if isinstance(form.meaning, Constant) else None
         if isinstance(value, Real):
             yield float(value.text)
         elif isinstance(value, int) and not getattr(form.result_types[0].scalar, "is_float", True):
@@ -205,9 +203,8 @@ def _loop_bounds(module: Module) -> tuple[set[Value], list[Number]]:
     bounds = [
         value
         for op in module.ops
-        if op.form.spec.meaning in (Meaning.FOR, Meaning.CONDITION)
-        for role in ("lower", "upper", "step", "condition")
-        for value in op.operands_in(role)
+        if isinstance(op.form.meaning, For | Condition)
+        for value in op.operands[: 3 if isinstance(op.form.meaning, For) else 1]
     ]
     found = sources(module, bounds, lambda value: isinstance(value.type, ScalarType))
     return found, list(_constants(op.form for op in map(module.definitions.get, found) if op))

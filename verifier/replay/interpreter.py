@@ -1,22 +1,25 @@
-"""Runs a function, one op at a time. What each op does stands in `verifier.replay.handlers`."""
+"""Runs a function, one op at a time. `verifier.replay.handlers` implements the ops' primitives."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import ShapedType, Type, shape_of
-from verifier.ops.meanings import FORWARDING, Meaning
+from verifier.ops.attributes import has_axis_claims
+from verifier.ops.meanings import Constant, Forwarding
+from verifier.ops.signature import Operand
+from verifier.ops.spec import Meaning
 from verifier.replay.budget import Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.formats import Array, from_numbers
 from verifier.replay.memory import Memory
-from verifier.replay.promises import check_promises, makes_promises
+from verifier.replay.promises import check_promises
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
@@ -43,24 +46,21 @@ class Step:
         self.window: Window | None = None
         self.size = 0
 
-    def __getitem__(self, role: str) -> Any:
-        return self.operands[self.op.form.roles[role][0]]
+    def __getitem__(self, operand: Operand) -> Any:
+        return self.operands[operand]
 
-    def get(self, role: str) -> Any:
-        positions = self.op.form.roles.get(role)
-        return self.operands[positions[0]] if positions else None
+    def all(self, operands: Sequence[Operand]) -> list[Any]:
+        return [self.operands[operand] for operand in operands]
 
-    def all(self, role: str) -> list[Any]:
-        return [self.operands[position] for position in self.op.form.roles.get(role, ())]
+    def numbers(self, operands: Sequence[Operand]) -> tuple[int, ...]:
+        return tuple(map(self.run.number, self.all(operands)))
 
-    def is_enabled(self, role: str = "predicate") -> bool:
+    def is_enabled(self, flag: Operand | None) -> bool:
         """Whether an optional flag is absent or true."""
-        flag = self.get(role)
-        return flag is None or self.run.number(flag) != 0
+        return flag is None or self.run.number(self.operands[flag]) != 0
 
-    @property
-    def attributes(self) -> Mapping[str, Any]:
-        return self.op.form.attributes
+    def type_of(self, operand: Operand) -> Type:
+        return self.op.form.operand_types[operand]
 
     @property
     def result_type(self) -> Any:
@@ -96,23 +96,29 @@ class TrapError(Exception):
     """An assertion failed, which ends the run."""
 
 
-Handler: TypeAlias = Callable[[Step], Sequence[Any]]
-HANDLERS: dict[Meaning | str, Handler] = {}
+Primitive = TypeVar("Primitive", bound=Meaning)
+Handler: TypeAlias = Callable[[Step, Primitive], Sequence[Any]]
+HANDLERS: dict[type, Handler[Any]] = {}
 
 
-def runs(*keys: Meaning | str) -> Callable[[Handler], Handler]:
-    """Register a handler for meanings, or for op names, which take precedence."""
+def runs(*kinds: type[Primitive]) -> Callable[[Handler[Primitive]], Handler[Primitive]]:
+    """Register the function that gives the results of these primitives."""
 
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(keys, handler))
+    def register(handler: Handler[Primitive]) -> Handler[Primitive]:
+        HANDLERS.update(dict.fromkeys(kinds, handler))
         return handler
 
     return register
 
 
+def handler_of(meaning: Meaning | None) -> Handler[Any]:
+    return HANDLERS.get(type(meaning), opaque)
+
+
 class Run:
-    """
-    grid:      the program's id and the number of programs, by op name and axis
+    """One execution of a function, on numbers.
+
+    grid:      the program's id on each axis, and then the number of programs on each
     orders:    the order to give an op that may reorder, in place of its real one
     is_strict: undefined behaviour stops the run; else the run goes on with junk
     rival:     the other side's decisions; without them, rounding errors are left out of `doubt`
@@ -123,7 +129,7 @@ class Run:
         self,
         module: Module,
         memory: Memory,
-        grid: Mapping[tuple[str, str], int],
+        grid: Sequence[Sequence[int]],
         *,
         is_strict: bool = True,
         orders: Mapping[Op, Matrix] | None = None,
@@ -189,11 +195,12 @@ class Run:
             arguments = results.arguments
 
     def execute(self, step: Step) -> Sequence[Any]:
-        handler, size, has_promises = _plan(step.op.form)
+        form = step.op.form
+        handler, size, has_promises = _plan(form)
         self.budget.spend((step.size or size) + self.lane_count, ops=1)
-        results = handler(step)
+        results = handler(step, form.meaning)
         if has_promises and self.is_strict:
-            check_promises(step.op.form, results)
+            check_promises(form, results)
         return results
 
     def note(self, step: Step) -> None:
@@ -256,18 +263,17 @@ def junk(element: Type) -> Array:
 
 
 @cache
-def _plan(form: Form) -> tuple[Handler, int, bool]:
-    meaning = form.spec.meaning
-    handler = HANDLERS.get(form.name) or (meaning and HANDLERS.get(meaning)) or opaque
+def _plan(form: Form) -> tuple[Handler[Any], int, bool]:
+    """What all ops of a form share: the handler, the work in elements, and whether it promises."""
     types = form.operand_types + form.result_types
     sizes = [abs(type_.size) for type_ in types if isinstance(type_, ShapedType)]
     size = max(sizes, default=0)
-    is_free = (meaning in FORWARDING or meaning is Meaning.CONSTANT) and size <= _LARGEST_TILE
-    return handler, 0 if is_free else size, makes_promises(form)
+    is_free = isinstance(form.meaning, Forwarding | Constant) and size <= _LARGEST_TILE
+    return handler_of(form.meaning), 0 if is_free else size, has_axis_claims(form.attributes)
 
 
-def opaque(step: Step) -> list[Tensor]:
-    """Nothing is known of the results, so no witness can rest on them."""
+def opaque(step: Step, _: object = None) -> list[Tensor]:
+    """Unknown results, on which no witness can rest, for a pure op that is not modelled."""
     if not is_opaque(step.op.form):
         raise NotModelledError(f"{step.op.name} is not modelled")
     step.run.opaque.append(step.op.name)

@@ -7,18 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from verifier.ir.attributes import Named, Phrase
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, Type
+from verifier.ops.attributes import axis_claims
 from verifier.replay.formats import Array, size_of
 from verifier.replay.stops import UndefinedError
 from verifier.replay.tensors import Tensor
-
-_KINDS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
-
-
-def makes_promises(form: Form) -> bool:
-    return any(kind in form.attributes for kind in _KINDS)
 
 
 def check_promises(form: Form, results: Sequence[Any]) -> None:
@@ -31,8 +25,7 @@ def check_value(attributes: Mapping[str, Any], data: Array, element: Type) -> No
     """Each promise is by axis. Divisibility is of the first element of each consecutive run."""
     data = np.atleast_1d(data)
     one = size_of(element.pointee) if isinstance(element, PointerType) else 1
-    promised = [_by_axis(attributes.get(kind, 1), data.ndim) for kind in _KINDS]
-    for axis, (divisor, contiguous, constant) in enumerate(zip(*promised, strict=True)):
+    for axis, (divisor, contiguous, constant) in enumerate(axis_claims(attributes, data.ndim)):
         rows = np.moveaxis(data, axis, -1) * 1
         steps, place = np.diff(rows), np.arange(1, rows.shape[-1])
         is_kept = (
@@ -43,11 +36,3 @@ def check_value(attributes: Mapping[str, Any], data: Array, element: Type) -> No
         )
         if not is_kept:
             raise UndefinedError("a promise of divisibility, contiguity or constancy is broken")
-
-
-def _by_axis(promise: Any, rank: int) -> tuple[int, ...]:
-    if isinstance(promise, Phrase):
-        promise = promise.parts[0]
-    if isinstance(promise, Named):
-        promise = promise.params[0]
-    return promise if isinstance(promise, tuple) else (promise,) * rank

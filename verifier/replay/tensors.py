@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -140,3 +140,14 @@ class Buffer:
     def write(self, contents: Tensor) -> None:
         for plane, new in zip(self.storage, contents.planes(), strict=True):
             plane[self.index] = new
+
+
+class Descriptor(NamedTuple):
+    """A tensor descriptor. Strides count bytes. `MoveDescriptor` sets `origin` and `is_enabled`."""
+
+    base: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    pads_with_nan: bool = False
+    origin: tuple[int, ...] = ()
+    is_enabled: bool = True

@@ -165,10 +165,11 @@ class Fold(Head):
 class Dot(Head):
     """A matrix product. Arguments: the two factors, the accumulator and any scales.
 
-    `roles` and `shapes` are those of the factors and scales. `rounding` is set for f32 factors.
+    `is_scaled` says which factors have scales. `shapes` are those of the factors and the scales.
+    `rounding` is set for f32 factors.
     """
 
-    roles: tuple[str, ...]
+    is_scaled: tuple[bool, bool]
     shapes: tuple[tuple[int, ...], ...]
     attributes: Attributes
     rounding: str | None

@@ -17,7 +17,10 @@ from verifier.ir.types import (
     contents_of,
     shape_of,
 )
-from verifier.ops.meanings import Meaning
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Assume, Constant, For, If, Map, Poison, Select, Yield
+from verifier.ops.memref_meanings import Generic, strides_of
+from verifier.ops.outlines import is_pointwise, is_structured, modelled_as, outline
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.kernel.terms import (
     FALSE,
@@ -26,20 +29,12 @@ from verifier.prover.kernel.terms import (
     poison,
 )
 from verifier.prover.memrefs import views
-from verifier.prover.memrefs.forms import strides_of
 from verifier.prover.memrefs.loops import run_for, run_while
 from verifier.prover.memrefs.meanings import CASES, over_loops
-from verifier.prover.memrefs.outline import (
-    divisors_of,
-    is_pointwise,
-    is_structured,
-    modelled_as,
-    outline,
-)
+from verifier.prover.memrefs.outline import divisors_of
 from verifier.prover.memrefs.space import Name, Tile, View, index
 from verifier.prover.memrefs.state import Setting, State
 from verifier.prover.memrefs.trace import Trace, all_parts, from_parts, parts_of
-from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.elements import constant_of, scalar_head_of
 
 
@@ -91,48 +86,51 @@ def run_region(state: State, region: Region, arguments: Sequence[Tile | View]) -
             state.values.update(zip(op.results, _run(state, op), strict=True))
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise state.refuse(f"this {op.name} is ill-formed", op) from error
-    if terminator.form.spec.meaning not in (Meaning.YIELD, Meaning.CONDITION):
+    if not isinstance(terminator.form.meaning, Yield):
         raise state.refuse(f"{terminator.name} is not modelled", terminator)
     return state.operands(terminator)
 
 
 def _run(state: State, op: Op) -> Sequence[Any]:
-    meaning = op.form.spec.meaning
+    meaning = op.form.meaning
     if is_pointwise(op.form):
         return [_pointwise(state, op)]
-    if meaning is Meaning.ASSUME:
+    if isinstance(meaning, Assume):
         state.require(op, state.operands(op)[0].element)
         return []
     if is_structured(op):
-        if meaning is Meaning.IF:
+        if isinstance(meaning, If):
             return _branch(state, op)
-        loop = run_for if meaning is Meaning.FOR else run_while
+        loop = run_for if isinstance(meaning, For) else run_while
         return loop(state, op, partial(run_region, state))
     modelled = modelled_as(op)
     for inner in op.walk() if op.regions else ():
-        if inner.form.spec.meaning is Meaning.CONSTANT:
+        if isinstance(inner.form.meaning, Constant):
             state.values[inner.results[0]] = _pointwise(state, inner)
     if modelled is None:
         return _opaque(state, op)
-    return CASES.get(modelled, _generic)(state, op, state.operands(op))
+    if isinstance(modelled, Generic):
+        return _generic(state, op, state.operands(op), modelled)
+    return CASES[type(modelled)](state, op, state.operands(op), modelled)
 
 
 def _pointwise(state: State, op: Op) -> Tile | View:
     space, form, operands = state.space, op.form, state.operands(op)
-    (result,), meaning = form.result_types, form.spec.meaning
-    if meaning is Meaning.SELECT and not operands[0].shape:
+    (result,), meaning = form.result_types, form.meaning
+    if isinstance(meaning, Select) and not operands[0].shape:
         return _chosen(state, result, operands[0].element, *operands[1:])
     shape = operands[0].shape if operands else tuple(map(index, shape_of(result)))
     for operand in operands:
         state.require_equal(op, operand.shape, shape)
     elements = [operand.element for operand in operands]
-    if meaning is Meaning.SELECT:
+    if isinstance(meaning, Select):
         return Tile(shape, space.select(*elements))
-    if meaning is Meaning.POISON:
+    if isinstance(meaning, Poison):
         return Tile(shape, poison(contents_of(result)))
-    if meaning is Meaning.CONSTANT and (term := constant_of(form)):
+    if isinstance(meaning, Constant) and (term := constant_of(form, meaning)):
         return Tile(shape, term)
-    if meaning is Meaning.ELEMENTWISE and (head := scalar_head_of(form)):
+    if isinstance(meaning, Map):
+        head = scalar_head_of(form, meaning)
         is_costly = bool(shape) and _is_nonlinear(head.op)
         state.trace.is_approximate |= is_costly
         if state.setting.reading.is_exact or not is_costly:
@@ -166,9 +164,9 @@ def _branch(state: State, op: Op) -> list[Tile | View]:
     return [_chosen(state, type_, condition, then, otherwise) for type_, then, otherwise in results]
 
 
-def _generic(state: State, op: Op, operands: list[Any]) -> list[Tile]:
+def _generic(state: State, op: Op, operands: list[Any], generic: Generic) -> list[Tile]:
     shape = operands[-1].shape
-    elements = [Tile((), element) for element in over_loops(state, op, operands)]
+    elements = [Tile((), element) for element in over_loops(state, op, operands, generic.nest)]
     with state.under(state.space.inside(shape)):
         return [Tile(shape, each.element) for each in run_region(state, op.regions[0], elements)]
 

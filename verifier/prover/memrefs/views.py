@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from verifier.ir.module import Value
 from verifier.ir.types import INDEX, ScalarType, Type
+from verifier.ops.memref_meanings import row_major
 from verifier.prover.kernel.terms import TRUE, Term
-from verifier.prover.memrefs.forms import row_major
 from verifier.prover.memrefs.space import Axis, Space, Tile, View, index, known
 
 ZERO, ONE = index(0), index(1)
@@ -22,10 +22,6 @@ class Box(NamedTuple):
     sizes: Sequence[Term]
     strides: Sequence[Term]
     kept: Sequence[int]
-
-    @staticmethod
-    def at(place: Sequence[Term]) -> Box:
-        return Box(place, [ONE] * len(place), [ONE] * len(place), ())
 
 
 def whole(buffer: Value | Term, shape: Sequence[Term], element_type: Type) -> View:

@@ -7,7 +7,9 @@ from collections.abc import Collection, Sequence
 
 from verifier.ir import cfg
 from verifier.ir.module import Block, Op, Region, Value
-from verifier.ops.meanings import Meaning
+from verifier.ops import scalars
+from verifier.ops.attributes import unread
+from verifier.ops.meanings import Branch, scalar_of
 from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.loops import Loop
@@ -60,14 +62,14 @@ class _Graph:
         run = self._run
         values = run.block(block, arrival.values)
         last, targets = block.ops[-1], self._targets[block]
-        if last.form.spec.meaning is not Meaning.BRANCH:
+        if not isinstance(branch := last.form.meaning, Branch):
             return [(None, Edge((), values, run.memory))]
         paths = (
             [(c,) for c in (values[0], run.terms.negation(values[0]))] if len(targets) > 1 else [()]
         )
         return [
-            (target, Edge(path, [values[n] for n in last.form.roles[role]], run.memory))
-            for target, path, role in zip(targets, paths, ("taken", "not_taken"), strict=False)
+            (target, Edge(path, [values[n] for n in arguments], run.memory))
+            for target, path, arguments in zip(targets, paths, branch.arguments, strict=False)
         ]
 
     def _repeat(
@@ -122,12 +124,14 @@ class _Graph:
         (test, branch), counter, back = header.ops, header.arguments[0], latches[0].ops[-1]
         defined: dict[Value, Op | None] = {v: op for b in body for op in b.ops for v in op.results}
         defined |= dict.fromkeys(argument for block in body for argument in block.arguments)
-        increment = defined.get(back.operands[0]) if back.name == "cf.br" else None
-        if increment is None or (test.name, increment.name) != ("arith.cmpi", "arith.addi"):
-            return None
-        is_tested = (
-            test.form.attributes == {"predicate": "slt"} and branch.operands[:1] == test.results
+        always_returns = (
+            isinstance(back.form.meaning, Branch) and back.form.meaning.condition is None
         )
+        increment = defined.get(back.operands[0]) if always_returns else None
+        if increment is None or scalar_of(increment.form) is not scalars.ADD:
+            return None
+        is_less = scalar_of(test.form) is scalars.SCALARS["slt"] and not unread(test.form)
+        is_tested = is_less and branch.operands[:1] == test.results
         if not (is_tested and self._targets[header][0] in inside):
             return None
         (tested, bound), (stepped, step) = test.operands, increment.operands

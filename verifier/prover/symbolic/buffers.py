@@ -11,9 +11,18 @@ from functools import lru_cache
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type, shape_of
 from verifier.ops import scalars
-from verifier.ops.index_maps import chunked_scales
-from verifier.ops.meanings import Meaning
-from verifier.ops.signature import TOKEN
+from verifier.ops.attributes import unread
+from verifier.ops.meanings import (
+    Allocate,
+    Fence,
+    Free,
+    LocalBuffer,
+    MatrixProduct,
+    Read,
+    Scale,
+    Write,
+)
+from verifier.ops.signature import TOKEN, Operand
 from verifier.ops.spec import Effect
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
@@ -25,24 +34,21 @@ from verifier.prover.kernel.terms import (
     poison,
     width_of,
 )
-from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.opaque import opaque_step
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, meaning
+from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, plans
 
-_ACCESSES = (Meaning.LOCAL_LOAD, Meaning.LOCAL_STORE, Meaning.LOCAL_DEALLOC, Meaning.DOT)
-_DOT_ATTRIBUTES = ("inputPrecision", "maxNumImpreciseAcc", "two_ctas", "fastMath")
-_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "bf16": "bf16", "fp16": "f16"}
 _F32 = ScalarType("f32")
 
 
 def _is_plain(form: Form) -> bool:
-    """An access of the whole buffer that is over when the op is."""
-    if form.spec.meaning is Meaning.DOT:
-        is_async = {"is_async", "isAsync"} & form.attributes.keys() or form.roles.get("barriers")
-        return not is_async
-    results = [type_ for type_ in form.result_types if type_ is not TOKEN]
-    return form.spec.meaning in _ACCESSES and len(results) < 2 and not significant(form.attributes)
+    """Whether the op accesses whole buffers, and is complete when it ends."""
+    match form.meaning:
+        case MatrixProduct():
+            return True
+        case Read(LocalBuffer(), also_reduces=False) | Write(LocalBuffer(), Operand()) | Free():
+            return not unread(form)
+    return False
 
 
 def _mutability(type_: Type) -> bool | None:
@@ -56,23 +62,14 @@ def _thaws(form: Form) -> bool:
     return is_view and [*map(_mutability, form.operand_types + form.result_types)] == [False, True]
 
 
-def _repeats_its_type(form: Form, role: str, key: str) -> bool:
-    """Whether the operand's format, which only a scaled dot names, is that of its element."""
-    element = str(getattr(form.type_of(role), "element", None))
-    return key not in form.attributes or _FORMATS.get(form.attributes[key]) == element
-
-
 def simple_buffers(module: Module) -> tuple[set[Value], set[Value]]:
     """The allocations that are immutable, and the others that only plain accesses name."""
     forms = {
-        form
-        for form in module.forms
-        if form.spec.meaning is Meaning.LOCAL_ALLOC
-        and not significant(form.attributes, "alignment")
+        form for form in module.forms if isinstance(form.meaning, Allocate) and not unread(form)
     }
     buffers = {op.results[0] for op in module.ops if op.form in forms} if forms else set()
     users = [op for op in module.ops if not buffers.isdisjoint(op.operands)] if buffers else []
-    freed = {op.operands[0] for op in users if op.form.spec.meaning is Meaning.LOCAL_DEALLOC}
+    freed = {op.operands[0] for op in users if isinstance(op.form.meaning, Free)}
     immutable = {buffer for buffer in buffers - freed if _mutability(buffer.type) is False}
     if immutable and any(map(_thaws, module.forms)):
         immutable = set()
@@ -101,15 +98,15 @@ def _define(run: Run, op: Op, result: Term) -> None:
     run.define(op, [poison(TOKEN) if value.type is TOKEN else result for value in op.results])
 
 
-@meaning(Meaning.LOCAL_ALLOC)
-def _alloc(form: Form) -> Step | None:
+@plans(Allocate)
+def _alloc(form: Form, allocate: Allocate) -> Step | None:
     type_ = form.result_types[0]
-    if not isinstance(type_, MemDescType) or significant(form.attributes, "alignment"):
+    if not isinstance(type_, MemDescType) or unread(form):
         return None
 
     def step(run: Run, op: Op) -> None:
         buffer, undefined = op.results[0], poison(type_.element.erased)
-        contents = run.role(op, "value", undefined)
+        contents = run.term(op, allocate.value, undefined)
         if buffer in run.immutable:
             _define(run, op, run.terms.make(head_of(heads.Frozen, None), (contents,)))
             return
@@ -123,26 +120,25 @@ def _alloc(form: Form) -> Step | None:
     return step
 
 
-@meaning(Meaning.LOCAL_LOAD)
-def _load(form: Form) -> Step | None:
+def load_step(form: Form, place: LocalBuffer) -> Step | None:
     def step(run: Run, op: Op) -> None:
-        _define(run, op, _contents(run, op.operands[0]))
+        _define(run, op, _contents(run, op.operands[place.buffer]))
 
     return step if _is_plain(form) else None
 
 
-@meaning(Meaning.LOCAL_STORE)
-def _store(form: Form) -> Step | None:
+def store_step(
+    form: Form, place: LocalBuffer, value: Operand, predicate: Operand | None
+) -> Step | None:
     def step(run: Run, op: Op) -> None:
-        buffer = op.operands_in("buffer")[0]
-        _write(run, buffer, run.role(op, "value"), run.role(op, "predicate"))
+        _write(run, op.operands[place.buffer], run.term(op, value), run.term(op, predicate))
         _define(run, op, TRUE)
 
     return step if _is_plain(form) else None
 
 
-@meaning(Meaning.LOCAL_DEALLOC)
-def _dealloc(form: Form) -> Step | None:
+@plans(Free)
+def _dealloc(form: Form, _: Free) -> Step | None:
     shared = opaque_step(form)
 
     def step(run: Run, op: Op) -> None:
@@ -154,9 +150,9 @@ def _dealloc(form: Form) -> Step | None:
     return step
 
 
-@meaning(Meaning.FENCE)
-def _fence(form: Form) -> Step | None:
-    head = head_of(heads.Fence, None, form.name, significant(form.attributes))
+@plans(Fence)
+def _fence(form: Form, _: Fence) -> Step | None:
+    head = head_of(heads.Fence, None, form.name, unread(form))
     cells = (GLOBAL, LOCAL) if form.spec.effect & Effect.GLOBAL else (LOCAL,)
 
     def step(run: Run, op: Op) -> None:
@@ -178,37 +174,35 @@ def _narrowest(run: Run, operand: Term) -> Term:
     return operand
 
 
-@meaning(Meaning.DOT)
-def _dot(form: Form) -> Step | None:
-    roles = [role for role in ("a", "b", "a_scale", "b_scale") if form.roles.get(role)]
-    chunked = {role: chunked_scales(form, role) for role in roles[2:]}
-    shapes = tuple(
-        found[1] if (found := chunked.get(role)) else shape_of(form.type_of(role)) for role in roles
-    )
-    accumulator = form.type_of("c")
-    if not _is_plain(form) or not isinstance(accumulator, ShapedType):
+@plans(MatrixProduct)
+def _product(form: Form, product: MatrixProduct) -> Step | None:
+    types, sides = form.operand_types, (product.a, product.b)
+    accumulator = types[product.c]
+    if not isinstance(accumulator, ShapedType):
         return None
-    in_place = isinstance(accumulator, MemDescType)
-    precision = form.attributes.get("inputPrecision", "tf32" if in_place else "ieee")
-    # Without scales, the formats of a scaled dot only repeat the types of float operands.
-    is_plain = len(roles) == 2 and all(map(_repeats_its_type, (form, form), roles, ("lhs", "rhs")))
-    attributes = significant(form.attributes, *_DOT_ATTRIBUTES, *("lhs", "rhs") * is_plain)
-    type_ = accumulator.element
+    type_, scales = accumulator.element, [side.scale for side in sides if side.scale]
+    is_scaled = product.a.scale is not None, product.b.scale is not None
+    shapes = (
+        *(shape_of(types[side.operand]) for side in sides),
+        *(view[1] if view else shape_of(types[operand]) for operand, view in scales),
+    )
+
+    def matrix(run: Run, op: Op, scale: Scale) -> Term:
+        contents = _contents(run, op.operands[scale.operand])
+        return run.terms.view(contents, scale.as_matrix[0]) if scale.as_matrix else contents
 
     def step(run: Run, op: Op) -> None:
-        a, b, *scales = [_contents(run, op.operands_in(role)[0]) for role in roles]
-        for position, found in enumerate(chunked.values()):
-            if found:
-                scales[position] = run.terms.view(scales[position], found[0])
+        a, b = (_contents(run, op.operands[side.operand]) for side in sides)
+        matrices = [matrix(run, op, scale) for scale in scales]
         if not scales:
             a, b = _narrowest(run, a), _narrowest(run, b)
-        (c,) = op.operands_in("c")
-        start = run.terms.select(run.role(op, "use_c"), _contents(run, c), constant(0, type_))
-        rounding = precision if _F32 in (a.head.type, b.head.type) else None
-        head = head_of(heads.Dot, element_of(type_), tuple(roles), shapes, attributes, rounding)
-        product = run.terms.make(head, (a, b, start, *scales), bits_of(accumulator))
-        if in_place:
-            _write(run, c, product, run.role(op, "predicate"))
-        _define(run, op, product)
+        c = op.operands[product.c]
+        start = run.terms.select(run.term(op, product.use_c), _contents(run, c), constant(0, type_))
+        rounding = product.precision if _F32 in (a.head.type, b.head.type) else None
+        head = head_of(heads.Dot, element_of(type_), is_scaled, shapes, product.variant, rounding)
+        result = run.terms.make(head, (a, b, start, *matrices), bits_of(accumulator))
+        if isinstance(accumulator, MemDescType):
+            _write(run, c, result, run.term(op, product.predicate))
+        _define(run, op, result)
 
     return step

@@ -3,7 +3,19 @@
 from __future__ import annotations
 
 from verifier.ir.module import Form, Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.attributes import unread
+from verifier.ops.meanings import (
+    Branch,
+    Call,
+    Condition,
+    For,
+    Fork,
+    Forwarding,
+    If,
+    Inline,
+    While,
+    Yield,
+)
 from verifier.prover.kernel.terms import (
     FALSE,
     TRUE,
@@ -12,31 +24,31 @@ from verifier.prover.kernel.terms import (
     signed_value,
     unsigned_value,
 )
-from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.loops import Loop
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.paths import Edge, merged
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run, Step, meaning
+from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run, Step, plans
 
 
-def _plainly(step: Step, form: Form, *understood: str) -> Step | None:
-    return None if significant(form.attributes, *understood) else step
+def _plainly(step: Step, form: Form) -> Step | None:
+    """The step, unless the op has an unknown attribute."""
+    return None if unread(form) else step
 
 
-@meaning(Meaning.YIELD, Meaning.CONDITION, Meaning.BRANCH)
-def _terminator(form: Form) -> Step | None:
+@plans(Yield, Condition, Branch)
+def _terminator(form: Form, _: Forwarding) -> Step | None:
     return _plainly(lambda run, op: None, form)
 
 
-@meaning(Meaning.INLINE_REGION)
-def _inline_region(form: Form) -> Step | None:
+@plans(Inline)
+def _inline_region(form: Form, _: Inline) -> Step | None:
     return _plainly(lambda run, op: run.define(op, run_region(run, op.regions[0], [])), form)
 
 
-@meaning(Meaning.IF)
-def _if(form: Form) -> Step | None:
+@plans(If)
+def _if(form: Form, _: If) -> Step | None:
     def step(run: Run, op: Op) -> None:
         condition, guard, memory = run.values[op.operands[0]], run.guard, run.memory
         edges = []
@@ -65,9 +77,9 @@ def _trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> int 
     return max(-((start - stop) // stride), 0) if stride > 0 else None
 
 
-@meaning(Meaning.FOR)
-def _for(form: Form) -> Step | None:
-    is_unsigned = "unsignedCmp" in form.attributes
+@plans(For)
+def _for(form: Form, meaning: For) -> Step | None:
+    is_unsigned = meaning.is_unsigned
 
     def step(run: Run, op: Op) -> None:
         body = op.regions[0][0]
@@ -107,11 +119,11 @@ def _for(form: Form) -> Step | None:
         ]
         run.define(op, results)
 
-    return _plainly(step, form, "unsignedCmp")
+    return _plainly(step, form)
 
 
-@meaning(Meaning.WHILE)
-def _while(form: Form) -> Step | None:
+@plans(While)
+def _while(form: Form, _: While) -> Step | None:
     def step(run: Run, op: Op) -> None:
         (test,), (body,) = op.regions
         initial = run.operands(op)
@@ -128,12 +140,12 @@ def _while(form: Form) -> Step | None:
     return _plainly(step, form)
 
 
-@meaning(Meaning.CALL)
-def _call(form: Form) -> Step | None:
+@plans(Call)
+def _call(form: Form, call: Call) -> Step | None:
     external = opaque_step(form)
 
     def step(run: Run, op: Op) -> None:
-        callee = run.module.functions.get(form.attributes["callee"])
+        callee = run.module.functions.get(call.callee)
         if callee is None or not callee.regions[0]:
             external(run, op)
         elif callee in run.calls:
@@ -143,28 +155,27 @@ def _call(form: Form) -> Step | None:
             run.define(op, run_region(run, callee.regions[0], run.operands(op)))
             run.calls.pop()
 
-    return _plainly(step, form, "callee")
+    return _plainly(step, form)
 
 
-@meaning(Meaning.WARP_SPECIALIZE)
-def _warp_specialize(form: Form) -> Step | None:
+@plans(Fork)
+def _fork(form: Form, meaning: Fork) -> Step | None:
     """The regions run side by side, and meet only through ops that count as writing anything."""
 
     def step(run: Run, op: Op) -> None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
         # The size of a partition can show only through an op that depends on placement.
         is_placed = any(inner.spec.placed for inner in run.module.forms)
-        warps = form.attributes.get("partitionNumWarps") if is_placed else None
+        warps = meaning.warps if is_placed else None
         for number, region in enumerate(op.regions):
             fork = run.opaque(("fork", number, warps), start)
             run.memory |= dict.fromkeys((GLOBAL, LOCAL), fork)
             results = run_region(run, region, captures if number else [])
-            if (
-                not number or len(region) > 1 or len(region[0].ops) > 1
-            ):  # some only fill a warp group
+            # An empty partition only fills a warp group.
+            if not number or len(region) > 1 or len(region[0].ops) > 1:
                 ends += [run.memory[GLOBAL], run.memory[LOCAL]]
             if not number:
                 run.define(op, results)
         run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque("join", ends))
 
-    return _plainly(step, form, "partitionNumWarps")
+    return _plainly(step, form)

@@ -5,21 +5,20 @@ from __future__ import annotations
 from functools import lru_cache
 
 from verifier.ir.module import Form, Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.attributes import is_volatile
+from verifier.ops.meanings import Allocate, Call, Free, LocalBuffer, MatrixProduct, Write
 from verifier.ops.spec import Effect
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, Cell, Run
-
-_PRIVATE_WRITES = {Meaning.LOCAL_STORE: "buffer", Meaning.LOCAL_DEALLOC: "buffer", Meaning.DOT: "c"}
 
 
 def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
     effect = form.spec.effect_given(form.attributes)
-    is_global = effect & in_global or form.attributes.get("isVolatile")
+    is_global = effect & in_global or is_volatile(form)
     return (GLOBAL,) * bool(is_global) + (LOCAL,) * bool(effect & in_local)
 
 
 def memories_touched(form: Form) -> tuple[str, ...]:
-    """By the op itself, without its regions."""
+    """The memories that the op itself reads or writes, without its regions."""
     return _memories(form, Effect.GLOBAL, Effect.LOCAL)
 
 
@@ -42,16 +41,15 @@ def written_by(run: Run, op: Op) -> dict[Cell, None]:
 
 
 def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
-    kind = op.form.spec.meaning
-    if kind is Meaning.CALL:
-        callee = run.module.functions.get(op.form.attributes.get("callee", ""))
-        if callee is not None and callee.regions[0]:
+    match op.form.meaning:
+        case Call(name) if (callee := run.module.functions.get(name)) and callee.regions[0]:
             return dict(written_by(run, callee))
-    elif kind is Meaning.LOCAL_ALLOC:
-        if op.results[0] in run.private or op.results[0] in run.immutable:
+        case Allocate() if op.results[0] in run.private or op.results[0] in run.immutable:
             return {}
-    elif kind in _PRIVATE_WRITES:
-        buffer = op.operand(_PRIVATE_WRITES[kind])
-        if buffer is not None and buffer in run.private:
-            return {buffer: None}
+        case Free() if op.operands[0] in run.private:
+            return {op.operands[0]: None}
+        case Write(LocalBuffer(buffer)) | MatrixProduct(c=buffer) if (
+            op.operands[buffer] in run.private
+        ):
+            return {op.operands[buffer]: None}
     return dict.fromkeys(_memories_written(op.form))

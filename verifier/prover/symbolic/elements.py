@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 from verifier.core import limits
-from verifier.ir.attributes import Named, Real
+from verifier.ir.attributes import Real
 from verifier.ir.module import Form
 from verifier.ir.types import (
     UNPRINTED,
@@ -16,11 +15,12 @@ from verifier.ir.types import (
     Type,
     contents_of,
 )
+from verifier.ops.attributes import unread
 from verifier.ops.index_maps import index_width
+from verifier.ops.meanings import Constant, Map
 from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.algebra import scalar_head
 from verifier.prover.kernel.terms import Term, constant
-from verifier.prover.symbolic.attributes import significant
 
 _UNKNOWN_SHAPE = (1 << limits.TENSOR_ELEMENTS.bit_length()) - 1
 
@@ -44,12 +44,9 @@ def bits_of(type_: Type) -> int:
     return _UNKNOWN_SHAPE if width is None else (1 << width) - 1
 
 
-def constant_of(form: Form) -> Term | None:
-    """The value of an `arith.constant` whose elements are all alike."""
-    value: Any = form.attributes.get("value")
-    type_ = form.result_types[0].scalar
-    if isinstance(value, Named) and value.name == "dense" and len(value.params) == 1:
-        value = value.params[0]
+def constant_of(form: Form, meaning: Constant) -> Term | None:
+    """The value of a constant whose elements are all alike."""
+    value, type_ = meaning.value, form.result_types[0].scalar
     if not isinstance(type_, ScalarType):
         return None
     if isinstance(value, int):  # for a float type, these are its bits
@@ -61,9 +58,6 @@ def constant_of(form: Form) -> Term | None:
     return constant(0, type_) if isinstance(value, Real) and not value.text.strip("0.e+") else None
 
 
-def scalar_head_of(form: Form) -> heads.Scalar | None:
-    """The head of an op whose meaning is ELEMENTWISE."""
-    detail = form.spec.detail
-    op = detail(form.attributes) if callable(detail) else detail
-    attributes = significant(form.attributes, "predicate", "propagateNan")
-    return op and scalar_head(op, element_of(form.result_types[0]), attributes)
+def scalar_head_of(form: Form, meaning: Map) -> heads.Scalar:
+    """The head of the op's terms. It has every flag and unknown attribute of the op."""
+    return scalar_head(meaning.op, element_of(form.result_types[0]), unread(form))

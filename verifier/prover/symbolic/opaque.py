@@ -1,39 +1,37 @@
-"""An op with no meaning of its own is a function of its operands, its regions and what it reads."""
+"""Opaque ops: each is an unknown function of its operands, its regions and what it reads."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import dropwhile
+from types import NoneType
 
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import TensorType
-from verifier.ops.meanings import Meaning
-from verifier.ops.signature import TOKEN
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import DescriptorBlock, Read, Slice, Update, Write, may_reorder
+from verifier.ops.signature import TOKEN, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term
-from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import memories_touched, written_by
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import (
     GLOBAL,
+    PLANNERS,
     Cell,
     NotModelledError,
     Run,
     Step,
-    meaning,
     shape_of,
 )
-
-_BLOCK_ACCESSES = (Meaning.DESCRIPTOR_LOAD, Meaning.DESCRIPTOR_STORE)
-_SLICES = ("ttg.memdesc_index", "ttg.memdesc_subview", "ttg.memdesc_subslice", "ttng.tmem_subslice")
 
 
 def region_function(
     run: Run, region: Region, cells: Iterable[Cell]
 ) -> tuple[list[Term], list[Term]]:
-    """Its parameters, and on them what it yields and what it leaves in `cells`."""
+    """A region's parameters, and as terms of them what it yields and leaves in `cells`."""
     if not region:
         return [], []
     outer = run.memory, run.guard
@@ -62,20 +60,24 @@ def _without_leading_ones(type_: object) -> object:
     return tuple(dropwhile(lambda size: size == 1, type_.shape)), type_.element, type_.encoding
 
 
+def _accesses_one_block(form: Form) -> bool:
+    meaning = form.meaning
+    place = meaning.place if isinstance(meaning, Read | Write | Update) else None
+    return isinstance(place, DescriptorBlock) and place.rows is None
+
+
 def opaque_step(form: Form) -> Step:
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
-    is_placed = form.spec.placed or "allow_reorder" in form.attributes
-    # The tokens of loads, stores and dots only mark dependences for the scheduler.
-    ignored = form.roles.get("token", ()) if form.spec.meaning else ()
+    is_placed = form.spec.placed or may_reorder(form)
+    ignored = scheduling_tokens(form)
     roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
     typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
-    if form.spec.meaning in _BLOCK_ACCESSES and "indices" in form.roles:
+    if _accesses_one_block(form):
         typing = tuple(map(_without_leading_ones, typing))
     key = form.name, significant(form.attributes), roles, typing
-    kind = heads.Slicing if form.name in _SLICES else heads.Opaque
+    kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
-    may_stop = form.name == "tt.assert" or not form.spec.known
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
@@ -101,7 +103,7 @@ def opaque_step(form: Form) -> Step:
             event = run.opaque((key, tuple([v.type for v in op.operands])), args)
         else:
             event = run.terms.make(head, tuple(args), 0)
-        if may_stop:
+        if form.spec.may_stop:
             run.may_stop()
         if op.regions:
             confine_hazards(run, first_hazard, event)
@@ -115,4 +117,4 @@ def opaque_step(form: Form) -> Step:
     return step
 
 
-meaning(None)(opaque_step)
+PLANNERS[NoneType] = lambda form, _: opaque_step(form)

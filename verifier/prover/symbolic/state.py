@@ -1,32 +1,34 @@
-"""The state of a symbolic run, and how the meanings of ops are registered with it."""
+"""The state of a symbolic run, and the step that it takes for each form of op."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache
-from typing import TypeAlias
+from types import NoneType
+from typing import Any, TypeAlias, TypeVar
 
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, TensorType
-from verifier.ops.meanings import Meaning
-from verifier.ops.spec import Effect
+from verifier.ops.attributes import claims, claims_on_arguments, significant
+from verifier.ops.signature import Operand
+from verifier.ops.spec import Effect, Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import TRUE, Term
-from verifier.prover.symbolic.attributes import claims, claims_on_arguments, significant
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 
 GLOBAL, LOCAL = "global", "local"
 Cell: TypeAlias = str | Value  # one of the two memories, or a private buffer
 Step: TypeAlias = Callable[["Run", Op], None]
-Planner: TypeAlias = Callable[[Form], Step | None]
+_Primitive = TypeVar("_Primitive", bound=Meaning | None)
+Planner: TypeAlias = Callable[[Form, _Primitive], Step | None]
 _MOST_OPS = 2_000_000
 _RERUNS = 8
 _WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
 
-PLANNERS: dict[Meaning | None, Planner] = {}
+PLANNERS: dict[type, Planner[Any]] = {}
 
 
 def shape_of(cell: Cell) -> Value | None:
@@ -44,11 +46,14 @@ class NotModelledError(Exception):
         self.op = op
 
 
-def meaning(*meanings: Meaning | None) -> Callable[[Planner], Planner]:
-    """A planner does once what all ops of a form share. With no step, the form is opaque."""
+def plans(*kinds: type[_Primitive]) -> Callable[[Planner[_Primitive]], Planner[_Primitive]]:
+    """Register the planner of these primitives. It does once what all ops of a form share.
 
-    def register(planner: Planner) -> Planner:
-        PLANNERS.update(dict.fromkeys(meanings, planner))
+    Where there is no planner, or it gives no step, the op is opaque.
+    """
+
+    def register(planner: Planner[_Primitive]) -> Planner[_Primitive]:
+        PLANNERS.update(dict.fromkeys(kinds, planner))
         return planner
 
     return register
@@ -56,8 +61,8 @@ def meaning(*meanings: Meaning | None) -> Callable[[Planner], Planner]:
 
 @lru_cache(maxsize=50_000)
 def step_of(form: Form) -> Step:
-    planner = PLANNERS.get(form.spec.meaning)
-    step = (planner and planner(form)) or PLANNERS[None](form)
+    planner = PLANNERS.get(type(form.meaning))
+    step = (planner and planner(form, form.meaning)) or PLANNERS[NoneType](form, None)
     assert step is not None
     hints, on_arguments = claims(form.attributes), claims_on_arguments(form.attributes)
 
@@ -82,7 +87,8 @@ def step_of(form: Form) -> Step:
 
 
 class Run:
-    """
+    """One execution of a function, on terms.
+
     guard:     the condition under which the current op runs
     level:     how many loops are open; `nesting` counts open regions that are functions
     private:   buffers that only plain loads and stores name, and which are thus variables
@@ -140,9 +146,8 @@ class Run:
     def operands(self, op: Op) -> list[Term]:
         return [self.values[operand] for operand in op.operands]
 
-    def role(self, op: Op, role: str, default: Term = TRUE) -> Term:
-        positions = op.form.roles.get(role)
-        return self.values[op.operands[positions[0]]] if positions else default
+    def term(self, op: Op, operand: Operand | None, default: Term = TRUE) -> Term:
+        return default if operand is None else self.values[op.operands[operand]]
 
     def define(self, op: Op, results: Sequence[Term]) -> None:
         self.values.update(zip(op.results, results, strict=True))

@@ -7,8 +7,24 @@ from collections.abc import Hashable
 from verifier.ir.module import Form, Op
 from verifier.ir.types import I1
 from verifier.ops import scalars
+from verifier.ops.attributes import unread
 from verifier.ops.index_maps import axis_bits, index_width
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import (
+    AddPointer,
+    Assume,
+    Constant,
+    Grid,
+    Identity,
+    Map,
+    Poison,
+    Range,
+    Reduce,
+    Reindex,
+    Reorder,
+    Select,
+    Stack,
+)
+from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
@@ -19,12 +35,11 @@ from verifier.prover.kernel.terms import (
     poison,
     signed_value,
 )
-from verifier.prover.symbolic.attributes import significant
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.elements import bits_of, constant_of, element_of, scalar_head_of
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.opaque import confine_hazards, opaque_step, region_function
-from verifier.prover.symbolic.state import Run, Step, meaning
+from verifier.prover.symbolic.state import Run, Step, plans
 
 
 def _giving(term: Term | None) -> Step | None:
@@ -35,33 +50,29 @@ def _giving(term: Term | None) -> Step | None:
     return step if term else None
 
 
-@meaning(Meaning.CONSTANT)
-def _constant(form: Form) -> Step | None:
-    return None if significant(form.attributes, "value") else _giving(constant_of(form))
+@plans(Constant)
+def _constant(form: Form, meaning: Constant) -> Step | None:
+    return None if unread(form) else _giving(constant_of(form, meaning))
 
 
-@meaning(Meaning.POISON)
-def _poison(form: Form) -> Step | None:
+@plans(Poison)
+def _poison(form: Form, _: Poison) -> Step | None:
     undefined = poison(element_of(form.result_types[0]))
-    return None if significant(form.attributes) else _giving(undefined)
+    return None if unread(form) else _giving(undefined)
 
 
-@meaning(Meaning.GRID)
-def _grid(form: Form) -> Step | None:
-    name, least = (form.name, significant(form.attributes)), int(form.name == "tt.get_num_programs")
+@plans(Grid)
+def _grid(form: Form, grid: Grid) -> Step | None:
+    name, least = (grid.is_size, grid.axis, unread(form)), int(grid.is_size)
     head = head_of(heads.Grid, form.result_types[0], name, least)
     return lambda run, op: run.define(op, [run.terms.make(head, ())])
 
 
-@meaning(Meaning.RANGE)
-def _range(form: Form) -> Step | None:
+@plans(Range)
+def _range(form: Form, meaning: Range) -> Step | None:
     type_, width = form.result_types[0].scalar, index_width(form.result_types[0])
-    start = form.attributes.get("start")
-    if (
-        width is None
-        or not isinstance(start, int)
-        or significant(form.attributes, "start") != (("end", start + (1 << width)),)
-    ):
+    start = meaning.start
+    if width is None or start is None or unread(form):
         return None
     first, head = constant(start, type_), head_of(heads.Index, type_, width)
 
@@ -72,10 +83,7 @@ def _range(form: Form) -> Step | None:
     return step if width else _giving(first)
 
 
-def _pointwise(head: Head | None, arity: int) -> Step | None:
-    if head is None:
-        return None
-
+def _pointwise(head: Head, arity: int) -> Step:
     def binary(run: Run, op: Op) -> None:
         values = run.values
         left, right = op.operands
@@ -88,11 +96,11 @@ def _pointwise(head: Head | None, arity: int) -> Step | None:
     return binary if arity == 2 else other
 
 
-@meaning(Meaning.ELEMENTWISE)
-def _elementwise(form: Form) -> Step | None:
-    head = scalar_head_of(form)
+@plans(Map)
+def _elementwise(form: Form, meaning: Map) -> Step | None:
+    head = scalar_head_of(form, meaning)
     step = _pointwise(head, len(form.operand_types))
-    if head is None or step is None or head.op not in scalars.DIVISIONS:
+    if head.op not in scalars.DIVISIONS:
         return step
 
     def divide(run: Run, op: Op) -> None:
@@ -104,30 +112,28 @@ def _elementwise(form: Form) -> Step | None:
     return divide
 
 
-@meaning(Meaning.SELECT, Meaning.ADD_POINTER)
-def _select_or_add(form: Form) -> Step | None:
-    kind = heads.Select if form.spec.meaning is Meaning.SELECT else heads.AddPointer
+@plans(Select, AddPointer)
+def _select_or_add(form: Form, meaning: Meaning) -> Step | None:
+    kind = heads.Select if isinstance(meaning, Select) else heads.AddPointer
     head = head_of(kind, element_of(form.result_types[0]))
-    return None if significant(form.attributes) else _pointwise(head, len(form.operand_types))
+    return None if unread(form) else _pointwise(head, len(form.operand_types))
 
 
 def _copy(run: Run, op: Op) -> None:
     run.values[op.results[0]] = run.values[op.operands[0]]
 
 
-@meaning(Meaning.IDENTITY)
-def _identity(form: Form) -> Step | None:
+@plans(Identity)
+def _identity(form: Form, _: Identity) -> Step | None:
     is_same = form.operand_types[0].erased is form.result_types[0].erased
-    return _copy if is_same and not significant(form.attributes) else None
+    return _copy if is_same and not unread(form) else None
 
 
-@meaning(Meaning.VIEW, Meaning.BUFFER_VIEW)
-def _view(form: Form) -> Step | None:
-    wirings = form.spec.detail(form)
-    if wirings is None or significant(form.attributes, "order", "axis", "allow_reorder"):
+@plans(Reindex)
+def _reindex(form: Form, reindex: Reindex) -> Step | None:
+    wirings = reindex.maps
+    if wirings is None or unread(form):
         return None
-    if "allow_reorder" in form.attributes:
-        return lambda run, op: run.define(op, [_reordered(run, op, run.values[op.operands[0]])])
     if len(wirings) == 1 and wirings[0] == tuple(range(len(wirings[0]))):
         return _copy
 
@@ -149,37 +155,54 @@ def _reordered(run: Run, op: Op, source: Term) -> Term:
     return run.opaque(order, [source], op.results[0]) if source.bits else source
 
 
-@meaning(Meaning.JOIN, Meaning.CAT)
-def _join(form: Form) -> Step | None:
+def _stacked(run: Run, op: Op, stack: Stack, width: int) -> Term:
+    """A choice between the operands, of `width` index bits each, by the new axis's bit."""
+    terms, (first, second) = run.terms, run.operands(op)
+    lowest_bit = terms.make(head_of(heads.Index, I1, 1), (), 1)
+    if stack.axis == 0:
+        return terms.select(terms.view(lowest_bit, (width,)), second, first)
+    raised = tuple(range(1, width + 1))
+    return terms.select(lowest_bit, terms.view(second, raised), terms.view(first, raised))
+
+
+def _operand_width(form: Form) -> int | None:
+    """The index bits of each of one or two operands, if together they just fill the result."""
     width = index_width(form.operand_types[0])
-    if (
-        width is None
-        or index_width(form.result_types[0]) != width + 1
-        or significant(form.attributes)
-    ):
+    if width is None or unread(form):
+        return None
+    return (
+        width if index_width(form.result_types[0]) == width + len(form.operand_types) - 1 else None
+    )
+
+
+@plans(Stack)
+def _stack(form: Form, stack: Stack) -> Step | None:
+    if (width := _operand_width(form)) is None:
+        return None
+    return lambda run, op: run.define(op, [_stacked(run, op, stack, width)])
+
+
+@plans(Reorder)
+def _reorder(form: Form, reorder: Reorder) -> Step | None:
+    if (width := _operand_width(form)) is None:
         return None
 
     def step(run: Run, op: Op) -> None:
-        terms, (first, second) = run.terms, run.operands(op)
-        lowest_bit = terms.make(head_of(heads.Index, I1, 1), (), 1)
-        if form.spec.meaning is Meaning.CAT:
-            joined = _reordered(
-                run, op, terms.select(terms.view(lowest_bit, (width,)), second, first)
-            )
-        else:
-            raised = tuple(range(1, width + 1))
-            joined = terms.select(lowest_bit, terms.view(second, raised), terms.view(first, raised))
-        run.define(op, [joined])
+        source = reorder.source
+        term = (
+            _stacked(run, op, source, width) if isinstance(source, Stack) else run.term(op, source)
+        )
+        run.define(op, [_reordered(run, op, term)])
 
     return step
 
 
-@meaning(Meaning.REDUCE)
-def _reduce(form: Form) -> Step | None:
-    """A reduction by one associative op is a FOLD, which may be regrouped."""
+@plans(Reduce)
+def _reduce(form: Form, meaning: Reduce) -> Step | None:
+    """A reduction by one associative op is a `Fold`, which may be regrouped."""
     axes = axis_bits(form.operand_types[0]) if len(form.operand_types) == 1 else None
-    axis = form.attributes.get("axis", -1)
-    if not axes or axis not in range(len(axes)) or significant(form.attributes, "axis"):
+    axis = meaning.axis
+    if not axes or axis not in range(len(axes)) or unread(form):
         return None
     width, result = sum(map(len, axes)), form.result_types[0]
 
@@ -202,8 +225,8 @@ def _reduce(form: Form) -> Step | None:
     return step
 
 
-@meaning(Meaning.ASSUME)
-def _assume(form: Form) -> Step | None:
+@plans(Assume)
+def _assume(form: Form, _: Assume) -> Step | None:
     def step(run: Run, op: Op) -> None:
         # An assert that fails is defined, whatever is assumed after it.
         is_reached = run.terms.both(run.guard, run.alive)
@@ -214,4 +237,4 @@ def _assume(form: Form) -> Step | None:
             if not promise.loops and not run.nesting:
                 run.promises.append(promise)
 
-    return None if significant(form.attributes) else step
+    return None if unread(form) else step

@@ -1,7 +1,11 @@
-"""What each op does in a run. Importing a module registers its handlers."""
+"""The replay's machine: what each primitive of `verifier.ops.meanings` does to numbers.
+
+Importing a module registers its handlers.
+"""
 
 from verifier.replay.handlers import (
     accesses,
+    asynchronous,
     collectives,
     constants,
     control,
@@ -15,6 +19,7 @@ from verifier.replay.handlers import (
 
 __all__ = [
     "accesses",
+    "asynchronous",
     "collectives",
     "constants",
     "control",

@@ -1,45 +1,35 @@
-"""Loads, stores and atomics on global memory, and the other ops that can be seen from outside."""
+"""Reads, writes and atomic updates, of global memory and of local buffers."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from verifier.ir.types import Type
-from verifier.ops.meanings import Meaning
-from verifier.ops.scalars import SCALARS
+from verifier.ops.meanings import (
+    DescriptorBlock,
+    Exchange,
+    Flags,
+    LocalBuffer,
+    Padding,
+    Pointers,
+    Read,
+    Update,
+    Write,
+)
+from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import apply
 from verifier.replay.formats import Array, float_format, from_numbers, to_bits
-from verifier.replay.handlers.elementwise import offset_pointers, pointee
-from verifier.replay.interpreter import Event, Run, Step, TrapError, runs
+from verifier.replay.handlers.places import Lanes, lanes_of
+from verifier.replay.interpreter import Event, Run, Step, runs
 from verifier.replay.memory import sharing
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Buffer, Tensor, chosen, either, unknown
 
-_ON_INTEGERS = {
-    "and": "andi",
-    "or": "ori",
-    "xor": "xori",
-    "add": "addi",
-    "max": "maxsi",
-    "min": "minsi",
-    "umax": "maxui",
-    "umin": "minui",
-}
-_ON_FLOATS = {"add": "addf", "fadd": "addf", "max": "maxnumf", "min": "minnumf"}
-_NOWHERE = np.zeros(0, np.int64)
 
-
-def active_lanes(step: Step) -> tuple[Array, Array]:
-    """The mask of an access, and the addresses of the lanes in which it is set."""
-    pointers = step["ptr"] if step.get("offsets") is None else offset_pointers(step)
-    mask = step.get("mask")
-    active = np.broadcast_to(True if mask is None else step.run.certain(mask), pointers.shape)
-    return active, step.run.certain(pointers[active])
-
-
-def filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
+def _filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
     """`values` in the active lanes, in order, and `others` elsewhere."""
     if values.data.size == active.size:
         return values.reshaped(active.shape)
@@ -48,71 +38,89 @@ def filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
     return lanes.read()
 
 
-def load(step: Step) -> Tensor:
-    run, element = step.run, pointee(step)
-    active, addresses = active_lanes(step)
-    if step.attributes.get("isVolatile") and len(addresses):
+def _contents(step: Step, read: Read) -> Tensor:
+    run, place = step.run, read.place
+    if isinstance(place, LocalBuffer):
+        buffer: Buffer = step[place.buffer]
+        return buffer.read()
+    active, addresses, element = lanes_of(step, place)
+    if read.is_volatile and len(addresses):
         run.events.append(Event("a volatile load", step, addresses))
-    others = step.get("other")
-    if others is None:
-        # Buffer loads and asynchronous copies fill with zeros, and passes rely on it.
-        is_plain = step.op.name == "tt.load"
-        others = run.poison((), element) if is_plain else Tensor(from_numbers(0, element))
-    return filled(active, run.load(addresses, element), others)
-
-
-@runs(Meaning.LOAD)
-def _load(step: Step) -> list[Tensor]:
-    return [load(step)]
-
-
-@runs(Meaning.STORE)
-def _store(step: Step) -> list[Tensor]:
-    active, addresses = active_lanes(step)
-    step.run.store(addresses, step["value"][active], pointee(step))
-    return []
-
-
-@runs(Meaning.ATOMIC_RMW)
-def _read_modify_write(step: Step) -> list[Tensor]:
-    active, addresses = active_lanes(step)
-    old = update(
-        step, step.attributes["atomic_rmw_op"], addresses, step["value"][active], pointee(step)
+    contents = _filled(active, run.load(addresses, element), _padding(step, read, element))
+    is_in_doubt = (
+        isinstance(place, DescriptorBlock)
+        and place.has_unknown_unit
+        and any(step.numbers(place.indices[-1:]))
     )
-    return [filled(active, old, step.run.poison((), pointee(step)))]
+    return contents.marked(doubt=np.inf) if is_in_doubt else contents
 
 
-def update(step: Step, kind: str, addresses: Array, values: Tensor, element: Type) -> Tensor:
-    """Apply an atomic op and give the old values, which are not known where lanes collide."""
-    run = step.run
-    old = run.load(addresses, element)
-    if not len(addresses):
-        return old
-    run.events.append(Event(f"an atomic {kind}", step, addresses, (values,)))
-    shared = sharing(addresses)
-    if kind == "exch":
-        run.store(addresses, values, element)
-    elif shared is None:
-        run.store(addresses, _combine(run, kind, old, values, element), element)
+def _padding(step: Step, read: Read, element: Type) -> Tensor:
+    """What the lanes get that do not take part."""
+    if isinstance(read.place, DescriptorBlock):
+        is_nan = step[read.place.descriptor].pads_with_nan and float_format(element)
+        return Tensor(from_numbers(np.nan if is_nan else 0, element))
+    if read.other is Padding.POISON:
+        return step.run.poison((), element)
+    return Tensor(from_numbers(0, element)) if isinstance(read.other, Padding) else step[read.other]
+
+
+@runs(Read)
+def _read(step: Step, read: Read) -> list[Tensor | None]:
+    if read.also_reduces:
+        raise NotModelledError(f"{step.op.name} with a reduction is not modelled")
+    contents = _contents(step, read)
+    if not isinstance(read.place, Pointers):  # a block may be read as a tensor of lower rank
+        contents = contents.reshaped(step.result_type.shape)
+    return [contents, *step.tokens(after=1)]
+
+
+def _value(step: Step, value: Operand | Read, shape: tuple[int, ...]) -> Tensor:
+    tensor: Tensor = _contents(step, value) if isinstance(value, Read) else step[value]
+    return tensor.reshaped(shape)
+
+
+def _active_values(step: Step, value: Operand | Read, lanes: Lanes) -> Tensor:
+    return _value(step, value, lanes.active.shape)[lanes.active]
+
+
+@runs(Write)
+def _write(step: Step, write: Write) -> list[None]:
+    if not step.is_enabled(write.predicate):
+        return step.tokens()
+    if isinstance(write.place, LocalBuffer):
+        buffer: Buffer = step[write.place.buffer]
+        buffer.write(_value(step, write.value, buffer.index.shape))
     else:
-        groups, firsts = shared
-        totals = _totals(run, kind, groups, values, element)
-        run.store(addresses[firsts], _combine(run, kind, old[firsts], totals, element), element)
-    return old.marked(doubt=_collisions(shared))
+        lanes = lanes_of(step, write.place)
+        step.run.store(lanes.addresses, _active_values(step, write.value, lanes), lanes.element)
+    return step.tokens()
 
 
-def _collisions(shared: tuple[Array, Array] | None) -> Any:
-    return None if shared is None else unknown(np.bincount(shared[0])[shared[0]] > 1)
+@runs(Update)
+def _update(step: Step, update: Update) -> Sequence[Tensor | None]:
+    run, lanes = step.run, lanes_of(step, update.place)
+    values, (_, addresses, element) = _active_values(step, update.value, lanes), lanes
+    old, shared = run.load(addresses, element), sharing(addresses)
+
+    def combine(first: Tensor, second: Tensor) -> Tensor:
+        if update.combiner is None:
+            raise NotModelledError(f"an atomic {update.kind} of {element} is not modelled")
+        return apply(run, update.combiner, [first, second], element, element, Flags())
+
+    if len(addresses):
+        run.events.append(Event(f"an atomic {update.kind}", step, addresses, (values,)))
+        if shared is None:
+            run.store(addresses, combine(old, values), element)
+        else:
+            groups, firsts = shared
+            run.store(
+                addresses[firsts], combine(old[firsts], _totals(combine, groups, values)), element
+            )
+    return [_seen(run, lanes, old, shared)] if isinstance(update.place, Pointers) else step.tokens()
 
 
-def _combine(run: Run, kind: str, first: Tensor, second: Tensor, element: Type) -> Tensor:
-    names = _ON_FLOATS if float_format(element) else _ON_INTEGERS
-    if kind not in names:
-        raise NotModelledError(f"an atomic {kind} of {element} is not modelled")
-    return apply(run, SCALARS[names[kind]], [first, second], element, element, {})
-
-
-def _totals(run: Run, kind: str, groups: Array, values: Tensor, element: Type) -> Tensor:
+def _totals(combine: Callable[[Tensor, Tensor], Tensor], groups: Array, values: Tensor) -> Tensor:
     """The values of each group combined, by halving every group until one value is left."""
     order = np.argsort(groups, kind="stable")
     groups, values = groups[order], values[order]
@@ -120,45 +128,34 @@ def _totals(run: Run, kind: str, groups: Array, values: Tensor, element: Type) -
         kept = np.flatnonzero((np.arange(len(groups)) - np.searchsorted(groups, groups)) % 2 == 0)
         partners = np.minimum(kept + 1, len(groups) - 1)
         is_paired = (partners > kept) & (groups[partners] == groups[kept])
-        merged = _combine(run, kind, values[kept], values[partners], element)
+        merged = combine(values[kept], values[partners])
         groups, values = groups[kept], chosen(is_paired, merged, values[kept])
     return values
 
 
-@runs(Meaning.ATOMIC_CAS)
-def _compare_and_swap(step: Step) -> list[Tensor]:
-    run, element = step.run, pointee(step)
-    active, addresses = active_lanes(step)
-    expected, values = step["expected"][active], step["value"][active]
-    old = run.load(addresses, element)
+@runs(Exchange)
+def _exchange(step: Step, exchange: Exchange) -> list[Tensor]:
+    run, lanes = step.run, lanes_of(step, exchange.place)
+    values, (_, addresses, element) = _active_values(step, exchange.value, lanes), lanes
+    old, shared = run.load(addresses, element), sharing(addresses)
+    event, new = Event("an atomic exch", step, addresses, (values,)), values
+    if exchange.expected is not None:
+        expected = _active_values(step, exchange.expected, lanes)
+        event = Event("an atomic compare-and-swap", step, addresses, (expected, values))
+        is_equal = to_bits(old.data, element) == to_bits(expected.data, element)
+        doubt = unknown(either(old.doubt, expected.doubt, _collisions(shared)))
+        new = chosen(is_equal, values, old).marked(either(old.poison, expected.poison), doubt)
     if len(addresses):
-        run.events.append(Event("an atomic compare-and-swap", step, addresses, (expected, values)))
-    collisions = _collisions(sharing(addresses))
-    is_equal = to_bits(old.data, element) == to_bits(expected.data, element)
-    doubt = unknown(either(old.doubt, expected.doubt, collisions))
-    new = chosen(is_equal, values, old).marked(either(old.poison, expected.poison), doubt)
-    run.store(addresses, new, element)
-    return [filled(active, old.marked(doubt=collisions), run.poison((), element))]
+        run.events.append(event)
+        run.store(addresses, new, element)
+    return [_seen(run, lanes, old, shared)]
 
 
-@runs("tt.print")
-def _print(step: Step) -> list[Tensor]:
-    kind = f"a print of {step.attributes['prefix']!r}"
-    step.run.events.append(Event(kind, step, _NOWHERE, tuple(step.operands)))
-    return []
+def _seen(run: Run, lanes: Lanes, old: Tensor, shared: tuple[Array, Array] | None) -> Tensor:
+    """The result of an atomic: the old contents, which are not known where lanes collide."""
+    known = old.marked(doubt=_collisions(shared))
+    return _filled(lanes.active, known, run.poison((), lanes.element))
 
 
-@runs("tt.assert")
-def _assert(step: Step) -> list[Tensor]:
-    if not step.run.certain(step["condition"]).all():
-        kind = f"a failure of the assertion {step.attributes['message']!r}"
-        step.run.events.append(Event(kind, step, _NOWHERE))
-        raise TrapError
-    return []
-
-
-@runs(Meaning.ASSUME)
-def _assume(step: Step) -> list[Tensor]:
-    if not step.run.certain(step["condition"]).all():
-        step.run.undefined("an assumption does not hold")
-    return []
+def _collisions(shared: tuple[Array, Array] | None) -> Any:
+    return None if shared is None else unknown(np.bincount(shared[0])[shared[0]] > 1)

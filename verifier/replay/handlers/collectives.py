@@ -1,4 +1,4 @@
-"""Ops in which one element of the result depends on many of an operand."""
+"""The primitives in which one element of the result depends on many of an operand."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from verifier.ir.module import Region
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Gather, Histogram, Reduce, Scan
 from verifier.replay.formats import Array
 from verifier.replay.interpreter import Run, Step, runs
 from verifier.replay.tensors import Tensor, combined, either, unknown
@@ -33,14 +33,14 @@ def _chained(*parts: Tensor) -> Tensor:
     return combined(lambda *planes: np.concatenate(planes), *parts)
 
 
-@runs(Meaning.REDUCE)
-def _reduce(step: Step) -> list[Tensor]:
-    return fold(step.run, step.op.regions[0], step.operands, step.attributes["axis"])
+@runs(Reduce)
+def _reduce(step: Step, reduce: Reduce) -> list[Tensor]:
+    return fold(step.run, step.op.regions[0], step.operands, reduce.axis)
 
 
-@runs(Meaning.SCAN)
-def _scan(step: Step) -> list[Tensor]:
-    axis, direction = step.attributes["axis"], -1 if step.attributes.get("reverse") else 1
+@runs(Scan)
+def _scan(step: Step, scan: Scan) -> list[Tensor]:
+    axis, direction = scan.axis, -1 if scan.is_reversed else 1
     rows = [_axis_moved(tensor, axis, 0)[::direction] for tensor in step.operands]
     reach = 1
     while reach < rows[0].shape[0]:
@@ -51,17 +51,18 @@ def _scan(step: Step) -> list[Tensor]:
     return [_axis_moved(row[::direction], 0, axis) for row in rows]
 
 
-@runs(Meaning.GATHER)
-def _gather(step: Step) -> list[Tensor]:
-    source, indices, axis = step["source"], step["indices"], step.attributes["axis"]
+@runs(Gather)
+def _gather(step: Step, gather: Gather) -> list[Tensor]:
+    (source, indices), axis = step.operands, gather.axis
     places = indices.data % source.shape[axis]
     result = source.rearranged(lambda plane: np.take_along_axis(plane, places, axis))
     return [result.marked(either(indices.poison, places != indices.data), indices.doubt)]
 
 
-@runs(Meaning.HISTOGRAM)
-def _histogram(step: Step) -> list[Tensor]:
-    source, mask, bins = step["source"], step.get("mask"), step.result_type.size
+@runs(Histogram)
+def _histogram(step: Step, histogram: Histogram) -> list[Tensor]:
+    source, bins = step[histogram.keys], step.result_type.size
+    mask = None if histogram.mask is None else step[histogram.mask]
     keys: Tensor = source if mask is None else source[mask.data]
     # Releases differ on a key that has no bin: some drop it, some count its low bits.
     is_outside: Array = (keys.data < 0) | (keys.data >= bins)

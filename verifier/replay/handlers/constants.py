@@ -1,4 +1,4 @@
-"""Ops without operands."""
+"""The primitives that take no operand."""
 
 from __future__ import annotations
 
@@ -8,27 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from verifier.ir.attributes import Named, Real
-from verifier.ir.module import Form
+from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Constant, Grid, Poison, Range
 from verifier.replay.formats import Array, float_format, from_bits, from_numbers, size_of
 from verifier.replay.interpreter import Step, runs
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor
 
 
-@runs(Meaning.CONSTANT)
-def _constant(step: Step) -> list[Tensor]:
-    return [Tensor(_constant_data(step.op.form))]
+@runs(Constant)
+def _constant(step: Step, constant: Constant) -> list[Tensor]:
+    return [Tensor(_constant_data(constant, step.result_type))]
 
 
 @lru_cache(maxsize=1024)
-def _constant_data(form: Form) -> Array:
-    value, type_ = form.attributes["value"], form.result_types[0]
-    shape, element = shape_of(type_), type_.scalar
-    if isinstance(value, Named) and value.name == "dense":
-        value = value.params[0]
+def _constant_data(constant: Constant, type_: Type) -> Array:
+    value, shape, element = constant.value, shape_of(type_), type_.scalar
+    if value is None:
+        raise ValueError("the constant has no value")
     if isinstance(value, str):
         if element is ScalarType("i1"):
             raise NotModelledError("a constant of packed bits is not modelled")
@@ -48,18 +46,20 @@ def _literals(value: Any, element: Type) -> Any:
     return from_bits(from_numbers(value, I64), element) if is_bits else from_numbers(value, element)
 
 
-@runs(Meaning.POISON)
-def _poison(step: Step) -> list[Tensor | None]:
+@runs(Poison)
+def _poison(step: Step, _: Poison) -> list[Tensor | None]:
     type_ = step.result_type
     is_numeric = isinstance(type_.scalar, ScalarType | PointerType)
     return [step.run.poison(shape_of(type_), type_.scalar) if is_numeric else None]
 
 
-@runs(Meaning.RANGE)
-def _range(step: Step) -> list[Tensor]:
-    return [Tensor(np.arange(step.result_type.size) + step.attributes["start"])]
+@runs(Range)
+def _range(step: Step, range_: Range) -> list[Tensor]:
+    if range_.start is None:
+        raise ValueError("the bounds do not fit the result")
+    return [Tensor(np.arange(step.result_type.size) + range_.start)]
 
 
-@runs(Meaning.GRID)
-def _grid(step: Step) -> list[Tensor]:
-    return [Tensor(np.int64(step.run.grid[step.op.name, step.attributes["axis"]]))]
+@runs(Grid)
+def _grid(step: Step, grid: Grid) -> list[Tensor]:
+    return [Tensor(np.int64(step.run.grid[grid.is_size][grid.axis]))]

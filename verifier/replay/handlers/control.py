@@ -1,46 +1,65 @@
-"""Loops, branches and calls."""
+"""Loops, branches and calls, and what a program assumes, asserts or prints."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any
 
-from verifier.ops.meanings import Meaning
+import numpy as np
+
+from verifier.ops.meanings import (
+    Assert,
+    Assume,
+    Branch,
+    Call,
+    Condition,
+    Constant,
+    For,
+    Forwarding,
+    Identity,
+    If,
+    Inline,
+    Print,
+    Unmodelled,
+    While,
+    Yield,
+)
 from verifier.replay.formats import from_numbers, width_of
-from verifier.replay.interpreter import Jump, Step, runs
+from verifier.replay.interpreter import Event, Jump, Step, TrapError, runs
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
 _OPS_PER_ACCESS = 9  # what a store counts for, the dearest op
+_NOWHERE = np.zeros(0, np.int64)
 
 
-@runs(Meaning.YIELD, Meaning.CONDITION)
-def _leave(step: Step) -> list[Any]:
+@runs(Identity, Yield, Condition)
+def _forward(step: Step, _: Forwarding) -> list[Any]:
     return step.operands
 
 
-@runs(Meaning.FOR)
-def _for(step: Step) -> list[Any]:
-    run, body, counter = step.run, step.op.regions[0], step.op.form.type_of("lower")
-    bounds = [run.number(step[role]) for role in ("lower", "upper", "step")]
-    if step.attributes.get("unsignedCmp"):
+@runs(For)
+def _for(step: Step, loop: For) -> list[Any]:
+    run, body, counter = step.run, step.op.regions[0], step.op.form.operand_types[0]
+    bounds = [run.number(bound) for bound in step.operands[:3]]
+    if loop.is_unsigned:
         bounds = [bound % (1 << width_of(counter)) for bound in bounds]
     lower, upper, stride = bounds
     if stride <= 0:
         raise UndefinedError("a loop's step is not positive")
     ops = (upper - lower) // stride * len(body[0].ops)
     sources = [run.module.definitions[bound].form for bound in step.op.operands[:3]]
-    if all(form.spec.meaning is Meaning.CONSTANT for form in sources):
+    if all(isinstance(form.meaning, Constant) for form in sources):
         run.budget.grant(_OPS_PER_ACCESS * ops)
     run.budget.afford(ops=ops)
-    carried = step.all("inits")
+    carried = step.operands[3:]
     for index in range(lower, upper, stride):
         carried = run.region(body, [Tensor(from_numbers(index, counter)), *carried])
     return carried
 
 
-@runs(Meaning.WHILE)
-def _while(step: Step) -> list[Any]:
+@runs(While)
+def _while(step: Step, _: While) -> list[Any]:
     carried = step.operands
     while True:
         condition, *forwarded = step.run.region(step.op.regions[0], carried)
@@ -49,27 +68,26 @@ def _while(step: Step) -> list[Any]:
         carried = step.run.region(step.op.regions[1], forwarded)
 
 
-@runs(Meaning.IF)
-def _if(step: Step) -> list[Any]:
-    regions = step.op.regions if step.run.number(step["condition"]) else step.op.regions[1:]
+@runs(If)
+def _if(step: Step, _: If) -> list[Any]:
+    regions = step.op.regions if step.run.number(step.operands[0]) else step.op.regions[1:]
     return step.run.region(regions[0], []) if regions and regions[0] else []
 
 
-@runs(Meaning.INLINE_REGION)
-def _inline(step: Step) -> list[Any]:
+@runs(Inline)
+def _inline(step: Step, _: Inline) -> list[Any]:
     return step.run.region(step.op.regions[0], [])
 
 
-@runs(Meaning.BRANCH)
-def _branch(step: Step) -> Sequence[Any]:
-    if step.is_enabled("condition"):
-        return Jump(step.op.successors[0], step.all("taken"))
-    return Jump(step.op.successors[1], step.all("not_taken"))
+@runs(Branch)
+def _branch(step: Step, branch: Branch) -> Sequence[Any]:
+    way = 0 if step.is_enabled(branch.condition) else 1
+    return Jump(step.op.successors[way], step.all(branch.arguments[way]))
 
 
-@runs(Meaning.CALL)
-def _call(step: Step) -> list[Any]:
-    run, name = step.run, step.attributes["callee"]
+@runs(Call)
+def _call(step: Step, call: Call) -> list[Any]:
+    run, name = step.run, call.callee
     function = run.module.functions.get(name)
     if function is None or not function.regions[0]:
         raise NotModelledError(f"@{name} has no body")
@@ -81,3 +99,31 @@ def _call(step: Step) -> list[Any]:
         return run.region(function.regions[0], step.operands)
     finally:
         del run.state[function]
+
+
+@runs(Assume)
+def _assume(step: Step, _: Assume) -> list[Any]:
+    if not step.run.certain(step.operands[0]).all():
+        step.run.undefined("an assumption does not hold")
+    return []
+
+
+@runs(Assert)
+def _assert(step: Step, assertion: Assert) -> list[Any]:
+    if not step.run.certain(step.operands[0]).all():
+        kind = f"a failure of the assertion {assertion.message!r}"
+        step.run.events.append(Event(kind, step, _NOWHERE))
+        raise TrapError
+    return []
+
+
+@runs(Print)
+def _print(step: Step, print_: Print) -> list[Any]:
+    kind = f"a print of {print_.prefix!r}"
+    step.run.events.append(Event(kind, step, _NOWHERE, tuple(step.operands)))
+    return []
+
+
+@runs(Unmodelled)
+def _refuse(step: Step, unmodelled: Unmodelled) -> list[Any]:
+    raise NotModelledError(f"{unmodelled.what} is not modelled")

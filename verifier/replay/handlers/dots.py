@@ -1,51 +1,45 @@
-"""Matrix products: `tt.dot`, its scaled form, and the MMA ops that stand for both."""
+"""Matrix products, and the packed and scaled numbers that they may take."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from verifier.ir.types import Type, contents_of
-from verifier.ops.index_maps import chunked_scales
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Factor, MatrixProduct, UnpackFp4
 from verifier.replay.formats import FLOATS, Array, float_format, width_of, wrap
-from verifier.replay.handlers.partitions import arrive
 from verifier.replay.handlers.views import move_by
 from verifier.replay.interpreter import Run, Step, runs
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Buffer, Tensor, combined, either, unknown
 
-_SCALED_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "bf16": "bf16", "fp16": "f16"}
 # tf32 keeps ten bits of each factor, and no other reduced precision keeps fewer.
 _REDUCED_PRECISION = 2.0**-9
 _SCALE_BIAS = 127
 
 
-@runs(Meaning.DOT)
-def _dot(step: Step) -> list[Tensor | None]:
-    accumulator = step["c"]
-    for barrier, flag in zip(step.all("barriers"), step.all("barrier_predicates"), strict=True):
-        if step.is_enabled() and step.run.number(flag):
-            arrive(step.run, barrier)
-    if not step.is_enabled():
-        return list(step.tokens())
-    a, b, c = _factor(step, "a"), _factor(step, "b"), _contents(accumulator)
-    if not step.is_enabled("use_c"):
+@runs(MatrixProduct)
+def _product(step: Step, product: MatrixProduct) -> Sequence[Tensor | None]:
+    if not step.is_enabled(product.predicate):
+        return step.tokens()
+    a, b = _factor(step, product.a, depth_axis=-1), _factor(step, product.b, depth_axis=-2)
+    accumulator = step[product.c]
+    c = _contents(accumulator)
+    if not step.is_enabled(product.use_c):
         c = Tensor(np.zeros_like(c.data))
-    is_reduced = "inputPrecision" in step.attributes and width_of(_element(step, "a")) == 32
-    result = multiply(step.run, a, b, c, _element(step, "c"), is_reduced)
+    factor, element = (contents_of(step.type_of(each)) for each in (product.a.operand, product.c))
+    is_reduced = product.precision != "ieee" and width_of(factor) == 32
+    result = multiply(step.run, a, b, c, element, is_reduced)
     if isinstance(accumulator, Buffer):
         accumulator.write(result)
-        return list(step.tokens())
+        return step.tokens()
     return [result]
 
 
 def _contents(operand: Tensor | Buffer) -> Tensor:
     return operand.read() if isinstance(operand, Buffer) else operand
-
-
-def _element(step: Step, role: str) -> Type:
-    return contents_of(step.op.form.type_of(role))
 
 
 def multiply(
@@ -87,29 +81,25 @@ def _bounds(factor: Tensor) -> tuple[Array, Array]:
     return np.where(np.isfinite(data), abs(data), 0.0), np.where(np.isfinite(doubt), doubt, 0.0)
 
 
-def _factor(step: Step, role: str) -> Tensor:
-    factor, side = _contents(step[role]), "lhs" if role == "a" else "rhs"
-    kind = step.attributes.get(side)
-    if kind is None:
-        is_unsigned = step.attributes.get("is_unsigned") and factor.data.dtype != float
+def _factor(step: Step, side: Factor, depth_axis: int) -> Tensor:
+    """The numbers that one side of a product stands for: decoded, unpacked and scaled."""
+    factor = _contents(step[side.operand])
+    are_bits = factor.data.dtype != float
+    if side.format is None:
+        is_unsigned = side.is_unsigned and are_bits
         return Tensor(factor.data & 0xFF, factor.poison, factor.doubt) if is_unsigned else factor
-    depth_axis, other_axis = (-1, -2) if role == "a" else (-2, -1)
-    if kind == "e2m1":
-        # An MMA op has no flag: its factor is packed across the depth if it is too short there.
-        is_full = factor.shape[other_axis] == _contents(step["c"]).shape[other_axis]
-        factor = _unpacked(factor, depth_axis if is_full else other_axis)
-    elif kind not in _SCALED_FORMATS:
-        raise NotModelledError(f"{step.op.name} of {kind} is not modelled")
-    elif factor.data.dtype != float:
-        factor = Tensor(
-            FLOATS[_SCALED_FORMATS[kind]].decode(factor.data), factor.poison, factor.doubt
-        )
-    if step.get(f"{role}_scale") is None:
+    if side.packed_axis is not None:
+        factor = _unpacked(factor, side.packed_axis)
+    elif side.format not in FLOATS:
+        raise NotModelledError(f"{step.op.name} of {side.format} is not modelled")
+    elif are_bits:
+        factor = Tensor(FLOATS[side.format].decode(factor.data), factor.poison, factor.doubt)
+    if side.scale is None:
         return factor
-    scale = _scale(_contents(step[f"{role}_scale"]))
-    if chunked := chunked_scales(step.op.form, f"{role}_scale"):
-        scale = scale.rearranged(move_by(*chunked))
-    if role == "b":
+    scale = _scale(_contents(step[side.scale.operand]))
+    if side.scale.as_matrix:
+        scale = scale.rearranged(move_by(*side.scale.as_matrix))
+    if depth_axis == -2:  # the scales of both sides have the depth last
         scale = scale.rearranged(lambda plane: plane.swapaxes(-1, -2))
     group = factor.shape[depth_axis] // scale.shape[depth_axis]
     scale = scale.rearranged(lambda plane: plane.repeat(group, depth_axis))
@@ -143,6 +133,6 @@ def _unpacked(packed: Tensor, axis: int) -> Tensor:
     return combined(lambda *planes: np.stack(planes, axis + 1).reshape(shape), *halves)
 
 
-@runs(Meaning.UNPACK_FP4)
-def _unpack(step: Step) -> list[Tensor]:
-    return [_unpacked(step["source"], step.attributes["axis"])]
+@runs(UnpackFp4)
+def _unpack(step: Step, unpack: UnpackFp4) -> list[Tensor]:
+    return [_unpacked(step.operands[0], unpack.axis)]

@@ -1,4 +1,4 @@
-"""Warp specialisation, and the barriers by which its partitions wait for each other.
+"""Warp specialisation.
 
 Partitions take turns: each runs until it must wait. A thread holds the place of each, but only one
 runs at a time, so the run stays deterministic.
@@ -7,26 +7,15 @@ runs at a time, so the run stays deterministic.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
 from threading import Semaphore, Thread
 from typing import Any
 
-from verifier.ops.meanings import Meaning
-from verifier.replay.interpreter import Run, Step, runs
+from verifier.ops.meanings import Fork
+from verifier.replay.interpreter import Step, runs
 from verifier.replay.stops import InconclusiveError
-from verifier.replay.tensors import Buffer
-
-
-class Barrier:
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.arrivals = 0
-
-    @property
-    def phase(self) -> int:
-        return self.arrivals // self.count % 2
 
 
 class Turns:
@@ -79,8 +68,8 @@ class Turns:
             self._queue.popleft().release()
 
 
-@runs(Meaning.WARP_SPECIALIZE)
-def _specialize(step: Step) -> list[Any]:
+@runs(Fork)
+def _fork(step: Step, _: Fork) -> list[Any]:
     run, (default, *partitions) = step.run, step.op.regions
     tasks = [partial(run.region, default, [])]
     tasks += [partial(run.region, partition, step.operands) for partition in partitions]
@@ -90,36 +79,3 @@ def _specialize(step: Step) -> list[Any]:
         return turns.run_all(list(tasks))[0]
     finally:
         run.state.pop(Turns, None)
-
-
-def _key(barrier: Buffer) -> Hashable:
-    return id(barrier.storage), int(barrier.index.flat[0])
-
-
-def arrive(run: Run, barrier: Buffer, count: int = 1) -> None:
-    if state := run.state.get(_key(barrier)):
-        state.arrivals += count
-
-
-@runs("ttng.init_barrier")
-def _initialise(step: Step) -> list[Any]:
-    step.run.state[_key(step["barrier"])] = Barrier(step.attributes["count"])
-    return []
-
-
-@runs("ttng.arrive_barrier", "ttng.barrier_expect", "ttng.tc_gen5_commit")
-def _arrive(step: Step) -> list[Any]:
-    """Expected bytes are not counted: the copies follow within the same turn."""
-    if step.is_enabled():
-        arrive(step.run, step["barrier"], step.attributes.get("count", 1))
-    return []
-
-
-@runs("ttng.wait_barrier")
-def _wait(step: Step) -> list[Any]:
-    """Outside a partition, all that was started is complete already."""
-    run = step.run
-    if Turns in run.state and step.is_enabled():
-        barrier, phase = run.state[_key(step["barrier"])], run.number(step["phase"]) % 2
-        run.state[Turns].wait_until(lambda: barrier.phase != phase)
-    return []

@@ -1,51 +1,39 @@
-"""Ops that move elements and compute nothing."""
+"""The primitives that move elements and compute nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from verifier.encodings.gf2 import Matrix, apply_wordwise
-from verifier.ir.module import Form
 from verifier.ir.types import shape_of
-from verifier.ops.index_maps import ONE, IndexMap, may_reorder
-from verifier.ops.meanings import Meaning
+from verifier.ops.index_maps import ONE, IndexMap
+from verifier.ops.meanings import Reindex, Reorder, Stack
 from verifier.replay.formats import Array
 from verifier.replay.interpreter import Step, runs
 from verifier.replay.orders import real_order
 from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Tensor, combined
+from verifier.replay.tensors import Buffer, Tensor, combined
 
 Move = Callable[[Array], Array]
 
 
-@runs(Meaning.IDENTITY, "ttng.warp_group_dot_wait")
-def _identity(step: Step) -> list[Any]:
-    return step.operands
-
-
-@runs(Meaning.VIEW)
-def _view(step: Step) -> list[Tensor]:
+@runs(Reindex)
+def _reindex(step: Step, reindex: Reindex) -> list[Tensor | Buffer]:
     (source,) = step.operands
-    if may_reorder(step.op.form):
-        return [_reordered(step, source)]
-    return [source.rearranged(move) for move in moves(step.op.form)]
+    if reindex.maps is None:
+        raise NotModelledError(f"{step.op.name} has shapes that do not fit")
+    rearrange = source.view if isinstance(source, Buffer) else source.rearranged
+    shape = shape_of(step.result_type)
+    return [rearrange(move_by(index_map, shape)) for index_map in reindex.maps]
 
 
 @lru_cache(maxsize=512)
-def moves(form: Form) -> list[Move]:
-    """For each result of a view op, the function from its source's array to its own."""
-    maps = form.spec.detail(form)
-    if maps is None:
-        raise NotModelledError(f"{form.name} has shapes that do not fit")
-    return [move_by(index_map, shape_of(form.result_types[0])) for index_map in maps]
-
-
 def move_by(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
+    """The function from the array of a view's source to that of its result, of this shape."""
     if not index_map:
         return lambda source: np.broadcast_to(source.reshape(()), shape)
     if index_map == tuple(range(len(index_map))) and 1 << len(index_map) == prod(shape):
@@ -63,20 +51,17 @@ def _indices(matrix: Matrix, shape: tuple[int, ...], fixed: int = 0) -> Array:
     return np.asarray(apply_wordwise(matrix, np.arange(prod(shape))) | fixed).reshape(shape)
 
 
-def _reordered(step: Step, source: Tensor) -> Tensor:
+@runs(Stack)
+def _stack(step: Step, stack: Stack) -> list[Tensor]:
+    return [combined(lambda *halves: np.stack(halves, stack.axis), *step.operands)]
+
+
+@runs(Reorder)
+def _reorder(step: Step, reorder: Reorder) -> list[Tensor]:
     """An op whose order is not known runs in row-major order; see `verifier.replay.any_order`."""
-    shape = step.result_type.shape
+    source, shape = reorder.source, step.result_type.shape
+    (elements,) = _stack(step, source) if isinstance(source, Stack) else [step[source]]
     order = step.run.orders.get(step.op) or real_order(step.op.form)
     if order is None:
-        return source.reshaped(shape)
-    return source.reshaped((-1,))[_indices(order, shape)]
-
-
-@runs(Meaning.CAT)
-def _cat(step: Step) -> list[Tensor]:
-    return [_reordered(step, combined(lambda *halves: np.stack(halves), *step.operands))]
-
-
-@runs(Meaning.JOIN)
-def _join(step: Step) -> list[Tensor]:
-    return [combined(lambda *halves: np.stack(halves, axis=-1), *step.operands)]
+        return [elements.reshaped(shape)]
+    return [elements.reshaped((-1,))[_indices(order, shape)]]

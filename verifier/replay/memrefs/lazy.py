@@ -13,7 +13,7 @@ import numpy as np
 
 from verifier.ir.module import Op
 from verifier.ir.types import Shape
-from verifier.prover.memrefs.forms import row_major
+from verifier.ops.memref_meanings import row_major
 from verifier.replay.formats import Array
 from verifier.replay.stops import InconclusiveError
 from verifier.replay.tensors import Tensor, combined, differs

@@ -12,15 +12,37 @@ import numpy as np
 import verifier.replay.handlers  # noqa: F401  (registers them)
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, Shape, TensorType, contents_of
-from verifier.ops.buffers import BufferMeaning
-from verifier.ops.meanings import Meaning
-from verifier.prover.memrefs.forms import box_of, input_count, kept_dims, nest_of
-from verifier.prover.memrefs.outline import is_pointwise, modelled_as, outline
+from verifier.ops.meanings import Assume, Branch, Call, For, If, Inline, While, Yield
+from verifier.ops.memref_meanings import (
+    Alloc,
+    Box,
+    Cast,
+    Contraction,
+    Copy,
+    Empty,
+    Fill,
+    Generic,
+    Get,
+    Insert,
+    Matmul,
+    MemrefMeaning,
+    Nest,
+    OnBox,
+    OnNest,
+    Position,
+    Reinterpret,
+    Reshape,
+    Set,
+    Snapshot,
+    Spread,
+    Subview,
+)
+from verifier.ops.outlines import is_pointwise, modelled_as, outline
 from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.formats import Array, float_format
 from verifier.replay.handlers.collectives import fold
 from verifier.replay.handlers.dots import multiply
-from verifier.replay.interpreter import HANDLERS, Run, Step, opaque
+from verifier.replay.interpreter import Primitive, Run, Step, handler_of
 from verifier.replay.memory import Memory
 from verifier.replay.memrefs.lazy import (
     Computed,
@@ -36,46 +58,43 @@ from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
 _MOST_OPS = 200_000
-_CONTROL = (
-    *(Meaning.FOR, Meaning.WHILE, Meaning.IF, Meaning.YIELD, Meaning.CONDITION),
-    *(Meaning.CALL, Meaning.BRANCH, Meaning.INLINE_REGION, Meaning.ASSUME),
-)
+_CONTROL = (For, While, If, Yield, Call, Branch, Inline, Assume)
 
 
 class BufferRun(Run):
     """`positions` are the coordinates at which a generic op's region is running."""
 
     def __init__(self, module: Module) -> None:
-        super().__init__(module, Memory({}, 1), {}, budget=Budget(_MOST_OPS * OP_WORK, _MOST_OPS))
+        super().__init__(module, Memory({}, 1), (), budget=Budget(_MOST_OPS * OP_WORK, _MOST_OPS))
         self.positions: Sequence[Array] = ()
 
     def execute(self, step: Step) -> Sequence[Any]:
         form = step.op.form
         self.budget.spend(ops=1)
         if meaning := modelled_as(step.op):
-            return _CASES[meaning](self, step)
-        if not (is_pointwise(form) or form.spec.meaning in _CONTROL):
+            return _CASES[type(meaning)](self, step, meaning)
+        if not (is_pointwise(form) or isinstance(form.meaning, _CONTROL)):
             raise NotModelledError(f"{form.name} is not modelled")
-        handler = HANDLERS[form.spec.meaning] if form.spec.meaning else opaque
+        handler = handler_of(form.meaning)
         if not (is_pointwise(form) and isinstance(step.result_type, TensorType)):
-            return handler(step)
+            return handler(step, form.meaning)
         shapes = {operand.shape for operand in step.operands if isinstance(operand, Lazy)}
         if not shapes:
-            (whole,) = handler(step)
+            (whole,) = handler(step, form.meaning)
             return [Leaf(step.op, whole.shape, partial(_picked, whole))]
         _check_equal(step, *shapes)
         inputs = [as_lazy(step.op, operand) for operand in step.operands]
-        compute = lambda _, rows: handler(Step(self, step.op, rows))[0]  # noqa: E731
+        compute = lambda _, rows: handler(Step(self, step.op, rows), form.meaning)[0]  # noqa: E731
         return [Computed(step.op, shapes.pop(), inputs, compute)]
 
 
-Case: TypeAlias = Callable[[BufferRun, Step], Sequence[Any]]
-_CASES: dict[BufferMeaning, Case] = {}
+Case: TypeAlias = Callable[[BufferRun, Step, Primitive], Sequence[Any]]
+_CASES: dict[type, Case[Any]] = {}
 
 
-def _case(*meanings: BufferMeaning) -> Callable[[Case], Case]:
-    def register(case: Case) -> Case:
-        _CASES.update(dict.fromkeys(meanings, case))
+def _case(*kinds: type[Primitive]) -> Callable[[Case[Primitive]], Case[Primitive]]:
+    def register(case: Case[Primitive]) -> Case[Primitive]:
+        _CASES.update(dict.fromkeys(kinds, case))
         return case
 
     return register
@@ -103,8 +122,8 @@ def _sized(step: Step, sizes: Sequence[int]) -> Shape:
     return tuple(sizes)
 
 
-@_case(BufferMeaning.EMPTY, BufferMeaning.ALLOC)
-def _new(run: BufferRun, step: Step) -> list[Any]:
+@_case(Empty, Alloc)
+def _new(run: BufferRun, step: Step, _: MemrefMeaning) -> list[Any]:
     type_, given = step.result_type, map(run.number, step.operands)
     shape = _sized(step, [next(given) if size == DYNAMIC else size for size in type_.shape])
     contents = Leaf.uniform(step.op, shape, run.poison((), type_.element))
@@ -113,9 +132,9 @@ def _new(run: BufferRun, step: Step) -> list[Any]:
     return [Memref(Storage(contents, alloc=step.op), Window.whole(shape))]
 
 
-@_case(BufferMeaning.CAST)
-def _cast(run: BufferRun, step: Step) -> list[Any]:
-    had = step["source"].shape
+@_case(Cast)
+def _cast(run: BufferRun, step: Step, _: Cast) -> list[Any]:
+    had = step.operands[0].shape
     pairs = zip(step.result_type.shape, had, strict=True)
     _check_equal(
         step, had, tuple(size if claimed == DYNAMIC else claimed for claimed, size in pairs)
@@ -123,48 +142,45 @@ def _cast(run: BufferRun, step: Step) -> list[Any]:
     return step.operands
 
 
-@_case(BufferMeaning.REINTERPRET)
-def _reinterpret(run: BufferRun, step: Step) -> list[Any]:
-    (offset,), sizes, strides = box_of(step.op.form, step.operands, int, run.number)
-    return [Memref(step["source"].storage, Window(offset, _sized(step, sizes), strides))]
+@_case(Reinterpret)
+def _reinterpret(run: BufferRun, step: Step, view: Reinterpret) -> list[Any]:
+    (offset,), sizes, strides = _numbers(step, view.box)
+    return [Memref(step.operands[0].storage, Window(offset, _sized(step, sizes), strides))]
 
 
 def _window(value: Lazy | Memref) -> Window:
     return value.window if isinstance(value, Memref) else Window.whole(value.shape)
 
 
-def _part(run: BufferRun, step: Step, whole: Lazy | Memref) -> Window:
-    form, window = step.op.form, _window(whole)
-    kept: Sequence[int]
-    if "indices" in form.roles:
-        offsets, kept = [*map(run.number, step.all("indices"))], ()
-        sizes = strides = [1] * len(offsets)
-    else:
-        offsets, sizes, strides = box_of(form, step.operands, int, run.number)
-        kept = kept_dims(form)
+def _numbers(step: Step, box: Box) -> list[list[int]]:
+    return box.numbers(int, lambda operand: step.run.number(step[operand]))
+
+
+def _part(step: Step, box: Box, whole: Lazy | Memref) -> Window:
+    window, (offsets, sizes, strides) = _window(whole), _numbers(step, box)
     for offset, size, stride, extent in zip(offsets, sizes, strides, window.sizes, strict=True):
         if stride < 1:
             raise NotModelledError("a stride below 1 is not modelled")
         if min(offset, size) < 0 or offset + max((size - 1) * stride + 1, 0) > extent:
-            box = f"{size} elements from {offset} on" + f", {stride} apart," * (stride > 1)
-            raise UndefinedError(f"{form.name} takes {box} of a dimension of {extent}")
+            part = f"{size} elements from {offset} on" + f", {stride} apart," * (stride > 1)
+            raise UndefinedError(f"{step.op.name} takes {part} of a dimension of {extent}")
     start = window.offset + sum(map(int.__mul__, offsets, window.strides))
-    steps = [strides[dim] * window.strides[dim] for dim in kept]
-    return Window(start, tuple(sizes[dim] for dim in kept), steps)
+    steps = [strides[dim] * window.strides[dim] for dim in box.kept]
+    return Window(start, tuple(sizes[dim] for dim in box.kept), steps)
 
 
-@_case(BufferMeaning.SLICE)
-def _slice(run: BufferRun, step: Step) -> list[Any]:
-    source = step["source"]
-    part = _part(run, step, source)
+@_case(Subview)
+def _slice(run: BufferRun, step: Step, view: Subview) -> list[Any]:
+    source = step.operands[0]
+    part = _part(step, view.box, source)
     return [source._replace(window=part) if isinstance(source, Memref) else Gathered(source, part)]
 
 
-@_case(BufferMeaning.GET)
-def _get(run: BufferRun, step: Step) -> list[Any]:
+@_case(Get)
+def _get(run: BufferRun, step: Step, get: Get) -> list[Any]:
     """In a generic op's region the indices are whole tensors."""
-    source = as_lazy(step.op, step["source"])
-    place = np.broadcast_arrays(*map(run.certain, step.all("indices")))
+    source = as_lazy(step.op, step.operands[0])
+    place = np.broadcast_arrays(*(run.certain(step.operands[at]) for at in get.box.offsets))
     if any(((at < 0) | (at >= size)).any() for at, size in zip(place, source.shape, strict=True)):
         raise UndefinedError(f"{step.op.name} reads outside its operand")
     positions = np.asarray(sum(map(np.multiply, place, _window(source).strides)))
@@ -178,50 +194,51 @@ def _put(step: Step, target: Lazy | Memref, window: Window, top: Lazy) -> list[A
     return []
 
 
-@_case(BufferMeaning.INSERT_SLICE, BufferMeaning.SET, BufferMeaning.COPY)
-def _copy(run: BufferRun, step: Step) -> list[Any]:
-    source, target = as_lazy(step.op, step["source"]), step["target"]
-    window = _part(run, step, target) if len(step.op.form.roles) > 2 else target.window
+@_case(Insert, Set, Copy)
+def _copy(run: BufferRun, step: Step, write: MemrefMeaning) -> list[Any]:
+    source, target = as_lazy(step.op, step.operands[0]), step.operands[1]
+    window = _part(step, write.box, target) if isinstance(write, OnBox) else target.window
     _check_equal(step, source.shape, window.sizes)
     return _put(step, target, window, source)
 
 
-@_case(BufferMeaning.FILL)
-def _fill(run: BufferRun, step: Step) -> list[Any]:
+@_case(Fill)
+def _fill(run: BufferRun, step: Step, _: Fill) -> list[Any]:
     padding, target = step.operands
     filled = Leaf.uniform(step.op, target.shape, padding)
     return _put(step, target, target.window, filled) if isinstance(target, Memref) else [filled]
 
 
-@_case(BufferMeaning.SNAPSHOT)
-def _snapshot(run: BufferRun, step: Step) -> list[Any]:
-    return [step["buffer"].snapshot()]
+@_case(Snapshot)
+def _snapshot(run: BufferRun, step: Step, _: Snapshot) -> list[Any]:
+    return [step.operands[0].snapshot()]
 
 
-@_case(BufferMeaning.RESHAPE)
-def _reshape(run: BufferRun, step: Step) -> list[Any]:
+@_case(Reshape)
+def _reshape(run: BufferRun, step: Step, reshape: Reshape) -> list[Any]:
     shape = step.result_type.shape
-    if given := step.get("shape"):
+    if reshape.shape is not None:
+        given = step[reshape.shape]
         _check_equal(step, tuple(run.certain(given.at(np.arange(len(shape)))).tolist()), shape)
-    return [Gathered(step["source"], Window.whole(shape))]
+    return [Gathered(step.operands[0], Window.whole(shape))]
 
 
-@_case(BufferMeaning.POSITION)
-def _position(run: BufferRun, step: Step) -> list[Any]:
-    return [Tensor(run.positions[step.attributes["dim"]])]
+@_case(Position)
+def _position(run: BufferRun, step: Step, position: Position) -> list[Any]:
+    return [Tensor(run.positions[position.loop])]
 
 
-def _extents(step: Step) -> Shape:
-    loops = nest_of(step.op.form).sizes([operand.shape for operand in step.operands])
+def _extents(step: Step, nest: Nest) -> Shape:
+    loops = nest.sizes([operand.shape for operand in step.operands])
     for sizes in loops:
         _check_equal(step, *((size,) for size in sizes))
     return tuple(sizes[0] for sizes in loops)
 
 
-def _over_loops(step: Step) -> list[Lazy]:
+def _over_loops(step: Step, nest: Nest) -> list[Lazy]:
     """Each operand, with the op's loops for its dimensions."""
-    extents, spread = _extents(step), list[Lazy]()
-    for operand, access in zip(step.operands, nest_of(step.op.form).accesses, strict=True):
+    extents, spread = _extents(step, nest), list[Lazy]()
+    for operand, access in zip(step.operands, nest.accesses, strict=True):
         source = as_lazy(step.op, operand)
         steps = list(zip(access, _window(source).strides, strict=True))
         strides = [sum(s for by, s in steps if by == loop) for loop in range(len(extents))]
@@ -229,22 +246,18 @@ def _over_loops(step: Step) -> list[Lazy]:
     return spread
 
 
-@_case(BufferMeaning.BROADCAST, BufferMeaning.TRANSPOSE)
-def _move(run: BufferRun, step: Step) -> list[Any]:
-    return _over_loops(step)[:1]
+@_case(Spread)
+def _move(run: BufferRun, step: Step, spread: Spread) -> list[Any]:
+    return _over_loops(step, spread.nest)[:1]
 
 
-@_case(BufferMeaning.GENERIC, BufferMeaning.REDUCE, BufferMeaning.MATMUL)
-def _compute(run: BufferRun, step: Step) -> list[Any]:
-    op, rank, extents, inputs = (
-        step.op,
-        nest_of(step.op.form).rank,
-        _extents(step),
-        _over_loops(step),
-    )
-    shape, depth = extents[:rank], prod(extents[rank:])
+@_case(Generic, Contraction, Matmul)
+def _compute(run: BufferRun, step: Step, meaning: OnNest) -> list[Any]:
+    op, nest = step.op, meaning.nest
+    extents, inputs = _extents(step, nest), _over_loops(step, nest)
+    shape, depth = extents[: nest.rank], prod(extents[nest.rank :])
     if not depth:
-        return step.operands[input_count(op.form) :]
+        return step.operands[nest.inputs :]
     captured: dict[Value, Any] = {
         value: _frozen(run.values[value]) for value in outline(op).inputs if value in run.values
     }
@@ -255,7 +268,7 @@ def _compute(run: BufferRun, step: Step) -> list[Any]:
         run.values = dict(captured)
         run.positions = np.unravel_index(positions, shape) if shape else ()
         try:
-            return _results(run, op, rows)[result]
+            return _results(run, op, meaning, rows)[result]
         finally:
             run.values, run.positions = outer
 
@@ -267,12 +280,12 @@ def _frozen(value: Any) -> Any:
     return value.snapshot() if isinstance(value, Memref) else value
 
 
-def _results(run: BufferRun, op: Op, rows: list[Tensor]) -> list[Tensor]:
-    meaning, count = op.form.spec.detail, input_count(op.form)
-    if meaning is BufferMeaning.GENERIC:
+def _results(run: BufferRun, op: Op, meaning: OnNest, rows: list[Tensor]) -> list[Tensor]:
+    count = meaning.nest.inputs
+    if isinstance(meaning, Generic):
         return run.lanewise(op.regions[0], [row[:, 0] for row in rows])
     inits, elements = [row[:, 0] for row in rows[count:]], map(contents_of, op.form.result_types)
-    if meaning is BufferMeaning.MATMUL:
+    if isinstance(meaning, Matmul):
         factors = rows[0][:, None, :], rows[1][:, :, None], inits[0][:, None, None]
         results = [multiply(run, *factors, contents_of(op.form.result_types[0]))[:, 0, 0]]
     else:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
-from verifier.ops.meanings import Meaning
-from verifier.prover.memrefs.forms import meaning_of
-from verifier.prover.memrefs.outline import excerpt_of, outline
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Assume, Function, Yield
+from verifier.ops.memref_meanings import MemrefMeaning
+from verifier.ops.outlines import outline
+from verifier.prover.memrefs.outline import excerpt_of
 from verifier.prover.memrefs.state import Reading
 from verifier.prover.memrefs.trace import UndecidedError
-from verifier.prover.symbolic.attributes import significant
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.targets import on_target
@@ -136,13 +137,9 @@ def _first_fault(before: Module, after: Module, name: str, proof: Proof) -> Find
 
 
 def _is_foreign(op: Op) -> bool:
-    meaning = op.form.spec.meaning
+    meaning = op.form.meaning
     is_plain = op.name.startswith(("arith.", "math.", "scf.")) and op.form.spec.known
-    return not (
-        is_plain
-        or meaning_of(op.form)
-        or meaning in (Meaning.FUNCTION, Meaning.YIELD, Meaning.ASSUME)
-    )
+    return not (is_plain or isinstance(meaning, MemrefMeaning | Function | Yield | Assume))
 
 
 def _refutation(

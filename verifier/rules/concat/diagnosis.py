@@ -12,7 +12,7 @@ import numpy as np
 from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, MemRefType, Type
-from verifier.ops.buffers import BufferMeaning
+from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.memrefs.outline import excerpt_of, private_views, written_view
 from verifier.replay.memrefs.lazy import Lazy, writes
 from verifier.replay.spelling import spell_element, spell_index
@@ -22,7 +22,6 @@ from verifier.rules.concat.origins import Cause, Origin, cause_of, last_write
 from verifier.rules.concat.picture import tile_grid
 from verifier.rules.concat.witness import Output, Undefined, Witness
 
-FILL, COPY, ALLOC = BufferMeaning.FILL, BufferMeaning.COPY, BufferMeaning.ALLOC
 _MOST_STEPS_NAMED = 6
 
 
@@ -168,7 +167,7 @@ def _gives(origin: Origin) -> str:
     assert origin.alloc is not None
     type_: Any = origin.alloc.form.result_types[0]
     value = _spelt(origin.rest.lazy, origin.rest.position, type_.element)
-    if origin.meaning is FILL:
+    if origin.meaning is Fill:
         return f"pads {_element(origin)} with {value}"
     source = origin.source()
     whence = f" from offset {source[1]} of argument {source[0]}" if source else ""
@@ -178,45 +177,45 @@ def _gives(origin: Origin) -> str:
 def _blame(function: Op, cause: Cause) -> _Blame:
     old, new = cause.before, cause.after
     element, writer = _element(new), new.write.op if new.write else None
-    hidden = {op.form.spec.detail: op for op in reversed(new.overwritten())}
-    if (old.meaning, new.meaning) == (FILL, ALLOC):
+    hidden = {type(op.form.meaning): op for op in reversed(new.overwritten())}
+    if (old.meaning, new.meaning) == (Fill, Alloc):
         return _Blame(
             rules.FILL_DROPPED,
             "padding is read, but the fill that gave it is gone",
             "keep a fill that runs before the copies, whenever they do not cover what is read",
-            [_missed(function, new, FILL), (new.alloc, f"{element} is never written")],
+            [_missed(function, new, Fill), (new.alloc, f"{element} is never written")],
         )
-    if new.meaning is FILL and old.meaning is COPY and COPY in hidden:
+    if new.meaning is Fill and old.meaning is Copy and Copy in hidden:
         return _Blame(
             rules.FILL_WIPES_COPY,
             "a fill runs after a copy into the same buffer, and wipes it",
             "fill a shared buffer before the first copy into it",
-            [(writer, f"{_gives(new)}, over the copy"), (hidden[COPY], f"copies into {element}")],
+            [(writer, f"{_gives(new)}, over the copy"), (hidden[Copy], f"copies into {element}")],
         )
-    if old.meaning is new.meaning is FILL:
+    if old.meaning is new.meaning is Fill:
         return _Blame(
             rules.PADDING_DIFFERS,
             "padding is read, and its value has changed",
             "share a fill only between buffers whose padding has the same bits",
             [(writer, _gives(new))],
         )
-    if old.meaning is COPY and new.meaning in (FILL, ALLOC):
+    if old.meaning is Copy and new.meaning in (Fill, Alloc):
         left = (writer, _gives(new)) if writer else (new.alloc, f"{element} is never written")
         message = "a copy no longer reaches an element that is read"
-        return _Blame(rules.COPY_DIFFERS, message, None, [_missed(function, new, COPY), left])
-    if old.meaning is FILL and new.meaning is COPY:
+        return _Blame(rules.COPY_DIFFERS, message, None, [_missed(function, new, Copy), left])
+    if old.meaning is Fill and new.meaning is Copy:
         message = "a copy shows where the before has padding"
         return _Blame(rules.COPY_DIFFERS, message, None, [(writer, _gives(new))])
-    if old.meaning is new.meaning is COPY:
+    if old.meaning is new.meaning is Copy:
         message = "an element is copied from somewhere else"
         if old.source() == new.source():
             message = "a copy reads memory at another time, and finds another value"
-        marks = [(writer, _gives(new)), (hidden.get(COPY), f"its {element} is overwritten")]
+        marks = [(writer, _gives(new)), (hidden.get(Copy), f"its {element} is overwritten")]
         return _Blame(rules.COPY_DIFFERS, message, None, marks)
     return _Blame(rules.VALUES, "the rewrite changes an observable value", None, [])
 
 
-def _missed(function: Op, origin: Origin, meaning: BufferMeaning) -> tuple[Op | None, str]:
+def _missed(function: Op, origin: Origin, meaning: type[MemrefMeaning]) -> tuple[Op | None, str]:
     """The op that should have written the element: one that did not run, or the nearest."""
     assert origin.alloc is not None
     assert origin.tile is not None
@@ -225,7 +224,7 @@ def _missed(function: Op, origin: Origin, meaning: BufferMeaning) -> tuple[Op | 
     ops = [
         op
         for op in function.walk()
-        if op.form.spec.detail is meaning
+        if isinstance(op.form.meaning, meaning)
         and (view := written_view(op))
         and views.get(view) is origin.alloc.results[0]
     ]

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ops.buffers import BufferMeaning
-from verifier.ops.meanings import Meaning
-from verifier.prover.memrefs.outline import modelled_as, private_views, written_view
+from verifier.ops.meanings import Constant
+from verifier.ops.memref_meanings import Fill, Insert, Snapshot, Subview
+from verifier.ops.outlines import modelled_as
+from verifier.prover.memrefs.outline import private_views, written_view
 
 
 class Concat(NamedTuple):
@@ -47,16 +48,14 @@ def concats_in(function: Op) -> Iterator[Concat]:
     behind: dict[Value, set[Op]] = {}
     for op in ops:
         meaning = modelled_as(op)
-        tensors = op.operands[: 1 + (meaning is BufferMeaning.INSERT_SLICE)]
-        if meaning is BufferMeaning.SNAPSHOT and tensors[0] in views:
+        tensors = op.operands[: 1 + isinstance(meaning, Insert)]
+        if isinstance(meaning, Snapshot) and tensors[0] in views:
             behind[op.results[0]] = {op}
-        elif meaning in (BufferMeaning.SLICE, BufferMeaning.INSERT_SLICE) and all(
-            tensor in behind for tensor in tensors
-        ):
+        elif isinstance(meaning, Subview | Insert) and all(tensor in behind for tensor in tensors):
             steps = behind[op.results[0]] = {op}.union(*(behind[tensor] for tensor in tensors))
             buffers = {views[step.operands[0]] for step in steps if step.operands[0] in views}
-            if meaning is BufferMeaning.INSERT_SLICE and len(buffers) > 1:
-                fills = [each for each in ops if each.form.spec.detail is BufferMeaning.FILL]
+            if isinstance(meaning, Insert) and len(buffers) > 1:
+                fills = [each for each in ops if isinstance(each.form.meaning, Fill)]
                 yield Concat(
                     function,
                     [each for each in ops if each in steps],
@@ -82,7 +81,7 @@ def ways_to_keep(module: Module, concat: Concat) -> list[Kept]:
 
 def _constant(module: Module, fill: Op) -> Op | None:
     padding = module.definitions.get(fill.operands[0])
-    return padding if padding and padding.form.spec.meaning is Meaning.CONSTANT else None
+    return padding if padding and isinstance(padding.form.meaning, Constant) else None
 
 
 def merged(module: Module, concat: Concat, kept: Kept | None) -> Module:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.ir.module import Op
-from verifier.ops.buffers import BufferMeaning
+from verifier.ops.memref_meanings import Copy, MemrefMeaning, Set
 from verifier.replay.formats import Array
 from verifier.replay.memrefs.lazy import (
     SMALL,
@@ -55,11 +55,13 @@ class Origin(NamedTuple):
     write: Overlaid | None = None
 
     @property
-    def meaning(self) -> BufferMeaning | None:
-        """FILL or COPY; ALLOC for an element that was never written."""
+    def meaning(self) -> type[MemrefMeaning] | None:
+        """`Fill` or `Copy`; `Alloc` for an element that was never written."""
         op = self.write.op if self.write else self.alloc
-        meaning = op.form.spec.detail if op else None
-        return BufferMeaning.COPY if meaning is BufferMeaning.SET else meaning
+        meaning = op.form.meaning if op else None
+        if isinstance(meaning, Set):
+            return Copy
+        return type(meaning) if isinstance(meaning, MemrefMeaning) else None
 
     def overwritten(self) -> list[Op]:
         """The earlier writes of the element, the last one first."""
@@ -92,7 +94,7 @@ def cause_of(output: Output, position: int) -> Cause:
     old, new = (_origin(_start(lazy, output, position)) for lazy in (output.before, output.after))
     cause, through = Cause(old, new, []), []
     while True:
-        if old.meaning is new.meaning is BufferMeaning.COPY and old.source() == new.source():
+        if old.meaning is new.meaning is Copy and old.source() == new.source():
             behind = _origin(old.rest), _origin(new.rest)
             if not all(each.alloc or isinstance(each.rest.lazy, Computed) for each in behind):
                 return cause  # one side reads memory that the other has not written yet

@@ -7,7 +7,7 @@ import numpy as np
 from verifier.core.findings import Cell, Grid
 from verifier.core.source import Source
 from verifier.ir.module import Op
-from verifier.ops.buffers import BufferMeaning
+from verifier.ops.memref_meanings import Fill
 from verifier.replay.memrefs.lazy import Overlaid, layers, writes
 from verifier.rules.concat.origins import Cursor
 
@@ -54,4 +54,4 @@ def _start(marked: int, extent: int, room: int) -> int:
 
 
 def _is_fill(write: Overlaid) -> bool:
-    return write.op.form.spec.detail is BufferMeaning.FILL
+    return isinstance(write.op.form.meaning, Fill)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.buffers import BufferMeaning
+from verifier.ops.memref_meanings import Copy
 from verifier.prover.memrefs.outline import private_views, written_view
 from verifier.rules.concat import pages as rules
 from verifier.targets.ascend import ASCEND, CHIPS_THAT_MERGE
@@ -43,5 +43,5 @@ def on_target(module: Module, before: Module | None = None) -> Iterator[Finding]
 def _copies(function: Op) -> Counter[Value]:
     """How many go into each private alloc."""
     views = private_views(function)
-    copies = (op for op in function.walk() if op.form.spec.detail is BufferMeaning.COPY)
+    copies = (op for op in function.walk() if isinstance(op.form.meaning, Copy))
     return Counter(views[view] for view in map(written_view, copies) if view in views)

@@ -7,7 +7,19 @@ from typing import TypeAlias
 
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ir.types import FunctionType, Type
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import (
+    Branch,
+    For,
+    Fork,
+    Function,
+    If,
+    Inline,
+    MapRegion,
+    Reduce,
+    Scan,
+    While,
+    Yield,
+)
 
 # The op that hands values over, the values, the types that it gives them, the types that they need,
 # what they become, and the line that says so. A plain tuple, since there are some in every loop.
@@ -16,36 +28,36 @@ Handover: TypeAlias = tuple[Op, Sequence[Value], tuple[Type, ...], tuple[Type, .
 
 def region_handovers(op: Op) -> Iterator[Handover]:
     form, regions = op.form, op.regions
-    match form.spec.meaning:
-        case Meaning.FUNCTION if isinstance(
+    match form.meaning:
+        case Function() if isinstance(
             declared := form.attributes.get("function_type"), FunctionType
         ):
             yield from _arguments(op, regions[0], declared.inputs, "parameter")
             yield from _exits(op, regions[0], declared.results, "result")
-        case Meaning.FOR:
+        case For():
             yield from _entry(op, [0, *form.roles["inits"]], regions[0], "argument")
             yield _operands(op, form.roles["inits"], form.result_types, "result", op)
             yield from _exits(op, regions[0], form.result_types, "carried value")
-        case Meaning.WHILE:
+        case While():
             yield from _entry(op, form.roles["inits"], regions[0], "argument")
             yield from _exits(op, regions[0], form.result_types, "result")
             yield from _arguments(op, regions[1], form.result_types, "result")
             yield from _exits(op, regions[1], form.operand_types, "initial value")
-        case Meaning.IF | Meaning.INLINE_REGION:
+        case If() | Inline():
             for region in regions:
                 yield from _arguments(op, region, (), "argument")
                 yield from _exits(op, region, form.result_types, "result")
                 if not region:
                     yield op, (), (), form.result_types, "result", op.line
-        case Meaning.REDUCE | Meaning.SCAN:
+        case Reduce() | Scan():
             elements = tuple([type_.scalar for type_ in form.operand_types])
             yield from _arguments(op, regions[0], elements * 2, "combined element")
             yield from _exits(op, regions[0], elements, "combined element")
-        case Meaning.MAP:
+        case MapRegion():
             inputs, outputs = _packed(op, form.operand_types), _packed(op, form.result_types)
             yield from _arguments(op, regions[0], inputs, "input element")
             yield from _exits(op, regions[0], outputs, "result element")
-        case Meaning.WARP_SPECIALIZE if regions:
+        case Fork() if regions:
             yield from _exits(op, regions[0], form.result_types, "result")
             for number, region in enumerate(regions[1:]):
                 yield from _entry(op, form.roles["captures"], region, f"partition{number} argument")
@@ -92,14 +104,14 @@ def _exits(op: Op, region: Region, wanted: tuple[Type, ...], noun: str) -> Itera
         for last in block.ops[-1:]:
             places = last.form.roles.get("values")
             differs = places is not None and last.form.operand_types[places.start :] != wanted
-            if differs and last.form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION):
+            if differs and isinstance(last.form.meaning, Yield):
                 yield _operands(last, last.form.roles["values"], wanted, noun, op)
 
 
 def _branches(region: Region) -> Iterator[Handover]:
     blocks = {block.label: block for block in region}
     for op in (op for block in region for op in block.ops[-1:]):
-        if op.form.spec.meaning is Meaning.BRANCH:
+        if isinstance(op.form.meaning, Branch):
             for label, role in zip(op.successors, ("taken", "not_taken"), strict=False):
                 target = blocks[label]
                 sent = _operands(op, op.form.roles.get(role, ()), _types(target.arguments), "", op)

@@ -11,8 +11,22 @@ from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form
 from verifier.ir.types import I1, I32, UNPRINTED, ShapedType, TensorType, Type
-from verifier.ops.meanings import Meaning
-from verifier.ops.signature import Signature, Slot, positions
+from verifier.ops.meanings import (
+    AddPointer,
+    Allocate,
+    Constant,
+    Identity,
+    LocalBuffer,
+    Map,
+    MatrixProduct,
+    Range,
+    Read,
+    Reindex,
+    Select,
+    Write,
+    work_of,
+)
+from verifier.ops.signature import Operand, Signature, Slot, positions
 from verifier.rules.structure.conflict_dots import dot_demands
 from verifier.rules.structure.conflict_types import Demand, encoding_identity, same_type
 
@@ -103,16 +117,13 @@ def _alike(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
     keys = {n: (t.shape, encoding_identity(t.encoding)) for n, t in placed.items()}
     because, is_mutual = _majority(keys)
     model = tensors[because]
-    for position in places if form.spec.meaning in _ALL_TENSORS else tensors:
+    for position in places if isinstance(form.meaning, Map | AddPointer) else tensors:
         own = types[position]
         is_free = position in tensors and is_lenient and not _is_assigned(tensors[position])
         wanted = model.with_scalar(own.scalar)
         if own is not UNPRINTED:
             wanted = with_encoding_of(wanted, own) if is_free else wanted
             yield Demand(position, wanted, because, is_mutual)
-
-
-_ALL_TENSORS = (Meaning.ELEMENTWISE, Meaning.ADD_POINTER)
 
 
 def _is_assigned(tensor: TensorType) -> bool:
@@ -126,29 +137,29 @@ def _is_assigned(tensor: TensorType) -> bool:
 def _meaning(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
     """What a signature cannot say."""
     roles, result = form.roles, len(form.operand_types)
-    match form.spec.meaning:
-        case Meaning.CONSTANT:
+    match work_of(form):
+        case Constant():
             match form.attributes.get("value"):
                 case Phrase((_, ":", Type() as written)):
                     yield Demand(result, written)
-        case Meaning.RANGE:
+        case Range():
             match form.attributes.get("start"), form.attributes.get("end"):
                 case int(start), int(end):
                     wanted = TensorType((end - start,), I32, None)
                     yield Demand(result, with_encoding_of(wanted, types[result]))
-        case Meaning.VIEW if form.name == "tt.splat":
+        case Reindex() if form.name == "tt.splat":
             yield Demand(0, types[result].scalar, result)
-        case Meaning.SELECT:
+        case Select():
             yield Demand(0, types[0].with_scalar(I1))
-        case Meaning.IDENTITY if len(types) == 2:
+        case Identity() if len(types) == 2:
             yield Demand(result, with_encoding_of(types[0], types[result]), 0)
-        case Meaning.LOCAL_LOAD:
+        case Read(LocalBuffer()):
             yield from _moved(types, result, roles["buffer"][0])
-        case Meaning.LOCAL_STORE:
+        case Write(LocalBuffer(), Operand()):
             yield from _moved(types, roles["value"][0], roles["buffer"][0])
-        case Meaning.LOCAL_ALLOC if roles["value"]:
+        case Allocate() if roles["value"]:
             yield from _moved(types, roles["value"][0], result)
-        case Meaning.DOT if form.name in ("tt.dot", "ttng.warp_group_dot"):
+        case MatrixProduct() if form.name in ("tt.dot", "ttng.warp_group_dot"):
             yield from dot_demands(types[0], types[1], types[2])
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Call
 from verifier.rules.registry import Context, module_rule
 from verifier.rules.structure.conflict_findings import (
     ConflictReporter,
@@ -47,7 +47,7 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
     handovers = [each for op in module.region_ops for each in region_handovers(op)]
     conflicts = _miswritten_uses(module, reporter)
     for op in ops:
-        if not op.form.spec.known:
+        if not op.form.spec.types_all_of(op.form):
             context.skipped[f"ops that are not modelled: {op.name}"] += 1
         elif demand := unmet_demand(op.form):
             conflicts.append(_within_op(op, demand, reporter))
@@ -79,7 +79,8 @@ def _is_one_function_of_a_log(module: Module, context: Context) -> bool:
 
 @lru_cache(maxsize=50_000)
 def _needs_a_look(form: Form) -> bool:
-    return not form.spec.known or form.spec.meaning is Meaning.CALL or bool(unmet_demand(form))
+    is_typed = form.spec.types_all_of(form)
+    return not is_typed or isinstance(form.meaning, Call) or bool(unmet_demand(form))
 
 
 def _miswritten_uses(module: Module, reporter: ConflictReporter) -> list[Conflict]:

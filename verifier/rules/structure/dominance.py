@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Branch, Function, If, Yield
 from verifier.rules.registry import Context, module_rule
 
 _RETURNS = ("tt.return", "func.return", "llvm.return")
@@ -153,7 +153,7 @@ def blocks_are_terminated(module: Module, context: Context) -> Iterator[Finding]
         choices = _TERMINATORS.get(holder.form.name)
         for number, region in enumerate(holder.regions):
             names = choices[min(number, len(choices) - 1)] if choices else ()
-            if names and not region and holder.form.spec.meaning not in _MAY_BE_EMPTY:
+            if names and not region and not isinstance(holder.form.meaning, Function | If):
                 faults.append((holder, f"a region of this {holder.name} is empty"))
             for block in region:
                 last = block.ops[-1] if block.ops else holder
@@ -174,13 +174,10 @@ def blocks_are_terminated(module: Module, context: Context) -> Iterator[Finding]
     context.proved["block-terminator"] += not faults
 
 
-_MAY_BE_EMPTY = (Meaning.FUNCTION, Meaning.IF)
-
-
 def _may_end_block(op: Op) -> bool:
     return bool(op.successors) or not op.form.spec.known
 
 
 @lru_cache(maxsize=50_000)
 def _is_terminator(form: Form) -> bool:
-    return form.spec.meaning in (Meaning.YIELD, Meaning.CONDITION, Meaning.BRANCH)
+    return isinstance(form.meaning, Yield | Branch)

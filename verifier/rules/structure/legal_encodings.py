@@ -20,7 +20,7 @@ from verifier.encodings import (
 )
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import FunctionType, MemDescType, ShapedType, TensorType, Type
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Fork
 from verifier.rules.registry import Context, module_rule
 
 # By input of a layout: the attribute that gives its size, and its name in a message.
@@ -190,7 +190,7 @@ def _sets_sizes(op: Op) -> bool:
 
 
 def _is_specialized(op: Op) -> bool:
-    return op.form.spec.meaning is Meaning.WARP_SPECIALIZE
+    return isinstance(op.form.meaning, Fork)
 
 
 def _changes(op: Op, region: int) -> Sizes:

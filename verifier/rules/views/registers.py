@@ -7,6 +7,7 @@ from verifier.encodings import obligations
 from verifier.encodings.gf2 import Matrix
 from verifier.encodings.layout import LinearLayout
 from verifier.ir.module import Form
+from verifier.ops.meanings import Reindex
 from verifier.rules.registry import Context, form_rule
 from verifier.rules.views.checks import check_view
 
@@ -153,6 +154,8 @@ def fp4_to_fp(form: Form, context: Context) -> Finding | None:
 def _reads(form: Form, result: LinearLayout) -> Matrix:
     """The op table's index map, as the matrix from a result's index to the source's."""
     columns = [0] * result.element_bits
-    for source_bit, result_bit in enumerate(form.spec.detail(form)[0]):
+    assert isinstance(form.meaning, Reindex)
+    assert form.meaning.maps
+    for source_bit, result_bit in enumerate(form.meaning.maps[0]):
         columns[result_bit] |= 1 << source_bit
     return tuple(columns)

@@ -11,7 +11,7 @@ from verifier.encodings.inference import infer_reshape
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form, Op
 from verifier.ir.types import TensorType
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import MatrixProduct, Scan, work_of
 from verifier.ops.spec import Effect
 from verifier.rules.views.shapes import shape_fault
 from verifier.tools.explain import backward
@@ -56,12 +56,12 @@ def needs_of(form: Form, result: TensorType) -> Needs:
 
 
 def _refusal(form: Form, result: TensorType) -> str | None:
-    layout, meaning = layout_of(result), form.spec.meaning
-    if meaning is Meaning.DOT or form.name == "ttng.warp_group_dot_wait":
+    layout, meaning = layout_of(result), work_of(form)
+    if isinstance(meaning, MatrixProduct) or form.name == "ttng.warp_group_dot_wait":
         return "a dot fixes its own encoding"
     if form.attributes.get("efficient_layout"):
         return "it is marked efficient_layout, so its encoding was chosen on purpose"
-    if meaning is Meaning.SCAN and not isinstance(encoding_of(result.encoding), Blocked):
+    if isinstance(meaning, Scan) and not isinstance(encoding_of(result.encoding), Blocked):
         return "a scan takes only blocked encodings"
     if form.name == "tt.load":
         is_large = result.size >= layout.count("lane") * layout.count("warp")

@@ -12,7 +12,7 @@ from verifier.driver.check import check_rewrite, check_text
 from verifier.driver.options import Options
 from verifier.driver.reading import reporting_faults
 from verifier.ir.module import Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Fence
 from verifier.ops.spec import Effect
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import Sides, edited
@@ -119,5 +119,5 @@ def changes_to(group: Group, action: Action, detail: int = 0) -> list[Change]:
 
 def _is_local(op: Op) -> bool:
     spec = op.form.spec
-    is_fence = spec.meaning is Meaning.FENCE
+    is_fence = isinstance(op.form.meaning, Fence)
     return is_fence or bool(spec.effect & Effect.LOCAL and not spec.effect & Effect.WRITES_GLOBAL)

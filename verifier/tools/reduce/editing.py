@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import PointerType, ScalarType
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import For, Function, If, While
 from verifier.tools.reduce.draft import Draft, Line, renamed
 from verifier.tools.reduce.liveness import Action, Change, Liveness, is_effect, terminators
 from verifier.tools.reduce.signatures import pruned_head, pruned_yield, with_arguments
@@ -26,7 +26,7 @@ def edited(sides: Sides, changes: Sequence[Change]) -> Sides:
 
 def can_cut(op: Op) -> bool:
     """Whether an argument can stand for it: `Draft.spell` writes only some types."""
-    is_control = op.form.spec.meaning in (Meaning.FOR, Meaning.IF, Meaning.WHILE)
+    is_control = isinstance(op.form.meaning, For | If | While)
     if len(op.results) != 1 or not op.operands or is_control or is_effect(op):
         return False
     return isinstance(op.results[0].type.scalar, ScalarType | PointerType)
@@ -80,7 +80,7 @@ class _Printer:
         elif op in live.carried and number == op.line:
             head = self._with_names(text, op)
             yield Line(pruned_head(head, op.results[0].name, live.carried[op]), origin)
-        elif op.form.spec.meaning is Meaning.FUNCTION and self._lists_arguments(number, op):
+        elif isinstance(op.form.meaning, Function) and self._lists_arguments(number, op):
             name = op.form.attributes["sym_name"]
             inputs = sorted(self._inputs.get(name, {}).items(), key=lambda item: item[0])
             added = [(value.name, self._draft.spell(value.type)) for _, value in inputs]

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import Allocate, For, Function, If
 from verifier.ops.spec import Effect
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.signatures import can_prune
@@ -34,7 +34,7 @@ class Change(NamedTuple):
 def is_effect(op: Op) -> bool:
     """Whether it matters even when nothing uses it. Terminators are not asked about."""
     spec = op.form.spec
-    if spec.meaning is Meaning.LOCAL_ALLOC or (op.regions and spec.known):
+    if isinstance(op.form.meaning, Allocate) or (op.regions and spec.known):
         return False
     writes = spec.effect & (Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL)
     return bool(writes or not op.results or op.form.attributes.get("isVolatile"))
@@ -102,7 +102,7 @@ class Liveness:
             yield self._parents[op]
         if self.has(op, Action.CUT) or self.has(op, Action.UNWRAP):
             return
-        if op.form.spec.meaning is Meaning.FUNCTION:
+        if isinstance(op.form.meaning, Function):
             yield from self._roots(op)
         if callee := self._module.functions.get(op.form.attributes.get("callee", "")):
             yield callee
@@ -140,7 +140,7 @@ class Liveness:
             pending += [inner for region in regions for block in region for inner in block.ops]
 
     def _is_prunable(self, op: Op) -> bool:
-        if op.form.spec.meaning not in (Meaning.FOR, Meaning.IF):
+        if not isinstance(op.form.meaning, For | If):
             return False
         lines, ends = self._draft.lines, terminators(op)
         is_well_formed = all(len(end.operands) == len(op.results) for end in ends)

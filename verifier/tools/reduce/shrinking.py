@@ -8,7 +8,7 @@ from itertools import count
 
 from verifier.driver.options import Options
 from verifier.ir.module import Op
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import For, If
 from verifier.tools.reduce.cases import Case, Reducer, cases_like
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
@@ -69,7 +69,7 @@ def _with_output(compiler: Compiler, case: Case, sides: Sides) -> Sides | None:
 
 def _ways(op: Op, before: Draft) -> Iterator[tuple[Action, int]]:
     """To do without `op`."""
-    if op.form.spec.meaning in (Meaning.FOR, Meaning.IF):
+    if isinstance(op.form.meaning, For | If):
         yield from ((Action.UNWRAP, n) for n, region in enumerate(op.regions) if len(region) == 1)
     elif len(op.results) == 1 and not is_effect(op):
         result_type = op.results[0].type

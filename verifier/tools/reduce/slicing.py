@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from verifier.driver.baseline.fingerprints import value_digests
 from verifier.driver.options import Options
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Meaning
+from verifier.ops.meanings import LocalBuffer, Read
 from verifier.tools.reduce.cases import Case, Group, Reducer, cases_like, changes_to
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import can_cut
@@ -105,8 +105,8 @@ class Slicer:
 
 
 def _loads(side: Draft) -> list[Op]:
-    loads = (Meaning.LOAD, Meaning.DESCRIPTOR_LOAD)
-    return [op for op in side.ops if op.form.spec.meaning in loads and can_cut(op)]
+    reads = ((op, op.form.meaning.place) for op in side.ops if isinstance(op.form.meaning, Read))
+    return [op for op, place in reads if not isinstance(place, LocalBuffer) and can_cut(op)]
 
 
 def _places(case: Case) -> list[tuple[str, int | None]]:

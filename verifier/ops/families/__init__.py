@@ -1,0 +1,1 @@
+"""The definitions of the ops, by what they do and whatever their dialect."""

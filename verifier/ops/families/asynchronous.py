@@ -1,0 +1,196 @@
+"""Asynchronous copies through pointers, and the waits, barriers and fences that order all work.
+
+The copies of a descriptor's block are in `descriptors`, and asynchronous products in `dot`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from verifier.ir.module import Form
+from verifier.ops.families.local import local_buffer
+from verifier.ops.families.memory import load
+from verifier.ops.families.syntax import ARROW
+from verifier.ops.meanings import (
+    Arrive,
+    Await,
+    AwaitPhase,
+    Fence,
+    InitBarrier,
+    Issue,
+    Padding,
+    Signal,
+    Write,
+)
+from verifier.ops.signature import operand, optional
+from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, integer, keywords, op
+
+_WAIT = ("tokens*:tok -> tok?", "$tokens*")
+_BARE = ("->", "")
+
+
+def _copy_to_local(padding: Padding) -> Callable[[Form], Issue]:
+    return lambda form: Issue(Write(local_buffer(form), load(padding)(form)))
+
+
+op(
+    "ttg.async_copy_global_to_local",
+    "ptr:P buffer:M mask?:bool(P) other?:val(P) -> tok",
+    "$ptr $buffer < mask $mask > < other $other > : P -> M",
+    meaning=_copy_to_local(Padding.USUALLY_ZERO),
+    effect=Effect.READS_GLOBAL | Effect.WRITES_LOCAL,
+    defaults={"isVolatile": False},
+)
+op(
+    "amdg.buffer_load_to_local",
+    "buffer:M ptr:P offsets:O mask?:bool(O) other?:V stride?:i32 -> tok",
+    "$ptr [ $offsets ] < mask = $mask > < other = $other > < stride = $stride > into $buffer"
+    " : P [ O ] V? -> M",
+    meaning=_copy_to_local(Padding.ZERO),
+    alike="*",
+    effect=Effect.READS_GLOBAL | Effect.WRITES_LOCAL,
+)
+op(
+    "amdg.async_copy_local_to_global",
+    "buffer:M ptr:P mask?:bool(P) -> tok",
+    "$buffer $ptr < mask $mask > : M -> P",
+    effect=Effect.WRITES_GLOBAL | Effect.LOCAL,
+)
+op(
+    "ttng.tmem_copy",
+    "source:S buffer:M barrier?:B ->",
+    "$source $buffer $barrier? : S M B?",
+    "$source $buffer $barrier? : FUNCTION",
+    effect=Effect.LOCAL,
+    placed=True,
+)
+op(
+    "ttng.async_shared_store",
+    "value:T buffer:M barrier:B ->",
+    "$value $buffer $barrier : T -> M B",
+    effect=Effect.LOCAL,
+)
+
+op("ttg.async_commit_group", _WAIT[0], "< tokens > $tokens*", meaning=Signal(), effect=Effect.ANY)
+op("ttg.async_wait", *_WAIT, meaning=Await(), effect=Effect.ANY)
+op(
+    "amdg.async_wait async_tdm_wait async_tdm_intrinsic_wait",
+    *_WAIT,
+    meaning=Await(),
+    effect=Effect.ANY,
+)
+op(
+    "ttng.warp_group_dot_wait",
+    "values*:T -> T*",
+    "$values* : T*",
+    meaning=Await(gives_operands=True),
+    effect=Effect.ANY,
+)
+op("ttng.async_tma_store_wait", *_BARE, meaning=Await(), effect=Effect.ANY)
+op("amdg.memory_counter_wait", meaning=Await(), **AS_IF_UNKNOWN)
+op("amdgpu.memory_counter_wait", meaning=Await(), **AS_IF_UNKNOWN)
+
+op("gpu.barrier", meaning=Fence(), effect=Effect.ANY)
+op("ttg.barrier local_barrier", meaning=Fence(), effect=Effect.ANY)
+op("ttng.fence_async_shared", *_BARE, meaning=Fence(), effect=Effect.LOCAL)
+op("ttng.tmem_wait", "->", "@kind", meaning=Fence(), effect=Effect.LOCAL)
+op("rocdl.sched.barrier s.setprio", meaning=Fence(), effect=Effect.LOCAL)
+op("amdg.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
+op("amdgpu.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
+
+# Between the programs of a cluster, and between kernels
+_CLUSTER: dict[str, Any] = {"effect": Effect.ANY, "defaults": {"relaxed": False}}
+op("ttng.cluster_arrive", *_BARE, meaning=Signal(), **_CLUSTER)
+op("ttng.cluster_barrier cluster_wait", *_BARE, meaning=Await(), **_CLUSTER)
+op("ttng.fence_mbarrier_init_release_cluster", *_BARE, meaning=Signal(), effect=Effect.ANY)
+op("amdg.cluster_barrier_arrive", meaning=Signal(), **AS_IF_UNKNOWN)
+op("amdg.cluster_barrier_wait", meaning=Await(), **AS_IF_UNKNOWN)
+op("tt.grid_dependency_launch_dependents", meaning=Signal(), **AS_IF_UNKNOWN)
+op("tt.grid_dependency_wait", meaning=Await(), effect=Effect.GLOBAL)
+op("ttng.clc_try_cancel", "buffer:M barrier:B ->", "$buffer $barrier : M B", effect=Effect.ANY)
+op("ttng.clc_try_cancel_sync", "-> R", ": R", effect=Effect.ANY)
+op("ttng.clc_load_result", *ARROW, effect=Effect.READS_LOCAL)
+op("ttng.clc_is_canceled", *ARROW)
+op("ttng.clc_get_program_id", ARROW[0], "$source @dim : T -> R", enums={"dim": keywords("x y z")})
+
+
+def _arrive(form: Form) -> Arrive | None:
+    count = integer(form, "count") if "count" in form.attributes else 1
+    return (
+        None
+        if count is None
+        else Arrive(operand(form, "barrier"), count, optional(form, "predicate"))
+    )
+
+
+def _wait(form: Form) -> AwaitPhase:
+    return AwaitPhase(operand(form, "barrier"), operand(form, "phase"), optional(form, "predicate"))
+
+
+op(
+    "ttng.init_barrier",
+    "barrier:M ->",
+    "$barrier @count : M",
+    meaning=by_integer("count", InitBarrier),
+    effect=Effect.LOCAL,
+)
+op("ttng.inval_barrier", "barrier:M ->", "$barrier : M", meaning=Signal(), effect=Effect.LOCAL)
+op(
+    "ttng.barrier_expect",
+    "barrier:M predicate:i1 ->",
+    "$barrier @size $predicate : M",
+    meaning=_arrive,
+    effect=Effect.LOCAL,
+)
+op(
+    "ttng.arrive_barrier",
+    "barrier:M predicate?:i1 ->",
+    "$barrier @count $predicate? : M",
+    meaning=_arrive,
+    effect=Effect.ANY,
+)
+op(
+    "ttng.tc_gen5_commit",
+    "barrier:M predicate?:i1 buffers*:B ->",
+    "$barrier $predicate? < descs $buffers* > : M B*",
+    meaning=_arrive,
+    effect=Effect.ANY,
+)
+op(
+    "ttng.wait_barrier",
+    "barrier:M phase:i32 predicate?:i1 buffers*:B ->",
+    "$barrier $phase $predicate? < deps $buffers* > : M B*",
+    meaning=_wait,
+    effect=Effect.ANY,
+)
+op("ttng.async_copy_mbarrier_arrive", "barrier:M ->", "$barrier : M", effect=Effect.ANY)
+op("amdg.init_barrier", "barrier:M ->", "$barrier @count : M", effect=Effect.LOCAL)
+op("amdg.wait_barrier", "barrier:M phase:i32 ->", "$barrier $phase : M", effect=Effect.ANY)
+op("amdg.arrive_barrier", "barrier:M -> R", "$barrier @count : M -> R", effect=Effect.ANY)
+op("amdg.async_copy_mbarrier_arrive", "barrier:M ->", "$barrier : M", effect=Effect.ANY)
+
+# The channels between partitions, before they are lowered to barriers.
+# An aref's type is printed with and without its name, so it is left out of the signatures.
+op(
+    "nvws.aref.put.enter aref.get.enter",
+    "aref:_ stage?:i32 phase?:i32 -> R*",
+    "$aref < [ $stage $phase ] > : A -> R*",
+    effect=Effect.ANY,
+)
+op(
+    "nvws.aref.buffer",
+    "aref:_ token:tok stage?:i32 -> R*",
+    "$aref < [ $stage ] > $token : A K -> R*",
+    effect=Effect.ANY,
+)
+op(
+    "nvws.aref.put.exit aref.get.exit",
+    "aref:_ token:tok stage?:i32 ->",
+    "$aref < [ $stage ] > $token [ @async_ops* ] : A K",
+    effect=Effect.ANY,
+)
+op("nvws.aref.create", "buffers*:_ -> _", "$buffers* : A", effect=Effect.ANY)
+op("nvws.aref.phi", "local:T remote:T -> T", "$local $remote : T")
+op(
+    "nvws.create_token producer_acquire producer_commit consumer_wait consumer_release",
+    **AS_IF_UNKNOWN,
+)

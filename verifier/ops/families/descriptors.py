@@ -1,0 +1,271 @@
+"""Tensor descriptors, their loads and stores, and the TMA and TDM copies that those become."""
+
+from collections.abc import Callable, Sequence
+
+from verifier.ir.attributes import Named
+from verifier.ir.module import Form
+from verifier.ir.types import DescriptorType, MemDescType, Type, contents_of
+from verifier.ops.families.local import local_buffer
+from verifier.ops.families.memory import combiner
+from verifier.ops.families.syntax import CAST
+from verifier.ops.meanings import (
+    AllocateScratch,
+    Await,
+    DescriptorBlock,
+    Issue,
+    MakeDescriptor,
+    MoveDescriptor,
+    Read,
+    ReadTensorMap,
+    Signal,
+    Unmodelled,
+    Update,
+    Write,
+    WriteTensorMap,
+)
+from verifier.ops.signature import Operand, operand, operands, optional
+from verifier.ops.spec import Effect, keywords, op
+
+_REDUCE_KINDS = {"kind": keywords("add min max inc dec and or xor", 1)}
+
+
+def _pads_fp4(descriptor: Type) -> bool:
+    encoding = descriptor.encoding if isinstance(descriptor, DescriptorType) else None
+    return isinstance(encoding, Named) and encoding.fields.get("fp4Padded") is True
+
+
+def _make(form: Form) -> MakeDescriptor:
+    shape, strides = operands(form, "shape"), operands(form, "strides")
+    return MakeDescriptor(
+        operand(form, "base"), shape, strides, form.attributes.get("padding") == "nan"
+    )
+
+
+def _create_tensor_map(form: Form) -> WriteTensorMap:
+    """The op lists the innermost axis first."""
+    return WriteTensorMap(
+        operand(form, "tensormap"),
+        operand(form, "base"),
+        operands(form, "shape")[::-1],
+        operands(form, "strides")[::-1],
+        operands(form, "element_strides")[::-1],
+        pads_with_nan=form.attributes.get("fill_mode") == 1,
+    )
+
+
+def _move(form: Form) -> MoveDescriptor | Unmodelled:
+    offsets = operands(form, "offsets")
+    if operands(form, "bounds") or (offsets and not form.attributes.get("clamp_bounds")):
+        return Unmodelled("a descriptor whose bounds move")
+    return MoveDescriptor(operand(form, "descriptor"), offsets, optional(form, "predicate"))
+
+
+op(
+    "tt.make_tensor_descriptor",
+    "base:P shape*:i32 strides*:i64 -> D",
+    "$base [ $shape* ] [ $strides* ] : P D",
+    meaning=_make,
+    segments=lambda types: (1, len(types) // 2, len(types) // 2),
+    enums={"padding": keywords("zero nan", 1)},
+    defaults={"padding": "zero"},
+)
+op("ttg.global_scratch_alloc", "-> P", ": P", meaning=AllocateScratch(), effect=Effect.GLOBAL)
+op(
+    "ttng.tensormap_create",
+    "tensormap:_ base:_ box*:i32 shape*:i32 strides*:i64 element_strides*:i32 ->",
+    "$tensormap $base [ $box* ] [ $shape* ] [ $strides* ] [ $element_strides* ] : FUNCTION",
+    meaning=_create_tensor_map,
+    effect=Effect.GLOBAL,
+)
+op(
+    "ttng.tensormap_fenceproxy_acquire",
+    "tensormap:P ->",
+    "$tensormap : P",
+    meaning=Await(),
+    effect=Effect.GLOBAL,
+)
+op(
+    "ttng.reinterpret_tensor_descriptor",
+    *CAST,
+    meaning=lambda form: ReadTensorMap(_pads_fp4(form.result_types[0])),
+)
+op(
+    "amdg.update_tensor_descriptor",
+    "descriptor:D offsets*:i32 bounds*:i32 predicate?:i32 -> D",
+    "$descriptor < add_offsets = [ $offsets* ] > < set_bounds = [ $bounds* ] >"
+    " < pred = $predicate > : D",
+    meaning=_move,
+)
+
+
+def _block(form: Form) -> DescriptorBlock:
+    indices = operands(form, "indices") + operands(form, "column")
+    return DescriptorBlock(operand(form, "descriptor"), indices, optional(form, "rows"))
+
+
+def _load(form: Form) -> Read:
+    return Read(_block(form))
+
+
+def _put(form: Form, value: Operand | Read) -> Write | Update:
+    """A write of `value` to the block, or an atomic update if the op has a `kind`."""
+    if "kind" not in form.attributes:
+        return Write(_block(form), value)
+    kind, element = str(form.attributes["kind"]), contents_of(form.type_of("descriptor"))
+    if kind in ("min", "max") and str(element).startswith("ui"):
+        kind = f"u{kind}"
+    return Update(_block(form), value, kind, combiner(kind, element))
+
+
+def _store(form: Form) -> Write | Update:
+    return _put(form, operand(form, "value"))
+
+
+def _copy_in(form: Form) -> Issue:
+    # A column of fp4 counts half-bytes up to Triton 3.6, and bytes since. The IR shows no release.
+    block = _block(form)._replace(has_unknown_unit=_pads_fp4(form.type_of("descriptor")))
+    return Issue(Write(local_buffer(form), Read(block)), optional(form, "predicate"))
+
+
+def _copy_out(form: Form) -> Issue:
+    return Issue(_put(form, Read(local_buffer(form))), optional(form, "predicate"))
+
+
+op(
+    "tt.descriptor_load",
+    "descriptor:D indices*:i32 -> R",
+    "$descriptor [ $indices* ] : D -> R",
+    meaning=_load,
+    effect=Effect.READS_GLOBAL,
+)
+op(
+    "tt.descriptor_gather",
+    "descriptor:_ rows:_ column:i32 -> _",
+    "$descriptor [ $rows $column ] : FUNCTION",
+    meaning=_load,
+    effect=Effect.READS_GLOBAL,
+)
+op(
+    "tt.descriptor_store descriptor_reduce",
+    "descriptor:D value:T indices*:i32 ->",
+    "@kind? $descriptor [ $indices* ] $value : D T",
+    meaning=_store,
+    effect=Effect.GLOBAL,
+    enums=_REDUCE_KINDS,
+)
+op(
+    "tt.descriptor_scatter",
+    "descriptor:D rows:X column:i32 value:T ->",
+    "$descriptor [ $rows $column ] $value : D X I T",
+    meaning=_store,
+    effect=Effect.GLOBAL,
+)
+
+_TO_LOCAL = Effect.READS_GLOBAL | Effect.LOCAL
+_TO_GLOBAL = Effect.GLOBAL | Effect.LOCAL
+op(
+    "ttng.async_tma_copy_global_to_local",
+    "descriptor:D indices*:i32 offsets*:i16 barrier:B buffer:M predicate:i1 ->",
+    "$descriptor [ $indices* ] < offsets = [ $offsets* ] > $buffer $barrier $predicate : D B -> M",
+    meaning=_copy_in,
+    effect=_TO_LOCAL,
+    defaults={"isVolatile": False},
+)
+op(
+    "ttng.async_tma_copy_local_to_global async_tma_reduce",
+    "descriptor:D indices*:i32 buffer:M ->",
+    "@kind? $descriptor [ $indices* ] $buffer : D M",
+    meaning=_copy_out,
+    effect=_TO_GLOBAL,
+    enums=_REDUCE_KINDS,
+)
+op(
+    "ttng.async_tma_gather",
+    "descriptor:D rows:X column:i32 barrier:B buffer:M predicate:i1 ->",
+    "$descriptor [ $rows $column ] $buffer $barrier $predicate : D X I B M K",
+    meaning=_copy_in,
+    effect=_TO_LOCAL,
+)
+op(
+    "ttng.async_tma_scatter",
+    "descriptor:D rows:X column:i32 buffer:M ->",
+    "$descriptor [ $rows $column ] $buffer : D X I M",
+    meaning=_copy_out,
+    effect=_TO_GLOBAL,
+)
+op(
+    "nvws.descriptor_load",
+    "descriptor:D indices*:I buffer:M ->",
+    "$descriptor [ $indices* ] @txCount $buffer : D I* M",
+    effect=_TO_LOCAL,
+)
+op(
+    "nvws.descriptor_gather",
+    "descriptor:D rows:X column:i32 buffer:M ->",
+    "$descriptor [ $rows $column ] @txCount $buffer : D X I M",
+    effect=_TO_LOCAL,
+)
+
+
+def _around_buffer(leading: int, has_predicate: bool) -> Callable[[Sequence[Type]], list[int]]:
+    """How many operands each role of a TDM copy has, given their types.
+
+    Offsets and predicates moved to `update_tensor_descriptor` in 3.8, and generic text stopped
+    counting the operands. The types still tell: offsets stand before the buffer, a barrier last.
+    """
+
+    def segments(types: Sequence[Type]) -> list[int]:
+        buffer, *barriers = [n for n, t in enumerate(types) if isinstance(t, MemDescType)] or [0]
+        predicates = [len(types) - buffer - 1 - len(barriers)] * has_predicate
+        return [*[1] * leading, buffer - leading, 1, *predicates, len(barriers)]
+
+    return segments
+
+
+_BARRIER = "< barrier = $barrier >"
+_PREDICATE = "< < pred = > $predicate >"
+op(
+    "amdg.async_tdm_copy_global_to_local",
+    "descriptor:D indices*:i32 buffer:M predicate?:_ barrier?:B -> tok?",
+    f"$descriptor < [ $indices* ] > into $buffer {_PREDICATE} {_BARRIER} : D B? -> M",
+    meaning=_copy_in,
+    effect=Effect.READS_GLOBAL | Effect.LOCAL,
+    segments=_around_buffer(1, has_predicate=True),
+)
+op(
+    "amdg.async_tdm_copy_local_to_global",
+    "descriptor:D indices*:i32 buffer:M barrier?:B -> tok?",
+    f"$descriptor < [ $indices* ] > from $buffer {_BARRIER} : M B? -> D",
+    meaning=_copy_out,
+    effect=Effect.ANY,
+    segments=_around_buffer(1, has_predicate=False),
+)
+_BY_ROWS = (
+    "descriptor:D rows:X column?:i32 buffer:M predicate?:_ barrier?:B -> tok?",
+    f"$descriptor [ $rows $column? ] to $buffer {_PREDICATE} {_BARRIER} : X M B? -> D",
+    f"$descriptor [ $rows $column? ] from $buffer {_PREDICATE} {_BARRIER} : X M B? -> D",
+)
+_ROW_SEGMENTS = _around_buffer(2, has_predicate=True)
+op("amdg.async_tdm_gather", *_BY_ROWS, meaning=_copy_in, effect=Effect.ANY, segments=_ROW_SEGMENTS)
+op(
+    "amdg.async_tdm_scatter",
+    *_BY_ROWS,
+    meaning=_copy_out,
+    effect=Effect.ANY,
+    segments=_ROW_SEGMENTS,
+)
+op(
+    "amdg.async_tdm_fused_copy_global_to_local",
+    "descriptors*:D buffers*:M -> tok?",
+    "$descriptors* into $buffers* : D* -> M*",
+    effect=Effect.READS_GLOBAL | Effect.LOCAL,
+    segments=lambda types: [len(types) // 2] * 2,
+)
+op(
+    "amdg.tdm_prefetch",
+    "descriptor:D indices*:i32 predicate:i1 -> R?",
+    "$descriptor [ $indices* ] $predicate : D < -> R >",
+    meaning=Signal(),
+    effect=Effect.READS_GLOBAL,
+    placed=True,
+)

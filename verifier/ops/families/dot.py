@@ -1,0 +1,133 @@
+"""Matrix products, and the conversions of their packed and scaled factors."""
+
+from verifier.ir.module import Form
+from verifier.ir.types import MemDescType, contents_of, shape_of
+from verifier.ops.attributes import significant
+from verifier.ops.families.syntax import ARROW
+from verifier.ops.index_maps import IndexMap, index_width
+from verifier.ops.meanings import Arrive, Factor, Issue, MatrixProduct, Scale, UnpackFp4
+from verifier.ops.signature import operand, operands, optional
+from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, keywords, op
+
+_PRECISIONS = {"inputPrecision": keywords("tf32 tf32x3 ieee bf16x3 bf16x6")}
+_DEFAULTS = {"inputPrecision": "ieee", "maxNumImpreciseAcc": 0}
+_SCALED_TYPES = keywords("e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16")
+_SCALED_ENUMS = {"lhs": _SCALED_TYPES, "rhs": _SCALED_TYPES}
+_FORMATS = {"e4m3": "f8E4M3FN", "e5m2": "f8E5M2", "e2m1": "f4E2M1FN", "bf16": "bf16", "fp16": "f16"}
+# These change how a product rounds or where it runs, and not what it multiplies.
+_ROUNDING_AND_PLACEMENT = ("inputPrecision", "maxNumImpreciseAcc", "two_ctas", "fastMath")
+_CHUNK_ROWS = 128
+
+
+def _chunked_scales(form: Form, role: str) -> tuple[IndexMap, tuple[int, int]] | None:
+    """How an MMA reads a buffer of scales that is not a matrix, and the shape of that matrix.
+
+    Triton 3.4 hands it the scales as `(rows / 128, depth / 4, 32, 4, 4)` in memory order, which it
+    transposes by `(0, 3, 2, 1, 4)`. Later releases write these views out.
+    """
+    scales, product = form.type_of(role), shape_of(form.type_of("c"))
+    if not isinstance(scales, MemDescType) or len(product) != 2:
+        return None
+    rows, width = product[role == "b_scale"], index_width(scales)
+    if width is None or (len(scales.shape) == 2 and scales.shape[0] * _CHUNK_ROWS != rows):
+        return None
+    depth = width - (rows.bit_length() - 1)
+    if rows < _CHUNK_ROWS or rows & rows - 1 or depth < 2:
+        return None
+    within = (0, 1, depth + 5, depth + 6, *range(depth, depth + 5))
+    return (*within, *range(2, depth), *range(depth + 7, width)), (rows, 1 << depth)
+
+
+def _factor(form: Form, role: str, format_key: str, depth_axis: int) -> Factor:
+    named, scale = form.attributes.get(format_key), optional(form, f"{role}_scale")
+    packed_axis, other_axis = None, -3 - depth_axis
+    if named == "e2m1":
+        # An MMA op has no flag for this. If the other axis is too short, that is the packed one.
+        own, product = (shape_of(form.type_of(each))[other_axis:][:1] for each in (role, "c"))
+        packed_axis = depth_axis if own == product else other_axis
+    return Factor(
+        operand(form, role),
+        None if named is None else _FORMATS.get(named, str(named)),
+        packed_axis,
+        bool(form.attributes.get("is_unsigned")),
+        None if scale is None else Scale(scale, _chunked_scales(form, f"{role}_scale")),
+    )
+
+
+def _is_ordinary(form: Form, factor: Factor) -> bool:
+    """Whether the factor is neither scaled nor packed, and its format is its element type."""
+    element = contents_of(form.operand_types[factor.operand])
+    is_whole = factor.scale is None and factor.packed_axis is None
+    return is_whole and factor.format in (None, str(element))
+
+
+def _product(form: Form) -> MatrixProduct | Issue:
+    a, b = _factor(form, "a", "lhs", depth_axis=-1), _factor(form, "b", "rhs", depth_axis=-2)
+    in_tensor_memory = isinstance(form.type_of("c"), MemDescType)
+    redundant = ("lhs", "rhs") if _is_ordinary(form, a) and _is_ordinary(form, b) else ()
+    product = MatrixProduct(
+        a,
+        b,
+        operand(form, "c"),
+        optional(form, "use_c"),
+        optional(form, "predicate"),
+        str(form.attributes.get("inputPrecision", "tf32" if in_tensor_memory else "ieee")),
+        significant(form.attributes, *_ROUNDING_AND_PLACEMENT, *redundant),
+    )
+    barriers = zip(operands(form, "barriers"), operands(form, "barrier_predicates"), strict=False)
+    arrivals = tuple(Arrive(barrier, 1, predicate) for barrier, predicate in barriers)
+    if form.roles.get("barriers") or {"is_async", "isAsync"} & form.attributes.keys():
+        return Issue(product, product.predicate, arrivals)
+    return product
+
+
+op(
+    "tt.dot",
+    "a:A b:B c:R -> R",
+    "$a $b $c : A * B -> R",
+    meaning=_product,
+    enums=_PRECISIONS,
+    defaults=_DEFAULTS,
+)
+op(
+    "tt.dot_scaled",
+    "a:A b:B c:R a_scale?:S b_scale?:U -> R",
+    "$a < scale $a_scale > $b < scale $b_scale > $c : A S? * B U? -> R",
+    meaning=_product,
+    enums=_SCALED_ENUMS,
+    renamed={"a_elem_type": "lhs", "b_elem_type": "rhs"},
+    defaults={"lhs_k_pack": True, "rhs_k_pack": True, "fastMath": False},
+)
+op(
+    "ttng.warp_group_dot",
+    "a:A b:B c:R use_c?:i1 -> R",
+    "$a $b $c $use_c? : A * B -> R",
+    meaning=_product,
+    effect=Effect.READS_LOCAL,
+    enums=_PRECISIONS,
+    defaults={**_DEFAULTS, "isAsync": False},
+)
+_BARRIERS = "< $barriers [ $barrier_predicates ] >*"
+op(
+    "ttng.tc_gen5_mma",
+    "a:A b:B c:C token?:tok use_c:i1 predicate:i1 barriers*:M barrier_predicates*:i1 -> tok?",
+    f"$a $b $c < [ $token? ] > $use_c $predicate {_BARRIERS} : A B C M*",
+    meaning=_product,
+    effect=Effect.LOCAL,
+)
+op(
+    "ttng.tc_gen5_mma_scaled",
+    "a:A b:B c:C token?:tok a_scale:S b_scale:U use_c:i1 predicate:i1 barriers*:M"
+    " barrier_predicates*:i1 -> tok?",
+    f"$a $b $c < [ $token? ] > $a_scale $b_scale $use_c $predicate {_BARRIERS} : A B C S U M*",
+    meaning=_product,
+    effect=Effect.LOCAL,
+    enums=_SCALED_ENUMS,
+    renamed={"a_type": "lhs", "b_type": "rhs"},
+)
+
+op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4))
+op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
+op("amdg.scaled_upcast_fp4", "source:T scale:S -> R", "$source scale $scale : T S -> R")
+op("amdg.scaled_upcast_fp8", "source:T scale:S -> R", "$source scale $scale : T S -> R")
+op("amdg.scaled_downcast_fp4 scaled_downcast_fp8", **AS_IF_UNKNOWN)

@@ -1,0 +1,76 @@
+"""What can be told of an op in triton-ascend's buffer IR together with its regions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cache
+from typing import NamedTuple
+
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import shape_of
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Constant, For, If, While
+from verifier.ops.memref_meanings import Generic, Get, MemrefMeaning, Position
+
+
+class Outline(NamedTuple):
+    """Two ops of one `key` compute the same from the same `inputs`, which come from outside."""
+
+    key: Hashable
+    inputs: list[Value]
+
+
+def outline(op: Op) -> Outline:
+    """The op and its regions without value names.
+
+    MLIR's greedy driver hoists and shares constants, so they count as inputs wherever they are.
+    """
+    numbers: dict[Value, int] = {}
+    inputs: list[Value] = []
+    key: list[Hashable] = []
+    ops = [each for each in op.walk() if each is op or not isinstance(each.form.meaning, Constant)]
+    for each in ops:
+        blocks = [block for region in each.regions for block in region]
+        for value in (*each.results, *(value for block in blocks for value in block.arguments)):
+            numbers[value] = len(numbers)
+    for each in ops:
+        inputs += [value for value in each.operands if value not in numbers]
+        blocks_of = tuple(
+            tuple((block.label, *(value.type for value in block.arguments)) for block in region)
+            for region in each.regions
+        )
+        # A terminator ends each block, which tells where the next one starts.
+        form, wiring = each.form, tuple(map(numbers.get, each.operands))
+        types = form.operand_types, form.result_types
+        key.append(
+            (form.name, significant(form.attributes), types, wiring, blocks_of, each.successors)
+        )
+    return Outline(tuple(key), inputs)
+
+
+@cache
+def is_pointwise(form: Form) -> bool:
+    """Whether the op is of `arith`, `math` or `ub`, and computes each element by itself."""
+    is_arithmetic = form.spec.known and form.name.startswith(("arith.", "math.", "ub."))
+    return is_arithmetic and len(form.result_types) == 1
+
+
+def modelled_as(op: Op) -> MemrefMeaning | None:
+    """The meaning of a buffer op whose region, if it has one, only computes a scalar."""
+    meaning = op.form.meaning
+    if not isinstance(meaning, MemrefMeaning):
+        return None
+    reads = (Position, Get) if isinstance(meaning, Generic) else ()
+    for inner in list(op.walk())[1:] if op.regions else ():
+        form = inner.form
+        computes = is_pointwise(form) or isinstance(form.meaning, reads)
+        if not (computes or form.name == "linalg.yield") or any(map(shape_of, form.result_types)):
+            return None
+    return meaning
+
+
+def is_structured(op: Op) -> bool:
+    """Whether the op is a branch or a loop with no unknown attribute, and one block to a region."""
+    is_plain = not significant(op.form.attributes, "unsignedCmp", "hivm.unlikely_condition")
+    is_control = isinstance(op.form.meaning, If | For | While)
+    return is_control and is_plain and all(len(region) <= 1 for region in op.regions)

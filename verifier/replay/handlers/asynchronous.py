@@ -1,0 +1,99 @@
+"""Asynchronous work, and the barriers by which partitions wait for each other.
+
+Work is complete as soon as it is issued. That is one of the schedules that the hardware may take,
+so what it shows is real, but a missing wait does not show. A barrier does not count the bytes that
+it expects, because their copies follow within the same turn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from verifier.ops.meanings import (
+    Arrive,
+    Await,
+    AwaitPhase,
+    DescriptorBlock,
+    Fence,
+    InitBarrier,
+    Issue,
+    Read,
+    Signal,
+    Update,
+    Write,
+)
+from verifier.ops.spec import Meaning
+from verifier.replay.handlers.partitions import Turns
+from verifier.replay.interpreter import Step, handler_of, runs
+from verifier.replay.tensors import Buffer
+
+
+class Barrier:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.arrivals = 0
+
+    @property
+    def phase(self) -> int:
+        return self.arrivals // self.count % 2
+
+
+def _key(barrier: Buffer) -> Hashable:
+    return id(barrier.storage), int(barrier.index.flat[0])
+
+
+@runs(Issue)
+def _issue(step: Step, issue: Issue) -> Sequence[Any]:
+    if not step.is_enabled(issue.predicate) or _has_disabled_descriptor(step, issue.work):
+        return step.tokens()
+    results = handler_of(issue.work)(step, issue.work)
+    for arrival in issue.arrivals:
+        _arrive(step, arrival)
+    return results
+
+
+def _has_disabled_descriptor(step: Step, work: Meaning) -> bool:
+    match work:
+        case (
+            Write(DescriptorBlock(descriptor))
+            | Write(value=Read(DescriptorBlock(descriptor)))
+            | Update(DescriptorBlock(descriptor))
+        ):
+            return not step[descriptor].is_enabled
+    return False
+
+
+@runs(Await)
+def _await(step: Step, wait: Await) -> list[Any]:
+    return step.operands if wait.gives_operands else step.tokens()
+
+
+@runs(Fence, Signal)
+def _nothing(step: Step, _: Meaning) -> list[None]:
+    return step.tokens()
+
+
+@runs(InitBarrier)
+def _initialise(step: Step, init: InitBarrier) -> list[None]:
+    step.run.state[_key(step.operands[0])] = Barrier(init.count)
+    return []
+
+
+@runs(Arrive)
+def _arrive(step: Step, arrive: Arrive) -> list[None]:
+    if step.is_enabled(arrive.predicate) and (
+        barrier := step.run.state.get(_key(step[arrive.barrier]))
+    ):
+        barrier.arrivals += arrive.count
+    return []
+
+
+@runs(AwaitPhase)
+def _await_phase(step: Step, wait: AwaitPhase) -> list[None]:
+    """Outside a partition, all that was issued is complete already."""
+    run = step.run
+    if Turns in run.state and step.is_enabled(wait.predicate):
+        barrier, phase = run.state[_key(step[wait.barrier])], run.number(step[wait.phase]) % 2
+        run.state[Turns].wait_until(lambda: barrier.phase != phase)
+    return []
