@@ -15,4 +15,4 @@ class InputError(Exception):
 
 
 class LimitError(InputError):
-    """The input is past one of the limits in `verifier.limits`."""
+    """The input is past one of the limits in `verifier.core.limits`."""
