@@ -42,14 +42,14 @@ class Solver:
         """Look for a counterexample: values that meet all `facts`. With none, the claim holds.
 
         `tracked` are Boolean constants taken as true; the outcome's core names those that mattered.
-        A `logic` such as "QF_BV" buys Z3's preprocessing for it, at a few milliseconds a query.
+        A `logic`, "QF_BV" or "QF_UFBV", buys preprocessing for it, at a few milliseconds a query.
         """
         import z3
 
         # Z3's search follows the numbers of its terms, which in a shared context would depend on
         # all that was asked before.
         own, shared = z3.Context(), z3.main_ctx()
-        solver = z3.SolverFor(logic, ctx=own) if logic else z3.SimpleSolver(ctx=own)
+        solver = _solver_for(logic, own) if logic else z3.SimpleSolver(ctx=own)
         solver.set(rlimit=self.rlimit, ctrl_c=False)  # or Z3 would take Ctrl-C for itself
         solver.add(*[z3.BoolSort().cast(fact).translate(own) for fact in facts])
         answer = Answer(str(solver.check(*[flag.translate(own) for flag in tracked])))
@@ -59,6 +59,18 @@ class Solver:
             return Outcome(answer, solver.model().translate(shared))
         core = solver.unsat_core() if answer is Answer.HOLDS and tracked else ()
         return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
+
+
+def _solver_for(logic: str, context: Any) -> Any:
+    """Z3's own strategy for bit-vectors does other work from one call to the next: it asks how much
+    memory the process holds, and solves equations between bits in an order that varies.
+    """
+    import z3
+
+    as_sums = z3.With("simplify", som=True, pull_cheap_ite=True, ctx=context)
+    words = ("simplify", "propagate-values", "elim-uncnstr", as_sums, "max-bv-sharing")
+    search = {"QF_BV": ("bit-blast", "sat"), "QF_UFBV": ("smt",)}[logic]
+    return z3.Then(*words, *search, ctx=context).solver()
 
 
 def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -> None:
