@@ -11,6 +11,7 @@ from verifier.core.findings import Excerpt, Finding, Report, Verdict
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import unknown_syntax
 from verifier.ir.module import Form, Module
+from verifier.ops import spec_of
 from verifier.rules import load_rules
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
 
@@ -41,11 +42,11 @@ class _FormResults(dict[Form, _FormResult]):
 
     def __missing__(self, form: Form) -> _FormResult:
         result, skipped = _FormResult([], [], []), self._context.skipped
-        rules = self._rules.get("*", [])
-        if form.spec.known:
-            rules = rules + self._rules.get(form.name, [])
-        elif self._reports_syntax and (self._rules.get(form.name) or _has_descriptor_rule(form)):
-            result.findings.append(unknown_syntax(form.name))
+        rules = self._rules.get(form.name, [])
+        if not form.spec.known:
+            if self._reports_syntax and (rules or spec_of(form.name).descriptor_use):
+                result.findings.append(unknown_syntax(form.name))
+            rules = []
         for name, check in rules:
             if finding := check(form, self._context):
                 result.findings.append(finding)
@@ -56,12 +57,6 @@ class _FormResults(dict[Form, _FormResult]):
                 skipped.clear()
         self[form] = result
         return result
-
-
-def _has_descriptor_rule(form: Form) -> bool:
-    from verifier.targets.copy_engines.access import KINDS
-
-    return form.name in KINDS
 
 
 _form_results = lru_cache(maxsize=4)(_FormResults)

@@ -65,6 +65,10 @@ class Blocked(Accumulator):
     per_cta: Shape
     order: Shape
 
+    @property
+    def levels(self) -> tuple[Shape, Shape, Shape]:
+        return self.per_thread, self.per_warp, self.per_cta
+
     @classmethod
     def read(cls, fields: Fields) -> Self:
         sizes = [fields.sizes(key) for key in ("sizePerThread", "threadsPerWarp", "warpsPerCTA")]

@@ -1,8 +1,8 @@
-"""The encoding that Triton infers for the result of a reshape."""
+"""The encoding that Triton infers for a reshape, and the attributes that views infer."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from math import prod
 
@@ -16,6 +16,7 @@ from verifier.encodings.lookup import checked_shape, layout_of
 from verifier.encodings.reshape_rule import Boxes
 from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, Tile, row_major, share_of_cta
+from verifier.encodings.views import doubled
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
@@ -76,7 +77,7 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
     if layout.distinct is layout and not generic and not isinstance(encoding, Linear):
         for dim in range(len(old)):
             if reshape_rule.is_slice(old, new, dim):
-                yield attribute("#ttg.slice", dim=dim, parent=source.encoding)
+                yield slice_of(source, dim)
     if isinstance(encoding, Slice) and reshape_rule.is_slice(new, old, encoding.dim):
         parent = source.encoding.fields["parent"]
         if layout_of(TensorType(shape, source.element, parent)).inputs == layout.inputs:
@@ -116,20 +117,39 @@ def _default_cga(shape: Shape, ctas: int) -> Bases:
 
 
 def boxes_of(blocked: Blocked) -> Boxes:
-    levels = blocked.per_thread, blocked.per_warp, blocked.per_cta
-    return Boxes(list(map(_logs, levels)), _inverse(blocked.order))
+    return Boxes(list(map(_logs, blocked.levels)), _inverse(blocked.order))
 
 
 def blocked_encoding(boxes: Boxes, cga: Bases = ()) -> Named:
-    per_thread, per_warp, per_cta = (tuple(1 << bits for bits in level) for level in boxes.levels)
+    levels = (tuple(1 << bits for bits in level) for level in boxes.levels)
+    return blocked_with(levels, _inverse(tuple(boxes.places)), cga)
+
+
+def blocked_with(levels: Iterable[Shape], order: Shape, cga: Bases) -> Named:
+    """A `blocked` attribute. `levels` are as in `Blocked.levels`."""
+    sizes = zip(("sizePerThread", "threadsPerWarp", "warpsPerCTA"), levels, strict=True)
     return attribute(
-        "#ttg.blocked",
-        sizePerThread=per_thread,
-        threadsPerWarp=per_warp,
-        warpsPerCTA=per_cta,
-        order=_inverse(tuple(boxes.places)),
-        **({"CGALayout": cga} if cga else {}),
+        "#ttg.blocked", **dict(sizes), order=order, **{"CGALayout": cga} if cga else {}
     )
+
+
+def slice_of(tensor: TensorType, dim: int) -> Named:
+    """The `slice` attribute that leaves `dim` out of the tensor's encoding."""
+    assert tensor.encoding is not None
+    return attribute("#ttg.slice", dim=dim, parent=tensor.encoding)
+
+
+def parent_of(tensor: TensorType, dim: int) -> Attribute | None:
+    """The parent of the tensor's encoding, if that is a `slice` along `dim`."""
+    sliced = encoding_of(tensor.encoding)
+    assert isinstance(tensor.encoding, Named)
+    is_along_dim = isinstance(sliced, Slice) and sliced.dim == dim
+    return tensor.encoding.fields["parent"] if is_along_dim else None
+
+
+def doubled_encoding(half: LinearLayout, shape: Shape, index_bit: int, register_bit: int) -> Named:
+    """An encoding for twice the elements, in which a new register bit gives a new index bit."""
+    return linear_encoding(LinearLayout(shape, doubled(half, index_bit, register_bit).inputs))
 
 
 def _logs(shape: Shape) -> Shape:

@@ -98,6 +98,10 @@ class LinearLayout(Interned):
         inputs = ((name, tuple(v // stride % size for v in bases)) for name, bases in self.inputs)
         return LinearLayout((size,), tuple(inputs))
 
+    def first_bit(self, dim: int) -> int:
+        """The lowest bit of the row-major index that belongs to `dim`."""
+        return sum(map(gf2.log2, self.shape[dim + 1 :]))
+
     def count(self, name: str) -> int:
         """How many values the input takes: `count("warp")` is the number of warps."""
         return 1 << len(self.bases.get(name, ()))

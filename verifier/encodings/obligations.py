@@ -1,19 +1,18 @@
-"""One obligation for each kind of view op, and its statement for Z3.
+"""What a view op requires of two layouts, checked by elimination or stated for Z3.
 
-Each function takes the layouts of a source and a result whose shapes fit the op, without their
-duplicate registers.
+The layouts are those of a source and a result whose shapes fit the op, without their duplicate
+registers. Each op's own obligation is in its definition, in `verifier.ops`.
 """
 
 from __future__ import annotations
 
 from functools import cache
-from math import prod
 from typing import NamedTuple
 
 from verifier.core.solver import Formula
 from verifier.encodings import gf2
 from verifier.encodings.errors import NoLayoutError
-from verifier.encodings.gf2 import Matrix, log2
+from verifier.encodings.gf2 import Matrix
 from verifier.encodings.layout import LinearLayout, flatten
 from verifier.encodings.lookup import layout_of
 from verifier.encodings.views import (
@@ -27,11 +26,11 @@ from verifier.encodings.views import (
 )
 from verifier.ir.types import Type
 
-_OPERANDS = ("first operand", "second operand")
+OPERANDS = ("first operand", "second operand")
 
 
 class Obligation(NamedTuple):
-    """With `reorders`, the claims rest on a relabelling of the elements that elimination chose."""
+    """Claims that must all hold. With `reorders`, the op may also renumber the elements."""
 
     claims: tuple[Claim, ...]
     reorders: bool = False
@@ -77,7 +76,7 @@ def any_order(source: LinearLayout, result: LinearLayout) -> Obligation:
 
 
 def concatenation(source: LinearLayout, result: LinearLayout) -> Obligation:
-    pairing = Pairing(_OPERANDS, source.element_bits, len(source.bases["register"]))
+    pairing = Pairing(OPERANDS, source.element_bits, len(source.bases["register"]))
     return _relabelled(Side("source", source, pairing=pairing), Side("result", result))
 
 
@@ -88,52 +87,6 @@ def _relabelled(source: Side, result: Side) -> Obligation:
         for needs, holds in ((result, source), (source, result))
     )
     return Obligation(tuple(claims), reorders=True)
-
-
-def transposition(source: LinearLayout, result: LinearLayout, reads: Matrix) -> Obligation:
-    """`reads` gives the index in the source of each index of the result."""
-    return Obligation((Claim(Side("result", result, reads), Side("source", source)),))
-
-
-def split(source: LinearLayout, result: LinearLayout) -> Obligation:
-    halves = _halves("result", ("first result", "second result"), result, source)
-    return Obligation((Claim(halves, Side("source", source)),))
-
-
-def join(source: LinearLayout, result: LinearLayout) -> Obligation:
-    return Obligation(
-        (Claim(Side("result", result), _halves("source", _OPERANDS, source, result)),)
-    )
-
-
-def _halves(name: str, names: tuple[str, str], half: LinearLayout, whole: LinearLayout) -> Side:
-    """The lowering finds the register bit that runs along the last dimension, wherever it is."""
-    registers = whole.bases["register"][: len(half.bases["register"]) + 1]
-    return Side(name, half, pairing=Pairing(names, 0, registers.index(1) if 1 in registers else 0))
-
-
-def unpacking(source: LinearLayout, result: LinearLayout, axis: int) -> Obligation:
-    pairing = Pairing(
-        ("low nibble of source", "high nibble of source"), _first_bit(source, axis), 0
-    )
-    return Obligation((Claim(Side("result", result), Side("source", source, pairing=pairing)),))
-
-
-def broadcast(source: LinearLayout, result: LinearLayout, reads: Matrix) -> Obligation:
-    claim = Claim(Side("result", result, reads), Side("source", source), searches=True)
-    return Obligation((claim,))
-
-
-def reduction(source: LinearLayout, result: LinearLayout, axis: int) -> Obligation:
-    """A thread holds a result element exactly if it holds one of those that are reduced into it."""
-    kept, first = gf2.identity(result.element_bits), _first_bit(source, axis)
-    parts = Side("source", source, kept[:first] + (0,) * log2(source.shape[axis]) + kept[first:])
-    totals = Side("result", result)
-    return Obligation((Claim(totals, parts, searches=True), Claim(parts, totals, searches=True)))
-
-
-def _first_bit(layout: LinearLayout, axis: int) -> int:
-    return log2(prod(layout.shape[axis + 1 :]))
 
 
 @cache

@@ -1,6 +1,6 @@
 """The decisions of Triton's reshape inference, on plain integers or on Z3 terms.
 
-`verifier.encodings.inference` runs them for a user, and `verifier.theorems` proves them, so nothing
+`inference.py` runs them for a user, and `verifier.tools.theorems` proves them, so nothing
 here branches on a value. Sizes and factors are given by their logarithms: 4x32 is `[2, 5]`.
 """
 

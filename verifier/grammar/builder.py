@@ -16,10 +16,10 @@ from verifier.grammar.statements import Statement, whole_layout
 from verifier.grammar.tokens import Tokens
 from verifier.ir.module import Block, EarlyUse, Form, Op, Region, Value
 from verifier.ir.types import UNPRINTED, Type
-from verifier.ops import spec_of
-from verifier.ops.meanings import For, Fork, Function, If
+from verifier.ops.families.control import PARTITIONS, YIELD
+from verifier.ops.meanings import Container, For, Fork, Function, If
 
-_YIELD = Form("scf.yield", spec_of("scf.yield"), {}, (), (), {"values": range(0)})
+_YIELD = Form(YIELD.name, YIELD, {}, (), (), {"values": range(0)})
 _NAME_COUNT = attrgetter("names")
 
 
@@ -166,11 +166,11 @@ class Builder:
                 if not block.ops or block.ops[-1].name != _YIELD.name:
                     block.ops.append(Op(_YIELD, [], [], last_line))
                     self.ops.append(block.ops[-1])
-        elif op.name == "builtin.module":
+        elif isinstance(meaning, Container):
             check_symbols([inner for region in op.regions for b in region for inner in b.ops])
         elif isinstance(meaning, Fork) and len(op.regions) == 2 and op.regions[1]:
             holder = next(iter(op.regions[1][0].ops), op)
-            if holder.name == "ttg.warp_specialize.partitions":
+            if holder.name == PARTITIONS.name:
                 self.ops.remove(holder)
                 for uses in (self._waiting, self.early_uses):
                     uses[:] = [

@@ -5,9 +5,13 @@ from __future__ import annotations
 import re
 
 from verifier.core.source import STRING
+from verifier.ops.families.control import MODULE, TRITON_FUNC
 
 _DEFINITION = r"([#!][\w$-]++)\s*+="
-_TOP_LEVEL_OP = r'(?<![\w.$#!])(?:module\s*+(?:[{@]|attributes\b)|"?(?:builtin\.module|tt\.func)\b)'
+_TOP_LEVEL_OP = (
+    r"(?<![\w.$#!])(?:module\s*+(?:[{@]|attributes\b)"
+    rf'|"?(?:{MODULE.regex}|{TRITON_FUNC.regex})\b)'
+)
 MORE = re.compile(f"{_DEFINITION}|{_TOP_LEVEL_OP}")
 _TOKEN = re.compile(
     rf"{_DEFINITION}|({_TOP_LEVEL_OP}|\n)|{STRING}|->|(?<= )[<>]=|([(\[{{<])|([)\]}}>])"

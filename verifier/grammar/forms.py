@@ -26,12 +26,14 @@ from verifier.ir.types import (
     Type,
 )
 from verifier.ops import spec_of
+from verifier.ops.families.control import LLVM_FUNC
+from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings import Function
 from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
 # Other dialects change their syntax from release to release: what does not fit is kept as opaque.
-_STABLE = ("builtin.", "func.", "arith.", "math.", "scf.", "cf.", "tt.", "ttg.convert_layout")
+_STABLE = ("builtin.", "func.", "arith.", "math.", "scf.", "cf.", "tt.", CONVERT_LAYOUT.name)
 
 
 class Layout(NamedTuple):
@@ -152,7 +154,7 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
     if segments and not roles:
         parts.attributes["operandSegmentSizes"] = segments
     attributes = _normal(spec, parts.attributes, outputs)
-    if isinstance(spec.meaning, Function) and name != "llvm.func":
+    if isinstance(spec.meaning, Function) and spec is not LLVM_FUNC:
         is_typed = isinstance(attributes.get("function_type"), FunctionType)
         if not is_typed or "sym_name" not in attributes:
             raise InputError(f"{name} needs a sym_name, and a function_type such as (i32) -> ()")

@@ -17,25 +17,28 @@ from verifier.grammar.outline import NAME, skeleton, without_comments, without_n
 from verifier.grammar.statements import MiscountedNamesError, Statements
 from verifier.grammar.values import Aliases
 from verifier.ir.module import Block, Form, Module, Op
-from verifier.ops import spec_of
+from verifier.ops.families.control import FUNC_FUNC, MODULE, TRITON_FUNC, WARP_GROUP, WARP_YIELD
 
 _TRAILING_LOCATION = re.compile(r" loc\(#loc\d*\)\n")
 _LOCATION_ALIASES = re.compile(r"(?>(?:\n(?:#loc.*)?)*)")
 _ALIAS = re.compile(r"\s*([#!][\w$-]+)\s*=\s*(loc\()?")
-_MODULE = re.compile(r'\s*(?:module\s*(?:$|[{@]|attributes\b)|"?builtin\.module\b)')
-_FUNCTION = re.compile(r'\s*(?:(?:tt|func)\.func .*@|"(?:tt|func)\.func"\()')
+_MODULE = re.compile(rf'\s*(?:module\s*(?:$|[{{@]|attributes\b)|"?{MODULE.regex}\b)')
+_FUNCTION_NAME = f"(?:{TRITON_FUNC.regex}|{FUNC_FUNC.regex})"
+_FUNCTION = re.compile(rf'\s*(?:{_FUNCTION_NAME} .*@|"{_FUNCTION_NAME}"\()')
 _LOOSE_OP = re.compile(
     r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w'
     r"|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*(?:$|loc\())"
 )
-_HIDDEN_FUNCTION = re.compile(r'\btt\.func (?:\w+ )?@[^(@]*+\((?:%|\) .*\{)|"tt\.func"\(\) ')
+_HIDDEN_FUNCTION = re.compile(
+    rf'\b{TRITON_FUNC.regex} (?:\w+ )?@[^(@]*+\((?:%|\) .*\{{)|"{TRITON_FUNC.regex}"\(\) '
+)
 _PARTITION_ON_NEW_LINE = re.compile(r"\n[ \t]*+((?:default|partition\d+[( ].*) \{)(?=\n)")
 _BRACE_ABOVE_PARTITION = re.compile(r"\}\n(?=[ \t]*+partition\d+[( ])")
 _OLD_DIALECT = re.compile(
     r'triton_gpu\.(?:(?<=#triton_gpu\.)\w+<|num-warps"\s*=|(?<= triton_gpu\.)\w+ %)'
 )
 _LONGEST_ALIAS = 200  # lines
-_IMPLIED_MODULE = Form("builtin.module", spec_of("builtin.module"), {}, (), (), {})
+_IMPLIED_MODULE = Form(MODULE.name, MODULE, {}, (), (), {})
 
 
 @lru_cache(maxsize=1)
@@ -75,7 +78,7 @@ class _Reader:
                 text.count("\n", 0, old.start()),
                 "compile with Triton 3.4 or later",
             )
-        if "ttg.warp_yield" in text or "nvws.warp_group" in text:
+        if WARP_YIELD.name in text or WARP_GROUP.name in text:
             text = _PARTITION_ON_NEW_LINE.sub(r" \1\n", _BRACE_ABOVE_PARTITION.sub("\n}", text))
         self.text = text
         nameless, self.names = without_names(text)

@@ -2,12 +2,14 @@
 
 from verifier.ops.families import (
     asynchronous,
+    buffer_views,
     control,
     descriptors,
     dot,
     local,
     memory,
     memref,
+    pairs,
     reduce,
     scalar,
     view,
@@ -16,12 +18,14 @@ from verifier.ops.spec import spec_of
 
 __all__ = [
     "asynchronous",
+    "buffer_views",
     "control",
     "descriptors",
     "dot",
     "local",
     "memory",
     "memref",
+    "pairs",
     "reduce",
     "scalar",
     "spec_of",

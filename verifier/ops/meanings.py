@@ -16,6 +16,7 @@ regions are the op's own. The primitives of memrefs are in `memref_meanings`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, TypeAlias
@@ -527,6 +528,11 @@ class Branch(Forwarding):
 
     condition: Operand | None
     arguments: tuple[tuple[Operand, ...], ...]
+
+
+def reindex(maps: Callable[[Form], list[IndexMap] | None]) -> Callable[[Form], Reindex]:
+    """The meaning of a view op, from a function like those of `index_maps`."""
+    return lambda form: Reindex(maps(form))
 
 
 def scalar_of(form: Form) -> ScalarOp | None:

@@ -9,15 +9,22 @@ op does (`verifier.ops.meanings`).
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from verifier.ir.module import Form
-from verifier.ir.types import Type
+from verifier.ir.types import Shape, Type
 from verifier.ops.signature import Signature
+
+if TYPE_CHECKING:
+    from verifier.encodings import Encoding
+    from verifier.ops.register_view import RegisterView
+
+DescriptorUse = Literal["creation", "load", "store", "reduction", "gather", "scatter"]
 
 
 class Effect(IntFlag):
@@ -39,6 +46,15 @@ class Meaning:
     regions: ClassVar[int | None] = 0  # how many the op must have; None for any number
 
 
+class BufferView(NamedTuple):
+    """A view of shared memory. `fits` takes the source's and the result's shape, and the op's
+    `order` or `offsets`.
+    """
+
+    kind: Literal["trans", "reshape", "index", "subslice", "subview"]
+    fits: Callable[[Shape, Shape, Shape], bool]
+
+
 @dataclass(frozen=True, eq=False)
 class OpSpec:
     """All that is known of an op, whatever its types and attributes.
@@ -55,6 +71,13 @@ class OpSpec:
     may_be_pure: the op has no effect where its `pure` attribute says so
     may_stop: the op may end the program, so nothing undefined may move above it
     isolated: the index of the first region that cannot see outer values
+    ends_in:  for each region, the terminators that it takes; the last entry holds for any further
+    yields:   though the op has no meaning, its results are what its first region yields
+    view:     the shape rule, layout obligation and inference of an op that renames registers
+    buffer_view: how the op views a buffer in shared memory
+    memory:   the kind of encoding that the op's buffer must have
+    descriptor_use: what the op does with a tensor descriptor
+    any_thread_count: Triton lowers the op whatever lanes, warps and CTAs its encodings have
     """
 
     name: str
@@ -72,11 +95,23 @@ class OpSpec:
     may_be_pure: bool = False
     may_stop: bool = False
     isolated: int | None = None
+    ends_in: tuple[str, ...] = ()
+    yields: bool = False
+    view: type[RegisterView] | None = None
+    buffer_view: BufferView | None = None
+    memory: type[Encoding] | None = None
+    descriptor_use: DescriptorUse | None = None
+    any_thread_count: bool = False
     known: bool = True
 
     @cached_property
     def signature(self) -> Signature | None:
         return Signature.parse(self.typing) if self.typing else None
+
+    @property
+    def regex(self) -> str:
+        """The name, for a search in text that has not been parsed."""
+        return re.escape(self.name)
 
     def meaning_of(self, form: Form) -> Meaning | None:
         return self.meaning(form) if callable(self.meaning) else self.meaning
@@ -100,12 +135,13 @@ AS_IF_UNKNOWN: Mapping[str, Any] = {"effect": Effect.ANY, "placed": True}
 UNKNOWN = OpSpec("", may_stop=True, known=False, **AS_IF_UNKNOWN)
 
 
-def op(names: str, typing: str = "", *printed: str, **facts: Any) -> None:
-    """`names` may be several, of one dialect: "arith.addi subi muli"."""
+def op(names: str, typing: str = "", *printed: str, **facts: Any) -> OpSpec:
+    """Define ops of one dialect, such as "arith.addi subi muli", and return the first."""
     first, *others = names.split()
     dialect = first.partition(".")[0]
     for name in (first, *(f"{dialect}.{other}" for other in others)):
         SPECS[name] = OpSpec(name, typing, printed, **facts)
+    return SPECS[first]
 
 
 def keywords(words: str, first: int = 0) -> dict[int, str]:

@@ -17,7 +17,6 @@ _MODULES = (
     "structure.legal_encodings",
     "structure.tensor_memory",
     "values.judge",
-    "views.shapes",
     "views.registers",
 )
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 from verifier.core.findings import Finding
 from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module
+from verifier.ops.spec import SPECS, OpSpec
 
 
 @dataclass
@@ -50,16 +51,16 @@ def rule(name: str) -> Callable[[Documented], Documented]:
     return register
 
 
-def form_rule(name: str, *ops: str) -> Callable[[FormCheck], FormCheck]:
+def form_rule(name: str, applies: Callable[[OpSpec], object]) -> Callable[[FormCheck], FormCheck]:
     """A claim about one op's types and attributes, checked once for each distinct form.
 
-    It returns None for a proof. The driver adds the excerpt of each op that has the form. With no
-    `ops`, it sees every form.
+    `applies` picks the ops by their definitions. The check returns None for a proof, and the driver
+    adds the excerpt of each op that has the form.
     """
 
     def register(check: FormCheck) -> FormCheck:
-        for op in ops or ("*",):
-            FORM_RULES.setdefault(op, []).append((name, check))
+        for spec in filter(applies, SPECS.values()):
+            FORM_RULES.setdefault(spec.name, []).append((name, check))
         return rule(name)(check)
 
     return register

@@ -11,7 +11,6 @@ from random_layouts import factors, linear, shape_of, tensor
 from verifier.encodings import full_spelling, gf2, layout_of, reorder_map
 from verifier.encodings.inference import linear_encoding
 from verifier.encodings.layout import flatten, unflatten
-from verifier.encodings.repairs import result_encoding
 from verifier.grammar import parse_modules, parse_type
 
 OPS = ["reshape", "reorder", "trans", "split", "join", "cat", "fp4", "broadcast"]
@@ -83,9 +82,10 @@ class Case:
             return layout_of(source).distinct.reshaped(tuple(self.new))
         encoding = source.encoding
         if self.op != "broadcast":
-            text = module(self.op.replace("split", "join"), source, source, self.attributes)
+            result = source.replace(shape=tuple(self.new))
+            text = module(self.op.replace("split", "join"), source, result, self.attributes)
             form = parse_modules(text)[0].ops[-2].form
-            encoding = result_encoding(form, layout_of(source).distinct, tuple(self.new))
+            encoding = form.spec.view(form).result_encoding(source, result.shape)
         return layout_of(source.replace(shape=tuple(self.new), encoding=encoding)).distinct
 
     def _changed(self, rng, layout):

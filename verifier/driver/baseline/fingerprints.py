@@ -24,6 +24,8 @@ from verifier.core.source import Source
 from verifier.grammar import read_modules
 from verifier.ir.attributes import spell
 from verifier.ir.module import Form, Module, Op, Value
+from verifier.ops.families.control import MODULE
+from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.spec import Effect
 from verifier.rules.comparison import VALUE_RULE
 
@@ -117,7 +119,7 @@ class SnapshotDigests:
     def _visit(self, op: Op, scope: str, source: Source) -> str:
         place = source.file, source.first_line + op.line
         form, operands = op.form, [self.values.get(value) for value in op.operands]
-        if "sym_name" in form.attributes or form.name == "builtin.module":
+        if "sym_name" in form.attributes or form.spec is MODULE:
             self._writes = 0
             digest = self.ops[place] = _digest(form.name, form.attributes.get("sym_name"))
         else:
@@ -125,7 +127,7 @@ class SnapshotDigests:
             # Memory is ordered by counting writes, so that one fault does not taint all after it.
             moment = (scope, self._writes) if form.spec.effect or not op.results else None
             digest = _digest(_spelling(form, form.spec.placed), operands, op.successors, moment)
-            if form.name == "ttg.convert_layout" and operands:
+            if form.spec is CONVERT_LAYOUT and operands:
                 digest = operands[0] or digest
         writes = bool(form.spec.effect & _WRITES or form.attributes.get("isVolatile"))
         if op.regions:

@@ -10,11 +10,12 @@ from verifier.core.errors import InputError
 from verifier.grammar.logs.marks import LABEL
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
+from verifier.ops.families.control import MODULE, TRITON_FUNC, WARP_SPECIALIZE
 from verifier.targets import Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
-_CONTAINER = re.compile(r'tt\.func (?:public )?@container\(|sym_name = "container"')
-_NESTED_MODULE = re.compile(r'\n[ \t]+(?:module\b|"builtin\.module"\()')
+_CONTAINER = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@container\(|sym_name = "container"')
+_NESTED_MODULE = re.compile(rf'\n[ \t]+(?:module\b|"{MODULE.regex}"\()')
 
 
 @dataclass
@@ -155,7 +156,7 @@ def _has_container(section: Section) -> bool:
 
 
 def _has_partitions(section: Section) -> bool:
-    return "ttg.warp_specialize" in section.source.text
+    return WARP_SPECIALIZE.name in section.source.text
 
 
 def _starts_a_compile(previous: Section, section: Section) -> bool:

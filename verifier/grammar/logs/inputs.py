@@ -20,9 +20,10 @@ from verifier.grammar.logs.stored import (
     read_chunks,
     without_hole,
 )
+from verifier.ops.families.control import TRITON_FUNC
 
 _BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
-_IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", "tt.func"))))
+_IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", TRITON_FUNC.name))))
 _SAVE_AS_UTF8 = "PowerShell's > and >> write UTF-16: redirect from cmd, or convert with iconv"
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from verifier.ops.families.control import FUNC_FUNC, MODULE, TRITON_FUNC
+
 HEADER = "// -----// IR Dump"
 MODULE_OPENINGS = ("module attributes {", "module {")
-OPENS_A_MODULE = r'module |"builtin\.module"|tt\.func '
+OPENS_A_MODULE = rf'module |"{MODULE.regex}"|{TRITON_FUNC.regex} '
 OPENS_A_DUMP = rf"(?:[#!][\w$-]+ = |{OPENS_A_MODULE})"
 
 _HEADER = re.compile(rf"{HEADER} (?:Before|After) ".encode())
 # Lines of other processes may stand between a header and its IR.
 _HEADER_AND_IR = re.compile(_HEADER.pattern + rf".*+\n(?s:.){{0,4000}}?{OPENS_A_DUMP}".encode())
 _FUNCTION = re.compile(
-    rb"\.func(?:(?<=\btt\.func)|(?<=\bfunc\.func))"
-    rb'(?:"\(\) |\s+(?:\w+\s+)?@(?:[\w.$-]+|"[^"\n]*")\s*\()'
+    rf"\.func(?:(?<=\b{TRITON_FUNC.regex})|(?<=\b{FUNC_FUNC.regex}))".encode()
+    + rb'(?:"\(\) |\s+(?:\w+\s+)?@(?:[\w.$-]+|"[^"\n]*")\s*\()'
 )
 _OPENS_WITH_IR = re.compile(
     rb"\s*(?:%b|#[\w$-]+ = (?:loc\(|#)|%b)"

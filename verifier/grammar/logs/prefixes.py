@@ -19,6 +19,7 @@ from operator import itemgetter
 
 from verifier.grammar.logs.landmarks import HEADER, MODULE_OPENINGS, OPENS_A_DUMP
 from verifier.grammar.logs.mpi_lines import MpiLineJoiner
+from verifier.ops.families.control import TRITON_FUNC
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LANDMARKS = (HEADER, *MODULE_OPENINGS)
@@ -153,7 +154,7 @@ def _counts_lines(pattern: str, following: str) -> bool:
     for line in re.finditer(rf"(?m)^{pattern}(.*)", following):
         if (name := line.groups()[:-1]) in names:
             break
-        if names and "tt.func" in line.groups()[-1]:
+        if names and TRITON_FUNC.name in line.groups()[-1]:
             return True
         names.add(name)
     return False

@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 from verifier.core import limits
 from verifier.core.source import Source
 from verifier.grammar.logs.quotations import without_quotations
+from verifier.ops.families.control import LLVM_FUNC, MODULE, TRITON_FUNC
 from verifier.targets import TARGETS
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
 _HEADER = re.compile(r"IR Dump (Before|After) (.+?)( Failed)?(?:: | \((?!'))([^\s{)]*)")
 _FUNCTION = re.compile(r"""operation: @"?(.*?)"?\) //""")
-_KERNEL = re.compile(r'tt\.func (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
-_MODULE_LINE = re.compile(r'\n(?:module (?:\{|@|attributes )|"builtin\.module"\()')
+_KERNEL = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@(?:"([^"\n]*)"|([\w.$-]+))')
+_MODULE_LINE = re.compile(rf'\n(?:module (?:\{{|@|attributes )|"{MODULE.regex}"\()')
 _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
@@ -121,8 +122,8 @@ def _is_lowered(text: str) -> bool:
     first = text.find(".func")
     if first < 0 or text.endswith("tt", 0, first):
         return False
-    llvm = text.find("llvm.func")
-    triton = text.find("tt.func", 0, llvm + _LONGEST_LLVM_HELPERS)
+    llvm = text.find(LLVM_FUNC.name)
+    triton = text.find(TRITON_FUNC.name, 0, llvm + _LONGEST_LLVM_HELPERS)
     return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
 
 

@@ -22,6 +22,7 @@ from verifier.ops.signature import operands, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, op
 
 _FUNCTION = "@sym_visibility? @sym_name:symbol ( PARAMETERS ) < -> RETURNS > < {} >"
+_BODY = {"meaning": Function(), "isolated": 0, "ends_in": ("tt.return func.return llvm.return",)}
 _CALL = ("arguments*:_ -> _*", "@callee:symbol ( $arguments* ) : FUNCTION")
 
 
@@ -34,17 +35,20 @@ def _branch(form: Form) -> Branch:
     return Branch(optional(form, "condition"), arguments)
 
 
-op("builtin.module", "->", "@sym_name:symbol? {}", meaning=Container(), isolated=0)
-op("func.func", "->", _FUNCTION, meaning=Function(), isolated=0)
-op("tt.func", "->", _FUNCTION, meaning=Function(), isolated=0)
-op("llvm.func", "->", f"FLAGS {_FUNCTION}", meaning=Function(), isolated=0)
+MODULE = op("builtin.module", "->", "@sym_name:symbol? {}", meaning=Container(), isolated=0)
+FUNC_FUNC = op("func.func", "->", _FUNCTION, **_BODY)
+TRITON_FUNC = op("tt.func", "->", _FUNCTION, **_BODY)
+LLVM_FUNC = op("llvm.func", "->", f"FLAGS {_FUNCTION}", **_BODY)
 op("func.call", *_CALL, meaning=_call, reads="callee", effect=Effect.ANY)
 op("tt.call", *_CALL, meaning=_call, reads="callee", effect=Effect.ANY)
 op("func.return", *TERMINATOR, meaning=Yield())
 op("llvm.return", *TERMINATOR, meaning=Yield())
-op("tt.return reduce.return scan.return map_elementwise.return", *TERMINATOR, meaning=Yield())
+TRITON_RETURN = op(
+    "tt.return reduce.return scan.return map_elementwise.return", *TERMINATOR, meaning=Yield()
+)
 
-op("scf.yield", *TERMINATOR, meaning=Yield())
+YIELD = op("scf.yield", *TERMINATOR, meaning=Yield())
+_YIELDS = (YIELD.name,)
 op(
     "scf.condition",
     "condition:i1 values*:T ->",
@@ -54,17 +58,36 @@ op(
 _LOOP = (
     "@unsignedCmp:unsigned? ^I = $lower to $upper step $step < iter_args ( ^T=$inits ) -> (T*) >"
 )
-op(
+FOR = op(
     "scf.for",
     "lower:I upper:I step:I inits*:T -> T*",
     f"{_LOOP} : I {{}}",
     f"{_LOOP} I=index {{}}",
     meaning=lambda form: For(is_unsigned="unsignedCmp" in form.attributes),
     reads="unsignedCmp",
+    ends_in=_YIELDS,
 )
-op("scf.if", "condition:i1 -> T*", "$condition < -> (T*) > {} < else {} >", meaning=If())
-op("scf.while", "inits*:T -> R*", "< ( ^T=$inits ) > : ( T* ) -> (R*) {} do {}", meaning=While())
-op("scf.execute_region", "-> T*", "< -> (T*) > @no_inline:no_inline? {}", meaning=Inline())
+IF = op(
+    "scf.if",
+    "condition:i1 -> T*",
+    "$condition < -> (T*) > {} < else {} >",
+    meaning=If(),
+    ends_in=_YIELDS,
+)
+op(
+    "scf.while",
+    "inits*:T -> R*",
+    "< ( ^T=$inits ) > : ( T* ) -> (R*) {} do {}",
+    meaning=While(),
+    ends_in=("scf.condition", YIELD.name),
+)
+op(
+    "scf.execute_region",
+    "-> T*",
+    "< -> (T*) > @no_inline:no_inline? {}",
+    meaning=Inline(),
+    ends_in=_YIELDS,
+)
 op("cf.br", "taken*:T ->", "SUCCESSOR < ( $taken* : T* ) >", meaning=_branch)
 op(
     "cf.cond_br",
@@ -74,7 +97,7 @@ op(
 )
 op("ttg.mask", "condition:i1 -> T*", **AS_IF_UNKNOWN)
 
-op(
+WARP_SPECIALIZE = op(
     "ttg.warp_specialize",
     "captures*:T -> R*",
     "( $captures* ) default {} < partition ( PARAMETERS ) num_warps ( @partitionNumWarps* ) {} >*"
@@ -82,15 +105,17 @@ op(
     meaning=lambda form: Fork(form.attributes.get("partitionNumWarps")),
     reads="partitionNumWarps",
     isolated=1,
+    ends_in=("ttg.warp_yield", "ttg.warp_return"),
     effect=Effect.ANY,
 )
-op("ttg.warp_specialize.partitions", "captures*:_ ->", isolated=0)
-op("ttg.warp_yield warp_return mask.return", *TERMINATOR, meaning=Yield())
+PARTITIONS = op("ttg.warp_specialize.partitions", "captures*:_ ->", isolated=0)
+WARP_YIELD = op("ttg.warp_yield warp_return mask.return", *TERMINATOR, meaning=Yield())
 # Triton 3.5 does not print the types of its results.
-op(
+WARP_GROUP = op(
     "nvws.warp_group",
     "-> _*",
     "< partition num_warps ( @numWarps* ) {} >* < -> (OUTPUTS*) >",
+    yields=True,
     effect=Effect.ANY,
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Yield())

@@ -1,6 +1,7 @@
 """Tensor descriptors, their loads and stores, and the TMA and TDM copies that those become."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from verifier.ir.attributes import Named
 from verifier.ir.module import Form
@@ -68,9 +69,10 @@ op(
     segments=lambda types: (1, len(types) // 2, len(types) // 2),
     enums={"padding": keywords("zero nan", 1)},
     defaults={"padding": "zero"},
+    descriptor_use="creation",
 )
 op("ttg.global_scratch_alloc", "-> P", ": P", meaning=AllocateScratch(), effect=Effect.GLOBAL)
-op(
+TENSORMAP_CREATE = op(
     "ttng.tensormap_create",
     "tensormap:_ base:_ box*:i32 shape*:i32 strides*:i64 element_strides*:i32 ->",
     "$tensormap $base [ $box* ] [ $shape* ] [ $strides* ] [ $element_strides* ] : FUNCTION",
@@ -137,6 +139,7 @@ op(
     "$descriptor [ $indices* ] : D -> R",
     meaning=_load,
     effect=Effect.READS_GLOBAL,
+    descriptor_use="load",
 )
 op(
     "tt.descriptor_gather",
@@ -144,21 +147,19 @@ op(
     "$descriptor [ $rows $column ] : FUNCTION",
     meaning=_load,
     effect=Effect.READS_GLOBAL,
+    descriptor_use="gather",
 )
-op(
-    "tt.descriptor_store descriptor_reduce",
-    "descriptor:D value:T indices*:i32 ->",
-    "@kind? $descriptor [ $indices* ] $value : D T",
-    meaning=_store,
-    effect=Effect.GLOBAL,
-    enums=_REDUCE_KINDS,
-)
+_STORE = ("descriptor:D value:T indices*:i32 ->", "@kind? $descriptor [ $indices* ] $value : D T")
+_STORES: dict[str, Any] = {"meaning": _store, "effect": Effect.GLOBAL, "enums": _REDUCE_KINDS}
+op("tt.descriptor_store", *_STORE, **_STORES, descriptor_use="store")
+op("tt.descriptor_reduce", *_STORE, **_STORES, descriptor_use="reduction")
 op(
     "tt.descriptor_scatter",
     "descriptor:D rows:X column:i32 value:T ->",
     "$descriptor [ $rows $column ] $value : D X I T",
     meaning=_store,
     effect=Effect.GLOBAL,
+    descriptor_use="scatter",
 )
 
 _TO_LOCAL = Effect.READS_GLOBAL | Effect.LOCAL
@@ -170,21 +171,22 @@ op(
     meaning=_copy_in,
     effect=_TO_LOCAL,
     defaults={"isVolatile": False},
+    descriptor_use="load",
 )
-op(
-    "ttng.async_tma_copy_local_to_global async_tma_reduce",
+_COPY_OUT = (
     "descriptor:D indices*:i32 buffer:M ->",
     "@kind? $descriptor [ $indices* ] $buffer : D M",
-    meaning=_copy_out,
-    effect=_TO_GLOBAL,
-    enums=_REDUCE_KINDS,
 )
+_COPIES_OUT: dict[str, Any] = {"meaning": _copy_out, "effect": _TO_GLOBAL, "enums": _REDUCE_KINDS}
+op("ttng.async_tma_copy_local_to_global", *_COPY_OUT, **_COPIES_OUT, descriptor_use="store")
+op("ttng.async_tma_reduce", *_COPY_OUT, **_COPIES_OUT, descriptor_use="reduction")
 op(
     "ttng.async_tma_gather",
     "descriptor:D rows:X column:i32 barrier:B buffer:M predicate:i1 ->",
     "$descriptor [ $rows $column ] $buffer $barrier $predicate : D X I B M K",
     meaning=_copy_in,
     effect=_TO_LOCAL,
+    descriptor_use="gather",
 )
 op(
     "ttng.async_tma_scatter",
@@ -192,18 +194,21 @@ op(
     "$descriptor [ $rows $column ] $buffer : D X I M",
     meaning=_copy_out,
     effect=_TO_GLOBAL,
+    descriptor_use="scatter",
 )
 op(
     "nvws.descriptor_load",
     "descriptor:D indices*:I buffer:M ->",
     "$descriptor [ $indices* ] @txCount $buffer : D I* M",
     effect=_TO_LOCAL,
+    descriptor_use="load",
 )
 op(
     "nvws.descriptor_gather",
     "descriptor:D rows:X column:i32 buffer:M ->",
     "$descriptor [ $rows $column ] @txCount $buffer : D X I M",
     effect=_TO_LOCAL,
+    descriptor_use="gather",
 )
 
 
@@ -231,6 +236,7 @@ op(
     meaning=_copy_in,
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
     segments=_around_buffer(1, has_predicate=True),
+    descriptor_use="load",
 )
 op(
     "amdg.async_tdm_copy_local_to_global",
@@ -239,6 +245,7 @@ op(
     meaning=_copy_out,
     effect=Effect.ANY,
     segments=_around_buffer(1, has_predicate=False),
+    descriptor_use="store",
 )
 _BY_ROWS = (
     "descriptor:D rows:X column?:i32 buffer:M predicate?:_ barrier?:B -> tok?",
@@ -246,13 +253,21 @@ _BY_ROWS = (
     f"$descriptor [ $rows $column? ] from $buffer {_PREDICATE} {_BARRIER} : X M B? -> D",
 )
 _ROW_SEGMENTS = _around_buffer(2, has_predicate=True)
-op("amdg.async_tdm_gather", *_BY_ROWS, meaning=_copy_in, effect=Effect.ANY, segments=_ROW_SEGMENTS)
+op(
+    "amdg.async_tdm_gather",
+    *_BY_ROWS,
+    meaning=_copy_in,
+    effect=Effect.ANY,
+    segments=_ROW_SEGMENTS,
+    descriptor_use="gather",
+)
 op(
     "amdg.async_tdm_scatter",
     *_BY_ROWS,
     meaning=_copy_out,
     effect=Effect.ANY,
     segments=_ROW_SEGMENTS,
+    descriptor_use="scatter",
 )
 op(
     "amdg.async_tdm_fused_copy_global_to_local",
@@ -260,6 +275,7 @@ op(
     "$descriptors* into $buffers* : D* -> M*",
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
     segments=lambda types: [len(types) // 2] * 2,
+    descriptor_use="load",
 )
 op(
     "amdg.tdm_prefetch",

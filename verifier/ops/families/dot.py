@@ -1,11 +1,20 @@
 """Matrix products, and the conversions of their packed and scaled factors."""
 
+from __future__ import annotations
+
+from verifier.encodings import UnknownEncodingError, layout_of
+from verifier.encodings.inference import doubled_encoding
+from verifier.encodings.layout import LinearLayout
+from verifier.encodings.obligations import Obligation
+from verifier.encodings.views import Claim, Pairing, Side
+from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form
-from verifier.ir.types import MemDescType, contents_of, shape_of
+from verifier.ir.types import MemDescType, Shape, TensorType, contents_of, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
 from verifier.ops.meanings import Arrive, Factor, Issue, MatrixProduct, Scale, UnpackFp4
+from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand, operands, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, keywords, op
 
@@ -126,7 +135,39 @@ op(
     renamed={"a_type": "lhs", "b_type": "rhs"},
 )
 
-op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4))
+
+class Fp4ToFp(RegisterView):
+    """The two values of each packed byte land in neighbouring registers of the byte's thread.
+
+    The result's layout must be the source's, doubled along `axis`, with the step along `axis` as
+    its first register basis. Every release of Triton accepts some `blocked` and `dot_op` pairs that
+    break this, and compiles them to wrong code.
+
+    To fix it, make `axis` the first entry of `order`, and double `sizePerThread` along it.
+    """
+
+    rule = "fp4-moves-element"
+    keeps_element_type = False
+
+    def result_shape(self, source: Shape, written: Shape) -> Shape | str:
+        return self.axis_fault(len(source)) or tuple(
+            2 * size if axis == self.axis else size for axis, size in enumerate(source)
+        )
+
+    def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
+        names = "low nibble of source", "high nibble of source"
+        nibbles = Side("source", source, pairing=Pairing(names, source.first_bit(self.axis), 0))
+        return Obligation((Claim(Side("result", result), nibbles),))
+
+    def result_encoding(self, source: TensorType, shape: Shape) -> Attribute:
+        packed = layout_of(source).distinct
+        return doubled_encoding(packed, shape, packed.first_bit(self.axis), register_bit=0)
+
+    def source_encoding(self, source: TensorType, result: TensorType) -> Attribute:
+        raise UnknownEncodingError("what a clone of this op needs is not modelled")
+
+
+op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), view=Fp4ToFp)
 op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
 op("amdg.scaled_upcast_fp4", "source:T scale:S -> R", "$source scale $scale : T S -> R")
 op("amdg.scaled_upcast_fp8", "source:T scale:S -> R", "$source scale $scale : T S -> R")

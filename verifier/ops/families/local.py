@@ -1,5 +1,6 @@
 """Buffers in shared and tensor memory, and the accesses that are over when their op is."""
 
+from verifier.encodings import Shared, TensorMemory
 from verifier.ir.module import Form
 from verifier.ops.families.memory import RMW_KINDS
 from verifier.ops.meanings import Allocate, Free, LocalBuffer, Read, Write
@@ -32,6 +33,7 @@ op(
     meaning=_allocate,
     reads="alignment",
     effect=Effect.LOCAL,
+    memory=Shared,
 )
 op("ttg.local_dealloc", "buffer:M ->", "$buffer : M", meaning=Free(), effect=Effect.LOCAL)
 op(
@@ -40,6 +42,7 @@ op(
     "$buffer < token $token > : M -> R",
     meaning=_load,
     effect=Effect.READS_LOCAL,
+    memory=Shared,
 )
 op(
     "ttg.local_store",
@@ -47,6 +50,7 @@ op(
     "$value $buffer : T -> M",
     meaning=_store,
     effect=Effect.WRITES_LOCAL,
+    memory=Shared,
 )
 op(
     "ttg.local_gather",
@@ -85,6 +89,7 @@ op(
     meaning=_allocate,
     reads="alignment",
     effect=Effect.LOCAL,
+    memory=TensorMemory,
 )
 op(
     "ttng.tmem_load",
@@ -92,6 +97,7 @@ op(
     "$buffer < [ $token? ] > : M -> R S?",
     meaning=_load,
     effect=Effect.READS_LOCAL,
+    memory=TensorMemory,
 )
 op(
     "ttng.tmem_store",
@@ -99,4 +105,5 @@ op(
     "$value $buffer < [ $token? ] > $predicate : T -> M",
     meaning=_store,
     effect=Effect.WRITES_LOCAL,
+    memory=TensorMemory,
 )

@@ -169,6 +169,7 @@ op(
     "tt.map_elementwise",
     "inputs*:_ -> _*",
     meaning=lambda form: MapRegion(is_packed=form.attributes.get("pack", 1) != 1),
+    ends_in=("tt.map_elementwise.return",),
     alike="*",
 )
 op(

@@ -10,6 +10,8 @@ from verifier.encodings import NoLayoutError, encoding_of
 from verifier.encodings.shared import NvmmaShared
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType
+from verifier.ops.families.descriptors import TENSORMAP_CREATE
+from verifier.ops.meanings import Constant, ReadTensorMap
 from verifier.targets.copy_engines.access import element_bits
 from verifier.targets.copy_engines.engine import spelt
 from verifier.targets.copy_engines.tma import TMA, box_of
@@ -22,16 +24,15 @@ _PADDED_FP4 = 14
 
 def tensormap_findings(module: Module) -> Iterator[Finding | None]:
     """None for each descriptor that agrees with the tensor map that it is made from."""
-    if all(form.name != "ttng.tensormap_create" for form in module.forms):
+    if all(form.spec is not TENSORMAP_CREATE for form in module.forms):
         return
     creations, readers, constants = defaultdict(list), [], {}
     for op in module.ops:
-        name = op.form.name
-        if name == "arith.constant":
+        if isinstance(op.form.meaning, Constant):
             constants[op.results[0]] = op.form.attributes.get("value")
-        elif name == "ttng.tensormap_create" and op.form.spec.known:
+        elif op.form.spec is TENSORMAP_CREATE:
             creations[op.operands[0]].append(op)
-        elif name == "ttng.reinterpret_tensor_descriptor" and op.form.spec.known:
+        elif isinstance(op.form.meaning, ReadTensorMap):
             readers.append(op)
     latest = _latest_creations(module) if any(len(ops) > 1 for ops in creations.values()) else {}
     for reader in readers:
@@ -57,7 +58,7 @@ def _latest_creations(module: Module) -> dict[Op, Op]:
         for op in block.ops:
             if op.regions:
                 last.clear()
-            elif op.name == "ttng.tensormap_create" and op.operands:
+            elif op.name == TENSORMAP_CREATE.name and op.operands:
                 last[op.operands[0]] = op
             elif op.operands and op.operands[0] in last:
                 found[op] = last[op.operands[0]]

@@ -1,4 +1,4 @@
-"""What is said of a value that does not have the type that a use needs."""
+"""The findings on a value that does not have the type that a use needs."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ from verifier.encodings.layout import Coordinates, unflatten
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType, ShapedType, TensorType, Type
+from verifier.ops.families.view import CONVERT_LAYOUT
+from verifier.ops.meanings import Stack
 from verifier.rules.registry import rule
 from verifier.rules.structure.conflict_excerpts import Excerpts
 from verifier.rules.structure.conflict_flow import Handover
@@ -62,7 +64,7 @@ class ConflictReporter:
 
     @cached_property
     def _holders(self) -> dict[Op, Op]:
-        """Of the ops that hand values out of a region."""
+        """For each terminator that hands values on, the op whose region it ends."""
         return {
             last: holder
             for holder in self._module.region_ops
@@ -76,7 +78,9 @@ class ConflictReporter:
         """Why `op` is written with that type, and the line that shows it."""
         if holder := self._holders.get(op):
             return f"the {holder.name} that takes it", holder.line
-        tied = op.operands if op.form.spec.alike == "*" or op.name == "tt.join" else []
+        tied = (
+            op.operands if op.form.spec.alike == "*" or isinstance(op.form.meaning, Stack) else []
+        )
         twin = next((value for value in tied if value.type is written), None)
         return fitting(twin) if twin else ("", op.line)
 
@@ -125,7 +129,7 @@ class ConflictReporter:
 
 
 def _why_undecided(found: ShapedType, wanted: ShapedType) -> str | None:
-    """Two spellings of an attribute that is not modelled may differ only in their defaults."""
+    """Why two encodings may be equal after all: they are not modelled, and may omit defaults."""
     names = {t.encoding.name if isinstance(t.encoding, Named) else None for t in (found, wanted)}
     for type_ in (found, wanted) if len(names) == 1 else ():
         try:
@@ -145,7 +149,7 @@ def _help(conflict: Conflict, wanted: ShapedType, is_operand: bool) -> str:
         return f"give an encoding to both {name} and its use, or to neither"
     if not is_operand:
         return f"give {name} the encoding {full_spelling(wanted.encoding)}"
-    return f"give this use a ttg.convert_layout of {name} to {full_spelling(wanted.encoding)}"
+    return f"give this use a {CONVERT_LAYOUT.name} of {name} to {full_spelling(wanted.encoding)}"
 
 
 def _with_witness(finding: Finding, found: ShapedType, wanted: ShapedType) -> Finding:
@@ -181,7 +185,10 @@ def _grid(side: str, layout: LinearLayout, element: Coordinates) -> Grid:
 
 
 def _first_difference(first: LinearLayout, second: LinearLayout) -> Coordinates | None:
-    """First holders are linear in the element, so they differ on a unit vector if at all."""
+    """An element that the two layouts put in different places.
+
+    An element's first holder is linear in its index, so trying each single bit is enough.
+    """
     if first.shape != second.shape or first.bases.keys() != second.bases.keys():
         return None
     elements = (unflatten(index, first.shape) for index in identity(first.element_bits))

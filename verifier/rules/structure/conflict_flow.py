@@ -61,7 +61,7 @@ def region_handovers(op: Op) -> Iterator[Handover]:
             yield from _exits(op, regions[0], form.result_types, "result")
             for number, region in enumerate(regions[1:]):
                 yield from _entry(op, form.roles["captures"], region, f"partition{number} argument")
-        case None if form.name == "nvws.warp_group" and regions:
+        case None if form.spec.yields and regions:
             yield from _exits(op, regions[0], form.result_types, "result")
     for region in regions:
         if region and (len(region) > 1 or region[0].label):
@@ -69,7 +69,7 @@ def region_handovers(op: Op) -> Iterator[Handover]:
 
 
 def call_handovers(call: Op, functions: Mapping[str, Op]) -> Iterator[Handover]:
-    """Nothing for a callee that is not in the module."""
+    """The arguments and results of a call, or nothing if the callee is not in the module."""
     callee = functions.get(call.form.attributes.get("callee", ""))
     if callee and isinstance(declared := callee.form.attributes["function_type"], FunctionType):
         yield _operands(call, range(len(call.operands)), declared.inputs, "parameter", callee)

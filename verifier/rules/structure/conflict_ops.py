@@ -47,7 +47,7 @@ def with_encoding_of(type_: Type, other: Type) -> Type:
 
 
 class _Ties(NamedTuple):
-    """A signature, laid over the positions of an op."""
+    """The positions among an op's operands and results whose types its signature constrains."""
 
     equal: list[tuple[int, ...]]
     fixed: list[Demand]
@@ -97,7 +97,7 @@ def _signature(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
 
 
 def _majority(keys: Mapping[int, Hashable]) -> tuple[int, bool]:
-    """The first position with the commonest key, and whether it is alone. The others are blamed."""
+    """The first position that has the commonest key, and whether no other position has that key."""
     common, votes = Counter(keys.values()).most_common(1)[0]
     return next(n for n, key in keys.items() if key == common), votes == 1
 
@@ -135,7 +135,7 @@ def _is_assigned(tensor: TensorType) -> bool:
 
 
 def _meaning(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
-    """What a signature cannot say."""
+    """The demands that follow from what the op does, and that its signature cannot express."""
     roles, result = form.roles, len(form.operand_types)
     match work_of(form):
         case Constant():
@@ -147,7 +147,7 @@ def _meaning(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
                 case int(start), int(end):
                     wanted = TensorType((end - start,), I32, None)
                     yield Demand(result, with_encoding_of(wanted, types[result]))
-        case Reindex() if form.name == "tt.splat":
+        case Reindex() if "scalar" in roles:
             yield Demand(0, types[result].scalar, result)
         case Select():
             yield Demand(0, types[0].with_scalar(I1))
@@ -159,7 +159,7 @@ def _meaning(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
             yield from _moved(types, roles["value"][0], roles["buffer"][0])
         case Allocate() if roles["value"]:
             yield from _moved(types, roles["value"][0], result)
-        case MatrixProduct() if form.name in ("tt.dot", "ttng.warp_group_dot"):
+        case MatrixProduct() if "a_scale" not in roles:
             yield from dot_demands(types[0], types[1], types[2])
 
 

@@ -8,25 +8,8 @@ from functools import cache, lru_cache
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
-from verifier.ops.meanings import Branch, Function, If, Yield
+from verifier.ops.meanings import Branch, Container, Function, If, Yield
 from verifier.rules.registry import Context, module_rule
-
-_RETURNS = ("tt.return", "func.return", "llvm.return")
-_YIELD = ("scf.yield",)
-# For each region; the last entry stands for all further regions.
-_TERMINATORS = {
-    "tt.func": (_RETURNS,),
-    "func.func": (_RETURNS,),
-    "llvm.func": (_RETURNS,),
-    "scf.for": (_YIELD,),
-    "scf.if": (_YIELD,),
-    "scf.execute_region": (_YIELD,),
-    "scf.while": (("scf.condition",), _YIELD),
-    "tt.reduce": (("tt.reduce.return",),),
-    "tt.scan": (("tt.scan.return",),),
-    "tt.map_elementwise": (("tt.map_elementwise.return",),),
-    "ttg.warp_specialize": (("ttg.warp_yield",), ("ttg.warp_return",)),
-}
 
 
 @module_rule("use-not-dominated")
@@ -69,7 +52,7 @@ def _bypassed_definitions(region: Region) -> Iterator[tuple[Op, Value, str]]:
 
 
 def _early_uses(module: Module) -> Iterator[tuple[Op, Value, str]]:
-    """Those that no order of blocks can excuse."""
+    """The uses above or outside their definition that are wrong in any order of the blocks."""
     places = {
         block: (holder, number)
         for holder in module.region_ops
@@ -91,7 +74,7 @@ def _early_uses(module: Module) -> Iterator[tuple[Op, Value, str]]:
                 if is_isolated:
                     return "isolated"
                 # The ops in a module have no order, and those in an unknown op may have none.
-                is_ordered = op.form.spec.known and op.name != "builtin.module"
+                is_ordered = op.form.spec.known and not isinstance(op.form.meaning, Container)
                 is_run = dominators(op, number).is_reachable(block)
                 is_early = block is home and used <= defined
                 return "early" if is_early and is_ordered and is_run else None
@@ -150,9 +133,9 @@ def blocks_are_terminated(module: Module, context: Context) -> Iterator[Finding]
     """
     faults, last_ops = [], set()
     for holder in module.region_ops:
-        choices = _TERMINATORS.get(holder.form.name)
+        choices = holder.form.spec.ends_in
         for number, region in enumerate(holder.regions):
-            names = choices[min(number, len(choices) - 1)] if choices else ()
+            names = choices[min(number, len(choices) - 1)].split() if choices else []
             if names and not region and not isinstance(holder.form.meaning, Function | If):
                 faults.append((holder, f"a region of this {holder.name} is empty"))
             for block in region:

@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.encodings import (
-    Encoding,
     IllegalEncodingError,
     NoLayoutError,
     Shared,
@@ -20,6 +19,7 @@ from verifier.encodings import (
 )
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import FunctionType, MemDescType, ShapedType, TensorType, Type
+from verifier.ops import spec_of
 from verifier.ops.meanings import Fork
 from verifier.rules.registry import Context, module_rule
 
@@ -29,19 +29,8 @@ _SIZES = {
     "warp": ("ttg.num-warps", "warps"),
     "block": ("ttg.num-ctas", "CTAs"),
 }
-_MEMORIES: dict[str, type[Encoding]] = {
-    "#ttg.shared_memory": Shared,
-    "ttg.local_alloc": Shared,
-    "ttg.local_load": Shared,
-    "ttg.local_store": Shared,
-    "#ttng.tensor_memory": TensorMemory,
-    "ttng.tmem_alloc": TensorMemory,
-    "ttng.tmem_load": TensorMemory,
-    "ttng.tmem_store": TensorMemory,
-}
+_MEMORIES = {"#ttg.shared_memory": Shared, "#ttng.tensor_memory": TensorMemory}
 _TRITON_DIALECTS = ("tt.", "ttg.", "ttng.", "amdg.")
-# These only pick among a thread's registers, and Triton lowers them under any count.
-_REGISTER_OPS = ("amdg.extract_slice", "amdg.concat")
 Sizes: TypeAlias = dict[str, tuple[int, Op]]  # each with the op that sets it
 
 
@@ -91,9 +80,10 @@ def _memory_error(form: Form, type_: ShapedType) -> NoLayoutError | None:
     if not isinstance(type_, MemDescType) or not _has_layout(type_):
         return None
     encoding = encoding_of(type_.encoding)
-    for user in (str(type_.space), form.name):
-        if user in _MEMORIES and not isinstance(encoding, _MEMORIES[user]):
-            return IllegalEncodingError(f"{user} needs a {_MEMORIES[user].kind} encoding")
+    space = str(type_.space)
+    for user, memory in ((space, _MEMORIES.get(space)), (form.name, spec_of(form.name).memory)):
+        if memory and not isinstance(encoding, memory):
+            return IllegalEncodingError(f"{user} needs a {memory.kind} encoding")
     return None
 
 
@@ -150,7 +140,7 @@ def _counts_of(type_: TensorType) -> frozenset[tuple[str, int]]:
 
 
 def _threaded_types(form: Form) -> list[TensorType]:
-    if not form.name.startswith(_TRITON_DIALECTS) or form.name in _REGISTER_OPS:
+    if not form.name.startswith(_TRITON_DIALECTS) or spec_of(form.name).any_thread_count:
         return []
     types = dict.fromkeys(form.operand_types + form.result_types)
     return [type_ for type_ in types if isinstance(type_, TensorType) and _has_layout(type_)]

@@ -8,6 +8,7 @@ from verifier.core.findings import Finding, Verdict
 from verifier.encodings import (
     LinearLayout,
     NoLayoutError,
+    TensorMemory,
     describe_location,
     encoding_of,
     layout_of,
@@ -23,7 +24,7 @@ _ROW_BITS_OF_A_WARP = 5
 _WARPS_OF_A_GROUP = 4
 
 
-@form_rule("tensor-memory-out-of-reach", "ttng.tmem_load", "ttng.tmem_store", "ttng.tmem_alloc")
+@form_rule("tensor-memory-out-of-reach", lambda spec: spec.memory is TensorMemory)
 def tensor_memory_access(form: Form, context: Context) -> Finding | None:
     """Each warp holds only elements that lie in its own rows of tensor memory.
 

@@ -1,4 +1,4 @@
-"""The address functions of a shared-memory view and of its source."""
+"""Compares the address of each element in a view of shared memory with that in its source."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from verifier.encodings.spelling import attribute
 from verifier.ir.attributes import Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape
+from verifier.ops.spec import BufferView
 from verifier.rules.registry import Context
 from verifier.targets.copy_engines.access import element_bits
 from verifier.targets.copy_engines.addresses import (
@@ -42,11 +43,13 @@ _FLAG_NOTE = (
 
 def check_view(form: Form, context: Context) -> Finding | None:
     source, result = form.operand_types[0], form.result_types[0]
-    kind = form.name.partition("memdesc_")[2]
+    view = form.spec.buffer_view
+    assert view is not None
+    kind = view.kind
     if not isinstance(source, MemDescType) or not isinstance(result, MemDescType):
         return _refuted(kind, "does not fit its types: it goes from a buffer to a buffer")
     numbers = form.attributes.get("order" if kind == "trans" else "offsets", ())
-    if reason := _shape_fault(kind, source, result, numbers):
+    if reason := _shape_fault(view, source, result, numbers):
         return _refuted(kind, f"does not fit its types: {reason}")
     notes = (
         f"source: {short_spelling(source.encoding)}",
@@ -95,7 +98,7 @@ def check_view(form: Form, context: Context) -> Finding | None:
 def _release_remark(
     kind: str, source: MemDescType, result: MemDescType, order: Shape, holds: bool
 ) -> str | None:
-    """The assumption of a view that is right in only some releases. `holds` is 3.9's answer."""
+    """The message for a view that is right in only some releases. `holds` says if it is in 3.9."""
     older = _as_in_37(source), _as_in_37(result)
     # Only a reshape has its result's encoding inferred from where the elements lie.
     if older == (source, result) or not (holds or kind == "reshape"):
@@ -118,30 +121,15 @@ def _as_in_37(buffer: MemDescType) -> MemDescType:
 
 
 def _shape_fault(
-    kind: str, source: MemDescType, result: MemDescType, numbers: object
+    view: BufferView, source: MemDescType, result: MemDescType, numbers: object
 ) -> str | None:
     if source.element != result.element:
         return f"it cannot turn {source.element} elements into {result.element}"
     if not isinstance(numbers, tuple) or not all(isinstance(n, int) for n in numbers):
         return "it needs a list of integers"
-    rank = len(source.shape)
     if min(source.shape + result.shape, default=0) < 1:
         return "a buffer needs at least one element"
-    if kind == "trans":
-        is_order = sorted(numbers) == list(range(rank))
-        fits = is_order and result.shape == tuple(source.shape[dim] for dim in numbers)
-    elif kind == "reshape":
-        fits = source.size == result.size
-    elif kind == "index":
-        # Up to 3.5, one of a row of barriers keeps rank 1.
-        fits = result.shape == (source.shape[1:] or (1,))
-    elif kind == "subslice":
-        fits = len(numbers) == rank == len(result.shape) and all(
-            0 <= start <= whole - size
-            for start, size, whole in zip(numbers, result.shape, source.shape, strict=True)
-        )
-    else:
-        fits = len(result.shape) <= rank
+    fits = view.fits(source.shape, result.shape, numbers)
     detail = f" with {list(numbers)}" if numbers else ""
     return None if fits else f"{spelt(source.shape)} does not give {spelt(result.shape)}{detail}"
 

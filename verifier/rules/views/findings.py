@@ -1,4 +1,4 @@
-"""What is said of a view op that is not proved."""
+"""The findings of the rules on register views: their messages, tables and pictures."""
 
 from __future__ import annotations
 
@@ -7,31 +7,28 @@ from typing import Any, NamedTuple
 from verifier.core.findings import Finding, Grid, Table, Verdict
 from verifier.encodings import (
     describe_location,
-    full_spelling,
     layout_of,
     ownership_grid,
     short_spelling,
 )
-from verifier.encodings.spelling import attribute
 from verifier.encodings.views import Fault, Misplaced, Place, Replicated, Unmatched
-from verifier.ir.module import Form
 from verifier.ir.types import TensorType
+from verifier.ops.register_view import RegisterView
 
 _GRID_WINDOW = 32
 _COLUMNS = ("block", "warp", "lane", "register")
 
 
 class ViewOp(NamedTuple):
-    """One operand and one result of an op, under the rule that checks them."""
+    """A view op, with the types of one operand and one result."""
 
-    rule: str
-    form: Form
+    view: RegisterView
     source: TensorType
     result: TensorType
 
     @property
     def noun(self) -> str:
-        return "this " + self.form.name.partition(".")[2]
+        return "this " + self.view.form.name.partition(".")[2]
 
 
 class _Story(NamedTuple):
@@ -43,7 +40,7 @@ class _Story(NamedTuple):
 
 def undecided(op: ViewOp, reason: str) -> Finding:
     return Finding(
-        op.rule,
+        op.view.rule,
         Verdict.UNKNOWN,
         f"{op.noun} could not be checked: {reason}",
         notes=_encodings(op),
@@ -53,7 +50,7 @@ def undecided(op: ViewOp, reason: str) -> Finding:
 
 def valid_in_37(op: ViewOp) -> Finding:
     return Finding(
-        op.rule,
+        op.view.rule,
         Verdict.PROVED,
         f"{op.noun} is proved assuming that Triton 3.7 or older wrote it",
         notes=("From 3.8 on this dot_op has another layout, and the op is wrong.", *_encodings(op)),
@@ -62,7 +59,7 @@ def valid_in_37(op: ViewOp) -> Finding:
 
 def rejected(op: ViewOp, objection: str) -> Finding:
     return Finding(
-        op.rule,
+        op.view.rule,
         Verdict.REFUTED,
         objection,
         notes=("No element would change thread, but Triton rejects the op.", *_encodings(op)),
@@ -85,7 +82,7 @@ def refutation(op: ViewOp, fault: Fault) -> Finding:
         for place in places
     )
     return Finding(
-        op.rule,
+        op.view.rule,
         Verdict.REFUTED,
         story.message,
         tables=(Table(("", "element", *_COLUMNS), rows),),
@@ -161,26 +158,6 @@ def _encodings(op: ViewOp) -> tuple[str, ...]:
 
 
 def _help(op: ViewOp) -> str | None:
-    from verifier.encodings.inference import infer_reshape
-    from verifier.encodings.repairs import result_encoding
-
-    axis = op.form.attributes.get("axis", 0)
-    assert op.source.encoding is not None
-    assert op.result.encoding is not None
     if not op.source.shape or not op.result.shape:
         return None  # Triton has no encoding that spreads rank 0 over threads
-    match op.form.name:
-        case "tt.expand_dims":
-            wanted = attribute("#ttg.slice", dim=axis, parent=op.result.encoding)
-            return f"convert the source to {full_spelling(wanted)}"
-        case "tt.broadcast":
-            return f"convert the source to the result's {full_spelling(op.result.encoding)}"
-        case "tt.reduce":
-            fix: Any = attribute("#ttg.slice", dim=axis, parent=op.source.encoding)
-        case "tt.reshape":
-            fix = infer_reshape(op.source, op.result.shape)
-        case _:
-            fix = result_encoding(op.form, layout_of(op.source).distinct, op.result.shape)
-    if fix is None:
-        return "convert the source first, to a layout in which each thread holds whole pairs"
-    return f"add a ttg.convert_layout, or give the result the encoding {full_spelling(fix)}"
+    return op.view.advice(op.source, op.result)

@@ -1,161 +1,106 @@
-"""The ops that Triton lowers to a renaming of registers."""
+"""The rules on ops that Triton lowers to a renaming of registers.
+
+Each such op has a layout rule of its own. Its name, page and obligation are in the op's definition
+(`verifier.ops.register_view`), and the steps of the check are here.
+"""
 
 from __future__ import annotations
 
-from verifier.core.findings import Finding
-from verifier.encodings import obligations
-from verifier.encodings.gf2 import Matrix
-from verifier.encodings.layout import LinearLayout
+from functools import cache
+
+from verifier.core.findings import Finding, Verdict
+from verifier.core.solver import Answer, Solver
+from verifier.encodings import (
+    IllegalEncodingError,
+    UnassignedError,
+    UnknownEncodingError,
+    layout_of,
+)
+from verifier.encodings.lookup import layout_in_37
+from verifier.encodings.obligations import Obligation
+from verifier.encodings.views import Unmatched
 from verifier.ir.module import Form
-from verifier.ops.meanings import Reindex
-from verifier.rules.registry import Context, form_rule
-from verifier.rules.views.checks import check_view
+from verifier.ir.types import TensorType
+from verifier.ops.register_view import RegisterView
+from verifier.ops.spec import SPECS
+from verifier.rules.registry import FORM_RULES, Context, form_rule, rule
+from verifier.rules.views import findings
+from verifier.rules.views.findings import ViewOp
 
 
-@form_rule("reshape-moves-element", "tt.reshape")
-def reshape(form: Form, context: Context) -> Finding | None:
-    """A reshape leaves every element in the thread and the register that it is in.
+def _view_of(form: Form) -> RegisterView:
+    assert form.spec.view is not None
+    return form.spec.view(form)
 
-    `tt.reshape` emits no code: each register of the result is the same register of the source. So
-    both layouts must give every location the same row-major index. Layouts that differ only in the
-    order of their registers are refuted too, since the compiled code would compute wrong values.
 
-    With `allow_reorder` the elements may be renumbered, but none may be doubled or lost: a thread
-    has equally many registers on both sides, and two locations share a source element exactly when
-    they share a result element. Triton 3.8 and 3.9 check only which bits are redundant, and not
-    what they duplicate, which is too weak for `generic_linear`.
+@form_rule("view-shape", lambda spec: spec.view)
+def view_shape(form: Form, context: Context) -> Finding | None:
+    """The result of a view op has the shape and the element type that the op gives it.
 
-    To fix it, put a `ttg.convert_layout` before the op, or give the result the encoding that
-    `layoutcheck layout TYPE --reshape SHAPE` infers.
-
-    Z3 discharges each distinct reshape. Duplicate registers are left out of this and every other
-    view rule, because releases disagree on them.
+    A reshape keeps the number of elements, a transpose permutes the sizes, a split takes a last
+    dimension of 2, and so on. This is checked whether or not the tensors have encodings yet. Triton
+    rejects such an op, so look for the pass that built the type by hand instead of inferring it.
     """
-    reorders = form.attributes.get("allow_reorder")
-    state = obligations.any_order if reorders else obligations.same_order
-    return check_view("reshape-moves-element", form, context, state, always_solve=True)
+    if reason := _view_of(form).shape_fault():
+        return Finding("view-shape", Verdict.REFUTED, f"the types do not fit {form.name}: {reason}")
+    return None
 
 
-@form_rule("trans-moves-element", "tt.trans")
-def trans(form: Form, context: Context) -> Finding | None:
-    """A transpose leaves every element in the thread and the register that it is in.
-
-    `tt.trans` emits no code, so the result's bases must be the source's, with their components
-    permuted by `order`. To fix it, give the result that layout and convert it afterwards.
-    """
-    return check_view(
-        "trans-moves-element",
-        form,
-        context,
-        lambda source, result: obligations.transposition(source, result, _reads(form, result)),
-    )
-
-
-@form_rule("split-moves-element", "tt.split")
-def split(form: Form, context: Context) -> Finding | None:
-    """Each thread holds both elements of every pair that it splits, in the order of its results.
-
-    One register basis of the source, and no other basis, must run along the last dimension. Without
-    it the source's layout is the results'. Triton 3.8 and 3.9 overlook a warp basis of a
-    `generic_linear` that touches the last dimension, and then exchange the two results.
-
-    To fix it, convert the source to an encoding with `sizePerThread` 2 in its last dimension.
-    """
-    return check_view("split-moves-element", form, context, obligations.split)
+def view_moves_nothing(form: Form, context: Context) -> Finding | None:
+    view = _view_of(form)
+    if view.shape_fault():
+        context.skipped["layouts of view ops whose shapes do not fit"] += 1
+        return None
+    solves = view.is_always_solved or context.solve_all_views or context.solver.emit_to is not None
+    for source, result in view.pairs():
+        if isinstance(source, TensorType) and isinstance(result, TensorType):
+            op = ViewOp(view, source, result)
+            if finding := _check_pair(op, context, context.solver if solves else None):
+                return finding
+    return None
 
 
-@form_rule("join-moves-element", "tt.join")
-def join(form: Form, context: Context) -> Finding | None:
-    """A join pairs two elements that one thread holds, and the pair stays in that thread.
-
-    The condition is that of `split-moves-element`, with source and result exchanged. To fix it,
-    give the result the operands' layout with one more register basis, along the new dimension.
-    """
-    return check_view("join-moves-element", form, context, obligations.join)
+for _spec in SPECS.values():
+    if _spec.view:
+        rule(_spec.view.rule)(_spec.view)
+        FORM_RULES[_spec.name].append((_spec.view.rule, view_moves_nothing))
 
 
-@form_rule("cat-moves-element", "tt.cat")
-def cat(form: Form, context: Context) -> Finding | None:
-    """A cat gives each element of its operands to the result exactly once.
-
-    A thread's result registers are those of the first operand and then those of the second. The
-    order of the elements is free, but two locations must share a source element exactly when they
-    share a result element. No release of Triton checks more than the number of registers.
-
-    To fix it, give the result twice the registers, and copies in the same lanes, warps and CTAs.
-    """
-    return check_view("cat-moves-element", form, context, obligations.concatenation)
-
-
-@form_rule("expand-dims-moves-element", "tt.expand_dims")
-def expand_dims(form: Form, context: Context) -> Finding | None:
-    """Adding a dimension of size 1 leaves every element where it is.
-
-    Triton wants more than equal layouts here: the source's encoding must be written as
-    `slice<{dim = axis, parent = P}>`, where `P` is the result's. Any other spelling is refuted,
-    since every release rejects it. To fix it, convert the source to that slice.
-    """
-    return check_view("expand-dims-moves-element", form, context, obligations.same_order)
-
-
-@form_rule("broadcast-moves-element", "tt.broadcast")
-def broadcast(form: Form, context: Context) -> Finding | None:
-    """Each thread already holds the source elements that it repeats.
-
-    `tt.broadcast` copies registers within a thread, choosing them alike in all threads. Apart from
-    the broadcast dimensions, both sides must have the same lane, warp and block bases, and the
-    source must have every register that the result needs.
-
-    To fix it, convert the source to the result's encoding. Releases up to 3.8 accept only that one
-    spelling; this rule, like 3.9, accepts any other that keeps the order of the registers.
-    """
-    return check_view(
-        "broadcast-moves-element",
-        form,
-        context,
-        lambda source, result: obligations.broadcast(source, result, _reads(form, result)),
-    )
+def _check_pair(op: ViewOp, context: Context, solver: Solver | None) -> Finding | None:
+    try:
+        layouts = layout_of(op.source).distinct, layout_of(op.result).distinct
+    except UnassignedError:
+        context.skipped["layouts of view ops that have no encodings yet"] += 1
+        return None
+    except IllegalEncodingError:
+        context.skipped["layouts of view ops with an illegal encoding"] += 1
+        return None
+    except UnknownEncodingError as error:
+        return findings.undecided(op, str(error))
+    obligation = op.view.obligation(*layouts)
+    fault, remark = obligation.fault(), None
+    if fault:
+        older = op.view.obligation(
+            layout_in_37(op.source).distinct, layout_in_37(op.result).distinct
+        )
+        if not older.fault():
+            obligation, fault, remark = older, None, findings.valid_in_37(op)
+    # Z3 is asked about locations that both sides have, so it has no say on one that a side lacks.
+    if solver and not isinstance(fault, Unmatched):
+        answer = _solve(op.view.rule, obligation, solver)
+        if answer is Answer.GAVE_UP and not fault:
+            return findings.undecided(op, "Z3 reached its work limit")
+        if answer is (Answer.HOLDS if fault else Answer.FAILS):
+            raise AssertionError(f"Z3 and elimination disagree on {op.source} -> {op.result}")
+    if fault:
+        return findings.refutation(op, fault)
+    if objection := op.view.objection(op.source, op.result):
+        return findings.rejected(op, objection)
+    if not all(layout.is_surjective for layout in layouts):
+        return findings.undecided(op, "some elements of the tensor are held by no thread")
+    return remark
 
 
-@form_rule("reduce-moves-element", "tt.reduce")
-def reduce(form: Form, context: Context) -> Finding | None:
-    """The result of a reduction lies in the threads that held the elements it was made from.
-
-    The result's encoding must be written as `slice<{dim = axis, parent = P}>`, where `P` is the
-    source's; every release rejects any other spelling. A source of rank 1 gives a scalar, which has
-    no layout. To fix it, give the result that slice and convert it afterwards.
-    """
-    return check_view(
-        "reduce-moves-element",
-        form,
-        context,
-        lambda source, result: obligations.reduction(source, result, form.attributes["axis"]),
-    )
-
-
-@form_rule("fp4-moves-element", "ttg.fp4_to_fp")
-def fp4_to_fp(form: Form, context: Context) -> Finding | None:
-    """The two values of each packed byte land in neighbouring registers of the byte's thread.
-
-    The result's layout must be the source's, doubled along `axis`, with the step along `axis` as
-    its first register basis. Every release of Triton accepts some `blocked` and `dot_op` pairs that
-    break this, and compiles them to wrong code.
-
-    To fix it, make `axis` the first entry of `order`, and double `sizePerThread` along it.
-    """
-    return check_view(
-        "fp4-moves-element",
-        form,
-        context,
-        lambda source, result: obligations.unpacking(source, result, form.attributes["axis"]),
-    )
-
-
-def _reads(form: Form, result: LinearLayout) -> Matrix:
-    """The op table's index map, as the matrix from a result's index to the source's."""
-    columns = [0] * result.element_bits
-    assert isinstance(form.meaning, Reindex)
-    assert form.meaning.maps
-    for source_bit, result_bit in enumerate(form.meaning.maps[0]):
-        columns[result_bit] |= 1 << source_bit
-    return tuple(columns)
+@cache
+def _solve(rule: str, obligation: Obligation, solver: Solver) -> Answer:
+    return solver.refute(rule, obligation.violation()).answer

@@ -7,14 +7,7 @@ from verifier.ir.module import Form
 from verifier.rules.registry import Context, form_rule
 
 
-@form_rule(
-    "buffer-view-moves-element",
-    "ttg.memdesc_trans",
-    "ttg.memdesc_reshape",
-    "ttg.memdesc_index",
-    "ttg.memdesc_subslice",
-    "ttg.memdesc_subview",
-)
+@form_rule("buffer-view-moves-element", lambda spec: spec.buffer_view)
 def buffer_view(form: Form, context: Context) -> Finding | None:
     """A view of shared memory finds each element at the address that its source has it at.
 

@@ -14,27 +14,8 @@ from verifier.ir.types import (
     TensorType,
     Type,
 )
+from verifier.ops.spec import DescriptorUse, spec_of
 
-KINDS = {
-    "tt.make_tensor_descriptor": "creation",
-    "tt.descriptor_load": "load",
-    "tt.descriptor_store": "store",
-    "tt.descriptor_reduce": "reduction",
-    "tt.descriptor_gather": "gather",
-    "tt.descriptor_scatter": "scatter",
-    "nvws.descriptor_load": "load",
-    "nvws.descriptor_gather": "gather",
-    "ttng.async_tma_copy_global_to_local": "load",
-    "ttng.async_tma_copy_local_to_global": "store",
-    "ttng.async_tma_reduce": "reduction",
-    "ttng.async_tma_gather": "gather",
-    "ttng.async_tma_scatter": "scatter",
-    "amdg.async_tdm_copy_global_to_local": "load",
-    "amdg.async_tdm_fused_copy_global_to_local": "load",
-    "amdg.async_tdm_copy_local_to_global": "store",
-    "amdg.async_tdm_gather": "gather",
-    "amdg.async_tdm_scatter": "scatter",
-}
 _POINTER_BITS = 64
 
 
@@ -51,8 +32,8 @@ class Access(NamedTuple):
     fills_with_nan: bool = False
 
     @property
-    def kind(self) -> str:
-        return KINDS[self.op]
+    def kind(self) -> DescriptorUse | None:
+        return spec_of(self.op).descriptor_use
 
     @property
     def is_by_rows(self) -> bool:
@@ -74,13 +55,13 @@ def element_bits(type_: ShapedType) -> int:
 @lru_cache(maxsize=50_000)
 def accesses_of(form: Form) -> tuple[Access, ...]:
     """Nothing for an op whose types are hidden, or not of the kinds that it takes."""
-    if form.name not in KINDS or not form.spec.known:
+    if form.spec.descriptor_use is None:
         return ()
     types = form.operand_types + form.result_types
     descriptors = [type_ for type_ in types if isinstance(type_, DescriptorType)]
     tensors = [type_ for type_ in types if isinstance(type_, TensorType)]
     buffers = [type_ for type_ in types if isinstance(type_, MemDescType)]
-    if KINDS[form.name] == "creation":
+    if form.spec.descriptor_use == "creation":
         is_nan = form.attributes.get("padding") == "nan"
         return tuple(Access(form.name, each, fills_with_nan=is_nan) for each in descriptors)
     rows = tensors.pop(0) if tensors and "rows" in form.roles else None

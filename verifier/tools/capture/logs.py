@@ -19,6 +19,7 @@ from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.tasks import Task
 from verifier.grammar.logs.compiles import Compile, compiles
 from verifier.grammar.logs.inputs import decode
+from verifier.ops.families.control import TRITON_FUNC, TRITON_RETURN
 from verifier.tools.capture.recordings import Capture
 
 _NOT_KEPT = "logs that were not kept, as they have no finding; --strict keeps a partial one"
@@ -31,7 +32,8 @@ class LogChecker:
 
     def warm_up(self) -> None:
         """Load the grammar and the rules while the command is still starting."""
-        check_text("module {\n  tt.func @f() {\n    tt.return\n  }\n}\n", "", self._options)
+        function = f"  {TRITON_FUNC.name} @f() {{\n    {TRITON_RETURN.name}\n  }}"
+        check_text(f"module {{\n{function}\n}}\n", "", self._options)
 
     def take(self, path: Path) -> None:
         capture = Capture(path)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Module, Op, Region, Value
-
-CONVERSION = "ttg.convert_layout"
+from verifier.ops.families.control import FOR
+from verifier.ops.families.view import CONVERT_LAYOUT
+from verifier.ops.meanings import For, Fork, If, While
 
 
 class Use(NamedTuple):
@@ -22,9 +23,10 @@ class Use(NamedTuple):
 
 
 class Definition(NamedTuple):
-    """`siblings` are the op's other results, which a clone re-encodes too.
+    """The op that gives a value, and the uses through which its inputs reach it.
 
-    With a `refusal`, the slice does not look behind the value.
+    `siblings` are the op's other results, which a clone re-encodes too. A `refusal` says why
+    Triton's backward slice stops at the value.
     """
 
     op: Op
@@ -58,7 +60,7 @@ class Dataflow:
         """The conversions of each value, in the order of the text."""
         found = defaultdict(list)
         for op in self.module.ops:
-            if op.name == CONVERSION:
+            if op.form.spec is CONVERT_LAYOUT:
                 found[op.operands[0]].append(op)
         return found
 
@@ -88,7 +90,7 @@ class Dataflow:
     def loop_result(self, value: Value) -> Value | None:
         """What a loop's argument becomes when the loop ends."""
         definition = self.definition(value)
-        if definition.op.name != "scf.for" or definition.refusal:
+        if not isinstance(definition.op.form.meaning, For) or definition.refusal:
             return None
         return definition.op.results[definition.inputs[1].position]
 
@@ -96,17 +98,18 @@ class Dataflow:
         op = self.module.definitions[value]
         if value not in op.results:
             return _argument(op, value)
-        if op.name == "scf.if":
+        if isinstance(op.form.meaning, If):
             return _merged(op, _yields(op, op.results.index(value)))
-        if op.name in ("scf.for", "scf.while", "ttg.warp_specialize"):
+        if isinstance(op.form.meaning, For | While | Fork):
             return Definition(op, refusal="the slice does not enter an op's body from its result")
         inputs = tuple(Use(op, position) for position in range(len(op.operands)))
         return Definition(op, inputs, tuple(result for result in op.results if result is not value))
 
 
 def _argument(op: Op, value: Value) -> Definition:
-    if op.name != "scf.for":
-        return Definition(op, refusal="of block arguments, only those of scf.for are re-encoded")
+    if not isinstance(op.form.meaning, For):
+        refusal = f"of block arguments, only those of {FOR.name} are re-encoded"
+        return Definition(op, refusal=refusal)
     carried = [argument for block in op.regions[0][:1] for argument in block.arguments[1:]]
     inits = op.form.roles["inits"]
     if value not in carried or not len(carried) == len(inits) == len(op.results):

@@ -32,7 +32,10 @@ class Action(StrEnum):
 
 
 class Assigned(NamedTuple):
-    """`op` gives the value in `encoding`: its own op, or for `reuse` an earlier conversion."""
+    """What the removal does with one value.
+
+    `op` gives the value in `encoding`: it is the value's own op, or for `reuse` a conversion.
+    """
 
     value: Value
     encoding: Attribute | None
@@ -41,7 +44,10 @@ class Assigned(NamedTuple):
 
 
 class Removal(NamedTuple):
-    """`steps` lead from the conversion to the `culprit`; for a conflict, along two paths."""
+    """The verdict on one conversion, with the `assignment` that removes it if there is one.
+
+    Otherwise `steps` lead from the conversion to the `culprit`: for a conflict, along two paths.
+    """
 
     status: Status
     assignment: Sequence[Assigned] = ()

@@ -1,7 +1,7 @@
 """When Triton's backward slice is accepted, on plain integers or on Z3 terms.
 
-`verifier.remat.removal` decides it for one conversion, and `verifier.theorems.remat` proves it for
-all graphs, so nothing here branches on a value. Encodings are given as numbers.
+`removal.py` decides this for one conversion, and `verifier.tools.theorems.remat` proves it for all
+graphs, so nothing here branches on a value. Encodings are given as numbers.
 
 Triton works through a list of (use, wanted encoding) and fails at the first clash. The order of
 that list does not matter: it succeeds exactly if the `conditions` can all be met, and what it
@@ -27,8 +27,9 @@ class Want(NamedTuple):
 class Node(NamedTuple):
     """A value that has the encoding `own`. If it is `recorded`, the slice wants it in `layout`.
 
-    The rest is what follows from `layout`: whether a copy of the value `has_copy` in it already,
-    whether its op is `clonable` in it, and what that clone `wants`.
+    has_copy: an earlier conversion already gives the value in `layout`
+    clonable: the value's op can be cloned to give `layout`
+    wants:    the encodings that such a clone needs of its inputs
     """
 
     own: Number
@@ -53,7 +54,11 @@ class Node(NamedTuple):
 
 
 class Condition(NamedTuple):
-    """That `user` may be cloned, or gets its `want`th wish. The conversion is the user None."""
+    """One requirement of the slice: that the op of the value numbered `user` can be cloned.
+
+    With a `want`, it is instead that this request of the clone is met. A `user` of None stands for
+    the conversion that is to be removed.
+    """
 
     user: int | None
     want: int | None

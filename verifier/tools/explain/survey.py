@@ -16,9 +16,10 @@ from verifier.grammar.logs.inputs import display_name, read_blocks
 from verifier.grammar.logs.sections import Section
 from verifier.grammar.logs.snapshots import steps
 from verifier.ir.module import Module, Op
+from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.targets import Role, roles_of
 from verifier.tools.explain.costs import Cost, cost_of
-from verifier.tools.explain.dataflow import CONVERSION, Dataflow
+from verifier.tools.explain.dataflow import Dataflow
 from verifier.tools.explain.removal import Removal, removal_of
 
 
@@ -80,7 +81,7 @@ def _survey(module: Module, passes: list[Census], solver: Solver) -> Survey:
 
 
 def _in(module: Module) -> list[Op]:
-    return [op for op in module.ops if op.form.name == CONVERSION]
+    return [op for op in module.ops if op.form.spec is CONVERT_LAYOUT]
 
 
 class _Log:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import PointerType, ScalarType
+from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings import For, Function, If, While
 from verifier.tools.reduce.draft import Draft, Line, renamed
 from verifier.tools.reduce.liveness import Action, Change, Liveness, is_effect, terminators
@@ -96,7 +97,7 @@ class _Printer:
         result, spell = op.results[0], self._draft.spell
         source = self._inputs[self._module.function_at(op.line)][self._live.changes[op].detail]
         types = f"{spell(source.type)} -> {spell(result.type)}"
-        return f"{result.name} = ttg.convert_layout {source.name} : {types}"
+        return f"{result.name} = {CONVERT_LAYOUT.name} {source.name} : {types}"
 
     def _with_names(self, text: str, op: Op) -> str:
         names = {}

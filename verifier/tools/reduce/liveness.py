@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ops.meanings import Allocate, For, Function, If
+from verifier.ops.meanings import Allocate, Container, For, Function, If
 from verifier.ops.spec import Effect
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.signatures import can_prune
@@ -41,7 +41,7 @@ def is_effect(op: Op) -> bool:
 
 
 def terminators(op: Op) -> list[Op]:
-    if op.name == "builtin.module":
+    if isinstance(op.form.meaning, Container):
         return []
     return [block.ops[-1] for region in op.regions for block in region if block.ops]
 

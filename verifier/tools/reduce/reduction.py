@@ -8,6 +8,7 @@ from verifier.core.errors import InputError
 from verifier.driver.options import Options
 from verifier.grammar.logs.compiles import has_layouts
 from verifier.ir.module import Module
+from verifier.ops.families.control import TRITON_FUNC
 from verifier.tools.reduce.cases import Case, cases_like
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
@@ -65,6 +66,6 @@ def _whole_case(fault: Fault, options: Options) -> Case:
 
 
 def _suffix(module: Module) -> str:
-    if not any(op.name == "tt.func" for op in module.region_ops):
+    if not any(op.form.spec is TRITON_FUNC for op in module.region_ops):
         return ".mlir"
     return ".ttgir" if has_layouts(module.source.text) else ".ttir"

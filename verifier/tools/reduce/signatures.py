@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from verifier.core.source import STRING
+from verifier.ops.families.control import FOR, IF, YIELD
 
 _PUNCTUATION = re.compile(rf"{STRING}|->|[<>()\[\]{{}},:]")
 _FUNCTION_NAME = rf"@(?:{STRING}|[\w.$-]+) ?\("
@@ -13,8 +14,8 @@ _FUNCTION_NAME = rf"@(?:{STRING}|[\w.$-]+) ?\("
 
 def can_prune(head: str, yields: Sequence[str]) -> bool:
     """Whether these lines of a `scf.for` or `scf.if` are in the custom form, and give results."""
-    is_custom = re.match(r'[^"]*= ?scf\.(?:for|if) .*-> ?\(', head) is not None
-    return is_custom and all(text.startswith("scf.yield ") for text in yields)
+    is_custom = re.match(rf'[^"]*= ?(?:{FOR.regex}|{IF.regex}) .*-> ?\(', head) is not None
+    return is_custom and all(text.startswith(f"{YIELD.name} ") for text in yields)
 
 
 def pruned_head(head: str, name: str, kept: Collection[int]) -> str:

@@ -1,6 +1,6 @@
-"""What a theorem is made of. A theorem only states formulas; `verifier.theorems.proving` solves.
+"""What a theorem is made of. A theorem only states formulas; `proving.py` solves.
 
-A new theorem is a module that exports `theorem`, and one line in `verifier.theorems.THEOREMS`.
+A new theorem is a module that exports `theorem`, and one line in the package's `THEOREMS`.
 """
 
 from __future__ import annotations
