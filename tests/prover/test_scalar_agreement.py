@@ -16,7 +16,7 @@ from verifier.prover.kernel.terms import constant
 from verifier.prover.smt import integer_op
 from verifier.replay.arithmetic import apply
 from verifier.replay.budget import Budget
-from verifier.replay.formats import FLOATS, from_bits, from_numbers, to_bits
+from verifier.replay.formats import format_named, from_bits, from_numbers, to_bits
 from verifier.replay.interpreter import Run
 from verifier.replay.tensors import Tensor
 
@@ -143,7 +143,8 @@ def test_folded_float_ops(op, name):
     ],
 )
 def test_narrow_formats_round_to_the_nearest_even(name, largest, smallest):
-    floats, bits = FLOATS[name], np.arange(1 << FLOATS[name].width)
+    floats = format_named(name)
+    bits = np.arange(1 << floats.width)
     values = floats.decode(bits)
     assert (floats.encode(values) == bits)[~np.isnan(values)].all()
     ladder = values[: len(bits) // 2]
@@ -157,6 +158,6 @@ def test_narrow_formats_round_to_the_nearest_even(name, largest, smallest):
 
 def test_half_precision_agrees_with_the_standard_library():
     bits = np.arange(0x7C01)
-    assert FLOATS["f16"].decode(bits).tolist() == list(
+    assert format_named("f16").decode(bits).tolist() == list(
         struct.unpack(f"<{len(bits)}e", bits.astype("<u2").tobytes())
     )

@@ -6,16 +6,18 @@ import numpy as np
 import pytest
 from replay_samples import evaluate, lanes
 
-from verifier.ops import meanings
+from verifier.ops import meanings, memref_meanings
 from verifier.ops.spec import Meaning
 from verifier.replay.interpreter import HANDLERS
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 
 
 def test_every_primitive_that_can_run_has_a_handler():
-    classes = [value for value in vars(meanings).values() if isinstance(value, type)]
+    defined = [*vars(meanings).values(), *vars(memref_meanings).values()]
+    classes = [value for value in defined if isinstance(value, type)]
     primitives = {each for each in classes if issubclass(each, Meaning)}
     never_run = {Meaning, meanings.Forwarding, meanings.Function, meanings.Container}
+    never_run |= {memref_meanings.MemrefMeaning, memref_meanings.OnBox, memref_meanings.OnNest}
     assert primitives - set(HANDLERS) == never_run
 
 

@@ -7,11 +7,11 @@ from replay_samples import lanes, module
 
 from verifier.core.findings import Finding
 from verifier.grammar import parse_modules
-from verifier.replay import deferred, windows
+from verifier.replay import sampling
 from verifier.replay.arguments import parameters_of, prepare, smallest_access
-from verifier.replay.deferred import Sampler
 from verifier.replay.inputs import Inputs
 from verifier.replay.interpreter import Run
+from verifier.replay.sampling import Sampler
 from verifier.replay.search import find_witness
 from verifier.replay.stops import StopError
 from verifier.replay.terms import ReplayTerms
@@ -76,8 +76,7 @@ def run(program, given, sampler):
 
 
 def test_a_sampled_run_stores_what_a_whole_one_does(monkeypatch):
-    monkeypatch.setattr(deferred, "SAMPLE_ELEMENTS", 1)
-    monkeypatch.setattr(windows, "SAMPLE_ELEMENTS", 2)
+    monkeypatch.setattr(sampling, "SAMPLE_ELEMENTS", 2)
     known = unknown = 0
     for seed in range(40):
         (program,) = parse_modules(kernel(seed, 0))

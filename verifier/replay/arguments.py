@@ -11,11 +11,13 @@ import numpy as np
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType, PointerType, ShapedType, TensorType, Type
 from verifier.ops.signature import TOKEN
+from verifier.replay.allocations import BufferView
 from verifier.replay.formats import Array, from_numbers, size_of
+from verifier.replay.lazy import Known
 from verifier.replay.memory import Memory, Region, base_address
 from verifier.replay.promises import check_value
 from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Buffer, Descriptor, Tensor
+from verifier.replay.tensors import Descriptor, Tensor
 
 _MOST_ELEMENTS = 2**20
 Number = int | float
@@ -133,4 +135,4 @@ def _argument(parameter: Parameter, pattern: Array, address: int) -> Any:
     if parameter.has_buffer:
         return Tensor(address + size * np.arange(type_.size).reshape(type_.shape))
     contents = Tensor(np.resize(pattern, type_.shape))
-    return contents if isinstance(type_, TensorType) else Buffer.holding(contents)
+    return contents if isinstance(type_, TensorType) else BufferView.holding(Known(contents))

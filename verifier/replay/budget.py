@@ -10,6 +10,7 @@ from verifier.replay.stops import TooLongError
 OP_WORK = 1000
 # Both sides may keep every element that they compute, with its poison and doubt.
 _MOST_ELEMENTS = limits.REPLAY_BYTES // 96
+LARGEST_TILE = 2**20  # that Triton accepts
 # A sampled run spends most on addresses, whose elements count four to eight times.
 SAMPLED_ALLOWANCE = 4
 _MOST_OPS = 10_000

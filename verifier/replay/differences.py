@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifier.ir.types import Type
+from verifier.replay.allocations import BufferView
 from verifier.replay.formats import Array, size_of
 from verifier.replay.interpreter import Event, Run, Step
 from verifier.replay.memory import base_address, region_of, sharing
 from verifier.replay.spelling import spell_element, spell_index
-from verifier.replay.tensors import Buffer, Tensor, differs
+from verifier.replay.tensors import Tensor, differs
 
 _READ_AT_ONCE = 2**16
 
@@ -81,7 +82,7 @@ class Observer:
             if found := _in_values("result", f"result {position}", pair, self._ends(), element):
                 return found
         for name, *buffers in zip(self._names, before.arguments, after.arguments, strict=True):
-            if isinstance(buffers[0], Buffer):
+            if isinstance(buffers[0], BufferView):
                 contents = [buffer.read() for buffer in buffers]
                 if found := _in_values("memory", name, contents, self._ends()):
                     return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,105 +14,78 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 
 class FloatFormat:
-    """`specials` is "ieee", "fn" (all ones is NaN), "fnuz" (negative zero is NaN) or "none"."""
+    """A float type, by its name in numpy or `ml_dtypes`. `mantissa` leaves it fewer bits."""
 
-    def __init__(self, exponent: int, mantissa: int, bias: int, specials: str = "ieee") -> None:
-        self.width = 1 + exponent + mantissa
-        self.mantissa = mantissa
-        self.bias = bias
-        self.specials = specials
+    def __init__(self, name: str, mantissa: int | None = None) -> None:
+        if hasattr(np, name):
+            info = np.finfo(name)
+        else:
+            import ml_dtypes
+
+            info = ml_dtypes.finfo(name)
+        self._dtype, self._bits = info.dtype, f"int{8 * info.dtype.itemsize}"
+        mantissa = mantissa or int(info.nmant)
+        self.width = 1 + int(info.nexp) + mantissa
         self.epsilon = 2.0**-mantissa
-        self.smallest = 2.0 ** (1 - bias - mantissa)
-
-    @cached_property
-    def _magnitudes(self) -> Array:
-        """Every finite value that is not negative, by its bits. Only for narrow formats."""
-        reserved = {"ieee": 1 << self.mantissa, "fn": 1}.get(self.specials, 0)
-        exponent, fraction = np.divmod(np.arange(self._sign - reserved), 1 << self.mantissa)
-        leading = (exponent > 0) << self.mantissa
-        return np.asarray(
-            np.ldexp((leading + fraction) * self.smallest, np.maximum(exponent - 1, 0))
-        )
-
-    @cached_property
-    def _values(self) -> Array:
-        positive = np.full(self._sign, np.nan)
-        positive[: len(self._magnitudes)] = self._magnitudes
-        if self.specials == "ieee":
-            positive[len(self._magnitudes)] = np.inf
-        values = np.concatenate([positive, -positive])
-        if self.specials == "fnuz":
-            values[self._sign] = np.nan
-        return values
-
-    @property
-    def _sign(self) -> int:
-        return 1 << self.width - 1
-
-    @cached_property
-    def largest(self) -> float:
-        if self.specials == "ieee":
-            return (2 - self.epsilon) * 2.0**self.bias
-        return float(self._magnitudes[-1])
-
-    @property
-    def _native(self) -> str:
-        return f"float{self.width}"
+        self.smallest = float(info.smallest_normal) * self.epsilon
+        top = 2.0 ** (int(info.maxexp) - 1)
+        self.largest = min(float(info.max), (2 - self.epsilon) * top)
+        self._has_infinity = bool(np.isinf(np.array(np.inf).astype(self._dtype)))
+        self._has_negative_zero = bool(np.signbit(np.array(-0.0).astype(self._dtype)))
 
     def round(self, values: Array, to_integer: Any = np.rint) -> Array:
         """A value that is too large becomes infinite, or the largest if the format has none."""
         if self.width >= 32 and to_integer is np.rint:
-            return np.asarray(values).astype(self._native).astype(np.float64)
+            return np.asarray(values).astype(self._dtype).astype(np.float64)
+        # A cast of ml_dtypes will not do: it rounds twice (through float32), has one rounding
+        # mode, and gives NaN where the hardware saturates.
         step = np.maximum(np.ldexp(self.epsilon, np.frexp(values)[1] - 1), self.smallest)
         rounded = to_integer(values / step) * step
         too_large = abs(rounded) > self.largest
         if too_large.any():
             rounds_outwards = to_integer(np.copysign(0.75, values)) != 0
             is_infinite = np.isinf(values) | rounds_outwards
-            limit = np.where(is_infinite & (self.specials == "ieee"), np.inf, self.largest)
+            limit = np.where(is_infinite & self._has_infinity, np.inf, self.largest)
             rounded = np.where(too_large, np.copysign(limit, values), rounded)
-        return np.asarray(rounded + 0.0 if self.specials == "fnuz" else rounded)
+        return np.asarray(rounded if self._has_negative_zero else rounded + 0.0)
 
     def decode(self, bits: Array) -> Array:
-        if self.width <= 16:
-            return np.asarray(self._values[bits & (2 * self._sign - 1)])
-        return np.asarray(bits).astype(f"int{self.width}").view(self._native).astype(np.float64)
+        own = np.asarray(bits & 0xF if self.width == 4 else bits).astype(self._bits)
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return own.view(self._dtype).astype(np.float64)
 
     def encode(self, values: Array) -> Array:
-        if self.width > 16:
-            return values.astype(self._native).view(f"int{self.width}").astype(np.int64)
-        if self.width == 16:
-            # Scaled so that the exponents line up, a float32 holds the bits at its top.
-            single = (abs(values) * 2.0 ** (self.bias - 127)).astype(np.float32).view(np.int32)
-            magnitude = np.minimum(single >> 23 - self.mantissa, len(self._magnitudes))
-        else:
-            magnitude = np.searchsorted(self._magnitudes, abs(values))
-        bits = magnitude | np.signbit(values) * self._sign
-        nan = self._sign if self.specials == "fnuz" else self._sign - 1
-        return np.where(np.isnan(values), nan, bits)
+        """The bits of values that the format holds exactly."""
+        bits = np.asarray(values).astype(self._dtype).view(self._bits).astype(np.int64)
+        return bits if self.width > 16 else bits & (1 << self.width) - 1
 
 
-FLOATS = {
-    "f64": FloatFormat(11, 52, 1023),
-    "f32": FloatFormat(8, 23, 127),
-    "f16": FloatFormat(5, 10, 15),
-    "bf16": FloatFormat(8, 7, 127),
-    "f8E5M2": FloatFormat(5, 2, 15),
-    "f8E4M3FN": FloatFormat(4, 3, 7, "fn"),
-    "f8E5M2FNUZ": FloatFormat(5, 2, 16, "fnuz"),
-    "f8E4M3FNUZ": FloatFormat(4, 3, 8, "fnuz"),
-    "f8E4M3B11FNUZ": FloatFormat(4, 3, 11, "fnuz"),
-    "f4E2M1FN": FloatFormat(2, 1, 1, "none"),
+_FLOATS = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f8E5M2": "float8_e5m2",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f4E2M1FN": "float4_e2m1fn",
 }
 
 
 @cache
+def format_named(name: str) -> FloatFormat:
+    """The format of the float type that has this name in MLIR."""
+    if name not in _FLOATS:
+        raise NotModelledError(f"the type {name} is not modelled")
+    return FloatFormat(_FLOATS[name])
+
+
+@cache
 def float_format(element: Type) -> FloatFormat | None:
-    if not (isinstance(element, ScalarType) and element.is_float):
-        return None
-    if element.name not in FLOATS:
-        raise NotModelledError(f"the type {element} is not modelled")
-    return FLOATS[element.name]
+    is_float = isinstance(element, ScalarType) and element.is_float
+    return format_named(str(element)) if is_float else None
 
 
 @cache

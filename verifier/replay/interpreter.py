@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from verifier.encodings.gf2 import Matrix
-from verifier.ir.module import Form, Module, Op, Region, Value
-from verifier.ir.types import ShapedType, Type, shape_of
+from verifier.ir.module import Form, Module, Op, Region
+from verifier.ir.types import Shape, ShapedType, Type, shape_of
 from verifier.ops.attributes import has_axis_claims
 from verifier.ops.meanings import Constant, Forwarding
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Meaning
-from verifier.replay.budget import Budget
+from verifier.replay.budget import LARGEST_TILE, Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.formats import Array, from_numbers
 from verifier.replay.memory import Memory
@@ -25,25 +25,23 @@ from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
 
 if TYPE_CHECKING:
-    from verifier.replay.deferred import Sampler
-    from verifier.replay.windows import Window
+    from verifier.replay.sampling import Sampler
 
-_LARGEST_TILE = 2**20  # that Triton accepts
 # What numpy and Python raise on wrong ranks, missing attributes and the like.
 ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class Step:
-    """One execution of an op: on whole tensors, or for a `window` of `size` elements."""
+    """One execution of an op: on whole tensors, or for some `positions`, at a cost of `size`."""
 
-    __slots__ = ("op", "operands", "results", "run", "size", "window")
+    __slots__ = ("op", "operands", "positions", "results", "run", "size")
 
     def __init__(self, run: Run, op: Op, operands: list[Any]) -> None:
         self.run = run
         self.op = op
         self.operands = operands
         self.results: Sequence[Any] = ()
-        self.window: Window | None = None
+        self.positions: Array | None = None
         self.size = 0
 
     def __getitem__(self, operand: Operand) -> Any:
@@ -61,6 +59,13 @@ class Step:
 
     def type_of(self, operand: Operand) -> Type:
         return self.op.form.operand_types[operand]
+
+    def common_shape(self, *shapes: Shape) -> Shape:
+        """The shape that all of these must be, or else the op is undefined."""
+        if len(set(shapes)) > 1:
+            spelt = " and ".join("x".join(map(str, shape)) for shape in dict.fromkeys(shapes))
+            raise UndefinedError(f"{self.op.name} has the shapes {spelt}")
+        return shapes[0]
 
     @property
     def result_type(self) -> Any:
@@ -154,7 +159,7 @@ class Run:
         self.decisions: list[Tensor] = []
         self.rival = rival
         self.state: dict[Hashable, Any] = {}
-        self.values: dict[Value, Any] = {}
+        self.values: dict[Hashable, Any] = {}
         self.step: Step
         self.lane_count = 0  # not zero within a scalar region
 
@@ -163,10 +168,6 @@ class Run:
         try:
             with np.errstate(all="ignore"):
                 self.returned = self.region(function.regions[0], arguments)
-                if self.sampler:
-                    end = self.step
-                    self.returned = [*map(self.sampler.returned, self.returned)]
-                    self.step = end
         except TrapError:
             self.trapped = True
 
@@ -268,7 +269,7 @@ def _plan(form: Form) -> tuple[Handler[Any], int, bool]:
     types = form.operand_types + form.result_types
     sizes = [abs(type_.size) for type_ in types if isinstance(type_, ShapedType)]
     size = max(sizes, default=0)
-    is_free = isinstance(form.meaning, Forwarding | Constant) and size <= _LARGEST_TILE
+    is_free = isinstance(form.meaning, Forwarding | Constant) and size <= LARGEST_TILE
     return handler_of(form.meaning), 0 if is_free else size, has_axis_claims(form.attributes)
 
 

@@ -18,7 +18,6 @@ from verifier.replay.interpreter import Step
 from verifier.replay.spelling import spell_element, spell_index, spell_number
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
-from verifier.replay.windows import indices_of
 
 RULE = "value-changed"
 _MESSAGES = {
@@ -93,7 +92,8 @@ def _first_difference(before: Origin | None, after: Origin | None) -> int | None
     """If the two values look like one another's counterparts, an element in which they differ."""
     if not before or not after or before.element is not after.element:
         return None
-    if before.value.shape != after.value.shape or before.step.window != after.step.window:
+    parts: list[Any] = [before.step.positions, after.step.positions]
+    if before.value.shape != after.value.shape or not np.array_equal(*parts):
         return None
     wrong = np.flatnonzero(differs(Tensor(before.value.data), Tensor(after.value.data)))
     return int(wrong[0]) if len(wrong) else None
@@ -107,12 +107,9 @@ def _shown(origin: Origin, index: int | None) -> str:
 
 def _place(origin: Origin, index: int) -> str:
     """The index in the op's result of an element of the part that was computed."""
-    window, shape = origin.step.window, origin.value.shape
-    if window is not None:
-        whole = shape_of(origin.step.op.form.result_types[0])
-        flat = np.ravel_multi_index(np.ix_(*indices_of(window, whole)), whole)
-        index, shape = int(flat.flat[index]), whole
-    return spell_index(index, shape)
+    if origin.step.positions is None:
+        return spell_index(index, origin.value.shape)
+    return spell_index(int(origin.step.positions[index]), shape_of(origin.step.result_type))
 
 
 def _row(parameters: list[Parameter], position: int, given: Input) -> tuple[str, str, str]:

@@ -42,6 +42,8 @@ def of_arithmetic(
     doubt = _spread(op, operands, exact)
     # Hardware differs in what it makes of a number that is too large for an 8-bit format.
     lost = unknown(abs(exact) > floats.largest) if floats.width <= 8 else None
+    if op.name == "copysign":  # the sign of a NaN is not defined
+        lost = either(lost, unknown(np.isnan(operands[1].data)))
     is_exact = op.idempotent or op.name in _NEVER_ROUND or op.name in _STEPS
     if run.rival is None or is_exact or (op.name in _CASTS and doubt is None):
         return either(doubt, lost)

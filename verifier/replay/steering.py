@@ -42,7 +42,9 @@ class Steering:
         if not comparisons:
             return None
         step = self._random.choice(comparisons)
-        first, second = np.broadcast_arrays(*(operand.data * 1 for operand in step.operands))
+        first, second = np.broadcast_arrays(
+            *(operand.data.ravel() * 1 for operand in step.operands)
+        )
         lane = self._random.randrange(first.size)
         gap = first.flat[lane].item() - second.flat[lane].item()
         levers = self._levers_of(step.op)

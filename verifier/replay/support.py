@@ -20,7 +20,7 @@ def is_opaque(form: Form) -> bool:
 
 @cache
 def _can_run(form: Form) -> bool:
-    # Memrefs have a replay of their own.
+    # The search makes no memref arguments: those come from the models of the concat rule.
     is_modelled = form.meaning is not None and not isinstance(form.meaning, MemrefMeaning)
     return is_modelled or is_opaque(form)
 

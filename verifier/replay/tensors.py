@@ -39,6 +39,14 @@ class Tensor:
     def is_plain(self) -> bool:
         return self.poison is None and self.doubt is None
 
+    @property
+    def is_splat(self) -> bool:
+        """Whether the tensor is stored as one element, which stands for all."""
+        planes = [plane for plane in (self.data, self.poison, self.doubt) if plane is not None]
+        return self.data.size == 1 or (
+            self.data.size > 0 and not any(any(x.strides) for x in planes)
+        )
+
     def planes(self) -> tuple[Array, Array, Array]:
         return (
             self.data,
@@ -99,6 +107,17 @@ def chosen(condition: Array, then: Tensor, otherwise: Tensor) -> Tensor:
     return combined(lambda first, second: np.where(condition, first, second), then, otherwise)
 
 
+def scattered(base: Tensor, index: Array, values: Tensor) -> Tensor:
+    """`base` with `values` in place of the elements that `index` selects."""
+
+    def put(old: Array, new: Array) -> Array:
+        plane = old.copy()
+        plane[index] = new
+        return plane
+
+    return combined(put, base, values)
+
+
 def distance(first: Array, second: Array) -> Array:
     """Zero between equal infinities and between NaNs, infinite between a NaN and a number."""
     gap = abs(first - second)
@@ -115,31 +134,6 @@ def differs(before: Tensor, after: Tensor) -> Array:
     else:
         apart = (before.data != after.data) & (doubt == 0)
     return np.asarray(apart if before.poison is None else apart & ~before.poison)
-
-
-class Buffer:
-    """A view of local memory: `index` says where in the flat `storage` each element lies."""
-
-    __slots__ = ("index", "storage")
-
-    def __init__(self, storage: tuple[Array, ...], index: Array) -> None:
-        self.storage = storage
-        self.index = index
-
-    @staticmethod
-    def holding(contents: Tensor) -> Buffer:
-        index = np.arange(contents.data.size).reshape(contents.shape)
-        return Buffer(tuple(plane.flatten() for plane in contents.planes()), index)
-
-    def view(self, move: Callable[[Array], Any]) -> Buffer:
-        return Buffer(self.storage, np.asarray(move(self.index)))
-
-    def read(self) -> Tensor:
-        return Tensor(*(plane[self.index] for plane in self.storage))
-
-    def write(self, contents: Tensor) -> None:
-        for plane, new in zip(self.storage, contents.planes(), strict=True):
-            plane[self.index] = new
 
 
 class Descriptor(NamedTuple):

@@ -13,11 +13,11 @@ from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
 from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.decisions import Decisions
-from verifier.replay.deferred import Sampler
 from verifier.replay.differences import Difference, Observer
 from verifier.replay.inputs import changed_integers
 from verifier.replay.interpreter import Run, Step
 from verifier.replay.orders import orders_like
+from verifier.replay.sampling import Sampler
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 
@@ -120,6 +120,8 @@ class Trials:
         runs.append(run)
         try:
             run.start(module.functions[self.name], arguments)
+            if run.sampler:
+                run.sampler.sample_returned(run)
         except UndefinedError as error:
             if is_before:
                 raise

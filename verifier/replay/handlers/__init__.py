@@ -13,6 +13,7 @@ from verifier.replay.handlers import (
     dots,
     elementwise,
     local,
+    memrefs,
     partitions,
     views,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "dots",
     "elementwise",
     "local",
+    "memrefs",
     "partitions",
     "views",
 ]

@@ -20,28 +20,27 @@ from verifier.ops.meanings import (
     Write,
 )
 from verifier.ops.signature import Operand
+from verifier.replay.allocations import BufferView
 from verifier.replay.arithmetic import apply
 from verifier.replay.formats import Array, float_format, from_numbers, to_bits
 from verifier.replay.handlers.places import Lanes, lanes_of
 from verifier.replay.interpreter import Event, Run, Step, runs
 from verifier.replay.memory import sharing
 from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Buffer, Tensor, chosen, either, unknown
+from verifier.replay.tensors import Tensor, chosen, either, scattered, unknown
 
 
 def _filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
     """`values` in the active lanes, in order, and `others` elsewhere."""
     if values.data.size == active.size:
         return values.reshaped(active.shape)
-    lanes = Buffer.holding(others.spread(active.shape))
-    lanes.view(lambda index: index[active]).write(values)
-    return lanes.read()
+    return scattered(others.spread(active.shape), active, values)
 
 
 def _contents(step: Step, read: Read) -> Tensor:
     run, place = step.run, read.place
     if isinstance(place, LocalBuffer):
-        buffer: Buffer = step[place.buffer]
+        buffer: BufferView = step[place.buffer]
         return buffer.read()
     active, addresses, element = lanes_of(step, place)
     if read.is_volatile and len(addresses):
@@ -89,8 +88,8 @@ def _write(step: Step, write: Write) -> list[None]:
     if not step.is_enabled(write.predicate):
         return step.tokens()
     if isinstance(write.place, LocalBuffer):
-        buffer: Buffer = step[write.place.buffer]
-        buffer.write(_value(step, write.value, buffer.index.shape))
+        buffer: BufferView = step[write.place.buffer]
+        buffer.write(step.op, _value(step, write.value, buffer.shape))
     else:
         lanes = lanes_of(step, write.place)
         step.run.store(lanes.addresses, _active_values(step, write.value, lanes), lanes.element)

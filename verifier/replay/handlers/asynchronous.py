@@ -7,7 +7,7 @@ it expects, because their copies follow within the same turn.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from verifier.ops.meanings import (
@@ -26,7 +26,6 @@ from verifier.ops.meanings import (
 from verifier.ops.spec import Meaning
 from verifier.replay.handlers.partitions import Turns
 from verifier.replay.interpreter import Step, handler_of, runs
-from verifier.replay.tensors import Buffer
 
 
 class Barrier:
@@ -37,10 +36,6 @@ class Barrier:
     @property
     def phase(self) -> int:
         return self.arrivals // self.count % 2
-
-
-def _key(barrier: Buffer) -> Hashable:
-    return id(barrier.storage), int(barrier.index.flat[0])
 
 
 @runs(Issue)
@@ -76,14 +71,14 @@ def _nothing(step: Step, _: Meaning) -> list[None]:
 
 @runs(InitBarrier)
 def _initialise(step: Step, init: InitBarrier) -> list[None]:
-    step.run.state[_key(step.operands[0])] = Barrier(init.count)
+    step.run.state[step.operands[0].start] = Barrier(init.count)
     return []
 
 
 @runs(Arrive)
 def _arrive(step: Step, arrive: Arrive) -> list[None]:
     if step.is_enabled(arrive.predicate) and (
-        barrier := step.run.state.get(_key(step[arrive.barrier]))
+        barrier := step.run.state.get(step[arrive.barrier].start)
     ):
         barrier.arrivals += arrive.count
     return []
@@ -94,6 +89,6 @@ def _await_phase(step: Step, wait: AwaitPhase) -> list[None]:
     """Outside a partition, all that was issued is complete already."""
     run = step.run
     if Turns in run.state and step.is_enabled(wait.predicate):
-        barrier, phase = run.state[_key(step[wait.barrier])], run.number(step[wait.phase]) % 2
+        barrier, phase = run.state[step[wait.barrier].start], run.number(step[wait.phase]) % 2
         run.state[Turns].wait_until(lambda: barrier.phase != phase)
     return []

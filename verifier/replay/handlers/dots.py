@@ -8,12 +8,12 @@ import numpy as np
 
 from verifier.ir.types import Type, contents_of
 from verifier.ops.meanings import Factor, MatrixProduct, UnpackFp4
-from verifier.replay.formats import FLOATS, Array, float_format, width_of, wrap
-from verifier.replay.handlers.views import move_by
+from verifier.replay.allocations import BufferView
+from verifier.replay.formats import Array, float_format, format_named, width_of, wrap
+from verifier.replay.handlers.views import reindexed
 from verifier.replay.interpreter import Run, Step, runs
 from verifier.replay.rounding import of_rounding
-from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Buffer, Tensor, combined, either, unknown
+from verifier.replay.tensors import Tensor, combined, either, unknown
 
 # tf32 keeps ten bits of each factor, and no other reduced precision keeps fewer.
 _REDUCED_PRECISION = 2.0**-9
@@ -32,14 +32,14 @@ def _product(step: Step, product: MatrixProduct) -> Sequence[Tensor | None]:
     factor, element = (contents_of(step.type_of(each)) for each in (product.a.operand, product.c))
     is_reduced = product.precision != "ieee" and width_of(factor) == 32
     result = multiply(step.run, a, b, c, element, is_reduced)
-    if isinstance(accumulator, Buffer):
-        accumulator.write(result)
+    if isinstance(accumulator, BufferView):
+        accumulator.write(step.op, result)
         return step.tokens()
     return [result]
 
 
-def _contents(operand: Tensor | Buffer) -> Tensor:
-    return operand.read() if isinstance(operand, Buffer) else operand
+def _contents(operand: Tensor | BufferView) -> Tensor:
+    return operand.read() if isinstance(operand, BufferView) else operand
 
 
 def multiply(
@@ -90,15 +90,13 @@ def _factor(step: Step, side: Factor, depth_axis: int) -> Tensor:
         return Tensor(factor.data & 0xFF, factor.poison, factor.doubt) if is_unsigned else factor
     if side.packed_axis is not None:
         factor = _unpacked(factor, side.packed_axis)
-    elif side.format not in FLOATS:
-        raise NotModelledError(f"{step.op.name} of {side.format} is not modelled")
-    elif are_bits:
-        factor = Tensor(FLOATS[side.format].decode(factor.data), factor.poison, factor.doubt)
+    elif (floats := format_named(side.format)) and are_bits:
+        factor = Tensor(floats.decode(factor.data), factor.poison, factor.doubt)
     if side.scale is None:
         return factor
     scale = _scale(_contents(step[side.scale.operand]))
     if side.scale.as_matrix:
-        scale = scale.rearranged(move_by(*side.scale.as_matrix))
+        scale = reindexed(scale, *side.scale.as_matrix)
     if depth_axis == -2:  # the scales of both sides have the depth last
         scale = scale.rearranged(lambda plane: plane.swapaxes(-1, -2))
     group = factor.shape[depth_axis] // scale.shape[depth_axis]
@@ -126,7 +124,7 @@ def _unpacked(packed: Tensor, axis: int) -> Tensor:
     """Each byte holds two fp4 numbers, the first in its low half."""
     axis %= packed.data.ndim
     halves = [
-        Tensor(FLOATS["f4E2M1FN"].decode(packed.data >> shift), packed.poison, packed.doubt)
+        Tensor(format_named("f4E2M1FN").decode(packed.data >> shift), packed.poison, packed.doubt)
         for shift in (0, 4)
     ]
     shape = tuple(size * (1 + (at == axis)) for at, size in enumerate(packed.shape))

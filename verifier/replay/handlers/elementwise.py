@@ -18,7 +18,7 @@ from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
 
 _TESTS = {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite}
-_TF32 = FloatFormat(8, 10, 127)
+_TF32 = FloatFormat("float32", mantissa=10)
 
 
 @runs(Map)

@@ -2,53 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import lru_cache
 from math import prod
 
 import numpy as np
 
 from verifier.encodings.gf2 import Matrix, apply_wordwise
-from verifier.ir.types import shape_of
-from verifier.ops.index_maps import ONE, IndexMap
+from verifier.ir.types import Shape, shape_of
+from verifier.ops.index_maps import IndexMap
 from verifier.ops.meanings import Reindex, Reorder, Stack
+from verifier.replay.allocations import BufferView
+from verifier.replay.boxes import box_of
 from verifier.replay.formats import Array
 from verifier.replay.interpreter import Step, runs
 from verifier.replay.orders import real_order
 from verifier.replay.stops import NotModelledError
-from verifier.replay.tensors import Buffer, Tensor, combined
-
-Move = Callable[[Array], Array]
+from verifier.replay.tensors import Tensor, combined
 
 
 @runs(Reindex)
-def _reindex(step: Step, reindex: Reindex) -> list[Tensor | Buffer]:
+def _reindex(step: Step, reindex: Reindex) -> list[Tensor | BufferView]:
     (source,) = step.operands
     if reindex.maps is None:
         raise NotModelledError(f"{step.op.name} has shapes that do not fit")
-    rearrange = source.view if isinstance(source, Buffer) else source.rearranged
-    shape = shape_of(step.result_type)
-    return [rearrange(move_by(index_map, shape)) for index_map in reindex.maps]
+    move = BufferView.reindexed if isinstance(source, BufferView) else reindexed
+    return [move(source, index_map, shape_of(step.result_type)) for index_map in reindex.maps]
 
 
-@lru_cache(maxsize=512)
-def move_by(index_map: IndexMap, shape: tuple[int, ...]) -> Move:
-    """The function from the array of a view's source to that of its result, of this shape."""
-    if not index_map:
-        return lambda source: np.broadcast_to(source.reshape(()), shape)
-    if index_map == tuple(range(len(index_map))) and 1 << len(index_map) == prod(shape):
-        return lambda source: source.reshape(shape)
-    columns = [0] * prod(shape).bit_length()
-    for source_bit, result_bit in enumerate(index_map):
-        if result_bit >= 0:
-            columns[result_bit] |= 1 << source_bit
-    fixed = sum(1 << bit for bit, origin in enumerate(index_map) if origin == ONE)
-    return lambda source: source.ravel()[_indices(tuple(columns), shape, fixed)]
+def reindexed(source: Tensor, index_map: IndexMap, shape: Shape) -> Tensor:
+    """The tensor of this shape that a view op's map makes of `source`."""
+    box = box_of(index_map, prod(shape))
+    return source.rearranged(lambda plane: box.of(plane).reshape(shape))
 
 
 @lru_cache(maxsize=32)
-def _indices(matrix: Matrix, shape: tuple[int, ...], fixed: int = 0) -> Array:
-    return np.asarray(apply_wordwise(matrix, np.arange(prod(shape))) | fixed).reshape(shape)
+def _indices(matrix: Matrix, shape: Shape) -> Array:
+    return np.asarray(apply_wordwise(matrix, np.arange(prod(shape)))).reshape(shape)
 
 
 @runs(Stack)

@@ -14,7 +14,7 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, MemRefType, Type
 from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.memrefs.outline import excerpt_of, private_views, written_view
-from verifier.replay.memrefs.lazy import Lazy, writes
+from verifier.replay.lazy import LazyTensor, writes
 from verifier.replay.spelling import spell_element, spell_index
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
@@ -133,7 +133,7 @@ def _index(offset: int, type_: Type) -> str:
     return f"[{offset}]"
 
 
-def _spelt(lazy: Lazy, position: int, element: Type) -> str:
+def _spelt(lazy: LazyTensor, position: int, element: Type) -> str:
     with np.errstate(all="ignore"):
         return spell_element(lazy.at(np.array([position])), 0, element)
 
@@ -220,7 +220,7 @@ def _missed(function: Op, origin: Origin, meaning: type[MemrefMeaning]) -> tuple
     assert origin.alloc is not None
     assert origin.tile is not None
     views, position = private_views(function), origin.tile.position
-    ran = {write.op: write.window for write in writes(origin.tile.lazy)}
+    ran = {write.op: write.box for write in writes(origin.tile.lazy)}
     ops = [
         op
         for op in function.walk()
@@ -233,8 +233,8 @@ def _missed(function: Op, origin: Origin, meaning: type[MemrefMeaning]) -> tuple
     shape = origin.tile.lazy.shape
 
     def distance(op: Op) -> int:
-        window = ran[op]
-        ends = np.clip(window.outer(np.array([0, max(window.size - 1, 0)])), 0, np.prod(shape) - 1)
+        box = ran[op]
+        ends = np.clip(box.outer(np.array([0, max(box.size - 1, 0)])), 0, np.prod(shape) - 1)
         low, high, at = (np.array(np.unravel_index(n, shape)) for n in (*ends, position))
         # A box that is one short misses by one, and so does its neighbour: prefer the earlier box.
         return int(3 * np.maximum(low - at, 0).sum() + 2 * np.maximum(at - high, 0).sum())

@@ -8,19 +8,10 @@ import numpy as np
 
 from verifier.ir.module import Op
 from verifier.ops.memref_meanings import Copy, MemrefMeaning, Set
+from verifier.replay.allocations import Allocation
 from verifier.replay.formats import Array
-from verifier.replay.memrefs.lazy import (
-    SMALL,
-    Computed,
-    Gathered,
-    Lazy,
-    Overlaid,
-    Storage,
-    diverges,
-    layers,
-    writes,
-)
-from verifier.rules.concat.witness import Output
+from verifier.replay.lazy import Computed, Gathered, LazyTensor, Overlaid, layers, writes
+from verifier.rules.concat.witness import SMALL, Output, diverges
 
 _REACH = 16
 _MOST_READS = 16 * SMALL
@@ -29,11 +20,11 @@ _MOST_READS = 16 * SMALL
 class Cursor(NamedTuple):
     """One element, and the others that are read along with it."""
 
-    lazy: Lazy
+    lazy: LazyTensor
     position: int
     reads: Array
 
-    def into(self, lazy: Lazy, position: Array, reads: Array) -> Cursor:
+    def into(self, lazy: LazyTensor, position: Array, reads: Array) -> Cursor:
         return Cursor(lazy, int(position[0]), reads)
 
     @property
@@ -67,13 +58,13 @@ class Origin(NamedTuple):
         """The earlier writes of the element, the last one first."""
         if self.write is None or self.tile is None:
             return []
-        return [w.op for w in writes(self.write.base) if w.window.inner(self.tile.point)[0][0]]
+        return [w.op for w in writes(self.write.base) if w.box.inner(self.tile.point)[0][0]]
 
     def source(self) -> tuple[int, int] | None:
         """What a copy read."""
         lazy = self.rest.lazy
-        if isinstance(lazy, Gathered) and lazy.storage and not lazy.storage.alloc:
-            return lazy.storage.position, int(lazy.window.outer(self.rest.point)[0])
+        if isinstance(lazy, Gathered) and lazy.allocation and not lazy.allocation.alloc:
+            return lazy.allocation.argument, int(lazy.box.outer(self.rest.point)[0])
         return None
 
 
@@ -85,7 +76,7 @@ class Cause(NamedTuple):
     through: list[Op]
 
 
-def last_write(contents: Lazy, position: int) -> Overlaid | None:
+def last_write(contents: LazyTensor, position: int) -> Overlaid | None:
     top = next(layers(contents, np.array([position])))[0]
     return top if isinstance(top, Overlaid) else None
 
@@ -108,13 +99,13 @@ def cause_of(output: Output, position: int) -> Cause:
             cause = Cause(old, new, through[::-1])
 
 
-def _start(lazy: Lazy, output: Output, position: int) -> Cursor:
+def _start(lazy: LazyTensor, output: Output, position: int) -> Cursor:
     """At the element in what was stored or returned, with the part of that which lies round it."""
     if output.kind == "argument":
         write = last_write(lazy, position)
         if write is None:
             return Cursor(lazy, position, np.array([position]))
-        lazy, position = write.top, int(write.window.inner(np.array([position]))[1][0])
+        lazy, position = write.top, int(write.box.inner(np.array([position]))[1][0])
     if not lazy.shape:
         return Cursor(lazy, position, np.array([position]))
     place = [int(at) for at in np.unravel_index(position, lazy.shape)]
@@ -127,23 +118,23 @@ def _start(lazy: Lazy, output: Output, position: int) -> Cursor:
 
 
 def _origin(cursor: Cursor) -> Origin:
-    storage: Storage | None = None
+    allocation: Allocation | None = None
     tile = None
     while isinstance(lazy := cursor.lazy, Gathered | Overlaid):
         if isinstance(lazy, Gathered):
-            outer = lazy.window.outer
+            outer = lazy.box.outer
             cursor = cursor.into(lazy.source, outer(cursor.point), outer(cursor.reads))
-            storage = lazy.storage
-            tile = cursor if storage and storage.alloc else None
+            allocation = lazy.allocation
+            tile = cursor if allocation and allocation.alloc else None
             continue
-        (is_hit, inner), (are_hit, reads) = map(lazy.window.inner, (cursor.point, cursor.reads))
+        (is_hit, inner), (are_hit, reads) = map(lazy.box.inner, (cursor.point, cursor.reads))
         if not is_hit[0]:
             cursor = cursor.into(lazy.base, cursor.point, cursor.reads[~are_hit])
             continue
         cursor = cursor.into(lazy.top, inner, reads[are_hit])
-        if storage and tile:
-            return Origin(cursor, storage.alloc, tile, lazy)
-    return Origin(cursor, storage.alloc, tile) if storage and tile else Origin(cursor)
+        if allocation and tile:
+            return Origin(cursor, allocation.alloc, tile, lazy)
+    return Origin(cursor, allocation.alloc, tile) if allocation and tile else Origin(cursor)
 
 
 def _differing_inputs(old: Cursor, new: Cursor) -> tuple[Op, Cursor, Cursor] | None:
@@ -151,24 +142,24 @@ def _differing_inputs(old: Cursor, new: Cursor) -> tuple[Op, Cursor, Cursor] | N
     was, now = old.lazy, new.lazy
     if not (isinstance(was, Computed) and isinstance(now, Computed)):
         return None
-    if (was.op.name, was.depth, was.op.form.operand_types) != (
-        now.op.name,
-        now.depth,
-        now.op.form.operand_types,
-    ):
+    if (was.op.name, was.op.form.operand_types) != (now.op.name, now.op.form.operand_types):
         return None
-    olds, news = was.needs(old.point), now.needs(new.point)
-    for first, second in zip(was.inputs, now.inputs, strict=True):
+    needs = zip(was.recipe(old.point)[0], now.recipe(new.point)[0], strict=True)
+    for number, (olds, news) in enumerate(needs):
+        first, second = was.inputs[number], now.inputs[number]
+        if len(olds) != len(news):
+            return None
         wrong = diverges(first.at(olds), second.at(news))
         if wrong.any():
             return (
                 now.op,
-                old.into(first, olds[wrong], _needed(was, old)),
-                new.into(second, news[wrong], _needed(now, new)),
+                old.into(first, olds[wrong], _needed(was, old, number, len(olds))),
+                new.into(second, news[wrong], _needed(now, new, number, len(news))),
             )
     return None
 
 
-def _needed(computed: Computed, cursor: Cursor) -> Array:
+def _needed(computed: Computed, cursor: Cursor, number: int, depth: int) -> Array:
+    """What the cursor's reads take from one input, which gives `depth` elements to each."""
     reads = np.unique(cursor.reads)
-    return computed.needs(reads if len(reads) * computed.depth <= _MOST_READS else cursor.point)
+    return computed.recipe(reads if len(reads) * depth <= _MOST_READS else cursor.point)[0][number]

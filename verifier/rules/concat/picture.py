@@ -8,7 +8,7 @@ from verifier.core.findings import Cell, Grid
 from verifier.core.source import Source
 from verifier.ir.module import Op
 from verifier.ops.memref_meanings import Fill
-from verifier.replay.memrefs.lazy import Overlaid, layers, writes
+from verifier.replay.lazy import Overlaid, layers, writes
 from verifier.rules.concat.origins import Cursor
 
 _ROWS, _COLUMNS = 16, 16

@@ -11,23 +11,22 @@ import numpy as np
 
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemRefType, Shape, TensorType, Type, contents_of, shape_of
+from verifier.replay import handlers  # noqa: F401  (registers them)
+from verifier.replay.allocations import Allocation, BufferView, as_lazy
+from verifier.replay.boxes import StridedBox
+from verifier.replay.budget import Budget
 from verifier.replay.formats import Array, float_format, from_bits, width_of, wrap
-from verifier.replay.memrefs.lazy import (
-    SMALL,
-    Lazy,
-    Leaf,
-    Memref,
-    Storage,
-    Window,
-    diverges,
-    writes,
-)
-from verifier.replay.memrefs.run import BufferRun, as_lazy
-from verifier.replay.stops import InconclusiveError, UndefinedError
-from verifier.replay.tensors import Tensor
+from verifier.replay.interpreter import ILL_FORMED, Run
+from verifier.replay.lazy import Formula, LazyTensor, writes
+from verifier.replay.memory import Memory
+from verifier.replay.sampling import Sampler
+from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.tensors import Tensor, differs
 from verifier.rules.concat.inputs import Input
 
+SMALL = 2**12  # a box with no more elements is compared whole
 _STORES_SAMPLED = 64
+_MOST_ELEMENTS, _MOST_OPS = 100_000_000, 400_000
 
 
 class Filling(NamedTuple):
@@ -56,8 +55,8 @@ class Output(NamedTuple):
     number: int
     position: int | None
     element: Type
-    before: Lazy
-    after: Lazy
+    before: LazyTensor
+    after: LazyTensor
 
 
 class Undefined(NamedTuple):
@@ -76,17 +75,31 @@ def replay(
     before: Module, after: Module, name: str, given: Input, filling: Filling
 ) -> Witness | None:
     """Raises `StopError` where the before is undefined, or either side cannot be run."""
-    old, new = BufferRun(before), BufferRun(after)
-    old.start(before.functions[name], _arguments(before.functions[name], given, filling))
+    old, new = _new_run(before), _new_run(after)
+    _finish(old, name, given, filling)
     try:
-        new.start(after.functions[name], _arguments(after.functions[name], given, filling))
+        _finish(new, name, given, filling)
     except UndefinedError as error:
         return Witness(old.arguments, Undefined(new.step.op, str(error)))
     try:
         output = next(_differences(before.functions[name], old, new, given.element), None)
     except RecursionError:
         raise InconclusiveError("an output depends on too long a chain of ops") from None
+    except ILL_FORMED as error:
+        raise NotModelledError(f"@{name} is ill-formed") from error
     return output and Witness(old.arguments, output)
+
+
+def _new_run(module: Module) -> Run:
+    grid, budget = ((0, 0, 0), (1, 1, 1)), Budget(_MOST_ELEMENTS, _MOST_OPS)
+    return Run(module, Memory({}, 1), grid, budget=budget, sampler=Sampler())
+
+
+def _finish(run: Run, name: str, given: Input, filling: Filling) -> None:
+    function = run.module.functions[name]
+    run.start(function, _arguments(function, given, filling))
+    if run.trapped:
+        raise InconclusiveError("an assertion fails")
 
 
 def _arguments(function: Op, given: Input, filling: Filling) -> list[Any]:
@@ -99,10 +112,10 @@ def _arguments(function: Op, given: Input, filling: Filling) -> list[Any]:
         )
         fixed = given.memory.get(position, {}) if filling.follows_model else {}
         shape, element = tuple(numbers[:rank]), contents_of(type_)
-        contents = Leaf(None, shape, partial(_initial, position, element, filling, fixed))
+        contents = Formula(shape, partial(_initial, position, element, filling, fixed))
         if isinstance(type_, MemRefType):
-            window = Window(numbers[rank + 1], shape, numbers[rank + 2 :])
-            arguments.append(Memref(Storage(contents, position=position), window))
+            box = StridedBox(numbers[rank + 1], shape, tuple(numbers[rank + 2 :]))
+            arguments.append(BufferView(Allocation(contents, argument=position), box))
         elif isinstance(type_, TensorType):
             arguments.append(contents)
         else:
@@ -124,21 +137,19 @@ def _initial(
     return Tensor(data)
 
 
-def _differences(
-    function: Op, old: BufferRun, new: BufferRun, hint: Sequence[int]
-) -> Iterator[Output]:
+def _differences(function: Op, old: Run, new: Run, hint: Sequence[int]) -> Iterator[Output]:
     signature = function.form.attributes["function_type"]
     for number, (was, now) in enumerate(zip(old.arguments, new.arguments, strict=True)):
-        if isinstance(was, Memref):
-            contents = was.storage.contents, now.storage.contents
-            windows = [write.window for each in contents for write in _some(list(writes(each)))]
-            positions = [window.outer(_sample(window.sizes, hint)) for window in windows]
+        if isinstance(was, BufferView):
+            contents = was.base.contents, now.base.contents
+            boxes = [write.box for each in contents for write in _some(list(writes(each)))]
+            positions = [box.outer(_sample(box.sizes, hint)) for box in boxes]
             output = Output(
                 "argument", number, None, contents_of(signature.inputs[number]), *contents
             )
-            yield from _first(output, np.unique(np.concatenate(positions))) if windows else ()
+            yield from _first(output, np.unique(np.concatenate(positions))) if boxes else ()
     for number, values in enumerate(zip(old.returned, new.returned, strict=True)):
-        was, now = (as_lazy(function, value) for value in values)
+        was, now = map(as_lazy, values)
         output = Output("result", number, None, contents_of(signature.results[number]), was, now)
         yield from _first(output, _sample(was.shape, hint)) if was.shape == now.shape else [output]
 
@@ -157,7 +168,17 @@ def _sample(shape: Shape, hint: Sequence[int]) -> Array:
     place = (
         min(max(at, 0), extent - 1) for at, extent in zip([*hint, *shape], shape, strict=False)
     )
-    return np.array([0, sum(map(int.__mul__, place, Window.whole(shape).strides)), size - 1])
+    return np.array([0, sum(map(int.__mul__, place, StridedBox.whole(shape).strides)), size - 1])
+
+
+def diverges(before: Tensor, after: Tensor) -> Array:
+    """Where the before has a value, and the after surely has poison or other bits."""
+    (old, was_poison, old_doubt), (new, is_poison, new_doubt) = before.planes(), after.planes()
+    if old.dtype == float:
+        old, new = (np.ascontiguousarray(data).view(np.int64) for data in (old, new))
+    is_exact = (old_doubt == 0) & (new_doubt == 0)
+    apart = np.where(is_exact, old != new, differs(before, after))
+    return np.asarray(~was_poison & ~np.isinf(old_doubt + new_doubt) & (is_poison | apart))
 
 
 def _first(output: Output, positions: Array) -> Iterator[Output]:

@@ -1,1 +1,0 @@
-"""The replay of triton-ascend's buffer IR."""
