@@ -16,8 +16,8 @@ from verifier.prover.kernel.terms import constant
 from verifier.prover.smt import integer_op
 from verifier.replay.arithmetic import apply
 from verifier.replay.budget import Budget
-from verifier.replay.formats import format_named, from_bits, from_numbers, to_bits
-from verifier.replay.interpreter import Run
+from verifier.replay.interpreter import ConcreteRun
+from verifier.replay.number_formats import format_named, from_bits, from_numbers, to_bits
 from verifier.replay.tensors import Tensor
 
 I64 = ScalarType("i64")
@@ -46,7 +46,7 @@ def by_numpy(op, rows, source, target, flags=None):
     overflow = (flags or {}).get("overflow", ())
     with np.errstate(all="ignore"):
         data, poison, _ = apply(
-            Run(None, None, (), is_strict=False, budget=Budget(0, 0)),
+            ConcreteRun(None, None, (), is_strict=False, budget=Budget(0, 0)),
             op,
             columns,
             source,

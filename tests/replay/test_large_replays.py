@@ -7,10 +7,11 @@ from replay_samples import lanes, module
 
 from verifier.core.findings import Finding
 from verifier.grammar import parse_modules
+from verifier.ops.functions import parameters_of
 from verifier.replay import sampling
-from verifier.replay.arguments import parameters_of, prepare, smallest_access
-from verifier.replay.inputs import Inputs
-from verifier.replay.interpreter import Run
+from verifier.replay.arguments import prepare, smallest_access
+from verifier.replay.candidates import CandidateInputs
+from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.sampling import Sampler
 from verifier.replay.search import find_witness
 from verifier.replay.stops import StopError
@@ -70,7 +71,7 @@ def test_one_wrong_store_among_a_thousand():
 def run(program, given, sampler):
     (function,) = [f for f in program.functions.values() if "private" not in f.form.attributes.values()]  # fmt: skip
     arguments, memory = prepare(parameters_of(function), given, smallest_access(program), True)
-    finished = Run(program, memory, given.grid, sampler=sampler)
+    finished = ConcreteRun(program, memory, given.grid, sampler=sampler)
     finished.start(function, arguments)
     return finished.memory
 
@@ -81,7 +82,7 @@ def test_a_sampled_run_stores_what_a_whole_one_does(monkeypatch):
     for seed in range(40):
         (program,) = parse_modules(kernel(seed, 0))
         function = list(program.functions.values())[-1]
-        inputs = Inputs([program], function, parameters_of(function), ReplayTerms())
+        inputs = CandidateInputs([program], function, parameters_of(function), ReplayTerms())
         given = next(inputs.generate(()))
         try:
             whole, sampled = run(program, given, None), run(program, given, Sampler(seed))

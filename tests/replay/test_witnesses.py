@@ -8,7 +8,7 @@ import pytest
 from replay_samples import lanes, module, run_on, witness
 
 from verifier.core.findings import Finding
-from verifier.replay.arguments import Input
+from verifier.replay.arguments import KernelInput
 from verifier.replay.differences import Observer
 from verifier.replay.search import find_witness
 from verifier.replay.support import unsupported
@@ -67,7 +67,7 @@ def test_the_counterexample_replays():
     example = json.loads(json.dumps(found.counterexample, allow_nan=False))
     assert example["arguments"][1]["value"] % 4 == 0
     numbers = tuple(tuple(x.get("pattern") or [x["value"]]) for x in example["arguments"])
-    given = Input(numbers, {}, example["program_id"], example["num_programs"])
+    given = KernelInput(numbers, {}, example["program_id"], example["num_programs"])
     runs = [run_on(module(arguments, body), given) for body in (SCALED, after)]
     seen = Observer(*runs, ["%x", "%n"]).first_difference()
     assert (seen.place, seen.before.text, seen.after.text) == output(found)

@@ -3,9 +3,10 @@
 import re
 
 from verifier.grammar import parse_modules
+from verifier.ops.functions import parameters_of
 from verifier.ops.meanings import may_reorder
-from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
-from verifier.replay.interpreter import Run
+from verifier.replay.arguments import KernelInput, prepare, smallest_access
+from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.search import find_witness
 from verifier.replay.terms import ReplayTerms
 
@@ -40,14 +41,14 @@ def lanes(name, base, size, element, encoding=""):
 def run_on(program, given):
     function = program.functions["f"]
     arguments, memory = prepare(parameters_of(function), given, smallest_access(program), True)
-    run = Run(program, memory, given.grid)
+    run = ConcreteRun(program, memory, given.grid)
     run.start(function, arguments)
     return run
 
 
 def evaluate(arguments, body, *numbers, more=""):
     """The returned values as lists, with "poison" and "unknown" for such elements."""
-    given = Input(
+    given = KernelInput(
         tuple(tuple(n) if isinstance(n, list) else (n,) for n in numbers), {}, (0, 0, 0), (1, 1, 1)
     )
     results = []

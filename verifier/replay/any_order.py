@@ -34,11 +34,11 @@ from verifier.ops.meanings import (
     scalar_of,
 )
 from verifier.ops.signature import Operand
-from verifier.replay.formats import Array
-from verifier.replay.handlers.places import lanes_of
-from verifier.replay.interpreter import Run, Step
-from verifier.replay.memory import Memory, sharing
-from verifier.replay.orders import real_order
+from verifier.replay.global_memory import Memory, sharing
+from verifier.replay.handlers.lanes import lanes_of
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep
+from verifier.replay.number_formats import Array
+from verifier.replay.reorderings import real_order
 from verifier.replay.tensors import Tensor, differs
 
 _POSITIONS_TRIED = 32
@@ -69,12 +69,12 @@ class Stored(NamedTuple):
     element: Type
 
 
-class AnyOrderRun(Run):
+class AnyOrderRun(ConcreteRun):
     """It also keeps each step outside scalar regions in `trace`, for the report."""
 
     def __init__(self, *arguments: Any, free: Mapping[Op, Hashable], **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.trace: list[Step] = []
+        self.trace: list[ConcreteStep] = []
         self.columns: dict[Hashable, list[Column]] = defaultdict(list)
         self._free = free
         self._executions: Counter[Op] = Counter()
@@ -83,10 +83,10 @@ class AnyOrderRun(Run):
         super().start(function, arguments)
         self.returned = [_forgotten(value) for value in self.returned]
 
-    def note(self, step: Step) -> None:
+    def note(self, step: ConcreteStep) -> None:
         self.trace.append(step)
 
-    def execute(self, step: Step) -> Sequence[Any]:
+    def execute(self, step: ConcreteStep) -> Sequence[Any]:
         op = step.op
         if isinstance(op.form.meaning, Forwarding) or self.lane_count:
             return super().execute(step)
@@ -115,7 +115,7 @@ class AnyOrderRun(Run):
         step.operands = given
         return results
 
-    def _keep_column(self, step: Step, pointers: Pointers, values: Tensor) -> None:
+    def _keep_column(self, step: ConcreteStep, pointers: Pointers, values: Tensor) -> None:
         active, addresses, element = lanes_of(step, pointers)
         if isinstance(values, Shuffled) and len(addresses) and sharing(addresses) is None:
             flat, write = values.reshaped((-1,)), len(self.memory.writes) - 1

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.ir.module import Module, Op
-from verifier.ir.types import DescriptorType, MemDescType, PointerType, ShapedType, TensorType, Type
+from verifier.ir.module import Module
+from verifier.ir.types import DescriptorType, MemDescType, ShapedType, TensorType
+from verifier.ops.functions import FunctionParameter
 from verifier.ops.signature import TOKEN
 from verifier.replay.allocations import BufferView
-from verifier.replay.formats import Array, from_numbers, size_of
+from verifier.replay.global_memory import ArgumentRegion, Memory, base_address
 from verifier.replay.lazy import Known
-from verifier.replay.memory import Memory, Region, base_address
+from verifier.replay.number_formats import Array, from_numbers, size_of
 from verifier.replay.promises import check_value
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
@@ -24,7 +25,7 @@ Number = int | float
 Triple = tuple[int, int, int]
 
 
-class Input(NamedTuple):
+class KernelInput(NamedTuple):
     """
     numbers: for each argument, a scalar's value, or the pattern that repeats through its elements
     aliases: pointers into the buffer of another argument: its position, and an offset in bytes
@@ -42,40 +43,6 @@ class Input(NamedTuple):
         return self.program_id, self.num_programs
 
 
-class Parameter(NamedTuple):
-    name: str
-    type: Type
-    attributes: Mapping[str, Any]
-
-    @property
-    def has_buffer(self) -> bool:
-        return isinstance(self.type.scalar, PointerType | DescriptorType)
-
-    @property
-    def is_scalar(self) -> bool:
-        return not isinstance(self.type, ShapedType | PointerType)
-
-    @property
-    def element(self) -> Type:
-        """The type of the argument's numbers."""
-        scalar = self.type.element if isinstance(self.type, ShapedType) else self.type
-        return scalar.pointee if isinstance(scalar, PointerType) else scalar
-
-    @property
-    def divisor(self) -> int:
-        promise = self.attributes.get("tt.divisibility")
-        return promise if isinstance(promise, int) and promise > 0 else 1
-
-
-def parameters_of(function: Op) -> list[Parameter]:
-    arguments = function.regions[0][0].arguments
-    given = [
-        getattr(entry, "fields", {}) for entry in function.form.attributes.get("arg_attrs", ())
-    ]
-    attributes = given + [{}] * len(arguments)
-    return [Parameter(x.name, x.type, its) for x, its in zip(arguments, attributes, strict=False)]
-
-
 def smallest_access(*modules: Module) -> int:
     """The size in bytes of the smallest thing that a pointer or a descriptor points to."""
     forms = [form for module in modules for form in module.forms]
@@ -87,7 +54,7 @@ def smallest_access(*modules: Module) -> int:
         for block in function.regions[0][:1]
         for argument in block.arguments
     }
-    pointers = [Parameter("", type_, {}) for type_ in types]
+    pointers = [FunctionParameter("", type_, {}) for type_ in types]
     return min((size_of(x.element) for x in pointers if x.has_buffer), default=8)
 
 
@@ -97,7 +64,7 @@ def descriptor_shape(type_: DescriptorType) -> tuple[int, ...]:
 
 
 def prepare(
-    parameters: list[Parameter], given: Input, unit: int, is_unbounded: bool
+    parameters: list[FunctionParameter], given: KernelInput, unit: int, is_unbounded: bool
 ) -> tuple[list[Any], Memory]:
     """Fresh arguments and memory for one run. Unless `is_unbounded`, each buffer is under 2 GiB."""
     arguments: list[Any] = []
@@ -105,7 +72,7 @@ def prepare(
     small = {
         given.aliases.get(position, (position, 0))[0]
         for position, parameter in enumerate(parameters)
-        if not is_unbounded or "tt.pointer_range" in parameter.attributes
+        if not is_unbounded or parameter.has_small_buffer
     }
     for position, parameter in enumerate(parameters):
         if parameter.type is TOKEN:
@@ -114,7 +81,7 @@ def prepare(
         pattern = from_numbers(given.numbers[position], parameter.element)
         owner, offset = given.aliases.get(position, (position, 0))
         if parameter.has_buffer and owner == position:
-            regions[position] = Region(parameter.element, pattern, position in small)
+            regions[position] = ArgumentRegion(parameter.element, pattern, position in small)
         argument = _argument(parameter, pattern, base_address(owner) + offset)
         if isinstance(argument, Tensor):
             check_value(parameter.attributes, argument.data, parameter.type.scalar)
@@ -122,7 +89,7 @@ def prepare(
     return arguments, Memory(regions, unit)
 
 
-def _argument(parameter: Parameter, pattern: Array, address: int) -> Any:
+def _argument(parameter: FunctionParameter, pattern: Array, address: int) -> Any:
     type_, size = parameter.type, size_of(parameter.element)
     if isinstance(type_, DescriptorType):
         shape = descriptor_shape(type_)

@@ -12,7 +12,8 @@ from verifier.ops import scalars
 from verifier.ops.meanings import Flags, Rounding
 from verifier.ops.scalars import ScalarOp
 from verifier.replay import rounding
-from verifier.replay.formats import (
+from verifier.replay.interpreter import ConcreteRun, junk
+from verifier.replay.number_formats import (
     Array,
     as_number,
     float_format,
@@ -21,7 +22,6 @@ from verifier.replay.formats import (
     width_of,
     wrap,
 )
-from verifier.replay.interpreter import Run, junk
 from verifier.replay.tensors import Tensor, either, unknown
 
 TO_INTEGER: dict[Rounding, Callable[[Array], Array]] = {
@@ -49,7 +49,7 @@ class NumpyMachine:
 
 
 def apply(
-    run: Run,
+    run: ConcreteRun,
     op: ScalarOp,
     operands: Sequence[Tensor],
     source: Type,

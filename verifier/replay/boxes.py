@@ -16,7 +16,7 @@ import numpy as np
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import ONE, IndexMap
 from verifier.ops.memref_meanings import row_major
-from verifier.replay.formats import Array
+from verifier.replay.number_formats import Array
 from verifier.replay.stops import InconclusiveError
 
 _MOST_POSITIONS = 2**23

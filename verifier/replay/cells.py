@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.replay.formats import Array
+from verifier.replay.number_formats import Array
 
 _LARGE = 2**14  # a run has room for few such layers, and merging them would copy their planes
 

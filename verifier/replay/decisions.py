@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from verifier.replay.formats import Array
+from verifier.replay.number_formats import Array
 from verifier.replay.tensors import Tensor
 
 # The other side's rounding error may be this many times ours: a long sum against a tree, say.

@@ -9,10 +9,10 @@ import numpy as np
 
 from verifier.ir.types import Type
 from verifier.replay.allocations import BufferView
-from verifier.replay.formats import Array, size_of
-from verifier.replay.interpreter import Event, Run, Step
-from verifier.replay.memory import base_address, region_of, sharing
-from verifier.replay.spelling import spell_element, spell_index
+from verifier.replay.element_text import spell_element, spell_index
+from verifier.replay.global_memory import base_address, region_of, sharing
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent
+from verifier.replay.number_formats import Array, size_of
 from verifier.replay.tensors import Tensor, differs
 
 _READ_AT_ONCE = 2**16
@@ -22,10 +22,10 @@ class Seen(NamedTuple):
     """One side's part of a difference. `step` gave it; it is None if the side did nothing."""
 
     text: str
-    step: Step | None
+    step: ConcreteStep | None
 
 
-class Difference(NamedTuple):
+class OutputDifference(NamedTuple):
     """`kind` is "memory", "result" or "event"; `place` names what differs."""
 
     kind: str
@@ -38,16 +38,16 @@ class Difference(NamedTuple):
 class Observer:
     """`names` are those of the function's arguments."""
 
-    def __init__(self, before: Run, after: Run, names: list[str]) -> None:
+    def __init__(self, before: ConcreteRun, after: ConcreteRun, names: list[str]) -> None:
         self._runs = before, after
         self._names = names
 
-    def first_difference(self) -> Difference | None:
+    def first_difference(self) -> OutputDifference | None:
         if any(run.trapped for run in self._runs):
             return self._in_events()
         return self._in_memory() or self._in_results() or self._in_events()
 
-    def _in_memory(self) -> Difference | None:
+    def _in_memory(self) -> OutputDifference | None:
         writes = [write for run in self._runs for write in run.memory.writes]
         for element in dict.fromkeys(write.element for write in writes):
             addresses = np.concatenate([w.addresses for w in writes if w.element is element])
@@ -59,13 +59,13 @@ class Observer:
                     return self.at(int(part[wrong][0]), element)
         return None
 
-    def at(self, address: int, element: Type) -> Difference:
+    def at(self, address: int, element: Type) -> OutputDifference:
         addresses, sides = np.array([address]), []
         for run in self._runs:
             write = run.memory.last_writes(addresses, element).max()
             text = spell_element(run.memory.load(addresses, element), 0, element)
             sides.append(Seen(text, run.memory.writes[write].writer if write >= 0 else None))
-        return Difference("memory", self._place(address, element), sides[0], sides[1])
+        return OutputDifference("memory", self._place(address, element), sides[0], sides[1])
 
     def _place(self, address: int, element: Type | None = None) -> str:
         number = int(region_of(np.array(address)))
@@ -75,7 +75,7 @@ class Observer:
             return f"{name}[{offset // size_of(own)}]"
         return f"the {element or 'element'} at byte {offset} of {name}"
 
-    def _in_results(self) -> Difference | None:
+    def _in_results(self) -> OutputDifference | None:
         before, after = self._runs
         for position, pair in enumerate(zip(before.returned, after.returned, strict=False)):
             element = before.step.op.operands[position].type.scalar
@@ -88,10 +88,10 @@ class Observer:
                     return found
         return None
 
-    def _ends(self) -> list[Step]:
+    def _ends(self) -> list[ConcreteStep]:
         return [run.step for run in self._runs]
 
-    def _in_events(self) -> Difference | None:
+    def _in_events(self) -> OutputDifference | None:
         """Partitions run side by side, so their events have no one order."""
         before, after = self._runs
         if before.is_concurrent or after.is_concurrent:
@@ -100,7 +100,7 @@ class Observer:
             old, new = events
             place = f"event {number}"
             if not (old and new and old.kind == new.kind and _same_addresses(old, new)):
-                return Difference("event", place, self._seen(old, new), self._seen(new, old))
+                return OutputDifference("event", place, self._seen(old, new), self._seen(new, old))
             if sharing(old.addresses) is None:
                 for pair in zip(_by_address(old), _by_address(new), strict=False):
                     operand = f"the operand of {place} ({old.kind})"
@@ -108,7 +108,7 @@ class Observer:
                         return found
         return None
 
-    def _seen(self, event: Event | None, other: Event | None) -> Seen:
+    def _seen(self, event: VisibleEvent | None, other: VisibleEvent | None) -> Seen:
         if event is None:
             return Seen("nothing", None)
         if not len(event.addresses):
@@ -119,18 +119,18 @@ class Observer:
         return Seen(f"{event.kind} of {first}{more}", event.step)
 
 
-def _same_addresses(first: Event, second: Event) -> bool:
+def _same_addresses(first: VisibleEvent, second: VisibleEvent) -> bool:
     return np.array_equal(np.sort(first.addresses), np.sort(second.addresses))
 
 
-def _by_address(event: Event) -> list[Tensor]:
+def _by_address(event: VisibleEvent) -> list[Tensor]:
     order: Array = np.argsort(event.addresses)
     return [values[order] if len(order) else values for values in event.values]
 
 
 def _in_values(
-    kind: str, place: str, pair: Any, steps: list[Step], element: Type | None = None
-) -> Difference | None:
+    kind: str, place: str, pair: Any, steps: list[ConcreteStep], element: Type | None = None
+) -> OutputDifference | None:
     before, after = pair
     if not all(isinstance(value, Tensor) for value in pair) or before.shape != after.shape:
         return None
@@ -140,4 +140,4 @@ def _in_values(
     index = int(wrong[0])
     sides = [Seen(spell_element(x, index, element), at) for x, at in zip(pair, steps, strict=True)]
     where = f" at {spell_index(index, before.shape)}" if before.shape else ""
-    return Difference(kind, place + where, sides[0], sides[1])
+    return OutputDifference(kind, place + where, sides[0], sides[1])

@@ -9,32 +9,34 @@ from verifier.ir.types import Type
 from verifier.ops.spec import Effect
 from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.decisions import fingerprint
-from verifier.replay.interpreter import Step
+from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.tensors import Tensor
 
 _WRITTEN_BY = {Effect.READS_GLOBAL: Effect.WRITES_GLOBAL, Effect.READS_LOCAL: Effect.WRITES_LOCAL}
 
 
-class Origin(NamedTuple):
-    step: Step
+class TracedValue(NamedTuple):
+    step: ConcreteStep
     value: Tensor
     element: Type
 
 
-class History:
+class ValueTrace:
     """Values are matched by content, since names, encodings and the number of copies all change."""
 
     def __init__(self, run: AnyOrderRun) -> None:
         self._trace = run.trace
-        self._origins: dict[int, tuple[int, Origin]] = {}
+        self._origins: dict[int, tuple[int, TracedValue]] = {}
         for time, step in enumerate(run.trace):
             for value, type_ in zip(step.results, step.op.form.result_types, strict=False):
                 if isinstance(value, Tensor):
-                    self._origins.setdefault(id(value), (time, Origin(step, value, type_.scalar)))
+                    self._origins.setdefault(
+                        id(value), (time, TracedValue(step, value, type_.scalar))
+                    )
         self._prints = {key: _short(origin.value) for key, (_, origin) in self._origins.items()}
         self._contents = set(self._prints.values())
 
-    def first_divergence(self, end: Step | None, other: History) -> Origin | None:
+    def first_divergence(self, end: ConcreteStep | None, other: ValueTrace) -> TracedValue | None:
         """Follow the operands of `end` back for as long as they are new to `other`."""
         found, news = None, self._new(end.operands if end else [], other)
         if end and not news:
@@ -45,7 +47,7 @@ class History:
             news = news or self._newly_written(found.step, time, other)
         return found
 
-    def counterpart(self, origin: Origin) -> Origin | None:
+    def counterpart(self, origin: TracedValue) -> TracedValue | None:
         """A value that this side makes from the operands from which the other makes `origin`."""
         operands = _operand_prints(origin.step)
         alike = (
@@ -55,11 +57,13 @@ class History:
         )
         return next((x for x in alike if operands and _operand_prints(x.step) == operands), None)
 
-    def _new(self, values: list[Any], other: History) -> list[tuple[int, Origin]]:
+    def _new(self, values: list[Any], other: ValueTrace) -> list[tuple[int, TracedValue]]:
         keys = [id(value) for value in values if id(value) in self._origins]
         return [self._origins[key] for key in keys if self._prints[key] not in other._contents]
 
-    def _newly_written(self, reader: Step, time: int, other: History) -> list[tuple[int, Origin]]:
+    def _newly_written(
+        self, reader: ConcreteStep, time: int, other: ValueTrace
+    ) -> list[tuple[int, TracedValue]]:
         """New values that went to memory before `time`, if `reader` may have read them."""
         writes = sum(
             write for read, write in _WRITTEN_BY.items() if reader.op.form.spec.effect & read
@@ -73,5 +77,5 @@ def _short(tensor: Tensor) -> Hashable:
     return hash(fingerprint(tensor))
 
 
-def _operand_prints(step: Step) -> set[Hashable]:
+def _operand_prints(step: ConcreteStep) -> set[Hashable]:
     return {_short(value) for value in step.operands if isinstance(value, Tensor)}

@@ -17,8 +17,8 @@ from verifier.ops.signature import Operand
 from verifier.ops.spec import Meaning
 from verifier.replay.budget import LARGEST_TILE, Budget
 from verifier.replay.decisions import Decisions
-from verifier.replay.formats import Array, from_numbers
-from verifier.replay.memory import Memory
+from verifier.replay.global_memory import Memory
+from verifier.replay.number_formats import Array, from_numbers
 from verifier.replay.promises import check_promises
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.support import is_opaque
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
-class Step:
+class ConcreteStep:
     """One execution of an op: on whole tensors, or for some `positions`, at a cost of `size`."""
 
     __slots__ = ("op", "operands", "positions", "results", "run", "size")
 
-    def __init__(self, run: Run, op: Op, operands: list[Any]) -> None:
+    def __init__(self, run: ConcreteRun, op: Op, operands: list[Any]) -> None:
         self.run = run
         self.op = op
         self.operands = operands
@@ -76,11 +76,11 @@ class Step:
         return [None] * (len(self.op.results) - after)
 
 
-class Event(NamedTuple):
+class VisibleEvent(NamedTuple):
     """Something that can be seen from outside each time that it happens."""
 
     kind: str
-    step: Step
+    step: ConcreteStep
     addresses: Array
     values: tuple[Tensor, ...] = ()
 
@@ -102,7 +102,7 @@ class TrapError(Exception):
 
 
 Primitive = TypeVar("Primitive", bound=Meaning)
-Handler: TypeAlias = Callable[[Step, Primitive], Sequence[Any]]
+Handler: TypeAlias = Callable[[ConcreteStep, Primitive], Sequence[Any]]
 HANDLERS: dict[type, Handler[Any]] = {}
 
 
@@ -120,7 +120,7 @@ def handler_of(meaning: Meaning | None) -> Handler[Any]:
     return HANDLERS.get(type(meaning), opaque)
 
 
-class Run:
+class ConcreteRun:
     """One execution of a function, on numbers.
 
     grid:      the program's id on each axis, and then the number of programs on each
@@ -149,18 +149,18 @@ class Run:
         self.orders = orders or {}
         self.budget = budget or Budget.of(module)
         self.sampler = sampler
-        self.events: list[Event] = []
+        self.events: list[VisibleEvent] = []
         self.arguments: Sequence[Any] = ()
         self.returned: Sequence[Any] = ()
         self.trapped = False
         self.is_concurrent = False
         self.opaque: list[str] = []
-        self.comparisons: list[Step] = []
+        self.comparisons: list[ConcreteStep] = []
         self.decisions: list[Tensor] = []
         self.rival = rival
         self.state: dict[Hashable, Any] = {}
         self.values: dict[Hashable, Any] = {}
-        self.step: Step
+        self.step: ConcreteStep
         self.lane_count = 0  # not zero within a scalar region
 
     def start(self, function: Op, arguments: Sequence[Any]) -> None:
@@ -184,7 +184,9 @@ class Run:
             results: Sequence[Any] = ()
             for op in block.ops:
                 try:
-                    step = self.step = Step(self, op, [values[value] for value in op.operands])
+                    step = self.step = ConcreteStep(
+                        self, op, [values[value] for value in op.operands]
+                    )
                     results = step.results = perform(step)
                     if op.results:
                         values.update(zip(op.results, results, strict=True))
@@ -195,7 +197,7 @@ class Run:
             block = {block.label: block for block in region}[results.label]
             arguments = results.arguments
 
-    def execute(self, step: Step) -> Sequence[Any]:
+    def execute(self, step: ConcreteStep) -> Sequence[Any]:
         form = step.op.form
         handler, size, has_promises = _plan(form)
         self.budget.spend((step.size or size) + self.lane_count, ops=1)
@@ -204,7 +206,7 @@ class Run:
             check_promises(form, results)
         return results
 
-    def note(self, step: Step) -> None:
+    def note(self, step: ConcreteStep) -> None:
         """Told of each step that gives a value, for a run that keeps a trace."""
 
     def lanewise(self, region: Region, arguments: Sequence[Tensor]) -> list[Tensor]:
@@ -273,7 +275,7 @@ def _plan(form: Form) -> tuple[Handler[Any], int, bool]:
     return handler_of(form.meaning), 0 if is_free else size, has_axis_claims(form.attributes)
 
 
-def opaque(step: Step, _: object = None) -> list[Tensor]:
+def opaque(step: ConcreteStep, _: object = None) -> list[Tensor]:
     """Unknown results, on which no witness can rest, for a pure op that is not modelled."""
     if not is_opaque(step.op.form):
         raise NotModelledError(f"{step.op.name} is not modelled")

@@ -15,7 +15,7 @@ import numpy as np
 from verifier.ir.module import Op
 from verifier.ir.types import Shape
 from verifier.replay.boxes import StridedBox, every_position
-from verifier.replay.formats import Array
+from verifier.replay.number_formats import Array
 from verifier.replay.tensors import Tensor, combined
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, Type
 from verifier.ops.attributes import axis_claims
-from verifier.replay.formats import Array, size_of
+from verifier.replay.number_formats import Array, size_of
 from verifier.replay.stops import UndefinedError
 from verifier.replay.tensors import Tensor
 

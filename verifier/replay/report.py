@@ -9,13 +9,14 @@ import numpy as np
 
 from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.types import DescriptorType, shape_of
+from verifier.ops.functions import FunctionParameter
 from verifier.ops.signature import TOKEN
-from verifier.replay.arguments import Input, Parameter, descriptor_shape
+from verifier.replay.arguments import KernelInput, descriptor_shape
 from verifier.replay.differences import Seen
-from verifier.replay.divergence import History, Origin
-from verifier.replay.formats import from_numbers
-from verifier.replay.interpreter import Step
-from verifier.replay.spelling import spell_element, spell_index, spell_number
+from verifier.replay.divergence import TracedValue, ValueTrace
+from verifier.replay.element_text import spell_element, spell_index, spell_number
+from verifier.replay.interpreter import ConcreteStep
+from verifier.replay.number_formats import from_numbers
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
 
@@ -55,7 +56,7 @@ def finding_of(trials: Trials, witness: Witness) -> Finding:
 
 def _excerpts(name: str, witness: Witness) -> tuple[Excerpt, ...]:
     difference = witness.difference
-    old, new = History(witness.before), History(witness.after)
+    old, new = ValueTrace(witness.before), ValueTrace(witness.after)
     in_after = new.first_divergence(difference.after.step, old)
     in_before = old.first_divergence(difference.before.step, new)
     # A wrong value may by chance equal some other value, and then only one side shows the start.
@@ -80,7 +81,7 @@ def _excerpts(name: str, witness: Witness) -> tuple[Excerpt, ...]:
     return tuple(excerpt for excerpt in (first, *rest) if excerpt)
 
 
-def _excerpt(step: Step, label: str) -> Excerpt:
+def _excerpt(step: ConcreteStep, label: str) -> Excerpt:
     return Excerpt.of(step.run.module.source, step.op.line, label, step.op.name)
 
 
@@ -88,7 +89,7 @@ def _end(side: str, place: str, seen: Seen) -> Excerpt | None:
     return _excerpt(seen.step, f"{side}: {place} is {seen.text}") if seen.step else None
 
 
-def _first_difference(before: Origin | None, after: Origin | None) -> int | None:
+def _first_difference(before: TracedValue | None, after: TracedValue | None) -> int | None:
     """If the two values look like one another's counterparts, an element in which they differ."""
     if not before or not after or before.element is not after.element:
         return None
@@ -99,20 +100,22 @@ def _first_difference(before: Origin | None, after: Origin | None) -> int | None
     return int(wrong[0]) if len(wrong) else None
 
 
-def _shown(origin: Origin, index: int | None) -> str:
+def _shown(origin: TracedValue, index: int | None) -> str:
     value, index = origin.value, index or 0
     element = f"element {_place(origin, index)}" if value.shape else "it"
     return f"; {element} is {spell_element(value, index, origin.element)}"
 
 
-def _place(origin: Origin, index: int) -> str:
+def _place(origin: TracedValue, index: int) -> str:
     """The index in the op's result of an element of the part that was computed."""
     if origin.step.positions is None:
         return spell_index(index, origin.value.shape)
     return spell_index(int(origin.step.positions[index]), shape_of(origin.step.result_type))
 
 
-def _row(parameters: list[Parameter], position: int, given: Input) -> tuple[str, str, str]:
+def _row(
+    parameters: list[FunctionParameter], position: int, given: KernelInput
+) -> tuple[str, str, str]:
     parameter = parameters[position]
     if position in given.aliases:
         owner, offset = given.aliases[position]
@@ -130,7 +133,7 @@ def _row(parameters: list[Parameter], position: int, given: Input) -> tuple[str,
     return parameter.name, str(parameter.type.erased), text
 
 
-def _entry(parameter: Parameter, position: int, given: Input) -> dict[str, Any]:
+def _entry(parameter: FunctionParameter, position: int, given: KernelInput) -> dict[str, Any]:
     entry: dict[str, Any] = {"name": parameter.name, "type": str(parameter.type.erased)}
     if position in given.aliases:
         return entry | dict(zip(("alias_of", "byte_offset"), given.aliases[position], strict=True))

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from verifier.ops.scalars import ScalarOp
-from verifier.replay.formats import Array, FloatFormat
-from verifier.replay.interpreter import Run
+from verifier.replay.interpreter import ConcreteRun
+from verifier.replay.number_formats import Array, FloatFormat
 from verifier.replay.tensors import Tensor, distance, either, unknown
 
 _CASTS = frozenset({"extf", "truncf", "fp_to_fp"})
@@ -29,7 +29,7 @@ _POLES = {"divf": 1, "approx_divf": 1, "precise_divf": 1, "rsqrt": 0, "powf": 0}
 
 
 def of_arithmetic(
-    run: Run,
+    run: ConcreteRun,
     op: ScalarOp,
     operands: Sequence[Tensor],
     exact: Array,
@@ -64,7 +64,7 @@ def of_rounding(rounded: Array, floats: FloatFormat) -> Array:
     return np.where(np.isfinite(rounded), abs(rounded) * floats.epsilon + floats.smallest, 0.0)
 
 
-def of_decision(run: Run, op: ScalarOp, operands: Sequence[Tensor]) -> Any:
+def of_decision(run: ConcreteRun, op: ScalarOp, operands: Sequence[Tensor]) -> Any:
     """The doubt of an op that takes or gives integers: none, or all."""
     takes_floats = operands[0].data.dtype == np.float64
     if takes_floats:
@@ -79,7 +79,7 @@ def of_decision(run: Run, op: ScalarOp, operands: Sequence[Tensor]) -> Any:
     return unknown(is_close | np.isinf(doubt))
 
 
-def _decided(run: Run, op: ScalarOp, operands: Sequence[Tensor]) -> Sequence[Tensor]:
+def _decided(run: ConcreteRun, op: ScalarOp, operands: Sequence[Tensor]) -> Sequence[Tensor]:
     """The operands, without their rounding errors if those cannot be why the sides differ."""
     if run.rival is None:
         run.decisions += operands

@@ -41,9 +41,9 @@ from verifier.ops.signature import Operand
 from verifier.replay.allocations import as_lazy
 from verifier.replay.boxes import box_of, every_position
 from verifier.replay.budget import LARGEST_TILE, SAMPLED_ALLOWANCE
-from verifier.replay.formats import Array, float_format
-from verifier.replay.interpreter import Run, Step, handler_of, opaque
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, handler_of, opaque
 from verifier.replay.lazy import FIRST, Computed, Known, LazyTensor, Recipe, distinct
+from verifier.replay.number_formats import Array, float_format
 from verifier.replay.tensors import Tensor, scattered
 
 SAMPLE_ELEMENTS = 64
@@ -59,8 +59,8 @@ class Sampler:
     def __init__(self, seed: int = 0, landmarks: Sequence[int] = ()) -> None:
         self._seed, self._landmarks = seed, landmarks
 
-    def perform(self, step: Step) -> Sequence[Any]:
-        """The results of an op, in place of `Run.execute`."""
+    def perform(self, step: ConcreteStep) -> Sequence[Any]:
+        """The results of an op, in place of `ConcreteRun.execute`."""
         run, meaning, given = step.run, step.op.form.meaning, step.operands
         if isinstance(meaning, Forwarding | MemrefMeaning) or run.lane_count:
             step.size = 1
@@ -85,7 +85,7 @@ class Sampler:
         step.operands = [_part(x, asked.get(n)) for n, x in enumerate(given)]
         return [_compact(result) for result in results]
 
-    def sample_returned(self, run: Run) -> None:
+    def sample_returned(self, run: ConcreteRun) -> None:
         """Compute a sample of each lazy tensor that a finished run has returned."""
         end = run.step
         run.returned = [
@@ -93,7 +93,7 @@ class Sampler:
         ]
         run.step = end
 
-    def _sampled(self, run: Run, value: LazyTensor, mask: Any) -> tuple[Array, Tensor]:
+    def _sampled(self, run: ConcreteRun, value: LazyTensor, mask: Any) -> tuple[Array, Tensor]:
         """Some positions that `mask` lets through, and the value with all others unknown."""
         size = prod(value.shape)
         run.budget.afford(size)
@@ -147,7 +147,7 @@ def _compact(value: Any) -> Any:
     return Tensor(value.data.flat[0]).spread(value.shape)
 
 
-def _may_wait(step: Step) -> bool:
+def _may_wait(step: ConcreteStep) -> bool:
     form, operands = step.op.form, step.operands
     # A subclass of Tensor carries more than its elements.
     are_plain = all(type(x) is Tensor or isinstance(x, LazyTensor) for x in operands)
@@ -174,7 +174,7 @@ def _is_deferrable(form: Form) -> bool:
     return isinstance(meaning, (*_POINTWISE, Reduce, Scan))
 
 
-def _captures(op: Op, run: Run) -> bool:
+def _captures(op: Op, run: ConcreteRun) -> bool:
     """Whether the op's region has an effect, or uses an outer value that may change meanwhile."""
     inner = list(op.walk())[1:] if op.regions else []
     own = {value for part in inner for value in part.results}
@@ -184,7 +184,7 @@ def _captures(op: Op, run: Run) -> bool:
     return not is_pure or not all(isinstance(part.form.meaning, Constant) for part in outer)
 
 
-def _deferred(step: Step, number: int) -> Computed:
+def _deferred(step: ConcreteStep, number: int) -> Computed:
     """One result of an op that has not run."""
     op, inputs = step.op, [as_lazy(operand) for operand in step.operands]
     shape, is_uniform = shape_of(op.form.result_types[number]), all(x.is_uniform for x in inputs)
@@ -196,7 +196,7 @@ def _deferred(step: Step, number: int) -> Computed:
     return Computed(op, shape, inputs, partial(_folded, step, number))
 
 
-def _pointwise(step: Step, inputs: list[LazyTensor], positions: Array) -> Recipe:
+def _pointwise(step: ConcreteStep, inputs: list[LazyTensor], positions: Array) -> Recipe:
     def compute(parts: list[Tensor]) -> Tensor:
         own = _on_parts(step, positions, parts, len(positions))
         result: Tensor = step.run.execute(own)[0].spread(positions.shape)
@@ -206,7 +206,7 @@ def _pointwise(step: Step, inputs: list[LazyTensor], positions: Array) -> Recipe
     return [FIRST if source.is_uniform else positions for source in inputs], compute
 
 
-def _reindexed(step: Step, number: int, positions: Array) -> Recipe:
+def _reindexed(step: ConcreteStep, number: int, positions: Array) -> Recipe:
     meaning: Any = step.op.form.meaning
     sources = box_of(meaning.maps[number], step.result_type.size).outer(positions)
     needed, back = distinct(sources, prod(step.operands[0].shape))
@@ -221,7 +221,7 @@ def _reindexed(step: Step, number: int, positions: Array) -> Recipe:
     return [needed], compute
 
 
-def _folded(step: Step, number: int, positions: Array) -> Recipe:
+def _folded(step: ConcreteStep, number: int, positions: Array) -> Recipe:
     """A product, reduction or scan, run on the rows and columns in which `positions` lie."""
     meaning, shape = work_of(step.op.form), shape_of(step.result_type)
     coordinates = np.unravel_index(positions, shape)
@@ -250,9 +250,9 @@ def _folded(step: Step, number: int, positions: Array) -> Recipe:
     return [_block(block, x.shape) for block, x in zip(blocks, step.operands, strict=True)], compute
 
 
-def _on_parts(step: Step, positions: Array, parts: list[Tensor], size: int) -> Step:
+def _on_parts(step: ConcreteStep, positions: Array, parts: list[Tensor], size: int) -> ConcreteStep:
     """An execution of the same op for `positions` alone, which computes `size` elements."""
-    own = Step(step.run, step.op, parts)
+    own = ConcreteStep(step.run, step.op, parts)
     # A sampled run's budget is for addresses. A float with its doubt takes more memory.
     is_float = float_format(step.result_type.scalar) is not None
     own.positions, own.size = positions, size * (SAMPLED_ALLOWANCE if is_float else 1)

@@ -10,8 +10,9 @@ import numpy as np
 
 from verifier.core.findings import Finding
 from verifier.ir.module import Module
-from verifier.replay.arguments import Input
-from verifier.replay.inputs import Inputs
+from verifier.ops.functions import entry_functions
+from verifier.replay.arguments import KernelInput
+from verifier.replay.candidates import CandidateInputs
 from verifier.replay.interpreter import ILL_FORMED
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
@@ -47,19 +48,8 @@ def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding |
 
 
 def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str]:
-    """A private function is run through its callers, since a pass may rely on what they pass."""
-    names = [
-        name
-        for name in before.functions
-        if name in after.functions and all(m.functions[name].regions[0] for m in (before, after))
-    ]
-    called = {form.attributes.get("callee") for form in before.forms}
-    entries = [
-        name
-        for name in names
-        if before.functions[name].form.attributes.get("sym_visibility") != "private"
-        or name not in called
-    ]
+    kept = {name for name, function in after.functions.items() if function.regions[0]}
+    entries = [name for name in entry_functions(before) if name in kept]
     return [wanted] if wanted in entries else entries
 
 
@@ -90,7 +80,7 @@ class _Attempts:
     def __init__(self, trials: Trials) -> None:
         self._trials, self._is_sampling = trials, False
 
-    def whole_or_sampled(self, given: Input, seed: int) -> Witness | None:
+    def whole_or_sampled(self, given: KernelInput, seed: int) -> Witness | None:
         if not self._is_sampling:
             try:
                 return self._trials.attempt(given)
@@ -105,10 +95,10 @@ class _Attempts:
 
 def _candidates(
     before: Module, after: Module, trials: Trials, terms: ReplayTerms
-) -> Iterator[Input]:
+) -> Iterator[KernelInput]:
     """Past the first few, each input is followed by itself, steered by the run that it gave."""
     function = before.functions[trials.name]
-    inputs = Inputs((before, after), function, trials.parameters, terms)
+    inputs = CandidateInputs((before, after), function, trials.parameters, terms)
     steering = Steering(before, function, trials.parameters)
     for number, given in enumerate(inputs.generate(terms.hints)):
         trials.comparisons = []

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import cast
 
-from verifier.replay.arguments import Input, Number, Parameter
-from verifier.replay.differences import Difference
+from verifier.ops.functions import FunctionParameter
+from verifier.replay.arguments import KernelInput, Number
+from verifier.replay.differences import OutputDifference
 from verifier.replay.stops import StopError
 from verifier.replay.trial import Trials, Witness
 
@@ -23,7 +24,8 @@ def shrink(trials: Trials, witness: Witness) -> Witness:
     witness.release()  # there is room for one witness's runs at a time
 
     def take_first(
-        candidates: Iterable[Input], accepts: Callable[[Difference, Difference], bool] = _as_plain
+        candidates: Iterable[KernelInput],
+        accepts: Callable[[OutputDifference, OutputDifference], bool] = _as_plain,
     ) -> None:
         nonlocal witness
         for candidate in candidates:
@@ -50,11 +52,11 @@ def shrink(trials: Trials, witness: Witness) -> Witness:
     return cast(Witness, trials.attempt(witness.input))
 
 
-def _as_plain(old: Difference, new: Difference) -> bool:
+def _as_plain(old: OutputDifference, new: OutputDifference) -> bool:
     return new.kind in (old.kind, "memory")
 
 
-def _same_values(old: Difference, new: Difference) -> bool:
+def _same_values(old: OutputDifference, new: OutputDifference) -> bool:
     return (old.place, old.before.text, old.after.text) == (
         new.place,
         new.before.text,
@@ -62,19 +64,21 @@ def _same_values(old: Difference, new: Difference) -> bool:
     )
 
 
-def _with(given: Input, positions: list[int], choices: Iterable[Numbers]) -> Iterator[Input]:
+def _with(
+    given: KernelInput, positions: list[int], choices: Iterable[Numbers]
+) -> Iterator[KernelInput]:
     for new in choices:
         numbers = (new if at in positions else old for at, old in enumerate(given.numbers))
         yield given._replace(numbers=tuple(numbers))
 
 
-def _fewer_aliases(given: Input) -> Iterator[Input]:
+def _fewer_aliases(given: KernelInput) -> Iterator[KernelInput]:
     yield given._replace(aliases={})
     for position, (owner, _) in given.aliases.items():
         yield given._replace(aliases={position: (owner, 0)})
 
 
-def _smaller(value: Number, parameter: Parameter) -> list[Numbers]:
+def _smaller(value: Number, parameter: FunctionParameter) -> list[Numbers]:
     if isinstance(value, float):
         return [(1.0,)]
     multiples = [factor * parameter.divisor for factor in (1, 0, 2, 3, 4, -1, 8, 16)]

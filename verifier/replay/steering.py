@@ -8,9 +8,10 @@ from random import Random
 import numpy as np
 
 from verifier.ir.module import Module, Op, Value
-from verifier.replay.arguments import Input, Parameter
-from verifier.replay.formats import float_format
-from verifier.replay.interpreter import Step
+from verifier.ops.functions import FunctionParameter
+from verifier.replay.arguments import KernelInput
+from verifier.replay.interpreter import ConcreteStep
+from verifier.replay.number_formats import float_format
 
 
 def sources(
@@ -30,14 +31,16 @@ def sources(
 class Steering:
     """It guesses that an operand moves one for one with an argument that it is computed from."""
 
-    def __init__(self, module: Module, function: Op, parameters: list[Parameter]) -> None:
+    def __init__(self, module: Module, function: Op, parameters: list[FunctionParameter]) -> None:
         self._module = module
         self._arguments = function.regions[0][0].arguments
         self._parameters = parameters
         self._random = Random(0)
         self._levers: dict[Op, list[tuple[int, int]]] = {}
 
-    def steered(self, given: Input, comparisons: Sequence[Step]) -> Input | None:
+    def steered(
+        self, given: KernelInput, comparisons: Sequence[ConcreteStep]
+    ) -> KernelInput | None:
         """`comparisons` are those that the before made on `given`."""
         if not comparisons:
             return None

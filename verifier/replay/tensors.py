@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verifier.replay.formats import Array
+from verifier.replay.number_formats import Array
 
 
 class Tensor:

@@ -8,25 +8,26 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from verifier.ir.module import Module
+from verifier.ops.functions import parameters_of
 from verifier.replay import handlers  # noqa: F401
 from verifier.replay.any_order import AnyOrderRun
-from verifier.replay.arguments import Input, parameters_of, prepare, smallest_access
+from verifier.replay.arguments import KernelInput, prepare, smallest_access
 from verifier.replay.budget import OP_WORK, Budget
+from verifier.replay.candidates import changed_integers
 from verifier.replay.decisions import Decisions
-from verifier.replay.differences import Difference, Observer
-from verifier.replay.inputs import changed_integers
-from verifier.replay.interpreter import Run, Step
-from verifier.replay.orders import orders_like
+from verifier.replay.differences import Observer, OutputDifference
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep
+from verifier.replay.reorderings import orders_like
 from verifier.replay.sampling import Sampler
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 
-AnyRun = TypeVar("AnyRun", bound=Run)
+AnyRun = TypeVar("AnyRun", bound=ConcreteRun)
 
 
 class Witness(NamedTuple):
-    input: Input
-    difference: Difference
+    input: KernelInput
+    difference: OutputDifference
     before: AnyOrderRun
     after: AnyOrderRun
 
@@ -43,7 +44,7 @@ class Trials:
         self.parameters = parameters_of(before.functions[name])
         self.work = 0
         self.opaque: dict[str, None] = {}
-        self.comparisons: list[Step] = []  # of the before, on the latest input
+        self.comparisons: list[ConcreteStep] = []  # of the before, on the latest input
         self._modules = before, after
         self._terms = terms
         self._unit = smallest_access(before, after)
@@ -56,13 +57,13 @@ class Trials:
         if signatures[0] != signatures[1]:
             raise NotModelledError(f"the arguments of @{name} change")
 
-    def attempt(self, given: Input) -> Witness | None:
+    def attempt(self, given: KernelInput) -> Witness | None:
         """Raises a `StopError` if the input shows nothing either way.
 
         Plain runs settle most inputs. Only if they differ do both sides run again, now counting
         rounding errors and leaving free orders open.
         """
-        runs: list[Run] = []
+        runs: list[ConcreteRun] = []
         try:
             with np.errstate(all="ignore"):
                 rivals = self._plainly(given)
@@ -71,11 +72,11 @@ class Trials:
             _release(runs)
             raise
 
-    def _plainly(self, given: Input) -> tuple[Decisions, Decisions] | None:
+    def _plainly(self, given: KernelInput) -> tuple[Decisions, Decisions] | None:
         """The decisions of the two sides, or None if their outputs agree."""
-        runs: list[Run] = []
+        runs: list[ConcreteRun] = []
         try:
-            before, after = (self._run(Run, side, given, runs) for side in (0, 1))
+            before, after = (self._run(ConcreteRun, side, given, runs) for side in (0, 1))
             self.comparisons = before.comparisons
             if self._observer(before, after).first_difference() is None:
                 return None
@@ -85,7 +86,7 @@ class Trials:
             _release(runs)
 
     def _with_doubts(
-        self, given: Input, old: Decisions, new: Decisions, runs: list[Run]
+        self, given: KernelInput, old: Decisions, new: Decisions, runs: list[ConcreteRun]
     ) -> Witness:
         before = self._run(AnyOrderRun, 0, given, runs, rival=new, free=self._terms.free_orders)
         after = self._run(AnyOrderRun, 1, given, runs, rival=old, free={})
@@ -95,12 +96,17 @@ class Trials:
             raise InconclusiveError("they differ, but rounding or a free order may explain that")
         return Witness(given, difference, before, after)
 
-    def _observer(self, before: Run, after: Run) -> Observer:
+    def _observer(self, before: ConcreteRun, after: ConcreteRun) -> Observer:
         self.work += 8 * sum(len(write.addresses) for write in before.memory.writes)
         return Observer(before, after, [parameter.name for parameter in self.parameters])
 
     def _run(
-        self, kind: type[AnyRun], side: int, given: Input, runs: list[Run], **options: Any
+        self,
+        kind: type[AnyRun],
+        side: int,
+        given: KernelInput,
+        runs: list[ConcreteRun],
+        **options: Any,
     ) -> AnyRun:
         """The after may work twice as long as the before, so that clones do not cut it short."""
         module, is_before = self._modules[side], side == 0
@@ -134,12 +140,14 @@ class Trials:
         return run
 
 
-def _release(runs: Iterable[Run]) -> None:
+def _release(runs: Iterable[ConcreteRun]) -> None:
     for run in runs:
         run.release()
 
 
-def _in_any_order(before: AnyOrderRun, after: AnyOrderRun, observer: Observer) -> Difference | None:
+def _in_any_order(
+    before: AnyOrderRun, after: AnyOrderRun, observer: Observer
+) -> OutputDifference | None:
     elements = None if before.trapped or after.trapped else before.unmatched(after.memory)
     if elements is None:
         return None

@@ -15,7 +15,7 @@ from verifier.replay.handlers import (
     local,
     memrefs,
     partitions,
-    views,
+    reindexing,
 )
 
 __all__ = [
@@ -30,5 +30,5 @@ __all__ = [
     "local",
     "memrefs",
     "partitions",
-    "views",
+    "reindexing",
 ]

@@ -22,10 +22,10 @@ from verifier.ops.meanings import (
 from verifier.ops.signature import Operand
 from verifier.replay.allocations import BufferView
 from verifier.replay.arithmetic import apply
-from verifier.replay.formats import Array, float_format, from_numbers, to_bits
-from verifier.replay.handlers.places import Lanes, lanes_of
-from verifier.replay.interpreter import Event, Run, Step, runs
-from verifier.replay.memory import sharing
+from verifier.replay.global_memory import sharing
+from verifier.replay.handlers.lanes import Lanes, lanes_of
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent, runs
+from verifier.replay.number_formats import Array, float_format, from_numbers, to_bits
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, either, scattered, unknown
 
@@ -37,14 +37,14 @@ def _filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
     return scattered(others.spread(active.shape), active, values)
 
 
-def _contents(step: Step, read: Read) -> Tensor:
+def _contents(step: ConcreteStep, read: Read) -> Tensor:
     run, place = step.run, read.place
     if isinstance(place, LocalBuffer):
         buffer: BufferView = step[place.buffer]
         return buffer.read()
     active, addresses, element = lanes_of(step, place)
     if read.is_volatile and len(addresses):
-        run.events.append(Event("a volatile load", step, addresses))
+        run.events.append(VisibleEvent("a volatile load", step, addresses))
     contents = _filled(active, run.load(addresses, element), _padding(step, read, element))
     is_in_doubt = (
         isinstance(place, DescriptorBlock)
@@ -54,7 +54,7 @@ def _contents(step: Step, read: Read) -> Tensor:
     return contents.marked(doubt=np.inf) if is_in_doubt else contents
 
 
-def _padding(step: Step, read: Read, element: Type) -> Tensor:
+def _padding(step: ConcreteStep, read: Read, element: Type) -> Tensor:
     """What the lanes get that do not take part."""
     if isinstance(read.place, DescriptorBlock):
         is_nan = step[read.place.descriptor].pads_with_nan and float_format(element)
@@ -65,7 +65,7 @@ def _padding(step: Step, read: Read, element: Type) -> Tensor:
 
 
 @runs(Read)
-def _read(step: Step, read: Read) -> list[Tensor | None]:
+def _read(step: ConcreteStep, read: Read) -> list[Tensor | None]:
     if read.also_reduces:
         raise NotModelledError(f"{step.op.name} with a reduction is not modelled")
     contents = _contents(step, read)
@@ -74,17 +74,17 @@ def _read(step: Step, read: Read) -> list[Tensor | None]:
     return [contents, *step.tokens(after=1)]
 
 
-def _value(step: Step, value: Operand | Read, shape: tuple[int, ...]) -> Tensor:
+def _value(step: ConcreteStep, value: Operand | Read, shape: tuple[int, ...]) -> Tensor:
     tensor: Tensor = _contents(step, value) if isinstance(value, Read) else step[value]
     return tensor.reshaped(shape)
 
 
-def _active_values(step: Step, value: Operand | Read, lanes: Lanes) -> Tensor:
+def _active_values(step: ConcreteStep, value: Operand | Read, lanes: Lanes) -> Tensor:
     return _value(step, value, lanes.active.shape)[lanes.active]
 
 
 @runs(Write)
-def _write(step: Step, write: Write) -> list[None]:
+def _write(step: ConcreteStep, write: Write) -> list[None]:
     if not step.is_enabled(write.predicate):
         return step.tokens()
     if isinstance(write.place, LocalBuffer):
@@ -97,7 +97,7 @@ def _write(step: Step, write: Write) -> list[None]:
 
 
 @runs(Update)
-def _update(step: Step, update: Update) -> Sequence[Tensor | None]:
+def _update(step: ConcreteStep, update: Update) -> Sequence[Tensor | None]:
     run, lanes = step.run, lanes_of(step, update.place)
     values, (_, addresses, element) = _active_values(step, update.value, lanes), lanes
     old, shared = run.load(addresses, element), sharing(addresses)
@@ -108,7 +108,7 @@ def _update(step: Step, update: Update) -> Sequence[Tensor | None]:
         return apply(run, update.combiner, [first, second], element, element, Flags())
 
     if len(addresses):
-        run.events.append(Event(f"an atomic {update.kind}", step, addresses, (values,)))
+        run.events.append(VisibleEvent(f"an atomic {update.kind}", step, addresses, (values,)))
         if shared is None:
             run.store(addresses, combine(old, values), element)
         else:
@@ -133,14 +133,14 @@ def _totals(combine: Callable[[Tensor, Tensor], Tensor], groups: Array, values: 
 
 
 @runs(Exchange)
-def _exchange(step: Step, exchange: Exchange) -> list[Tensor]:
+def _exchange(step: ConcreteStep, exchange: Exchange) -> list[Tensor]:
     run, lanes = step.run, lanes_of(step, exchange.place)
     values, (_, addresses, element) = _active_values(step, exchange.value, lanes), lanes
     old, shared = run.load(addresses, element), sharing(addresses)
-    event, new = Event("an atomic exch", step, addresses, (values,)), values
+    event, new = VisibleEvent("an atomic exch", step, addresses, (values,)), values
     if exchange.expected is not None:
         expected = _active_values(step, exchange.expected, lanes)
-        event = Event("an atomic compare-and-swap", step, addresses, (expected, values))
+        event = VisibleEvent("an atomic compare-and-swap", step, addresses, (expected, values))
         is_equal = to_bits(old.data, element) == to_bits(expected.data, element)
         doubt = unknown(either(old.doubt, expected.doubt, _collisions(shared)))
         new = chosen(is_equal, values, old).marked(either(old.poison, expected.poison), doubt)
@@ -150,7 +150,9 @@ def _exchange(step: Step, exchange: Exchange) -> list[Tensor]:
     return [_seen(run, lanes, old, shared)]
 
 
-def _seen(run: Run, lanes: Lanes, old: Tensor, shared: tuple[Array, Array] | None) -> Tensor:
+def _seen(
+    run: ConcreteRun, lanes: Lanes, old: Tensor, shared: tuple[Array, Array] | None
+) -> Tensor:
     """The result of an atomic: the old contents, which are not known where lanes collide."""
     known = old.marked(doubt=_collisions(shared))
     return _filled(lanes.active, known, run.poison((), lanes.element))

@@ -25,7 +25,7 @@ from verifier.ops.meanings import (
 )
 from verifier.ops.spec import Meaning
 from verifier.replay.handlers.partitions import Turns
-from verifier.replay.interpreter import Step, handler_of, runs
+from verifier.replay.interpreter import ConcreteStep, handler_of, runs
 
 
 class Barrier:
@@ -39,7 +39,7 @@ class Barrier:
 
 
 @runs(Issue)
-def _issue(step: Step, issue: Issue) -> Sequence[Any]:
+def _issue(step: ConcreteStep, issue: Issue) -> Sequence[Any]:
     if not step.is_enabled(issue.predicate) or _has_disabled_descriptor(step, issue.work):
         return step.tokens()
     results = handler_of(issue.work)(step, issue.work)
@@ -48,7 +48,7 @@ def _issue(step: Step, issue: Issue) -> Sequence[Any]:
     return results
 
 
-def _has_disabled_descriptor(step: Step, work: Meaning) -> bool:
+def _has_disabled_descriptor(step: ConcreteStep, work: Meaning) -> bool:
     match work:
         case (
             Write(DescriptorBlock(descriptor))
@@ -60,23 +60,23 @@ def _has_disabled_descriptor(step: Step, work: Meaning) -> bool:
 
 
 @runs(Await)
-def _await(step: Step, wait: Await) -> list[Any]:
+def _await(step: ConcreteStep, wait: Await) -> list[Any]:
     return step.operands if wait.gives_operands else step.tokens()
 
 
 @runs(Fence, Signal)
-def _nothing(step: Step, _: Meaning) -> list[None]:
+def _nothing(step: ConcreteStep, _: Meaning) -> list[None]:
     return step.tokens()
 
 
 @runs(InitBarrier)
-def _initialise(step: Step, init: InitBarrier) -> list[None]:
+def _initialise(step: ConcreteStep, init: InitBarrier) -> list[None]:
     step.run.state[step.operands[0].start] = Barrier(init.count)
     return []
 
 
 @runs(Arrive)
-def _arrive(step: Step, arrive: Arrive) -> list[None]:
+def _arrive(step: ConcreteStep, arrive: Arrive) -> list[None]:
     if step.is_enabled(arrive.predicate) and (
         barrier := step.run.state.get(step[arrive.barrier].start)
     ):
@@ -85,7 +85,7 @@ def _arrive(step: Step, arrive: Arrive) -> list[None]:
 
 
 @runs(AwaitPhase)
-def _await_phase(step: Step, wait: AwaitPhase) -> list[None]:
+def _await_phase(step: ConcreteStep, wait: AwaitPhase) -> list[None]:
     """Outside a partition, all that was issued is complete already."""
     run = step.run
     if Turns in run.state and step.is_enabled(wait.predicate):

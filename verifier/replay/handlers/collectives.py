@@ -8,12 +8,12 @@ import numpy as np
 
 from verifier.ir.module import Region
 from verifier.ops.meanings import Gather, Histogram, Reduce, Scan
-from verifier.replay.formats import Array
-from verifier.replay.interpreter import Run, Step, runs
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
+from verifier.replay.number_formats import Array
 from verifier.replay.tensors import Tensor, combined, either, unknown
 
 
-def fold(run: Run, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
+def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
     """Combine neighbours, then pairs of them, and so on; the earlier one is always on the left."""
     rows = [_axis_moved(tensor, axis, 0) for tensor in inputs]
     while (count := rows[0].shape[0]) > 1:
@@ -34,12 +34,12 @@ def _chained(*parts: Tensor) -> Tensor:
 
 
 @runs(Reduce)
-def _reduce(step: Step, reduce: Reduce) -> list[Tensor]:
+def _reduce(step: ConcreteStep, reduce: Reduce) -> list[Tensor]:
     return fold(step.run, step.op.regions[0], step.operands, reduce.axis)
 
 
 @runs(Scan)
-def _scan(step: Step, scan: Scan) -> list[Tensor]:
+def _scan(step: ConcreteStep, scan: Scan) -> list[Tensor]:
     axis, direction = scan.axis, -1 if scan.is_reversed else 1
     rows = [_axis_moved(tensor, axis, 0)[::direction] for tensor in step.operands]
     reach = 1
@@ -52,7 +52,7 @@ def _scan(step: Step, scan: Scan) -> list[Tensor]:
 
 
 @runs(Gather)
-def _gather(step: Step, gather: Gather) -> list[Tensor]:
+def _gather(step: ConcreteStep, gather: Gather) -> list[Tensor]:
     (source, indices), axis = step.operands, gather.axis
     places = indices.data % source.shape[axis]
     result = source.rearranged(lambda plane: np.take_along_axis(plane, places, axis))
@@ -60,7 +60,7 @@ def _gather(step: Step, gather: Gather) -> list[Tensor]:
 
 
 @runs(Histogram)
-def _histogram(step: Step, histogram: Histogram) -> list[Tensor]:
+def _histogram(step: ConcreteStep, histogram: Histogram) -> list[Tensor]:
     source, bins = step[histogram.keys], step.result_type.size
     mask = None if histogram.mask is None else step[histogram.mask]
     keys: Tensor = source if mask is None else source[mask.data]

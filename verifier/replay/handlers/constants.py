@@ -11,14 +11,14 @@ import numpy as np
 from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
 from verifier.ops.meanings import Constant, Grid, Poison, Range
-from verifier.replay.formats import Array, float_format, from_bits, from_numbers, size_of
-from verifier.replay.interpreter import Step, runs
+from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.number_formats import Array, float_format, from_bits, from_numbers, size_of
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor
 
 
 @runs(Constant)
-def _constant(step: Step, constant: Constant) -> list[Tensor]:
+def _constant(step: ConcreteStep, constant: Constant) -> list[Tensor]:
     return [Tensor(_constant_data(constant, step.result_type))]
 
 
@@ -47,19 +47,19 @@ def _literals(value: Any, element: Type) -> Any:
 
 
 @runs(Poison)
-def _poison(step: Step, _: Poison) -> list[Tensor | None]:
+def _poison(step: ConcreteStep, _: Poison) -> list[Tensor | None]:
     type_ = step.result_type
     is_numeric = isinstance(type_.scalar, ScalarType | PointerType)
     return [step.run.poison(shape_of(type_), type_.scalar) if is_numeric else None]
 
 
 @runs(Range)
-def _range(step: Step, range_: Range) -> list[Tensor]:
+def _range(step: ConcreteStep, range_: Range) -> list[Tensor]:
     if range_.start is None:
         raise ValueError("the bounds do not fit the result")
     return [Tensor(np.arange(step.result_type.size) + range_.start)]
 
 
 @runs(Grid)
-def _grid(step: Step, grid: Grid) -> list[Tensor]:
+def _grid(step: ConcreteStep, grid: Grid) -> list[Tensor]:
     return [Tensor(np.int64(step.run.grid[grid.is_size][grid.axis]))]

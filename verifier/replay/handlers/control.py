@@ -24,8 +24,8 @@ from verifier.ops.meanings import (
     While,
     Yield,
 )
-from verifier.replay.formats import from_numbers, width_of
-from verifier.replay.interpreter import Event, Jump, Step, TrapError, runs
+from verifier.replay.interpreter import ConcreteStep, Jump, TrapError, VisibleEvent, runs
+from verifier.replay.number_formats import from_numbers, width_of
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
@@ -34,12 +34,12 @@ _NOWHERE = np.zeros(0, np.int64)
 
 
 @runs(Identity, Yield, Condition)
-def _forward(step: Step, _: Forwarding) -> list[Any]:
+def _forward(step: ConcreteStep, _: Forwarding) -> list[Any]:
     return step.operands
 
 
 @runs(For)
-def _for(step: Step, loop: For) -> list[Any]:
+def _for(step: ConcreteStep, loop: For) -> list[Any]:
     run, body, counter = step.run, step.op.regions[0], step.op.form.operand_types[0]
     bounds = [run.number(bound) for bound in step.operands[:3]]
     if loop.is_unsigned:
@@ -59,7 +59,7 @@ def _for(step: Step, loop: For) -> list[Any]:
 
 
 @runs(While)
-def _while(step: Step, _: While) -> list[Any]:
+def _while(step: ConcreteStep, _: While) -> list[Any]:
     carried = step.operands
     while True:
         condition, *forwarded = step.run.region(step.op.regions[0], carried)
@@ -69,24 +69,24 @@ def _while(step: Step, _: While) -> list[Any]:
 
 
 @runs(If)
-def _if(step: Step, _: If) -> list[Any]:
+def _if(step: ConcreteStep, _: If) -> list[Any]:
     regions = step.op.regions if step.run.number(step.operands[0]) else step.op.regions[1:]
     return step.run.region(regions[0], []) if regions and regions[0] else []
 
 
 @runs(Inline)
-def _inline(step: Step, _: Inline) -> list[Any]:
+def _inline(step: ConcreteStep, _: Inline) -> list[Any]:
     return step.run.region(step.op.regions[0], [])
 
 
 @runs(Branch)
-def _branch(step: Step, branch: Branch) -> Sequence[Any]:
+def _branch(step: ConcreteStep, branch: Branch) -> Sequence[Any]:
     way = 0 if step.is_enabled(branch.condition) else 1
     return Jump(step.op.successors[way], step.all(branch.arguments[way]))
 
 
 @runs(Call)
-def _call(step: Step, call: Call) -> list[Any]:
+def _call(step: ConcreteStep, call: Call) -> list[Any]:
     run, name = step.run, call.callee
     function = run.module.functions.get(name)
     if function is None or not function.regions[0]:
@@ -102,28 +102,28 @@ def _call(step: Step, call: Call) -> list[Any]:
 
 
 @runs(Assume)
-def _assume(step: Step, _: Assume) -> list[Any]:
+def _assume(step: ConcreteStep, _: Assume) -> list[Any]:
     if not step.run.certain(step.operands[0]).all():
         step.run.undefined("an assumption does not hold")
     return []
 
 
 @runs(Assert)
-def _assert(step: Step, assertion: Assert) -> list[Any]:
+def _assert(step: ConcreteStep, assertion: Assert) -> list[Any]:
     if not step.run.certain(step.operands[0]).all():
         kind = f"a failure of the assertion {assertion.message!r}"
-        step.run.events.append(Event(kind, step, _NOWHERE))
+        step.run.events.append(VisibleEvent(kind, step, _NOWHERE))
         raise TrapError
     return []
 
 
 @runs(Print)
-def _print(step: Step, print_: Print) -> list[Any]:
+def _print(step: ConcreteStep, print_: Print) -> list[Any]:
     kind = f"a print of {print_.prefix!r}"
-    step.run.events.append(Event(kind, step, _NOWHERE, tuple(step.operands)))
+    step.run.events.append(VisibleEvent(kind, step, _NOWHERE, tuple(step.operands)))
     return []
 
 
 @runs(Unmodelled)
-def _refuse(step: Step, unmodelled: Unmodelled) -> list[Any]:
+def _refuse(step: ConcreteStep, unmodelled: Unmodelled) -> list[Any]:
     raise NotModelledError(f"{unmodelled.what} is not modelled")

@@ -12,8 +12,8 @@ from verifier.ops.meanings import (
     ReadTensorMap,
     WriteTensorMap,
 )
-from verifier.replay.formats import size_of
-from verifier.replay.interpreter import Step, runs
+from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.number_formats import size_of
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
 
@@ -21,7 +21,7 @@ _ALIGNMENT = 16
 
 
 @runs(MakeDescriptor)
-def _make(step: Step, make: MakeDescriptor) -> list[Descriptor]:
+def _make(step: ConcreteStep, make: MakeDescriptor) -> list[Descriptor]:
     size, base = size_of(step.result_type.element), step.run.number(step[make.base])
     shape, strides = step.numbers(make.shape), tuple(size * n for n in step.numbers(make.strides))
     if strides[-1] != size or any(n % _ALIGNMENT or n < 0 for n in (base, *strides[:-1])):
@@ -32,13 +32,13 @@ def _make(step: Step, make: MakeDescriptor) -> list[Descriptor]:
 
 
 @runs(AllocateScratch)
-def _scratch(step: Step, _: AllocateScratch) -> list[Tensor]:
+def _scratch(step: ConcreteStep, _: AllocateScratch) -> list[Tensor]:
     """The address is in no region, so it can hold a tensor map and nothing else."""
     return [Tensor(np.int64(-128 * step.run.budget.work))]
 
 
 @runs(WriteTensorMap)
-def _write_tensor_map(step: Step, write: WriteTensorMap) -> list[None]:
+def _write_tensor_map(step: ConcreteStep, write: WriteTensorMap) -> list[None]:
     pointer = step.type_of(write.base)
     if not isinstance(pointer, PointerType) or set(step.numbers(write.element_strides)) != {1}:
         raise NotModelledError("a tensor map with element strides is not modelled")
@@ -50,7 +50,7 @@ def _write_tensor_map(step: Step, write: WriteTensorMap) -> list[None]:
 
 
 @runs(ReadTensorMap)
-def _read_tensor_map(step: Step, read: ReadTensorMap) -> list[Descriptor]:
+def _read_tensor_map(step: ConcreteStep, read: ReadTensorMap) -> list[Descriptor]:
     descriptor = step.run.state.get((Descriptor, step.run.number(step.operands[0])))
     if descriptor is None:
         raise NotModelledError("a tensor map that the host made is not modelled")
@@ -60,7 +60,7 @@ def _read_tensor_map(step: Step, read: ReadTensorMap) -> list[Descriptor]:
 
 
 @runs(MoveDescriptor)
-def _move(step: Step, move: MoveDescriptor) -> list[Descriptor]:
+def _move(step: ConcreteStep, move: MoveDescriptor) -> list[Descriptor]:
     descriptor = step[move.descriptor]
     descriptor = descriptor._replace(origin=moved_origin(descriptor, step.numbers(move.offsets)))
     if move.predicate is not None:

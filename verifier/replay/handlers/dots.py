@@ -9,9 +9,9 @@ import numpy as np
 from verifier.ir.types import Type, contents_of
 from verifier.ops.meanings import Factor, MatrixProduct, UnpackFp4
 from verifier.replay.allocations import BufferView
-from verifier.replay.formats import Array, float_format, format_named, width_of, wrap
-from verifier.replay.handlers.views import reindexed
-from verifier.replay.interpreter import Run, Step, runs
+from verifier.replay.handlers.reindexing import reindexed
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
+from verifier.replay.number_formats import Array, float_format, format_named, width_of, wrap
 from verifier.replay.rounding import of_rounding
 from verifier.replay.tensors import Tensor, combined, either, unknown
 
@@ -21,7 +21,7 @@ _SCALE_BIAS = 127
 
 
 @runs(MatrixProduct)
-def _product(step: Step, product: MatrixProduct) -> Sequence[Tensor | None]:
+def _product(step: ConcreteStep, product: MatrixProduct) -> Sequence[Tensor | None]:
     if not step.is_enabled(product.predicate):
         return step.tokens()
     a, b = _factor(step, product.a, depth_axis=-1), _factor(step, product.b, depth_axis=-2)
@@ -43,7 +43,7 @@ def _contents(operand: Tensor | BufferView) -> Tensor:
 
 
 def multiply(
-    run: Run, a: Tensor, b: Tensor, c: Tensor, element: Type, is_reduced: bool = False
+    run: ConcreteRun, a: Tensor, b: Tensor, c: Tensor, element: Type, is_reduced: bool = False
 ) -> Tensor:
     """`a @ b + c`, rounded once."""
     run.budget.spend(c.data.size * a.shape[-1] // (32 if float_format(element) else 2))
@@ -81,7 +81,7 @@ def _bounds(factor: Tensor) -> tuple[Array, Array]:
     return np.where(np.isfinite(data), abs(data), 0.0), np.where(np.isfinite(doubt), doubt, 0.0)
 
 
-def _factor(step: Step, side: Factor, depth_axis: int) -> Tensor:
+def _factor(step: ConcreteStep, side: Factor, depth_axis: int) -> Tensor:
     """The numbers that one side of a product stands for: decoded, unpacked and scaled."""
     factor = _contents(step[side.operand])
     are_bits = factor.data.dtype != float
@@ -132,5 +132,5 @@ def _unpacked(packed: Tensor, axis: int) -> Tensor:
 
 
 @runs(UnpackFp4)
-def _unpack(step: Step, unpack: UnpackFp4) -> list[Tensor]:
+def _unpack(step: ConcreteStep, unpack: UnpackFp4) -> list[Tensor]:
     return [_unpacked(step.operands[0], unpack.axis)]

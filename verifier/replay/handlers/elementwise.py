@@ -11,8 +11,8 @@ from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion
 from verifier.ops.scalars import COMPARISONS, ScalarOp
 from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import TO_INTEGER, apply
-from verifier.replay.formats import FloatFormat, as_number, float_format, size_of, width_of
-from verifier.replay.interpreter import Step, junk, opaque, runs
+from verifier.replay.interpreter import ConcreteStep, junk, opaque, runs
+from verifier.replay.number_formats import FloatFormat, as_number, float_format, size_of, width_of
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
@@ -22,7 +22,7 @@ _TF32 = FloatFormat("float32", mantissa=10)
 
 
 @runs(Map)
-def _map(step: Step, map_: Map) -> list[Tensor]:
+def _map(step: ConcreteStep, map_: Map) -> list[Tensor]:
     if map_.op in COMPARISONS:
         step.run.comparisons.append(step)
     source, target = step.op.form.operand_types[0].scalar, step.result_type.scalar
@@ -30,7 +30,7 @@ def _map(step: Step, map_: Map) -> list[Tensor]:
 
 
 @runs(ExternalMap)
-def _external(step: Step, external: ExternalMap) -> Sequence[Tensor]:
+def _external(step: ConcreteStep, external: ExternalMap) -> Sequence[Tensor]:
     function = external.computes
     if isinstance(function, ScalarOp):
         types = step.op.form.operand_types + step.op.form.result_types
@@ -47,7 +47,7 @@ def _external(step: Step, external: ExternalMap) -> Sequence[Tensor]:
 
 
 @runs(Select)
-def _select(step: Step, _: Select) -> list[Tensor]:
+def _select(step: ConcreteStep, _: Select) -> list[Tensor]:
     condition, then, otherwise = step.operands
     if not isinstance(then, Tensor) or not isinstance(otherwise, Tensor):
         return [then if step.run.number(condition) else otherwise]
@@ -64,11 +64,11 @@ def _select(step: Step, _: Select) -> list[Tensor]:
 
 
 @runs(AddPointer)
-def _add_pointer(step: Step, _: AddPointer) -> list[Tensor]:
+def _add_pointer(step: ConcreteStep, _: AddPointer) -> list[Tensor]:
     return [offset_pointers(step, Operand(0), Operand(1))]
 
 
-def offset_pointers(step: Step, base: Operand, offsets: Operand) -> Tensor:
+def offset_pointers(step: ConcreteStep, base: Operand, offsets: Operand) -> Tensor:
     """`base` plus `offsets`, which count elements."""
     pointers, steps = step[base], step[offsets]
     counts = as_number(steps.data, width_of(step.type_of(offsets).scalar), signed=True)
@@ -79,7 +79,7 @@ def offset_pointers(step: Step, base: Operand, offsets: Operand) -> Tensor:
     )
 
 
-def pointee(step: Step, pointers: Operand) -> Type:
+def pointee(step: ConcreteStep, pointers: Operand) -> Type:
     """The type pointed to, by the value's definition: older releases print none for a buffer op."""
     pointer = step.op.operands[pointers].type.scalar
     if not isinstance(pointer, PointerType):
@@ -88,5 +88,5 @@ def pointee(step: Step, pointers: Operand) -> Type:
 
 
 @runs(MapRegion)
-def _map_region(step: Step, map_: MapRegion) -> list[Tensor]:
+def _map_region(step: ConcreteStep, map_: MapRegion) -> list[Tensor]:
     return opaque(step) if map_.is_packed else step.run.lanewise(step.op.regions[0], step.operands)

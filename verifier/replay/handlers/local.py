@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from verifier.ops.meanings import Allocate, Free, Slice
 from verifier.replay.allocations import BufferView
-from verifier.replay.interpreter import Step, runs
+from verifier.replay.interpreter import ConcreteStep, runs
 from verifier.replay.lazy import Known
 
 
 @runs(Allocate)
-def _allocate(step: Step, allocate: Allocate) -> list[BufferView | None]:
+def _allocate(step: ConcreteStep, allocate: Allocate) -> list[BufferView | None]:
     type_, value = step.result_type, allocate.value
     contents = step.run.poison(type_.shape, type_.element) if value is None else step[value]
     return [
@@ -19,13 +19,13 @@ def _allocate(step: Step, allocate: Allocate) -> list[BufferView | None]:
 
 
 @runs(Free)
-def _free(step: Step, _: Free) -> list[None]:
+def _free(step: ConcreteStep, _: Free) -> list[None]:
     """Lifetimes are not followed."""
     return []
 
 
 @runs(Slice)
-def _slice(step: Step, slice_: Slice) -> list[BufferView]:
+def _slice(step: ConcreteStep, slice_: Slice) -> list[BufferView]:
     source, shape = step.operands[0], step.result_type.shape
     whole, starts = source.shape, [*(slice_.offsets or step.numbers(slice_.indices))]
     starts += [0] * (len(whole) - len(starts))

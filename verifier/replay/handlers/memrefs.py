@@ -37,11 +37,11 @@ from verifier.ops.memref_meanings import (
 from verifier.ops.outlines import modelled_as, outline
 from verifier.replay.allocations import BufferView, as_lazy
 from verifier.replay.boxes import StridedBox, every_position
-from verifier.replay.formats import Array, float_format
 from verifier.replay.handlers.collectives import fold
 from verifier.replay.handlers.dots import multiply
-from verifier.replay.interpreter import Run, Step, runs
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
 from verifier.replay.lazy import Computed, Gathered, Known, LazyTensor, Overlaid, Recipe
+from verifier.replay.number_formats import Array, float_format
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
@@ -49,14 +49,14 @@ from verifier.replay.tensors import Tensor
 _FEW_ITERATIONS = 2**14
 
 
-def _sized(step: Step, sizes: list[int]) -> Shape:
+def _sized(step: ConcreteStep, sizes: list[int]) -> Shape:
     if min(sizes, default=0) < 0:
         raise UndefinedError(f"{step.op.name} has the size {min(sizes)}")
     return tuple(sizes)
 
 
 @runs(Empty, Alloc)
-def _new(step: Step, _: MemrefMeaning) -> list[Any]:
+def _new(step: ConcreteStep, _: MemrefMeaning) -> list[Any]:
     type_, given = step.result_type, map(step.run.number, step.operands)
     shape = _sized(step, [next(given) if size == DYNAMIC else size for size in type_.shape])
     contents = Known(step.run.poison((), type_.element), shape)
@@ -64,24 +64,24 @@ def _new(step: Step, _: MemrefMeaning) -> list[Any]:
 
 
 @runs(Cast)
-def _cast(step: Step, _: Cast) -> list[Any]:
+def _cast(step: ConcreteStep, _: Cast) -> list[Any]:
     had = step.operands[0].shape
     pairs = zip(step.result_type.shape, had, strict=True)
     step.common_shape(had, tuple(size if said == DYNAMIC else said for said, size in pairs))
     return step.operands
 
 
-def _numbers(step: Step, box: Box) -> list[list[int]]:
+def _numbers(step: ConcreteStep, box: Box) -> list[list[int]]:
     return box.numbers(int, lambda operand: step.run.number(step[operand]))
 
 
 @runs(Reinterpret)
-def _reinterpret(step: Step, view: Reinterpret) -> list[Any]:
+def _reinterpret(step: ConcreteStep, view: Reinterpret) -> list[Any]:
     (offset,), sizes, strides = _numbers(step, view.box)
     return [step.operands[0]._replace(box=StridedBox(offset, _sized(step, sizes), tuple(strides)))]
 
 
-def _part(step: Step, box: Box, value: Any) -> StridedBox:
+def _part(step: ConcreteStep, box: Box, value: Any) -> StridedBox:
     """Where the op's box lies in a memref's allocation, or in a tensor."""
     whole = value.box if isinstance(value, BufferView) else StridedBox.whole(value.shape)
     offsets, sizes, strides = _numbers(step, box)
@@ -95,7 +95,7 @@ def _part(step: Step, box: Box, value: Any) -> StridedBox:
 
 
 @runs(Subview)
-def _subview(step: Step, view: Subview) -> list[Any]:
+def _subview(step: ConcreteStep, view: Subview) -> list[Any]:
     source = step.operands[0]
     part = _part(step, view.box, source)
     is_memref = isinstance(source, BufferView)
@@ -103,7 +103,7 @@ def _subview(step: Step, view: Subview) -> list[Any]:
 
 
 @runs(Get)
-def _get(step: Step, get: Get) -> list[Any]:
+def _get(step: ConcreteStep, get: Get) -> list[Any]:
     """In a generic op's region the indices are whole tensors."""
     source = as_lazy(step.operands[0])
     place = np.broadcast_arrays(*(step.run.certain(step.operands[at]) for at in get.box.offsets))
@@ -114,7 +114,7 @@ def _get(step: Step, get: Get) -> list[Any]:
 
 
 @runs(Insert, Set, Copy)
-def _copy(step: Step, write: MemrefMeaning) -> list[Any]:
+def _copy(step: ConcreteStep, write: MemrefMeaning) -> list[Any]:
     source, target = as_lazy(step.operands[0]), step.operands[1]
     box = _part(step, write.box, target) if isinstance(write, OnBox) else target.box
     step.common_shape(source.shape, box.sizes)
@@ -130,7 +130,7 @@ def _check_region(op: Op) -> None:
 
 
 @runs(Fill)
-def _fill(step: Step, _: Fill) -> list[Any]:
+def _fill(step: ConcreteStep, _: Fill) -> list[Any]:
     _check_region(step.op)
     padding, target = step.operands
     if not isinstance(target, BufferView):
@@ -140,12 +140,12 @@ def _fill(step: Step, _: Fill) -> list[Any]:
 
 
 @runs(Snapshot)
-def _snapshot(step: Step, _: Snapshot) -> list[Any]:
+def _snapshot(step: ConcreteStep, _: Snapshot) -> list[Any]:
     return [step.operands[0].contents]
 
 
 @runs(Reshape)
-def _reshape(step: Step, reshape: Reshape) -> list[Any]:
+def _reshape(step: ConcreteStep, reshape: Reshape) -> list[Any]:
     shape = step.result_type.shape
     if reshape.shape is not None:
         given = step.run.certain(as_lazy(step[reshape.shape]).whole())
@@ -154,11 +154,11 @@ def _reshape(step: Step, reshape: Reshape) -> list[Any]:
 
 
 @runs(Position)
-def _position(step: Step, position: Position) -> list[Any]:
+def _position(step: ConcreteStep, position: Position) -> list[Any]:
     return [Tensor(step.run.values[Position][position.loop])]
 
 
-def _over_loops(step: Step, nest: Nest) -> list[LazyTensor]:
+def _over_loops(step: ConcreteStep, nest: Nest) -> list[LazyTensor]:
     """Each operand of a linalg op, with the op's loops for its dimensions."""
     _check_region(step.op)
     loops = nest.sizes([operand.shape for operand in step.operands])
@@ -172,12 +172,12 @@ def _over_loops(step: Step, nest: Nest) -> list[LazyTensor]:
 
 
 @runs(Spread)
-def _spread(step: Step, spread: Spread) -> list[Any]:
+def _spread(step: ConcreteStep, spread: Spread) -> list[Any]:
     return _over_loops(step, spread.nest)[:1]
 
 
 @runs(Generic, Contraction, Matmul)
-def _compute(step: Step, meaning: OnNest) -> list[Any]:
+def _compute(step: ConcreteStep, meaning: OnNest) -> list[Any]:
     """Each element of a result comes from a run of `depth` elements of each operand."""
     run, op, nest = step.run, step.op, meaning.nest
     inputs = _over_loops(step, nest)
@@ -210,7 +210,7 @@ def _compute(step: Step, meaning: OnNest) -> list[Any]:
     return results
 
 
-def _results(run: Run, op: Op, meaning: OnNest, rows: list[Tensor]) -> list[Tensor]:
+def _results(run: ConcreteRun, op: Op, meaning: OnNest, rows: list[Tensor]) -> list[Tensor]:
     """One element of each of a linalg op's results for each row of its operands."""
     count = meaning.nest.inputs
     if isinstance(meaning, Generic):

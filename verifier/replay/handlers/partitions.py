@@ -14,7 +14,7 @@ from threading import Semaphore, Thread
 from typing import Any
 
 from verifier.ops.meanings import Fork
-from verifier.replay.interpreter import Step, runs
+from verifier.replay.interpreter import ConcreteStep, runs
 from verifier.replay.stops import InconclusiveError
 
 
@@ -69,7 +69,7 @@ class Turns:
 
 
 @runs(Fork)
-def _fork(step: Step, _: Fork) -> list[Any]:
+def _fork(step: ConcreteStep, _: Fork) -> list[Any]:
     run, (default, *partitions) = step.run, step.op.regions
     tasks = [partial(run.region, default, [])]
     tasks += [partial(run.region, partition, step.operands) for partition in partitions]

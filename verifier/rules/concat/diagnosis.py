@@ -14,13 +14,13 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, MemRefType, Type
 from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.memrefs.outline import excerpt_of, private_views, written_view
+from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.lazy import LazyTensor, writes
-from verifier.replay.spelling import spell_element, spell_index
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
-from verifier.rules.concat.origins import Cause, Origin, cause_of, last_write
+from verifier.rules.concat.origins import Cause, ElementOrigin, cause_of, last_write
 from verifier.rules.concat.picture import tile_grid
-from verifier.rules.concat.witness import Output, Undefined, Witness
+from verifier.rules.concat.witness import BufferWitness, ChangedOutput, UndefinedOp
 
 _MOST_STEPS_NAMED = 6
 
@@ -34,10 +34,10 @@ class _Blame(NamedTuple):
     marks: list[tuple[Op | None, str]]
 
 
-def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Finding:
+def finding_of(before: Module, after: Module, name: str, witness: BufferWitness) -> Finding:
     function, fault = before.functions[name], witness.fault
     parameters = function.regions[0][0].arguments
-    if isinstance(fault, Undefined):
+    if isinstance(fault, UndefinedOp):
         finding = Finding(
             rules.UNDEFINED,
             Verdict.REFUTED,
@@ -70,7 +70,9 @@ def finding_of(before: Module, after: Module, name: str, witness: Witness) -> Fi
     )
 
 
-def _on_element(before: Module, after: Module, name: str, output: Output, position: int) -> Finding:
+def _on_element(
+    before: Module, after: Module, name: str, output: ChangedOutput, position: int
+) -> Finding:
     with np.errstate(all="ignore"):
         cause = cause_of(output, position)
     blame = _blame(after.functions[name], cause)
@@ -102,7 +104,7 @@ def _on_element(before: Module, after: Module, name: str, output: Output, positi
     return _with_output(finding, output, place, *values)
 
 
-def _with_output(finding: Finding, output: Output, *row: str) -> Finding:
+def _with_output(finding: Finding, output: ChangedOutput, *row: str) -> Finding:
     entry = dict(zip(("element", "before", "after"), row, strict=True))
     return replace(
         finding,
@@ -139,7 +141,12 @@ def _spelt(lazy: LazyTensor, position: int, element: Type) -> str:
 
 
 def _ends(
-    before: Module, after: Module, name: str, output: Output, position: int, expected: Origin
+    before: Module,
+    after: Module,
+    name: str,
+    output: ChangedOutput,
+    position: int,
+    expected: ElementOrigin,
 ) -> Iterator[Excerpt]:
     """Where the after gives the output, and where the before has its value from."""
     old, new = (
@@ -158,12 +165,12 @@ def _ends(
         yield excerpt_of(before, old.op, "before: the output is stored here")
 
 
-def _element(origin: Origin) -> str:
+def _element(origin: ElementOrigin) -> str:
     tile = origin.tile
     return f"element {spell_index(tile.position, tile.lazy.shape)}" if tile else "the element"
 
 
-def _gives(origin: Origin) -> str:
+def _gives(origin: ElementOrigin) -> str:
     assert origin.alloc is not None
     type_: Any = origin.alloc.form.result_types[0]
     value = _spelt(origin.rest.lazy, origin.rest.position, type_.element)
@@ -215,7 +222,9 @@ def _blame(function: Op, cause: Cause) -> _Blame:
     return _Blame(rules.VALUES, "the rewrite changes an observable value", None, [])
 
 
-def _missed(function: Op, origin: Origin, meaning: type[MemrefMeaning]) -> tuple[Op | None, str]:
+def _missed(
+    function: Op, origin: ElementOrigin, meaning: type[MemrefMeaning]
+) -> tuple[Op | None, str]:
     """The op that should have written the element: one that did not run, or the nearest."""
     assert origin.alloc is not None
     assert origin.tile is not None

@@ -9,9 +9,9 @@ import numpy as np
 from verifier.ir.module import Op
 from verifier.ops.memref_meanings import Copy, MemrefMeaning, Set
 from verifier.replay.allocations import Allocation
-from verifier.replay.formats import Array
 from verifier.replay.lazy import Computed, Gathered, LazyTensor, Overlaid, layers, writes
-from verifier.rules.concat.witness import SMALL, Output, diverges
+from verifier.replay.number_formats import Array
+from verifier.rules.concat.witness import SMALL, ChangedOutput, diverges
 
 _REACH = 16
 _MOST_READS = 16 * SMALL
@@ -32,7 +32,7 @@ class Cursor(NamedTuple):
         return np.array([self.position])
 
 
-class Origin(NamedTuple):
+class ElementOrigin(NamedTuple):
     """Where an element was last moved from.
 
     tile:   the element in the contents of an alloc, if it comes out of one
@@ -71,8 +71,8 @@ class Origin(NamedTuple):
 class Cause(NamedTuple):
     """`through` are the after's ops that compute the output from the element."""
 
-    before: Origin
-    after: Origin
+    before: ElementOrigin
+    after: ElementOrigin
     through: list[Op]
 
 
@@ -81,7 +81,7 @@ def last_write(contents: LazyTensor, position: int) -> Overlaid | None:
     return top if isinstance(top, Overlaid) else None
 
 
-def cause_of(output: Output, position: int) -> Cause:
+def cause_of(output: ChangedOutput, position: int) -> Cause:
     old, new = (_origin(_start(lazy, output, position)) for lazy in (output.before, output.after))
     cause, through = Cause(old, new, []), []
     while True:
@@ -99,7 +99,7 @@ def cause_of(output: Output, position: int) -> Cause:
             cause = Cause(old, new, through[::-1])
 
 
-def _start(lazy: LazyTensor, output: Output, position: int) -> Cursor:
+def _start(lazy: LazyTensor, output: ChangedOutput, position: int) -> Cursor:
     """At the element in what was stored or returned, with the part of that which lies round it."""
     if output.kind == "argument":
         write = last_write(lazy, position)
@@ -117,7 +117,7 @@ def _start(lazy: LazyTensor, output: Output, position: int) -> Cursor:
     return Cursor(lazy, position, np.ravel(np.ravel_multi_index(np.ix_(*ranges), lazy.shape)))
 
 
-def _origin(cursor: Cursor) -> Origin:
+def _origin(cursor: Cursor) -> ElementOrigin:
     allocation: Allocation | None = None
     tile = None
     while isinstance(lazy := cursor.lazy, Gathered | Overlaid):
@@ -133,8 +133,12 @@ def _origin(cursor: Cursor) -> Origin:
             continue
         cursor = cursor.into(lazy.top, inner, reads[are_hit])
         if allocation and tile:
-            return Origin(cursor, allocation.alloc, tile, lazy)
-    return Origin(cursor, allocation.alloc, tile) if allocation and tile else Origin(cursor)
+            return ElementOrigin(cursor, allocation.alloc, tile, lazy)
+    return (
+        ElementOrigin(cursor, allocation.alloc, tile)
+        if allocation and tile
+        else ElementOrigin(cursor)
+    )
 
 
 def _differing_inputs(old: Cursor, new: Cursor) -> tuple[Op, Cursor, Cursor] | None:

@@ -15,10 +15,10 @@ from verifier.replay import handlers  # noqa: F401  (registers them)
 from verifier.replay.allocations import Allocation, BufferView, as_lazy
 from verifier.replay.boxes import StridedBox
 from verifier.replay.budget import Budget
-from verifier.replay.formats import Array, float_format, from_bits, width_of, wrap
-from verifier.replay.interpreter import ILL_FORMED, Run
+from verifier.replay.global_memory import Memory
+from verifier.replay.interpreter import ILL_FORMED, ConcreteRun
 from verifier.replay.lazy import Formula, LazyTensor, writes
-from verifier.replay.memory import Memory
+from verifier.replay.number_formats import Array, float_format, from_bits, width_of, wrap
 from verifier.replay.sampling import Sampler
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor, differs
@@ -45,7 +45,7 @@ FILLINGS = (
 )
 
 
-class Output(NamedTuple):
+class ChangedOutput(NamedTuple):
     """An element of the argument's memory, or of the result, with that `number`.
 
     `position` is None for a result whose shape has changed.
@@ -59,43 +59,43 @@ class Output(NamedTuple):
     after: LazyTensor
 
 
-class Undefined(NamedTuple):
+class UndefinedOp(NamedTuple):
     op: Op
     reason: str
 
 
-class Witness(NamedTuple):
+class BufferWitness(NamedTuple):
     """`fault` is an output that differs, or the op at which only the after stops."""
 
     arguments: Sequence[Any]
-    fault: Output | Undefined
+    fault: ChangedOutput | UndefinedOp
 
 
 def replay(
     before: Module, after: Module, name: str, given: Input, filling: Filling
-) -> Witness | None:
+) -> BufferWitness | None:
     """Raises `StopError` where the before is undefined, or either side cannot be run."""
     old, new = _new_run(before), _new_run(after)
     _finish(old, name, given, filling)
     try:
         _finish(new, name, given, filling)
     except UndefinedError as error:
-        return Witness(old.arguments, Undefined(new.step.op, str(error)))
+        return BufferWitness(old.arguments, UndefinedOp(new.step.op, str(error)))
     try:
         output = next(_differences(before.functions[name], old, new, given.element), None)
     except RecursionError:
         raise InconclusiveError("an output depends on too long a chain of ops") from None
     except ILL_FORMED as error:
         raise NotModelledError(f"@{name} is ill-formed") from error
-    return output and Witness(old.arguments, output)
+    return output and BufferWitness(old.arguments, output)
 
 
-def _new_run(module: Module) -> Run:
+def _new_run(module: Module) -> ConcreteRun:
     grid, budget = ((0, 0, 0), (1, 1, 1)), Budget(_MOST_ELEMENTS, _MOST_OPS)
-    return Run(module, Memory({}, 1), grid, budget=budget, sampler=Sampler())
+    return ConcreteRun(module, Memory({}, 1), grid, budget=budget, sampler=Sampler())
 
 
-def _finish(run: Run, name: str, given: Input, filling: Filling) -> None:
+def _finish(run: ConcreteRun, name: str, given: Input, filling: Filling) -> None:
     function = run.module.functions[name]
     run.start(function, _arguments(function, given, filling))
     if run.trapped:
@@ -137,20 +137,24 @@ def _initial(
     return Tensor(data)
 
 
-def _differences(function: Op, old: Run, new: Run, hint: Sequence[int]) -> Iterator[Output]:
+def _differences(
+    function: Op, old: ConcreteRun, new: ConcreteRun, hint: Sequence[int]
+) -> Iterator[ChangedOutput]:
     signature = function.form.attributes["function_type"]
     for number, (was, now) in enumerate(zip(old.arguments, new.arguments, strict=True)):
         if isinstance(was, BufferView):
             contents = was.base.contents, now.base.contents
             boxes = [write.box for each in contents for write in _some(list(writes(each)))]
             positions = [box.outer(_sample(box.sizes, hint)) for box in boxes]
-            output = Output(
+            output = ChangedOutput(
                 "argument", number, None, contents_of(signature.inputs[number]), *contents
             )
             yield from _first(output, np.unique(np.concatenate(positions))) if boxes else ()
     for number, values in enumerate(zip(old.returned, new.returned, strict=True)):
         was, now = map(as_lazy, values)
-        output = Output("result", number, None, contents_of(signature.results[number]), was, now)
+        output = ChangedOutput(
+            "result", number, None, contents_of(signature.results[number]), was, now
+        )
         yield from _first(output, _sample(was.shape, hint)) if was.shape == now.shape else [output]
 
 
@@ -181,7 +185,7 @@ def diverges(before: Tensor, after: Tensor) -> Array:
     return np.asarray(~was_poison & ~np.isinf(old_doubt + new_doubt) & (is_poison | apart))
 
 
-def _first(output: Output, positions: Array) -> Iterator[Output]:
+def _first(output: ChangedOutput, positions: Array) -> Iterator[ChangedOutput]:
     with np.errstate(all="ignore"):
         wrong = positions[diverges(output.before.at(positions), output.after.at(positions))]
     if len(wrong):

@@ -13,15 +13,15 @@ from verifier.ops.index_maps import IndexMap
 from verifier.ops.meanings import Reindex, Reorder, Stack
 from verifier.replay.allocations import BufferView
 from verifier.replay.boxes import box_of
-from verifier.replay.formats import Array
-from verifier.replay.interpreter import Step, runs
-from verifier.replay.orders import real_order
+from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.number_formats import Array
+from verifier.replay.reorderings import real_order
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, combined
 
 
 @runs(Reindex)
-def _reindex(step: Step, reindex: Reindex) -> list[Tensor | BufferView]:
+def _reindex(step: ConcreteStep, reindex: Reindex) -> list[Tensor | BufferView]:
     (source,) = step.operands
     if reindex.maps is None:
         raise NotModelledError(f"{step.op.name} has shapes that do not fit")
@@ -41,12 +41,12 @@ def _indices(matrix: Matrix, shape: Shape) -> Array:
 
 
 @runs(Stack)
-def _stack(step: Step, stack: Stack) -> list[Tensor]:
+def _stack(step: ConcreteStep, stack: Stack) -> list[Tensor]:
     return [combined(lambda *halves: np.stack(halves, stack.axis), *step.operands)]
 
 
 @runs(Reorder)
-def _reorder(step: Step, reorder: Reorder) -> list[Tensor]:
+def _reorder(step: ConcreteStep, reorder: Reorder) -> list[Tensor]:
     """An op whose order is not known runs in row-major order; see `verifier.replay.any_order`."""
     source, shape = reorder.source, step.result_type.shape
     (elements,) = _stack(step, source) if isinstance(source, Stack) else [step[source]]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from verifier.ir.types import PointerType, Type
-from verifier.replay.formats import Array, float_format, size_of
-from verifier.replay.memory import base_address, region_of
+from verifier.replay.global_memory import base_address, region_of
+from verifier.replay.number_formats import Array, float_format, size_of
 from verifier.replay.tensors import Tensor
 
 

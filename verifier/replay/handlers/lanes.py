@@ -8,10 +8,10 @@ import numpy as np
 
 from verifier.ir.types import DescriptorType, Type
 from verifier.ops.meanings import DescriptorBlock, Pointers
-from verifier.replay.formats import Array
 from verifier.replay.handlers.descriptors import moved_origin
 from verifier.replay.handlers.elementwise import offset_pointers, pointee
-from verifier.replay.interpreter import Step
+from verifier.replay.interpreter import ConcreteStep
+from verifier.replay.number_formats import Array
 from verifier.replay.stops import NotModelledError
 
 
@@ -23,18 +23,18 @@ class Lanes(NamedTuple):
     element: Type
 
 
-def lanes_of(step: Step, place: Pointers | DescriptorBlock) -> Lanes:
+def lanes_of(step: ConcreteStep, place: Pointers | DescriptorBlock) -> Lanes:
     return _of_pointers(step, place) if isinstance(place, Pointers) else _of_block(step, place)
 
 
-def _of_pointers(step: Step, place: Pointers) -> Lanes:
+def _of_pointers(step: ConcreteStep, place: Pointers) -> Lanes:
     run, (base, offsets, mask) = step.run, place
     pointers = step[base] if offsets is None else offset_pointers(step, base, offsets)
     active = np.broadcast_to(True if mask is None else run.certain(step[mask]), pointers.shape)
     return Lanes(active, run.certain(pointers[active]), pointee(step, base))
 
 
-def _of_block(step: Step, block: DescriptorBlock) -> Lanes:
+def _of_block(step: ConcreteStep, block: DescriptorBlock) -> Lanes:
     descriptor, type_ = step[block.descriptor], step.type_of(block.descriptor)
     if not isinstance(type_, DescriptorType) or type_.im2col:
         raise NotModelledError("an im2col descriptor is not modelled")

@@ -15,9 +15,10 @@ from random import Random
 from verifier.ir.attributes import Real
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import I64, PointerType, ScalarType, TensorType
+from verifier.ops.functions import FunctionParameter
 from verifier.ops.meanings import Condition, Constant, For, MatrixProduct, UnpackFp4, work_of
-from verifier.replay.arguments import Input, Number, Parameter
-from verifier.replay.formats import float_format, from_bits, from_numbers
+from verifier.replay.arguments import KernelInput, Number
+from verifier.replay.number_formats import float_format, from_bits, from_numbers
 from verifier.replay.steering import sources
 from verifier.replay.terms import ReplayTerms
 
@@ -29,12 +30,12 @@ _MOST_LANDMARKS = 8
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 
 
-class Inputs:
+class CandidateInputs:
     def __init__(
         self,
         modules: Sequence[Module],
         function: Op,
-        parameters: list[Parameter],
+        parameters: list[FunctionParameter],
         terms: ReplayTerms,
     ) -> None:
         self._modules = modules
@@ -52,13 +53,13 @@ class Inputs:
             max((abs(int(n)) for n in constants if abs(n) <= self._sizes[-1]), default=1) or 1
         )
 
-    def generate(self, hints: Sequence[Mapping[int, int]]) -> Iterator[Input]:
+    def generate(self, hints: Sequence[Mapping[int, int]]) -> Iterator[KernelInput]:
         for hint in hints:
             for seed in range(3):
                 yield self._hinted(self._input(seed), hint)
         yield from map(self._input, count())
 
-    def _hinted(self, given: Input, hint: Mapping[int, int]) -> Input:
+    def _hinted(self, given: KernelInput, hint: Mapping[int, int]) -> KernelInput:
         numbers = list(given.numbers)
         for position, parameter in enumerate(self._parameters):
             if position in hint and isinstance(parameter.type, ScalarType):
@@ -66,7 +67,7 @@ class Inputs:
                 numbers[position] = (value.item(),)
         return given._replace(numbers=tuple(numbers))
 
-    def _input(self, seed: int) -> Input:
+    def _input(self, seed: int) -> KernelInput:
         random = Random(seed)
         palette = _PALETTES[seed % len(_PALETTES)]
         numbers: list[tuple[Number, ...]] = []
@@ -82,7 +83,9 @@ class Inputs:
         x, y, z = (random.choice((0, 0, 1, 2)) if seed > 2 else seed % 2 for _ in range(3))
         more = [random.choice((1, 1, 2)) for _ in range(3)]
         aliases = self._aliases(random) if self._may_overlap and seed % 5 == 4 else {}
-        return Input(tuple(numbers), aliases, (x, y, z), (x + more[0], y + more[1], z + more[2]))
+        return KernelInput(
+            tuple(numbers), aliases, (x, y, z), (x + more[0], y + more[1], z + more[2])
+        )
 
     def _scalar(self, position: int, seed: int, random: Random) -> Number:
         parameter = self._parameters[position]
@@ -120,7 +123,7 @@ class Inputs:
         return random.choice(near or self._sizes) + random.choice((-1, 0, 0, 1))
 
     def _pattern(
-        self, parameter: Parameter, palette: str, period: int, random: Random
+        self, parameter: FunctionParameter, palette: str, period: int, random: Random
     ) -> tuple[Number, ...]:
         choices: Sequence[Number]
         if float_format(parameter.element):

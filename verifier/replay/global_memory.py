@@ -14,7 +14,7 @@ import numpy as np
 
 from verifier.ir.types import Type
 from verifier.replay.cells import Cells, Contents
-from verifier.replay.formats import Array, float_format, from_bits, size_of, to_bits
+from verifier.replay.number_formats import Array, float_format, from_bits, size_of, to_bits
 from verifier.replay.stops import InconclusiveError, UndefinedError
 from verifier.replay.tensors import Tensor, distance, unknown
 
@@ -24,7 +24,7 @@ SMALL_BUFFER_BITS = 31
 _PAYLOAD_DOUBT = 5e-324
 
 
-class Region(NamedTuple):
+class ArgumentRegion(NamedTuple):
     """Element `i` from the base starts as `pattern[i % len(pattern)]`, for negative `i` too."""
 
     element: Type
@@ -32,7 +32,7 @@ class Region(NamedTuple):
     is_small: bool
 
 
-class Write(NamedTuple):
+class StoreRecord(NamedTuple):
     """One execution of a store. `writer` is the interpreter's record of it."""
 
     element: Type
@@ -51,9 +51,9 @@ def region_of(address: Array) -> Array:
 class Memory:
     """`unit` is the size of the smallest access; what was written is kept in cells of that size."""
 
-    def __init__(self, regions: Mapping[int, Region], unit: int) -> None:
+    def __init__(self, regions: Mapping[int, ArgumentRegion], unit: int) -> None:
         self.regions = regions
-        self.writes: list[Write] = []
+        self.writes: list[StoreRecord] = []
         self.is_bounded = True  # an access outside a small region is undefined
         self._unit = unit
         self._cells = Cells()
@@ -95,7 +95,7 @@ class Memory:
             *(_one_for_each(plane, count) for plane in (*planes, np.array([len(self.writes)])))
         )
         self._writes_of[element].append(len(self.writes))
-        self.writes.append(Write(element, addresses, writer))
+        self.writes.append(StoreRecord(element, addresses, writer))
         self._cells.write(self._cells_at(addresses, size).ravel(), new)
 
     def last_writes(self, addresses: Array, element: Type) -> Array:
@@ -117,13 +117,15 @@ class Memory:
         shifted = parts << np.arange(parts.shape[1]) * 8 * self._unit
         return np.asarray(np.bitwise_or.reduce(shifted, axis=1))
 
-    def _owners(self, addresses: Array, size: int) -> list[tuple[Region, Array, Array | slice]]:
+    def _owners(
+        self, addresses: Array, size: int
+    ) -> list[tuple[ArgumentRegion, Array, Array | slice]]:
         """Each region that `addresses` reach, with the offsets in it and their lanes."""
         if (addresses & size - 1).any():
             raise UndefinedError("an access is misaligned")
         numbers = region_of(addresses)
         is_one = len(numbers) and (numbers == numbers[0]).all()
-        found: list[tuple[Region, Array, Array | slice]] = []
+        found: list[tuple[ArgumentRegion, Array, Array | slice]] = []
         for number in map(int, numbers[:1] if is_one else np.unique(numbers)):
             if number not in self.regions:
                 raise InconclusiveError("an address lies in no argument's buffer")
