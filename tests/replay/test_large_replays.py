@@ -1,5 +1,8 @@
 """A wrong rewrite has a witness whatever its size, and a sampled run agrees with a whole one."""
 
+from contextlib import suppress
+from itertools import islice
+
 import numpy as np
 import pytest
 from random_kernels import kernel
@@ -14,8 +17,9 @@ from verifier.replay.candidates import CandidateInputs
 from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.sampling import Sampler
 from verifier.replay.search import find_witness
-from verifier.replay.stops import StopError
+from verifier.replay.stops import InconclusiveError, StopError
 from verifier.replay.terms import ReplayTerms
+from verifier.replay.trial import Trials
 
 
 def chain(size, length, wrong_at=None):
@@ -126,3 +130,72 @@ def test_a_long_loop_with_constant_bounds():
           tt.store %os, %f : [128x*f32]"""
 
     assert witness_of(body, 4096, 4095).counterexample["output"]["element"] == "%o[1]"
+
+
+def combined_rows(op, name, source, result, extra="", axis=1):
+    return f"""{name} = "tt.{op}"({source}) <{{axis = {axis} : i32{extra}}}> ({{ ^bb0(%a: f32, %b: f32):
+        %c = arith.addf %a, %b : f32
+        tt.{op}.return %c : f32 }}) : ([32x32xf32]) -> [{result}xf32]"""
+
+
+TRANSPOSE = "{} = tt.trans {} {{order = array<i32: 1, 0>}} : [32x32xf32] -> [32x32xf32]\n"
+DOT = "{} = tt.dot {}, {}, %zero : [32x32xf32] * [32x32xf32] -> [32x32xf32]\n"
+SPREAD = """
+  %e = tt.expand_dims %s {axis = 1 : i32} : [32xf32] -> [32x1xf32]
+  %r = tt.broadcast %e : [32x1xf32] -> [32x32xf32]"""
+# Each pair computes one `%r` from `%m`, by different primitives.
+SPELLINGS = {
+    "a transposed product": (
+        DOT.format("%p", "%m", "%m") + TRANSPOSE.format("%r", "%p"),
+        TRANSPOSE.format("%t", "%m") + DOT.format("%r", "%t", "%t"),
+    ),
+    "sums of rows": (
+        combined_rows("reduce", "%s", "%m", "32") + SPREAD,
+        DOT.format("%r", "%m", "%one"),
+    ),
+    "sums of prefixes": (
+        combined_rows("scan", "%r", "%m", "32x32", ", reverse = false"),
+        TRANSPOSE.format("%t", "%m")
+        + combined_rows("scan", "%p", "%t", "32x32", ", reverse = false", axis=0)
+        + TRANSPOSE.format("\n%r", "%p"),
+    ),
+    "a transposition in shared memory": (
+        TRANSPOSE.format("%r", "%m"),
+        """%b = ttg.local_alloc %m : ([32x32xf32]) -> {32x32xf32}
+          %t = ttg.memdesc_trans %b {order = array<i32: 1, 0>} : {32x32xf32} -> {32x32xf32}
+          %r = ttg.local_load %t : {32x32xf32} -> [32x32xf32]""",
+    ),
+}
+
+
+def sampled_attempts(*bodies):
+    frame = f"""{chain(1024, 1)}
+      %zero = arith.constant dense<0.0> : [32x32xf32]
+      %one = arith.constant dense<1.0> : [32x32xf32]
+      %m = tt.reshape %v1 : [1024xf32] -> [32x32xf32]
+      BODY
+      %flat = tt.reshape %r : [32x32xf32] -> [1024xf32]
+      tt.store %os, %flat : [1024x*f32]"""
+    modules = [module("%x: *f32, %o: *f32", frame.replace("BODY", body)) for body in bodies]
+    trials = Trials(*modules, "f", ReplayTerms())
+    inputs = CandidateInputs(modules, modules[0].functions["f"], trials.parameters, ReplayTerms())
+    for seed, given in enumerate(islice(inputs.generate(()), 8)):
+        with suppress(InconclusiveError):
+            yield trials.attempt(given._replace(sample=seed))
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_a_sampled_run_refutes_only_the_wrong_rewrite(name):
+    before, after = SPELLINGS[name]
+    right = list(sampled_attempts(before, after))
+    assert len(right) > 3
+    assert not any(right)
+    assert any(sampled_attempts(before, after.replace("%m", "%one", 1)))
+
+
+def test_the_sign_of_a_nan_is_no_witness():
+    """A lazy op and one that runs at once may give NaNs of different signs."""
+    body = """%nan = arith.divf %zero, %zero {} : [32x32xf32]
+      %r = math.copysign %one, %nan : [32x32xf32]"""
+    at_once = body.format("{tt.constancy = dense<1> : tensor<2xi32>}")
+    assert not any(sampled_attempts(body.format(""), at_once))

@@ -22,7 +22,7 @@ class FloatFormat:
         else:
             import ml_dtypes
 
-            info = ml_dtypes.finfo(name)
+            info = ml_dtypes.finfo(name)  # type: ignore[no-untyped-call]
         self._dtype, self._bits = info.dtype, f"int{8 * info.dtype.itemsize}"
         mantissa = mantissa or int(info.nmant)
         self.width = 1 + int(info.nexp) + mantissa
