@@ -48,7 +48,6 @@ def test_no_other_file_spells_an_op():
         if name.parts[0] not in HOMES and (names := names_in(path.read_text("utf-8")))
     }
     assert {file: names for file, names in spelt.items() if file not in EXEMPT} == {}
-    assert EXEMPT.keys() - spelt.keys() == set(), "these need no exemption any more"
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,21 @@
-"""The encoding that Triton infers for a reshape, and the attributes that views infer."""
+"""The encoding that Triton infers for the result of a reshape."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from math import prod
 
 from verifier.encodings import reshape_rule
 from verifier.encodings.base import encoding_of
+from verifier.encodings.builders import blocked_with, linear_with, needs_generic_linear, slice_of
 from verifier.encodings.distributed import Blocked, Linear, Slice
 from verifier.encodings.errors import NoLayoutError, require
 from verifier.encodings.gf2 import log2
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.lookup import checked_shape, layout_of
 from verifier.encodings.reshape_rule import Boxes
-from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, Tile, row_major, share_of_cta
-from verifier.encodings.views import doubled
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
@@ -45,20 +44,6 @@ def infer_reshape(
     return next(_spellings(source, shape))
 
 
-def linear_encoding(layout: LinearLayout) -> Named:
-    """The layout's own bases, as `linear` if that can hold them."""
-    return _linear(layout.coordinate_bases(), _is_generic(layout))
-
-
-def _linear(bases: dict[str, Bases], generic: bool) -> Named:
-    return attribute("#ttg.generic_linear" if generic else "#ttg.linear", **bases)
-
-
-def _is_generic(layout: LinearLayout) -> bool:
-    used = [basis for basis in layout.matrix if basis]
-    return len(used) != layout.span.rank or any(basis.bit_count() > 1 for basis in used)
-
-
 def _is_free(layout: LinearLayout, hinted: TensorType) -> bool:
     try:
         source, hint = layout.distinct, layout_of(hinted).distinct
@@ -73,7 +58,7 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
     assert isinstance(source.encoding, Named)
     encoding, layout = encoding_of(source.encoding), layout_of(source)
     old, new = _logs(source.shape), _logs(shape)
-    generic = source.encoding.name == "#ttg.generic_linear" or _is_generic(layout)
+    generic = source.encoding.name == "#ttg.generic_linear" or needs_generic_linear(layout)
     if layout.distinct is layout and not generic and not isinstance(encoding, Linear):
         for dim in range(len(old)):
             if reshape_rule.is_slice(old, new, dim):
@@ -90,7 +75,7 @@ def _spellings(source: TensorType, shape: Shape) -> Iterator[Attribute]:
         name: tuple(tuple(reshape_rule.reshaped_basis(basis, old, new)) for basis in vectors)
         for name, vectors in layout.coordinate_bases().items()
     }
-    yield _linear(bases, generic)
+    yield linear_with(bases, generic)
 
 
 def _blocked_spellings(source: Blocked, old: Shape, new: Shape) -> Iterator[Attribute]:
@@ -123,33 +108,6 @@ def boxes_of(blocked: Blocked) -> Boxes:
 def blocked_encoding(boxes: Boxes, cga: Bases = ()) -> Named:
     levels = (tuple(1 << bits for bits in level) for level in boxes.levels)
     return blocked_with(levels, _inverse(tuple(boxes.places)), cga)
-
-
-def blocked_with(levels: Iterable[Shape], order: Shape, cga: Bases) -> Named:
-    """A `blocked` attribute. `levels` are as in `Blocked.levels`."""
-    sizes = zip(("sizePerThread", "threadsPerWarp", "warpsPerCTA"), levels, strict=True)
-    return attribute(
-        "#ttg.blocked", **dict(sizes), order=order, **{"CGALayout": cga} if cga else {}
-    )
-
-
-def slice_of(tensor: TensorType, dim: int) -> Named:
-    """The `slice` attribute that leaves `dim` out of the tensor's encoding."""
-    assert tensor.encoding is not None
-    return attribute("#ttg.slice", dim=dim, parent=tensor.encoding)
-
-
-def parent_of(tensor: TensorType, dim: int) -> Attribute | None:
-    """The parent of the tensor's encoding, if that is a `slice` along `dim`."""
-    sliced = encoding_of(tensor.encoding)
-    assert isinstance(tensor.encoding, Named)
-    is_along_dim = isinstance(sliced, Slice) and sliced.dim == dim
-    return tensor.encoding.fields["parent"] if is_along_dim else None
-
-
-def doubled_encoding(half: LinearLayout, shape: Shape, index_bit: int, register_bit: int) -> Named:
-    """An encoding for twice the elements, in which a new register bit gives a new index bit."""
-    return linear_encoding(LinearLayout(shape, doubled(half, index_bit, register_bit).inputs))
 
 
 def _logs(shape: Shape) -> Shape:

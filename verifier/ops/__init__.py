@@ -1,33 +1,12 @@
-"""The op table. `families` defines each op once, and `meanings` has the words it does so in."""
+"""The op table. Each module of `families` defines some ops, in the primitives of `meanings`."""
 
-from verifier.ops.families import (
-    asynchronous,
-    buffer_views,
-    control,
-    descriptors,
-    dot,
-    local,
-    memory,
-    memref,
-    pairs,
-    reduce,
-    scalar,
-    view,
-)
+from importlib import import_module
+from pkgutil import iter_modules
+
+from verifier.ops import families
 from verifier.ops.spec import spec_of
 
-__all__ = [
-    "asynchronous",
-    "buffer_views",
-    "control",
-    "descriptors",
-    "dot",
-    "local",
-    "memory",
-    "memref",
-    "pairs",
-    "reduce",
-    "scalar",
-    "spec_of",
-    "view",
-]
+__all__ = ["spec_of"]
+
+for _module in iter_modules(families.__path__):
+    import_module(f"{families.__name__}.{_module.name}")

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from verifier.encodings import gf2, layout_of
-from verifier.encodings.inference import linear_encoding
+from verifier.encodings.builders import linear_encoding
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.spelling import full_spelling

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypedDict, Unpack
 
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, Type
@@ -47,8 +47,9 @@ class Meaning:
 
 
 class BufferView(NamedTuple):
-    """A view of shared memory. `fits` takes the source's and the result's shape, and the op's
-    `order` or `offsets`.
+    """How an op views a buffer in shared memory.
+
+    `fits` is its shape rule. It takes the source's shape, the result's, and `order` or `offsets`.
     """
 
     kind: Literal["trans", "reshape", "index", "subslice", "subview"]
@@ -128,6 +129,30 @@ class OpSpec:
         return any("{}" in pattern for pattern in self.printed)
 
 
+class Facts(TypedDict, total=False):
+    """The keywords of `op`, which are fields of `OpSpec`."""
+
+    effect: Effect
+    alike: str
+    meaning: Meaning | Callable[[Form], Meaning | None]
+    reads: str
+    enums: Mapping[str, Mapping[int, str]]
+    renamed: Mapping[str, str]
+    defaults: Mapping[str, Any]
+    segments: Callable[[Sequence[Type]], Sequence[int]]
+    placed: bool
+    may_be_pure: bool
+    may_stop: bool
+    isolated: int
+    ends_in: tuple[str, ...]
+    yields: bool
+    view: type[RegisterView]
+    buffer_view: BufferView
+    memory: type[Encoding]
+    descriptor_use: DescriptorUse
+    any_thread_count: bool
+
+
 SPECS: dict[str, OpSpec] = {}
 # Stored baselines hold digests of each op's name, effect, `placed`, attributes and printed types.
 # An op that was unknown when they were written keeps these facts, and gets no custom form.
@@ -135,7 +160,7 @@ AS_IF_UNKNOWN: Mapping[str, Any] = {"effect": Effect.ANY, "placed": True}
 UNKNOWN = OpSpec("", may_stop=True, known=False, **AS_IF_UNKNOWN)
 
 
-def op(names: str, typing: str = "", *printed: str, **facts: Any) -> OpSpec:
+def op(names: str, typing: str = "", *printed: str, **facts: Unpack[Facts]) -> OpSpec:
     """Define ops of one dialect, such as "arith.addi subi muli", and return the first."""
     first, *others = names.split()
     dialect = first.partition(".")[0]

@@ -9,7 +9,7 @@ import z3
 from random_layouts import factors, linear, shape_of, tensor
 
 from verifier.encodings import full_spelling, gf2, layout_of, reorder_map
-from verifier.encodings.inference import linear_encoding
+from verifier.encodings.builders import linear_encoding
 from verifier.encodings.layout import flatten, unflatten
 from verifier.grammar import parse_modules, parse_type
 

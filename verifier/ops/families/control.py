@@ -1,5 +1,7 @@
 """Modules, functions, control flow, warp specialisation, asserts and prints."""
 
+from typing import Any
+
 from verifier.ir.module import Form
 from verifier.ops.families.syntax import TERMINATOR
 from verifier.ops.meanings import (
@@ -22,7 +24,11 @@ from verifier.ops.signature import operands, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, op
 
 _FUNCTION = "@sym_visibility? @sym_name:symbol ( PARAMETERS ) < -> RETURNS > < {} >"
-_BODY = {"meaning": Function(), "isolated": 0, "ends_in": ("tt.return func.return llvm.return",)}
+_BODY: dict[str, Any] = {
+    "meaning": Function(),
+    "isolated": 0,
+    "ends_in": ("tt.return func.return llvm.return",),
+}
 _CALL = ("arguments*:_ -> _*", "@callee:symbol ( $arguments* ) : FUNCTION")
 
 

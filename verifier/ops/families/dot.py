@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from verifier.encodings import UnknownEncodingError, layout_of
-from verifier.encodings.inference import doubled_encoding
+from verifier.encodings.builders import doubled_encoding
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Claim, Pairing, Side

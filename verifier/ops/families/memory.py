@@ -1,6 +1,7 @@
 """Loads, stores and atomics on global memory, through pointers or AMD's buffer ops."""
 
 from collections.abc import Callable
+from typing import Any
 
 from verifier.ir.module import Form
 from verifier.ir.types import ScalarType, Type
@@ -82,7 +83,7 @@ op(
     effect=Effect.WRITES_GLOBAL,
     defaults=_ACCESS_DEFAULTS,
 )
-_ATOMIC = {"effect": Effect.GLOBAL, "alike": "*", "enums": _ATOMIC_ENUMS}
+_ATOMIC: dict[str, Any] = {"effect": Effect.GLOBAL, "alike": "*", "enums": _ATOMIC_ENUMS}
 op(
     "tt.atomic_rmw",
     "ptr:P value:val(P) mask?:bool(P) -> val(P)",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from verifier.encodings import encoding_of, layout_of
+from verifier.encodings.builders import blocked_with, doubled_encoding, linear_encoding, parent_of
 from verifier.encodings.distributed import Blocked
-from verifier.encodings.inference import blocked_with, doubled_encoding, linear_encoding, parent_of
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import OPERANDS, Obligation, concatenation, reorder_map
 from verifier.encodings.views import Claim, Pairing, Side

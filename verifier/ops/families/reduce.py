@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from verifier.encodings import encoding_of, gf2
+from verifier.encodings.builders import parent_of, slice_of
 from verifier.encodings.distributed import Slice
-from verifier.encodings.inference import parent_of, slice_of
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Claim, Side

@@ -54,7 +54,7 @@ def _grid(is_size: bool) -> Callable[[Form], Grid | None]:
     return lambda form: axes.get(form.attributes.get("axis", ""))
 
 
-_GRID = {"enums": {"axis": keywords("x y z")}, "reads": "axis"}
+_GRID: dict[str, Any] = {"enums": {"axis": keywords("x y z")}, "reads": "axis"}
 op("arith.constant", "-> T", "@value : T", "@value T=i1", meaning=_constant, reads="value")
 op("ub.poison", "-> T", ": T", meaning=Poison())
 op("tt.make_range", "-> T", ": T", meaning=_range, reads="start end")

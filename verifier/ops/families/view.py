@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from verifier.encodings import encoding_of, gf2, layout_of
+from verifier.encodings.builders import blocked_with, slice_of
 from verifier.encodings.distributed import Blocked, Slice
-from verifier.encodings.inference import blocked_with, infer_reshape, slice_of
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation, any_order, same_order
 from verifier.encodings.spelling import full_spelling
@@ -73,9 +73,13 @@ class Reshape(RegisterView):
         return (any_order if self._reorders else same_order)(source, result)
 
     def result_encoding(self, source: TensorType, shape: Shape) -> Attribute:
+        from verifier.encodings.inference import infer_reshape
+
         return infer_reshape(source, shape)
 
     def source_encoding(self, source: TensorType, result: TensorType) -> Attribute:
+        from verifier.encodings.inference import infer_reshape
+
         return infer_reshape(result, source.shape, source.encoding, self._reorders)
 
 

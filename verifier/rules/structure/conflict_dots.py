@@ -17,7 +17,7 @@ _WITH_OWN_PARENTS = ("#ttg.nvidia_mma", "#ttg.amd_wmma")
 
 
 def dot_demands(a: Type, b: Type, c: Type) -> Iterator[Demand]:
-    """A factor in shared memory has a shape to keep, and no encoding."""
+    """The types that factors need to fit the accumulator `c`. A buffer needs only a shape."""
     if not (isinstance(a, ShapedType) and isinstance(b, ShapedType) and isinstance(c, TensorType)):
         return
     batch, m, n, k = c.shape[:-2], c.shape[-2:-1], c.shape[-1:], a.shape[-1:]
@@ -42,6 +42,7 @@ def dot_demands(a: Type, b: Type, c: Type) -> Iterator[Demand]:
 
 
 def _lies_as(tensor: TensorType, operand: DotOperand, ideal: DotOperand) -> bool:
+    """Whether a factor names another parent than `ideal` does, and yet has the same layout."""
     name = operand.parent.name
     if name not in _WITH_OWN_PARENTS or name != ideal.parent.name:
         return False

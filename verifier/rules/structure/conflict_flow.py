@@ -21,8 +21,9 @@ from verifier.ops.meanings import (
     Yield,
 )
 
-# The op that hands values over, the values, the types that it gives them, the types that they need,
-# what they become, and the line that says so. A plain tuple, since there are some in every loop.
+# Values that pass into or out of a region or a function: the op that passes them, the values, their
+# written types, the types that the receiver needs, a phrase for the receiver with `{}` for the
+# position, and the receiver's line. A plain tuple for speed, since every loop has several.
 Handover: TypeAlias = tuple[Op, Sequence[Value], tuple[Type, ...], tuple[Type, ...], str, int]
 
 

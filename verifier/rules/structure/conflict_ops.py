@@ -1,4 +1,4 @@
-"""What one op demands of its own operands and results, worked out once for each form."""
+"""The types that an op requires of its own operands and results, worked out once for each form."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ from verifier.rules.structure.conflict_types import Demand, encoding_identity, s
 
 @lru_cache(maxsize=50_000)
 def unmet_demand(form: Form) -> Demand | None:
+    """The first of the op's demands that its types break."""
     types = form.operand_types + form.result_types
     for source in (_alike, _signature, _meaning):
         for demand in source(form, types):

@@ -1,4 +1,4 @@
-"""When two types are one type for Triton, and what a conflict between two of them is."""
+"""Type equality as Triton has it, and the records of a use that needs another type."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from verifier.ir.types import UNPRINTED, MemRefType, PointerType, ShapedType, Ty
 
 
 class Demand(NamedTuple):
-    """The type that `position` must have, because of the type at `because`, if there is one.
+    """A type that one of an op's operands or results must have.
 
-    A position counts an op's operands and then its results. The demand is `mutual` if nothing says
-    which of the two types is the wrong one.
+    Positions count the operands and then the results. `because` is the position whose type implies
+    `wanted`, if there is one. The demand is `mutual` if either of the two types may be at fault.
     """
 
     position: int
@@ -28,7 +28,7 @@ class Demand(NamedTuple):
 class Conflict(NamedTuple):
     """`op` needs `value`, which has the type `found`, to have the type `wanted`.
 
-    `reason` says what asks for that; it stands on `reason_line`.
+    `reason` names the value or op that requires this, which is on `reason_line`.
     """
 
     op: Op
@@ -40,7 +40,10 @@ class Conflict(NamedTuple):
 
 
 def same_type(first: Type, second: Type) -> bool:
-    """Two spellings of one attribute are equal; two attributes with one layout are not."""
+    """Whether Triton takes the types for equal.
+
+    Two spellings of one attribute are equal, and two attributes with one layout are not.
+    """
     return first is second or UNPRINTED in (first, second) or _identity(first) == _identity(second)
 
 

@@ -101,7 +101,7 @@ def _within_op(op: Op, demand: Demand, reporter: ConflictReporter) -> Conflict:
     position, wanted, because, is_mutual = demand
     if because is None:
         return Conflict(op, values[position], types[position], wanted, "", op.line)
-    # Of two operands that disagree, the one with another user is the one that is pulled two ways.
+    # Of two operands that disagree, blame the operand that has another user: it needs two types.
     if is_mutual and max(position, because) < len(op.operands):
         is_shared = [reporter.other_use(values[n], op) is not None for n in (position, because)]
         if is_shared == [False, True] and wanted.erased is types[position].erased:

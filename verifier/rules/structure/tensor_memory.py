@@ -79,7 +79,10 @@ def tensor_memory_access(form: Form, context: Context) -> Finding | None:
 def _out_of_reach(
     registers: LinearLayout, memory: LinearLayout
 ) -> Iterator[tuple[Location, Coordinates]]:
-    """Both layouts are linear, so it is enough to try the locations that have one bit."""
+    """Each location whose element lies outside its warp's rows, with that element.
+
+    Both layouts are linear, so it is enough to try the locations that have one bit set.
+    """
     rows = memory.bases["row"]
     reachable = Span(rows[:_ROW_BITS_OF_A_WARP] + memory.bases["col"])
     for bit in range(len(registers.matrix)):

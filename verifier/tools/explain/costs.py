@@ -14,7 +14,7 @@ _INPUTS = ("register", "lane", "warp", "block")
 
 
 class Cost(StrEnum):
-    """From the cheapest to the dearest; `unknown` is for a type without a layout."""
+    """How a conversion moves data, cheapest first. `unknown` is for a type without a layout."""
 
     FREE = "free"
     REGISTER_MOVES = "register-moves"
@@ -41,7 +41,7 @@ def cost_of(conversion: Form) -> tuple[Cost, str]:
 def cost_between(
     source: LinearLayout, result: LinearLayout, forced: bool = False
 ) -> tuple[Cost, str]:
-    """With `forced`, Triton shuffles however many shuffles that takes."""
+    """As `cost_of`, for two layouts. With `forced`, Triton uses shuffles however many it needs."""
     if source.shape != result.shape or source.bases.keys() != result.bases.keys():
         return Cost.UNKNOWN, "the two types are not tensors of one shape"
     if any(source.count(name) != result.count(name) for name in _INPUTS[1:]):

@@ -1,4 +1,4 @@
-"""The part of a module that one conversion's slice could reach, as an instance of the rule."""
+"""Walks back from a conversion as Triton's slice does, and gives what it finds to `rule.py`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ class Request(NamedTuple):
 
 @dataclass
 class Option:
-    """What would come of one value's being wanted in one encoding."""
+    """How a value could be had in one encoding: from an earlier conversion, or by a clone.
+
+    `copy` is that conversion. A clone has `needs`, and so makes `requests` of its own inputs.
+    """
 
     encoding: Attribute | None
     needs: Needs = field(default_factory=Needs)
@@ -36,7 +39,11 @@ class Option:
 
 
 class Exploration:
-    """Breadth first, up to the first level that has a refusal or a value with two options."""
+    """The values that a conversion depends on, each with the encodings in which it is wanted.
+
+    The search is breadth first. It stops at the first level where an op cannot be cloned, or a
+    value is wanted in two encodings.
+    """
 
     def __init__(self, flow: Dataflow, conversion: Op) -> None:
         self.flow, self.conversion = flow, conversion
@@ -63,7 +70,7 @@ class Exploration:
         return Want(self._positions[request.value], self.number(request.encoding), when)
 
     def requests(self, value: Value) -> list[tuple[int, Request]]:
-        """Each with the option that makes it, in the order of the node's wants."""
+        """What the value's clones request, each with its option's number, in `Node.wants` order."""
         return [
             (number, request)
             for number, option in self.options[value].items()
@@ -82,7 +89,11 @@ class Exploration:
         return nodes
 
     def _explore(self) -> bool:
-        """False if it must start again, since a copy that misses one use serves for none."""
+        """Run the search, and return whether it is complete.
+
+        An earlier conversion that fails to dominate one of its users cannot be reused for any. It
+        is then ruled out, and the search must start again.
+        """
         level, is_stuck, self.depth = [self.root], False, 0
         while level and not is_stuck:
             requests, level = level, []

@@ -31,7 +31,7 @@ class Conversion(NamedTuple):
 
 
 class Census(NamedTuple):
-    """The conversions that there are after a pass, or at the start of a log if it has no name."""
+    """The number of conversions of each cost after a pass. With no `pass_name`, at the start."""
 
     pass_name: str | None
     line: int
@@ -39,7 +39,7 @@ class Census(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """For a log, `module` is the last snapshot of one compile."""
+    """A module and its conversions. For a log, `module` is the last snapshot of one compile."""
 
     module: Module
     conversions: list[Conversion]
@@ -47,7 +47,7 @@ class Survey(NamedTuple):
 
 
 def surveys(path: str, solver: Solver, faults: Report) -> Iterator[Survey]:
-    """What cannot be read goes into `faults`, and the rest of the input is still surveyed."""
+    """A survey of each module or compile in the file. What cannot be read goes into `faults`."""
     name, report = display_name(path), Report()
     for module, passes in _final_modules(compiles(name, read_blocks(path)), report):
         report.modules += 1
@@ -85,7 +85,7 @@ def _in(module: Module) -> list[Op]:
 
 
 class _Log:
-    """One compile, which may come in several parts."""
+    """Counts the conversions after each pass of one compile, which may be read in several parts."""
 
     def __init__(self, faults: Report) -> None:
         self.last: Module | None = None

@@ -15,8 +15,8 @@ from operator import or_, xor
 import z3
 
 from verifier.core.solver import Formula, Outcome
+from verifier.encodings.builders import linear_encoding
 from verifier.encodings.either import Truth, all_of, any_of
-from verifier.encodings.inference import linear_encoding
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.reshape_rule import (
     Numbers,

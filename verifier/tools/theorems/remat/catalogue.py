@@ -8,7 +8,7 @@ from functools import cache
 from itertools import permutations
 
 from verifier.encodings import layout_of
-from verifier.encodings.inference import linear_encoding
+from verifier.encodings.builders import linear_encoding
 from verifier.encodings.spelling import attribute
 from verifier.grammar import parse_modules
 from verifier.ir.attributes import Attribute
