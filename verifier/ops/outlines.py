@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import shape_of
-from verifier.ops.attributes import significant
+from verifier.ops.attributes import significant, unread
 from verifier.ops.meanings import Constant, For, If, While
 from verifier.ops.memref_meanings import Generic, Get, MemrefMeaning, Position
 
@@ -71,6 +71,6 @@ def modelled_as(op: Op) -> MemrefMeaning | None:
 
 def is_structured(op: Op) -> bool:
     """Whether the op is a branch or a loop with no unknown attribute, and one block to a region."""
-    is_plain = not significant(op.form.attributes, "unsignedCmp", "hivm.unlikely_condition")
+    is_plain = not unread(op.form)
     is_control = isinstance(op.form.meaning, If | For | While)
     return is_control and is_plain and all(len(region) <= 1 for region in op.regions)

@@ -31,6 +31,7 @@ class Congruence:
     def __init__(self, old: Behaviour, new: Behaviour, in_order: bool) -> None:
         self._old, self._new = old, new
         sides = [_reachable(side) for side in (old, new)]
+        self.old_terms, self.new_terms = sides
         self.has_buffers = any(isinstance(term.head, heads.Buffer) for term in sides[0])
         paired = _paired_buffers(*sides) if in_order else {}
         self._leaders = _classes(sorted(sides[0] | sides[1], key=attrgetter("number")), paired)

@@ -1,9 +1,10 @@
-"""Shows that the after takes no risk that the before did not take."""
+"""What a proof must cover: the after has the outputs of the before, and takes no new risk."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from verifier.prover.equality import Equality, OutOfFuelError, viewed
 from verifier.prover.facts import NO_FACTS, given, outside
@@ -18,14 +19,40 @@ from verifier.prover.symbolic.functions import Behaviour
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.tactics.accesses import with_other
 
+_TOO_MANY_WAYS = "the two sides differ in too many ways to search"
+# The term of such a hazard is a condition, and nothing goes wrong where it holds.
+_CONDITIONS = (Risk.UNDEFINED, Risk.BACKWARD)
 
-def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazard | None:
-    """A hazard of the after for which no hazard of the before could be shown to stand."""
+
+class Gap(NamedTuple):
+    """Two outputs that were not matched, or a hazard of the after alone."""
+
+    doubt: str = _TOO_MANY_WAYS
+    old: Term | None = None
+    new: Term | None = None
+
+
+def gaps(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Gap]:
+    """What keeps the after from being proved to refine the before."""
+    names = ["global memory", "shared or tensor memory", *["a returned value"] * len(old.observed)]
+    for name, first, second in zip(names, old.observed, new.observed, strict=False):
+        try:
+            if not equality.equal(first, second):
+                yield Gap(f"{name} could not be shown to end up the same", first, second)
+        except OutOfFuelError:
+            yield Gap(_TOO_MANY_WAYS, first, second)
+            return
+    for hazard in _uncovered(equality, old, new):
+        yield Gap(hazard.risk.value, None, hazard.term)
+
+
+def _uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Iterator[Hazard]:
+    """The hazards of the after for which no hazard of the before could be shown to stand."""
     key_of = equality.code.key_of
     known = set(map(key_of, old.hazards))
     news = [h for h in new.hazards if key_of(h) not in known and not _surely_ends(h, new)]
     if not news:
-        return None
+        return
     partners = _partners(equality, {hazard.term for hazard in news})
     olds: dict[object, list[Hazard]] = defaultdict(list)
     places: dict[tuple[object, Term], int] = {}
@@ -36,6 +63,8 @@ def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazar
     expected: dict[object, int] = defaultdict(int)
 
     def is_covered(hazard: Hazard) -> bool:
+        if hazard.risk in _CONDITIONS:
+            return equality.equal(TRUE, hazard.term)
         sort = _sort(hazard)
         shown = partners.get(hazard.term)
         place = places.get((sort, viewed(shown[0]))) if shown else None
@@ -52,10 +81,10 @@ def first_uncovered(equality: Equality, old: Behaviour, new: Behaviour) -> Hazar
     for hazard in dict.fromkeys(news):
         try:
             if not is_covered(hazard):
-                return hazard
+                yield hazard
         except OutOfFuelError:
-            return hazard
-    return None
+            yield hazard
+            return
 
 
 def _partners(equality: Equality, news: set[Term]) -> dict[Term, tuple[Term, Term]]:

@@ -8,26 +8,41 @@ the tactics of the other modules of this package are tried on the pair.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.congruence import Congruence
-from verifier.prover.facts import NO_FACTS, Facts, outside, uniform
+from verifier.prover.facts import NO_FACTS, Facts, given, outside, uniform
 from verifier.prover.interpreted import is_interpreted
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
 from verifier.prover.kernel.poison import PoisonSearch
+from verifier.prover.kernel.space import PROJECTIONS, Space
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
 
 Tactic: TypeAlias = Callable[[Term, Term, Facts], bool]
+_DEEPEST_WALK = 1_000_000
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
 
 class OutOfFuelError(Exception):
     pass
+
+
+@contextmanager
+def deep_walks() -> Iterator[None]:
+    """The walk follows def-use chains, in Python frames alone, which take no C stack."""
+    usual_limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual_limit, _DEEPEST_WALK))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual_limit)
 
 
 def carried_level(term: Term) -> int:
@@ -41,12 +56,19 @@ def viewed(term: Term) -> Term:
 
 
 class Equality:
-    """Unless the after `adds_fences`, one that only it has at some point is one that moved."""
+    """The search for one proof, with the pairs that it has settled.
+
+    adds_fences: the after has more fences, so a fence that only it has is new and did not move
+    is_whole:    whether the tactics take a term whole, and are not tried on its arguments
+    loop_guards: for a carried value of the before, where its first and its next value matter
+    """
 
     def __init__(self, terms: Terms, fuel: int, adds_fences: bool, code: Congruence) -> None:
         self.code, self._leader = code, code.leader
         self.terms, self._adds_fences = terms, adds_fences
         self.poison = PoisonSearch()
+        self.is_whole: Callable[[Term], bool] = is_interpreted
+        self.loop_guards: Mapping[Term, tuple[Term, Term]] = {}
         self.tactics: Sequence[Tactic] = ()
         self.assumptions: set[str] = set()
         self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
@@ -138,7 +160,7 @@ class Equality:
                 head is b.head and self.equal(a.args[0], b.args[0], uniform(facts))
             ) or self.equal(a, b.args[0], facts)
         if (level := max(carried_level(a), carried_level(b))) >= 0:
-            return self._by_induction(a, b, level, facts)
+            return self.by_induction(a, b, level, facts)
         if head is b.head and self._congruent(a, b, facts):
             return True
         # What is the same in every iteration is that at the end.
@@ -161,8 +183,7 @@ class Equality:
             facts = NO_FACTS
         elif not head.is_pointwise:
             facts = uniform(facts)
-        # The tactics take integer arithmetic whole, from its root.
-        compare = self.alike if is_interpreted(a) else self.equal
+        compare = self.alike if self.is_whole(a) else self.equal
         orders = [b.args]
         if isinstance(head, heads.Scalar) and head.op.commutative and a.args[1] is not b.args[1]:
             is_swapped = self._likeness(a.args, b.args[::-1]) > self._likeness(a.args, b.args)
@@ -202,7 +223,8 @@ class Equality:
         has_run = self.resolved(enters, facts, is_before=True) is TRUE
         return has_run and self.equal(following, new_following, facts)
 
-    def _by_induction(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
+    def by_induction(self, a: Term, b: Term, level: int, facts: Facts) -> bool:
+        """Whether the two start equal in the loop at `level`, and stay so."""
         first, second = self.recurrence(a, level), self.recurrence(b, level)
         if first is None or second is None:
             return False
@@ -210,17 +232,23 @@ class Equality:
         key = (a, b, facts) if facts else (a, b)
         if key in self._proved:
             return True
-        if not self.equal(first[0], second[0], facts):
+        entered, running = self._where_it_matters(a, level)
+        if not self.equal(first[0], second[0], facts | entered):
             return False
         mark = len(self._proved)
         self._proved[key] = None
         # Pairs that failed, or are still open, did so without this hypothesis.
         failed, self._failed = self._failed, set()
-        holds = self.equal(first[1], second[1], facts)
+        holds = self.equal(first[1], second[1], facts | running)
         self._failed = failed
         if not holds:
             self._roll_back(mark)
         return holds
+
+    def _where_it_matters(self, term: Term, level: int) -> list[Facts]:
+        carried = term.args[0] if isinstance(term.head, PROJECTIONS) else term
+        guards = self.loop_guards.get(carried) if carried_level(carried) == level else None
+        return [given(self.terms, guard) for guard in guards] if guards else [NO_FACTS] * 2
 
     def recurrence(self, term: Term, level: int) -> tuple[Term, ...] | None:
         """The first and the next value of a term that is carried by that loop or constant in it."""
@@ -231,6 +259,12 @@ class Equality:
             parts = [part for arg in term.args if (part := self.recurrence(arg, level))]
             steps = zip(*parts, strict=True) if len(parts) == len(term.args) else ()
             return tuple([self.terms.apply(term.head, args) for args in steps]) or None
+        if isinstance(term.head, PROJECTIONS) and carried_level(term.args[0]) == level:
+            whole, *place = term.args
+            if any(coordinate.loops >> level for coordinate in place):
+                return None
+            space = Space(self.terms)
+            return tuple([space.projected(term.head, value, *place) for value in whole.args])
         if carried_level(term) != level:
             return None
         if not isinstance(term.head, heads.View):

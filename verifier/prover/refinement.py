@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +11,8 @@ from verifier.ir.module import Module, Op
 from verifier.prover import orders
 from verifier.prover.choices import choices
 from verifier.prover.congruence import Congruence
-from verifier.prover.coverage import first_uncovered
-from verifier.prover.equality import Equality, OutOfFuelError
+from verifier.prover.coverage import Gap, gaps
+from verifier.prover.equality import Equality, OutOfFuelError, deep_walks
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.facts import NO_FACTS
 from verifier.prover.interfaces import argument_attributes, entry_points, paired_modules
@@ -32,12 +31,9 @@ from verifier.prover.tactics.products import by_accumulation, by_sum_of_products
 from verifier.prover.tactics.queries import Preconditions, Query
 from verifier.prover.tactics.regrouping import Regrouping
 
-# The walk follows def-use chains, in Python frames alone, which take no C stack.
-_DEEPEST_WALK = 1_000_000
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
 _VACUOUS = "its assumptions cannot all hold, so a proof would be vacuous"
-_TOO_MANY_WAYS = "the two sides differ in too many ways to search"
 
 _Side = tuple[Behaviour, Module]
 
@@ -76,14 +72,11 @@ class Prover:
     def prove(
         self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
-        usual_limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(usual_limit, _DEEPEST_WALK))
         try:
-            attempt = self._prove(before, after, freedom, rules)
+            with deep_walks():
+                attempt = self._prove(before, after, freedom, rules)
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
-        finally:
-            sys.setrecursionlimit(usual_limit)
         if attempt.doubt not in (None, _VACUOUS) and is_same_code(before, after):
             return Attempt(tuple(sorted(assumed_by_erasure(before, after))))
         return attempt
@@ -169,9 +162,9 @@ class Prover:
         try:
             if contradiction := self._contradiction(arithmetic):
                 return Attempt(doubt=contradiction, stop=Stop(None, function))
-            gap = None if is_congruent else _first_gap(equality, old, new)
+            gap = None if is_congruent else next(gaps(equality, old, new), None)
         except OutOfFuelError:
-            gap = _Gap(_TOO_MANY_WAYS)
+            gap = Gap()
         finally:
             equality.tactics = ()  # they refer back to it: the cycle would wait for the collector
         if gap is None:
@@ -204,26 +197,6 @@ def _preconditions(function: Op, behaviour: Behaviour, after: Behaviour) -> Prec
             arguments[term] = position, max(divisor, 1) if isinstance(divisor, int) else 1
     may_wrap = behaviour.counters_may_wrap or after.counters_may_wrap
     return Preconditions(arguments, behaviour.promises, not may_wrap)
-
-
-class _Gap(NamedTuple):
-    """Two outputs that were not matched, or a hazard of the after alone."""
-
-    doubt: str
-    old: Term | None = None
-    new: Term | None = None
-
-
-def _first_gap(equality: Equality, old: Behaviour, new: Behaviour) -> _Gap | None:
-    names = ["global memory", "shared or tensor memory", *["a returned value"] * len(old.observed)]
-    for name, first, second in zip(names, old.observed, new.observed, strict=False):
-        try:
-            if not equality.equal(first, second):
-                return _Gap(f"{name} could not be shown to end up the same", first, second)
-        except OutOfFuelError:
-            return _Gap(_TOO_MANY_WAYS, first, second)
-    hazard = first_uncovered(equality, old, new)
-    return hazard and _Gap(hazard.risk.value, None, hazard.term)
 
 
 def _stop_at(op: Op | None, after: Module) -> Stop:

@@ -78,6 +78,7 @@ IF = op(
     "condition:i1 -> T*",
     "$condition < -> (T*) > {} < else {} >",
     meaning=If(),
+    reads="hivm.unlikely_condition",
     ends_in=_YIELDS,
 )
 op(

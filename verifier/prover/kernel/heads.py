@@ -249,3 +249,66 @@ class Opaque(Head):
 
 class Slicing(Opaque):
     """An opaque op whose result is a part of the buffer that is its first argument."""
+
+
+# The terms below index a tensor by one coordinate for each axis, and not by the bits of a flat
+# index. So they serve for memrefs, whose shapes and boxes may be known only at run time.
+
+
+class Array(Head):
+    """A whole tensor. Arguments: its element as a term of the axes, and then its sizes."""
+
+
+class Window(Head):
+    """A memref of shared allocations. Arguments: the allocation, offset, strides and sizes."""
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Part(Head):
+    """Argument `number` of an `Array` or a `Window` that is not known. Argument: that value."""
+
+    number: int
+
+
+class Element(Head):
+    """One element of a tensor or of memory that is not known.
+
+    Arguments: the tensor and its coordinates, or memory, an allocation and an offset.
+    """
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Function(Head):
+    """An unknown function of scalars, which is poison only if one of its arguments is."""
+
+    key: Hashable
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Contraction(Head):
+    """A result of a linalg reduction or matmul, which has the first `rank` axes of its loops.
+
+    Arguments: each input as an `Array` over all of the loops.
+    """
+
+    key: Hashable
+    rank: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Event(Head):
+    """Memory after an op that may do anything. Arguments: memory, whether it runs, its operands."""
+
+    key: Hashable
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Scatter(Head):
+    """Memory after a store to a memref. Arguments: memory, whether it runs, `Window`, `Array`."""
+
+    rank: int
+    element: Type
+
+
+class Live(Carried):
+    """Whether a `while` loop has reached this iteration. Arguments: true, its condition."""

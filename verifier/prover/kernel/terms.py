@@ -34,13 +34,15 @@ class Term:
 
 
 # A carried value counts, since its next value is not known when it is made.
-_POISONOUS = (heads.Poison, heads.Read, heads.Opaque, heads.Carried)
+_POISONOUS = frozenset(
+    [heads.Poison, heads.Read, heads.Opaque, heads.Carried, heads.Contraction, heads.Event]
+)
 
 
 def makes_poison(head: Head, args: tuple[Term, ...]) -> bool:
     """Whether the head may give poison on arguments that are not."""
     if not isinstance(head, heads.Scalar):
-        return isinstance(head, _POISONOUS)
+        return type(head) in _POISONOUS
     if head.op.defined and are_constants(args[1]) and not head.attributes:
         # A divisor or a shift. Only -1 makes a quotient overflow.
         number = signed_value(args[1])

@@ -51,12 +51,13 @@ def _inline_region(form: Form, _: Inline) -> Step | None:
 def _if(form: Form, _: If) -> Step | None:
     def step(run: Run, op: Op) -> None:
         condition, guard, memory = run.values[op.operands[0]], run.guard, run.memory
+        run.branch_on(condition)
         edges = []
         for holds, region in zip(
             (condition, run.terms.negation(condition)), op.regions, strict=True
         ):
             if holds is not FALSE:
-                run.guard, run.memory = run.terms.both(guard, holds), dict(memory)
+                run.guard, run.memory = run.narrowed(guard, holds), dict(memory)
                 results = run_region(run, region, []) if region else []
                 edges.append(Edge((holds,), results, run.memory))
         _, results, run.memory = merged(run.terms, edges)
@@ -84,6 +85,8 @@ def _for(form: Form, meaning: For) -> Step | None:
     def step(run: Run, op: Op) -> None:
         body = op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
+        run.branch_on(lower, upper)
+        run.count_by(stride, is_unsigned)
         trips = _trip_count(lower, upper, stride, is_unsigned)
         if trips in (0, 1):
             run.define(op, run.block(body, [lower, *initial]) if trips else initial)
@@ -92,12 +95,12 @@ def _for(form: Form, meaning: For) -> Step | None:
         iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
 
     def iterate(run: Run, op: Op, trips: int | None, invariant: list[bool]) -> None:
-        terms, body = run.terms, op.regions[0][0]
+        body = op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
-        run.guard = terms.both(run.guard, terms.enters(lower, upper, is_unsigned))
         counter = loop.counter(lower, upper, stride, is_unsigned)
+        run.guard = run.in_iteration(counter)
         carried = [
             first if stays else loop.carried(first, argument)
             for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
@@ -129,10 +132,13 @@ def _while(form: Form, _: While) -> Step | None:
         initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         carried = [loop.carried(*pair) for pair in zip(initial, test.arguments, strict=True)]
+        run.guard = run.in_iteration(live := loop.live())
         again, *passed = run.block(test, carried)
+        run.branch_on(again)
         memory = dict(run.memory)
-        run.guard = run.terms.both(run.guard, again)
-        loop.close(carried, run.block(body, [TRUE if term is again else term for term in passed]))
+        run.guard = run.narrowed(run.guard, again)
+        following = run.block(body, [TRUE if term is again else term for term in passed])
+        loop.close([live, *carried], [again, *following])
         loop.repeat_while(again)
         run.memory = loop.memory_at_end(again, memory)
         run.define(op, [loop.at_end(again, term) for term in passed])

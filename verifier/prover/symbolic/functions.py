@@ -16,7 +16,7 @@ from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run
 
-__all__ = ["Behaviour", "behaviour_of", "control", "memory", "tensors"]
+__all__ = ["Behaviour", "behaviour_in", "behaviour_of", "control", "memory", "tensors"]
 
 
 class Behaviour(NamedTuple):
@@ -39,12 +39,17 @@ def behaviour_of(
     run = Run(module, terms, orders)
     run.immutable, private = buffers.simple_buffers(module)
     run.private = private if privatize else set()
-    run.calls.append(function)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
         head = head_of(heads.Argument, element_of(argument.type), position, bits)
         arguments.append(terms.make(head, (), bits))
+    return behaviour_in(run, function, arguments)
+
+
+def behaviour_in(run: Run, function: Op, arguments: list[Term]) -> Behaviour:
+    """Run the function on the arguments."""
+    run.calls.append(function)
     try:
         returned = run_region(run, function.regions[0], arguments)
     except (LookupError, ValueError):

@@ -15,6 +15,8 @@ class Risk(Enum):
     DIVISION = "it may divide by zero where the before does not"
     HANG = "one of its loops could not be shown to end"
     PROMISE = "it assumes something new"
+    UNDEFINED = "it may be undefined"
+    BACKWARD = "it may have a stride below 1, which is not modelled"
     HINT = "it has a new divisibility, contiguity, constancy or fast-math hint"
 
     __hash__ = object.__hash__

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from verifier.ir.module import Value
+from verifier.ir.types import I1
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import Term
-from verifier.prover.symbolic.elements import bits_of, element_of
+from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import Cell, Run, shape_of
 
@@ -29,10 +29,14 @@ class Loop:
         run.memory = run.memory | self._cells
 
     def carried(self, initial: Term, of: Value | None) -> Term:
-        head = head_of(heads.Carried, element_of(of.type) if of else None, self.level)
-        return self._run.terms.fresh(
-            head, (initial,), bits_of(of.type) if of else 0, (2 << self.level) - 1
-        )
+        type_, bits = self._run.typed(of.type) if of else (None, 0)
+        head = head_of(heads.Carried, type_, self.level)
+        return self._run.terms.fresh(head, (initial,), bits, (2 << self.level) - 1)
+
+    def live(self) -> Term:
+        """Whether the iteration is reached. It is closed like any other carried value."""
+        head = head_of(heads.Live, I1, self.level)
+        return self._run.terms.fresh(head, (TRUE,), 0, (2 << self.level) - 1)
 
     def counter(self, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
         head = head_of(heads.Counter, lower.head.type, self.level, is_unsigned)
@@ -52,6 +56,10 @@ class Loop:
                 and term.head.level == self.level
             ):
                 term.args += (value,)
+                # A loop's condition is tested once more than its body runs.
+                is_test = isinstance(term.head, heads.Live)
+                guard = run.narrowed(self._outer_guard, term) if is_test else run.guard
+                run.loop_guards[term] = self._outer_guard, guard
         run.level, run.guard = self.level, self._outer_guard
 
     def forget(self) -> None:
@@ -71,16 +79,7 @@ class Loop:
         """Whether a value that starts as a constant folds to it again, as sccp would find."""
         if not isinstance(carried.head, heads.Carried) or carried.head.level != self.level:
             return False
-        first, following = carried.args
-        is_scalar_constant = isinstance(first.head, heads.Constant) and not carried.bits
-        return is_scalar_constant and self._at_start(following, carried, 4) is first
-
-    def _at_start(self, term: Term, carried: Term, depth: int) -> Term:
-        """The term with `carried` at its first value, folded down to `depth` ops."""
-        if not isinstance(term.head, (heads.Scalar, heads.Select)) or not depth or not term.loops:
-            return carried.args[0] if term is carried else term
-        args = tuple([self._at_start(arg, carried, depth - 1) for arg in term.args])
-        return self._run.terms.apply(term.head, args)
+        return self._run.terms.second_value(carried) is carried.args[0]
 
     def at_end(self, control: Term, term: Term) -> Term:
         """The value in the iteration that `control` stops."""

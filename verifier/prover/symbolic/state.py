@@ -8,7 +8,7 @@ from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
 from verifier.ir.module import Block, Form, Module, Op, Value
-from verifier.ir.types import I1, MemDescType, TensorType
+from verifier.ir.types import I1, MemDescType, MemRefType, TensorType, Type
 from verifier.ops.attributes import claims, claims_on_arguments, significant
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect, Meaning
@@ -33,7 +33,7 @@ PLANNERS: dict[type, Planner[Any]] = {}
 
 def shape_of(cell: Cell) -> Value | None:
     """A value of the type of the cell's contents. A whole memory has none."""
-    if isinstance(cell, Value) and isinstance(cell.type, MemDescType):
+    if isinstance(cell, Value) and isinstance(cell.type, MemDescType | MemRefType):
         return Value(cell.name, TensorType(cell.type.shape, cell.type.element, None), cell.line)
     return None
 
@@ -96,6 +96,7 @@ class Run:
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
     sites:     the op that gave each state of memory and each hazard; `op` is the one that runs
+    loop_guards: for each carried value, the guards of its loop and of the end of an iteration
     alive:     the condition that no op so far, such as an assert, has ended the program
     counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
     """
@@ -114,8 +115,10 @@ class Run:
         self.counters_may_wrap = False
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
+        self.loop_guards: dict[Term, tuple[Term, Term]] = {}
         self.sites: dict[Term, Op] = {}
         self.op = module.root
+        self.step_of: Callable[[Form], Step] = step_of
         self._ops_run = 0
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
@@ -123,17 +126,39 @@ class Run:
         self._ops_run += len(block.ops)
         if self._ops_run > _MOST_OPS:
             raise NotModelledError(f"its calls expand to more than {_MOST_OPS:,} ops")
-        values = self.values
+        values, plan, owner = self.values, self.step_of, self.op
         values.update(zip(block.arguments, arguments, strict=True))
         for op in block.ops:
             self.op = op
-            step_of(op.form)(self, op)
+            plan(op.form)(self, op)
+        self.op = owner
         if not block.ops:
             return []
         last = block.ops[-1]
         if last.form.attributes and (key := significant(last.form.attributes)):
             return [self.opaque(key, [values[value]], value) for value in last.operands]
         return [values[operand] for operand in last.operands]
+
+    def typed(self, type_: Type) -> tuple[Type, int]:
+        """The `Head.type` and the `Term.bits` of an unknown value of that type."""
+        return element_of(type_), bits_of(type_)
+
+    def narrowed(self, guard: Term, condition: Term) -> Term:
+        """The guard of a region that runs only if `condition` holds."""
+        return self.terms.both(guard, condition)
+
+    def in_iteration(self, control: Term) -> Term:
+        """The guard of a loop's body, given its `Counter` or its `Live`."""
+        if not isinstance(control.head, heads.Counter):
+            return self.guard
+        enters = self.terms.enters(control.args[0], control.args[1], control.head.is_unsigned)
+        return self.narrowed(self.guard, enters)
+
+    def branch_on(self, *values: Term) -> None:
+        """Note that the current op is undefined if one of these is poison."""
+
+    def count_by(self, step: Term, is_unsigned: bool) -> None:
+        """Note that the current loop is undefined unless its step is positive."""
 
     def may_stop(self) -> None:
         goes_on = self.terms.make(head_of(heads.Opaque, I1, "goes on"), (self.alive,))
@@ -160,8 +185,8 @@ class Run:
         """An uninterpreted function's value, shaped as `of`, or else a state of memory."""
         if of is None:
             return self.terms.make(head_of(heads.Opaque, None, key), tuple(args), 0)
-        bits = bits_of(of.type)
-        head = head_of(heads.Opaque, element_of(of.type), (key, bits))
+        type_, bits = self.typed(of.type)
+        head = head_of(heads.Opaque, type_, (key, bits))
         return self.terms.make(head, tuple(args), bits)
 
     def parameter(self, position: object, of: Value | None = None) -> Term:

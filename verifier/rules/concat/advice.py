@@ -8,10 +8,10 @@ from itertools import islice
 
 from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
-from verifier.prover.memrefs.outline import excerpt_of
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.comparing import compare_functions
+from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.merging import Concat, Kept, concats_in, merged, ways_to_keep
 from verifier.rules.registry import Context
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from verifier.core.findings import Finding, Values, Verdict
@@ -14,16 +13,17 @@ from verifier.ops.attributes import significant
 from verifier.ops.meanings import Assume, Function, Yield
 from verifier.ops.memref_meanings import MemrefMeaning
 from verifier.ops.outlines import outline
-from verifier.prover.memrefs.outline import excerpt_of
-from verifier.prover.memrefs.state import Reading
-from verifier.prover.memrefs.trace import UndecidedError
+from verifier.prover.symbolic.memref_run import Reading
+from verifier.prover.symbolic.state import NotModelledError
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
+from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.targets import on_target
 from verifier.targets.ascend import ASCEND
 
 if TYPE_CHECKING:
-    from verifier.prover.memrefs.proving import Doubt, Proof
+    from verifier.prover.memref_refinement import MemrefProof
+    from verifier.prover.tactics.elements import Doubt
 
 SNAPSHOT = "to_tensor takes a snapshot of a buffer, which later writes leave alone"
 _MOST_DOUBTS = 4
@@ -84,19 +84,22 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
 
 
 def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
-    from verifier.prover.memrefs.proving import Proof
+    from verifier.prover.memref_refinement import MemrefProof
 
-    functions, reading = (before.functions[name], after.functions[name]), Reading()
+    functions, reading = (before, after, name), Reading()
     try:
-        proof = Proof(*functions, solver, reading)
+        proof = MemrefProof(*functions, solver, reading)
         finding = _first_fault(before, after, name, proof)
         if finding and finding.verdict is Verdict.UNKNOWN and proof.before.is_approximate:
             reading = Reading(is_exact=True)
-            finding = _first_fault(before, after, name, Proof(*functions, solver, reading))
-    except UndecidedError as error:
-        finding = _undecided(after if error.is_after else before, error.op, str(error))
+            finding = _first_fault(before, after, name, MemrefProof(*functions, solver, reading))
+    except NotModelledError as error:
+        op = error.op or after.functions[name]
+        finding = _undecided(after if op in after.ops else before, op, str(error))
     except RecursionError:
-        finding = _undecided(after, functions[1], "too long a chain of ops leads to one value")
+        finding = _undecided(
+            after, after.functions[name], "too long a chain of ops leads to one value"
+        )
     if finding and finding.verdict is Verdict.UNKNOWN:
         return Comparison(Values.UNKNOWN, (finding,))
     is_stale = proof.before.reads_stale or proof.after.reads_stale
@@ -111,28 +114,29 @@ def compare_functions(before: Module, after: Module, name: str, solver: Solver) 
     return Comparison(Values.REFUTED, (finding,), assumptions)
 
 
-def _holds(before: Op, after: Op, solver: Solver, reading: Reading) -> bool:
-    from verifier.prover.memrefs.proving import Proof
+def _holds(before: Module, after: Module, name: str, solver: Solver, reading: Reading) -> bool:
+    from verifier.prover.memref_refinement import MemrefProof
 
     try:
-        return next(Proof(before, after, solver, reading).doubts(), None) is None
-    except (UndecidedError, RecursionError):
+        return not MemrefProof(before, after, name, solver, reading).failures
+    except (NotModelledError, RecursionError):
         return False
 
 
-def _first_fault(before: Module, after: Module, name: str, proof: Proof) -> Finding | None:
+def _first_fault(before: Module, after: Module, name: str, proof: MemrefProof) -> Finding | None:
     """A refutation if there is one; else the first doubt."""
     undecided = None
-    for doubt in islice(proof.doubts(), _MOST_DOUBTS):
+    for op, reason, doubt in proof.failures[:_MOST_DOUBTS]:
         witness = _refutation(before, after, name, proof, doubt)
         if isinstance(witness, Finding):
             return witness
-        op, reason, *_, is_after = doubt.obligation
         if _is_foreign(op):
             reason = f"{op.name} is not modelled, and {reason.replace(f'this {op.name}', 'it')}"
         elif foreign := next(filter(_is_foreign, after.functions[name].walk()), None):
             reason += f", and {foreign.name} is not modelled"
-        undecided = undecided or _undecided(after if is_after else before, op, reason, witness)
+        undecided = undecided or _undecided(
+            after if op in after.ops else before, op, reason, witness
+        )
     return undecided
 
 
@@ -143,7 +147,7 @@ def _is_foreign(op: Op) -> bool:
 
 
 def _refutation(
-    before: Module, after: Module, name: str, proof: Proof, doubt: Doubt
+    before: Module, after: Module, name: str, proof: MemrefProof, doubt: Doubt
 ) -> Finding | str:
     """Or else why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:
@@ -151,7 +155,7 @@ def _refutation(
     if any(form.attributes.get("callee") == name for form in before.forms):
         return "the function's callers decide which of its inputs can occur"
 
-    from verifier.replay.stops import NotModelledError, StopError
+    from verifier.replay import stops
     from verifier.rules.concat.diagnosis import finding_of
     from verifier.rules.concat.inputs import inputs_for
     from verifier.rules.concat.witness import FILLINGS, replay
@@ -162,9 +166,9 @@ def _refutation(
             for filling in FILLINGS:
                 if witness := replay(before, after, name, given, filling):
                     return finding_of(before, after, name, witness)
-        except StopError as error:
+        except stops.StopError as error:
             reason = f"no replay can settle it: {error}"
-            if isinstance(error, NotModelledError):
+            if isinstance(error, stops.NotModelledError):
                 break
     return reason
 

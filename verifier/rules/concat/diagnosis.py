@@ -13,11 +13,12 @@ from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, MemRefType, Type
 from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
-from verifier.prover.memrefs.outline import excerpt_of, private_views, written_view
+from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.lazy import LazyTensor, writes
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
+from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.origins import Cause, ElementOrigin, cause_of, last_write
 from verifier.rules.concat.picture import tile_grid
 from verifier.rules.concat.witness import BufferWitness, ChangedOutput, UndefinedOp

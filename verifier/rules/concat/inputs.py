@@ -11,14 +11,12 @@ import z3
 
 from verifier.core.solver import Answer, Formula, Outcome
 from verifier.ir.types import I1
-from verifier.prover.kernel import floats
+from verifier.prover.kernel import floats, heads
+from verifier.prover.kernel.space import Memref, Tile, known, subterms
 from verifier.prover.kernel.terms import Term, is_integer, width_of
-from verifier.prover.memrefs.lemmas import name_of
-from verifier.prover.memrefs.outline import divisors_of
-from verifier.prover.memrefs.proving import Doubt, Proof
-from verifier.prover.memrefs.space import Tile, View, known, subterms
-from verifier.prover.memrefs.state import INITIAL_MEMORY
-from verifier.prover.memrefs.trace import identity_of, parts_of
+from verifier.prover.memref_refinement import MemrefProof
+from verifier.prover.symbolic.allocs import divisors_of
+from verifier.prover.tactics.elements import Doubt
 
 # Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
 _SMALLEST = ((0, 2**14), (0, 16), (0, 1), (0, 0))
@@ -28,8 +26,7 @@ _GUESSES, _LIKELY = 12, (0, 0, 1, 2, 3, 5, 9, 17, 33)
 
 class Input(NamedTuple):
     """
-    arguments: for each one the numbers of its `parts_of`: a scalar's bits; a memref's sizes,
-               its identity, offset and strides
+    arguments: for a scalar its bits; for a memref its sizes, identity, offset and strides
     memory:    by argument and offset, the bits of the elements that the model speaks of
     element:   the index at which the model sees the difference
     """
@@ -39,18 +36,16 @@ class Input(NamedTuple):
     element: Sequence[int]
 
 
-def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
+def inputs_for(proof: MemrefProof, doubt: Doubt) -> Iterator[Input]:
     if doubt.outcome.answer is not Answer.FAILS:
         return
-    lemmas, space = doubt.lemmas, proof.space
-    firsts, lasts = (
-        [lemmas.holds(space.substituted(term, counters)) for term, counters in ends]
-        for ends in (
-            [(loop.is_first, counters) for loop, counters in lemmas.iterations],
-            [(loop.is_last, counters) for loop, counters in lemmas.iterations],
-        )
-    )
-    copy_something = [proof.bits(size).value != 0 for size in proof.before.copied_sizes]
+    compute, holds = proof.elements.space.compute, doubt.lemmas.holds
+    firsts = proof.in_first_iterations()
+    lasts = [
+        holds(compute("ule", compute("subi", counter.args[1], counter), counter.args[2]))
+        for counter in proof.terms_of(heads.Counter)
+    ]
+    copy_something = [proof.elements.bits(size).value != 0 for size in proof.before.copied_sizes]
     # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
     plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
     if firsts:
@@ -61,24 +56,27 @@ def inputs_for(proof: Proof, doubt: Doubt) -> Iterator[Input]:
             wishes += _on_arguments(proof, low, high)
             wishes += copy_something if position == 1 else ()
         yield _input(proof, doubt, _granting(proof, list(doubt.facts), doubt.outcome, wishes))
-    if firsts:  # a model of one iteration need not say how to get there
+    # A model of one iteration need not say how to get there.
+    if firsts and doubt is proof.failures[0].doubt:
         yield from _guesses(proof, _input(proof, doubt, doubt.outcome))
 
 
-def _guesses(proof: Proof, base: Input) -> Iterator[Input]:
+def _guesses(proof: MemrefProof, base: Input) -> Iterator[Input]:
     generator = random.Random(0)
     divisors = divisors_of(proof.before.function)
     for _ in range(_GUESSES):
         numbers = list(base.arguments)
-        for position, each in enumerate(proof.before.arguments):
+        for position, each in enumerate(_arguments(proof)):
             if isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type):
                 numbers[position] = [generator.choice(_LIKELY) * divisors.get(position, 1)]
         yield base._replace(arguments=numbers)
 
 
-def _granting(proof: Proof, facts: list[Formula], best: Outcome, wishes: list[Formula]) -> Outcome:
+def _granting(
+    proof: MemrefProof, facts: list[Formula], best: Outcome, wishes: list[Formula]
+) -> Outcome:
     """A model that meets each wish in turn if it can. Those that it meets join `facts`."""
-    outcome = best if best.value(z3.And(wishes)) else proof.check(*facts, *wishes)
+    outcome = best if best.value(z3.And(wishes)) else proof.elements.check(*facts, *wishes)
     if outcome.answer is Answer.FAILS:
         facts += wishes
         return outcome
@@ -89,12 +87,12 @@ def _granting(proof: Proof, facts: list[Formula], best: Outcome, wishes: list[Fo
     return best
 
 
-def _apartness(proof: Proof) -> Iterator[Formula]:
+def _apartness(proof: MemrefProof) -> Iterator[Formula]:
     """The arguments are distinct, and no store writes one address twice."""
-    bits, arguments = proof.bits, proof.before.arguments
-    buffers = [identity_of(view) for view in arguments if isinstance(view, View)]
+    bits, arguments = proof.elements.bits, _arguments(proof)
+    buffers = [view.identity for view in arguments if isinstance(view, Memref)]
     yield z3.And([bits(buffer).value == number for number, buffer in enumerate(buffers)])
-    for view in (event.target for event in proof.before.events if event.target):
+    for view in (proof.elements.space.memref(x.args[2]) for x in proof.terms_of(heads.Scatter)):
         if any(known(axis.stride) is None for axis in view.axes):
             strides = [bits(axis.stride).value for axis in view.axes]
             sizes = [bits(size).value for size in view.shape]
@@ -103,15 +101,15 @@ def _apartness(proof: Proof) -> Iterator[Formula]:
             yield z3.And(*are_small, *(outer >= inner * size for (outer, inner), size in nested))
 
 
-def _on_arguments(proof: Proof, low: int, high: int) -> Iterator[Formula]:
+def _on_arguments(proof: MemrefProof, low: int, high: int) -> Iterator[Formula]:
     used = {value for op in proof.before.function.walk() for value in op.operands}
     parameters = proof.before.function.regions[0][0].arguments
     for position, (parameter, argument) in enumerate(
-        zip(parameters, proof.before.arguments, strict=True)
+        zip(parameters, _arguments(proof), strict=True)
     ):
         if parameter not in used or argument.shape or not isinstance(argument, Tile):
             continue
-        type_, value = argument.element.head.type, proof.bits(argument.element).value
+        type_, value = argument.element.head.type, proof.elements.bits(argument.element).value
         if floats.is_understood(type_):
             yield value == floats.to_bits(2.5 + position, type_)
         elif is_integer(type_) and type_ is not I1:
@@ -119,20 +117,31 @@ def _on_arguments(proof: Proof, low: int, high: int) -> Iterator[Formula]:
             yield z3.And(value >= low, value <= min(high, most))
 
 
-def _input(proof: Proof, doubt: Doubt, outcome: Outcome) -> Input:
+def _input(proof: MemrefProof, doubt: Doubt, outcome: Outcome) -> Input:
     def number(term: Term) -> int:
         bits = known(term)
-        bits = outcome.value(proof.bits(term).value) if bits is None else bits
+        bits = outcome.value(proof.elements.bits(term).value) if bits is None else bits
         return bits - (bits >> 63 << 64)
 
-    arguments = proof.before.arguments
-    owners = {identity_of(view): n for n, view in enumerate(arguments) if isinstance(view, View)}
+    arguments = _arguments(proof)
+    owners = {view.identity: n for n, view in enumerate(arguments) if isinstance(view, Memref)}
     memory: dict[int, dict[int, int]] = {}
     for term in subterms(*doubt.lemmas.terms):
-        if name_of(term) == INITIAL_MEMORY and term.args[0] in owners:
-            memory.setdefault(owners[term.args[0]], {})[number(term.args[1])] = number(term)
-    numbers = [[number(part.element) for part in parts_of(argument)] for argument in arguments]
-    rank = max(
-        (len(part.shape) for event in proof.before.events for part in event.parts), default=0
-    )
-    return Input(numbers, memory, [*map(number, proof.space.axes(rank))])
+        is_load = isinstance(term.head, heads.Element) and isinstance(
+            term.args[0].head, heads.Input
+        )
+        if is_load and term.args[1] in owners:
+            memory.setdefault(owners[term.args[1]], {})[number(term.args[2])] = number(term)
+    numbers = [list(map(number, _parts(argument))) for argument in arguments]
+    rank = max((len(array.args) - 1 for array in proof.terms_of(heads.Array)), default=0)
+    return Input(numbers, memory, [*map(number, proof.elements.space.axes(rank))])
+
+
+def _arguments(proof: MemrefProof) -> list[Tile | Memref]:
+    return list(map(proof.elements.space.unpacked, proof.old.arguments))
+
+
+def _parts(value: Tile | Memref) -> list[Term]:
+    if isinstance(value, Tile):
+        return [*value.shape, value.element]
+    return [*value.shape, value.identity, *value.origin, *(axis.stride for axis in value.axes)]

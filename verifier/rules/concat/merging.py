@@ -10,7 +10,7 @@ from verifier.ir.module import Block, Module, Op, Value
 from verifier.ops.meanings import Constant
 from verifier.ops.memref_meanings import Fill, Insert, Snapshot, Subview
 from verifier.ops.outlines import modelled_as
-from verifier.prover.memrefs.outline import private_views, written_view
+from verifier.prover.symbolic.allocs import private_views, written_view
 
 
 class Concat(NamedTuple):

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from verifier.core.findings import Excerpt
-from verifier.ir.module import Module, Op, Value
+from verifier.ir.module import Op, Value
 from verifier.ir.types import MemRefType
-from verifier.ops.meanings import Assume, Yield
 from verifier.ops.memref_meanings import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
-from verifier.ops.outlines import is_pointwise, is_structured, modelled_as
+from verifier.ops.outlines import is_structured, modelled_as
 from verifier.prover.interfaces import argument_attributes
 from verifier.prover.kernel.terms import is_integer, width_of
 
 _VIEWS = (Subview, Cast)
 _WRITES = (Copy, Fill, Set)
 _ACCESSES = (*_VIEWS, *_WRITES, Get, Snapshot)
-
-
-def excerpt_of(module: Module, op: Op, label: str = "") -> Excerpt:
-    return Excerpt.of(module.source, op.line, label, op.name)
 
 
 def divisors_of(function: Op) -> dict[int, int]:
@@ -56,26 +48,8 @@ def private_views(function: Op) -> dict[Value, Value]:
 
 
 def written_view(op: Op) -> Value | None:
+    """The memref that the op writes to, if there is one."""
     if not isinstance(op.form.meaning, _WRITES):
         return None
     target = op.operands[1]
     return target if isinstance(target.type, MemRefType) else None
-
-
-def may_write_outside(op: Op, views: dict[Value, Value]) -> bool:
-    """Whether it, or an op within it, may change memory other than that of private allocs."""
-    for inner in op.walk():
-        meaning, target = modelled_as(inner), written_view(inner)
-        is_inert = isinstance(inner.form.meaning, Yield | Assume)
-        if not (meaning or is_inert or is_pointwise(inner.form) or is_structured(inner)):
-            return True
-        touched = inner.results[0] if isinstance(meaning, Alloc) else target
-        if touched and touched not in views:
-            return True
-    return False
-
-
-def written_allocs(ops: Iterable[Op], views: dict[Value, Value]) -> list[Value]:
-    """In the order of their first writes."""
-    targets = filter(None, map(written_view, ops))
-    return list(dict.fromkeys(views[target] for target in targets if target in views))

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from verifier.ir.module import Value
-from verifier.ir.types import INDEX, ScalarType, Type
+from verifier.ir.types import DYNAMIC, INDEX, ScalarType, Shape, Type
 from verifier.ops.memref_meanings import row_major
+from verifier.prover.kernel.space import Axis, Memref, Space, Tile, index, known
 from verifier.prover.kernel.terms import TRUE, Term
-from verifier.prover.memrefs.space import Axis, Space, Tile, View, index, known
 
 ZERO, ONE = index(0), index(1)
 _SMALL_STRIDE = 2**20  # a product of two cannot wrap
@@ -24,16 +24,14 @@ class Box(NamedTuple):
     kept: Sequence[int]
 
 
-def whole(buffer: Value | Term, shape: Sequence[Term], element_type: Type) -> View:
+def whole(buffer: Value | Term, shape: Sequence[Term], element_type: Type) -> Memref:
     axes = tuple(Axis(dim, ONE) for dim in range(len(shape)))
-    return View(buffer, (ZERO,) * len(shape), axes, tuple(shape), element_type)
+    return Memref(buffer, (ZERO,) * len(shape), axes, tuple(shape), element_type)
 
 
-def flat(
-    buffer: Term, offset: Term, strides: Sequence[Term], shape: Sequence[Term], element_type: Type
-) -> View:
-    axes = tuple(Axis(0, stride) for stride in strides)
-    return View(buffer, (offset,), axes, tuple(shape), element_type)
+def static_shape(shape: Sequence[Term]) -> Shape:
+    """The shape as a type has it."""
+    return tuple(DYNAMIC if (n := known(size)) is None or n >> 63 else n for size in shape)
 
 
 def contiguous(space: Space, shape: Sequence[Term]) -> list[Term]:
@@ -52,7 +50,7 @@ def fits(space: Space, box: Box, shape: Sequence[Term]) -> Term:
     return space.all_of(conditions)
 
 
-def narrowed(space: Space, view: View, box: Box) -> View:
+def narrowed(space: Space, view: Memref, box: Box) -> Memref:
     origin, axes = list(view.origin), []
     for dim, (along, step) in enumerate(view.axes):
         origin[along] = space.plus_times(origin[along], box.offsets[dim], step)
@@ -67,7 +65,7 @@ def narrowed(space: Space, view: View, box: Box) -> View:
     return view._replace(origin=tuple(origin), axes=tuple(axes), shape=shape)
 
 
-def place_in_buffer(space: Space, view: View) -> list[Term]:
+def place_in_buffer(space: Space, view: Memref) -> list[Term]:
     """Where the view's element at the symbolic index lies."""
     place = list(view.origin)
     for dim, (along, stride) in enumerate(view.axes):
@@ -75,11 +73,11 @@ def place_in_buffer(space: Space, view: View) -> list[Term]:
     return place
 
 
-def read(space: Space, contents: Tile, view: View) -> Tile:
+def read(space: Space, contents: Tile, view: Memref) -> Tile:
     return Tile(view.shape, space.at(contents.element, place_in_buffer(space, view)))
 
 
-def written(space: Space, contents: Tile, view: View, element: Term, guard: Term = TRUE) -> Tile:
+def written(space: Space, contents: Tile, view: Memref, element: Term) -> Tile:
     """`contents` once the view, which must be in bounds, holds `element`."""
     distances = [space.compute("subi", space.axis(d), at) for d, at in enumerate(view.origin)]
     spanned = {axis.dim for axis in view.axes}
@@ -94,7 +92,7 @@ def written(space: Space, contents: Tile, view: View, element: Term, guard: Term
         if size is not extent:
             is_hit.append(space.compute("ult", steps, size))
         place.append(steps)
-    condition = space.within(guard, space.all_of(is_hit))
+    condition = space.all_of(is_hit)
     return contents._replace(
         element=space.select(condition, space.at(element, place), contents.element)
     )
@@ -118,7 +116,9 @@ def reshaped(space: Space, tile: Tile, old: Sequence[int], new: Sequence[int]) -
     if [size for size in old if size != 1] == [size for size in new if size != 1]:
         moving = (space.axis(dim) for dim, size in enumerate(new) if size != 1)
         return Tile(shape, space.at(tile.element, [ZERO if n == 1 else next(moving) for n in old]))
-    (position,) = place_in_buffer(space, flat(ZERO, ZERO, contiguous(space, shape), shape, INDEX))
+    (position,) = place_in_buffer(
+        space, Memref.flat(ZERO, ZERO, contiguous(space, shape), shape, INDEX)
+    )
     place = []
     for size, stride in zip(old, row_major(old, 1, int.__mul__), strict=True):
         coordinate, position = divided(space, position, index(stride), size * stride)

@@ -1,1 +1,0 @@
-"""Compares functions on memrefs and tensors, as merge-concat-load-buffer rewrites them."""

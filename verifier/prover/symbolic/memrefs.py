@@ -1,0 +1,298 @@
+"""What each op does to the tiles and memrefs of a `MemrefRun`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from verifier.ir.module import Op
+from verifier.ir.types import (
+    DYNAMIC,
+    I64,
+    MemRefType,
+    TensorType,
+    Type,
+    contents_of,
+    shape_of,
+)
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import Assume, Constant, Map, Poison, Select
+from verifier.ops.memref_meanings import (
+    Alloc,
+    Cast,
+    Contraction,
+    Copy,
+    Empty,
+    Fill,
+    Generic,
+    Get,
+    Insert,
+    Matmul,
+    Nest,
+    OnBox,
+    OnNest,
+    Position,
+    Reinterpret,
+    Reshape,
+    Set,
+    Snapshot,
+    Spread,
+    Subview,
+    strides_of,
+)
+from verifier.ops.outlines import outline
+from verifier.ops.spec import Meaning
+from verifier.prover.kernel import boxes, heads
+from verifier.prover.kernel.boxes import ZERO, Box
+from verifier.prover.kernel.heads import head_of
+from verifier.prover.kernel.space import Memref, Tile, index, known
+from verifier.prover.kernel.terms import Term, constant, poison
+from verifier.prover.symbolic.allocs import divisors_of
+from verifier.prover.symbolic.elements import constant_of, scalar_head_of
+from verifier.prover.symbolic.functions import Behaviour, behaviour_in
+from verifier.prover.symbolic.hazards import Risk
+from verifier.prover.symbolic.memref_run import MemrefRun, runs
+from verifier.prover.symbolic.state import NotModelledError
+
+
+def behaviour_on_memrefs(run: MemrefRun) -> Behaviour:
+    """Run the function on unknown arguments."""
+    function = run.op = run.function
+    if len(function.regions[0]) != 1 or not function.regions[0][0].ops:
+        raise NotModelledError("only a function of one block is modelled", function)
+    parameters = function.regions[0][0].arguments
+    arguments = [_argument(run, n, parameter.type) for n, parameter in enumerate(parameters)]
+    for position, divisor in divisors_of(function).items():
+        value = arguments[position]
+        rest = run.space.compute("remsi", value, constant(divisor, value.head.type))
+        run.require(run.space.compute("eq", rest, constant(0, value.head.type)))
+    return behaviour_in(run, function, arguments)
+
+
+def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
+    whole = run.terms.make(head_of(heads.Argument, type_, position, 0), ())
+    value = run.space.unpacked(whole)
+    _not_negative(run, value.shape)
+    if not (isinstance(type_, MemRefType) and isinstance(value, Memref)):
+        return whole
+    layout = strides_of(type_)
+    if layout is None:
+        raise NotModelledError(f"the layout of {type_} is not modelled", run.function)
+    steps = zip((layout.offset, *layout.steps), value.numbers[1:], strict=False)
+    offset, *strides = [unknown if step is None else index(step) for step, unknown in steps]
+    strides = strides if type_.encoding else boxes.contiguous(run.space, value.shape)
+    view = Memref.flat(value.buffer, offset, strides, value.shape, type_.element)
+    return run.space.packed(view, type_)
+
+
+@runs(Assume)
+def _assume(run: MemrefRun, op: Op, operands: list[Any], _: Assume) -> list[Tile]:
+    run.require(operands[0].element)
+    return []
+
+
+@runs(Meaning)
+def _pointwise(
+    run: MemrefRun, op: Op, operands: list[Any], meaning: Meaning
+) -> list[Tile | Memref]:
+    """Any op that computes each element by itself, whether or not its meaning is known."""
+    space, form, result = run.space, op.form, _result_type(op)
+    if isinstance(meaning, Select) and not operands[0].shape:
+        arms = (run.values[arm] for arm in op.operands[1:])
+        return [space.unpacked(space.select(operands[0].element, *arms))]
+    shape = operands[0].shape if operands else tuple(map(index, shape_of(result)))
+    for operand in operands:
+        run.require_equal(operand.shape, shape)
+    elements = tuple(operand.element for operand in operands)
+    if isinstance(meaning, Select):
+        return [Tile(shape, space.select(*elements))]
+    if isinstance(meaning, Poison):
+        return [Tile(shape, poison(contents_of(result)))]
+    if isinstance(meaning, Constant) and (term := constant_of(form, meaning)):
+        return [Tile(shape, term)]
+    if isinstance(meaning, Map):
+        is_nonlinear = meaning.op.domain == "int" and any(
+            word in meaning.op.name for word in ("mul", "div", "rem")
+        )
+        is_costly = bool(shape) and is_nonlinear
+        run.is_approximate |= is_costly
+        if run.reading.is_exact or not is_costly:
+            return [Tile(shape, run.terms.apply(scalar_head_of(form, meaning), elements))]
+    key = form.name, significant(form.attributes), form.operand_types, result
+    head = head_of(heads.Function, contents_of(result), key)
+    return [Tile(shape, run.terms.make(head, elements or tuple(space.axes(len(shape)))))]
+
+
+def _result_type(op: Op) -> Any:
+    return op.form.result_types[0]
+
+
+def _not_negative(run: MemrefRun, sizes: Sequence[Term]) -> None:
+    run.require(*(run.space.compute("sle", ZERO, size) for size in sizes))
+
+
+def _poison(run: MemrefRun, op: Op, operands: list[Any]) -> Tile:
+    type_, given = _result_type(op), iter(operands)
+    shape = tuple(next(given).element if n == DYNAMIC else index(n) for n in type_.shape)
+    _not_negative(run, shape)
+    return Tile(shape, poison(type_.element))
+
+
+@runs(Empty)
+def _empty(run: MemrefRun, op: Op, operands: list[Any], _: Empty) -> list[Tile]:
+    return [_poison(run, op, operands)]
+
+
+@runs(Alloc)
+def _alloc(run: MemrefRun, op: Op, operands: list[Any], _: Alloc) -> list[Memref]:
+    contents, alloc, type_ = _poison(run, op, operands), op.results[0], _result_type(op)
+    if alloc in run.allocs:
+        run.fill(alloc, contents)
+        return [boxes.whole(alloc, contents.shape, type_.element)]
+    event = run.event(head_of(heads.Event, None, type_), *contents.shape)
+    buffer = run.terms.make(head_of(heads.Opaque, I64, "alloc"), (event,))
+    strides = boxes.contiguous(run.space, contents.shape)
+    return [Memref.flat(buffer, ZERO, strides, contents.shape, type_.element)]
+
+
+@runs(Cast)
+def _cast(run: MemrefRun, op: Op, operands: list[Any], _: Cast) -> list[Any]:
+    pairs = zip(_result_type(op).shape, operands[0].shape, strict=True)
+    shape = tuple(size if claimed == DYNAMIC else index(claimed) for claimed, size in pairs)
+    run.require_equal(shape, operands[0].shape)
+    return [operands[0]._replace(shape=shape)]
+
+
+@runs(Reinterpret)
+def _reinterpret(run: MemrefRun, op: Op, operands: list[Any], view: Reinterpret) -> list[Memref]:
+    """It is address arithmetic only: the result may start below zero and overlap itself."""
+    (offset,), sizes, strides, _ = _box(operands, view)
+    _not_negative(run, sizes)
+    run.require(*map(run.space.is_defined, (offset, *strides)))
+    source = operands[0]
+    return [Memref.flat(source.buffer, offset, strides, sizes, source.element_type)]
+
+
+def _box(operands: list[Any], meaning: OnBox) -> Box:
+    offsets, sizes, strides = meaning.box.numbers(index, lambda operand: operands[operand].element)
+    return Box(offsets, sizes, strides, meaning.box.kept)
+
+
+def _part(run: MemrefRun, op: Op, box: Box, whole: Tile | Memref) -> Memref:
+    are_forward = [run.space.compute("slt", ZERO, stride) for stride in box.strides]
+    run.require(*are_forward, risk=Risk.BACKWARD)
+    run.require(boxes.fits(run.space, box, whole.shape))
+    if isinstance(whole, Tile):
+        whole = boxes.whole(whole.element, whole.shape, contents_of(op.form.operand_types[0]))
+    return boxes.narrowed(run.space, whole, box)
+
+
+@runs(Subview)
+def _slice(run: MemrefRun, op: Op, operands: list[Any], view: Subview) -> list[Tile | Memref]:
+    source = operands[0]
+    part = _part(run, op, _box(operands, view), source)
+    return [boxes.read(run.space, source, part) if isinstance(source, Tile) else part]
+
+
+@runs(Get)
+def _get(run: MemrefRun, op: Op, operands: list[Any], get: Get) -> list[Tile]:
+    return [run.read(*_slice(run, op, operands, Subview(get.box)))]
+
+
+@runs(Insert, Set)
+def _put(run: MemrefRun, op: Op, operands: list[Any], write: OnBox) -> list[Tile]:
+    source, target = operands[:2]
+    part = _part(run, op, _box(operands, write), target)
+    run.require_equal(source.shape, part.shape)
+    if isinstance(target, Tile):
+        return [boxes.written(run.space, target, part, source.element)]
+    run.write(part, source.element)
+    return []
+
+
+@runs(Copy)
+def _copy(run: MemrefRun, op: Op, operands: list[Any], _: Copy) -> list[Tile]:
+    source, target = operands
+    run.require_equal(source.shape, target.shape)
+    run.copied_sizes += [size for size in target.shape if known(size) is None]
+    run.write(target, run.read(source).element)
+    return []
+
+
+@runs(Fill)
+def _fill(run: MemrefRun, op: Op, operands: list[Any], _: Fill) -> list[Tile]:
+    padding, target = operands
+    if isinstance(target, Tile):
+        return [Tile(target.shape, padding.element)]
+    run.write(target, padding.element)
+    return []
+
+
+@runs(Snapshot)
+def _snapshot(run: MemrefRun, op: Op, operands: list[Any], _: Snapshot) -> list[Tile | Memref]:
+    (view,) = operands
+    run.snapshots[op.results[0]] = view
+    return [run.read(view)]
+
+
+@runs(Reshape)
+def _reshape(run: MemrefRun, op: Op, operands: list[Any], reshape: Reshape) -> list[Tile]:
+    source: Any = op.form.operand_types[0]
+    shape = _result_type(op).shape
+    if reshape.shape is not None:
+        given = [
+            run.space.at(operands[reshape.shape].element, [index(d)]) for d in range(len(shape))
+        ]
+        sizes = [run.space.compute("extsi", size, type_=ZERO.head.type) for size in given]
+        run.require_equal(sizes, [*map(index, shape)])
+    return [boxes.reshaped(run.space, operands[0], source.shape, shape)]
+
+
+@runs(Position)
+def _position(run: MemrefRun, op: Op, operands: list[Any], position: Position) -> list[Tile]:
+    return [Tile((), run.space.axis(position.loop))]
+
+
+def _over_loops(run: MemrefRun, op: Op, operands: list[Any], nest: Nest) -> list[Term]:
+    """Each operand's element, with the axes standing for the op's loops."""
+    space = run.space
+    for sizes in nest.sizes([operand.shape for operand in operands]):
+        run.require_equal(sizes[1:], sizes[:-1])
+    return [
+        space.at(operand.element, [ZERO if loop is None else space.axis(loop) for loop in access])
+        for operand, access in zip(operands, nest.accesses, strict=True)
+    ]
+
+
+@runs(Spread)
+def _move(run: MemrefRun, op: Op, operands: list[Any], spread: Spread) -> list[Tile]:
+    return [Tile(operands[1].shape, _over_loops(run, op, operands, spread.nest)[0])]
+
+
+@runs(Generic)
+def _generic(run: MemrefRun, op: Op, operands: list[Any], generic: Generic) -> list[Tile]:
+    shape, guard = operands[-1].shape, run.guard
+    elements = _over_loops(run, op, operands, generic.nest)
+    run.guard = run.narrowed(guard, run.space.inside(shape))
+    results = run.block(op.regions[0][0], elements)
+    run.guard = guard
+    return [Tile(shape, element) for element in results]
+
+
+@runs(Contraction, Matmul)
+def _contract(run: MemrefRun, op: Op, operands: list[Any], meaning: OnNest) -> list[Tile]:
+    """The results are unknown functions of the inputs. `tactics.lemmas` says of which elements."""
+    space, nest, (key, inputs) = run.space, meaning.nest, outline(op)
+    captured = [run.values[value] for value in inputs[len(operands) :]]
+    loops = tuple(sizes[0] for sizes in nest.sizes([operand.shape for operand in operands]))
+    arrays = tuple(
+        space.packed(Tile(loops, x), TensorType(boxes.static_shape(loops), x.head.type, None))
+        for x in (*_over_loops(run, op, operands, nest), *captured)
+        if x.head.type
+    )
+    results = []
+    for number, type_ in enumerate(op.form.result_types):
+        whole = run.terms.make(head_of(heads.Contraction, type_, (key, number), nest.rank), arrays)
+        element = space.element(whole, contents_of(type_), space.axes(nest.rank))
+        results.append(Tile(operands[-1].shape, element))
+    return results
