@@ -45,7 +45,7 @@ _POSITIONS_TRIED = 32
 
 
 class Shuffled(Tensor):
-    """`order` stands for one execution's choice, which all that have it share."""
+    """A tensor whose elements may be in any order. Those of equal `order` are permuted alike."""
 
     __slots__ = ("order",)
 
@@ -70,7 +70,7 @@ class Stored(NamedTuple):
 
 
 class AnyOrderRun(ConcreteRun):
-    """It also keeps each step outside scalar regions in `trace`, for the report."""
+    """A run that leaves the order of the `free` ops open, and keeps a `trace` for the report."""
 
     def __init__(self, *arguments: Any, free: Mapping[Op, Hashable], **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -93,7 +93,7 @@ class AnyOrderRun(ConcreteRun):
         self.note(step)
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
-            # Clones that really differ are not held to one order.
+            # Clones whose encodings give different orders need not be permuted alike.
             order: Hashable = self._free.get(op, op), real_order(op.form), self._executions[op]
             return [Shuffled(result, order) for result in super().execute(step)]
         orders = {value.order for value in step.operands if isinstance(value, Shuffled)}
@@ -151,6 +151,7 @@ class AnyOrderRun(ConcreteRun):
 
 
 def _suspects(column: Column, after: Memory) -> Array:
+    """The first few positions at which the after stores something else than this run did."""
     wrong = differs(column.values[column.positions], after.load(column.addresses, column.element))
     return np.asarray(column.positions[wrong][:_POSITIONS_TRIED])
 
@@ -160,6 +161,7 @@ def _is_uniform(value: Any) -> bool:
 
 
 def _forgotten(value: Any) -> Any:
+    """The value for an op that depends on its order: unknown, unless all elements are equal."""
     if not isinstance(value, Shuffled):
         return value
     if _is_uniform(value):

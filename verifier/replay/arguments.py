@@ -16,7 +16,6 @@ from verifier.replay.allocations import BufferView
 from verifier.replay.global_memory import ArgumentRegion, Memory, base_address
 from verifier.replay.lazy import Known
 from verifier.replay.number_formats import Array, from_numbers, size_of
-from verifier.replay.promises import check_value
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
 
@@ -26,7 +25,8 @@ Triple = tuple[int, int, int]
 
 
 class KernelInput(NamedTuple):
-    """
+    """One input of a function: its arguments, what memory holds, and its place in the grid.
+
     numbers: for each argument, a scalar's value, or the pattern that repeats through its elements
     aliases: pointers into the buffer of another argument: its position, and an offset in bytes
     sample:  a seed that chooses the lanes to compute, where tensors are too large to compute whole
@@ -82,10 +82,7 @@ def prepare(
         owner, offset = given.aliases.get(position, (position, 0))
         if parameter.has_buffer and owner == position:
             regions[position] = ArgumentRegion(parameter.element, pattern, position in small)
-        argument = _argument(parameter, pattern, base_address(owner) + offset)
-        if isinstance(argument, Tensor):
-            check_value(parameter.attributes, argument.data, parameter.type.scalar)
-        arguments.append(argument)
+        arguments.append(_argument(parameter, pattern, base_address(owner) + offset))
     return arguments, Memory(regions, unit)
 
 

@@ -37,6 +37,8 @@ _DECIDED_BY = {scalars.AND: False, scalars.OR: True}
 
 
 class NumpyMachine:
+    """What the definitions in `ops.scalars` need beyond operators, on integers of `width` bits."""
+
     def __init__(self, width: int) -> None:
         self.width = width
 
@@ -56,7 +58,7 @@ def apply(
     target: Type,
     flags: Flags,
 ) -> Tensor:
-    """`source` is the element type of the first operand, `target` that of the result."""
+    """A scalar op on each element. `source` and `target` are its operand's and result's types."""
     arrays = [operand.data for operand in operands]
     invalid = doubt = None
     if op in scalars.DIVISIONS and _is_surely(operands[1], False).any():

@@ -19,7 +19,7 @@ _MOST_OPS_OF_FIXED_LOOPS = 100_000
 
 
 class Budget:
-    """`elements` is what the ops computed, and `ops` how many ran."""
+    """The limits of one run, with the `elements` that it has computed and the `ops` that ran."""
 
     def __init__(self, most_elements: int, most_ops: int) -> None:
         self._most_elements, self._most_ops = most_elements, most_ops
@@ -28,7 +28,7 @@ class Budget:
 
     @staticmethod
     def of(module: Module, is_sampled: bool = False, times: int = 1) -> Budget:
-        """A long function gets more, so that each of its ops can run."""
+        """The usual budget, `times` over. A long module gets more, so that each op can run."""
         elements = _MOST_ELEMENTS * (SAMPLED_ALLOWANCE if is_sampled else 1)
         return Budget(times * elements, times * (_MOST_OPS + _RUNS_OF_EACH_OP * len(module.ops)))
 
@@ -37,7 +37,7 @@ class Budget:
         return self.elements + OP_WORK * self.ops
 
     def grant(self, ops: int) -> None:
-        """More ops, for a loop that no other input would make shorter."""
+        """Allow more ops, for a loop that no other input would make shorter."""
         granted = min(max(ops, 0), self._spare_ops)
         self._spare_ops -= granted
         self._most_ops += granted
@@ -48,6 +48,7 @@ class Budget:
         self.ops += ops
 
     def afford(self, elements: int = 0, ops: int = 0) -> None:
+        """Raise `TooLongError` unless this much more work fits."""
         if self.ops + ops > self._most_ops:
             raise TooLongError("the run is too long", by_size=False)
         if self.elements + elements > self._most_elements:

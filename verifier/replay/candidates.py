@@ -28,9 +28,20 @@ _LARGEST_SIZE = 2**16
 _LARGEST_INDEX = 2**31
 _MOST_LANDMARKS = 8
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
+_EIGHTHS = [n / 8 for n in range(-12, 13)]
+_FLOATS = {
+    "wide": [n / 64 for n in range(-100, 101)],
+    "positive": [n / 32 for n in range(4, 64)],
+    "small": _EIGHTHS,
+    "holes": [n / 64 for n in range(1000)],
+    "spread": [n * 160 for n in _EIGHTHS],
+    "wild": [*_EIGHTHS, *_EIGHTHS, 100.0, -1000.0, 1e-3, inf, -inf, nan],
+}
 
 
 class CandidateInputs:
+    """Makes the inputs of one function. A *palette* is the kind of numbers that fill a buffer."""
+
     def __init__(
         self,
         modules: Sequence[Module],
@@ -127,15 +138,9 @@ class CandidateInputs:
     ) -> tuple[Number, ...]:
         choices: Sequence[Number]
         if float_format(parameter.element):
-            eighths = [n / 8 for n in range(-12, 13)]
-            choices = {
-                "wide": [n / 64 for n in range(-100, 101)],
-                "small": eighths,
-                "holes": [n / 64 for n in range(1000)],
-                "spread": [n * 160 for n in eighths],
-                "near": eighths + self._floats * 4,
-                "wild": [*eighths, *eighths, 100.0, -1000.0, 1e-3, inf, -inf, nan],
-            }.get(palette) or [n / 32 for n in range(4, 64)]
+            choices = _FLOATS.get(palette, _FLOATS["positive"])
+            if palette == "near":
+                choices = _EIGHTHS + self._floats * 4
         elif palette != "wide" and self._has_scales and parameter.element is ScalarType("i8"):
             choices = range(123, 131)
         else:
@@ -170,7 +175,7 @@ class CandidateInputs:
 
     @cached_property
     def _has_scales(self) -> bool:
-        """Bytes may then be exponents, and only those near 127 give numbers of a usual size."""
+        """Whether bytes may be exponents, of which only those near 127 give usual numbers."""
         return any(
             isinstance(work, UnpackFp4) or (isinstance(work, MatrixProduct) and work.a.format)
             for work in map(work_of, self._forms)

@@ -12,7 +12,7 @@ _LARGE = 2**14  # a run has room for few such layers, and merging them would cop
 
 
 class Contents(NamedTuple):
-    """Of each cell: its bits, poison and doubt, and the index of its write, or -1 for none."""
+    """For each cell: its bits, poison and doubt, and the index of its store, or -1 for none."""
 
     bits: Array
     poison: Array
@@ -21,22 +21,23 @@ class Contents(NamedTuple):
 
 
 class _Layer(NamedTuple):
-    """`addresses` ascend."""
+    """The contents of some cells, whose `addresses` ascend."""
 
     addresses: Array
     contents: Contents
 
 
 class Cells:
-    """Layers of writes, the latest on top. Two are merged only when they are of about one size, so
-    a store does not cost as much as all that was stored before it.
+    """The written cells of global memory, in layers with the latest on top.
+
+    Only layers of about one size are merged, so that a store does not copy all earlier stores.
     """
 
     def __init__(self) -> None:
         self._layers: list[_Layer] = []
 
     def write(self, addresses: Array, contents: Contents) -> None:
-        """Of two lanes with one address, the later counts."""
+        """Put `contents` at `addresses`. Of two lanes with one address, the later counts."""
         layer = _latest(addresses, contents)
         while self._layers and len(self._layers[-1].addresses) <= min(
             2 * len(layer.addresses), _LARGE
@@ -46,8 +47,16 @@ class Cells:
             layer = _latest(np.concatenate([below.addresses, layer.addresses]), Contents(*planes))
         self._layers.append(layer)
 
+    def has_same_bits(self, other: Cells) -> bool:
+        """Whether both were written alike. Equal contents in other layers do not count."""
+        return len(self._layers) == len(other._layers) and all(
+            np.array_equal(own.addresses, its.addresses)
+            and np.array_equal(own.contents.bits, its.contents.bits)
+            for own, its in zip(self._layers, other._layers, strict=True)
+        )
+
     def read(self, addresses: Array) -> Contents | None:
-        """None if no write reached any of them."""
+        """What was written at `addresses`, or None if no write reached any of them."""
         found, shape = None, addresses.shape
         low, high = (addresses.min(), addresses.max()) if addresses.size else (0, -1)
         for own, contents in self._layers:

@@ -22,7 +22,10 @@ def fingerprint(tensor: Tensor) -> Hashable:
 
 
 class Decisions:
-    """A sampled run's operands are not whole tensors, so their summaries cannot be compared."""
+    """The float tensors on which one run made decisions.
+
+    `are_whole` is false for a sampled run, whose partial tensors have no summary to compare.
+    """
 
     def __init__(self, operands: Iterable[Tensor], are_whole: bool) -> None:
         distinct = {fingerprint(operand): operand for operand in operands}
@@ -32,11 +35,11 @@ class Decisions:
         )
 
     def has(self, operand: Tensor) -> bool:
-        """Both sides then decide alike, whatever the exact value was."""
+        """Whether this run decided on the same floats, so that both sides decide alike."""
         return fingerprint(operand) in self._prints
 
     def are_far_from(self, operand: Tensor) -> bool:
-        """The sides then differed already, by more than rounding."""
+        """Whether `operand` differs from each of these tensors by more than rounding can."""
         _, _, doubt = operand.planes()
         margin = _ERROR_RATIO * doubt[np.isfinite(doubt)].max(initial=0)
         gaps = abs(self._summaries - _summary(operand)).max(axis=1)
@@ -44,6 +47,6 @@ class Decisions:
 
 
 def _summary(operand: Tensor) -> Array:
-    """What transposing or broadcasting leaves as it is."""
+    """The least, greatest and mean element, which no transposition or broadcast changes."""
     finite = operand.data[np.isfinite(operand.data)]
     return np.array([finite.min(), finite.max(), finite.mean()]) if len(finite) else np.zeros(3)

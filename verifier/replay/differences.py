@@ -19,14 +19,14 @@ _READ_AT_ONCE = 2**16
 
 
 class Seen(NamedTuple):
-    """One side's part of a difference. `step` gave it; it is None if the side did nothing."""
+    """What one side gives for an output, and the step that gave it, if any did."""
 
     text: str
     step: ConcreteStep | None
 
 
 class OutputDifference(NamedTuple):
-    """`kind` is "memory", "result" or "event"; `place` names what differs."""
+    """An output that differs, named by `place`. Its `kind` is "memory", "result" or "event"."""
 
     kind: str
     place: str
@@ -36,7 +36,7 @@ class OutputDifference(NamedTuple):
 
 
 class Observer:
-    """`names` are those of the function's arguments."""
+    """Compares the outputs of two finished runs. `names` are those of the arguments."""
 
     def __init__(self, before: ConcreteRun, after: ConcreteRun, names: list[str]) -> None:
         self._runs = before, after
@@ -48,6 +48,8 @@ class Observer:
         return self._in_memory() or self._in_results() or self._in_events()
 
     def _in_memory(self) -> OutputDifference | None:
+        if self._runs[0].memory.cells.has_same_bits(self._runs[1].memory.cells):
+            return None
         writes = [write for run in self._runs for write in run.memory.writes]
         for element in dict.fromkeys(write.element for write in writes):
             addresses = np.concatenate([w.addresses for w in writes if w.element is element])
@@ -92,7 +94,7 @@ class Observer:
         return [run.step for run in self._runs]
 
     def _in_events(self) -> OutputDifference | None:
-        """Partitions run side by side, so their events have no one order."""
+        """The first event that differs. Those of partitions have no one order to compare."""
         before, after = self._runs
         if before.is_concurrent or after.is_concurrent:
             return None

@@ -16,13 +16,19 @@ _WRITTEN_BY = {Effect.READS_GLOBAL: Effect.WRITES_GLOBAL, Effect.READS_LOCAL: Ef
 
 
 class TracedValue(NamedTuple):
+    """A tensor, with the step that computed it and its element type."""
+
     step: ConcreteStep
     value: Tensor
     element: Type
 
 
 class ValueTrace:
-    """Values are matched by content, since names, encodings and the number of copies all change."""
+    """The tensors that one run computed, in order.
+
+    They are matched with the other side's by content, since a pass changes names, encodings and
+    the number of copies.
+    """
 
     def __init__(self, run: AnyOrderRun) -> None:
         self._trace = run.trace
@@ -73,7 +79,7 @@ class ValueTrace:
 
 
 def _short(tensor: Tensor) -> Hashable:
-    """Only a report's choice of lines rests on this hash."""
+    """A hash of the contents. A collision can only change which lines a report shows."""
     return hash(fingerprint(tensor))
 
 

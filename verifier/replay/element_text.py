@@ -11,14 +11,14 @@ from verifier.replay.tensors import Tensor
 
 
 def spell_element(tensor: Tensor, index: int, element: Type | None = None) -> str:
-    """`index` is flat."""
+    """The element at a flat index, or "poison"."""
     if tensor.poison is not None and tensor.poison.flat[index]:
         return "poison"
     return spell_number(np.asarray(tensor.data.flat[index]), element)
 
 
 def spell_number(number: Array, element: Type | None) -> str:
-    """A float has the fewest digits that its type reads back as the same number."""
+    """A number or a pointer. A float gets the fewest digits that read back as the same."""
     value = number.item()
     if isinstance(element, PointerType) and region_of(number) >= 0:
         argument = int(region_of(number))

@@ -14,7 +14,14 @@ import numpy as np
 
 from verifier.ir.types import Type
 from verifier.replay.cells import Cells, Contents
-from verifier.replay.number_formats import Array, float_format, from_bits, size_of, to_bits
+from verifier.replay.number_formats import (
+    Array,
+    dtype_of,
+    float_format,
+    from_bits,
+    size_of,
+    to_bits,
+)
 from verifier.replay.stops import InconclusiveError, UndefinedError
 from verifier.replay.tensors import Tensor, distance, unknown
 
@@ -25,7 +32,10 @@ _PAYLOAD_DOUBT = 5e-324
 
 
 class ArgumentRegion(NamedTuple):
-    """Element `i` from the base starts as `pattern[i % len(pattern)]`, for negative `i` too."""
+    """The memory that an argument points to. If `is_small`, it ends within 2 GiB.
+
+    Element `i` from the base starts as `pattern[i % len(pattern)]`, for negative `i` too.
+    """
 
     element: Type
     pattern: Array
@@ -49,14 +59,14 @@ def region_of(address: Array) -> Array:
 
 
 class Memory:
-    """`unit` is the size of the smallest access; what was written is kept in cells of that size."""
+    """One run's global memory. It is kept in cells of `unit` bytes, the smallest access."""
 
     def __init__(self, regions: Mapping[int, ArgumentRegion], unit: int) -> None:
         self.regions = regions
         self.writes: list[StoreRecord] = []
         self.is_bounded = True  # an access outside a small region is undefined
         self._unit = unit
-        self._cells = Cells()
+        self.cells = Cells()
         self._writes_of: dict[Type, list[int]] = defaultdict(list)
 
     def cells_in(self, element: Type) -> int:
@@ -65,7 +75,7 @@ class Memory:
     def load(self, addresses: Array, element: Type) -> Tensor:
         size = size_of(element)
         initial = self._initial(addresses, element)
-        written = self._cells.read(self._cells_at(addresses, size))
+        written = self.cells.read(self._cells_at(addresses, size))
         if written is None:
             return Tensor(initial)
         bits, poison, doubt, writes = written
@@ -80,7 +90,7 @@ class Memory:
         return Tensor(data, is_poison, np.where(is_whole, doubt, unknown(doubt)))
 
     def store(self, addresses: Array, values: Tensor, element: Type, writer: object) -> None:
-        """Where lanes write different values to one address, the result is not known."""
+        """Write `values`. An address to which lanes write different values becomes unknown."""
         if not len(addresses):
             return
         size = size_of(element)
@@ -96,12 +106,12 @@ class Memory:
         )
         self._writes_of[element].append(len(self.writes))
         self.writes.append(StoreRecord(element, addresses, writer))
-        self._cells.write(self._cells_at(addresses, size).ravel(), new)
+        self.cells.write(self._cells_at(addresses, size).ravel(), new)
 
     def last_writes(self, addresses: Array, element: Type) -> Array:
         """A row for each address, with the index in `writes` of what each cell holds, or -1."""
         cells = self._cells_at(addresses, size_of(element))
-        written = self._cells.read(cells)
+        written = self.cells.read(cells)
         return np.full(cells.shape, -1) if written is None else written.writes
 
     def _cells_at(self, addresses: Array, size: int) -> Array:
@@ -123,8 +133,11 @@ class Memory:
         """Each region that `addresses` reach, with the offsets in it and their lanes."""
         if (addresses & size - 1).any():
             raise UndefinedError("an access is misaligned")
-        numbers = region_of(addresses)
-        is_one = len(numbers) and (numbers == numbers[0]).all()
+        if not len(addresses):
+            return []
+        ends = region_of(np.array([addresses.min(), addresses.max()]))
+        is_one = ends[0] == ends[1]
+        numbers = ends if is_one else region_of(addresses)
         found: list[tuple[ArgumentRegion, Array, Array | slice]] = []
         for number in map(int, numbers[:1] if is_one else np.unique(numbers)):
             if number not in self.regions:
@@ -138,10 +151,11 @@ class Memory:
 
     def _initial(self, addresses: Array, element: Type) -> Array:
         size = size_of(element)
-        data = from_bits(np.zeros_like(addresses), element)
+        data = np.empty(addresses.shape, dtype_of(element))
         for region, offsets, lanes in self._owners(addresses, size):
             if region.element is element:
-                data[lanes] = region.pattern[offsets // size % len(region.pattern)]
+                places, period = offsets // size, len(region.pattern)
+                data[lanes] = region.pattern[places - places // period * period]  # faster than %
             else:
                 bits = to_bits(region.pattern, region.element)
                 cells = self._split(bits, size_of(region.element)).ravel()
@@ -151,7 +165,7 @@ class Memory:
 
 
 def _one_for_each(plane: Array, cells: int) -> Array:
-    """A plane for each cell of the elements. One of equal entries takes no memory."""
+    """Each element's entry, repeated for each of its cells. Equal entries take no memory."""
     if (plane == plane[0]).all():
         return np.broadcast_to(plane[0].copy(), cells)
     return plane.repeat(cells // len(plane))
@@ -166,6 +180,7 @@ def sharing(addresses: Array) -> tuple[Array, Array] | None:
 
 
 def _settled(addresses: Array, values: Tensor) -> Tensor:
+    """The values of a store, unknown in the lanes that race with another."""
     shared = sharing(addresses)
     if shared is None:
         return values

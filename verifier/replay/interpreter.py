@@ -77,7 +77,7 @@ class ConcreteStep:
 
 
 class VisibleEvent(NamedTuple):
-    """Something that can be seen from outside each time that it happens."""
+    """An atomic, a volatile load, a print or a failed assertion. Each can be seen outside."""
 
     kind: str
     step: ConcreteStep
@@ -86,12 +86,14 @@ class VisibleEvent(NamedTuple):
 
 
 class Jump(NamedTuple):
+    """What a branch gives in place of results: the next block, and its arguments."""
+
     label: str
     arguments: list[Any]
 
 
 class DivergenceError(Exception):
-    """The lanes of a scalar region disagree on a branch; `lanes` are those that agree with one."""
+    """The lanes of a scalar region take different branches. `lanes` go with the first lane."""
 
     def __init__(self, lanes: Array) -> None:
         self.lanes = lanes
@@ -126,8 +128,8 @@ class ConcreteRun:
     grid:      the program's id on each axis, and then the number of programs on each
     orders:    the order to give an op that may reorder, in place of its real one
     is_strict: undefined behaviour stops the run; else the run goes on with junk
-    rival:     the other side's decisions; without them, rounding errors are left out of `doubt`
-    sampler:   computes only a sample of each store's lanes; without it, every element is computed
+    rival:     the other side's `Decisions`; without them, rounding errors are not counted
+    sampler:   makes large tensors lazy; without it, each op computes all of its elements
     """
 
     def __init__(
@@ -158,7 +160,7 @@ class ConcreteRun:
         self.comparisons: list[ConcreteStep] = []
         self.decisions: list[Tensor] = []
         self.rival = rival
-        self.state: dict[Hashable, Any] = {}
+        self.state: dict[Hashable, Any] = {}  # barriers, tensor maps and calls in progress
         self.values: dict[Hashable, Any] = {}
         self.step: ConcreteStep
         self.lane_count = 0  # not zero within a scalar region
@@ -207,7 +209,7 @@ class ConcreteRun:
         return results
 
     def note(self, step: ConcreteStep) -> None:
-        """Told of each step that gives a value, for a run that keeps a trace."""
+        """Record a step that gives a value. Only a run that keeps a trace does so."""
 
     def lanewise(self, region: Region, arguments: Sequence[Tensor]) -> list[Tensor]:
         """Run a region of scalar ops on all elements of `arguments` at once."""
@@ -229,6 +231,7 @@ class ConcreteRun:
             self.lane_count = outer
 
     def undefined(self, reason: str) -> None:
+        """Report undefined behaviour, which stops a strict run."""
         if self.is_strict:
             raise UndefinedError(reason)
 
@@ -241,6 +244,7 @@ class ConcreteRun:
         return tensor.data
 
     def number(self, tensor: Tensor) -> int:
+        """The integer in a scalar, which must be `certain`."""
         data = self.certain(tensor)
         first = data.flat[0]
         if data.ndim and (data != first).any():

@@ -34,7 +34,7 @@ class FloatFormat:
         self._has_negative_zero = bool(np.signbit(np.array(-0.0).astype(self._dtype)))
 
     def round(self, values: Array, to_integer: Any = np.rint) -> Array:
-        """A value that is too large becomes infinite, or the largest if the format has none."""
+        """`values` in this format. A format without infinities saturates."""
         if self.width >= 32 and to_integer is np.rint:
             return np.asarray(values).astype(self._dtype).astype(np.float64)
         # A cast of ml_dtypes will not do: it rounds twice (through float32), has one rounding
@@ -97,12 +97,18 @@ def width_of(element: Type) -> int:
     return element.width
 
 
+def dtype_of(element: Type) -> type:
+    """The type in which numpy holds these numbers."""
+    return np.float64 if float_format(element) else np.bool if width_of(element) == 1 else np.int64
+
+
 def size_of(element: Type) -> int:
-    """In bytes, in memory."""
+    """How many bytes an element takes in memory."""
     return 1 << ((width_of(element) - 1) // 8).bit_length()
 
 
 def wrap(numbers: Array, width: int) -> Array:
+    """The low `width` bits of each integer, sign-extended."""
     if width == 1:
         return np.asarray(numbers if numbers.dtype == bool else numbers & 1 != 0)
     spare = 64 - width

@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, Type
-from verifier.ops.attributes import axis_claims
+from verifier.ops.attributes import axis_claims, has_axis_claims
 from verifier.replay.number_formats import Array, size_of
 from verifier.replay.stops import UndefinedError
 from verifier.replay.tensors import Tensor
@@ -22,7 +22,12 @@ def check_promises(form: Form, results: Sequence[Any]) -> None:
 
 
 def check_value(attributes: Mapping[str, Any], data: Array, element: Type) -> None:
-    """Each promise is by axis. Divisibility is of the first element of each consecutive run."""
+    """Stop the run if `data` breaks a promise of divisibility, contiguity or constancy.
+
+    Each promise is for one axis. Divisibility is of the first element of each consecutive run.
+    """
+    if not has_axis_claims(attributes):
+        return
     data = np.atleast_1d(data)
     one = size_of(element.pointee) if isinstance(element, PointerType) else 1
     for axis, (divisor, contiguous, constant) in enumerate(axis_claims(attributes, data.ndim)):

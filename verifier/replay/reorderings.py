@@ -15,7 +15,7 @@ from verifier.ops.meanings import may_reorder
 
 @cache
 def real_order(form: Form) -> Matrix | None:
-    """None where the encodings do not say."""
+    """The map from the result's flat index to the source's, if the encodings give one."""
     return reorder_map(form.operand_types[0], form.result_types[0])
 
 

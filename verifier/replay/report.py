@@ -90,7 +90,7 @@ def _end(side: str, place: str, seen: Seen) -> Excerpt | None:
 
 
 def _first_difference(before: TracedValue | None, after: TracedValue | None) -> int | None:
-    """If the two values look like one another's counterparts, an element in which they differ."""
+    """The first element in which two values differ, if they have one type and shape."""
     if not before or not after or before.element is not after.element:
         return None
     parts: list[Any] = [before.step.positions, after.step.positions]

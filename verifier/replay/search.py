@@ -75,7 +75,7 @@ def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Fin
 
 
 class _Attempts:
-    """Tensors are computed whole until one input proves too large for that."""
+    """Tries inputs on whole tensors, and on samples once an input has proved too large."""
 
     def __init__(self, trials: Trials) -> None:
         self._trials, self._is_sampling = trials, False
@@ -96,7 +96,7 @@ class _Attempts:
 def _candidates(
     before: Module, after: Module, trials: Trials, terms: ReplayTerms
 ) -> Iterator[KernelInput]:
-    """Past the first few, each input is followed by itself, steered by the run that it gave."""
+    """The inputs to try. Past the first few, each is followed by a copy that `Steering` moved."""
     function = before.functions[trials.name]
     inputs = CandidateInputs((before, after), function, trials.parameters, terms)
     steering = Steering(before, function, trials.parameters)

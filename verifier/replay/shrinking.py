@@ -19,7 +19,7 @@ Numbers = tuple[Number, ...]
 
 
 def shrink(trials: Trials, witness: Witness) -> Witness:
-    """Scalars come first: fewer trips and smaller tiles make all later attempts cheaper."""
+    """The witness on a simpler input. Scalars go first, as small ones make later runs cheap."""
     limit = trials.work + SHRINKING_WORK
     witness.release()  # there is room for one witness's runs at a time
 

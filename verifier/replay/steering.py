@@ -1,4 +1,4 @@
-"""Moves an input onto the edge of a comparison, where `<` and `<=` part."""
+"""Moves an input onto the edge of a comparison, where `<` and `<=` differ."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def sources(
 
 
 class Steering:
-    """It guesses that an operand moves one for one with an argument that it is computed from."""
+    """Shifts one argument so that a comparison of the last run gets equal operands.
+
+    It guesses that an operand moves one for one with an argument that it is computed from.
+    """
 
     def __init__(self, module: Module, function: Op, parameters: list[FunctionParameter]) -> None:
         self._module = module
@@ -41,7 +44,7 @@ class Steering:
     def steered(
         self, given: KernelInput, comparisons: Sequence[ConcreteStep]
     ) -> KernelInput | None:
-        """`comparisons` are those that the before made on `given`."""
+        """`given` with one argument shifted, for one of the `comparisons` made on it."""
         if not comparisons:
             return None
         step = self._random.choice(comparisons)
@@ -61,7 +64,10 @@ class Steering:
         return given._replace(numbers=tuple(numbers))
 
     def _levers_of(self, comparison: Op) -> list[tuple[int, int]]:
-        """Arguments, each with the sign by which it closes the gap. Scalars are listed most."""
+        """The arguments that feed a comparison, each with the sign of a useful shift.
+
+        A scalar is listed three times, so that it is chosen more often.
+        """
         if comparison not in self._levers:
             levers = self._levers[comparison] = []
             for operand, sign in zip(comparison.operands, (-1, 1), strict=True):

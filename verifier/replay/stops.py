@@ -22,4 +22,4 @@ class TooLongError(InconclusiveError):
 
 
 class NotModelledError(StopError):
-    """No input can do better."""
+    """The run meets something that the replay cannot run, whatever the input."""

@@ -11,10 +11,12 @@ from verifier.replay.number_formats import Array
 
 
 class Tensor:
-    """Never changed once made. `poison` and `doubt` have the shape of `data`, or are None.
+    """An immutable tensor, in up to three *planes*: arrays of one shape.
 
-    A poison element holds junk: one of the values that it may have. `doubt` bounds how far an
-    element is from what exact arithmetic gives; it is infinite for one that is not known at all.
+    data:   the numbers. A poison element holds junk, which is one of the values that it may have
+    poison: which elements are poison, or None for none
+    doubt:  how far each element may be from what exact arithmetic gives, or None for not at all.
+            It is infinite for an *unknown* element, on which no witness may rest
     """
 
     __slots__ = ("data", "doubt", "poison")
@@ -55,7 +57,7 @@ class Tensor:
         )
 
     def rearranged(self, move: Callable[[Array], Any]) -> Tensor:
-        """`move` may copy, drop and reorder elements, but not compute with them."""
+        """`move` applied to each plane. It may copy, drop and reorder elements, but not compute."""
         return Tensor(
             move(self.data),
             None if self.poison is None else move(self.poison),
@@ -69,12 +71,13 @@ class Tensor:
         return self if shape == self.shape else self.rearranged(lambda plane: plane.reshape(shape))
 
     def spread(self, shape: tuple[int, ...]) -> Tensor:
+        """The tensor broadcast to `shape`."""
         if shape == self.shape:
             return self
         return self.rearranged(lambda plane: np.broadcast_to(plane, shape))
 
     def marked(self, poison: Any = None, doubt: Any = None) -> Tensor:
-        """With more poison and more doubt."""
+        """The tensor with more poison and more doubt."""
         if poison is None and doubt is None:
             return self
         return Tensor(self.data, either(self.poison, poison), either(self.doubt, doubt))
@@ -119,7 +122,7 @@ def scattered(base: Tensor, index: Array, values: Tensor) -> Tensor:
 
 
 def distance(first: Array, second: Array) -> Array:
-    """Zero between equal infinities and between NaNs, infinite between a NaN and a number."""
+    """The gap between floats: 0 between equal infinities or NaNs, infinite beside one NaN."""
     gap = abs(first - second)
     same = (first == second) | (np.isnan(first) & np.isnan(second))
     return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))

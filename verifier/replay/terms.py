@@ -10,7 +10,8 @@ from verifier.ir.module import Op
 
 
 class ReplayTerms(NamedTuple):
-    """
+    """The inputs and the orders that a witness may use.
+
     may_overlap:  pointer arguments may alias; else each has its own buffer
     free_orders:  the before's reshapes and cats that may take any order; one key is one order
     hints:        scalar arguments by position, to try first; a float is given by its bits

@@ -1,4 +1,4 @@
-"""Both sides of a rewrite on one input."""
+"""Runs the before and the after on one input, and compares their outputs."""
 
 from __future__ import annotations
 
@@ -17,22 +17,26 @@ from verifier.replay.candidates import changed_integers
 from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Observer, OutputDifference
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep
+from verifier.replay.promises import check_value
 from verifier.replay.reorderings import orders_like
 from verifier.replay.sampling import Sampler
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
+from verifier.replay.tensors import Tensor
 from verifier.replay.terms import ReplayTerms
 
 AnyRun = TypeVar("AnyRun", bound=ConcreteRun)
 
 
 class Witness(NamedTuple):
+    """An input on which the sides differ, with the output that shows it and both runs."""
+
     input: KernelInput
     difference: OutputDifference
     before: AnyOrderRun
     after: AnyOrderRun
 
     def release(self) -> None:
-        """Only `input` and the texts of `difference` are of use after this."""
+        """Free the runs' arrays. Only `input` and the texts of `difference` remain usable."""
         _release((self.before, self.after))
 
 
@@ -58,7 +62,7 @@ class Trials:
             raise NotModelledError(f"the arguments of @{name} change")
 
     def attempt(self, given: KernelInput) -> Witness | None:
-        """Raises a `StopError` if the input shows nothing either way.
+        """A witness, or None if the sides agree. Raises `StopError` if the input cannot tell.
 
         Plain runs settle most inputs. Only if they differ do both sides run again, now counting
         rounding errors and leaving free orders open.
@@ -108,10 +112,13 @@ class Trials:
         runs: list[ConcreteRun],
         **options: Any,
     ) -> AnyRun:
-        """The after may work twice as long as the before, so that clones do not cut it short."""
+        """A finished run of one side. The after has twice the budget, since passes clone ops."""
         module, is_before = self._modules[side], side == 0
         self.work += 10 * OP_WORK * len(self.parameters)
         arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overflow)
+        for parameter, argument in zip(self.parameters, arguments, strict=True):
+            if is_before and isinstance(argument, Tensor):
+                check_value(parameter.attributes, argument.data, parameter.type.scalar)
         memory.is_bounded = is_before
         run = kind(
             module,
@@ -148,6 +155,7 @@ def _release(runs: Iterable[ConcreteRun]) -> None:
 def _in_any_order(
     before: AnyOrderRun, after: AnyOrderRun, observer: Observer
 ) -> OutputDifference | None:
+    """Stored elements of the after that no order of the before's free ops gives together."""
     elements = None if before.trapped or after.trapped else before.unmatched(after.memory)
     if elements is None:
         return None

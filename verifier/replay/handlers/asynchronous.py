@@ -29,6 +29,8 @@ from verifier.replay.interpreter import ConcreteStep, handler_of, runs
 
 
 class Barrier:
+    """An mbarrier, whose phase flips at every `count` arrivals."""
+
     def __init__(self, count: int) -> None:
         self.count = count
         self.arrivals = 0

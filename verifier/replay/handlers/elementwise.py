@@ -11,8 +11,15 @@ from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion
 from verifier.ops.scalars import COMPARISONS, ScalarOp
 from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import TO_INTEGER, apply
-from verifier.replay.interpreter import ConcreteStep, junk, opaque, runs
-from verifier.replay.number_formats import FloatFormat, as_number, float_format, size_of, width_of
+from verifier.replay.interpreter import ConcreteStep, opaque, runs
+from verifier.replay.number_formats import (
+    FloatFormat,
+    as_number,
+    dtype_of,
+    float_format,
+    size_of,
+    width_of,
+)
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
@@ -41,7 +48,7 @@ def _external(step: ConcreteStep, external: ExternalMap) -> Sequence[Tensor]:
         rounded = _TF32.round(source.data, TO_INTEGER["nearest away"])
         moved = None if source.doubt is None else (source.doubt > 0) * of_rounding(rounded, _TF32)
         return [Tensor(rounded, source.poison, either(source.doubt, moved))]
-    found_in = _TESTS[function](source.data).astype(junk(step.result_type.scalar).dtype)
+    found_in = _TESTS[function](source.data).astype(dtype_of(step.result_type.scalar))
     doubt = None if source.doubt is None else unknown(np.isinf(source.doubt))
     return [Tensor(found_in, source.poison, doubt)]
 

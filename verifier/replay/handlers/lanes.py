@@ -16,7 +16,7 @@ from verifier.replay.stops import NotModelledError
 
 
 class Lanes(NamedTuple):
-    """`active` has the shape of the access. `addresses` are those of its true lanes, in order."""
+    """The lanes of an access: the mask of the `active` ones, and their `addresses` in order."""
 
     active: Array
     addresses: Array

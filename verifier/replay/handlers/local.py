@@ -1,4 +1,4 @@
-"""Buffers in shared and tensor memory, by logical index."""
+"""The primitives that allocate and slice shared and tensor memory."""
 
 from __future__ import annotations
 

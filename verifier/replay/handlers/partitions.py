@@ -19,7 +19,7 @@ from verifier.replay.stops import InconclusiveError
 
 
 class Turns:
-    """The first failure ends every task, and is raised again by `run_all`."""
+    """Runs tasks one at a time, each until it waits. The first failure ends them all."""
 
     def __init__(self) -> None:
         self._queue: deque[Semaphore] = deque()

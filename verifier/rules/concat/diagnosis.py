@@ -27,7 +27,7 @@ _MOST_STEPS_NAMED = 6
 
 
 class _Blame(NamedTuple):
-    """`marks` are ops of the after with their labels, the one at fault first."""
+    """A kind of fault. `marks` are ops of the after with their labels, the op at fault first."""
 
     rule: str
     message: str

@@ -18,7 +18,7 @@ _MOST_READS = 16 * SMALL
 
 
 class Cursor(NamedTuple):
-    """One element, and the others that are read along with it."""
+    """The element at `position` of a tensor, and the positions that are read along with it."""
 
     lazy: LazyTensor
     position: int
@@ -61,7 +61,7 @@ class ElementOrigin(NamedTuple):
         return [w.op for w in writes(self.write.base) if w.box.inner(self.tile.point)[0][0]]
 
     def source(self) -> tuple[int, int] | None:
-        """What a copy read."""
+        """The argument and the offset that a copy read the element from, if it read an argument."""
         lazy = self.rest.lazy
         if isinstance(lazy, Gathered) and lazy.allocation and not lazy.allocation.alloc:
             return lazy.allocation.argument, int(lazy.box.outer(self.rest.point)[0])
@@ -69,7 +69,7 @@ class ElementOrigin(NamedTuple):
 
 
 class Cause(NamedTuple):
-    """`through` are the after's ops that compute the output from the element."""
+    """The wrong element's origin on each side, and the after's ops from there to the output."""
 
     before: ElementOrigin
     after: ElementOrigin
@@ -100,7 +100,7 @@ def cause_of(output: ChangedOutput, position: int) -> Cause:
 
 
 def _start(lazy: LazyTensor, output: ChangedOutput, position: int) -> Cursor:
-    """At the element in what was stored or returned, with the part of that which lies round it."""
+    """A cursor at the output in the tensor that was stored or returned, with its neighbours."""
     if output.kind == "argument":
         write = last_write(lazy, position)
         if write is None:

@@ -30,7 +30,10 @@ _MOST_ELEMENTS, _MOST_OPS = 100_000_000, 400_000
 
 
 class Filling(NamedTuple):
-    """Memory holds `period` distinct values, `step` apart and with `sign`; or else the model's."""
+    """What the arguments' memory holds: `period` distinct values, `step` apart and of one `sign`.
+
+    If `follows_model`, the elements that the solver's model names have the model's values.
+    """
 
     period: int
     step: int
@@ -60,12 +63,14 @@ class ChangedOutput(NamedTuple):
 
 
 class UndefinedOp(NamedTuple):
+    """The op at which a run is undefined."""
+
     op: Op
     reason: str
 
 
 class BufferWitness(NamedTuple):
-    """`fault` is an output that differs, or the op at which only the after stops."""
+    """Arguments on which an output differs, or on which only the after is undefined."""
 
     arguments: Sequence[Any]
     fault: ChangedOutput | UndefinedOp
@@ -74,7 +79,10 @@ class BufferWitness(NamedTuple):
 def replay(
     before: Module, after: Module, name: str, given: Input, filling: Filling
 ) -> BufferWitness | None:
-    """Raises `StopError` where the before is undefined, or either side cannot be run."""
+    """A witness, if this input is one.
+
+    Raises `StopError` where the before is undefined, or either side cannot be run.
+    """
     old, new = _new_run(before), _new_run(after)
     _finish(old, name, given, filling)
     try:
@@ -126,7 +134,7 @@ def _arguments(function: Op, given: Input, filling: Filling) -> list[Any]:
 def _initial(
     argument: int, element: Type, filling: Filling, fixed: Mapping[int, int], positions: Array
 ) -> Tensor:
-    """Neighbours differ, no value is a likely padding, and sums of floats are exact."""
+    """An argument's elements. Neighbours differ, none is a likely padding, and sums are exact."""
     turn = (positions % filling.period * filling.step + argument * 13) % filling.period
     if floats := float_format(element):
         data = floats.round(filling.sign * (2 * turn + 1) / 16)
