@@ -151,7 +151,7 @@ class Memory:
 
     def _initial(self, addresses: Array, element: Type) -> Array:
         size = size_of(element)
-        data = np.empty(addresses.shape, dtype_of(element))
+        data: Array = np.empty(addresses.shape, dtype_of(element))
         for region, offsets, lanes in self._owners(addresses, size):
             if region.element is element:
                 places, period = offsets // size, len(region.pattern)

@@ -3,7 +3,7 @@
 Importing a module registers its handlers.
 """
 
-from verifier.replay.handlers import (
+from verifier.replay.handlers import (  # noqa: F401
     accesses,
     asynchronous,
     collectives,
@@ -17,18 +17,3 @@ from verifier.replay.handlers import (
     partitions,
     reindexing,
 )
-
-__all__ = [
-    "accesses",
-    "asynchronous",
-    "collectives",
-    "constants",
-    "control",
-    "descriptors",
-    "dots",
-    "elementwise",
-    "local",
-    "memrefs",
-    "partitions",
-    "reindexing",
-]
