@@ -26,6 +26,8 @@ Evaluation: TypeAlias = Generator[tuple["LazyTensor", Array], Tensor, Tensor]
 # For some positions of a result: the positions of each input, and what to make of those elements.
 Recipe: TypeAlias = tuple[list[Array], Callable[[list[Tensor]], Tensor]]
 FIRST = np.zeros(1, np.int64)
+# A small tensor that is read piece by piece is computed whole, or each read would walk its chain.
+_MOST_PARTS, _CHEAP_SIZE = 8, 2**14
 
 
 class LazyTensor:
@@ -151,12 +153,14 @@ class Computed(LazyTensor):
         is_uniform: bool = False,
     ) -> None:
         self.op, self.shape, self.inputs, self.recipe = op, shape, inputs, recipe
-        self.is_uniform = is_uniform
+        self.is_uniform = is_uniform and prod(shape) > 0
         self._parts: dict[bytes | None, Tensor] = {}  # by their positions; None for all
 
     def _evaluate(self, positions: Array) -> Evaluation:
         size = prod(self.shape)
         wanted, back = (FIRST, None) if self.is_uniform else distinct(positions, size)
+        if len(self._parts) >= _MOST_PARTS and size <= _CHEAP_SIZE:
+            wanted, back = np.arange(size), positions
         key = None if len(wanted) == size else wanted.tobytes()
         if key not in self._parts and None in self._parts:
             return self._parts[None][positions]

@@ -203,7 +203,9 @@ def _pointwise(step: ConcreteStep, inputs: list[LazyTensor], positions: Array) -
         own.results = [result]
         return result
 
-    return [FIRST if source.is_uniform else positions for source in inputs], compute
+    return [
+        FIRST[: len(positions)] if source.is_uniform else positions for source in inputs
+    ], compute
 
 
 def _reindexed(step: ConcreteStep, number: int, positions: Array) -> Recipe:
