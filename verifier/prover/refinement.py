@@ -20,7 +20,8 @@ from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.terms import Term
 from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
-from verifier.prover.symbolic.functions import Behaviour, behaviour_of
+from verifier.prover.symbolic.buffers import viewed_buffers
+from verifier.prover.symbolic.functions import Behaviour, Privacy, behaviour_of
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.prover.tactics.accesses import Accesses
 from verifier.prover.tactics.arithmetic import Arithmetic
@@ -66,7 +67,7 @@ class Prover:
 
     def __init__(self) -> None:
         self._terms = Terms()
-        self._behaviours: dict[tuple[Op, bool], tuple[Mapping[Op, Hashable], Behaviour]] = {}
+        self._behaviours: dict[tuple[Op, Privacy], tuple[Mapping[Op, Hashable], Behaviour]] = {}
         self._consistent: set[tuple[Term, ...]] = {()}
 
     def prove(
@@ -112,28 +113,33 @@ class Prover:
     ) -> Attempt:
         real, failures = orders.real_orders(new[1]), []
         freedom = {op: freedom[op] for op in orders.reorders(old[1]) if op in freedom}
-        for privatize in (True, False):
-            second = self._behaviour(*new, real, privatize)
+        has_private_buffers = False
+        for privacy in Privacy:
+            if privacy is Privacy.VIEWED and not (viewed_buffers(old[1]) or viewed_buffers(new[1])):
+                continue
+            # A buffer may be private on one side alone, and then the sides do not look alike.
+            if privacy is Privacy.NONE and not has_private_buffers:
+                break
+            second = self._behaviour(*new, real, privacy)
             for chosen in choices(freedom, old[1], new[1]):
-                first = self._behaviour(*old, chosen, privatize)
+                first = self._behaviour(*old, chosen, privacy)
                 attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
                 if not attempt.doubt:
                     return attempt
                 failures.append(attempt)
                 if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
                     return failures[0]
-            # A buffer may be private on one side alone, and then the sides do not look alike.
-            if not (first.has_private_buffers or second.has_private_buffers):
-                break
+            if privacy is Privacy.WHOLE:
+                has_private_buffers = first.has_private_buffers or second.has_private_buffers
         return failures[0]
 
     def _behaviour(
-        self, function: Op, module: Module, chosen: Mapping[Op, Hashable], privatize: bool
+        self, function: Op, module: Module, chosen: Mapping[Op, Hashable], privacy: Privacy
     ) -> Behaviour:
-        found = self._behaviours.get((function, privatize))
+        found = self._behaviours.get((function, privacy))
         if found is None or found[0] != chosen:
-            behaviour = behaviour_of(function, module, self._terms, chosen, privatize)
-            found = self._behaviours[function, privatize] = chosen, behaviour
+            behaviour = behaviour_of(function, module, self._terms, chosen, privacy)
+            found = self._behaviours[function, privacy] = chosen, behaviour
         return found[1]
 
     def _compare(self, function: Op, first: _Side, second: _Side, rules: Rules) -> Attempt:

@@ -75,7 +75,14 @@ op(
     ARROW[0],
     "$source [ @offsets* ] : T -> R",
     meaning=_slice,
+    reads="offsets",
     buffer_view=BufferView("subslice", _is_inside),
 )
 op("ttg.memdesc_reinterpret", *ARROW, placed=True)
-op("ttng.tmem_subslice", *ARROW, meaning=_tensor_memory_slice, defaults={"dim": 1})
+op(
+    "ttng.tmem_subslice",
+    *ARROW,
+    meaning=_tensor_memory_slice,
+    reads="offset N dim",
+    defaults={"dim": 1},
+)

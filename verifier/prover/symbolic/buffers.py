@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type, shape_of
+from verifier.ir.types import I1, MemDescType, ScalarType, ShapedType, Type, shape_of
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
 from verifier.ops.meanings import (
@@ -34,7 +34,9 @@ from verifier.prover.kernel.terms import (
     poison,
     width_of,
 )
+from verifier.prover.symbolic.buffer_views import LocalView, read, view_made_by, written
 from verifier.prover.symbolic.elements import bits_of, element_of
+from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, plans
 
@@ -77,18 +79,68 @@ def simple_buffers(module: Module) -> tuple[set[Value], set[Value]]:
     return immutable, buffers - immutable - escaping
 
 
+@lru_cache(maxsize=2)
+def viewed_buffers(module: Module) -> dict[Value, LocalView]:
+    """The mutable allocations that only plain accesses name, some through views; and those views.
+
+    Fences, addresses and lifetimes are not followed in them. So there must be no fence and no
+    placement, and an allocation must be freed in its own block, after its last use.
+    """
+    if any(isinstance(form.meaning, Fence) for form in module.forms):
+        return {}
+    views: dict[Value, LocalView] = {}
+    escaping, freed = set(), set()
+    for op in module.ops:
+        form = op.form
+        is_alloc = isinstance(form.meaning, Allocate) and not form.attributes
+        if is_alloc and _mutability(form.result_types[0]):
+            views[op.results[0]] = LocalView(op.results[0])
+        for view in [views[operand] for operand in op.operands if operand in views]:
+            if made := view_made_by(op, view):
+                views[op.results[0]] = made
+            elif not _is_plain(form) or view.alloc in freed:
+                escaping.add(view.alloc)
+            elif isinstance(form.meaning, Free):
+                freed.add(view.alloc)
+                if view.wiring is not None or not _share_a_block(module, view.alloc, op):
+                    escaping.add(view.alloc)
+    kept = {view.alloc for view in views.values() if view.wiring is not None} - escaping
+    return {value: view for value, view in views.items() if view.alloc in kept}
+
+
+def _share_a_block(module: Module, alloc: Value, op: Op) -> bool:
+    regions = (region for owner in module.region_ops for region in owner.regions)
+    blocks = (region[0].ops for region in regions if len(region) == 1)
+    return any(op in ops and module.definitions[alloc] in ops for ops in blocks)
+
+
+def _slot(run: Run, view: LocalView, predicate: Term = TRUE) -> Term | None:
+    """The term of the view's slot, which an access needs to be one of the allocation's."""
+    if view.slot is None:
+        return None
+    terms, slot = run.terms, run.values[view.slot]
+    count = constant(view.slots, slot.head.type)
+    is_inside = terms.scalar(scalars.SCALARS["ult"], slot, count, type_=I1)
+    condition = terms.select(terms.both(run.guard, predicate), is_inside, TRUE)
+    if condition is not TRUE:
+        run.risk(Risk.UNDEFINED, condition)
+    return slot
+
+
 def _contents(run: Run, value: Value) -> Term:
     if not isinstance(value.type, MemDescType):
         return run.values[value]
-    if value in run.private:
-        return run.memory[value]
+    if view := run.private.get(value):
+        return read(run.terms, run.memory[view.alloc], view, _slot(run, view))
     head = head_of(heads.Read, value.type.element.erased)
     return run.terms.apply(head, (run.values[value], run.memory[LOCAL]))
 
 
 def _write(run: Run, buffer: Value, contents: Term, predicate: Term = TRUE) -> None:
-    if buffer in run.private:
-        run.memory[buffer] = run.terms.select(predicate, contents, run.memory[buffer])
+    if view := run.private.get(buffer):
+        old = run.memory[view.alloc]
+        new = written(run.terms, old, view, _slot(run, view, predicate), contents)
+        run.memory[view.alloc] = run.terms.select(predicate, new, old)
     else:
         args = run.memory[LOCAL], run.values[buffer], contents, predicate
         run.memory[LOCAL] = run.terms.make(head_of(heads.Store, None, buffer.type.erased), args, 0)

@@ -51,5 +51,5 @@ def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
         case Write(LocalBuffer(buffer)) | MatrixProduct(c=buffer) if (
             op.operands[buffer] in run.private
         ):
-            return {op.operands[buffer]: None}
+            return {run.private[op.operands[buffer]].alloc: None}
     return dict.fromkeys(_memories_written(op.form))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
@@ -12,11 +13,20 @@ from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term
 from verifier.prover.symbolic import buffers, control, memory, tensors
 from verifier.prover.symbolic.branches import run_region
+from verifier.prover.symbolic.buffer_views import LocalView
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run
 
-__all__ = ["Behaviour", "behaviour_in", "behaviour_of", "control", "memory", "tensors"]
+__all__ = ["Behaviour", "Privacy", "behaviour_in", "behaviour_of", "control", "memory", "tensors"]
+
+
+class Privacy(Enum):
+    """Which allocations are followed element by element. The others lie in one opaque memory."""
+
+    WHOLE = auto()  # those that plain accesses name directly
+    VIEWED = auto()  # also those that they name through views
+    NONE = auto()
 
 
 class Behaviour(NamedTuple):
@@ -34,11 +44,14 @@ class Behaviour(NamedTuple):
 
 
 def behaviour_of(
-    function: Op, module: Module, terms: Terms, orders: Mapping[Op, Hashable], privatize: bool
+    function: Op, module: Module, terms: Terms, orders: Mapping[Op, Hashable], privacy: Privacy
 ) -> Behaviour:
     run = Run(module, terms, orders)
     run.immutable, private = buffers.simple_buffers(module)
-    run.private = private if privatize else set()
+    if privacy is not Privacy.NONE:
+        run.private = {alloc: LocalView(alloc) for alloc in private}
+    if privacy is Privacy.VIEWED:
+        run.private |= buffers.viewed_buffers(module)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)

@@ -16,6 +16,7 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.symbolic.buffer_views import LocalView
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 
@@ -91,7 +92,7 @@ class Run:
 
     guard:     the condition under which the current op runs
     level:     how many loops are open; `nesting` counts open regions that are functions
-    private:   buffers that only plain loads and stores name, and which are thus variables
+    private:   the allocations that only plain accesses name, and their views; each is a cell
     immutable: buffers that hold their first value for ever
     orders:    the order of each `allow_reorder` reshape and `tt.cat`
     promises:  what each assume says, given that it runs
@@ -106,7 +107,7 @@ class Run:
         self.values: dict[Value, Term] = {}
         self.memory: dict[Cell, Term] = {cell: terms.input(cell, None) for cell in (GLOBAL, LOCAL)}
         self.guard, self.level, self.nesting = TRUE, 0, 0
-        self.private: set[Value] = set()
+        self.private: dict[Value, LocalView] = {}
         self.immutable: set[Value] = set()
         self.promises: list[Term] = []
         self.hazards: list[Hazard] = []
