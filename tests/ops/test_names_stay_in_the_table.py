@@ -12,9 +12,6 @@ SOURCE = ROOT / "verifier"
 HOMES = ("ops", "targets")
 WRITES_PROGRAMS = "it writes sample programs as IR text, which the reader then parses"
 EXEMPT = {
-    "prover/erasure.py": "no definition says yet that an op runs inline assembly on each element",
-    "prover/lineage.py": "it tells a reshape from other views by name",
-    "rules/concat/rule.py": "it tells Triton's functions from MLIR's by name",
     "tools/theorems/concat_ir.py": WRITES_PROGRAMS,
     "tools/theorems/remat/catalogue.py": WRITES_PROGRAMS,
     "tools/theorems/remat/programs.py": WRITES_PROGRAMS,

@@ -5,7 +5,21 @@ from __future__ import annotations
 from collections import Counter
 
 from verifier.ir.module import Module, Op
-from verifier.ops.meanings import Function, MatrixProduct, Reduce, Scan, scalar_of, work_of
+from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY
+from verifier.ops.meanings import (
+    Exchange,
+    Function,
+    MatrixProduct,
+    Pointers,
+    Read,
+    Reduce,
+    Scan,
+    Update,
+    Write,
+    scalar_of,
+    work_of,
+)
+from verifier.ops.spec import Meaning
 from verifier.prover import assumptions
 from verifier.prover.interfaces import raised_expectation
 from verifier.prover.symbolic.elements import holds_floats
@@ -26,9 +40,9 @@ def assumed_by_erasure(before: Module, after: Module) -> set[str]:
             combining.add(form)
         elif isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types)):
             used.add(assumptions.REGROUPING)
-        elif form.name == "tt.elementwise_inline_asm" or attributes.get("pack", 1) != 1:
+        elif form.spec is ELEMENTWISE_ASSEMBLY or attributes.get("pack", 1) != 1:
             used.add(assumptions.ELEMENTWISE_CODE)
-        elif form.name.startswith("amdg.buffer_"):
+        elif _has_buffer_offsets(meaning):
             buffer_ops.add(form.name)
         elif isinstance(meaning, Function):
             old = before.functions.get(attributes.get("sym_name", ""))
@@ -42,6 +56,16 @@ def assumed_by_erasure(before: Module, after: Module) -> set[str]:
         if op.form in combining:
             used.update(_assumed_by_grouping(op))
     return used
+
+
+def _has_buffer_offsets(meaning: Meaning | None) -> bool:
+    """Whether the op addresses global memory by a base and offsets, as AMD's buffer ops do."""
+    if not isinstance(meaning, Read | Write | Update | Exchange):
+        return False
+    if isinstance(meaning.place, Pointers):
+        return meaning.place.offsets is not None
+    source = meaning.value if isinstance(meaning, Write) else None
+    return isinstance(source, Read) and _has_buffer_offsets(source)
 
 
 def _names(module: Module) -> Counter[str]:

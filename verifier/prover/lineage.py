@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import significant
-from verifier.ops.meanings import Identity
+from verifier.ops.families.view import RESHAPE
+from verifier.ops.meanings import Identity, may_reorder
 from verifier.prover.orders import Freedom, reordered_by, reorders, whole_order
 
 # The traits that must agree, the surest first: source, shape, place.
@@ -41,7 +42,7 @@ def _outline(module: Module) -> _Outline:
             continue
         uses.update(sources)
         parts = sorted([digests.get(source, 0) for source in sources])
-        if op.name == "tt.reshape" and "allow_reorder" not in op.form.attributes:
+        if op.form.spec is RESHAPE and not may_reorder(op.form):
             digests |= zip(op.results, parts, strict=False)
         else:
             # A loop gains and loses results, so they are not told apart.

@@ -213,7 +213,7 @@ op(
     effect=Effect.GLOBAL,
     may_be_pure=True,
 )
-op(
+ELEMENTWISE_ASSEMBLY = op(
     "tt.elementwise_inline_asm",
     "inputs*:T -> R*",
     "@asm_string < $inputs* : T* > -> R*",

@@ -95,7 +95,7 @@ def _reshape(form: Form) -> Reindex | Reorder:
     return Reorder(operand(form, "source")) if is_free else _SAME_ORDER(form)
 
 
-op("tt.reshape", *ARROW, meaning=_reshape, reads="allow_reorder", view=Reshape)
+RESHAPE = op("tt.reshape", *ARROW, meaning=_reshape, reads="allow_reorder", view=Reshape)
 
 
 class Transpose(RegisterView):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from verifier.core.findings import Finding, Values
 from verifier.ir.module import Module
+from verifier.ops.families.control import TRITON_FUNC
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat.pages import ADVICE, TARGET, VALUES
 from verifier.rules.registry import Context, module_rule
@@ -13,7 +14,7 @@ _DIALECTS = ("memref.", "bufferization.", "linalg.", "tensor.")
 
 
 def applies(module: Module) -> bool:
-    is_triton = any(function.name == "tt.func" for function in module.functions.values())
+    is_triton = any(function.form.spec is TRITON_FUNC for function in module.functions.values())
     return not is_triton and any(form.name.startswith(_DIALECTS) for form in module.forms)
 
 
