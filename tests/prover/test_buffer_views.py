@@ -16,6 +16,7 @@ SETUP = f"""%c2 = arith.constant 2 : i32  %c3 = arith.constant 3 : i32
 """
 PLAIN = "%r = arith.addi %x, %zeros : $I"
 FREE = f"ttg.local_dealloc %ring : {RING}\n"
+SEEN = f'"x.look"(%ring) : ({RING}) -> ()\n{PLAIN}'
 
 
 def put(value, slot):
@@ -56,6 +57,7 @@ CASES = {
     "stores change places": (put("%x", "%now") + put("%ones", "%next") + get("%any"), put("%ones", "%next") + put("%x", "%now") + get("%any"), put("%ones", "%now") + put("%x", "%next") + get("%any")),
     "the ring is freed": (PLAIN, put("%x", "%c0") + get("%c0") + FREE, FREE + put("%x", "%c0") + get("%c0")),
     "a barrier moves": (put("%x", "%c0") + "gpu.barrier\n" + get("%c0"), put("%x", "%c0") + "gpu.barrier\n%y = arith.addi %x, %x : $I\n" + get("%c0"), "gpu.barrier\n" + put("%x", "%c0") + get("%c0")),
+    "another op sees a slot": (put("%x", "%c0") + SEEN, put("%x", "%c0") + SEEN + "\n%y = arith.addi %x, %x : $I", put("%ones", "%c0") + SEEN),
     "halves": (PLAIN, halves(8, 0, 8), halves(8, 0, 0)),
     "one half twice": (PLAIN, halves(0, 8, 0), halves(0, 0, 0)),
     "a ring in a loop": (summing("%y = arith.addi %z, %zeros : $I"), summing(put("%z", "%slot") + get("%slot", "%y")), summing(put("%z", "%slot") + get("%c0", "%y"))),

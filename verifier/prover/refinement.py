@@ -117,9 +117,8 @@ class Prover:
         for privacy in Privacy:
             if privacy is Privacy.VIEWED and not (viewed_buffers(old[1]) or viewed_buffers(new[1])):
                 continue
-            # A buffer may be private on one side alone, and then the sides do not look alike.
             if privacy is Privacy.NONE and not has_private_buffers:
-                break
+                continue
             second = self._behaviour(*new, real, privacy)
             for chosen in choices(freedom, old[1], new[1]):
                 first = self._behaviour(*old, chosen, privacy)
@@ -129,8 +128,7 @@ class Prover:
                 failures.append(attempt)
                 if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
                     return failures[0]
-            if privacy is Privacy.WHOLE:
-                has_private_buffers = first.has_private_buffers or second.has_private_buffers
+            has_private_buffers = first.has_private_buffers or second.has_private_buffers
         return failures[0]
 
     def _behaviour(

@@ -89,22 +89,24 @@ def viewed_buffers(module: Module) -> dict[Value, LocalView]:
     if any(isinstance(form.meaning, Fence) for form in module.forms):
         return {}
     views: dict[Value, LocalView] = {}
-    escaping, freed = set(), set()
     for op in module.ops:
-        form = op.form
-        is_alloc = isinstance(form.meaning, Allocate) and not form.attributes
-        if is_alloc and _mutability(form.result_types[0]):
-            views[op.results[0]] = LocalView(op.results[0])
+        if isinstance(op.form.meaning, Allocate):
+            if _mutability(op.results[0].type) and not op.form.attributes:
+                views[op.results[0]] = LocalView(op.results[0])
+        elif op.operands and op.operands[0] in views:
+            made = view_made_by(op, views[op.operands[0]])
+            views |= {op.results[0]: made} if made else {}
+    kept = {view.alloc for view in views.values() if view.wiring is not None}
+    freed: set[Value] = set()
+    for op in module.ops if kept else ():
         for view in [views[operand] for operand in op.operands if operand in views]:
-            if made := view_made_by(op, view):
-                views[op.results[0]] = made
-            elif not _is_plain(form) or view.alloc in freed:
-                escaping.add(view.alloc)
-            elif isinstance(form.meaning, Free):
+            is_followed = _is_plain(op.form) or any(result in views for result in op.results)
+            if isinstance(op.form.meaning, Free):
+                is_followed &= view.wiring is None and _share_a_block(module, view.alloc, op)
+            if view.alloc in freed or not is_followed:
+                kept.discard(view.alloc)
+            if isinstance(op.form.meaning, Free):
                 freed.add(view.alloc)
-                if view.wiring is not None or not _share_a_block(module, view.alloc, op):
-                    escaping.add(view.alloc)
-    kept = {view.alloc for view in views.values() if view.wiring is not None} - escaping
     return {value: view for value, view in views.items() if view.alloc in kept}
 
 

@@ -22,11 +22,14 @@ __all__ = ["Behaviour", "Privacy", "behaviour_in", "behaviour_of", "control", "m
 
 
 class Privacy(Enum):
-    """Which allocations are followed element by element. The others lie in one opaque memory."""
+    """Which allocations are followed element by element. The others lie in one opaque memory.
+
+    A proof tries each in turn, since a buffer that is followed on one side alone matches nothing.
+    """
 
     WHOLE = auto()  # those that plain accesses name directly
-    VIEWED = auto()  # also those that they name through views
     NONE = auto()
+    VIEWED = auto()  # those that plain accesses name directly or through views
 
 
 class Behaviour(NamedTuple):
