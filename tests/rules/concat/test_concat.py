@@ -253,3 +253,9 @@ def test_a_shifted_copy_is_seen_through_an_extreme(verify_pair, extreme):
     )
     after = after.replace("%b to offset: [%i]", "%b to offset: [1]")
     assert only_finding(verify_pair(before, after))["rule"] == "concat-copy-differs"
+
+
+def test_a_loop_that_skips_iterations_is_refuted_with_a_second_one(verify_pair):
+    kernel = Kernel(loop="stores")
+    after = kernel.merged().replace("%c1 = arith.constant 1", "%c1 = arith.constant 2")
+    assert scalars(only_finding(verify_pair(kernel.unmerged(), after)))["%m"] == 2

@@ -40,16 +40,22 @@ def inputs_for(proof: MemrefProof, doubt: Doubt) -> Iterator[Input]:
     if doubt.outcome.answer is not Answer.FAILS:
         return
     compute, holds = proof.elements.space.compute, doubt.lemmas.holds
-    firsts = proof.in_first_iterations()
+    firsts, counters = proof.in_first_iterations(), proof.terms_of(heads.Counter)
     lasts = [
         holds(compute("ule", compute("subi", counter.args[1], counter), counter.args[2]))
-        for counter in proof.terms_of(heads.Counter)
+        for counter in counters
     ]
     copy_something = [proof.elements.bits(size).value != 0 for size in proof.before.copied_sizes]
     # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
     plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
     if firsts:
-        plans.append(([*map(z3.Not, firsts), *lasts], _SMALLEST))
+        seconds = [
+            holds(compute("eq", counter, compute("addi", counter.args[0], counter.args[2])))
+            for counter in counters
+        ]
+        seconds += [holds(compute("slt", counter, counter.args[1])) for counter in counters]
+        plans.append(([*map(z3.Not, firsts), *seconds, *lasts], _SMALLEST))
+        plans.append(([], _SMALLEST))  # another loop may have to be skipped
     for on_loops, ranges in plans:
         wishes = [*_apartness(proof), *on_loops]
         for position, (low, high) in enumerate(ranges):
