@@ -58,6 +58,7 @@ class MemrefProof:
             equality.is_whole, equality.loop_guards = is_whole, self.before.loop_guards
             equality.tactics = (self.elements.tactic,)
             self._old_terms = sorted(code.old_terms, key=attrgetter("number"))
+            self._new_terms = sorted(code.new_terms - code.old_terms, key=attrgetter("number"))
             self.failures = self._failures()
         if not self.failures and self._is_never_defined():
             raise NotModelledError(_VACUOUS, self.before.function)
@@ -65,6 +66,10 @@ class MemrefProof:
     def terms_of(self, kind: type[heads.Head]) -> list[Term]:
         """The before's terms of that kind."""
         return [term for term in self._old_terms if isinstance(term.head, kind)]
+
+    def new_counters(self) -> list[Term]:
+        """The counters of the loops that only the after has."""
+        return [term for term in self._new_terms if isinstance(term.head, heads.Counter)]
 
     def in_first_iterations(self) -> list[Formula]:
         """For each counter and each carried scalar of the before: it has its first value."""

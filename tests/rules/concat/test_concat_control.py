@@ -149,3 +149,8 @@ def is_proved_rightly(seed):
 
 def test_no_proof_of_a_random_edit_is_contradicted_by_a_replay():
     assert 10 <= sum(map(is_proved_rightly, range(40))) <= 30
+
+
+def test_a_loop_that_only_the_after_runs_is_refuted(verify_pair):
+    after = loop(fill("%one", "%b")).replace("%c0 to %n", "%m to %c0")
+    assert verify_pair(function_of([]), function_of([after]))["verdict"] == "refuted"

@@ -13,7 +13,7 @@ from verifier.core.solver import Answer, Formula, Outcome
 from verifier.ir.types import I1
 from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.space import Memref, Tile, known, subterms
-from verifier.prover.kernel.terms import Term, is_integer, width_of
+from verifier.prover.kernel.terms import Term, constant, is_integer, width_of
 from verifier.prover.memref_refinement import MemrefProof
 from verifier.prover.symbolic.allocs import divisors_of
 from verifier.prover.tactics.elements import Doubt
@@ -56,6 +56,11 @@ def inputs_for(proof: MemrefProof, doubt: Doubt) -> Iterator[Input]:
         seconds += [holds(compute("slt", counter, counter.args[1])) for counter in counters]
         plans.append(([*map(z3.Not, firsts), *seconds, *lasts], _SMALLEST))
         plans.append(([], _SMALLEST))  # another loop may have to be skipped
+    if news := proof.new_counters():  # a loop that only the after has should be short too
+        trips = [compute("subi", counter.args[1], counter.args[0]) for counter in news]
+        plans.append(
+            ([holds(compute("ule", n, constant(16, n.head.type))) for n in trips], _SMALLEST)
+        )
     for on_loops, ranges in plans:
         wishes = [*_apartness(proof), *on_loops]
         for position, (low, high) in enumerate(ranges):
