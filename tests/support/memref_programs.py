@@ -43,7 +43,9 @@ class Writer:
             case 1:
                 emit(f"memref.store {x}, {buffer}[{at}] : {BUFFER}")
             case 2:
-                part = emit(f"$ = memref.subview {buffer}[0] [{pick([at, at, i])}] [1] : {BUFFER} to {PART}")
+                part = emit(
+                    f"$ = memref.subview {buffer}[0] [{pick([at, at, i])}] [1] : {BUFFER} to {PART}"
+                )
                 emit(f"linalg.fill ins({x} : i32) outs({part} : {PART})")
             case 3:
                 tiles.append(emit(f"$ = bufferization.to_tensor {buffer} : {BUFFER}"))
@@ -55,15 +57,21 @@ class Writer:
                 numbers.append(emit(f"$ = tensor.extract {t}[{at}] : {TILE}"))
                 emit(f"memref.store {numbers[-1]}, %b[%c1] : {BUFFER}")
             case 7:
-                emit(f"bufferization.materialize_in_destination {t} in writable {buffer} : ({TILE}, {BUFFER}) -> ()")
+                emit(
+                    f"bufferization.materialize_in_destination {t} in writable {buffer} : ({TILE}, {BUFFER}) -> ()"
+                )
             case 8:
                 test = emit(f"$ = arith.cmpi slt, {i}, {pick(indices)} : index")
                 result = emit(f"$ = scf.if {test} -> ({TILE}) {{")
                 for end in ("} else {", "}"):
-                    emit(f"scf.yield {self.block(indices, numbers, tiles, depth - 1)} : {TILE}\n{end}")
+                    emit(
+                        f"scf.yield {self.block(indices, numbers, tiles, depth - 1)} : {TILE}\n{end}"
+                    )
                 tiles.append(result)
             case 9 | 10:
-                loop = emit(f"$ = scf.for $i = {pick(['%c0', '%c1'])} to {i} step %c1 iter_args($t = {t}) -> ({TILE}) {{")
+                loop = emit(
+                    f"$ = scf.for $i = {pick(['%c0', '%c1'])} to {i} step %c1 iter_args($t = {t}) -> ({TILE}) {{"
+                )
                 last = self.block([*indices, f"{loop}i"], numbers, [*tiles, f"{loop}t"], depth - 1)
                 emit(f"scf.yield {last} : {TILE}\n}}")
                 tiles.append(loop)
