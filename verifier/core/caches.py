@@ -1,18 +1,37 @@
-"""Bounds the memory of a long run. Nearly all of it is what caches know of op forms and types."""
+"""Caches of results that can be computed again, which a long run empties to bound its memory.
+
+A table whose entries must stay, such as the one that interns terms, is a plain dictionary instead.
+"""
+
+from __future__ import annotations
 
 import gc
-import sys
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
-# A term equals only itself, so this module's caches are tables of record and not short cuts.
-_KEPT = "verifier.prover.kernel.terms"
-_SETUP_ENTRIES = 32  # a smaller cache holds a parser, a pattern or the like
+if TYPE_CHECKING:
+    from functools import _lru_cache_wrapper
+
+Result = TypeVar("Result")
+_CACHES: list[_lru_cache_wrapper[Any]] = []
+
+
+def remembered(
+    most: int | None = None,
+) -> Callable[[Callable[..., Result]], _lru_cache_wrapper[Result]]:
+    """Cache a function's results, or the latest `most` of them, until `forget_cached_results`."""
+
+    def register(function: Callable[..., Result]) -> _lru_cache_wrapper[Result]:
+        cached = lru_cache(most)(function)
+        _CACHES.append(cached)
+        return cached
+
+    return register
 
 
 def forget_cached_results() -> None:
-    """Empty the package's `functools` caches, which refill with what later kernels need."""
-    modules = [module for name, module in list(sys.modules.items()) if name.startswith("verifier.")]
-    for function in [value for module in modules for value in list(vars(module).values())]:
-        is_cache = hasattr(function, "cache_clear") and function.__module__ != _KEPT
-        if is_cache and function.cache_info().currsize > _SETUP_ENTRIES:
-            function.cache_clear()
+    """The caches refill with what later kernels need."""
+    for cached in _CACHES:
+        cached.cache_clear()
     gc.collect()

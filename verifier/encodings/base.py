@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import ClassVar, Self, TypeVar
 
+from verifier.core.caches import remembered
 from verifier.encodings.errors import (
     IllegalEncodingError,
     UnassignedError,
@@ -103,7 +103,7 @@ def encoding(name: str) -> Callable[[type[Kind]], type[Kind]]:
     return register
 
 
-@cache
+@remembered()
 def encoding_of(attribute: Attribute | None) -> Encoding:
     """Raises one of the errors of `verifier.encodings.errors`."""
     if attribute is None:
@@ -127,6 +127,6 @@ def inner_encoding(fields: Fields, key: str, kind: type[Kind]) -> Kind:
     return inner
 
 
-@cache
+@remembered()
 def layout_for(encoding: Encoding, shape: Shape) -> LinearLayout:
     return encoding.layout(shape)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
 from math import prod
 
+from verifier.core.caches import remembered
 from verifier.encodings import reshape_rule
 from verifier.encodings.base import encoding_of
 from verifier.encodings.builders import blocked_with, linear_with, needs_generic_linear, slice_of
@@ -20,7 +20,7 @@ from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
 
-@cache
+@remembered()
 def infer_reshape(
     source: TensorType, shape: Shape, hint: Attribute | None = None, allow_reorder: bool = False
 ) -> Attribute:

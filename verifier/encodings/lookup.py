@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from math import prod
 from typing import Any
 
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.encodings.base import Distributed, Encoding, Shared, encoding_of, layout_for
 from verifier.encodings.errors import IllegalEncodingError, NoLayoutError, UnassignedError, require
 from verifier.encodings.gf2 import is_power_of_two, log2
@@ -26,7 +26,7 @@ _POINTER_BITS = 64
 _TOO_LARGE = f"the shape has more than 2^{log2(limits.TENSOR_ELEMENTS)} elements"
 
 
-@cache
+@remembered()
 def layout_of(type: Type) -> LinearLayout:
     """The layout of a tensor, of a descriptor's block, or of one buffer of a memdesc's allocation.
 

@@ -6,9 +6,9 @@ registers. Each op's own obligation is in its definition, in `verifier.ops`.
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.core.solver import Formula
 from verifier.encodings import gf2
 from verifier.encodings.errors import NoLayoutError
@@ -89,7 +89,7 @@ def _relabelled(source: Side, result: Side) -> Obligation:
     return Obligation(tuple(claims), reorders=True)
 
 
-@cache
+@remembered()
 def reorder_map(source: Type, result: Type) -> Matrix | None:
     """The order that an `allow_reorder` reshape or a `tt.cat` really gives.
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar.forms import Layout
 from verifier.grammar.patterns import parameters
@@ -219,7 +219,7 @@ class Builder:
                 self._waiting.append(use)
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def _argument_types(label: Statement) -> list[Type]:
     text = Tokens()
     text.add_clause(label.clause)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, chain, compress, count, islice
 
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.core.source import Source
 from verifier.grammar import crowded
@@ -41,7 +42,7 @@ _LONGEST_ALIAS = 200  # lines
 _IMPLIED_MODULE = Form(MODULE.name, MODULE, {}, (), (), {})
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def essence(text: str) -> str:
     """The text without its comments and most of its locations, on the same lines."""
     end = text.find("\n", text.rfind("}"))
@@ -50,7 +51,7 @@ def essence(text: str) -> str:
     return without_comments(_TRAILING_LOCATION.sub("\n", text))
 
 
-@lru_cache(maxsize=64)
+@remembered(64)
 def _statements_under(definitions: tuple[tuple[str, str], ...]) -> Statements:
     return _defining(Statements(Aliases()), definitions, 0)
 
@@ -290,7 +291,7 @@ def _cut_names(statement: str, names: list[str]) -> str:
     return text
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def _left_open(text: str) -> int:
     """How many more brackets the text opens than it closes."""
     others = text.count("->") + text.count(" >=") - text.count(" <=")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Any
 
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar import syntax
 from verifier.grammar.forms import Layout, layout_of
@@ -97,7 +97,7 @@ class Statements(dict[str, Statement]):
         return statement
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _statement(outline: str, holes: tuple[Any, ...]) -> Statement:
     if len(holes) <= len(_TYPE_HOLES) and outline[-1] != "{" and outline[0] not in "}^":
         general = [_TYPE_HOLES[n] if isinstance(h, Type) else h for n, h in enumerate(holes)]
@@ -106,7 +106,7 @@ def _statement(outline: str, holes: tuple[Any, ...]) -> Statement:
     return _read(outline, holes)
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def _template(outline: str, holes: tuple[Any, ...]) -> Statement | None:
     """Ops that differ only in their types are read once, where no attribute holds those types."""
     try:
@@ -142,7 +142,7 @@ def _read(outline: str, holes: tuple[Any, ...]) -> Statement:
     return statement
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def whole_layout(parts: tuple[Statement, ...]) -> Layout:
     """The layout of an op, from its head and the text after each of its regions."""
     head = parts[0]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, v_args
 
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError
 from verifier.grammar.outline import HOLE
 
@@ -74,7 +75,7 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", lexer="basic", start=starts, transformer=_Tuples())
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def parse(outline: str, start: str) -> Any:
     """A `Tree` for a "statement", a list of phrases for "parameters"."""
     try:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from math import prod
 from typing import Any
 
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.core.source import unescape
 from verifier.grammar import syntax
@@ -113,10 +113,10 @@ class Aliases:
         return _literal(text)
 
 
-_outline = lru_cache(maxsize=50_000)(outline)
+_outline = remembered(50_000)(outline)
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def _literal(text: str) -> Any:
     if text[0] == '"':
         return unescape(text[1:-1]) if "\\" in text else text[1:-1]
@@ -131,7 +131,7 @@ def _literal(text: str) -> Any:
     return Word(text) if "x" in text else Real(text) if "." in text else int(text)
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def _split_angles(text: str) -> tuple[str, str, str]:
     name, _, body = text[:-1].partition("<")
     name = name.strip()
@@ -141,7 +141,7 @@ def _split_angles(text: str) -> tuple[str, str, str]:
     return (name, sizes[0].strip(), body[sizes.end() :]) if sizes else (name, "", body)
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def _angled(name: str, sizes: str, shape: str, holes: tuple[Any, ...]) -> Any:
     params = _parameters(shape, holes)
     if name == "array":
@@ -232,7 +232,7 @@ def fill(nodes: list[syntax.Node], holes: Iterator[Any], depth: int = 0) -> list
     return values
 
 
-@lru_cache(maxsize=20_000)
+@remembered(20_000)
 def _word(text: str) -> Any:
     if _SCALAR_TYPE.fullmatch(text):
         return ScalarType(text)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
@@ -48,7 +48,7 @@ def outline(op: Op) -> Outline:
     return Outline(tuple(key), inputs)
 
 
-@cache
+@remembered()
 def is_pointwise(form: Form) -> bool:
     """Whether the op is of `arith`, `math` or `ub`, and computes each element by itself."""
     is_arithmetic = form.spec.known and form.name.startswith(("arith.", "math.", "ub."))

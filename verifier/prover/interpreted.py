@@ -1,7 +1,6 @@
 """Which terms are integer arithmetic, about which more is known than congruence."""
 
-from functools import lru_cache
-
+from verifier.core.caches import remembered
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import Head
@@ -23,7 +22,7 @@ def is_nonlinear(term: Term) -> bool:
     return op in scalars.DIVISIONS
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _is_interpreted(head: Head, first_operand: Head) -> bool:
     if isinstance(head, heads.View):
         return isinstance(first_operand, heads.Index)

@@ -7,9 +7,9 @@ shape and by their place in the Python source. One that none of these ties to th
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from functools import lru_cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import significant
 from verifier.ops.families.view import RESHAPE
@@ -27,7 +27,7 @@ class _Outline(NamedTuple):
     users: dict[Op, int]
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def _outline(module: Module) -> _Outline:
     digests: dict[Value, int] = {}
     converted: dict[Value, Value] = {}

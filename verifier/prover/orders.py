@@ -7,9 +7,9 @@ any order in the before, but its clones share one. An op that a pass inserted is
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import lru_cache
 from typing import TypeAlias
 
+from verifier.core.caches import remembered
 from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.meanings import Identity, may_reorder
@@ -19,13 +19,13 @@ Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not o
 Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def reorders(module: Module) -> list[Op]:
     forms = set(filter(may_reorder, module.forms))
     return [op for op in module.ops if op.form in forms] if forms else []
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def real_order(form: Form) -> Order:
     source, result = form.operand_types[0], form.result_types[0]
     if not any(getattr(type_, "encoding", None) for type_ in (source, result)):

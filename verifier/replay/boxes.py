@@ -7,12 +7,12 @@ its positions 0, 1, 2 and 3 are the tensor's positions 1, 9, 17 and 25.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import ONE, IndexMap
 from verifier.ops.memref_meanings import row_major
@@ -30,7 +30,7 @@ class StridedBox(NamedTuple):
     strides: tuple[int, ...]
 
     @staticmethod
-    @lru_cache(maxsize=512)
+    @remembered(512)
     def whole(shape: Shape) -> StridedBox:
         return StridedBox(0, shape, tuple(row_major(shape, 1, int.__mul__)))
 
@@ -99,7 +99,7 @@ class StridedBox(NamedTuple):
         return first.offset + reach < second.offset
 
 
-@lru_cache(maxsize=512)
+@remembered(512)
 def box_of(index_map: IndexMap, size: int) -> StridedBox:
     """A view op's map as a box of `size` elements, with an axis for each run of index bits."""
     if not index_map:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region
 from verifier.ir.types import Shape, ShapedType, Type, shape_of
@@ -263,13 +263,13 @@ class ConcreteRun:
         self.memory.store(addresses, values, element, self.step)
 
 
-@cache
+@remembered()
 def junk(element: Type) -> Array:
     """What poison holds: a number that no padding or identity is likely to be."""
     return from_numbers(-88, element)
 
 
-@cache
+@remembered()
 def _plan(form: Form) -> tuple[Handler[Any], int, bool]:
     """What all ops of a form share: the handler, the work in elements, and whether it promises."""
     types = form.operand_types + form.result_types

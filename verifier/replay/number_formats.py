@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.ir.types import PointerType, ScalarType, Type
 from verifier.replay.stops import NotModelledError
 
@@ -88,7 +89,7 @@ def float_format(element: Type) -> FloatFormat | None:
     return format_named(str(element)) if is_float else None
 
 
-@cache
+@remembered()
 def width_of(element: Type) -> int:
     if isinstance(element, PointerType):
         return 64

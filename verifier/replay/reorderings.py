@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
-from functools import cache
 
+from verifier.core.caches import remembered
 from verifier.encodings import reorder_map
 from verifier.encodings.gf2 import Matrix, identity, log2
 from verifier.ir.module import Form, Module, Op
@@ -13,7 +13,7 @@ from verifier.ir.types import Type
 from verifier.ops.meanings import may_reorder
 
 
-@cache
+@remembered()
 def real_order(form: Form) -> Matrix | None:
     """The map from the result's flat index to the source's, if the encodings give one."""
     return reorder_map(form.operand_types[0], form.result_types[0])

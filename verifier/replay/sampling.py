@@ -9,13 +9,14 @@ in those lanes goes unseen.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from math import prod
 from random import Random
 from typing import Any
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op
 from verifier.ir.types import Shape, TensorType, shape_of
 from verifier.ops.attributes import has_axis_claims
@@ -162,7 +163,7 @@ def _may_wait(step: ConcreteStep) -> bool:
     )
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def _is_deferrable(form: Form) -> bool:
     result, meaning = next(iter(form.result_types), None), form.meaning
     if not isinstance(result, TensorType) or has_axis_claims(form.attributes):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
-
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import PointerType, ScalarType
 from verifier.ops.memref_meanings import MemrefMeaning
@@ -18,7 +17,7 @@ def is_opaque(form: Form) -> bool:
     return is_pure and bool(scalars) and are_numbers
 
 
-@cache
+@remembered()
 def _can_run(form: Form) -> bool:
     # The search makes no memref arguments: those come from the models of the concat rule.
     is_modelled = form.meaning is not None and not isinstance(form.meaning, MemrefMeaning)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from difflib import SequenceMatcher
-from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding
 from verifier.core.source import Source
 from verifier.reports.diagnostic import without_locations
@@ -82,7 +82,7 @@ def _marked(source: Source | None, finding: Finding) -> list[tuple[int, Excerpt]
     return [(line, excerpt) for line, excerpt in placed if 0 <= line < len(source.lines)]
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _lines(source: Source, window: int) -> list[tuple[int, str]]:
     margin = _WINDOW // 20
     start = max(window * _WINDOW - margin, 0)

@@ -16,8 +16,8 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding
 from verifier.core.source import Source
@@ -73,7 +73,7 @@ def _shown_ops(finding: Finding) -> list[str | None]:
     return [placed.get((excerpt.file, excerpt.line)) for excerpt in finding.excerpts]
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _changed_effects(after: SnapshotDigests, before: SnapshotDigests | None = None) -> str:
     return ascii(sorted(after.effects ^ before.effects) if before else [])
 
@@ -93,7 +93,7 @@ def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-@lru_cache(maxsize=4096)
+@remembered(4096)
 def _spelling(form: Form, with_encodings: bool) -> str:
     types = (*form.operand_types, *form.result_types)
     attributes = sorted((key, spell(value)) for key, value in form.attributes.items())
@@ -151,7 +151,7 @@ class SnapshotDigests:
         return terminators
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _snapshot_digests(source: Source, in_log: bool) -> SnapshotDigests:
     digests = SnapshotDigests()
     with suppress(InputError):  # damage after a module has a finding of its own

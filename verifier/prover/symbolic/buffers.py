@@ -6,8 +6,7 @@ loads, stores and dots only mark dependences for the scheduler, and are left out
 
 from __future__ import annotations
 
-from functools import lru_cache
-
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, ScalarType, ShapedType, Type, shape_of
 from verifier.ops import scalars
@@ -57,7 +56,7 @@ def _mutability(type_: Type) -> bool | None:
     return type_.mutable if isinstance(type_, MemDescType) else None
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _thaws(form: Form) -> bool:
     """Whether it may give a mutable view of an immutable buffer."""
     is_view = len(form.operand_types) == len(form.result_types) == 1
@@ -79,7 +78,7 @@ def simple_buffers(module: Module) -> tuple[set[Value], set[Value]]:
     return immutable, buffers - immutable - escaping
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def viewed_buffers(module: Module) -> dict[Value, LocalView]:
     """The mutable allocations that only plain accesses name, some through views; and those views.
 

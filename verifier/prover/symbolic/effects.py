@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op
 from verifier.ops.attributes import is_volatile
 from verifier.ops.meanings import Allocate, Call, Free, LocalBuffer, MatrixProduct, Write
@@ -22,7 +21,7 @@ def memories_touched(form: Form) -> tuple[str, ...]:
     return _memories(form, Effect.GLOBAL, Effect.LOCAL)
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _memories_written(form: Form) -> tuple[str, ...]:
     return _memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL) if form.spec.effect else ()
 

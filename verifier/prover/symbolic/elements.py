@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from verifier.core import limits
+from verifier.core.caches import remembered
 from verifier.ir.attributes import Real
 from verifier.ir.module import Form
 from verifier.ir.types import (
@@ -34,7 +33,7 @@ def holds_floats(type_: Type) -> bool:
     return isinstance(element, ScalarType) and element.is_float
 
 
-@cache
+@remembered()
 def bits_of(type_: Type) -> int:
     if type_ is UNPRINTED:
         return _UNKNOWN_SHAPE

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import lru_cache
 from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, MemRefType, TensorType, Type
 from verifier.ops.attributes import claims, claims_on_arguments, significant
@@ -60,7 +60,7 @@ def plans(*kinds: type[_Primitive]) -> Callable[[Planner[_Primitive]], Planner[_
     return register
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def step_of(form: Form) -> Step:
     planner = PLANNERS.get(type(form.meaning))
     step = (planner and planner(form, form.meaning)) or PLANNERS[NoneType](form, None)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
 from verifier.ops.meanings import Constant, Grid, Poison, Range
@@ -22,7 +22,7 @@ def _constant(step: ConcreteStep, constant: Constant) -> list[Tensor]:
     return [Tensor(_constant_data(constant, step.result_type))]
 
 
-@lru_cache(maxsize=1024)
+@remembered(1024)
 def _constant_data(constant: Constant, type_: Type) -> Array:
     value, shape, element = constant.value, shape_of(type_), type_.scalar
     if value is None:

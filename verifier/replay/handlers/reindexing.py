@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from math import prod
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.encodings.gf2 import Matrix, apply_wordwise
 from verifier.ir.types import Shape, shape_of
 from verifier.ops.index_maps import IndexMap
@@ -35,7 +35,7 @@ def reindexed(source: Tensor, index_map: IndexMap, shape: Shape) -> Tensor:
     return source.rearranged(lambda plane: box.of(plane).reshape(shape))
 
 
-@lru_cache(maxsize=32)
+@remembered(32)
 def _indices(matrix: Matrix, shape: Shape) -> Array:
     return np.asarray(apply_wordwise(matrix, np.arange(prod(shape)))).reshape(shape)
 

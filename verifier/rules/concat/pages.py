@@ -1,4 +1,4 @@
-"""The names and pages of the rules on merged buffers. `verifier.buffers` gives their findings."""
+"""The names and pages of the rules on merged buffers. `diagnosis` gives their findings."""
 
 from verifier.rules.registry import rule
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Finding, Verdict
 from verifier.core.solver import Solver
 from verifier.encodings import (
@@ -72,7 +72,7 @@ def deciding_encoding(access: Access) -> Attribute | None:
     return access.descriptor.encoding
 
 
-@cache
+@remembered()
 def check_encoding(access: Access, engine: CopyEngine, ctas: int | None) -> Finding | None:
     """`access` has a deciding encoding, and a tile that fits."""
     written = deciding_encoding(access)
@@ -140,7 +140,7 @@ def _offer(
     return f"give the descriptor the fallback for this tile, {full_spelling(fallback)}"
 
 
-@cache
+@remembered()
 def check_buffer(access: Access, engine: CopyEngine, solver: Solver) -> Finding | None:
     """`access` is an explicit copy that passes `check_encoding`."""
     buffer, written = access.tile, deciding_encoding(access)

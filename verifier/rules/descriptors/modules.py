@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType
@@ -21,7 +21,7 @@ _UNSURE = (
 )
 
 
-@lru_cache(maxsize=2)
+@remembered(2)
 def _accesses(module: Module) -> list[tuple[Access, Op]]:
     """Those that move a tile come first: they say more of a descriptor than its creation does."""
     forms = filter(accesses_of, module.forms)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module
 from verifier.ir.types import DescriptorType
 from verifier.rules.registry import Context, module_rule
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _has_descriptor(form: Form) -> bool:
     return any(isinstance(t, DescriptorType) for t in form.operand_types + form.result_types)
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def _has_descriptors(module: Module) -> bool:
     return any(map(_has_descriptor, module.forms))
 

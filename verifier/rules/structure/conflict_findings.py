@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Grid, Table, Verdict
 from verifier.encodings import (
     LinearLayout,
@@ -179,7 +180,7 @@ def _with_witness(finding: Finding, found: ShapedType, wanted: ShapedType) -> Fi
     )
 
 
-@lru_cache(maxsize=64)
+@remembered(64)
 def _grid(side: str, layout: LinearLayout, element: Coordinates) -> Grid:
     return ownership_grid(layout, f"encoding {side}", element, _GRID_WINDOW)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form
@@ -31,7 +31,7 @@ from verifier.rules.structure.conflict_dots import dot_demands
 from verifier.rules.structure.conflict_types import Demand, encoding_identity, same_type
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def unmet_demand(form: Form) -> Demand | None:
     """The first of the op's demands that its types break."""
     types = form.operand_types + form.result_types
@@ -55,7 +55,7 @@ class _Ties(NamedTuple):
     derived: list[tuple[int, Slot, int]]  # a position, its slot, and the position of its variable
 
 
-@cache
+@remembered()
 def _ties(signature: Signature, operands: tuple[range, ...], results: int) -> _Ties:
     first = sum(map(len, operands))
     places = list(zip(signature.operands, operands, strict=True))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, encoding_of
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Op, Value
@@ -54,7 +54,7 @@ def encoding_identity(attribute: Attribute | None) -> Hashable:
         return attribute
 
 
-@cache
+@remembered()
 def _identity(type_: Type) -> object:
     if isinstance(type_, PointerType):
         return type_.erased, _identity(type_.pointee)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.meanings import Call
@@ -77,7 +77,7 @@ def _is_one_function_of_a_log(module: Module, context: Context) -> bool:
     return module.is_implied and not context.standalone and sizes == {1}
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _needs_a_look(form: Form) -> bool:
     is_typed = form.spec.types_all_of(form)
     return not is_typed or isinstance(form.meaning, Call) or bool(unmet_demand(form))

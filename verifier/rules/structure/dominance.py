@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
@@ -161,6 +162,6 @@ def _may_end_block(op: Op) -> bool:
     return bool(op.successors) or not op.form.spec.known
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _is_terminator(form: Form) -> bool:
     return isinstance(form.meaning, Yield | Branch)

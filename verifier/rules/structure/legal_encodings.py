@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.encodings import (
     IllegalEncodingError,
@@ -63,7 +63,7 @@ def encodings_are_legal(module: Module, context: Context) -> Iterator[Finding]:
     context.proved["illegal-encoding"] += is_proved
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _without_layout(form: Form) -> list[tuple[ShapedType, NoLayoutError]]:
     types = form.operand_types + form.result_types
     if isinstance(declared := form.attributes.get("function_type"), FunctionType):
@@ -87,7 +87,7 @@ def _memory_error(form: Form, type_: ShapedType) -> NoLayoutError | None:
     return None
 
 
-@cache
+@remembered()
 def _layout_error(type_: Type) -> NoLayoutError | None:
     try:
         layout_of(type_)
@@ -129,12 +129,12 @@ def layouts_fit_their_threads(module: Module, context: Context) -> Iterator[Find
     context.proved["layout-thread-count"] += not faults
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def _thread_counts(form: Form) -> frozenset[tuple[str, int]]:
     return frozenset().union(*map(_counts_of, _threaded_types(form)))
 
 
-@cache
+@remembered()
 def _counts_of(type_: TensorType) -> frozenset[tuple[str, int]]:
     return frozenset((name, layout_of(type_).count(name)) for name in _SIZES)
 
@@ -146,7 +146,7 @@ def _threaded_types(form: Form) -> list[TensorType]:
     return [type_ for type_ in types if isinstance(type_, TensorType) and _has_layout(type_)]
 
 
-@cache
+@remembered()
 def _has_layout(type_: Type) -> bool:
     try:
         layout_of(type_)

@@ -6,8 +6,7 @@ Each such op has a layout rule of its own. Its name, page and obligation are in 
 
 from __future__ import annotations
 
-from functools import cache
-
+from verifier.core.caches import remembered
 from verifier.core.findings import Finding, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.encodings import (
@@ -101,6 +100,6 @@ def _check_pair(op: ViewOp, context: Context, solver: Solver | None) -> Finding 
     return remark
 
 
-@cache
+@remembered()
 def _solve(rule: str, obligation: Obligation, solver: Solver) -> Answer:
     return solver.refute(rule, obligation.violation()).answer

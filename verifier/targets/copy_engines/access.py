@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache, lru_cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Form
 from verifier.ir.types import (
     DescriptorType,
@@ -52,7 +52,7 @@ def element_bits(type_: ShapedType) -> int:
     return type_.element.width if isinstance(type_.element, ScalarType) else _POINTER_BITS
 
 
-@lru_cache(maxsize=50_000)
+@remembered(50_000)
 def accesses_of(form: Form) -> tuple[Access, ...]:
     """Nothing for an op whose types are hidden, or not of the kinds that it takes."""
     if form.spec.descriptor_use is None:
@@ -72,7 +72,7 @@ def accesses_of(form: Form) -> tuple[Access, ...]:
     return tuple(Access(form.name, descriptor, tile, rows) for descriptor, tile in pairs)
 
 
-@cache
+@remembered()
 def tile_fault(access: Access) -> str | None:
     """Why the tile is not what the descriptor moves, whatever the encodings are."""
     block, tile = access.descriptor, access.tile

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Table
 from verifier.core.solver import Answer, Solver
 from verifier.encodings import (
@@ -89,7 +89,7 @@ class Placement(NamedTuple):
         return [tuple(step[part] for step in self.steps) for part in range(len(Place._fields))]
 
 
-@cache
+@remembered()
 def allocation_of(buffer: MemDescType) -> Placement:
     """Of all that `buffer` is a view of, with `buffer`'s rank. Raises as `layout_of` does."""
     encoding, layout = encoding_of(buffer.encoding), layout_of(buffer)
@@ -114,7 +114,7 @@ class GaveUpError(Exception):
     pass
 
 
-@cache
+@remembered()
 def displaced_index(rule: str, first: Placement, second: Placement, solver: Solver) -> int | None:
     """The row-major index of an element that the two put in different places, if there is one.
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, Shared, encoding_of, layout_of
 from verifier.encodings.distributed import Blocked
 from verifier.ir.attributes import Attribute
@@ -51,7 +51,7 @@ _NOT_MODELLED = Needs(doubt="what a clone of this op needs is not modelled")
 _ROUNDING = (SCALARS["addf"], SCALARS["mulf"])
 
 
-@cache
+@remembered()
 def needs_of(form: Form, result: TensorType) -> Needs:
     """What a clone of the op needs, if the clone is to give the type `result`."""
     if not form.spec.known:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from functools import cache
 
+from verifier.core.caches import remembered
 from verifier.encodings import LinearLayout, NoLayoutError, layout_of
 from verifier.encodings.gf2 import Matrix, Span
 from verifier.ir.module import Form
@@ -28,7 +28,7 @@ class Cost(StrEnum):
         return self in (Cost.FREE, Cost.REGISTER_MOVES)
 
 
-@cache
+@remembered()
 def cost_of(conversion: Form) -> tuple[Cost, str]:
     """The class of a conversion, and why it is no cheaper."""
     try:
