@@ -94,7 +94,7 @@ class MemrefProof:
         if not found:
             return []
         sites = self._new.sites | self.old.sites if gap else self.old.sites | self._new.sites
-        reasons = {each.new: each.doubt.removeprefix("it ") for each in found if not each.old}
+        reasons = {each.new: _without_subject(each.doubt) for each in found if not each.old}
         at_hazards, at_events, others = [], [], []
         for doubt in elements.doubts:
             _, _, after, event, reason = doubt.claim
@@ -115,6 +115,11 @@ class MemrefProof:
             return False
         facts = [*self.elements.lemmas().facts, *self.in_first_iterations()]
         return self.elements.check(*facts).answer is Answer.HOLDS
+
+
+def _without_subject(doubt: str) -> str:
+    """What a `Risk` says of the after, worded to follow the name of an op."""
+    return doubt.removeprefix("it ").removeprefix("one of its loops ")
 
 
 def _failure(op: Op, what: str, doubt: Doubt) -> Failure:

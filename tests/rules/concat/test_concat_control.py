@@ -154,3 +154,10 @@ def test_no_proof_of_a_random_edit_is_contradicted_by_a_replay():
 def test_a_loop_that_only_the_after_runs_is_refuted(verify_pair):
     after = loop(fill("%one", "%b")).replace("%c0 to %n", "%m to %c0")
     assert verify_pair(function_of([]), function_of([after]))["verdict"] == "refuted"
+
+
+def test_a_loop_that_may_not_end_is_named_in_a_whole_sentence():
+    loops = while_loop(), while_loop().replace("addi %i, %c1", "addi %i, %m")
+    modules = [module for each in loops for module in parse_modules(function_of([each]))]
+    reasons = [each.reason for each in MemrefProof(*modules, "f", Solver(), Reading()).failures]
+    assert "this scf.while could not be shown to end" in reasons
