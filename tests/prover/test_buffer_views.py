@@ -89,3 +89,42 @@ ttg.local_store %v, %to : $Q -> {tall_part}
 %t = ttg.local_load %from : {flat_part} -> tensor<2x4xi32>{end}"""
     is_proved = verify_pair(kernel(before), kernel(after))["verdict"] == "proved"
     assert is_proved == ((row, column) == (0, 2))
+
+
+def tensor_memory(shape, stride=1):
+    encoding = f"#ttng.tensor_memory_encoding<blockM = 128, blockN = 64, colStride = {stride}>"
+    whole = ", 128x128" if shape == "half" else ""
+    return f"!ttg.memdesc<{'128x64' if whole else shape}xf16, {encoding}, #ttng.tensor_memory, mutable{whole}>"
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(
+    ("view", "whole", "part"),
+    [
+        ("ttg.memdesc_index %all[%c1]", "2x128x64", "128x64"),
+        ("ttng.tmem_subslice %all {N = 64 : i32}", "128x128", "half"),
+    ],
+)
+def test_a_view_of_tensor_memory_must_keep_its_encoding(verify_pair, view, whole, part, stride):
+    tile, pointers = "tensor<128x64xf16, #b>", "tensor<128x64x!tt.ptr<f16>, #b>"
+
+    def copying(body, result):
+        return f"""#b = #ttg.blocked<{{sizePerThread = [1, 64], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1], order = [0, 1]}}>
+module attributes {{"ttg.num-warps" = 4 : i32, ttg.target = "cuda:100"}} {{
+tt.func public @f(%p: {pointers}, %q: {pointers}) {{
+%c1 = arith.constant 1 : i32  %true = arith.constant true
+%x = tt.load %p : {pointers}
+{body}
+tt.store %q, {result} : {pointers}
+tt.return
+}}
+}}"""
+
+    whole, stored, loaded = tensor_memory(whole), tensor_memory(part), tensor_memory(part, stride)
+    detour = f"""%all = ttng.tmem_alloc : () -> {whole}
+%to = {view} : {whole} -> {stored}
+%from = {view} : {whole} -> {loaded}
+ttng.tmem_store %x, %to, %true : {tile} -> {stored}
+%r = ttng.tmem_load %from : {loaded} -> {tile}"""
+    verdict = verify_pair(copying("", "%x"), copying(detour, "%r"))["verdict"]
+    assert verdict == ("proved" if stride == 1 else "unknown")

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ir.types import I1, Shape, contents_of, shape_of
+from verifier.ir.types import I1, MemDescType, Shape, Type, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import ONE, ZERO, IndexMap, axis_bits, index_width
 from verifier.ops.meanings import Reindex, Slice
@@ -47,6 +47,8 @@ def view_made_by(op: Op, source: LocalView) -> LocalView | None:
     width = index_width(part)
     if width is None or contents_of(whole) is not contents_of(part):
         return None
+    if _is_in_tensor_memory(whole) and not (isinstance(meaning, Slice) and _lie_alike(whole, part)):
+        return None
     if isinstance(meaning, Slice) and meaning.indices:
         is_slot = len(meaning.indices) == 1 and shape_of(whole)[1:] == shape_of(part)
         if source.wiring is not None or meaning.offsets or not is_slot:
@@ -61,6 +63,20 @@ def view_made_by(op: Op, source: LocalView) -> LocalView | None:
         return None
     outer = range(len(wiring)) if source.wiring is None else source.wiring
     return source._replace(wiring=tuple(wire if wire < 0 else wiring[wire] for wire in outer))
+
+
+def _is_in_tensor_memory(type_: Type) -> bool:
+    return isinstance(type_, MemDescType) and str(type_.space) == "#ttng.tensor_memory"
+
+
+def _lie_alike(whole: Type, part: Type) -> bool:
+    """Whether the two types give an element of a tile the same address.
+
+    A rule checks that of each view of shared memory, but none does in tensor memory.
+    """
+    if not (isinstance(whole, MemDescType) and isinstance(part, MemDescType)):
+        return False
+    return whole.encoding == part.encoding and whole.alloc_shape[-2:] == part.alloc_shape[-2:]
 
 
 def _box(axes: list[range] | None, sizes: Shape, offsets: Shape) -> IndexMap | None:
