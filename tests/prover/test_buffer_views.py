@@ -53,6 +53,7 @@ CASES = {
     "a computed slot": (PLAIN, put("%x", "%now") + get("%now"), put("%x", "%now") + get("%next")),
     "the next slot is another": (PLAIN, put("%x", "%now") + put("%ones", "%next") + get("%now"), put("%x", "%now") + put("%ones", "%any") + get("%now")),
     "a store past the ring": (PLAIN, put("%ones", "%now") + PLAIN, put("%ones", "%far") + PLAIN),
+    "a load excuses no store past the ring": (get("%m", "%dead") + PLAIN, put("%ones", "%now") + get("%m", "%dead") + PLAIN, put("%ones", "%m") + PLAIN),
     "a load past the ring": (PLAIN, put("%x", "%c2") + get("%c2"), put("%x", "%c2") + get("%c3")),
     "stores change places": (put("%x", "%now") + put("%ones", "%next") + get("%any"), put("%ones", "%next") + put("%x", "%now") + get("%any"), put("%ones", "%now") + put("%x", "%next") + get("%any")),
     "the ring is freed": (PLAIN, put("%x", "%c0") + get("%c0") + FREE, FREE + put("%x", "%c0") + get("%c0")),

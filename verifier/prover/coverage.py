@@ -21,7 +21,7 @@ from verifier.prover.tactics.accesses import with_other
 
 _TOO_MANY_WAYS = "the two sides differ in too many ways to search"
 # The term of such a hazard is a condition, and nothing goes wrong where it holds.
-_CONDITIONS = (Risk.UNDEFINED, Risk.BACKWARD)
+_CONDITIONS = (Risk.UNDEFINED, Risk.OVERRUN, Risk.BACKWARD)
 
 
 class Gap(NamedTuple):

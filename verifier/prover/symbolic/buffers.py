@@ -40,6 +40,8 @@ from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, plans
 
 _F32 = ScalarType("f32")
+# A store past the last slot harms another buffer, so a load of the before does not excuse it.
+_OF_A_LOAD, _OF_A_STORE = (Risk.UNDEFINED,), (Risk.OVERRUN, Risk.UNDEFINED)
 
 
 def _is_plain(form: Form) -> bool:
@@ -115,7 +117,9 @@ def _share_a_block(module: Module, alloc: Value, op: Op) -> bool:
     return any(op in ops and module.definitions[alloc] in ops for ops in blocks)
 
 
-def _slot(run: Run, view: LocalView, predicate: Term = TRUE) -> Term | None:
+def _slot(
+    run: Run, view: LocalView, risks: tuple[Risk, ...], predicate: Term = TRUE
+) -> Term | None:
     """The term of the view's slot, which an access needs to be one of the allocation's."""
     if view.slot is None:
         return None
@@ -124,7 +128,8 @@ def _slot(run: Run, view: LocalView, predicate: Term = TRUE) -> Term | None:
     is_inside = terms.scalar(scalars.SCALARS["ult"], slot, count, type_=I1)
     condition = terms.select(terms.both(run.guard, predicate), is_inside, TRUE)
     if condition is not TRUE:
-        run.risk(Risk.UNDEFINED, condition)
+        for risk in risks:
+            run.risk(risk, condition)
     return slot
 
 
@@ -132,7 +137,7 @@ def _contents(run: Run, value: Value) -> Term:
     if not isinstance(value.type, MemDescType):
         return run.values[value]
     if view := run.private.get(value):
-        return read(run.terms, run.memory[view.alloc], view, _slot(run, view))
+        return read(run.terms, run.memory[view.alloc], view, _slot(run, view, _OF_A_LOAD))
     head = head_of(heads.Read, value.type.element.erased)
     return run.terms.apply(head, (run.values[value], run.memory[LOCAL]))
 
@@ -140,7 +145,7 @@ def _contents(run: Run, value: Value) -> Term:
 def _write(run: Run, buffer: Value, contents: Term, predicate: Term = TRUE) -> None:
     if view := run.private.get(buffer):
         old = run.memory[view.alloc]
-        new = written(run.terms, old, view, _slot(run, view, predicate), contents)
+        new = written(run.terms, old, view, _slot(run, view, _OF_A_STORE, predicate), contents)
         run.memory[view.alloc] = run.terms.select(predicate, new, old)
     else:
         args = run.memory[LOCAL], run.values[buffer], contents, predicate

@@ -16,6 +16,7 @@ class Risk(Enum):
     HANG = "one of its loops could not be shown to end"
     PROMISE = "it assumes something new"
     UNDEFINED = "it may be undefined"
+    OVERRUN = "it may write past the slots of a buffer"
     BACKWARD = "it may have a stride below 1, which is not modelled"
     HINT = "it has a new divisibility, contiguity, constancy or fast-math hint"
 
