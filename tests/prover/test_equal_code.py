@@ -63,6 +63,21 @@ def test_code_that_has_no_terms_equals_itself_and_nothing_else(verify_pair):
         assert verify_pair(TWO_ENTRIES, TWO_ENTRIES.replace(old, new))["verdict"] != "proved"
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("%no = arith.constant false\nllvm.intr.assume %no : i1",) * 2,
+        ('"new.op"() {cache = 1 : i32} : () -> ()', '"new.op"() {cache = 2 : i32} : () -> ()'),
+        ('"new.op"() {k = 1 : i32} : () -> ()', '"new.op"() {k = true} : () -> ()'),
+        ("scf.for %i = %n to %n step %n : i32 { }", 'scf.for %i = %n to %n step %n : i32 { } {"ttg.must-execute"}'),
+    ],
+    ids=["contradiction", "unknown op's hint", "integer for flag", "new promise"],
+)  # fmt: skip
+def test_code_that_has_no_terms_is_not_proved_on_trust(verify_pair, before, after):
+    sides = (TWO_ENTRIES.replace("cf.cond_br %c", f"{x}\ncf.cond_br %c") for x in (before, after))
+    assert verify_pair(*map(with_dead_constant, sides))["verdict"] == "unknown"
+
+
 def shifting(length, last):
     """A loop that hands a value down `length` carried values, which all start alike."""
     carried = ", ".join(f"%v{n} = %zero" for n in range(length))

@@ -34,7 +34,6 @@ from verifier.prover.tactics.regrouping import Regrouping
 
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
-_VACUOUS = "its assumptions cannot all hold, so a proof would be vacuous"
 
 _Side = tuple[Behaviour, Module]
 
@@ -78,8 +77,8 @@ class Prover:
                 attempt = self._prove(before, after, freedom, rules)
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
-        if attempt.doubt not in (None, _VACUOUS) and is_same_code(before, after):
-            return Attempt(tuple(sorted(assumed_by_erasure(before, after))))
+        if attempt.doubt and is_same_code(before, after):
+            return Attempt()
         return attempt
 
     def _prove(
@@ -188,7 +187,7 @@ class Prover:
                 arithmetic.equality, arithmetic.solver, arithmetic.preconditions, NO_FACTS
             )
             if query.premises_contradict():
-                return _VACUOUS
+                return "its assumptions cannot all hold, so a proof would be vacuous"
             self._consistent.add(promises)
         return None
 

@@ -8,14 +8,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.attributes import claims, claims_on_arguments, significant, unread
-from verifier.ops.meanings import Constant, Grid, Identity, Poison, Range
+from verifier.ops.attributes import claims, unread
+from verifier.ops.meanings import Assume, Constant, Grid, Identity, Poison, Range
 
 # Unused, these do nothing at all. A division or a load may still fault.
 _HARMLESS = (Constant, Poison, Range, Grid, Identity)
 
 
 def is_same_code(before: Module, after: Module) -> bool:
+    """False for code with an assume or an unknown op.
+
+    Without terms, nothing shows that any input meets the assume. And the reader drops the types of
+    integer attributes, which only a known op's definition fixes.
+    """
+    if any(isinstance(form.meaning, Assume) or not form.spec.known for form in before.forms):
+        return False
     return list(_outline(before)) == list(_outline(after))
 
 
@@ -32,9 +39,9 @@ def _outline(module: Module) -> Iterator[object]:
             names = [block.label for block in region]
             labels |= {inner: names for b in region for inner in b.ops if inner.successors}
     for op in ops:
-        form, attributes = op.form, op.form.attributes
+        form = op.form
         yield form.name, form.operand_types, form.result_types, tuple(form.roles.items())
-        yield significant(attributes), claims(attributes), claims_on_arguments(attributes)
+        yield form.attributes  # hints count too, since nothing here checks them
         yield [numbers.get(operand, operand) for operand in op.operands]
         yield [labels[op].index(x) if x in labels[op] else object() for x in op.successors]
         yield [
