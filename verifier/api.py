@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.solver import Solver
 from verifier.driver.baseline.entries import Baseline
@@ -19,6 +20,7 @@ from verifier.grammar.logs.stored import STANDARD_INPUT, OnProgress
 from verifier.reports.formats import render
 
 __all__ = [
+    "Assumption",
     "Baseline",
     "Configuration",
     "Finding",

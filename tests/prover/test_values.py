@@ -68,12 +68,12 @@ def test_an_unsafe_rewrite_is_never_proved(verify_pair, name):
         (
             "tritonamdgpu-canonicalize-pointers",
             UNSAFE["wrapping-offsets"],
-            "address offsets do not overflow",
+            "no-index-overflow: address offsets and derived loop bounds do not overflow",
         ),
         (
             "tritongpu-reorder-instructions",
             ("tt.store %qs, %i : $P  " + KEPT, "tt.store %qs, %i : $P  %r = tt.load %ps : $P"),
-            "distinct pointer arguments do not overlap",
+            "distinct-pointers: distinct pointer arguments do not overlap",
         ),
     ],
 )

@@ -179,14 +179,7 @@ def test_a_kernel_must_stay_public(verify_pair):
 
 
 ASM = '%r = tt.elementwise_inline_asm "mov.u32 $0, %laneid;" {constraints = "=r,r", packed_element = 1 : i32, pure = true} %x : $I -> $I'
-ALLOC = "%s = ttg.local_alloc %x : ($I) -> $S  %r = ttg.local_load %s : $S -> $I"
 UNCHECKED = {
-    "hints that a pass derives": (
-        CALL,
-        "%a: tensor<8xi32>",
-        "%a: tensor<8xi32> {tt.divisibility = 16 : i32}",
-    ),
-    "placed apart": (ALLOC, "local_alloc %x", "local_alloc %x {allocation.offset = 0 : i32}"),
     "inline assembly": (ASM, "pure = true", "pure = true, loop.stage = 0 : i32"),
     "is associative": (
         scan("%r", "%x", "%w = arith.subi %u, %v : i32"),

@@ -44,6 +44,8 @@ _OPTIONS = (
     _names("--skip-rule", "skip_rules", "Leave these rules out."),
     _names("--pass", "passes", "Check only these passes of a log."),
     _names("--skip-pass", "skip_passes", "Leave these passes out."),
+    _names("--assume", "assume", "Grant these assumptions to every pass and pair."),
+    _names("--no-assume", "no_assume", "Withdraw these assumptions from every pass and pair."),
     click.Option(
         ["--strict/--no-strict"], default=None, help="Fail on passes that are not covered."
     ),

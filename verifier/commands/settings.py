@@ -141,6 +141,11 @@ def _settings(
     **keys: Any,
 ) -> Settings:
     configured = Configuration() if no_config else load_configuration(config)
+    # An option also overrides what the configuration says of the same assumption the other way.
+    configured = configured._replace(
+        assume=tuple(set(configured.assume) - set(keys["no_assume"] or ())),
+        no_assume=tuple(set(configured.no_assume) - set(keys["assume"] or ())),
+    )
     chosen = configured._replace(**{key: keys[key] for key in keys if keys[key] is not None})
     options = chosen.options(None if emit_smt is None else _folder(emit_smt))
     settings = Settings(outputs, options, chosen.jobs, scheduler)

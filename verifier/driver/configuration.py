@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from verifier.core.solver import DEFAULT_RLIMIT, Solver
 from verifier.driver.options import Options, Selection
 from verifier.driver.problems.invocation import SettingsError
-from verifier.driver.selection import check_rule_names, suggestion
+from verifier.driver.selection import check_rule_names, named_assumptions, suggestion
 
 MAX_RLIMIT = 2**32 - 1  # Z3 takes an unsigned int
 
@@ -29,6 +29,8 @@ KEYS: dict[str, _Kind] = {
     "skip-rules": _NAMES,
     "passes": _NAMES,
     "skip-passes": _NAMES,
+    "assume": _NAMES,
+    "no-assume": _NAMES,
     "strict": _FLAG,
     "solve-all-views": _FLAG,
     "rlimit": _COUNT,
@@ -49,13 +51,16 @@ class Configuration(NamedTuple):
     rlimit: int = DEFAULT_RLIMIT
     jobs: int | None = None
     baseline: str | None = None
+    assume: tuple[str, ...] = ()
+    no_assume: tuple[str, ...] = ()
 
     def options(self, emit_smt: Path | None = None) -> Options:
         rules = Selection(self.rules, self.skip_rules)
         check_rule_names(rules)
         passes = Selection(self.passes, self.skip_passes)
         solver = Solver(self.rlimit, emit_smt)
-        return Options(rules, passes, self.strict, solver, self.solve_all_views)
+        assume, no_assume = named_assumptions(self.assume, self.no_assume)
+        return Options(rules, passes, self.strict, solver, self.solve_all_views, assume, no_assume)
 
 
 def load_configuration(path: str | os.PathLike[str] | None = None) -> Configuration:
@@ -101,6 +106,7 @@ def _read(file: str) -> Configuration | None:
     fields = {key.replace("-", "_"): _value(key, table[key], file, text) for key in table}
     try:
         check_rule_names(Selection(fields.get("rules", ()), fields.get("skip_rules", ())))
+        named_assumptions(fields.get("assume", ()), fields.get("no_assume", ()))
     except SettingsError as fault:
         fault.file = file
         raise

@@ -6,10 +6,10 @@ from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.ir.module import Module
-from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.registry import Context
-from verifier.rules.values.allowances import WHOLE_STAGE, Allowance, allowance_of
+from verifier.rules.values.allowances import PAIR, WHOLE_STAGE, Allowance, allowance_of
 from verifier.rules.values.judge import Judge
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
@@ -31,7 +31,8 @@ class History:
         """Go on from `module`. Its faults are returned, and not reported."""
         self.module = module
         self._judge.follow(None, module)
-        return self._checker.new_findings(module, self._checker.context(None, None, standalone))
+        context = self._checker.context(None, None, self._chosen(PAIR), standalone)
+        return self._checker.new_findings(module, context)
 
     def advance(self, module: Module, pass_name: str | None, compare: bool = True) -> Comparison:
         """Report what the step to `module` broke. A pair's step has no pass name."""
@@ -41,11 +42,17 @@ class History:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
         return self._advance(module, None, WHOLE_STAGE, compare=True)
 
+    def _chosen(self, allowance: Allowance) -> Allowance:
+        options = self._options
+        allowance = allowance.chosen(options.assume, options.no_assume)
+        return allowance._replace(may_stay_open=False) if options.strict else allowance
+
     def _advance(
         self, module: Module, pass_name: str | None, allowance: Allowance, compare: bool
     ) -> Comparison:
         before, self.module = self.module, module
-        context = self._checker.context(pass_name, before)
+        allowance = self._chosen(allowance)
+        context = self._checker.context(pass_name, before, allowance)
         findings = self._checker.new_findings(module, context)
         if pass_name is not None and pass_name not in self._options.passes:
             self._report.skipped["passes that were not selected"] += 1
@@ -64,14 +71,13 @@ class History:
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
-        if self._options.strict:
-            allowance = allowance._replace(may_stay_open=False)
         if concat.applies(before) or concat.applies(after):
             comparison = concat.compare(before, after, context)
         elif VALUE_RULE in self._options.rules:
             comparison = self._judge.compare(before, after, context, allowance)
         else:
             return _LEFT_OUT
+        comparison = under_assumptions(comparison, context.assumptions)
         if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
             return Comparison(Values.NOT_COVERED, comparison.findings)
         kept = [finding for finding in comparison.findings if finding.rule in self._options.rules]

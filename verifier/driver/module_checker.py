@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from verifier.core.assumptions import Assumptions
 from verifier.core.caches import forget_cached_results
 from verifier.core.findings import Excerpt, Finding, Report, Verdict
 from verifier.driver.options import Options
@@ -14,6 +15,7 @@ from verifier.ir.module import Form, Module
 from verifier.ops import spec_of
 from verifier.rules import load_rules
 from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
+from verifier.rules.values.allowances import Allowance
 
 if TYPE_CHECKING:
     from verifier.driver.inheritance import FaultyModule
@@ -76,7 +78,11 @@ class ModuleChecker:
         self._earlier: FaultyModule | None = None
 
     def context(
-        self, pass_name: str | None, before: Module | None, standalone: bool = False
+        self,
+        pass_name: str | None,
+        before: Module | None,
+        allowance: Allowance,
+        standalone: bool = False,
     ) -> Context:
         options, report = self._options, self._report
         return Context(
@@ -87,6 +93,7 @@ class ModuleChecker:
             standalone,
             report.proved,
             report.skipped,
+            Assumptions(allowance.granted),
         )
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 
 
@@ -20,10 +21,15 @@ class Selection:
 
 @dataclass(frozen=True)
 class Options:
-    """The options of a check. `strict` turns every `not-covered` pass into `unknown`."""
+    """The options of a check. `strict` turns every `not-covered` pass into `unknown`.
+
+    `assume` grants assumptions to every pass and pair, and `no_assume` withdraws them.
+    """
 
     rules: Selection = field(default_factory=Selection)
     passes: Selection = field(default_factory=Selection)
     strict: bool = False
     solver: Solver = field(default_factory=Solver)
     solve_all_views: bool = False
+    assume: frozenset[Assumption] = frozenset()
+    no_assume: frozenset[Assumption] = frozenset()

@@ -1,10 +1,11 @@
-"""Makes sure that a choice of rules or passes names something, so that a typo cannot pass."""
+"""Makes sure that a choice of rules, passes or assumptions names something: no typo may pass."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Report, Verdict
 from verifier.driver.options import Options, Selection
 from verifier.driver.problems import all_pages
@@ -32,6 +33,20 @@ def check_rule_names(rules: Selection) -> None:
         raise no_such_rule(unmatched[0])
     if not any(name in rules for name in names):
         raise SettingsError("every rule is skipped, so nothing would be checked")
+
+
+def named_assumptions(
+    granted: Collection[str], withdrawn: Collection[str]
+) -> tuple[frozenset[Assumption], frozenset[Assumption]]:
+    """The assumptions that `--assume` and `--no-assume` name."""
+    names = [assumption.value for assumption in Assumption]
+    for name in (*granted, *withdrawn):
+        if name not in names:
+            hint = suggestion(name, names) or f"the assumptions are {', '.join(names)}"
+            raise SettingsError(f"no assumption is named '{name}'", help=hint)
+        if name in granted and name in withdrawn:
+            raise SettingsError(f"'{name}' is both assumed and not assumed")
+    return frozenset(map(Assumption, granted)), frozenset(map(Assumption, withdrawn))
 
 
 def account_for_selection(report: Report, options: Options) -> None:

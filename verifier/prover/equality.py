@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from verifier.core.assumptions import Assumption
 from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
@@ -70,7 +71,7 @@ class Equality:
         self.is_whole: Callable[[Term], bool] = is_interpreted
         self.loop_guards: Mapping[Term, tuple[Term, Term]] = {}
         self.tactics: Sequence[Tactic] = ()
-        self.assumptions: set[str] = set()
+        self.assumptions: set[Assumption] = set()
         self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
         self._fuel = fuel
         self._proved: dict[tuple[Any, ...], None] = {}  # in order, so that it can be rolled back

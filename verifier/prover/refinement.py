@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.prover import orders
@@ -53,7 +54,7 @@ class Attempt(NamedTuple):
     `modules` are the two that hold the function.
     """
 
-    assumptions: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
     doubt: str | None = None
     function: Op | None = None
     hints: tuple[dict[int, int], ...] = ()
@@ -88,7 +89,7 @@ class Prover:
             self._terms, self._behaviours = Terms(), {}
         kept = set(before.region_ops)
         self._behaviours = {key: found for key, found in self._behaviours.items() if key[0] in kept}
-        used: set[str] = set()
+        used: set[Assumption] = set()
         pairs = []
         try:
             for first, second in paired_modules(before, after):

@@ -1,8 +1,9 @@
 """The outcome of comparing the values of a module before and after a rewrite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from verifier.core.findings import Finding, Values
+from verifier.core.assumptions import Assumptions
+from verifier.core.findings import Finding, Values, Verdict
 
 VALUE_RULE = "value-changed"
 
@@ -19,3 +20,14 @@ class Comparison:
     findings: tuple[Finding, ...] = ()
     assumptions: tuple[str, ...] = ()
     selected: bool = True
+
+
+def under_assumptions(comparison: Comparison, assumptions: Assumptions) -> Comparison:
+    """The comparison with the assumptions that it used. A proof may use only granted ones."""
+    if comparison.values is Values.PROVED and (lacking := assumptions.lacking):
+        message = f"the proof needs {lacking[0]}: {lacking[0].statement}"
+        hint = f"--assume {lacking[0]} grants it"
+        finding = Finding(VALUE_RULE, Verdict.UNKNOWN, message, help=hint)
+        return Comparison(Values.UNKNOWN, (finding, *comparison.findings))
+    is_decided = comparison.values in (Values.PROVED, Values.REFUTED)
+    return replace(comparison, assumptions=assumptions.printed) if is_decided else comparison

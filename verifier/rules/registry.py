@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from inspect import cleandoc
 from typing import TypeVar
 
+from verifier.core.assumptions import Assumptions
 from verifier.core.findings import Finding
 from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module
@@ -20,7 +21,7 @@ class Context:
 
     `before` is that pass's input, or the before of a pair; a `standalone` module is part of
     neither. A module rule counts what it `proved` under its own name, and what it `skipped` under
-    a phrase that the summary prints.
+    a phrase that the summary prints. It asks `assumptions` before it takes anything for granted.
     """
 
     solver: Solver = field(default_factory=Solver)
@@ -30,6 +31,7 @@ class Context:
     standalone: bool = False
     proved: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    assumptions: Assumptions = field(default_factory=Assumptions)
 
 
 FormCheck = Callable[[Form, Context], Finding | None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.prover import assumptions
+from verifier.core.assumptions import Assumption
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, given, uniform
 from verifier.prover.kernel import heads
@@ -71,7 +71,7 @@ class Accesses:
         ):
             return False
         if is_global:
-            equality.assumptions.add(assumptions.DISJOINT_ARGUMENTS)
+            equality.assumptions.add(Assumption.DISTINCT_POINTERS)
         return True
 
     def _relevant(

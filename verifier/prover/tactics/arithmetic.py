@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from verifier.core.assumptions import Assumption
 from verifier.core.solver import Answer, Solver
 from verifier.ir.types import I1, PointerType
-from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts
 from verifier.prover.interpreted import is_interpreted
@@ -62,7 +62,7 @@ class Arithmetic:
             left = difference.of(a, b)
             if difference.vanishes(left):
                 if difference.relied_on_exactness:
-                    self.equality.assumptions.add(assumptions.NO_OFFSET_OVERFLOW)
+                    self.equality.assumptions.add(Assumption.NO_INDEX_OVERFLOW)
                 return True
         except InconclusiveError:
             return None

@@ -1,7 +1,7 @@
 """The tactic for a float division that a pass has made approximate."""
 
+from verifier.core.assumptions import Assumption
 from verifier.ops import scalars
-from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts
 from verifier.prover.kernel.algebra import op_of
@@ -14,7 +14,7 @@ def by_approximate_division(equality: Equality, a: Term, b: Term, facts: Facts) 
         return False
     for dividend, divisor in _as_quotients(equality, b):
         if equality.equal(a.args[0], dividend, facts) and equality.equal(a.args[1], divisor, facts):
-            equality.assumptions.add(assumptions.APPROXIMATE_DIVISION)
+            equality.assumptions.add(Assumption.APPROXIMATE_DIVISION)
             return True
     return False
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from verifier.core.assumptions import Assumption
 from verifier.ops import scalars
-from verifier.prover import assumptions
 from verifier.prover.equality import Equality
 from verifier.prover.facts import Facts, uniform
 from verifier.prover.kernel import heads
@@ -72,5 +72,5 @@ def _adds_nothing(term: Term) -> bool:
 
 def _regrouped(equality: Equality, dot: Term) -> bool:
     if not is_integer(dot.head.type):
-        equality.assumptions.add(assumptions.REGROUPING)
+        equality.assumptions.add(Assumption.REGROUPED_FLOATS)
     return True

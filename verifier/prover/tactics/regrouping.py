@@ -9,10 +9,10 @@ from __future__ import annotations
 from itertools import count
 from typing import NamedTuple
 
+from verifier.core.assumptions import Assumption
 from verifier.ops import scalars
 from verifier.ops.index_maps import IndexMap
 from verifier.ops.scalars import ScalarOp
-from verifier.prover import assumptions
 from verifier.prover.equality import Equality, carried_level, viewed
 from verifier.prover.facts import Facts, outside, uniform
 from verifier.prover.kernel import floats, heads
@@ -64,9 +64,9 @@ class Regrouping:
             else:
                 return False
         if op.domain == "float" and not op.idempotent:
-            self._equality.assumptions.add(assumptions.REGROUPING)
+            self._equality.assumptions.add(Assumption.REGROUPED_FLOATS)
         if seed and self._needs_a_number(sides, seed):
-            self._equality.assumptions.add(assumptions.SOME_NUMBER)
+            self._equality.assumptions.add(Assumption.SOME_NUMBER)
         return True
 
     def _needs_a_number(self, sides: list[list[_Addend]], seed: Term) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from verifier.prover.memref_refinement import MemrefProof
     from verifier.prover.tactics.elements import Doubt
 
-SNAPSHOT = "to_tensor takes a snapshot of a buffer, which later writes leave alone"
+SNAPSHOT = Assumption.SNAPSHOT_TENSORS.statement
 _MOST_DOUBTS = 4
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Values
 from verifier.ir.module import Module
 from verifier.ops.families.control import TRITON_FUNC
@@ -22,6 +23,8 @@ def compare(before: Module, after: Module, context: Context) -> Comparison:
     from verifier.rules.concat.comparing import compare_modules
 
     comparison = compare_modules(before, after, context.solver)
+    if comparison.assumptions:
+        context.assumptions.use(Assumption.SNAPSHOT_TENSORS)
     if comparison.values is Values.PROVED:
         context.proved[VALUES] += 1
     return comparison

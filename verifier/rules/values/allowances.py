@@ -4,31 +4,52 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from verifier.core.assumptions import Assumption
 from verifier.targets import Role, roles_of
 
-_DERIVES_SIZES = Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER
+_EVERY_PASS = None
+# The roles that are granted each assumption. A pair has no role.
+GRANTED_TO: dict[Assumption, Role | None] = {
+    Assumption.DISTINCT_POINTERS: Role.SCHEDULER,
+    Assumption.NO_INDEX_OVERFLOW: (
+        Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER | Role.LOWERING
+    ),
+    Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
+    Assumption.REGROUPED_FLOATS: _EVERY_PASS,
+    Assumption.APPROXIMATE_DIVISION: _EVERY_PASS,
+    Assumption.SOME_NUMBER: _EVERY_PASS,
+    Assumption.ASSOCIATIVE_COMBINERS: _EVERY_PASS,
+    Assumption.ELEMENTWISE_CODE: _EVERY_PASS,
+    Assumption.SNAPSHOT_TENSORS: _EVERY_PASS,
+}
 
 
 class Allowance(NamedTuple):
     """What the check of one rewrite takes for granted.
 
-    A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`. With
-    `exact_offsets`, a proof may take address offsets not to wrap. With `modest_sizes`, a witness
-    may not have scalars or buffers so large that offsets or derived loop bounds would.
+    A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`.
+    Only one that `narrows_offsets` may apply `no-index-overflow` to the addresses that it computes.
     """
 
+    granted: frozenset[Assumption]
     may_stay_open: bool = False
-    distinct_pointers: bool = False
-    exact_offsets: bool = False
-    modest_sizes: bool = False
+    narrows_offsets: bool = False
     changes_values: bool = False
 
+    def chosen(self, assume: frozenset[Assumption], no_assume: frozenset[Assumption]) -> Allowance:
+        """The allowance once the user has granted and withdrawn these."""
+        narrows = self.narrows_offsets or Assumption.NO_INDEX_OVERFLOW in assume
+        return self._replace(granted=(self.granted | assume) - no_assume, narrows_offsets=narrows)
 
-PAIR = Allowance()
+
+def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
+    granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
+    return Allowance(granted, may_stay_open, Role.SPLITS_POINTERS in roles, Role.SANITIZER in roles)
+
+
+PAIR = _allowance(Role(0), may_stay_open=False)
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
-WHOLE_STAGE = Allowance(
-    may_stay_open=True, distinct_pointers=True, exact_offsets=True, modest_sizes=True
-)
+WHOLE_STAGE = _allowance(Role.SCHEDULER | Role.SPLITS_POINTERS, may_stay_open=True)
 
 
 def allowance_of(pass_name: str | None) -> Allowance:
@@ -36,10 +57,4 @@ def allowance_of(pass_name: str | None) -> Allowance:
     if pass_name is None:
         return PAIR
     roles = roles_of(pass_name)
-    return Allowance(
-        may_stay_open=Role.LAYOUT not in roles,
-        distinct_pointers=Role.SCHEDULER in roles,
-        exact_offsets=Role.SPLITS_POINTERS in roles,
-        modest_sizes=bool(roles & _DERIVES_SIZES),
-        changes_values=Role.SANITIZER in roles,
-    )
+    return _allowance(roles, may_stay_open=Role.LAYOUT not in roles)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
@@ -59,18 +60,22 @@ class Judge:
 
         self._prover = self._prover or Prover()
         freedom = self._advance_freedom(before, after)
-        may_overlap, thorough = not allowance.distinct_pointers, not allowance.may_stay_open
+        granted, thorough = allowance.granted, not allowance.may_stay_open
+        may_overlap = Assumption.DISTINCT_POINTERS not in granted
+        is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
             context.solver
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, allowance.exact_offsets, thorough)
+            before, after, freedom, Rules(solver, may_overlap, is_exact, thorough)
         )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            return Comparison(Values.PROVED, assumptions=attempt.assumptions)
+            for assumption in attempt.assumptions:
+                context.assumptions.use(assumption)
+            return Comparison(Values.PROVED)
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
@@ -90,7 +95,8 @@ def _replay(
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
-    may_overlap, may_overflow = not allowance.distinct_pointers, not allowance.modest_sizes
+    may_overlap = Assumption.DISTINCT_POINTERS not in allowance.granted
+    may_overflow = Assumption.NO_INDEX_OVERFLOW not in allowance.granted
     terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
     return find_witness(before, after, terms)
 

@@ -1,0 +1,70 @@
+"""What a proof may take for granted about a kernel's inputs and about float rounding.
+
+`rules/values/allowances.py` says which pass has which. A report prints those that a proof used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Assumption(StrEnum):
+    """The value is the name that `--assume` and `--no-assume` take."""
+
+    DISTINCT_POINTERS = "distinct-pointers"
+    NO_INDEX_OVERFLOW = "no-index-overflow"
+    NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
+    REGROUPED_FLOATS = "regrouped-floats"
+    APPROXIMATE_DIVISION = "approximate-division"
+    SOME_NUMBER = "some-number"
+    ASSOCIATIVE_COMBINERS = "associative-combiners"
+    ELEMENTWISE_CODE = "elementwise-code"
+    SNAPSHOT_TENSORS = "snapshot-tensors"
+
+    @property
+    def statement(self) -> str:
+        return _STATEMENTS[self]
+
+
+_STATEMENTS = {
+    Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
+    Assumption.NO_INDEX_OVERFLOW: "address offsets and derived loop bounds do not overflow",
+    Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
+    Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup",
+    Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",
+    Assumption.SOME_NUMBER: "no maximum or minimum is taken over NaNs alone",
+    Assumption.ASSOCIATIVE_COMBINERS: (
+        "the combiner of a reduction or scan is associative, and a reduction's commutative"
+    ),
+    Assumption.ELEMENTWISE_CODE: (
+        "inline assembly and packed maps treat an element alike in any thread and pack"
+    ),
+    Assumption.SNAPSHOT_TENSORS: (
+        "to_tensor takes a snapshot of a buffer, which later writes leave alone"
+    ),
+}
+
+
+class Assumptions:
+    """The assumptions that one pass run is granted, and those that its checks have used."""
+
+    def __init__(self, granted: Iterable[Assumption] = ()) -> None:
+        self.granted = frozenset(granted)
+        self._used: set[tuple[Assumption, str]] = set()
+
+    def allows(self, assumption: Assumption) -> bool:
+        return assumption in self.granted
+
+    def use(self, assumption: Assumption, detail: str = "") -> None:
+        """`detail` stands for the general statement, as in "%M is not negative"."""
+        self._used.add((assumption, detail or assumption.statement))
+
+    @property
+    def lacking(self) -> list[Assumption]:
+        """Those that were used and not granted. A run that has any is not proved."""
+        return sorted({assumption for assumption, _ in self._used} - self.granted)
+
+    @property
+    def printed(self) -> tuple[str, ...]:
+        return tuple(f"{assumption}: {detail}" for assumption, detail in sorted(self._used))
