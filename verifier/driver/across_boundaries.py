@@ -47,7 +47,7 @@ def across_restart(recorder: PassRecorder, module: Module, header: Section) -> C
         recorder.history.start(module)
         return "it was not selected"
     findings, first_new = recorder.report.findings, len(recorder.report.findings)
-    comparison = recorder.history.advance(module, header.name)
+    comparison = recorder.history.advance(module, header.name, may_restart=True)
     value_rules = {finding.rule for finding in comparison.findings}
     findings[first_new:] = [
         replace(f, pass_name=None, before=None)

@@ -8,9 +8,10 @@ from verifier.driver.options import Options
 from verifier.ir.module import Module
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
-from verifier.rules.registry import Context
+from verifier.rules.registry import NO_ROLE, Context
 from verifier.rules.values.allowances import PAIR, WHOLE_STAGE, Allowance, allowance_of
 from verifier.rules.values.judge import Judge
+from verifier.targets import roles_of
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
@@ -21,6 +22,7 @@ class History:
         self._options, self._report = options, report
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
+        self._established = NO_ROLE
 
     def start(self, module: Module, standalone: bool = False) -> None:
         """Report the faults of a module that no pass is to blame for."""
@@ -30,13 +32,35 @@ class History:
     def resume(self, module: Module, standalone: bool = False) -> list[Finding]:
         """Go on from `module`. Its faults are returned, and not reported."""
         self.module = module
+        self._established = NO_ROLE
         self._judge.follow(None, module)
         context = self._checker.context(None, None, self._chosen(PAIR), standalone)
         return self._checker.new_findings(module, context)
 
-    def advance(self, module: Module, pass_name: str | None, compare: bool = True) -> Comparison:
-        """Report what the step to `module` broke. A pair's step has no pass name."""
+    def advance(
+        self, module: Module, pass_name: str | None, compare: bool = True, may_restart: bool = False
+    ) -> Comparison:
+        """Report what the step to `module` broke. A pair's step has no pass name.
+
+        If it `may_restart`, `module` may be a new input, on which no pass has run yet.
+        """
+        roles = roles_of(pass_name or "")
+        self._established = NO_ROLE if may_restart else self._established | roles
         return self._advance(module, pass_name, allowance_of(pass_name), compare)
+
+    def keep(self, module: Module, pass_name: str) -> Comparison:
+        """Report what a pass that changed nothing had to establish, and did not."""
+        self._established |= roles_of(pass_name)
+        allowance = self._chosen(allowance_of(pass_name))
+        context = self._context(pass_name, module, allowance)
+        findings = self._checker.unmet(module, context, roles_of(pass_name))
+        if pass_name not in self._options.passes:
+            return Comparison(Values.UNCHANGED)
+        for finding in findings:
+            self._report.add(finding)
+        if any(finding.verdict is Verdict.REFUTED for finding in findings):
+            return Comparison(Values.REFUTED)
+        return self._with_undecided(Comparison(Values.UNCHANGED), module, context, allowance)
 
     def advance_stage(self, module: Module) -> Comparison:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
@@ -47,12 +71,32 @@ class History:
         allowance = allowance.chosen(options.assume, options.no_assume)
         return allowance._replace(may_stay_open=False) if options.strict else allowance
 
+    def _context(
+        self, pass_name: str | None, before: Module | None, allowance: Allowance
+    ) -> Context:
+        context = self._checker.context(pass_name, before, allowance)
+        context.established = self._established
+        return context
+
+    def _with_undecided(
+        self, comparison: Comparison, after: Module, context: Context, allowance: Allowance
+    ) -> Comparison:
+        """The comparison, left open if a rule could not decide an obligation of the run."""
+        undecided = tuple(f for f in context.undecided if f.rule in self._options.rules)
+        if not undecided or comparison.values not in (Values.PROVED, Values.UNCHANGED):
+            return comparison
+        if allowance.may_stay_open:
+            return Comparison(Values.NOT_COVERED, undecided)
+        for finding in undecided:
+            self._report.add(place(finding, after, context))
+        return Comparison(Values.UNKNOWN, undecided)
+
     def _advance(
         self, module: Module, pass_name: str | None, allowance: Allowance, compare: bool
     ) -> Comparison:
         before, self.module = self.module, module
         allowance = self._chosen(allowance)
-        context = self._checker.context(pass_name, before, allowance)
+        context = self._context(pass_name, before, allowance)
         findings = self._checker.new_findings(module, context)
         if pass_name is not None and pass_name not in self._options.passes:
             self._report.skipped["passes that were not selected"] += 1
@@ -66,7 +110,8 @@ class History:
         if before is None or not compare:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
-        return self._compare(before, module, context, allowance)
+        comparison = self._compare(before, module, context, allowance)
+        return self._with_undecided(comparison, module, context, allowance)
 
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance

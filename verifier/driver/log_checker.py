@@ -104,14 +104,7 @@ class LogChecker:
         if output.is_lowered:
             return _PASS_FAILED if output.failed else LOWERINGS_ARE_NOT_CHECKED
         if not output.failed and self._is_unchanged(text) and history.module is not None:
-            # Such a pass is at fault if it leaves a descriptor without an encoding.
-            if (
-                header is not None
-                and Role.ASSIGNS_DESCRIPTORS in roles_of(header.name)
-                and "tensordesc" in text
-            ):
-                history.advance(history.module, header.name, compare=False)
-            return _UNCHANGED
+            return history.keep(history.module, header.name) if header else _UNCHANGED
         before, module = history.module, self._read(output)
         if header is None:
             return self._start(module, _UNCHANGED)

@@ -14,8 +14,9 @@ from verifier.driver.problems.inputs import unknown_syntax
 from verifier.ir.module import Form, Module
 from verifier.ops import spec_of
 from verifier.rules import load_rules
-from verifier.rules.registry import FORM_RULES, MODULE_RULES, Context
+from verifier.rules.registry import ESTABLISHED_BY, FORM_RULES, MODULE_RULES, Context, ModuleCheck
 from verifier.rules.values.allowances import Allowance
+from verifier.targets import Role
 
 if TYPE_CHECKING:
     from verifier.driver.inheritance import FaultyModule
@@ -76,6 +77,7 @@ class ModuleChecker:
         self._seen: set[Form] = set()
         self._faulty: dict[Form, list[Finding]] = {}
         self._earlier: FaultyModule | None = None
+        self._latest: dict[ModuleCheck, list[Finding]] = {}
 
     def context(
         self,
@@ -100,9 +102,19 @@ class ModuleChecker:
         self._report.modules += 1
         names = list(module.functions)
         self._report.functions.update((module.source.file, names[0], name) for name in names)
+        return self._new_findings(module, context, self._results.module_rules)
+
+    def unmet(self, module: Module, context: Context, roles: Role) -> list[Finding]:
+        """What the latest module lacks of that which a pass with these roles must establish."""
+        due = [check for check in self._results.module_rules if ESTABLISHED_BY[check] & roles]
+        return self._new_findings(module, context, due) if due else []
+
+    def _new_findings(
+        self, module: Module, context: Context, checks: list[ModuleCheck]
+    ) -> list[Finding]:
         findings = self._check_forms(module)
-        for check in self._results.module_rules:
-            findings += check(module, context)
+        self._latest |= {check: list(check(module, context)) for check in checks}
+        findings += [finding for found in self._latest.values() for finding in found]
         placed = sorted((place(f, module, context) for f in findings), key=lambda f: f.line or 0)
         earlier, self._earlier = self._earlier, None
         if not placed:

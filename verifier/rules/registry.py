@@ -13,6 +13,9 @@ from verifier.core.findings import Finding
 from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module
 from verifier.ops.spec import SPECS, OpSpec
+from verifier.targets import Role
+
+NO_ROLE = Role(0)
 
 
 @dataclass
@@ -22,6 +25,10 @@ class Context:
     `before` is that pass's input, or the before of a pair; a `standalone` module is part of
     neither. A module rule counts what it `proved` under its own name, and what it `skipped` under
     a phrase that the summary prints. It asks `assumptions` before it takes anything for granted.
+
+    `established` has the roles of the compile's passes so far, this one included. A rule adds to
+    `undecided` each obligation of this run that it can neither prove nor refute. The run is then
+    `not-covered`, or `unknown` if it must be decided.
     """
 
     solver: Solver = field(default_factory=Solver)
@@ -32,6 +39,8 @@ class Context:
     proved: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     assumptions: Assumptions = field(default_factory=Assumptions)
+    established: Role = NO_ROLE
+    undecided: list[Finding] = field(default_factory=list)
 
 
 FormCheck = Callable[[Form, Context], Finding | None]
@@ -41,6 +50,7 @@ Documented = TypeVar("Documented")
 PAGES: dict[str, str] = {}
 FORM_RULES: dict[str, list[tuple[str, FormCheck]]] = {}
 MODULE_RULES: list[tuple[str, ModuleCheck]] = []
+ESTABLISHED_BY: dict[ModuleCheck, Role] = {}
 
 
 def rule(name: str) -> Callable[[Documented], Documented]:
@@ -68,11 +78,15 @@ def form_rule(name: str, applies: Callable[[OpSpec], object]) -> Callable[[FormC
     return register
 
 
-def module_rule(name: str) -> Callable[[ModuleCheck], ModuleCheck]:
-    """A claim about how ops fit together, checked on every distinct snapshot."""
+def module_rule(name: str, established_by: Role = NO_ROLE) -> Callable[[ModuleCheck], ModuleCheck]:
+    """A claim about how ops fit together, checked on every distinct snapshot.
+
+    A pass with the role `established_by` has its output checked even if it changed nothing.
+    """
 
     def register(check: ModuleCheck) -> ModuleCheck:
         MODULE_RULES.append((name, check))
+        ESTABLISHED_BY[check] = established_by
         return rule(name)(check)
 
     return register

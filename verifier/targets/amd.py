@@ -27,6 +27,8 @@ AMD = register(
             "*canonicalize-pointers": Role.SPLITS_POINTERS,
             "*convert-buffer-ops": Role.SPLITS_POINTERS,
             "*optimize-buffer-op-ptr": Role.SPLITS_POINTERS,
+            "allocate-amdgpu-shared-memory": Role.PLACES_SHARED_MEMORY,
+            "triton-amdgpu-membar": Role.INSERTS_BARRIERS,
             "convert-triton-amdgpu-to-llvm": Role.LOWERING,
         },
         stage_openings=(("tritonamdgpu-update-async-wait-count",), ("optimize-amd-lds-usage",)),
@@ -34,5 +36,6 @@ AMD = register(
         dialects=("amdg.",),
         cache_products=(".amdgcn", ".hsaco"),
         copy_engine=_tdm,
+        has_lockstep_lanes=True,
     )
 )

@@ -30,6 +30,9 @@ NVIDIA = register(
             "*lower-aref": Role.SCHEDULER,
             "tritongpu-optimize-dot-operands": Role.NESTS_CLEANUP,
             "tritongpu-optimize-partition-warps": Role.DUMPS_PARTITIONS,
+            "*tensor-memory-allocation": Role.PLACES_TENSOR_MEMORY,
+            "*proxy-fence-insertion": Role.INSERTS_PROXY_FENCES,
+            "triton-nvidia-gpu-membar": Role.INSERTS_BARRIERS,
             "convert-triton-gpu-to-llvm": Role.LOWERING,
         },
         stage_openings=(

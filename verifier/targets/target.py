@@ -21,7 +21,13 @@ class Role(Flag):
     SPLITS_POINTERS = auto()  # into a base and a narrow offset, which it may assume not to wrap
     DERIVES_LOOP_BOUNDS = auto()  # a witness may not be so large that the new bounds wrap
     SANITIZER = auto()  # changes what the kernel does, by design
-    ASSIGNS_DESCRIPTORS = auto()  # leaves every accessed descriptor with an encoding
+
+    # What it exists to establish. It is refuted if its output lacks that, changed or not.
+    ASSIGNS_DESCRIPTORS = auto()  # every accessed descriptor has an encoding
+    PLACES_SHARED_MEMORY = auto()  # every buffer in shared memory has an offset
+    PLACES_TENSOR_MEMORY = auto()  # every buffer in tensor memory has a row and a column
+    INSERTS_BARRIERS = auto()  # no two threads race on shared or tensor memory
+    INSERTS_PROXY_FENCES = auto()  # a fence stands between a thread's access and an engine's
 
     # Where it stands in a compile.
     STARTS_COMPILE = auto()  # the first pass of a compile
@@ -57,6 +63,8 @@ class Target(NamedTuple):
     errors_outside_passes: tuple[str, ...] = ()
     # A function, so that the engine is imported only when a module has descriptors.
     copy_engine: Callable[[], CopyEngine] | None = None
+    # Whether the lanes of a warp run in step, so that they need no barrier between themselves.
+    has_lockstep_lanes: bool = False
 
     def chip_of(self, module: Module) -> str:
         """The text of this target's `attribute` on the module, such as `cuda:90`, or nothing."""

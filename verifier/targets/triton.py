@@ -27,6 +27,7 @@ TRITON = register(
             "*fuse-nested-loops": Role.DERIVES_LOOP_BOUNDS,
             "*loop-unroll": Role.DERIVES_LOOP_BOUNDS,
             "*-sanitizer": Role.SANITIZER,
+            "allocate-shared-memory*": Role.PLACES_SHARED_MEMORY,
             "convert-scf-to-cf": Role.FLATTENS_LOOPS,
             LOWERING_STAGE: Role.LOWERING,
         },

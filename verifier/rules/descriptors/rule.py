@@ -9,6 +9,7 @@ from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module
 from verifier.ir.types import DescriptorType
 from verifier.rules.registry import Context, module_rule
+from verifier.targets import Role
 
 
 @remembered(50_000)
@@ -83,7 +84,7 @@ def buffer(module: Module, context: Context) -> Iterator[Finding]:
         yield from buffer_findings(module, context)
 
 
-@module_rule("descriptor-unassigned")
+@module_rule("descriptor-unassigned", established_by=Role.ASSIGNS_DESCRIPTORS)
 def unassigned(module: Module, context: Context) -> Iterator[Finding]:
     """Once descriptors get their encodings, every descriptor that is accessed has one.
 
