@@ -77,7 +77,8 @@ class Flags(NamedTuple):
     """How a scalar op rounds, and what it promises. A broken promise makes the result poison."""
 
     rounding: Rounding = "nearest even"
-    is_finite: bool = False
+    no_nans: bool = False
+    no_infinities: bool = False
     no_signed_wrap: bool = False
     no_unsigned_wrap: bool = False
     is_exact: bool = False
@@ -181,6 +182,9 @@ class Histogram(Meaning):
     mask: Operand | None
 
 
+Overflow: TypeAlias = Literal["wraps", "saturates", "open"]
+
+
 class Scale(NamedTuple):
     """A factor's scales. If they are not stored as a matrix, `as_matrix` is the view that is."""
 
@@ -208,6 +212,8 @@ class MatrixProduct(Meaning):
 
     precision: how f32 factors are rounded, such as "ieee" or "tf32"
     variant:   the other attributes in which two equal products must agree
+    overflow:  what becomes of an integer sum that does not fit. It is "open" until the result's
+               encoding has chosen the instruction
     """
 
     a: Factor
@@ -217,6 +223,7 @@ class MatrixProduct(Meaning):
     predicate: Operand | None
     precision: str
     variant: Attributes
+    overflow: Overflow
 
 
 # Memory: three kinds of place, and what can be done to each
@@ -264,13 +271,15 @@ class Padding(Enum):
 class Read(Meaning):
     """The contents of a place. `other` fills masked lanes; a descriptor has its own padding.
 
-    If `also_reduces`, the op has one more result, of which nothing is known.
+    If `also_reduces`, the op has one more result, of which nothing is known. If
+    `is_padded_by_target`, masked lanes get what `Target.copies_pad_with_zero` says.
     """
 
     place: Place
     other: Operand | Padding = Padding.POISON
     is_volatile: bool = False
     also_reduces: bool = False
+    is_padded_by_target: bool = False
 
 
 @dataclass(eq=False)

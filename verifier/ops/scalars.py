@@ -175,6 +175,11 @@ def _extreme(sign: int, keeps_nan: bool) -> Callable[..., Any]:
     return define
 
 
+def _approximate_quotient(np: Any, a: Any, b: Any) -> Any:
+    """`div.approx.f32` multiplies by a reciprocal, which is flushed to zero beyond 2^126."""
+    return np.where(abs(b) > 2.0**126, a * np.copysign(0.0, b), a / b)
+
+
 def _erf(np: Any, a: Any) -> Any:
     from math import erf
 
@@ -186,7 +191,7 @@ ADD_FLOAT = _float("addf", lambda np, a, b: a + b, exact=True, identity=lambda w
 MULTIPLY_FLOAT = _float("mulf", lambda np, a, b: a * b, exact=True, identity=lambda width: 1.0)
 _float("subf", lambda np, a, b: a - b, exact=True)
 DIVIDE_FLOAT = _float("divf", lambda np, a, b: a / b, exact=True)
-APPROXIMATE_DIVIDE = _float("approx_divf", lambda np, a, b: a / b)
+APPROXIMATE_DIVIDE = _float("approx_divf", _approximate_quotient)
 NEGATE_FLOAT = _float("negf", lambda np, a: -a, exact=True)
 _float("precise_divf", lambda np, a, b: a / b, exact=True)
 _float("remf", lambda np, a, b: np.fmod(a, b), exact=True)

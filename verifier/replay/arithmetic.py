@@ -70,8 +70,8 @@ def apply(
         if floats := float_format(target):
             exact, data = data, floats.round(data, TO_INTEGER[flags.rounding])
             doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
-        if flags.is_finite:
-            invalid = either(*(~np.isfinite(array) for array in (*arrays, data)))
+        tests = [np.isnan] * flags.no_nans + [np.isinf] * flags.no_infinities
+        invalid = either(*(test(array) for test in tests for array in (*arrays, data)))
     else:
         data, invalid, doubt = _convert(op, arrays[0], source, target)
     if op.domain != "float" or not float_format(target):

@@ -44,6 +44,7 @@ NVIDIA = register(
         dialects=("ttng.", "nvws."),
         cache_products=(".ptx", ".cubin", ".sass"),
         errors_outside_passes=("errors.PTXASError",),
+        copies_pad_with_zero=True,
         copy_engine=_tma,
     )
 )

@@ -61,6 +61,9 @@ class Target(NamedTuple):
     cache_products: tuple[str, ...] = ()
     # The Python exceptions by which a compile fails outside any pass.
     errors_outside_passes: tuple[str, ...] = ()
+    # The masked lanes of an asynchronous copy through pointers get zero, whatever `other` says.
+    # Otherwise they get `other`, and without it they are not written.
+    copies_pad_with_zero: bool = False
     # A function, so that the engine is imported only when a module has descriptors.
     copy_engine: Callable[[], CopyEngine] | None = None
     # Whether the lanes of a warp run in step, so that they need no barrier between themselves.
@@ -90,6 +93,11 @@ def roles_of(pass_name: str) -> Role:
             if _matches(pass_name, pattern):
                 roles |= role
     return roles
+
+
+def target_of(module: Module) -> Target | None:
+    """The target whose chip the module names, if it names one."""
+    return next((t for t in TARGETS if t.prefix and t.chip_of(module).startswith(t.prefix)), None)
 
 
 def stage_openings() -> list[tuple[str, ...]]:

@@ -4,6 +4,7 @@ The copies of a descriptor's block are in `descriptors`, and asynchronous produc
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from verifier.ir.module import Form
@@ -29,7 +30,11 @@ _BARE = ("->", "")
 
 
 def _copy_to_local(padding: Padding) -> Callable[[Form], Issue]:
-    return lambda form: Issue(Write(local_buffer(form), load(padding)(form)))
+    def meaning(form: Form) -> Issue:
+        read = replace(load(padding)(form), is_padded_by_target=padding is Padding.USUALLY_ZERO)
+        return Issue(Write(local_buffer(form), read))
+
+    return meaning
 
 
 op(

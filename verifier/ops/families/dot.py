@@ -7,13 +7,13 @@ from verifier.encodings.builders import doubled_encoding
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Claim, Pairing, Side
-from verifier.ir.attributes import Attribute
+from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape, TensorType, contents_of, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
-from verifier.ops.meanings import Arrive, Factor, Issue, MatrixProduct, Scale, UnpackFp4
+from verifier.ops.meanings import Arrive, Factor, Issue, MatrixProduct, Overflow, Scale, UnpackFp4
 from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand, operands, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, keywords, op
@@ -70,6 +70,15 @@ def _is_ordinary(form: Form, factor: Factor) -> bool:
     return is_whole and factor.format in (None, str(element))
 
 
+def _overflow(form: Form) -> Overflow:
+    """Triton emits `mma.sync` with `.satfinite`, and no other matrix instruction."""
+    encoding = getattr(form.type_of("c"), "encoding", None)
+    if not isinstance(encoding, Named) or encoding.name == "#ttg.blocked":
+        return "open"
+    is_mma_sync = encoding.name == "#ttg.nvidia_mma" and encoding.fields.get("versionMajor") == 2
+    return "saturates" if is_mma_sync else "wraps"
+
+
 def _product(form: Form) -> MatrixProduct | Issue:
     a, b = _factor(form, "a", "lhs", depth_axis=-1), _factor(form, "b", "rhs", depth_axis=-2)
     in_tensor_memory = isinstance(form.type_of("c"), MemDescType)
@@ -82,6 +91,7 @@ def _product(form: Form) -> MatrixProduct | Issue:
         optional(form, "predicate"),
         str(form.attributes.get("inputPrecision", "tf32" if in_tensor_memory else "ieee")),
         significant(form.attributes, *_ROUNDING_AND_PLACEMENT, *redundant),
+        _overflow(form),
     )
     barriers = zip(operands(form, "barriers"), operands(form, "barrier_predicates"), strict=False)
     arrivals = tuple(Arrive(barrier, 1, predicate) for barrier, predicate in barriers)

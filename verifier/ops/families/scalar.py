@@ -69,12 +69,14 @@ op(
 
 
 def _flags(attributes: Mapping[str, Any]) -> Flags:
-    overflow = attributes.get("overflow")
+    overflow, fastmath = attributes.get("overflow"), attributes.get("fastmath")
     wraps = overflow if isinstance(overflow, tuple) else ()
+    fast = fastmath if isinstance(fastmath, tuple) else ()
     rounding = attributes.get("rounding", attributes.get("roundingmode"))
     return Flags(
         _ROUNDINGS.get(rounding, "nearest even"),
-        is_finite="fastmath" in attributes,
+        no_nans="nnan" in fast or "fast" in fast,
+        no_infinities="ninf" in fast or "fast" in fast,
         no_signed_wrap="nsw" in wraps,
         no_unsigned_wrap="nuw" in wraps,
         is_exact=bool(attributes.get("exact") or attributes.get("isExact")),
