@@ -18,6 +18,8 @@ def test_every_primitive_that_can_run_has_a_handler():
     primitives = {each for each in classes if issubclass(each, Meaning)}
     never_run = {Meaning, meanings.Forwarding, meanings.Function, meanings.Container}
     never_run |= {memref_meanings.MemrefMeaning, memref_meanings.OnBox, memref_meanings.OnNest}
+    never_run |= {meanings.CreateAref, meanings.EnterAref, meanings.ExitAref, meanings.ViewAref}
+    never_run |= {meanings.CopyScales, meanings.ForkInScope}
     assert primitives - set(HANDLERS) == never_run
 
 

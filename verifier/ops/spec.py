@@ -73,7 +73,6 @@ class OpSpec:
     may_stop: the op may end the program, so nothing undefined may move above it
     isolated: the index of the first region that cannot see outer values
     ends_in:  for each region, the terminators that it takes; the last entry holds for any further
-    yields:   though the op has no meaning, its results are what its first region yields
     view:     the shape rule, layout obligation and inference of an op that renames registers
     buffer_view: how the op views a buffer in shared memory
     memory:   the kind of encoding that the op's buffer must have
@@ -97,7 +96,6 @@ class OpSpec:
     may_stop: bool = False
     isolated: int | None = None
     ends_in: tuple[str, ...] = ()
-    yields: bool = False
     view: type[RegisterView] | None = None
     buffer_view: BufferView | None = None
     memory: type[Encoding] | None = None
@@ -145,7 +143,6 @@ class Facts(TypedDict, total=False):
     may_stop: bool
     isolated: int
     ends_in: tuple[str, ...]
-    yields: bool
     view: type[RegisterView]
     buffer_view: BufferView
     memory: type[Encoding]

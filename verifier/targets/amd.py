@@ -37,5 +37,6 @@ AMD = register(
         cache_products=(".amdgcn", ".hsaco"),
         copy_engine=_tdm,
         has_lockstep_lanes=True,
+        chips_that_obey_tokens=("hip:gfx125",),
     )
 )

@@ -68,6 +68,8 @@ class Target(NamedTuple):
     copy_engine: Callable[[], CopyEngine] | None = None
     # Whether the lanes of a warp run in step, so that they need no barrier between themselves.
     has_lockstep_lanes: bool = False
+    # How the names of the chips start on which a wait's tokens count, and not its number.
+    chips_that_obey_tokens: tuple[str, ...] = ()
 
     def chip_of(self, module: Module) -> str:
         """The text of this target's `attribute` on the module, such as `cuda:90`, or nothing."""
@@ -98,6 +100,11 @@ def roles_of(pass_name: str) -> Role:
 def target_of(module: Module) -> Target | None:
     """The target whose chip the module names, if it names one."""
     return next((t for t in TARGETS if t.prefix and t.chip_of(module).startswith(t.prefix)), None)
+
+
+def waits_obey_tokens(module: Module) -> bool:
+    """Whether each wait in the module that has tokens waits for those, whatever its number."""
+    return any(t.chip_of(module).startswith(t.chips_that_obey_tokens) for t in TARGETS)
 
 
 def stage_openings() -> list[tuple[str, ...]]:

@@ -7,19 +7,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from verifier.ir.attributes import Named
 from verifier.ir.module import Form
+from verifier.ir.types import ShapedType, shape_of
 from verifier.ops.families.local import local_buffer
-from verifier.ops.families.memory import load
+from verifier.ops.families.memory import load, pointers
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.meanings import (
     Arrive,
     Await,
     AwaitPhase,
+    CommitGroup,
+    CopyScales,
+    CreateAref,
+    EnterAref,
+    ExitAref,
     Fence,
     InitBarrier,
+    InvalidateBarrier,
     Issue,
+    LocalBuffer,
     Padding,
+    Queue,
+    Read,
     Signal,
+    ViewAref,
     Write,
 )
 from verifier.ops.signature import operand, optional
@@ -32,9 +44,34 @@ _BARE = ("->", "")
 def _copy_to_local(padding: Padding) -> Callable[[Form], Issue]:
     def meaning(form: Form) -> Issue:
         read = replace(load(padding)(form), is_padded_by_target=padding is Padding.USUALLY_ZERO)
-        return Issue(Write(local_buffer(form), read))
+        return Issue(Write(local_buffer(form), read), queue=Queue.COPIES)
 
     return meaning
+
+
+def _copy_to_global(form: Form) -> Issue:
+    return Issue(Write(pointers(form), Read(local_buffer(form))), queue=Queue.COPIES)
+
+
+def _copy_to_tensor_memory(form: Form) -> Issue:
+    source, buffer, barrier = operand(form, "source"), local_buffer(form), optional(form, "barrier")
+    type_ = form.type_of("buffer")
+    is_plain = isinstance(type_, ShapedType) and "scales" not in str(type_.encoding)
+    work: Write | CopyScales = CopyScales(source, buffer.buffer)
+    if is_plain and shape_of(form.type_of("source")) == shape_of(type_):
+        work = Write(buffer, Read(LocalBuffer(source)))
+    arrivals = () if barrier is None else (Arrive(barrier, 1, None, after=Queue.TENSOR_CORE),)
+    return Issue(work, None, arrivals, Queue.TENSOR_CORE)
+
+
+def _counted(queue: Queue, key: str, **how: bool) -> Callable[[Form], Await]:
+    """The meaning of a wait whose attribute `key` says how many groups may stay pending."""
+    return lambda form: Await(
+        queue=queue,
+        pending=integer(form, key),
+        only_reads=bool(form.attributes.get("read_only")),
+        **how,
+    )
 
 
 op(
@@ -58,6 +95,7 @@ op(
     "amdg.async_copy_local_to_global",
     "buffer:M ptr:P mask?:bool(P) -> tok",
     "$buffer $ptr < mask $mask > : M -> P",
+    meaning=_copy_to_global,
     effect=Effect.WRITES_GLOBAL | Effect.LOCAL,
 )
 op(
@@ -65,6 +103,7 @@ op(
     "source:S buffer:M barrier?:B ->",
     "$source $buffer $barrier? : S M B?",
     "$source $buffer $barrier? : FUNCTION",
+    meaning=_copy_to_tensor_memory,
     effect=Effect.LOCAL,
     placed=True,
 )
@@ -75,24 +114,37 @@ op(
     effect=Effect.LOCAL,
 )
 
-op("ttg.async_commit_group", _WAIT[0], "< tokens > $tokens*", meaning=Signal(), effect=Effect.ANY)
-op("ttg.async_wait", *_WAIT, meaning=Await(), effect=Effect.ANY)
 op(
-    "amdg.async_wait async_tdm_wait async_tdm_intrinsic_wait",
-    *_WAIT,
-    meaning=Await(),
+    "ttg.async_commit_group",
+    _WAIT[0],
+    "< tokens > $tokens*",
+    meaning=CommitGroup(),
     effect=Effect.ANY,
 )
+op("ttg.async_wait", *_WAIT, meaning=_counted(Queue.COPIES, "num"), effect=Effect.ANY)
+op("amdg.async_wait", *_WAIT, meaning=Await(queue=Queue.COPIES), effect=Effect.ANY)
+op(
+    "amdg.async_tdm_wait",
+    *_WAIT,
+    meaning=_counted(Queue.TRANSFERS, "num", obeys_tokens=True),
+    effect=Effect.ANY,
+)
+op("amdg.async_tdm_intrinsic_wait", *_WAIT, meaning=Await(queue=Queue.TRANSFERS), effect=Effect.ANY)
 op(
     "ttng.warp_group_dot_wait",
     "values*:T -> T*",
     "$values* : T*",
-    meaning=Await(gives_operands=True),
+    meaning=_counted(Queue.DOTS, "pendings", gives_operands=True),
     effect=Effect.ANY,
 )
-op("ttng.async_tma_store_wait", *_BARE, meaning=Await(), effect=Effect.ANY)
-op("amdg.memory_counter_wait", meaning=Await(), **AS_IF_UNKNOWN)
-op("amdgpu.memory_counter_wait", meaning=Await(), **AS_IF_UNKNOWN)
+op(
+    "ttng.async_tma_store_wait",
+    *_BARE,
+    meaning=_counted(Queue.STORES, "pendings"),
+    effect=Effect.ANY,
+)
+op("amdg.memory_counter_wait", meaning=Await(queue=Queue.COPIES), **AS_IF_UNKNOWN)
+op("amdgpu.memory_counter_wait", meaning=Await(queue=Queue.COPIES), **AS_IF_UNKNOWN)
 
 op("gpu.barrier", meaning=Fence(), effect=Effect.ANY)
 op("ttg.barrier local_barrier", meaning=Fence(), effect=Effect.ANY)
@@ -120,11 +172,14 @@ op("ttng.clc_get_program_id", ARROW[0], "$source @dim : T -> R", enums={"dim": k
 
 def _arrive(form: Form) -> Arrive | None:
     count = integer(form, "count") if "count" in form.attributes else 1
-    return (
-        None
-        if count is None
-        else Arrive(operand(form, "barrier"), count, optional(form, "predicate"))
-    )
+    size = integer(form, "size") if "size" in form.attributes else 0
+    if count is None or size is None:
+        return None
+    return Arrive(operand(form, "barrier"), count, optional(form, "predicate"), size)
+
+
+def _commit(form: Form) -> Arrive:
+    return Arrive(operand(form, "barrier"), 1, optional(form, "predicate"), 0, Queue.TENSOR_CORE)
 
 
 def _wait(form: Form) -> AwaitPhase:
@@ -138,7 +193,13 @@ op(
     meaning=by_integer("count", InitBarrier),
     effect=Effect.LOCAL,
 )
-op("ttng.inval_barrier", "barrier:M ->", "$barrier : M", meaning=Signal(), effect=Effect.LOCAL)
+op(
+    "ttng.inval_barrier",
+    "barrier:M ->",
+    "$barrier : M",
+    meaning=InvalidateBarrier(),
+    effect=Effect.LOCAL,
+)
 op(
     "ttng.barrier_expect",
     "barrier:M predicate:i1 ->",
@@ -157,7 +218,7 @@ op(
     "ttng.tc_gen5_commit",
     "barrier:M predicate?:i1 buffers*:B ->",
     "$barrier $predicate? < descs $buffers* > : M B*",
-    meaning=_arrive,
+    meaning=_commit,
     effect=Effect.ANY,
 )
 op(
@@ -173,27 +234,51 @@ op("amdg.wait_barrier", "barrier:M phase:i32 ->", "$barrier $phase : M", effect=
 op("amdg.arrive_barrier", "barrier:M -> R", "$barrier @count : M -> R", effect=Effect.ANY)
 op("amdg.async_copy_mbarrier_arrive", "barrier:M ->", "$barrier : M", effect=Effect.ANY)
 
-# The channels between partitions, before they are lowered to barriers.
+# The channels between partitions, before they are lowered to barriers. Their stages and phases are
+# placeholders, until the pass that assigns them replaces the arefs.
+_AWAITED = {
+    "tc5mma": Queue.TENSOR_CORE,
+    "tmem_copy": Queue.TENSOR_CORE,
+    "cp_async": Queue.COPIES,
+    "wgmma": Queue.DOTS,
+}
+
+
+def partitions_of(form: Form) -> tuple[int, ...]:
+    """The partitions that an op is marked for, while they still share one loop."""
+    marked = form.attributes.get("ttg.partition", ())
+    return tuple(n for n in (marked if isinstance(marked, tuple) else (marked,)) if type(n) is int)
+
+
+def _enter(is_put: bool) -> Callable[[Form], EnterAref]:
+    return lambda form: EnterAref(is_put, min(partitions_of(form), default=0))
+
+
+def _exit(is_put: bool) -> Callable[[Form], ExitAref]:
+    def meaning(form: Form) -> ExitAref:
+        listed = form.attributes.get("async_ops")
+        kinds = [k for k in listed if isinstance(k, Named)] if isinstance(listed, tuple) else []
+        after = tuple(_AWAITED[p] for k in kinds for p in map(str, k.params) if p in _AWAITED)
+        return ExitAref(is_put, min(partitions_of(form), default=0), operand(form, "slot"), after)
+
+    return meaning
+
+
 # An aref's type is printed with and without its name, so it is left out of the signatures.
-op(
-    "nvws.aref.put.enter aref.get.enter",
-    "aref:_ stage?:i32 phase?:i32 -> R*",
-    "$aref < [ $stage $phase ] > : A -> R*",
-    effect=Effect.ANY,
-)
+_ENTER = ("aref:_ stage?:i32 phase?:i32 -> R*", "$aref < [ $stage $phase ] > : A -> R*")
+_EXIT = ("aref:_ slot:tok stage?:i32 ->", "$aref < [ $stage ] > $slot [ @async_ops* ] : A K")
+op("nvws.aref.put.enter", *_ENTER, meaning=_enter(is_put=True), effect=Effect.ANY)
+op("nvws.aref.get.enter", *_ENTER, meaning=_enter(is_put=False), effect=Effect.ANY)
+op("nvws.aref.put.exit", *_EXIT, meaning=_exit(is_put=True), effect=Effect.ANY)
+op("nvws.aref.get.exit", *_EXIT, meaning=_exit(is_put=False), effect=Effect.ANY)
 op(
     "nvws.aref.buffer",
-    "aref:_ token:tok stage?:i32 -> R*",
-    "$aref < [ $stage ] > $token : A K -> R*",
+    "aref:_ slot:tok stage?:i32 -> R*",
+    "$aref < [ $stage ] > $slot : A K -> R*",
+    meaning=lambda form: ViewAref(operand(form, "slot")),
     effect=Effect.ANY,
 )
-op(
-    "nvws.aref.put.exit aref.get.exit",
-    "aref:_ token:tok stage?:i32 ->",
-    "$aref < [ $stage ] > $token [ @async_ops* ] : A K",
-    effect=Effect.ANY,
-)
-op("nvws.aref.create", "buffers*:_ -> _", "$buffers* : A", effect=Effect.ANY)
+op("nvws.aref.create", "buffers*:_ -> _", "$buffers* : A", meaning=CreateAref(), effect=Effect.ANY)
 op("nvws.aref.phi", "local:T remote:T -> T", "$local $remote : T")
 op(
     "nvws.create_token producer_acquire producer_commit consumer_wait consumer_release",

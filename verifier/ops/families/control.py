@@ -13,6 +13,7 @@ from verifier.ops.meanings import (
     Container,
     For,
     Fork,
+    ForkInScope,
     Function,
     If,
     Inline,
@@ -122,7 +123,7 @@ WARP_GROUP = op(
     "nvws.warp_group",
     "-> _*",
     "< partition num_warps ( @numWarps* ) {} >* < -> (OUTPUTS*) >",
-    yields=True,
+    meaning=ForkInScope(),
     effect=Effect.ANY,
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Yield())

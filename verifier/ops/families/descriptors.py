@@ -16,6 +16,7 @@ from verifier.ops.meanings import (
     Issue,
     MakeDescriptor,
     MoveDescriptor,
+    Queue,
     Read,
     ReadTensorMap,
     Signal,
@@ -123,14 +124,33 @@ def _store(form: Form) -> Write | Update:
     return _put(form, operand(form, "value"))
 
 
-def _copy_in(form: Form) -> Issue:
+def _load_to_local(form: Form) -> Write:
     # A column of fp4 counts half-bytes up to Triton 3.6, and bytes since. The IR shows no release.
     block = _block(form)._replace(has_unknown_unit=_pads_fp4(form.type_of("descriptor")))
-    return Issue(Write(local_buffer(form), Read(block)), optional(form, "predicate"))
+    return Write(local_buffer(form), Read(block))
+
+
+def _copy_in(form: Form) -> Issue:
+    barrier = operand(form, "barrier")
+    return Issue(_load_to_local(form), optional(form, "predicate"), barrier=barrier)
 
 
 def _copy_out(form: Form) -> Issue:
-    return Issue(_put(form, Read(local_buffer(form))), optional(form, "predicate"))
+    return Issue(_put(form, Read(local_buffer(form))), queue=Queue.STORES)
+
+
+def _transfer(form: Form, work: Write | Update) -> Issue:
+    """A TDM copy. How it arrives at a barrier is not modelled."""
+    queue = None if operands(form, "barrier") else Queue.TRANSFERS
+    return Issue(work, optional(form, "predicate"), queue=queue)
+
+
+def _transfer_in(form: Form) -> Issue:
+    return _transfer(form, _load_to_local(form))
+
+
+def _transfer_out(form: Form) -> Issue:
+    return _transfer(form, _put(form, Read(local_buffer(form))))
 
 
 op(
@@ -200,6 +220,7 @@ op(
     "nvws.descriptor_load",
     "descriptor:D indices*:I buffer:M ->",
     "$descriptor [ $indices* ] @txCount $buffer : D I* M",
+    meaning=lambda form: Write(local_buffer(form), _load(form)),
     effect=_TO_LOCAL,
     descriptor_use="load",
 )
@@ -207,6 +228,7 @@ op(
     "nvws.descriptor_gather",
     "descriptor:D rows:X column:i32 buffer:M ->",
     "$descriptor [ $rows $column ] @txCount $buffer : D X I M",
+    meaning=lambda form: Write(local_buffer(form), _load(form)),
     effect=_TO_LOCAL,
     descriptor_use="gather",
 )
@@ -233,7 +255,7 @@ op(
     "amdg.async_tdm_copy_global_to_local",
     "descriptor:D indices*:i32 buffer:M predicate?:_ barrier?:B -> tok?",
     f"$descriptor < [ $indices* ] > into $buffer {_PREDICATE} {_BARRIER} : D B? -> M",
-    meaning=_copy_in,
+    meaning=_transfer_in,
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
     segments=_around_buffer(1, has_predicate=True),
     descriptor_use="load",
@@ -242,7 +264,7 @@ op(
     "amdg.async_tdm_copy_local_to_global",
     "descriptor:D indices*:i32 buffer:M barrier?:B -> tok?",
     f"$descriptor < [ $indices* ] > from $buffer {_BARRIER} : M B? -> D",
-    meaning=_copy_out,
+    meaning=_transfer_out,
     effect=Effect.ANY,
     segments=_around_buffer(1, has_predicate=False),
     descriptor_use="store",
@@ -256,7 +278,7 @@ _ROW_SEGMENTS = _around_buffer(2, has_predicate=True)
 op(
     "amdg.async_tdm_gather",
     *_BY_ROWS,
-    meaning=_copy_in,
+    meaning=_transfer_in,
     effect=Effect.ANY,
     segments=_ROW_SEGMENTS,
     descriptor_use="gather",
@@ -264,7 +286,7 @@ op(
 op(
     "amdg.async_tdm_scatter",
     *_BY_ROWS,
-    meaning=_copy_out,
+    meaning=_transfer_out,
     effect=Effect.ANY,
     segments=_ROW_SEGMENTS,
     descriptor_use="scatter",

@@ -13,7 +13,16 @@ from verifier.ir.types import MemDescType, Shape, TensorType, contents_of, shape
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
-from verifier.ops.meanings import Arrive, Factor, Issue, MatrixProduct, Overflow, Scale, UnpackFp4
+from verifier.ops.meanings import (
+    Arrive,
+    Factor,
+    Issue,
+    MatrixProduct,
+    Overflow,
+    Queue,
+    Scale,
+    UnpackFp4,
+)
 from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand, operands, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, keywords, op
@@ -94,9 +103,10 @@ def _product(form: Form) -> MatrixProduct | Issue:
         _overflow(form),
     )
     barriers = zip(operands(form, "barriers"), operands(form, "barrier_predicates"), strict=False)
-    arrivals = tuple(Arrive(barrier, 1, predicate) for barrier, predicate in barriers)
+    queue = Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
+    arrivals = tuple(Arrive(barrier, 1, predicate, after=queue) for barrier, predicate in barriers)
     if form.roles.get("barriers") or {"is_async", "isAsync"} & form.attributes.keys():
-        return Issue(product, product.predicate, arrivals)
+        return Issue(product, product.predicate, arrivals, queue)
     return product
 
 

@@ -31,7 +31,7 @@ _ON_INTEGERS = {
 _ON_FLOATS = {"add": "addf", "fadd": "addf", "max": "maxnumf", "min": "minnumf"}
 
 
-def _pointers(form: Form) -> Pointers:
+def pointers(form: Form) -> Pointers:
     return Pointers(operand(form, "ptr"), optional(form, "offsets"), optional(form, "mask"))
 
 
@@ -40,13 +40,13 @@ def load(padding: Padding) -> Callable[[Form], Read]:
 
     def meaning(form: Form) -> Read:
         other = optional(form, "other")
-        return Read(_pointers(form), padding if other is None else other, is_volatile(form))
+        return Read(pointers(form), padding if other is None else other, is_volatile(form))
 
     return meaning
 
 
 def _store(form: Form) -> Write:
-    return Write(_pointers(form), operand(form, "value"))
+    return Write(pointers(form), operand(form, "value"))
 
 
 def combiner(kind: str, element: Type) -> ScalarOp | None:
@@ -58,12 +58,12 @@ def combiner(kind: str, element: Type) -> ScalarOp | None:
 def _read_modify_write(form: Form) -> Update | Exchange:
     kind, value = str(form.attributes.get("atomic_rmw_op")), operand(form, "value")
     if kind == "exch":
-        return Exchange(_pointers(form), value, expected=None)
-    return Update(_pointers(form), value, kind, combiner(kind, form.type_of("value").scalar))
+        return Exchange(pointers(form), value, expected=None)
+    return Update(pointers(form), value, kind, combiner(kind, form.type_of("value").scalar))
 
 
 def _compare_and_swap(form: Form) -> Exchange:
-    return Exchange(_pointers(form), operand(form, "value"), operand(form, "expected"))
+    return Exchange(pointers(form), operand(form, "value"), operand(form, "expected"))
 
 
 op(

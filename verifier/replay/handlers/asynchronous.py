@@ -14,9 +14,11 @@ from verifier.ops.meanings import (
     Arrive,
     Await,
     AwaitPhase,
+    CommitGroup,
     DescriptorBlock,
     Fence,
     InitBarrier,
+    InvalidateBarrier,
     Issue,
     Read,
     Signal,
@@ -66,7 +68,7 @@ def _await(step: ConcreteStep, wait: Await) -> list[Any]:
     return step.operands if wait.gives_operands else step.tokens()
 
 
-@runs(Fence, Signal)
+@runs(CommitGroup, Fence, InvalidateBarrier, Signal)
 def _nothing(step: ConcreteStep, _: Meaning) -> list[None]:
     return step.tokens()
 

@@ -11,6 +11,7 @@ from verifier.ops.meanings import (
     Branch,
     For,
     Fork,
+    ForkInScope,
     Function,
     If,
     Inline,
@@ -62,7 +63,7 @@ def region_handovers(op: Op) -> Iterator[Handover]:
             yield from _exits(op, regions[0], form.result_types, "result")
             for number, region in enumerate(regions[1:]):
                 yield from _entry(op, form.roles["captures"], region, f"partition{number} argument")
-        case None if form.spec.yields and regions:
+        case ForkInScope() if regions:
             yield from _exits(op, regions[0], form.result_types, "result")
     for region in regions:
         if region and (len(region) > 1 or region[0].label):

@@ -1,0 +1,1 @@
+"""Asynchronous protocols: what is pending, who knows it complete, and modules without them."""
