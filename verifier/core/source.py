@@ -37,16 +37,17 @@ class Source:
         return self.text.split("\n")
 
     @cached_property
-    def _locations(self) -> dict[str, str]:
+    def location_aliases(self) -> dict[str, str]:
         return dict(_LOCATION_ALIAS.findall(self.text))
 
     def python_line(self, line: int) -> PythonLine | None:
         """Where the op on `line` comes from: the innermost frame outside Triton's own library."""
-        places = self._places(self._location_text(line))
+        places = self._places(self.location_text(line))
         own = [place for place in places if not _TRITON_LIBRARY.search(place.file)]
         return next(iter(own or places), None)
 
-    def _location_text(self, line: int) -> str:
+    def location_text(self, line: int) -> str:
+        """What follows `loc(` for the op on `line`, the closing bracket included."""
         # An op with regions has its location after its last closing brace.
         depth = 0
         for number in range(line, len(self.lines)):
@@ -64,9 +65,9 @@ class Source:
             file, line, column, alias = pending.pop()
             if line:
                 places.append(PythonLine(unescape(file[1:-1]), int(line[:9]), int(column[:9])))
-            elif alias in self._locations and alias not in seen:
+            elif alias in self.location_aliases and alias not in seen:
                 seen.add(alias)
-                pending += _PLACE_OR_ALIAS.findall(self._locations[alias])[::-1]
+                pending += _PLACE_OR_ALIAS.findall(self.location_aliases[alias])[::-1]
         return places
 
 
