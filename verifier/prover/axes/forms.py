@@ -1,0 +1,151 @@
+"""What an op's form says of its results, as the kinds of `nodes`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from verifier.core.caches import remembered
+from verifier.encodings.gf2 import is_power_of_two
+from verifier.ir.module import Form
+from verifier.ir.types import PointerType, ScalarType, ShapedType, TensorType, Type
+from verifier.ops import meanings, scalars
+from verifier.ops.attributes import axis_claims, has_axis_claims, significant
+from verifier.ops.index_maps import axis_bits, index_width
+from verifier.prover.axes import nodes
+from verifier.prover.axes.nodes import ADDRESS_WIDTH, AxisHint, Hinted, Kind, signed
+
+_LARGEST_TABLE = 4096
+
+
+class Extent(NamedTuple):
+    """The width of a value's elements, and the number of bits in their index."""
+
+    width: int
+    bits: int
+
+
+@remembered()
+def extent_of(type_: Type) -> Extent | None:
+    """None for a type that is no number, pointer or tensor of those."""
+    bits, scalar = index_width(type_), type_.scalar
+    if bits is None or (isinstance(type_, ShapedType) and not isinstance(type_, TensorType)):
+        return None
+    if isinstance(scalar, ScalarType):
+        return Extent(scalar.width, bits) if scalar.width else None
+    is_plain = isinstance(scalar, PointerType) and not isinstance(scalar.pointee, ShapedType)
+    return Extent(ADDRESS_WIDTH, bits) if is_plain else None
+
+
+def is_float(type_: Type) -> bool:
+    return isinstance(type_.scalar, ScalarType) and type_.scalar.is_float
+
+
+def is_integer(type_: Type) -> bool:
+    """Whether the elements are integers, and no truth values."""
+    return isinstance(type_.scalar, ScalarType) and type_.scalar.width > 1 and not is_float(type_)
+
+
+def unit_of(type_: Type) -> int:
+    """How far apart consecutive values are: 1 for integers, and an element's bytes for pointers."""
+    if not isinstance(type_.scalar, PointerType):
+        return 1
+    pointee = type_.scalar.pointee
+    width = pointee.width if isinstance(pointee, ScalarType) else ADDRESS_WIDTH
+    return 1 << ((width - 1) // 8).bit_length()
+
+
+def hint_of(attributes: Mapping[str, Any], type_: Type) -> Hinted | None:
+    """The hints among `attributes`, on a value of this type. None if they say nothing or misfit."""
+    if not has_axis_claims(attributes) or extent_of(type_) is None:
+        return None
+    bits = axis_bits(type_) or [range(0)]
+    try:
+        claims = axis_claims(attributes, len(bits))
+    except ValueError:
+        return None
+    numbers = [number for claim in claims for number in claim]
+    if len(claims) != len(bits) or not all(isinstance(n, int) and n > 0 for n in numbers):
+        return None
+    if max(numbers) == 1:
+        return None
+    is_given = "tt.contiguity" in attributes
+    axes = [
+        AxisHint(axis, divisibility, contiguity if is_given else None, constancy)
+        for axis, (divisibility, contiguity, constancy) in zip(bits, claims, strict=True)
+    ]
+    return Hinted(tuple(axes), unit_of(type_))
+
+
+@remembered()
+def kind_of(form: Form) -> Kind | None:
+    """The kind of an op's one result, if that depends on nothing but all of its operands."""
+    extent = extent_of(form.result_types[0]) if len(form.result_types) == 1 else None
+    extents = [each for type_ in form.operand_types if (each := extent_of(type_))]
+    if extent is None or len(extents) != len(form.operand_types):
+        return None
+    is_alike = all(each.bits == extent.bits for each in extents)
+    match form.meaning:
+        case meanings.Constant(value):
+            return _constant(value, form.result_types[0], extent)
+        case meanings.Poison():
+            return nodes.Undefined()
+        case meanings.Range(start) if start is not None:
+            return nodes.Consecutive(start)
+        case meanings.Grid(axis, is_size):
+            return nodes.GridValue(axis, is_size)
+        case meanings.Map(op, flags) if is_alike and op.domain == "int":
+            is_uniform = len({each.width for each in extents}) == 1
+            return nodes.Apply(op, flags.no_signed_wrap) if is_uniform else None
+        case meanings.Map(op) if op is scalars.BITCAST and extents == [extent]:
+            return nodes.Apply(op)
+        case meanings.Map() | meanings.ExternalMap() if is_alike:
+            types = tuple(type_.scalar for type_ in (*form.operand_types, *form.result_types))
+            return nodes.Pointwise((form.name, significant(form.attributes), types))
+        case meanings.AddPointer() if is_alike:
+            return nodes.Advance(unit_of(form.result_types[0]))
+        case meanings.Select() if extents[0] in ((1, 0), (1, extent.bits)):
+            return nodes.Choice() if extents[1:] == [extent] * 2 else None
+        case meanings.Stack(axis) if extents == [(extent.width, extent.bits - 1)] * 2:
+            return nodes.Pair(0 if axis == -1 else extent.bits - 1)
+    return None
+
+
+def _constant(value: object, type_: Type, extent: Extent) -> Kind | None:
+    items = list(_flattened(value))
+    if isinstance(value, str) and not is_float(type_) and extent.width % 8 == 0:
+        items = _from_hexadecimal(value, extent.width // 8)
+    numbers = [signed(item, extent.width) for item in items if isinstance(item, int)]
+    if is_float(type_) or len(numbers) != len(items):
+        is_splat = len(items) == 1 and not isinstance(value, str) and not hasattr(value, "name")
+        return nodes.Pointwise((value, type_.scalar)) if is_splat and value is not None else None
+    if len(set(numbers)) == 1:
+        return nodes.Literal((numbers[0],))
+    fits = len(numbers) == 1 << extent.bits <= _LARGEST_TABLE
+    return nodes.Literal(tuple(numbers)) if fits else None
+
+
+def _flattened(value: object) -> Iterator[object]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _flattened(item)
+    else:
+        yield value
+
+
+def _from_hexadecimal(text: str, size: int) -> list[object]:
+    try:
+        raw = bytes.fromhex(text.removeprefix("0x"))
+    except ValueError:
+        return [text]
+    starts = range(0, len(raw), size) if is_power_of_two(size) else ()
+    return [int.from_bytes(raw[start : start + size], "little") for start in starts]
+
+
+def pointers_of(form: Form) -> meanings.Pointers | None:
+    """The operands through which an op reads or writes global memory, at once or later."""
+    work = meanings.work_of(form)
+    for part in (work, getattr(work, "value", None)):
+        if isinstance(place := getattr(part, "place", None), meanings.Pointers):
+            return place
+    return None

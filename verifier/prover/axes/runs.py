@@ -1,0 +1,279 @@
+"""Runs the integer and pointer ops of a function on one input, without the solver.
+
+Floats, and whatever else the nodes do not describe, are not known. Nor is anything that depends on
+them, so a run may leave out a branch or the rest of a loop. What it does know is exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from verifier.ir.module import Op, Region, Value
+from verifier.ir.types import PointerType
+from verifier.ops import meanings, scalars
+from verifier.ops.spec import Effect
+from verifier.prover.axes import nodes
+from verifier.prover.axes.arrays import (
+    KNOWN,
+    MOST_BITS,
+    NOT_KNOWN,
+    Array,
+    Numbers,
+    Violation,
+    computed,
+    exclusion,
+    known,
+    violation,
+    wrapped,
+)
+from verifier.prover.axes.forms import is_float, unit_of
+from verifier.prover.axes.inference import Inference
+from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, parameters_in
+from verifier.prover.axes.nodes import Node, unhinted
+from verifier.prover.axes.requirements import Requirement, hint_requirements
+
+_MOST_ITERATIONS = 40
+_MOST_OPS = 6000
+_DEEPEST_CALL = 16
+_WRITERS = (meanings.Write, meanings.Update, meanings.Exchange, meanings.Call)
+
+
+class _EndError(Exception):
+    """The run cannot go on."""
+
+
+class Run:
+    """`visit` is called after each op, but before one that has regions or calls a function.
+
+    is_defined:  no assume was false, and nothing was divided by zero
+    keeps_hints: no hint was broken
+    is_complete: nothing was left out for lack of time
+    iterations:  the number of the current iteration of each open loop, by the loop's line
+    """
+
+    def __init__(
+        self, inference: Inference, inputs: Inputs, visit: Callable[[Run, Op], None]
+    ) -> None:
+        self.graph, self.inputs = inference.graph, inputs
+        self.is_defined = self.keeps_hints = self.is_complete = True
+        self.iterations: dict[int, int] = {}
+        self._inference, self._visit = inference, visit
+        self._values: dict[Node, Numbers] = {}
+        self._written: set[int] | None = set()  # the buffers whose contents are no longer known
+        self._fuel, self._depth = _MOST_OPS, 0
+
+    def start(self, function: str) -> Run:
+        for node, parameter in parameters_in(self.graph, function).items():
+            assert isinstance(node.kind, nodes.Argument)
+            data = np.array([self.inputs.arguments.get(node, 0)])
+            if 0 < node.bits <= MOST_BITS:
+                data = data + np.arange(1 << node.bits) % 7 * self.inputs.spread * unit_of(
+                    parameter.type
+                )
+            if isinstance(parameter.type.scalar, PointerType):
+                data = data + (2 * node.kind.position + 1 << BUFFER_BITS - 1)
+            if not is_float(parameter.type) and node.width <= nodes.ADDRESS_WIDTH:
+                self._values[node] = known(wrapped(data, node.width))
+        body = self.graph.module.functions[function].regions[0]
+        try:
+            self._update(body[0].arguments)
+            self._region(body)
+        except _EndError:
+            pass
+        return self
+
+    def __getitem__(self, node: Node) -> Numbers:
+        """A node that is no value of the module, such as a buffer op's addresses, is made anew."""
+        return self._values.get(node, NOT_KNOWN) if node in self._values else self._made(node)
+
+    def breaks(self, requirement: Requirement) -> Violation | None:
+        mask = self[requirement.mask] if requirement.mask else None
+        return violation(requirement, self[requirement.node], mask)
+
+    def excludes(self, requirement: Requirement) -> Violation | None:
+        """The first element of the requirement that comes from a step that breaks a premise."""
+        mask = self[requirement.mask] if requirement.mask else None
+        return exclusion(requirement, self[requirement.node], mask)
+
+    def _made(self, node: Node, depth: int = 2) -> Numbers:
+        operands = [
+            self._values.get(each) or (self._made(each, depth - 1) if depth else NOT_KNOWN)
+            for each in node.operands
+        ]
+        return computed(node, operands, self._inference.premises)
+
+    def _of(self, value: Value) -> Numbers:
+        return self[self.graph.nodes[value]] if value in self.graph.nodes else NOT_KNOWN
+
+    def _update(self, values: Sequence[Value]) -> None:
+        """Compute the values that an op or a block has just defined."""
+        for value in values:
+            node = self.graph.nodes.get(value)
+            if node is None or (node in self._values and not node.varies):
+                continue
+            inner = unhinted(node)
+            if isinstance(inner.kind, nodes.Loaded):
+                self._values[inner] = self._loaded(inner, value)
+            elif isinstance(inner.kind, nodes.GridValue):
+                grid = self.inputs.programs if inner.kind.is_size else self.inputs.program
+                self._values[inner] = known([grid[inner.kind.axis]])
+            elif not isinstance(inner.kind, nodes.Argument | nodes.Counter | nodes.Opaque):
+                self._values[inner] = self._made(inner)
+            if isinstance(node.kind, nodes.Hinted):
+                self._values[node] = self[inner]
+                groups = self._inference.groups_of(inner, node.kind)
+                promises = hint_requirements(inner, node.kind, groups, is_promise=True)
+                self.keeps_hints &= not any(map(self.breaks, promises))
+
+    def _loaded(self, node: Node, value: Value) -> Numbers:
+        addresses, *rest = (self[operand] for operand in node.operands)
+        if is_float(value.type) or isinstance(value.type.scalar, PointerType) or node.width > 64:
+            return NOT_KNOWN
+        if self._written is None or not self._written.isdisjoint(_buffers(addresses.data)):
+            return NOT_KNOWN
+        positions = addresses.data % (1 << BUFFER_BITS - 1) // max(node.width // 8, 1)
+        data = wrapped(self.inputs.memory + positions % 7 * self.inputs.spread, node.width)
+        is_negative = self._inference.premises.nonnegative and node.width > 1 and data.min() < 0
+        loaded = NOT_KNOWN if is_negative else Numbers(data, addresses.states)
+        if not rest:
+            return loaded
+        return loaded.where(rest[0].data != 0, [*rest, NOT_KNOWN][1]).at_least(rest[0].states)
+
+    def _bind(self, targets: Sequence[Value], values: Sequence[Numbers]) -> None:
+        for position, target in enumerate(targets):
+            node = unhinted(self.graph.nodes[target]) if target in self.graph.nodes else None
+            if node and isinstance(node.kind, nodes.Merge | nodes.Counter):
+                self._values[node] = values[position] if position < len(values) else NOT_KNOWN
+        self._update(targets)
+
+    def _region(self, region: Region) -> list[Numbers]:
+        """Returns what the region yields."""
+        blocks, visits = {block.label: block for block in region}, dict.fromkeys(region, 0)
+        block = region[0] if region else None
+        while block and block.ops:
+            for op in block.ops:
+                self._op(op)
+            end, branch = block.ops[-1], block.ops[-1].form.meaning
+            if not isinstance(branch, meanings.Branch):
+                return list(map(self._of, end.operands)) if not end.successors else self._end()
+            test = (
+                1 if branch.condition is None else self._of(end.operands[branch.condition]).scalar
+            )
+            if test is None or len(end.successors) <= (test == 0):
+                return self._end()
+            block = blocks[end.successors[test == 0]]
+            if block.arguments:
+                self.iterations[block.arguments[0].line] = visits[block]
+            visits[block] += 1
+            self._bind(
+                block.arguments, [self._of(end.operands[n]) for n in branch.arguments[test == 0]]
+            )
+        return []
+
+    def _end(self) -> list[Numbers]:
+        raise _EndError
+
+    def _op(self, op: Op) -> None:
+        self._fuel -= 1
+        if self._fuel < 0:
+            self.is_complete = False
+            raise _EndError
+        meaning = op.form.meaning
+        if op.regions or isinstance(meaning, meanings.Call):
+            self._visit(self, op)
+            self._bind(op.results, self._control(op))
+            return
+        self._update(op.results)
+        self._visit(self, op)
+        if isinstance(meaning, meanings.Assume | meanings.Assert):
+            truth = self._of(op.operands[0])
+            if not (truth.data.all() and (truth.states == KNOWN).all()):
+                self.is_defined &= isinstance(meaning, meanings.Assert)
+                raise _EndError
+        elif meanings.scalar_of(op.form) in scalars.DIVISIONS:
+            divisor = self._of(op.operands[1])
+            if ((divisor.data == 0) & (divisor.states == KNOWN)).any():
+                self.is_defined = False
+                raise _EndError
+        elif _may_write(op) and self._written is not None:
+            access = self.graph.access_of(op)
+            addresses = self[access.addresses] if access else NOT_KNOWN
+            is_known = (addresses.states == KNOWN).all()
+            self._written = self._written | _buffers(addresses.data) if is_known else None
+
+    def _control(self, op: Op) -> list[Numbers]:
+        meaning, operands = op.form.meaning, list(map(self._of, op.operands))
+        if isinstance(meaning, meanings.If) and operands[0].scalar is not None:
+            arms = op.regions[operands[0].scalar == 0 :]
+            return self._region(arms[0]) if arms else []
+        if isinstance(meaning, meanings.For) and op.regions[0]:
+            return self._for(op, meaning, operands)
+        if isinstance(meaning, meanings.While) and len(op.regions) == 2 and all(op.regions):
+            return self._while(op, operands)
+        if isinstance(meaning, meanings.Fork | meanings.Inline):
+            self._written = None if len(op.regions) > 1 else self._written
+            results, *_ = [self._region(region) for region in op.regions]
+            return results
+        callee = isinstance(meaning, meanings.Call) and self.graph.module.functions.get(
+            meaning.callee
+        )
+        if callee and isinstance(meaning, meanings.Call) and callee.regions and callee.regions[0]:
+            if meaning.callee in self.graph.entries or self._depth >= _DEEPEST_CALL:
+                return self._left_out(op)
+            self._depth += 1
+            self._bind(callee.regions[0][0].arguments, operands)
+            results = self._region(callee.regions[0])
+            self._depth -= 1
+            return results
+        return self._left_out(op)
+
+    def _for(self, op: Op, loop: meanings.For, operands: list[Numbers]) -> list[Numbers]:
+        lower, upper, step = (each.scalar for each in operands[:3])
+        if lower is None or upper is None or step is None:
+            return self._left_out(op)
+        if step <= 0:
+            self.is_defined = False
+            raise _EndError
+        if loop.is_unsigned and min(lower, upper) < 0:
+            return self._left_out(op)
+        carried = operands[3:]
+        for iteration, counter in enumerate(range(lower, upper, step)):
+            if iteration == _MOST_ITERATIONS:
+                self.is_complete, carried = False, self._left_out(op)
+                break
+            self.iterations[op.line] = iteration
+            self._bind(op.regions[0][0].arguments, [known([counter]), *carried])
+            carried = self._region(op.regions[0])
+        self.iterations.pop(op.line, None)
+        return carried
+
+    def _while(self, op: Op, carried: list[Numbers]) -> list[Numbers]:
+        for iteration in range(_MOST_ITERATIONS):
+            self.iterations[op.line] = iteration
+            self._bind(op.regions[0][0].arguments, carried)
+            test, *carried = self._region(op.regions[0]) or [NOT_KNOWN]
+            if not test.scalar:
+                break
+            self._bind(op.regions[1][0].arguments, carried)
+            carried = self._region(op.regions[1])
+        del self.iterations[op.line]
+        self.is_complete &= not test.scalar
+        return carried if test.scalar == 0 else self._left_out(op)
+
+    def _left_out(self, op: Op) -> list[Numbers]:
+        if any(map(_may_write, op.walk())):
+            self._written = None
+        return []
+
+
+def _may_write(op: Op) -> bool:
+    """Whether the op itself may change global memory."""
+    work = meanings.work_of(op.form)
+    effect = op.form.spec.effect_given(op.form.attributes)
+    return bool(effect & Effect.WRITES_GLOBAL) and (work is None or isinstance(work, _WRITERS))
+
+
+def _buffers(addresses: Array) -> set[int]:
+    return set(np.unique(addresses >> BUFFER_BITS).tolist())
