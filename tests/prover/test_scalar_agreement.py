@@ -16,7 +16,7 @@ from verifier.prover.kernel.terms import constant
 from verifier.prover.smt import integer_op
 from verifier.replay.arithmetic import apply
 from verifier.replay.budget import Budget
-from verifier.replay.interpreter import ConcreteRun
+from verifier.replay.interpreter import ConcreteRun, Strictness
 from verifier.replay.number_formats import format_named, from_bits, from_numbers, to_bits
 from verifier.replay.tensors import Tensor
 
@@ -44,9 +44,11 @@ def by_numpy(op, rows, source, target, flags=None):
         Tensor(from_bits(from_numbers(bits, I64), source)) for bits in zip(*rows, strict=True)
     ]
     overflow = (flags or {}).get("overflow", ())
+    run = ConcreteRun(None, None, (), strictness=Strictness(stops=False), budget=Budget(0, 0))
+    run.step = None
     with np.errstate(all="ignore"):
         data, poison, _ = apply(
-            ConcreteRun(None, None, (), is_strict=False, budget=Budget(0, 0)),
+            run,
             op,
             columns,
             source,

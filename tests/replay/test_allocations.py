@@ -49,7 +49,7 @@ def test_views_read_what_views_wrote(seed):
     expected, snapshots = np.full(np.prod(SHAPE), POISON), []
     for _ in range(40):
         view, index = random_view(random, buffer)
-        assert view.start == (buffer.base, index[0, 0])
+        assert view.allocation is buffer.base
         if random.random() < 0.4:
             expected[index] = np.fromiter(numbers, int, index.size).reshape(index.shape)
             view.write(None, Tensor(expected[index]))

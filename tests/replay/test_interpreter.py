@@ -18,8 +18,6 @@ def test_every_primitive_that_can_run_has_a_handler():
     primitives = {each for each in classes if issubclass(each, Meaning)}
     never_run = {Meaning, meanings.Forwarding, meanings.Function, meanings.Container}
     never_run |= {memref_meanings.MemrefMeaning, memref_meanings.OnBox, memref_meanings.OnNest}
-    never_run |= {meanings.CreateAref, meanings.EnterAref, meanings.ExitAref, meanings.ViewAref}
-    never_run |= {meanings.CopyScales, meanings.ForkInScope}
     assert primitives - set(HANDLERS) == never_run
 
 
@@ -287,7 +285,7 @@ PARTITIONS = """
 
 def test_partitions_wait_for_each_other():
     assert evaluate("", PARTITIONS.replace("COUNT", "1")) == [[7, 7]]
-    with pytest.raises(InconclusiveError, match="every partition waits"):
+    with pytest.raises(UndefinedError, match="never returns"):
         evaluate("", PARTITIONS.replace("COUNT", "2"))
 
 

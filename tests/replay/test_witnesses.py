@@ -37,7 +37,7 @@ def test_a_load_may_cross_a_store_only_if_buffers_are_disjoint():
     found = witness(*pair, may_overlap=True)
     assert output(found) == ("result 0", "1", "5")
     assert any("alias_of" in argument for argument in found.counterexample["arguments"])
-    assert none(witness(*pair, may_overlap=False)) == "no difference shows on 400 inputs"
+    assert none(witness(*pair, may_overlap=False)).startswith("no difference shows on")
 
 
 SCALED = f"""{lanes("p", "%x", 16, "f32")}

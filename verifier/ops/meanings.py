@@ -67,6 +67,10 @@ class Grid(Meaning):
     is_size: bool
 
 
+class ThreadId(Meaning):
+    """The number of the thread. It differs between the threads that run one op."""
+
+
 # Maps: each element comes from the same element of each operand
 
 

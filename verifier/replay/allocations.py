@@ -1,20 +1,28 @@
 """Buffers: shared memory, tensor memory and memrefs, addressed by logical index.
 
 An allocation's contents are a function from a position to a value or poison. A write puts a new
-function over the old one, so a read may be computed long after it ran. Lifetimes are not followed.
+function over the old one, so a read may be computed long after it ran.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from verifier.core.caches import remembered
 from verifier.ir.module import Op
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import IndexMap
+from verifier.prover.protocol.violations import Box, Extent
 from verifier.replay.boxes import StridedBox, box_of
-from verifier.replay.lazy import FIRST, Gathered, Known, LazyTensor, Overlaid
+from verifier.replay.lazy import Gathered, Known, LazyTensor, Overlaid
 from verifier.replay.tensors import Tensor
+
+if TYPE_CHECKING:
+    from verifier.replay.interpreter import ConcreteStep
 
 
 class Allocation:
@@ -22,6 +30,17 @@ class Allocation:
 
     def __init__(self, contents: LazyTensor, alloc: Op | None = None, argument: int = -1) -> None:
         self.contents, self.alloc, self.argument = contents, alloc, argument
+        self.freed_by: ConcreteStep | None = None
+        self.overwritten_by: ConcreteStep | None = None  # a write to another at the same address
+        self.writes: list[tuple[Extent, ConcreteStep]] = []  # only in a run that keeps a trace
+
+    def writers_of(self, extent: Extent) -> Iterator[ConcreteStep]:
+        """The steps whose writes may still lie in this box, the latest first."""
+        for written, step in reversed(self.writes):
+            if written.overlaps(extent):
+                yield step
+            if written.covers(extent):
+                return
 
 
 class BufferView(NamedTuple):
@@ -46,13 +65,24 @@ class BufferView(NamedTuple):
         return Gathered(self.base.contents, self.box, allocation)
 
     @property
-    def start(self) -> tuple[Allocation, int]:
-        """The allocation, and the position in it of the view's first element."""
-        view, position = self.base, self.box.outer(FIRST)
+    def allocation(self) -> Allocation:
+        return self.base if isinstance(self.base, Allocation) else self.base.allocation
+
+    @property
+    def extent(self) -> Extent:
+        """The least box of the allocation that holds the view."""
+        view, boxes = self.base, [self.box]
         while isinstance(view, BufferView):
-            position = view.box.outer(position)
+            boxes.append(view.box)
             view = view.base
-        return view, int(position[0])
+        return Extent(view, _bounds(tuple(boxes), view.contents.shape))
+
+    def sliced(self, starts: Sequence[int], shape: Shape) -> BufferView:
+        """The box with `shape` on the last axes. It starts at 0 on the axes after `starts`."""
+        rank = len(self.shape)
+        sizes = (1,) * (rank - len(shape)) + shape
+        box = self.box.part(starts, sizes, (1,) * rank)
+        return self._replace(box=box.keeping(range(rank - len(shape), rank)))
 
     def reindexed(self, index_map: IndexMap, shape: Shape) -> BufferView:
         """The view that a transposition, a reshape or the like makes of this one."""
@@ -81,6 +111,15 @@ class BufferView(NamedTuple):
             self.base.write(op, written)
         else:
             self.base.contents = written
+
+
+@remembered(1024)
+def _bounds(boxes: tuple[StridedBox, ...], shape: Shape) -> Box:
+    """The start and stop on each axis of `shape` of what a chain of views leaves."""
+    positions = np.arange(boxes[0].size) if len(boxes) > 1 else np.array([0, boxes[0].size - 1])
+    for box in boxes:
+        positions = box.outer(positions)
+    return tuple((int(x.min()), int(x.max()) + 1) for x in np.unravel_index(positions, shape))
 
 
 def as_lazy(value: LazyTensor | Tensor | BufferView) -> LazyTensor:

@@ -36,8 +36,9 @@ from verifier.ops.meanings import (
 from verifier.ops.signature import Operand
 from verifier.replay.global_memory import Memory, sharing
 from verifier.replay.handlers.lanes import lanes_of
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault
 from verifier.replay.number_formats import Array
+from verifier.replay.pending import InFlight
 from verifier.replay.reorderings import real_order
 from verifier.replay.tensors import Tensor, differs
 
@@ -72,6 +73,8 @@ class Stored(NamedTuple):
 class AnyOrderRun(ConcreteRun):
     """A run that leaves the order of the `free` ops open, and keeps a `trace` for the report."""
 
+    keeps_trace = True
+
     def __init__(self, *arguments: Any, free: Mapping[Op, Hashable], **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.trace: list[ConcreteStep] = []
@@ -91,6 +94,10 @@ class AnyOrderRun(ConcreteRun):
         if isinstance(op.form.meaning, Forwarding) or self.lane_count:
             return super().execute(step)
         self.note(step)
+        for early in step.operands:
+            if isinstance(early, InFlight) and early.poison is not early.value.poison:
+                reason = f"{op.name} uses the result of {early.issue.op.name} before its wait"
+                self.spoiled[step] = Fault(step, reason, ((early.issue, "issued here"),))
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
             # Clones whose encodings give different orders need not be permuted alike.
@@ -116,7 +123,7 @@ class AnyOrderRun(ConcreteRun):
         return results
 
     def _keep_column(self, step: ConcreteStep, pointers: Pointers, values: Tensor) -> None:
-        active, addresses, element = lanes_of(step, pointers)
+        active, addresses, element, _ = lanes_of(step, pointers)
         if isinstance(values, Shuffled) and len(addresses) and sharing(addresses) is None:
             flat, write = values.reshaped((-1,)), len(self.memory.writes) - 1
             column = Column(flat, element, np.flatnonzero(active), addresses, write)

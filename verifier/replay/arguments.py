@@ -20,6 +20,7 @@ from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
 
 _MOST_ELEMENTS = 2**20
+_MOST_DESCRIBED = 2**27
 Number = int | float
 Triple = tuple[int, int, int]
 
@@ -30,6 +31,7 @@ class KernelInput(NamedTuple):
     numbers: for each argument, a scalar's value, or the pattern that repeats through its elements
     aliases: pointers into the buffer of another argument: its position, and an offset in bytes
     sample:  a seed that chooses the lanes to compute, where tensors are too large to compute whole
+    trips:   how many a loop is meant to make. Descriptors and the budget of ops allow for them
     """
 
     numbers: tuple[tuple[Number, ...], ...]
@@ -37,6 +39,13 @@ class KernelInput(NamedTuple):
     program_id: Triple
     num_programs: Triple
     sample: int | None = None
+    trips: int = 0
+
+    def is_ordinary(self, may_be_negative: bool) -> bool:
+        """Whether no integer is huge, nor negative unless it may be."""
+        least = -_MOST_ELEMENTS * may_be_negative
+        patterns = [x for x in self.numbers if isinstance(x[0], int)]
+        return all(min(x) >= least and max(x) <= _MOST_ELEMENTS for x in patterns)
 
     @property
     def grid(self) -> tuple[Triple, Triple]:
@@ -58,9 +67,10 @@ def smallest_access(*modules: Module) -> int:
     return min((size_of(x.element) for x in pointers if x.has_buffer), default=8)
 
 
-def descriptor_shape(type_: DescriptorType) -> tuple[int, ...]:
+def descriptor_shape(type_: DescriptorType, trips: int) -> tuple[int, ...]:
     """The row-major tensor behind a descriptor argument: a few blocks, and part of one more."""
-    return tuple(2 * size + 16 for size in type_.shape)
+    most = int((_MOST_DESCRIBED / max(type_.size, 1)) ** (1 / max(len(type_.shape), 1)))
+    return tuple(max(2, min(trips, most)) * size + 16 for size in type_.shape)
 
 
 def prepare(
@@ -81,15 +91,17 @@ def prepare(
         pattern = from_numbers(given.numbers[position], parameter.element)
         owner, offset = given.aliases.get(position, (position, 0))
         if parameter.has_buffer and owner == position:
-            regions[position] = ArgumentRegion(parameter.element, pattern, position in small)
-        arguments.append(_argument(parameter, pattern, base_address(owner) + offset))
+            regions[position] = ArgumentRegion(
+                parameter.name, parameter.element, pattern, position in small
+            )
+        arguments.append(_argument(parameter, pattern, base_address(owner) + offset, given.trips))
     return arguments, Memory(regions, unit)
 
 
-def _argument(parameter: FunctionParameter, pattern: Array, address: int) -> Any:
+def _argument(parameter: FunctionParameter, pattern: Array, address: int, trips: int) -> Any:
     type_, size = parameter.type, size_of(parameter.element)
     if isinstance(type_, DescriptorType):
-        shape = descriptor_shape(type_)
+        shape = descriptor_shape(type_, trips)
         strides = tuple(size * prod(shape[axis + 1 :]) for axis in range(len(shape)))
         return Descriptor(address, shape, strides)
     if not isinstance(type_, ShapedType):

@@ -57,8 +57,12 @@ def apply(
     source: Type,
     target: Type,
     flags: Flags,
+    is_fixed: bool = False,
 ) -> Tensor:
-    """A scalar op on each element. `source` and `target` are its operand's and result's types."""
+    """A scalar op on each element. `source` and `target` are its operand's and result's types.
+
+    An addition that `is_fixed` is one of `sums.fixed_additions`.
+    """
     arrays = [operand.data for operand in operands]
     invalid = doubt = None
     if op in scalars.DIVISIONS and _is_surely(operands[1], False).any():
@@ -69,7 +73,10 @@ def apply(
         data = np.asarray(op.define(np, *arrays))
         if floats := float_format(target):
             exact, data = data, floats.round(data, TO_INTEGER[flags.rounding])
-            doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
+            if is_fixed:
+                doubt = rounding.of_fixed_addition(op, operands, data, floats)
+            else:
+                doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
         tests = [np.isnan] * flags.no_nans + [np.isinf] * flags.no_infinities
         invalid = either(*(test(array) for test in tests for array in (*arrays, data)))
     else:

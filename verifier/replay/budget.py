@@ -24,6 +24,7 @@ class Budget:
     def __init__(self, most_elements: int, most_ops: int) -> None:
         self._most_elements, self._most_ops = most_elements, most_ops
         self.elements = self.ops = 0
+        self.most_work: int | None = None
         self._spare_ops = _MOST_OPS_OF_FIXED_LOOPS
 
     @staticmethod
@@ -41,6 +42,11 @@ class Budget:
         granted = min(max(ops, 0), self._spare_ops)
         self._spare_ops -= granted
         self._most_ops += granted
+
+    def foresee(self, work: int) -> None:
+        """Give up on a loop that has this much work left, unless the run may take its time."""
+        if self.most_work is not None and work > self.most_work:
+            raise TooLongError("the run is too long", by_size=False)
 
     def spend(self, elements: int = 0, ops: int = 0) -> None:
         self.afford(elements, ops)

@@ -1,7 +1,8 @@
 """Inputs worth trying, in a fixed order.
 
-The first few are what a kernel is meant for: full tiles, ragged tiles, tiny sizes. The others draw
-from the tiles' sizes, the constants in the IR and their neighbours.
+The planned ones are what a kernel is meant for (full tiles, ragged tiles, tiny sizes), and then the
+trip counts at which a pipeline fills, wraps and drains. The others are drawn from the tiles' sizes,
+the constants in the IR and their neighbours.
 """
 
 from __future__ import annotations
@@ -13,20 +14,23 @@ from math import inf, nan
 from random import Random
 
 from verifier.ir.attributes import Real
-from verifier.ir.module import Form, Module, Op, Value
+from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import I64, PointerType, ScalarType, TensorType
 from verifier.ops.functions import FunctionParameter
-from verifier.ops.meanings import Condition, Constant, For, MatrixProduct, UnpackFp4, work_of
+from verifier.ops.meanings import Constant, MatrixProduct, UnpackFp4, work_of
 from verifier.replay.arguments import KernelInput, Number
+from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers
-from verifier.replay.steering import sources
 from verifier.replay.terms import ReplayTerms
+from verifier.replay.trip_counts import loop_arguments, pipeline_depth, suggested_trips
 
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
 _LARGEST_SIZE = 2**16
 _LARGEST_INDEX = 2**31
 _MOST_LANDMARKS = 8
+_USUAL_INPUTS = 4
+_MOST_LOOPS_SWEPT = 3
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 _EIGHTHS = [n / 8 for n in range(-12, 13)]
 _FLOATS = {
@@ -57,18 +61,58 @@ class CandidateInputs:
             t for form in self._forms for t in form.result_types if isinstance(t, TensorType)
         ]
         self._sizes = sorted({n for type_ in tensors for n in type_.shape if n > 1}) or [8]
-        deciding, constants = _loop_bounds(modules[0])
-        arguments = function.regions[0][0].arguments
-        self._bounds = {position for position, value in enumerate(arguments) if value in deciding}
-        self._step = (
-            max((abs(int(n)) for n in constants if abs(n) <= self._sizes[-1]), default=1) or 1
-        )
+        self._loops = loop_arguments(modules[0], function)
+        self._uses = argument_uses(modules[0], function)
 
-    def generate(self, hints: Sequence[Mapping[int, int]]) -> Iterator[KernelInput]:
+    def planned(self, hints: Sequence[Mapping[int, int]] = ()) -> Iterator[KernelInput]:
         for hint in hints:
             for seed in range(3):
                 yield self._hinted(self._input(seed), hint)
-        yield from map(self._input, count())
+        yield from map(self._input, range(_USUAL_INPUTS))
+        for seed, (position, trips, others) in enumerate(self._trip_counts()):
+            yield self._with_trips(self._input(seed % 2), position, trips, others)
+
+    def drawn(self) -> Iterator[KernelInput]:
+        return map(self._input, count(_USUAL_INPUTS))
+
+    def _trip_counts(self) -> Iterator[tuple[int, int, int]]:
+        """An argument that ends a loop, that loop's trips, and the trips of the other loops."""
+        before, after = self._modules[0], self._modules[-1]
+        depth = pipeline_depth(before, after)
+        ends = list(self._loops.ends.items())[:_MOST_LOOPS_SWEPT]
+        yield from ((position, 0, 2) for position, _ in ends)
+        longest = 2 * depth + 3 if depth else 3
+        for position, rate in ends:
+            suggested = [trips + depth + 2 for trips in suggested_trips(before, after, rate)]
+            for trips in sorted({longest, *(n for n in suggested if n > longest)} - {3}):
+                yield position, trips, 1
+        for position, _ in ends[:1] if depth else ():
+            yield from ((position, trips, 1) for trips in (*range(4, depth + 3), -1))
+
+    def _with_trips(self, given: KernelInput, swept: int, trips: int, others: int) -> KernelInput:
+        numbers = list(given.numbers)
+        # A size that no loop ends at must not mask off the later trips.
+        for position in self._uses.sizes - self._uses.unit_strides if trips > 3 else ():
+            if self._parameters[position].is_scalar and isinstance(numbers[position][0], int):
+                size = min(self._sizes[-1] * trips, _LARGEST_SIZE // 4)
+                numbers[position] = (size + -size % self._parameters[position].divisor,)
+        for position, rate in self._loops.ends.items():
+            value = rate * (trips if position == swept else others)
+            numbers[position] = (value + -value % self._parameters[position].divisor,)
+        for position in self._loops.steps:
+            numbers[position] = (self._parameters[position].divisor,)
+        for position in self._loops.starts:
+            numbers[position] = (0,)
+        if trips < 0 and self._loops.starts:  # the same trips, with no negative argument
+            numbers[swept] = (0,)
+            for position in self._loops.starts:
+                numbers[position] = (self._parameters[position].divisor,)
+        return given._replace(
+            numbers=tuple(numbers),
+            program_id=(0, 0, 0),
+            num_programs=(1, 1, 1),
+            trips=max(trips, 0),
+        )
 
     def _hinted(self, given: KernelInput, hint: Mapping[int, int]) -> KernelInput:
         numbers = list(given.numbers)
@@ -91,12 +135,25 @@ class CandidateInputs:
                 if seed > 7 and seed % 3 == 1 and not float_format(parameter.element):
                     its = random.choice(("positive", "sizes"))
                 numbers.append(self._pattern(parameter, its, _PERIODS[seed % 3], random))
+        if seed % 16 == 8:
+            self._cancel(numbers, random)
         x, y, z = (random.choice((0, 0, 1, 2)) if seed > 2 else seed % 2 for _ in range(3))
         more = [random.choice((1, 1, 2)) for _ in range(3)]
         aliases = self._aliases(random) if self._may_overlap and seed % 5 == 4 else {}
         return KernelInput(
             tuple(numbers), aliases, (x, y, z), (x + more[0], y + more[1], z + more[2])
         )
+
+    def _cancel(self, numbers: list[tuple[Number, ...]], random: Random) -> None:
+        """Give floats the values by which `(x + big) - big` rounds `x` to an integer."""
+        elements = enumerate(parameter.element for parameter in self._parameters)
+        formats = {at: each for at, element in elements if (each := float_format(element))}
+        floats = list(formats)[1:]
+        scalars = [at for at in floats if self._parameters[at].is_scalar]
+        sign = 1
+        for at in scalars or floats:
+            numbers[at] = (sign * 1.5 / formats[at].epsilon,)
+            sign = -sign if random.random() < 0.8 else sign
 
     def _scalar(self, position: int, seed: int, random: Random) -> Number:
         parameter = self._parameters[position]
@@ -107,18 +164,35 @@ class CandidateInputs:
                 if seed > 7
                 else usual[seed % 4]
             )
-        tile, step = self._sizes[-1], self._step
-        if seed < 4 and position in self._bounds:
-            value = (2 * step, 3 * step - step // 4, 3, step)[seed]
-        elif seed < 4:
+        tile, loops = self._sizes[-1], self._loops
+        if position in loops.ends:
+            value = self._loop_end(position, seed, random)
+        elif position in loops.starts or position in loops.steps:
+            value = (position in loops.steps) + (seed % 2 if seed < 8 else random.randrange(-1, 4))
+        elif seed < _USUAL_INPUTS:
             value = (tile + 16 * position, tile + tile // 2 + 1, 3, tile - tile // 4)[seed]
         elif seed % 4 == 1 and random.random() < 0.7:
             value = tile * random.choice((1, 1, 2))
-        elif position in self._bounds and random.random() < 0.8:
-            value = random.choice((0, 1, 1, 2, 2, 3, 4, 5)) * step - random.randrange(step)
         else:
             value = self._integer(random)
+        if position in self._uses.unit_strides:
+            return 1
+        if position in self._uses.strides:
+            return abs(value) + -abs(value) % max(parameter.divisor, 16)
         return value + -value % parameter.divisor
+
+    def _loop_end(self, position: int, seed: int, random: Random) -> int:
+        """Only the deepest loop makes many trips, as the others multiply its work."""
+        rate, is_deepest = self._loops.ends[position], position == next(iter(self._loops.ends))
+        if seed < _USUAL_INPUTS:
+            first = 2 * rate if len(self._loops.ends) < 3 or is_deepest else rate
+            return (first, (3 if is_deepest else 1) * rate - rate // 4, min(3, 2 * rate), rate)[
+                seed
+            ]
+        if random.random() < 0.15:
+            return self._integer(random)
+        trips = random.choice((0, 1, 1, 2, 2, 3, 4, 5) if is_deepest else (1, 1, 1, 2, 2, 3))
+        return trips * rate - random.randrange(rate) * (seed % 4 != 1)
 
     def _integer(self, random: Random) -> int:
         kind = random.random()
@@ -151,7 +225,7 @@ class CandidateInputs:
                 "spread": range(1000),
                 "sizes": [n * size for size in self._sizes for n in (1, 2)],
                 "near": [n + step for n in (0, *self._integers) for step in (-1, 0, 1)],
-                "wild": [*range(-9, 10), 2**31 - 1, -(2**31), 2**15, 255, 2**63 - 1],
+                "wild": [*range(-9, 10), 2**31 - 1, -(2**31), 2**15, 2**24 + 1, 255, 2**63 - 1],
             }.get(palette) or range(self._sizes[0] if palette == "positive" else 2, 0, -1)
         numbers = random.choices(choices, k=1 if palette == "uniform" else period)
         if palette == "holes" and float_format(parameter.element):
@@ -204,15 +278,3 @@ def _constants(forms: Iterable[Form]) -> Iterator[Number]:
             yield float(value.text)
         elif isinstance(value, int) and not getattr(form.result_types[0].scalar, "is_float", True):
             yield int(value)
-
-
-def _loop_bounds(module: Module) -> tuple[set[Value], list[Number]]:
-    """The values that decide how often loops run, and the constants among them."""
-    bounds = [
-        value
-        for op in module.ops
-        if isinstance(op.form.meaning, For | Condition)
-        for value in op.operands[: 3 if isinstance(op.form.meaning, For) else 1]
-    ]
-    found = sources(module, bounds, lambda value: isinstance(value.type, ScalarType))
-    return found, list(_constants(op.form for op in map(module.definitions.get, found) if op))

@@ -52,6 +52,7 @@ class Cells:
         return len(self._layers) == len(other._layers) and all(
             np.array_equal(own.addresses, its.addresses)
             and np.array_equal(own.contents.bits, its.contents.bits)
+            and np.array_equal(own.contents.poison, its.contents.poison)
             for own, its in zip(self._layers, other._layers, strict=True)
         )
 

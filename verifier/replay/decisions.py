@@ -22,12 +22,13 @@ def fingerprint(tensor: Tensor) -> Hashable:
 
 
 class Decisions:
-    """The float tensors on which one run made decisions.
+    """The float tensors on which one run made decisions, and whether it made integers of any.
 
     `are_whole` is false for a sampled run, whose partial tensors have no summary to compare.
     """
 
-    def __init__(self, operands: Iterable[Tensor], are_whole: bool) -> None:
+    def __init__(self, operands: Iterable[Tensor], are_whole: bool, converts_floats: bool) -> None:
+        self.converts_floats = converts_floats
         distinct = {fingerprint(operand): operand for operand in operands}
         self._prints = frozenset(distinct)
         self._summaries = np.array([_summary(x) for x in distinct.values() if are_whole]).reshape(

@@ -10,9 +10,9 @@ import numpy as np
 from verifier.ir.types import Type
 from verifier.replay.allocations import BufferView
 from verifier.replay.element_text import spell_element, spell_index
-from verifier.replay.global_memory import base_address, region_of, sharing
+from verifier.replay.global_memory import sharing
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent
-from verifier.replay.number_formats import Array, size_of
+from verifier.replay.number_formats import Array
 from verifier.replay.tensors import Tensor, differs
 
 _READ_AT_ONCE = 2**16
@@ -26,13 +26,18 @@ class Seen(NamedTuple):
 
 
 class OutputDifference(NamedTuple):
-    """An output that differs, named by `place`. Its `kind` is "memory", "result" or "event"."""
+    """An output that differs, named by `place`. Its `kind` is "memory", "result" or "event".
+
+    It is "fault" if the outputs agree or were not reached, and the after is undefined.
+    An element of global memory has an `address`.
+    """
 
     kind: str
     place: str
     before: Seen
     after: Seen
     note: str = ""
+    address: int | None = None
 
 
 class Observer:
@@ -43,9 +48,17 @@ class Observer:
         self._names = names
 
     def first_difference(self) -> OutputDifference | None:
-        if any(run.trapped for run in self._runs):
-            return self._in_events()
-        return self._in_memory() or self._in_results() or self._in_events()
+        before, after = self._runs
+        if not after.is_finished:
+            found = None
+        elif before.trapped or after.trapped:
+            found = self._in_events()
+        else:
+            found = self._in_memory() or self._in_results() or self._in_events()
+        if found is None and after.fault:
+            ends = Seen("defined", None), Seen("undefined", after.fault.step)
+            return OutputDifference("fault", "the behaviour", *ends)
+        return found
 
     def _in_memory(self) -> OutputDifference | None:
         if self._runs[0].memory.cells.has_same_bits(self._runs[1].memory.cells):
@@ -67,15 +80,13 @@ class Observer:
             write = run.memory.last_writes(addresses, element).max()
             text = spell_element(run.memory.load(addresses, element), 0, element)
             sides.append(Seen(text, run.memory.writes[write].writer if write >= 0 else None))
-        return OutputDifference("memory", self._place(address, element), sides[0], sides[1])
-
-    def _place(self, address: int, element: Type | None = None) -> str:
-        number = int(region_of(np.array(address)))
-        own = self._runs[0].memory.regions[number].element
-        offset, name = address - base_address(number), self._names[number]
-        if element in (own, None) and offset % size_of(own) == 0:
-            return f"{name}[{offset // size_of(own)}]"
-        return f"the {element or 'element'} at byte {offset} of {name}"
+        return OutputDifference(
+            "memory",
+            self._runs[0].memory.place_of(address, element),
+            sides[0],
+            sides[1],
+            address=address,
+        )
 
     def _in_results(self) -> OutputDifference | None:
         before, after = self._runs
@@ -116,7 +127,7 @@ class Observer:
         if not len(event.addresses):
             return Seen(event.kind, event.step)
         own = np.setdiff1d(event.addresses, other.addresses if other else [])
-        first = self._place(int(own[0] if len(own) else event.addresses.min()))
+        first = self._runs[0].memory.place_of(int(own[0] if len(own) else event.addresses.min()))
         more = f" and {len(event.addresses) - 1} more" if len(event.addresses) > 1 else ""
         return Seen(f"{event.kind} of {first}{more}", event.step)
 

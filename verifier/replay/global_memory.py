@@ -27,6 +27,8 @@ from verifier.replay.tensors import Tensor, distance, unknown
 
 REGION_BITS = 44
 SMALL_BUFFER_BITS = 31
+OUTSIDE_ITS_BUFFER = "an access lies outside its buffer"
+_NO_BUFFER = "an address lies in no argument's buffer"
 # A NaN's payload is not followed. The least doubt does no harm to a float, and hides its bits.
 _PAYLOAD_DOUBT = 5e-324
 
@@ -37,6 +39,7 @@ class ArgumentRegion(NamedTuple):
     Element `i` from the base starts as `pattern[i % len(pattern)]`, for negative `i` too.
     """
 
+    name: str
     element: Type
     pattern: Array
     is_small: bool
@@ -65,6 +68,7 @@ class Memory:
         self.regions = regions
         self.writes: list[StoreRecord] = []
         self.is_bounded = True  # an access outside a small region is undefined
+        self.ends: dict[int, tuple[int, int]] = {}  # of the bytes accessed in each region
         self._unit = unit
         self.cells = Cells()
         self._writes_of: dict[Type, list[int]] = defaultdict(list)
@@ -108,6 +112,25 @@ class Memory:
         self.writes.append(StoreRecord(element, addresses, writer))
         self.cells.write(self._cells_at(addresses, size).ravel(), new)
 
+    def first_beyond(self, addresses: Array, ends: Mapping[int, tuple[int, int]]) -> int | None:
+        """The first of these addresses that lies outside buffers with these `ends`."""
+        is_inside = np.zeros(len(addresses), bool)
+        for number, (low, high) in ends.items():
+            base = base_address(number)
+            is_inside |= (addresses >= base + low) & (addresses < base + high)
+        return None if is_inside.all() else int(addresses[~is_inside][0])
+
+    def place_of(self, address: int, element: Type | None = None) -> str:
+        """The element at an address, as in `%x[3]`."""
+        number = int(region_of(np.array(address)))
+        if number not in self.regions:
+            raise InconclusiveError(_NO_BUFFER)
+        name, own, *_ = self.regions[number]
+        offset = address - base_address(number)
+        if element in (own, None) and offset % size_of(own) == 0:
+            return f"{name}[{offset // size_of(own)}]"
+        return f"the {element or 'element'} at byte {offset} of {name}"
+
     def last_writes(self, addresses: Array, element: Type) -> Array:
         """A row for each address, with the index in `writes` of what each cell holds, or -1."""
         cells = self._cells_at(addresses, size_of(element))
@@ -141,11 +164,14 @@ class Memory:
         found: list[tuple[ArgumentRegion, Array, Array | slice]] = []
         for number in map(int, numbers[:1] if is_one else np.unique(numbers)):
             if number not in self.regions:
-                raise InconclusiveError("an address lies in no argument's buffer")
+                raise InconclusiveError(_NO_BUFFER)
             lanes = slice(None) if is_one else numbers == number
             offsets, region = addresses[lanes] - base_address(number), self.regions[number]
-            if self.is_bounded and region.is_small and (offsets >> SMALL_BUFFER_BITS).any():
-                raise UndefinedError("an access lies outside its buffer")
+            low, high = int(offsets.min()), int(offsets.max())
+            known = self.ends.get(number, (0, low))
+            self.ends[number] = min(known[0], low), max(known[1], high + size)
+            if self.is_bounded and region.is_small and (low | high) >> SMALL_BUFFER_BITS:
+                raise UndefinedError(OUTSIDE_ITS_BUFFER)
             found.append((region, offsets, lanes))
         return found
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.core.caches import remembered
 from verifier.encodings.gf2 import Matrix
-from verifier.ir.module import Form, Module, Op, Region
+from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import Shape, ShapedType, Type, shape_of
 from verifier.ops.attributes import has_axis_claims
 from verifier.ops.meanings import Constant, Forwarding
@@ -19,7 +19,7 @@ from verifier.replay.budget import LARGEST_TILE, Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.global_memory import Memory
 from verifier.replay.number_formats import Array, from_numbers
-from verifier.replay.promises import check_promises
+from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
@@ -32,9 +32,16 @@ ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 
 
 class ConcreteStep:
-    """One execution of an op: on whole tensors, or for some `positions`, at a cost of `size`."""
+    """One execution of an op: on whole tensors, or for some `positions`, at a cost of `size`.
 
-    __slots__ = ("op", "operands", "positions", "results", "run", "size")
+    A run that keeps a trace also notes the `writers` of the memory that the step reads, and what
+    the step has `written`, with its element type. A store has `lanes`: their mask and addresses.
+    """
+
+    writers: Sequence[ConcreteStep] = ()
+    written: Tensor | None = None
+    written_as: Type
+    lanes: tuple[Array, Array] | None = None
 
     def __init__(self, run: ConcreteRun, op: Op, operands: list[Any]) -> None:
         self.run = run
@@ -85,6 +92,32 @@ class VisibleEvent(NamedTuple):
     values: tuple[Tensor, ...] = ()
 
 
+class Fault(NamedTuple):
+    """A step whose behaviour is undefined. `causes` are earlier steps, each with a remark."""
+
+    step: ConcreteStep
+    reason: str
+    causes: tuple[tuple[ConcreteStep, str], ...] = ()
+
+
+class Strictness(NamedTuple):
+    """What a run makes of undefined behaviour.
+
+    stops:         it ends the run; else the run keeps the first `Fault` and goes on with junk
+    may_speculate: a pure op is at no fault, though its result is junk
+    is_ordinary:   no integer of the input is negative or huge, which passes do not reckon with
+    is_modest:     offsets are assumed not to overflow
+    """
+
+    stops: bool = True
+    may_speculate: bool = False
+    is_ordinary: bool = True
+    is_modest: bool = False
+
+
+STRICT = Strictness()
+
+
 class Jump(NamedTuple):
     """What a branch gives in place of results: the next block, and its arguments."""
 
@@ -126,11 +159,13 @@ class ConcreteRun:
     """One execution of a function, on numbers.
 
     grid:      the program's id on each axis, and then the number of programs on each
+    buffer_ends: the `Memory.ends` of the before, beyond which a load is undefined
     orders:    the order to give an op that may reorder, in place of its real one
-    is_strict: undefined behaviour stops the run; else the run goes on with junk
     rival:     the other side's `Decisions`; without them, rounding errors are not counted
     sampler:   makes large tensors lazy; without it, each op computes all of its elements
     """
+
+    keeps_trace = False
 
     def __init__(
         self,
@@ -138,7 +173,8 @@ class ConcreteRun:
         memory: Memory,
         grid: Sequence[Sequence[int]],
         *,
-        is_strict: bool = True,
+        strictness: Strictness = STRICT,
+        buffer_ends: Mapping[int, tuple[int, int]] | None = None,
         orders: Mapping[Op, Matrix] | None = None,
         rival: Decisions | None = None,
         budget: Budget | None = None,
@@ -147,18 +183,23 @@ class ConcreteRun:
         self.module = module
         self.memory = memory
         self.grid = grid
-        self.is_strict = is_strict
+        self.strictness = strictness
+        self.buffer_ends = buffer_ends
+        self.fault: Fault | None = None
+        self.broken_promises: dict[Value, ConcreteStep] = {}  # with the steps that made them
+        self.spoiled: dict[ConcreteStep, Fault] = {}  # reads that gave poison, and why
         self.orders = orders or {}
         self.budget = budget or Budget.of(module)
         self.sampler = sampler
         self.events: list[VisibleEvent] = []
         self.arguments: Sequence[Any] = ()
         self.returned: Sequence[Any] = ()
-        self.trapped = False
+        self.trapped = self.is_finished = False
         self.is_concurrent = False
         self.opaque: list[str] = []
         self.comparisons: list[ConcreteStep] = []
         self.decisions: list[Tensor] = []
+        self.converts_floats = False
         self.rival = rival
         self.state: dict[Hashable, Any] = {}  # barriers, tensor maps and calls in progress
         self.values: dict[Hashable, Any] = {}
@@ -172,6 +213,7 @@ class ConcreteRun:
                 self.returned = self.region(function.regions[0], arguments)
         except TrapError:
             self.trapped = True
+        self.is_finished = True
 
     def release(self) -> None:
         """Free the arrays now. Steps refer back to their run, which would keep them a while."""
@@ -204,9 +246,21 @@ class ConcreteRun:
         handler, size, has_promises = _plan(form)
         self.budget.spend((step.size or size) + self.lane_count, ops=1)
         results = handler(step, form.meaning)
-        if has_promises and self.is_strict:
-            check_promises(form, results)
+        if has_promises:
+            for value, result in zip(step.op.results, results, strict=True):
+                self.promise(step, form.attributes, value, result)
         return results
+
+    def promise(
+        self, step: ConcreteStep, claims: Mapping[str, Any], value: Value, held: Any
+    ) -> None:
+        """Hold a value to its hints. A run that goes on blames only the accesses they break."""
+        if keeps_promises(claims, held, value.type.scalar):
+            self.broken_promises.pop(value, None)
+        elif self.strictness.stops:
+            raise UndefinedError(BROKEN_PROMISE)
+        else:
+            self.broken_promises[value] = step
 
     def note(self, step: ConcreteStep) -> None:
         """Record a step that gives a value. Only a run that keeps a trace does so."""
@@ -230,17 +284,19 @@ class ConcreteRun:
         finally:
             self.lane_count = outer
 
-    def undefined(self, reason: str) -> None:
-        """Report undefined behaviour, which stops a strict run."""
-        if self.is_strict:
+    def undefined(self, reason: str, *causes: tuple[ConcreteStep, str]) -> None:
+        """Report that the present step is undefined. A step that only computes may be excused."""
+        if self.strictness.stops:
             raise UndefinedError(reason)
+        if not (self.fault or (self.strictness.may_speculate and _only_computes(self.step.op))):
+            self.fault = Fault(self.step, reason, causes)
 
     def certain(self, tensor: Tensor) -> Array:
         """The data of an address, mask or condition, on which the course of the run rests."""
-        if tensor.poison is not None:
-            self.undefined(f"{self.step.op.name} depends on poison")
         if tensor.doubt is not None:
             raise InconclusiveError(f"{self.step.op.name} depends on a value that is not known")
+        if tensor.poison is not None:
+            self.undefined(f"{self.step.op.name} depends on poison")
         return tensor.data
 
     def number(self, tensor: Tensor) -> int:
@@ -256,11 +312,18 @@ class ConcreteRun:
 
     def load(self, addresses: Array, element: Type) -> Tensor:
         self.budget.spend(4 * len(addresses) * self.memory.cells_in(element), ops=4)
+        if self.keeps_trace:
+            writes = np.unique(self.memory.last_writes(addresses, element))
+            self.step.writers = [self.memory.writes[at].writer for at in writes[writes >= 0]]
         return self.memory.load(addresses, element)
 
     def store(self, addresses: Array, values: Tensor, element: Type) -> None:
         self.budget.spend(8 * len(addresses) * self.memory.cells_in(element), ops=8)
         self.memory.store(addresses, values, element, self.step)
+
+
+def _only_computes(op: Op) -> bool:
+    return not (op.form.spec.effect or isinstance(op.form.meaning, Forwarding))
 
 
 @remembered()

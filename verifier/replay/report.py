@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
@@ -12,10 +13,11 @@ from verifier.ir.types import DescriptorType, shape_of
 from verifier.ops.functions import FunctionParameter
 from verifier.ops.signature import TOKEN
 from verifier.replay.arguments import KernelInput, descriptor_shape
-from verifier.replay.differences import Seen
+from verifier.replay.differences import OutputDifference, Seen
 from verifier.replay.divergence import TracedValue, ValueTrace
 from verifier.replay.element_text import spell_element, spell_index, spell_number
-from verifier.replay.interpreter import ConcreteStep
+from verifier.replay.feeding import Marks
+from verifier.replay.interpreter import ConcreteStep, Fault
 from verifier.replay.number_formats import from_numbers
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
@@ -25,6 +27,7 @@ _MESSAGES = {
     "memory": "the rewrite changes what is stored",
     "result": "the rewrite changes what is returned",
     "event": "the rewrite changes the sequence of atomics, volatile loads, prints and assertions",
+    "fault": "the after is undefined on an input on which the before is defined",
 }
 _NUMBERS_SHOWN = 7
 
@@ -36,29 +39,61 @@ def finding_of(trials: Trials, witness: Witness) -> Finding:
     if any(given.program_id) or max(given.num_programs) > 1:
         rows.append(("program", "", f"{list(given.program_id)} of {list(given.num_programs)}"))
     inputs = [Table(("input", "type", "value"), tuple(rows))] if rows else []
+    excerpts, fault = _excerpts(trials.name, witness)
+    notes = [difference.note]
+    if fault and difference.kind != "fault":
+        line = _excerpt(fault.step, "").line
+        notes.append(f"on line {line} of the after, {fault.reason}")
     return Finding(
         RULE,
         Verdict.REFUTED,
-        _MESSAGES[difference.kind],
-        excerpts=_excerpts(trials.name, witness),
+        _MESSAGES[difference.kind] + _overlap(trials.parameters, given),
+        excerpts=(*excerpts, *map(_cause, fault.causes if fault else ())),
         tables=(*inputs, Table(("output", "before", "after"), (output,))),
-        notes=(difference.note,) if difference.note else (),
+        notes=tuple(filter(None, notes)),
         counterexample={
             "function": trials.name,
             "arguments": [_entry(x, at, given) for at, x in enumerate(trials.parameters)],
             "program_id": list(given.program_id),
             "num_programs": list(given.num_programs),
             "output": dict(zip(("element", "before", "after"), output, strict=True)),
+            **({"undefined": fault.reason} if fault else {}),
         },
         function=trials.name,
     )
 
 
-def _excerpts(name: str, witness: Witness) -> tuple[Excerpt, ...]:
-    difference = witness.difference
-    old, new = ValueTrace(witness.before), ValueTrace(witness.after)
-    in_after = new.first_divergence(difference.after.step, old)
-    in_before = old.first_divergence(difference.before.step, new)
+def _overlap(parameters: list[FunctionParameter], given: KernelInput) -> str:
+    """The end of the headline. Shrinking has left only the aliases that the witness needs."""
+    positions = sorted({*given.aliases, *(owner for owner, _ in given.aliases.values())})
+    *others, last = [parameters[position].name for position in positions] or [""]
+    return f" when {', '.join(others)} and {last} overlap" if others else ""
+
+
+def _cause(cause: tuple[ConcreteStep, str]) -> Excerpt:
+    return _excerpt(cause[0], f"after: {cause[1]}")
+
+
+def _wrong_element(difference: OutputDifference, step: ConcreteStep | None) -> Marks:
+    """The lanes of a store that reach the wrong element of memory."""
+    if step is None or step.lanes is None:
+        return None
+    active, addresses = step.lanes
+    marks = np.zeros(active.shape, bool)
+    marks[active] = addresses == difference.address
+    return marks if marks.any() else None
+
+
+def _excerpts(name: str, witness: Witness) -> tuple[Sequence[Excerpt], Fault | None]:
+    """The lines to show, and what is undefined in the after on the way to the output."""
+    difference, fault = witness.difference, witness.after.fault
+    if fault and difference.kind == "fault":
+        return [_excerpt(fault.step, f"after: {fault.reason}")], fault
+    old, new = (
+        ValueTrace(run, seen.step, _wrong_element(difference, seen.step))
+        for run, seen in ((witness.before, difference.before), (witness.after, difference.after))
+    )
+    in_after, in_before = new.first_divergence(old), old.first_divergence(new)
     # A wrong value may by chance equal some other value, and then only one side shows the start.
     in_after = in_after or (in_before and new.counterpart(in_before))
     origins = {"after": in_after, "before": (in_after and old.counterpart(in_after)) or in_before}
@@ -78,7 +113,8 @@ def _excerpts(name: str, witness: Witness) -> tuple[Excerpt, ...]:
         ends["after"] = Excerpt.of(module.source, module.functions[name].line, label)
     first = starts.get("after") or ends.pop("after")
     rest = [starts.get("before"), ends.get("after"), ends["before"]]
-    return tuple(excerpt for excerpt in (first, *rest) if excerpt)
+    cause = witness.after.spoiled.get(in_after.step) if in_after else None
+    return [excerpt for excerpt in (first, *rest) if excerpt], cause or fault
 
 
 def _excerpt(step: ConcreteStep, label: str) -> Excerpt:
@@ -96,12 +132,15 @@ def _first_difference(before: TracedValue | None, after: TracedValue | None) -> 
     parts: list[Any] = [before.step.positions, after.step.positions]
     if before.value.shape != after.value.shape or not np.array_equal(*parts):
         return None
-    wrong = np.flatnonzero(differs(Tensor(before.value.data), Tensor(after.value.data)))
+    apart = differs(*(Tensor(x.value.data, x.value.poison) for x in (before, after)))
+    wrong = np.flatnonzero(apart if after.marks is None else apart & after.marks)
     return int(wrong[0]) if len(wrong) else None
 
 
 def _shown(origin: TracedValue, index: int | None) -> str:
-    value, index = origin.value, index or 0
+    value = origin.value
+    if index is None:
+        index = 0 if origin.marks is None else int(origin.marks.argmax())
     element = f"element {_place(origin, index)}" if value.shape else "it"
     return f"; {element} is {spell_element(value, index, origin.element)}"
 
@@ -140,7 +179,7 @@ def _entry(parameter: FunctionParameter, position: int, given: KernelInput) -> d
     if parameter.type is TOKEN:
         return entry
     if isinstance(parameter.type, DescriptorType):
-        entry["shape"] = list(descriptor_shape(parameter.type))
+        entry["shape"] = list(descriptor_shape(parameter.type, given.trips))
     exact = from_numbers(given.numbers[position], parameter.element).tolist()
     numbers = [number if isfinite(number) else str(number) for number in exact]
     return entry | ({"value": numbers[0]} if parameter.is_scalar else {"pattern": numbers})

@@ -7,7 +7,7 @@ has a `rival`; the search asks for that once two plain runs have differed.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
@@ -60,6 +60,13 @@ def of_arithmetic(
     return np.where(exact - either(doubt, 0.0) > 2 * floats.largest, 0.0, total)
 
 
+def of_fixed_addition(
+    op: ScalarOp, operands: Sequence[Tensor], rounded: Array, floats: FloatFormat
+) -> Any:
+    """The doubt of an addition that no pass may regroup: only what its operands bring."""
+    return _spread(op, operands, rounded, floats.round)
+
+
 def of_rounding(rounded: Array, floats: FloatFormat) -> Array:
     return np.where(np.isfinite(rounded), abs(rounded) * floats.epsilon + floats.smallest, 0.0)
 
@@ -83,14 +90,25 @@ def _decided(run: ConcreteRun, op: ScalarOp, operands: Sequence[Tensor]) -> Sequ
     """The operands, without their rounding errors if those cannot be why the sides differ."""
     if run.rival is None:
         run.decisions += operands
+        run.converts_floats |= op.domain == "convert"
         return operands
     rival, doubtful = run.rival, [x for x in operands if x.doubt is not None]
-    if not all(rival.has(x) or (op.domain == "bits" and rival.are_far_from(x)) for x in doubtful):
+    # Rounding does not excuse an after that takes a detour through floats to the before's integer.
+    is_detour = op.domain == "convert" and not (run.strictness.stops or rival.converts_floats)
+    is_alike = all(
+        rival.has(x) or (op.domain == "bits" and rival.are_far_from(x)) for x in doubtful
+    )
+    if not (is_detour or is_alike):
         return operands
     return [Tensor(x.data, x.poison, unknown(np.isinf(x.planes()[2]))) for x in operands]
 
 
-def _spread(op: ScalarOp, operands: Sequence[Tensor], exact: Array) -> Any:
+def _spread(
+    op: ScalarOp,
+    operands: Sequence[Tensor],
+    exact: Array,
+    then: Callable[[Array], Array] = np.asarray,
+) -> Any:
     """The furthest that the result moves as each operand goes to either end of its doubt."""
     total = either(*(operand.doubt for operand in operands))
     if total is None or op.name in _WAVES:
@@ -100,7 +118,7 @@ def _spread(op: ScalarOp, operands: Sequence[Tensor], exact: Array) -> Any:
     ends = [[x.data] if x.doubt is None else [x.data - x.doubt, x.data + x.doubt] for x in operands]
     spread = unknown(np.isinf(total))
     for corner in product(*ends):
-        spread = np.maximum(spread, distance(op.define(np, *corner), exact))
+        spread = np.maximum(spread, distance(then(op.define(np, *corner)), exact))
     if op.name in _POLES:
         data, _, doubt = operands[_POLES[op.name]].planes()
         spread = spread + unknown((doubt > 0) & (abs(data) <= doubt))

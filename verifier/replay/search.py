@@ -13,6 +13,7 @@ from verifier.ir.module import Module
 from verifier.ops.functions import entry_functions
 from verifier.replay.arguments import KernelInput
 from verifier.replay.candidates import CandidateInputs
+from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER
 from verifier.replay.interpreter import ILL_FORMED
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
@@ -23,8 +24,8 @@ from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials, Witness
 
 MOST_INPUTS = 400
-_UNSTEERED = 5
-SEARCH_WORK = 150_000_000
+PLANNED_WORK = 150_000_000
+DRAWN_WORK = 20_000_000
 _LEAST_INPUTS = 4  # the fourth input has uniform data, which is cheap at any size
 
 
@@ -69,8 +70,9 @@ def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Fin
                 witness.release()
                 return finding
             agreeing += 1
-        if trials.work > SEARCH_WORK and (agreeing or number + 1 >= _LEAST_INPUTS):
-            break
+    if not (agreeing or terms.may_overflow) and set(failures) == {OUTSIDE_ITS_BUFFER}:
+        # No input meets the assumption that offsets are modest, so it excuses nothing.
+        return _search(before, after, name, terms._replace(may_overflow=True))
     return _why_not(agreeing, failures, list(trials.opaque))
 
 
@@ -96,15 +98,22 @@ class _Attempts:
 def _candidates(
     before: Module, after: Module, trials: Trials, terms: ReplayTerms
 ) -> Iterator[KernelInput]:
-    """The inputs to try. Past the first few, each is followed by a copy that `Steering` moved."""
+    """The inputs to try, while the work lasts. A copy that `Steering` moved follows each drawn."""
     function = before.functions[trials.name]
     inputs = CandidateInputs((before, after), function, trials.parameters, terms)
+    for number, given in enumerate(inputs.planned(terms.hints)):
+        if trials.work > PLANNED_WORK and number >= _LEAST_INPUTS:
+            break
+        yield given
     steering = Steering(before, function, trials.parameters)
-    for number, given in enumerate(inputs.generate(terms.hints)):
+    trials.limit = trials.work + DRAWN_WORK
+    for given in inputs.drawn():
         trials.comparisons = []
         yield given
-        if number >= _UNSTEERED and (steered := steering.steered(given, trials.comparisons)):
+        if trials.work < trials.limit and (steered := steering.steered(given, trials.comparisons)):
             yield steered
+        if trials.work >= trials.limit:
+            return
 
 
 def _why_not(agreeing: int, failures: Counter[str], opaque: list[str]) -> str:

@@ -74,6 +74,13 @@ def _with(
 
 def _fewer_aliases(given: KernelInput) -> Iterator[KernelInput]:
     yield given._replace(aliases={})
+    # The witness may only need the pointers to see equal data.
+    owners = (given.aliases.get(at, (at, 0))[0] for at in range(len(given.numbers)))
+    shared = tuple(
+        theirs if type(theirs[0]) is type(own[0]) else own
+        for own, theirs in zip(given.numbers, map(given.numbers.__getitem__, owners), strict=True)
+    )
+    yield given._replace(numbers=shared, aliases={})
     for position, (owner, _) in given.aliases.items():
         yield given._replace(aliases={position: (owner, 0)})
 

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from random import Random
 
 import numpy as np
 
-from verifier.ir.module import Module, Op, Value
+from verifier.ir.module import Module, Op
 from verifier.ops.functions import FunctionParameter
 from verifier.replay.arguments import KernelInput
+from verifier.replay.dataflow import sources
 from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.number_formats import float_format
-
-
-def sources(
-    module: Module, values: Iterable[Value], follows: Callable[[Value], bool]
-) -> set[Value]:
-    """`values` and all that they are computed from, as far as `follows` allows."""
-    found: set[Value] = set()
-    pending = list(values)
-    while pending:
-        value = pending.pop()
-        if value not in found and follows(value):
-            found.add(value)
-            pending += op.operands if (op := module.definitions.get(value)) else []
-    return found
 
 
 class Steering:
@@ -71,7 +58,7 @@ class Steering:
         if comparison not in self._levers:
             levers = self._levers[comparison] = []
             for operand, sign in zip(comparison.operands, (-1, 1), strict=True):
-                reached = sources(self._module, [operand], lambda value: True)
+                reached = sources(self._module, [operand])
                 is_float = float_format(operand.type.scalar) is not None
                 for position, parameter in enumerate(self._parameters):
                     is_alike = is_float == (float_format(parameter.element) is not None)

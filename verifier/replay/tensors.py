@@ -129,13 +129,15 @@ def distance(first: Array, second: Array) -> Array:
 
 
 def differs(before: Tensor, after: Tensor) -> Array:
-    """Where `after` surely has a value that `before` does not allow."""
+    """Where `after` surely has poison or a value that `before` does not allow."""
     doubt = either(before.doubt, after.doubt, 0.0)
     if before.data.dtype == np.float64:
         # Doubt is itself computed in floats, and to first order; the factor covers that.
         apart = distance(before.data, after.data) > 2 * doubt
     else:
         apart = (before.data != after.data) & (doubt == 0)
+    if after.poison is not None:
+        apart = apart | (after.poison & ~np.isinf(doubt))
     return np.asarray(apart if before.poison is None else apart & ~before.poison)
 
 

@@ -17,6 +17,8 @@ class ReplayTerms(NamedTuple):
     hints:        scalar arguments by position, to try first; a float is given by its bits
     may_overflow: scalars and offsets may be huge; else each buffer is under 2 GiB
     function:     the function to run; all public ones if it is None or private
+    may_speculate: the after may run a pure op where the before does not, on any operands
+    may_be_negative: a vector access, and a loop that the pass rebuilds, may meet negative arguments
     """
 
     may_overlap: bool = True
@@ -24,3 +26,5 @@ class ReplayTerms(NamedTuple):
     hints: Sequence[Mapping[int, int]] = ()
     may_overflow: bool = True
     function: str | None = None
+    may_speculate: bool = False
+    may_be_negative: bool = False

@@ -16,14 +16,15 @@ from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.candidates import changed_integers
 from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Observer, OutputDifference
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep
-from verifier.replay.promises import check_value
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault, Strictness
+from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.reorderings import orders_like
 from verifier.replay.sampling import Sampler
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
-from verifier.replay.tensors import Tensor
 from verifier.replay.terms import ReplayTerms
+from verifier.replay.trip_counts import loop_arguments
 
+_MOST_DRAWN = 10_000_000
 AnyRun = TypeVar("AnyRun", bound=ConcreteRun)
 
 
@@ -47,6 +48,7 @@ class Trials:
         self.name = name
         self.parameters = parameters_of(before.functions[name])
         self.work = 0
+        self.limit: int | None = None
         self.opaque: dict[str, None] = {}
         self.comparisons: list[ConcreteStep] = []  # of the before, on the latest input
         self._modules = before, after
@@ -54,6 +56,8 @@ class Trials:
         self._unit = smallest_access(before, after)
         self._landmarks = changed_integers(before, after)
         self._orders = orders_like(after, terms.free_orders)
+        is_assumed = not (terms.may_overflow or terms.may_be_negative)
+        self._counts = loop_arguments(before, before.functions[name]).ends if is_assumed else {}
         signatures = [
             [parameter.type.erased for parameter in parameters_of(module.functions[name])]
             for module in self._modules
@@ -67,6 +71,8 @@ class Trials:
         Plain runs settle most inputs. Only if they differ do both sides run again, now counting
         rounding errors and leaving free orders open.
         """
+        if any(given.numbers[position][0] < 0 for position in self._counts):
+            raise UndefinedError("an argument that ends a loop is negative")
         runs: list[ConcreteRun] = []
         try:
             with np.errstate(all="ignore"):
@@ -85,7 +91,8 @@ class Trials:
             if self._observer(before, after).first_difference() is None:
                 return None
             are_whole = given.sample is None
-            return Decisions(before.decisions, are_whole), Decisions(after.decisions, are_whole)
+            old, new = (Decisions(x.decisions, are_whole, x.converts_floats) for x in runs)
+            return old, new
         finally:
             _release(runs)
 
@@ -113,20 +120,32 @@ class Trials:
         **options: Any,
     ) -> AnyRun:
         """A finished run of one side. The after has twice the budget, since passes clone ops."""
-        module, is_before = self._modules[side], side == 0
+        module, is_before, terms = self._modules[side], side == 0, self._terms
         self.work += 10 * OP_WORK * len(self.parameters)
-        arguments, memory = prepare(self.parameters, given, self._unit, self._terms.may_overflow)
+        arguments, memory = prepare(self.parameters, given, self._unit, terms.may_overflow)
         for parameter, argument in zip(self.parameters, arguments, strict=True):
-            if is_before and isinstance(argument, Tensor):
-                check_value(parameter.attributes, argument.data, parameter.type.scalar)
+            if not keeps_promises(parameter.attributes, argument, parameter.type.scalar):
+                raise UndefinedError(BROKEN_PROMISE)
         memory.is_bounded = is_before
+        budget = Budget.of(module, given.sample is not None, times=1 if is_before else 2)
+        budget.grant(given.trips * len(module.ops))
+        if is_before and not options and self.limit is not None:
+            budget.most_work = _MOST_DRAWN
+        # A before that stopped at an assertion says little of how large its buffers are.
+        has_ends = not is_before and not (runs[-1].trapped and terms.may_speculate)
         run = kind(
             module,
             memory,
             given.grid,
-            is_strict=is_before,
+            strictness=Strictness(
+                stops=is_before,
+                may_speculate=terms.may_speculate and not is_before and not runs[-1].trapped,
+                is_ordinary=given.is_ordinary(terms.may_be_negative),
+                is_modest=not terms.may_overflow,
+            ),
+            buffer_ends=dict(runs[-1].memory.ends) if has_ends else None,
             orders=self._orders,
-            budget=Budget.of(module, given.sample is not None, times=1 if is_before else 2),
+            budget=budget,
             sampler=None if given.sample is None else Sampler(given.sample, self._landmarks),
             **options,
         )
@@ -138,7 +157,10 @@ class Trials:
         except UndefinedError as error:
             if is_before:
                 raise
-            raise InconclusiveError(f"in the after, {error}") from error
+            run.fault = run.fault or Fault(run.step, str(error))
+        except InconclusiveError:
+            if not run.fault:
+                raise
         finally:
             self.work += run.budget.work * (3 if options else 1)
             self.opaque |= dict.fromkeys(run.opaque)

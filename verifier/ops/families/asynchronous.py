@@ -151,6 +151,8 @@ op("ttg.barrier local_barrier", meaning=Fence(), effect=Effect.ANY)
 op("ttng.fence_async_shared", *_BARE, meaning=Fence(), effect=Effect.LOCAL)
 op("ttng.tmem_wait", "->", "@kind", meaning=Fence(), effect=Effect.LOCAL)
 op("rocdl.sched.barrier s.setprio", meaning=Fence(), effect=Effect.LOCAL)
+op("rocdl.s.barrier", meaning=Await(), **AS_IF_UNKNOWN)
+op("rocdl.sched.group.barrier", meaning=Signal(), **AS_IF_UNKNOWN)
 op("amdg.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
 op("amdgpu.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
 

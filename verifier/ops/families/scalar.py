@@ -22,6 +22,7 @@ from verifier.ops.meanings import (
     Range,
     Rounding,
     Select,
+    ThreadId,
 )
 from verifier.ops.scalars import ScalarOp
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, integer, keywords, op
@@ -60,6 +61,7 @@ op("ub.poison", "-> T", ": T", meaning=Poison())
 op("tt.make_range", "-> T", ": T", meaning=_range, reads="start end")
 op("tt.get_program_id", "-> T", "@axis : T", meaning=_grid(is_size=False), **_GRID)
 op("tt.get_num_programs", "-> T", "@axis : T", meaning=_grid(is_size=True), **_GRID)
+op("rocdl.workitem.id.x", meaning=ThreadId(), **AS_IF_UNKNOWN)
 op("ttg.warp_id", "-> i32", "", placed=True)
 op(
     "ttg.predicate_stage",

@@ -5,6 +5,7 @@ Importing a module registers its handlers.
 
 from verifier.replay.handlers import (  # noqa: F401
     accesses,
+    arefs,
     asynchronous,
     collectives,
     constants,

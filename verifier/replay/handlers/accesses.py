@@ -18,16 +18,19 @@ from verifier.ops.meanings import (
     Read,
     Update,
     Write,
+    work_of,
 )
 from verifier.ops.signature import Operand
 from verifier.replay.allocations import BufferView
 from verifier.replay.arithmetic import apply
 from verifier.replay.global_memory import sharing
 from verifier.replay.handlers.lanes import Lanes, lanes_of
+from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent, runs
 from verifier.replay.number_formats import Array, float_format, from_numbers, to_bits
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, either, scattered, unknown
+from verifier.targets import target_of
 
 
 def _filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
@@ -40,12 +43,16 @@ def _filled(active: Array, values: Tensor, others: Tensor) -> Tensor:
 def _contents(step: ConcreteStep, read: Read) -> Tensor:
     run, place = step.run, read.place
     if isinstance(place, LocalBuffer):
-        buffer: BufferView = step[place.buffer]
-        return buffer.read()
-    active, addresses, element = lanes_of(step, place)
+        return read_buffer(step, step[place.buffer])
+    active, addresses, element, dropped = lanes_of(step, place)
     if read.is_volatile and len(addresses):
         run.events.append(VisibleEvent("a volatile load", step, addresses))
-    contents = _filled(active, run.load(addresses, element), _padding(step, read, element))
+    if isinstance(place, Pointers):  # a descriptor says itself how large its tensor is
+        _check_range(run, addresses, element)
+    padding = _padding(step, read, element)
+    if dropped is not None:
+        padding = chosen(dropped, Tensor(from_numbers(0, element)), padding)
+    contents = _filled(active, run.load(addresses, element), padding)
     is_in_doubt = (
         isinstance(place, DescriptorBlock)
         and place.has_unknown_unit
@@ -54,11 +61,30 @@ def _contents(step: ConcreteStep, read: Read) -> Tensor:
     return contents.marked(doubt=np.inf) if is_in_doubt else contents
 
 
+def _check_range(run: ConcreteRun, addresses: Array, element: Type) -> None:
+    """The buffers may end where the before's accesses do."""
+    if run.buffer_ends is not None and not run.fault:
+        stray = run.memory.first_beyond(addresses, run.buffer_ends)
+        if stray is not None:
+            place = run.memory.place_of(stray, element)
+            run.undefined(f"{run.step.op.name} reads {place}, beyond all that the before touches")
+
+
 def _padding(step: ConcreteStep, read: Read, element: Type) -> Tensor:
     """What the lanes get that do not take part."""
     if isinstance(read.place, DescriptorBlock):
         is_nan = step[read.place.descriptor].pads_with_nan and float_format(element)
         return Tensor(from_numbers(np.nan if is_nan else 0, element))
+    if read.is_padded_by_target:
+        target = target_of(step.run.module)
+        if target is None:
+            return Tensor(from_numbers(0, element), doubt=np.inf)
+        if target.copies_pad_with_zero:
+            return Tensor(from_numbers(0, element))
+        if isinstance(read.other, Padding):  # the lanes are not written
+            work: Any = work_of(step.op.form)
+            held: Tensor = step[work.place.buffer].read()
+            return held
     if read.other is Padding.POISON:
         return step.run.poison((), element)
     return Tensor(from_numbers(0, element)) if isinstance(read.other, Padding) else step[read.other]
@@ -80,7 +106,10 @@ def _value(step: ConcreteStep, value: Operand | Read, shape: tuple[int, ...]) ->
 
 
 def _active_values(step: ConcreteStep, value: Operand | Read, lanes: Lanes) -> Tensor:
-    return _value(step, value, lanes.active.shape)[lanes.active]
+    whole = _value(step, value, lanes.active.shape)
+    if step.run.keeps_trace:
+        step.written, step.written_as, step.lanes = whole, lanes.element, lanes[:2]
+    return whole[lanes.active]
 
 
 @runs(Write)
@@ -89,7 +118,7 @@ def _write(step: ConcreteStep, write: Write) -> list[None]:
         return step.tokens()
     if isinstance(write.place, LocalBuffer):
         buffer: BufferView = step[write.place.buffer]
-        buffer.write(step.op, _value(step, write.value, buffer.shape))
+        write_buffer(step, buffer, _value(step, write.value, buffer.shape))
     else:
         lanes = lanes_of(step, write.place)
         step.run.store(lanes.addresses, _active_values(step, write.value, lanes), lanes.element)
@@ -99,7 +128,7 @@ def _write(step: ConcreteStep, write: Write) -> list[None]:
 @runs(Update)
 def _update(step: ConcreteStep, update: Update) -> Sequence[Tensor | None]:
     run, lanes = step.run, lanes_of(step, update.place)
-    values, (_, addresses, element) = _active_values(step, update.value, lanes), lanes
+    values, (_, addresses, element, _) = _active_values(step, update.value, lanes), lanes
     old, shared = run.load(addresses, element), sharing(addresses)
 
     def combine(first: Tensor, second: Tensor) -> Tensor:
@@ -135,7 +164,7 @@ def _totals(combine: Callable[[Tensor, Tensor], Tensor], groups: Array, values: 
 @runs(Exchange)
 def _exchange(step: ConcreteStep, exchange: Exchange) -> list[Tensor]:
     run, lanes = step.run, lanes_of(step, exchange.place)
-    values, (_, addresses, element) = _active_values(step, exchange.value, lanes), lanes
+    values, (_, addresses, element, _) = _active_values(step, exchange.value, lanes), lanes
     old, shared = run.load(addresses, element), sharing(addresses)
     event, new = VisibleEvent("an atomic exch", step, addresses, (values,)), values
     if exchange.expected is not None:

@@ -10,7 +10,7 @@ from verifier.ir.module import Region
 from verifier.ops.meanings import Gather, Histogram, Reduce, Scan
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
 from verifier.replay.number_formats import Array
-from verifier.replay.tensors import Tensor, combined, either, unknown
+from verifier.replay.tensors import Tensor, combined, differs, either, unknown
 
 
 def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
@@ -19,10 +19,19 @@ def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int
     while (count := rows[0].shape[0]) > 1:
         halves = [row[first : count - 1 + first : 2] for first in (0, 1) for row in rows]
         merged = run.lanewise(combiner, halves)
+        if run.rival is not None and run.strictness.stops:
+            exchanged = run.lanewise(combiner, halves[len(rows) :] + halves[: len(rows)])
+            merged = list(map(_in_either_order, merged, exchanged))
         if count % 2:
             merged = [_chained(new, row[-1:]) for new, row in zip(merged, rows, strict=True)]
         rows = merged
     return [row[0] for row in rows]
+
+
+def _in_either_order(first: Tensor, second: Tensor) -> Tensor:
+    """A reduction has no fixed order, so the before may give either, as for an argmax's tie."""
+    is_open = differs(first, second) | differs(second, first) | np.isinf(second.planes()[2])
+    return first.marked(doubt=unknown(is_open))
 
 
 def _axis_moved(tensor: Tensor, source: int, target: int) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
-from verifier.ops.meanings import Constant, Grid, Poison, Range
+from verifier.ops.meanings import Constant, Grid, Poison, Range, ThreadId
 from verifier.replay.interpreter import ConcreteStep, runs
 from verifier.replay.number_formats import Array, float_format, from_bits, from_numbers, size_of
 from verifier.replay.stops import NotModelledError
@@ -58,6 +58,11 @@ def _range(step: ConcreteStep, range_: Range) -> list[Tensor]:
     if range_.start is None:
         raise ValueError("the bounds do not fit the result")
     return [Tensor(np.arange(step.result_type.size) + range_.start)]
+
+
+@runs(ThreadId)
+def _thread(step: ConcreteStep, _: ThreadId) -> list[Tensor]:
+    return [Tensor(np.int64(0), doubt=np.inf)]
 
 
 @runs(Grid)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from verifier.ops.functions import argument_attributes
 from verifier.ops.meanings import (
     Assert,
     Assume,
@@ -49,12 +50,16 @@ def _for(step: ConcreteStep, loop: For) -> list[Any]:
         raise UndefinedError("a loop's step is not positive")
     ops = (upper - lower) // stride * len(body[0].ops)
     sources = [run.module.definitions[bound].form for bound in step.op.operands[:3]]
-    if all(isinstance(form.meaning, Constant) for form in sources):
+    is_fixed = all(isinstance(form.meaning, Constant) for form in sources)
+    if is_fixed:
         run.budget.grant(_OPS_PER_ACCESS * ops)
     run.budget.afford(ops=ops)
     carried = step.operands[3:]
     for index in range(lower, upper, stride):
+        start = run.budget.work
         carried = run.region(body, [Tensor(from_numbers(index, counter)), *carried])
+        if not is_fixed:
+            run.budget.foresee((upper - index - 1) // stride * (run.budget.work - start))
     return carried
 
 
@@ -95,6 +100,9 @@ def _call(step: ConcreteStep, call: Call) -> list[Any]:
     if function in run.state:
         raise NotModelledError(f"@{name} is entered while it runs")
     run.state[function] = step
+    arguments = function.regions[0][0].arguments
+    for position, (argument, given) in enumerate(zip(arguments, step.operands, strict=True)):
+        run.promise(step, argument_attributes(function, position), argument, given)
     try:
         return run.region(function.regions[0], step.operands)
     finally:

@@ -7,11 +7,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from verifier.ir.types import Type, contents_of
-from verifier.ops.meanings import Factor, MatrixProduct, UnpackFp4
+from verifier.ops.meanings import Factor, Issue, MatrixProduct, Overflow, Queue, UnpackFp4
 from verifier.replay.allocations import BufferView
+from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.handlers.reindexing import reindexed
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
-from verifier.replay.number_formats import Array, float_format, format_named, width_of, wrap
+from verifier.replay.number_formats import (
+    Array,
+    float_format,
+    format_named,
+    from_numbers,
+    width_of,
+    wrap,
+)
+from verifier.replay.pending import InFlight, pending_in
 from verifier.replay.rounding import of_rounding
 from verifier.replay.tensors import Tensor, combined, either, unknown
 
@@ -24,34 +33,54 @@ _SCALE_BIAS = 127
 def _product(step: ConcreteStep, product: MatrixProduct) -> Sequence[Tensor | None]:
     if not step.is_enabled(product.predicate):
         return step.tokens()
-    a, b = _factor(step, product.a, depth_axis=-1), _factor(step, product.b, depth_axis=-2)
     accumulator = step[product.c]
-    c = _contents(accumulator)
-    if not step.is_enabled(product.use_c):
-        c = Tensor(np.zeros_like(c.data))
+    if step.op.form.spec.effect and not isinstance(step.op.form.meaning, Issue):
+        _finish_earlier(step, isinstance(accumulator, BufferView))
+    if isinstance(accumulator, InFlight):  # dots keep their order
+        accumulator = accumulator.value
+    a, b = _factor(step, product.a, depth_axis=-1), _factor(step, product.b, depth_axis=-2)
     factor, element = (contents_of(step.type_of(each)) for each in (product.a.operand, product.c))
+    if step.is_enabled(product.use_c):
+        c = _contents(step, accumulator)
+    else:
+        c = Tensor(from_numbers(0, element)).spread(accumulator.shape)
     is_reduced = product.precision != "ieee" and width_of(factor) == 32
-    result = multiply(step.run, a, b, c, element, is_reduced)
+    result = multiply(step.run, a, b, c, element, is_reduced, product.overflow)
     if isinstance(accumulator, BufferView):
-        accumulator.write(step.op, result)
+        write_buffer(step, accumulator, result)
         return step.tokens()
     return [result]
 
 
-def _contents(operand: Tensor | BufferView) -> Tensor:
-    return operand.read() if isinstance(operand, BufferView) else operand
+def _finish_earlier(step: ConcreteStep, in_tensor_memory: bool) -> None:
+    """An MMA that is not asynchronous waits for those before it too."""
+    pending = pending_in(step.run)
+    pending.machine.finish_queue(
+        pending.agent, Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
+    )
+    pending.land_results()
+
+
+def _contents(step: ConcreteStep, operand: Tensor | BufferView) -> Tensor:
+    return read_buffer(step, operand) if isinstance(operand, BufferView) else operand
 
 
 def multiply(
-    run: ConcreteRun, a: Tensor, b: Tensor, c: Tensor, element: Type, is_reduced: bool = False
+    run: ConcreteRun,
+    a: Tensor,
+    b: Tensor,
+    c: Tensor,
+    element: Type,
+    is_reduced: bool = False,
+    overflow: Overflow = "wraps",
 ) -> Tensor:
     """`a @ b + c`, rounded once."""
     run.budget.spend(c.data.size * a.shape[-1] // (32 if float_format(element) else 2))
     poison = either(_reached(a.poison, b.poison), c.poison)
     floats = float_format(element)
     if floats is None:
-        data = wrap(a.data @ b.data + c.data, width_of(element))
-        return Tensor(data, poison, either(unknown(_reached(a.doubt, b.doubt)), c.doubt))
+        whole = _integer_product(a.data, b.data, c.data, width_of(element), overflow)
+        return whole.marked(poison, either(unknown(_reached(a.doubt, b.doubt)), c.doubt))
     exact = a.data @ b.data + c.data
     data = floats.round(exact)
     infinite = [None if x.doubt is None else np.isinf(x.doubt) for x in (a, b)]
@@ -66,6 +95,26 @@ def multiply(
             is_wild = ~np.isfinite(data)
         doubt = either(doubt, carried, of_rounding(data, floats), unknown(is_wild))
     return Tensor(data, poison, doubt)
+
+
+def _integer_product(a: Array, b: Array, c: Array, width: int, overflow: Overflow) -> Tensor:
+    exact, most = a @ b + c, (1 << width - 1) - 1
+    if overflow == "wraps" or width == 64:
+        return Tensor(wrap(exact, width))
+    if overflow == "open":
+        return Tensor(wrap(exact, width), doubt=unknown(_may_overflow(a, b, c, most)))
+    # Each instruction saturates its part of the sum, so terms of both signs leave it unknown.
+    is_mixed = _may_overflow(a, b, c, most)
+    if is_mixed.any():
+        is_mixed = is_mixed & (abs(a) @ abs(b) != abs(a @ b))
+    return Tensor(np.clip(exact, ~most, most), doubt=unknown(is_mixed))
+
+
+def _may_overflow(a: Array, b: Array, c: Array, most: int) -> Array:
+    """Where a partial sum of `a @ b + c` may be beyond `most`, of either sign."""
+    if float(abs(a).max()) * float(abs(b).max()) * a.shape[-1] + abs(c).max() <= most:
+        return np.zeros((), bool)
+    return np.asarray(abs(a * 1.0) @ abs(b * 1.0) + abs(c) > most)
 
 
 def _reached(in_a: Array | None, in_b: Array | None) -> Array | None:
@@ -83,7 +132,7 @@ def _bounds(factor: Tensor) -> tuple[Array, Array]:
 
 def _factor(step: ConcreteStep, side: Factor, depth_axis: int) -> Tensor:
     """The numbers that one side of a product stands for: decoded, unpacked and scaled."""
-    factor = _contents(step[side.operand])
+    factor = _contents(step, step[side.operand])
     are_bits = factor.data.dtype != float
     if side.format is None:
         is_unsigned = side.is_unsigned and are_bits
@@ -94,7 +143,7 @@ def _factor(step: ConcreteStep, side: Factor, depth_axis: int) -> Tensor:
         factor = Tensor(floats.decode(factor.data), factor.poison, factor.doubt)
     if side.scale is None:
         return factor
-    scale = _scale(_contents(step[side.scale.operand]))
+    scale = _scale(_contents(step, step[side.scale.operand]))
     if side.scale.as_matrix:
         scale = reindexed(scale, *side.scale.as_matrix)
     if depth_axis == -2:  # the scales of both sides have the depth last

@@ -22,6 +22,7 @@ from verifier.replay.number_formats import (
 )
 from verifier.replay.rounding import of_rounding
 from verifier.replay.stops import NotModelledError
+from verifier.replay.sums import fixed_additions
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
 
 _TESTS = {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite}
@@ -33,7 +34,8 @@ def _map(step: ConcreteStep, map_: Map) -> list[Tensor]:
     if map_.op in COMPARISONS:
         step.run.comparisons.append(step)
     source, target = step.op.form.operand_types[0].scalar, step.result_type.scalar
-    return [apply(step.run, map_.op, step.operands, source, target, map_.flags)]
+    is_fixed = step.run.rival is not None and step.op in fixed_additions(step.run.module)
+    return [apply(step.run, map_.op, step.operands, source, target, map_.flags, is_fixed)]
 
 
 @runs(ExternalMap)

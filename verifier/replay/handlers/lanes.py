@@ -7,20 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.ir.types import DescriptorType, Type
-from verifier.ops.meanings import DescriptorBlock, Pointers
+from verifier.ops.meanings import DescriptorBlock, Issue, Pointers
+from verifier.replay.dataflow import sources
+from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER
 from verifier.replay.handlers.descriptors import moved_origin
 from verifier.replay.handlers.elementwise import offset_pointers, pointee
 from verifier.replay.interpreter import ConcreteStep
-from verifier.replay.number_formats import Array
-from verifier.replay.stops import NotModelledError
+from verifier.replay.number_formats import Array, size_of
+from verifier.replay.stops import InconclusiveError, NotModelledError
+from verifier.replay.vectors import neighbours_in_a_thread, register_layout, vector_fault
+
+# A buffer op's offset is 32 unsigned bits, in bytes, and Triton gives each buffer this size.
+_BUFFER_BYTES = 2**31 - 2
 
 
 class Lanes(NamedTuple):
-    """The lanes of an access: the mask of the `active` ones, and their `addresses` in order."""
+    """The lanes of an access: the mask of the `active` ones, and their `addresses` in order.
+
+    A buffer op has `dropped` the lanes whose offsets are out of range: they read zero.
+    """
 
     active: Array
     addresses: Array
     element: Type
+    dropped: Array | None = None
 
 
 def lanes_of(step: ConcreteStep, place: Pointers | DescriptorBlock) -> Lanes:
@@ -28,10 +38,51 @@ def lanes_of(step: ConcreteStep, place: Pointers | DescriptorBlock) -> Lanes:
 
 
 def _of_pointers(step: ConcreteStep, place: Pointers) -> Lanes:
-    run, (base, offsets, mask) = step.run, place
-    pointers = step[base] if offsets is None else offset_pointers(step, base, offsets)
-    active = np.broadcast_to(True if mask is None else run.certain(step[mask]), pointers.shape)
-    return Lanes(active, run.certain(pointers[active]), pointee(step, base))
+    run, element = step.run, pointee(step, place.base)
+    pointers = step[place.base]
+    if place.offsets is not None:
+        pointers = offset_pointers(step, place.base, place.offsets)
+    active = True if place.mask is None else run.certain(step[place.mask])
+    active, dropped = np.broadcast_to(active, pointers.shape), None
+    addresses = run.certain(pointers[active])
+    if run.strictness.is_ordinary and pointers.shape:
+        _check_vectors(step, place, pointers.data, active, size_of(element))
+    if place.offsets is not None and len(addresses):
+        base, size = step[place.base].data, size_of(element)
+        if addresses.min() < base or addresses.max() + size > base + _BUFFER_BYTES:
+            if run.strictness.is_modest and (
+                run.strictness.stops or not run.strictness.is_ordinary
+            ):
+                raise InconclusiveError(OUTSIDE_ITS_BUFFER)
+            offsets = (pointers.data - base) % 2**32
+            dropped = active & (offsets + size > _BUFFER_BYTES)
+            active = active & ~dropped
+            addresses = (base + offsets)[active]
+    return Lanes(active, addresses, element, dropped)
+
+
+def _check_vectors(
+    step: ConcreteStep, place: Pointers, addresses: Array, active: Array, size: int
+) -> None:
+    """Report an access that its `contiguity`, or a false hint on its addresses, makes too wide."""
+    run, claimed = step.run, step.op.form.attributes.get("contiguity", 1)
+    if claimed == 1 and not run.broken_promises:
+        return
+    layout = register_layout(step.type_of(place.base if place.offsets is None else place.offsets))
+    if layout is None:
+        return
+    neighbours = neighbours_in_a_thread(layout)
+    # A copy's vectors are also neighbours in shared memory.
+    width = min(claimed, neighbours) if isinstance(step.op.form.meaning, Issue) else claimed
+    if fault := vector_fault(layout, width, addresses, active, size, must_align=False):
+        run.undefined(f"{step.op.name} has contiguity = {claimed}, but {fault}")
+    operands = [step.op.operands[at] for at in (place.base, place.offsets) if at is not None]
+    feeding = sources(run.module, operands) if run.broken_promises else set()
+    hints = [hint for value, hint in run.broken_promises.items() if value in feeding]
+    must_align = place.offsets is None
+    if hints and (fault := vector_fault(layout, neighbours, addresses, active, size, must_align)):
+        cause = hints[0], "the hint on this value is false"
+        run.undefined(f"{step.op.name} trusts a false hint: {fault}", cause)
 
 
 def _of_block(step: ConcreteStep, block: DescriptorBlock) -> Lanes:

@@ -1,26 +1,82 @@
-"""The primitives that allocate and slice shared and tensor memory."""
+"""The primitives that allocate and slice shared and tensor memory, and the accesses to both."""
 
 from __future__ import annotations
 
-from verifier.ops.meanings import Allocate, Free, Slice
-from verifier.replay.allocations import BufferView
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.ops.meanings import Allocate, Free, Issue, Slice
+from verifier.replay.allocations import Allocation, BufferView
+from verifier.replay.interpreter import ConcreteStep, Fault, runs
 from verifier.replay.lazy import Known
+from verifier.replay.pending import is_asynchronous, pending_in
+from verifier.replay.placement import Placement, placement_of
+from verifier.replay.tensors import Tensor
+
+
+def read_buffer(step: ConcreteStep, view: BufferView) -> Tensor:
+    allocation, contents = _alive(step, view), view.read()
+    if step.run.keeps_trace:
+        step.writers = [*step.writers, *allocation.writers_of(view.extent)]
+    if contents.poison is not None and (writer := allocation.overwritten_by):
+        cause = writer, "this writes another buffer at the same address"
+        step.run.spoiled[step] = Fault(step, "two buffers that are live together overlap", (cause,))
+    if not is_asynchronous(step.run.module):
+        return contents
+    pending, extent = pending_in(step.run), view.extent
+    if not isinstance(step.op.form.meaning, Issue):
+        pending.access(step, [extent], [])
+    return contents.marked(poison=True) if extent in pending.unready else contents
+
+
+def write_buffer(step: ConcreteStep, view: BufferView, value: Tensor) -> None:
+    view.write(step.op, value)
+    _note_write(step, view, value)
+
+
+def _note_write(step: ConcreteStep, view: BufferView, value: Tensor) -> None:
+    allocation = _alive(step, view)
+    if step.run.keeps_trace and allocation.alloc:
+        step.written, step.written_as = value, allocation.alloc.form.result_types[0]
+        allocation.writes.append((view.extent, step))
+    if is_asynchronous(step.run.module) and not isinstance(step.op.form.meaning, Issue):
+        pending_in(step.run).access(step, [], [view.extent])
+    _overwrite_neighbours(step, allocation)
+
+
+def _alive(step: ConcreteStep, view: BufferView) -> Allocation:
+    allocation = view.allocation
+    if freeing := allocation.freed_by:
+        step.run.undefined(f"{step.op.name} uses a freed buffer", (freeing, "freed here"))
+    return allocation
+
+
+def _overwrite_neighbours(step: ConcreteStep, written: Allocation) -> None:
+    """Make poison of each allocation that was placed where `written` lies."""
+    placed = step.run.state.get(Placement, {})
+    if written.alloc in placed:
+        own, _ = placed[written.alloc]
+        for alloc, (placement, other) in placed.items():
+            if alloc is not written.alloc and placement.overlaps(own):
+                junk = step.run.poison((), alloc.form.result_types[0].element)
+                other.contents, other.overwritten_by = Known(junk, other.contents.shape), step
 
 
 @runs(Allocate)
 def _allocate(step: ConcreteStep, allocate: Allocate) -> list[BufferView | None]:
-    type_, value = step.result_type, allocate.value
-    contents = step.run.poison(type_.shape, type_.element) if value is None else step[value]
-    return [
-        BufferView.holding(Known(contents.reshaped(type_.shape)), step.op),
-        *step.tokens(after=1),
-    ]
+    run, type_, value = step.run, step.result_type, allocate.value
+    contents = run.poison(type_.shape, type_.element) if value is None else step[value]
+    view = BufferView.holding(Known(contents.reshaped(type_.shape)), step.op)
+    if placement := placement_of(run.module, step.op):
+        run.state.setdefault(Placement, {})[step.op] = placement, view.allocation
+    if value is not None:
+        _note_write(step, view, contents)
+    return [view, *step.tokens(after=1)]
 
 
 @runs(Free)
 def _free(step: ConcreteStep, _: Free) -> list[None]:
-    """Lifetimes are not followed."""
+    allocation, pending = step.operands[0].allocation, pending_in(step.run)
+    allocation.freed_by = step
+    pending.machine.free(pending.actor(step), allocation)
+    pending.settle(step)
     return []
 
 
@@ -35,5 +91,4 @@ def _slice(step: ConcreteStep, slice_: Slice) -> list[BufferView]:
         raise ValueError("the slice is larger than its buffer")
     if inside != starts:
         step.run.undefined(f"{step.op.name} reaches outside its buffer")
-    box = source.box.part(inside, sizes, (1,) * len(sizes))
-    return [source._replace(box=box.keeping(range(len(whole) - len(shape), len(whole))))]
+    return [source.sliced(inside, shape)]

@@ -13,9 +13,12 @@ from functools import partial
 from threading import Semaphore, Thread
 from typing import Any
 
-from verifier.ops.meanings import Fork
+from verifier.ir.module import Region
+from verifier.ops.families.asynchronous import partitions_of
+from verifier.ops.meanings import Fork, ForkInScope, Forwarding
 from verifier.replay.interpreter import ConcreteStep, runs
-from verifier.replay.stops import InconclusiveError
+from verifier.replay.pending import pending_in
+from verifier.replay.stops import InconclusiveError, UndefinedError
 
 
 class Turns:
@@ -52,30 +55,61 @@ class Turns:
             raise self._failure
         return results
 
-    def wait_until(self, is_ready: Callable[[], bool]) -> None:
+    def wait_until(self, is_ready: Callable[[], bool]) -> bool:
+        """Let the others run meanwhile. Returns false if all of them wait too."""
         self._stalled = 0
         while not is_ready():
             self._stalled += 1
-            if self._failure or self._stalled > len(self._queue) + 1:
-                raise InconclusiveError("every partition waits for another")
+            if self._failure:
+                raise self._failure
+            if self._stalled > len(self._queue) + 1:
+                return False
             turn = Semaphore(0)
             self._queue.append(turn)
             self._hand_over()
             turn.acquire()
+        return True
 
     def _hand_over(self) -> None:
         if self._queue:
             self._queue.popleft().release()
 
 
-@runs(Fork)
-def _fork(step: ConcreteStep, _: Fork) -> list[Any]:
-    run, (default, *partitions) = step.run, step.op.regions
-    tasks = [partial(run.region, default, [])]
-    tasks += [partial(run.region, partition, step.operands) for partition in partitions]
+def wait_until(step: ConcreteStep, is_ready: Callable[[], bool]) -> None:
+    """Hold up `step` while other partitions run. A wait that cannot pass is a hang."""
+    run, pending = step.run, pending_in(step.run)
+    agent, turns = pending.agent, run.state.get(Turns)
+    has_passed = turns.wait_until(is_ready) if turns else is_ready()
+    run.step, pending.agent = step, agent
+    if has_passed:
+        return
+    # Ops that are only marked for partitions run in the order of the text, and need not be able to.
+    if not pending.is_exact or (turns is None and any(map(partitions_of, run.module.forms))):
+        raise InconclusiveError(f"the replay cannot get past {step.op.name}")
+    run.undefined(reason := f"{step.op.name} never returns")
+    raise UndefinedError(reason)
+
+
+@runs(Fork, ForkInScope)
+def _fork(step: ConcreteStep, _: Forwarding) -> list[Any]:
+    """The first region goes on in the warp group that reached the op."""
+    run, pending = step.run, pending_in(step.run)
+    parent, first = pending.agent, pending.agents + 1
+    pending.agents += len(step.op.regions) - 1
+    children = range(first, pending.agents + 1)
+
+    def perform(agent: int, region: Region) -> list[Any]:
+        pending.agent = agent
+        return run.region(region, step.operands if region[0].arguments else [])
+
+    agents = zip((parent, *children), step.op.regions, strict=True)
     turns = run.state[Turns] = Turns()
     run.is_concurrent = True
+    pending.machine.fork(parent, children)
     try:
-        return turns.run_all(list(tasks))[0]
+        results = turns.run_all([partial(perform, *each) for each in agents])[0]
     finally:
         run.state.pop(Turns, None)
+    pending.agent = parent
+    pending.machine.join(parent, children)
+    return results

@@ -97,7 +97,15 @@ def _replay(
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
     may_overlap = Assumption.DISTINCT_POINTERS not in allowance.granted
     may_overflow = Assumption.NO_INDEX_OVERFLOW not in allowance.granted
-    terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
+    terms = ReplayTerms(
+        may_overlap,
+        freedom,
+        attempt.hints,
+        may_overflow,
+        function,
+        may_speculate=allowance.may_stay_open,
+        may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
+    )
     return find_witness(before, after, terms)
 
 
