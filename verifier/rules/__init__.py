@@ -13,6 +13,7 @@ _MODULES = (
     "concat.rule",
     "structure.conflicts",
     "descriptors.rule",
+    "shared_memory.rule",
     "structure.dominance",
     "structure.legal_encodings",
     "structure.tensor_memory",

@@ -1,0 +1,278 @@
+"""How an op behaves among the threads of a program: who touches which memory, and what it orders.
+
+A `Meaning` says what an op computes, as if one thread ran it. Its `Conduct` adds what Triton's
+lowering makes of it: which threads or engines access each buffer, and which barriers it holds.
+"""
+
+from __future__ import annotations
+
+from enum import Enum, Flag, auto
+from typing import NamedTuple, TypeAlias
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form
+from verifier.ir.types import MemDescType, TensorType, Type
+from verifier.ops import meanings
+from verifier.ops.meanings import Queue
+from verifier.ops.signature import optional
+from verifier.ops.spec import Effect, integer
+
+RESULT = -1  # in place of an operand's position: the buffer that the op allocates
+
+
+class Agent(Enum):
+    """Who makes an access."""
+
+    OWNERS = auto()  # the threads that hold each element of the use's `tensor`
+    LEADER = auto()  # one thread of the first warp
+    EVERY_THREAD = auto()
+    SOME_THREADS = auto()  # those that the lowering picks
+    ENGINE = auto()  # TMA or a tensor core, which reach memory through the asynchronous proxy
+    UNKNOWN = auto()  # nor is it known which elements are touched
+
+
+class Mbarrier(Enum):
+    """Stands in place of a queue for work whose end an mbarrier reports."""
+
+    SIGNALLED = auto()
+
+
+SIGNALLED = Mbarrier.SIGNALLED
+Completion: TypeAlias = Queue | Mbarrier
+
+
+class Orders(Flag):
+    """The accesses that a barrier orders between the threads of a program."""
+
+    NOTHING = 0
+    LOCAL = auto()
+    GLOBAL = auto()
+    ALL = LOCAL | GLOBAL
+
+
+class Use(NamedTuple):
+    """One access to the memory that the operand at `position` names.
+
+    Two accesses that are each `is_atomic` do not race. An mbarrier's waits and signals are atomic.
+    """
+
+    position: int
+    reads: bool
+    writes: bool
+    agent: Agent
+    tensor: Type | None = None
+    queue: Completion | None = None
+    is_atomic: bool = False
+    is_mbarrier: bool = False
+    predicate: int | None = None
+
+
+class Wait(NamedTuple):
+    """Completes all but the newest `spared` entries of a queue; None if the op does not say."""
+
+    queue: Completion
+    spared: int | None
+
+
+class Conduct(NamedTuple):
+    """
+    uses:         the accesses to shared and tensor memory
+    kept:         the buffers that the op only keeps alive
+    before/after: the barriers that stand before and after the accesses
+    may_order:    the op is not known, and may hold any barrier or fence
+    shifts_warps: some warps skip this barrier, so that each later one pairs with its neighbour
+    advances:     the queue that gets a new entry
+    signals_copies:   an mbarrier will report the end of the copies that are in flight
+    has_warp_scratch: one warp alone uses the op's scratch
+    joins_groups:     a barrier follows if the op runs on more than one warp group
+    """
+
+    uses: tuple[Use, ...] = ()
+    kept: tuple[int, ...] = ()
+    before: Orders = Orders.NOTHING
+    after: Orders = Orders.NOTHING
+    fences_proxy: bool = False
+    may_order: bool = False
+    shifts_warps: bool = False
+    advances: Completion | None = None
+    wait: Wait | None = None
+    signals_copies: bool = False
+    has_warp_scratch: bool = False
+    joins_groups: bool = False
+
+
+INERT = Conduct()
+_BARRIERS = (
+    "gpu.barrier",
+    "ttng.cluster_barrier",
+    "ttng.cluster_wait",
+    "ttng.tensormap_fenceproxy_acquire",
+)
+_LOCAL_BIT, _GLOBAL_BITS = 1, 6
+# AMD's waits count machine instructions in the end, and keep the number of groups beside that.
+_GROUPS_SPARED = ("ttg.num_commit_groups", "ttg.num_tdm_ops")
+_SCATTERED = {
+    "ttg.local_gather": (True, False),
+    "ttg.local_scatter": (False, True),
+    "ttg.local_atomic_scatter_rmw": (True, True),
+}
+
+
+@remembered()
+def conduct_of(form: Form) -> Conduct:
+    """`INERT` for an op that neither touches shared or tensor memory nor orders anything."""
+    buffers = [n for n, type_ in enumerate(form.operand_types) if isinstance(type_, MemDescType)]
+    if isinstance(form.meaning, meanings.Forwarding | meanings.Free):
+        return INERT
+    if form.name.startswith("nvws."):  # these are gone before any buffer is placed
+        return Conduct(kept=tuple(buffers), may_order=True)
+    if conduct := _ordering(form, buffers) or _of_mbarrier(form) or _of_access(form):
+        return conduct
+    if form.spec.effect is Effect.PURE:
+        return INERT
+    uses = tuple(Use(position, True, True, Agent.UNKNOWN) for position in buffers)
+    may_order = not form.spec.known or (form.spec.effect is Effect.ANY and form.meaning is None)
+    return Conduct(uses, may_order=may_order) if uses or may_order else INERT
+
+
+def _ordering(form: Form, buffers: list[int]) -> Conduct | None:
+    name, attributes = form.name, form.attributes
+    if isinstance(meaning := form.meaning, meanings.Await) and meaning.queue:
+        counts = [meaning.pending, *(integer(form, key) for key in _GROUPS_SPARED)]
+        spared = next((count for count in counts if count is not None), None)
+        if 0 in (integer(form, "num_inst"), integer(form, "count")):
+            spared = 0
+        joins = meaning.queue is Queue.DOTS and "warpGroupLocal" not in attributes
+        return Conduct(kept=tuple(buffers), wait=Wait(meaning.queue, spared), joins_groups=joins)
+    if isinstance(meaning, meanings.CommitGroup):
+        return Conduct(advances=Queue.COPIES)
+    if name in _BARRIERS:
+        return Conduct(before=Orders.ALL)
+    if name in ("ttg.barrier", "ttg.local_barrier"):
+        return Conduct(before=_address_spaces(form))
+    if name == "tt.atomic_poll":
+        return Conduct(after=Orders.ALL)
+    if attributes.get("sem") in ("acquire", "release", "acq_rel"):
+        before, after = (attributes["sem"] != other for other in ("acquire", "release"))
+        return Conduct(
+            before=Orders.ALL if before else Orders.NOTHING,
+            after=Orders.ALL if after else Orders.NOTHING,
+        )
+    return {
+        "ttng.fence_async_shared": Conduct(fences_proxy=True),
+        "amdg.cond_barrier": Conduct(shifts_warps=True),
+        "amdgpu.cond_barrier": Conduct(shifts_warps=True),
+        "ttng.tensormap_create": Conduct(has_warp_scratch=True),
+    }.get(name)
+
+
+def _address_spaces(form: Form) -> Orders:
+    """Those that a barrier names. Generic text gives them as bits."""
+    words = str(form.attributes.get("syntax") or "") or "local"
+    bits = integer(form, "addrSpace")
+    if bits is None:
+        named = ("local" in words) * _LOCAL_BIT | ("global" in words) * _GLOBAL_BITS
+        bits = -1 if words == "all" else named
+    return (Orders.LOCAL if bits & _LOCAL_BIT else Orders.NOTHING) | (
+        Orders.GLOBAL if bits & _GLOBAL_BITS else Orders.NOTHING
+    )
+
+
+def _signals(form: Form, agent: Agent = Agent.LEADER) -> tuple[Use, ...]:
+    positions = (*form.roles.get("barrier", ()), *form.roles.get("barriers", ()))
+    return tuple(Use(n, True, True, agent, is_atomic=True, is_mbarrier=True) for n in positions)
+
+
+def _of_mbarrier(form: Form) -> Conduct | None:
+    dialect, _, name = form.name.partition(".")
+    barrier, kept = optional(form, "barrier"), tuple(form.roles.get("buffers", ()))
+    if barrier is None:
+        return None
+    if name in ("init_barrier", "inval_barrier"):
+        return Conduct(
+            (Use(barrier, name != "init_barrier", True, Agent.LEADER, is_mbarrier=True),)
+        )
+    if name == "wait_barrier":
+        use = Use(barrier, True, False, Agent.EVERY_THREAD, is_atomic=True, is_mbarrier=True)
+        use = use._replace(predicate=optional(form, "predicate"))
+        return Conduct((use,), kept, wait=Wait(SIGNALLED, 0))
+    if name == "async_copy_mbarrier_arrive":
+        return Conduct(_signals(form, Agent.EVERY_THREAD), signals_copies=True)
+    if name == "arrive_barrier" and dialect == "amdg":
+        return Conduct(_signals(form, Agent.EVERY_THREAD))
+    if name in ("arrive_barrier", "barrier_expect", "tc_gen5_commit"):
+        # One thread arrives for all, so the lowering puts a barrier first.
+        return Conduct(_signals(form), kept, before=Orders.LOCAL)
+    return None
+
+
+def _of_access(form: Form) -> Conduct | None:
+    work, buffer = meanings.work_of(form), optional(form, "buffer")
+    if isinstance(work, meanings.Allocate):
+        values = form.operand_types[: work.value is not None]
+        return Conduct(tuple(Use(RESULT, False, True, Agent.OWNERS, each) for each in values))
+    if isinstance(work, meanings.MatrixProduct):
+        return _of_product(form)
+    if form.spec.descriptor_use and (buffer is not None or form.roles.get("buffers")):
+        return _of_block_copy(form)
+    if form.name == "ttng.clc_load_result":
+        return Conduct((Use(0, True, False, Agent.EVERY_THREAD),))
+    if buffer is None:
+        return None
+    predicate = optional(form, "predicate")
+    if form.name in _SCATTERED:
+        reads, writes = _SCATTERED[form.name]
+        return Conduct((Use(buffer, reads, writes, Agent.UNKNOWN, is_atomic=reads and writes),))
+    if form.name in ("ttng.tmem_copy", "ttng.clc_try_cancel"):
+        sources = [Use(n, True, False, Agent.ENGINE) for n in form.roles.get("source", ())]
+        uses = (*sources, Use(buffer, False, True, Agent.ENGINE))
+        return Conduct((*(use._replace(queue=SIGNALLED) for use in uses), *_signals(form)))
+    if form.roles.get("ptr"):
+        tensor = form.type_of("offsets" if form.roles.get("offsets") else "ptr")
+        writes = bool(form.spec.effect & Effect.READS_GLOBAL)
+        return Conduct((Use(buffer, not writes, writes, Agent.OWNERS, tensor, Queue.COPIES),))
+    if isinstance(work, meanings.Write):
+        use = Use(buffer, False, True, Agent.OWNERS, form.type_of("value"), predicate=predicate)
+        return Conduct((use,))
+    if isinstance(work, meanings.Read):
+        return Conduct((Use(buffer, True, False, Agent.OWNERS, form.result_types[0]),))
+    if form.spec.effect is Effect.READS_LOCAL:
+        return Conduct((Use(buffer, True, False, Agent.SOME_THREADS),))
+    return None
+
+
+def _of_product(form: Form) -> Conduct | None:
+    accumulators = form.roles["c"]
+    queue: Completion = Queue.DOTS if isinstance(form.type_of("c"), TensorType) else SIGNALLED
+    # An MMA that signals a barrier does so for all threads, like a commit.
+    before = Orders.LOCAL if _signals(form) else Orders.NOTHING
+    uses = tuple(
+        Use(n, True, n in accumulators, Agent.ENGINE, None, queue)._replace(
+            predicate=optional(form, "predicate")
+        )
+        for role in ("a", "b", "c", "a_scale", "b_scale")
+        for n in form.roles.get(role, ())
+        if isinstance(form.operand_types[n], MemDescType)
+    )
+    if not uses:
+        return None
+    if queue is SIGNALLED:
+        return Conduct(uses + _signals(form), before=before)
+    is_issued = isinstance(form.meaning, meanings.Issue)
+    return Conduct(uses, advances=queue, wait=None if is_issued else Wait(queue, 0))
+
+
+def _of_block_copy(form: Form) -> Conduct:
+    writes = form.spec.descriptor_use in ("load", "gather")
+    is_tdm, signals = form.name.startswith("amdg."), _signals(form)
+    queue: Completion = Queue.TRANSFERS if is_tdm else Queue.STORES
+    if signals or (writes and not is_tdm):
+        queue = SIGNALLED
+    agent = Agent.SOME_THREADS if is_tdm else Agent.ENGINE
+    # From Triton 3.8, TDM takes its predicate from the descriptor.
+    predicates = form.roles.get("predicate") or (form.roles.get("descriptor") if is_tdm else None)
+    uses = tuple(
+        Use(n, not writes, writes, agent, None, queue, predicate=next(iter(predicates or ()), None))
+        for n in (*form.roles.get("buffer", ()), *form.roles.get("buffers", ()))
+    )
+    return Conduct(uses + signals, advances=None if queue is SIGNALLED else queue)

@@ -1,0 +1,138 @@
+"""Reads where a buffer or an op's scratch was placed, from the attributes that say so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import prod
+
+from verifier.core.caches import remembered
+from verifier.encodings import NoLayoutError, gf2, layout_of
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import MemDescType, Type, shape_of
+from verifier.ops.conduct import conduct_of
+from verifier.ops.meanings import (
+    Allocate,
+    Call,
+    Fork,
+    Function,
+    Gather,
+    Histogram,
+    Identity,
+    Reduce,
+)
+from verifier.ops.spec import integer
+from verifier.rules.shared_memory.extents import (
+    BOTH_HALVES,
+    ROWS,
+    UNBOUNDED,
+    Allocation,
+    Memory,
+    View,
+    element_bytes,
+    geometry_of,
+    memory_of,
+    size_of,
+    whole_view,
+)
+
+OFFSET, SIZE = "allocation.offset", "allocation.size"
+COLUMN, ROW = "tensor_memory_col_offset", "tensor_memory_row_offset"
+_TENSOR_MAP_BYTES = 128
+_WIDEST_WARP = 64
+
+
+def has_scratch(form: Form) -> bool:
+    """Whether the op borrows shared memory while it runs. A call's offset is its callee's base."""
+    return integer(form, OFFSET) is not None and not isinstance(form.meaning, Allocate | Call)
+
+
+def buffer_views(op: Op, value: Value, base: int) -> tuple[View, ...]:
+    """All of the buffer `value`, in a function whose shared memory starts at `base`.
+
+    A partitioned buffer has a view for each piece. An argument's buffer is not placed.
+    """
+    type_ = value.type
+    assert isinstance(type_, MemDescType)
+    memory, size, halves = memory_of(type_), size_of(type_), BOTH_HALVES
+    attributes = op.form.attributes if value in op.results else {}
+    offsets = attributes.get(COLUMN if memory is Memory.TENSOR else OFFSET)
+    offsets = offsets if isinstance(offsets, tuple) else (offsets,)
+    starts = [base + offset for offset in offsets if isinstance(offset, int)]
+    if memory is Memory.TENSOR:
+        starts, geometry = [(start - base) * ROWS for start in starts], geometry_of(type_)
+        if starts and geometry and geometry.has_half_rows:
+            halves = 2 if attributes.get(ROW) else 1
+    least = size or (1 if starts else UNBOUNDED)
+    pieces = [
+        Allocation(op, value.name, memory, start, least, bool(starts), size is not None)
+        for start in starts or [0]
+    ]
+    for piece in pieces:
+        piece.halves = halves
+    return tuple(whole_view(piece, type_, piece.start) for piece in pieces)
+
+
+def scratch_views(op: Op, base: int, warps: int) -> tuple[View, ...]:
+    """The scratch of an op. Without a printed size: the part that it has, and all that it may."""
+    start, size = base + op.form.attributes[OFFSET], integer(op.form, SIZE)
+    least = size or _least_scratch(op.form)
+    allocation = Allocation(op, f"the scratch of {op.name}", Memory.SHARED, start, least, True)
+    allocation.is_sized, allocation.is_scratch = size is not None, True
+    certain, most = View(allocation, start, start + least, start), size or _most_scratch(op, warps)
+    return (certain, View(allocation, start, start + most)) if most > least else (certain,)
+
+
+def _bytes(types: Iterable[Type]) -> int:
+    return sum(prod(shape_of(type_)) * element_bytes(type_) for type_ in types)
+
+
+def _most_scratch(op: Op, warps: int) -> int:
+    form, meaning = op.form, op.form.meaning
+    if isinstance(meaning, Function):  # a byte for each warp of its partitions
+        forks = [each.form.meaning for each in op.walk() if isinstance(each.form.meaning, Fork)]
+        return max((sum(fork.warps) for fork in forks if isinstance(fork.warps, tuple)), default=1)  # type: ignore[arg-type]
+    if isinstance(meaning, Fork):  # a buffer is captured as a pointer and an offset for each axis
+        return sum(
+            8 + 4 * len(each.shape) * (memory_of(each) is Memory.SHARED)
+            if isinstance(each, MemDescType)
+            else element_bytes(each.scalar)
+            for each in form.operand_types
+        )
+    if conduct_of(form).has_warp_scratch:
+        return _TENSOR_MAP_BYTES
+    if isinstance(meaning, Reduce):
+        return min(_bytes(form.result_types) * warps, _bytes(form.operand_types))
+    if isinstance(meaning, Histogram):
+        return max(_bytes(form.result_types), _WIDEST_WARP * 4)
+    return _bytes(form.operand_types[:1] if isinstance(meaning, Gather) else form.result_types)
+
+
+def _least_scratch(form: Form) -> int:
+    """Each round of a conversion passes at least one element of each thread that has its own."""
+    if not isinstance(form.meaning, Identity):
+        return 1
+    try:
+        bases = layout_of(form.operand_types[0]).bases
+    except NoLayoutError:
+        return 1
+    return element_bytes(form.operand_types[0]) << gf2.Span(bases["lane"] + bases["warp"]).rank
+
+
+@remembered()
+def has_barrier_inside(form: Form) -> bool:
+    """Whether all threads meet between the writes to the op's scratch and the reads.
+
+    A conversion that keeps each element in its warp, and has no copies in other warps, only has a
+    barrier within each warp.
+    """
+    if not isinstance(form.meaning, Identity):
+        return not conduct_of(form).has_warp_scratch
+    try:
+        source, result = (layout_of(t).bases for t in (*form.operand_types, *form.result_types))
+    except NoLayoutError:
+        return True
+    if any(source.get(name) != result.get(name) for name in ("warp", "block")):
+        return True
+    within = gf2.Span(source["register"] + source["lane"])
+    stays = all(within.solve(basis) is not None for basis in result["register"] + result["lane"])
+    return not stays or 0 in source["warp"]

@@ -1,0 +1,141 @@
+"""Runs a check on a module: over all runs to prove it, and on single runs to refute it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Module, Op
+from verifier.ops.functions import entry_functions
+from verifier.ops.meanings import Constant
+from verifier.rules.shared_memory.events import Access, Check, Conflict, Stage
+from verifier.rules.shared_memory.extents import Memory
+from verifier.rules.shared_memory.numbers import LARGE_RUN, Inputs
+from verifier.rules.shared_memory.slices import Depth, Slicer
+from verifier.rules.shared_memory.walker import OutOfWorkError, Walker
+
+# In steps of a walk. The first bound grows with the module, which a walk passes about twice.
+_WORK_PER_OP, _LEAST_WORK = 20, 30_000
+_RUNS, _WORK_OF_RUN, _WORK_OF_RUNS = 24, 2_000, 120_000
+
+MakeCheck = Callable[[], Check]
+
+
+class Run(NamedTuple):
+    """The events of a function on one input. They are all of them if it `is_whole`."""
+
+    inputs: Inputs
+    stages: list[Stage]
+    is_whole: bool
+
+
+class Analysis:
+    """The walks of one module. With global memory, they also follow pointers."""
+
+    def __init__(self, module: Module, with_global: bool) -> None:
+        self.module = module
+        self._slicers = {depth: Slicer(module, depth, with_global) for depth in Depth}
+        self._stages: dict[tuple[Op, Depth], list[Stage] | None] = {}
+        self._suspects: dict[tuple[Op, Hashable], list[Conflict] | None] = {}
+
+    @cached_property
+    def entries(self) -> list[Op]:
+        return [self.module.functions[name] for name in entry_functions(self.module)]
+
+    def stages(self, function: Op, depth: Depth = Depth.CONSTANTS) -> list[Stage] | None:
+        """A graph that covers every run, or None if it grew too large."""
+        if (function, depth) not in self._stages:
+            work = _LEAST_WORK + _WORK_PER_OP * len(self.module.ops)
+            walker = Walker(self._slicers[depth], work)
+            try:
+                walker.walk(function)
+                self._stages[function, depth] = walker.stages
+            except OutOfWorkError:
+                self._stages[function, depth] = None
+        return self._stages[function, depth]
+
+    def suspects(self, function: Op, name: Hashable, make: MakeCheck) -> list[Conflict] | None:
+        """The conflicts that cannot be ruled out, or None if the function is too large to tell."""
+        if (function, name) not in self._suspects:
+            coarse = self.stages(function)
+            found = None if coarse is None else make().run(coarse)
+            if found and (fine := self.stages(function, Depth.INDICES)) is not None:
+                found = make().run(fine)
+            self._suspects[function, name] = found
+        return self._suspects[function, name]
+
+    def runs(self, function: Op) -> Iterator[Run]:
+        left = _WORK_OF_RUNS
+        for number in range(_RUNS):
+            # One run gets enough work to get past a long loop.
+            work = left // 2 if number == LARGE_RUN else min(left, _WORK_OF_RUN)
+            run, spent = self._run(function, Inputs(number, self._constants), work)
+            left -= spent
+            if run.stages:
+                yield run
+
+    def rerun(self, function: Op, inputs: Inputs) -> Run:
+        """A run on the inputs of a run of another module."""
+        return self._run(function, Inputs(inputs.number, inputs.constants), _WORK_OF_RUNS // 2)[0]
+
+    def _run(self, function: Op, inputs: Inputs, work: int) -> tuple[Run, int]:
+        walker = Walker(self._slicers[Depth.RUN], work, inputs)
+        try:
+            walker.walk(function)
+        except OutOfWorkError:
+            return Run(inputs, walker.stages, False), work - walker.work
+        return Run(inputs, walker.stages, True), work - walker.work
+
+    def witnesses(self, function: Op, make: MakeCheck) -> tuple[list[Conflict], Inputs] | None:
+        """The sure conflicts of the first run that has any."""
+        for run in self.runs(function):
+            conflicts = make().run(run.stages)
+            if run.inputs.number != LARGE_RUN:
+                # A kernel that fills a pipeline by hand may need sizes that it does not state.
+                conflicts = [each for each in conflicts if not each.is_in_flight]
+            if conflicts := distinct(conflicts):
+                return conflicts, run.inputs
+        return None
+
+    @cached_property
+    def _constants(self) -> list[int]:
+        meanings = (form.meaning for form in self.module.forms)
+        values = {each.value for each in meanings if isinstance(each, Constant)}
+        return sorted(value for value in values if isinstance(value, int) and 0 < value < 1 << 16)
+
+
+@remembered(4)
+def analysis_of(module: Module, with_global: bool) -> Analysis:
+    return Analysis(module, with_global)
+
+
+def distinct(conflicts: list[Conflict]) -> list[Conflict]:
+    """The sure conflicts, less those that share an op with an earlier one: one fault makes many."""
+    found, seen = [], set[Op]()
+    for conflict in conflicts:
+        if conflict.is_sure:
+            if seen.isdisjoint(ops := (conflict.first.op, conflict.second.op)):
+                found.append(conflict)
+            seen.update(ops)
+    return found
+
+
+def kind_of(conflict: Conflict) -> Hashable:
+    """What a conflict is called in any snapshot: the kinds of its two accesses."""
+    return _kind(conflict.first), _kind(conflict.second)
+
+
+def _kind(access: Access) -> Hashable:
+    allocation, form = access.view.allocation, access.op.form
+    argument = allocation.start if allocation.memory is Memory.GLOBAL else None
+    types = tuple(type_.erased for type_ in (*form.operand_types[:1], *form.result_types))
+    return form.name, types, access.use.position, allocation.memory, argument
+
+
+def kinds_of(conflicts: list[Conflict]) -> Counter[Hashable]:
+    """How many pairs of ops have each kind of conflict."""
+    pairs = {(each.first.op, each.second.op, kind_of(each)) for each in conflicts}
+    return Counter(kind for _, _, kind in pairs)

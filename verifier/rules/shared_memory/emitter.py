@@ -1,0 +1,189 @@
+"""Turns one op of a walk into its events, given the views that its operands name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import MemDescType, PointerType
+from verifier.ops import meanings
+from verifier.ops.conduct import INERT, RESULT, Agent, Conduct, Orders, Use, conduct_of
+from verifier.ops.spec import integer
+from verifier.rules.shared_memory import numbers
+from verifier.rules.shared_memory.allocations import (
+    OFFSET,
+    buffer_views,
+    has_barrier_inside,
+    has_scratch,
+    scratch_views,
+)
+from verifier.rules.shared_memory.events import Access, Event, Partition
+from verifier.rules.shared_memory.extents import UNBOUNDED, Allocation, Memory, View, memory_of
+from verifier.rules.shared_memory.numbers import Pointers
+
+_WRITE, _READ = (Use(RESULT, reads, not reads, Agent.SOME_THREADS) for reads in (False, True))
+_MENTION = Use(RESULT, False, False, Agent.UNKNOWN)
+WARP_GROUP = 4
+_MEETING = Conduct(before=Orders.ALL)
+
+
+class Frame(NamedTuple):
+    """Where an op runs: its function, whose shared memory starts at `base`, and its warps."""
+
+    function: Op
+    warps: int
+    base: int = 0
+    partition: Partition = None
+    calls: int = 0
+
+    def called(self, call: Op, callee: Op) -> Frame:
+        base = self.base + (integer(call.form, OFFSET) or 0)
+        return self._replace(function=callee, base=base, calls=self.calls + 1)
+
+    def partitioned(self, fork: Op, index: int) -> Frame:
+        counts = getattr(fork.form.meaning, "warps", None)
+        is_stated = isinstance(counts, tuple) and 0 < index <= len(counts)
+        warps = counts[index - 1] if is_stated else None  # type: ignore[index]
+        return self._replace(
+            warps=warps if isinstance(warps, int) else self.warps, partition=(fork, index)
+        )
+
+
+@remembered()
+def pointers_of(form: Form) -> meanings.Pointers | None:
+    """The pointers of a load, a store or an atomic that is over when its op is."""
+    place = getattr(form.meaning, "place", None)
+    return place if isinstance(place, meanings.Pointers) else None
+
+
+class Emitter:
+    """Gives one object for each distinct allocation and access, so that facts can be merged."""
+
+    def __init__(self, with_global: bool, is_run: bool) -> None:
+        self._with_global, self._is_run = with_global, is_run
+        self._views: dict[tuple[Op | Value, int], tuple[View, ...]] = {}
+        self._accesses: dict[tuple[Any, ...], Access] = {}
+
+    def argument(self, function: Op, value: Value, position: int) -> Any:
+        if isinstance(value.type, MemDescType):
+            return buffer_views(function, value, 0)
+        allocation = Allocation(function, value.name, Memory.GLOBAL, position, UNBOUNDED, False)
+        return Pointers(allocation, 0 if self._is_run else None)
+
+    def emit(self, op: Op, operands: list[Any], frame: Frame, events: list[Event]) -> list[Any]:
+        """Add the op's events, and return its results."""
+        meaning, conduct = op.form.meaning, conduct_of(op.form)
+        results: list[Any] = [None] * len(op.results)
+        if conduct.joins_groups and frame.warps > WARP_GROUP:
+            conduct = conduct._replace(after=Orders.LOCAL)
+        event = Event(op, conduct, partition=frame.partition)
+        if isinstance(meaning, meanings.Allocate) and isinstance(op.results[0].type, MemDescType):
+            results[0] = self._buffer(op, op.results[0], frame)
+            event = event._replace(allocated=tuple(view.allocation for view in results[0]))
+        elif isinstance(meaning, meanings.Free):
+            event = event._replace(freed=self._used(op, _MENTION, operands[0], frame))
+        elif getattr(meaning, "gives_operands", False):
+            results[:] = [each if type(each) is tuple else None for each in operands]
+        accesses, kept = list(self._global(op, operands, frame)), list[Access]()
+        for use in conduct.uses:
+            predicate = -1 if use.predicate is None else operands[use.predicate]
+            if predicate != 0:
+                views = results[0] if use.position == RESULT else operands[use.position]
+                accesses += self._used(op, use, views, frame, isinstance(predicate, int))
+        for position in conduct.kept:
+            kept += self._used(op, _MENTION, operands[position], frame)
+        if conduct is not INERT or accesses or event.freed:
+            events.append(event._replace(accesses=tuple(accesses), kept=tuple(kept)))
+        if has_scratch(op.form):
+            self._emit_scratch(op, op, frame, events)
+        return results
+
+    def emit_unknown(
+        self, op: Op, operands: list[Any], frame: Frame, events: list[Event]
+    ) -> list[Any]:
+        """Add a call of a function that has no body here."""
+        accesses = [
+            access
+            for n, value in enumerate(op.operands)
+            if isinstance(value.type, MemDescType)
+            for access in self._used(op, Use(n, True, True, Agent.UNKNOWN), operands[n], frame)
+        ]
+        events.append(
+            Event(op, Conduct(may_order=True), tuple(accesses), partition=frame.partition)
+        )
+        return []
+
+    def emit_fork(self, fork: Op, frame: Frame, events: list[Event]) -> None:
+        """Add a fork: its captures and the warps' partition numbers pass through scratch."""
+        owners = [owner for owner in (fork, frame.function) if has_scratch(owner.form)]
+        for use, conduct in ((_WRITE, INERT), (_READ, _MEETING)):
+            accesses = tuple(a for owner in owners for a in self._scratch(fork, owner, use, frame))
+            events.append(Event(fork, conduct, accesses, partition=frame.partition))
+        events.append(Event(fork, _MEETING, partition=frame.partition))
+
+    def emit_join(self, fork: Op, frame: Frame, events: list[Event]) -> None:
+        is_first = frame.partition == (fork, 0)
+        events.append(Event(fork, _MEETING, partition=frame.partition, leaves=not is_first))
+
+    def _emit_scratch(self, op: Op, owner: Op, frame: Frame, events: list[Event]) -> None:
+        write, read = (self._scratch(op, owner, use, frame) for use in (_WRITE, _READ))
+        if has_barrier_inside(op.form):
+            events.append(Event(op, INERT, write, partition=frame.partition))
+            events.append(Event(op, _MEETING, read, partition=frame.partition))
+        else:
+            events.append(Event(op, INERT, write + read, partition=frame.partition))
+
+    def _scratch(self, op: Op, owner: Op, use: Use, frame: Frame) -> tuple[Access, ...]:
+        if (owner, frame.base) not in self._views:
+            self._views[owner, frame.base] = scratch_views(owner, frame.base, frame.warps)
+        views = self._views[owner, frame.base]
+        return tuple(access for view in views for access in self._used(op, use, [view], frame))
+
+    def _buffer(self, op: Op, value: Value, frame: Frame) -> tuple[View, ...]:
+        if (value, frame.base) not in self._views:
+            self._views[value, frame.base] = buffer_views(op, value, frame.base)
+        return self._views[value, frame.base]
+
+    def _used(
+        self, op: Op, use: Use, views: Sequence[View] | None, frame: Frame, happens: bool = True
+    ) -> tuple[Access, ...]:
+        found = []
+        for view in views or [self._anywhere(op, use)]:
+            is_known = bool(views) and (use.agent is not Agent.UNKNOWN or use is _MENTION)
+            is_exact = is_known and happens and len(views or ()) == 1 and view.base is not None
+            is_sure = is_exact if self._is_run or view.allocation.is_scratch else is_known
+            key = op, use, view, frame.warps, frame.partition, is_exact, is_sure
+            if key not in self._accesses:
+                self._accesses[key] = Access(*key)
+            found.append(self._accesses[key])
+        return tuple(found)
+
+    def _anywhere(self, op: Op, use: Use) -> View:
+        """The view of a buffer that comes from an op that is not modelled."""
+        value = op.operands[use.position] if use.position >= 0 else (op.operands or op.results)[0]
+        if (value, -1) not in self._views:
+            memory = memory_of(value.type) if isinstance(value.type, MemDescType) else Memory.SHARED
+            allocation = Allocation(op, value.name, memory, 0, UNBOUNDED, True, is_sized=False)
+            self._views[value, -1] = (View(allocation, 0, UNBOUNDED),)
+        return self._views[value, -1][0]
+
+    def _global(self, op: Op, operands: list[Any], frame: Frame) -> Sequence[Access]:
+        place = pointers_of(op.form) if self._with_global else None
+        if place is None or not isinstance(pointers := operands[place.base], Pointers):
+            return ()
+        meaning, types = op.form.meaning, op.form.operand_types
+        reads, writes = (
+            not isinstance(meaning, meanings.Write),
+            not isinstance(meaning, meanings.Read),
+        )
+        tensor = types[place.base if place.offsets is None else place.offsets]
+        use = Use(place.base, reads, writes, Agent.OWNERS, tensor, is_atomic=reads and writes)
+        view, offsets = View(pointers.allocation, 0, UNBOUNDED), pointers.offsets
+        if offsets is None:
+            return self._used(op, use, [view], frame)
+        if place.offsets is not None and isinstance(base := types[place.base], PointerType):
+            offsets = numbers.advanced(offsets, operands[place.offsets], base)
+        mask = -1 if place.mask is None else operands[place.mask]
+        return [Access(op, use, view, frame.warps, frame.partition, True, True, offsets, mask)]

@@ -1,0 +1,107 @@
+"""Decides the rules that are checks over events, and says what a pass run leaves undecided."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.encodings import NoLayoutError, layout_of
+from verifier.ir.module import Form, Module, Op
+from verifier.ir.types import ShapedType
+from verifier.ops.conduct import Agent, conduct_of
+from verifier.rules.registry import Context
+from verifier.rules.shared_memory.allocations import SIZE, has_scratch
+from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of, kind_of, kinds_of
+from verifier.rules.shared_memory.events import Conflict
+from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
+from verifier.rules.shared_memory.ordering import ProxyFences, Races
+from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
+from verifier.rules.shared_memory.wording import conflict_finding
+from verifier.targets.target import target_of
+
+_ACROSS_CTAS = ("multicast", "two_ctas")
+
+
+def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeCheck:
+    if rule in (DEALLOC, OVERLAP):
+        return Lifetimes if rule == DEALLOC else Overlaps
+    if rule == RACE:
+        target = target_of(module)
+        return partial(Races, bool(target and target.has_lockstep_lanes), ignores_fences)
+    # Up to 3.6, Triton meant to have no fence after a copy through pointers. 3.9 prints sizes.
+    is_recent = any(SIZE in form.attributes for form in module.forms)
+    return partial(ProxyFences, is_recent, ignores_fences)
+
+
+def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
+    """The refutations of `rule`. A doubt is the run's if the rule `is_due`, or the doubt is new."""
+    analysis, make = analysis_of(module, False), check_of(rule, module)
+    is_made_up = rule == OVERLAP and context.standalone
+    for function in analysis.entries:
+        suspects = analysis.suspects(function, rule, make)
+        may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)
+        if suspects == []:
+            context.proved[rule] += 1
+        elif found := analysis.witnesses(function, make) if may_refute else None:
+            conflicts = filter(_loses_used_data, found[0]) if is_made_up else found[0]
+            yield from (conflict_finding(module, rule, each, found[1]) for each in conflicts)
+        elif suspects is None:
+            doubt = f"{function.form.attributes['sym_name']} has too many paths to check {rule}"
+            context.undecided.append(doubt_at(module, rule, function, doubt))
+        elif new := suspects if is_due else _new(rule, suspects, function, context.before):
+            context.undecided.append(conflict_finding(module, rule, new[0], None))
+
+
+def _loses_used_data(conflict: Conflict) -> bool:
+    """Whether a load finds a store in place of another: the one overlap of a lone module."""
+    accesses = conflict.first, conflict.second, conflict.reader
+    return all(each and each.use.agent is Agent.OWNERS and not each.use.queue for each in accesses)
+
+
+def _new(
+    rule: str, suspects: list[Conflict], function: Op, before: Module | None
+) -> list[Conflict]:
+    earlier = before.functions.get(function.form.attributes["sym_name"]) if before else None
+    if before is None or earlier is None or not earlier.regions[0]:
+        return suspects
+    old = analysis_of(before, False).suspects(earlier, rule, check_of(rule, before))
+    gained = kinds_of(suspects) - kinds_of(old or [])
+    return [suspect for suspect in suspects if kind_of(suspect) in gained]
+
+
+def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
+    excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+    return Finding(rule, Verdict.UNKNOWN, message, (excerpt,))
+
+
+def doubts_across_ctas(module: Module) -> Iterator[Finding]:
+    """The first op that may reach the memory of another CTA, where races are not checked."""
+    if module.attributes.get("ttg.num-ctas", 1) != 1:
+        for op in module.ops:
+            if _crosses_ctas(op.form):
+                line = module.source.first_line + op.line
+                message = f"the {op.name} on line {line} may race with another CTA: not checked"
+                yield doubt_at(module, RACE, op, message)
+                return
+
+
+def _crosses_ctas(form: Form) -> bool:
+    uses = conduct_of(form).uses
+    if not (uses or has_scratch(form)):
+        return False
+    if any(form.attributes.get(key) for key in _ACROSS_CTAS):
+        return True
+    if uses and all(use.tensor is None for use in uses):
+        # An mbarrier that several CTAs share has one element for all of them.
+        types = [form.operand_types[use.position] for use in uses if use.is_mbarrier]
+        return any(0 in _blocks(type_) for type_ in types if isinstance(type_, ShapedType))
+    shaped = [t for t in (*form.operand_types, *form.result_types) if isinstance(t, ShapedType)]
+    return len({_blocks(type_) for type_ in shaped}) > 1
+
+
+def _blocks(type_: ShapedType) -> tuple[int, ...]:
+    try:
+        return layout_of(type_).bases.get("block", ())
+    except NoLayoutError:
+        return (0,)

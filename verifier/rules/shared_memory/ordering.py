@@ -1,0 +1,163 @@
+"""The checks that barriers and proxy fences order the accesses which need it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from enum import Enum, auto
+
+from verifier.ops.conduct import SIGNALLED, Agent, Orders
+from verifier.ops.meanings import Queue
+from verifier.rules.shared_memory.emitter import WARP_GROUP
+from verifier.rules.shared_memory.events import (
+    IN_FLIGHT,
+    Access,
+    Check,
+    Conflict,
+    Event,
+    Fact,
+    Facts,
+    Partition,
+    Stage,
+    after_queues,
+    are_side_by_side,
+    events_of,
+    issued,
+)
+from verifier.rules.shared_memory.extents import Allocation, Memory, common_address
+from verifier.rules.shared_memory.threads import race
+
+
+class _State(Enum):
+    PENDING = auto()
+    HALF_ORDERED = auto()  # one barrier has passed, while half of the warps are one barrier behind
+
+
+def _doubted(facts: Facts) -> Facts:
+    return frozenset(fact._replace(is_sure=False) for fact in facts)
+
+
+class Races(Check):
+    """Two accesses to one address, of which one writes, by threads that no barrier orders.
+
+    An access is pending until the next barrier. An asynchronous one becomes so at the wait that
+    completes it, since each thread waits only for its own. With `ignores_fences`, the barriers
+    that are ops of their own count for nothing.
+    """
+
+    def __init__(self, has_lockstep_lanes: bool, ignores_fences: bool = False) -> None:
+        super().__init__()
+        self._has_lockstep_lanes, self._ignores_fences = has_lockstep_lanes, ignores_fences
+        self._races: dict[tuple[Access, Access], Conflict | None] = {}
+        self._shifts: list[int] = []
+
+    def run(self, stages: list[Stage]) -> list[Conflict]:
+        self._shifts = sorted({e.op.line for e in events_of(stages) if e.conduct.shifts_warps})
+        return super().run(stages)
+
+    def step(self, facts: Facts, event: Event) -> Facts:
+        conduct, op = event.conduct, event.op
+        is_plain_barrier = not (op.operands or op.results or op.regions)
+        if conduct.before and not (self._ignores_fences and is_plain_barrier):
+            facts = self._ordered(facts, conduct.before, event)
+        for access in event.accesses:
+            for fact in facts:
+                if fact.state is not IN_FLIGHT and (found := self._race(fact.access, access)):
+                    self.conflicts.add(found._replace(is_sure=found.is_sure and fact.is_sure))
+        if event.accesses:
+            plain = (Fact(_State.PENDING, each) for each in event.accesses if not each.use.queue)
+            counted = (fact for fact in issued(event) if fact.access.use.queue is not SIGNALLED)
+            facts = facts.union(plain, counted)
+        facts, completed = after_queues(facts, event)
+        for fact in completed:
+            # One warp's wait for a product ends the reads of its whole warp group.
+            if fact.access.use.queue is not Queue.DOTS or fact.access.warps > WARP_GROUP:
+                facts |= {Fact(_State.PENDING, fact.access, fact.is_sure)}
+        if conduct.may_order or conduct.shifts_warps:
+            facts = _doubted(facts)
+        return self._ordered(facts, conduct.after, event) if conduct.after else facts
+
+    def _ordered(self, facts: Facts, orders: Orders, event: Event) -> Facts:
+        """The facts that outlast a barrier."""
+        is_shifted = bisect_left(self._shifts, event.op.line) % 2
+        kept = []
+        for fact in facts:
+            is_global = fact.access.view.allocation.memory is Memory.GLOBAL
+            if fact.state is IN_FLIGHT:
+                kept.append(fact)
+            elif (Orders.GLOBAL if is_global else Orders.LOCAL) not in orders:
+                # The threads meet all the same, which on most chips orders every access.
+                kept.append(fact._replace(is_sure=False))
+            elif is_shifted and fact.state is _State.PENDING:
+                kept.append(Fact(_State.HALF_ORDERED, fact.access, is_sure=False))
+        return frozenset(kept)
+
+    def _race(self, first: Access, second: Access) -> Conflict | None:
+        one, other = first.use, second.use
+        if not (one.writes or other.writes) or (one.is_atomic and other.is_atomic):
+            return None
+        if (first, second) not in self._races:
+            address = common_address(first.view, second.view)
+            self._races[first, second] = (
+                None if address is None else race(first, second, address, self._has_lockstep_lanes)
+            )
+        return self._races[first, second]
+
+
+class ProxyFences(Check):
+    """An engine's access to shared memory, after a thread's access that no proxy fence follows.
+
+    A partition that signals an mbarrier hands its unfenced writes to those that wait on it. Unless
+    `demands_for_copies`, an asynchronous copy through pointers gives no sure conflict.
+    """
+
+    def __init__(self, demands_for_copies: bool, ignores_fences: bool = False) -> None:
+        super().__init__()
+        self._demands_for_copies, self._ignores_fences = demands_for_copies, ignores_fences
+        self._handed: dict[Allocation, set[Fact]] = {}
+        self._fenced: set[Partition] = set()
+
+    def run(self, stages: list[Stage]) -> list[Conflict]:
+        self._fenced = {e.partition for e in events_of(stages) if e.conduct.fences_proxy}
+        conflicts = super().run(stages)
+        return super().run(stages) if any(self._handed.values()) else conflicts
+
+    def step(self, facts: Facts, event: Event) -> Facts:
+        if event.conduct.fences_proxy and not self._ignores_fences:
+            return frozenset()
+        for access in event.accesses:
+            use = access.use
+            if access.view.allocation.memory is not Memory.SHARED:
+                continue
+            if use.is_mbarrier:
+                facts = self._exchanged(facts, access) if event.partition else facts
+            elif use.agent is not Agent.ENGINE:
+                is_sure = access.is_sure and (self._demands_for_copies or not use.queue)
+                facts |= {Fact(_State.PENDING, access, is_sure)}
+            else:
+                self._check(facts, access)
+        return _doubted(facts) if event.conduct.may_order else facts
+
+    def _check(self, facts: Facts, access: Access) -> None:
+        for fact in facts:
+            first = fact.access
+            if are_side_by_side(first.partition, access.partition) and access.use.writes:
+                continue
+            if access.use.writes or first.use.writes:
+                address = common_address(first.view, access.view)
+                if address is not None:
+                    self.conflicts.add(
+                        Conflict(first, access, address, fact.is_sure and access.is_sure)
+                    )
+
+    def _exchanged(self, facts: Facts, barrier: Access) -> Facts:
+        handed = self._handed.setdefault(barrier.view.allocation, set())
+        if barrier.use.writes:
+            own = (fact for fact in facts if fact.access.partition == barrier.partition)
+            handed.update(fact for fact in own if fact.access.use.writes)
+            return facts
+        # Which wait takes which signal is not followed, so any fence on the way leaves a doubt.
+        return facts.union(
+            fact._replace(is_sure=fact.is_sure and self._fenced.isdisjoint(partitions))
+            for fact in handed
+            if are_side_by_side(*(partitions := (fact.access.partition, barrier.partition)))
+        )

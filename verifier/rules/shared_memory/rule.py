@@ -1,0 +1,263 @@
+"""The rules of this package. Each leaves at once, and imports nothing, where it has no work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from verifier.core.caches import remembered
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.ir.module import Block, Module, Op, Value
+from verifier.ir.types import MemDescType
+from verifier.ops.meanings import Allocate, Await, Fence, Fork, Free
+from verifier.rules.registry import Context, module_rule
+from verifier.targets import Role, roles_of
+
+OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-dealloc"
+RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
+SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
+_OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
+_PLACES = Role.PLACES_SHARED_MEMORY | Role.PLACES_TENSOR_MEMORY
+
+
+@remembered(2)
+def _has_offsets(module: Module) -> bool:
+    return any(key in form.attributes for form in module.forms for key in _OFFSETS)
+
+
+def _has_buffers(module: Module) -> bool:
+    types = (type_ for form in module.forms for type_ in form.result_types + form.operand_types)
+    return _has_offsets(module) or any(isinstance(type_, MemDescType) for type_ in types)
+
+
+def _is_run_of(context: Context, role: Role) -> bool:
+    return bool(roles_of(context.pass_name or "") & role)
+
+
+@module_rule(OVERLAP, established_by=_PLACES)
+def overlap(module: Module, context: Context) -> Iterator[Finding]:
+    """Buffers and scratch that are live together lie apart, in shared and in tensor memory.
+
+    Once a module has offsets, no op writes over what another buffer holds and later gives back, or
+    over a buffer that an asynchronous op still uses. Partitions run side by side, so no address is
+    in different allocations of two of them. A callee's buffers start at the offset of its call.
+
+    Triton picks the offsets once, from the live ranges of that moment, and never checks them again.
+    So a later pass that moves an access can break them silently. Tests of the lowering make their
+    offsets up, so a module on its own is refuted only where a load gets another buffer's store.
+
+    To fix it, place the two apart, or finish with one before the other is written.
+    """
+    if _has_offsets(module) and (module.attributes.get(SHARED_BYTES) or not context.standalone):
+        from verifier.rules.shared_memory.obligations import decide
+
+        yield from decide(OVERLAP, module, context, is_due=False)
+
+
+@module_rule(PLACEMENT, established_by=_PLACES)
+def placement(module: Module, context: Context) -> Iterator[Finding]:
+    """Each buffer has an offset, lies within the memory that the module asks for, and is aligned.
+
+    The bounds are `ttg.shared` and `ttg.tensor_memory_size`. A buffer starts at a multiple of its
+    `alignment`, of the vectors in which threads access it, of 8 bytes for an mbarrier, and of the
+    swizzle's period for TMA and MMAs. Only the output of an allocation pass, and what follows it,
+    must have offsets. A module on its own is not checked: tests of the lowering make theirs up.
+
+    To fix it, move the buffer, or make the module ask for more memory.
+    """
+    if context.standalone or not (_has_offsets(module) or context.established & _PLACES):
+        return
+    if _has_buffers(module):
+        from verifier.rules.shared_memory.bounds import placement_findings
+
+        for finding in placement_findings(module, context):
+            if finding.verdict is Verdict.REFUTED:
+                yield finding
+            else:
+                context.undecided.append(finding)
+
+
+@module_rule("partition-warps-overlap")
+def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
+    """The partitions of a `warp_specialize` run on warps of their own.
+
+    A partition has `num_warps` warps from its entry of `warpGroupStartIds`. These lie above the
+    `ttg.num-warps` of the default region, below `ttg.total-num-warps`, and in no other partition.
+    A warp that two partitions claim runs only one of them, and the other hangs at its barriers.
+    A module on its own is not checked.
+
+    To fix it, number the partitions one after another, from `ttg.num-warps` on.
+    """
+    for op in () if context.standalone else module.region_ops:
+        if isinstance(op.form.meaning, Fork) and "warpGroupStartIds" in op.form.attributes:
+            if fault := _warp_fault(op, op.form.meaning, module):
+                excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+                yield Finding(
+                    "partition-warps-overlap",
+                    Verdict.REFUTED,
+                    f"warp {fault[0]} {fault[1]}",
+                    (excerpt,),
+                    counterexample={"warp": fault[0]},
+                )
+            else:
+                context.proved["partition-warps-overlap"] += 1
+
+
+def _warp_fault(op: Op, fork: Fork, module: Module) -> tuple[int, str] | None:
+    starts, counts = op.form.attributes["warpGroupStartIds"], fork.warps
+    if not isinstance(starts, tuple) or not isinstance(counts, tuple):
+        return None
+    default, total = (
+        module.attributes.get(key) for key in ("ttg.num-warps", "ttg.total-num-warps")
+    )
+    groups = [(0, default, "the default region")] if isinstance(default, int) else []
+    groups += [
+        (start, start + count, f"partition {index}")
+        for index, (start, count) in enumerate(zip(starts, counts, strict=False))
+        if isinstance(start, int) and isinstance(count, int)
+    ]
+    groups.sort()
+    for (_, end, one), (start, _, other) in pairwise(groups):
+        if start < end:
+            return start, f"is in both {one} and {other}"
+    for start, end, name in groups:
+        if start < 0 or (isinstance(total, int) and end > total):
+            return (
+                start if start < 0 else end - 1,
+                f"of {name} is not among those that are launched",
+            )
+    return None
+
+
+@module_rule(DEALLOC)
+def use_after_dealloc(module: Module, context: Context) -> Iterator[Finding]:
+    """No op reads or writes a buffer after its `local_dealloc`.
+
+    Triton defines such an access as undefined, and may give the space to another buffer. The rule
+    follows views, loops, branches, calls and partitions.
+
+    To fix it, free the buffer after its last access.
+    """
+    if not any(isinstance(form.meaning, Free) for form in module.forms):
+        return
+    blocks = (block for op in module.region_ops for region in op.regions for block in region)
+    if all(map(_frees_last, blocks)):
+        context.proved[DEALLOC] += 1
+        return
+    from verifier.rules.shared_memory.obligations import decide
+
+    yield from decide(DEALLOC, module, context, is_due=False)
+
+
+def _frees_last(block: Block) -> bool:
+    """Whether the block frees only buffers that it made, and plainly names none of them later."""
+    ops = block.ops
+    first = next((n for n, op in enumerate(ops) if type(op.form.meaning) is Free), None)
+    if first is None:
+        return True
+    roots = {op.results[0]: op.results[0] for op in ops if type(op.form.meaning) is Allocate}
+    for op in ops:
+        if op.form.spec.buffer_view and op.operands[0] in roots:
+            roots[op.results[0]] = roots[op.operands[0]]
+    lives: dict[Value, range] = {}  # a value that is defined on other lines cannot name the buffer
+    for outer in ops[first:]:
+        for op in outer.walk() if outer.regions else (outer,):
+            for value in (each for each in op.operands if type(each.type) is MemDescType):
+                if (
+                    roots[value] in lives
+                    if value in roots
+                    else any(value.line in life for life in lives.values())
+                ):
+                    return False
+        if type(outer.form.meaning) is Free:
+            if (root := roots.get(outer.operands[0])) is None:
+                return False
+            lives[root] = range(root.line, outer.line + 1)
+    return True
+
+
+@module_rule(RACE, established_by=Role.INSERTS_BARRIERS)
+def race(module: Module, context: Context) -> Iterator[Finding]:
+    """A barrier stands between two accesses to one byte by different threads, if either writes.
+
+    This holds from the output of Triton 3.9's membar passes on, across ops, loops and calls, in
+    shared and in tensor memory. It covers scratch, mbarriers, and the start and the end of each
+    asynchronous op. The layouts say which threads have a byte. In scratch the lowering picks them,
+    so any two threads may.
+
+    The finding gives both threads and the byte. To fix it, put `ttg.barrier local` between the two.
+    """
+    if Role.INSERTS_BARRIERS in context.established and _has_offsets(module):
+        from verifier.rules.shared_memory.obligations import decide, doubts_across_ctas
+
+        is_due = _is_run_of(context, Role.INSERTS_BARRIERS)
+        yield from decide(RACE, module, context, is_due)
+        context.undecided += doubts_across_ctas(module) if is_due else ()
+
+
+@module_rule(PROXY, established_by=Role.INSERTS_PROXY_FENCES)
+def proxy_fence(module: Module, context: Context) -> Iterator[Finding]:
+    """A proxy fence stands between a thread's access to shared memory and one by TMA or an MMA.
+
+    TMA and the tensor cores reach shared memory through the asynchronous proxy, which a barrier
+    does not order against plain loads and stores. So they may read stale bytes, or write too early.
+    This holds from the output of `proxy-fence-insertion` on, wherever one of the two writes.
+
+    To fix it, put `ttng.fence_async_shared` between the two. See triton#9610.
+    """
+    if Role.INSERTS_PROXY_FENCES in context.established and _has_offsets(module):
+        from verifier.rules.shared_memory.obligations import decide
+
+        yield from decide(PROXY, module, context, _is_run_of(context, Role.INSERTS_PROXY_FENCES))
+
+
+@module_rule(LOST_ORDER)
+def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
+    """Two accesses that a barrier or a proxy fence orders before a rewrite are ordered after it.
+
+    The accesses have a byte in common, and one of them writes. They are by different threads, in
+    shared, tensor or global memory; or one is by TMA or an MMA. A fence that orders no such pair
+    may move or go. A scheduler answers only for global memory, since later passes add the barriers
+    and fences of the buffers that it rearranges.
+
+    To fix it, keep the barrier or the fence between the two accesses.
+    """
+    before = context.before
+    if before is None or not any(type(form.meaning) in (Fence, Await) for form in before.forms):
+        return
+    from verifier.ops.conduct import conduct_of
+
+    fences = [conduct_of(form) for form in before.forms if not form.operand_types]
+    has_barrier = any(fence.before for fence in fences)
+    has_proxy_fence = any(fence.fences_proxy for fence in fences)
+    if not (has_barrier or has_proxy_fence) or _skeleton(before) == _skeleton(module):
+        return
+    from verifier.rules.shared_memory.extents import Memory
+    from verifier.rules.shared_memory.lost_order import lost_order
+
+    local = set() if _is_run_of(context, Role.SCHEDULER) else {Memory.SHARED, Memory.TENSOR}
+    if has_barrier:
+        is_checked = Role.INSERTS_BARRIERS in context.established
+        memories = {Memory.GLOBAL} if is_checked else {Memory.GLOBAL, *local}
+        yield from lost_order(RACE, before, module, context, memories)
+    if has_proxy_fence and local and Role.INSERTS_PROXY_FENCES not in context.established:
+        yield from lost_order(PROXY, before, module, context, local)
+
+
+@remembered(2)
+def _skeleton(module: Module) -> list[object]:
+    """The ops that may access memory, order accesses or branch, and the buffers that they name."""
+    numbers: dict[object, int] = {}
+    found: list[object] = []
+    for op in module.ops:
+        form = op.form
+        if (
+            form.spec.effect
+            or op.regions
+            or not op.results
+            or _OFFSETS[0] in form.attributes
+            or type(op.results[0].type) is MemDescType
+        ):
+            found += [form if op is not module.root else None, op.successors]
+            found += [numbers.setdefault(value, len(numbers)) for value in op.results + op.operands]
+    return found

@@ -1,0 +1,160 @@
+"""Which ops of a module a walk must run, and which of their operands it must know."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum, auto
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Module, Op, Region, Value
+from verifier.ir.types import DescriptorType, MemDescType, PointerType
+from verifier.ops import meanings
+from verifier.ops.conduct import INERT, conduct_of
+from verifier.ops.spec import Effect
+from verifier.rules.shared_memory import numbers
+from verifier.rules.shared_memory.allocations import has_scratch
+from verifier.rules.shared_memory.control import ControlGraph, counter_of, slice_graph
+from verifier.rules.shared_memory.emitter import pointers_of
+
+
+class Depth(Enum):
+    """Which integers a walk follows."""
+
+    CONSTANTS = auto()
+    INDICES = auto()  # those that pick a buffer of a ring
+    RUN = auto()  # those too that decide a branch, a predicate or an address
+
+
+class Step(Enum):
+    """What a walk does with an op."""
+
+    EVENT = auto()
+    VIEW = auto()
+    CHOOSE = auto()  # between two buffers
+    CALL = auto()
+    FORK = auto()
+    COMPUTE = auto()
+    PROMISE = auto()
+    GLOBAL = auto()  # an access through pointers
+    OPAQUE = auto()
+
+
+_ALWAYS = (Step.EVENT, Step.CALL, Step.FORK)
+_ON_BUFFERS = (*_ALWAYS, Step.VIEW, Step.CHOOSE)
+
+
+@remembered()
+def step_of(form: Form) -> Step:
+    meaning = form.meaning
+    gives_buffer = any(isinstance(type_, MemDescType) for type_ in form.result_types)
+    if isinstance(meaning, meanings.Call):
+        return Step.CALL
+    if isinstance(meaning, meanings.Fork | meanings.ForkInScope):
+        return Step.FORK
+    if gives_buffer and form.spec.effect is Effect.PURE and len(form.result_types) == 1:
+        if isinstance(meaning, meanings.Select):
+            return Step.CHOOSE
+        if form.operand_types and isinstance(form.operand_types[0], MemDescType):
+            return Step.VIEW
+    if conduct_of(form) is not INERT or has_scratch(form) or isinstance(meaning, meanings.Free):
+        return Step.EVENT
+    if isinstance(meaning, meanings.Assume | meanings.Assert):
+        return Step.PROMISE
+    if pointers_of(form):
+        return Step.GLOBAL
+    return Step.COMPUTE if numbers.is_computed(form) else Step.OPAQUE
+
+
+@remembered()
+def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
+    """Whether a walk over all runs may need the op. Where it leaves one out, it knows no result."""
+    step = step_of(form)
+    if step is not Step.COMPUTE:
+        return step in _ON_BUFFERS or (with_global and step is Step.GLOBAL)
+    result = form.result_types[0]
+    if isinstance(result.scalar, PointerType):
+        return with_global
+    is_followed = depth is Depth.INDICES or isinstance(form.meaning, meanings.Constant)
+    return is_followed and numbers.is_integer(result)
+
+
+class Slicer:
+    """The graphs of a module's regions at one depth, with global accesses if `with_global`.
+
+    `moduli` has the constants by which the graphs take remainders.
+    """
+
+    def __init__(self, module: Module, depth: Depth, with_global: bool = False) -> None:
+        self.module, self.depth, self.with_global = module, depth, with_global
+        self.moduli: set[int] = set()
+        self._graphs: dict[int, ControlGraph] = {}
+
+    def graph(self, region: Region) -> ControlGraph:
+        if id(region) not in self._graphs:
+            graph = self._graphs[id(region)] = ControlGraph(region, self._is_kept)
+            slice_graph(graph, self._needs, self._tested, self._is_followed)
+        return self._graphs[id(region)]
+
+    def _is_kept(self, op: Op) -> bool:
+        return self.depth is Depth.RUN or _may_matter(op.form, self.depth, self.with_global)
+
+    def _is_followed(self, value: Value) -> bool:
+        type_ = value.type
+        if isinstance(type_.scalar, PointerType):
+            return self.with_global
+        if isinstance(type_, MemDescType):
+            return True
+        if self.depth is Depth.RUN:
+            return isinstance(type_, DescriptorType) or numbers.is_integer(type_.scalar)
+        return numbers.is_integer(type_) and (
+            self.depth is Depth.INDICES or self._is_constant(value)
+        )
+
+    def _is_constant(self, value: Value) -> bool:
+        definition = self.module.definitions.get(value)
+        return definition is not None and isinstance(definition.form.meaning, meanings.Constant)
+
+    def _needs(self, op: Op, live: set[Value]) -> list[Value] | None:
+        step, operands = step_of(op.form), op.operands
+        is_run = self.depth is Depth.RUN
+        if step is Step.FORK:
+            # The first region also sees the values outside it.
+            graphs = [self.graph(region) for region in op.regions if region]
+            operands = [*operands, *(value for graph in graphs for value in graph.nodes[0].live)]
+        elif step in (Step.EVENT, Step.GLOBAL) and (step is Step.EVENT or self.with_global):
+            return self._accessed(op)
+        elif step is Step.PROMISE:
+            return operands if is_run and numbers.is_integer(operands[0].type) else None
+        elif step is not Step.CALL and live.isdisjoint(op.results):
+            return None
+        elif step in (Step.OPAQUE, Step.GLOBAL):
+            return []
+        elif isinstance(op.form.meaning, meanings.Map) and self._is_constant(operands[-1]):
+            last = numbers.compute(self.module.definitions[operands[-1]].form, ())
+            self.moduli.add(numbers.modulus_of(op.form.meaning.op, last) or 1)
+        return [value for value in operands if self._is_followed(value)]
+
+    def _accessed(self, op: Op) -> list[Value]:
+        is_run = self.depth is Depth.RUN
+        needed = [value for value in op.operands if isinstance(value.type, MemDescType)]
+        predicates = [use.predicate for use in conduct_of(op.form).uses]
+        for predicate in (op.operands[n] for n in predicates if n is not None):
+            if is_run or self._is_constant(predicate):
+                needed.append(predicate)
+        if self.with_global and (place := pointers_of(op.form)):
+            needed += [op.operands[n] for n in (place if is_run else place[:1]) if n is not None]
+        return needed
+
+    def _tested(self, guard: Value | Op, anywhere: set[Value]) -> Iterable[Value]:
+        if isinstance(guard, Op):
+            return (counter_of(guard), guard.operands[1]) if self.depth is Depth.RUN else ()
+        if self.depth is Depth.RUN or self._is_constant(guard):
+            return (guard,)
+        # A branch may wrap an index round, so its test is followed if that needs nothing new.
+        definition = self.module.definitions.get(guard)
+        if self.depth is Depth.CONSTANTS or definition is None:
+            return ()
+        is_free = all(
+            value in anywhere or self._is_constant(value) for value in definition.operands
+        )
+        return (guard,) if is_free and step_of(definition.form) is Step.COMPUTE else ()
