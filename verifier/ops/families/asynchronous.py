@@ -121,12 +121,13 @@ op(
     meaning=CommitGroup(),
     effect=Effect.ANY,
 )
-op("ttg.async_wait", *_WAIT, meaning=_counted(Queue.COPIES, "num"), effect=Effect.ANY)
+op("ttg.async_wait", *_WAIT, meaning=_counted(Queue.COPIES, "num"), reads="num", effect=Effect.ANY)
 op("amdg.async_wait", *_WAIT, meaning=Await(queue=Queue.COPIES), effect=Effect.ANY)
 op(
     "amdg.async_tdm_wait",
     *_WAIT,
     meaning=_counted(Queue.TRANSFERS, "num", obeys_tokens=True),
+    reads="num",
     effect=Effect.ANY,
 )
 op("amdg.async_tdm_intrinsic_wait", *_WAIT, meaning=Await(queue=Queue.TRANSFERS), effect=Effect.ANY)
@@ -135,12 +136,14 @@ op(
     "values*:T -> T*",
     "$values* : T*",
     meaning=_counted(Queue.DOTS, "pendings", gives_operands=True),
+    reads="pendings warpGroupLocal",
     effect=Effect.ANY,
 )
 op(
     "ttng.async_tma_store_wait",
     *_BARE,
     meaning=_counted(Queue.STORES, "pendings"),
+    reads="pendings read_only",
     effect=Effect.ANY,
 )
 op("amdg.memory_counter_wait", meaning=Await(queue=Queue.COPIES), **AS_IF_UNKNOWN)
@@ -193,6 +196,7 @@ op(
     "barrier:M ->",
     "$barrier @count : M",
     meaning=by_integer("count", InitBarrier),
+    reads="count",
     effect=Effect.LOCAL,
 )
 op(
@@ -207,6 +211,7 @@ op(
     "barrier:M predicate:i1 ->",
     "$barrier @size $predicate : M",
     meaning=_arrive,
+    reads="count size",
     effect=Effect.LOCAL,
 )
 op(
@@ -214,6 +219,7 @@ op(
     "barrier:M predicate?:i1 ->",
     "$barrier @count $predicate? : M",
     meaning=_arrive,
+    reads="count size",
     effect=Effect.ANY,
 )
 op(
@@ -271,8 +277,8 @@ _ENTER = ("aref:_ stage?:i32 phase?:i32 -> R*", "$aref < [ $stage $phase ] > : A
 _EXIT = ("aref:_ slot:tok stage?:i32 ->", "$aref < [ $stage ] > $slot [ @async_ops* ] : A K")
 op("nvws.aref.put.enter", *_ENTER, meaning=_enter(is_put=True), effect=Effect.ANY)
 op("nvws.aref.get.enter", *_ENTER, meaning=_enter(is_put=False), effect=Effect.ANY)
-op("nvws.aref.put.exit", *_EXIT, meaning=_exit(is_put=True), effect=Effect.ANY)
-op("nvws.aref.get.exit", *_EXIT, meaning=_exit(is_put=False), effect=Effect.ANY)
+op("nvws.aref.put.exit", *_EXIT, meaning=_exit(is_put=True), reads="async_ops", effect=Effect.ANY)
+op("nvws.aref.get.exit", *_EXIT, meaning=_exit(is_put=False), reads="async_ops", effect=Effect.ANY)
 op(
     "nvws.aref.buffer",
     "aref:_ slot:tok stage?:i32 -> R*",

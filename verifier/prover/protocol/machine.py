@@ -96,17 +96,34 @@ class Protocol:
         twin.turns = self.turns.copy()
         return twin
 
-    def key(self) -> Hashable:
-        """Equal for copies of one machine that act alike from here on, on tokens of equal `age`."""
-        known = frozenset(item for item in self._known.items() if item[1])
-        groups = frozenset(item for item in self._groups.items() if item[1])
-        return (
-            self._live,
-            known,
-            groups,
-            frozenset(self.barriers.items()),
-            frozenset(self.turns.items()),
-        )
+    def outline(self) -> Hashable:
+        """All of the state but who knows what, and the tokens' numbers."""
+        groups = frozenset([(name, len(groups)) for name, groups in self._groups.items() if groups])
+        return groups, frozenset(self.barriers.items()), frozenset(self.turns.items())
+
+    def ignorance(self) -> dict[Hashable, int]:
+        """The facts that each holder lacks. To wait for a group adds it to what one knows."""
+        lacking = {holder: self._live & ~known for holder, known in self._known.items()}
+        for name, groups in self._groups.items():
+            rest = lacking.get(name[0], self._live)
+            for position, group in enumerate(groups):
+                lacking[name, position] = rest = rest & ~group
+            lacking[name] = rest & lacking.get(name, self._live)
+        return lacking | {None: self._live}
+
+    def weaken(self, other: Protocol) -> bool:
+        """Keeps only what is known in both machines, which are copies with one `outline`.
+
+        A violation of either is then one of this machine. Says whether `other` knew more.
+        """
+        mine, theirs = self.ignorance(), other.ignorance()
+        both = {h: mine.get(h, self._live) | theirs.get(h, other._live) for h in mine | theirs}
+        live = self._live = both[None]
+        self._known = {holder: live & ~both[holder] for holder in self._known | other._known}
+        for name, groups in self._groups.items():
+            self._groups[name] = tuple([live & ~both[name, n] for n in range(len(groups))])
+        self._actors = other._actors | self._actors
+        return any(lacking != theirs.get(holder, other._live) for holder, lacking in both.items())
 
     # Accesses
 
@@ -174,7 +191,8 @@ class Protocol:
         name = agent, queue
         groups = (*self._groups.get(name, ()), self._known.pop(name, 0))
         # Nothing is learnt from an empty group with none before it. A dot's still has its result.
-        self._groups[name] = () if groups == (0,) and queue is not Queue.DOTS else groups
+        is_idle = len(groups) == 1 and not groups[0] & ~self._known.get(agent, 0)
+        self._groups[name] = () if is_idle and queue is not Queue.DOTS else groups
         self._closed[name] = self._closed.get(name, 0) + 1
         return Token(agent, queue, self._closed[name])
 

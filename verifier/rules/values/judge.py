@@ -12,6 +12,7 @@ from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
+from verifier.rules.values.without_asynchrony import synchronous_pair
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
@@ -68,9 +69,13 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, is_exact, thorough)
-        )
+        rules = Rules(solver, may_overlap, is_exact, thorough)
+        attempt = self._prover.prove(before, after, freedom, rules)
+        if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
+            if isinstance(pair, str):
+                attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
+            elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
+                attempt = again._replace(assumptions=(*again.assumptions, *pair.assumptions))
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             for assumption in attempt.assumptions:

@@ -1,0 +1,135 @@
+"""Builds ops, for a module that is derived from another and never printed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from verifier.core.caches import remembered
+from verifier.encodings import TensorMemory
+from verifier.ir.attributes import NO_ENTRIES, Named, Phrase, Real, Word
+from verifier.ir.module import Block, Form, Op, Value
+from verifier.ir.types import I1, ScalarType, TensorType, Type
+from verifier.ops.spec import SPECS
+
+Operands: TypeAlias = Mapping[str, Sequence[Value]]
+
+# For each op that moves data between global memory and a buffer, the op that uses registers
+_THROUGH_REGISTERS = {
+    "ttg.async_copy_global_to_local": "tt.load",
+    "amdg.buffer_load_to_local": "amdg.buffer_load",
+    "amdg.async_copy_local_to_global": "tt.store",
+    "ttng.async_tma_copy_global_to_local": "tt.descriptor_load",
+    "ttng.async_tma_copy_local_to_global": "tt.descriptor_store",
+    "ttng.async_tma_reduce": "tt.descriptor_reduce",
+    "ttng.async_tma_gather": "tt.descriptor_gather",
+    "ttng.async_tma_scatter": "tt.descriptor_scatter",
+    "nvws.descriptor_load": "tt.descriptor_load",
+    "nvws.descriptor_gather": "tt.descriptor_gather",
+    "amdg.async_tdm_copy_global_to_local": "tt.descriptor_load",
+    "amdg.async_tdm_copy_local_to_global": "tt.descriptor_store",
+    "amdg.async_tdm_gather": "tt.descriptor_gather",
+    "amdg.async_tdm_scatter": "tt.descriptor_scatter",
+}
+_OF_ASYNCHRONY = ("is_async", "isAsync", "txCount", "contiguity", "warp_used_hint")
+
+
+@remembered(20_000)
+def _form(
+    name: str,
+    attributes: tuple[tuple[str, Any], ...],
+    operands: tuple[tuple[str, tuple[Type, ...]], ...],
+    results: tuple[Type, ...],
+) -> Form:
+    roles: dict[str, range] = {}
+    types: list[Type] = []
+    for role, given in operands:
+        roles[role] = range(len(types), len(types) + len(given))
+        types += given
+    return Form(name, SPECS[name], dict(attributes), tuple(types), results, roles)
+
+
+def operands_by_role(op: Op) -> dict[str, Sequence[Value]]:
+    return {role: op.operands_in(role) for role in op.form.roles}
+
+
+class Builder:
+    """Appends to `ops`. Each op gets the `line` of the op that it stands for."""
+
+    def __init__(self, line: int = 0) -> None:
+        self.ops: list[Op] = []
+        self.line = line
+
+    def value(self, type_: Type, name: str = "%_") -> Value:
+        return Value(name, type_, self.line)
+
+    def add(
+        self,
+        name: str,
+        operands: Operands,
+        results: Sequence[Value] = (),
+        attributes: Mapping[str, Any] | None = None,
+        blocks: Sequence[Block] = (),
+    ) -> Op:
+        """The op takes those of `operands` for which it has a role."""
+        signature = SPECS[name].signature
+        roles = [slot.role for slot in signature.operands] if signature else []
+        types = tuple([(role, tuple([v.type for v in operands.get(role, ())])) for role in roles])
+        form = _form(name, (*(attributes or {}).items(),), types, (*[v.type for v in results],))
+        used = [value for role in roles for value in operands.get(role, ())]
+        self.ops.append(Op(form, used, list(results), self.line, tuple([b] for b in blocks)))
+        return self.ops[-1]
+
+    def _one(self, name: str, type_: Type, operands: Operands, **attributes: Any) -> Value:
+        return self.add(name, operands, [self.value(type_)], attributes).results[0]
+
+    def at_once(self, op: Op, operands: Operands, results: Sequence[Value]) -> None:
+        """`op` on other operands, through registers if it copies, and complete when it ends."""
+        attributes = {k: v for k, v in op.form.attributes.items() if k not in _OF_ASYNCHRONY}
+        self.add(_THROUGH_REGISTERS.get(op.name, op.name), operands, results, attributes)
+
+    def poison(self, type_: Type) -> Value:
+        return self._one("ub.poison", type_, {})
+
+    def integer(self, number: int, type_: Type) -> Value:
+        return self._one("arith.constant", type_, {}, value=bool(number) if type_ is I1 else number)
+
+    def zeros(self, type_: TensorType) -> Value:
+        is_float = isinstance(type_.element, ScalarType) and type_.element.is_float
+        dense = Named("dense", (Real("0.000000e+00") if is_float else 0,), NO_ENTRIES)
+        return self._one("arith.constant", type_, {}, value=Phrase((dense, Word(":"), type_)))
+
+    def sum(self, left: Value, right: Value) -> Value:
+        return self._one("arith.addi", left.type, {"lhs": [left], "rhs": [right]})
+
+    def is_nonzero(self, number: Value) -> Value:
+        operands = {"lhs": [number], "rhs": [self.integer(0, number.type)]}
+        return self._one("arith.cmpi", I1, operands, predicate="ne")
+
+    def select(self, condition: Value, then: Value, otherwise: Value) -> Value:
+        operands = {"condition": [condition], "then": [then], "otherwise": [otherwise]}
+        return self._one("arith.select", then.type, operands)
+
+    def convert(self, source: Value, result: Value) -> Value:
+        return self.add("ttg.convert_layout", {"source": [source]}, [result]).results[0]
+
+    def allocate(self, like: Op, type_: Type, contents: Value | None) -> Value:
+        """A buffer in the memory in which `like` allocates."""
+        return self._one(like.name, type_, {"value": [contents] if contents else []})
+
+    def load(self, like: Op, buffer: Value, type_: Type) -> Value:
+        name = "ttng.tmem_load" if like.form.spec.memory is TensorMemory else "ttg.local_load"
+        return self._one(name, type_, {"buffer": [buffer]})
+
+    def store(self, like: Op, buffer: Value, value: Value) -> None:
+        operands = {"buffer": [buffer], "value": [value], "predicate": [self.integer(1, I1)]}
+        is_tensor_memory = like.form.spec.memory is TensorMemory
+        self.add("ttng.tmem_store" if is_tensor_memory else "ttg.local_store", operands)
+
+    def block(self, arguments: Sequence[Value], yielded: Sequence[Value]) -> Block:
+        """The ops so far, as a block that yields."""
+        self.add("scf.yield", {"values": yielded})
+        return Block("", list(arguments), self.ops)
+
+    def choice(self, condition: Value, results: Sequence[Value], *branches: Block) -> None:
+        self.add("scf.if", {"condition": [condition]}, results, None, branches)

@@ -1,0 +1,107 @@
+"""Decides whether a function's protocol is sound, for all arguments and under every schedule."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from verifier.core.assumptions import Assumption
+from verifier.core.caches import remembered
+from verifier.ir.module import Module, Op
+from verifier.ops.attributes import unread
+from verifier.prover.protocol.explorer import Explorer, Precision, ViolatedError
+from verifier.prover.protocol.footprints import only_orders
+from verifier.prover.protocol.merging import Delays, arrival_after, merged
+from verifier.prover.protocol.program import Node, UndecidedError
+from verifier.prover.protocol.rings import Site
+from verifier.prover.protocol.skeleton import Skeleton
+from verifier.prover.protocol.violations import Fault, Violation
+from verifier.targets.target import waits_obey_tokens
+
+# Most protocols hold whatever trip a loop is in, and the first is far cheaper.
+_PRECISIONS = Precision(first_trips=0, last_trips=8), Precision(first_trips=6, last_trips=64)
+_MOST_DELAYS = 64
+
+
+class Doubt(NamedTuple):
+    """Why a protocol is not shown sound. `reason` is a clause whose subject is `op`."""
+
+    op: Op
+    reason: str
+
+    @staticmethod
+    def of(violation: Violation) -> Doubt:
+        earlier = f"an earlier {violation.earlier.op.name}" if violation.earlier else "an op"
+        return Doubt(violation.actor.op, violation.fault.value.format(earlier))
+
+    def spelt(self, module: Module) -> str:
+        return f"{self.op.name} on line {module.source.first_line + self.op.line} {self.reason}"
+
+
+class Sound(NamedTuple):
+    """No access to a buffer races and no wait hangs, if the partitions run as in `body` or not.
+
+    `global_race` says why accesses to global memory may still be unordered.
+    """
+
+    skeleton: Skeleton
+    body: list[Node]
+    sites: dict[tuple[Op, int], Site]
+    assumptions: frozenset[Assumption]
+    global_race: Doubt | None
+
+
+@remembered(4)
+def skeleton_of(module: Module, function: Op) -> Skeleton | Doubt:
+    try:
+        return Skeleton(function, waits_obey_tokens(module))
+    except UndecidedError as error:
+        return Doubt(error.op, error.reason)
+
+
+@remembered(4)
+def analyse(module: Module, function: Op) -> Sound | Doubt:
+    skeleton = skeleton_of(module, function)
+    if isinstance(skeleton, Doubt):
+        return skeleton
+    for step in skeleton.program.steps:
+        if only_orders(step.op.form) and (attributes := unread(step.op.form)):
+            return Doubt(step.op, f"has the attribute {attributes[0][0]}, which is not modelled")
+    delays: Delays = {}
+    for precision in _PRECISIONS:
+        try:
+            return _in_some_order(module, skeleton, precision, delays)
+        except ViolatedError as error:
+            doubt = Doubt.of(error.violation)
+        except UndecidedError as error:
+            return Doubt(error.op, error.reason)
+    return doubt
+
+
+def _in_some_order(
+    module: Module, skeleton: Skeleton, precision: Precision, delays: Delays
+) -> Sound:
+    """A wait that hangs in one order of the partitions is tried again after the next arrival."""
+    while True:
+        body, explorer = (
+            merged(skeleton.program.body, delays),
+            Explorer(module, skeleton, precision),
+        )
+        try:
+            explorer.explore(body)
+        except ViolatedError as error:
+            wait = error.violation.actor.op
+            hangs = error.violation.fault is Fault.HANGS
+            arrival = arrival_after(body, wait, skeleton.origins) if hangs else None
+            is_spent = sum(map(len, delays.values())) > _MOST_DELAYS
+            if arrival is None or arrival in delays.get(wait, ()) or is_spent:
+                raise
+            delays.setdefault(wait, set()).add(arrival)
+            continue
+        used = {
+            Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
+            Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
+        }
+        race = explorer.global_race and Doubt.of(explorer.global_race)
+        return Sound(
+            skeleton, body, explorer.run.sites, frozenset(a for a in used if used[a]), race
+        )

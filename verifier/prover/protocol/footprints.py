@@ -1,0 +1,156 @@
+"""What an op does to buffers and to global memory, read off its meaning."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Module
+from verifier.ir.types import MemDescType
+from verifier.ops.attributes import is_volatile
+from verifier.ops.meanings import (
+    Allocate,
+    AllocateScratch,
+    Arrive,
+    Assert,
+    Await,
+    AwaitPhase,
+    Call,
+    CommitGroup,
+    CopyScales,
+    CreateAref,
+    DescriptorBlock,
+    EnterAref,
+    Exchange,
+    ExitAref,
+    Fence,
+    Fork,
+    ForkInScope,
+    Forwarding,
+    Free,
+    InitBarrier,
+    InvalidateBarrier,
+    Issue,
+    LocalBuffer,
+    MatrixProduct,
+    Pointers,
+    Print,
+    Read,
+    Signal,
+    Slice,
+    Update,
+    ViewAref,
+    Write,
+    WriteTensorMap,
+    work_of,
+)
+from verifier.ops.signature import Operand
+from verifier.ops.spec import Effect
+from verifier.prover.protocol.origins import is_address
+
+BARRIER_MEANINGS = Arrive | AwaitPhase | InitBarrier | InvalidateBarrier
+AREF_MEANINGS = CreateAref | EnterAref | ExitAref | ViewAref
+_NO_ACCESS = (
+    Await | CommitGroup | Fence | Signal | Print | Assert | AllocateScratch | WriteTensorMap
+)
+
+
+class Footprint(NamedTuple):
+    """The operands that name the buffers which an op reads, and the one that it writes.
+
+    use:        false if the old contents of the written buffer do not count; None if they never do
+    address:    the operand that names the global memory in `on_global`; None for all of it
+    descriptor: the operand that may turn the op off, besides `predicate`
+    """
+
+    reads: tuple[Operand, ...] = ()
+    write: Operand | None = None
+    predicate: Operand | None = None
+    use: Operand | None = None
+    on_global: Effect = Effect.PURE
+    address: Operand | None = None
+    descriptor: Operand | None = None
+
+
+def buffers_of(form: Form) -> tuple[Operand, ...]:
+    types = enumerate(form.operand_types)
+    return tuple(Operand(n) for n, type_ in types if isinstance(type_, MemDescType))
+
+
+@remembered(50_000)
+def footprint(form: Form) -> Footprint | None:
+    """None for an op that accesses nothing, or accesses a buffer in a way that is not modelled."""
+    meaning, work = form.meaning, work_of(form)
+    predicate = meaning.predicate if isinstance(meaning, Issue | Write) else None
+    match work:
+        case MatrixProduct():
+            sides = (work.a, work.b)
+            used = [side.operand for side in sides] + [s.scale.operand for s in sides if s.scale]
+            reads = tuple(operand for operand in used if operand in buffers_of(form))
+            write = work.c if work.c in buffers_of(form) else None
+            is_local = reads or write is not None or work is not meaning
+            return Footprint(reads, write, work.predicate, work.use_c) if is_local else None
+        case CopyScales(source, buffer) | Write(LocalBuffer(buffer), Read(LocalBuffer(source))):
+            return Footprint((source,), buffer)
+        case Write(LocalBuffer(buffer), Read(Pointers() | DescriptorBlock() as place)):
+            return _global(Footprint((), buffer, predicate), Effect.READS_GLOBAL, place, form)
+        case Write(LocalBuffer(buffer)):
+            return Footprint((), buffer, predicate)
+        case Read(LocalBuffer(buffer)):
+            return Footprint((buffer,))
+        case Read(Pointers() | DescriptorBlock() as place):
+            effect = Effect.WRITES_GLOBAL if is_volatile(form) else Effect.READS_GLOBAL
+            return _global(Footprint(), effect, place, form)
+        case Write(Pointers() | DescriptorBlock() as place) | Update(place) | Exchange(place):
+            local = Footprint(buffers_of(form)[:1], None, predicate)
+            return _global(local, Effect.WRITES_GLOBAL, place, form)
+    effect = form.spec.effect_given(form.attributes)
+    if buffers_of(form):
+        return Footprint(buffers_of(form)) if effect is Effect.READS_LOCAL and not work else None
+    is_inert = isinstance(work, _NO_ACCESS | AREF_MEANINGS | Forwarding) and not isinstance(
+        work, Call
+    )
+    if is_inert or not effect & Effect.GLOBAL:
+        return None
+    addresses = [Operand(n) for n, type_ in enumerate(form.operand_types) if is_address(type_)]
+    kind = Effect.WRITES_GLOBAL if effect & Effect.WRITES_GLOBAL else Effect.READS_GLOBAL
+    is_one = form.spec.known and len(addresses) == 1 and not isinstance(work, Call)
+    return Footprint(on_global=kind, address=addresses[0] if is_one else None)
+
+
+def _global(
+    local: Footprint, effect: Effect, place: Pointers | DescriptorBlock, form: Form
+) -> Footprint:
+    may_be_off = isinstance(form.meaning, Issue) and isinstance(place, DescriptorBlock)
+    descriptor = place[0] if may_be_off else None
+    return local._replace(on_global=effect, address=place[0], descriptor=descriptor)
+
+
+@remembered(50_000)
+def only_orders(form: Form) -> bool:
+    """Whether the op is a wait, a commit or an op on barriers or arefs."""
+    meaning = form.meaning
+    is_wait = isinstance(meaning, Await) and meaning.queue is not None
+    return is_wait or isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
+
+
+@remembered(50_000)
+def is_asynchronous(form: Form) -> bool:
+    return only_orders(form) or isinstance(form.meaning, Issue | Fork | ForkInScope)
+
+
+@remembered(50_000)
+def is_in_protocol(form: Form) -> bool:
+    """Whether the op issues or orders work, or has to do with a buffer."""
+    has_buffer = any(isinstance(t, MemDescType) for t in (*form.operand_types, *form.result_types))
+    return has_buffer or is_asynchronous(form) or isinstance(form.meaning, Allocate | Free)
+
+
+@remembered(50_000)
+def picks_slot(form: Form) -> bool:
+    return isinstance(form.meaning, Slice) and bool(form.meaning.indices)
+
+
+def has_protocol(module: Module) -> bool:
+    """Whether the module has an asynchronous op or a ring."""
+    return any(map(is_asynchronous, module.forms)) or any(map(picks_slot, module.forms))

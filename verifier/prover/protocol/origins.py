@@ -1,0 +1,83 @@
+"""Which argument or allocation each pointer, descriptor and view may come from."""
+
+from __future__ import annotations
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Value
+from verifier.ir.types import UNPRINTED, DescriptorType, MemDescType, PointerType, Type
+from verifier.ops.meanings import (
+    Allocate,
+    AllocateScratch,
+    CreateAref,
+    EnterAref,
+    Poison,
+    ViewAref,
+    WriteTensorMap,
+)
+from verifier.ops.spec import Effect
+from verifier.prover.protocol.program import Program
+
+_ANYWHERE = Value("", UNPRINTED, 0)
+
+
+def is_address(type_: Type) -> bool:
+    """Whether a value of this type names global memory."""
+    return isinstance(type_.scalar, PointerType | DescriptorType)
+
+
+@remembered(50_000)
+def _related(form: Form) -> tuple[list[int], bool]:
+    """The positions, in operands and then results, that have one origin; and if it is unknown."""
+    types, meaning = (*form.operand_types, *form.result_types), form.meaning
+    if isinstance(meaning, CreateAref):
+        return list(range(len(types))), False
+    buffers = [n for n, type_ in enumerate(types) if isinstance(type_, MemDescType)]
+    if isinstance(meaning, EnterAref | ViewAref):
+        return [0, *buffers], False
+    if any(isinstance(type_, MemDescType) for type_ in form.result_types):
+        return buffers * (not form.spec.effect), False
+    addresses = [n for n, type_ in enumerate(types) if is_address(type_)]
+    if isinstance(meaning, WriteTensorMap):
+        return addresses, False
+    if not any(map(is_address, form.result_types)) or isinstance(
+        meaning, Allocate | AllocateScratch | Poison
+    ):
+        return [], False
+    is_derived = form.spec.effect is Effect.PURE and any(map(is_address, form.operand_types))
+    return addresses, not is_derived
+
+
+class Origins:
+    """Two values that may have one origin have one `root`."""
+
+    def __init__(self, program: Program) -> None:
+        self._parents: dict[Value, Value] = {}
+        self._poisons = {v for v, op in program.definitions.items() if _is_poison(op.form)}
+        for step in program.steps:
+            positions, is_unknown = _related(step.op.form)
+            if positions:
+                values = step.op.operands + step.op.results
+                self._unite([values[n] for n in positions] + [_ANYWHERE] * is_unknown)
+        for target, sources in program.sources.items():
+            if is_address(target.type) or isinstance(target.type, MemDescType):
+                self._unite([target, *sources])
+
+    def root(self, value: Value) -> Value:
+        while (parent := self._parents.get(value, value)) is not value:
+            self._parents[value] = self._parents.get(parent, parent)
+            value = parent
+        return value
+
+    def is_known(self, value: Value) -> bool:
+        """False for an address that was loaded, or made from an integer."""
+        return self.root(value) is not self.root(_ANYWHERE)
+
+    def _unite(self, values: list[Value]) -> None:
+        roots = [self.root(value) for value in values if value not in self._poisons]
+        for root in roots[1:]:
+            if root is not roots[0]:
+                self._parents[root] = roots[0]
+
+
+def _is_poison(form: Form) -> bool:
+    return isinstance(form.meaning, Poison)

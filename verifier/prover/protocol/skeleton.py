@@ -1,0 +1,296 @@
+"""The control skeleton of a function: the ops and values on which its protocol depends."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from math import lcm
+
+from verifier.core.caches import remembered
+from verifier.ir.attributes import Phrase
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import I1, ScalarType, TensorType, Type
+from verifier.ops import scalars
+from verifier.ops.attributes import significant
+from verifier.ops.meanings import (
+    Arrive,
+    Await,
+    AwaitPhase,
+    Constant,
+    ExitAref,
+    Issue,
+    Map,
+    MoveDescriptor,
+    Queue,
+    Select,
+    Slice,
+    ViewAref,
+    scalar_of,
+)
+from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
+from verifier.prover.protocol.footprints import (
+    AREF_MEANINGS,
+    buffers_of,
+    footprint,
+    is_in_protocol,
+)
+from verifier.prover.protocol.origins import Origins
+from verifier.prover.protocol.program import (
+    Choice,
+    Compound,
+    Loop,
+    Node,
+    Partitions,
+    Program,
+    Step,
+    UndecidedError,
+    WhileLoop,
+    walk,
+)
+
+_LARGEST_MODULUS = 64
+
+
+def is_integer(type_: Type) -> bool:
+    return isinstance(type_, ScalarType) and not type_.is_float
+
+
+@remembered(50_000)
+def constant_of_form(form: Form) -> int | None:
+    """The value of an integer constant."""
+    value = form.meaning.value if isinstance(form.meaning, Constant) else None
+    value = value.parts[0] if isinstance(value, Phrase) else value
+    type_ = form.result_types[0] if form.result_types else None
+    if isinstance(value, int) and isinstance(type_, ScalarType) and not type_.is_float:
+        return wrapped(int(value), type_.width)
+    return None
+
+
+@remembered(50_000)
+def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
+    """The operands whose values a run of the skeleton needs, to run the op."""
+    meaning, types = form.meaning, form.operand_types
+    wanted: list[int | None] = list(buffers_of(form))
+    match meaning:
+        case Map() if all(map(is_integer, types + form.result_types)):
+            return tuple(range(len(types)))
+        case Select() if types[0] is I1 and not isinstance(types[-1], TensorType):
+            return 0, 1, 2
+        case Await(gives_operands=False, queue=Queue()):
+            wanted = list(range(len(types))) if obeys_tokens or meaning.obeys_tokens else []
+        case Await():
+            wanted = []
+        case AwaitPhase():
+            wanted = [meaning.barrier, meaning.phase, meaning.predicate]
+        case Arrive():
+            wanted = [meaning.barrier, meaning.predicate]
+        case Slice():
+            wanted += meaning.indices
+        case MoveDescriptor():
+            wanted = [meaning.descriptor, meaning.predicate]
+        case ExitAref() | ViewAref():
+            wanted = [0, meaning.token]
+        case Issue():
+            wanted += [arrival.predicate for arrival in meaning.arrivals]
+    if isinstance(meaning, AREF_MEANINGS):
+        wanted.append(0)
+    if effects := footprint(form):
+        wanted += [effects.predicate, effects.use]
+        if isinstance(meaning, Issue) and meaning.queue is Queue.TRANSFERS:
+            wanted.append(effects.descriptor)
+    return tuple(dict.fromkeys(n for n in wanted if n is not None and n < len(types)))
+
+
+@remembered(50_000)
+def _erased(form: Form) -> Hashable:
+    types = tuple(type_.erased for type_ in (*form.operand_types, *form.result_types))
+    return _interned((form.name, significant(form.attributes), types, repr(form.meaning)))
+
+
+@remembered(50_000)
+def _interned(_: Hashable) -> object:
+    return object()
+
+
+class Skeleton:
+    """`needed` are the values that a run follows, and `kept` the ops that it runs.
+
+    products: the values that may be the result of a dot that is still pending
+    """
+
+    def __init__(self, function: Op, obeys_tokens: bool) -> None:
+        self.program = program = Program(function)
+        self.obeys_tokens = obeys_tokens
+        self.origins = Origins(program)
+        self.needed: set[Value] = set()
+        self.kept: set[Op] = set()
+        self._owners: dict[Value | Op, Compound] = {}
+        self._compounds = [node for node in walk(program.body) if isinstance(node, Compound)]
+        for node in self._compounds:
+            arguments = [v for region in node.op.regions if region for v in region[0].arguments]
+            inner = [each.op for block in node.blocks for each in block]
+            self._owners |= dict.fromkeys((*arguments, *node.results, *inner), node)
+        self.products = self._pending_products()
+        wanted: list[Value] = []
+        for step in program.steps:
+            op = step.op
+            if op.regions and any(is_in_protocol(inner.form) for inner in op.walk()):
+                raise UndecidedError(op, "has a region that is not modelled")
+            if is_in_protocol(op.form) or not self.products.isdisjoint(op.operands):
+                self._keep(op, wanted)
+        self._follow(wanted)
+
+    def _pending_products(self) -> set[Value]:
+        program, found = self.program, set()
+        for value, op in program.definitions.items():
+            if isinstance(op.form.meaning, Issue) and op.form.meaning.queue is Queue.DOTS:
+                found.add(value)
+        return self._downstream(found, through_arithmetic=False)
+
+    def _downstream(self, found: set[Value], through_arithmetic: bool) -> set[Value]:
+        """The values, and those to which they may be handed on."""
+        flows = list(self.program.sources.items()) if found else []
+        if through_arithmetic:
+            results = self.program.definitions.items()
+            flows += [
+                (v, op.operands) for v, op in results if v in self.needed and v.type is not I1
+            ]
+        while more := {v for v, sources in flows if v not in found and found.intersection(sources)}:
+            found |= more
+        return found
+
+    def _keep(self, op: Op, wanted: list[Value]) -> None:
+        if op in self.kept:
+            return
+        self.kept.add(op)
+        wanted += self.uses(op)
+        if owner := self._owners.get(op):
+            self._keep(owner.op, wanted)
+
+    def uses(self, op: Op) -> list[Value]:
+        """The values that a run needs, to run a step or to decide where a compound goes."""
+        if op.regions and (node := self._node_of.get(op)):
+            if isinstance(node, WhileLoop):
+                return node.conditions
+            return op.operands[: 3 if isinstance(node, Loop) else isinstance(node, Choice)]
+        followed = [op.operands[n] for n in followed_operands(op.form, self.obeys_tokens)]
+        return followed + [value for value in op.operands if value in self.products]
+
+    @cached_property
+    def _node_of(self) -> dict[Op, Compound]:
+        return {node.op: node for node in self._compounds}
+
+    def _follow(self, wanted: list[Value]) -> None:
+        program = self.program
+        while wanted:
+            if (value := wanted.pop()) in self.needed:
+                continue
+            self.needed.add(value)
+            sources = program.sources.get(value, [])
+            is_product = isinstance(value.type, TensorType)
+            wanted += [source for source in sources if not is_product or source in self.products]
+            if op := program.definitions.get(value):
+                if constant_of_form(op.form) is None:
+                    self._keep(op, wanted)
+            elif owner := self._owners.get(value):
+                self._keep(owner.op, wanted)
+
+    def pruned(self, nodes: Iterable[Node]) -> list[Node]:
+        """The nodes that a run needs. Accesses to global memory count as if they always ran."""
+        kept: list[Node] = []
+        for node in nodes:
+            if isinstance(node, Step):
+                kept += [node] * (node.op in self.kept or footprint(node.op.form) is not None)
+            elif isinstance(node, Partitions) or not self.kept.isdisjoint(node.ops):
+                kept.append(replace(node, blocks=[self.pruned(block) for block in node.blocks]))
+            else:
+                kept += [inner for block in node.blocks for inner in self.pruned(block)]
+        return kept
+
+    def constant(self, value: Value) -> int | None:
+        """The value, if it is an integer constant or a cast of one."""
+        while len(sources := self.program.sources.get(value, [])) == 1:
+            value = sources[0]
+        op = self.program.definitions.get(value)
+        if op and scalar_of(op.form) in CASTS:
+            known = self.constant(op.operands[0])
+            return known if known and 0 < known <= _LARGEST_MODULUS else None
+        return constant_of_form(op.form) if op else None
+
+    @cached_property
+    def moduli(self) -> dict[Value, int]:
+        """The integers that slots and parities are computed from, other than by a comparison.
+
+        Each has the number modulo which it counts, or 1 if it is not divided on the way.
+        """
+        found: dict[Value, int] = {}
+        wanted: list[tuple[Value, int]] = []
+        for op in [step.op for step in self.program.steps if step.op in self.kept]:
+            match op.form.meaning:
+                case Slice(indices=indices):
+                    wanted += [(op.operands[index], 1) for index in indices]
+                case AwaitPhase(phase=phase):
+                    wanted.append((op.operands[phase], 1))
+        while wanted:
+            value, modulus = wanted.pop()
+            modulus = lcm(modulus, found.get(value, 1))
+            if modulus != found.get(value) and modulus <= _LARGEST_MODULUS:
+                found[value] = modulus
+                wanted += self._operands_modulo(value, modulus)
+        return found
+
+    def _operands_modulo(self, value: Value, modulus: int) -> list[tuple[Value, int]]:
+        op, sources = self.program.definitions.get(value), self.program.sources.get(value, [])
+        if op and isinstance(op.form.meaning, Select):
+            sources = op.operands[1:]
+        elif op and (scalar := scalar_of(op.form)) and scalar not in scalars.COMPARISONS:
+            sources = op.operands
+            if divided := division(scalar, self.constant(op.operands[-1]) or 0):
+                modulus = divided[0] * (1 if divided[1] else modulus)
+            elif scalar is scalars.TRUNCATE and value.type is I1:
+                modulus = 2
+        return [(source, modulus) for source in sources]
+
+    @cached_property
+    def counts(self) -> set[Value]:
+        """The integers computed from a carried value that is only compared, as a fused loop's."""
+        carried = {
+            value
+            for node in self._compounds
+            if isinstance(node, Loop | WhileLoop)
+            for value in (node.carried if isinstance(node, Loop) else node.arguments(0))
+            if value in self.needed and is_integer(value.type) and value.type is not I1
+        }
+        found = self._downstream(carried - self.moduli.keys(), through_arithmetic=True)
+        computed = (found & self.program.definitions.keys()) - self.moduli.keys()
+        return self._downstream(computed, through_arithmetic=False) - self.moduli.keys()
+
+    @cached_property
+    def limits(self) -> list[Value]:
+        """The values that `counts` are tested to equal."""
+        tests = [op for op in self.kept if scalar_of(op.form) in EQUALITIES]
+        tests = [op for op in tests if not self.counts.isdisjoint(op.operands)]
+        return [value for op in tests for value in op.operands if value not in self.counts]
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for two functions whose protocols are the same, whatever else they compute."""
+        numbers: dict[Value, object] = {}
+        for value, op in self.program.definitions.items():
+            if value in self.needed and (known := constant_of_form(op.form)) is not None:
+                numbers[value] = str(known)
+
+        def named(values: Iterable[Value]) -> tuple[object, ...]:
+            return tuple([numbers.setdefault(v, len(numbers)) for v in values if v in self.needed])
+
+        def spelt(node: Node) -> Hashable:
+            op = node.op
+            if isinstance(node, Step):
+                return _erased(op.form), named(op.operands), named(op.results)
+            flows = [v for v, owner in self._owners.items() if owner.op is op and type(v) is Value]
+            sources = [named([v, *self.program.sources.get(v, ())]) for v in flows if named([v])]
+            blocks = [tuple([spelt(n) for n in b if n.op in self.kept]) for b in node.blocks]
+            return op.name, named(self.uses(op)), tuple(sources), tuple(blocks)
+
+        return tuple([spelt(node) for node in self.program.body if node.op in self.kept])

@@ -1,0 +1,201 @@
+"""The synchronous form of a module: the same stores, with no asynchronous op, ring or partition.
+
+Each copy and dot happens where it is issued. Each buffer becomes a row of tensors that shifts on
+each write, and that loops carry. Partitions become one program, in the order that was explored.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from verifier.core.assumptions import Assumption
+from verifier.core.caches import remembered
+from verifier.ir.module import Block, Module, Op, Value
+from verifier.ir.types import MemDescType
+from verifier.ops.builder import Builder, operands_by_role
+from verifier.ops.meanings import Allocate, Await, Fence
+from verifier.ops.signature import TOKEN
+from verifier.ops.spec import Effect
+from verifier.prover.protocol.accesses import Accesses, Rows
+from verifier.prover.protocol.ages import rings_of
+from verifier.prover.protocol.analysis import Doubt, Sound, analyse
+from verifier.prover.protocol.dead_code import without_dead_code
+from verifier.prover.protocol.footprints import (
+    footprint,
+    is_asynchronous,
+    is_in_protocol,
+    picks_slot,
+)
+from verifier.prover.protocol.program import (
+    Choice,
+    Compound,
+    Loop,
+    Node,
+    Partitions,
+    Step,
+    UndecidedError,
+    WhileLoop,
+    walk,
+)
+from verifier.targets import target_of
+
+
+class Synchronous(NamedTuple):
+    """A module that does the same as the one it comes from, under these assumptions."""
+
+    module: Module
+    assumptions: frozenset[Assumption] = frozenset()
+
+
+@remembered(4)
+def synchronous(module: Module) -> Synchronous | Doubt:
+    """A module with no asynchrony and no ring is its own synchronous form."""
+    forms = {form for form in module.forms if is_asynchronous(form) or picks_slot(form)}
+    if not forms:
+        return Synchronous(module)
+    rewritten: dict[Op, Op] = {}
+    assumptions: frozenset[Assumption] = frozenset()
+    for function in module.functions.values():
+        if forms.isdisjoint(op.form for op in function.walk()):
+            continue
+        if isinstance(sound := analyse(module, function), Doubt):
+            return sound
+        if sound.global_race:
+            return sound.global_race
+        try:
+            rewritten[function] = _Rewriter(module, sound).function()
+        except UndecidedError as error:
+            return Doubt(error.op, error.reason)
+        assumptions |= sound.assumptions
+    root = _with_functions(module.root, rewritten)
+    return Synchronous(
+        Module(root, module.source, list(root.walk()), [], module.is_implied), assumptions
+    )
+
+
+def _with_functions(op: Op, functions: dict[Op, Op]) -> Op:
+    if op in functions or "function_type" in op.form.attributes:
+        return functions.get(op, op)
+    regions = tuple(
+        [
+            replace(block, ops=[_with_functions(inner, functions) for inner in block.ops])
+            for block in region
+        ]
+        for region in op.regions
+    )
+    return replace(op, regions=regions)
+
+
+def _stays(value: Value) -> bool:
+    return value.type is not TOKEN and not isinstance(value.type, MemDescType)
+
+
+def _staying(values: Sequence[Value]) -> list[Value]:
+    return [value for value in values if _stays(value)]
+
+
+def _orders_only_buffers(op: Op) -> bool:
+    is_local = (
+        not op.form.spec.effect & Effect.GLOBAL or str(op.form.attributes.get("syntax")) == "local"
+    )
+    return isinstance(op.form.meaning, Fence) and is_local
+
+
+class _Rewriter:
+    def __init__(self, module: Module, sound: Sound) -> None:
+        skeleton = sound.skeleton
+        self._function, self._body = skeleton.program.function, sound.body
+        self._sites = sound.sites
+        self._rings = rings_of(sound.sites, skeleton.program.definitions)
+        target = target_of(module)
+        pads_with_zero = target.copies_pad_with_zero if target else None
+        self._accesses = Accesses(skeleton, sound.sites, self._rings, pads_with_zero)
+        self._aliases: dict[Value, Value] = {}
+
+    def function(self) -> Op:
+        (block,) = self._function.regions[0]
+        if not all(map(_stays, block.ops[-1].operands)):
+            raise UndecidedError(block.ops[-1], "returns a buffer or a token")
+        out = Builder(self._function.line)
+        rows = {
+            buffer: [out.poison(ring.type)] * ring.length for buffer, ring in self._rings.items()
+        }
+        self._block(self._body, out, rows)
+        body = without_dead_code(replace(block, ops=[*out.ops, block.ops[-1]]), self._aliases)
+        return replace(self._function, regions=([body],))
+
+    def _block(self, nodes: Sequence[Node], out: Builder, rows: Rows) -> None:
+        for node in nodes:
+            out.line = node.op.line
+            if isinstance(node, Step):
+                self._step(node.op, out, rows)
+            elif isinstance(node, Partitions):
+                self._aliases |= dict(node.captures)
+                self._aliases |= dict(zip(node.results, node.yielded(0), strict=True))
+                self._block(node.blocks[0], out, rows)
+            else:
+                self._compound(node, out, rows)
+
+    def _step(self, op: Op, out: Builder, rows: Rows) -> None:
+        meaning, effects = op.form.meaning, footprint(op.form)
+        if isinstance(meaning, Allocate):
+            if ring := self._rings.get(op.results[0]):
+                row = rows[op.results[0]] = [out.poison(ring.type)] * ring.length
+                if meaning.value is not None:
+                    row[0] = out.convert(op.operands[meaning.value], out.value(ring.type))
+        elif isinstance(meaning, Await) and meaning.gives_operands:
+            self._aliases |= dict(zip(op.results, op.operands, strict=True))
+        elif is_in_protocol(op.form):
+            if effects:
+                self._accesses.rewrite(op, effects, out, rows)
+        elif all(map(_stays, op.operands + op.results)):
+            out.ops += [op] * (not _orders_only_buffers(op))
+        elif op.form.spec.effect or _staying(op.results):
+            raise UndecidedError(op, "has a token, and is not modelled")
+
+    def _written_in(self, node: Compound) -> list[Value]:
+        """The buffers whose rows the node may change, in the order of their allocations."""
+        written = set()
+        for step in walk([node]):
+            effects = footprint(step.op.form) if isinstance(step, Step) else None
+            if effects and effects.write is not None and (step.op, effects.write) in self._sites:
+                written.add(self._sites[step.op, effects.write].view.allocation)
+            written.update(step.op.results[:1])
+        return sorted(written & self._rings.keys(), key=lambda buffer: buffer.line)
+
+    def _compound(self, node: Compound, out: Builder, rows: Rows) -> None:
+        buffers, op = self._written_in(node), node.op
+
+        def flat(rows: Rows) -> list[Value]:
+            return [value for buffer in buffers for value in rows[buffer]]
+
+        def renewed() -> Rows:
+            return rows | {b: [out.value(value.type, b.name) for value in rows[b]] for b in buffers}
+
+        def block(number: int, arguments: Sequence[Value] | None) -> Block:
+            inner, builder = dict(rows) if arguments is None else renewed(), Builder(op.line)
+            arguments = [] if arguments is None else [*_staying(arguments), *flat(inner)]
+            self._block(node.blocks[number], builder, inner)
+            yielded, builder.line = [*_staying(node.yielded(number)), *flat(inner)], op.line
+            if not isinstance(node, WhileLoop) or number:
+                return builder.block(arguments, yielded)
+            test = op.regions[0][0].ops[-1]
+            builder.add(test.name, {"condition": node.conditions[:1], "values": yielded})
+            return Block("", arguments, builder.ops)
+
+        operands = operands_by_role(op)
+        if isinstance(node, Choice):
+            blocks = [block(0, None), block(1, None)]
+        elif isinstance(node, Loop):
+            self._aliases |= dict.fromkeys(node.counters[1:], node.counters[0])
+            blocks = [block(0, [node.counters[0], *node.carried])]
+        else:
+            blocks = [block(number, node.arguments(number)) for number in (0, 1)]
+        if isinstance(node, Loop | WhileLoop):
+            operands["inits"] = [*_staying(node.inits), *flat(rows)]
+        rows |= renewed()
+        out.add(
+            op.name, operands, [*_staying(node.results), *flat(rows)], op.form.attributes, blocks
+        )

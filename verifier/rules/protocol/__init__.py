@@ -1,0 +1,1 @@
+"""The rule on waits, barriers and arefs."""
