@@ -23,6 +23,7 @@ AMD = register(
             "*optimize-epilogue": Role.LAYOUT,
             "*in-thread-transpose": Role.LAYOUT,
             "*pingpong": Role.SCHEDULER,
+            "*convert-tensor-ops": Role.SCHEDULER,
             "*move-up-prologue-loads": Role.SCHEDULER,
             "*canonicalize-pointers": Role.SPLITS_POINTERS,
             "*convert-buffer-ops": Role.SPLITS_POINTERS,
