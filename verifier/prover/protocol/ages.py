@@ -9,7 +9,7 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import TensorType, contents_of, shape_of
 from verifier.ops.meanings import Reindex, Slice
 from verifier.prover.protocol.program import UndecidedError
-from verifier.prover.protocol.rings import Site
+from verifier.prover.protocol.rings import Site, View
 
 
 class Ring(NamedTuple):
@@ -39,11 +39,17 @@ def rings_of(
     return {buffer: _ring(definitions[buffer], uses) for buffer, uses in by_buffer.items()}
 
 
+def _layout(view: View) -> object:
+    return getattr(view.slot_type, "encoding", None)
+
+
 def _ring(allocation: Op, uses: list[tuple[Op, Site]]) -> Ring:
     first = uses[0][1].view
     is_whole = first.slot is None or bool(allocation.operands)
     keeps = not all(site.dropping for _, site in uses)
     for op, site in uses:
+        if _layout(site.view) is not _layout(first):
+            raise UndecidedError(op, "sees its slot in another encoding than other ops do")
         if site.varies or (site.view.slot is None) != is_whole:
             raise UndecidedError(op, "does not always see its buffer through the same views")
         if not all(isinstance(form.meaning, Slice | Reindex) for form, _ in site.view.chain):

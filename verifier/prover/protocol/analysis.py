@@ -7,6 +7,7 @@ from typing import NamedTuple
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op
+from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
 from verifier.prover.protocol.explorer import Explorer, Precision, ViolatedError
 from verifier.prover.protocol.footprints import only_orders
@@ -27,11 +28,12 @@ class Doubt(NamedTuple):
 
     op: Op
     reason: str
+    is_violation: bool = False
 
     @staticmethod
     def of(violation: Violation) -> Doubt:
         earlier = f"an earlier {violation.earlier.op.name}" if violation.earlier else "an op"
-        return Doubt(violation.actor.op, violation.fault.value.format(earlier))
+        return Doubt(violation.actor.op, violation.fault.value.format(earlier), True)
 
     def spelt(self, module: Module) -> str:
         return f"{self.op.name} on line {module.source.first_line + self.op.line} {self.reason}"
@@ -66,6 +68,8 @@ def analyse(module: Module, function: Op) -> Sound | Doubt:
     for step in skeleton.program.steps:
         if only_orders(step.op.form) and (attributes := unread(step.op.form)):
             return Doubt(step.op, f"has the attribute {attributes[0][0]}, which is not modelled")
+    if buffers := [v for v in function.regions[0][0].arguments if isinstance(v.type, MemDescType)]:
+        return Doubt(function, f"takes the buffer {buffers[0].name}, whose state is not known")
     delays: Delays = {}
     for precision in _PRECISIONS:
         try:

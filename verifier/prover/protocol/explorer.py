@@ -100,7 +100,7 @@ class Explorer:
         nodes, start = self._skeleton.pruned(body), self.run.start()
         self._constants = set(start.values)
         self._find_heads(nodes, set())
-        end = Actor(0, self._skeleton.program.function.regions[0][0].ops[-1])
+        end = Actor(0, body[-1].op)
         for state in self._block(nodes, [start]):
             for allocation in state.rows:
                 state.machine.free(end, allocation, Fault.ENDS_PENDING)

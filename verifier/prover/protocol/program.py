@@ -118,6 +118,7 @@ class Program:
         self.definitions: dict[Value, Op] = {}
         self._agents = 1
         self.body = self._block(function, function.regions[0], 0)
+        self.body += [Step(block.ops[-1], 0) for block in function.regions[0]]
         self.steps = [node for node in walk(self.body) if isinstance(node, Step)]
 
     def _block(self, owner: Op, region: Region, agent: Agent) -> list[Node]:

@@ -12,7 +12,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import I1, ScalarType, TensorType, contents_of, shape_of
+from verifier.ir.types import I1, MemDescType, ScalarType, TensorType, contents_of, shape_of
 from verifier.ops import meanings, scalars
 from verifier.ops.meanings import Issue, MatrixProduct, Queue, work_of
 from verifier.ops.spec import Effect
@@ -62,6 +62,7 @@ class Stepper:
 
     exact_up_to: an integer that is only compared is forgotten when it grows beyond this
     loop:        the bit of the loop that is running
+    touched:     the views that the last access read or wrote, each with whether it wrote
     """
 
     def __init__(self, module: Module, skeleton: Skeleton, exact_up_to: float) -> None:
@@ -71,13 +72,18 @@ class Stepper:
         self.exits: dict[tuple[Value, int | None], Actor] = {}
         self.loop = 0
         self.tag: object = None
+        self.touched: list[tuple[View, bool]] = []
         self.has_summed = self.has_compared = False
         self._made: dict[Hashable, Any] = {}
 
     def start(self) -> State:
         definitions = self.skeleton.program.definitions.items()
         known = {value: constant_of_form(op.form) for value, op in definitions}
-        return State({value: number for value, number in known.items() if number is not None})
+        state = State({value: number for value, number in known.items() if number is not None})
+        for value in self.skeleton.program.function.regions[0][0].arguments:
+            if isinstance(value.type, MemDescType):
+                state.values[value], state.rows[value] = View.of(value), Row.empty(1)
+        return state
 
     def run(self, state: State, step: Step) -> None:
         op = step.op
@@ -261,6 +267,7 @@ def _allocate(run: Stepper, state: State, step: Step, allocate: meanings.Allocat
     state.machine.free(run.actor(step), buffer, Fault.OVERWRITES_SOURCE)
     state.rows[buffer] = Row.empty(run.made(("slots", buffer), lambda: _slots(run, buffer)))
     if allocate.value is not None:
+        run.touched = [(view, True)]
         state.machine.access(run.actor(step), (), (view.extent,))
         state.rows[buffer] = state.rows[buffer].written(0)
 
@@ -335,13 +342,13 @@ def _touched(
     run: Stepper, state: State, step: Step, effects: Footprint, is_on: bool, accumulates: bool
 ) -> tuple[list[Extent], list[Extent]]:
     """The extents that the step reads and writes. It notes their ages, and shifts the row."""
-    reads, writes = [], []
+    touched = run.touched = []
     for operand in effects.reads if is_on else ():
         view, site = run.visit(state, step, operand)
         dropping, keeping = state.rows[view.allocation].ages(view.slot or 0)
         site.dropping &= dropping
         site.keeping &= keeping
-        reads.append(_held_extent(run, state, step, view))
+        touched.append((view, False))
     if effects.write is not None:
         view, site = run.visit(state, step, effects.write)
         row, slot = state.rows[view.allocation], view.slot or 0
@@ -350,17 +357,15 @@ def _touched(
             site.dropping &= dropping if is_on else -1
             site.keeping &= keeping
         state.rows[view.allocation] = row.written(slot) if is_on else row.skipped(slot)
-        if is_on:
-            writes.append(_held_extent(run, state, step, view))
-            reads += writes * accumulates
-    return reads, writes
-
-
-def _held_extent(run: Stepper, state: State, step: Step, view: View) -> Extent:
-    if state.holders and state.holders.get(slot := (view.allocation, view.slot)) == 0:
-        fault = Violation(Fault.USES_RELEASED_SLOT, run.actor(step), run.exits[slot], view.extent)
-        state.machine.violations.append(fault)
-    return view.extent
+        touched += [(view, False)] * accumulates + [(view, True)] * is_on
+    for view, _ in touched if state.holders else ():
+        if state.holders.get(name := (view.allocation, view.slot)) == 0:
+            fault = Fault.USES_RELEASED_SLOT
+            state.machine.violations.append(
+                Violation(fault, run.actor(step), run.exits[name], view.extent)
+            )
+    reads = [view.extent for view, writes in touched if not writes]
+    return reads, [view.extent for view, writes in touched if writes]
 
 
 # Waits, barriers and arefs

@@ -123,7 +123,7 @@ class _Rewriter:
             buffer: [out.poison(ring.type)] * ring.length for buffer, ring in self._rings.items()
         }
         self._block(self._body, out, rows)
-        body = without_dead_code(replace(block, ops=[*out.ops, block.ops[-1]]), self._aliases)
+        body = without_dead_code(replace(block, ops=out.ops), self._aliases)
         return replace(self._function, regions=([body],))
 
     def _block(self, nodes: Sequence[Node], out: Builder, rows: Rows) -> None:
