@@ -60,6 +60,9 @@ class Assumptions:
         """`detail` stands for the general statement, as in "%M is not negative"."""
         self._used.add((assumption, detail or assumption.statement))
 
+    def has_used(self, assumption: Assumption) -> bool:
+        return any(used is assumption for used, _ in self._used)
+
     @property
     def lacking(self) -> list[Assumption]:
         """Those that were used and not granted. A run that has any is not proved."""

@@ -6,6 +6,7 @@ from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.ir.module import Module
+from verifier.rules.claims.rules import OFFSET_RULE, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.registry import NO_ROLE, Context
@@ -19,6 +20,7 @@ _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 class History:
     def __init__(self, options: Options, report: Report) -> None:
         self.module: Module | None = None
+        self.is_lowered_next = False
         self._options, self._report = options, report
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
@@ -35,6 +37,7 @@ class History:
         self._established = NO_ROLE
         self._judge.follow(None, module)
         context = self._checker.context(None, None, self._chosen(PAIR), standalone)
+        context.is_lowering_input = self.is_lowered_next
         return self._checker.new_findings(module, context)
 
     def advance(
@@ -120,6 +123,8 @@ class History:
             comparison = concat.compare(before, after, context)
         elif VALUE_RULE in self._options.rules:
             comparison = self._judge.compare(before, after, context, allowance)
+            if allowance.narrows_offsets and OFFSET_RULE in self._options.rules:
+                comparison = with_some_input(comparison, after, context)
         else:
             return _LEFT_OUT
         comparison = under_assumptions(comparison, context.assumptions)

@@ -58,6 +58,7 @@ class LogChecker:
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
                 continue
+            self._history.is_lowered_next = following is not None and following.output.is_lowered
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._check_step(step)
         self._check_headers()

@@ -649,3 +649,12 @@ def may_reorder(form: Form) -> bool:
 def work_of(form: Form) -> Meaning | None:
     """What the op does, whether at once or asynchronously."""
     return form.meaning.work if isinstance(form.meaning, Issue) else form.meaning
+
+
+def pointers_of(form: Form) -> Pointers | None:
+    """The operands through which an op reads or writes global memory, at once or later."""
+    work = work_of(form)
+    for part in (work, getattr(work, "value", None)):
+        if isinstance(place := getattr(part, "place", None), Pointers):
+            return place
+    return None

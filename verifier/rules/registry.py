@@ -11,7 +11,7 @@ from typing import TypeVar
 from verifier.core.assumptions import Assumptions
 from verifier.core.findings import Finding
 from verifier.core.solver import Solver
-from verifier.ir.module import Form, Module
+from verifier.ir.module import Form, Module, Op
 from verifier.ops.spec import SPECS, OpSpec
 from verifier.targets import Role
 
@@ -28,7 +28,8 @@ class Context:
 
     `established` has the roles of the compile's passes so far, this one included. A rule adds to
     `undecided` each obligation of this run that it can neither prove nor refute. The run is then
-    `not-covered`, or `unknown` if it must be decided.
+    `not-covered`, or `unknown` if it must be decided. `settled_hints` has the ops whose hints a
+    rule has proved, which the prover then need not find in the before.
     """
 
     solver: Solver = field(default_factory=Solver)
@@ -41,6 +42,8 @@ class Context:
     assumptions: Assumptions = field(default_factory=Assumptions)
     established: Role = NO_ROLE
     undecided: list[Finding] = field(default_factory=list)
+    is_lowering_input: bool = False  # of a module that no pass of the log made
+    settled_hints: set[Op] = field(default_factory=set)
 
 
 FormCheck = Callable[[Form, Context], Finding | None]

@@ -37,6 +37,8 @@ from verifier.prover.axes.requirements import (
     Requirement,
     Spaced,
     anything,
+    hint_requirements,
+    is_true,
 )
 from verifier.prover.axes.transfer import SIGNED_DIVISIONS
 
@@ -114,9 +116,42 @@ class AxisAnalysis:
         )
         return self.decide(Question(op, requirements, layout.shape, layout))
 
+    def hint_question(self, op: Op, node: Node, hint: nodes.Hinted) -> Question:
+        """Whether a value keeps a hint where `op` runs."""
+        groups = self.inference(op, Premises()).groups_of(node, hint)
+        return Question(op, tuple(hint_requirements(node, hint, groups)), hint.shape)
+
+    def some_input_meets(self, questions: Sequence[Question]) -> Iterator[Decision]:
+        """For each: proved if an input that reaches the op meets it, and refuted if none can."""
+        claims = {question.op: question.requirements for question in questions}
+        found = self.feasibility.unmet(claims, Premises())
+        for question in questions:
+            if question.op not in found:
+                yield PROVED
+            elif (unmet := found[question.op]).is_certain:
+                from verifier.prover.axes.witnesses import witness_of
+
+                reason = f"{unmet.breach.requirement.fault}, on every input"
+                witness = witness_of(
+                    question, unmet.breach, self.graph, unmet.function, unmet.inputs
+                )
+                yield Decision(Verdict.REFUTED, reason, witness=witness)
+            else:
+                yield undecided("no input was found on which it holds")
+
+    def implies(self, op: Op, conditions: Iterable[Node]) -> bool:
+        """Whether these conditions are proved to be true, under no assumption, where `op` runs."""
+        plain, known = self.inference(op, Premises()), self.graph.conditions.get(op, ())
+        wanted = [is_true(each, "") for each in conditions if each not in known]
+        if all(map(plain.proves, wanted)):
+            return True
+        return (
+            bool(known) and self._solved(Question(op, tuple(wanted)), Premises())[0] is Answer.HOLDS
+        )
+
     def inference(self, op: Op, premises: Premises) -> Inference:
         """The facts where `op` runs."""
-        premises = premises._replace(bounds=tuple(bounds_in(self.graph.conditions[op])))
+        premises = premises._replace(bounds=tuple(bounds_in(self.graph.conditions.get(op, ()))))
         if premises not in self._inferences:
             self._inferences[premises] = Inference(self.graph, premises)
         return self._inferences[premises]
@@ -160,7 +195,6 @@ class AxisAnalysis:
         """
         has_division = any(map(_is_signed_division, self.graph.slice_of(question.roots)))
         nonnegative = has_division and self._assumptions.allows(Assumption.NONNEGATIVE_ARGUMENTS)
-        nonnegative &= question.may_assume_signs
         no_overflow = self._assumptions.allows(Assumption.NO_INDEX_OVERFLOW)
         pairs = (
             (False, False),
@@ -169,10 +203,10 @@ class AxisAnalysis:
             (no_overflow, nonnegative),
         )
         choices = list(dict.fromkeys(Premises(*pair) for pair in pairs))
-        whole = [anything(root) for root in question.roots]
-        if len(choices) == 1 or not self.feasibility.unmet(question.op, whole, choices[-1]):
+        whole = {question.op: [anything(root) for root in question.roots]}
+        if len(choices) == 1 or not self.feasibility.unmet(whole, choices[-1]):
             return choices, choices[-1]
-        unmet = {each: self.feasibility.unmet(question.op, whole, each) for each in choices}
+        unmet = {each: self.feasibility.unmet(whole, each).get(question.op) for each in choices}
         possible = [each for each, found in unmet.items() if not (found and found.is_certain)]
         return [each for each in choices if not unmet[each]], possible[-1]
 

@@ -12,10 +12,12 @@ from verifier.core.findings import Verdict
 class Witness(NamedTuple):
     """An input on which a claim is false, and the one or two `elements` that show it.
 
-    `values` are what they hold, in words. `location` holds the first, if the claim has a layout.
+    The elements depend on the `inputs`, and not on the `other_inputs`. `values` are what they hold,
+    in words. `location` holds the first, if the claim has a layout.
     """
 
     inputs: Mapping[str, int]
+    other_inputs: Mapping[str, int]
     elements: tuple[tuple[int, ...], ...]
     values: tuple[str, ...]
     location: Mapping[str, int]
@@ -34,7 +36,7 @@ class Witness(NamedTuple):
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "inputs": dict(self.inputs),
+            "inputs": {**self.inputs, **self.other_inputs},
             "elements": [list(element) for element in self.elements],
             "values": list(self.values),
             "location": dict(self.location),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,11 +12,12 @@ from verifier.prover.axes import nodes
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.inference import Bound, Inference, Premises, grid_divisor
 from verifier.prover.axes.inputs import Inputs, from_model, ordinary, sampled
-from verifier.prover.axes.requirements import Elements, Requirement
+from verifier.prover.axes.requirements import Elements, Requirement, anything
 
 if TYPE_CHECKING:
     from verifier.prover.axes.witnesses import Breach
 
+Claims = Mapping[Op, Sequence[Requirement]]
 _ORDINARY_SIZES = (128, 1, 1024)
 _SAMPLES = 6
 
@@ -24,7 +25,6 @@ _SAMPLES = 6
 class Unmet(NamedTuple):
     """An input on which an op does not meet it. If `is_certain`, no input that reaches it does."""
 
-    op: Op
     function: str
     inputs: Inputs
     breach: Breach
@@ -41,20 +41,31 @@ class Feasibility:
         self._graph, self._solver = graph, solver
         self._pinned: Inference | None = None
 
-    def unmet(
-        self, op: Op, requirements: Sequence[Requirement], premises: Premises
-    ) -> Unmet | None:
-        """None if an input meets them, or if no input that was tried reaches the op."""
-        if self._fits_when_pinned(requirements, premises):
-            return None
-        inference, first = Inference(self._graph, premises), None
-        for function in self._graph.entries_reaching(op):
-            for inputs in _candidates(self._graph, function):
-                is_reached, breach = _first_breach(op, requirements, inference, function, inputs)
-                if is_reached and not breach:
-                    return None
-                first = first or (breach and Unmet(op, function, inputs, breach, False))
-        return first and self._settled(first, requirements, inference)
+    def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet]:
+        """The ops that some input reaches, while none is found that meets their requirements."""
+        graph, inference = self._graph, Inference(self._graph, premises)
+        open_ = {
+            op: each for op, each in claims.items() if not self._fits_when_pinned(each, premises)
+        }
+        found: dict[Op, Unmet] = {}
+        for function in dict.fromkeys(name for op in open_ for name in graph.entries_reaching(op)):
+            for count, inputs in enumerate(_candidates(graph, function)):
+                if not (open_ if count < len(_ORDINARY_SIZES) else found):
+                    break
+                for op, breach in _first_breaches(open_, inference, function, inputs).items():
+                    if breach:
+                        found.setdefault(op, Unmet(function, inputs, breach, False))
+                    else:
+                        del open_[op]
+                        found.pop(op, None)
+        settled = {op: self._settled(op, claims[op], each, inference) for op, each in found.items()}
+        return {op: each for op, each in settled.items() if each}
+
+    def overflowing(self, accesses: Iterable[Op]) -> dict[Op, Unmet]:
+        """The accesses for which no input is found that meets `no-index-overflow`."""
+        held = {op: self._graph.accesses[op] for op in accesses}
+        claims = {op: [anything(each.addresses, each.mask)] for op, each in held.items()}
+        return self.unmet(claims, Premises(no_overflow=True))
 
     def _fits_when_pinned(self, requirements: Sequence[Requirement], premises: Premises) -> bool:
         """Whether the facts show it for one ordinary input, which spares running the function."""
@@ -68,7 +79,7 @@ class Feasibility:
         return all(each.follows_from(fact) for each in requirements if (fact := pinned[each.node]))
 
     def _settled(
-        self, unmet: Unmet, requirements: Sequence[Requirement], inference: Inference
+        self, op: Op, requirements: Sequence[Requirement], unmet: Unmet, inference: Inference
     ) -> Unmet | None:
         """Ask Z3 for an input on which the element that failed does not."""
         import z3
@@ -80,16 +91,14 @@ class Feasibility:
         is_valid = translator.at(requirement.node, index).is_valid
         is_met = z3.And(is_valid, z3.Not(translator.violates_at(requirement, index)))
         is_spared = z3.Or(z3.Not(translator.is_on(requirement, index)), is_met)
-        guards = translator.holds(self._graph.conditions[unmet.op])
+        guards = translator.holds(self._graph.conditions[op])
         outcome = self._solver.refute("some-input", *guards, is_spared, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return unmet._replace(is_certain=outcome.answer is Answer.HOLDS)
         model = {node: outcome.value(value) for node, value in translator.inputs.items()}
         inputs = from_model(self._graph, unmet.function, model, 1)
-        is_reached, breach = _first_breach(
-            unmet.op, requirements, inference, unmet.function, inputs
-        )
-        return None if is_reached and not breach else unmet
+        breaches = _first_breaches({op: requirements}, inference, unmet.function, inputs)
+        return unmet if breaches.get(op, True) else None
 
 
 def _pinned(graph: Graph) -> Premises:
@@ -113,24 +122,19 @@ def _candidates(graph: Graph, function: str) -> Iterator[Inputs]:
     yield from islice(sampled(graph, function, may_be_negative=False), _SAMPLES)
 
 
-def _first_breach(
-    target: Op,
-    requirements: Sequence[Requirement],
-    inference: Inference,
-    function: str,
-    inputs: Inputs,
-) -> tuple[bool, Breach | None]:
-    """Whether a run reaches the op, and the first requirement or premise that it breaks there."""
+def _first_breaches(
+    claims: Claims, inference: Inference, function: str, inputs: Inputs
+) -> dict[Op, Breach | None]:
+    """For each op that a run reaches, the first requirement or premise that it breaks there."""
     from verifier.prover.axes.runs import Run
     from verifier.prover.axes.witnesses import Breach
 
-    breaches: list[Breach | None] = []
+    breaches: dict[Op, Breach | None] = {}
 
     def visit(run: Run, op: Op) -> None:
-        for each in requirements if op is target and not any(breaches) else ():
-            found = run.excludes(each) or run.breaks(each)
-            breaches.append(found and Breach(each, found, dict(run.iterations)))
+        for each in claims.get(op, ()):
+            if not breaches.get(op):
+                found = run.excludes(each) or run.breaks(each)
+                breaches[op] = found and Breach(each, found, dict(run.iterations))
 
-    run = Run(inference, inputs, visit).start(function)
-    is_reached = run.is_defined and bool(breaches)
-    return is_reached, next(filter(None, breaches), None) if is_reached else None
+    return breaches if Run(inference, inputs, visit).start(function).is_defined else {}

@@ -140,12 +140,3 @@ def _from_hexadecimal(text: str, size: int) -> list[object]:
         return [text]
     starts = range(0, len(raw), size) if is_power_of_two(size) else ()
     return [int.from_bytes(raw[start : start + size], "little") for start in starts]
-
-
-def pointers_of(form: Form) -> meanings.Pointers | None:
-    """The operands through which an op reads or writes global memory, at once or later."""
-    work = meanings.work_of(form)
-    for part in (work, getattr(work, "value", None)):
-        if isinstance(place := getattr(part, "place", None), meanings.Pointers):
-            return place
-    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -105,9 +106,11 @@ class Translator:
         return z3.And(self.is_on(requirement, index), self.violates_at(requirement, index))
 
     def keeps(self, promise: Promise) -> Formula:
-        """That the promise holds at the element of which `violates` speaks, given the same set."""
+        """That a promise holds at its first element, and at the one that `violates` would pick."""
+        requirement = promise.requirement
         is_made = [self.at(condition, ()).value == 1 for condition in promise.conditions]
-        return z3.Not(z3.And(*is_made, self.violates(promise.requirement)))
+        first = replace(requirement, elements=Elements((), requirement.elements.origin))
+        return z3.Not(z3.And(*is_made, z3.Or(self.violates(requirement), self.violates(first))))
 
     def is_on(self, requirement: Requirement, index: Index) -> Formula:
         return _is_true(self.at(requirement.mask, index)) if requirement.mask else z3.BoolVal(True)

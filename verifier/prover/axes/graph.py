@@ -4,19 +4,31 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
 from verifier.ir.cfg import immediate_dominators, predecessors
 from verifier.ir.module import Block, Module, Op, Region, Value
+from verifier.ir.types import Shape, shape_of
 from verifier.ops import meanings, scalars
 from verifier.ops.attributes import has_axis_claims
 from verifier.ops.functions import argument_attributes, entry_functions
 from verifier.prover.axes import nodes
-from verifier.prover.axes.forms import extent_of, hint_of, is_integer, kind_of, pointers_of, unit_of
+from verifier.prover.axes.forms import extent_of, hint_of, is_integer, kind_of, unit_of
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, literal, moved, node_of, postorder
 
 Conditions = tuple[Node, ...]
+
+
+class _Path(NamedTuple):
+    """What is true at a point of a function. The `guards` are the part that leads there."""
+
+    conditions: Conditions = ()
+    guards: Conditions = ()
+
+    def under(self, guards: Conditions) -> _Path:
+        return _Path(self.conditions + guards, self.guards + guards)
 
 
 class Access(NamedTuple):
@@ -27,14 +39,17 @@ class Access(NamedTuple):
     size: int
     base: Node
     offsets: Node | None
+    shape: Shape
 
 
 class Graph:
     """
     nodes:      for the values that are numbers, pointers or tensors of those
     incoming:   the values that each `Merge` may take; a carried value's first comes first
-    conditions: the guards and assumes that are true when an op runs
+    guards:     the branches, loops and asserts that must let an op run
+    conditions: those, and the assumes that are then true
     loops:      the counter of the loop that carries a `Merge`, or that gives it as a result
+    calls:      the calls of functions that have a body
     functions:  the name of the function that holds each op
     """
 
@@ -43,13 +58,14 @@ class Graph:
         self.nodes: dict[Value, Node] = {}
         self.incoming: dict[Node, list[Node]] = defaultdict(list)
         self.conditions: dict[Op, Conditions] = {}
+        self.guards: dict[Op, Conditions] = {}
         self.loops: dict[Node, Node] = {}
         self.functions: dict[Op, str] = {}
         self._ordinals: Counter[object] = Counter()
-        self._calls: list[Op] = []
+        self.calls: list[Op] = []
         self._function, self._is_repeated = "", False
         returns = {name: self._read_function(name, op) for name, op in module.functions.items()}
-        for call in self._calls:
+        for call in self.calls:
             assert isinstance(call.form.meaning, meanings.Call)
             name = call.form.meaning.callee
             if name not in self.entries:
@@ -74,7 +90,7 @@ class Graph:
 
     def access_of(self, op: Op) -> Access | None:
         """None if the op has no such access, or has operands that are not understood."""
-        place = pointers_of(op.form)
+        place = meanings.pointers_of(op.form)
         if place is None or any(op.operands[n] not in self.nodes for n in place if n is not None):
             return None
         base, size = self.nodes[op.operands[place.base]], unit_of(op.operands[place.base].type)
@@ -85,7 +101,14 @@ class Graph:
             addresses = node_of(nodes.Advance(size), operands, ADDRESS_WIDTH, offsets.bits)
         if (mask and mask.bits != addresses.bits) or (offsets and base.bits):
             return None
-        return Access(addresses, mask, size, base, offsets)
+        shape = shape_of(op.operands[place.base if place.offsets is None else place.offsets].type)
+        return Access(addresses, mask, size, base, offsets, shape)
+
+    @cached_property
+    def accesses(self) -> dict[Op, Access]:
+        forms = set(filter(meanings.pointers_of, self.module.forms))
+        ops = (op for op in self.conditions if op.form in forms)
+        return {op: access for op in ops if (access := self.access_of(op))}
 
     def _read_function(self, name: str, function: Op) -> list[Op]:
         if not (function.regions and function.regions[0]):
@@ -98,32 +121,32 @@ class Graph:
                 kind = nodes.Argument(name, position, is_integer(value.type))
                 self.nodes[value] = node_of(kind, (), *extent)
             self._hint(value, hint_of(argument_attributes(function, position), value.type))
-        return self._read_region(function.regions[0], ())
+        return self._read_region(function.regions[0], _Path())
 
-    def _read_region(self, region: Region, conditions: Conditions) -> list[Op]:
+    def _read_region(self, region: Region, path: _Path) -> list[Op]:
         """Returns the ops that leave the region. The arguments of its entry are already read."""
         if len(region) == 1:
-            self._read_block(region[0], conditions)
+            self._read_block(region[0], path)
         elif region:
-            self._read_blocks(region, conditions)
+            self._read_blocks(region, path)
         ends = [op for block in region for op in block.ops[-1:] if op in self.conditions]
         return [op for op in ends if isinstance(op.form.meaning, meanings.Yield)]
 
-    def _read_blocks(self, region: Region, conditions: Conditions) -> None:
+    def _read_blocks(self, region: Region, path: _Path) -> None:
         sources, by_label = predecessors(region), {block.label: block for block in region}
-        at_end: dict[Block, Conditions] = {}
+        at_end: dict[Block, _Path] = {}
         was_repeated = self._is_repeated
         for block, dominator in immediate_dominators(region).items():
             if block is not region[0]:
                 self._is_repeated = True
-                conditions = at_end[dominator]
+                path = at_end[dominator]
                 if sources[block] == [dominator]:
-                    conditions += self._edge_condition(dominator.ops[-1], block)
+                    path = path.under(self._edge_condition(dominator.ops[-1], block))
                 ends = [source.ops[-1].form.meaning for source in sources[block]]
                 is_plain = all(isinstance(end, meanings.Branch) for end in ends)
                 for value in block.arguments:
                     self._leaf(value, nodes.Merge if is_plain else nodes.Opaque, "block argument")
-            at_end[block] = self._read_block(block, conditions)
+            at_end[block] = self._read_block(block, path)
         self._is_repeated = was_repeated
         for end in (op for block in at_end for op in block.ops[-1:]):
             if isinstance(end.form.meaning, meanings.Branch):
@@ -142,29 +165,32 @@ class Graph:
             return ()
         return (node if holds else node_of(nodes.Apply(scalars.XOR), (node, literal(1, 1)), 1),)
 
-    def _read_block(self, block: Block, conditions: Conditions) -> Conditions:
+    def _read_block(self, block: Block, path: _Path) -> _Path:
         for op in block.ops:
-            self.conditions[op], self.functions[op] = conditions, self._function
+            self.conditions[op], self.guards[op] = path
+            self.functions[op] = self._function
             if op.regions:
-                self._read_control(op, conditions)
+                self._read_control(op, path)
             elif op.results or isinstance(op.form.meaning, meanings.Call):
                 self._read_op(op)
-            elif isinstance(op.form.meaning, meanings.Assume | meanings.Assert):
-                conditions += self._truth(op.operands[0])
+            elif isinstance(op.form.meaning, meanings.Assume):
+                path = path._replace(conditions=path.conditions + self._truth(op.operands[0]))
+            elif isinstance(op.form.meaning, meanings.Assert):
+                path = path.under(self._truth(op.operands[0]))
             for result in op.results:
                 if result not in self.nodes and extent_of(result.type):
                     self._leaf(result, nodes.Opaque, op.name, op.operands)
             if op.form.attributes and has_axis_claims(op.form.attributes):
                 for result in op.results:
                     self._hint(result, hint_of(op.form.attributes, result.type))
-        return conditions
+        return path
 
     def _read_op(self, op: Op) -> None:
         meaning, known = op.form.meaning, self.nodes
         if isinstance(meaning, meanings.Call):
             callee = self.module.functions.get(meaning.callee)
             if callee and callee.regions and callee.regions[0]:
-                self._calls.append(op)
+                self.calls.append(op)
                 for result in op.results:
                     self._leaf(result, nodes.Merge, f"result of {meaning.callee}", op.operands)
         elif isinstance(meaning, meanings.Identity) or getattr(meaning, "gives_operands", False):
@@ -200,11 +226,11 @@ class Graph:
             kind = nodes.Loaded(self._ordinal(operands), is_integer(op.results[0].type))
             self.nodes[op.results[0]] = node_of(kind, operands, *extent, self._is_repeated)
 
-    def _read_control(self, op: Op, conditions: Conditions) -> None:
+    def _read_control(self, op: Op, path: _Path) -> None:
         meaning, was_repeated = op.form.meaning, self._is_repeated
         entries = [region[0].arguments if region else [] for region in op.regions]
         if isinstance(meaning, meanings.If) and len(op.operands) == 1:
-            self._read_if(op, conditions)
+            self._read_if(op, path)
             return
         if isinstance(meaning, meanings.Fork):
             for arguments in entries[1:]:
@@ -212,21 +238,21 @@ class Graph:
         elif not isinstance(meaning, meanings.Inline):
             self._is_repeated = True
         if isinstance(meaning, meanings.For) and self._is_well_formed_loop(op):
-            self._read_for(op, meaning, conditions)
+            self._read_for(op, meaning, path)
         elif isinstance(meaning, meanings.While) and len(op.regions) == 2 and all(op.regions):
-            self._read_while(op, conditions)
+            self._read_while(op, path)
         else:
             for value in (value for arguments in entries for value in arguments):
                 if value not in self.nodes:
                     self._leaf(value, nodes.Opaque, f"argument of {op.name}")
-            exits = [self._read_region(region, conditions) for region in op.regions]
+            exits = [self._read_region(region, path) for region in op.regions]
             if isinstance(meaning, meanings.Fork | meanings.Inline) and len(exits[0]) == 1:
                 self._alias(exits[0][0].operands, op.results)
         self._is_repeated = was_repeated
 
-    def _read_if(self, op: Op, conditions: Conditions) -> None:
+    def _read_if(self, op: Op, path: _Path) -> None:
         arms = [
-            self._read_region(region, conditions + self._truth(op.operands[0], is_then))
+            self._read_region(region, path.under(self._truth(op.operands[0], is_then)))
             for region, is_then in zip(op.regions, (True, False), strict=False)
         ]
         truth = self._truth(op.operands[0])
@@ -247,7 +273,7 @@ class Graph:
         extent = extent_of(arguments[0].type) if arguments else None
         return bool(extent) and [n and (n.width, n.bits) for n in bounds] == [extent] * 3
 
-    def _read_for(self, op: Op, loop: meanings.For, conditions: Conditions) -> None:
+    def _read_for(self, op: Op, loop: meanings.For, path: _Path) -> None:
         bounds = tuple(self.nodes[value] for value in op.operands[:3])
         kind = nodes.Counter(loop.is_unsigned, self._ordinal(bounds))
         index, *carried = op.regions[0][0].arguments
@@ -257,24 +283,24 @@ class Graph:
                 if node := self._leaf(value, nodes.Merge, role, [index, first]):
                     self.loops[node] = counter
             self._flow(op.operands[3:], values)
-        for exit_ in self._read_region(op.regions[0], (*conditions, is_entered(counter))):
+        for exit_ in self._read_region(op.regions[0], path.under((is_entered(counter),))):
             self._flow(exit_.operands, carried)
             self._flow(exit_.operands, op.results)
 
-    def _read_while(self, op: Op, conditions: Conditions) -> None:
+    def _read_while(self, op: Op, path: _Path) -> None:
         tested, carried = (region[0].arguments for region in op.regions)
         for role, values in (("tested", tested), ("carried", carried), ("result", op.results)):
             for value in values:
                 self._leaf(value, nodes.Merge, role, op.operands)
         self._flow(op.operands, tested)
-        tests = self._read_region(op.regions[0], conditions)
+        tests = self._read_region(op.regions[0], path)
         for test in tests:
             self._flow(test.operands[1:], op.results)
             self._flow(test.operands[1:], carried)
         if len(tests) == 1 and tests[0].operands:
-            conditions += self._truth(tests[0].operands[0])
+            path = path.under(self._truth(tests[0].operands[0]))
             self._alias(tests[0].operands[1:], carried)
-        for exit_ in self._read_region(op.regions[1], conditions):
+        for exit_ in self._read_region(op.regions[1], path):
             self._flow(exit_.operands, tested)
 
     def _ordinal(self, key: object) -> tuple[str, int]:

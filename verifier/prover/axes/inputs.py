@@ -14,7 +14,7 @@ from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.nodes import Node, signed, unhinted
 
 BUFFER_BITS = 44  # each pointer argument has this much of the address space to itself
-_PAGE = 4096
+PAGE = 4096
 _SIZES = (1, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 32, 64, 0)
 _PROGRAMS = (0, 0, 0, 1, 1, 2, 3, 5)
 
@@ -37,6 +37,12 @@ def parameters_in(graph: Graph, function: str) -> dict[Node, FunctionParameter]:
     op = graph.module.functions[function]
     pairs = zip(op.regions[0][0].arguments, parameters_of(op), strict=True)
     return {unhinted(graph.nodes[value]): each for value, each in pairs if value in graph.nodes}
+
+
+def address_of(argument: Node, inputs: Inputs) -> int:
+    """Where a pointer argument points: in the middle of its own part of the address space."""
+    assert isinstance(argument.kind, nodes.Argument)
+    return (2 * argument.kind.position + 1 << BUFFER_BITS - 1) + inputs.arguments.get(argument, 0)
 
 
 def _grain(parameter: FunctionParameter) -> int:
@@ -67,7 +73,7 @@ def sampled(graph: Graph, function: str, may_be_negative: bool) -> Iterator[Inpu
         for node, parameter in parameters.items():
             grain = _grain(parameter)
             if isinstance(parameter.type.scalar, PointerType):
-                arguments[node] = grain * random.choice((0, 1)) % _PAGE
+                arguments[node] = grain * random.choice((0, 1)) * bool(count) % PAGE
             else:
                 size = number() * max(grain, random.choice((1, scale)))
                 arguments[node] = signed(size, node.width)
@@ -91,7 +97,7 @@ def from_model(graph: Graph, function: str, model: Mapping[Node, int], size: int
             type_ = parameters[node].type
             is_pointer = isinstance(type_.scalar, PointerType)
             arguments[node] = (
-                number % _PAGE // unit_of(type_) * unit_of(type_) if is_pointer else number
+                number % PAGE // unit_of(type_) * unit_of(type_) if is_pointer else number
             )
     programs = tuple(max(count, first + 1) for first, count in zip(*grid, strict=True))
     return inputs._replace(arguments=arguments, program=tuple(grid[0]), programs=programs)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
+from verifier.ir.types import Shape
 from verifier.ops.index_maps import IndexMap
 from verifier.ops.scalars import ScalarOp
 
@@ -90,6 +91,11 @@ class Hinted(Kind):
 
     axes: tuple[AxisHint, ...]
     unit: int
+
+    @property
+    def shape(self) -> Shape:
+        sizes = tuple(1 << len(axis.bits) for axis in self.axes)
+        return () if sizes == (1,) else sizes
 
 
 @dataclass(frozen=True)

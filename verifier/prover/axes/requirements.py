@@ -104,7 +104,6 @@ class Question(NamedTuple):
     shape: Shape = ()
     layout: LinearLayout | None = None
     promises: tuple[Promise, ...] = ()
-    may_assume_signs: bool = True
 
     @property
     def roots(self) -> list[Node]:

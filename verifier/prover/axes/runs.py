@@ -30,8 +30,8 @@ from verifier.prover.axes.arrays import (
 )
 from verifier.prover.axes.forms import is_float, unit_of
 from verifier.prover.axes.inference import Inference
-from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, parameters_in
-from verifier.prover.axes.nodes import Node, unhinted
+from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, address_of, parameters_in
+from verifier.prover.axes.nodes import Node, postorder, unhinted
 from verifier.prover.axes.requirements import Requirement, hint_requirements
 
 _MOST_ITERATIONS = 40
@@ -49,7 +49,7 @@ class Run:
 
     is_defined:  no assume was false, and nothing was divided by zero
     keeps_hints: no hint was broken
-    is_complete: nothing was left out for lack of time
+    is_complete: no op that accesses memory was left out
     iterations:  the number of the current iteration of each open loop, by the loop's line
     """
 
@@ -66,14 +66,12 @@ class Run:
 
     def start(self, function: str) -> Run:
         for node, parameter in parameters_in(self.graph, function).items():
-            assert isinstance(node.kind, nodes.Argument)
-            data = np.array([self.inputs.arguments.get(node, 0)])
+            is_pointer = isinstance(parameter.type.scalar, PointerType)
+            given = self.inputs.arguments.get(node, 0)
+            data = np.array([address_of(node, self.inputs) if is_pointer else given])
             if 0 < node.bits <= MOST_BITS:
-                data = data + np.arange(1 << node.bits) % 7 * self.inputs.spread * unit_of(
-                    parameter.type
-                )
-            if isinstance(parameter.type.scalar, PointerType):
-                data = data + (2 * node.kind.position + 1 << BUFFER_BITS - 1)
+                spread = self.inputs.spread * unit_of(parameter.type)
+                data = data + np.arange(1 << node.bits) % 7 * spread
             if not is_float(parameter.type) and node.width <= nodes.ADDRESS_WIDTH:
                 self._values[node] = known(wrapped(data, node.width))
         body = self.graph.module.functions[function].regions[0]
@@ -81,12 +79,12 @@ class Run:
             self._update(body[0].arguments)
             self._region(body)
         except _EndError:
-            pass
+            self.is_complete = False
         return self
 
     def __getitem__(self, node: Node) -> Numbers:
         """A node that is no value of the module, such as a buffer op's addresses, is made anew."""
-        return self._values.get(node, NOT_KNOWN) if node in self._values else self._made(node)
+        return self._values[node] if node in self._values else self._made(node)
 
     def breaks(self, requirement: Requirement) -> Violation | None:
         mask = self[requirement.mask] if requirement.mask else None
@@ -97,12 +95,12 @@ class Run:
         mask = self[requirement.mask] if requirement.mask else None
         return exclusion(requirement, self[requirement.node], mask)
 
-    def _made(self, node: Node, depth: int = 2) -> Numbers:
-        operands = [
-            self._values.get(each) or (self._made(each, depth - 1) if depth else NOT_KNOWN)
-            for each in node.operands
-        ]
-        return computed(node, operands, self._inference.premises)
+    def _made(self, root: Node) -> Numbers:
+        values, made = self._values, dict[Node, Numbers]()
+        for node in postorder([root], lambda node: [n for n in node.operands if n not in values]):
+            operands = [values[each] if each in values else made[each] for each in node.operands]
+            made[node] = computed(node, operands, self._inference.premises)
+        return made[root]
 
     def _of(self, value: Value) -> Numbers:
         return self[self.graph.nodes[value]] if value in self.graph.nodes else NOT_KNOWN
@@ -178,7 +176,6 @@ class Run:
     def _op(self, op: Op) -> None:
         self._fuel -= 1
         if self._fuel < 0:
-            self.is_complete = False
             raise _EndError
         meaning = op.form.meaning
         if op.regions or isinstance(meaning, meanings.Call):
@@ -241,7 +238,7 @@ class Run:
         carried = operands[3:]
         for iteration, counter in enumerate(range(lower, upper, step)):
             if iteration == _MOST_ITERATIONS:
-                self.is_complete, carried = False, self._left_out(op)
+                carried = self._left_out(op)
                 break
             self.iterations[op.line] = iteration
             self._bind(op.regions[0][0].arguments, [known([counter]), *carried])
@@ -259,10 +256,10 @@ class Run:
             self._bind(op.regions[1][0].arguments, carried)
             carried = self._region(op.regions[1])
         del self.iterations[op.line]
-        self.is_complete &= not test.scalar
         return carried if test.scalar == 0 else self._left_out(op)
 
     def _left_out(self, op: Op) -> list[Numbers]:
+        self.is_complete &= not any(inner.form.spec.effect for inner in op.walk())
         if any(map(_may_write, op.walk())):
             self._written = None
         return []

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from verifier.core.findings import Verdict
 from verifier.encodings.layout import unflatten
 from verifier.ir.module import Op
 from verifier.ir.types import PointerType
 from verifier.prover.axes import nodes
-from verifier.prover.axes.arrays import Violation
+from verifier.prover.axes.arrays import KNOWN, Violation, known
 from verifier.prover.axes.decisions import Decision, Witness
-from verifier.prover.axes.inference import Inference
-from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, parameters_in
+from verifier.prover.axes.forms import is_float
+from verifier.prover.axes.graph import Graph
+from verifier.prover.axes.inference import Inference, Premises
+from verifier.prover.axes.inputs import BUFFER_BITS, PAGE, Inputs, address_of, parameters_in
+from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import Question, Requirement
 from verifier.prover.axes.runs import Run
 
@@ -47,47 +52,87 @@ def refutation(
         if breaches and promises:
             run = Run(promises, inputs, lambda run, op: None).start(function)
         if breaches and run.is_defined and run.keeps_hints:
-            witness = witness_of(question, breaches[0], inference, function, inputs)
+            witness = witness_of(question, breaches[0], inference.graph, function, inputs)
             return Decision(Verdict.REFUTED, breaches[0].requirement.fault, witness=witness)
     return None
 
 
+def accessed_addresses(graph: Graph, function: str, inputs: Inputs) -> set[int] | None:
+    """All that a run reads or writes through pointers. None if that is not known, or undefined."""
+    found: set[int] = set()
+    unknown: list[Op] = []
+
+    def visit(run: Run, op: Op) -> None:
+        if access := graph.accesses.get(op):
+            mask = run[access.mask] if access.mask else known([1])
+            addresses, states, is_on, mask_states = np.broadcast_arrays(
+                *run[access.addresses], *mask
+            )
+            found.update(addresses[is_on != 0].tolist())
+            if (mask_states != KNOWN).any() or (states[is_on != 0] != KNOWN).any():
+                unknown.append(op)
+
+    run = Run(Inference(graph, Premises()), inputs, visit).start(function)
+    return found if run.is_defined and run.keeps_hints and run.is_complete and not unknown else None
+
+
 def witness_of(
-    question: Question, breach: Breach, inference: Inference, function: str, inputs: Inputs
+    question: Question, breach: Breach, graph: Graph, function: str, inputs: Inputs
 ) -> Witness:
-    graph, (indices, values) = inference.graph, breach.violation
+    indices, values = breach.violation
     used = set(graph.slice_of([*breach.requirement.roots, *graph.conditions[question.op]]))
-    given: dict[str, int] = {}
-    buffers: dict[int, tuple[str, int]] = {}
-    for node, parameter in parameters_in(graph, function).items():
-        assert isinstance(node.kind, nodes.Argument)
-        number = inputs.arguments.get(node, 0)
-        if isinstance(parameter.type.scalar, PointerType):
-            buffers[node.kind.position] = parameter.name, number
-            if node in used and number:
-                given[f"the address of {parameter.name} within its page"] = number
-        elif node in used:
-            given[parameter.name] = -number if node.width == 1 else number
-    grid = (node.kind for node in used if isinstance(node.kind, nodes.GridValue))
-    for is_size, axis in sorted((kind.is_size, kind.axis) for kind in grid):
-        name = "programs" if is_size else "program id"
-        given[f"{name} {'xyz'[axis]}"] = (inputs.programs if is_size else inputs.program)[axis]
-    if any(isinstance(n.kind, nodes.Loaded) or (n in inputs.arguments and n.bits) for n in used):
-        given["the first integer of each buffer"] = inputs.memory
-        given["what each next integer adds, starting again after 7"] = inputs.spread
+    named = list(_named_inputs(graph, function, inputs))
+    given = {name: number for node, name, number in named if node in used}
+    others = {name: number for _, name, number in named if name not in given}
     for line, iteration in breach.iterations.items():
         given[f"iteration of the loop on line {graph.module.source.first_line + line}"] = iteration
+    buffers = {
+        address_of(node, inputs): parameter.name
+        for node, parameter in parameters_in(graph, function).items()
+        if isinstance(parameter.type.scalar, PointerType)
+    }
     elements = tuple(unflatten(index, question.shape) for index in indices)
     location = question.layout.holder(elements[0]) if question.layout else None
     spelt = tuple(_spelt(value, breach.requirement.node.width, buffers) for value in values)
-    return Witness(given, elements, spelt, location or {})
+    return Witness(given, others, elements, spelt, location or {})
 
 
-def _spelt(value: int, width: int, buffers: dict[int, tuple[str, int]]) -> str:
+def _named_inputs(graph: Graph, function: str, inputs: Inputs) -> Iterator[tuple[Node, str, int]]:
+    for node, parameter in parameters_in(graph, function).items():
+        number = inputs.arguments.get(node, 0)
+        if not isinstance(parameter.type.scalar, PointerType):
+            if not is_float(parameter.type):
+                yield node, parameter.name, -number if node.width == 1 else number
+        elif number:
+            yield node, f"the address of {parameter.name} modulo {PAGE}", number
+        if node.bits:
+            yield (
+                node,
+                f"the step between elements of {parameter.name}, in rounds of 7",
+                inputs.spread,
+            )
+    for node in map(nodes.unhinted, graph.nodes.values()):
+        if isinstance(node.kind, nodes.GridValue):
+            name, grid = (
+                ("programs", inputs.programs)
+                if node.kind.is_size
+                else ("program id", inputs.program)
+            )
+            yield node, f"{name} {'xyz'[node.kind.axis]}", grid[node.kind.axis]
+        elif isinstance(node.kind, nodes.Loaded) and node.kind.is_integer:
+            yield (
+                node,
+                f"{'the first' if inputs.spread else 'each'} integer in memory",
+                inputs.memory,
+            )
+            if inputs.spread:
+                yield node, "the step between integers in memory, in rounds of 7", inputs.spread
+
+
+def _spelt(value: int, width: int, buffers: dict[int, str]) -> str:
     if width == 1:
         return "true" if value else "false"
-    if value >> BUFFER_BITS - 2 <= 0 or value >> BUFFER_BITS not in buffers:
-        return str(value)
-    name, start = buffers[value >> BUFFER_BITS]
-    distance = value % (1 << BUFFER_BITS) - (1 << BUFFER_BITS - 1) - start
-    return f"{name} {'-' if distance < 0 else '+'} {abs(distance)} bytes"
+    for start, name in buffers.items():
+        if abs(value - start) < 1 << BUFFER_BITS - 2:
+            return f"{name} {'-' if value < start else '+'} {abs(value - start)} bytes"
+    return str(value)

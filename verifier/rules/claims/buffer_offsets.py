@@ -1,0 +1,162 @@
+"""Checks that the offsets of the buffer ops which a pass makes or changes are in range.
+
+The prover takes a buffer op for an access at its base plus its offsets, and shows that each
+address is one that the before accesses. The before's own buffer ops are taken to be in range.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from verifier.core.assumptions import Assumption
+from verifier.core.findings import Finding, Verdict
+from verifier.ir.module import Module, Op
+from verifier.ops import scalars
+from verifier.prover.axes import nodes
+from verifier.prover.axes.decisions import PROVED, Decision, undecided
+from verifier.prover.axes.graph import Access, Graph
+from verifier.prover.axes.inference import Premises
+from verifier.prover.axes.inputs import parameters_in
+from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, literal, moved, node_of, postorder
+from verifier.prover.axes.requirements import Bounded, Question, all_elements
+from verifier.rules.claims.checker import ClaimChecker, checkers
+from verifier.rules.claims.rules import OFFSET_RULE, Carries, forms_that
+from verifier.rules.registry import Context
+
+SMALL_BUFFER = 2**31  # bytes
+_CLAIM = "the offsets of this buffer op are in range"
+_PASSES_ON = (nodes.Move, nodes.Hinted, nodes.Pair, nodes.Merge)
+
+
+def check_buffer_offsets(module: Module, context: Context) -> Iterator[Finding]:
+    for checker in checkers(OFFSET_RULE, module, context):
+        forms, offsets = forms_that(Carries.BUFFER_OFFSETS, checker.module), _Offsets(checker)
+        ops = [op for op in checker.new.conditions if op.form in forms]
+        decisions = {op: decision for op in ops if (decision := offsets.decide(op))}
+        promised = [
+            question
+            for question in offsets.promised
+            if decisions[question.op].verdict is Verdict.PROVED
+        ]
+        for question, found in zip(
+            promised, checker.analysis.some_input_meets(promised), strict=True
+        ):
+            decisions[question.op] = found._replace(assumed=decisions[question.op].assumed)
+        for op, decision in decisions.items():
+            yield from checker.report(op, _CLAIM, decision)
+
+
+def origins_of(graph: Graph, pointer: Node) -> set[Node]:
+    """The arguments and other values to which offsets are added to make a pointer."""
+
+    def sources(node: Node) -> list[Node]:
+        if isinstance(node.kind, nodes.Advance | nodes.Choice):
+            return [each for each in node.operands[:1] if each.width > 1] or [*node.operands[1:]]
+        return list(graph.below(node)) if isinstance(node.kind, _PASSES_ON) else []
+
+    leaves = (node for node in postorder([pointer], sources) if not sources(node))
+    return {node for node in leaves if not isinstance(node.kind, nodes.Undefined)}
+
+
+def small_buffers(graph: Graph) -> set[Node]:
+    """The arguments that promise that each access through them lies in the next 2 GiB."""
+    parameters = (item for name in graph.entries for item in parameters_in(graph, name).items())
+    return {node for node, parameter in parameters if parameter.has_small_buffer}
+
+
+class _Offsets:
+    """`promised` gathers the ranges that a proof takes for granted, which some input must meet."""
+
+    def __init__(self, checker: ClaimChecker) -> None:
+        self._checker, self._analysis = checker, checker.analysis
+        self.promised: list[Question] = []
+
+    @cached_property
+    def _old_guards(self) -> dict[Access, tuple[Node, ...]]:
+        old = self._checker.old
+        return {access: old.guards[op] for op, access in old.accesses.items()}
+
+    @cached_property
+    def _old_bases(self) -> dict[tuple[Node | None, int], set[Node | None]]:
+        """The bases of the accesses of each size through each argument; None stands for pointers.
+
+        What goes through a pointer of unknown origin is listed under None.
+        """
+        found: dict[tuple[Node | None, int], set[Node | None]] = {}
+        for access in self._checker.old.accesses.values():
+            for origin in origins_of(self._checker.old, access.base):
+                key = origin if isinstance(origin.kind, nodes.Argument) else None
+                bases = found.setdefault((key, access.addresses.bits), set())
+                bases.add(access.base if access.offsets else None)
+        return found
+
+    @cached_property
+    def _small_buffers(self) -> set[Node]:
+        return small_buffers(self._checker.old)
+
+    def decide(self, op: Op) -> Decision | None:
+        """None if the op's offsets are those of a buffer op of the before."""
+        access = self._checker.new.accesses.get(op)
+        if access is None or access.offsets is None:
+            return undecided("its operands are not understood")
+        if self._is_kept(op, access):
+            return None
+        origins = origins_of(self._checker.new, access.base)
+        if self._keeps_base(access, origins):
+            return None
+        offsets, mask, shape = access.offsets, access.mask, access.shape
+        last, fault = SMALL_BUFFER // access.size - 1, "an offset is negative or beyond 2 GiB"
+        whole = Question(
+            op, (Bounded(offsets, all_elements(offsets), mask, fault, 0, last),), shape
+        )
+        if self._analysis.inference(op, Premises()).proves(whole.requirements[0]):
+            return PROVED
+        is_small = len(origins) == 1 and origins <= self._small_buffers
+        if is_small and nodes.unhinted(access.base) in origins:
+            self.promised.append(whole)
+            return PROVED
+        if is_small:
+            mask = _within_buffer(access, *origins)
+        may_assume = self._checker.context.assumptions.allows(Assumption.NO_INDEX_OVERFLOW)
+        if may_assume:
+            last, fault = 1 << offsets.width, "an offset is negative"
+        bounded = Bounded(offsets, all_elements(offsets), mask, fault, 0, last)
+        decision = self._analysis.decide(Question(op, (bounded,), shape))
+        if not may_assume:
+            return decision
+        self.promised.append(whole)
+        return decision._replace(assumed=((Assumption.NO_INDEX_OVERFLOW, ""),))
+
+    def _is_kept(self, op: Op, access: Access) -> bool:
+        was, roots = self._old_guards.get(access), filter(None, (access.addresses, access.mask))
+        return was is not None and self._checker.is_kept(
+            roots, was, self._checker.new.conditions[op]
+        )
+
+    def _keeps_base(self, access: Access, origins: set[Node]) -> bool:
+        """Whether each access of the before that may have these addresses has the same base."""
+        bits, is_known = (
+            access.addresses.bits,
+            all(isinstance(o.kind, nodes.Argument) for o in origins),
+        )
+        bases = {
+            base
+            for (origin, size), each in self._old_bases.items()
+            if size == bits and (origin is None or origin in origins or not is_known)
+            for base in each
+        }
+        return bases == {access.base} and self._checker.means_the_same([access.base])
+
+
+def _within_buffer(access: Access, argument: Node) -> Node:
+    """The lanes of the mask whose addresses keep the argument's promise of a small buffer."""
+    bits, start = access.addresses.bits, moved(argument, (), access.addresses.bits)
+    distance = node_of(
+        nodes.Apply(scalars.SUBTRACT), (access.addresses, start), ADDRESS_WIDTH, bits
+    )
+    below = nodes.Apply(scalars.INTEGER_PREDICATES["ult"])
+    inside = node_of(below, (distance, literal(SMALL_BUFFER, ADDRESS_WIDTH, bits)), 1, bits)
+    return (
+        node_of(nodes.Apply(scalars.AND), (access.mask, inside), 1, bits) if access.mask else inside
+    )

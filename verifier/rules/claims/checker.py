@@ -1,0 +1,120 @@
+"""What the rules on claims share: the two sides of a run, and how a decision is reported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from verifier.core.assumptions import Assumption, Assumptions
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.ir.module import Module, Op
+from verifier.prover.axes.analysis import AxisAnalysis
+from verifier.prover.axes.decisions import Decision
+from verifier.prover.axes.graph import Graph, graph_of
+from verifier.prover.axes.nodes import Merge, Node
+from verifier.rules.registry import Context
+
+_SIGNS, _OVERFLOW = Assumption.NONNEGATIVE_ARGUMENTS, Assumption.NO_INDEX_OVERFLOW
+
+
+class ClaimChecker:
+    """Checks the claims of one rule in one module.
+
+    With `assumes_signs`, `nonnegative-arguments` also says that no index wraps below zero. Without
+    that, `(pid * 128 + i) % M` would be refuted in any pass that lacks `no-index-overflow`.
+    """
+
+    def __init__(
+        self,
+        rule: str,
+        module: Module,
+        before: Module | None,
+        context: Context,
+        assumes_signs: bool,
+    ) -> None:
+        self.rule, self.module, self.before, self.context = rule, module, before, context
+        granted = context.assumptions.granted - {_SIGNS}
+        if assumes_signs and context.assumptions.allows(_SIGNS):
+            granted |= {_SIGNS, _OVERFLOW}
+        self.analysis = AxisAnalysis(module, context.solver, Assumptions(granted), before)
+
+    @cached_property
+    def new(self) -> Graph:
+        return self.analysis.graph
+
+    @cached_property
+    def old(self) -> Graph:
+        """The before's graph, for a rule that has one."""
+        assert self.before is not None
+        return graph_of(self.before)
+
+    @cached_property
+    def _changed_merges(self) -> set[Node]:
+        old, new = self.old.incoming, self.new.incoming
+        return {node for node in old.keys() | new.keys() if old.get(node) != new.get(node)}
+
+    def means_the_same(self, roots: Iterable[Node]) -> bool:
+        """Whether nodes of the before have the same values in the after.
+
+        A loop's value is one node on both sides if it starts alike, even if it goes on otherwise.
+        """
+        changed = self._changed_merges
+        return not changed or not any(
+            isinstance(node.kind, Merge) and node in changed for node in self.old.slice_of(roots)
+        )
+
+    def is_kept(self, roots: Iterable[Node], was: Iterable[Node], now: Iterable[Node]) -> bool:
+        """Whether a claim of the before on `roots`, under the conditions `was`, covers `now`."""
+        was = set(was)
+        return was.issubset(now) and self.means_the_same([*roots, *was])
+
+    def report(self, op: Op, claim: str, decision: Decision, *more: Excerpt) -> Iterator[Finding]:
+        """Record a proof or an open obligation, or yield the refutation of `claim`, a clause."""
+        if decision.verdict is Verdict.PROVED:
+            self.context.proved[self.rule] += 1
+            for assumption, detail in decision.assumed:
+                if not self.context.assumptions.allows(assumption):
+                    assumption, detail = _SIGNS, "no index wraps below zero"
+                self.context.assumptions.use(assumption, detail)
+        elif decision.verdict is Verdict.REFUTED:
+            yield self.finding(op, claim, decision, *more)
+        else:
+            self.context.undecided.append(self.finding(op, claim, decision, *more))
+
+    def finding(self, op: Op, claim: str, decision: Decision, *more: Excerpt) -> Finding:
+        excerpts = Excerpt.of(self.module.source, op.line, underline=op.name), *more
+        if decision.witness is None:
+            message = f"it is not proved that {claim}: {decision.reason}"
+            return Finding(self.rule, Verdict.UNKNOWN, message, excerpts)
+        return Finding(
+            self.rule,
+            Verdict.REFUTED,
+            f"it is not true that {claim}: {decision.reason}",
+            excerpts,
+            notes=decision.witness.notes(),
+            counterexample=decision.witness.as_json(),
+        )
+
+
+def checkers(
+    rule: str, module: Module, context: Context, assumes_signs: bool = False
+) -> list[ClaimChecker]:
+    """One checker for the module, or one for each module that it holds."""
+    pairs = [(module, context.before)]
+    found = []
+    for after, before in pairs:
+        if not after.parts:
+            found.append(ClaimChecker(rule, after, before, context, assumes_signs))
+        for position, part in enumerate(after.parts):
+            pairs.append((part, before and _counterpart(before, part, position)))
+    return found
+
+
+def _counterpart(before: Module, part: Module, position: int) -> Module:
+    """The part of the before with the same name, or else at the same position."""
+    named = [old for old in before.parts if _name(old) == _name(part)]
+    return named[0] if len(named) == 1 else [*before.parts[position:], before][0]
+
+
+def _name(module: Module) -> object:
+    return module.attributes.get("sym_name")

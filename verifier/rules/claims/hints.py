@@ -1,0 +1,217 @@
+"""Checks the hints of divisibility, contiguity and constancy on ops and on called functions."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.ir.module import Module, Op, Value
+from verifier.ops import meanings, scalars
+from verifier.ops.functions import argument_attributes
+from verifier.ops.spec import Effect
+from verifier.prover.axes import nodes
+from verifier.prover.axes.decisions import PROVED, Decision, undecided
+from verifier.prover.axes.forms import hint_of
+from verifier.prover.axes.graph import Conditions, Graph
+from verifier.prover.axes.inference import Inference, Premises
+from verifier.prover.axes.nodes import Hinted, Node, moved, node_of, postorder
+from verifier.prover.axes.requirements import Promise, Question, hint_requirements, is_true
+from verifier.rules.claims.checker import ClaimChecker, checkers
+from verifier.rules.claims.loops import check_loop_hints
+from verifier.rules.claims.rules import HINT_RULE, Carries, forms_that
+from verifier.rules.registry import Context
+
+
+class _Hint(NamedTuple):
+    """A hinted result of an op. `node` is the value before the hint."""
+
+    op: Op
+    value: Value
+    node: Node
+    hint: Hinted
+
+
+def check_hints(module: Module, context: Context) -> Iterator[Finding]:
+    for checker in checkers(HINT_RULE, module, context, assumes_signs=True):
+        hints = _HintChecker(checker)
+        yield from hints.on_ops()
+        yield from hints.on_parameters()
+        if forms_that(Carries.LOOP_HINTS, checker.module):
+            yield from check_loop_hints(checker)
+
+
+def _hints_in(graph: Graph) -> Iterator[_Hint]:
+    forms = forms_that(Carries.RESULT_HINTS, graph.module)
+    for op in graph.module.ops if forms else ():
+        for value in op.results if op.form in forms else ():
+            node = graph.nodes.get(value)
+            if node and isinstance(node.kind, Hinted) and hint_of(op.form.attributes, value.type):
+                yield _Hint(op, value, node.operands[0], node.kind)
+
+
+class _HintChecker:
+    def __init__(self, checker: ClaimChecker) -> None:
+        self._checker, self._analysis = checker, checker.analysis
+
+    @cached_property
+    def _olds(self) -> dict[Hinted, list[_Hint]]:
+        found = defaultdict(list)
+        for old in _hints_in(self._checker.old):
+            found[old.hint].append(old)
+        return found
+
+    @cached_property
+    def _old_nodes(self) -> set[Node]:
+        return set(self._checker.old.nodes.values())
+
+    def on_ops(self) -> Iterator[Finding]:
+        """A hint that is not `settled` here must be matched with the before's by the prover."""
+        checker, settled = self._checker, self._checker.context.settled_hints
+        open_ = set()
+        for new in _hints_in(checker.new):
+            alike = self._olds.get(new.hint, [])
+            guards = [checker.old.guards[old.op] for old in alike if old.node is new.node]
+            guards = [each for each in guards if checker.means_the_same([new.node, *each])]
+            if any(self._is_guarded(new.op, each) for each in guards):
+                continue
+            if guards:
+                checks = [self._at_use(new, use, guards) for use in self._uses(new.value)]
+            elif alike and new.node not in self._old_nodes:
+                # The pass rewrote the operands of a hinted op. Only the prover can tell how.
+                question = self._question(self._after(new.op), new.node, new.hint)
+                inference = self._analysis.inference(question.op, Premises())
+                is_plain = all(map(inference.proves, question.requirements))
+                checks = [(PROVED, ())] if is_plain else []
+                open_ |= set() if is_plain else {new.op}
+            else:
+                question = self._question(self._after(new.op), new.node, new.hint)
+                checks = [(self._analysis.decide(question), ())]
+            checks.sort(key=lambda check: list(Verdict).index(check[0].verdict))
+            for decision, excerpts in checks:
+                claim = f"{new.value.name} keeps its hints"
+                yield from checker.report(new.op, claim, decision, *excerpts)
+                if decision.verdict is not Verdict.PROVED:
+                    open_.add(new.op)
+                    break
+            settled.add(new.op)
+        settled -= open_
+
+    def on_parameters(self) -> Iterator[Finding]:
+        checker = self._checker
+        if not forms_that(Carries.PARAMETER_HINTS, checker.module):
+            return
+        olds = {(n, hint): checker.old.guards[op] for op, _, n, hint, _ in _passed(checker.old)}
+        old_places = {(place, hint) for _, place, _, hint, _ in _passed(checker.old)}
+        for call, place, node, hint, parameter in _passed(checker.new):
+            was = olds.get((node, hint))
+            if was is not None and checker.is_kept([node], was, checker.new.conditions[call]):
+                continue
+            decision = self._analysis.decide(self._question(call, node, hint))
+            # A parameter that had the hint already is given an equal value, or the prover objects.
+            if decision.verdict is not Verdict.UNKNOWN or (place, hint) not in old_places:
+                claim = f"this call keeps the hints on {parameter.name} of @{place[0]}"
+                excerpt = Excerpt.of(checker.module.source, parameter.line, "", parameter.name)
+                yield from checker.report(call, claim, decision, excerpt)
+
+    def _is_guarded(self, op: Op, guards: Conditions) -> bool:
+        """Whether the op runs only under the guards, as far as facts can tell."""
+        facts, known = self._analysis.inference(op, Premises()), self._checker.new.conditions[op]
+        return all(guard in known or facts.proves(is_true(guard, "")) for guard in guards)
+
+    def _question(self, op: Op, node: Node, hint: Hinted) -> Question:
+        return self._analysis.hint_question(op, node, hint)._replace(promises=self._promises(node))
+
+    def _promises(self, subject: Node) -> tuple[Promise, ...]:
+        """The before's hints. Of a value that varies, only those on `subject` itself are of use."""
+        checker, found = self._checker, []
+        inference = Inference(checker.old, Premises())
+        for old in (each for alike in self._olds.values() for each in alike):
+            conditions = checker.old.guards[old.op]
+            is_usable = old.node is subject or not any(n.varies for n in (old.node, *conditions))
+            if is_usable and checker.means_the_same([old.node, *conditions]):
+                groups = inference.groups_of(old.node, old.hint)
+                promised = hint_requirements(old.node, old.hint, groups, is_promise=True)
+                found += [Promise(conditions, requirement) for requirement in promised]
+        return tuple(found)
+
+    def _at_use(
+        self, new: _Hint, use: Op, guards: list[Conditions]
+    ) -> tuple[Decision, tuple[Excerpt, ...]]:
+        """Whether a hint that has lost a guard holds where `use` takes a value made from it."""
+        graph = self._checker.new
+        access = graph.access_of(use)
+        switches = _scalar_conjuncts(access.mask) if access and access.mask else []
+        rests = ([guard for guard in each if guard not in switches] for each in guards)
+        if any(self._analysis.implies(use, rest) for rest in rests):
+            return PROVED, ()
+        question, mask = self._question(use, new.node, new.hint), None
+        for switch in (moved(each, (), new.node.bits) for each in switches):
+            operands = (mask, switch) if mask else ()
+            mask = node_of(nodes.Apply(scalars.AND), operands, 1, switch.bits) if mask else switch
+        masked = tuple(replace(each, mask=mask) for each in question.requirements)
+        decision = self._analysis.decide(question._replace(requirements=masked))
+        if decision.verdict is Verdict.REFUTED and access is None:
+            decision = undecided("it has left its guard, and what takes it may not use it")
+        label = "used here, outside the guard that the hint had"
+        return decision, (Excerpt.of(self._checker.module.source, use.line, label, use.name),)
+
+    @cached_property
+    def _users(self) -> dict[Value, list[Op]]:
+        found = defaultdict(list)
+        for op in self._checker.new.conditions:
+            for value in op.operands:
+                found[value].append(op)
+        return found
+
+    def _uses(self, value: Value) -> list[Op]:
+        """The ops that do more with the value, or with one made from it, than compute another."""
+        values, seen, found = [value], set(), []
+        for each in values:
+            for op in self._users[each]:
+                if op not in seen:
+                    seen.add(op)
+                    is_pure = op.form.spec.effect_given(op.form.attributes) == Effect.PURE
+                    if is_pure and op.results and not op.regions:
+                        values += op.results
+                    else:
+                        found.append(op)
+        return found
+
+    @cached_property
+    def _next_ops(self) -> dict[Op, Op]:
+        holders = self._checker.module.region_ops
+        blocks = (block for op in holders for region in op.regions for block in region)
+        return {op: following for block in blocks for op, following in pairwise(block.ops)}
+
+    def _after(self, op: Op) -> Op:
+        """An op at which the results of `op` are known."""
+        has_body = op.regions or isinstance(op.form.meaning, meanings.Call)
+        return self._next_ops.get(op, op) if has_body else op
+
+
+def _passed(graph: Graph) -> Iterator[tuple[Op, tuple[str, int], Node, Hinted, Value]]:
+    """For each call and each hinted parameter: its function and position, and what it is given."""
+    for call in graph.calls:
+        assert isinstance(call.form.meaning, meanings.Call)
+        name = call.form.meaning.callee
+        callee = graph.module.functions[name]
+        parameters = callee.regions[0][0].arguments
+        for position, (value, parameter) in enumerate(zip(call.operands, parameters, strict=False)):
+            hint = hint_of(argument_attributes(callee, position), value.type)
+            if hint and value in graph.nodes:
+                yield call, (name, position), graph.nodes[value], hint, parameter
+
+
+def _scalar_conjuncts(mask: Node) -> list[Node]:
+    """Scalars that are true if any lane of the mask is."""
+
+    def parts(node: Node) -> tuple[Node, ...]:
+        is_and = node.kind == nodes.Apply(scalars.AND)
+        return node.operands if is_and or isinstance(node.kind, nodes.Move) else ()
+
+    return [node for node in postorder([mask], parts) if not node.bits]
