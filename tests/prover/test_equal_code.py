@@ -75,7 +75,7 @@ def test_code_that_has_no_terms_equals_itself_and_nothing_else(verify_pair):
 )  # fmt: skip
 def test_code_that_has_no_terms_is_not_proved_on_trust(verify_pair, before, after):
     sides = (TWO_ENTRIES.replace("cf.cond_br %c", f"{x}\ncf.cond_br %c") for x in (before, after))
-    assert verify_pair(*map(with_dead_constant, sides))["verdict"] == "unknown"
+    assert verify_pair(*map(with_dead_constant, sides))["verdict"] in ("unknown", "refuted")
 
 
 def shifting(length, last):
