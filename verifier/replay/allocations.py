@@ -79,10 +79,7 @@ class BufferView(NamedTuple):
 
     def sliced(self, starts: Sequence[int], shape: Shape) -> BufferView:
         """The box with `shape` on the last axes. It starts at 0 on the axes after `starts`."""
-        rank = len(self.shape)
-        sizes = (1,) * (rank - len(shape)) + shape
-        box = self.box.part(starts, sizes, (1,) * rank)
-        return self._replace(box=box.keeping(range(rank - len(shape), rank)))
+        return BufferView(self.base, _sliced(self.box, tuple(starts), shape))
 
     def reindexed(self, index_map: IndexMap, shape: Shape) -> BufferView:
         """The view that a transposition, a reshape or the like makes of this one."""
@@ -111,6 +108,13 @@ class BufferView(NamedTuple):
             self.base.write(op, written)
         else:
             self.base.contents = written
+
+
+@remembered(1024)
+def _sliced(box: StridedBox, starts: tuple[int, ...], shape: Shape) -> StridedBox:
+    rank = len(box.sizes)
+    part = box.part(starts, (1,) * (rank - len(shape)) + shape, (1,) * rank)
+    return part.keeping(range(rank - len(shape), rank))
 
 
 @remembered(1024)

@@ -45,11 +45,12 @@ class Budget:
 
     def foresee(self, work: int) -> None:
         """Give up on a loop that has this much work left, unless the run may take its time."""
-        if self.most_work is not None and work > self.most_work:
+        if self.most_work is not None and self.work + work > self.most_work:
             raise TooLongError("the run is too long", by_size=False)
 
     def spend(self, elements: int = 0, ops: int = 0) -> None:
-        self.afford(elements, ops)
+        if self.ops + ops > self._most_ops or self.elements + elements > self._most_elements:
+            self.afford(elements, ops)
         self.elements += elements
         self.ops += ops
 

@@ -22,7 +22,12 @@ from verifier.replay.arguments import KernelInput, Number
 from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers
 from verifier.replay.terms import ReplayTerms
-from verifier.replay.trip_counts import loop_arguments, pipeline_depth, suggested_trips
+from verifier.replay.trip_counts import (
+    deepest_ring,
+    loop_arguments,
+    reshapes_loops,
+    suggested_trips,
+)
 
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
@@ -30,6 +35,7 @@ _LARGEST_SIZE = 2**16
 _LARGEST_INDEX = 2**31
 _MOST_LANDMARKS = 8
 _USUAL_INPUTS = 4
+_LEAST_DEPTH = 2  # of a pipeline that keeps its stages in registers
 _MOST_LOOPS_SWEPT = 3
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 _EIGHTHS = [n / 8 for n in range(-12, 13)]
@@ -78,15 +84,16 @@ class CandidateInputs:
     def _trip_counts(self) -> Iterator[tuple[int, int, int]]:
         """An argument that ends a loop, that loop's trips, and the trips of the other loops."""
         before, after = self._modules[0], self._modules[-1]
-        depth = pipeline_depth(before, after)
+        is_reshaped = reshapes_loops(before, after)
+        depth = max(deepest_ring(after), _LEAST_DEPTH * is_reshaped)
         ends = list(self._loops.ends.items())[:_MOST_LOOPS_SWEPT]
         yield from ((position, 0, 2) for position, _ in ends)
-        longest = 2 * depth + 3 if depth else 3
+        longest = 2 * depth + 3
         for position, rate in ends:
             suggested = [trips + depth + 2 for trips in suggested_trips(before, after, rate)]
             for trips in sorted({longest, *(n for n in suggested if n > longest)} - {3}):
                 yield position, trips, 1
-        for position, _ in ends[:1] if depth else ():
+        for position, _ in ends[:1] if is_reshaped else ():
             yield from ((position, trips, 1) for trips in (*range(4, depth + 3), -1))
 
     def _with_trips(self, given: KernelInput, swept: int, trips: int, others: int) -> KernelInput:

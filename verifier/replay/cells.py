@@ -47,15 +47,6 @@ class Cells:
             layer = _latest(np.concatenate([below.addresses, layer.addresses]), Contents(*planes))
         self._layers.append(layer)
 
-    def has_same_bits(self, other: Cells) -> bool:
-        """Whether both were written alike. Equal contents in other layers do not count."""
-        return len(self._layers) == len(other._layers) and all(
-            np.array_equal(own.addresses, its.addresses)
-            and np.array_equal(own.contents.bits, its.contents.bits)
-            and np.array_equal(own.contents.poison, its.contents.poison)
-            for own, its in zip(self._layers, other._layers, strict=True)
-        )
-
     def read(self, addresses: Array) -> Contents | None:
         """What was written at `addresses`, or None if no write reached any of them."""
         found, shape = None, addresses.shape

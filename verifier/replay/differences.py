@@ -61,7 +61,7 @@ class Observer:
         return found
 
     def _in_memory(self) -> OutputDifference | None:
-        if self._runs[0].memory.cells.has_same_bits(self._runs[1].memory.cells):
+        if self._runs[0].memory.has_same_stores(self._runs[1].memory):
             return None
         writes = [write for run in self._runs for write in run.memory.writes]
         for element in dict.fromkeys(write.element for write in writes):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,9 @@ _NO_BUFFER = "an address lies in no argument's buffer"
 _PAYLOAD_DOUBT = 5e-324
 
 
+_Share: TypeAlias = tuple[int, Array, Array | slice]
+
+
 class ArgumentRegion(NamedTuple):
     """The memory that an argument points to. If `is_small`, it ends within 2 GiB.
 
@@ -50,6 +53,7 @@ class StoreRecord(NamedTuple):
 
     element: Type
     addresses: Array
+    values: Tensor
     writer: Any
 
 
@@ -57,7 +61,7 @@ def base_address(region: int) -> int:
     return (region + 1) << REGION_BITS
 
 
-def region_of(address: Array) -> Array:
+def region_of(address: Any) -> Any:
     return ((address >> REGION_BITS - 1) - 1) >> 1
 
 
@@ -70,7 +74,9 @@ class Memory:
         self.is_bounded = True  # an access outside a small region is undefined
         self.ends: dict[int, tuple[int, int]] = {}  # of the bytes accessed in each region
         self._unit = unit
-        self.cells = Cells()
+        self._cells = Cells()
+        self._applied = 0  # most stores are never read, so each waits in `writes` until one is
+        self._written: set[int] = set()  # regions
         self._writes_of: dict[Type, list[int]] = defaultdict(list)
 
     def cells_in(self, element: Type) -> int:
@@ -78,8 +84,10 @@ class Memory:
 
     def load(self, addresses: Array, element: Type) -> Tensor:
         size = size_of(element)
-        initial = self._initial(addresses, element)
-        written = self.cells.read(self._cells_at(addresses, size))
+        owners = self._owners(addresses, size)
+        initial = self._initial(owners, len(addresses), element)
+        is_touched = any(number in self._written for number, _, _ in owners)
+        written = self._current().read(self._cells_at(addresses, size)) if is_touched else None
         if written is None:
             return Tensor(initial)
         bits, poison, doubt, writes = written
@@ -95,25 +103,41 @@ class Memory:
 
     def store(self, addresses: Array, values: Tensor, element: Type, writer: object) -> None:
         """Write `values`. An address to which lanes write different values becomes unknown."""
-        if not len(addresses):
-            return
-        size = size_of(element)
-        self._owners(addresses, size)
-        values = _settled(addresses, values)
-        if float_format(element):
-            values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
-        data, poison, doubt = values.planes()
-        planes = self._split(to_bits(data, element), size).ravel(), poison, doubt
-        count = len(planes[0])
-        new = Contents(
-            *(_one_for_each(plane, count) for plane in (*planes, np.array([len(self.writes)])))
+        if len(addresses):
+            self._written.update(number for number, *_ in self._owners(addresses, size_of(element)))
+            self.writes.append(StoreRecord(element, addresses, values, writer))
+
+    def has_same_stores(self, other: Memory) -> bool:
+        """Whether both got the same stores in one order, but for values in place of our poison."""
+        return len(self.writes) == len(other.writes) and all(
+            own.element is its.element
+            and np.array_equal(own.addresses, its.addresses)
+            and _has_same_bits(own.values, its.values)
+            for own, its in zip(self.writes, other.writes, strict=True)
         )
-        self._writes_of[element].append(len(self.writes))
-        self.writes.append(StoreRecord(element, addresses, writer))
-        self.cells.write(self._cells_at(addresses, size).ravel(), new)
+
+    def _current(self) -> Cells:
+        for number in range(self._applied, len(self.writes)):
+            element, addresses, values, _ = self.writes[number]
+            size, values = size_of(element), _settled(addresses, values)
+            if float_format(element):
+                values = values.marked(doubt=np.isnan(values.data) * _PAYLOAD_DOUBT)
+            data, poison, doubt = values.planes()
+            planes = self._split(to_bits(data, element), size).ravel(), poison, doubt
+            new = (_one_for_each(plane, len(planes[0])) for plane in (*planes, np.array([number])))
+            self._writes_of[element].append(number)
+            self._cells.write(self._cells_at(addresses, size).ravel(), Contents(*new))
+        self._applied = len(self.writes)
+        return self._cells
 
     def first_beyond(self, addresses: Array, ends: Mapping[int, tuple[int, int]]) -> int | None:
         """The first of these addresses that lies outside buffers with these `ends`."""
+        if not len(addresses):
+            return None
+        first, last = int(addresses.min()), int(addresses.max())
+        low, high = ends.get(number := region_of(first), (0, 0))
+        if low <= first - base_address(number) and last - base_address(number) < high:
+            return None
         is_inside = np.zeros(len(addresses), bool)
         for number, (low, high) in ends.items():
             base = base_address(number)
@@ -122,7 +146,7 @@ class Memory:
 
     def place_of(self, address: int, element: Type | None = None) -> str:
         """The element at an address, as in `%x[3]`."""
-        number = int(region_of(np.array(address)))
+        number = region_of(address)
         if number not in self.regions:
             raise InconclusiveError(_NO_BUFFER)
         name, own, *_ = self.regions[number]
@@ -134,7 +158,7 @@ class Memory:
     def last_writes(self, addresses: Array, element: Type) -> Array:
         """A row for each address, with the index in `writes` of what each cell holds, or -1."""
         cells = self._cells_at(addresses, size_of(element))
-        written = self.cells.read(cells)
+        written = self._current().read(cells)
         return np.full(cells.shape, -1) if written is None else written.writes
 
     def _cells_at(self, addresses: Array, size: int) -> Array:
@@ -150,44 +174,49 @@ class Memory:
         shifted = parts << np.arange(parts.shape[1]) * 8 * self._unit
         return np.asarray(np.bitwise_or.reduce(shifted, axis=1))
 
-    def _owners(
-        self, addresses: Array, size: int
-    ) -> list[tuple[ArgumentRegion, Array, Array | slice]]:
+    def _owners(self, addresses: Array, size: int) -> list[_Share]:
         """Each region that `addresses` reach, with the offsets in it and their lanes."""
-        if (addresses & size - 1).any():
-            raise UndefinedError("an access is misaligned")
         if not len(addresses):
             return []
-        ends = region_of(np.array([addresses.min(), addresses.max()]))
-        is_one = ends[0] == ends[1]
-        numbers = ends if is_one else region_of(addresses)
-        found: list[tuple[ArgumentRegion, Array, Array | slice]] = []
-        for number in map(int, numbers[:1] if is_one else np.unique(numbers)):
-            if number not in self.regions:
-                raise InconclusiveError(_NO_BUFFER)
-            lanes = slice(None) if is_one else numbers == number
-            offsets, region = addresses[lanes] - base_address(number), self.regions[number]
-            low, high = int(offsets.min()), int(offsets.max())
-            known = self.ends.get(number, (0, low))
-            self.ends[number] = min(known[0], low), max(known[1], high + size)
-            if self.is_bounded and region.is_small and (low | high) >> SMALL_BUFFER_BITS:
-                raise UndefinedError(OUTSIDE_ITS_BUFFER)
-            found.append((region, offsets, lanes))
-        return found
+        if np.bitwise_or.reduce(addresses) & size - 1:
+            raise UndefinedError("an access is misaligned")
+        low, high = int(addresses.min()), int(addresses.max())
+        if (number := region_of(low)) != region_of(high):
+            numbers = region_of(addresses)
+            shares = [numbers == number for number in np.unique(numbers)]
+            return [(*self._owners(addresses[x], size)[0][:2], x) for x in shares]
+        if number not in self.regions:
+            raise InconclusiveError(_NO_BUFFER)
+        base = base_address(number)
+        low, high, known = low - base, high - base, self.ends.get(number, (0, low - base))
+        self.ends[number] = min(known[0], low), max(known[1], high + size)
+        if self.is_bounded and self.regions[number].is_small and (low | high) >> SMALL_BUFFER_BITS:
+            raise UndefinedError(OUTSIDE_ITS_BUFFER)
+        return [(number, addresses - base, slice(None))]
 
-    def _initial(self, addresses: Array, element: Type) -> Array:
+    def _initial(self, owners: list[_Share], count: int, element: Type) -> Array:
         size = size_of(element)
-        data: Array = np.empty(addresses.shape, dtype_of(element))
-        for region, offsets, lanes in self._owners(addresses, size):
+        data: Array = np.empty(count, dtype_of(element))
+        for number, offsets, lanes in owners:
+            region = self.regions[number]
             if region.element is element:
-                places, period = offsets // size, len(region.pattern)
-                data[lanes] = region.pattern[places - places // period * period]  # faster than %
+                places, period = offsets >> size.bit_length() - 1, len(region.pattern)
+                data[lanes] = region.pattern.take(places - places // period * period)  # beats %
             else:
                 bits = to_bits(region.pattern, region.element)
                 cells = self._split(bits, size_of(region.element)).ravel()
                 parts = cells[self._cells_at(offsets, size) // self._unit % len(cells)]
                 data[lanes] = from_bits(self._join(parts), element)
         return data
+
+
+def _has_same_bits(before: Tensor, after: Tensor) -> bool:
+    if before.data.dtype == float:
+        is_same = before.data.view(np.int64) == after.data.view(np.int64)
+    else:
+        is_same = before.data == after.data
+    is_same = is_same if after.poison is None else is_same & ~after.poison
+    return bool((is_same if before.poison is None else is_same | before.poison).all())
 
 
 def _one_for_each(plane: Array, cells: int) -> Array:

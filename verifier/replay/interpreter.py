@@ -302,8 +302,10 @@ class ConcreteRun:
     def number(self, tensor: Tensor) -> int:
         """The integer in a scalar, which must be `certain`."""
         data = self.certain(tensor)
+        if not data.ndim:
+            return int(data)
         first = data.flat[0]
-        if data.ndim and (data != first).any():
+        if (data != first).any():
             raise DivergenceError(data == first) if self.lane_count else ValueError("not a scalar")
         return int(first)
 

@@ -139,5 +139,7 @@ def from_numbers(numbers: Any, element: Type) -> Array:
     """Python numbers, rounded or wrapped to `element`."""
     if floats := float_format(element):
         return floats.round(np.asarray(numbers, np.float64))
+    if type(numbers) is int and width_of(element) > max(numbers.bit_length(), 1):
+        return np.asarray(numbers, np.int64)
     bits = np.asarray(np.asarray(numbers, object) & (1 << 64) - 1).astype(np.uint64)
     return wrap(bits, width_of(element))

@@ -129,8 +129,8 @@ class Trials:
         memory.is_bounded = is_before
         budget = Budget.of(module, given.sample is not None, times=1 if is_before else 2)
         budget.grant(given.trips * len(module.ops))
-        if is_before and not options and self.limit is not None:
-            budget.most_work = _MOST_DRAWN
+        if not options and self.limit is not None:
+            budget.most_work = _MOST_DRAWN * (1 if is_before else 2)
         # A before that stopped at an assertion says little of how large its buffers are.
         has_ends = not is_before and not (runs[-1].trapped and terms.may_speculate)
         run = kind(

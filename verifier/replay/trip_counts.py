@@ -7,12 +7,12 @@ from math import ceil
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import MemDescType, ScalarType
+from verifier.ir.types import ScalarType, shape_of
 from verifier.ops import scalars
 from verifier.ops.meanings import Allocate, Condition, Constant, For, Select, scalar_of
 from verifier.ops.scalars import SCALARS, ScalarOp
 
-_LEAST_DEPTH, _DEEPEST_RING = 2, 8
+_DEEPEST_RING = 8
 _MOST_TRIPS = 300
 _MOST_LIMITS = 2
 _QUOTIENTS = {SCALARS[name] for name in ("divsi", "divui", "ceildivsi", "ceildivui", "floordivsi")}
@@ -89,25 +89,20 @@ def _integer(module: Module, value: Value) -> int | None:
     )
 
 
-def pipeline_depth(before: Module, after: Module) -> int:
-    """How many iterations the after may have in flight; 0 with no ring and no changed loop."""
-    shapes = [
-        [
-            (op.form.result_types if isinstance(op.form.meaning, Allocate) else len(op.results))
-            for op in module.ops
-            if isinstance(op.form.meaning, For | Allocate)
-        ]
-        for module in (before, after)
-    ]
-    rings = [
-        type_.shape[0]
-        for form in after.forms
-        if isinstance(form.meaning, Allocate)
-        and isinstance(type_ := form.result_types[0], MemDescType)
-        and len(type_.shape) > 1
-        and type_.shape[0] <= _DEEPEST_RING
-    ]
-    return max(_LEAST_DEPTH, *rings, 0) if rings or shapes[0] != shapes[1] else 0
+def reshapes_loops(before: Module, after: Module) -> bool:
+    """Whether the after has other loops, carries other values, or compares with other constants."""
+    old, new = (
+        [len(op.results) for op in x.region_ops if isinstance(op.form.meaning, For)]
+        for x in (before, after)
+    )
+    return old != new or _limits(before) != _limits(after)
+
+
+def deepest_ring(module: Module) -> int:
+    """The most slots that one of the module's buffers seems to have, or 0."""
+    buffers = [form.result_types[0] for form in module.forms if isinstance(form.meaning, Allocate)]
+    slots = [shape[0] for shape in map(shape_of, buffers) if len(shape) > 1]
+    return max((count for count in slots if count <= _DEEPEST_RING), default=0)
 
 
 def suggested_trips(before: Module, after: Module, rate: int) -> list[int]:

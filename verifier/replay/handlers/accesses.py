@@ -24,7 +24,7 @@ from verifier.ops.signature import Operand
 from verifier.replay.allocations import BufferView
 from verifier.replay.arithmetic import apply
 from verifier.replay.global_memory import sharing
-from verifier.replay.handlers.lanes import Lanes, lanes_of
+from verifier.replay.handlers.lanes import Lanes, in_lanes, lanes_of
 from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent, runs
 from verifier.replay.number_formats import Array, float_format, from_numbers, to_bits
@@ -109,7 +109,7 @@ def _active_values(step: ConcreteStep, value: Operand | Read, lanes: Lanes) -> T
     whole = _value(step, value, lanes.active.shape)
     if step.run.keeps_trace:
         step.written, step.written_as, step.lanes = whole, lanes.element, lanes[:2]
-    return whole[lanes.active]
+    return in_lanes(whole, lanes.active)
 
 
 @runs(Write)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from verifier.ir.types import PointerType, Type
-from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion, Select
+from verifier.core.caches import remembered
+from verifier.ir.module import Form
+from verifier.ir.types import PointerType, Type, shape_of
+from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion, Select, scalar_of
 from verifier.ops.scalars import COMPARISONS, ScalarOp
 from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import TO_INTEGER, apply
@@ -26,6 +28,7 @@ from verifier.replay.sums import fixed_additions
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown
 
 _TESTS = {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite}
+_MOST_SCALAR_RESULTS = 4096
 _TF32 = FloatFormat("float32", mantissa=10)
 
 
@@ -33,9 +36,26 @@ _TF32 = FloatFormat("float32", mantissa=10)
 def _map(step: ConcreteStep, map_: Map) -> list[Tensor]:
     if map_.op in COMPARISONS:
         step.run.comparisons.append(step)
-    source, target = step.op.form.operand_types[0].scalar, step.result_type.scalar
+    form, operands = step.op.form, step.operands
+    known = _scalar_results(form)
+    key = None
+    if known is not None and all(x.is_plain and not x.data.ndim for x in operands):
+        key = tuple([operand.data.item() for operand in operands])
+        if key in known and not step.run.keeps_trace:  # a trace tells values apart by identity
+            return [known[key]]
+    source, target = form.operand_types[0].scalar, step.result_type.scalar
     is_fixed = step.run.rival is not None and step.op in fixed_additions(step.run.module)
-    return [apply(step.run, map_.op, step.operands, source, target, map_.flags, is_fixed)]
+    result = apply(step.run, map_.op, operands, source, target, map_.flags, is_fixed)
+    if known is not None and key and result.is_plain and len(known) < _MOST_SCALAR_RESULTS:
+        known[key] = result
+    return [result]
+
+
+@remembered(1024)
+def _scalar_results(form: Form) -> dict[tuple[int, ...], Tensor] | None:
+    """What an op on integer scalars gave so far. Counters and indices make up most of a run."""
+    scalar = scalar_of(form)
+    return {} if scalar and scalar.domain == "int" and not shape_of(form.result_types[0]) else None
 
 
 @runs(ExternalMap)
@@ -60,6 +80,10 @@ def _select(step: ConcreteStep, _: Select) -> list[Tensor]:
     condition, then, otherwise = step.operands
     if not isinstance(then, Tensor) or not isinstance(otherwise, Tensor):
         return [then if step.run.number(condition) else otherwise]
+    if condition.is_plain and not (
+        condition.data.ndim or step.run.lane_count or step.run.keeps_trace
+    ):
+        return [then if condition.data else otherwise]
     result = chosen(condition.data, then, otherwise)
     if condition.doubt is None:
         return [result.marked(condition.poison)]

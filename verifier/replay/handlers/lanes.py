@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from verifier.ir.types import DescriptorType, Type
+from verifier.core.caches import remembered
+from verifier.ir.types import DescriptorType, Shape, Type
 from verifier.ops.meanings import DescriptorBlock, Issue, Pointers
+from verifier.replay.boxes import StridedBox
 from verifier.replay.dataflow import sources
 from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER
 from verifier.replay.handlers.descriptors import moved_origin
@@ -15,6 +18,7 @@ from verifier.replay.handlers.elementwise import offset_pointers, pointee
 from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.number_formats import Array, size_of
 from verifier.replay.stops import InconclusiveError, NotModelledError
+from verifier.replay.tensors import Tensor
 from verifier.replay.vectors import neighbours_in_a_thread, register_layout, vector_fault
 
 # A buffer op's offset is 32 unsigned bits, in bytes, and Triton gives each buffer this size.
@@ -37,6 +41,11 @@ def lanes_of(step: ConcreteStep, place: Pointers | DescriptorBlock) -> Lanes:
     return _of_pointers(step, place) if isinstance(place, Pointers) else _of_block(step, place)
 
 
+def in_lanes(values: Tensor, active: Array) -> Tensor:
+    """The active lanes of `values`, in order."""
+    return values.reshaped((active.size,)) if active.all() else values[active]
+
+
 def _of_pointers(step: ConcreteStep, place: Pointers) -> Lanes:
     run, element = step.run, pointee(step, place.base)
     pointers = step[place.base]
@@ -44,7 +53,7 @@ def _of_pointers(step: ConcreteStep, place: Pointers) -> Lanes:
         pointers = offset_pointers(step, place.base, place.offsets)
     active = True if place.mask is None else run.certain(step[place.mask])
     active, dropped = np.broadcast_to(active, pointers.shape), None
-    addresses = run.certain(pointers[active])
+    addresses = run.certain(in_lanes(pointers, active))
     if run.strictness.is_ordinary and pointers.shape:
         _check_vectors(step, place, pointers.data, active, size_of(element))
     if place.offsets is not None and len(addresses):
@@ -91,6 +100,11 @@ def _of_block(step: ConcreteStep, block: DescriptorBlock) -> Lanes:
         raise NotModelledError("an im2col descriptor is not modelled")
     starts = step.numbers(block.indices)
     corner = moved_origin(descriptor, starts if block.rows is None else (0, *(starts or (0,))))
+    spans = zip(corner, type_.shape, descriptor.shape, strict=True)
+    if block.rows is None and all(0 <= at <= whole - size for at, size, whole in spans):
+        first = descriptor.base + sum(map(int.__mul__, corner, descriptor.strides))
+        everywhere, offsets = _whole_block(type_.shape, descriptor.strides)
+        return Lanes(everywhere, offsets + first, type_.element)
     axes = [np.arange(size) + at for size, at in zip(type_.shape, corner, strict=True)]
     if block.rows is not None:
         axes[0] = step.run.certain(step[block.rows]) + corner[0]
@@ -98,3 +112,9 @@ def _of_block(step: ConcreteStep, block: DescriptorBlock) -> Lanes:
     for axis, size, stride in zip(np.ix_(*axes), descriptor.shape, descriptor.strides, strict=True):
         addresses, inside = addresses + axis * stride, inside & (axis >= 0) & (axis < size)
     return Lanes(inside, addresses[inside], type_.element)
+
+
+@remembered(16)
+def _whole_block(shape: Shape, strides: tuple[int, ...]) -> tuple[Array, Array]:
+    """The mask of a block that lies within its tensor, and the offsets of its elements."""
+    return np.ones(shape, bool), StridedBox(0, shape, strides).outer(np.arange(prod(shape)))
