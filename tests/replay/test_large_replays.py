@@ -87,7 +87,7 @@ def test_a_sampled_run_stores_what_a_whole_one_does(monkeypatch):
         (program,) = parse_modules(kernel(seed, 0))
         function = list(program.functions.values())[-1]
         inputs = CandidateInputs([program], function, parameters_of(function), ReplayTerms())
-        given = next(inputs.planned())
+        given = inputs.usual()[0]
         try:
             whole, sampled = run(program, given, None), run(program, given, Sampler(seed))
         except StopError:
@@ -179,7 +179,7 @@ def sampled_attempts(*bodies):
     modules = [module("%x: *f32, %o: *f32", frame.replace("BODY", body)) for body in bodies]
     trials = Trials(*modules, "f", ReplayTerms())
     inputs = CandidateInputs(modules, modules[0].functions["f"], trials.parameters, ReplayTerms())
-    for seed, given in enumerate((*inputs.planned(), *islice(inputs.drawn(), 4))):
+    for seed, given in enumerate((*inputs.usual(), *islice(inputs.drawn(), 4))):
         with suppress(InconclusiveError):
             yield trials.attempt(given._replace(sample=seed))
 

@@ -19,7 +19,10 @@ _MOST_OPS_OF_FIXED_LOOPS = 100_000
 
 
 class Budget:
-    """The limits of one run, with the `elements` that it has computed and the `ops` that ran."""
+    """The limits of one run, with the `elements` that it has computed and the `ops` that ran.
+
+    `most_work` is a limit that only `foresee` applies.
+    """
 
     def __init__(self, most_elements: int, most_ops: int) -> None:
         self._most_elements, self._most_ops = most_elements, most_ops
@@ -44,7 +47,7 @@ class Budget:
         self._most_ops += granted
 
     def foresee(self, work: int) -> None:
-        """Give up on a loop that has this much work left, unless the run may take its time."""
+        """Give up on a loop that has this much work left, if the run would then be too long."""
         if self.most_work is not None and self.work + work > self.most_work:
             raise TooLongError("the run is too long", by_size=False)
 

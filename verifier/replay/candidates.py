@@ -1,8 +1,8 @@
 """Inputs worth trying, in a fixed order.
 
-The planned ones are what a kernel is meant for (full tiles, ragged tiles, tiny sizes), and then the
-trip counts at which a pipeline fills, wraps and drains. The others are drawn from the tiles' sizes,
-the constants in the IR and their neighbours.
+The usual ones are what a kernel is meant for. The swept ones have the trip counts at which a
+pipeline fills, wraps and drains. The others are drawn from the tiles' sizes, the constants in the
+IR and their neighbours.
 """
 
 from __future__ import annotations
@@ -70,11 +70,16 @@ class CandidateInputs:
         self._loops = loop_arguments(modules[0], function)
         self._uses = argument_uses(modules[0], function)
 
-    def planned(self, hints: Sequence[Mapping[int, int]] = ()) -> Iterator[KernelInput]:
-        for hint in hints:
-            for seed in range(3):
-                yield self._hinted(self._input(seed), hint)
-        yield from map(self._input, range(_USUAL_INPUTS))
+    def usual(self) -> list[KernelInput]:
+        """Full tiles, ragged tiles, tiny sizes, and uniform data, which is cheap at any size."""
+        return list(map(self._input, range(_USUAL_INPUTS)))
+
+    def hinted(self, hints: Sequence[Mapping[int, int]]) -> Iterator[KernelInput]:
+        for seed in range(3) if hints else ():
+            given = self._input(seed)
+            yield from (self._hinted(given, hint) for hint in hints)
+
+    def swept(self) -> Iterator[KernelInput]:
         for seed, (position, trips, others) in enumerate(self._trip_counts()):
             yield self._with_trips(self._input(seed % 2), position, trips, others)
 

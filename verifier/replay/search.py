@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -24,20 +24,21 @@ from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials, Witness
 
 MOST_INPUTS = 400
-PLANNED_WORK = 150_000_000
-DRAWN_WORK = 20_000_000
-_LEAST_INPUTS = 4  # the fourth input has uniform data, which is cheap at any size
+_FIRST_INPUTS = 2  # full and ragged tiles, which show nine faults in ten
+_SWEPT_WORK = 50_000_000
+_DRAWN_WORK, _THOROUGH_WORK = 15_000_000, 150_000_000
+_SHORT_RUN_WORK = 10_000_000
 
 
 def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding | str:
     """A refutation, or a clause that says why none was found."""
     if name := unsupported(before) or unsupported(after):
         return f"{name} is not modelled"
-    reasons = []
+    reasons, work = [], _THOROUGH_WORK if terms.is_thorough else _DRAWN_WORK
     for function in _entry_points(before, after, terms.function):
         try:
             with np.errstate(all="ignore"):
-                found = _search(before, after, function, terms)
+                found = _search(before, after, function, terms, work)
         except NotModelledError as error:
             found = str(error)
         except ILL_FORMED:
@@ -54,11 +55,13 @@ def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str
     return [wanted] if wanted in entries else entries
 
 
-def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Finding | str:
+def _search(
+    before: Module, after: Module, name: str, terms: ReplayTerms, drawn_work: int
+) -> Finding | str:
     trials = Trials(before, after, name, terms)
     agreeing, failures = 0, Counter[str]()
-    attempts = _Attempts(trials)
-    for number, given in enumerate(islice(_candidates(before, after, trials, terms), MOST_INPUTS)):
+    attempts, candidates = _Attempts(trials), _candidates(before, after, trials, terms, drawn_work)
+    for number, given in enumerate(islice(candidates, MOST_INPUTS)):
         try:
             witness = attempts.whole_or_sampled(given, number)
         except (UndefinedError, InconclusiveError) as error:
@@ -71,8 +74,8 @@ def _search(before: Module, after: Module, name: str, terms: ReplayTerms) -> Fin
                 return finding
             agreeing += 1
     if not (agreeing or terms.may_overflow) and set(failures) == {OUTSIDE_ITS_BUFFER}:
-        # No input meets the assumption that offsets are modest, so it excuses nothing.
-        return _search(before, after, name, terms._replace(may_overflow=True))
+        # No input keeps within 2 GiB, so the usual ones are tried on buffers of any size.
+        return _search(before, after, name, terms._replace(may_overflow=True, hints=()), 0)
     return _why_not(agreeing, failures, list(trials.opaque))
 
 
@@ -81,39 +84,55 @@ class _Attempts:
 
     def __init__(self, trials: Trials) -> None:
         self._trials, self._is_sampling = trials, False
+        self._usual_work = 0  # of the first inputs, on both sides
 
-    def whole_or_sampled(self, given: KernelInput, seed: int) -> Witness | None:
+    def whole_or_sampled(self, given: KernelInput, number: int) -> Witness | None:
+        """An input whose loops are long by chance is dropped as soon as that shows."""
+        if number <= _FIRST_INPUTS:
+            self._usual_work = self._trials.work
+        is_meant = number < _FIRST_INPUTS or given.trips
+        most_work = None if is_meant else max(self._usual_work, _SHORT_RUN_WORK)
         if not self._is_sampling:
             try:
-                return self._trials.attempt(given)
+                return self._trials.attempt(given, most_work)
             except TooLongError as error:
                 if not error.by_size:
                     raise
         # If this raises too, it was the input that was large and not the tiles.
-        witness = self._trials.attempt(given._replace(sample=seed))
+        witness = self._trials.attempt(given._replace(sample=number), most_work)
         self._is_sampling = True
         return witness
 
 
 def _candidates(
-    before: Module, after: Module, trials: Trials, terms: ReplayTerms
+    before: Module, after: Module, trials: Trials, terms: ReplayTerms, drawn_work: int
 ) -> Iterator[KernelInput]:
-    """The inputs to try, while the work lasts. A copy that `Steering` moved follows each drawn."""
+    """The inputs to try, the likeliest to show a fault first. Each kind has its work."""
     function = before.functions[trials.name]
     inputs = CandidateInputs((before, after), function, trials.parameters, terms)
-    for number, given in enumerate(inputs.planned(terms.hints)):
-        if trials.work > PLANNED_WORK and number >= _LEAST_INPUTS:
-            break
-        yield given
+    usual = inputs.usual()
+    yield from usual[:_FIRST_INPUTS]
+    yield from _within(drawn_work, trials, inputs.hinted(terms.hints))
+    yield from usual[_FIRST_INPUTS:]
+    yield from _within(_SWEPT_WORK, trials, inputs.swept())
     steering = Steering(before, function, trials.parameters)
-    trials.limit = trials.work + DRAWN_WORK
-    for given in inputs.drawn():
+    yield from _within(drawn_work, trials, _steered(inputs.drawn(), steering, trials))
+
+
+def _within(work: int, trials: Trials, inputs: Iterable[KernelInput]) -> Iterator[KernelInput]:
+    limit = trials.work + work
+    return takewhile(lambda _: trials.work < limit, inputs)
+
+
+def _steered(
+    inputs: Iterable[KernelInput], steering: Steering, trials: Trials
+) -> Iterator[KernelInput]:
+    """Each input, and then a copy on the edge of one of the comparisons that its run made."""
+    for given in inputs:
         trials.comparisons = []
         yield given
-        if trials.work < trials.limit and (steered := steering.steered(given, trials.comparisons)):
+        if steered := steering.steered(given, trials.comparisons):
             yield steered
-        if trials.work >= trials.limit:
-            return
 
 
 def _why_not(agreeing: int, failures: Counter[str], opaque: list[str]) -> str:

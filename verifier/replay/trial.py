@@ -24,7 +24,6 @@ from verifier.replay.stops import InconclusiveError, NotModelledError, StopError
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trip_counts import loop_arguments
 
-_MOST_DRAWN = 10_000_000
 AnyRun = TypeVar("AnyRun", bound=ConcreteRun)
 
 
@@ -48,7 +47,6 @@ class Trials:
         self.name = name
         self.parameters = parameters_of(before.functions[name])
         self.work = 0
-        self.limit: int | None = None
         self.opaque: dict[str, None] = {}
         self.comparisons: list[ConcreteStep] = []  # of the before, on the latest input
         self._modules = before, after
@@ -65,28 +63,33 @@ class Trials:
         if signatures[0] != signatures[1]:
             raise NotModelledError(f"the arguments of @{name} change")
 
-    def attempt(self, given: KernelInput) -> Witness | None:
+    def attempt(self, given: KernelInput, most_work: int | None = None) -> Witness | None:
         """A witness, or None if the sides agree. Raises `StopError` if the input cannot tell.
 
         Plain runs settle most inputs. Only if they differ do both sides run again, now counting
-        rounding errors and leaving free orders open.
+        rounding errors and leaving free orders open. A plain run gives up on a loop that would take
+        it past `most_work`.
         """
         if any(given.numbers[position][0] < 0 for position in self._counts):
             raise UndefinedError("an argument that ends a loop is negative")
         runs: list[ConcreteRun] = []
         try:
             with np.errstate(all="ignore"):
-                rivals = self._plainly(given)
+                rivals = self._plainly(given, most_work)
                 return self._with_doubts(given, *rivals, runs) if rivals else None
         except StopError:
             _release(runs)
             raise
 
-    def _plainly(self, given: KernelInput) -> tuple[Decisions, Decisions] | None:
+    def _plainly(
+        self, given: KernelInput, most_work: int | None
+    ) -> tuple[Decisions, Decisions] | None:
         """The decisions of the two sides, or None if their outputs agree."""
         runs: list[ConcreteRun] = []
         try:
-            before, after = (self._run(ConcreteRun, side, given, runs) for side in (0, 1))
+            before, after = (
+                self._run(ConcreteRun, side, given, runs, most_work) for side in (0, 1)
+            )
             self.comparisons = before.comparisons
             if self._observer(before, after).first_difference() is None:
                 return None
@@ -117,6 +120,7 @@ class Trials:
         side: int,
         given: KernelInput,
         runs: list[ConcreteRun],
+        most_work: int | None = None,
         **options: Any,
     ) -> AnyRun:
         """A finished run of one side. The after has twice the budget, since passes clone ops."""
@@ -129,21 +133,21 @@ class Trials:
         memory.is_bounded = is_before
         budget = Budget.of(module, given.sample is not None, times=1 if is_before else 2)
         budget.grant(given.trips * len(module.ops))
-        if not options and self.limit is not None:
-            budget.most_work = _MOST_DRAWN * (1 if is_before else 2)
+        budget.most_work = most_work and most_work * (1 if is_before else 2)
+        before = None if is_before else runs[-1]
         # A before that stopped at an assertion says little of how large its buffers are.
-        has_ends = not is_before and not (runs[-1].trapped and terms.may_speculate)
+        has_ends = before and not (before.trapped and terms.may_speculate)
         run = kind(
             module,
             memory,
             given.grid,
             strictness=Strictness(
                 stops=is_before,
-                may_speculate=terms.may_speculate and not is_before and not runs[-1].trapped,
+                may_speculate=terms.may_speculate and not (before and before.trapped),
                 is_ordinary=given.is_ordinary(terms.may_be_negative),
                 is_modest=not terms.may_overflow,
             ),
-            buffer_ends=dict(runs[-1].memory.ends) if has_ends else None,
+            buffer_ends=dict(before.memory.ends) if before and has_ends else None,
             orders=self._orders,
             budget=budget,
             sampler=None if given.sample is None else Sampler(given.sample, self._landmarks),

@@ -109,6 +109,7 @@ def _replay(
         may_overflow,
         function,
         may_speculate=allowance.may_stay_open,
+        is_thorough=not allowance.may_stay_open,
         may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
     )
     return find_witness(before, after, terms)
