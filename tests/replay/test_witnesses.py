@@ -123,10 +123,14 @@ def test_racing_stores_prove_nothing():
 
 
 def sum_of(first, second, third, end):
-    """The terms are scaled so that every grouping rounds."""
+    """The terms are scaled so that every grouping rounds. `%u` is the result of a reduction."""
     return f"""
       %k = arith.constant 1.234567e+00 : f32
-      %u = arith.mulf %a, %k : f32
+      %half = arith.mulf %a, %k : f32
+      %halves = tt.splat %half : f32 -> [2xf32]
+      %u = "tt.reduce"(%halves) <{{axis = 0 : i32}}> ({{ ^bb0(%l: f32, %m: f32):
+        %sum = arith.addf %l, %m : f32
+        tt.reduce.return %sum : f32 }}) : ([2xf32]) -> f32
       %v = arith.divf %b, %k : f32
       %t = arith.addf {first}, {second} : f32
       %s = arith.addf %t, {third} : f32

@@ -39,7 +39,7 @@ def lanes(name, base, size, element, encoding=""):
 
 
 def run_on(program, given):
-    function = program.functions["f"]
+    function = next(iter(program.functions.values()))
     arguments, memory = prepare(parameters_of(function), given, smallest_access(program), True)
     run = ConcreteRun(program, memory, given.grid)
     run.start(function, arguments)

@@ -30,6 +30,9 @@ class Allocation:
 
     def __init__(self, contents: LazyTensor, alloc: Op | None = None, argument: int = -1) -> None:
         self.contents, self.alloc, self.argument = contents, alloc, argument
+        # Of an argument: the positions accessed so far, and those that are known to exist.
+        self.touched = range(0)
+        self.extant: range | None = None
         self.freed_by: ConcreteStep | None = None
         self.overwritten_by: ConcreteStep | None = None  # a write to another at the same address
         self.writes: list[tuple[Extent, ConcreteStep]] = []  # only in a run that keeps a trace
@@ -62,6 +65,7 @@ class BufferView(NamedTuple):
     def contents(self) -> Gathered:
         """What the view holds now. Later writes leave this tensor as it is."""
         allocation = self.base if isinstance(self.base, Allocation) else None
+        self._touch()
         return Gathered(self.base.contents, self.box, allocation)
 
     @property
@@ -80,6 +84,11 @@ class BufferView(NamedTuple):
     def sliced(self, starts: Sequence[int], shape: Shape) -> BufferView:
         """The box with `shape` on the last axes. It starts at 0 on the axes after `starts`."""
         return BufferView(self.base, _sliced(self.box, tuple(starts), shape))
+
+    def _touch(self) -> None:
+        if isinstance(self.base, Allocation) and self.base.argument >= 0 and self.box.size:
+            own, known = self.box.span, self.base.touched
+            self.base.touched = range(min(own.start, known.start), max(own.stop, known.stop))
 
     def reindexed(self, index_map: IndexMap, shape: Shape) -> BufferView:
         """The view that a transposition, a reshape or the like makes of this one."""
@@ -103,6 +112,7 @@ class BufferView(NamedTuple):
 
     def write(self, op: Op, elements: LazyTensor | Tensor) -> None:
         """Replace all of the view's elements, on behalf of `op`."""
+        self._touch()
         written = Overlaid(op, self.base.contents, self.box, as_lazy(elements))
         if isinstance(self.base, BufferView):
             self.base.write(op, written)

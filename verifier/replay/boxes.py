@@ -38,6 +38,13 @@ class StridedBox(NamedTuple):
     def size(self) -> int:
         return prod(self.sizes)
 
+    @property
+    def span(self) -> range:
+        """The source's positions from the box's lowest to its highest. It must not be empty."""
+        reaches = [(size - 1) * step for size, step in zip(self.sizes, self.strides, strict=True)]
+        down, up = (sum(bound(reach, 0) for reach in reaches) for bound in (min, max))
+        return range(self.offset + down, self.offset + up + 1)
+
     def part(self, starts: Sequence[int], sizes: Shape, steps: Sequence[int]) -> StridedBox:
         """The box that takes `sizes` elements of each axis, `steps` apart, from `starts` on."""
         offset = self.offset + sum(map(int.__mul__, starts, self.strides))
@@ -93,10 +100,9 @@ class StridedBox(NamedTuple):
         return every[positions] == outer, positions
 
     def lies_beside(self, other: StridedBox) -> bool:
-        """Whether one box ends before the other starts. No stride may be negative."""
-        first, second = sorted((self, other))
-        reach = sum(map(int.__mul__, first.sizes, first.strides)) - sum(first.strides)
-        return first.offset + reach < second.offset
+        """Whether one box ends before the other starts."""
+        own, its = self.span, other.span
+        return own.stop <= its.start or its.stop <= own.start
 
 
 @remembered(512)

@@ -75,9 +75,10 @@ class CandidateInputs:
         return list(map(self._input, range(_USUAL_INPUTS)))
 
     def hinted(self, hints: Sequence[Mapping[int, int]]) -> Iterator[KernelInput]:
+        distinct = [hint for at, hint in enumerate(hints) if hint not in hints[:at]]
         for seed in range(3) if hints else ():
             given = self._input(seed)
-            yield from (self._hinted(given, hint) for hint in hints)
+            yield from (self._hinted(given, hint) for hint in distinct)
 
     def swept(self) -> Iterator[KernelInput]:
         for seed, (position, trips, others) in enumerate(self._trip_counts()):

@@ -76,11 +76,13 @@ def _padding(step: ConcreteStep, read: Read, element: Type) -> Tensor:
         is_nan = step[read.place.descriptor].pads_with_nan and float_format(element)
         return Tensor(from_numbers(np.nan if is_nan else 0, element))
     if read.is_padded_by_target:
-        target = target_of(step.run.module)
+        target, zero = target_of(step.run.module), Tensor(from_numbers(0, element))
         if target is None:
-            return Tensor(from_numbers(0, element), doubt=np.inf)
+            return zero.marked(doubt=np.inf)
         if target.copies_pad_with_zero:
-            return Tensor(from_numbers(0, element))
+            # The op says `other` and the hardware gives zero, so a program may rely on neither.
+            is_open = not isinstance(read.other, Padding) and step[read.other].data != 0
+            return chosen(np.asarray(is_open), step.run.poison((), element), zero)
         if isinstance(read.other, Padding):  # the lanes are not written
             work: Any = work_of(step.op.form)
             held: Tensor = step[work.place.buffer].read()

@@ -39,7 +39,7 @@ from verifier.replay.allocations import BufferView, as_lazy
 from verifier.replay.boxes import StridedBox, every_position
 from verifier.replay.handlers.collectives import fold
 from verifier.replay.handlers.dots import multiply
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
+from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault, runs
 from verifier.replay.lazy import Computed, Gathered, Known, LazyTensor, Overlaid, Recipe
 from verifier.replay.number_formats import Array, float_format
 from verifier.replay.stops import NotModelledError, UndefinedError
@@ -102,6 +102,16 @@ def _subview(step: ConcreteStep, view: Subview) -> list[Any]:
     return [source._replace(box=part) if is_memref else Gathered(as_lazy(source), part)]
 
 
+def _check_range(step: ConcreteStep, view: BufferView, read: range) -> None:
+    """The run goes on, since a wrong output says more than a stray read."""
+    extant, argument = view.allocation.extant, view.allocation.argument
+    if extant is not None and (read.start < extant.start or read.stop > extant.stop):
+        stray = read.start if read.start < extant.start else read.stop - 1
+        place = f"element {stray} of argument {argument}"
+        reason = f"{step.op.name} reads {place}, beyond all that the before touches"
+        step.run.fault = step.run.fault or Fault(step, reason)
+
+
 @runs(Get)
 def _get(step: ConcreteStep, get: Get) -> list[Any]:
     """In a generic op's region the indices are whole tensors."""
@@ -110,6 +120,9 @@ def _get(step: ConcreteStep, get: Get) -> list[Any]:
     if any(((at < 0) | (at >= size)).any() for at, size in zip(place, source.shape, strict=True)):
         raise UndefinedError(f"{step.op.name} reads outside its operand")
     positions = np.asarray(sum(map(np.multiply, place, StridedBox.whole(source.shape).strides)))
+    if isinstance(view := step.operands[0], BufferView) and positions.size:
+        read = view.box.outer(positions.ravel())
+        _check_range(step, view, range(read.min(), read.max() + 1))
     return [source.at(positions.ravel()).reshaped(positions.shape)]
 
 
@@ -118,6 +131,8 @@ def _copy(step: ConcreteStep, write: MemrefMeaning) -> list[Any]:
     source, target = as_lazy(step.operands[0]), step.operands[1]
     box = _part(step, write.box, target) if isinstance(write, OnBox) else target.box
     step.common_shape(source.shape, box.sizes)
+    if isinstance(view := step.operands[0], BufferView) and view.box.size:
+        _check_range(step, view, view.box.span)
     if not isinstance(target, BufferView):
         return [Overlaid(step.op, as_lazy(target), box, source)]
     target._replace(box=box).write(step.op, source)

@@ -77,7 +77,8 @@ class _Undefined:
 
     Each subview and slice must lie in its parent, with no negative size; both sides of a copy must
     have one shape; and no size or condition may be poison. The before is assumed to keep to
-    these rules.
+    these rules. An argument of unknown size may end where the before's accesses do, so the after
+    may not read beyond them.
 
     Clamp the size that the finding names, as the before does.
     """

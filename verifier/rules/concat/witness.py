@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from verifier.ir.module import Module, Op
-from verifier.ir.types import MemRefType, Shape, TensorType, Type, contents_of, shape_of
+from verifier.ir.types import DYNAMIC, MemRefType, Shape, TensorType, Type, contents_of, shape_of
+from verifier.ops.functions import parameters_of
 from verifier.replay import handlers  # noqa: F401  (registers them)
 from verifier.replay.allocations import Allocation, BufferView, as_lazy
 from verifier.replay.boxes import StridedBox
@@ -86,7 +87,7 @@ def replay(
     old, new = _new_run(before), _new_run(after)
     _finish(old, name, given, filling)
     try:
-        _finish(new, name, given, filling)
+        _finish(new, name, given, filling, old.arguments)
     except UndefinedError as error:
         return BufferWitness(old.arguments, UndefinedOp(new.step.op, str(error)))
     try:
@@ -95,6 +96,8 @@ def replay(
         raise InconclusiveError("an output depends on too long a chain of ops") from None
     except ILL_FORMED as error:
         raise NotModelledError(f"@{name} is ill-formed") from error
+    if output is None and new.fault:
+        return BufferWitness(old.arguments, UndefinedOp(new.fault.step.op, new.fault.reason))
     return output and BufferWitness(old.arguments, output)
 
 
@@ -103,9 +106,16 @@ def _new_run(module: Module) -> ConcreteRun:
     return ConcreteRun(module, Memory({}, 1), grid, budget=budget, sampler=Sampler())
 
 
-def _finish(run: ConcreteRun, name: str, given: Input, filling: Filling) -> None:
+def _finish(
+    run: ConcreteRun, name: str, given: Input, filling: Filling, before: Sequence[Any] = ()
+) -> None:
+    """`before` has the arguments as the before left them. Its accesses say how far they reach."""
     function = run.module.functions[name]
-    run.start(function, _arguments(function, given, filling))
+    arguments = _arguments(function, given, filling)
+    for parameter, now, was in zip(parameters_of(function), arguments, before, strict=False):
+        if isinstance(now, BufferView) and DYNAMIC in shape_of(parameter.type):
+            now.allocation.extant = was.allocation.touched
+    run.start(function, arguments)
     if run.trapped:
         raise InconclusiveError("an assertion fails")
 
