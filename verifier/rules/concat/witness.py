@@ -96,7 +96,7 @@ def replay(
         raise InconclusiveError("an output depends on too long a chain of ops") from None
     except ILL_FORMED as error:
         raise NotModelledError(f"@{name} is ill-formed") from error
-    if output is None and new.fault:
+    if output is None and new.fault and filling == FILLINGS[-1]:  # others may show a wrong output
         return BufferWitness(old.arguments, UndefinedOp(new.fault.step.op, new.fault.reason))
     return output and BufferWitness(old.arguments, output)
 
