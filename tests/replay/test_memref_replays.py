@@ -78,3 +78,19 @@ def test_a_run_that_traps_is_not_compared():
     before = '%no = arith.constant false\ntt.assert %no, "stop" : i1\n%r = arith.addi %x, %x : $T'
     with pytest.raises(InconclusiveError, match="an assertion fails"):
         witness(before, "%r = arith.addi %x, %x : $T")
+
+
+def test_a_copy_may_not_read_beyond_all_that_the_before_touches():
+    def copying(count):
+        text = f"""func.func @f(%a: memref<?xi32>) {{
+          %from = memref.reinterpret_cast %a to offset: [0], sizes: [{count}], strides: [1] : memref<?xi32> to memref<{count}xi32>
+          %to = memref.alloc() : memref<{count}xi32>
+          memref.copy %from, %to : memref<{count}xi32> to memref<{count}xi32>
+          return
+        }}"""
+        return parse_modules(text)[0]
+
+    given = Input([[64, 0, 0, 1]], {}, ())
+    assert replay(copying(8), copying(4), "f", given, FILLINGS[-1]) is None
+    found = replay(copying(4), copying(8), "f", given, FILLINGS[-1])
+    assert found.fault.reason.startswith("memref.copy reads element 7 of argument 0")

@@ -5,9 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from replay_samples import lanes, module, run_on, witness
+from replay_samples import lanes, module, none, output, run_on, witness
 
-from verifier.core.findings import Finding
 from verifier.replay.arguments import KernelInput
 from verifier.replay.differences import Observer
 from verifier.replay.search import find_witness
@@ -22,20 +21,11 @@ LOAD, STORE = (
 RETURN = "tt.return %a : i32"
 
 
-def output(found):
-    assert isinstance(found, Finding), found
-    return tuple(found.counterexample["output"].values())
-
-
-def none(found):
-    assert isinstance(found, str), found
-    return found
-
-
 def test_a_load_may_cross_a_store_only_if_buffers_are_disjoint():
     pair = POINTERS, LOAD + STORE + RETURN, STORE + LOAD + RETURN
     found = witness(*pair, may_overlap=True)
     assert output(found) == ("result 0", "1", "5")
+    assert found.message == "the rewrite changes what is returned when %x and %y overlap"
     assert any("alias_of" in argument for argument in found.counterexample["arguments"])
     assert none(witness(*pair, may_overlap=False)).startswith("no difference shows on")
 
@@ -59,6 +49,41 @@ def test_the_report_starts_where_the_sides_part():
         ("tt.store", "before: %x[0] is 2.7182817"),
     ]
     assert found.tables[0].rows == (("%x", "!tt.ptr<f32>", "all 1.0"), ("%n", "i32", "1"))
+
+
+def test_the_first_value_that_differs_feeds_the_wrong_element():
+    """`%early` differs first, but only in the lanes that the select does not take."""
+
+    def body(padding, op):
+        return f"""{lanes("p", "%x", 16, "f32")}{lanes("q", "%y", 16, "f32")}
+          %half = arith.constant dense<8> : [16xi32]
+          %low = arith.cmpi slt, %p_i, %half : [16xi32]
+          %padding = arith.constant dense<{padding}> : [16xf32]
+          %zero = arith.constant dense<0.0> : [16xf32]
+          %early = tt.load %p, %low, %padding : [16x*f32]
+          %late = arith.{op} %early, %early : [16xf32]
+          %v = arith.select %low, %late, %zero : [16xi1], [16xf32]
+          tt.store %q, %v : [16x*f32]"""
+
+    found = witness("%x: *f32, %y: *f32", body(5.0, "mulf"), body(7.0, "addf"))
+    assert [excerpt.underline for excerpt in found.excerpts[:2]] == ["arith.addf", "arith.mulf"]
+
+
+def test_the_first_value_that_differs_is_followed_through_its_own_buffer():
+    def body(unrelated, op):
+        return f"""%v = tt.splat %a : f32 -> [4xf32]
+          %other = math.{unrelated} %v : [4xf32]
+          %spare = ttg.local_alloc %other : ([4xf32]) -> {{4xf32}}
+          %w = arith.{op} %v, %v : [4xf32]
+          %buffer = ttg.local_alloc : () -> {{2x2xf32}}
+          %square = tt.reshape %w : [4xf32] -> [2x2xf32]
+          ttg.local_store %square, %buffer : [2x2xf32] -> {{2x2xf32}}
+          %turned = ttg.memdesc_trans %buffer {{order = array<i32: 1, 0>}} : {{2x2xf32}} -> {{2x2xf32}}
+          %r = ttg.local_load %turned : {{2x2xf32}} -> [2x2xf32]
+          tt.return %r : [2x2xf32]"""
+
+    found = witness("%a: f32", body("exp", "mulf"), body("sin", "addf"))
+    assert found.excerpts[0].underline == "arith.addf"
 
 
 def test_the_counterexample_replays():
@@ -151,6 +176,53 @@ def test_regrouping_is_no_witness(end):
     assert "rounding" in none(witness(arguments, before, sum_of("%c", "%v", "%u", end)))
 
 
+def test_additions_outside_any_sum_may_not_regroup():
+    def body(first, second, third):
+        return f"""%t = arith.addf {first}, {second} : f32
+          %s = arith.addf %t, {third} : f32
+          tt.return %s : f32"""
+
+    arguments, before = "%x: f32, %up: f32, %down: f32", body("%x", "%up", "%down")
+    none(witness(arguments, before, body("%up", "%x", "%down")))
+    output(witness(arguments, before, body("%up", "%down", "%x")))
+
+
+def test_an_integer_product_may_not_round_its_accumulator():
+    product = """%fa = arith.sitofp %a : [2x2xi8] to [2x2xf32]
+      %fc = arith.sitofp %c : [2x2xi32] to [2x2xf32]
+      %zero = arith.constant dense<0.0> : [2x2xf32]
+      %f = tt.dot %fa, %fa, {} : [2x2xf32] * [2x2xf32] -> [2x2xf32]
+      %d = arith.fptosi %f : [2x2xf32] to [2x2xi32]
+      %sum = arith.addi %d, %c : [2x2xi32]
+      tt.return {} : [2x2xi32]"""
+    before = "%d = tt.dot %a, %a, %c : [2x2xi8] * [2x2xi8] -> [2x2xi32]\ntt.return %d : [2x2xi32]"
+    none(witness("%a: [2x2xi8], %c: [2x2xi32]", before, product.format("%zero", "%sum")))
+    output(witness("%a: [2x2xi8], %c: [2x2xi32]", before, product.format("%fc", "%d")))
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_right"), [("contract", True), ("nnan", False), ("fast", False)]
+)
+def test_only_some_fastmath_flags_make_poison(flag, is_right):
+    body = "%r = arith.mulf %x, %x {} : f32\ntt.return %r : f32"
+    found = witness("%x: f32", body.format(""), body.format(f"fastmath<{flag}>"))
+    assert none(found) if is_right else output(found)[2] == "poison"
+
+
+def test_either_index_of_a_tie_is_right():
+    def argmax(test):
+        return f"""%i = tt.make_range {{start = 0 : i32, end = 8 : i32}} : [8xi32]
+          %best:2 = "tt.reduce"(%v, %i) <{{axis = 0 : i32}}> ({{ ^bb0(%a: i32, %j: i32, %b: i32, %k: i32):
+            %first = arith.cmpi {test}, %a, %b : i32
+            %top = arith.select %first, %a, %b : i32
+            %at = arith.select %first, %j, %k : i32
+            tt.reduce.return %top, %at : i32, i32 }}) : ([8xi32], [8xi32]) -> (i32, i32)
+          tt.return %best#1 : i32"""
+
+    none(witness("%v: [8xi32]", argmax("sgt"), argmax("sge")))
+    output(witness("%v: [8xi32]", argmax("sgt"), argmax("slt")))
+
+
 def test_a_fault_shows_through_a_bit_cast_of_a_rounded_value():
     end = "%r = tt.bitcast %s : f32 -> i32\ntt.return %r : i32"
     output(
@@ -206,7 +278,7 @@ def test_a_free_order_is_one_order():
 def test_clones_that_already_differ_are_not_blamed_again():
     before, after = (module(POINTERS, stored_twice("one", "two")) for _ in range(2))
     clones = {op: 0 for op in before.ops if op.name == "tt.reshape"}
-    none(find_witness(before, after, ReplayTerms(free_orders=clones)))
+    none(find_witness(before, after, ReplayTerms(free_orders=clones, is_thorough=False)))
 
 
 def test_a_pinned_order_is_its_real_order():

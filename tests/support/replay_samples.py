@@ -2,6 +2,7 @@
 
 import re
 
+from verifier.core.findings import Finding
 from verifier.grammar import parse_modules
 from verifier.ops.functions import parameters_of
 from verifier.ops.meanings import may_reorder
@@ -18,11 +19,12 @@ ALIASES = """
 """
 
 
-def module(arguments, body, more=""):
+def module(arguments, body, more="", target=None):
     """`[4xf32]` stands for `tensor<4xf32>`, `*f32` for a pointer and `{4xf32}` for a buffer."""
     if "tt.return" not in body:
         body += "\ntt.return"
-    text = f"module {{\ntt.func @f({arguments}) {{\n{body}\n}}\n{more}\n}}"
+    attributes = f'attributes {{ttg.target = "{target}"}} ' if target else ""
+    text = f"module {attributes}{{\ntt.func @f({arguments}) {{\n{body}\n}}\n{more}\n}}"
     text = re.sub(r"\[(\d+x[^\]]*)\]", r"tensor<\1>", text)
     text = re.sub(r"\{(\d+x[^}]*)\}", r"!ttg.memdesc<\1, #shared, #smem, mutable>", text)
     return parse_modules(ALIASES + re.sub(r"\*(\w+)", r"!tt.ptr<\1>", text))[0]
@@ -63,4 +65,20 @@ def evaluate(arguments, body, *numbers, more=""):
 def witness(arguments, before, after, free=True, **terms):
     old, new = module(arguments, before), module(arguments, after)
     orders = {op: op for op in old.ops if free and may_reorder(op.form)}
-    return find_witness(old, new, ReplayTerms(free_orders=orders, **terms))
+    return find_witness(old, new, ReplayTerms(free_orders=orders, **{"is_thorough": False} | terms))
+
+
+def output(found):
+    assert isinstance(found, Finding), found
+    return tuple(found.counterexample["output"].values())
+
+
+def none(found):
+    assert isinstance(found, str), found
+    return found
+
+
+def reason(found):
+    """What is undefined in the after."""
+    assert isinstance(found, Finding), found
+    return found.counterexample["undefined"]
