@@ -3,9 +3,10 @@
 import pytest
 
 from verifier.grammar import parse_modules
+from verifier.replay.steps import Fault
 from verifier.replay.stops import InconclusiveError
 from verifier.rules.concat.inputs import Input
-from verifier.rules.concat.witness import FILLINGS, UndefinedOp, replay
+from verifier.rules.concat.witness import FILLINGS, replay
 
 
 def witness(before, after, size=8, n=0):
@@ -47,7 +48,7 @@ def test_a_division_by_zero_needs_an_element(count):
       %t = arith.divsi %part, %p : tensor<?xi32>
       %r = arith.addi %x, %x : $T"""
     found = witness("%r = arith.addi %x, %x : $T", after, n=count)
-    assert isinstance(found.fault, UndefinedOp) if count else found is None
+    assert isinstance(found.fault, Fault) if count else found is None
 
 
 def test_a_long_chain_that_is_read_piece_by_piece():

@@ -88,6 +88,13 @@ def test_two_pending_copies_may_not_share_a_slot():
     assert "may write a buffer that" in reason(found)
 
 
+def test_a_slot_outside_its_ring_may_be_taken_but_not_used():
+    outside = f"%outside = ttg.memdesc_index %ring[%c2] : {RING} -> {SLOT}\n"
+    none(edited(PIPELINED, DRAIN, outside + DRAIN))
+    read = f"{outside}%unused = ttg.local_load %outside : {SLOT} -> {ROW}\n"
+    assert reason(edited(PIPELINED, DRAIN, read + DRAIN)).endswith("a slot outside its buffer")
+
+
 def test_a_constant_suggests_the_trips_that_show_its_fault():
     wrapped = "%wrapped = arith.remsi %j, %c100 : i32\n%ahead_by = tt.splat %wrapped"
     assert trips(edited(PIPELINED, "%ahead_by = tt.splat %j", wrapped)) > 100

@@ -22,7 +22,7 @@ from verifier.replay.lazy import Gathered, Known, LazyTensor, Overlaid
 from verifier.replay.tensors import Tensor
 
 if TYPE_CHECKING:
-    from verifier.replay.interpreter import ConcreteStep
+    from verifier.replay.steps import ConcreteStep
 
 
 class Allocation:
@@ -33,7 +33,7 @@ class Allocation:
         # Of an argument: the positions accessed so far, and those that are known to exist.
         self.touched = range(0)
         self.extant: range | None = None
-        self.freed_by: ConcreteStep | None = None
+        self.ended_by: ConcreteStep | None = None  # a free, or a slice outside its buffer
         self.overwritten_by: ConcreteStep | None = None  # a write to another at the same address
         self.writes: list[tuple[Extent, ConcreteStep]] = []  # only in a run that keeps a trace
 

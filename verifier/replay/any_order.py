@@ -36,10 +36,11 @@ from verifier.ops.meanings import (
 from verifier.ops.signature import Operand
 from verifier.replay.global_memory import Memory, sharing
 from verifier.replay.handlers.lanes import lanes_of
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault
+from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.number_formats import Array
 from verifier.replay.pending import InFlight
 from verifier.replay.reorderings import real_order
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.tensors import Tensor, differs
 
 _POSITIONS_TRIED = 32

@@ -199,9 +199,8 @@ class CandidateInputs:
         rate, is_deepest = self._loops.ends[position], position == next(iter(self._loops.ends))
         if seed < _USUAL_INPUTS:
             first = 2 * rate if len(self._loops.ends) < 3 or is_deepest else rate
-            return (first, (3 if is_deepest else 1) * rate - rate // 4, min(3, 2 * rate), rate)[
-                seed
-            ]
+            ragged = (3 if is_deepest else 1) * rate - rate // 4
+            return (first, ragged, min(3, 2 * rate), rate)[seed]
         if random.random() < 0.15:
             return self._integer(random)
         trips = random.choice((0, 1, 1, 2, 2, 3, 4, 5) if is_deepest else (1, 1, 1, 2, 2, 3))

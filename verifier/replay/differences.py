@@ -11,8 +11,9 @@ from verifier.ir.types import Type
 from verifier.replay.allocations import BufferView
 from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.global_memory import sharing
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent
+from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.number_formats import Array
+from verifier.replay.steps import ConcreteStep, VisibleEvent
 from verifier.replay.tensors import Tensor, differs
 
 _READ_AT_ONCE = 2**16

@@ -11,7 +11,7 @@ from verifier.ops.meanings import scalar_of, work_of
 from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.decisions import fingerprint
 from verifier.replay.feeding import Marks, feeding, inputs_of
-from verifier.replay.interpreter import ConcreteStep
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, differs
 
 

@@ -22,8 +22,8 @@ from verifier.ops.meanings import (
     work_of,
 )
 from verifier.replay.boxes import box_of
-from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.number_formats import Array
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor
 
 Marks: TypeAlias = Array | None  # of a value's elements; None for all of them

@@ -23,7 +23,7 @@ from verifier.replay.number_formats import (
     to_bits,
 )
 from verifier.replay.stops import InconclusiveError, UndefinedError
-from verifier.replay.tensors import Tensor, distance, unknown
+from verifier.replay.tensors import Tensor, distance, has_same_bits, unknown
 
 REGION_BITS = 44
 SMALL_BUFFER_BITS = 31
@@ -112,7 +112,7 @@ class Memory:
         return len(self.writes) == len(other.writes) and all(
             own.element is its.element
             and np.array_equal(own.addresses, its.addresses)
-            and _has_same_bits(own.values, its.values)
+            and _refines(own.values, its.values)
             for own, its in zip(self.writes, other.writes, strict=True)
         )
 
@@ -210,11 +210,8 @@ class Memory:
         return data
 
 
-def _has_same_bits(before: Tensor, after: Tensor) -> bool:
-    if before.data.dtype == float:
-        is_same = before.data.view(np.int64) == after.data.view(np.int64)
-    else:
-        is_same = before.data == after.data
+def _refines(before: Tensor, after: Tensor) -> bool:
+    is_same = has_same_bits(before, after)
     is_same = is_same if after.poison is None else is_same & ~after.poison
     return bool((is_same if before.poison is None else is_same | before.poison).all())
 

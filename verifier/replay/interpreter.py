@@ -10,16 +10,16 @@ import numpy as np
 from verifier.core.caches import remembered
 from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
-from verifier.ir.types import Shape, ShapedType, Type, shape_of
+from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.attributes import has_axis_claims
 from verifier.ops.meanings import Constant, Forwarding
-from verifier.ops.signature import Operand
 from verifier.ops.spec import Meaning
 from verifier.replay.budget import LARGEST_TILE, Budget
 from verifier.replay.decisions import Decisions
 from verifier.replay.global_memory import Memory
 from verifier.replay.number_formats import Array, from_numbers
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
+from verifier.replay.steps import ConcreteStep, Fault, VisibleEvent
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
@@ -29,75 +29,6 @@ if TYPE_CHECKING:
 
 # What numpy and Python raise on wrong ranks, missing attributes and the like.
 ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
-
-
-class ConcreteStep:
-    """One execution of an op: on whole tensors, or for some `positions`, at a cost of `size`.
-
-    A run that keeps a trace also notes the `writers` of the memory that the step reads, and what
-    the step has `written`, with its element type. A store has `lanes`: their mask and addresses.
-    """
-
-    writers: Sequence[ConcreteStep] = ()
-    written: Tensor | None = None
-    written_as: Type
-    lanes: tuple[Array, Array] | None = None
-
-    def __init__(self, run: ConcreteRun, op: Op, operands: list[Any]) -> None:
-        self.run = run
-        self.op = op
-        self.operands = operands
-        self.results: Sequence[Any] = ()
-        self.positions: Array | None = None
-        self.size = 0
-
-    def __getitem__(self, operand: Operand) -> Any:
-        return self.operands[operand]
-
-    def all(self, operands: Sequence[Operand]) -> list[Any]:
-        return [self.operands[operand] for operand in operands]
-
-    def numbers(self, operands: Sequence[Operand]) -> tuple[int, ...]:
-        return tuple(map(self.run.number, self.all(operands)))
-
-    def is_enabled(self, flag: Operand | None) -> bool:
-        """Whether an optional flag is absent or true."""
-        return flag is None or self.run.number(self.operands[flag]) != 0
-
-    def type_of(self, operand: Operand) -> Type:
-        return self.op.form.operand_types[operand]
-
-    def common_shape(self, *shapes: Shape) -> Shape:
-        """The shape that all of these must be, or else the op is undefined."""
-        if len(set(shapes)) > 1:
-            spelt = " and ".join("x".join(map(str, shape)) for shape in dict.fromkeys(shapes))
-            raise UndefinedError(f"{self.op.name} has the shapes {spelt}")
-        return shapes[0]
-
-    @property
-    def result_type(self) -> Any:
-        return self.op.form.result_types[0]
-
-    def tokens(self, after: int = 0) -> list[None]:
-        """Values for the results past the first `after`, which only order other ops."""
-        return [None] * (len(self.op.results) - after)
-
-
-class VisibleEvent(NamedTuple):
-    """An atomic, a volatile load, a print or a failed assertion. Each can be seen outside."""
-
-    kind: str
-    step: ConcreteStep
-    addresses: Array
-    values: tuple[Tensor, ...] = ()
-
-
-class Fault(NamedTuple):
-    """A step whose behaviour is undefined. `causes` are earlier steps, each with a remark."""
-
-    step: ConcreteStep
-    reason: str
-    causes: tuple[tuple[ConcreteStep, str], ...] = ()
 
 
 class Strictness(NamedTuple):

@@ -11,11 +11,12 @@ from typing import Any
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Module
-from verifier.ops.meanings import AwaitPhase, CreateAref, Fork, ForkInScope, Issue
-from verifier.prover.protocol import violations
+from verifier.ops.meanings import Issue
+from verifier.prover.protocol import footprints, violations
 from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.violations import Actor, Extent
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault
+from verifier.replay.interpreter import ConcreteRun
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.tensors import Tensor
 
 _RACES = (
@@ -40,6 +41,7 @@ class InFlight(Tensor):
 class Pending:
     """The protocol's machine, with the warp group that runs now.
 
+    agents:   how many other warp groups have been started
     is_exact: the machine sees all that arrives at a barrier, so what it finds wrong is wrong
     unready:  what the latest step read too early
     """
@@ -96,8 +98,7 @@ def pending_in(run: ConcreteRun) -> Pending:
 @remembered(4)
 def is_asynchronous(module: Module) -> bool:
     """Whether the order of the module's accesses to buffers is anything but that of its ops."""
-    kinds = Issue | AwaitPhase | CreateAref | Fork | ForkInScope
-    return any(isinstance(form.meaning, kinds) for form in module.forms)
+    return any(map(footprints.is_asynchronous, module.forms))
 
 
 @remembered(4)

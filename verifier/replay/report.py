@@ -17,8 +17,8 @@ from verifier.replay.differences import OutputDifference, Seen
 from verifier.replay.divergence import TracedValue, ValueTrace
 from verifier.replay.element_text import spell_element, spell_index, spell_number
 from verifier.replay.feeding import Marks
-from verifier.replay.interpreter import ConcreteStep, Fault
 from verifier.replay.number_formats import from_numbers
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
 

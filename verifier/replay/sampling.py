@@ -42,9 +42,10 @@ from verifier.ops.signature import Operand
 from verifier.replay.allocations import as_lazy
 from verifier.replay.boxes import box_of, every_position
 from verifier.replay.budget import LARGEST_TILE, SAMPLED_ALLOWANCE
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, handler_of, opaque
+from verifier.replay.interpreter import ConcreteRun, handler_of, opaque
 from verifier.replay.lazy import FIRST, Computed, Known, LazyTensor, Recipe, distinct
 from verifier.replay.number_formats import Array, float_format
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, scattered
 
 SAMPLE_ELEMENTS = 64

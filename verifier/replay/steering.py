@@ -11,8 +11,8 @@ from verifier.ir.module import Module, Op
 from verifier.ops.functions import FunctionParameter
 from verifier.replay.arguments import KernelInput
 from verifier.replay.dataflow import sources
-from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.number_formats import float_format
+from verifier.replay.steps import ConcreteStep
 
 
 class Steering:

@@ -128,6 +128,12 @@ def distance(first: Array, second: Array) -> Array:
     return np.where(same, 0.0, np.where(np.isnan(gap), np.inf, gap))
 
 
+def has_same_bits(first: Tensor, second: Tensor) -> Array:
+    """Where the data agree in every bit, as two zeros of opposite sign do not."""
+    own, its = (x.data.view(np.int64) if x.data.dtype == float else x.data for x in (first, second))
+    return np.asarray(own == its)
+
+
 def differs(before: Tensor, after: Tensor) -> Array:
     """Where `after` surely has poison or a value that `before` does not allow."""
     doubt = either(before.doubt, after.doubt, 0.0)

@@ -16,10 +16,11 @@ from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.candidates import changed_integers
 from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Observer, OutputDifference
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault, Strictness
+from verifier.replay.interpreter import ConcreteRun, Strictness
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.reorderings import orders_like
 from verifier.replay.sampling import Sampler
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trip_counts import loop_arguments

@@ -26,8 +26,9 @@ from verifier.replay.arithmetic import apply
 from verifier.replay.global_memory import sharing
 from verifier.replay.handlers.lanes import Lanes, in_lanes, lanes_of
 from verifier.replay.handlers.local import read_buffer, write_buffer
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, VisibleEvent, runs
+from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.number_formats import Array, float_format, from_numbers, to_bits
+from verifier.replay.steps import ConcreteStep, VisibleEvent
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, either, scattered, unknown
 from verifier.targets import target_of
@@ -83,13 +84,23 @@ def _padding(step: ConcreteStep, read: Read, element: Type) -> Tensor:
             # The op says `other` and the hardware gives zero, so a program may rely on neither.
             is_open = not isinstance(read.other, Padding) and step[read.other].data != 0
             return chosen(np.asarray(is_open), step.run.poison((), element), zero)
-        if isinstance(read.other, Padding):  # the lanes are not written
-            work: Any = work_of(step.op.form)
-            held: Tensor = step[work.place.buffer].read()
-            return held
+        if isinstance(read.other, Padding):
+            return _unwritten(step, element)
     if read.other is Padding.POISON:
         return step.run.poison((), element)
     return Tensor(from_numbers(0, element)) if isinstance(read.other, Padding) else step[read.other]
+
+
+def _unwritten(step: ConcreteStep, element: Type) -> Tensor:
+    """The lanes that a copy leaves as they were.
+
+    The passes that rework a pipeline take them for those of a load with no `other`.
+    """
+    if step.run.strictness.stops and step.run.strictness.is_modest:
+        return step.run.poison((), element)
+    work: Any = work_of(step.op.form)
+    held: Tensor = step[work.place.buffer].read()
+    return held
 
 
 @runs(Read)

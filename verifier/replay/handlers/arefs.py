@@ -9,8 +9,9 @@ from verifier.ops.meanings import CreateAref, EnterAref, ExitAref, ViewAref
 from verifier.prover.protocol.arefs import Aref
 from verifier.replay.allocations import BufferView
 from verifier.replay.handlers.partitions import wait_until
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.pending import pending_in
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import InconclusiveError
 
 

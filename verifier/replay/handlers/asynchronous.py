@@ -15,44 +15,39 @@ from verifier.ops.meanings import (
     AwaitPhase,
     CommitGroup,
     CopyScales,
-    DescriptorBlock,
     Fence,
     InitBarrier,
     InvalidateBarrier,
     Issue,
-    LocalBuffer,
-    MatrixProduct,
     Queue,
-    Read,
     Signal,
-    Update,
-    Write,
 )
-from verifier.ops.signature import Operand
 from verifier.ops.spec import Meaning
+from verifier.prover.protocol.footprints import Footprint, footprint
 from verifier.prover.protocol.machine import Token
-from verifier.replay.allocations import BufferView
-from verifier.replay.handlers.local import read_buffer, write_buffer
+from verifier.prover.protocol.violations import Extent
+from verifier.replay.handlers.local import read_buffer, usable, write_buffer
 from verifier.replay.handlers.partitions import wait_until
-from verifier.replay.interpreter import ConcreteStep, handler_of, runs
+from verifier.replay.interpreter import handler_of, runs
 from verifier.replay.number_formats import size_of
 from verifier.replay.pending import InFlight, pending_in
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor
 from verifier.targets.target import waits_obey_tokens
 
 
 @runs(Issue)
 def _issue(step: ConcreteStep, issue: Issue) -> Sequence[Any]:
-    pending, is_enabled = pending_in(step.run), _is_enabled(step, issue)
+    pending, places = pending_in(step.run), footprint(step.op.form) or Footprint()
+    is_enabled = _is_enabled(step, issue, places)
     machine, actor, token = pending.machine, pending.actor(step), None
-    sources, targets = _buffers(step, issue.work) if is_enabled else ([], [])
-    reads, writes = ([step[at].extent for at in each] for each in (sources, targets))
+    reads, writes = _extents(step, places) if is_enabled else ([], [])
     if issue.queue:  # work that is turned off still takes its place in the queue
         token = machine.issue(actor, reads, writes, issue.queue)
     elif issue.barrier is None:
         machine.access(actor, reads, writes)
-    elif is_enabled:
-        size = sum(prod(step[at].shape) * size_of(contents_of(step.type_of(at))) for at in targets)
+    elif is_enabled and places.write is not None:
+        size = prod(step[places.write].shape) * size_of(contents_of(step.type_of(places.write)))
         machine.copy_in(actor, reads, writes, step[issue.barrier].extent, size * pending.is_exact)
     pending.settle(step)
     if not is_enabled:
@@ -66,33 +61,16 @@ def _issue(step: ConcreteStep, issue: Issue) -> Sequence[Any]:
     return [token if result is None else result for result in results]
 
 
-def _is_enabled(step: ConcreteStep, issue: Issue) -> bool:
-    match issue.work:
-        case (
-            Write(DescriptorBlock(descriptor))
-            | Write(value=Read(DescriptorBlock(descriptor)))
-            | Update(DescriptorBlock(descriptor))
-        ) if not step[descriptor].is_enabled:
-            return False
-    return step.is_enabled(issue.predicate)
+def _is_enabled(step: ConcreteStep, issue: Issue, places: Footprint) -> bool:
+    is_on = places.descriptor is None or step[places.descriptor].is_enabled
+    return is_on and step.is_enabled(issue.predicate)
 
 
-def _buffers(step: ConcreteStep, work: Meaning) -> tuple[list[Operand], list[Operand]]:
-    """The operands that are buffers which the work reads, and those which it writes."""
-    reads: list[Operand] = []
-    writes: list[Operand] = []
-    match work:
-        case CopyScales(source, buffer):
-            reads, writes = [source], [buffer]
-        case MatrixProduct(a, b, c, use_c):
-            reads = [a.operand, b.operand, *(x.scale.operand for x in (a, b) if x.scale)]
-            reads, writes = reads + [c] * step.is_enabled(use_c), [c]
-        case Write(place, value) | Update(place, value):
-            is_local = isinstance(value, Read) and isinstance(value.place, LocalBuffer)
-            reads = list(value.place[:1]) if isinstance(value, Read) and is_local else []
-            writes = [place.buffer] if isinstance(place, LocalBuffer) else []
-    first, second = ([at for at in x if isinstance(step[at], BufferView)] for x in (reads, writes))
-    return first, second
+def _extents(step: ConcreteStep, places: Footprint) -> tuple[list[Extent], list[Extent]]:
+    """What the work reads, and what it writes."""
+    writes = [] if places.write is None else [step[places.write].extent]
+    is_updated = places.use is not None and step.is_enabled(places.use)
+    return [step[at].extent for at in places.reads] + writes * is_updated, writes
 
 
 @runs(CopyScales)
@@ -147,7 +125,7 @@ def _arrive(step: ConcreteStep, arrive: Arrive) -> list[None]:
     if step.is_enabled(arrive.predicate):
         pending, after = pending_in(step.run), [arrive.after] if arrive.after else []
         size = arrive.expected_bytes * pending.is_exact
-        barrier = step[arrive.barrier].extent
+        barrier = usable(step, step[arrive.barrier]).extent
         pending.machine.arrive(pending.actor(step), barrier, arrive.count, size, after)
     return []
 
@@ -155,7 +133,7 @@ def _arrive(step: ConcreteStep, arrive: Arrive) -> list[None]:
 @runs(AwaitPhase)
 def _await_phase(step: ConcreteStep, wait: AwaitPhase) -> list[None]:
     if step.is_enabled(wait.predicate):
-        pending, barrier = pending_in(step.run), step[wait.barrier].extent
+        pending, barrier = pending_in(step.run), usable(step, step[wait.barrier]).extent
         parity = step.run.number(step[wait.phase])
         wait_until(step, lambda: pending.machine.can_pass(barrier, parity))
         pending.machine.pass_barrier(pending.actor(step), barrier)

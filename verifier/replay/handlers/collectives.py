@@ -8,8 +8,9 @@ import numpy as np
 
 from verifier.ir.module import Region
 from verifier.ops.meanings import Gather, Histogram, Reduce, Scan
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
+from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.number_formats import Array
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, combined, differs, either, unknown
 
 

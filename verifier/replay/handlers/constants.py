@@ -11,8 +11,9 @@ from verifier.core.caches import remembered
 from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
 from verifier.ops.meanings import Constant, Grid, Poison, Range, ThreadId
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.number_formats import Array, float_format, from_bits, from_numbers, size_of
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor
 

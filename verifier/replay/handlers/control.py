@@ -25,8 +25,9 @@ from verifier.ops.meanings import (
     While,
     Yield,
 )
-from verifier.replay.interpreter import ConcreteStep, Jump, TrapError, VisibleEvent, runs
+from verifier.replay.interpreter import Jump, TrapError, runs
 from verifier.replay.number_formats import from_numbers, width_of
+from verifier.replay.steps import ConcreteStep, VisibleEvent
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 

@@ -12,8 +12,9 @@ from verifier.ops.meanings import (
     ReadTensorMap,
     WriteTensorMap,
 )
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.number_formats import size_of
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
 

@@ -11,7 +11,7 @@ from verifier.ops.meanings import Factor, Issue, MatrixProduct, Overflow, Queue,
 from verifier.replay.allocations import BufferView
 from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.handlers.reindexing import reindexed
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, runs
+from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.number_formats import (
     Array,
     float_format,
@@ -22,6 +22,7 @@ from verifier.replay.number_formats import (
 )
 from verifier.replay.pending import InFlight, pending_in
 from verifier.replay.rounding import of_rounding
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, combined, either, unknown
 
 # tf32 keeps ten bits of each factor, and no other reduced precision keeps fewer.

@@ -13,7 +13,7 @@ from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion
 from verifier.ops.scalars import COMPARISONS, ScalarOp
 from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import TO_INTEGER, apply
-from verifier.replay.interpreter import ConcreteStep, opaque, runs
+from verifier.replay.interpreter import opaque, runs
 from verifier.replay.number_formats import (
     FloatFormat,
     as_number,
@@ -23,6 +23,7 @@ from verifier.replay.number_formats import (
     width_of,
 )
 from verifier.replay.rounding import of_rounding
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import NotModelledError
 from verifier.replay.sums import fixed_additions
 from verifier.replay.tensors import Tensor, chosen, distance, either, unknown

@@ -15,8 +15,8 @@ from verifier.replay.dataflow import sources
 from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER
 from verifier.replay.handlers.descriptors import moved_origin
 from verifier.replay.handlers.elementwise import offset_pointers, pointee
-from verifier.replay.interpreter import ConcreteStep
 from verifier.replay.number_formats import Array, size_of
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import InconclusiveError, NotModelledError
 from verifier.replay.tensors import Tensor
 from verifier.replay.vectors import neighbours_in_a_thread, register_layout, vector_fault
@@ -59,9 +59,8 @@ def _of_pointers(step: ConcreteStep, place: Pointers) -> Lanes:
     if place.offsets is not None and len(addresses):
         base, size = step[place.base].data, size_of(element)
         if addresses.min() < base or addresses.max() + size > base + _BUFFER_BYTES:
-            if run.strictness.is_modest and (
-                run.strictness.stops or not run.strictness.is_ordinary
-            ):
+            rules = run.strictness
+            if rules.is_modest and (rules.stops or not rules.is_ordinary):
                 raise InconclusiveError(OUTSIDE_ITS_BUFFER)
             offsets = (pointers.data - base) % 2**32
             dropped = active & (offsets + size > _BUFFER_BYTES)

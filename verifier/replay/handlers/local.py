@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from verifier.ops.meanings import Allocate, Free, Issue, Slice
 from verifier.replay.allocations import Allocation, BufferView
-from verifier.replay.interpreter import ConcreteStep, Fault, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.lazy import Known
 from verifier.replay.pending import is_asynchronous, pending_in
 from verifier.replay.placement import Placement, placement_of
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.tensors import Tensor
 
 
 def read_buffer(step: ConcreteStep, view: BufferView) -> Tensor:
-    allocation, contents = _alive(step, view), view.read()
+    allocation, contents = usable(step, view).allocation, view.read()
     if step.run.keeps_trace:
         step.writers = [*step.writers, *allocation.writers_of(view.extent)]
     if contents.poison is not None and (writer := allocation.overwritten_by):
@@ -32,7 +33,7 @@ def write_buffer(step: ConcreteStep, view: BufferView, value: Tensor) -> None:
 
 
 def _note_write(step: ConcreteStep, view: BufferView, value: Tensor) -> None:
-    allocation = _alive(step, view)
+    allocation = usable(step, view).allocation
     if step.run.keeps_trace and allocation.alloc:
         step.written, step.written_as = value, allocation.alloc.form.result_types[0]
         allocation.writes.append((view.extent, step))
@@ -41,11 +42,15 @@ def _note_write(step: ConcreteStep, view: BufferView, value: Tensor) -> None:
     _overwrite_neighbours(step, allocation)
 
 
-def _alive(step: ConcreteStep, view: BufferView) -> Allocation:
-    allocation = view.allocation
-    if freeing := allocation.freed_by:
-        step.run.undefined(f"{step.op.name} uses a freed buffer", (freeing, "freed here"))
-    return allocation
+def usable(step: ConcreteStep, view: BufferView) -> BufferView:
+    """The view. It is undefined to use one of a freed buffer, or one outside its buffer."""
+    if ending := view.allocation.ended_by:
+        is_freed = isinstance(ending.op.form.meaning, Free)
+        what, remark = (
+            ("a freed buffer", "freed") if is_freed else ("a slot outside its buffer", "taken")
+        )
+        step.run.undefined(f"{step.op.name} uses {what}", (ending, f"{remark} here"))
+    return view
 
 
 def _overwrite_neighbours(step: ConcreteStep, written: Allocation) -> None:
@@ -74,7 +79,7 @@ def _allocate(step: ConcreteStep, allocate: Allocate) -> list[BufferView | None]
 @runs(Free)
 def _free(step: ConcreteStep, _: Free) -> list[None]:
     allocation, pending = step.operands[0].allocation, pending_in(step.run)
-    allocation.freed_by = step
+    allocation.ended_by = step
     pending.machine.free(pending.actor(step), allocation)
     pending.settle(step)
     return []
@@ -86,9 +91,11 @@ def _slice(step: ConcreteStep, slice_: Slice) -> list[BufferView]:
     whole, starts = source.shape, [*(slice_.offsets or step.numbers(slice_.indices))]
     starts += [0] * (len(whole) - len(starts))
     sizes = (1,) * (len(whole) - len(shape)) + shape
-    inside = [start % (n - size + 1) for start, size, n in zip(starts, sizes, whole, strict=True)]
     if any(size > n for size, n in zip(sizes, whole, strict=True)):
         raise ValueError("the slice is larger than its buffer")
-    if inside != starts:
-        step.run.undefined(f"{step.op.name} reaches outside its buffer")
-    return [source.sliced(inside, shape)]
+    if all(0 <= start <= n - size for start, size, n in zip(starts, sizes, whole, strict=True)):
+        return [source.sliced(starts, shape)]
+    # A pipeline may take such a view and never use it.
+    outside = BufferView.holding(Known(step.run.poison((), step.result_type.element), shape))
+    outside.allocation.ended_by = step
+    return [outside]

@@ -39,9 +39,10 @@ from verifier.replay.allocations import BufferView, as_lazy
 from verifier.replay.boxes import StridedBox, every_position
 from verifier.replay.handlers.collectives import fold
 from verifier.replay.handlers.dots import multiply
-from verifier.replay.interpreter import ConcreteRun, ConcreteStep, Fault, runs
+from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.lazy import Computed, Gathered, Known, LazyTensor, Overlaid, Recipe
 from verifier.replay.number_formats import Array, float_format
+from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 

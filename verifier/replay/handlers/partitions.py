@@ -16,8 +16,9 @@ from typing import Any
 from verifier.ir.module import Region
 from verifier.ops.families.asynchronous import partitions_of
 from verifier.ops.meanings import Fork, ForkInScope, Forwarding
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.pending import pending_in
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import InconclusiveError, UndefinedError
 
 

@@ -13,9 +13,10 @@ from verifier.ops.index_maps import IndexMap
 from verifier.ops.meanings import Reindex, Reorder, Stack
 from verifier.replay.allocations import BufferView
 from verifier.replay.boxes import box_of
-from verifier.replay.interpreter import ConcreteStep, runs
+from verifier.replay.interpreter import runs
 from verifier.replay.number_formats import Array
 from verifier.replay.reorderings import real_order
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, combined
 

@@ -16,12 +16,13 @@ from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.lazy import LazyTensor, writes
+from verifier.replay.steps import Fault
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.origins import Cause, ElementOrigin, cause_of, last_write
 from verifier.rules.concat.picture import tile_grid
-from verifier.rules.concat.witness import BufferWitness, ChangedOutput, UndefinedOp
+from verifier.rules.concat.witness import BufferWitness, ChangedOutput
 
 _MOST_STEPS_NAMED = 6
 
@@ -38,12 +39,12 @@ class _Blame(NamedTuple):
 def finding_of(before: Module, after: Module, name: str, witness: BufferWitness) -> Finding:
     function, fault = before.functions[name], witness.fault
     parameters = function.regions[0][0].arguments
-    if isinstance(fault, UndefinedOp):
+    if isinstance(fault, Fault):
         finding = Finding(
             rules.UNDEFINED,
             Verdict.REFUTED,
             "the after is undefined on an input on which the before is defined",
-            (excerpt_of(after, fault.op, f"after: {fault.reason}"),),
+            (excerpt_of(after, fault.step.op, f"after: {fault.reason}"),),
             counterexample={"undefined": fault.reason},
         )
     elif fault.position is None:

@@ -21,8 +21,9 @@ from verifier.replay.interpreter import ILL_FORMED, ConcreteRun
 from verifier.replay.lazy import Formula, LazyTensor, writes
 from verifier.replay.number_formats import Array, float_format, from_bits, width_of, wrap
 from verifier.replay.sampling import Sampler
+from verifier.replay.steps import Fault
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
-from verifier.replay.tensors import Tensor, differs
+from verifier.replay.tensors import Tensor, differs, has_same_bits
 from verifier.rules.concat.inputs import Input
 
 SMALL = 2**12  # a box with no more elements is compared whole
@@ -63,18 +64,11 @@ class ChangedOutput(NamedTuple):
     after: LazyTensor
 
 
-class UndefinedOp(NamedTuple):
-    """The op at which a run is undefined."""
-
-    op: Op
-    reason: str
-
-
 class BufferWitness(NamedTuple):
     """Arguments on which an output differs, or on which only the after is undefined."""
 
     arguments: Sequence[Any]
-    fault: ChangedOutput | UndefinedOp
+    fault: ChangedOutput | Fault
 
 
 def replay(
@@ -89,7 +83,7 @@ def replay(
     try:
         _finish(new, name, given, filling, old.arguments)
     except UndefinedError as error:
-        return BufferWitness(old.arguments, UndefinedOp(new.step.op, str(error)))
+        return BufferWitness(old.arguments, Fault(new.step, str(error)))
     try:
         output = next(_differences(before.functions[name], old, new, given.element), None)
     except RecursionError:
@@ -97,7 +91,7 @@ def replay(
     except ILL_FORMED as error:
         raise NotModelledError(f"@{name} is ill-formed") from error
     if output is None and new.fault and filling == FILLINGS[-1]:  # others may show a wrong output
-        return BufferWitness(old.arguments, UndefinedOp(new.fault.step.op, new.fault.reason))
+        return BufferWitness(old.arguments, new.fault)
     return output and BufferWitness(old.arguments, output)
 
 
@@ -195,12 +189,9 @@ def _sample(shape: Shape, hint: Sequence[int]) -> Array:
 
 def diverges(before: Tensor, after: Tensor) -> Array:
     """Where the before has a value, and the after surely has poison or other bits."""
-    (old, was_poison, old_doubt), (new, is_poison, new_doubt) = before.planes(), after.planes()
-    if old.dtype == float:
-        old, new = (np.ascontiguousarray(data).view(np.int64) for data in (old, new))
-    is_exact = (old_doubt == 0) & (new_doubt == 0)
-    apart = np.where(is_exact, old != new, differs(before, after))
-    return np.asarray(~was_poison & ~np.isinf(old_doubt + new_doubt) & (is_poison | apart))
+    (_, was_poison, old_doubt), (_, _, new_doubt) = before.planes(), after.planes()
+    is_exact = ~was_poison & (old_doubt + new_doubt == 0)
+    return np.asarray(differs(before, after) | (is_exact & ~has_same_bits(before, after)))
 
 
 def _first(output: ChangedOutput, positions: Array) -> Iterator[ChangedOutput]:
