@@ -64,4 +64,4 @@ def test_its_lowering_is_in_scope(without_and_with_acme):
     without, known = without_and_with_acme(log)
     assert runs(without) == [("cse", "unchanged")]
     assert runs(known) == [("cse", "unchanged"), ("acme-to-llvm", "not-covered")]
-    assert "lowerings to LLVM" in reasons(known)["acme-to-llvm"]
+    assert "its output is not in the log" in reasons(known)["acme-to-llvm"]

@@ -107,6 +107,7 @@ class Finding:
     test: str | None = None
     before: Source | None = None
     after: Source | None = None
+    lowered: Source | None = None  # what the lowering to LLVM made of `after`
 
     @property
     def python(self) -> PythonLine | None:

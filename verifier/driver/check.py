@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
+from verifier.core.source import Source
 from verifier.driver.history import History
 from verifier.driver.log_checker import LogChecker
 from verifier.driver.options import Options
@@ -14,6 +15,7 @@ from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.inputs import decode, display_name, read_blocks, read_compiles
+from verifier.grammar.logs.sections import is_lowered_text
 from verifier.grammar.logs.stored import OnProgress
 from verifier.grammar.modules import enclosing
 from verifier.ir.module import Module
@@ -68,27 +70,43 @@ def _no_ir() -> InputError:
 
 def check_pair(before: str, after: str, options: Options) -> Report:
     report = Report(files=[display_name(before), display_name(after)])
-    sides = []
-    for path in (before, after):
+    sides: list[Module | Source] = []
+    for path, read in ((before, read_only_module), (after, _read_after)):
         with reporting_faults(report, display_name(path)):
-            sides.append(read_only_module(path))
-    if len(sides) == 2:
+            sides.append(read(path))
+    if len(sides) == 2 and isinstance(sides[0], Module):
         with reporting_faults(report, display_name(after)):
             report.extend(check_rewrite(sides[0], sides[1], options))
     return report
 
 
-def check_rewrite(before: Module, after: Module, options: Options) -> Report:
+def check_rewrite(before: Module, after: Module | Source, options: Options) -> Report:
+    """An `after` that is only text is what the lowering to LLVM made of `before`."""
     report = Report()
     history = History(options, report)
     history.start(before)
-    history.record(after.source.file, PAIR, None, history.advance(after, None))
+    if isinstance(after, Source):
+        history.record(after.file, PAIR, None, history.lower(after, None))
+    else:
+        history.record(after.source.file, PAIR, None, history.advance(after, None))
     return report
+
+
+def _read_after(path: str) -> Module | Source:
+    parts = list(read_compiles(display_name(path), read_blocks(path)))
+    sections = [s for part in parts for s in part.sections if s.source.text.strip()]
+    is_readable = len(sections) == 1 and not sections[0].is_oversized and not parts[-1].fault
+    if is_readable and is_lowered_text(sections[0].source.text):
+        return sections[0].source
+    return _only_module(parts)
 
 
 def read_only_module(path: str) -> Module:
     """The module that is one side of a pair. Raises `InputError` if the file has several."""
-    parts = read_compiles(display_name(path), read_blocks(path))
+    return _only_module(read_compiles(display_name(path), read_blocks(path)))
+
+
+def _only_module(parts: Iterable[Compile]) -> Module:
     found = [module for part in parts for module in _modules_of(part)]
     if not found:
         raise _no_ir()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from verifier.core.errors import InputError
 from verifier.core.findings import Verdict
 from verifier.driver.problems.inputs import (
-    LOWERINGS_ARE_NOT_CHECKED,
     compile_failed,
     output_missing,
     unreadable,
@@ -40,7 +39,7 @@ def check_ending(recorder: PassRecorder) -> None:
             add_if_selected(report, recorder.options, compile_failed(file, line, None, evidence))
         elif not is_explained:
             recorder.add(compile_failed(file, line, name, evidence))
-    elif last.is_lowered and not _is_whole(last.source.text):
+    elif last.is_lowered and not last.is_whole:
         line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
         report.add(
             unreadable(file, InputError("the text ends inside a module: it is cut off", line))
@@ -48,7 +47,7 @@ def check_ending(recorder: PassRecorder) -> None:
     elif last.kind == "before" and Role.LAYOUT in roles_of(last.name):
         recorder.lacks(output_missing, last)
     elif last.kind == "before" and Role.LOWERING in roles_of(last.name):
-        recorder.record(last, LOWERINGS_ARE_NOT_CHECKED)
+        recorder.record(last, "its output is not in the log")
     elif last.is_lowered:
         report.skipped["what follows a compile's lowering to LLVM"] += 1
     elif last.kind == "before":
@@ -64,7 +63,3 @@ def _check_what_follows(recorder: PassRecorder, last: Section) -> None:
         with reporting_faults(recorder.report, recorder.compile.file, stray.line):
             for module in read_modules(stray.source, in_log=True):
                 recorder.history.start(module)
-
-
-def _is_whole(module: str) -> bool:
-    return "\n}" in module

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.core.source import Source
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.ir.module import Module
@@ -10,7 +11,13 @@ from verifier.rules.claims.rules import OFFSET_RULE, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.registry import NO_ROLE, Context
-from verifier.rules.values.allowances import PAIR, WHOLE_STAGE, Allowance, allowance_of
+from verifier.rules.values.allowances import (
+    LOWERED_PAIR,
+    PAIR,
+    WHOLE_STAGE,
+    Allowance,
+    allowance_of,
+)
 from verifier.rules.values.judge import Judge
 from verifier.targets import roles_of
 
@@ -68,6 +75,28 @@ class History:
     def advance_stage(self, module: Module) -> Comparison:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
         return self._advance(module, None, WHOLE_STAGE, compare=True)
+
+    def lower(self, lowered: Source, pass_name: str | None) -> Comparison:
+        """Report what the lowering of the latest module broke. A pair's has no pass name."""
+        module, options = self.module, self._options
+        assert module is not None
+        if VALUE_RULE not in options.rules or (pass_name and pass_name not in options.passes):
+            return _LEFT_OUT
+        from verifier.rules.lowering.comparing import compare_lowering
+
+        allowance = self._chosen(allowance_of(pass_name) if pass_name else LOWERED_PAIR)
+        context = self._context(pass_name, None, allowance)
+        is_faulty = any(
+            f.verdict is Verdict.REFUTED and f.rule != VALUE_RULE for f in self._report.findings
+        )
+        comparison = compare_lowering(module, lowered, context, is_faulty)
+        comparison = under_assumptions(comparison, context.assumptions)
+        if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
+            return Comparison(Values.NOT_COVERED, comparison.findings)
+        kept = [finding for finding in comparison.findings if finding.rule in options.rules]
+        for finding in kept:
+            self._report.add(place(finding, module, context))
+        return comparison if kept or not comparison.findings else _LEFT_OUT
 
     def _chosen(self, allowance: Allowance) -> Allowance:
         options = self._options

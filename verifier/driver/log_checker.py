@@ -12,7 +12,6 @@ from verifier.driver.across_boundaries import across_restart, across_stage_end
 from verifier.driver.endings import check_ending
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
-    LOWERINGS_ARE_NOT_CHECKED,
     input_missing,
     output_missing,
     unreadable,
@@ -103,7 +102,7 @@ class LogChecker:
         """What the pass under `header` did to the values, or the reason why that is not checked."""
         history, text = self._history, output.source.text
         if output.is_lowered:
-            return _PASS_FAILED if output.failed else LOWERINGS_ARE_NOT_CHECKED
+            return self._lower(output, header)
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             return history.keep(history.module, header.name) if header else _UNCHANGED
         before, module = history.module, self._read(output)
@@ -126,6 +125,21 @@ class LogChecker:
         if output not in self._stage_starts or header.kind != "before":
             return history.advance(module, header.name)
         return across_stage_end(self._recorder, module, header)
+
+    def _lower(self, output: Section, header: Section | None) -> Comparison | str:
+        if output.failed:
+            return _PASS_FAILED
+        if header is None or header is output is self._first:
+            return "its input is not in the log"
+        if self._history.module is None:
+            return "its input could not be read"
+        if output.is_abridged:
+            return "its output is too large"
+        if not output.is_whole:
+            return "its output is cut off"
+        if Role.LOWERING not in roles_of(header.name):
+            return "it is no lowering that is known, or passes are missing from the log"
+        return self._history.lower(output.source, header.name)
 
     def _start(self, module: Module, outcome: Comparison | str) -> Comparison | str:
         self._history.start(module)

@@ -12,7 +12,6 @@ from verifier.driver.check import check_compile, finish
 from verifier.driver.history import History
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
-    LOWERINGS_ARE_NOT_CHECKED,
     mentioning_overrides,
     not_compared,
 )
@@ -50,7 +49,8 @@ def unchecked_lowering(llir: str, options: Options) -> Report:
     """The `not-covered` run of the lowering that made a kernel's `.llir` file."""
     report = Report(pass_names={LOWERING_STAGE})
     history = History(options, report)
-    finding = not_compared(llir, 1, LOWERING_STAGE, LOWERINGS_ARE_NOT_CHECKED)
+    reason = "LLVM has optimised this file; check a pass log to cover the lowering"
+    finding = not_compared(llir, 1, LOWERING_STAGE, reason)
     history.record(llir, LOWERING_STAGE, None, history.not_compared(finding))
     return report
 

@@ -75,7 +75,11 @@ class Blocked(Accumulator):
         return cls(fields.rank(), *sizes, fields.order(), fields.cga())
 
     def layout(self, shape: Shape) -> LinearLayout:
-        return self._tile(shape, self.per_thread).finish(self.order, self.cga).distinct
+        return self.with_repeated_registers(shape).distinct
+
+    def with_repeated_registers(self, shape: Shape) -> LinearLayout:
+        """As lowered up to Triton 3.8: a box that overhangs the shape keeps all its registers."""
+        return self._tile(shape, self.per_thread).finish(self.order, self.cga)
 
     def check_operand(self, operand: DotOperand) -> None:
         require(not operand.k_width, "a dot_op over #ttg.blocked takes no kWidth")

@@ -15,6 +15,7 @@ _MODULES = (
     "structure.conflicts",
     "descriptors.rule",
     "shared_memory.rule",
+    "lowering.rule",
     "structure.dominance",
     "structure.legal_encodings",
     "structure.tensor_memory",

@@ -7,13 +7,23 @@ from typing import TYPE_CHECKING
 from verifier.targets.target import Role, Target, register
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from verifier.ops.instructions import Instruction
     from verifier.targets.copy_engines.engine import CopyEngine
+    from verifier.targets.instructions.spelling import Spelling
 
 
 def _tdm() -> CopyEngine:
     from verifier.targets.copy_engines.tdm import TDM
 
     return TDM
+
+
+def _instructions() -> Callable[[Spelling], Instruction | None]:
+    from verifier.targets.instructions.rocdl import decode_rocdl
+
+    return decode_rocdl
 
 
 AMD = register(
@@ -36,6 +46,7 @@ AMD = register(
         prefix="hip:",
         dialects=("amdg.",),
         cache_products=(".amdgcn", ".hsaco"),
+        instructions=_instructions,
         copy_engine=_tdm,
         has_lockstep_lanes=True,
         chips_that_obey_tokens=("hip:gfx125",),

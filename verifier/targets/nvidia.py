@@ -7,7 +7,11 @@ from typing import TYPE_CHECKING
 from verifier.targets.target import Role, Target, register
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from verifier.ops.instructions import Instruction
     from verifier.targets.copy_engines.engine import CopyEngine
+    from verifier.targets.instructions.spelling import Spelling
 
 _LLIR_OPENING = ("tritongpu-combine-tensor-select-and-if", "tritongpu-allocate-warp-groups")
 
@@ -16,6 +20,12 @@ def _tma() -> CopyEngine:
     from verifier.targets.copy_engines.tma import TMA
 
     return TMA
+
+
+def _instructions() -> Callable[[Spelling], Instruction | None]:
+    from verifier.targets.instructions.nvvm import decode_nvvm
+
+    return decode_nvvm
 
 
 NVIDIA = register(
@@ -48,6 +58,7 @@ NVIDIA = register(
         cache_products=(".ptx", ".cubin", ".sass"),
         errors_outside_passes=("errors.PTXASError",),
         copies_pad_with_zero=True,
+        instructions=_instructions,
         copy_engine=_tma,
     )
 )

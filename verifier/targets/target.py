@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from verifier.ir.module import Module
+    from verifier.ops.instructions import Instruction
     from verifier.targets.copy_engines.engine import CopyEngine
+    from verifier.targets.instructions.spelling import Spelling
 
 
 class Role(Flag):
@@ -66,6 +68,8 @@ class Target(NamedTuple):
     copies_pad_with_zero: bool = False
     # A function, so that the engine is imported only when a module has descriptors.
     copy_engine: Callable[[], CopyEngine] | None = None
+    # Gives the function that decodes the target's own instructions, which it imports when called.
+    instructions: Callable[[], Callable[[Spelling], Instruction | None]] | None = None
     # Whether the lanes of a warp run in step, so that they need no barrier between themselves.
     has_lockstep_lanes: bool = False
     # How the names of the chips start on which a wait's tokens count, and not its number.

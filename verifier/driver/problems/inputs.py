@@ -7,7 +7,6 @@ from verifier.core.findings import Finding, Verdict
 from verifier.driver.problems import problem
 from verifier.rules.comparison import VALUE_RULE
 
-LOWERINGS_ARE_NOT_CHECKED = "lowerings to LLVM are not checked"
 _OR_OVERRIDDEN = ": either {} is wrong, or the module was overridden after it"
 
 

@@ -23,6 +23,7 @@ _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
+_KEPT_OF_FIRST_LOWERED = 48 * 2**20  # the lowering's own output, which is checked
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -59,6 +60,12 @@ class Section:
     is_oversized: bool = False
     is_lowered: bool = False
     function: str | None = None
+    is_abridged: bool = False  # a lowered module so large that its body was not kept
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the text goes on to the end of a module."""
+        return "\n}" in self.source.text
 
     @property
     def header_line(self) -> int:
@@ -84,7 +91,7 @@ class Section:
         for begin, start, end in zip(begins, starts, [*starts[1:], len(text)], strict=False):
             own, lead = text[begin:end], text[begin:start]
             line, counted = line + text.count("\n", counted, begin), begin
-            if "mlir_reproducer" not in own and not _is_lowered(own):
+            if "mlir_reproducer" not in own and not is_lowered_text(own):
                 source = Source(self.source.file, own, line)
                 yield HeaderlessModule(source, line + lead.count("\n") + 1, _introduces(lead))
 
@@ -117,7 +124,7 @@ def _introduces(lead: str) -> bool:
     return bool(said) and said[-1].endswith(":")
 
 
-def _is_lowered(text: str) -> bool:
+def is_lowered_text(text: str) -> bool:
     """Whether the first module has LLVM functions only."""
     first = text.find(".func")
     if first < 0 or text.endswith("tt", 0, first):
@@ -133,6 +140,7 @@ class SectionSplitter:
     def __init__(self, file: str, first_line: int = 1) -> None:
         self._file = file
         self.line = first_line
+        self._kept = _KEPT_OF_FIRST_LOWERED
         self._open("plain", "")
 
     def feed(self, block: str, first_line: int) -> Iterator[Section]:
@@ -169,10 +177,13 @@ class SectionSplitter:
         text = without_quotations("".join(self._parts))
         source = Source(self._file, text, self._first_line)
         is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
-        is_lowered = self._kind != "plain" and _is_lowered(text)
-        return Section(
+        is_lowered = self._kind != "plain" and is_lowered_text(text)
+        self._kept = _KEPT_OF_LOWERED if is_lowered else _KEPT_OF_FIRST_LOWERED
+        section = Section(
             self._kind, self._name, source, self._failed, is_oversized, is_lowered, self._function
         )
+        section.is_abridged = bool(self._is_lowered)
+        return section
 
     def _open(
         self, kind: Kind, name: str, failed: bool = False, function: str | None = None
@@ -203,9 +214,9 @@ class SectionSplitter:
         if self._size > limits.SNAPSHOT_CHARACTERS:
             return
         self._parts.append(text)
-        if self._is_lowered is None and self._size > _KEPT_OF_LOWERED:
+        if self._is_lowered is None and self._size > self._kept:
             head = "".join(self._parts)
             self._parts = [head]
             if head.find(".func", 0, -_LONGEST_LLVM_HELPERS) >= 0:
-                self._is_lowered = _is_lowered(head)
+                self._is_lowered = is_lowered_text(head)
                 self._in_lowered_body = self._is_lowered and "\n}" not in head

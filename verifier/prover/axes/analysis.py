@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -96,6 +97,22 @@ class AxisAnalysis:
             fault = f"a vector is not aligned to {size} bytes"
             addresses.append(Multiple(node, Elements(firsts), mask, fault, gf2.log2(size)))
         return Question(op, (*masks, *addresses), layout.shape, layout)
+
+    def consecutive_addresses(self, op: Op, layout: LinearLayout, width: int) -> Decision:
+        """Whether each `width` registers have consecutive addresses, whatever the mask is."""
+        question = self.vector_question(op, layout, width)
+        if not question:
+            return _NOT_UNDERSTOOD
+        steps = [
+            each for each in question.requirements if isinstance(each, Spaced) and each.distance
+        ]
+        # Only a fault at an element that is accessed is a witness.
+        always = question._replace(requirements=tuple(replace(each, mask=None) for each in steps))
+        decision = self.decide(always)
+        if decision.verdict is not Verdict.REFUTED:
+            return decision
+        masked = self.decide(question._replace(requirements=tuple(steps)))
+        return masked if masked.verdict is Verdict.REFUTED else undecided(decision.reason)
 
     def equal_elements(
         self, op: Op, value: Value, layout: LinearLayout, pairs: Iterable[tuple[int, int]]

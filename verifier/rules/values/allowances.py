@@ -48,6 +48,7 @@ def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)
+LOWERED_PAIR = _allowance(Role.LOWERING, may_stay_open=False)
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
 WHOLE_STAGE = _allowance(Role.SCHEDULER | Role.SPLITS_POINTERS, may_stay_open=True)
 

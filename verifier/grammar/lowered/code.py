@@ -1,0 +1,42 @@
+"""A lowered module: each function is one list of statements, and each value a number."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from verifier.core.source import Source
+from verifier.ops.instructions import Instruction
+
+NO_VALUE = -1
+
+
+class Statement(NamedTuple):
+    """An op of the lowered code. `location` is the text inside its `loc(...)`."""
+
+    instruction: Instruction
+    operands: tuple[int, ...]
+    result: int
+    line: int
+    location: str
+
+
+@dataclass(eq=False)
+class LoweredFunction:
+    """`statements` starts with the label of the entry block.
+
+    Values that follow from constants and thread ids alone are `fixed`. Their statements have no
+    effect and belong to no op, so they are kept apart, and equal ones are kept once.
+    `last_use` has the position of the last statement that uses each value.
+    """
+
+    name: str
+    statements: list[Statement] = field(default_factory=list)
+    fixed: dict[int, Statement] = field(default_factory=dict)
+    last_use: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class LoweredModule:
+    source: Source
+    functions: dict[str, LoweredFunction]

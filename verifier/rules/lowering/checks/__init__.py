@@ -1,0 +1,1 @@
+"""What the code of each kind of op must do. `table` says which op has which check."""

@@ -1,0 +1,229 @@
+"""Compares a module with its lowered form, and words what was found."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+
+from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.core.source import Source
+from verifier.encodings import NoLayoutError, layout_of
+from verifier.encodings.lookup import layout_in_37
+from verifier.grammar.lowered.code import LoweredModule
+from verifier.grammar.lowered.locations import Locations
+from verifier.grammar.lowered.reader import read_lowered
+from verifier.ir.module import Module, Op
+from verifier.ir.types import TensorType
+from verifier.ops.meanings import Call
+from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.lowering.faults import VECTOR_RULE, Fault
+from verifier.rules.lowering.functions import FunctionWalker, Walk
+from verifier.rules.lowering.labels import MOST_THREADS
+from verifier.rules.lowering.races import Paths
+from verifier.rules.lowering.segments import Segment, VectorClaim
+from verifier.rules.lowering.threads import Threads
+from verifier.rules.lowering.values import UncheckedError
+from verifier.rules.registry import Context
+from verifier.targets.target import target_of
+
+_MOST_SHARED_BYTES = 1 << 19
+_MOST_NAMED = 12
+
+
+@dataclass
+class _Outcome:
+    """The `faults` of a lowering, the ops that are `unchecked` and why, and any other `gaps`."""
+
+    faults: list[tuple[Op, Fault]] = field(default_factory=list)
+    unchecked: list[tuple[Op, str]] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+
+
+def compare_lowering(
+    before: Module, after: Source, context: Context, is_faulty: bool
+) -> Comparison:
+    """Raises `InputError` if `after` cannot be read.
+
+    If `before` `is_faulty` already, the lowering is blamed only for what lies within one op's code.
+    """
+    lowered, threads = read_lowered(after), _threads_of(before)
+    if threads is None:
+        outcome = _Outcome(gaps=["a module that does not say how many threads it has"])
+    else:
+        outcome = _check(before, lowered, threads, is_faulty)
+    if threads and outcome.faults and _differs_in_37(before):
+        # A log does not name its release.
+        older = _check(before, lowered, replace(threads, as_in_37=True), is_faulty)
+        outcome = older if len(older.faults) < len(outcome.faults) else outcome
+    _decide_claims(before, outcome, context, is_faulty)
+    if outcome.faults:
+        first: dict[object, tuple[Op, Fault]] = {}
+        for op, fault in sorted(outcome.faults, key=lambda found: found[0].line):
+            first.setdefault((op, fault.rule), (op, fault))
+        return Comparison(
+            Values.REFUTED, tuple(_refutation(before, after, *found) for found in first.values())
+        )
+    if outcome.unchecked or outcome.gaps:
+        return Comparison(Values.UNKNOWN, (_what_is_left(before, after, outcome),))
+    return Comparison(Values.PROVED)
+
+
+def _threads_of(module: Module) -> Threads | None:
+    warps = module.attributes.get("ttg.num-warps")
+    lanes = module.attributes.get("ttg.threads-per-warp", 32)
+    size = module.attributes.get("ttg.shared", _MOST_SHARED_BYTES)
+    if not isinstance(warps, int) or lanes not in (32, 64) or not isinstance(size, int):
+        return None
+    if not 0 < warps * lanes <= MOST_THREADS or warps & (warps - 1):
+        return None
+    ctas = module.attributes.get("ttg.num-ctas", 1)
+    return Threads(warps, lanes, shared_size=max(0, min(size, _MOST_SHARED_BYTES)), ctas=ctas)
+
+
+def _differs_in_37(module: Module) -> bool:
+    types = {t for form in module.forms for t in form.result_types if isinstance(t, TensorType)}
+    try:
+        return any(layout_of(type_) is not layout_in_37(type_) for type_ in types)
+    except NoLayoutError:
+        return False
+
+
+def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: bool) -> _Outcome:
+    outcome, numbers = _Outcome(), {"": 0}
+    locations = Locations(before.source, numbers), Locations(lowered.source, numbers)
+    used = {operand for op in before.ops for operand in op.operands}
+    bodies = {name: op for name, op in before.functions.items() if op.regions and op.regions[0]}
+    walks: dict[str, Walk] = {}
+    for name in {**bodies, **lowered.functions}:
+        if name not in bodies or name not in lowered.functions:
+            outcome.gaps.append(f"@{name}, which only one side has")
+            continue
+        warps = bodies[name].form.attributes.get("ttg.num-warps", threads.warps)
+        walker = FunctionWalker(lowered.functions[name], before.source, locations, used)
+        walks[name] = walker.walk(bodies[name], replace(threads, warps=warps))
+    for walk in walks.values():
+        outcome.gaps += walk.gaps
+        outcome.faults += [(m.plan.op, m.fault) for m in walk.matches if m.fault]
+        outcome.unchecked += [(m.plan.op, m.reason) for m in walk.matches if m.reason is not None]
+        outcome.segments += [m.segment for m in walk.matches if m.segment and not m.fault]
+    if threads.ctas != 1:
+        outcome.gaps.append("all CTAs but the first")
+    _order_accesses(before, walks, threads, outcome, is_faulty)
+    return outcome
+
+
+def _order_accesses(
+    before: Module, walks: dict[str, Walk], threads: Threads, outcome: _Outcome, is_faulty: bool
+) -> None:
+    called = {form.meaning.callee for form in before.forms if isinstance(form.meaning, Call)}
+    callees = {name: walk.flow for name, walk in walks.items() if walk.flow}
+    target = target_of(before)
+    in_step = bool(target and target.has_lockstep_lanes)
+    for name, walk in walks.items():
+        for flow in ([] if name in called else [walk.flow]) + walk.partitions if walk.flow else ():
+            try:
+                for op, fault, certain, is_within_op in Paths(
+                    flow, callees, threads.warp_size, in_step
+                ).hazards():
+                    if certain and (is_within_op or not is_faulty):
+                        outcome.faults.append((op, fault))
+                    else:
+                        outcome.unchecked.append((op, f"it may be that {fault.message}"))
+            except UncheckedError as error:
+                outcome.gaps.append(f"the races of @{name}: {error}")
+
+
+def _decide_claims(before: Module, outcome: _Outcome, context: Context, is_faulty: bool) -> None:
+    """Ask the analysis of axes what the code takes for granted of the TTGIR's values."""
+    for segment in outcome.segments:
+        for assumption in segment.assumed:
+            context.assumptions.use(assumption)
+    claims = [(segment.op, claim) for segment in outcome.segments for claim in segment.claims]
+    if not claims:
+        return
+    from verifier.prover.axes.analysis import AxisAnalysis
+
+    axes = AxisAnalysis(before, context.solver, context.assumptions)
+    for op, claim in claims:
+        if isinstance(claim, VectorClaim):
+            ask = axes.consecutive_addresses if claim.is_only_spacing else axes.vector_access
+            decision = ask(op, claim.layout, claim.width)
+            message = f"it accesses {claim.width} elements from one address, but {decision.reason}"
+            fault = Fault(
+                VECTOR_RULE, message, ((claim.line, "this access"),), {"width": claim.width}
+            )
+            is_wrong, doubt = False, f"vectors of {claim.width} are not proved: {decision.reason}"
+        else:
+            decision = axes.equal_elements(op, claim.value, claim.layout, claim.pairs)
+            fault, is_wrong = claim.fault, claim.looks_wrong
+            doubt = (
+                f"its code takes some registers for equal, which is not proved: {decision.reason}"
+            )
+        if decision.verdict is Verdict.PROVED:
+            for assumption, detail in decision.assumed:
+                context.assumptions.use(assumption, detail)
+        elif is_faulty and not is_wrong:
+            outcome.unchecked.append((op, doubt))
+        elif witness := decision.witness:
+            facts = {**fault.facts, **witness.as_json()}
+            outcome.faults.append((op, replace(fault, facts=facts, notes=witness.notes())))
+        elif is_wrong:
+            outcome.faults.append((op, fault))
+        else:
+            outcome.unchecked.append((op, doubt))
+
+
+def _refutation(before: Module, after: Source, op: Op, fault: Fault) -> Finding:
+    excerpts = [Excerpt.of(before.source, op.line, underline=op.name)]
+    if fault.other:
+        excerpts.append(
+            Excerpt.of(before.source, fault.other.line, "the other op", fault.other.name)
+        )
+    code = [_code_excerpt(after, line, label) for line, label in fault.lines if line]
+    facts = {"op": op.name, **fault.facts}
+    if code:
+        facts |= {"instruction": code[0].text.strip(), "instruction_line": code[0].line}
+    return Finding(
+        fault.rule,
+        Verdict.REFUTED,
+        f"this {op.name} is lowered wrongly: {fault.message}",
+        (*excerpts, *code),
+        notes=fault.notes,
+        counterexample=facts,
+        function=before.function_at(op.line),
+        lowered=after,
+    )
+
+
+def _code_excerpt(after: Source, line: int, label: str) -> Excerpt:
+    """A line of the lowered code, with the type of a struct cut short."""
+    excerpt = Excerpt.of(after, line, label)
+    return replace(
+        excerpt, text=re.sub(r"(struct<\((?:[^,()]+, ){2})[^()]{20,}", r"\1...", excerpt.text)
+    )
+
+
+def _what_is_left(before: Module, after: Source, outcome: _Outcome) -> Finding:
+    kinds = sorted({op.name for op, reason in outcome.unchecked if not reason})
+    doubts: dict[tuple[str, str], Op] = {}
+    for op, reason in outcome.unchecked:
+        if reason:
+            doubts.setdefault((op.name, reason), op)
+    first_line = before.source.first_line
+    parts = [
+        f"{name} on line {first_line + op.line} ({reason})" for (name, reason), op in doubts.items()
+    ]
+    parts += [
+        re.sub(r"\{(\d+)\}", lambda n: str(after.first_line + int(n[1])), gap)
+        for gap in outcome.gaps
+    ]
+    parts[_MOST_NAMED:] = [f"{len(parts) - _MOST_NAMED} more"] * (len(parts) > _MOST_NAMED)
+    ops = [*doubts.values(), *(op for op, _ in outcome.unchecked)]
+    return Finding(
+        VALUE_RULE,
+        Verdict.UNKNOWN,
+        f"not checked: {'; '.join([', '.join(kinds)] * bool(kinds) + parts)}",
+        tuple(Excerpt.of(before.source, op.line, underline=op.name) for op in ops[:1]),
+        function=before.function_at(ops[0].line) if ops else None,
+    )

@@ -1,0 +1,98 @@
+"""LLVM's integer instructions, on Python's integers and on arrays of `uint64` alike."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from verifier.rules.lowering.values import Content, UncheckedError
+
+_WRAPPING: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "shl": operator.lshift,
+}
+_FITTING: dict[str, Callable[[Any, Any], Any]] = {
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "lshr": operator.rshift,
+    "udiv": operator.floordiv,
+    "urem": operator.mod,
+}
+_ORDERS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+
+
+def _choose(condition: Any, a: Any, b: Any) -> Any:
+    return (a if condition else b) if type(condition) is bool else np.where(condition, a, b)
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    size = abs(a) // abs(b)
+    return _choose((a < 0) == (b < 0), size, -size)
+
+
+_SIGNED: dict[str, Callable[[Any, Any], Any]] = {
+    "ashr": operator.rshift,
+    "sdiv": _quotient,
+    "srem": lambda a, b: a - _quotient(a, b) * b,
+    "smax": lambda a, b: _choose(a > b, a, b),
+    "smin": lambda a, b: _choose(a < b, a, b),
+}
+
+
+def signed(value: Content, bits: int) -> Content:
+    if type(value) is int:
+        return value - (value >> bits - 1 << bits)
+    return (value << 64 - bits).astype(np.int64) >> 64 - bits
+
+
+def wrapped(value: Content, bits: int) -> Content:
+    """The low bits, unsigned."""
+    if isinstance(value, int):
+        return value & (1 << bits) - 1
+    return value.astype(np.uint64, copy=False) & np.uint64((1 << bits) - 1)
+
+
+def resized(value: Content, source_bits: int, bits: int, is_signed: bool) -> Content:
+    return wrapped(signed(value, source_bits) if is_signed else value, bits)
+
+
+def is_poison(name: str, bits: int, is_disjoint: bool, a: Content, b: Content = 0) -> bool:
+    """Whether the instruction is undefined on these operands in any thread."""
+    if is_disjoint:
+        found = a & b
+    elif name in ("shl", "lshr", "ashr"):
+        found = b >= bits
+    elif name[1:] in ("div", "rem"):
+        found = b == 0
+    else:
+        return False
+    return bool(found if isinstance(found, int) else found.any())
+
+
+def evaluate(name: str, bits: int, a: Content, b: Content = 0) -> Content:
+    """Where the instruction `is_poison`, the result is some number."""
+    if name in ("shl", "lshr", "ashr"):
+        b = b % bits
+    elif name[1:] in ("div", "rem"):
+        b = b + (b == 0)
+    if name in _FITTING:
+        return _FITTING[name](a, b)
+    if name in _WRAPPING:
+        return wrapped(_WRAPPING[name](a, b), bits)
+    if name in _SIGNED:
+        return wrapped(_SIGNED[name](signed(a, bits), signed(b, bits)), bits)
+    if name in ("umax", "umin"):
+        return wrapped(_choose((a > b) == (name == "umax"), a, b), bits)
+    if name == "ctpop":
+        return sum(a >> bit & 1 for bit in range(bits))
+    if len(name) > 3 or name[-2:] not in _ORDERS:
+        raise UncheckedError(f"{name} is not an integer instruction")
+    if name[0] == "s":
+        a, b = signed(a, bits), signed(b, bits)
+    return wrapped(_ORDERS[name[-2:]](a, b), 1)

@@ -1,0 +1,120 @@
+"""The PTX that Triton writes as inline assembly: loads, stores, atomics and plain arithmetic."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from verifier.ops.instructions import (
+    VOID,
+    Access,
+    Barrier,
+    Bitcast,
+    Compute,
+    GridValue,
+    Instruction,
+    LlvmType,
+    Word,
+)
+from verifier.targets.instructions.spelling import Spelling
+
+_STRINGS = re.compile(r'"((?:[^"\\]|\\.)*)", "([^"]*)"')
+_MOVE = re.compile(r"mov\.[ub]\d+ \$(\d+), (\$\d+|0x[0-9a-f]+)")
+_ACCESS = re.compile(
+    r"(?:@\$(?P<predicate>\d+) )?(?P<kind>ld|st|atom|red)(?P<qualifiers>\.[\w.:]+) "
+    r"(?P<first>[^\[]*)\[ ?\$(?P<address>\d+)(?: \+ (?P<offset>\d+))? ?\](?P<rest>.*)"
+)
+_GRID = re.compile(r"mov\.u32 \$0, %(n?)(?:ctaid|clusterid)\.([xyz])")
+# Whatever reads or writes anything but the thread's own registers.
+_REACHES_OUT = re.compile(
+    r"[%\[]|\b(?:shfl|vote|match|redux|elect|bar|barrier|fence|membar|w?g?mma|movmatrix|tcgen05"
+    r"|activemask|trap|exit|ret|call|cp|cluster\w*|griddepcontrol|setmaxnreg|nanosleep|brkpt)\b"
+    r"|\b[sv]_|\b(?:ds|global|buffer|flat)_"
+)
+
+
+def decode_assembly(op: Spelling) -> Instruction | None:
+    strings = _STRINGS.search(op.text)
+    if not strings:
+        return None
+    code = re.sub(r"\\0[9A]|\s", " ", strings[1])
+    statements = [" ".join(part.split()) for part in code.split(";") if part.strip()]
+    if len(statements) == 1 and (found := _GRID.fullmatch(statements[0])):
+        return GridValue(op.result, "xyz".index(found[2]), is_size=bool(found[1]))
+    if statements == ["bar.sync 0"]:
+        return Barrier(VOID)
+    if statements == ["mov.b32 $0, $1"]:
+        return Bitcast(op.result, op.listed[0])
+    if not _REACHES_OUT.search(code):
+        return Compute(op.result, code)
+    return _Operands(op, strings[2].split(",")).access(statements)
+
+
+class _Operands:
+    """Relates `$n` in the assembly, which counts outputs first, to the op's operands."""
+
+    def __init__(self, op: Spelling, constraints: list[str]) -> None:
+        self._op = op
+        self._outputs = sum("=" in constraint for constraint in constraints)
+        # An input with a number for its constraint starts out in that output's register.
+        self._initial = {
+            int(constraint): self._word(f"${n}")
+            for n, constraint in enumerate(constraints)
+            if constraint.isdigit()
+        }
+
+    def _position(self, number: str) -> int:
+        position = int(number.lstrip("$")) - self._outputs
+        if not 0 <= position < len(self._op.listed):
+            raise ValueError(number)
+        return position
+
+    def _word(self, text: str) -> Word:
+        if not text.startswith("$"):
+            return Word(None, LlvmType(64), int(text, 0))
+        return Word(self._position(text), self._op.listed[self._position(text)])
+
+    def access(self, statements: list[str]) -> Instruction | None:
+        *moves, last = [s for s in statements if not s.startswith("createpolicy")]
+        found = _ACCESS.fullmatch(last)
+        for move in map(_MOVE.fullmatch, moves):
+            if not move:
+                return None
+            self._initial[int(move[1])] = self._word(move[2])
+        if not found:
+            return None
+        qualifiers = found["qualifiers"].split(".")
+        is_shared = "shared" in qualifiers or "shared::cta" in qualifiers
+        width = re.fullmatch(r"(?:b?f|[bus])(\d+)(x2)?", qualifiers[-1])
+        if not width or not (is_shared or "global" in qualifiers) or "async" in qualifiers:
+            return None
+        count = next((int(q[1:]) for q in qualifiers if re.fullmatch(r"v\d", q)), 1)
+        size = count * int(width[1]) // 8 * (2 if width[2] else 1)
+        access = Access(
+            self._op.result,
+            "load",
+            is_shared,
+            self._position(found["address"]),
+            size,
+            alignment=size,
+            predicate=self._position(found["predicate"]) if found["predicate"] else None,
+            offset=int(found["offset"] or 0),
+        )
+        outputs = re.findall(r"\$(\d+)", found["first"])
+        if outputs != [str(n) for n in range(count if found["kind"] in ("ld", "atom") else 0)]:
+            return None
+        if found["kind"] == "ld":
+            initial = (self._initial[n] for n in range(count) if n in self._initial)
+            return (
+                replace(access, words=tuple(initial)) if len(self._initial) in (0, count) else None
+            )
+        # A cache policy may follow the data.
+        words = tuple(map(self._word, re.findall(r"\$\d+|0x[0-9a-f]+", found["rest"])))
+        if "cas" in qualifiers:
+            return replace(access, kind="atomic", compared=words[0], words=(words[1],))
+        if len(words) < count:
+            return None
+        if found["kind"] == "st":
+            return replace(access, kind="store", words=words[:count])
+        operation = "add" if "add" in qualifiers else ""
+        return replace(access, kind="atomic", words=words[:count], operation=operation)

@@ -1,0 +1,81 @@
+"""The text of one LLVM-dialect op, and the types in it."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from verifier.core.caches import remembered
+from verifier.ops.instructions import SHARED_SPACE, VOID, LlvmType
+
+_NARROW_SPACES = (SHARED_SPACE, 5, 6)
+_STRUCT = re.compile(r"(?:!llvm\.)?struct<(?:packed )?\((.*)\)>")
+_VECTOR = re.compile(r"(?:vector|!llvm\.vec)<(\d{1,4}) ?x ?(.*)>")
+_POINTER = re.compile(r"(?:!llvm\.)?ptr(?:<(\d{1,4})>)?|<(\d{1,4})>")
+_SCALAR = re.compile(r"(?:i|b?f)(\d{1,4})\w*")
+_BRACKETS = re.compile(r"[<(\[{]|(?<!-)[>)\]}]|,")
+
+
+def split_list(text: str) -> list[str]:
+    """The items between the commas that stand outside all brackets."""
+    items, depth, start = [], 0, 0
+    for mark in _BRACKETS.finditer(text):
+        if mark[0] != ",":
+            depth += 1 if mark[0] in "<([{" else -1
+        elif not depth:
+            items.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return [*items, text[start:].strip()] if text.strip() else []
+
+
+@remembered(4096)
+def type_named(text: str) -> LlvmType:
+    """`VOID` for any type that holds no scalars."""
+    text = text.strip()
+    if found := _STRUCT.fullmatch(text):
+        fields = split_list(found[1]) if "(" in found[1] else found[1].split(", ")
+        return type_named(fields[0])._replace(fields=len(fields)) if found[1] else VOID
+    if found := _VECTOR.fullmatch(text):
+        return type_named(found[2])._replace(lanes=int(found[1]))
+    if found := _POINTER.fullmatch(text):
+        space = int(found[1] or found[2] or 0)
+        return LlvmType(32 if space in _NARROW_SPACES else 64, space=space)
+    found = _SCALAR.fullmatch(text)
+    return LlvmType(int(found[1])) if found else VOID
+
+
+class Spelling:
+    """An op without its result and location, and with a bare `%` for each operand."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.name = re.split(r"[ (]", text, maxsplit=1)[0].strip('"')
+
+    @cached_property
+    def _types(self) -> tuple[str, str]:
+        """What stands before and after the arrow, if there is one, in the op's list of types."""
+        types = self.text.rpartition(" : ")[2]
+        before, arrow, after = types.rpartition(" -> " if " -> " in types else " to ")
+        return (before, after) if arrow else (types, "")
+
+    @cached_property
+    def listed(self) -> list[LlvmType]:
+        """The types in front of the arrow, which are those of the operands for most ops."""
+        text = self._types[0].strip()
+        return [type_named(item) for item in split_list(text[1:-1] if text[:1] == "(" else text)]
+
+    @cached_property
+    def result(self) -> LlvmType:
+        """The type after the arrow, or else the last that is listed."""
+        before, after = self._types
+        return type_named(after or "".join(split_list(before)[-1:]))
+
+    @cached_property
+    def symbol(self) -> str:
+        """The function or the intrinsic that a call names."""
+        found = re.match(r'\S+ (?:\w+ )?(?:@([\w.$-]+)|@?"([^"]*)")\(', self.text)
+        return found[1] or found[2] if found else ""
+
+    def number(self, key: str) -> int | None:
+        found = re.search(rf"\b{key} = (\d{{1,9}})", self.text)
+        return int(found[1]) if found else None
