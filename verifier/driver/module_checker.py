@@ -14,6 +14,7 @@ from verifier.driver.problems.inputs import unknown_syntax
 from verifier.ir.module import Form, Module
 from verifier.ops import spec_of
 from verifier.rules import load_rules
+from verifier.rules.comparison import VALUE_RULE
 from verifier.rules.registry import ESTABLISHED_BY, FORM_RULES, MODULE_RULES, Context, ModuleCheck
 from verifier.rules.values.allowances import Allowance
 from verifier.targets import Role
@@ -96,6 +97,7 @@ class ModuleChecker:
             report.proved,
             report.skipped,
             Assumptions(allowance.granted),
+            compares_values=VALUE_RULE in options.rules,
         )
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:

@@ -10,6 +10,7 @@ from verifier.encodings import TensorMemory
 from verifier.ir.attributes import NO_ENTRIES, Named, Phrase, Real, Word
 from verifier.ir.module import Block, Form, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
+from verifier.ops.meanings import DescriptorBlock, Read, Write, work_of
 from verifier.ops.spec import SPECS
 
 Operands: TypeAlias = Mapping[str, Sequence[Value]]
@@ -86,6 +87,9 @@ class Builder:
     def at_once(self, op: Op, operands: Operands, results: Sequence[Value]) -> None:
         """`op` on other operands, through registers if it copies, and complete when it ends."""
         attributes = {k: v for k, v in op.form.attributes.items() if k not in _OF_ASYNCHRONY}
+        match work_of(op.form):
+            case Write(value=Read(DescriptorBlock(has_unknown_unit=True))):
+                attributes["counts_as_a_copy"] = True  # so that it equals no plain load
         self.add(_THROUGH_REGISTERS.get(op.name, op.name), operands, results, attributes)
 
     def poison(self, type_: Type) -> Value:

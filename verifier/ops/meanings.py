@@ -439,7 +439,8 @@ class Issue(Meaning):
     """Starts `work` unless `predicate` is false. The `arrivals` follow when it is complete.
 
     The work joins `queue`, or else takes the bytes that it writes off `barrier`. With neither, how
-    it completes is not modelled.
+    it completes is not modelled. If it `awaits_pipeliner`, that pass is still to add its wait and
+    to give its operands slots.
     """
 
     work: Write | Update | MatrixProduct | CopyScales
@@ -447,6 +448,7 @@ class Issue(Meaning):
     arrivals: tuple[Arrive, ...] = ()
     queue: Queue | None = None
     barrier: Operand | None = None
+    awaits_pipeliner: bool = False
 
 
 class CommitGroup(Meaning):
@@ -458,8 +460,8 @@ class Await(Meaning):
     """Waits for issued work or for other warps. The results are the operands, or else tokens.
 
     queue:        what it waits for; None if that is no work of this kernel
-    pending:      how many of the newest groups may stay pending; None if it counts machine
-                  instructions, which are not modelled
+    pending:      how many of the newest groups may stay pending; None if it counts no groups
+    instructions: how many machine instructions may stay pending, if it counts those
     obeys_tokens: any operands count instead, and it waits for the groups up to the newest that they
                   name. `Target.chips_that_obey_tokens` says where all waits do so
     only_reads:   the sources are free afterwards, but the writes may still be pending
@@ -470,6 +472,7 @@ class Await(Meaning):
     pending: int | None = None
     obeys_tokens: bool = False
     only_reads: bool = False
+    instructions: int | None = None
 
 
 @dataclass(eq=False)
@@ -493,7 +496,7 @@ class EnterAref(Meaning):
     """
 
     is_put: bool
-    partition: int
+    partition: int | None
 
 
 @dataclass(eq=False)
@@ -508,7 +511,7 @@ class ExitAref(Meaning):
     """Hands over the slot that `token` names, once all in the queues `after` is complete."""
 
     is_put: bool
-    partition: int
+    partition: int | None
     token: Operand
     after: tuple[Queue, ...]
 

@@ -16,6 +16,7 @@ _MODULES = (
     "descriptors.rule",
     "shared_memory.rule",
     "lowering.rule",
+    "protocol.rule",
     "structure.dominance",
     "structure.legal_encodings",
     "structure.tensor_memory",

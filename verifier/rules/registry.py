@@ -43,6 +43,7 @@ class Context:
     established: Role = NO_ROLE
     undecided: list[Finding] = field(default_factory=list)
     is_lowering_input: bool = False  # of a module that no pass of the log made
+    compares_values: bool = False
     settled_hints: set[Op] = field(default_factory=set)
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from verifier.ir.attributes import Named
-from verifier.ir.module import Form
-from verifier.ir.types import ShapedType, shape_of
+from verifier.ir.module import Form, Module
+from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import load, pointers
 from verifier.ops.families.syntax import ARROW
@@ -23,6 +23,8 @@ from verifier.ops.meanings import (
     EnterAref,
     ExitAref,
     Fence,
+    Fork,
+    ForkInScope,
     InitBarrier,
     InvalidateBarrier,
     Issue,
@@ -53,12 +55,23 @@ def _copy_to_global(form: Form) -> Issue:
     return Issue(Write(pointers(form), Read(local_buffer(form))), queue=Queue.COPIES)
 
 
+def _encoding_name(type_: Type) -> str | None:
+    encoding = type_.encoding if isinstance(type_, ShapedType) else None
+    return encoding.name if isinstance(encoding, Named) else None
+
+
+def holds_scales(buffer: Type) -> bool:
+    """Whether it is a buffer of scales in tensor memory, which has no axis for slots."""
+    return _encoding_name(buffer) == "#ttng.tensor_memory_scales_encoding"
+
+
 def _copy_to_tensor_memory(form: Form) -> Issue:
     source, buffer, barrier = operand(form, "source"), local_buffer(form), optional(form, "barrier")
-    type_ = form.type_of("buffer")
-    is_plain = isinstance(type_, ShapedType) and "scales" not in str(type_.encoding)
+    types = form.type_of("source"), form.type_of("buffer")
+    # Scales in a linear layout have their chunks written out as views, so they are a matrix too.
+    is_plain = not holds_scales(types[1]) or _encoding_name(types[0]) == "#ttg.shared_linear"
     work: Write | CopyScales = CopyScales(source, buffer.buffer)
-    if is_plain and shape_of(form.type_of("source")) == shape_of(type_):
+    if is_plain and shape_of(types[0]) == shape_of(types[1]):
         work = Write(buffer, Read(LocalBuffer(source)))
     arrivals = () if barrier is None else (Arrive(barrier, 1, None, after=Queue.TENSOR_CORE),)
     return Issue(work, None, arrivals, Queue.TENSOR_CORE)
@@ -122,7 +135,13 @@ op(
     effect=Effect.ANY,
 )
 op("ttg.async_wait", *_WAIT, meaning=_counted(Queue.COPIES, "num"), reads="num", effect=Effect.ANY)
-op("amdg.async_wait", *_WAIT, meaning=Await(queue=Queue.COPIES), effect=Effect.ANY)
+op(
+    "amdg.async_wait",
+    *_WAIT,
+    meaning=lambda form: Await(queue=Queue.COPIES, instructions=integer(form, "num_inst")),
+    reads="num_inst ttg.num_commit_groups",
+    effect=Effect.ANY,
+)
 op(
     "amdg.async_tdm_wait",
     *_WAIT,
@@ -130,7 +149,13 @@ op(
     reads="num",
     effect=Effect.ANY,
 )
-op("amdg.async_tdm_intrinsic_wait", *_WAIT, meaning=Await(queue=Queue.TRANSFERS), effect=Effect.ANY)
+op(
+    "amdg.async_tdm_intrinsic_wait",
+    *_WAIT,
+    meaning=lambda form: Await(queue=Queue.TRANSFERS, instructions=integer(form, "count")),
+    reads="count ttg.num_tdm_ops",
+    effect=Effect.ANY,
+)
 op(
     "ttng.warp_group_dot_wait",
     "values*:T -> T*",
@@ -252,14 +277,21 @@ _AWAITED = {
 }
 
 
-def partitions_of(form: Form) -> tuple[int, ...]:
-    """The partitions that an op is marked for, while they still share one loop."""
-    marked = form.attributes.get("ttg.partition", ())
-    return tuple(n for n in (marked if isinstance(marked, tuple) else (marked,)) if type(n) is int)
+def _partition(form: Form) -> int | None:
+    """The partition that an op is marked for, while all of them still share one loop."""
+    marked = form.attributes.get("ttg.partition")
+    first = marked[0] if isinstance(marked, tuple) and marked else marked
+    return first if isinstance(first, int) else None
+
+
+def is_in_program_order(module: Module) -> bool:
+    """Whether ops are only marked for partitions, so that the order of the text is one of many."""
+    is_split = any(isinstance(form.meaning, Fork | ForkInScope) for form in module.forms)
+    return not is_split and any(_partition(form) is not None for form in module.forms)
 
 
 def _enter(is_put: bool) -> Callable[[Form], EnterAref]:
-    return lambda form: EnterAref(is_put, min(partitions_of(form), default=0))
+    return lambda form: EnterAref(is_put, _partition(form))
 
 
 def _exit(is_put: bool) -> Callable[[Form], ExitAref]:
@@ -267,7 +299,7 @@ def _exit(is_put: bool) -> Callable[[Form], ExitAref]:
         listed = form.attributes.get("async_ops")
         kinds = [k for k in listed if isinstance(k, Named)] if isinstance(listed, tuple) else []
         after = tuple(_AWAITED[p] for k in kinds for p in map(str, k.params) if p in _AWAITED)
-        return ExitAref(is_put, min(partitions_of(form), default=0), operand(form, "slot"), after)
+        return ExitAref(is_put, _partition(form), operand(form, "slot"), after)
 
     return meaning
 

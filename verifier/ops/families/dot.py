@@ -106,7 +106,8 @@ def _product(form: Form) -> MatrixProduct | Issue:
     queue = Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
     arrivals = tuple(Arrive(barrier, 1, predicate, after=queue) for barrier, predicate in barriers)
     if form.roles.get("barriers") or {"is_async", "isAsync"} & form.attributes.keys():
-        return Issue(product, product.predicate, arrivals, queue)
+        is_provisional = bool(form.attributes.get("tt.self_latency"))
+        return Issue(product, product.predicate, arrivals, queue, awaits_pipeliner=is_provisional)
     return product
 
 

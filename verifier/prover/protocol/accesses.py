@@ -5,19 +5,23 @@ Where an op needs a buffer, as a dot or a view does, it gets a new one that hold
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 
+from verifier.ir.attributes import spell
 from verifier.ir.module import Op, Value
 from verifier.ir.types import I1, I32, MemDescType, TensorType, Type, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.meanings import (
+    Constant,
     CopyScales,
-    DescriptorBlock,
+    Identity,
     LocalBuffer,
     MatrixProduct,
     MoveDescriptor,
     Read,
+    Reindex,
     Unmodelled,
     Update,
     Write,
@@ -157,15 +161,24 @@ class Accesses:
         predicate: Value | None,
         out: Builder,
     ) -> Value:
-        if isinstance(read.place, DescriptorBlock) and read.place.has_unknown_unit:
-            raise UndecidedError(op, "has a column whose unit depends on Triton's release")
         if read.is_padded_by_target and operands["mask"]:
             if self._pads_with_zero is None:
                 raise UndecidedError(op, "pads in a way that depends on the target")
             if self._pads_with_zero:
-                operands["other"] = [out.zeros(type_)]
+                # The op says `other` and the hardware gives zero: neither counts unless both do.
+                agree = all(map(self._is_zero, operands["other"]))
+                operands["other"] = [out.zeros(type_)] if agree else []
         loaded = out.value(type_)
         return _guarded(out, predicate, loaded, lambda inner: inner.at_once(op, operands, [loaded]))
+
+    def _is_zero(self, value: Value) -> bool:
+        op = self._program.definitions.get(value)
+        if op and isinstance(op.form.meaning, Identity | Reindex):
+            return self._is_zero(op.operands[0])
+        literal = op.form.meaning.value if op and isinstance(op.form.meaning, Constant) else None
+        return (
+            re.fullmatch(r"(dense<)?(0|0\.0*(e\+0+)?|false)>?( : .*)?", spell(literal)) is not None
+        )
 
     def _on_new_buffers(
         self,

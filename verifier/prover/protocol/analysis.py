@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
@@ -9,13 +10,15 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
-from verifier.prover.protocol.explorer import Explorer, Precision, ViolatedError
+from verifier.prover.protocol.early_returns import structured
+from verifier.prover.protocol.explorer import Explorer, ViolatedError
 from verifier.prover.protocol.footprints import only_orders
+from verifier.prover.protocol.heads import Precision
 from verifier.prover.protocol.merging import Delays, arrival_after, merged
-from verifier.prover.protocol.program import Node, UndecidedError
+from verifier.prover.protocol.program import Node, Partitions, UndecidedError, walk
 from verifier.prover.protocol.rings import Site
 from verifier.prover.protocol.skeleton import Skeleton
-from verifier.prover.protocol.violations import Fault, Violation
+from verifier.prover.protocol.violations import Violation
 from verifier.targets.target import waits_obey_tokens
 
 # Most protocols hold whatever trip a loop is in, and the first is far cheaper.
@@ -55,7 +58,7 @@ class Sound(NamedTuple):
 @remembered(4)
 def skeleton_of(module: Module, function: Op) -> Skeleton | Doubt:
     try:
-        return Skeleton(function, waits_obey_tokens(module))
+        return Skeleton(structured(function), waits_obey_tokens(module))
     except UndecidedError as error:
         return Doubt(error.op, error.reason)
 
@@ -84,28 +87,33 @@ def analyse(module: Module, function: Op) -> Sound | Doubt:
 def _in_some_order(
     module: Module, skeleton: Skeleton, precision: Precision, delays: Delays
 ) -> Sound:
-    """A wait that hangs in one order of the partitions is tried again after the next arrival."""
-    while True:
-        body, explorer = (
-            merged(skeleton.program.body, delays),
-            Explorer(module, skeleton, precision),
-        )
-        try:
-            explorer.explore(body)
-        except ViolatedError as error:
-            wait = error.violation.actor.op
-            hangs = error.violation.fault is Fault.HANGS
-            arrival = arrival_after(body, wait, skeleton.origins) if hangs else None
-            is_spent = sum(map(len, delays.values())) > _MOST_DELAYS
-            if arrival is None or arrival in delays.get(wait, ()) or is_spent:
-                raise
-            delays.setdefault(wait, set()).add(arrival)
-            continue
-        used = {
-            Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
-            Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
-        }
-        race = explorer.global_race and Doubt.of(explorer.global_race)
-        return Sound(
-            skeleton, body, explorer.run.sites, frozenset(a for a in used if used[a]), race
-        )
+    """An op whose wait hangs in one order of the partitions is put after the next arrival."""
+    has_partitions = any(isinstance(node, Partitions) for node in walk(skeleton.program.body))
+    # Most hangs show in the first trips, which are quick to try.
+    for most_trips in (1, inf)[not has_partitions :]:
+        while True:
+            body = merged(skeleton.program.body, delays)
+            explorer = Explorer(module, skeleton, precision, most_trips)
+            try:
+                explorer.explore(body)
+                break
+            except ViolatedError as error:
+                if not _delay(error, body, skeleton, delays):
+                    raise
+    used = {
+        Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
+        Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
+    }
+    race = explorer.global_race and Doubt.of(explorer.global_race)
+    return Sound(skeleton, body, explorer.run.sites, frozenset(a for a in used if used[a]), race)
+
+
+def _delay(error: ViolatedError, body: list[Node], skeleton: Skeleton, delays: Delays) -> bool:
+    """Adds a delay that may get past the error, and says whether there was one."""
+    if error.blocked is None or sum(map(len, delays.values())) > _MOST_DELAYS:
+        return False
+    arrival = arrival_after(body, error.blocked, error.violation.actor.op, skeleton.origins)
+    if arrival is None or arrival in delays.get(error.blocked, ()):
+        return False
+    delays.setdefault(error.blocked, set()).add(arrival)
+    return True

@@ -11,37 +11,38 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op
 from verifier.ir.types import shape_of
+from verifier.ops.families.asynchronous import holds_scales
 from verifier.ops.meanings import EnterAref, ExitAref
 from verifier.prover.protocol.machine import Protocol
 from verifier.prover.protocol.violations import Actor
 
-_DEEPEST_SLOT = 64
+_MOST_SLOTS = 64
 
 
 class Aref(NamedTuple):
-    """`creation` is the op that made it, and `consumers` how many partitions get from it."""
+    """`creation` is the op that made it, and `consumers` the partitions that get from it.
+
+    A get outside the partitions' loop belongs to the first of them.
+    """
 
     creation: Op
     slots: int
-    consumers: int
+    consumers: tuple[int, ...]
 
     @staticmethod
     def made_by(op: Op, module: Module) -> Aref:
-        consumers = {
-            meaning.partition
-            for user in module.ops
-            if isinstance(meaning := user.form.meaning, ExitAref) and not meaning.is_put
-            if user.operands[0] is op.results[0]
+        exits = (user.form.meaning for user in module.ops if user.operands[:1] == op.results)
+        marked = {
+            each.partition for each in exits if isinstance(each, ExitAref) and not each.is_put
         }
-        buffer = op.operands[0].type if op.operands else None
-        # Scales in tensor memory have one slot, and no axis for it.
-        is_ring = buffer and "scales" not in str(getattr(buffer, "encoding", None))
-        slots = (*shape_of(buffer), 1)[0] if buffer and is_ring else 1
-        return Aref(op, max(1, min(slots, _DEEPEST_SLOT)), len(consumers) or 1)
+        is_ring = op.operands and not holds_scales(op.operands[0].type)
+        slots = (*shape_of(op.operands[0].type), 1)[0] if is_ring else 1
+        consumers = sorted(partition for partition in marked if partition is not None)
+        return Aref(op, max(1, min(slots, _MOST_SLOTS)), tuple(consumers) or (0,))
 
     def create(self, machine: Protocol, actor: Actor) -> None:
         for slot in range(self.slots):
-            machine.init_barrier(actor, self._barrier(slot, is_empty=True), self.consumers)
+            machine.init_barrier(actor, self._barrier(slot, is_empty=True), len(self.consumers))
             machine.init_barrier(actor, self._barrier(slot, is_empty=False), 1)
         machine.turns = {key: n for key, n in machine.turns.items() if key[0] is not self.creation}
 
@@ -60,7 +61,8 @@ class Aref(NamedTuple):
         machine.arrive(actor, self._barrier(slot, not exit_.is_put), after=exit_.after)
 
     def _party(self, enter: EnterAref) -> tuple[Op, int]:
-        return self.creation, -1 if enter.is_put else enter.partition
+        consumer = self.consumers[0] if enter.partition is None else enter.partition
+        return self.creation, -1 if enter.is_put else consumer
 
     def _barrier(self, slot: int, is_empty: bool) -> Hashable:
         return self.creation, slot, is_empty

@@ -16,6 +16,7 @@ the state finite.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.ir.module import Op
@@ -42,11 +43,22 @@ class Barrier(NamedTuple):
     waits: int = 0
 
 
-class _Access(NamedTuple):
+@dataclass(slots=True)
+class _Access:
+    """One kind of access, with the facts that it must know and those that it replaces."""
+
     bit: int
     extent: Extent
     writes: bool
     lane: tuple[Agent, Hashable]  # accesses of one lane become known complete in order
+    conflicts: int = 0
+    covers: int = 0
+
+    def meet(self, earlier: _Access) -> None:
+        is_ordered = self.lane[1] is Queue.TENSOR_CORE and earlier.lane == self.lane
+        if (self.writes or earlier.writes) and self.extent.overlaps(earlier.extent):
+            self.conflicts |= 0 if is_ordered else earlier.bit
+            self.covers |= earlier.bit if self.writes and self.extent.covers(earlier.extent) else 0
 
 
 class _Facts:
@@ -56,19 +68,20 @@ class _Facts:
         self.bits: dict[Hashable, int] = {}
         self.accesses: dict[Hashable, list[_Access]] = {}
         self.reads = 0
+        self._kinds: dict[Hashable, _Access] = {}
 
     def bit(self, *name: Hashable) -> int:
-        return self.bits.setdefault(name, 1 << len(self.bits))
+        return self.bits.get(name) or self.bits.setdefault(name, 1 << len(self.bits))
 
-    def access(self, extent: Extent, writes: bool, lane: tuple[Agent, Hashable]) -> int:
-        count = len(self.bits)
-        bit = self.bit(extent, writes, lane)
-        if len(self.bits) > count:
-            self.accesses.setdefault(extent.allocation, []).append(
-                _Access(bit, extent, writes, lane)
-            )
-            self.reads |= 0 if writes else bit
-        return bit
+    def access(self, extent: Extent, writes: bool, lane: tuple[Agent, Hashable]) -> _Access:
+        if (new := self._kinds.get(name := (extent, writes, lane))) is None:
+            new = self._kinds[name] = _Access(self.bit(*name), extent, writes, lane)
+            self.reads |= 0 if writes else new.bit
+            self.accesses.setdefault(extent.allocation, []).append(new)
+            for other in self.accesses[extent.allocation]:
+                new.meet(other)
+                other.meet(new)
+        return new
 
 
 class Protocol:
@@ -170,17 +183,14 @@ class Protocol:
         new = covered = 0
         for is_write, extents in ((False, reads), (True, writes)):
             for extent in extents:
-                for earlier in facts.accesses.get(extent.allocation, ()):
-                    if not earlier.bit & self._live or not (is_write or earlier.writes):
-                        continue
-                    is_ordered = via is Queue.TENSOR_CORE and earlier.lane == lane
-                    if earlier.bit & unknown and not is_ordered and extent.overlaps(earlier.extent):
+                access = facts.access(extent, is_write, lane)
+                racing = access.conflicts & unknown
+                for earlier in facts.accesses[extent.allocation] if racing else ():
+                    if earlier.bit & racing:
                         self._report(_RACES[is_write, earlier.writes], actor, earlier.bit, extent)
-                    elif is_write and extent.covers(earlier.extent):
-                        covered |= earlier.bit
-                bit = facts.access(extent, is_write, lane)
-                new |= bit
-                self._actors[bit] = actor
+                covered |= access.covers & ~racing
+                new |= access.bit
+                self._actors[access.bit] = actor
         self._forget(new | covered)
         self._live |= new
         return new

@@ -24,7 +24,9 @@ from verifier.prover.protocol.program import (
     walk,
 )
 
-Delays = dict[Op, set[Op]]  # for a wait, the arrivals of other partitions that go first
+Delays = dict[
+    Op, set[Op]
+]  # for an op behind a wait, the arrivals of other partitions that go first
 
 
 def _signalled(op: Op) -> list[Value]:
@@ -96,10 +98,10 @@ def _joined(nodes: Sequence[Node], delays: Delays) -> Node:
     return replace(parts[0], ops=[op for part in parts for op in part.ops], blocks=blocks)
 
 
-def arrival_after(body: Sequence[Node], wait: Op, origins: Origins) -> Op | None:
-    """The next arrival of another partition at the barriers of a wait that hangs."""
+def arrival_after(body: Sequence[Node], blocked: Op, wait: Op, origins: Origins) -> Op | None:
+    """The first arrival of another partition at the wait's barriers, after `blocked`."""
     steps: Iterator[Step] = (node for node in walk(body) if isinstance(node, Step))
-    agent = next(step.agent for step in steps if step.op is wait)
+    agent = next(step.agent for step in steps if step.op is blocked)
     barriers = origins.root(wait.operands[0])
     arrivals = (
         step.op

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from math import lcm
@@ -12,7 +12,6 @@ from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
 from verifier.ops import scalars
-from verifier.ops.attributes import significant
 from verifier.ops.meanings import (
     Arrive,
     Await,
@@ -75,8 +74,8 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
     match meaning:
         case Map() if all(map(is_integer, types + form.result_types)):
             return tuple(range(len(types)))
-        case Select() if types[0] is I1 and not isinstance(types[-1], TensorType):
-            return 0, 1, 2
+        case Select() if types[0] is I1:
+            return (0,) if isinstance(types[-1], TensorType) else (0, 1, 2)
         case Await(gives_operands=False, queue=Queue()):
             wanted = list(range(len(types))) if obeys_tokens or meaning.obeys_tokens else []
         case Await():
@@ -102,21 +101,11 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
     return tuple(dict.fromkeys(n for n in wanted if n is not None and n < len(types)))
 
 
-@remembered(50_000)
-def _erased(form: Form) -> Hashable:
-    types = tuple(type_.erased for type_ in (*form.operand_types, *form.result_types))
-    return _interned((form.name, significant(form.attributes), types, repr(form.meaning)))
-
-
-@remembered(50_000)
-def _interned(_: Hashable) -> object:
-    return object()
-
-
 class Skeleton:
     """`needed` are the values that a run follows, and `kept` the ops that it runs.
 
     products: the values that may be the result of a dot that is still pending
+    counted_in_instructions: the queues on which some wait counts machine instructions
     """
 
     def __init__(self, function: Op, obeys_tokens: bool) -> None:
@@ -140,22 +129,26 @@ class Skeleton:
             if is_in_protocol(op.form) or not self.products.isdisjoint(op.operands):
                 self._keep(op, wanted)
         self._follow(wanted)
+        waits = {op.form.meaning for op in self.kept}
+        self.counted_in_instructions = {
+            w.queue for w in waits if isinstance(w, Await) and w.instructions is not None
+        }
 
     def _pending_products(self) -> set[Value]:
         program, found = self.program, set()
         for value, op in program.definitions.items():
             if isinstance(op.form.meaning, Issue) and op.form.meaning.queue is Queue.DOTS:
                 found.add(value)
-        return self._downstream(found, through_arithmetic=False)
+        selects = {
+            v: op for v, op in program.definitions.items() if isinstance(op.form.meaning, Select)
+        }
+        return self._downstream(found, [op for op in selects.values() if op.operands[0].type is I1])
 
-    def _downstream(self, found: set[Value], through_arithmetic: bool) -> set[Value]:
-        """The values, and those to which they may be handed on."""
-        flows = list(self.program.sources.items()) if found else []
-        if through_arithmetic:
-            results = self.program.definitions.items()
-            flows += [
-                (v, op.operands) for v, op in results if v in self.needed and v.type is not I1
-            ]
+    def _downstream(self, found: set[Value], through: Iterable[Op] = ()) -> set[Value]:
+        """The values, and those to which they may be handed on, or go `through` these ops."""
+        if not found:
+            return found
+        flows = [*self.program.sources.items(), *((op.results[0], op.operands) for op in through)]
         while more := {v for v, sources in flows if v not in found and found.intersection(sources)}:
             found |= more
         return found
@@ -262,9 +255,11 @@ class Skeleton:
             for value in (node.carried if isinstance(node, Loop) else node.arguments(0))
             if value in self.needed and is_integer(value.type) and value.type is not I1
         }
-        found = self._downstream(carried - self.moduli.keys(), through_arithmetic=True)
+        results = self.program.definitions.items()
+        arithmetic = [op for value, op in results if value in self.needed and value.type is not I1]
+        found = self._downstream(carried - self.moduli.keys(), arithmetic)
         computed = (found & self.program.definitions.keys()) - self.moduli.keys()
-        return self._downstream(computed, through_arithmetic=False) - self.moduli.keys()
+        return self._downstream(computed) - self.moduli.keys()
 
     @cached_property
     def limits(self) -> list[Value]:
@@ -272,25 +267,3 @@ class Skeleton:
         tests = [op for op in self.kept if scalar_of(op.form) in EQUALITIES]
         tests = [op for op in tests if not self.counts.isdisjoint(op.operands)]
         return [value for op in tests for value in op.operands if value not in self.counts]
-
-    @cached_property
-    def key(self) -> Hashable:
-        """Equal for two functions whose protocols are the same, whatever else they compute."""
-        numbers: dict[Value, object] = {}
-        for value, op in self.program.definitions.items():
-            if value in self.needed and (known := constant_of_form(op.form)) is not None:
-                numbers[value] = str(known)
-
-        def named(values: Iterable[Value]) -> tuple[object, ...]:
-            return tuple([numbers.setdefault(v, len(numbers)) for v in values if v in self.needed])
-
-        def spelt(node: Node) -> Hashable:
-            op = node.op
-            if isinstance(node, Step):
-                return _erased(op.form), named(op.operands), named(op.results)
-            flows = [v for v, owner in self._owners.items() if owner.op is op and type(v) is Value]
-            sources = [named([v, *self.program.sources.get(v, ())]) for v in flows if named([v])]
-            blocks = [tuple([spelt(n) for n in b if n.op in self.kept]) for b in node.blocks]
-            return op.name, named(self.uses(op)), tuple(sources), tuple(blocks)
-
-        return tuple([spelt(node) for node in self.program.body if node.op in self.kept])

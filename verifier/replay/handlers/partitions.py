@@ -14,7 +14,7 @@ from threading import Semaphore, Thread
 from typing import Any
 
 from verifier.ir.module import Region
-from verifier.ops.families.asynchronous import partitions_of
+from verifier.ops.families.asynchronous import is_in_program_order
 from verifier.ops.meanings import Fork, ForkInScope, Forwarding
 from verifier.replay.interpreter import ConcreteStep, runs
 from verifier.replay.pending import pending_in
@@ -84,7 +84,7 @@ def wait_until(step: ConcreteStep, is_ready: Callable[[], bool]) -> None:
     if has_passed:
         return
     # Ops that are only marked for partitions run in the order of the text, and need not be able to.
-    if not pending.is_exact or (turns is None and any(map(partitions_of, run.module.forms))):
+    if not pending.is_exact or (turns is None and is_in_program_order(run.module)):
         raise InconclusiveError(f"the replay cannot get past {step.op.name}")
     run.undefined(reason := f"{step.op.name} never returns")
     raise UndefinedError(reason)

@@ -10,6 +10,7 @@ from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.protocol.rule import protocol_fault
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
 from verifier.rules.values.without_asynchrony import synchronous_pair
@@ -81,6 +82,8 @@ class Judge:
             for assumption in attempt.assumptions:
                 context.assumptions.use(assumption)
             return Comparison(Values.PROVED)
+        if fault := protocol_fault(after):
+            return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)

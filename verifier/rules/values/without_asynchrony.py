@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
-from verifier.ops.meanings import Fence, Padding, Read, Write, work_of
 from verifier.prover import orders
-from verifier.prover.protocol.footprints import footprint, has_protocol
+from verifier.prover.protocol.footprints import has_protocol
 
 
 class SynchronousPair(NamedTuple):
@@ -22,37 +19,12 @@ class SynchronousPair(NamedTuple):
     assumptions: frozenset[Assumption]
 
 
-def _fences(module: Module) -> Counter[Hashable]:
-    """Each fence, with the accesses to buffers on either side. A synchronous form loses those."""
-    found: Counter[Hashable] = Counter()
-    previous, fences = None, list[str]()
-    for op in module.ops:
-        effects = footprint(op.form)
-        if isinstance(op.form.meaning, Fence):
-            fences.append(op.name)
-        elif effects and (effects.reads or effects.write is not None):
-            found.update((previous, fence, op.name) for fence in fences)
-            previous, fences = op.name, []
-    return found + Counter((previous, fence, None) for fence in fences)
-
-
-def _fills(module: Module) -> set[bool]:
-    """For the copies whose masked lanes depend on the target, whether each has an `other`."""
-    reads = (work.value for form in module.forms if isinstance(work := work_of(form), Write))
-    padded = (read for read in reads if isinstance(read, Read) and read.is_padded_by_target)
-    return {not isinstance(read.other, Padding) for read in padded}
-
-
 def synchronous_pair(
     before: Module, after: Module, freedom: orders.Freedom, granted: frozenset[Assumption]
 ) -> SynchronousPair | str | None:
     """The pair, or why there is none. None if both sides are synchronous already."""
     if not (has_protocol(before) or has_protocol(after)):
         return None
-    if _fences(before) - _fences(after):
-        return "a fence is dropped or moved"
-    if _fills(before) == {False} and True in _fills(after):
-        return "a copy gains an `other`, which not every target heeds"
     from verifier.prover.protocol.analysis import Doubt
     from verifier.prover.protocol.synchronous import synchronous
 

@@ -1,0 +1,168 @@
+"""The steps that allocate, view and access buffers, and those that access global memory."""
+
+from __future__ import annotations
+
+from itertools import filterfalse
+from math import prod
+
+from verifier.ir.module import Module, Op, Value
+from verifier.ir.types import contents_of, shape_of
+from verifier.ops import meanings
+from verifier.ops.meanings import Issue, MatrixProduct, Queue, work_of
+from verifier.ops.spec import Effect
+from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol
+from verifier.prover.protocol.program import Step, UndecidedError
+from verifier.prover.protocol.rings import Row, View
+from verifier.prover.protocol.stepper import (
+    Product,
+    State,
+    Stepper,
+    forget_results,
+    runs,
+)
+from verifier.prover.protocol.violations import Extent, Fault, Violation
+
+_WIDEST_COPY, _MOST_INSTRUCTIONS = 128, 64
+
+
+def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
+    op = step.op
+    if effects := footprint(op.form):
+        _access(run, state, step, effects)
+    elif not is_in_protocol(op.form) or isinstance(meaning, meanings.Poison):
+        forget_results(run, state, op)
+    elif op.form.spec.effect is Effect.PURE and len(op.operands) == len(op.results) == 1:
+        _view(run, state, step, meaning)
+    else:
+        raise UndecidedError(op, "is not modelled")
+
+
+@runs(meanings.Allocate)
+def _allocate(run: Stepper, state: State, step: Step, allocate: meanings.Allocate) -> None:
+    """An allocation that runs again has the same memory."""
+    buffer = step.op.results[0]
+    view = state.values[buffer] = run.made(buffer, lambda: View.of(buffer))
+    state.rows[buffer] = Row.empty(run.made(("slots", buffer), lambda: _slots(run, buffer)))
+    if allocate.value is not None:
+        run.touched = [(view, True)]
+        state.machine.access(run.actor(step), (), (view.extent,))
+        state.machine.violations[:] = filterfalse(_is_provisional, state.machine.violations)
+        state.rows[buffer] = state.rows[buffer].written(0)
+
+
+def _is_provisional(violation: Violation) -> bool:
+    meaning = violation.earlier.op.form.meaning if violation.earlier else None
+    return isinstance(meaning, Issue) and meaning.awaits_pipeliner
+
+
+def _slots(run: Stepper, buffer: Value) -> int:
+    origins = run.skeleton.origins
+    is_ring = any(
+        isinstance(op.form.meaning, meanings.CreateAref)
+        or (isinstance(op.form.meaning, meanings.Slice) and op.form.meaning.indices)
+        for op in run.skeleton.kept
+        if op.operands and origins.root(op.operands[0]) is origins.root(buffer)
+    )
+    return (*shape_of(buffer.type), 1)[0] if is_ring else 1
+
+
+@runs(meanings.Free)
+def _free(run: Stepper, state: State, step: Step, _: object) -> None:
+    """Triton frees a buffer that two TMA stores share twice."""
+    if not isinstance(view := state.values.get(step.op.operands[0]), View):
+        raise UndecidedError(step.op, "frees a buffer that is not known")
+    allocation = view.allocation
+    state.machine.free(run.actor(step), allocation)
+    state.rows.pop(allocation, None)
+
+
+@runs(meanings.Slice, meanings.Reindex)
+def _view(run: Stepper, state: State, step: Step, meaning: object) -> None:
+    op = step.op
+    source = state.values.get(op.operands[0])
+    if not isinstance(source, View):
+        return forget_results(run, state, op)
+    operands = meaning.indices if isinstance(meaning, meanings.Slice) else ()
+    indices = tuple([run.known(state, op, index) for index in operands])
+    view = run.made((source, op.form, indices), lambda: source.through(op, indices))
+    state.values[op.results[0]] = view
+    return None
+
+
+def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
+    op, machine, actor = step.op, state.machine, run.actor(step)
+    issue = op.form.meaning if isinstance(op.form.meaning, Issue) else None
+    if issue and issue.queue is None and issue.barrier is None:
+        raise UndecidedError(op, "completes in a way that is not modelled")
+    is_on = run.is_on(state, op, effects.predicate)
+    if effects.descriptor is not None:
+        is_on = is_on and state.values.get(op.operands[effects.descriptor]) is not False
+    is_product = isinstance(work_of(op.form), MatrixProduct)
+    accumulates = is_on and is_product and run.is_on(state, op, effects.use)
+    arrivals = [a for a in issue.arrivals if run.is_on(state, op, a.predicate)] if issue else []
+    reads, writes = _touched(run, state, step, effects, is_on, accumulates)
+    if effects.on_global and is_on:
+        extents = run.made(op, lambda: run.global_extents(op, effects))
+        (writes if effects.on_global is Effect.WRITES_GLOBAL else reads).extend(extents)
+    forget_results(run, state, op)
+    if issue is None:
+        if is_product and is_on:
+            machine.finish_queue(
+                step.agent, Queue.DOTS if effects.write is None else Queue.TENSOR_CORE
+            )
+        machine.access(actor, reads, writes)
+    elif issue.barrier is not None and effects.write is not None and is_on:
+        buffer = op.form.operand_types[effects.write]
+        width = getattr(contents_of(buffer), "width", 64)
+        barrier = run.barrier(state, op, issue.barrier)
+        machine.copy_in(actor, reads, writes, barrier, prod(shape_of(buffer)) * width // 8)
+    elif issue.queue is not None:
+        token = machine.issue(actor, reads, writes, issue.queue)
+        if issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions:
+            for _ in range(_fewest_instructions(run.module, op, effects)):
+                machine.commit(step.agent)
+        result = Product(token, actor) if issue.queue is Queue.DOTS else token
+        state.values |= {value: result for value in op.results if value in run.skeleton.needed}
+        for arrival in arrivals if is_on else ():
+            machine.arrive(actor, run.barrier(state, op, arrival.barrier), after=(issue.queue,))
+
+
+def _fewest_instructions(module: Module, op: Op, effects: Footprint) -> int:
+    """How many instructions each warp needs at least for a copy through pointers."""
+    buffer = op.form.operand_types[effects.reads[0] if effects.write is None else effects.write]
+    bits = prod(shape_of(buffer)) * getattr(contents_of(buffer), "width", 8)
+    sizes = [
+        module.attributes.get(f"ttg.{key}") for key in ("num-ctas", "num-warps", "threads-per-warp")
+    ]
+    threads = prod(size if isinstance(size, int) and size > 0 else bits for size in sizes)
+    return min(int(bits // threads // _WIDEST_COPY), _MOST_INSTRUCTIONS)
+
+
+def _touched(
+    run: Stepper, state: State, step: Step, effects: Footprint, is_on: bool, accumulates: bool
+) -> tuple[list[Extent], list[Extent]]:
+    """The extents that the step reads and writes. It notes their ages, and shifts the row."""
+    touched = run.touched = []
+    for operand in effects.reads if is_on else ():
+        view, site = run.visit(state, step, operand)
+        dropping, keeping = state.rows[view.allocation].ages(view.slot or 0)
+        site.dropping &= dropping
+        site.keeping &= keeping
+        touched.append((view, False))
+    if effects.write is not None:
+        view, site = run.visit(state, step, effects.write)
+        row, slot = state.rows[view.allocation], view.slot or 0
+        if accumulates or view.is_part or not is_on:
+            dropping, keeping = row.ages(slot)
+            site.dropping &= dropping if is_on else -1
+            site.keeping &= keeping
+        state.rows[view.allocation] = row.written(slot) if is_on else row.skipped(slot)
+        touched += [(view, False)] * accumulates + [(view, True)] * is_on
+    for view, _ in touched if state.holders else ():
+        if state.holders.get(name := (view.allocation, view.slot)) == 0:
+            fault = Fault.USES_RELEASED_SLOT
+            state.machine.violations.append(
+                Violation(fault, run.actor(step), run.exits[name], view.extent)
+            )
+    reads = [view.extent for view, writes in touched if not writes]
+    return reads, [view.extent for view, writes in touched if writes]

@@ -1,0 +1,82 @@
+"""The steps on integers, booleans and descriptors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from verifier.ir.types import I1, ScalarType, TensorType
+from verifier.ops import meanings, scalars
+from verifier.prover.protocol import arithmetic
+from verifier.prover.protocol.numbers import Number, Sum
+from verifier.prover.protocol.program import Step
+from verifier.prover.protocol.skeleton import is_integer
+from verifier.prover.protocol.stepper import (
+    State,
+    Stepper,
+    forget_results,
+    runs,
+)
+
+
+@runs(meanings.Constant)
+def _constant(run: Stepper, state: State, step: Step, _: object) -> None:
+    """Those that are integers are in the first state."""
+
+
+@runs(meanings.Grid)
+def _grid(run: Stepper, state: State, step: Step, grid: meanings.Grid) -> None:
+    name = grid.axis, grid.is_size
+    state.values[step.op.results[0]] = state.values.get(name, run.unknowns.named(name, of=()))
+
+
+@runs(meanings.Map)
+def _map(run: Stepper, state: State, step: Step, meaning: meanings.Map) -> None:
+    op, scalar = step.op, meaning.op
+    result, source, target = op.results[0], op.form.operand_types[0], op.form.result_types[0]
+    if not (isinstance(source, ScalarType) and isinstance(target, ScalarType)):
+        return forget_results(run, state, op)
+    if source.is_float or target.is_float:
+        return forget_results(run, state, op)
+    if source is I1:
+        operands: list[Any] = [int(run.is_true(state, value)) for value in op.operands]
+    else:
+        operands = [run.number(state, value) for value in op.operands]
+    may_grow = result in run.skeleton.counts and scalar not in arithmetic.CASTS
+    number: Number | None = None
+    if Sum not in map(type, operands):
+        number = arithmetic.folder(scalar, source, target)(*operands)
+        if may_grow and number is not None and abs(number) > run.exact_up_to:
+            number = None
+    elif scalar in scalars.COMPARISONS:
+        run.has_compared = True
+        outcome = arithmetic.compared(scalar, operands[0], operands[1], state.facts)
+        number = None if outcome is None else int(outcome)
+    elif not may_grow:
+        number = arithmetic.as_sum(scalar, target.width, operands, state.facts)
+        run.has_summed |= number is not None
+    if number is None:
+        number = run.unknowns.named((scalar, source, target), run.loop * may_grow, tuple(operands))
+    state.values[result] = number
+    return None
+
+
+@runs(meanings.Select)
+def _select(run: Stepper, state: State, step: Step, _: object) -> None:
+    (condition, *choices), result = step.op.operands, step.op.results[0]
+    if condition.type is I1 and (
+        result in run.skeleton.products or not isinstance(result.type, TensorType)
+    ):
+        chosen = choices[not run.is_true(state, condition)]
+        is_number = is_integer(result.type)
+        state.values[result] = run.number(state, chosen) if is_number else state.values.get(chosen)
+        if result in run.skeleton.counts and not run.exact_up_to:
+            state.values[result] = run.unknowns.named("count", run.loop, (state.values[result],))
+
+
+@runs(meanings.MoveDescriptor)
+def _move(run: Stepper, state: State, step: Step, move: meanings.MoveDescriptor) -> None:
+    """A descriptor's value says whether it is turned on. A new predicate replaces the old."""
+    op = step.op
+    was_on = state.values.get(op.operands[move.descriptor])
+    is_on = was_on if move.predicate is None else run.is_on(state, op, move.predicate)
+    state.values[op.results[0]] = is_on

@@ -1,0 +1,106 @@
+"""What is known of each function's protocol, and what a pass run is to blame for.
+
+Most passes leave the asynchronous ops as they are. Such a pass is proved only if it keeps what they
+do, so its output is explored only when that proof fails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from verifier.core.caches import remembered
+from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.ir.module import Form, Module, Op
+from verifier.ops.meanings import Call, Issue
+from verifier.ops.signature import Operand
+from verifier.prover.protocol.analysis import Doubt, analyse, skeleton_of
+from verifier.prover.protocol.footprints import only_orders
+from verifier.rules.protocol.finding import RULE, finding_of
+from verifier.rules.protocol.search import find_witness
+from verifier.rules.registry import Context
+
+# A violation that the explorer met is likely real. Where it only could not follow, one is rare.
+_STEPS_AFTER_A_VIOLATION, _STEPS_OTHERWISE = 60_000, 6_000
+
+
+class _Outcome(NamedTuple):
+    """With no `doubt` the protocol is sound. It was found in this module if it `is_own`."""
+
+    outline: list[str]
+    doubt: Doubt | None
+    is_refuted: bool
+    is_own: bool = True
+
+
+_OUTCOMES: WeakKeyDictionary[Module, dict[str, _Outcome]] = WeakKeyDictionary()
+
+
+def check(module: Module, context: Context) -> Iterator[Finding]:
+    earlier = _OUTCOMES.get(context.before, {}) if context.before else {}
+    outcomes = _OUTCOMES[module] = {}
+    is_compared = context.pass_name is not None and context.compares_values
+    for name, function in module.functions.items():
+        ops = module.ops if len(module.functions) == 1 else function.walk()
+        outline = [step for op in ops if (step := _outline(op.form))]
+        was = earlier.get(name)
+        is_same = was is not None and was.outline == outline
+        if was and (was.is_refuted or (is_same and is_compared)):
+            outcomes[name] = was._replace(outline=outline, is_own=False)
+        elif outline:
+            doubt, finding = _decide(module, function)
+            outcomes[name] = _Outcome(outline, doubt, finding is not None)
+            if finding:
+                yield finding
+            elif doubt is None:
+                context.proved[RULE] += 1
+            else:
+                context.skipped["asynchronous protocols that could not be decided"] += 1
+                is_new = not is_same or (doubt.is_violation and not (was and was.doubt))
+                context.undecided += (
+                    [_undecided(module, doubt)] if context.before and is_new else []
+                )
+
+
+def check_unproved(module: Module) -> Finding | None:
+    """A fault of a pass's output that `check` left to the proof of its values, which has failed."""
+    outcomes = _OUTCOMES.get(module, {})
+    for name, outcome in outcomes.items():
+        if not outcome.is_own and not outcome.is_refuted:
+            doubt, finding = _decide(module, module.functions[name])
+            outcomes[name] = _Outcome(outcome.outline, doubt, finding is not None)
+            if finding:
+                return finding
+    return None
+
+
+def _decide(module: Module, function: Op) -> tuple[Doubt | None, Finding | None]:
+    """A function that is called gets no witness: its caller may wait for it."""
+    if not isinstance(doubt := analyse(module, function), Doubt):
+        return None, None
+    called = {form.meaning.callee for form in module.forms if isinstance(form.meaning, Call)}
+    skeleton = skeleton_of(module, function)
+    if isinstance(skeleton, Doubt) or function.form.attributes["sym_name"] in called:
+        return doubt, None
+    steps = _STEPS_AFTER_A_VIOLATION if doubt.is_violation else _STEPS_OTHERWISE
+    witness = find_witness(module, skeleton, steps)
+    return doubt, finding_of(module, witness) if witness else None
+
+
+def _undecided(module: Module, doubt: Doubt) -> Finding:
+    excerpt = Excerpt.of(module.source, doubt.op.line, underline=doubt.op.name)
+    message = f"the waits could not be shown to suffice: {doubt.spelt(module)}"
+    return Finding(RULE, Verdict.UNKNOWN, message, (excerpt,))
+
+
+@remembered(50_000)
+def _outline(form: Form) -> str | None:
+    """What an op is to a protocol, whatever its operands; None if it is nothing."""
+    meaning = form.meaning
+    if isinstance(meaning, Issue):
+        return f"{type(meaning.work).__name__} {meaning.queue} {len(meaning.arrivals)}"
+    if not only_orders(form):
+        return None
+    counts = {key: n for key, n in vars(meaning).items() if not isinstance(n, Operand)}
+    return f"{type(meaning).__name__} {counts}"
