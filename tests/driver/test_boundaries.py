@@ -51,8 +51,12 @@ LOWERED_LOGS = {
     "after": "".join(under("After", name, lowered()) for name in (LOWERING, "cse", "symbol-dce")),
     "cut": dump("Before", "cse", 1) + dump("Before", LOWERING, 1),
 }
+WHY_NOT = {"after": "input is not in the log", "cut": "output is not in the log"}
 UNCHECKED = {
-    **{f"lowering-{name}": (log, LOWERING, "lowerings") for name, log in LOWERED_LOGS.items()},
+    **{
+        f"lowering-{name}": (log, LOWERING, WHY_NOT.get(name, "other arguments than its TTGIR"))
+        for name, log in LOWERED_LOGS.items()
+    },
     "no-input": (dump("After", "cse", 1), "cse", "input is not in the log"),
     "override": (
         located("canonicalize", 1) + "".join(located(name, 2, line=9) for name in LLVM_STAGE),

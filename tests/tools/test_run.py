@@ -194,7 +194,7 @@ def test_the_program_cannot_choose_a_warm_cache_or_a_dump_file(run, call, triton
     assert call(triton_python, "-c", script).returncode == 0
     cache = contents(tmp_path / "own")
     report = run(triton_python, "-c", script)
-    assert (report["verdict"], len(report["files"])) == ("partial", 1)
+    assert (report["verdict"], len(report["files"])) == ("proved", 1)
     assert contents(tmp_path / "own") == cache
 
 
@@ -235,7 +235,7 @@ def test_a_child_whose_search_path_is_made_from_sys_path_is_captured(run, triton
         " subprocess.run([sys.executable, '-m', 'kernels', 'add'], check=True)"
     )
     report = run(triton_python, "-c", script)
-    assert (report["verdict"], len(report["files"])) == ("partial", 1)
+    assert (report["verdict"], len(report["files"])) == ("proved", 1)
 
 
 @pytest.mark.parametrize("start", ["subprocess", "fork", "spawn", "custom path"])
@@ -297,4 +297,4 @@ def test_a_compile_that_is_expected_to_fail_in_the_front_end_is_no_finding(run, 
         "import kernels, pytest, stages, triton; kernels.build('add');"
         " pytest.raises(triton.CompilationError, stages.fail_in_front_end)"
     )
-    assert run(triton_python, "-c", script)["verdict"] == "partial"
+    assert run(triton_python, "-c", script)["verdict"] == "proved"

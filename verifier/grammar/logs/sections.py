@@ -23,7 +23,6 @@ _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
-_KEPT_OF_FIRST_LOWERED = 48 * 2**20  # the lowering's own output, which is checked
 _FAILURES = (
     "Failures have been detected",
     "PassManager::run failed",
@@ -140,7 +139,7 @@ class SectionSplitter:
     def __init__(self, file: str, first_line: int = 1) -> None:
         self._file = file
         self.line = first_line
-        self._kept = _KEPT_OF_FIRST_LOWERED
+        self._follows_lowered = False
         self._open("plain", "")
 
     def feed(self, block: str, first_line: int) -> Iterator[Section]:
@@ -178,7 +177,7 @@ class SectionSplitter:
         source = Source(self._file, text, self._first_line)
         is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
         is_lowered = self._kind != "plain" and is_lowered_text(text)
-        self._kept = _KEPT_OF_LOWERED if is_lowered else _KEPT_OF_FIRST_LOWERED
+        self._follows_lowered = is_lowered
         section = Section(
             self._kind, self._name, source, self._failed, is_oversized, is_lowered, self._function
         )
@@ -214,7 +213,9 @@ class SectionSplitter:
         if self._size > limits.SNAPSHOT_CHARACTERS:
             return
         self._parts.append(text)
-        if self._is_lowered is None and self._size > self._kept:
+        # The lowering's own output is checked, so it is kept unless it comes near the limit.
+        kept = _KEPT_OF_LOWERED if self._follows_lowered else limits.SNAPSHOT_CHARACTERS * 3 // 4
+        if self._is_lowered is None and self._size > kept:
             head = "".join(self._parts)
             self._parts = [head]
             if head.find(".func", 0, -_LONGEST_LLVM_HELPERS) >= 0:
