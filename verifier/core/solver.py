@@ -61,6 +61,32 @@ class Solver:
         return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
 
 
+class Session:
+    """Many small queries to one solver, which take a tenth of the time of as many new ones.
+
+    Z3's work on each depends on those before it, so a session must serve one proof alone.
+    """
+
+    def __init__(self, solver: Solver) -> None:
+        import z3
+
+        self._emit_to, self._context = solver.emit_to, z3.Context()
+        self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set(rlimit=max(solver.rlimit // 10, 1), ctrl_c=False)
+
+    def refute(self, name: str, *facts: Formula) -> Answer:
+        """As `Solver.refute`, with no model."""
+        import z3
+
+        self._solver.push()
+        self._solver.add(z3.And(facts).translate(self._context))
+        answer = Answer(str(self._solver.check()))
+        self._solver.pop()
+        if self._emit_to is not None:
+            _emit(self._emit_to, name, facts, answer)
+        return answer
+
+
 def _solver_for(logic: str, context: Any) -> Any:
     """Z3's own strategy for bit-vectors does other work from one call to the next: it asks how much
     memory the process holds, and solves equations between bits in an order that varies.

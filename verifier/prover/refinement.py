@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from functools import partial
+from collections.abc import Collection
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
@@ -11,47 +10,50 @@ from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.prover import orders
 from verifier.prover.choices import choices
-from verifier.prover.congruence import Congruence
-from verifier.prover.coverage import Gap, gaps
-from verifier.prover.equality import Equality, OutOfFuelError, deep_walks
+from verifier.prover.coverage import Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
-from verifier.prover.facts import NO_FACTS
-from verifier.prover.interfaces import argument_attributes, entry_points, paired_modules
+from verifier.prover.interfaces import entry_points, paired_modules
 from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term
+from verifier.prover.kernel.theorems import Proof
 from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
-from verifier.prover.symbolic.buffers import viewed_buffers
-from verifier.prover.symbolic.functions import Behaviour, Privacy, behaviour_of
+from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
+from verifier.prover.symbolic.private_buffers import private_buffers
 from verifier.prover.symbolic.state import NotModelledError
-from verifier.prover.tactics.accesses import Accesses
-from verifier.prover.tactics.arithmetic import Arithmetic
 from verifier.prover.tactics.cases import by_cases
-from verifier.prover.tactics.division import by_approximate_division
-from verifier.prover.tactics.poison import by_cancelling_poison
-from verifier.prover.tactics.products import by_accumulation, by_sum_of_products
-from verifier.prover.tactics.queries import Preconditions, Query
-from verifier.prover.tactics.regrouping import Regrouping
+from verifier.prover.tactics.fences import added_fences
+from verifier.prover.tactics.polynomials import by_polynomials
+from verifier.prover.tactics.queries import by_solver
+from verifier.prover.tactics.regrouping import by_regrouping
+from verifier.prover.tactics.rewriting import Cancelling, by_approximation, by_frames
+from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
 _MOST_TERMS = 300_000
 
-_Side = tuple[Behaviour, Module]
+_Side = tuple[Execution, Module]
 
 
 class Rules(NamedTuple):
-    """What a pass is allowed to assume, and whether it is worth a long search."""
+    """What a pass is allowed to assume, and whether it is worth a long search.
+
+    `settled_hints` are the ops of the after whose hints another rule has proved.
+    """
 
     solver: Solver
-    may_overlap: bool
-    offsets_are_exact: bool
+    granted: frozenset[Assumption]
+    exact_offsets: bool
     thorough: bool
+    settled_hints: Collection[Op] = ()
 
 
 class Attempt(NamedTuple):
     """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed.
 
-    `modules` are the two that hold the function.
+    `modules` are the two that hold the function. `proofs` has one for each function, and none for
+    modules that are the same op by op.
     """
 
     assumptions: tuple[Assumption, ...] = ()
@@ -60,6 +62,7 @@ class Attempt(NamedTuple):
     hints: tuple[dict[int, int], ...] = ()
     stop: Stop = Stop()
     modules: tuple[Module, Module] | None = None
+    proofs: tuple[Proof, ...] = ()
 
 
 class Prover:
@@ -67,7 +70,7 @@ class Prover:
 
     def __init__(self) -> None:
         self._terms = Terms()
-        self._behaviours: dict[tuple[Op, Privacy], tuple[Mapping[Op, Hashable], Behaviour]] = {}
+        self._executions: dict[tuple[Op, Privacy], tuple[Reading, Execution]] = {}
         self._consistent: set[tuple[Term, ...]] = {()}
 
     def prove(
@@ -86,11 +89,11 @@ class Prover:
         self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         if len(self._terms.known) > _MOST_TERMS:
-            self._terms, self._behaviours = Terms(), {}
+            self._terms, self._executions = Terms(), {}
         kept = set(before.region_ops)
-        self._behaviours = {key: found for key, found in self._behaviours.items() if key[0] in kept}
+        self._executions = {key: found for key, found in self._executions.items() if key[0] in kept}
         used: set[Assumption] = set()
-        pairs = []
+        pairs, proofs = [], list[Proof]()
         try:
             for first, second in paired_modules(before, after):
                 pairs += [((old, first), (new, second)) for old, new in entry_points(first, second)]
@@ -105,23 +108,24 @@ class Prover:
                 attempt = Attempt(doubt=doubt, stop=_stop_at(reason.op, after))
             if attempt.doubt:
                 return attempt._replace(function=new[0], modules=(old[1], new[1]))
-            used.update(attempt.assumptions)
-        return Attempt(tuple(sorted(used)))
+            proofs += attempt.proofs
+        used.update(*[proof.assumed for proof in proofs])
+        return Attempt(tuple(sorted(used)), proofs=tuple(proofs))
 
     def _prove_function(
         self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         real, failures = orders.real_orders(new[1]), []
         freedom = {op: freedom[op] for op in orders.reorders(old[1]) if op in freedom}
-        has_private_buffers = False
+        added, has_private_buffers = added_fences(old[1], new[1]), False
         for privacy in Privacy:
-            if privacy is Privacy.VIEWED and not (viewed_buffers(old[1]) or viewed_buffers(new[1])):
+            if privacy is Privacy.VIEWED and not any(map(_has_private_views, (old[1], new[1]))):
                 continue
             if privacy is Privacy.NONE and not has_private_buffers:
                 continue
-            second = self._behaviour(*new, real, privacy)
+            second = self._execution(*new, Reading(real, privacy, added))
             for chosen in choices(freedom, old[1], new[1]):
-                first = self._behaviour(*old, chosen, privacy)
+                first = self._execution(*old, Reading(chosen, privacy))
                 attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
                 if not attempt.doubt:
                     return attempt
@@ -131,76 +135,55 @@ class Prover:
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
         return failures[0]
 
-    def _behaviour(
-        self, function: Op, module: Module, chosen: Mapping[Op, Hashable], privacy: Privacy
-    ) -> Behaviour:
-        found = self._behaviours.get((function, privacy))
-        if found is None or found[0] != chosen:
-            behaviour = behaviour_of(function, module, self._terms, chosen, privacy)
-            found = self._behaviours[function, privacy] = chosen, behaviour
+    def _execution(self, function: Op, module: Module, reading: Reading) -> Execution:
+        found = self._executions.get((function, reading.privacy))
+        if found is None or found[0] != reading:
+            execution = execution_of(function, module, self._terms, reading)
+            found = self._executions[function, reading.privacy] = reading, execution
         return found[1]
 
     def _compare(self, function: Op, first: _Side, second: _Side, rules: Rules) -> Attempt:
         (old, before), (new, after) = first, second
+        new = new.without_hints(rules.settled_hints)
         size = len(before.ops) + len(after.ops)
-        fuel = 40_000 + 100 * size if rules.thorough else 10_000 + 20 * size
-        code = Congruence(old, new, in_order=True)
-        is_congruent = code.proves_all()
-        if code.has_buffers and not is_congruent:
-            code = Congruence(old, new, in_order=False)
-        equality = Equality(self._terms, fuel, new.fences > old.fences, code)
-        arithmetic = Arithmetic(
-            equality, rules.solver, _preconditions(function, old, new), rules.offsets_are_exact
+        fuel = 40_000 + 100 * size if rules.thorough else 20_000 + 40 * size
+        kernel = Kernel(
+            self._terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
         )
-        equality.tactics = (
-            partial(by_cancelling_poison, equality),
-            Accesses(equality, rules.may_overlap).tactic,
-            Regrouping(equality).tactic,
-            partial(by_accumulation, equality),
-            partial(by_sum_of_products, equality),
-            partial(by_approximate_division, equality),
-            arithmetic.tactic,
-            partial(by_cases, equality),
+        tactics = (
+            Cancelling(),
+            by_frames,
+            by_regrouping,
+            by_approximation,
+            by_polynomials,
+            by_cases,
+            by_solver,
         )
-        gap = None
-        try:
-            if contradiction := self._contradiction(arithmetic):
-                return Attempt(doubt=contradiction, stop=Stop(None, function))
-            gap = None if is_congruent else next(gaps(equality, old, new), None)
-        except OutOfFuelError:
-            gap = Gap()
-        finally:
-            equality.tactics = ()  # they refer back to it: the cycle would wait for the collector
-        if gap is None:
-            return Attempt(tuple(equality.assumptions))
-        doubt = gap.doubt + (", and the solver reached its limit" if arithmetic.gave_up else "")
-        olds, news = Sites(old, before), Sites(new, after)
-        if gap.old and gap.new:
-            stop = stop_between(equality, olds, news, gap.old, gap.new)
-        else:
-            stop = Stop(news.nearest(gap.new) if gap.new else None)
-        return Attempt((), doubt, None, tuple(arithmetic.hints), stop)
-
-    def _contradiction(self, arithmetic: Arithmetic) -> str | None:
-        promises = tuple(arithmetic.preconditions.promises)
-        if promises not in self._consistent:
-            query = Query(
-                arithmetic.equality, arithmetic.solver, arithmetic.preconditions, NO_FACTS
-            )
-            if query.premises_contradict():
-                return "its assumptions cannot all hold, so a proof would be vacuous"
+        search = Search(kernel, rules.solver, old.hazards, tactics, fuel)
+        if (promises := tuple(search.queries.promises)) not in self._consistent:
+            if search.queries.promises_contradict():
+                vacuous = "its assumptions cannot all hold, so a proof would be vacuous"
+                return Attempt(doubt=vacuous, stop=Stop(None, function))
             self._consistent.add(promises)
-        return None
+        theorems = []
+        for goal in goals(search, new):
+            if isinstance(goal, Gap):
+                return _failure(search, goal, Sites(old, before), Sites(new, after))
+            theorems.append(goal)
+        return Attempt(proofs=(kernel.conclude(theorems),))
 
 
-def _preconditions(function: Op, behaviour: Behaviour, after: Behaviour) -> Preconditions:
-    arguments = {}
-    for position, term in enumerate(behaviour.arguments):
-        divisor = argument_attributes(function, position).get("tt.divisibility")
-        if not term.bits:
-            arguments[term] = position, max(divisor, 1) if isinstance(divisor, int) else 1
-    may_wrap = behaviour.counters_may_wrap or after.counters_may_wrap
-    return Preconditions(arguments, behaviour.promises, not may_wrap)
+def _has_private_views(module: Module) -> bool:
+    return any(view.wiring is not None for view in private_buffers(module, True).values())
+
+
+def _failure(search: Search, gap: Gap, olds: Sites, news: Sites) -> Attempt:
+    doubt = gap.doubt + (", and the solver reached its limit" if search.queries.gave_up else "")
+    if gap.old and gap.new:
+        stop = stop_between(search, olds, news, gap.old, gap.new)
+    else:
+        stop = Stop(news.nearest(gap.new) if gap.new else None)
+    return Attempt((), doubt, None, tuple(search.hints), stop)
 
 
 def _stop_at(op: Op | None, after: Module) -> Stop:

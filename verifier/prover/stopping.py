@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op
-from verifier.prover.equality import Equality
 from verifier.prover.kernel.terms import Term
-from verifier.prover.symbolic.functions import Behaviour
+from verifier.prover.symbolic.functions import Execution
+from verifier.prover.tactics.search import Search
 
 
 class Stop(NamedTuple):
@@ -25,11 +25,11 @@ class Stop(NamedTuple):
 class Sites:
     """The op of one side that gives each term: a value, a state of memory or a hazard."""
 
-    def __init__(self, behaviour: Behaviour, module: Module) -> None:
+    def __init__(self, execution: Execution, module: Module) -> None:
         definitions = module.definitions
-        self._ops = behaviour.sites | {
+        self._ops = execution.sites | {
             term: definitions[value]
-            for value, term in reversed(behaviour.values.items())
+            for value, term in reversed(execution.values.items())
             if value in definitions
         }
 
@@ -47,23 +47,23 @@ class Sites:
         return None
 
 
-def stop_between(equality: Equality, old: Sites, new: Sites, a: Term, b: Term) -> Stop:
+def stop_between(search: Search, old: Sites, new: Sites, a: Term, b: Term) -> Stop:
     """The innermost ops on the way down from `a` and `b`, two outputs that were not matched."""
-    for x, y in reversed(list(_descent(equality, a, b))):
+    for x, y in reversed(list(_descent(search, a, b))):
         # The op that uses a constant or an argument says more than the one that defines it.
         if y.args and (after := new.at(y)):
             return Stop(after, old.nearest(x))
     return Stop(new.nearest(b), old.nearest(a))
 
 
-def _descent(equality: Equality, a: Term, b: Term) -> Iterator[tuple[Term, Term]]:
+def _descent(search: Search, a: Term, b: Term) -> Iterator[tuple[Term, Term]]:
     """Pairs that the search failed on, each of operands of the one before it."""
-    failed, seen = equality.failed_pairs(), set()
+    failed, seen = search.failed_pairs(), set()
     pair: tuple[Term, Term] | None = (a, b)
     while pair is not None:
         yield pair
         seen.add(pair)
-        x, y = map(equality.terms.unfold, pair)
+        x, y = map(search.terms.unfold, pair)
         same_place = [*zip(pair[0].args, pair[1].args, strict=False)]
         same_place += zip(x.args, y.args, strict=False)
         # A tactic may have taken either side apart, or swapped its operands.

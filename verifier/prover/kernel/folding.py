@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from verifier.ir.types import I1, Type
+from verifier.ir.types import Type
 from verifier.ops import scalars
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.kernel import floats
+from verifier.prover.kernel.heads import COUNT
 from verifier.prover.kernel.terms import (
+    NONE,
     Term,
+    are_constants,
     constant,
     signed_value,
     unsigned_value,
@@ -65,6 +69,9 @@ def fold(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | Non
     source = args[0].head.type
     if op.domain == "bits":
         return constant(unsigned_value(args[0]), type_)
+    if op is scalars.CONVERT_FLOAT:
+        has_zero = "E8M0" not in f"{source} {type_}"  # that type is a bare exponent
+        return constant(0, type_) if has_zero and not unsigned_value(args[0]) else None
     if op.domain == "float":
         return _fold_floats(op, type_, args)
     if op.name in ("fptosi", "fptoui"):
@@ -72,10 +79,16 @@ def fold(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | Non
     values = [signed_value(arg) if op.signed else unsigned_value(arg) for arg in args]
     if op.domain == "convert":
         return number(float(values[0]), type_) if abs(values[0]) < 2**53 else None
-    machine = _Machine(width_of(source))
+    value = on_integers(op, width_of(source), values)
+    return None if value is None else constant(value, type_)
+
+
+def on_integers(op: ScalarOp, width: int, values: Sequence[int]) -> int | None:
+    """The result, before it wraps, of operands of that width that are read as the op reads them."""
+    machine = _Machine(width)
     if op.defined and not op.defined(machine, *values):
         return None
-    return constant(int(op.define(machine, *values)), type_)
+    return int(op.define(machine, *values))
 
 
 def _fold_floats(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Term | None:
@@ -98,10 +111,14 @@ def _fold_floats(op: ScalarOp, type_: Type | None, args: tuple[Term, ...]) -> Te
     return number(math.nan, type_) if is_plain and op.name not in _SIGN_OPS else None
 
 
-def compared_with_nan(op: ScalarOp, args: tuple[Term, ...]) -> Term | None:
-    """A float comparison is decided if one operand is a NaN, whatever the other is."""
-    nan = number(math.nan, args[0].head.type) if op.name.startswith("cmpf.") else None
-    return fold(op, I1, (nan, nan)) if nan and nan in args else None
+def trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term | None:
+    """None unless the bounds are the same term, or all are constants and the step is positive."""
+    if lower is upper:
+        return NONE
+    if not are_constants(lower, upper, step) or signed_value(step) <= 0:
+        return None
+    start, stop = map(unsigned_value if is_unsigned else signed_value, (lower, upper))
+    return constant(max(-((start - stop) // signed_value(step)), 0), COUNT)
 
 
 def _truncated(term: Term, type_: Type | None, signed: bool) -> Term | None:

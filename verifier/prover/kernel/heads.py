@@ -10,11 +10,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import ClassVar, ParamSpec, TypeAlias, TypeVar, cast
 
-from verifier.ir.types import Type
+from verifier.ir.types import ScalarType, Type
 from verifier.ops.index_maps import IndexMap
 from verifier.ops.scalars import ScalarOp
 
 Attributes: TypeAlias = tuple[tuple[str, Hashable], ...]
+# The type of a number of iterations. It is wider than any loop's bounds, so a count never wraps.
+COUNT = ScalarType("i72")
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -121,13 +123,27 @@ class AddPointer(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Load(Head):
-    """A load from global memory.
+    """What global memory holds at an address. Arguments: the pointer, memory.
 
-    Arguments: pointer, mask, other, memory, the condition under which it runs.
+    A masked load is a select of this. Whether the address may be read is a `Permitted` condition.
     """
 
     attributes: Attributes
     is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class BlockLoad(Head):
+    """A block of a descriptor's tensor. Arguments: the descriptor, memory, the coordinates."""
+
+    key: Hashable
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Descriptor(Head):
+    """A tensor descriptor. Arguments: its base, its sizes and its strides."""
+
+    key: Hashable
 
 
 class Read(Head):
@@ -144,35 +160,27 @@ class Frozen(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Buffer(Head):
-    """One allocation, made inside `level` loops. It is equal to no other."""
+    """One allocation. The two sides may name theirs in any way, if no side uses a name twice."""
 
-    level: int
+    name: Hashable
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Fold(Head):
-    """A reduction by an associative op over the bits `axis` of a flat index of `width` bits.
+    """A reduction by an associative and commutative op. Argument: the elements.
 
-    Argument: the source.
+    It runs over the `width` lowest bits of their index. The bits above are the result's index.
     """
 
     op: ScalarOp
     width: int
-    axis: range
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Dot(Head):
-    """A matrix product. Arguments: the two factors, the accumulator and any scales.
+class ScaledProduct(Head):
+    """A matrix product of scaled or packed factors. Arguments: the factors, and their scales."""
 
-    `is_scaled` says which factors have scales. `shapes` are those of the factors and the scales.
-    `rounding` is set for f32 factors.
-    """
-
-    is_scaled: tuple[bool, bool]
-    shapes: tuple[tuple[int, ...], ...]
-    attributes: Attributes
-    rounding: str | None
+    key: Hashable
 
 
 @dataclass(frozen=True)
@@ -191,6 +199,13 @@ class Permuted(Head):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class Iteration(Head):
+    """How many iterations the loop at `level` of nesting has finished. All such loops share it."""
+
+    level: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class Carried(Head):
     """A value that the loop at `level` carries. Arguments: its first value, its next value."""
 
@@ -198,19 +213,22 @@ class Carried(Head):
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Counter(Head):
-    """The induction variable of the loop at `level`. Arguments: lower, upper, step."""
+class Trips(Head):
+    """How often a counted loop with a positive step runs. Arguments: lower, upper, step."""
 
-    level: int
     is_unsigned: bool
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Exit(Head):
-    """A value as the loop at `level` ends.
+class Stops(Head):
+    """The first iteration at `level` in which a condition fails. Argument: the condition."""
 
-    Arguments: the loop's `Counter` or its condition to go on, the value.
-    """
+    level: int
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class At(Head):
+    """A carried value after some iterations. Arguments: their count, the `Carried`."""
 
     level: int
 
@@ -219,10 +237,37 @@ class Exit(Head):
 class Store(Head):
     """Memory after a store. `form` tells apart stores of other attributes or shapes.
 
-    Arguments: memory, pointer or buffer, value, mask.
+    Arguments: pointer, descriptor or buffer; memory; value; mask; a descriptor's coordinates.
     """
 
     form: Hashable
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Permitted(Head):
+    """A condition of which nothing is known but what the before shows by relying on it.
+
+    `what` names it: that an address can be read, that a loop ends, that a hint is right.
+    """
+
+    what: Hashable
+
+
+class Passed(Head):
+    """Whether the program goes on after an op that may end it. Argument: that op's effect."""
+
+
+class Readable(Head):
+    """Whether an address in global memory may be read. Argument: the pointer."""
+
+    is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class NeverWraps(Head):
+    """Whether a loop's counter gets past its bound without overflow. Arguments: as for `Trips`."""
+
+    is_unsigned: bool
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -282,6 +327,7 @@ class Function(Head):
     """An unknown function of scalars, which is poison only if one of its arguments is."""
 
     key: Hashable
+    is_pointwise = True
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -308,7 +354,3 @@ class Scatter(Head):
 
     rank: int
     element: Type
-
-
-class Live(Carried):
-    """Whether a `while` loop has reached this iteration. Arguments: true, its condition."""

@@ -1,8 +1,8 @@
 """Interned terms. A term stands for one element of a tensor, as a function of its flat index.
 
 So a scalar and its splat are one term, a reshape is nothing at all, and no term grows with the size
-of a tensor. Terms in a loop are also functions of the iteration, with one counter for each level
-of nesting. A carried value is a term whose second argument, its next value, refers back to it.
+of a tensor. Terms in a loop are also functions of the iteration, with one `Iteration` for each
+level of nesting. A carried value is a term whose second argument, its next value, refers back to it.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ class Term:
     ) -> None:
         self.head, self.args, self.bits, self.loops, self.number = head, args, bits, loops, number
         self.may_be_poison = makes_poison(head, args)
-        for arg in passing_poison(head, args):
+        for arg in args:
             self.may_be_poison |= arg.may_be_poison
 
 
@@ -40,22 +40,15 @@ _POISONOUS = frozenset(
 
 
 def makes_poison(head: Head, args: tuple[Term, ...]) -> bool:
-    """Whether the head may give poison on arguments that are not."""
+    """Whether the head may give poison on arguments that are not.
+
+    A division by zero gives some value: that it must not happen is a condition of its own.
+    """
     if not isinstance(head, heads.Scalar):
         return type(head) in _POISONOUS
-    if head.op.defined and are_constants(args[1]) and not head.attributes:
-        # A divisor or a shift. Only -1 makes a quotient overflow.
-        number = signed_value(args[1])
-        return number <= 0 if head.op in DIVISIONS else not 0 <= number < width_of(head.type)
-    return bool(head.op.defined or head.attributes)
-
-
-def passing_poison(head: Head, args: tuple[Term, ...]) -> tuple[Term, ...]:
-    """The arguments whose poison may reach the term."""
-    if not isinstance(head, heads.Load):
-        return args
-    pointer, mask, other, memory, _ = args
-    return (pointer, memory) if mask is TRUE else (pointer, mask, other, memory)
+    if head.attributes or not head.op.defined or head.op in DIVISIONS:
+        return bool(head.attributes)
+    return not (are_constants(args[1]) and 0 <= signed_value(args[1]) < width_of(head.type))
 
 
 # Constants and poison, which all term tables share. Like the heads, they are never dropped.
@@ -84,10 +77,9 @@ def poison(type_: Type | None) -> Term:
     return _leaf(head_of(heads.Poison, type_))
 
 
-def level_of(counter: Term) -> int:
-    """The level of the loop that a counter counts."""
-    assert isinstance(counter.head, heads.Counter)
-    return counter.head.level
+def viewed(term: Term) -> Term:
+    """What the term is a view of, or else the term itself."""
+    return term.args[0] if isinstance(term.head, heads.View) else term
 
 
 def are_constants(*terms: Term) -> bool:
@@ -113,6 +105,7 @@ def _leaf(head: Head) -> Term:
 
 
 TRUE, FALSE = constant(1, I1), constant(0, I1)
+NONE, ONCE = constant(0, heads.COUNT), constant(1, heads.COUNT)
 
 
 class TermTable:
@@ -133,8 +126,10 @@ class TermTable:
             for arg in args:
                 lanes |= arg.bits
                 loops |= arg.loops
-            if isinstance(head, heads.Exit):
+            if isinstance(head, heads.Stops):
                 loops &= ~(1 << head.level)
+            elif isinstance(head, heads.At):
+                loops = args[0].loops | args[1].loops & ~(1 << head.level)
             term = self.known[key] = self.fresh(head, args, lanes if bits is None else bits, loops)
         return term
 
@@ -162,6 +157,8 @@ class TermTable:
             return self.view(
                 source.args[0], tuple(w if w < 0 else wires[w] for w in source.head.wiring)
             )
+        if isinstance(source.head, heads.Frozen):
+            return self.make(source.head, (self.view(source.args[0], wiring),))
         if all(wire == n for n, wire in enumerate(wires) if source.bits >> n & 1):
             return source
         bits = sum(1 << wire for wire in set(wires) if wire >= 0)

@@ -10,9 +10,10 @@ from verifier.ir.module import Block, Op, Region, Value
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
 from verifier.ops.meanings import Branch, scalar_of
-from verifier.prover.kernel.terms import Term
+from verifier.prover.kernel.algebra import LESS
+from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by
-from verifier.prover.symbolic.loops import Loop
+from verifier.prover.symbolic.loops import Loop, trips_of
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
 from verifier.prover.symbolic.state import NotModelledError, Run
 
@@ -64,9 +65,10 @@ class _Graph:
         last, targets = block.ops[-1], self._targets[block]
         if not isinstance(branch := last.form.meaning, Branch):
             return [(None, Edge((), values, run.memory))]
-        paths = (
-            [(c,) for c in (values[0], run.terms.negation(values[0]))] if len(targets) > 1 else [()]
-        )
+        paths: list[tuple[Term, ...]] = [()]
+        if len(targets) > 1:
+            paths = [(values[0],), (run.terms.negation(values[0]),)]
+            run.branch_on(*values[:1] * (values[0] not in self._counted_tests))
         return [
             (target, Edge(path, [values[n] for n in arguments], run.memory))
             for target, path, arguments in zip(targets, paths, branch.arguments, strict=False)
@@ -76,31 +78,29 @@ class _Graph:
         self, body: list[Block], arrival: Edge, constant: Collection[int] = ()
     ) -> list[tuple[Block | None, Edge]]:
         run, header, terms = self._run, body[0], self._run.terms
+        bounds = [run.values[bound] for bound in self._counting(body) or ()]
+        trips = trips_of(run, arrival.values[0], bounds[0], bounds[1], False) if bounds else None
         loop = Loop(
             run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
         )
         starts = enumerate(zip(arrival.values, header.arguments, strict=True))
         carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
-        counter = None
-        if bounds := self._counting(body):
-            upper, step = (run.values[bound] for bound in bounds)
-            counter = carried[0] = loop.counter(arrival.values[0], upper, step, is_unsigned=False)
-            self._counted_tests[terms.enters(counter, upper, False)] = terms.enters(
-                arrival.values[0], upper, False
-            )
-            run.counters_may_wrap = True
+        is_reached = TRUE if trips else loop.carried(TRUE)
+        if trips:
+            carried[0] = loop.counter(arrival.values[0], bounds[1])
+            self._counted_tests[terms.scalar(LESS, carried[0], bounds[0])] = loop.is_running(trips)
+        run.guard = terms.within(run.guard, is_reached)
         edges = self.follow(body, Edge((), carried, run.memory))
-        again, following, run.memory = merged(terms, edges.pop(header))
-        loop.close(carried, following)
+        path, following, run.memory = merged(terms, edges.pop(header))
+        again = condition_of(terms, path)
+        loop.close([is_reached, *carried], [terms.within(is_reached, again), *following])
         stuck = {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}
         if stuck and run.may_run_again():
             loop.forget()
             return self._repeat(body, arrival, {*stuck, *constant})
-        control = counter or condition_of(terms, again)
-        loop.repeat_while(control)
-        for block in body:
-            for value in (*block.arguments, *(result for op in block.ops for result in op.results)):
-                run.values[value] = loop.at_end(control, run.values[value])
+        control = trips or loop.until(again)
+        for value in self._used_after(body):
+            run.values[value] = loop.at_end(control, run.values[value])
         exits = [(target, edge) for target, leaving in edges.items() for edge in leaving]
         return [
             (
@@ -113,6 +113,13 @@ class _Graph:
             )
             for target, (path, values, memory) in exits
         ]
+
+    def _used_after(self, body: list[Block]) -> list[Value]:
+        """The values of a loop that other blocks use."""
+        others = (op for block in self.order if block not in body for op in block.ops)
+        used = {operand for op in others for inner in op.walk() for operand in inner.operands}
+        defined = [[*b.arguments, *(value for op in b.ops for value in op.results)] for b in body]
+        return [value for values in defined for value in values if value in used]
 
     def _counting(self, body: list[Block]) -> tuple[Value, Value] | None:
         """The bound and the step, if the loop is just `for (i = ...; i < bound; i += step)`."""

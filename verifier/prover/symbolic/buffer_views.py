@@ -97,7 +97,7 @@ def _fixed(number: int, width: int) -> IndexMap:
 
 
 def _equals(terms: Terms, first: Term, second: Term) -> Term:
-    return terms.scalar(SCALARS["eq"], first, second, type_=I1)
+    return terms.scalar(SCALARS["eq"], first, second)
 
 
 def read(terms: Terms, contents: Term, view: LocalView, slot: Term | None) -> Term:

@@ -16,20 +16,13 @@ from verifier.ops.meanings import (
     While,
     Yield,
 )
-from verifier.prover.kernel.terms import (
-    FALSE,
-    TRUE,
-    Term,
-    are_constants,
-    signed_value,
-    unsigned_value,
-)
+from verifier.prover.kernel.terms import FALSE, NONE, ONCE, TRUE, Term, are_constants
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
-from verifier.prover.symbolic.loops import Loop
+from verifier.prover.symbolic.loops import Loop, trips_of
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.paths import Edge, merged
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run, Step, plans
+from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, NotModelledError, Run, Step, plans
 
 
 def _plainly(step: Step, form: Form) -> Step | None:
@@ -57,7 +50,7 @@ def _if(form: Form, _: If) -> Step | None:
             (condition, run.terms.negation(condition)), op.regions, strict=True
         ):
             if holds is not FALSE:
-                run.guard, run.memory = run.narrowed(guard, holds), dict(memory)
+                run.guard, run.memory = run.terms.within(guard, holds), dict(memory)
                 results = run_region(run, region, []) if region else []
                 edges.append(Edge((holds,), results, run.memory))
         _, results, run.memory = merged(run.terms, edges)
@@ -67,45 +60,29 @@ def _if(form: Form, _: If) -> Step | None:
     return _plainly(step, form)
 
 
-def _trip_count(lower: Term, upper: Term, step: Term, is_unsigned: bool) -> int | None:
-    if lower is upper:
-        return 0
-    if not are_constants(lower, upper, step):
-        return None
-    start, stop, stride = (
-        unsigned_value(t) if is_unsigned else signed_value(t) for t in (lower, upper, step)
-    )
-    return max(-((start - stop) // stride), 0) if stride > 0 else None
-
-
 @plans(For)
 def _for(form: Form, meaning: For) -> Step | None:
-    is_unsigned = meaning.is_unsigned
-
     def step(run: Run, op: Op) -> None:
         body = op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
-        run.branch_on(lower, upper)
-        run.count_by(stride, is_unsigned)
-        trips = _trip_count(lower, upper, stride, is_unsigned)
-        if trips in (0, 1):
-            run.define(op, run.block(body, [lower, *initial]) if trips else initial)
+        trips = trips_of(run, lower, upper, stride, meaning.is_unsigned)
+        if trips is NONE or trips is ONCE:
+            run.define(op, run.block(body, [lower, *initial]) if trips is ONCE else initial)
             return
         passed_on = zip(body.ops[-1].operands, body.arguments[1:], op.operands[3:], strict=True)
         iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
 
-    def iterate(run: Run, op: Op, trips: int | None, invariant: list[bool]) -> None:
+    def iterate(run: Run, op: Op, trips: Term, invariant: list[bool]) -> None:
         body = op.regions[0][0]
-        lower, upper, stride, *initial = run.operands(op)
+        lower, _, stride, *initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
-        counter = loop.counter(lower, upper, stride, is_unsigned)
-        run.guard = run.in_iteration(counter)
+        run.guard = run.terms.within(run.guard, loop.is_running(trips))
         carried = [
             first if stays else loop.carried(first, argument)
             for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
         ]
-        following = run.block(body, [counter, *carried])
+        following = run.block(body, [loop.counter(lower, stride), *carried])
         loop.close(carried, following)
         stuck = [
             stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
@@ -114,10 +91,10 @@ def _for(form: Form, meaning: For) -> Step | None:
             loop.forget()
             iterate(run, op, trips, stuck)
             return
-        loop.repeat_while(counter)
-        run.memory = loop.memory_at_end(counter, memory)
+        run.memory = loop.memory_at_end(trips, memory)
+        has_run = are_constants(trips)
         results = [
-            last if trips and not last.loops >> loop.level else loop.at_end(counter, term)
+            last if has_run and not last.loops >> loop.level else loop.at_end(trips, term)
             for term, last in zip(carried, following, strict=True)
         ]
         run.define(op, results)
@@ -128,20 +105,20 @@ def _for(form: Form, meaning: For) -> Step | None:
 @plans(While)
 def _while(form: Form, _: While) -> Step | None:
     def step(run: Run, op: Op) -> None:
-        (test,), (body,) = op.regions
+        (test,), (body,), within = *op.regions, run.terms.within
         initial = run.operands(op)
         loop = Loop(run, written_by(run, op))
         carried = [loop.carried(*pair) for pair in zip(initial, test.arguments, strict=True)]
-        run.guard = run.in_iteration(live := loop.live())
+        run.guard = within(run.guard, is_reached := loop.carried(TRUE))
         again, *passed = run.block(test, carried)
         run.branch_on(again)
         memory = dict(run.memory)
-        run.guard = run.narrowed(run.guard, again)
+        run.guard = within(run.guard, again)
         following = run.block(body, [TRUE if term is again else term for term in passed])
-        loop.close([live, *carried], [again, *following])
-        loop.repeat_while(again)
-        run.memory = loop.memory_at_end(again, memory)
-        run.define(op, [loop.at_end(again, term) for term in passed])
+        loop.close([is_reached, *carried], [within(is_reached, again), *following])
+        trips = loop.until(again)
+        run.memory = loop.memory_at_end(trips, memory)
+        run.define(op, [loop.at_end(trips, term) for term in passed])
 
     return _plainly(step, form)
 
@@ -173,15 +150,19 @@ def _fork(form: Form, meaning: Fork) -> Step | None:
         # The size of a partition can show only through an op that depends on placement.
         is_placed = any(inner.spec.placed for inner in run.module.forms)
         warps = meaning.warps if is_placed else None
+        alive = all_alive = run.memory[ALIVE]
         for number, region in enumerate(op.regions):
             fork = run.opaque(("fork", number, warps), start)
-            run.memory |= dict.fromkeys((GLOBAL, LOCAL), fork)
+            run.memory |= {GLOBAL: fork, LOCAL: fork, ALIVE: alive}
             results = run_region(run, region, captures if number else [])
             # An empty partition only fills a warp group.
             if not number or len(region) > 1 or len(region[0].ops) > 1:
                 ends += [run.memory[GLOBAL], run.memory[LOCAL]]
+            if run.memory[ALIVE] is not alive:
+                all_alive = run.terms.within(all_alive, run.memory[ALIVE])
             if not number:
                 run.define(op, results)
-        run.memory |= dict.fromkeys((GLOBAL, LOCAL), run.opaque("join", ends))
+        join = run.opaque("join", ends)
+        run.memory |= {GLOBAL: join, LOCAL: join, ALIVE: all_alive}
 
     return _plainly(step, form)

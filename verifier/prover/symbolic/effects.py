@@ -5,9 +5,9 @@ from __future__ import annotations
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op
 from verifier.ops.attributes import is_volatile
-from verifier.ops.meanings import Allocate, Call, Free, LocalBuffer, MatrixProduct, Write
+from verifier.ops.meanings import Allocate, Call, Free, Issue, LocalBuffer, MatrixProduct, Write
 from verifier.ops.spec import Effect
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, Cell, Run
+from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, Cell, Run
 
 
 def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
@@ -23,7 +23,10 @@ def memories_touched(form: Form) -> tuple[str, ...]:
 
 @remembered(50_000)
 def _memories_written(form: Form) -> tuple[str, ...]:
-    return _memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL) if form.spec.effect else ()
+    cells = _memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL) if form.spec.effect else ()
+    # Waits count asynchronous ops, so even one that only reads keeps its place among them.
+    is_queued = isinstance(form.meaning, Issue) and LOCAL not in cells
+    return cells + (LOCAL,) * is_queued + (ALIVE,) * form.spec.may_stop
 
 
 def written_by(run: Run, op: Op) -> dict[Cell, None]:
@@ -46,7 +49,7 @@ def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
         case Allocate() if op.results[0] in run.private or op.results[0] in run.immutable:
             return {}
         case Free() if op.operands[0] in run.private:
-            return {op.operands[0]: None}
+            return {}
         case Write(LocalBuffer(buffer)) | MatrixProduct(c=buffer) if (
             op.operands[buffer] in run.private
         ):

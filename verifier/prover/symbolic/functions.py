@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
+from verifier.ops import scalars
+from verifier.ops.functions import argument_attributes
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.algebra import EQUAL, CaptureError, Terms
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import Term
-from verifier.prover.symbolic import buffers, control, memory, tensors
+from verifier.prover.kernel.terms import Term, constant, is_integer
+from verifier.prover.kernel.theorems import Behaviour
+from verifier.prover.symbolic import control, memory, products, tensors
 from verifier.prover.symbolic.branches import run_region
-from verifier.prover.symbolic.buffer_views import LocalView
 from verifier.prover.symbolic.elements import bits_of, element_of
-from verifier.prover.symbolic.hazards import Hazard
+from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.private_buffers import immutable_buffers, private_buffers, turns
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run
 
-__all__ = ["Behaviour", "Privacy", "behaviour_in", "behaviour_of", "control", "memory", "tensors"]
+__all__ = [
+    "Execution",
+    "Privacy",
+    "control",
+    "execution_in",
+    "execution_of",
+    "memory",
+    "products",
+    "tensors",
+]
 
 
 class Privacy(Enum):
@@ -32,57 +44,77 @@ class Privacy(Enum):
     VIEWED = auto()  # those that plain accesses name directly or through views
 
 
-class Behaviour(NamedTuple):
-    """`observed` are the two memories at the end, and then the returned values."""
+class Execution(NamedTuple):
+    """A function's `behaviour`, with what the search and its findings need to know besides."""
 
+    behaviour: Behaviour
     arguments: list[Term]
-    observed: list[Term]
-    promises: list[Term]
     hazards: list[Hazard]
-    fences: int
-    counters_may_wrap: bool
     has_private_buffers: bool
     values: dict[Value, Term]
     sites: dict[Term, Op]
 
+    def without_hints(self, ops: Collection[Op]) -> Execution:
+        if not ops:
+            return self
+        hazards = [x for x in self.hazards if x.risk is not Risk.HINT or x.op not in ops]
+        behaviour = self.behaviour._replace(conditions=[hazard.term for hazard in hazards])
+        return self._replace(behaviour=behaviour, hazards=hazards)
 
-def behaviour_of(
-    function: Op, module: Module, terms: Terms, orders: Mapping[Op, Hashable], privacy: Privacy
-) -> Behaviour:
-    run = Run(module, terms, orders)
-    run.immutable, private = buffers.simple_buffers(module)
-    if privacy is not Privacy.NONE:
-        run.private = {alloc: LocalView(alloc) for alloc in private}
-    if privacy is Privacy.VIEWED:
-        run.private |= buffers.viewed_buffers(module)
+
+class Reading(NamedTuple):
+    """The choices in running one side: see `Run`."""
+
+    orders: Mapping[Op, Hashable]
+    privacy: Privacy
+    left_out: frozenset[Op] = frozenset()
+
+
+def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
+    run = Run(module, terms, reading.orders)
+    run.immutable, run.left_out = immutable_buffers(module), reading.left_out
+    if reading.privacy is not Privacy.NONE:
+        run.private = private_buffers(module, reading.privacy is Privacy.VIEWED)
+    run.turns = turns(module, run.immutable | run.private.keys())
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
         head = head_of(heads.Argument, element_of(argument.type), position, bits)
         arguments.append(terms.make(head, (), bits))
-    return behaviour_in(run, function, arguments)
+    return execution_in(run, function, arguments)
 
 
-def behaviour_in(run: Run, function: Op, arguments: list[Term]) -> Behaviour:
+def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     """Run the function on the arguments."""
     run.calls.append(function)
+    run.op = function
+    for position, argument in enumerate(arguments):
+        run.require(*_divisibility(run.terms, function, position, argument), risk=Risk.PROMISE)
     try:
         returned = run_region(run, function.regions[0], arguments)
     except (LookupError, ValueError):
         # The single-module rules say what is wrong, unless the user turned them off.
         raise NotModelledError("it is ill-formed", run.op) from None
+    except CaptureError:
+        raise NotModelledError(
+            "a buffer is allocated in a loop and used after it", run.op
+        ) from None
     except NotModelledError as reason:
         reason.op = reason.op or run.op
         raise
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
-    return Behaviour(
-        arguments,
-        observed,
-        run.promises,
-        run.hazards,
-        len(run.fences),
-        run.counters_may_wrap,
-        bool(run.private),
-        run.values,
-        run.sites,
+    hazards = run.hazards
+    behaviour = Behaviour(observed, [hazard.term for hazard in hazards], list(run.counts))
+    return Execution(behaviour, arguments, hazards, bool(run.private), run.values, run.sites)
+
+
+def _divisibility(terms: Terms, function: Op, position: int, argument: Term) -> list[Term]:
+    """What the caller promises of an integer or an address, as far as its low bits tell."""
+    divisor, type_ = (
+        argument_attributes(function, position).get("tt.divisibility"),
+        argument.head.type,
     )
+    if argument.bits or not is_integer(type_) or not isinstance(divisor, int) or divisor < 2:
+        return []
+    low_bits = terms.scalar(scalars.AND, argument, constant((divisor & -divisor) - 1, type_))
+    return [terms.scalar(EQUAL, low_bits, constant(0, type_))]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+from verifier.ir.module import Op
 from verifier.prover.kernel.terms import Term
 
 
@@ -16,7 +17,7 @@ class Risk(Enum):
     HANG = "one of its loops could not be shown to end"
     PROMISE = "it assumes something new"
     UNDEFINED = "it may be undefined"
-    OVERRUN = "it may write past the slots of a buffer"
+    OVERRUN = "it may go past the slots of a buffer"
     BACKWARD = "it may have a stride below 1, which is not modelled"
     HINT = "it has a new divisibility, contiguity, constancy or fast-math hint"
 
@@ -24,17 +25,13 @@ class Risk(Enum):
 
 
 class Hazard(NamedTuple):
-    """It arises where `guard` holds, in each iteration of the levels in the mask `loops`.
+    """The function is undefined unless `condition` is true wherever `guard` is.
 
-    `controls` has each such level, with its counter, its condition to go on, or its region's op.
+    `term` says just that. The guard has every branch, loop and assert on the way to the op.
     """
 
     risk: Risk
     term: Term
     guard: Term
-    loops: int
-    controls: tuple[tuple[int, Term], ...] = ()
-
-    def within(self, level: int, control: Term) -> Hazard:
-        controls = (*self.controls, (level, control))
-        return Hazard(self.risk, self.term, self.guard, self.loops | control.loops, controls)
+    condition: Term
+    op: Op

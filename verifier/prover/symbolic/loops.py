@@ -6,11 +6,39 @@ from collections.abc import Iterable, Sequence
 
 from verifier.ir.module import Value
 from verifier.ir.types import I1
+from verifier.ops import scalars
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.kernel.algebra import LESS
+from verifier.prover.kernel.heads import COUNT, head_of
+from verifier.prover.kernel.terms import (
+    Term,
+    are_constants,
+    constant,
+    signed_value,
+    unsigned_value,
+    width_of,
+)
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import Cell, Run, shape_of
+
+_FOLDED_DEPTH = 4
+
+
+def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
+    """How often a counted loop runs. It is undefined unless its counter gets past the bound."""
+    terms, type_, bounds = run.terms, step.head.type, (lower, upper, step)
+    trips = terms.apply(head_of(heads.Trips, COUNT, is_unsigned), bounds)
+    run.branch_on(lower, upper)
+    run.require(terms.scalar(LESS, constant(0, type_), step), risk=Risk.HANG)
+    if are_constants(lower, step, trips):
+        start = unsigned_value(lower) if is_unsigned else signed_value(lower)
+        end = start + unsigned_value(trips) * signed_value(step)
+        if end < 1 << width_of(type_) - (not is_unsigned):
+            return trips
+    if step is not constant(1, type_) and lower is not upper:
+        run.require(terms.make(head_of(heads.NeverWraps, I1, is_unsigned), bounds), risk=Risk.HANG)
+    run.counts[trips] = None
+    return trips
 
 
 class Loop:
@@ -18,8 +46,8 @@ class Loop:
 
     def __init__(self, run: Run, cells: Iterable[Cell]) -> None:
         self._run, self.level = run, run.level
-        self._outer_memory, self._outer_guard, self._alive = run.memory, run.guard, run.alive
-        self._first_hazard, self._first_promise = len(run.hazards), len(run.promises)
+        self._outer_memory, self._outer_guard = run.memory, run.guard
+        self._first_hazard, self._first_allocation = len(run.hazards), len(run.allocations)
         run.level += 1
         self._cells = {
             cell: self.carried(run.memory[cell], shape_of(cell))
@@ -28,70 +56,61 @@ class Loop:
         }
         run.memory = run.memory | self._cells
 
-    def carried(self, initial: Term, of: Value | None) -> Term:
-        type_, bits = self._run.typed(of.type) if of else (None, 0)
+    def carried(self, initial: Term, of: Value | None = None) -> Term:
+        type_, bits = self._run.typed(of.type) if of else (initial.head.type, 0)
         head = head_of(heads.Carried, type_, self.level)
         return self._run.terms.fresh(head, (initial,), bits, (2 << self.level) - 1)
 
-    def live(self) -> Term:
-        """Whether the iteration is reached. It is closed like any other carried value."""
-        head = head_of(heads.Live, I1, self.level)
-        return self._run.terms.fresh(head, (TRUE,), 0, (2 << self.level) - 1)
+    def counter(self, lower: Term, step: Term) -> Term:
+        terms = self._run.terms
+        done = terms.scalar(scalars.TRUNCATE, terms.iteration(self.level), type_=step.head.type)
+        return terms.scalar(scalars.ADD, lower, terms.scalar(scalars.MULTIPLY, done, step))
 
-    def counter(self, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
-        head = head_of(heads.Counter, lower.head.type, self.level, is_unsigned)
-        return self._run.terms.make(head, (lower, upper, step), 0, 1 << self.level)
+    def is_running(self, trips: Term) -> Term:
+        return self._run.terms.scalar(LESS, self._run.terms.iteration(self.level), trips)
 
     def close(self, carried: Sequence[Term], following: Sequence[Term]) -> None:
         """`following` are the next values; the cells' are in the run's memory."""
         run = self._run
-        pairs = [
-            *zip(carried, following, strict=True),
-            *((t, run.memory[c]) for c, t in self._cells.items()),
-        ]
-        for term, value in pairs:
-            if (
-                isinstance(term.head, heads.Carried)
-                and len(term.args) == 1
-                and term.head.level == self.level
-            ):
+        cells = ((term, run.memory[cell]) for cell, term in self._cells.items())
+        for term, value in (*zip(carried, following, strict=True), *cells):
+            if self._is_own(term) and len(term.args) == 1:
                 term.args += (value,)
-                # A loop's condition is tested once more than its body runs.
-                is_test = isinstance(term.head, heads.Live)
-                guard = run.narrowed(self._outer_guard, term) if is_test else run.guard
-                run.loop_guards[term] = self._outer_guard, guard
         run.level, run.guard = self.level, self._outer_guard
+
+    def _is_own(self, term: Term) -> bool:
+        return isinstance(term.head, heads.Carried) and term.head.level == self.level
 
     def forget(self) -> None:
         """Undo the run of the body, which is to be run again with more known."""
-        self._run.memory, self._run.alive = dict(self._outer_memory), self._alive
-        del self._run.hazards[self._first_hazard :], self._run.promises[self._first_promise :]
+        run = self._run
+        run.memory = dict(self._outer_memory)
+        del run.hazards[self._first_hazard :], run.allocations[self._first_allocation :]
 
-    def repeat_while(self, control: Term) -> None:
-        """`control` is the counter, or the condition to go on."""
-        hazards, level = self._run.hazards, self.level
-        for n in range(self._first_hazard, len(hazards)):
-            if hazards[n].loops >> level & 1:
-                hazards[n] = hazards[n].within(level, control)
-        self._run.risk(Risk.HANG, control, self._outer_guard)
+    def until(self, goes_on: Term) -> Term:
+        """The count of a loop that is not counted, and is undefined unless it ends."""
+        trips = self._run.terms.make(head_of(heads.Stops, COUNT, self.level), (goes_on,))
+        self._run.require(self._run.permitted("ends", trips), risk=Risk.HANG)
+        return trips
 
     def keeps_its_constant(self, carried: Term) -> bool:
-        """Whether a value that starts as a constant folds to it again, as sccp would find."""
-        if not isinstance(carried.head, heads.Carried) or carried.head.level != self.level:
+        """Whether a scalar that starts as a constant folds to it again, as sccp would find."""
+        if not self._is_own(carried) or carried.bits or not are_constants(carried.args[0]):
             return False
-        return self._run.terms.second_value(carried) is carried.args[0]
+        first, following = carried.args
 
-    def at_end(self, control: Term, term: Term) -> Term:
-        """The value in the iteration that `control` stops."""
-        if not term.loops >> self.level:
-            return term
-        if isinstance(term.head, heads.Carried) and term.args[1] in (term, term.args[0]):
+        def at_start(term: Term, depth: int) -> Term:
+            if not (isinstance(term.head, heads.Scalar | heads.Select) and depth and term.loops):
+                return first if term is carried else term
+            args = tuple([at_start(arg, depth - 1) for arg in term.args])
+            return self._run.terms.apply(term.head, args)
+
+        return at_start(following, _FOLDED_DEPTH) is first
+
+    def at_end(self, trips: Term, term: Term) -> Term:
+        if self._is_own(term) and term.args[1] in (term, term.args[0]):
             return term.args[0]
-        return self._run.terms.make(
-            head_of(heads.Exit, term.head.type, self.level), (control, term), term.bits
-        )
+        return self._run.terms.at(term, self.level, trips)
 
-    def memory_at_end(self, control: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
-        return self._outer_memory | {
-            cell: self.at_end(control, memory[cell]) for cell in self._cells
-        }
+    def memory_at_end(self, trips: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
+        return self._outer_memory | {cell: self.at_end(trips, memory[cell]) for cell in self._cells}

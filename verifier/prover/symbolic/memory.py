@@ -1,17 +1,18 @@
-"""The terms of reads, writes and atomics. Those of a descriptor's block are opaque."""
+"""The terms of reads, writes and atomics."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
 from verifier.ir.module import Form, Op
-from verifier.ir.types import PointerType, ShapedType
+from verifier.ir.types import I1, PointerType, ShapedType
 from verifier.ops.attributes import unread
 from verifier.ops.meanings import (
     DescriptorBlock,
     Exchange,
     Issue,
     LocalBuffer,
+    MakeDescriptor,
     Padding,
     Pointers,
     Read,
@@ -21,10 +22,11 @@ from verifier.ops.meanings import (
 from verifier.ops.signature import Operand
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, poison
+from verifier.prover.kernel.terms import TRUE, Term, constant, poison
 from verifier.prover.symbolic import buffers
 from verifier.prover.symbolic.elements import bits_of, element_of
-from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.hazards import Risk
+from verifier.prover.symbolic.opaque import key_of
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, plans
 
 
@@ -51,9 +53,9 @@ def _source(run: Run, op: Op, pointers: Pointers, other: Operand | Padding) -> t
     """Where a load reads, in which lanes, and what the other lanes get."""
     address, mask = _address(run, op, pointers), run.term(op, pointers.mask)
     type_ = getattr(address.head.type, "pointee", None)
-    if mask is TRUE or other is Padding.POISON or other is Padding.USUALLY_ZERO:
+    if mask is TRUE or other is Padding.POISON:
         return address, mask, poison(type_)
-    return address, mask, constant(0, type_) if other is Padding.ZERO else run.term(op, other)
+    return address, mask, constant(0, type_) if isinstance(other, Padding) else run.term(op, other)
 
 
 def _event(run: Run, op: Op, cell: str, key: Hashable, args: Sequence[Term]) -> None:
@@ -67,42 +69,81 @@ def _read(form: Form, read: Read) -> Step | None:
     place = read.place
     if isinstance(place, LocalBuffer):
         return buffers.load_step(form, place)
-    if not isinstance(place, Pointers) or _is_block_pointer(form, place):
+    if isinstance(place, DescriptorBlock):
+        return _block_load(form, place)
+    if _is_block_pointer(form, place):
         return None
     if read.is_volatile:
         key = _key(form, place)
         return lambda run, op: _event(run, op, GLOBAL, key, _source(run, op, place, read.other))
     head = head_of(heads.Load, element_of(form.result_types[0]), unread(form))
+    readable = head_of(heads.Readable, I1)
 
     def step(run: Run, op: Op) -> None:
-        address, mask, other = _source(run, op, place, read.other)
-        args = address, mask, other, run.memory[GLOBAL], run.guard
-        if mask is FALSE:
-            run.values[op.results[0]] = other
-            return
-        loaded = run.values[op.results[0]] = run.terms.make(head, args)
-        loops = address.loops | mask.loops | run.guard.loops
-        run.hazards.append(Hazard(Risk.FAULT, loaded, run.guard, loops))
+        terms, (address, mask, other) = run.terms, _source(run, op, place, read.other)
+        loaded = terms.make(head, (address, run.memory[GLOBAL]))
+        run.values[op.results[0]] = terms.select(mask, loaded, other)
+        run.require(terms.select(mask, terms.make(readable, (address,)), TRUE), risk=Risk.FAULT)
 
     return step
+
+
+def _coordinates(run: Run, op: Op, block: DescriptorBlock) -> list[Term]:
+    return [run.term(op, at) for at in (*block.indices, block.rows) if at is not None]
+
+
+def _block_load(form: Form, block: DescriptorBlock) -> Step:
+    result, key = form.result_types[0], key_of(form)
+    head = head_of(heads.BlockLoad, element_of(result), key)
+
+    def step(run: Run, op: Op) -> None:
+        descriptor, place = run.term(op, block.descriptor), _coordinates(run, op, block)
+        args = descriptor, run.memory[GLOBAL], *place
+        run.values[op.results[0]] = run.terms.make(head, args, bits_of(result))
+        run.require(run.permitted(key, descriptor, *place), risk=Risk.FAULT)
+
+    return step
+
+
+@plans(MakeDescriptor)
+def _descriptor(form: Form, _: MakeDescriptor) -> Step | None:
+    head = head_of(heads.Descriptor, element_of(form.result_types[0]), key_of(form))
+    return lambda run, op: run.define(op, [run.terms.make(head, tuple(run.operands(op)), 0)])
 
 
 @plans(Write)
 def _write(form: Form, write: Write) -> Step | None:
     place, value = write.place, write.value
-    if isinstance(value, Read) or isinstance(place, DescriptorBlock):
+    if isinstance(value, Read):
         return None
     if isinstance(place, LocalBuffer):
         return buffers.store_step(form, place, value, write.predicate)
-    if _is_block_pointer(form, place) or write.predicate is not None:
+    if write.predicate is not None:
+        return None
+    if isinstance(place, DescriptorBlock):
+        return _block_store(form, place, value)
+    if _is_block_pointer(form, place):
         return None
     head = head_of(heads.Store, None, (unread(form), bits_of(form.operand_types[value])))
 
     def step(run: Run, op: Op) -> None:
-        address, mask = _address(run, op, place), run.term(op, place.mask)
-        if mask is not FALSE:
-            args = run.memory[GLOBAL], address, run.term(op, value), mask
-            run.memory[GLOBAL] = run.terms.make(head, args, 0)
+        mask = run.term(op, place.mask)
+        # What a lane that is off would have stored does not matter.
+        address, stored = (
+            run.terms.select(mask, term, poison(term.head.type))
+            for term in (_address(run, op, place), run.term(op, value))
+        )
+        run.memory[GLOBAL] = run.terms.apply(head, (address, run.memory[GLOBAL], stored, mask), 0)
+
+    return step
+
+
+def _block_store(form: Form, block: DescriptorBlock, value: Operand) -> Step:
+    head = head_of(heads.Store, None, key_of(form))
+
+    def step(run: Run, op: Op) -> None:
+        args = run.term(op, block.descriptor), run.memory[GLOBAL], run.term(op, value), TRUE
+        run.memory[GLOBAL] = run.terms.make(head, (*args, *_coordinates(run, op, block)), 0)
 
     return step
 

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Sequence
 from itertools import dropwhile
 from types import NoneType
 
 from verifier.ir.module import Form, Op, Region
-from verifier.ir.types import TensorType
+from verifier.ir.types import I1, TensorType
 from verifier.ops.attributes import significant
 from verifier.ops.meanings import DescriptorBlock, Read, Slice, Update, Write, may_reorder
 from verifier.ops.signature import TOKEN, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import Term
+from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import memories_touched, written_by
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import (
-    GLOBAL,
+    ALIVE,
     PLANNERS,
     Cell,
     NotModelledError,
@@ -29,28 +29,21 @@ from verifier.prover.symbolic.state import (
 
 
 def region_function(
-    run: Run, region: Region, cells: Iterable[Cell]
-) -> tuple[list[Term], list[Term]]:
-    """A region's parameters, and as terms of them what it yields and leaves in `cells`."""
+    run: Run, region: Region, cells: Sequence[Cell]
+) -> tuple[list[Term], list[Term], list[Term]]:
+    """A region's parameters; as terms of them, what it yields and leaves in `cells`; its hazards."""
     if not region:
-        return [], []
-    outer = run.memory, run.guard
+        return [], [], []
+    outer = run.memory, run.guard, run.hazards
     run.nesting += 1
-    run.memory = run.memory | {
-        c: run.parameter(("cell", n), shape_of(c)) for n, c in enumerate(cells)
-    }
-    run.guard = run.terms.both(run.guard, run.parameter("runs"))
+    inner = {cell: run.parameter(("cell", n), shape_of(cell)) for n, cell in enumerate(cells)}
+    run.memory, run.guard, run.hazards = run.memory | inner | {ALIVE: TRUE}, TRUE, []
     parameters = [run.parameter(n, argument) for n, argument in enumerate(region[0].arguments)]
     results = run_region(run, region, parameters) + [run.memory[cell] for cell in cells]
+    conditions = list(dict.fromkeys([hazard.term for hazard in run.hazards]))
     run.nesting -= 1
-    run.memory, run.guard = outer
-    return parameters, results
-
-
-def confine_hazards(run: Run, first: int, owner: Term) -> None:
-    """A region's parameters mean something else in the next region, so its hazards name its op."""
-    level = -1 - run.nesting
-    run.hazards[first:] = [hazard.within(level, owner) for hazard in run.hazards[first:]]
+    run.memory, run.guard, run.hazards = outer
+    return parameters, results, conditions
 
 
 def _without_leading_ones(type_: object) -> object:
@@ -66,7 +59,8 @@ def _accesses_one_block(form: Form) -> bool:
     return isinstance(place, DescriptorBlock) and place.rows is None
 
 
-def opaque_step(form: Form) -> Step:
+def key_of(form: Form) -> Hashable:
+    """All that two ops must share, besides their operands, to give the same results."""
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
     is_placed = form.spec.placed or may_reorder(form)
@@ -75,7 +69,11 @@ def opaque_step(form: Form) -> Step:
     typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
     if _accesses_one_block(form):
         typing = tuple(map(_without_leading_ones, typing))
-    key = form.name, significant(form.attributes), roles, typing
+    return form.name, significant(form.attributes), roles, typing
+
+
+def opaque_step(form: Form) -> Step:
+    key, ignored = key_of(form), scheduling_tokens(form)
     kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
 
@@ -85,30 +83,26 @@ def opaque_step(form: Form) -> Step:
         args = run.operands(op)
         if ignored:
             del args[ignored[0]]
-        written = (
-            [cell for cell in written_by(run, op) if cell in run.memory]
-            if op.regions or read
-            else []
-        )
-        # An op that may read may also fault, so it must not run more often than it did.
-        args += [run.memory[cell] for cell in (*read, *written)] + [run.guard] * bool(
-            read and not written
-        )
-        first_hazard = len(run.hazards)
+        cells = written_by(run, op) if op.regions or read or form.spec.may_stop else {}
+        written = [cell for cell in cells if cell in run.memory and cell != ALIVE]
+        args += [run.memory[cell] for cell in (*read, *written)]
+        # An op that may read may also fault, so it must not run where it did not.
+        may_fault = bool(read and not written)
         for number, region in enumerate(op.regions):
-            yielded = region_function(run, region, written)[1]
-            args.append(run.terms.make(head_of(heads.Region, None, number), tuple(yielded), 0))
+            _, yielded, conditions = region_function(run, region, written)
+            region_head = head_of(heads.Region, None, number)
+            args.append(run.terms.make(region_head, (*yielded, *conditions), 0))
+            may_fault |= bool(conditions)
         # An unprinted type is that of the operand's definition.
         if "syntax" in form.attributes:
             event = run.opaque((key, tuple([v.type for v in op.operands])), args)
         else:
             event = run.terms.make(head, tuple(args), 0)
-        if form.spec.may_stop:
-            run.may_stop()
-        if op.regions:
-            confine_hazards(run, first_hazard, event)
-        if GLOBAL in read and not written:
-            run.risk(Risk.FAULT, event)
+        if may_fault:
+            run.require(run.permitted("runs", event), risk=Risk.FAULT)
+        if ALIVE in cells:
+            goes_on = run.terms.make(head_of(heads.Passed, I1), (event,))
+            run.memory[ALIVE] = run.terms.within(run.memory[ALIVE], goes_on)
         for number, cell in enumerate(written):
             buffer = shape_of(cell)
             run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event

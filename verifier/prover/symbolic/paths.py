@@ -21,7 +21,12 @@ class Edge(NamedTuple):
 
 
 def condition_of(terms: Terms, path: Sequence[Term], start: Term = TRUE) -> Term:
-    return reduce(terms.both, path, start)
+    return reduce(terms.within, path, start)
+
+
+def _chosen(terms: Terms, choice: Term, then: Term, otherwise: Term) -> Term:
+    """A branch on poison is undefined, so equal arms need no select."""
+    return then if then is otherwise else terms.select(choice, then, otherwise)
 
 
 def merged(terms: Terms, edges: Sequence[Edge]) -> Edge:
@@ -34,13 +39,13 @@ def merged(terms: Terms, edges: Sequence[Edge]) -> Edge:
         other = pending.pop(-1 if twin is None else twin)
         if twin is None:
             choice = condition_of(terms, last.path)
-            path: tuple[Term, ...] = (terms.either(choice, condition_of(terms, other.path)),)
+            path: tuple[Term, ...] = (terms.select(choice, TRUE, condition_of(terms, other.path)),)
         else:
             choice, path = condition_of(terms, last.path[-1:]), last.path[:-1]
         values = [
-            terms.select(choice, a, b) for a, b in zip(last.values, other.values, strict=True)
+            _chosen(terms, choice, a, b) for a, b in zip(last.values, other.values, strict=True)
         ]
         cells = [cell for cell in other.memory if cell in last.memory]
-        memory = {c: terms.select(choice, last.memory[c], other.memory[c]) for c in cells}
+        memory = {c: _chosen(terms, choice, last.memory[c], other.memory[c]) for c in cells}
         insort(pending, Edge(path, values, memory), key=lambda edge: len(edge.path))
     return pending[0]

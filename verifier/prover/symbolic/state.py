@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 from verifier.core.caches import remembered
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, MemRefType, TensorType, Type
-from verifier.ops.attributes import claims, claims_on_arguments, significant
+from verifier.ops.attributes import claims, significant
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect, Meaning
 from verifier.prover.kernel import heads
@@ -21,7 +21,8 @@ from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 
 GLOBAL, LOCAL = "global", "local"
-Cell: TypeAlias = str | Value  # one of the two memories, or a private buffer
+ALIVE = "alive"  # the condition that no op so far, such as an assert, has ended the program
+Cell: TypeAlias = str | Value  # one of those, or a private buffer
 Step: TypeAlias = Callable[["Run", Op], None]
 _Primitive = TypeVar("_Primitive", bound=Meaning | None)
 Planner: TypeAlias = Callable[[Form, _Primitive], Step | None]
@@ -65,19 +66,15 @@ def step_of(form: Form) -> Step:
     planner = PLANNERS.get(type(form.meaning))
     step = (planner and planner(form, form.meaning)) or PLANNERS[NoneType](form, None)
     assert step is not None
-    hints, on_arguments = claims(form.attributes), claims_on_arguments(form.attributes)
+    hints = claims(form.attributes)
 
     def hinted(run: Run, op: Op) -> None:
         step(run, op)
-        # Triton permutes a loop's arguments and leaves these numbers, so they are tied to no value.
-        for hint in on_arguments:
-            run.risk(Risk.HINT, run.opaque(hint, []))
         for result in op.results:
-            for hint in hints:
-                key = hint, getattr(result.type, "shape", ())
-                run.risk(Risk.HINT, run.opaque(key, [run.values[result]]))
+            shape, value = getattr(result.type, "shape", ()), run.values[result]
+            run.require(*[run.permitted((hint, shape), value) for hint in hints], risk=Risk.HINT)
 
-    whole = hinted if hints or on_arguments else step
+    whole = hinted if hints else step
 
     def writing(run: Run, op: Op) -> None:
         whole(run, op)
@@ -90,33 +87,32 @@ def step_of(form: Form) -> Step:
 class Run:
     """One execution of a function, on terms.
 
-    guard:     the condition under which the current op runs
-    level:     how many loops are open; `nesting` counts open regions that are functions
-    private:   the allocations that only plain accesses name, and their views; each is a cell
-    immutable: buffers that hold their first value for ever
-    orders:    the order of each `allow_reorder` reshape and `tt.cat`
-    promises:  what each assume says, given that it runs
-    sites:     the op that gave each state of memory and each hazard; `op` is the one that runs
-    loop_guards: for each carried value, the guards of its loop and of the end of an iteration
-    alive:     the condition that no op so far, such as an assert, has ended the program
-    counters_may_wrap: a loop of branches is counted, and it does not promise what `scf.for` does
+    guard:       the condition under which the current op is reached, in the current iteration
+    level:       how many loops are open; `nesting` counts open regions that are functions
+    private:     the allocations that only plain accesses name, and their views; each is a cell
+    immutable:   buffers that hold their first value for ever
+    turns:       a number for each other allocation; `allocations` are those that have run
+    orders:      the order of each `allow_reorder` reshape and `tt.cat`
+    left_out:    fences that the run takes for no op, which can only make it less ordered
+    counts:      the trips of each counted loop
+    sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
     def __init__(self, module: Module, terms: Terms, orders: Mapping[Op, Hashable]) -> None:
         self.module, self.terms, self.orders = module, terms, orders
         self.values: dict[Value, Term] = {}
         self.memory: dict[Cell, Term] = {cell: terms.input(cell, None) for cell in (GLOBAL, LOCAL)}
+        self.memory[ALIVE] = TRUE
         self.guard, self.level, self.nesting = TRUE, 0, 0
         self.private: dict[Value, LocalView] = {}
         self.immutable: set[Value] = set()
-        self.promises: list[Term] = []
+        self.turns: Mapping[Value, int] = {}
+        self.allocations: list[Op] = []
+        self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
-        self.alive = TRUE
-        self.fences: set[Op] = set()
-        self.counters_may_wrap = False
+        self.counts: dict[Term, None] = {}
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
-        self.loop_guards: dict[Term, tuple[Term, Term]] = {}
         self.sites: dict[Term, Op] = {}
         self.op = module.root
         self.step_of: Callable[[Form], Step] = step_of
@@ -144,26 +140,21 @@ class Run:
         """The `Head.type` and the `Term.bits` of an unknown value of that type."""
         return element_of(type_), bits_of(type_)
 
-    def narrowed(self, guard: Term, condition: Term) -> Term:
-        """The guard of a region that runs only if `condition` holds."""
-        return self.terms.both(guard, condition)
-
-    def in_iteration(self, control: Term) -> Term:
-        """The guard of a loop's body, given its `Counter` or its `Live`."""
-        if not isinstance(control.head, heads.Counter):
-            return self.guard
-        enters = self.terms.enters(control.args[0], control.args[1], control.head.is_unsigned)
-        return self.narrowed(self.guard, enters)
+    def require(self, *conditions: Term, risk: Risk = Risk.UNDEFINED) -> None:
+        """The current op is undefined, or outside the model, unless these are true."""
+        for condition in conditions:
+            if condition is not TRUE:
+                guard = self.terms.within(self.memory[ALIVE], self.guard)
+                term = self.terms.select(guard, condition, TRUE)
+                self.sites.setdefault(term, self.op)
+                self.hazards.append(Hazard(risk, term, guard, condition, self.op))
 
     def branch_on(self, *values: Term) -> None:
-        """Note that the current op is undefined if one of these is poison."""
+        """The current op is undefined if one of these is poison."""
+        self.require(*[self.terms.is_defined(value) for value in values if value.may_be_poison])
 
-    def count_by(self, step: Term, is_unsigned: bool) -> None:
-        """Note that the current loop is undefined unless its step is positive."""
-
-    def may_stop(self) -> None:
-        goes_on = self.terms.make(head_of(heads.Opaque, I1, "goes on"), (self.alive,))
-        self.alive = self.terms.both(self.alive, goes_on)
+    def permitted(self, what: Hashable, *args: Term) -> Term:
+        return self.terms.make(head_of(heads.Permitted, I1, what), args, 0)
 
     def may_run_again(self) -> bool:
         """Loops that are each run twice would take time exponential in their depth."""
@@ -178,10 +169,6 @@ class Run:
     def define(self, op: Op, results: Sequence[Term]) -> None:
         self.values.update(zip(op.results, results, strict=True))
 
-    def risk(self, risk: Risk, term: Term, guard: Term = TRUE) -> None:
-        self.sites.setdefault(term, self.op)
-        self.hazards.append(Hazard(risk, term, guard, term.loops | guard.loops))
-
     def opaque(self, key: Hashable, args: Sequence[Term], of: Value | None = None) -> Term:
         """An uninterpreted function's value, shaped as `of`, or else a state of memory."""
         if of is None:
@@ -193,5 +180,5 @@ class Run:
     def parameter(self, position: object, of: Value | None = None) -> Term:
         name = "parameter", self.nesting, position
         if of is None:
-            return self.terms.input(name, I1 if position == "runs" else None)
+            return self.terms.input(name, None)
         return self.terms.input(name, element_of(of.type), bits_of(of.type))

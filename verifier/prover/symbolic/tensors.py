@@ -26,19 +26,21 @@ from verifier.ops.meanings import (
 )
 from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.algebra import EQUAL, op_of
 from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
 from verifier.prover.kernel.terms import (
     TRUE,
     Term,
+    are_constants,
     constant,
     poison,
     signed_value,
+    width_of,
 )
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.elements import bits_of, constant_of, element_of, scalar_head_of
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.opaque import confine_hazards, opaque_step, region_function
+from verifier.prover.symbolic.opaque import opaque_step, region_function
 from verifier.prover.symbolic.state import Run, Step, plans
 
 
@@ -105,9 +107,16 @@ def _elementwise(form: Form, meaning: Map) -> Step | None:
 
     def divide(run: Run, op: Op) -> None:
         step(run, op)
-        divisor = run.values[op.operands[1]]
-        if not isinstance(divisor.head, heads.Constant) or signed_value(divisor) in (0, -1):
-            run.risk(Risk.DIVISION, run.values[op.results[0]], run.terms.both(run.guard, run.alive))
+        terms, (dividend, divisor) = run.terms, run.operands(op)
+        type_ = divisor.head.type
+        if are_constants(divisor) and signed_value(divisor) not in (0, -1):
+            return
+        conditions = [terms.negation(terms.scalar(EQUAL, divisor, constant(0, type_)))]
+        if head.op.signed:
+            least = terms.scalar(EQUAL, dividend, constant(1 << width_of(type_) - 1, type_))
+            negates = terms.scalar(EQUAL, divisor, constant(-1, type_))
+            conditions.append(terms.select(negates, terms.negation(least), TRUE))
+        run.require(*conditions, risk=Risk.DIVISION)
 
     return divide
 
@@ -204,21 +213,19 @@ def _reduce(form: Form, meaning: Reduce) -> Step | None:
     axis = meaning.axis
     if not axes or axis not in range(len(axes)) or unread(form):
         return None
-    width, result = sum(map(len, axes)), form.result_types[0]
+    width, summed = sum(map(len, axes)), axes[axis]
+    kept = iter(range(len(summed), width))
+    axis_first = tuple(n - summed.start if n in summed else next(kept) for n in range(width))
 
     def step(run: Run, op: Op) -> None:
-        first_hazard = len(run.hazards)
         if not written_by(run, op):
-            parameters, (combined, *_) = region_function(run, op.regions[0], ())
+            parameters, (combined, *_), hazards = region_function(run, op.regions[0], ())
             combiner = op_of(combined)
-            if combiner and combiner.identity and set(combined.args) == set(parameters):
-                head = head_of(heads.Fold, element_of(result), combiner, width, axes[axis])
-                source = run.values[op.operands[0]]
-                total = run.terms.make(head, (source,), bits_of(result)) if axes[axis] else source
-                confine_hazards(run, first_hazard, total)
-                run.define(op, [total])
+            is_plain = set(combined.args) == set(parameters) and not hazards
+            if combiner and combiner.identity and is_plain:
+                elements = run.terms.view(run.values[op.operands[0]], axis_first)
+                run.define(op, [run.terms.fold(combiner, len(summed), elements)])
                 return
-        del run.hazards[first_hazard:]
         otherwise(run, op)
 
     otherwise = opaque_step(form)
@@ -228,13 +235,6 @@ def _reduce(form: Form, meaning: Reduce) -> Step | None:
 @plans(Assume)
 def _assume(form: Form, _: Assume) -> Step | None:
     def step(run: Run, op: Op) -> None:
-        # An assert that fails is defined, whatever is assumed after it.
-        is_reached = run.terms.both(run.guard, run.alive)
-        promise = run.terms.either(run.terms.negation(is_reached), run.values[op.operands[0]])
-        if promise is not TRUE:
-            run.risk(Risk.PROMISE, promise)
-            # One that is made in an iteration or of a region's parameters says nothing outside.
-            if not promise.loops and not run.nesting:
-                run.promises.append(promise)
+        run.require(run.values[op.operands[0]], risk=Risk.PROMISE)
 
     return None if unread(form) else step

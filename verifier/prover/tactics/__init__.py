@@ -1,1 +1,1 @@
-"""Ways to prove two terms equal where they do not have the same form."""
+"""The search for a proof. None of this is trusted: the kernel checks each step that it proposes."""

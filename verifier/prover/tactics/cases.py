@@ -2,43 +2,92 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
 from verifier.ops.index_maps import ONE, ZERO
-from verifier.prover.equality import Equality
-from verifier.prover.facts import Facts, given, uniform
-from verifier.prover.interpreted import is_interpreted
 from verifier.prover.kernel import heads
+from verifier.prover.kernel.interpreted import is_interpreted
+from verifier.prover.kernel.logic import with_bit
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
-from verifier.prover.tactics.poison import adds_no_poison
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+from verifier.prover.tactics.facts import uniform
 
-_MOST_FACTS = 12
+if TYPE_CHECKING:
+    from verifier.prover.tactics.search import Search
+
+Case = Callable[[Facts], Refines | None]
+_MOST_FACTS = 16
 
 
-def by_cases(equality: Equality, a: Term, b: Term, facts: Facts) -> bool:
+def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     select = a if isinstance(a.head, heads.Select) else b
-    if not isinstance(select.head, heads.Select) or len(facts) > _MOST_FACTS:
-        return False
-    condition = equality.terms.unfold(select.args[0])
-    if is_interpreted(condition) and isinstance(condition.head, (heads.Index, heads.View)):
-        return _by_halves(equality, a, b, facts, condition.bits.bit_length() - 1)
-    # A select on poison is poison, whatever its arms are. Memory is chosen by branches alone.
-    if select is not a and b.head.type and not adds_no_poison(equality, [a], [condition], facts):
-        return False
-    for holds in (True, False):
-        known = facts | given(equality.terms, condition, holds) | {(condition, holds)}
-        if not equality.equal(a, b, known):
-            # The case may be one that never arises.
-            other = FALSE if holds else TRUE
-            pair = (condition, other) if select is a else (other, condition)
-            if not equality.equal(*pair, facts):
-                return False
-    return True
+    if not isinstance(select.head, heads.Select):
+        return None
+    return on_condition(search, a, b, search.terms.unfold(select.args[0]), facts)
 
 
-def _by_halves(equality: Equality, a: Term, b: Term, facts: Facts, bit: int) -> bool:
+def on_condition(search: Search, a: Term, b: Term, condition: Term, facts: Facts) -> Refines | None:
+    if is_interpreted(condition) and isinstance(condition.head, heads.Index | heads.View):
+        return _by_halves(search, a, b, facts, condition.bits.bit_length() - 1)
+    if len(facts) > _MOST_FACTS:
+        return None
+
+    def case(value: Term, other: Term) -> Case:
+        def prove(known: Facts) -> Refines | None:
+            theorem = search.refines(a, b, known) if known != facts else None
+            return theorem or never(search, a, b, condition, value, other, facts)
+
+        return prove
+
+    return split(search, a, condition, facts, case(TRUE, FALSE), case(FALSE, TRUE))
+
+
+def never(
+    search: Search, a: Term, b: Term, condition: Term, value: Term, other: Term, facts: Facts
+) -> Refines | None:
+    """Any claim, in a case that never arises: where `condition` is `value`, though it is `other`."""
+    kernel, conditions = search.kernel, search.conditions
+    fact: Refines = kernel.given(condition if value is TRUE else search.terms.negation(condition))
+    fact = fact if value is TRUE else conditions.negated(fact)
+    if theorem := search.refines(condition, other, facts):
+        return kernel.absurd(kernel.chain(fact, theorem), a, b)
+    return None
+
+
+def split(
+    search: Search,
+    before: Term,
+    condition: Term,
+    facts: Facts,
+    then: Case,
+    otherwise: Case,
+    lemmas: Sequence[Refines] = (),
+) -> Refines | None:
+    """A theorem from one where the condition is true and one where it is false."""
+    conditions = search.conditions
+    # A select on poison is poison, whatever its arms are.
+    if (defining := conditions.defining(before, condition, facts, lemmas)) is None:
+        return None
+    sides = []
+    for case, holds in ((then, condition), (otherwise, search.terms.negation(condition))):
+        if not (side := case(conditions.with_fact(facts, holds))):
+            return None
+        if side.facts <= facts:
+            return side
+        sides.append(side)
+    is_plain = search.kernel.defined(before, NO_FACTS).has(condition)
+    return search.kernel.cases(
+        condition, sides, *((NO_FACTS, ()) if is_plain else (facts, defining))
+    )
+
+
+def _by_halves(search: Search, a: Term, b: Term, facts: Facts, bit: int) -> Refines | None:
     """By cases on one bit of the index, as a join makes them."""
-    view, kept = equality.terms.view, uniform(facts, 1 << bit)
+    sides = []
     for value in (ZERO, ONE):
-        wiring = tuple(value if n == bit else n for n in range((a.bits | b.bits).bit_length()))
-        if not equality.equal(view(a, wiring), view(b, wiring), kept):
-            return False
-    return True
+        x, y = (search.terms.view(term, with_bit(term, bit, value)) for term in (a, b))
+        if not (side := search.refines(x, y, uniform(facts, 1 << bit))):
+            return None
+        sides.append(side)
+    return search.kernel.halves(a, b, bit, sides)

@@ -1,262 +1,197 @@
-"""Integer and address arithmetic as polynomials, which settles most of it without the solver.
+"""The tactic for integers and addresses that differ only as polynomials do.
 
-Whatever is not a sum or a product is an atom. Atoms of the two sides are identified where they can
-be proved equal. A difference that is left in carried values is shown to be zero by induction: so a
-carried pointer equals a carried base plus a carried offset.
+Atoms of the two sides are identified where they can be proved equal. A difference that is left in
+carried values is shown to be zero by induction: so a carried pointer equals a carried base plus a
+carried offset.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from typing import TypeAlias
+from collections.abc import Iterator
+from functools import reduce
+from typing import TYPE_CHECKING
 
-from verifier.ir.types import I64
+from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
-from verifier.prover.equality import Equality, carried_level
-from verifier.prover.facts import Facts, outside, uniform
-from verifier.prover.interpreted import is_interpreted
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.terms import (
-    Term,
-    signed_value,
-    stride_of,
-    width_of,
-)
-from verifier.prover.tactics.atoms import Atoms
-from verifier.prover.tactics.poison import adds_no_poison
+from verifier.prover.kernel.heads import COUNT
+from verifier.prover.kernel.interpreted import is_interpreted
+from verifier.prover.kernel.ring import Difference, Monomial, Polynomial, TooLargeError
+from verifier.prover.kernel.terms import Term, constant, is_integer, viewed, width_of
+from verifier.prover.kernel.theorems import Facts, Refines
+from verifier.prover.tactics.cases import on_condition
+from verifier.prover.tactics.facts import in_order
 
-Monomial: TypeAlias = tuple[Term, ...]
-Polynomial: TypeAlias = dict[Monomial, int]
-_MOST_MONOMIALS, _HIGHEST_DEGREE, _MOST_HYPOTHESES = 300, 8, 6
+if TYPE_CHECKING:
+    from verifier.prover.tactics.search import Search
 
-
-class InconclusiveError(Exception):
-    """The polynomials grow too large, or a term of the after that cancels may be poison."""
+_MOST_STEPS = 200
 
 
-class Difference:
-    """Works modulo 2 to the `width`. With `exact`, narrower arithmetic is taken not to wrap."""
+def by_polynomials(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    type_ = a.head.type
+    if type_ is not b.head.type or not is_integer(type_) or type_ is I1:
+        return None
+    if not any(is_interpreted(x) and not isinstance(x.head, heads.Select) for x in (a, b)):
+        return None
+    if search.samples.tell_apart(a, b, facts, search.hints):
+        return None
+    try:
+        return _Reduction(search, a, b, facts).theorem()
+    except TooLargeError:
+        return None
 
-    def __init__(self, equality: Equality, facts: Facts, width: int, exact: bool) -> None:
-        self._equality, self._facts, self._width, self._exact = equality, facts, width, exact
-        self._atoms = Atoms(equality, facts)
-        self._known: dict[tuple[Term, bool], Polynomial] = {}
-        self.relied_on_exactness = False
 
-    def of(self, a: Term, b: Term) -> Polynomial:
-        difference = self._identified(self._sum(self._expand(a, True), self._expand(b, False), -1))
-        return self._checked(difference, [a], [b])
+class _Reduction:
+    """Takes lemmas off the difference of two terms, until nothing is left."""
 
-    def _checked(self, difference: Polynomial, olds: list[Term], news: list[Term]) -> Polynomial:
-        """The difference of `olds` and `news`, if no poison of the after has cancelled in it."""
-        left = set(atoms_of(difference))
+    def __init__(self, search: Search, a: Term, b: Term, facts: Facts) -> None:
+        self._search, self._pair, self._facts = search, (a, b), facts
+        self._difference = Difference(search.kernel, a, b)
+        self._olds = set(_atoms_of(self._difference.of(a)))
+        self._gone: set[Term] = set()
+        self._lemmas: list[Refines] = []
 
-        def is_left(term: Term) -> bool:
-            return self._atoms.representative(term) in left
-
-        if not adds_no_poison(self._equality, olds, news, self._facts, is_left):
-            raise InconclusiveError
-        return difference
-
-    def vanishes(self, difference: Polynomial, hypotheses: tuple[Polynomial, ...] = ()) -> bool:
-        """Whether it is zero in every iteration, if the `hypotheses` are zero in this one."""
-        self._equality.spend(len(difference))
-        for hypothesis in hypotheses:
-            pivot = next(
-                (
-                    m
-                    for m, factor in hypothesis.items()
-                    if m in difference
-                    and _carries(m)
-                    and not _signed(difference[m], self._width) % _signed(factor, self._width)
-                ),
-                None,
+    def theorem(self) -> Refines | None:
+        search, (a, b) = self._search, self._pair
+        for _ in range(_MOST_STEPS):
+            search.spend(len(rest := self._difference.rest))
+            if not rest or not (self._by_hypothesis(rest) or self._by_an_atom(rest)):
+                break
+        if rest and not self._by_recurrence(rest):
+            return None
+        if theorem := self._difference.conclude([]):
+            return theorem
+        lemmas: list[Refines] | None = self._lemmas
+        for term in (*[lemma.before for lemma in self._lemmas], b):
+            lemmas = (
+                None if lemmas is None else search.conditions.defining(a, term, self._facts, lemmas)
             )
-            if pivot is not None:
-                times = _signed(difference[pivot], self._width) // _signed(
-                    hypothesis[pivot], self._width
-                )
-                difference = self._sum(difference, hypothesis, -times)
-        if not difference:
-            return True
-        atoms = atoms_of(difference)
-        if not atoms:
+        return None if lemmas is None else self._difference.conclude(lemmas)
+
+    def _subtract(self, lemma: Refines, times: Polynomial) -> None:
+        self._difference.subtract(lemma, times)
+        self._lemmas.append(lemma)
+
+    def _by_hypothesis(self, rest: Polynomial) -> bool:
+        search, width = self._search, self._difference.width
+        for claim in reversed(search.loops.hypotheses):
+            type_ = claim.before.head.type
+            if not is_integer(type_) or width_of(type_) != width:
+                continue
+            if any((claim.before, claim.after) == (x.before, x.after) for x in self._lemmas):
+                continue
+            for monomial, factor in self._difference.between(claim.before, claim.after).items():
+                if monomial in rest and any(map(_is_carried, monomial)):
+                    times, left = divmod(_signed(rest[monomial], width), _signed(factor, width))
+                    if not left and (lemma := search.conditions.discharged(claim, self._facts)):
+                        self._subtract(lemma, {(): times})
+                        self._olds.update(_atoms_of(self._difference.of(claim.before)))
+                        return True
+        return False
+
+    def _by_an_atom(self, rest: Polynomial) -> bool:
+        atoms = _atoms_of(rest)
+        for atom in reversed(atoms):
+            if atom not in self._gone and (lemma := next(self._lemmas_on(atom, atoms), None)):
+                self._eliminate(atom, lemma)
+                return True
+        return False
+
+    def _lemmas_on(self, atom: Term, atoms: list[Term]) -> Iterator[Refines]:
+        """Theorems that have the atom as one side."""
+        search, facts, is_old = self._search, self._facts, atom in self._olds
+        choice = search.conditions.resolved(atom, facts, exact=not is_old)
+        if choice.after is not atom:
+            self._olds.update(_atoms_of(self._difference.of(choice.after)) if is_old else ())
+            yield choice if is_old else search.conditions.backwards(choice)
+        for other in atoms:
+            pair = (atom, other) if is_old else (other, atom)
+            is_across = (other in self._olds) != is_old and pair != self._pair
+            if (
+                is_across
+                and search.queries.may_match(*pair)
+                and (found := search.refines(*pair, facts))
+            ):
+                yield found
+        if not is_old and search.moves_trips and search.solving.is_derived(atom):
+            # A pipeliner's epilogue computes from the bounds where its loop ended.
+            counts = [x for x in in_order(search.queries.atoms(*facts)) if x.head.type is COUNT]
+            for count in (constant(0, COUNT), *counts) if atom.head.type is not COUNT else ():
+                old = search.terms.scalar(scalars.TRUNCATE, count, type_=atom.head.type)
+                if (old, atom) != self._pair and (found := search.queries.solved(old, atom, facts)):
+                    yield found
+
+    def _eliminate(self, atom: Term, lemma: Refines) -> None:
+        """Put the lemma's other side in place of the atom."""
+        self._gone.add(atom)
+        sign = 1 if self._search.terms.unfold(lemma.before) is atom else -1
+        for _ in range(3):  # once for each power
+            times = {
+                _without(m, atom): sign * f for m, f in self._difference.rest.items() if atom in m
+            }
+            if times:
+                self._subtract(lemma, times)
+
+    def _by_recurrence(self, rest: Polynomial) -> bool:
+        """Prove what is left as a pair of its own, which the loops then make an invariant."""
+        search, atoms = self._search, _atoms_of(rest)
+        kinds = {type(viewed(atom).head) for atom in atoms}
+        selects = [atom for atom in atoms if isinstance(atom.head, heads.Select)]
+        if not (kinds & {heads.Carried, heads.At} or (selects and search.kernel.exact_offsets)):
             return False
-        if self._exact and (selects := [a for a in atoms if isinstance(a.head, heads.Select)]):
-            return self._vanishes_in_both_cases(difference, selects, hypotheses)
-        level = max(
-            max(map(carried_level, atoms)),
-            *(a.head.level if isinstance(a.head, heads.Exit) else -1 for a in atoms),
-        )
-        if (
-            level < 0
-            or len(hypotheses) >= _MOST_HYPOTHESES
-            or outside(level, self._facts) != self._facts
-        ):
-            return False
-        if exits := [a for a in atoms if isinstance(a.head, heads.Exit) and a.head.level == level]:
-            return self._vanishes_before_exit(difference, exits, level, hypotheses)
-        steps = {atom: self._recurrence(atom, level) for atom in atoms}
-        if None in steps.values():
-            return False
-        first, following = ({atom: step[n] for atom, step in steps.items() if step} for n in (0, 1))
-        outer = tuple(h for h in hypotheses if not any(a.loops >> level for a in atoms_of(h)))
-        return self.vanishes(self._substituted(difference, first), outer) and self.vanishes(
-            self._substituted(difference, following), (*hypotheses, difference)
-        )
+        olds = {m: factor for m, factor in rest.items() if self._olds.issuperset(m)}
+        a, b = self._term(olds), self._term({m: -f for m, f in rest.items() if m not in olds})
+        if theorem := search.kernel.same(a, b) or search.known(a, b, self._facts):
+            pass
+        elif selects and search.kernel.exact_offsets:
+            # A base and an offset that are chosen apart, by one condition.
+            condition = search.terms.unfold(selects[-1].args[0])
+            theorem = on_condition(search, a, b, condition, self._facts)
+        elif _ends_last(atoms):
+            theorem = search.loops.at_the_end(a, b, self._facts)
+        else:
+            theorem = search.loops.by_induction(a, b, self._facts)
+        if theorem:
+            self._subtract(search.remember(theorem), {(): 1})
+        return bool(theorem)
 
-    def _vanishes_in_both_cases(
-        self, difference: Polynomial, selects: list[Term], hypotheses: tuple[Polynomial, ...]
-    ) -> bool:
-        """A base and an offset that are chosen apart, by one condition."""
-        condition, alike = max(selects, key=lambda atom: atom.number).args[0], self._equality.alike
-        chosen = [s for s in selects if alike(s.args[0], condition) or alike(condition, s.args[0])]
-        return all(
-            self.vanishes(
-                self._substituted(difference, {s: s.args[arm] for s in chosen}), hypotheses
-            )
-            for arm in (1, 2)
-        )
+    def _term(self, polynomial: Polynomial) -> Term:
+        """A term of the pair's type that has this polynomial."""
+        terms, type_ = self._search.terms, self._pair[0].head.type
+        wide = ScalarType(f"i{self._difference.width}")
 
-    def _vanishes_before_exit(
-        self,
-        difference: Polynomial,
-        exits: list[Term],
-        level: int,
-        hypotheses: tuple[Polynomial, ...],
-    ) -> bool:
-        if any(atom.loops >> level for atom in atoms_of(difference)):
-            return False
-        # One loop may have been followed by another: only the last is stepped into.
-        last = max(exits, key=lambda atom: atom.number).args[0]
-        equal, facts = self._equality.equal, uniform(self._facts)
-        ending = {atom: atom.args[1] for atom in exits if equal(atom.args[0], last, facts)}
-        outer = tuple(h for h in hypotheses if not any(a.loops >> level for a in atoms_of(h)))
-        return self.vanishes(self._substituted(difference, ending), outer)
+        def number(atom: Term) -> Term:
+            op = scalars.SIGN_EXTEND if isinstance(atom.head.type, ScalarType) else scalars.BITCAST
+            return terms.scalar(op, atom, type_=wide)
 
-    def _recurrence(self, atom: Term, level: int) -> tuple[Term, ...] | None:
-        if isinstance(atom.head, heads.Counter) and atom.head.level == level:
-            return atom.args[0], self._equality.terms.scalar(scalars.ADD, atom, atom.args[2])
-        return self._equality.recurrence(atom, level)
-
-    def _substituted(self, polynomial: Polynomial, values: dict[Term, Term]) -> Polynomial:
-        total: Polynomial = {}
-        for monomial, factor in polynomial.items():
-            product: Polynomial = {(): factor}
-            for atom in monomial:
-                value = values.get(atom, atom)
-                expanded: Polynomial = (
-                    {(atom,): 1}
-                    if value is atom
-                    else self._expand(value, self._atoms.is_before(atom))
-                )
-                product = self._product(product, expanded)
-            total = self._sum(total, product)
-        atoms, is_before = atoms_of(polynomial), self._atoms.is_before
-        olds = [values.get(atom, atom) for atom in atoms if is_before(atom)]
-        news = [values.get(atom, atom) for atom in atoms if not is_before(atom)]
-        return self._checked(self._identified(total), olds, news)
-
-    def _identified(self, polynomial: Polynomial) -> Polynomial:
-        if not polynomial:
-            return polynomial
-        self._atoms.identify(atoms_of(polynomial))
-        total: Polynomial = defaultdict(int)
-        for monomial, factor in polynomial.items():
-            total[_monomial(tuple(map(self._atoms.representative, monomial)))] += factor
-        return self._reduced(total)
-
-    def _expand(self, term: Term, is_before: bool) -> Polynomial:
-        found = self._known.get((term, is_before))
-        if found is None:
-            self._equality.spend(1)
-            found = self._known[term, is_before] = self._expanded(
-                self._equality.resolved(term, self._facts, is_before), is_before
-            )
-        return found
-
-    def _expanded(self, term: Term, is_before: bool) -> Polynomial:
-        head, args = term.head, term.args
-        if isinstance(head, heads.Constant):
-            return self._reduced({(): signed_value(term)})
-        if isinstance(head, heads.AddPointer):
-            offset = self._equality.terms.scalar(scalars.SIGN_EXTEND, args[1], type_=I64)
-            return self._sum(
-                self._expand(args[0], is_before),
-                self._expand(offset, is_before),
-                stride_of(head.type),
-            )
-        # An overflow flag makes a sum poison: the before's may be dropped, the after's not.
-        op = None
-        if (
-            isinstance(head, heads.Scalar)
-            and is_interpreted(term)
-            and (is_before or not head.attributes)
-        ):
-            op = head.op
-        if op in (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY) and self._sees_through(term):
-            left, right = self._expand(args[0], is_before), self._expand(args[1], is_before)
-            return (
-                self._product(left, right)
-                if op is scalars.MULTIPLY
-                else self._sum(left, right, 1 if op is scalars.ADD else -1)
-            )
-        if (
-            op is scalars.SHIFT_LEFT
-            and isinstance(args[1].head, heads.Constant)
-            and args[1].head.bits < width_of(head.type)
-            and self._sees_through(term)
-        ):
-            return self._sum({}, self._expand(args[0], is_before), 1 << args[1].head.bits)
-        if op is scalars.SIGN_EXTEND or (op is scalars.TRUNCATE and self._sees_through(term)):
-            return self._expand(args[0], is_before)
-        if (
-            op in (scalars.BITCAST, scalars.ZERO_EXTEND)
-            and min(width_of(args[0].head.type), width_of(head.type)) >= self._width
-        ):
-            return self._expand(args[0], is_before)
-        self._atoms.add(term, is_before)
-        return {(term,): 1}
-
-    def _sees_through(self, term: Term) -> bool:
-        """An atom stands for its signed value, which narrower arithmetic gives only if exact."""
-        if width_of(term.head.type) >= self._width:
-            return True
-        self.relied_on_exactness |= self._exact
-        return self._exact
-
-    def _sum(self, left: Polynomial, right: Polynomial, times: int = 1) -> Polynomial:
-        total = dict(left)
-        for monomial, factor in right.items():
-            total[monomial] = total.get(monomial, 0) + times * factor
-        return self._reduced(total)
-
-    def _product(self, left: Polynomial, right: Polynomial) -> Polynomial:
-        total: Polynomial = defaultdict(int)
-        for first, factor in left.items():
-            for second, other in right.items():
-                total[_monomial(first + second)] += factor * other
-        return self._reduced(total)
-
-    def _reduced(self, polynomial: Polynomial) -> Polynomial:
-        if len(polynomial) > _MOST_MONOMIALS:
-            raise InconclusiveError
-        mask = (1 << self._width) - 1
-        return {monomial: factor & mask for monomial, factor in polynomial.items() if factor & mask}
+        total = constant(0, wide)
+        for monomial in sorted(polynomial, key=lambda m: [atom.number for atom in m]):
+            factors = (*map(number, monomial), constant(polynomial[monomial], wide))
+            product = reduce(lambda x, y: terms.scalar(scalars.MULTIPLY, x, y), factors)
+            total = terms.scalar(scalars.ADD, total, product)
+        return terms.scalar(scalars.BITCAST, total, type_=type_)
 
 
-def atoms_of(polynomial: Polynomial) -> list[Term]:
-    return list(dict.fromkeys([atom for monomial in polynomial for atom in monomial]))
+def _atoms_of(polynomial: Polynomial) -> list[Term]:
+    return in_order({atom for monomial in polynomial for atom in monomial})
 
 
-def _monomial(atoms: Monomial) -> Monomial:
-    if len(atoms) > _HIGHEST_DEGREE:
-        raise InconclusiveError
-    return atoms if len(atoms) < 2 else tuple(sorted(atoms, key=lambda atom: atom.number))
+def _without(monomial: Monomial, atom: Term) -> Monomial:
+    place = monomial.index(atom)
+    return monomial[:place] + monomial[place + 1 :]
 
 
-def _carries(monomial: Monomial) -> bool:
-    return any(carried_level(atom) >= 0 for atom in monomial)
+def _is_carried(atom: Term) -> bool:
+    return isinstance(viewed(atom).head, heads.Carried)
+
+
+def _ends_last(atoms: list[Term]) -> bool:
+    """Whether the innermost loop among the atoms is one that has ended."""
+    looped = [head for x in atoms if isinstance(head := viewed(x).head, heads.Carried | heads.At)]
+    return isinstance(
+        max(looped, key=lambda head: (head.level, isinstance(head, heads.Carried))), heads.At
+    )
 
 
 def _signed(factor: int, width: int) -> int:

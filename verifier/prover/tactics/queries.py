@@ -1,150 +1,169 @@
-"""One question about integer terms, at one symbolic element."""
+"""Puts questions about integer terms to the kernel's solver, with the facts and lemmas they need."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from verifier.core.solver import Answer, Formula, Solver
-from verifier.prover.equality import Equality
-from verifier.prover.facts import Facts
-from verifier.prover.interpreted import is_interpreted, is_nonlinear
+from verifier.core.solver import Answer, Outcome
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.terms import (
-    FALSE,
-    TRUE,
-    Term,
-    unsigned_value,
-    width_of,
-)
-from verifier.prover.tactics.atoms import Atoms
-from verifier.prover.tactics.sampling import Sample
+from verifier.prover.kernel.heads import COUNT
+from verifier.prover.kernel.interpreted import is_interpreted, is_nonlinear
+from verifier.prover.kernel.solving import Theory
+from verifier.prover.kernel.terms import FALSE, TRUE, Term, is_integer, viewed
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+from verifier.prover.symbolic.hazards import Risk
+from verifier.prover.tactics.facts import in_order
 
 if TYPE_CHECKING:
-    from verifier.prover.smt import Bits
+    from verifier.prover.tactics.search import Search
 
-_FUEL_PER_QUERY = 1000
-_SAMPLES = 10
-
-
-class Preconditions(NamedTuple):
-    """What the before promises: each argument's position and divisibility, and its assumes.
-
-    With `bounded_counters`, a counter lies within its loop's bounds.
-    """
-
-    arguments: Mapping[Term, tuple[int, int]]
-    promises: list[Term]
-    bounded_counters: bool
+_FUEL = {Theory.INTEGERS: 60, Theory.LINEAR_BITS: 1000, Theory.BITS: 1000}
+_FUEL_PER_DEAD_END = 15_000
+_LOOPED = (heads.Carried, heads.At)
+_DEFINED_BY_ITSELF = (heads.Trips, heads.Iteration, heads.Argument, heads.Grid)
 
 
-class Query:
-    """`hint` has the scalar arguments of a counterexample, once one is found."""
+def by_solver(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    if a.head.type is not b.head.type or not is_integer(a.head.type):
+        return None
+    is_count = a.head.type is COUNT
+    return (
+        search.queries.solved(a, b, facts)
+        if is_count or is_interpreted(a) or is_interpreted(b)
+        else None
+    )
 
-    def __init__(
-        self, equality: Equality, solver: Solver, preconditions: Preconditions, facts: Facts
-    ) -> None:
-        self._equality, self._solver = equality, solver
-        self._arguments, _, self._bounded_counters = preconditions
-        self._facts = sorted(facts, key=lambda fact: fact[0].number)
-        self._known = self._facts + [(promise, True) for promise in preconditions.promises]
-        self._atoms = Atoms(equality, facts)
-        self._is_nonlinear = False
-        self._may_be_poison: set[Term] = set()
-        self.hint: dict[int, int] = {}
 
-    def refines(self, a: Term, b: Term) -> Answer:
-        conditions = [condition for condition, _ in self._known]
-        olds, news = self._gather([a, *conditions], True), self._gather([b], False)
-        self._atoms.identify(list(dict.fromkeys(olds + news)))
-        # To take an atom of the before alone for defined only makes the claim stronger.
-        tainted = filter(self._equality.poison.reaches, news)
-        self._may_be_poison = set(map(self._atoms.representative, tainted))
-        for sample in self._samples():
-            old, new = sample.value(a), sample.value(b)
-            if old and new and old is not new:
-                chosen = [(self._arguments.get(t), value) for t, value in sample.values.items()]
-                self.hint = {
-                    place[0]: unsigned_value(value) for place, value in chosen if place and value
-                }
-                return Answer.FAILS
-        if self._is_nonlinear and self._ask((a, b), is_linear=True) is Answer.HOLDS:
-            return Answer.HOLDS
-        return self._ask((a, b))
+class Queries:
+    """`gave_up` says that the solver has reached its limit."""
 
-    def premises_contradict(self) -> bool:
-        return not any(self._samples()) and self._ask(None) is Answer.HOLDS
+    def __init__(self, search: Search) -> None:
+        self._search, self._kernel, self._solving = search, search.kernel, search.solving
+        self._atoms: dict[Term, frozenset[Term]] = {}
+        self._shown: dict[tuple[Term, Facts], Refines | None] = {}
+        self._theorems: dict[Term, list[Refines]] = {}
+        self.gave_up = False
 
-    def _samples(self) -> Iterable[Sample]:
-        """Those in which all that is known holds."""
-        for seed in range(_SAMPLES):
-            sample = Sample(self._equality.terms, self._atom_and_step, seed)
-            for condition, holds in self._known:
-                if sample.value(condition) is not (TRUE if holds else FALSE):
-                    break
-            else:
-                yield sample
+    def atoms(self, *roots: Term) -> frozenset[Term]:
+        """The terms that are variables in a query."""
+        for root in roots:
+            if root not in self._atoms:
+                parts = self._solving.parts([root])
+                self._search.spend(len(parts) // 4)
+                self._atoms[root] = frozenset(
+                    x for x in parts if not (is_interpreted(x) or isinstance(x.head, heads.Select))
+                ) - {x for x in parts if isinstance(x.head, heads.Constant | heads.Poison)}
+        return NO_FACTS.union(*[self._atoms[root] for root in roots])
 
-    def _atom_and_step(self, term: Term) -> tuple[Term, int]:
-        atom = self._atoms.representative(term)
-        return atom, self._arguments.get(atom, (0, 1))[1]
+    @cached_property
+    def promises(self) -> list[Term]:
+        """The before's assumes, the divisibility of its arguments, and that its steps are positive."""
+        return [
+            hazard.term
+            for hazard in self._search.hazards
+            if hazard.risk is Risk.PROMISE
+            or (hazard.risk is Risk.HANG and is_interpreted(hazard.condition))
+        ]
 
-    def _gather(self, roots: Iterable[Term], is_before: bool) -> list[Term]:
-        found, seen, pending = [], set(), list(roots)
-        while pending:
-            if (term := self._equality.terms.unfold(pending.pop())) not in seen:
-                seen.add(term)
-                if is_interpreted(term) or isinstance(term.head, heads.Select):
-                    pending += term.args
-                    self._is_nonlinear |= is_nonlinear(term)
-                else:
-                    self._atoms.add(term, is_before)
-                    found.append(term)
-        self._equality.spend(len(seen))
-        return found
+    def _related(self, conditions: Iterable[Term], atoms: frozenset[Term]) -> list[Term]:
+        """The conditions that share a variable with these, or with one that does."""
+        conditions = in_order(conditions)
+        near = [x for x in conditions if not atoms.isdisjoint(self.atoms(x))]
+        atoms |= self.atoms(*near)
+        return [x for x in conditions if not (own := self.atoms(x)) or not atoms.isdisjoint(own)]
 
-    def _ask(self, pair: tuple[Term, Term] | None, is_linear: bool = False) -> Answer:
-        import z3
+    def counted(self, condition: Term, facts: Facts) -> Refines | None:
+        """From a condition on loop bounds to true or false, if the facts on bounds decide it."""
+        conditions = self._search.conditions
+        if theorem := self.shown(condition, facts):
+            return conditions.backwards(theorem)
+        theorem = self.shown(self._search.terms.negation(condition), facts)
+        return theorem and conditions.backwards(conditions.negated(theorem))
 
-        from verifier.prover.smt import Bits, Translator, any_of
+    def shown(self, condition: Term, facts: Facts) -> Refines | None:
+        """That a condition on loop bounds is true."""
+        counting = frozenset(filter(self._solving.is_derived, facts))
+        for earlier in self._theorems.get(condition, ()):
+            if earlier.facts <= counting and self._search.is_usable(earlier):
+                return earlier
+        if not counting or (condition, counting) in self._shown:
+            return None
+        self._shown[condition, counting] = None
+        if self._search.samples.tell_apart(TRUE, condition, counting, []):
+            return None
+        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS])
+        if theorem:
+            self._theorems.setdefault(condition, []).append(theorem)
+        return theorem
 
-        variables: dict[Term, Formula] = {}
-        facts: list[Formula] = []
+    def contradiction(self, facts: Facts) -> Refines | None:
+        """That the facts on loop bounds cannot all hold."""
+        return self.shown(FALSE, facts)
 
-        def variable(term: Term) -> Bits:
-            atom, step = self._atom_and_step(term)
-            if atom not in variables:
-                head, name = atom.head, f"{type(atom.head).__name__.lower()}{len(variables)}"
-                value = variables[atom] = z3.BitVec(name, width_of(head.type))
-                if step > 1:
-                    facts.append(value & (step & -step) - 1 == 0)
-                if isinstance(head, heads.Grid):
-                    facts.append(value >= head.least)
-                if (
-                    isinstance(head, heads.Counter)
-                    and self._bounded_counters
-                    and not head.is_unsigned
-                ):
-                    lower, upper = translate(atom.args[0]).value, translate(atom.args[1]).value
-                    facts.extend([lower <= value, value < upper])
-            if atom not in self._may_be_poison:
-                return Bits(variables[atom])
-            return Bits(variables[atom], z3.Bool(f"{variables[atom]}_poison"))
+    def promises_contradict(self) -> bool:
+        """Whether no input keeps the before's promises, so that any proof would be vacuous."""
+        promises = frozenset(self.promises)
+        if self._search.samples.allowed or not promises:
+            return False
+        return isinstance(self._solving.solved(TRUE, FALSE, promises, (), Theory.BITS), Refines)
 
-        self._equality.spend(_FUEL_PER_QUERY)
-        translate = Translator(self._equality.terms, variable, is_linear)
-        facts.extend([translate.holds(condition) == holds for condition, holds in self._known])
-        faults = [translate(condition).poison for condition, _ in self._facts]
-        facts.extend([z3.Not(fault) for fault in faults if fault is not None])
-        if pair is not None:
-            before, after = translate(pair[0]), translate(pair[1])
-            facts.extend([] if before.poison is None else [z3.Not(before.poison)])
-            facts.append(any_of(before.value != after.value, after.poison))
-        logic = "QF_UFBV" if is_linear else "QF_BV"
-        outcome = self._solver.refute("value-changed", *facts, logic=logic)
-        if outcome.answer is Answer.FAILS and not is_linear:
-            arguments = [term for term in variables if term in self._arguments]
-            self.hint = {
-                self._arguments[term][0]: outcome.value(variables[term]) for term in arguments
-            }
-        return outcome.answer
+    def solved(self, a: Term, b: Term, facts: Facts) -> Refines | None:
+        if self._search.samples.tell_apart(a, b, facts, self._search.hints):
+            return None
+        related = frozenset(self._related(facts, self.atoms(a, b) | self._atoms_like(a, b, facts)))
+        parts = self._solving.parts([a, b, *related])
+        theories = [Theory.LINEAR_BITS] * any(map(is_nonlinear, parts)) + [Theory.BITS]
+        if any(part.head.type is COUNT for part in parts):
+            is_count = all(map(self._solving.is_bound, (a, b)))
+            theories = [Theory.INTEGERS, *([] if is_count else theories)]
+        return self._asked(a, b, related, theories, facts)
+
+    def _atoms_like(self, a: Term, b: Term, facts: Facts) -> frozenset[Term]:
+        """The variables of the facts that may be the other side's term for one of the pair's."""
+        own = self.atoms(a, b)
+        return frozenset(x for x in self.atoms(*facts) if any(self.may_match(x, y) for y in own))
+
+    def _asked(
+        self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts = NO_FACTS
+    ) -> Refines | None:
+        search, of_facts = self._search, self.atoms(*facts)
+        promises = self._related(self.promises, self.atoms(a, b) | of_facts)
+        lemmas: list[Refines] = list(map(self._kernel.axiom, promises))
+        olds, news = self.atoms(a, *promises) | of_facts, self.atoms(b) | of_facts
+        for new in in_order(news):
+            for old in in_order(olds) if not isinstance(new.head, _DEFINED_BY_ITSELF) else ():
+                if self.may_match(old, new) and (old, new) != (a, b):
+                    lemmas += filter(None, [search.refines(old, new, known)])
+        for theory in theories:
+            search.spend(_FUEL[theory])
+            found = self._solving.solved(a, b, facts, lemmas, theory)
+            if isinstance(found, Refines):
+                return found
+            if theory is Theory.BITS and found.answer is Answer.FAILS:
+                self._note_hint(found, olds | news)
+            elif found.answer is Answer.GAVE_UP and theory is theories[-1]:
+                self.gave_up = True
+                search.spend(_FUEL_PER_DEAD_END if theory is Theory.BITS else _FUEL[Theory.BITS])
+        return None
+
+    def _note_hint(self, outcome: Outcome, atoms: frozenset[Term]) -> None:
+        translate = self._solving.translator(Theory.BITS)
+        hint = {
+            atom.head.position: outcome.value(translate(atom).value)
+            for atom in in_order(atoms)
+            if isinstance(atom.head, heads.Argument) and not atom.bits
+        }
+        self._search.hints += [hint] if hint else []
+
+    def may_match(self, old: Term, new: Term) -> bool:
+        """Spares the search the pairs of variables that no rule could prove equal."""
+        if old is new or old.head.type is not new.head.type or not (old.args or new.args):
+            return False
+        first, second = viewed(old).head, viewed(new).head
+        is_alike = first is second or (type(first) is type(second) is heads.Fold)
+        if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
+            return False
+        values = self._search.samples.first.of(old), self._search.samples.first.of(new)
+        return values[0] == values[1] or (None in values and (is_alike or self._search.moves_trips))

@@ -61,7 +61,6 @@ class Judge:
         self._prover = self._prover or Prover()
         freedom = self._advance_freedom(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
-        may_overlap = Assumption.DISTINCT_POINTERS not in granted
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
             context.solver
@@ -69,7 +68,7 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, may_overlap, is_exact, thorough)
+            before, after, freedom, Rules(solver, granted, is_exact, thorough)
         )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1

@@ -1,0 +1,110 @@
+"""The rule that asks Z3 whether one integer term refines another, at one symbolic element."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from verifier.core.assumptions import Assumption
+from verifier.core.solver import Answer, Outcome, Session, Solver
+from verifier.ops import scalars
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.interpreted import is_interpreted
+from verifier.prover.kernel.logic import Kernel
+from verifier.prover.kernel.terms import Term, are_constants, is_integer, signed_value
+from verifier.prover.kernel.theorems import Facts, Refines, Step, require
+
+if TYPE_CHECKING:
+    from verifier.prover.kernel.bitvectors import Translator
+
+_NAME = "value-changed"
+# A pass derives bounds with small constants. So small inputs do not overflow, and the assumption
+# that none does can be met.
+_LARGEST_CONSTANT = 2**20
+
+
+class Theory(Enum):
+    INTEGERS = auto()
+    LINEAR_BITS = auto()  # bit-vectors, with products and quotients as unknown functions
+    BITS = auto()
+
+
+class Solving:
+    def __init__(self, kernel: Kernel, solver: Solver) -> None:
+        self._kernel, self._solver = kernel, solver
+        self._translators: dict[Theory, Translator] = {}
+        self._are_bounds: dict[Term, bool] = {}
+        for count in (*kernel.before.counts, *kernel.after.counts):
+            for bound in count.args:
+                # The simplifier adds up the constants of `(x + c) + d`, which hides `x + c`.
+                is_offset = op_of(bound) is scalars.ADD and are_constants(bound.args[1])
+                self._are_bounds |= dict.fromkeys((bound, *bound.args[:1] * is_offset), True)
+
+    def is_bound(self, term: Term) -> bool:
+        """Whether the term is a bound, a step or a counter of a loop, or is computed from those."""
+        if term not in self._are_bounds:
+            self._are_bounds[term] = term.head.type is heads.COUNT or self.is_derived(term)
+        return self._are_bounds[term]
+
+    def is_derived(self, term: Term) -> bool:
+        if are_constants(term):
+            return is_integer(term.head.type) and abs(signed_value(term)) <= _LARGEST_CONSTANT
+        is_arithmetic = not term.bits and bool(term.args) and is_interpreted(term)
+        return is_arithmetic and all(map(self.is_bound, term.args))
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self._solver)
+
+    def translator(self, theory: Theory) -> Translator:
+        if theory not in self._translators:
+            from verifier.prover.kernel.bitvectors import Translator
+            from verifier.prover.kernel.integers import IntegerTranslator
+
+            terms, reaches = self._kernel.terms, self._kernel.poison.reaches
+            is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
+            self._translators[theory] = (
+                IntegerTranslator(terms, reaches, self.is_derived, is_exact)
+                if theory is Theory.INTEGERS
+                else Translator(terms, reaches, theory is Theory.LINEAR_BITS)
+            )
+        return self._translators[theory]
+
+    def solved(
+        self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines], theory: Theory
+    ) -> Refines | Outcome:
+        """The theorem, or else what the solver answered."""
+        import z3
+
+        require(a.head.type is b.head.type and is_integer(a.head.type))
+        translate, known = self.translator(theory), sorted(facts, key=lambda fact: fact.number)
+        formulas = [translate.diverges(a, b), *map(translate.holds, known)]
+        formulas += [z3.Not(translate.diverges(lemma.before, lemma.after)) for lemma in lemmas]
+        sides = [side for lemma in lemmas for side in (lemma.before, lemma.after)]
+        parts = self.parts([a, b, *known, *sides])
+        formulas += [formula for part in parts for formula in translate.known.get(part, ())]
+        if theory is Theory.INTEGERS:
+            outcome = Outcome(self._session.refute(_NAME, *formulas))
+        else:
+            logic = "QF_BV" if theory is Theory.BITS else "QF_UFBV"
+            outcome = self._solver.refute(_NAME, *formulas, logic=logic)
+        if outcome.answer is not Answer.HOLDS:
+            return outcome
+        is_exact = not getattr(translate, "exact", set()).isdisjoint(parts)
+        facts = facts.union(*[lemma.facts for lemma in lemmas])
+        assumed = (Assumption.NO_INDEX_OVERFLOW,) * is_exact
+        return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, formulas), assumed)
+
+    def parts(self, roots: Iterable[Term]) -> dict[Term, None]:
+        """The terms that a query on `roots` speaks of."""
+        found: dict[Term, None] = {}
+        pending = list(roots)
+        while pending:
+            if (term := self._kernel.terms.unfold(pending.pop())) not in found:
+                found[term] = None
+                is_open = is_interpreted(term) or isinstance(term.head, heads.Select | heads.Trips)
+                pending += term.args if is_open and not isinstance(term.head, heads.View) else ()
+        return found

@@ -1,0 +1,131 @@
+"""Which allocations in shared and tensor memory can be followed element by element.
+
+That takes every access to be complete when its op ends. The rules in `rules/shared_memory` check
+the rest: that barriers order the threads, and that live buffers are placed apart.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Module, Op, Value
+from verifier.ir.types import MemDescType, Type
+from verifier.ops.attributes import unread
+from verifier.ops.meanings import (
+    Allocate,
+    Free,
+    LocalBuffer,
+    MatrixProduct,
+    Read,
+    Reindex,
+    Slice,
+    Write,
+)
+from verifier.ops.signature import Operand
+from verifier.prover.symbolic.buffer_views import LocalView, view_made_by
+
+
+def is_plain(form: Form) -> bool:
+    """Whether the op accesses whole buffers, and is complete when it ends."""
+    match form.meaning:
+        case MatrixProduct():
+            return True
+        case Read(LocalBuffer(), also_reduces=False) | Write(LocalBuffer(), Operand()) | Free():
+            return not unread(form)
+    return False
+
+
+def _mutability(type_: Type) -> bool | None:
+    return type_.mutable if isinstance(type_, MemDescType) else None
+
+
+@remembered(50_000)
+def _thaws(form: Form) -> bool:
+    """Whether it may give a mutable view of an immutable buffer."""
+    is_view = len(form.operand_types) == len(form.result_types) == 1
+    return is_view and [*map(_mutability, form.operand_types + form.result_types)] == [False, True]
+
+
+@remembered(4)
+def _buffer_ops(module: Module) -> list[Op]:
+    """The ops that give or take a buffer."""
+    forms = {form for form in module.forms if _names_a_buffer(form)}
+    if not any(isinstance(form.meaning, Allocate) for form in forms):
+        return []
+    buffers = {value for op in module.ops if op.form in forms for value in op.results}
+    return [op for op in module.ops if op.form in forms or not buffers.isdisjoint(op.operands)]
+
+
+@remembered(50_000)
+def _names_a_buffer(form: Form) -> bool:
+    return any(isinstance(type_, MemDescType) for type_ in form.result_types)
+
+
+def _allocations(module: Module) -> list[Value]:
+    ops = _buffer_ops(module)
+    return [
+        op.results[0] for op in ops if isinstance(op.form.meaning, Allocate) and not unread(op.form)
+    ]
+
+
+@remembered(4)
+def immutable_buffers(module: Module) -> set[Value]:
+    """The allocations that hold their first value for ever."""
+    ops = _buffer_ops(module)
+    if any(_thaws(op.form) for op in ops):
+        return set()
+    freed = {op.operands[0] for op in ops if isinstance(op.form.meaning, Free)}
+    return {x for x in _allocations(module) if _mutability(x.type) is False and x not in freed}
+
+
+@remembered(8)
+def private_buffers(module: Module, with_views: bool) -> dict[Value, LocalView]:
+    """The other allocations that only plain accesses name, and the views that they use.
+
+    A free must stand in the allocation's own block, after its last use, so that it changes nothing.
+    """
+    immutable, ops = immutable_buffers(module), _buffer_ops(module)
+    views = {x: LocalView(x) for x in _allocations(module) if x not in immutable}
+    kept, freed = set(views), set()
+    for op in ops if views else ():
+        is_free = isinstance(op.form.meaning, Free)
+        for view in [views[operand] for operand in op.operands if operand in views]:
+            if with_views and op.operands[0] in views and (made := view_made_by(op, view)):
+                views[op.results[0]] = made
+            elif not is_plain(op.form):
+                kept.discard(view.alloc)
+            if view.alloc in freed or (is_free and not _ends_its_block(module, view, op)):
+                kept.discard(view.alloc)
+            if is_free:
+                freed.add(view.alloc)
+    return {value: view for value, view in views.items() if view.alloc in kept}
+
+
+def _ends_its_block(module: Module, view: LocalView, free: Op) -> bool:
+    blocks = (block for owner in module.region_ops for region in owner.regions for block in region)
+    alloc = module.definitions[view.alloc]
+    return view.wiring is None and any(free in b.ops and alloc in b.ops for b in blocks)
+
+
+def turns(module: Module, followed: Collection[Value]) -> dict[Value, int]:
+    """A number for each other allocation: its place among those of its type, by first use.
+
+    Any numbering would be sound. This one is the same on both sides of most passes.
+    """
+    owners: dict[Value, Value] = {}
+    found: dict[Value, int] = {}
+    counts: Counter[Type] = Counter()
+    for op in _buffer_ops(module):
+        used = [owners[operand] for operand in op.operands if operand in owners]
+        if isinstance(op.form.meaning, Allocate) and op.results[0] not in followed:
+            owners[op.results[0]] = op.results[0]
+            used = op.results[:1] if op.operands else []
+        elif used and isinstance(op.form.meaning, Slice | Reindex):
+            owners[op.results[0]] = used.pop()
+        for buffer in used:
+            if buffer not in found:
+                found[buffer] = counts[buffer.type.erased]
+                counts[buffer.type.erased] += 1
+    return found

@@ -1,0 +1,197 @@
+"""Shows that each hazard of the after is harmless, or is one that the before has too.
+
+The before may have it at another element or in another iteration: a pipeliner reads now what the
+before reads later. Concrete values say where to look.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from verifier.ops.index_maps import ZERO, IndexMap
+from verifier.prover.kernel import heads, induction
+from verifier.prover.kernel.algebra import CaptureError
+from verifier.prover.kernel.terms import NONE, TRUE, Term, is_integer
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+from verifier.prover.symbolic.hazards import Hazard
+from verifier.prover.tactics.cases import split
+from verifier.prover.tactics.loops import MOST_STAGES
+from verifier.prover.tactics.sampling import Iterations, moved
+
+if TYPE_CHECKING:
+    from verifier.prover.tactics.search import Search
+
+_MOST_CANDIDATES = 8
+_UNINTERPRETED = (heads.Readable, heads.Permitted, heads.NeverWraps)
+
+
+class _Instance(NamedTuple):
+    """A hazard of the before; with `done`, after that many iterations of the loop at `level`."""
+
+    hazard: Hazard
+    level: int = 0
+    done: Term | None = None
+
+
+class Cover:
+    def __init__(self, search: Search, leaders: dict[Term, Term]) -> None:
+        self._search, self._kernel, self._leaders = search, search.kernel, leaders
+        self._by_leader = {leaders.get(x.term, x.term): x.term for x in search.hazards}
+        self._indexes: dict[bool, dict[Hashable, list[_Instance]]] = {}
+
+    def theorem(self, new: Hazard) -> Refines | None:
+        """That the hazard's term is true."""
+        search, kernel = self._search, self._kernel
+        old = self._by_leader.get(self._leaders.get(new.term, new.term))
+        if old and (same := kernel.same(old, new.term)):
+            return kernel.chain(kernel.axiom(old), same)
+        if search.conditions.resolved(new.condition, NO_FACTS, True).after is not TRUE:
+            for instance in islice(self._candidates(new), _MOST_CANDIDATES):
+                axiom = self._axiom(instance, new)
+                if not axiom:
+                    continue
+                if instance.done is None and (alike := search.alike(axiom.after, new.term)):
+                    return kernel.chain(axiom, alike)
+                if theorem := self._implied(new.term, NO_FACTS, axiom):
+                    return theorem
+        return self._implied(new.term, NO_FACTS, None)
+
+    def _implied(self, term: Term, facts: Facts, axiom: Refines | None) -> Refines | None:
+        """That a term is true, from the facts and from a hazard of the before."""
+        search, kernel, conditions = self._search, self._kernel, self._search.conditions
+        last = conditions.backwards(conditions.resolved(term, facts, exact=True))
+        if (goal := last.before) is TRUE:
+            return last
+        if axiom:
+            axiom = kernel.chain(axiom, conditions.resolved(axiom.after, facts, exact=False))
+        if (guard := _guard_of(search, goal)) is not None:
+            if facts >= conditions.with_fact(NO_FACTS, guard):
+                return None
+
+            def case(known: Facts) -> Refines | None:
+                return self._implied(goal, known, axiom)
+
+            theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
+        elif axiom:
+            theorem = self._from_axiom(goal, facts, axiom)
+        elif isinstance(goal.head, _UNINTERPRETED):
+            theorem = induction.never_wraps(kernel, goal)
+            theorem = theorem and conditions.discharged(theorem, facts)
+            if not theorem and (contradiction := search.queries.contradiction(facts)):
+                theorem = kernel.absurd(contradiction, TRUE, goal)
+        else:
+            theorem = search.refines(TRUE, goal, facts)
+        return theorem and kernel.chain(theorem, last)
+
+    def _from_axiom(self, goal: Term, facts: Facts, axiom: Refines) -> Refines | None:
+        search, kernel = self._search, self._kernel
+        while (guard := _guard_of(search, old := axiom.after)) is not None:
+            if not (holds := search.refines(guard, TRUE, facts)):
+                return None
+            if guard is not old.args[0]:
+                holds = search.conditions.negated(holds)
+            inner = kernel.congruence(old, [holds, *map(kernel.itself, old.args[1:])])
+            axiom = kernel.chain(
+                axiom, inner, search.conditions.resolved(inner.after, facts, False)
+            )
+        same = search.refines(axiom.after, goal, facts)
+        return same and kernel.chain(axiom, same)
+
+    def _axiom(self, instance: _Instance, new: Hazard) -> Refines | None:
+        theorem: Refines = self._kernel.axiom(instance.hazard.term)
+        try:
+            if instance.done:
+                theorem = induction.instantiated(
+                    self._kernel, theorem, instance.level, instance.done
+                )
+        except CaptureError:
+            return None
+        wiring = self._wiring(_core(theorem.after), _core(new.condition))
+        theorem = self._kernel.viewed(theorem, wiring) if wiring else theorem
+        return self._search.conditions.discharged(theorem, NO_FACTS)
+
+    def _wiring(self, old: Term, new: Term) -> IndexMap | None:
+        """The view of the before's addresses that gives the after's, if it is not plain."""
+        if not isinstance(old.head, heads.Readable) or not isinstance(new.head, heads.Readable):
+            return None
+        sample, (first, second) = self._search.samples.first, (old.args[0], new.args[0])
+        if sample.of(first) == sample.of(second):
+            return None
+        bits = [n for n in range(second.bits.bit_length()) if second.bits >> n & 1]
+        steps = {sample.value(second, 1 << n, sample.iterations): n for n in bits}
+        moves = (
+            sample.value(first, 1 << n, sample.iterations) for n in range(old.bits.bit_length())
+        )
+        return tuple(steps.get(address, ZERO) for address in moves)
+
+    def _candidates(self, new: Hazard) -> Iterator[_Instance]:
+        """The likeliest come first: those that have the same numbers as the new one."""
+        iterations = self._search.samples.first.iterations
+        key = self._key(new, iterations)
+        for is_moved in (False, True):
+            found = self._index(is_moved).get(key, [])
+            # A hazard in a loop is matched by one whose iteration moves with it.
+            yield from sorted(found, key=lambda each: _loops_of(each) != new.term.loops)
+        others = self._index(False).values() if isinstance(key, tuple) else ()
+        for instances in others:
+            for each in instances:
+                own = self._key(each.hazard, iterations)
+                if own != key and own[:2] == key[:2] and (None in own or None in key):
+                    yield each
+
+    def _index(self, is_moved: bool) -> dict[Hashable, list[_Instance]]:
+        if is_moved not in self._indexes:
+            sample = self._search.samples.first
+            index = self._indexes[is_moved] = defaultdict(list)
+            for hazard in self._search.hazards:
+                for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
+                    done = sample.of(each.done) if each.done else None
+                    at = (
+                        sample.iterations
+                        if done is None
+                        else moved(sample.iterations, each.level, done)
+                    )
+                    index[self._key(hazard, at)].append(each)
+        return self._indexes[is_moved]
+
+    def _moved(self, hazard: Hazard) -> Iterator[_Instance]:
+        terms, loops = self._search.terms, hazard.term.loops
+        for level in (n for n in reversed(range(loops.bit_length())) if loops >> n & 1):
+            if not self._search.moves_trips:
+                yield _Instance(hazard, level, NONE)  # as for a load that is hoisted
+                continue
+            ends = [n for n in self._kernel.after.counts if n not in self._kernel.before.counts]
+            for start in (terms.iteration(level), NONE, *ends[:2]):
+                counts = (terms.later(start, ahead) for ahead in range(MOST_STAGES))
+                yield from (
+                    _Instance(hazard, level, n) for n in counts if n is not terms.iteration(level)
+                )
+
+    def _key(self, hazard: Hazard, iterations: Iterations) -> tuple[Hashable, ...]:
+        core, sample = _core(hazard.condition), self._search.samples.first
+        while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
+            core = core.args[0]  # a negation
+        numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
+        return hazard.risk, core.head, *numbers
+
+
+def _loops_of(instance: _Instance) -> int:
+    loops, count = instance.hazard.term.loops, instance.done
+    return loops if count is None else loops & ~(1 << instance.level) | count.loops
+
+
+def _guard_of(search: Search, term: Term) -> Term | None:
+    """The condition outside of which a select is true."""
+    if not isinstance(term.head, heads.Select) or TRUE not in term.args[1:]:
+        return None
+    return term.args[0] if term.args[2] is TRUE else search.terms.negation(term.args[0])
+
+
+def _core(term: Term) -> Term:
+    """A hazard's condition without its guards and masks."""
+    while isinstance(term.head, heads.Select) and TRUE in term.args[1:]:
+        term = term.args[1] if term.args[2] is TRUE else term.args[2]
+    return term

@@ -1,0 +1,79 @@
+"""Tactics that rewrite one side by a rule of the kernel, and go on from there."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.approximation import approximations
+from verifier.prover.kernel.frames import READS, framed
+from verifier.prover.kernel.terms import Term, are_constants
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+
+if TYPE_CHECKING:
+    from verifier.prover.tactics.search import Search
+
+_COMPUTED = (heads.Scalar, heads.Select, heads.AddPointer)
+
+
+def by_frames(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For a load that has moved past a store elsewhere."""
+    kernel = search.kernel
+    if a.head is not b.head or not isinstance(a.head, READS):
+        return None
+    old, new = framed(kernel, a), framed(kernel, b)
+    first, last = old[0] if old else kernel.itself(a), new[1] if new else kernel.itself(b)
+    middle = search.alike(first.after, last.before, facts) if old or new else None
+    return middle and kernel.chain(first, middle, last)
+
+
+def by_approximation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For a float division that a pass has made approximate."""
+    for first in approximations(search.kernel, a):
+        if first.after.head is b.head and (rest := search.alike(first.after, b, facts)):
+            return search.kernel.chain(first, rest)
+    return None
+
+
+class Cancelling:
+    """The tactic for a pass that folds `x * 0` or `x - x`, where `x` may be poison."""
+
+    def __init__(self) -> None:
+        self._done: dict[tuple[Term, bool], Refines] = {}
+
+    def __call__(self, search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+        first = self._cancelled(search, a, exact=False)
+        last = search.conditions.backwards(self._cancelled(search, b, exact=True))
+        if first.after is a and last.before is b:
+            return None
+        middle = search.refines(first.after, last.before, facts)
+        return middle and search.kernel.chain(first, middle, last)
+
+    def _cancelled(self, search: Search, term: Term, exact: bool) -> Refines:
+        kernel = search.kernel
+        if not term.may_be_poison:
+            return kernel.itself(term)
+        if (term, exact) not in self._done:
+            self._done[term, exact] = kernel.itself(term)
+            steps: list[Refines] = [kernel.unfolded(term)]
+            if isinstance((whole := steps[0].after).head, _COMPUTED):
+                args = [self._cancelled(search, arg, exact) for arg in whole.args]
+                steps.append(kernel.congruence(whole, args))
+                steps.append(search.conditions.resolved(steps[-1].after, NO_FACTS, exact))
+            elif not exact and (stuck := _stuck(search, whole)):
+                steps.append(stuck)
+            if steps[-1].after is not whole:
+                self._done[term, exact] = kernel.chain(*steps)
+        return self._done[term, exact]
+
+
+def _stuck(search: Search, term: Term) -> Refines | None:
+    """A carried scalar that keeps the constant that it starts as, if poison cancels."""
+    carried = term.args[1] if isinstance(term.head, heads.At) else term
+    if not isinstance(carried.head, heads.Carried) or term.bits:
+        return None
+    first = carried.args[0]
+    if not are_constants(first) or search.samples.tell_apart(carried, first, NO_FACTS, []):
+        return None
+    theorem = search.alike(term, first)
+    return theorem if theorem and not theorem.open_hypotheses() else None
