@@ -49,7 +49,9 @@ class Terms(TermTable):
 
     def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
         if isinstance(head, heads.Scalar):
-            is_closed = are_constants(*args) and not head.attributes
+            # Only zero is folded by a conversion of floats, however that rounds.
+            is_plain = not head.attributes or head.op is scalars.CONVERT_FLOAT
+            is_closed = is_plain and are_constants(*args)
             if is_closed and (folded := fold(head.op, head.type, args)):
                 return folded
             if head.op.commutative and args[0].number < args[1].number:

@@ -170,6 +170,8 @@ def facts_of(terms: Terms, *conditions: Term) -> Facts:
             pending += args[:2]
         elif denied and op_of(denied) is scalars.OR:
             pending += map(terms.negation, denied.args)
+        elif denied and isinstance(denied.head, heads.Select) and denied.args[1] is TRUE:
+            pending += map(terms.negation, denied.args[::2])
         elif denied and denied is not args[0]:
             pending.append(terms.negation(denied))
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from verifier.ir.types import I1
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.interpreted import is_interpreted
@@ -24,6 +25,12 @@ def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     select = a if isinstance(a.head, heads.Select) else b
     if not isinstance(select.head, heads.Select):
         return None
+    if (
+        a.head.type is I1
+        and not a.bits | b.bits
+        and (theorem := search.queries.solved(a, b, facts))
+    ):
+        return theorem
     return on_condition(search, a, b, search.terms.unfold(select.args[0]), facts)
 
 

@@ -9,6 +9,7 @@ from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, are_constants, viewed
 from verifier.prover.kernel.theorems import Equals, Facts, Refines, facts_of
 from verifier.prover.symbolic.hazards import Risk
@@ -95,9 +96,12 @@ class Conditions:
                 return step
             if op_of(condition) is scalars.XOR:
                 return None
-        if self._search.solving.is_derived(condition):
-            return self._search.queries.counted(condition, facts)
-        return self._like_a_fact(condition, facts, exact)
+        search = self._search
+        is_bound = search.solving.is_derived(condition)
+        if not is_bound and (step := self._like_a_fact(condition, facts, exact)):
+            return step
+        is_scalar = not condition.bits and is_interpreted(condition)
+        return search.queries.counted(condition, facts) if is_scalar else None
 
     def _like_a_fact(self, condition: Term, facts: Facts, exact: bool) -> Refines | None:
         """The other side's own term for the same condition may be among the facts."""

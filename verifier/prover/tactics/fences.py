@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from verifier.ir.module import Module, Op
+from verifier.ops.functions import is_private
 from verifier.ops.meanings import Fence
+
+_MOST_OPS = 100_000
 
 
 def added_fences(before: Module, after: Module) -> frozenset[Op]:
@@ -11,9 +14,9 @@ def added_fences(before: Module, after: Module) -> frozenset[Op]:
     forms = {form for form in after.forms if isinstance(form.meaning, Fence)}
     if not forms:
         return frozenset()
-    olds, news = ([op for op in side.ops if op.form.spec.effect] for side in (before, after))
+    olds, news = _effects(before), _effects(after)
     spare = sum(op.form in forms for op in news) - sum(
-        isinstance(op.form.meaning, Fence) for op in olds
+        isinstance(x.form.meaning, Fence) for x in olds
     )
     added: list[Op] = []
     place = 0
@@ -26,3 +29,21 @@ def added_fences(before: Module, after: Module) -> frozenset[Op]:
         ):
             place += 1
     return frozenset(added)
+
+
+def _effects(module: Module) -> list[Op]:
+    """The ops with an effect that the entry points run, in order, with calls expanded."""
+    found: list[Op] = []
+
+    def add(function: Op, callers: tuple[Op, ...]) -> None:
+        for op in function.walk():
+            callee = module.functions.get(getattr(op.form.meaning, "callee", ""))
+            if callee and callee not in callers and len(found) < _MOST_OPS:
+                add(callee, (*callers, callee))
+            elif op.form.spec.effect and not op.regions:
+                found.append(op)
+
+    for function in module.functions.values():
+        if not is_private(function):
+            add(function, (function,))
+    return found

@@ -117,10 +117,21 @@ class Loops:
         assert isinstance(a.head, heads.Stops)
         level = a.head.level
         facts = uniform(outside(level, facts)) | {induction.reached(self._kernel, level, a)}
-        conditions = self._search.refines(a.args[0], b.args[0], facts)
-        if not conditions or not conditions.is_free_of(level):
-            return None
-        return induction.same_stop(self._kernel, a, b, conditions)
+        conditions = self.afresh(a.args[0], b.args[0], facts, level)
+        return conditions and induction.same_stop(self._kernel, a, b, conditions)
+
+    def afresh(self, a: Term, b: Term, facts: Facts, level: int) -> Refines | None:
+        """A theorem for all iterations at `level`, so with no hypothesis on the current one."""
+        claims = self.hypotheses
+        inner = {each for claim in claims for each in claim.hypotheses if each.level >= level}
+        if not inner:
+            return self._search.refines(a, b, facts)
+        self.hypotheses = [claim for claim in claims if inner.isdisjoint(claim.hypotheses)]
+        try:
+            with self._search.hiding(inner):
+                return self._search.refines(a, b, facts)
+        finally:
+            self.hypotheses = claims
 
     def at_the_end(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         """For two terms of which one at least holds the result of a loop."""
@@ -162,15 +173,17 @@ class Loops:
         x = self._in_the_loop(a, level, count) if old or search.moves_trips else a
         y = self._in_the_loop(b, level, new.args[0]) if new else b
         inside = outside(level, facts) | {induction.reached(kernel, level, count)}
-        theorem = search.refines(x, y, inside)
+        theorem = self.afresh(x, y, inside, level)
         # Once a loop has run, how its values started no longer matters.
         if (
             not theorem
             and facts
             and search.conditions.resolved(self._has_run(count), facts, True).after is TRUE
         ):
-            theorem = search.refines(x, y, inside | {self._has_run(self._terms.iteration(level))})
-        if not theorem or not theorem.is_free_of(level):
+            theorem = self.afresh(
+                x, y, inside | {self._has_run(self._terms.iteration(level))}, level
+            )
+        if not theorem:
             return None
         middle = induction.instantiated(kernel, theorem, level, count)
         # The instance is simplified anew, and has the before's count on both sides.

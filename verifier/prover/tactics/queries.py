@@ -14,7 +14,7 @@ from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, is_integer, viewed
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.tactics.facts import in_order
+from verifier.prover.tactics.facts import in_order, uniform
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -75,7 +75,7 @@ class Queries:
         return [x for x in conditions if not (own := self.atoms(x)) or not atoms.isdisjoint(own)]
 
     def counted(self, condition: Term, facts: Facts) -> Refines | None:
-        """From a condition on loop bounds to true or false, if the facts on bounds decide it."""
+        """From a condition on scalars to true or false, if the facts on scalars decide it."""
         conditions = self._search.conditions
         if theorem := self.shown(condition, facts):
             return conditions.backwards(theorem)
@@ -83,8 +83,11 @@ class Queries:
         return theorem and conditions.backwards(conditions.negated(theorem))
 
     def shown(self, condition: Term, facts: Facts) -> Refines | None:
-        """That a condition on loop bounds is true."""
-        counting = frozenset(filter(self._solving.is_derived, facts))
+        """That a condition on scalars is true. One on loop bounds needs only facts on those."""
+        if self._solving.is_derived(condition) or condition is FALSE:
+            counting = frozenset(filter(self._solving.is_derived, facts))
+        else:
+            counting = frozenset(self._related(uniform(facts), self.atoms(condition)))
         for earlier in self._theorems.get(condition, ()):
             if earlier.facts <= counting and self._search.is_usable(earlier):
                 return earlier
@@ -115,7 +118,7 @@ class Queries:
         related = frozenset(self._related(facts, self.atoms(a, b) | self._atoms_like(a, b, facts)))
         parts = self._solving.parts([a, b, *related])
         theories = [Theory.LINEAR_BITS] * any(map(is_nonlinear, parts)) + [Theory.BITS]
-        if any(part.head.type is COUNT for part in parts):
+        if not a.bits | b.bits or any(part.head.type is COUNT for part in parts):
             is_count = all(map(self._solving.is_bound, (a, b)))
             theories = [Theory.INTEGERS, *([] if is_count else theories)]
         return self._asked(a, b, related, theories, facts)
@@ -163,6 +166,7 @@ class Queries:
             return False
         first, second = viewed(old).head, viewed(new).head
         is_alike = first is second or (type(first) is type(second) is heads.Fold)
+        is_alike |= is_interpreted(old) and is_interpreted(new)
         if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
             return False
         values = self._search.samples.first.of(old), self._search.samples.first.of(new)

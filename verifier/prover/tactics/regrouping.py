@@ -54,8 +54,8 @@ def _matched(search: Search, bags: Bags, old: Addend, new: Addend, facts: Facts)
     goals = [(m, n, uniform(facts)) for (_, m), (_, n) in zip(old.loops, new.loops, strict=True)]
     theorems = []
     for goal in (*goals, (old.term, new.term, facts | bags.running(old))):
-        theorem = search.refines(*goal)
-        if not theorem or (levels and not theorem.is_free_of(levels[0])):
+        theorem = search.loops.afresh(*goal, levels[0]) if levels else search.refines(*goal)
+        if not theorem:
             return []
         theorems.append(theorem)
     return theorems

@@ -74,7 +74,11 @@ class Sample:
         if isinstance(head, heads.Trips) or (is_interpreted(term) and args):
             values = [self.value(arg, index, iterations) for arg in args]
             return None if None in values else _computed(term, [value or 0 for value in values])
-        return None if isinstance(head, heads.Poison | heads.Stops | heads.Fold) else self._chosen(term)
+        return (
+            None
+            if isinstance(head, heads.Poison | heads.Stops | heads.Fold)
+            else self._chosen(term)
+        )
 
     def _chosen(self, term: Term) -> int:
         head = term.head

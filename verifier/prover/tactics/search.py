@@ -15,9 +15,9 @@ from typing import TypeAlias
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
+from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.solving import Solving
 from verifier.prover.kernel.terms import Term, viewed
@@ -31,6 +31,7 @@ from verifier.prover.tactics.sampling import Samples
 
 Tactic: TypeAlias = Callable[["Search", Term, Term, Facts], Refines | None]
 _Goal: TypeAlias = tuple[Term, Term, Facts]
+_RING = (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY)
 _DEEPEST_WALK = 1_000_000
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
@@ -67,7 +68,11 @@ class Search:
         tactics: Sequence[Tactic],
         fuel: int,
     ) -> None:
-        self.kernel, self.terms, self.hazards = kernel, kernel.terms, list({x.term: x for x in hazards}.values())
+        self.kernel, self.terms, self.hazards = (
+            kernel,
+            kernel.terms,
+            list({x.term: x for x in hazards}.values()),
+        )
         self.moves_trips = Assumption.NO_INDEX_OVERFLOW in kernel.granted
         self.is_whole: Callable[[Term], bool] = _is_arithmetic
         self.hints: list[dict[int, int]] = []
@@ -123,6 +128,16 @@ class Search:
         finally:
             self._failed = failed
 
+    @contextmanager
+    def hiding(self, hypotheses: set[Hypothesis]) -> Iterator[None]:
+        hidden = hypotheses - self.abandoned
+        self.abandoned |= hidden
+        try:
+            with self.trying_again():
+                yield
+        finally:
+            self.abandoned -= hidden
+
     def failed_pairs(self) -> set[tuple[Term, Term]]:
         """The pairs that were tried and not proved."""
         failed = {(a, b) for a, b, _ in self._walk_failed}
@@ -133,7 +148,7 @@ class Search:
     def known(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         if (a, b) not in self._proved:
             return None
-        theorems = self._proved[a, b] = list(filter(self.is_usable, self._proved[a, b]))
+        theorems = list(filter(self.is_usable, self._proved[a, b]))
         for theorem in theorems:
             if theorem.facts <= facts:
                 return theorem
@@ -219,4 +234,8 @@ class Search:
 
 
 def _is_arithmetic(term: Term) -> bool:
-    return is_interpreted(term) and not isinstance(term.head, heads.Select)
+    """Whether the term is a sum or a product, whose parts need not match one by one."""
+    head = term.head
+    return isinstance(head, heads.AddPointer) or (
+        isinstance(head, heads.Scalar) and head.op in _RING
+    )
