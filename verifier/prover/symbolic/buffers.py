@@ -9,14 +9,14 @@ from __future__ import annotations
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import Allocate, Fence, Free, LocalBuffer
+from verifier.ops.meanings import Allocate, Fence, Free, LocalBuffer, Slice
 from verifier.ops.scalars import SCALARS
 from verifier.ops.signature import TOKEN, Operand
 from verifier.ops.spec import Effect
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import TRUE, Term, constant, poison
-from verifier.prover.symbolic.buffer_views import LocalView, read, written
+from verifier.prover.symbolic.buffer_views import LocalView, read, view_made_by, written
 from verifier.prover.symbolic.elements import bits_of
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.opaque import opaque_step
@@ -102,6 +102,22 @@ def store_step(
     return step if is_plain(form) else None
 
 
+@plans(Slice)
+def _slice(form: Form, _: Slice) -> Step | None:
+    unknown = opaque_step(form)
+
+    def step(run: Run, op: Op) -> None:
+        whole = run.values[op.operands[0]]
+        is_frozen = isinstance(whole.head, heads.Frozen)
+        part = view_made_by(op, LocalView(op.operands[0])) if is_frozen else None
+        if part and part.wiring is not None and part.slot is None:
+            run.define(op, [run.terms.view(whole, part.wiring)])
+        else:
+            unknown(run, op)
+
+    return step
+
+
 @plans(Free)
 def _dealloc(form: Form, _: Free) -> Step | None:
     shared = opaque_step(form)
@@ -111,10 +127,11 @@ def _dealloc(form: Form, _: Free) -> Step | None:
 @plans(Fence)
 def _fence(form: Form, _: Fence) -> Step | None:
     head = head_of(heads.Fence, None, form.name, unread(form))
-    cells = (GLOBAL, LOCAL) if form.spec.effect & Effect.GLOBAL else (LOCAL,)
+    is_global = bool(form.spec.effect & Effect.GLOBAL)
 
     def step(run: Run, op: Op) -> None:
         if op not in run.left_out:
+            cells = (GLOBAL,) * is_global + (LOCAL,) * run.uses_local
             run.memory |= {cell: run.terms.make(head, (run.memory[cell],), 0) for cell in cells}
 
     return None if form.operand_types or form.result_types else step

@@ -18,7 +18,7 @@ from verifier.prover.symbolic import control, memory, products, tensors
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
-from verifier.prover.symbolic.private_buffers import immutable_buffers, private_buffers, turns
+from verifier.prover.symbolic.private_buffers import has_other_local_effects, immutable_buffers, private_buffers, turns
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run
 
 __all__ = [
@@ -76,6 +76,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     if reading.privacy is not Privacy.NONE:
         run.private = private_buffers(module, reading.privacy is Privacy.VIEWED)
     run.turns = turns(module, run.immutable | run.private.keys())
+    run.uses_local = bool(run.turns) or has_other_local_effects(module)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)

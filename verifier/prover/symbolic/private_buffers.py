@@ -15,6 +15,8 @@ from verifier.ir.types import MemDescType, Type
 from verifier.ops.attributes import unread
 from verifier.ops.meanings import (
     Allocate,
+    Fence,
+    Forwarding,
     Free,
     LocalBuffer,
     MatrixProduct,
@@ -24,6 +26,7 @@ from verifier.ops.meanings import (
     Write,
 )
 from verifier.ops.signature import Operand
+from verifier.ops.spec import Effect
 from verifier.prover.symbolic.buffer_views import LocalView, view_made_by
 
 
@@ -129,3 +132,18 @@ def turns(module: Module, followed: Collection[Value]) -> dict[Value, int]:
                 found[buffer] = counts[buffer.type.erased]
                 counts[buffer.type.erased] += 1
     return found
+
+
+def has_other_local_effects(module: Module) -> bool:
+    """Whether an op may touch shared or tensor memory but for plain accesses to an allocation."""
+    parameters = (x for f in module.functions.values() for b in f.regions[0][:1] for x in b.arguments)
+    return any(map(_touches_local, module.forms)) or any(
+        isinstance(parameter.type, MemDescType) for parameter in parameters
+    )
+
+
+@remembered(50_000)
+def _touches_local(form: Form) -> bool:
+    is_followed = is_plain(form) or isinstance(form.meaning, Fence | Forwarding)
+    is_followed |= isinstance(form.meaning, Allocate) and not unread(form)
+    return bool(form.spec.effect & Effect.LOCAL) and not is_followed

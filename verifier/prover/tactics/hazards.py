@@ -19,11 +19,12 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.loops import MOST_STAGES
-from verifier.prover.tactics.sampling import Iterations, moved
+from verifier.prover.tactics.sampling import Iterations, Sample, moved
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_Key = tuple[Hashable, ...]
 _MOST_CANDIDATES = 8
 _UNINTERPRETED = (heads.Readable, heads.Permitted, heads.NeverWraps)
 
@@ -40,7 +41,7 @@ class Cover:
     def __init__(self, search: Search, leaders: dict[Term, Term]) -> None:
         self._search, self._kernel, self._leaders = search, search.kernel, leaders
         self._by_leader = {leaders.get(x.term, x.term): x.term for x in search.hazards}
-        self._indexes: dict[bool, dict[Hashable, list[_Instance]]] = {}
+        self._indexes: dict[tuple[Sample, bool], dict[_Key, list[_Instance]]] = {}
 
     def theorem(self, new: Hazard) -> Refines | None:
         """That the hazard's term is true."""
@@ -109,53 +110,58 @@ class Cover:
                 )
         except CaptureError:
             return None
-        wiring = self._wiring(_core(theorem.after), _core(new.condition))
+        wiring = self._wiring(_core(theorem.after), new)
         theorem = self._kernel.viewed(theorem, wiring) if wiring else theorem
         return self._search.conditions.discharged(theorem, NO_FACTS)
 
-    def _wiring(self, old: Term, new: Term) -> IndexMap | None:
+    def _wiring(self, old: Term, new: Hazard) -> IndexMap | None:
         """The view of the before's addresses that gives the after's, if it is not plain."""
-        if not isinstance(old.head, heads.Readable) or not isinstance(new.head, heads.Readable):
+        core, sample = _core(new.condition), self._sample_for(new)
+        if not isinstance(old.head, heads.Readable) or not isinstance(core.head, heads.Readable):
             return None
-        sample, (first, second) = self._search.samples.first, (old.args[0], new.args[0])
-        if sample.of(first) == sample.of(second):
+        first, second, iterations = old.args[0], core.args[0], sample.iterations
+        if sample.of(first) == sample.of(second) or None in map(sample.of, (first, second)):
             return None
         bits = [n for n in range(second.bits.bit_length()) if second.bits >> n & 1]
-        steps = {sample.value(second, 1 << n, sample.iterations): n for n in bits}
-        moves = (
-            sample.value(first, 1 << n, sample.iterations) for n in range(old.bits.bit_length())
-        )
+        steps = {sample.value(second, 1 << n, iterations): n for n in bits}
+        moves = (sample.value(first, 1 << n, iterations) for n in range(old.bits.bit_length()))
         return tuple(steps.get(address, ZERO) for address in moves)
+
+    def _sample_for(self, new: Hazard) -> Sample:
+        """An input on which the op runs, if there is one, since only there must the two agree."""
+        samples, guards = self._search.samples.varied, []
+        term = new.term
+        while (guard := _guard_of(self._search, term)) is not None:
+            guards.append(guard)
+            term = term.args[1] if guard is term.args[0] else term.args[2]
+        for sample in samples:
+            is_run = all(sample.value(guard, 0, sample.iterations) for guard in guards)
+            if is_run and None not in _key(new, sample, sample.iterations):
+                return sample
+        return samples[0]
 
     def _candidates(self, new: Hazard) -> Iterator[_Instance]:
         """The likeliest come first: those that have the same numbers as the new one."""
-        iterations = self._search.samples.first.iterations
-        key = self._key(new, iterations)
+        sample = self._sample_for(new)
+        key = _key(new, sample, sample.iterations)
         for is_moved in (False, True):
-            found = self._index(is_moved).get(key, [])
             # A hazard in a loop is matched by one whose iteration moves with it.
+            found = self._index(sample, is_moved).get(key, [])
             yield from sorted(found, key=lambda each: _loops_of(each) != new.term.loops)
-        others = self._index(False).values() if isinstance(key, tuple) else ()
-        for instances in others:
-            for each in instances:
-                own = self._key(each.hazard, iterations)
-                if own != key and own[:2] == key[:2] and (None in own or None in key):
-                    yield each
+        for own, instances in self._index(sample, False).items():
+            if own != key and own[:2] == key[:2] and (None in own or None in key):
+                yield from instances
 
-    def _index(self, is_moved: bool) -> dict[Hashable, list[_Instance]]:
-        if is_moved not in self._indexes:
-            sample = self._search.samples.first
-            index = self._indexes[is_moved] = defaultdict(list)
+    def _index(self, sample: Sample, is_moved: bool) -> dict[_Key, list[_Instance]]:
+        if (sample, is_moved) not in self._indexes:
+            index = self._indexes[sample, is_moved] = defaultdict(list)
             for hazard in self._search.hazards:
                 for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
-                    done = sample.of(each.done) if each.done else None
-                    at = (
-                        sample.iterations
-                        if done is None
-                        else moved(sample.iterations, each.level, done)
-                    )
-                    index[self._key(hazard, at)].append(each)
-        return self._indexes[is_moved]
+                    done, at = each.done and sample.of(each.done), sample.iterations
+                    if done is not None or not is_moved:
+                        at = at if done is None else moved(at, each.level, done)
+                        index[_key(hazard, sample, at)].append(each)
+        return self._indexes[sample, is_moved]
 
     def _moved(self, hazard: Hazard) -> Iterator[_Instance]:
         terms, loops = self._search.terms, hazard.term.loops
@@ -170,12 +176,13 @@ class Cover:
                     _Instance(hazard, level, n) for n in counts if n is not terms.iteration(level)
                 )
 
-    def _key(self, hazard: Hazard, iterations: Iterations) -> tuple[Hashable, ...]:
-        core, sample = _core(hazard.condition), self._search.samples.first
-        while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
-            core = core.args[0]  # a negation
-        numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
-        return hazard.risk, core.head, *numbers
+
+def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
+    core = _core(hazard.condition)
+    while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
+        core = core.args[0]  # a negation
+    numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
+    return hazard.risk, core.head, *numbers
 
 
 def _loops_of(instance: _Instance) -> int:

@@ -70,6 +70,8 @@ class Queries:
     def _related(self, conditions: Iterable[Term], atoms: frozenset[Term]) -> list[Term]:
         """The conditions that share a variable with these, or with one that does."""
         conditions = in_order(conditions)
+        if not atoms:
+            return conditions
         near = [x for x in conditions if not atoms.isdisjoint(self.atoms(x))]
         atoms |= self.atoms(*near)
         return [x for x in conditions if not (own := self.atoms(x)) or not atoms.isdisjoint(own)]

@@ -21,13 +21,17 @@ from verifier.prover.kernel.theorems import Facts
 from verifier.prover.symbolic.hazards import Hazard, Risk
 
 Iterations: TypeAlias = tuple[int, ...]  # by level
-_SAMPLES, _DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 6, 64, 24, 30_000
+_SAMPLES, _DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 6, 64, 40, 30_000
 
 
 class Sample:
-    """One input. `arguments` has the integer arguments that were asked for, by position."""
+    """One input. `arguments` has the integer arguments that were asked for, by position.
 
-    def __init__(self, seed: int) -> None:
+    Those are multiples of 16, unless it `is_small`, so that its loops end soon.
+    """
+
+    def __init__(self, seed: int, is_small: bool = False) -> None:
+        self._is_small = is_small
         self._seed, self._values = seed, dict[tuple[Term, int, Iterations], int | None]()
         self.index = Random(seed).getrandbits(128)
         self.iterations: Iterations = ((1, 0, 2)[seed % 3],) * _DEEPEST_NEST
@@ -58,7 +62,8 @@ class Sample:
         if isinstance(head, heads.Iteration):
             return iterations[head.level]
         if isinstance(head, heads.Carried):
-            done = iterations[head.level]
+            if (done := iterations[head.level]) > _MOST_ITERATIONS:
+                return None
             earlier = moved(iterations, head.level, max(done - 1, 0))
             return self.value(args[bool(done)], index, earlier)
         if isinstance(head, heads.At | heads.Select):
@@ -66,8 +71,7 @@ class Sample:
                 return None
             if isinstance(head, heads.Select):
                 return self.value(args[1 if first else 2], index, iterations)
-            later = moved(iterations, head.level, first)
-            return self.value(args[1], index, later) if first <= _MOST_ITERATIONS else None
+            return self.value(args[1], index, moved(iterations, head.level, first))
         if isinstance(head, heads.Load):
             address = self.value(args[0], index, iterations)
             return address and (address * 0x9E3779B1 >> 7) % 29 + self._seed
@@ -86,10 +90,9 @@ class Sample:
             if isinstance(head.type, PointerType):
                 return head.position + 1 << 40
             random = Random(self._seed << 16 | head.position)
-            is_flag = width_of(head.type) == 1
-            number = (
-                random.randrange(2) if is_flag else random.randrange(1, 40 - self._seed * 6) * 16
-            )
+            number = random.randrange(1, 40 - self._seed * 6) * 16
+            number = random.randrange(11, 24) if self._is_small else number
+            number = random.randrange(2) if width_of(head.type) == 1 else number
             self.arguments[head.position] = number
             return number
         if isinstance(head, heads.Grid):
@@ -116,6 +119,7 @@ class Samples:
     def __init__(self, terms: Terms, hazards: Sequence[Hazard]) -> None:
         self._terms, self._hazards = terms, hazards
         self.first = Sample(0)
+        self.varied = [Sample(seed // 2, is_small=seed % 2 == 0) for seed in range(_SAMPLES)]
 
     @cached_property
     def allowed(self) -> list[Sample]:
