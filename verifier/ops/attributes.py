@@ -98,3 +98,9 @@ def _is_refetched(attributes: Mapping[str, Any]) -> bool:
     policy = getattr(attributes.get("cachePolicy"), "fields", {})
     spellings = attributes.get("cacheModifier"), policy.get("cache_modifier")
     return "cv" in spellings or attributes.get("cache") == _GENERIC_CV
+
+
+def unroll_factor(form: Form) -> int:
+    """How many iterations of a loop the user asks to have unrolled into one."""
+    factor = form.attributes.get("tt.loop_unroll_factor")
+    return factor if isinstance(factor, int) else 1

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from verifier.core.caches import remembered
 from verifier.encodings import TensorMemory
-from verifier.ir.attributes import NO_ENTRIES, Named, Phrase, Real, Word
+from verifier.ir.attributes import NO_ENTRIES, Named, Real
 from verifier.ir.module import Block, Form, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
 from verifier.ops.spec import SPECS
@@ -97,7 +97,7 @@ class Builder:
     def zeros(self, type_: TensorType) -> Value:
         is_float = isinstance(type_.element, ScalarType) and type_.element.is_float
         dense = Named("dense", (Real("0.000000e+00") if is_float else 0,), NO_ENTRIES)
-        return self._one("arith.constant", type_, {}, value=Phrase((dense, Word(":"), type_)))
+        return self._one("arith.constant", type_, {}, value=dense)
 
     def sum(self, left: Value, right: Value) -> Value:
         return self._one("arith.addi", left.type, {"lhs": [left], "rhs": [right]})

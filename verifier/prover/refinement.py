@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
+from verifier.ops.attributes import unroll_factor
 from verifier.prover import orders
 from verifier.prover.choices import choices
 from verifier.prover.coverage import Gap, goals
@@ -21,7 +23,7 @@ from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
 from verifier.prover.symbolic.private_buffers import private_buffers
-from verifier.prover.symbolic.state import NotModelledError
+from verifier.prover.symbolic.state import Grouping, NotModelledError
 from verifier.prover.tactics.cases import by_cases
 from verifier.prover.tactics.fences import added_fences
 from verifier.prover.tactics.polynomials import by_polynomials
@@ -115,25 +117,41 @@ class Prover:
     def _prove_function(
         self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
-        real, failures = orders.real_orders(new[1]), []
-        freedom = {op: freedom[op] for op in orders.reorders(old[1]) if op in freedom}
-        added, has_private_buffers = added_fences(old[1], new[1]), False
+        failures = []
+        for first, second in self._readings(old, new, freedom, rules):
+            attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
+            if not attempt.doubt:
+                return attempt
+            failures.append(attempt)
+            if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
+                break
+        return failures[0]
+
+    def _readings(
+        self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
+    ) -> Iterator[tuple[Execution, Execution]]:
+        """The ways to run the two sides, the likeliest to match first."""
+        before, after = old[1], new[1]
+        real, added = orders.real_orders(after), added_fences(before, after)
+        freedom = {op: freedom[op] for op in orders.reorders(before) if op in freedom}
+        may_regroup = Assumption.NO_INDEX_OVERFLOW in rules.granted
+        is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
+        grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
+        has_private_buffers = False
         for privacy in Privacy:
-            if privacy is Privacy.VIEWED and not any(map(_has_private_views, (old[1], new[1]))):
+            if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
                 continue
             if privacy is Privacy.NONE and not has_private_buffers:
                 continue
             second = self._execution(*new, Reading(real, privacy, added))
-            for chosen in choices(freedom, old[1], new[1]):
-                first = self._execution(*old, Reading(chosen, privacy))
-                attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
-                if not attempt.doubt:
-                    return attempt
-                failures.append(attempt)
-                if not rules.thorough and len(failures) == _QUICK_ATTEMPTS:
-                    return failures[0]
+            for chosen in choices(freedom, before, after):
+                first = self._execution(*old, Reading(chosen, privacy, grouping=grouping))
+                if may_regroup and second.fused_loops and not first.fused_loops:
+                    nested = Reading(real, privacy, added, Grouping.NESTED)
+                    with suppress(NotModelledError):
+                        yield first, execution_of(*new, self._terms, nested)
+                yield first, second
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
-        return failures[0]
 
     def _execution(self, function: Op, module: Module, reading: Reading) -> Execution:
         found = self._executions.get((function, reading.privacy))
@@ -171,6 +189,10 @@ class Prover:
                 return _failure(search, goal, Sites(old, before), Sites(new, after))
             theorems.append(goal)
         return Attempt(proofs=(kernel.conclude(theorems),))
+
+
+def _loops_to_unroll(module: Module) -> int:
+    return sum(unroll_factor(op.form) > 1 for op in module.region_ops)
 
 
 def _has_private_views(module: Module) -> bool:

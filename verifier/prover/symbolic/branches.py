@@ -13,7 +13,7 @@ from verifier.ops.meanings import Branch, scalar_of
 from verifier.prover.kernel.algebra import LESS
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by
-from verifier.prover.symbolic.loops import Loop, trips_of
+from verifier.prover.symbolic.loops import Loop, counter_at, trips_of
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
 from verifier.prover.symbolic.state import NotModelledError, Run
 
@@ -87,7 +87,9 @@ class _Graph:
         carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
         is_reached = TRUE if trips else loop.carried(TRUE)
         if trips:
-            carried[0] = loop.counter(arrival.values[0], bounds[1])
+            carried[0] = counter_at(
+                terms, arrival.values[0], bounds[1], terms.iteration(loop.level)
+            )
             self._counted_tests[terms.scalar(LESS, carried[0], bounds[0])] = loop.is_running(trips)
         run.guard = terms.within(run.guard, is_reached)
         edges = self.follow(body, Edge((), carried, run.memory))

@@ -8,7 +8,6 @@ from verifier.ops.meanings import (
     Branch,
     Call,
     Condition,
-    For,
     Fork,
     Forwarding,
     If,
@@ -16,10 +15,10 @@ from verifier.ops.meanings import (
     While,
     Yield,
 )
-from verifier.prover.kernel.terms import FALSE, NONE, ONCE, TRUE, Term, are_constants
+from verifier.prover.kernel.terms import FALSE, TRUE
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
-from verifier.prover.symbolic.loops import Loop, trips_of
+from verifier.prover.symbolic.loops import Loop
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.paths import Edge, merged
 from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, NotModelledError, Run, Step, plans
@@ -55,48 +54,6 @@ def _if(form: Form, _: If) -> Step | None:
                 edges.append(Edge((holds,), results, run.memory))
         _, results, run.memory = merged(run.terms, edges)
         run.guard = guard
-        run.define(op, results)
-
-    return _plainly(step, form)
-
-
-@plans(For)
-def _for(form: Form, meaning: For) -> Step | None:
-    def step(run: Run, op: Op) -> None:
-        body = op.regions[0][0]
-        lower, upper, stride, *initial = run.operands(op)
-        trips = trips_of(run, lower, upper, stride, meaning.is_unsigned)
-        if trips is NONE or trips is ONCE:
-            run.define(op, run.block(body, [lower, *initial]) if trips is ONCE else initial)
-            return
-        passed_on = zip(body.ops[-1].operands, body.arguments[1:], op.operands[3:], strict=True)
-        iterate(run, op, trips, [yielded in same for yielded, *same in passed_on])
-
-    def iterate(run: Run, op: Op, trips: Term, invariant: list[bool]) -> None:
-        body = op.regions[0][0]
-        lower, _, stride, *initial = run.operands(op)
-        loop = Loop(run, written_by(run, op))
-        memory = dict(run.memory)
-        run.guard = run.terms.within(run.guard, loop.is_running(trips))
-        carried = [
-            first if stays else loop.carried(first, argument)
-            for first, stays, argument in zip(initial, invariant, body.arguments[1:], strict=True)
-        ]
-        following = run.block(body, [loop.counter(lower, stride), *carried])
-        loop.close(carried, following)
-        stuck = [
-            stays or loop.keeps_its_constant(t) for stays, t in zip(invariant, carried, strict=True)
-        ]
-        if stuck != invariant and run.may_run_again():
-            loop.forget()
-            iterate(run, op, trips, stuck)
-            return
-        run.memory = loop.memory_at_end(trips, memory)
-        has_run = are_constants(trips)
-        results = [
-            last if has_run and not last.loops >> loop.level else loop.at_end(trips, term)
-            for term, last in zip(carried, following, strict=True)
-        ]
         run.define(op, results)
 
     return _plainly(step, form)

@@ -14,17 +14,23 @@ from verifier.prover.kernel.algebra import EQUAL, CaptureError, Terms
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term, constant, is_integer
 from verifier.prover.kernel.theorems import Behaviour
-from verifier.prover.symbolic import control, memory, products, tensors
+from verifier.prover.symbolic import control, counted_loops, memory, products, tensors
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
-from verifier.prover.symbolic.private_buffers import has_other_local_effects, immutable_buffers, private_buffers, turns
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, NotModelledError, Run
+from verifier.prover.symbolic.private_buffers import (
+    has_other_local_effects,
+    immutable_buffers,
+    private_buffers,
+    turns,
+)
+from verifier.prover.symbolic.state import GLOBAL, LOCAL, Grouping, NotModelledError, Run
 
 __all__ = [
     "Execution",
     "Privacy",
     "control",
+    "counted_loops",
     "execution_in",
     "execution_of",
     "memory",
@@ -51,6 +57,7 @@ class Execution(NamedTuple):
     arguments: list[Term]
     hazards: list[Hazard]
     has_private_buffers: bool
+    fused_loops: int
     values: dict[Value, Term]
     sites: dict[Term, Op]
 
@@ -68,6 +75,7 @@ class Reading(NamedTuple):
     orders: Mapping[Op, Hashable]
     privacy: Privacy
     left_out: frozenset[Op] = frozenset()
+    grouping: Grouping = Grouping.WRITTEN
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -77,6 +85,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
         run.private = private_buffers(module, reading.privacy is Privacy.VIEWED)
     run.turns = turns(module, run.immutable | run.private.keys())
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
+    run.grouping = reading.grouping
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
@@ -106,7 +115,9 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
     behaviour = Behaviour(observed, [hazard.term for hazard in hazards], list(run.counts))
-    return Execution(behaviour, arguments, hazards, bool(run.private), run.values, run.sites)
+    return Execution(
+        behaviour, arguments, hazards, bool(run.private), run.fused_loops, run.values, run.sites
+    )
 
 
 def _divisibility(terms: Terms, function: Op, position: int, argument: Term) -> list[Term]:

@@ -8,7 +8,7 @@ from verifier.ir.module import Value
 from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import LESS
+from verifier.prover.kernel.algebra import LESS, Terms
 from verifier.prover.kernel.heads import COUNT, head_of
 from verifier.prover.kernel.terms import (
     Term,
@@ -41,6 +41,12 @@ def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) 
     return trips
 
 
+def counter_at(terms: Terms, lower: Term, step: Term, count: Term) -> Term:
+    """The induction variable after `count` iterations."""
+    done = terms.scalar(scalars.TRUNCATE, count, type_=step.head.type)
+    return terms.scalar(scalars.ADD, lower, terms.scalar(scalars.MULTIPLY, done, step))
+
+
 class Loop:
     """Creating one opens a level, and makes each of `cells` a carried value."""
 
@@ -60,11 +66,6 @@ class Loop:
         type_, bits = self._run.typed(of.type) if of else (initial.head.type, 0)
         head = head_of(heads.Carried, type_, self.level)
         return self._run.terms.fresh(head, (initial,), bits, (2 << self.level) - 1)
-
-    def counter(self, lower: Term, step: Term) -> Term:
-        terms = self._run.terms
-        done = terms.scalar(scalars.TRUNCATE, terms.iteration(self.level), type_=step.head.type)
-        return terms.scalar(scalars.ADD, lower, terms.scalar(scalars.MULTIPLY, done, step))
 
     def is_running(self, trips: Term) -> Term:
         return self._run.terms.scalar(LESS, self._run.terms.iteration(self.level), trips)

@@ -136,7 +136,9 @@ def turns(module: Module, followed: Collection[Value]) -> dict[Value, int]:
 
 def has_other_local_effects(module: Module) -> bool:
     """Whether an op may touch shared or tensor memory but for plain accesses to an allocation."""
-    parameters = (x for f in module.functions.values() for b in f.regions[0][:1] for x in b.arguments)
+    parameters = (
+        x for f in module.functions.values() for b in f.regions[0][:1] for x in b.arguments
+    )
     return any(map(_touches_local, module.forms)) or any(
         isinstance(parameter.type, MemDescType) for parameter in parameters
     )

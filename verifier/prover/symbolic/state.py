@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from enum import Enum, auto
 from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
@@ -38,6 +39,14 @@ def shape_of(cell: Cell) -> Value | None:
     if isinstance(cell, Value) and isinstance(cell.type, MemDescType | MemRefType):
         return Value(cell.name, TensorType(cell.type.shape, cell.type.element, None), cell.line)
     return None
+
+
+class Grouping(Enum):
+    """How the iterations of counted loops are grouped: see `counted_loops`."""
+
+    WRITTEN = auto()
+    UNROLLED = auto()
+    NESTED = auto()
 
 
 class NotModelledError(Exception):
@@ -95,7 +104,7 @@ class Run:
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     left_out:    fences that the run takes for no op, which can only make it less ordered
-    counts:      the trips of each counted loop
+    counts:      the trips of each counted loop; `fused_loops` of them look like a fused nest
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
@@ -112,6 +121,7 @@ class Run:
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
+        self.grouping, self.fused_loops = Grouping.WRITTEN, 0
         self.counts: dict[Term, None] = {}
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}

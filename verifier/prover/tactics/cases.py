@@ -31,6 +31,10 @@ def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
         and (theorem := search.queries.solved(a, b, facts))
     ):
         return theorem
+    # A carried flag may pick a value only from the second iteration on, as "add to the accumulator".
+    is_flagged = isinstance(select.args[0].head, heads.Carried)
+    if is_flagged and (theorem := search.loops.by_induction(a, b, facts)):
+        return theorem
     return on_condition(search, a, b, search.terms.unfold(select.args[0]), facts)
 
 

@@ -19,7 +19,7 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.loops import MOST_STAGES
-from verifier.prover.tactics.sampling import Iterations, Sample, moved
+from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -129,13 +129,13 @@ class Cover:
 
     def _sample_for(self, new: Hazard) -> Sample:
         """An input on which the op runs, if there is one, since only there must the two agree."""
-        samples, guards = self._search.samples.varied, []
+        samples, guards = self._search.samples.every, []
         term = new.term
         while (guard := _guard_of(self._search, term)) is not None:
             guards.append(guard)
             term = term.args[1] if guard is term.args[0] else term.args[2]
         for sample in samples:
-            is_run = all(sample.value(guard, 0, sample.iterations) for guard in guards)
+            is_run = all(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
             if is_run and None not in _key(new, sample, sample.iterations):
                 return sample
         return samples[0]
@@ -158,7 +158,7 @@ class Cover:
             for hazard in self._search.hazards:
                 for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
                     done, at = each.done and sample.of(each.done), sample.iterations
-                    if done is not None or not is_moved:
+                    if done not in (None, POISON) or not is_moved:
                         at = at if done is None else moved(at, each.level, done)
                         index[_key(hazard, sample, at)].append(each)
         return self._indexes[sample, is_moved]

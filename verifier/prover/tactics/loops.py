@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import EQUAL, LESS, CaptureError, op_of
-from verifier.prover.kernel.heads import COUNT
+from verifier.prover.kernel.heads import COUNT, head_of
 from verifier.prover.kernel.terms import (
     FALSE,
     NONE,
@@ -76,13 +76,18 @@ class Loops:
         """The facts under which to try an induction. Its step can use only those that stay true."""
         fixed, own = outside(level, facts), outside(level + 1, facts)
         limits = {fact: count for fact in own - fixed if (count := _limit_of(fact, level))}
+        has_run = self._has_run(self._terms.iteration(level))
+        floor = facts & {has_run}
+        reached = {induction.reached(self._kernel, level, count) for count in limits.values()}
+        ahead = fixed | (frozenset(limits) if is_shift else reached)
         if not self._search.moves_trips or self._kernel.exact_offsets:
-            yield fixed
-        if not is_shift:
-            yield fixed | {induction.reached(self._kernel, level, n) for n in limits.values()}
-        if is_shift or self._search.moves_trips:
-            yield fixed | frozenset(limits)
-        if own - fixed - limits.keys():
+            yield fixed | floor
+        yield ahead | floor
+        if self._search.moves_trips:
+            yield fixed | frozenset(limits) | floor
+        if own - fixed - floor - limits.keys():
+            if self._search.moves_trips and self._search.queries.shown(has_run, facts):
+                yield ahead | {has_run}
             yield own
 
     def _induction(self, a: Term, b: Term, facts: Facts, level: int) -> Refines | None:
@@ -149,6 +154,8 @@ class Loops:
                 if search.refines(*trips, uniform(facts)):
                     if theorem := self._in_every_iteration(a, b, facts, old, new):
                         return theorem
+                    if theorem := self._run_or_not(a, b, facts, old, new):
+                        return theorem
                 elif search.moves_trips and (theorem := self._peeled(a, b, facts, *trips)):
                     return theorem
             if old is viewed(a) and (theorem := self._unrolled_whole(a, b, facts)):
@@ -159,6 +166,21 @@ class Loops:
             return self._in_every_iteration(a, b, facts, None, new) if new is viewed(b) else None
         except CaptureError:
             return None
+
+    def _run_or_not(self, a: Term, b: Term, facts: Facts, old: Term, new: Term) -> Refines | None:
+        """For loops that start from other values, which the first iteration overwrites."""
+        search, count = self._search, old.args[0]
+        is_empty = self._terms.scalar(EQUAL, count, NONE)
+        if (old, new) != (viewed(a), viewed(b)) or new.args[0] is not count or are_constants(count):
+            return None
+        is_split = not facts.isdisjoint((is_empty, self._terms.negation(is_empty)))
+        if is_split or search.refines(old.args[1].args[0], new.args[1].args[0], facts):
+            return None
+
+        def case(known: Facts) -> Refines | None:
+            return search.refines(a, b, known)
+
+        return split(search, a, self._terms.negation(is_empty), facts, case, case)
 
     def _in_every_iteration(
         self, a: Term, b: Term, facts: Facts, old: Term | None, new: Term | None
@@ -173,16 +195,11 @@ class Loops:
         x = self._in_the_loop(a, level, count) if old or search.moves_trips else a
         y = self._in_the_loop(b, level, new.args[0]) if new else b
         inside = outside(level, facts) | {induction.reached(kernel, level, count)}
-        theorem = self.afresh(x, y, inside, level)
-        # Once a loop has run, how its values started no longer matters.
-        if (
-            not theorem
-            and facts
-            and search.conditions.resolved(self._has_run(count), facts, True).after is TRUE
-        ):
-            theorem = self.afresh(
-                x, y, inside | {self._has_run(self._terms.iteration(level))}, level
-            )
+        tries = [inside]
+        if facts and search.conditions.resolved(self._has_run(count), facts, True).after is TRUE:
+            # Once a loop has run, how its values started no longer matters.
+            tries.append(inside | {self._has_run(self._terms.iteration(level))})
+        theorem = next(filter(None, (self.afresh(x, y, each, level) for each in tries)), None)
         if not theorem:
             return None
         middle = induction.instantiated(kernel, theorem, level, count)
@@ -238,7 +255,6 @@ class Loops:
             return None
         self._recounts[is_long] = _Recount(old, new, ahead)
         is_empty = terms.scalar(EQUAL, new, NONE)
-        self._recounts[is_empty] = _Recount(new, NONE, 0)
 
         def short(trips: int, facts: Facts) -> Refines | None:
             if trips == ahead:
@@ -282,7 +298,29 @@ class Loops:
                     unrolled = self._unrolled(carried, NONE, recount.ahead)
                     theorem = kernel.chain(theorem, unrolled)
                 return theorem if result is term else kernel.congruence(term, [theorem])
-        return None
+        return self.at_the_start(term, facts)
+
+    def at_the_start(self, term: Term, facts: Facts) -> Refines | None:
+        """From a carried value or a result to its first value, if no iteration has run."""
+        kernel, terms, whole = self._kernel, self._terms, viewed(term)
+        level, is_result = _level_of(whole), isinstance(whole.head, heads.At)
+        count, carried = whole.args if is_result else (terms.iteration(level), whole)
+        is_first = terms.scalar(EQUAL, count, NONE)
+        if is_first in facts:
+            known: Refines | None = kernel.given(is_first)
+        elif self._search.moves_trips and any(
+            count in self._search.queries.atoms(x) and not _limit_of(x, level) for x in facts
+        ):
+            known = self._search.queries.shown(is_first, facts)
+        else:
+            return None
+        if not known or op_of(is_first) is not EQUAL:
+            return None
+        template = terms.make(
+            head_of(heads.At, carried.head.type, level), (constant(2, COUNT), carried), carried.bits
+        )
+        theorem = kernel.congruence(template, [kernel.equated(known), kernel.itself(carried)])
+        return theorem if whole is term else kernel.congruence(term, [theorem])
 
     def _unrolled(self, carried: Term, base: Term, ahead: int) -> Refines:
         """A carried value after a constant count is its `ahead` next values after `base`."""

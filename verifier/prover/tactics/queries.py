@@ -171,5 +171,5 @@ class Queries:
         is_alike |= is_interpreted(old) and is_interpreted(new)
         if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
             return False
-        values = self._search.samples.first.of(old), self._search.samples.first.of(new)
-        return values[0] == values[1] or (None in values and (is_alike or self._search.moves_trips))
+        agree = self._search.samples.agree(old, new)
+        return (is_alike or self._search.moves_trips) if agree is None else agree

@@ -5,49 +5,59 @@ A load gives a hash of its address, and any other op that is not arithmetic one 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from random import Random
 from typing import TypeAlias
 
 from verifier.ir.types import PointerType
+from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel.algebra import EQUAL, op_of
 from verifier.prover.kernel.folding import on_integers
 from verifier.prover.kernel.interpreted import is_interpreted
-from verifier.prover.kernel.terms import Term, is_integer, stride_of, width_of
+from verifier.prover.kernel.terms import (
+    Term,
+    are_constants,
+    is_integer,
+    stride_of,
+    unsigned_value,
+    width_of,
+)
 from verifier.prover.kernel.theorems import Facts
 from verifier.prover.symbolic.hazards import Hazard, Risk
 
 Iterations: TypeAlias = tuple[int, ...]  # by level
-_SAMPLES, _DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 6, 64, 40, 30_000
+_DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 64, 40, 30_000
+# For each sample, the multiples of its promised divisor that an argument may be.
+_SIZES = (range(11, 24), range(2, 7), range(30, 64), range(1, 3), range(11, 24), range(1, 40))
+POISON = -1
 
 
 class Sample:
-    """One input. `arguments` has the integer arguments that were asked for, by position.
+    """One input. `arguments` has the integer arguments that were asked for, by position."""
 
-    Those are multiples of 16, unless it `is_small`, so that its loops end soon.
-    """
-
-    def __init__(self, seed: int, is_small: bool = False) -> None:
-        self._is_small = is_small
-        self._seed, self._values = seed, dict[tuple[Term, int, Iterations], int | None]()
+    def __init__(self, seed: int, divisors: Mapping[Term, int]) -> None:
+        self._seed, self._divisors = seed, divisors
+        self._values: dict[tuple[Term, int, Iterations], int | None] = {}
         self.index = Random(seed).getrandbits(128)
-        self.iterations: Iterations = ((1, 0, 2)[seed % 3],) * _DEEPEST_NEST
+        self.iterations: Iterations = ((1, 1, 2, 0, 0, 1)[seed],) * _DEEPEST_NEST
         self.arguments: dict[int, int] = {}
+
+    def holds(self, condition: Term) -> bool:
+        return self.of(condition) == 1
 
     def of(self, term: Term) -> int | None:
         return self.value(term, self.index, self.iterations)
 
     def value(self, term: Term, index: int, iterations: Iterations) -> int | None:
-        """The bits of an element, or None for poison, a float or too much work."""
+        """The bits of an element, `POISON`, or None for a float or too much work."""
         key = term, index & term.bits, iterations[: term.loops.bit_length()]
         if key not in self._values:
             if len(self._values) > _MOST_VALUES or not is_integer(term.head.type):
                 return None
-            value = self._value(term, index, iterations)
-            self._values[key] = value and value & (1 << width_of(term.head.type)) - 1
+            self._values[key] = self._value(term, index, iterations)
         return self._values[key]
 
     def _value(self, term: Term, index: int, iterations: Iterations) -> int | None:
@@ -58,7 +68,7 @@ class Sample:
             bits = (index >> wire & 1 if wire >= 0 else wire == ONE for wire in head.wiring)
             return self.value(args[0], sum(bit << n for n, bit in enumerate(bits)), iterations)
         if isinstance(head, heads.Index):
-            return index & term.bits
+            return index & term.bits & (1 << width_of(head.type)) - 1
         if isinstance(head, heads.Iteration):
             return iterations[head.level]
         if isinstance(head, heads.Carried):
@@ -67,21 +77,30 @@ class Sample:
             earlier = moved(iterations, head.level, max(done - 1, 0))
             return self.value(args[bool(done)], index, earlier)
         if isinstance(head, heads.At | heads.Select):
-            if (first := self.value(args[0], index, iterations)) is None:
-                return None
+            if (first := self.value(args[0], index, iterations)) in (None, POISON):
+                return first
             if isinstance(head, heads.Select):
                 return self.value(args[1 if first else 2], index, iterations)
             return self.value(args[1], index, moved(iterations, head.level, first))
         if isinstance(head, heads.Load):
             address = self.value(args[0], index, iterations)
-            return address and (address * 0x9E3779B1 >> 7) % 29 + self._seed
+            return (
+                address
+                if address in (None, POISON)
+                else (address * 0x9E3779B1 >> 7) % 29 + self._seed
+            )
         if isinstance(head, heads.Trips) or (is_interpreted(term) and args):
             values = [self.value(arg, index, iterations) for arg in args]
-            return None if None in values else _computed(term, [value or 0 for value in values])
+            if None in values or POISON in values:
+                return POISON if POISON in values else None
+            value = _computed(term, [value or 0 for value in values])
+            return None if value is None else value & (1 << width_of(head.type)) - 1
+        if isinstance(head, heads.Poison):
+            return POISON
         return (
             None
-            if isinstance(head, heads.Poison | heads.Stops | heads.Fold)
-            else self._chosen(term)
+            if isinstance(head, heads.Stops | heads.Fold)
+            else self._chosen(term) & (1 << width_of(head.type)) - 1
         )
 
     def _chosen(self, term: Term) -> int:
@@ -90,9 +109,7 @@ class Sample:
             if isinstance(head.type, PointerType):
                 return head.position + 1 << 40
             random = Random(self._seed << 16 | head.position)
-            number = random.randrange(1, 40 - self._seed * 6) * 16
-            number = random.randrange(11, 24) if self._is_small else number
-            number = random.randrange(2) if width_of(head.type) == 1 else number
+            number = random.choice(_SIZES[self._seed]) * self._divisors.get(term, 1)
             self.arguments[head.position] = number
             return number
         if isinstance(head, heads.Grid):
@@ -116,24 +133,37 @@ def moved(iterations: Iterations, level: int, done: int) -> Iterations:
 
 
 class Samples:
-    def __init__(self, terms: Terms, hazards: Sequence[Hazard]) -> None:
-        self._terms, self._hazards = terms, hazards
-        self.first = Sample(0)
-        self.varied = [Sample(seed // 2, is_small=seed % 2 == 0) for seed in range(_SAMPLES)]
+    """The inputs for one proof. The `allowed` ones keep all that the before promises."""
+
+    def __init__(self, hazards: Sequence[Hazard]) -> None:
+        self._promises = [hazard.term for hazard in hazards if hazard.risk is Risk.PROMISE]
+        masked = (term.args[0] for term in self._promises if op_of(term) is EQUAL)
+        low_bits = (term.args for term in masked if op_of(term) is scalars.AND)
+        self._divisors = {
+            x: unsigned_value(mask) + 1 for x, mask in low_bits if are_constants(mask)
+        }
+
+    @cached_property
+    def every(self) -> list[Sample]:
+        return [Sample(seed, self._divisors) for seed in range(len(_SIZES))]
 
     @cached_property
     def allowed(self) -> list[Sample]:
-        """Those that keep all that the before promises of its arguments."""
-        promises = [hazard.term for hazard in self._hazards if hazard.risk is Risk.PROMISE]
-        samples = [self.first, *map(Sample, range(1, _SAMPLES))]
-        return [sample for sample in samples if all(map(sample.of, promises))]
+        return [sample for sample in self.every if all(map(sample.holds, self._promises))]
 
     def tell_apart(self, a: Term, b: Term, facts: Facts, hints: list[dict[int, int]]) -> bool:
         """Whether the two differ on an input that meets the facts. That goes into `hints`."""
         for sample in self.allowed if is_integer(a.head.type) else ():
             old, new = sample.of(a), sample.of(b)
-            if old is not None and new is not None and old != new and all(map(sample.of, facts)):
+            if old not in (None, POISON, new) and new is not None and all(map(sample.holds, facts)):
                 if sample.arguments and sample.arguments not in hints:
                     hints.append(dict(sample.arguments))
                 return True
         return False
+
+    def agree(self, a: Term, b: Term) -> bool | None:
+        """Whether the two are equal on the first input that gives both a value; None with none."""
+        for sample in self.every[:2]:
+            if {None, POISON}.isdisjoint(values := (sample.of(a), sample.of(b))):
+                return values[0] == values[1]
+        return None

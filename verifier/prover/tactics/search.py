@@ -76,7 +76,7 @@ class Search:
         self.moves_trips = Assumption.NO_INDEX_OVERFLOW in kernel.granted
         self.is_whole: Callable[[Term], bool] = _is_arithmetic
         self.hints: list[dict[int, int]] = []
-        self.solving, self.samples = Solving(kernel, solver), Samples(kernel.terms, hazards)
+        self.solving, self.samples = Solving(kernel, solver), Samples(hazards)
         self.conditions, self.loops, self.queries = Conditions(self), Loops(self), Queries(self)
         self.abandoned: set[Hypothesis] = set()
         self._tactics, self._fuel, self._open_tactics = tactics, fuel, 0
