@@ -29,7 +29,7 @@ from verifier.prover.tactics.fences import added_fences
 from verifier.prover.tactics.polynomials import by_polynomials
 from verifier.prover.tactics.queries import by_solver
 from verifier.prover.tactics.regrouping import by_regrouping
-from verifier.prover.tactics.rewriting import Cancelling, by_approximation, by_frames
+from verifier.prover.tactics.rewriting import Cancelling, by_approximation, by_folding, by_frames
 from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
@@ -175,6 +175,7 @@ class Prover:
             by_approximation,
             by_polynomials,
             by_cases,
+            by_folding,
             by_solver,
         )
         search = Search(kernel, rules.solver, old.hazards, tactics, fuel)

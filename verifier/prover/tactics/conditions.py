@@ -166,7 +166,9 @@ class Conditions:
             defined = self._kernel.defined(root, facts, lemmas)
             search.spend(len(defined.known))
             for part in defined.missing(term):
-                olds = (old for old in list(defined.known) if search.queries.may_match(old, part))
+                olds = (
+                    old for old in list(defined.known) if search.queries.may_match(old, part, facts)
+                )
                 found = next(filter(None, (search.refines(old, part, facts) for old in olds)), None)
                 lemmas += [found] if found else self._arms(root, part, facts, lemmas)
             if self._kernel.defined(root, facts, lemmas).has(term):

@@ -308,9 +308,7 @@ class Loops:
         is_first = terms.scalar(EQUAL, count, NONE)
         if is_first in facts:
             known: Refines | None = kernel.given(is_first)
-        elif self._search.moves_trips and any(
-            count in self._search.queries.atoms(x) and not _limit_of(x, level) for x in facts
-        ):
+        elif self._search.moves_trips and self._may_be_first(count, level, facts):
             known = self._search.queries.shown(is_first, facts)
         else:
             return None
@@ -321,6 +319,12 @@ class Loops:
         )
         theorem = kernel.congruence(template, [kernel.equated(known), kernel.itself(carried)])
         return theorem if whole is term else kernel.congruence(term, [theorem])
+
+    def _may_be_first(self, count: Term, level: int, facts: Facts) -> bool:
+        """Spares the solver the facts that say nothing of the count, or only that more is to come."""
+        atoms = self._search.queries.atoms
+        others = [fact for fact in facts if not fact.bits and not _limit_of(fact, level)]
+        return not atoms(count).isdisjoint(atoms(*others))
 
     def _unrolled(self, carried: Term, base: Term, ahead: int) -> Refines:
         """A carried value after a constant count is its `ahead` next values after `base`."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
+from math import gcd
 from typing import TYPE_CHECKING
 
 from verifier.ir.types import I1, ScalarType
@@ -110,7 +111,7 @@ class _Reduction:
             is_across = (other in self._olds) != is_old and pair != self._pair
             if (
                 is_across
-                and search.queries.may_match(*pair)
+                and search.queries.may_match(*pair, facts)
                 and (found := search.refines(*pair, facts))
             ):
                 yield found
@@ -138,13 +139,16 @@ class _Reduction:
         search, atoms = self._search, _atoms_of(rest)
         kinds = {type(viewed(atom).head) for atom in atoms}
         selects = [atom for atom in atoms if isinstance(atom.head, heads.Select)]
-        if not (kinds & {heads.Carried, heads.At} or (selects and search.kernel.exact_offsets)):
+        if not (kinds & {heads.Carried, heads.At} or (selects and search.moves_trips)):
             return False
+        signed = {m: _signed(factor, self._difference.width) for m, factor in rest.items()}
+        common = gcd(*signed.values())
+        rest = {m: factor // common for m, factor in signed.items()}
         olds = {m: factor for m, factor in rest.items() if self._olds.issuperset(m)}
         a, b = self._term(olds), self._term({m: -f for m, f in rest.items() if m not in olds})
         if theorem := search.kernel.same(a, b) or search.known(a, b, self._facts):
             pass
-        elif selects and search.kernel.exact_offsets:
+        elif selects and search.moves_trips:
             # A base and an offset that are chosen apart, by one condition.
             condition = search.terms.unfold(selects[-1].args[0])
             theorem = on_condition(search, a, b, condition, self._facts)
@@ -153,7 +157,7 @@ class _Reduction:
         else:
             theorem = search.loops.by_induction(a, b, self._facts)
         if theorem:
-            self._subtract(search.remember(theorem), {(): 1})
+            self._subtract(search.remember(theorem), {(): common})
         return bool(theorem)
 
     def _term(self, polynomial: Polynomial) -> Term:

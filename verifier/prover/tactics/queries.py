@@ -128,7 +128,9 @@ class Queries:
     def _atoms_like(self, a: Term, b: Term, facts: Facts) -> frozenset[Term]:
         """The variables of the facts that may be the other side's term for one of the pair's."""
         own = self.atoms(a, b)
-        return frozenset(x for x in self.atoms(*facts) if any(self.may_match(x, y) for y in own))
+        return frozenset(
+            x for x in self.atoms(*facts) if any(self.may_match(x, y, facts) for y in own)
+        )
 
     def _asked(
         self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts = NO_FACTS
@@ -139,7 +141,7 @@ class Queries:
         olds, news = self.atoms(a, *promises) | of_facts, self.atoms(b) | of_facts
         for new in in_order(news):
             for old in in_order(olds) if not isinstance(new.head, _DEFINED_BY_ITSELF) else ():
-                if self.may_match(old, new) and (old, new) != (a, b):
+                if self.may_match(old, new, known) and (old, new) != (a, b):
                     lemmas += filter(None, [search.refines(old, new, known)])
         for theory in theories:
             search.spend(_FUEL[theory])
@@ -162,7 +164,7 @@ class Queries:
         }
         self._search.hints += [hint] if hint else []
 
-    def may_match(self, old: Term, new: Term) -> bool:
+    def may_match(self, old: Term, new: Term, facts: Facts) -> bool:
         """Spares the search the pairs of variables that no rule could prove equal."""
         if old is new or old.head.type is not new.head.type or not (old.args or new.args):
             return False
@@ -171,5 +173,5 @@ class Queries:
         is_alike |= is_interpreted(old) and is_interpreted(new)
         if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
             return False
-        agree = self._search.samples.agree(old, new)
+        agree = self._search.samples.agree(old, new, facts)
         return (is_alike or self._search.moves_trips) if agree is None else agree

@@ -13,6 +13,7 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_FOLDED_DEPTH = 4
 _COMPUTED = (heads.Scalar, heads.Select, heads.AddPointer)
 
 
@@ -33,6 +34,24 @@ def by_approximation(search: Search, a: Term, b: Term, facts: Facts) -> Refines 
         if first.after.head is b.head and (rest := search.alike(first.after, b, facts)):
             return search.kernel.chain(first, rest)
     return None
+
+
+def by_folding(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For an op that the pass has folded, in a case where its operands are known."""
+    kernel = search.kernel
+
+    def folded(term: Term, depth: int) -> Refines:
+        first = search.conditions.resolved(term, facts, exact=False)
+        if not depth or not isinstance((whole := first.after).head, heads.Scalar):
+            return first
+        args = [folded(arg, depth - 1) for arg in whole.args]
+        is_known = any(are_constants(x.after) and x.before.args for x in args)
+        return kernel.chain(first, kernel.congruence(whole, args)) if is_known else first
+
+    if not facts or a.head is b.head or (first := folded(a, _FOLDED_DEPTH)).after is a:
+        return None
+    rest = search.refines(first.after, b, facts)
+    return rest and kernel.chain(first, rest)
 
 
 class Cancelling:

@@ -161,9 +161,15 @@ class Samples:
                 return True
         return False
 
-    def agree(self, a: Term, b: Term) -> bool | None:
-        """Whether the two are equal on the first input that gives both a value; None with none."""
-        for sample in self.every[:2]:
+    def agree(self, a: Term, b: Term, facts: Facts) -> bool | None:
+        """Whether the two are equal on the first input that meets the facts and gives them values.
+
+        With no such input, it is true if they are equal on all others, and else not known.
+        """
+        others = set()
+        for sample in self.every:
             if {None, POISON}.isdisjoint(values := (sample.of(a), sample.of(b))):
-                return values[0] == values[1]
-        return None
+                if all(map(sample.holds, facts)):
+                    return values[0] == values[1]
+                others.add(values[0] == values[1])
+        return others == {True} or None

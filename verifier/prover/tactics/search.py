@@ -189,10 +189,12 @@ class Search:
         if isinstance(head, heads.Poison):
             return self.kernel.from_poison(head.type, b)
         kinds = {type(viewed(a).head), type(viewed(b).head)}
+        if heads.At in kinds and not (_chooses_a_loop(a) or _chooses_a_loop(b)):
+            theorem = self.loops.at_the_end(a, b, facts)
+            if theorem or heads.Carried not in kinds:
+                return theorem
         if heads.Carried in kinds:
             return self.loops.by_induction(a, b, facts)
-        if heads.At in kinds:
-            return self.loops.at_the_end(a, b, facts)
         if head is b.head and isinstance(head, heads.Stops):
             return self.loops.stop_together(a, b, facts)
         return self._congruent(a, b, facts) if head is b.head else None
@@ -210,7 +212,9 @@ class Search:
         for args in orders:
             found = []
             for x, y in zip(a.args, args, strict=True):
-                is_part = is_whole and not self._are_bounds(x, y)
+                is_part = is_whole and not (
+                    self._are_bounds(x, y) or _is_choice(x) or _is_choice(y)
+                )
                 if not (theorem := (self.alike if is_part else self.refines)(x, y, facts)):
                     break
                 found.append(theorem)
@@ -239,3 +243,13 @@ def _is_arithmetic(term: Term) -> bool:
     return isinstance(head, heads.AddPointer) or (
         isinstance(head, heads.Scalar) and head.op in _RING
     )
+
+
+def _is_choice(term: Term) -> bool:
+    return isinstance(viewed(term).head, heads.Select)
+
+
+def _chooses_a_loop(term: Term) -> bool:
+    """Whether the term is the result of one loop or of another, so that cases come first."""
+    arms = term.args[1:] if isinstance(term.head, heads.Select) else ()
+    return bool(arms) and all(isinstance(viewed(arm).head, heads.At) for arm in arms)
