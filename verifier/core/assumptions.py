@@ -17,6 +17,7 @@ class Assumption(StrEnum):
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     REGROUPED_FLOATS = "regrouped-floats"
     APPROXIMATE_DIVISION = "approximate-division"
+    SCALED_IN_16_BITS = "scaled-in-16-bits"
     SOME_NUMBER = "some-number"
     ASSOCIATIVE_COMBINERS = "associative-combiners"
     ELEMENTWISE_CODE = "elementwise-code"
@@ -33,6 +34,7 @@ _STATEMENTS = {
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
     Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup",
     Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",
+    Assumption.SCALED_IN_16_BITS: "a scaled dot may round its scales and scaled factors to 16 bits",
     Assumption.SOME_NUMBER: "no maximum or minimum is taken over NaNs alone",
     Assumption.ASSOCIATIVE_COMBINERS: (
         "the combiner of a reduction or scan is associative, and a reduction's commutative"

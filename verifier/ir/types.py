@@ -180,3 +180,4 @@ def _commas(*parts: object) -> str:
 
 UNPRINTED = UnprintedType()
 I1, I32, I64, INDEX = map(ScalarType, ("i1", "i32", "i64", "index"))
+F16, BF16, F32 = map(ScalarType, ("f16", "bf16", "f32"))

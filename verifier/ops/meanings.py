@@ -115,7 +115,10 @@ class MapRegion(Meaning):
 
 @dataclass(eq=False)
 class ExternalMap(Meaning):
-    """Code outside the IR, whose name tells what it computes. No proof may rest on that."""
+    """Code outside the IR, whose name tells what it computes.
+
+    No proof may rest on that, but for "round to tf32", which is one instruction of PTX.
+    """
 
     computes: ScalarOp | Literal["isnan", "isinf", "isfinite", "round to tf32"]
 
@@ -125,6 +128,17 @@ class UnpackFp4(Meaning):
     """Each byte becomes two neighbours along `axis`: first the fp4 number in its low half."""
 
     axis: int
+
+
+@dataclass(eq=False)
+class ScaledUpcast(Meaning):
+    """The first operand times the power of two whose exponent the second holds, in 16 bits.
+
+    With a `packed_axis`, it is unpacked first, as by `UnpackFp4`. One scale may serve a group of
+    neighbours. A scale that is NaN gives any value.
+    """
+
+    packed_axis: int | None
 
 
 # Reindexing: elements move, and nothing is computed
@@ -214,10 +228,11 @@ class Factor(NamedTuple):
 class MatrixProduct(Meaning):
     """`a @ b + c`, without `c` if `use_c` is false. A `c` in a buffer is updated in place.
 
-    precision: how f32 factors are rounded, such as "ieee" or "tf32"
+    precision: how f32 factors are rounded, such as "ieee" or "tf32", or split, such as "tf32x3"
     variant:   the other attributes in which two equal products must agree
     overflow:  what becomes of an integer sum that does not fit. It is "open" until the result's
                encoding has chosen the instruction
+    is_fast:   a scale that is NaN need not make its products NaN
     """
 
     a: Factor
@@ -228,6 +243,7 @@ class MatrixProduct(Meaning):
     precision: str
     variant: Attributes
     overflow: Overflow
+    is_fast: bool
 
 
 # Memory: three kinds of place, and what can be done to each

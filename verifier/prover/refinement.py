@@ -29,7 +29,13 @@ from verifier.prover.tactics.fences import added_fences
 from verifier.prover.tactics.polynomials import by_polynomials
 from verifier.prover.tactics.queries import by_solver
 from verifier.prover.tactics.regrouping import by_regrouping
-from verifier.prover.tactics.rewriting import Cancelling, by_approximation, by_folding, by_frames
+from verifier.prover.tactics.rewriting import (
+    Cancelling,
+    by_approximation,
+    by_emulation,
+    by_folding,
+    by_frames,
+)
 from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
@@ -173,6 +179,7 @@ class Prover:
             by_frames,
             by_regrouping,
             by_approximation,
+            by_emulation,
             by_polynomials,
             by_cases,
             by_folding,

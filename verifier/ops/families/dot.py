@@ -9,7 +9,7 @@ from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Claim, Pairing, Side
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Form
-from verifier.ir.types import MemDescType, Shape, TensorType, contents_of, shape_of
+from verifier.ir.types import MemDescType, Shape, TensorType, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
@@ -21,6 +21,7 @@ from verifier.ops.meanings import (
     Overflow,
     Queue,
     Scale,
+    ScaledUpcast,
     UnpackFp4,
 )
 from verifier.ops.register_view import RegisterView
@@ -72,11 +73,10 @@ def _factor(form: Form, role: str, format_key: str, depth_axis: int) -> Factor:
     )
 
 
-def _is_ordinary(form: Form, factor: Factor) -> bool:
-    """Whether the factor is neither scaled nor packed, and its format is its element type."""
-    element = contents_of(form.operand_types[factor.operand])
-    is_whole = factor.scale is None and factor.packed_axis is None
-    return is_whole and factor.format in (None, str(element))
+def _said_by(form: Form, factor: Factor, side: str, depth_axis: int) -> tuple[str, ...]:
+    """The attributes of one side that say no more than its `Factor` does."""
+    flag, is_across = f"{side}_k_pack", factor.packed_axis not in (None, depth_axis)
+    return (side, flag) if is_across and form.attributes.get(flag) is False else (side,)
 
 
 def _overflow(form: Form) -> Overflow:
@@ -91,7 +91,7 @@ def _overflow(form: Form) -> Overflow:
 def _product(form: Form) -> MatrixProduct | Issue:
     a, b = _factor(form, "a", "lhs", depth_axis=-1), _factor(form, "b", "rhs", depth_axis=-2)
     in_tensor_memory = isinstance(form.type_of("c"), MemDescType)
-    redundant = ("lhs", "rhs") if _is_ordinary(form, a) and _is_ordinary(form, b) else ()
+    redundant = _said_by(form, a, "lhs", -1) + _said_by(form, b, "rhs", -2)
     product = MatrixProduct(
         a,
         b,
@@ -101,6 +101,7 @@ def _product(form: Form) -> MatrixProduct | Issue:
         str(form.attributes.get("inputPrecision", "tf32" if in_tensor_memory else "ieee")),
         significant(form.attributes, *_ROUNDING_AND_PLACEMENT, *redundant),
         _overflow(form),
+        bool(form.attributes.get("fastMath")),
     )
     barriers = zip(operands(form, "barriers"), operands(form, "barrier_predicates"), strict=False)
     queue = Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
@@ -187,8 +188,9 @@ class Fp4ToFp(RegisterView):
         raise UnknownEncodingError("what a clone of this op needs is not modelled")
 
 
-op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), view=Fp4ToFp)
+op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), reads="axis", view=Fp4ToFp)
 op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
-op("amdg.scaled_upcast_fp4", "source:T scale:S -> R", "$source scale $scale : T S -> R")
-op("amdg.scaled_upcast_fp8", "source:T scale:S -> R", "$source scale $scale : T S -> R")
+_UPCAST = ("source:T scale:S -> R", "$source scale $scale : T S -> R")
+op("amdg.scaled_upcast_fp4", *_UPCAST, meaning=by_integer("axis", ScaledUpcast), reads="axis")
+op("amdg.scaled_upcast_fp8", *_UPCAST, meaning=ScaledUpcast(None))
 op("amdg.scaled_downcast_fp4 scaled_downcast_fp8", **AS_IF_UNKNOWN)

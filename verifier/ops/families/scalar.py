@@ -9,6 +9,7 @@ from verifier.ir.attributes import Named
 from verifier.ir.module import Form
 from verifier.ir.types import shape_of
 from verifier.ops import scalars
+from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW, BINARY, CAST, UNARY
 from verifier.ops.meanings import (
     AddPointer,
@@ -192,6 +193,12 @@ _LIBRARY_TESTS = {
     **dict.fromkeys(("isinf", "isinfd"), ExternalMap("isinf")),
     **dict.fromkeys(("finite", "isfinite", "isfinited"), ExternalMap("isfinite")),
 }
+_TF32_ROUNDING = {
+    "asm_string": "cvt.rna.tf32.f32 $0, $1;",
+    "constraints": "=r,r",
+    "packed_element": 1,
+    "pure": True,
+}
 
 
 def _library_call(form: Form) -> ExternalMap | None:
@@ -204,7 +211,8 @@ def _library_call(form: Form) -> ExternalMap | None:
 
 def _inline_assembly(form: Form) -> ExternalMap | None:
     """Only the rounding that Triton itself inserts for a `tf32x3` dot is known."""
-    is_rounding = form.attributes.get("asm_string") == "cvt.rna.tf32.f32 $0, $1;"
+    types = [str(type_.scalar) for type_ in form.operand_types + form.result_types]
+    is_rounding = dict(significant(form.attributes)) == _TF32_ROUNDING and types == ["f32"] * 2
     return ExternalMap("round to tf32") if is_rounding else None
 
 

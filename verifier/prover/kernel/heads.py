@@ -177,8 +177,21 @@ class Fold(Head):
 
 
 @dataclass(eq=False, repr=False, slots=True)
+class Scaled(Head):
+    """A float times a scale. Arguments: the float, the scale.
+
+    A byte stands for 2 to the power of itself minus 127, and 255 for NaN. If `is_fast`, a scale
+    that is NaN gives any value. A target that cannot scale in its dots computes in `narrow`.
+    """
+
+    narrow: Type
+    is_fast: bool
+    is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
 class ScaledProduct(Head):
-    """A matrix product of scaled or packed factors. Arguments: the factors, and their scales."""
+    """A matrix product that is not taken apart. Arguments: the factors, and their scales."""
 
     key: Hashable
 

@@ -61,6 +61,7 @@ class Step(Enum):
     REGROUPED = auto()
     FRAMED = auto()
     APPROXIMATED = auto()
+    EMULATED = auto()
 
 
 class Hypothesis:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from verifier.ir.module import Form, Op
-from verifier.ir.types import MemDescType, ScalarType, ShapedType, Type, shape_of
+from verifier.ir.types import F32, MemDescType, ShapedType, Type, contents_of, shape_of
 from verifier.ops import scalars
+from verifier.ops.attributes import Attributes
 from verifier.ops.index_maps import index_width
 from verifier.ops.meanings import Factor, MatrixProduct, Scale
 from verifier.prover.kernel import heads
@@ -15,9 +16,10 @@ from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term, constant, is_integer, width_of
 from verifier.prover.symbolic.buffers import contents_in, define_with_tokens, write_to
 from verifier.prover.symbolic.elements import bits_of, element_of
+from verifier.prover.symbolic.factors import matrix_of
+from verifier.prover.symbolic.split_products import SPLITS, split_product
 from verifier.prover.symbolic.state import Run, Step, plans
 
-_F32 = ScalarType("f32")
 _WIDENINGS = (scalars.EXTEND_FLOAT, scalars.CONVERT_FLOAT)
 
 
@@ -27,7 +29,7 @@ def _product(form: Form, product: MatrixProduct) -> Step | None:
     if not isinstance(accumulator, ShapedType):
         return None
     type_ = element_of(accumulator.element)
-    total = _summed(form, product, type_) or _scaled(form, product, type_)
+    total = _summed(form, product, type_) or _whole(form, product, type_)
     add = scalars.ADD if is_integer(type_) else scalars.ADD_FLOAT
 
     def step(run: Run, op: Op) -> None:
@@ -42,18 +44,18 @@ def _product(form: Form, product: MatrixProduct) -> Step | None:
 
 
 def _summed(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, Op], Term] | None:
-    """The sum of products, unless a factor is scaled or packed or the shapes do not fit."""
-    sides = product.a, product.b
-    types = [form.operand_types[at] for at in (product.a.operand, product.b.operand, product.c)]
-    if any(side.scale or side.packed_axis is not None for side in sides):
+    """The sum of products, unless a format is not known or the shapes do not fit."""
+    first, second = matrix_of(form, product, 0, type_), matrix_of(form, product, 1, type_)
+    accumulator = form.operand_types[product.c]
+    if not first or not second or (width := index_width(accumulator)) is None:
         return None
-    left, right, result = map(shape_of, types)
-    if None in map(index_width, types) or not len(left) == len(right) == len(result) > 1:
+    left, right, result = first.shape, second.shape, shape_of(accumulator)
+    if not len(left) == len(right) == len(result):
         return None
     if (*left[:-1], right[-1]) != result or (*left[:-2], left[-1], result[-1]) != right:
         return None
     rows, columns, depth = (size.bit_length() - 1 for size in (*result[-2:], left[-1]))
-    end = depth + (index_width(types[2]) or 0)
+    end = depth + width
     # The index of one product has the depth in its lowest bits, and then the result's index.
     wirings = (
         (*range(depth), *range(depth + columns, end)),
@@ -64,21 +66,28 @@ def _summed(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, O
         if is_integer(type_)
         else (scalars.ADD_FLOAT, scalars.MULTIPLY_FLOAT)
     )
+    are_f32 = {contents_of(form.operand_types[x.operand]) for x in (product.a, product.b)} == {F32}
+    split = SPLITS.get(product.precision) if are_f32 and type_ is F32 else None
 
     def total(run: Run, op: Op) -> Term:
-        terms = run.terms
-        factors = [
-            terms.view(
-                _factor(terms, contents_in(run, op.operands[s.operand]), s, product, type_), w
-            )
-            for s, w in zip(sides, wirings, strict=True)
-        ]
-        return terms.fold(add, depth, terms.scalar(multiply, *factors))
+        terms, precision = run.terms, split.precision if split else product.precision
+
+        def dot(*pair: Term) -> Term:
+            factors = [
+                terms.view(_factor(terms, term, side, precision, product.variant, type_), wiring)
+                for term, side, wiring in zip(pair, (product.a, product.b), wirings, strict=True)
+            ]
+            return terms.fold(add, depth, terms.scalar(multiply, *factors))
+
+        a, b = first.elements(run, op), second.elements(run, op)
+        return split_product(terms, split, a, b, dot) if split else dot(a, b)
 
     return total
 
 
-def _factor(terms: Terms, term: Term, side: Factor, product: MatrixProduct, type_: Type) -> Term:
+def _factor(
+    terms: Terms, term: Term, side: Factor, precision: str, variant: Attributes, type_: Type
+) -> Term:
     """An element as the dot multiplies it, in the accumulator's type."""
     # A dot widens its factors exactly, so a widening before it changes nothing.
     while op_of(cast := terms.unfold(term)) in _WIDENINGS:
@@ -86,25 +95,26 @@ def _factor(terms: Terms, term: Term, side: Factor, product: MatrixProduct, type
             break
         term = cast.args[0]
     own = term.head.type
-    rounding = product.precision if own is _F32 and product.precision != "ieee" else None
+    rounding = precision if own is F32 and precision != "ieee" and not side.scale else None
     is_narrower = width_of(own) < width_of(type_) and is_integer(own) == is_integer(type_)
-    if rounding or product.variant or not (own is type_ or is_narrower):
-        return terms.make(head_of(heads.Function, type_, (rounding, product.variant, own)), (term,))
+    if rounding or variant or not (own is type_ or is_narrower):
+        return terms.make(head_of(heads.Function, type_, (rounding, variant, own)), (term,))
     if not is_integer(type_):
         return term if own is type_ else terms.scalar(scalars.EXTEND_FLOAT, term, type_=type_)
     extend = scalars.ZERO_EXTEND if side.is_unsigned else scalars.SIGN_EXTEND
     return terms.scalar(extend, term, type_=type_)
 
 
-def _scaled(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, Op], Term]:
+def _whole(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, Op], Term]:
     types, sides = form.operand_types, (product.a, product.b)
     scales = [side.scale for side in sides if side.scale]
     shapes = (
         *(shape_of(types[side.operand]) for side in sides),
         *(view[1] if view else shape_of(types[operand]) for operand, view in scales),
     )
-    is_rounded = any(getattr(types[side.operand], "element", None) is _F32 for side in sides)
-    key = product.a.scale is None, shapes, product.variant, is_rounded and product.precision
+    is_rounded = any(getattr(types[side.operand], "element", None) is F32 for side in sides)
+    formats = tuple((side.format, side.packed_axis, side.scale is None) for side in sides)
+    key = formats, shapes, product.variant, is_rounded and product.precision
     head, bits = head_of(heads.ScaledProduct, type_, key), bits_of(types[product.c])
 
     def matrix(run: Run, op: Op, scale: Scale) -> Term:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.approximation import approximations
+from verifier.prover.kernel.emulation import emulations
 from verifier.prover.kernel.frames import READS, framed
 from verifier.prover.kernel.terms import Term, are_constants
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
@@ -52,6 +53,25 @@ def by_folding(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None
         return None
     rest = search.refines(first.after, b, facts)
     return rest and kernel.chain(first, rest)
+
+
+def by_emulation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For a scaled dot that a pass has turned into a plain one, or has given to an MMA."""
+    for first in emulations(search.kernel, a):
+        fits = _has_ops_of(search, b, first.after, a.args)
+        if fits and (rest := search.alike(first.after, b, facts)):
+            return search.kernel.chain(first, rest)
+    return None
+
+
+def _has_ops_of(search: Search, term: Term, model: Term, leaves: tuple[Term, ...]) -> bool:
+    """Whether the term has the heads that the model has above its `leaves`. It spares a search."""
+    if model in leaves:
+        return True
+    term = search.terms.unfold(term)
+    return term.head is model.head and all(
+        any(_has_ops_of(search, own, part, leaves) for own in term.args) for part in model.args
+    )
 
 
 class Cancelling:

@@ -7,7 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from verifier.ir.types import Type, contents_of
-from verifier.ops.meanings import Factor, Issue, MatrixProduct, Overflow, Queue, UnpackFp4
+from verifier.ops.meanings import (
+    Factor,
+    Issue,
+    MatrixProduct,
+    Overflow,
+    Queue,
+    ScaledUpcast,
+    UnpackFp4,
+)
 from verifier.replay.allocations import BufferView
 from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.handlers.reindexing import reindexed
@@ -183,3 +191,19 @@ def _unpacked(packed: Tensor, axis: int) -> Tensor:
 @runs(UnpackFp4)
 def _unpack(step: ConcreteStep, unpack: UnpackFp4) -> list[Tensor]:
     return [_unpacked(step.operands[0], unpack.axis)]
+
+
+@runs(ScaledUpcast)
+def _scaled_upcast(step: ConcreteStep, upcast: ScaledUpcast) -> list[Tensor]:
+    numbers, scales = step.operands
+    if upcast.packed_axis is not None:
+        numbers = _unpacked(numbers, upcast.packed_axis)
+    if scales.data.dtype == float:  # only the exponent is read
+        exponents = format_named("bf16").encode(scales.data) >> 7
+        scales = Tensor(exponents, scales.poison, scales.doubt)
+    sizes = zip(numbers.shape, scales.shape, strict=True)
+    groups = np.ix_(*[np.arange(whole) * own // whole for whole, own in sizes])
+    scales = _scale(scales)[groups]
+    data = format_named(str(step.result_type.scalar)).round(numbers.data * scales.data)
+    doubt = either(unknown(numbers.doubt), unknown(scales.doubt))
+    return [Tensor(data, either(numbers.poison, scales.poison), doubt)]

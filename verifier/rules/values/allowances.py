@@ -17,6 +17,7 @@ GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
     Assumption.REGROUPED_FLOATS: _EVERY_PASS,
     Assumption.APPROXIMATE_DIVISION: _EVERY_PASS,
+    Assumption.SCALED_IN_16_BITS: _EVERY_PASS,
     Assumption.SOME_NUMBER: _EVERY_PASS,
     Assumption.ASSOCIATIVE_COMBINERS: _EVERY_PASS,
     Assumption.ELEMENTWISE_CODE: _EVERY_PASS,
