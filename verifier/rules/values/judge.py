@@ -68,7 +68,7 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        rules = Rules(solver, granted, is_exact, thorough)
+        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
         attempt = self._prover.prove(before, after, freedom, rules)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
