@@ -15,6 +15,8 @@ class Assumption(StrEnum):
     DISTINCT_POINTERS = "distinct-pointers"
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
+    HARMLESS_DIVISION = "harmless-division"
+    NO_DOT_OVERFLOW = "no-dot-overflow"
     REGROUPED_FLOATS = "regrouped-floats"
     APPROXIMATE_DIVISION = "approximate-division"
     SOME_NUMBER = "some-number"
@@ -31,7 +33,9 @@ _STATEMENTS = {
     Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
     Assumption.NO_INDEX_OVERFLOW: "address offsets and derived loop bounds do not overflow",
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
-    Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup",
+    Assumption.HARMLESS_DIVISION: "an integer division by zero does no harm if its result is unused",
+    Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",
+    Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup, and products fuse",
     Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",
     Assumption.SOME_NUMBER: "no maximum or minimum is taken over NaNs alone",
     Assumption.ASSOCIATIVE_COMBINERS: (

@@ -72,7 +72,7 @@ class Session:
 
         self._emit_to, self._context = solver.emit_to, z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
-        self._solver.set(rlimit=max(solver.rlimit // 10, 1), ctrl_c=False)
+        self._solver.set(rlimit=solver.rlimit, ctrl_c=False)
 
     def refute(self, name: str, *facts: Formula) -> Answer:
         """As `Solver.refute`, with no model."""

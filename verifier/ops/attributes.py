@@ -104,3 +104,8 @@ def unroll_factor(form: Form) -> int:
     """How many iterations of a loop the user asks to have unrolled into one."""
     factor = form.attributes.get("tt.loop_unroll_factor")
     return factor if isinstance(factor, int) else 1
+
+
+def may_contract(form: Form) -> bool:
+    """Whether the op's only fast-math flag lets it fuse into a multiply-add."""
+    return form.attributes.get("fastmath") == ("contract",)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module, Op
+from verifier.ops.attributes import may_contract
 from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY
 from verifier.ops.meanings import (
     MatrixProduct,
@@ -17,11 +18,20 @@ from verifier.prover.symbolic.elements import holds_floats
 
 def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
     used, combining = set(), set()
+    # Terms wrap, and `mma.sync` saturates.
+    if any(
+        getattr(work_of(form), "overflow", None) == "saturates"
+        and not holds_floats(form.result_types[0])
+        for form in after.forms
+    ):
+        used.add(Assumption.NO_DOT_OVERFLOW)
     for form in after.forms.keys() - before.forms.keys():
         meaning = work_of(form)
         if isinstance(meaning, Reduce | Scan):
             combining.add(form)
-        elif isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types)):
+        elif (
+            isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types))
+        ) or may_contract(form):
             used.add(Assumption.REGROUPED_FLOATS)
         elif form.spec is ELEMENTWISE_ASSEMBLY or form.attributes.get("pack", 1) != 1:
             used.add(Assumption.ELEMENTWISE_CODE)

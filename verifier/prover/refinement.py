@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
-from verifier.ops.attributes import unroll_factor
 from verifier.prover import orders
-from verifier.prover.choices import choices
 from verifier.prover.coverage import Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.interfaces import entry_points, paired_modules
-from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Proof
+from verifier.prover.readings import Assumed, Function, Readings, Sides
 from verifier.prover.same_code import is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
-from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
-from verifier.prover.symbolic.private_buffers import private_buffers
-from verifier.prover.symbolic.state import Grouping, NotModelledError
+from verifier.prover.symbolic.hazards import Risk
+from verifier.prover.symbolic.state import NotModelledError
 from verifier.prover.tactics.cases import by_cases
-from verifier.prover.tactics.fences import added_fences
 from verifier.prover.tactics.polynomials import by_polynomials
 from verifier.prover.tactics.queries import by_solver
 from verifier.prover.tactics.regrouping import by_regrouping
@@ -33,9 +28,6 @@ from verifier.prover.tactics.rewriting import Cancelling, by_approximation, by_f
 from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
-_MOST_TERMS = 300_000
-
-_Side = tuple[Execution, Module]
 
 
 class Rules(NamedTuple):
@@ -58,7 +50,7 @@ class Attempt(NamedTuple):
     modules that are the same op by op.
     """
 
-    assumptions: tuple[Assumption, ...] = ()
+    assumptions: tuple[Assumed, ...] = ()
     doubt: str | None = None
     function: Op | None = None
     hints: tuple[dict[int, int], ...] = ()
@@ -68,11 +60,10 @@ class Attempt(NamedTuple):
 
 
 class Prover:
-    """Keeps the terms of the latest after, which in a log is the next before."""
+    """Proves the rewrites of one compile, in order."""
 
     def __init__(self) -> None:
-        self._terms = Terms()
-        self._executions: dict[tuple[Op, Privacy], tuple[Reading, Execution]] = {}
+        self._readings = Readings()
         self._consistent: set[tuple[Term, ...]] = {()}
 
     def prove(
@@ -90,16 +81,13 @@ class Prover:
     def _prove(
         self, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
-        if len(self._terms.known) > _MOST_TERMS:
-            self._terms, self._executions = Terms(), {}
-        kept = set(before.region_ops)
-        self._executions = {key: found for key, found in self._executions.items() if key[0] in kept}
-        used: set[Assumption] = set()
+        self._readings.move_on_to(before)
+        used: set[Assumed] = set()
         pairs, proofs = [], list[Proof]()
         try:
             for first, second in paired_modules(before, after):
                 pairs += [((old, first), (new, second)) for old, new in entry_points(first, second)]
-                used |= assumed_by_erasure(first, second)
+                used.update((each, "") for each in assumed_by_erasure(first, second))
         except NotModelledError as reason:
             return Attempt(doubt=str(reason), stop=_stop_at(reason.op, after))
         for old, new in pairs:
@@ -111,15 +99,15 @@ class Prover:
             if attempt.doubt:
                 return attempt._replace(function=new[0], modules=(old[1], new[1]))
             proofs += attempt.proofs
-        used.update(*[proof.assumed for proof in proofs])
+            used.update(attempt.assumptions)
         return Attempt(tuple(sorted(used)), proofs=tuple(proofs))
 
     def _prove_function(
-        self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
+        self, old: Function, new: Function, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         failures = []
-        for first, second in self._readings(old, new, freedom, rules):
-            attempt = self._compare(old[0], (first, old[1]), (second, new[1]), rules)
+        for sides in self._readings.of(old, new, freedom, rules.granted):
+            attempt = self._compare(sides, old, new[1], rules)
             if not attempt.doubt:
                 return attempt
             failures.append(attempt)
@@ -127,46 +115,16 @@ class Prover:
                 break
         return failures[0]
 
-    def _readings(
-        self, old: tuple[Op, Module], new: tuple[Op, Module], freedom: orders.Freedom, rules: Rules
-    ) -> Iterator[tuple[Execution, Execution]]:
-        """The ways to run the two sides, the likeliest to match first."""
-        before, after = old[1], new[1]
-        real, added = orders.real_orders(after), added_fences(before, after)
-        freedom = {op: freedom[op] for op in orders.reorders(before) if op in freedom}
-        may_regroup = Assumption.NO_INDEX_OVERFLOW in rules.granted
-        is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
-        grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
-        has_private_buffers = False
-        for privacy in Privacy:
-            if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
-                continue
-            if privacy is Privacy.NONE and not has_private_buffers:
-                continue
-            second = self._execution(*new, Reading(real, privacy, added))
-            for chosen in choices(freedom, before, after):
-                first = self._execution(*old, Reading(chosen, privacy, grouping=grouping))
-                if may_regroup and second.fused_loops and not first.fused_loops:
-                    nested = Reading(real, privacy, added, Grouping.NESTED)
-                    with suppress(NotModelledError):
-                        yield first, execution_of(*new, self._terms, nested)
-                yield first, second
-            has_private_buffers = first.has_private_buffers or second.has_private_buffers
-
-    def _execution(self, function: Op, module: Module, reading: Reading) -> Execution:
-        found = self._executions.get((function, reading.privacy))
-        if found is None or found[0] != reading:
-            execution = execution_of(function, module, self._terms, reading)
-            found = self._executions[function, reading.privacy] = reading, execution
-        return found[1]
-
-    def _compare(self, function: Op, first: _Side, second: _Side, rules: Rules) -> Attempt:
-        (old, before), (new, after) = first, second
-        new = new.without_hints(rules.settled_hints)
+    def _compare(self, sides: Sides, first: Function, after: Module, rules: Rules) -> Attempt:
+        (old, new, assumed), (function, before) = sides, first
+        if settled := rules.settled_hints:
+            new = new.with_hazards(
+                [x for x in new.hazards if x.risk is not Risk.HINT or x.op not in settled]
+            )
         size = len(before.ops) + len(after.ops)
         fuel = 40_000 + 100 * size if rules.thorough else 20_000 + 40 * size
         kernel = Kernel(
-            self._terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
+            self._readings.terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
         )
         tactics = (
             Cancelling(),
@@ -189,15 +147,8 @@ class Prover:
             if isinstance(goal, Gap):
                 return _failure(search, goal, Sites(old, before), Sites(new, after))
             theorems.append(goal)
-        return Attempt(proofs=(kernel.conclude(theorems),))
-
-
-def _loops_to_unroll(module: Module) -> int:
-    return sum(unroll_factor(op.form) > 1 for op in module.region_ops)
-
-
-def _has_private_views(module: Module) -> bool:
-    return any(view.wiring is not None for view in private_buffers(module, True).values())
+        proof = kernel.conclude(theorems)
+        return Attempt((*assumed, *[(each, "") for each in proof.assumed]), proofs=(proof,))
 
 
 def _failure(search: Search, gap: Gap, olds: Sites, news: Sites) -> Attempt:

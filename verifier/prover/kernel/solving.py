@@ -39,8 +39,10 @@ class Solving:
         self._are_bounds: dict[Term, bool] = {}
         for count in (*kernel.before.counts, *kernel.after.counts):
             for bound in count.args:
-                # The simplifier adds up the constants of `(x + c) + d`, which hides `x + c`.
-                is_offset = op_of(bound) is scalars.ADD and are_constants(bound.args[1])
+                # The simplifier joins the constants of `(x + c) + d`, which hides `x + c`.
+                is_offset = op_of(bound) in (scalars.ADD, scalars.MULTIPLY) and are_constants(
+                    bound.args[1]
+                )
                 self._are_bounds |= dict.fromkeys((bound, *bound.args[:1] * is_offset), True)
 
     def is_bound(self, term: Term) -> bool:

@@ -14,7 +14,7 @@ from verifier.ir.types import (
     Type,
     contents_of,
 )
-from verifier.ops.attributes import unread
+from verifier.ops.attributes import may_contract, unread
 from verifier.ops.index_maps import index_width
 from verifier.ops.meanings import Constant, Map
 from verifier.prover.kernel import floats, heads
@@ -58,5 +58,8 @@ def constant_of(form: Form, meaning: Constant) -> Term | None:
 
 
 def scalar_head_of(form: Form, meaning: Map) -> heads.Scalar:
-    """The head of the op's terms. It has every flag and unknown attribute of the op."""
-    return scalar_head(meaning.op, element_of(form.result_types[0]), unread(form))
+    """The head of the op's terms. It has the op's unknown attributes and flags, but for `contract`."""
+    attributes = unread(form)
+    if may_contract(form):
+        attributes = tuple(item for item in attributes if item[0] != "fastmath")
+    return scalar_head(meaning.op, element_of(form.result_types[0]), attributes)

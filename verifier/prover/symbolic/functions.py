@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -61,10 +61,7 @@ class Execution(NamedTuple):
     values: dict[Value, Term]
     sites: dict[Term, Op]
 
-    def without_hints(self, ops: Collection[Op]) -> Execution:
-        if not ops:
-            return self
-        hazards = [x for x in self.hazards if x.risk is not Risk.HINT or x.op not in ops]
+    def with_hazards(self, hazards: list[Hazard]) -> Execution:
         behaviour = self.behaviour._replace(conditions=[hazard.term for hazard in hazards])
         return self._replace(behaviour=behaviour, hazards=hazards)
 

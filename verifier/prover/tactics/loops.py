@@ -196,7 +196,7 @@ class Loops:
         y = self._in_the_loop(b, level, new.args[0]) if new else b
         inside = outside(level, facts) | {induction.reached(kernel, level, count)}
         tries = [inside]
-        if facts and search.conditions.resolved(self._has_run(count), facts, True).after is TRUE:
+        if search.conditions.resolved(self._has_run(count), facts, True).after is TRUE:
             # Once a loop has run, how its values started no longer matters.
             tries.append(inside | {self._has_run(self._terms.iteration(level))})
         theorem = next(filter(None, (self.afresh(x, y, each, level) for each in tries)), None)

@@ -15,6 +15,8 @@ GRANTED_TO: dict[Assumption, Role | None] = {
         Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER | Role.LOWERING
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
+    Assumption.HARMLESS_DIVISION: Role.SCHEDULER,
+    Assumption.NO_DOT_OVERFLOW: _EVERY_PASS,
     Assumption.REGROUPED_FLOATS: _EVERY_PASS,
     Assumption.APPROXIMATE_DIVISION: _EVERY_PASS,
     Assumption.SOME_NUMBER: _EVERY_PASS,

@@ -74,11 +74,13 @@ class Judge:
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
             elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
-                attempt = again._replace(assumptions=(*again.assumptions, *pair.assumptions))
+                attempt = again._replace(
+                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
+                )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            for assumption in attempt.assumptions:
-                context.assumptions.use(assumption)
+            for assumption, detail in attempt.assumptions:
+                context.assumptions.use(assumption, detail)
             return Comparison(Values.PROVED)
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:

@@ -1,0 +1,134 @@
+"""The ways to run the two sides of a rewrite. Each is sound, and a proof needs only one to match."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+from verifier.core.assumptions import Assumption
+from verifier.ir.module import Module, Op
+from verifier.ops.attributes import unroll_factor
+from verifier.ops.functions import parameters_of
+from verifier.prover import orders
+from verifier.prover.choices import choices
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.algebra import LESS, Terms, op_of
+from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, signed_value
+from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
+from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.private_buffers import private_buffers
+from verifier.prover.symbolic.state import Grouping, NotModelledError
+from verifier.prover.tactics.fences import added_fences
+
+Function: TypeAlias = tuple[Op, Module]
+Assumed: TypeAlias = tuple[Assumption, str]  # with what it says here, or else nothing
+_MOST_TERMS = 300_000
+_KEEP_THE_SIGN = ("addi", "muli", "divsi", "ceildivsi", "minsi", "maxsi", "extsi")
+
+
+class Sides(NamedTuple):
+    """Two executions to compare, which stand for the two functions if all that is `assumed` holds."""
+
+    old: Execution
+    new: Execution
+    assumed: tuple[Assumed, ...] = ()
+
+
+class Readings:
+    """Keeps the terms of the latest after, which in a log is the next before."""
+
+    def __init__(self) -> None:
+        self.terms = Terms()
+        self._executions: dict[tuple[Op, Privacy], tuple[Reading, Execution]] = {}
+
+    def move_on_to(self, before: Module) -> None:
+        if len(self.terms.known) > _MOST_TERMS:
+            self.terms, self._executions = Terms(), {}
+        kept = set(before.region_ops)
+        self._executions = {key: found for key, found in self._executions.items() if key[0] in kept}
+
+    def of(
+        self, old: Function, new: Function, freedom: orders.Freedom, granted: frozenset[Assumption]
+    ) -> Iterator[Sides]:
+        """The likeliest to match come first."""
+        for sides in self._of(old, new, freedom, granted):
+            yield _with_early_divisions(sides) if Assumption.HARMLESS_DIVISION in granted else sides
+
+    def _of(
+        self, old: Function, new: Function, freedom: orders.Freedom, granted: frozenset[Assumption]
+    ) -> Iterator[Sides]:
+        before, after = old[1], new[1]
+        real, added = orders.real_orders(after), added_fences(before, after)
+        freedom = {op: freedom[op] for op in orders.reorders(before) if op in freedom}
+        may_regroup = Assumption.NO_INDEX_OVERFLOW in granted
+        is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
+        grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
+        has_private_buffers = False
+        for privacy in Privacy:
+            if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
+                continue
+            if privacy is Privacy.NONE and not has_private_buffers:
+                continue
+            second = self._execution(new, Reading(real, privacy, added))
+            for chosen in choices(freedom, before, after):
+                first = self._execution(old, Reading(chosen, privacy, grouping=grouping))
+                if may_regroup and second.fused_loops and not first.fused_loops:
+                    with suppress(NotModelledError):
+                        reading = Reading(real, privacy, added, Grouping.NESTED)
+                        yield (nested := Sides(first, execution_of(*new, self.terms, reading)))
+                        if Assumption.NONNEGATIVE_ARGUMENTS in granted:
+                            yield from self._with_nonnegative_ends(nested, old[0])
+                yield Sides(first, second)
+            has_private_buffers = first.has_private_buffers or second.has_private_buffers
+
+    def _execution(self, function: Function, reading: Reading) -> Execution:
+        key = function[0], reading.privacy
+        if key not in self._executions or self._executions[key][0] != reading:
+            self._executions[key] = reading, execution_of(*function, self.terms, reading)
+        return self._executions[key][1]
+
+    def _with_nonnegative_ends(self, sides: Sides, function: Op) -> Iterator[Sides]:
+        """Up to Triton 3.8, fusion takes an inner loop for empty only if its count is exactly 0."""
+        names, promises, assumed = [x.name for x in parameters_of(function)], [], {}
+        for count in sides.old.behaviour.counts:
+            upper = count.args[1] if count.args else count
+            if not are_constants(upper) and (positions := _sizes_in(upper)):
+                is_negative = self.terms.scalar(LESS, upper, constant(0, upper.head.type))
+                promise = self.terms.negation(is_negative)
+                promises.append(Hazard(Risk.PROMISE, promise, TRUE, promise, function))
+                assumed |= {f"{names[n]} is not negative": None for n in sorted(positions)}
+        if promises:
+            used = [(Assumption.NONNEGATIVE_ARGUMENTS, detail) for detail in assumed]
+            old = sides.old.with_hazards([*sides.old.hazards, *promises])
+            yield Sides(old, sides.new, (*used, (Assumption.NO_INDEX_OVERFLOW, "")))
+
+
+def _sizes_in(term: Term) -> set[int] | None:
+    """The arguments of a term that is not negative if none of them is, and nothing overflows."""
+    if isinstance(term.head, heads.Argument):
+        return {term.head.position}
+    if are_constants(term):
+        return set() if signed_value(term) >= 0 else None
+    if not (op := op_of(term)) or op.name not in _KEEP_THE_SIGN:
+        return None
+    parts = [_sizes_in(arg) for arg in term.args]
+    return None if None in parts else set().union(*filter(None, parts))
+
+
+def _with_early_divisions(sides: Sides) -> Sides:
+    """A pipeliner masks its loads, and computes their addresses for iterations that never come."""
+    known = set(sides.old.behaviour.conditions)
+    kept = [x for x in sides.new.hazards if x.risk is not Risk.DIVISION or x.term in known]
+    if len(kept) == len(sides.new.hazards):
+        return sides
+    assumed = (*sides.assumed, (Assumption.HARMLESS_DIVISION, ""))
+    return Sides(sides.old, sides.new.with_hazards(kept), assumed)
+
+
+def _loops_to_unroll(module: Module) -> int:
+    return sum(unroll_factor(op.form) > 1 for op in module.region_ops)
+
+
+def _has_private_views(module: Module) -> bool:
+    return any(view.wiring is not None for view in private_buffers(module, True).values())
