@@ -68,17 +68,19 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        rules = Rules(solver, granted, is_exact, thorough)
+        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
         attempt = self._prover.prove(before, after, freedom, rules)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
             elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
-                attempt = again._replace(assumptions=(*again.assumptions, *pair.assumptions))
+                attempt = again._replace(
+                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
+                )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            for assumption in attempt.assumptions:
-                context.assumptions.use(assumption)
+            for assumption, detail in attempt.assumptions:
+                context.assumptions.use(assumption, detail)
             return Comparison(Values.PROVED)
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
