@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from verifier.core.caches import remembered
 from verifier.encodings import TensorMemory
 from verifier.ir.attributes import NO_ENTRIES, Named, Real
-from verifier.ir.module import Block, Form, Op, Value
+from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
 from verifier.ops.spec import SPECS
 
@@ -53,6 +54,21 @@ def operands_by_role(op: Op) -> dict[str, Sequence[Value]]:
     return {role: op.operands_in(role) for role in op.form.roles}
 
 
+def rewritten(module: Module, rewrite: Callable[[Op], Sequence[Op]]) -> Module:
+    """The module with the ops that `rewrite` gives for each op, once its regions are done."""
+
+    def block(old: Block) -> Block:
+        return replace(old, ops=[new for op in old.ops for new in rewrite(within(op))])
+
+    def within(op: Op) -> Op:
+        return (
+            replace(op, regions=tuple([*map(block, r)] for r in op.regions)) if op.regions else op
+        )
+
+    root = within(module.root)
+    return Module(root, module.source, list(root.walk()), [], module.is_implied)
+
+
 class Builder:
     """Appends to `ops`. Each op gets the `line` of the op that it stands for."""
 
@@ -83,6 +99,12 @@ class Builder:
     def _one(self, name: str, type_: Type, operands: Operands, **attributes: Any) -> Value:
         return self.add(name, operands, [self.value(type_)], attributes).results[0]
 
+    def apply(self, name: str, type_: Type, *operands: Value, **attributes: Any) -> Value:
+        """The one result of an op whose first roles take one operand each."""
+        slots = getattr(SPECS[name].signature, "operands", ())
+        by_role = {slot.role: [value] for slot, value in zip(slots, operands, strict=False)}
+        return self._one(name, type_, by_role, **attributes)
+
     def at_once(self, op: Op, operands: Operands, results: Sequence[Value]) -> None:
         """`op` on other operands, through registers if it copies, and complete when it ends."""
         attributes = {k: v for k, v in op.form.attributes.items() if k not in _OF_ASYNCHRONY}
@@ -101,6 +123,13 @@ class Builder:
 
     def sum(self, left: Value, right: Value) -> Value:
         return self._one("arith.addi", left.type, {"lhs": [left], "rhs": [right]})
+
+    def times(self, left: Value, right: int) -> Value:
+        return self.apply("arith.muli", left.type, left, self.integer(right, left.type))
+
+    def descriptor(self, result: Value, operands: Operands, pads_with_nan: bool) -> None:
+        attributes = {"padding": "nan"} if pads_with_nan else {}
+        self.add("tt.make_tensor_descriptor", operands, [result], attributes)
 
     def is_nonzero(self, number: Value) -> Value:
         operands = {"lhs": [number], "rhs": [self.integer(0, number.type)]}

@@ -380,8 +380,12 @@ class MoveDescriptor(Meaning):
     predicate: Operand | None
 
 
+@dataclass(eq=False)
 class AllocateScratch(Meaning):
-    """The address of new global memory, in which a tensor map can be kept."""
+    """The address of global memory, in which tensor maps can be kept. An op has one address."""
+
+    size: int
+    alignment: int
 
 
 @dataclass(eq=False)

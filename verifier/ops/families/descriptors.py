@@ -6,6 +6,7 @@ from typing import Any
 from verifier.ir.attributes import Named
 from verifier.ir.module import Form
 from verifier.ir.types import DescriptorType, MemDescType, Type, contents_of
+from verifier.ops.attributes import significant
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import combiner
 from verifier.ops.families.syntax import CAST
@@ -26,9 +27,12 @@ from verifier.ops.meanings import (
     WriteTensorMap,
 )
 from verifier.ops.signature import Operand, operand, operands, optional
-from verifier.ops.spec import Effect, keywords, op
+from verifier.ops.spec import Effect, integer, keywords, op
 
 _REDUCE_KINDS = {"kind": keywords("add min max inc dec and or xor", 1)}
+# The `elem_type` of a tensor map, as PTX's `tensormap.replace` numbers them
+_MAP_TYPES = {"si32": 3, "si64": 5, "f16": 6, "f32": 7, "f64": 9, "bf16": 10}
+_UNSIGNED, _PADDED_FP4 = {8: 0, 16: 1, 32: 2, 64: 4}, 14
 
 
 def _pads_fp4(descriptor: Type) -> bool:
@@ -43,6 +47,10 @@ def _make(form: Form) -> MakeDescriptor:
     )
 
 
+def _scratch(form: Form) -> AllocateScratch:
+    return AllocateScratch(integer(form, "nbytes") or 0, integer(form, "alignment") or 1)
+
+
 def _create_tensor_map(form: Form) -> WriteTensorMap:
     """The op lists the innermost axis first."""
     return WriteTensorMap(
@@ -53,6 +61,20 @@ def _create_tensor_map(form: Form) -> WriteTensorMap:
         operands(form, "element_strides")[::-1],
         pads_with_nan=form.attributes.get("fill_mode") == 1,
     )
+
+
+def is_plain_map(creation: Form, descriptor: DescriptorType) -> bool:
+    """Whether a tensor map's attributes ask for nothing but the elements of its descriptor's type.
+
+    Another `elem_type` of the same width may round, pad or reduce otherwise. The rule
+    `tensormap-mismatch` checks the swizzle and the box.
+    """
+    element, attributes = str(descriptor.element), dict(significant(creation.attributes))
+    bits = getattr(descriptor.element, "width", 0)
+    kind = _PADDED_FP4 if _pads_fp4(descriptor) else _MAP_TYPES.get(element, _UNSIGNED.get(bits))
+    attributes.pop("swizzle_mode", None)
+    is_known_fill = attributes.pop("fill_mode", None) in (0, 1)
+    return is_known_fill and attributes == {"elem_type": kind, "interleave_layout": 0}
 
 
 def _move(form: Form) -> MoveDescriptor | Unmodelled:
@@ -72,7 +94,7 @@ op(
     defaults={"padding": "zero"},
     descriptor_use="creation",
 )
-op("ttg.global_scratch_alloc", "-> P", ": P", meaning=AllocateScratch(), effect=Effect.GLOBAL)
+op("ttg.global_scratch_alloc", "-> P", ": P", meaning=_scratch, effect=Effect.GLOBAL)
 TENSORMAP_CREATE = op(
     "ttng.tensormap_create",
     "tensormap:_ base:_ box*:i32 shape*:i32 strides*:i64 element_strides*:i32 ->",
@@ -80,7 +102,7 @@ TENSORMAP_CREATE = op(
     meaning=_create_tensor_map,
     effect=Effect.GLOBAL,
 )
-op(
+TENSORMAP_ACQUIRE = op(
     "ttng.tensormap_fenceproxy_acquire",
     "tensormap:P ->",
     "$tensormap : P",

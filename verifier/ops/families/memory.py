@@ -111,13 +111,13 @@ op(
     "@sem @scope $ptr $expected < timeout $timeout > : P T -> R",
     **_ATOMIC,
 )
-op(
+MAKE_BLOCK_POINTER = op(
     "tt.make_tensor_ptr",
     "base:_ shape*:i64 strides*:i64 offsets*:i32 -> P",
     "$base [ $shape* ] [ $strides* ] [ $offsets* ] : P:pointer",
     segments=lambda types: (1, *[len(types) // 3] * 3),
 )
-op("tt.advance", "ptr:P offsets*:i32 -> P", "$ptr [ $offsets* ] : P:pointer")
+ADVANCE = op("tt.advance", "ptr:P offsets*:i32 -> P", "$ptr [ $offsets* ] : P:pointer")
 
 _STRIDE = "< stride = $stride >"
 _TYPES = ": < P -> > T"

@@ -57,10 +57,12 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
+        from verifier.prover.descriptors.pointers import with_pointers
         from verifier.prover.refinement import Prover, Rules
 
         self._prover = self._prover or Prover()
         freedom = self._advance_freedom(before, after)
+        before = with_pointers(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
-from verifier.ops.meanings import Fence, Padding, Read, Write, work_of
+from verifier.ops.meanings import Fence, Padding, Read, Write, WriteTensorMap, work_of
 from verifier.prover import orders
 from verifier.prover.protocol.footprints import footprint, has_protocol
 
@@ -47,7 +47,8 @@ def synchronous_pair(
     before: Module, after: Module, freedom: orders.Freedom, granted: frozenset[Assumption]
 ) -> SynchronousPair | str | None:
     """The pair, or why there is none. None if both sides are synchronous already."""
-    if not (has_protocol(before) or has_protocol(after)):
+    has_maps = any(isinstance(f.meaning, WriteTensorMap) for f in (*before.forms, *after.forms))
+    if not (has_protocol(before) or has_protocol(after) or has_maps):
         return None
     if _fences(before) - _fences(after):
         return "a fence is dropped or moved"
@@ -64,6 +65,14 @@ def synchronous_pair(
         needed |= form.assumptions
     if lacking := sorted(needed - granted):
         return f"its waits suffice only under the assumption {lacking[0]}"
+    if has_maps:
+        from verifier.prover.descriptors.tensor_maps import without_tensor_maps
+
+        plain = [without_tensor_maps(*each) for each in zip((after, before), forms, strict=True)]
+        modules = [module for module in plain if isinstance(module, Module)]
+        forms = modules if len(modules) == len(forms) else forms
+        if isinstance(plain[0], Doubt) and isinstance(plain[1], Module):
+            return plain[0].spelt(after)
     groups = {op.results[0]: group for op, group in freedom.items()}
     free = {
         op: groups[op.results[0]] for op in orders.reorders(forms[1]) if op.results[0] in groups
