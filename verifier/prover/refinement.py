@@ -128,7 +128,7 @@ class Prover:
                 [x for x in new.hazards if x.risk is not Risk.HINT or x.op not in settled]
             )
         size = len(before.ops) + len(after.ops)
-        fuel = 40_000 + 100 * size if rules.thorough else 20_000 + 40 * size
+        fuel = 40_000 + 100 * size if rules.thorough else 30_000 + 60 * size
         kernel = Kernel(
             self._readings.terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
         )

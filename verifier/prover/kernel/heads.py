@@ -56,13 +56,17 @@ class Poison(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Input(Head):
-    """An unknown that both sides share, such as initial memory or a region's parameter.
+    """An unknown that both sides share, such as initial memory.
 
     `index_bits` masks the bits of the flat index that it depends on.
     """
 
     name: Hashable
     index_bits: int
+
+
+class Parameter(Input):
+    """A parameter of a region, which its op may fill with poison."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

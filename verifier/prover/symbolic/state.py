@@ -190,7 +190,6 @@ class Run:
         return self.terms.make(head, tuple(args), bits)
 
     def parameter(self, position: object, of: Value | None = None) -> Term:
-        name = "parameter", self.nesting, position
-        if of is None:
-            return self.terms.input(name, None)
-        return self.terms.input(name, element_of(of.type), bits_of(of.type))
+        type_, bits = (element_of(of.type), bits_of(of.type)) if of else (None, 0)
+        head = head_of(heads.Parameter, type_, (self.nesting, position), bits)
+        return self.terms.make(head, (), bits)

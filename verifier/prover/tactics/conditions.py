@@ -115,7 +115,9 @@ class Conditions:
             is_carried = heads.Carried in (type(viewed(x).head) for x in (other, condition))
             if not (other.head is condition.head or is_carried) or other is condition:
                 continue
-            if not (known := self._looked_up(other, facts)):
+            if not self._may_be_alike(other, condition) or not (
+                known := self._looked_up(other, facts)
+            ):
                 continue
             if theorem := search.alike(other, condition, counting):
                 return self.backwards(chain(self.backwards(known), theorem))
@@ -126,6 +128,14 @@ class Conditions:
                 if reverse := self._kernel.reversed(theorem):
                     return self.backwards(reverse)
         return None
+
+    def _may_be_alike(self, first: Term, second: Term) -> bool:
+        """Two comparisons of numbers that differ on every sample are not the same comparison."""
+        if first.head is not second.head or len(first.args) != 2:
+            return True
+        differ = self._search.samples.always_differ
+        orders = (second.args, second.args[::-1])
+        return any(not any(map(differ, first.args, order)) for order in orders)
 
     def discharged(self, theorem: Refines, facts: Facts) -> Refines | None:
         """The theorem with no other facts than these, if its own follow from them."""

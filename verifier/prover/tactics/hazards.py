@@ -147,7 +147,9 @@ class Cover:
         for is_moved in (False, True):
             # A hazard in a loop is matched by one whose iteration moves with it.
             found = self._index(sample, is_moved).get(key, [])
-            yield from sorted(found, key=lambda each: _loops_of(each) != new.term.loops)
+            yield from sorted(
+                found, key=lambda x: (_is_dead(x, sample), _loops_of(x) != new.term.loops)
+            )
         for own, instances in self._index(sample, False).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances
@@ -183,6 +185,10 @@ def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
         core = core.args[0]  # a negation
     numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
     return hazard.risk, core.head, *numbers
+
+
+def _is_dead(instance: _Instance, sample: Sample) -> bool:
+    return instance.done is None and sample.of(instance.hazard.guard) == 0
 
 
 def _loops_of(instance: _Instance) -> int:

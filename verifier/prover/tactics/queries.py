@@ -119,10 +119,18 @@ class Queries:
             return None
         related = frozenset(self._related(facts, self.atoms(a, b) | self._atoms_like(a, b, facts)))
         parts = self._solving.parts([a, b, *related])
-        theories = [Theory.LINEAR_BITS] * any(map(is_nonlinear, parts)) + [Theory.BITS]
-        if not a.bits | b.bits or any(part.head.type is COUNT for part in parts):
-            is_count = all(map(self._solving.is_bound, (a, b)))
-            theories = [Theory.INTEGERS, *([] if is_count else theories)]
+        is_linear, has_counts = (
+            not any(map(is_nonlinear, parts)),
+            any(x.head.type is COUNT for x in parts),
+        )
+        theories = [Theory.BITS] if is_linear else [Theory.LINEAR_BITS, Theory.BITS]
+        # Bit-vectors are slow to fail. Two terms that differ on every sample are equal, if at all,
+        # only in a corner that the facts mark out, and the integers are enough for that.
+        is_corner = (has_counts or not is_linear) and self._search.samples.always_differ(a, b)
+        if is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
+            theories = [Theory.INTEGERS]
+        elif has_counts or not a.bits | b.bits:
+            theories.insert(0, Theory.INTEGERS)
         return self._asked(a, b, related, theories, facts)
 
     def _atoms_like(self, a: Term, b: Term, facts: Facts) -> frozenset[Term]:
@@ -174,4 +182,5 @@ class Queries:
         if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
             return False
         agree = self._search.samples.agree(old, new, facts)
-        return (is_alike or self._search.moves_trips) if agree is None else agree
+        is_moved = self._search.moves_trips and bool(old.args and new.args)
+        return (is_alike or is_moved) if agree is None else agree

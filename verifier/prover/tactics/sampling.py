@@ -161,6 +161,11 @@ class Samples:
                 return True
         return False
 
+    def always_differ(self, a: Term, b: Term) -> bool:
+        values = [(sample.of(a), sample.of(b)) for sample in self.every]
+        known = [pair for pair in values if None not in pair and pair[0] != POISON]
+        return bool(known) and all(old != new for old, new in known)
+
     def agree(self, a: Term, b: Term, facts: Facts) -> bool | None:
         """Whether the two are equal on the first input that meets the facts and gives them values.
 
