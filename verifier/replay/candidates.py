@@ -1,8 +1,8 @@
 """Inputs worth trying, in a fixed order.
 
-The planned ones are what a kernel is meant for (full tiles, ragged tiles, tiny sizes), and then the
-trip counts at which a pipeline fills, wraps and drains. The others are drawn from the tiles' sizes,
-the constants in the IR and their neighbours.
+The usual ones are what a kernel is meant for. The swept ones have the trip counts at which a
+pipeline fills, wraps and drains. The others are drawn from the tiles' sizes, the constants in the
+IR and their neighbours.
 """
 
 from __future__ import annotations
@@ -22,7 +22,12 @@ from verifier.replay.arguments import KernelInput, Number
 from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers
 from verifier.replay.terms import ReplayTerms
-from verifier.replay.trip_counts import loop_arguments, pipeline_depth, suggested_trips
+from verifier.replay.trip_counts import (
+    deepest_ring,
+    loop_arguments,
+    reshapes_loops,
+    suggested_trips,
+)
 
 # Patterns have prime lengths, so that no stride or tile size lines up with them.
 _PERIODS = (251, 127, 509)
@@ -30,6 +35,7 @@ _LARGEST_SIZE = 2**16
 _LARGEST_INDEX = 2**31
 _MOST_LANDMARKS = 8
 _USUAL_INPUTS = 4
+_LEAST_DEPTH = 2  # of a pipeline that keeps its stages in registers
 _MOST_LOOPS_SWEPT = 3
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 _EIGHTHS = [n / 8 for n in range(-12, 13)]
@@ -64,11 +70,17 @@ class CandidateInputs:
         self._loops = loop_arguments(modules[0], function)
         self._uses = argument_uses(modules[0], function)
 
-    def planned(self, hints: Sequence[Mapping[int, int]] = ()) -> Iterator[KernelInput]:
-        for hint in hints:
-            for seed in range(3):
-                yield self._hinted(self._input(seed), hint)
-        yield from map(self._input, range(_USUAL_INPUTS))
+    def usual(self) -> list[KernelInput]:
+        """Full tiles, ragged tiles, tiny sizes, and uniform data, which is cheap at any size."""
+        return list(map(self._input, range(_USUAL_INPUTS)))
+
+    def hinted(self, hints: Sequence[Mapping[int, int]]) -> Iterator[KernelInput]:
+        distinct = [hint for at, hint in enumerate(hints) if hint not in hints[:at]]
+        for seed in range(3) if hints else ():
+            given = self._input(seed)
+            yield from (self._hinted(given, hint) for hint in distinct)
+
+    def swept(self) -> Iterator[KernelInput]:
         for seed, (position, trips, others) in enumerate(self._trip_counts()):
             yield self._with_trips(self._input(seed % 2), position, trips, others)
 
@@ -78,15 +90,16 @@ class CandidateInputs:
     def _trip_counts(self) -> Iterator[tuple[int, int, int]]:
         """An argument that ends a loop, that loop's trips, and the trips of the other loops."""
         before, after = self._modules[0], self._modules[-1]
-        depth = pipeline_depth(before, after)
+        is_reshaped = reshapes_loops(before, after)
+        depth = max(deepest_ring(after), _LEAST_DEPTH * is_reshaped)
         ends = list(self._loops.ends.items())[:_MOST_LOOPS_SWEPT]
         yield from ((position, 0, 2) for position, _ in ends)
-        longest = 2 * depth + 3 if depth else 3
+        longest = 2 * depth + 3
         for position, rate in ends:
             suggested = [trips + depth + 2 for trips in suggested_trips(before, after, rate)]
             for trips in sorted({longest, *(n for n in suggested if n > longest)} - {3}):
                 yield position, trips, 1
-        for position, _ in ends[:1] if depth else ():
+        for position, _ in ends[:1] if is_reshaped else ():
             yield from ((position, trips, 1) for trips in (*range(4, depth + 3), -1))
 
     def _with_trips(self, given: KernelInput, swept: int, trips: int, others: int) -> KernelInput:
