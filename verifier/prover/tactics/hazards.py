@@ -66,8 +66,7 @@ class Cover:
         last = conditions.backwards(conditions.resolved(term, facts, exact=True))
         if (goal := last.before) is TRUE:
             return last
-        if axiom:
-            axiom = kernel.chain(axiom, conditions.resolved(axiom.after, facts, exact=False))
+        axiom = axiom and self._unguarded(axiom, facts, is_thorough=False)
         if (guard := _guard_of(search, goal)) is not None:
             if facts >= conditions.with_fact(NO_FACTS, guard):
                 return None
@@ -77,7 +76,9 @@ class Cover:
 
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
-            theorem = self._from_axiom(goal, facts, axiom)
+            axiom = self._unguarded(axiom, facts, is_thorough=True)
+            theorem = search.refines(axiom.after, goal, facts)
+            theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, _UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
             theorem = theorem and conditions.discharged(theorem, facts)
@@ -87,19 +88,21 @@ class Cover:
             theorem = search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
 
-    def _from_axiom(self, goal: Term, facts: Facts, axiom: Refines) -> Refines | None:
+    def _unguarded(self, axiom: Refines, facts: Facts, is_thorough: bool) -> Refines:
+        """The axiom without the guards and masks that the facts show to be true."""
         search, kernel = self._search, self._kernel
-        while (guard := _guard_of(search, old := axiom.after)) is not None:
-            if not (holds := search.refines(guard, TRUE, facts)):
-                return None
-            if guard is not old.args[0]:
-                holds = search.conditions.negated(holds)
-            inner = kernel.congruence(old, [holds, *map(kernel.itself, old.args[1:])])
-            axiom = kernel.chain(
-                axiom, inner, search.conditions.resolved(inner.after, facts, False)
-            )
-        same = search.refines(axiom.after, goal, facts)
-        return same and kernel.chain(axiom, same)
+        while True:
+            axiom = kernel.chain(axiom, kernel.unfolded(axiom.after))
+            if (guard := _guard_of(search, old := axiom.after)) is None:
+                return axiom
+            holds: Refines | None = search.conditions.resolved(guard, facts, exact=False)
+            if holds and holds.after is not TRUE:
+                holds = search.refines(guard, TRUE, facts) if is_thorough else None
+            if not holds:
+                return axiom
+            holds = holds if guard is old.args[0] else search.conditions.negated(holds)
+            rest = map(kernel.itself, old.args[1:])
+            axiom = kernel.chain(axiom, kernel.congruence(old, [holds, *rest]))
 
     def _axiom(self, instance: _Instance, new: Hazard) -> Refines | None:
         theorem: Refines = self._kernel.axiom(instance.hazard.term)

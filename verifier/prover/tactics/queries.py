@@ -151,6 +151,10 @@ class Queries:
             for old in in_order(olds) if not isinstance(new.head, _DEFINED_BY_ITSELF) else ():
                 if self.may_match(old, new, known) and (old, new) != (a, b):
                     lemmas += filter(None, [search.refines(old, new, known)])
+        if any(
+            isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
+        ):
+            theories = theories[:1]  # a value of the after's loop is left that nothing is known of
         for theory in theories:
             search.spend(_FUEL[theory])
             found = self._solving.solved(a, b, facts, lemmas, theory)
@@ -178,9 +182,9 @@ class Queries:
             return False
         first, second = viewed(old).head, viewed(new).head
         is_alike = first is second or (type(first) is type(second) is heads.Fold)
-        is_alike |= is_interpreted(old) and is_interpreted(new)
-        if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
+        is_looped = isinstance(first, _LOOPED) or isinstance(second, _LOOPED)
+        if not (is_alike or is_looped or (is_interpreted(old) and is_interpreted(new))):
             return False
-        agree = self._search.samples.agree(old, new, facts)
-        is_moved = self._search.moves_trips and bool(old.args and new.args)
-        return (is_alike or is_moved) if agree is None else agree
+        if (agree := self._search.samples.agree(old, new, facts)) is not None:
+            return agree
+        return is_alike or (is_looped and self._search.moves_trips and bool(old.args and new.args))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from random import Random
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from verifier.ir.types import PointerType
 from verifier.ops import scalars
@@ -30,19 +30,36 @@ from verifier.prover.symbolic.hazards import Hazard, Risk
 
 Iterations: TypeAlias = tuple[int, ...]  # by level
 _DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 64, 40, 30_000
-# For each sample, the multiples of its promised divisor that an argument may be.
-_SIZES = (range(11, 24), range(2, 7), range(30, 64), range(1, 3), range(11, 24), range(1, 40))
 POISON = -1
+
+
+class _Plan(NamedTuple):
+    """An argument is one of `sizes` times its promised divisor. Loops are in these iterations."""
+
+    sizes: range
+    program: int
+    outermost: int
+    inner: int
+
+
+_PLANS = (
+    _Plan(range(11, 24), 1, 1, 1),
+    _Plan(range(300, 900), 2, 1, 0),
+    _Plan(range(2, 7), 0, 0, 0),
+    _Plan(range(30, 64), 2, 2, 2),
+    _Plan(range(1, 3), 0, 0, 0),
+    _Plan(range(300, 900), 1, 0, 1),
+)
 
 
 class Sample:
     """One input. `arguments` has the integer arguments that were asked for, by position."""
 
     def __init__(self, seed: int, divisors: Mapping[Term, int]) -> None:
-        self._seed, self._divisors = seed, divisors
+        self._seed, self._plan, self._divisors = seed, _PLANS[seed], divisors
         self._values: dict[tuple[Term, int, Iterations], int | None] = {}
         self.index = Random(seed).getrandbits(128)
-        self.iterations: Iterations = ((1, 1, 2, 0, 0, 1)[seed],) * _DEEPEST_NEST
+        self.iterations: Iterations = (self._plan.outermost, *[self._plan.inner] * _DEEPEST_NEST)
         self.arguments: dict[int, int] = {}
 
     def holds(self, condition: Term) -> bool:
@@ -109,11 +126,11 @@ class Sample:
             if isinstance(head.type, PointerType):
                 return head.position + 1 << 40
             random = Random(self._seed << 16 | head.position)
-            number = random.choice(_SIZES[self._seed]) * self._divisors.get(term, 1)
+            number = random.choice(self._plan.sizes) * self._divisors.get(term, 1)
             self.arguments[head.position] = number
             return number
         if isinstance(head, heads.Grid):
-            return head.least * 3 + (self._seed + 1) % 3
+            return head.least * 3 + self._plan.program
         return 1 if isinstance(head, heads.Passed) else self._seed + 1
 
 
@@ -145,7 +162,7 @@ class Samples:
 
     @cached_property
     def every(self) -> list[Sample]:
-        return [Sample(seed, self._divisors) for seed in range(len(_SIZES))]
+        return [Sample(seed, self._divisors) for seed in range(len(_PLANS))]
 
     @cached_property
     def allowed(self) -> list[Sample]:
