@@ -55,6 +55,11 @@ _OPTIONS = (
         help="Send every view op through Z3, not only reshapes.",
     ),
     click.Option(
+        ["--certify/--no-certify"],
+        default=None,
+        help="Have Z3 check each proof again, step by step.",
+    ),
+    click.Option(
         ["--rlimit"],
         type=click.IntRange(1, 2**32 - 1),
         metavar="N",

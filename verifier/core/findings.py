@@ -35,6 +35,18 @@ class Values(StrEnum):
     NOT_COVERED = "not-covered"
 
 
+class Method(StrEnum):
+    """How the values of a pass run were proved: the hardest means that the proof needed."""
+
+    SAME_CODE = "same code"
+    REWRITING = "rewriting"
+    INDUCTION = "induction"
+    REGROUPING = "regrouping"
+    POLYNOMIALS = "polynomials"
+    SOLVER = "solver"
+    PER_THREAD = "per-thread run"
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """One line of IR with a remark. `underline` is the part of `text` that the remark is about."""
@@ -118,7 +130,8 @@ class PassRun:
     """`line` is that of the pass's header; `reason` says why the values are not decided.
 
     A run is not `selected` if an option left its pass, or the comparison of values, out.
-    `earlier_file` is the file that a `.ttgir` was compared with.
+    `earlier_file` is the file that a `.ttgir` was compared with. A proved run has a `method`,
+    and under `--certify` is `certified` or has the `reason` why not.
     """
 
     file: str
@@ -130,6 +143,8 @@ class PassRun:
     reason: str | None = None
     selected: bool = True
     earlier_file: str | None = None
+    method: Method | None = None
+    certified: bool | None = None
 
     @property
     def is_uncovered(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -9,6 +10,13 @@ from typing import Any, TypeAlias
 
 Formula: TypeAlias = Any  # Z3's expressions have no type annotations
 DEFAULT_RLIMIT = 5_000_000
+POLYNOMIALS = "polynomials"  # as a logic: identities that hold once products are multiplied out
+_SEARCHES = {
+    "QF_BV": ("bit-blast", "sat"),
+    "QF_UFBV": ("smt",),
+    "QF_UFBVFP": ("fpa2bv", "simplify", "smt"),
+    POLYNOMIALS: ("smt",),
+}
 
 
 class Answer(Enum):
@@ -54,11 +62,34 @@ class Solver:
         solver.add(*[z3.BoolSort().cast(fact).translate(own) for fact in facts])
         answer = Answer(str(solver.check(*[flag.translate(own) for flag in tracked])))
         if self.emit_to is not None:
-            _emit(self.emit_to, name, (*facts, *tracked), answer)
+            self.emit(name, commands_of((*facts, *tracked)), answer)
         if answer is Answer.FAILS:
             return Outcome(answer, solver.model().translate(shared))
         core = solver.unsat_core() if answer is Answer.HOLDS and tracked else ()
         return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
+
+    def answer(self, commands: str, logic: str = "") -> Answer:
+        """As `refute`, for a query in SMT-LIB and with no model."""
+        import z3
+
+        own = z3.Context()
+        solver = _solver_for(logic, own) if logic in _SEARCHES else z3.SimpleSolver(ctx=own)
+        solver.set(rlimit=self.rlimit, ctrl_c=False)
+        solver.from_string(commands)
+        return Answer(str(solver.check()))
+
+    def emit(self, name: str, commands: str, answer: Answer) -> None:
+        """Write a query as a file of SMT-LIB, if that was asked for."""
+        if self.emit_to is None:
+            return
+        import hashlib
+
+        script = f"(set-logic ALL)\n(set-info :status {answer.value})\n{commands}"
+        digest = hashlib.sha256(script.encode()).hexdigest()[:12]
+        self.emit_to.mkdir(parents=True, exist_ok=True)
+        (self.emit_to / f"{name}-{digest}.smt2").write_text(
+            f"; {name}: unsat means proved\n{script}"
+        )
 
 
 class Session:
@@ -70,7 +101,7 @@ class Session:
     def __init__(self, solver: Solver) -> None:
         import z3
 
-        self._emit_to, self._context = solver.emit_to, z3.Context()
+        self._settings, self._context = solver, z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set(rlimit=max(solver.rlimit // 10, 1), ctrl_c=False)
 
@@ -82,8 +113,8 @@ class Session:
         self._solver.add(z3.And(facts).translate(self._context))
         answer = Answer(str(self._solver.check()))
         self._solver.pop()
-        if self._emit_to is not None:
-            _emit(self._emit_to, name, facts, answer)
+        if self._settings.emit_to is not None:
+            self._settings.emit(name, commands_of(facts), answer)
         return answer
 
 
@@ -94,20 +125,22 @@ def _solver_for(logic: str, context: Any) -> Any:
     import z3
 
     as_sums = z3.With("simplify", som=True, pull_cheap_ite=True, ctx=context)
-    words = ("simplify", "propagate-values", "elim-uncnstr", as_sums, "max-bv-sharing")
-    search = {"QF_BV": ("bit-blast", "sat"), "QF_UFBV": ("smt",)}[logic]
-    return z3.Then(*words, *search, ctx=context).solver()
+    words: tuple[Any, ...] = (
+        "simplify",
+        "propagate-values",
+        "elim-uncnstr",
+        as_sums,
+        "max-bv-sharing",
+    )
+    if logic == POLYNOMIALS:
+        words = (z3.With("simplify", som=True, som_blowup=10_000, ctx=context),)
+    return z3.Then(*words, *_SEARCHES[logic], ctx=context).solver()
 
 
-def _emit(folder: Path, name: str, facts: tuple[Formula, ...], answer: Answer) -> None:
-    import hashlib
-
+def commands_of(facts: Sequence[Formula]) -> str:
+    """The query in SMT-LIB."""
     import z3
 
     unsolved = z3.Solver()  # a SimpleSolver would rewrite the facts into ops that only Z3 knows
     unsolved.add(*facts)
-    body = unsolved.to_smt2().partition("(set-info :status unknown)\n")[2]
-    script = f"(set-logic ALL)\n(set-info :status {answer.value})\n{body}"
-    digest = hashlib.sha256(script.encode()).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}-{digest}.smt2").write_text(f"; {name}: unsat means proved\n{script}")
+    return str(unsolved.to_smt2().partition("(set-info :status unknown)\n")[2])

@@ -33,6 +33,7 @@ KEYS: dict[str, _Kind] = {
     "no-assume": _NAMES,
     "strict": _FLAG,
     "solve-all-views": _FLAG,
+    "certify": _FLAG,
     "rlimit": _COUNT,
     "jobs": _COUNT,
     "baseline": ("a path", lambda value: type(value) is str and value.isprintable()),
@@ -53,6 +54,7 @@ class Configuration(NamedTuple):
     baseline: str | None = None
     assume: tuple[str, ...] = ()
     no_assume: tuple[str, ...] = ()
+    certify: bool = False
 
     def options(self, emit_smt: Path | None = None) -> Options:
         rules = Selection(self.rules, self.skip_rules)
@@ -60,7 +62,16 @@ class Configuration(NamedTuple):
         passes = Selection(self.passes, self.skip_passes)
         solver = Solver(self.rlimit, emit_smt)
         assume, no_assume = named_assumptions(self.assume, self.no_assume)
-        return Options(rules, passes, self.strict, solver, self.solve_all_views, assume, no_assume)
+        return Options(
+            rules,
+            passes,
+            self.strict,
+            solver,
+            self.solve_all_views,
+            assume,
+            no_assume,
+            self.certify,
+        )
 
 
 def load_configuration(path: str | os.PathLike[str] | None = None) -> Configuration:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
@@ -13,6 +17,9 @@ from verifier.rules.registry import NO_ROLE, Context
 from verifier.rules.values.allowances import PAIR, WHOLE_STAGE, Allowance, allowance_of
 from verifier.rules.values.judge import Judge
 from verifier.targets import roles_of
+
+if TYPE_CHECKING:
+    from verifier.driver.certification import Certification
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
@@ -114,7 +121,18 @@ class History:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
         comparison = self._compare(before, module, context, allowance)
-        return self._with_undecided(comparison, module, context, allowance)
+        comparison = self._with_undecided(comparison, module, context, allowance)
+        if self._options.certify and comparison.values is Values.PROVED:
+            comparison = self._certification.of(comparison, module)
+            for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():
+                self._report.add(place(finding, module, context))
+        return comparison
+
+    @cached_property
+    def _certification(self) -> Certification:
+        from verifier.driver.certification import Certification
+
+        return Certification(self._options.solver)
 
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
@@ -150,4 +168,10 @@ class History:
         kernel = next(iter(self.module.functions), None) if self.module else None
         values, assumptions = comparison.values, comparison.assumptions
         run = PassRun(file, name, values, line, kernel, assumptions, reason, comparison.selected)
+        if values is Values.PROVED:
+            run = replace(run, method=comparison.method)
+            if self._options.certify:
+                run = replace(
+                    run, certified=not comparison.uncertified, reason=comparison.uncertified
+                )
         self._report.passes.append(run)

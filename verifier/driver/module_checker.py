@@ -96,6 +96,7 @@ class ModuleChecker:
             report.proved,
             report.skipped,
             Assumptions(allowance.granted),
+            certifies=options.certify,
         )
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:

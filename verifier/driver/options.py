@@ -24,6 +24,7 @@ class Options:
     """The options of a check. `strict` turns every `not-covered` pass into `unknown`.
 
     `assume` grants assumptions to every pass and pair, and `no_assume` withdraws them.
+    `certify` has Z3 check each proof again.
     """
 
     rules: Selection = field(default_factory=Selection)
@@ -33,3 +34,4 @@ class Options:
     solve_all_views: bool = False
     assume: frozenset[Assumption] = frozenset()
     no_assume: frozenset[Assumption] = frozenset()
+    certify: bool = False

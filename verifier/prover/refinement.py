@@ -11,6 +11,7 @@ from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.prover import orders
+from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.choices import choices
 from verifier.prover.coverage import Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
@@ -19,7 +20,7 @@ from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Proof
-from verifier.prover.same_code import is_same_code
+from verifier.prover.same_code import SameCode, is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
 from verifier.prover.symbolic.private_buffers import private_buffers
@@ -54,8 +55,8 @@ class Rules(NamedTuple):
 class Attempt(NamedTuple):
     """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed.
 
-    `modules` are the two that hold the function. `proofs` has one for each function, and none for
-    modules that are the same op by op.
+    `modules` are the two that hold the function. `proofs` has one for each function, or just one
+    for modules that are the same op by op.
     """
 
     assumptions: tuple[Assumption, ...] = ()
@@ -64,14 +65,17 @@ class Attempt(NamedTuple):
     hints: tuple[dict[int, int], ...] = ()
     stop: Stop = Stop()
     modules: tuple[Module, Module] | None = None
-    proofs: tuple[Proof, ...] = ()
+    proofs: tuple[Proof | SameCode, ...] = ()
 
 
 class Prover:
-    """Keeps the terms of the latest after, which in a log is the next before."""
+    """Keeps the terms of the latest after, which in a log is the next before.
 
-    def __init__(self) -> None:
-        self._terms = Terms()
+    If it `records`, each side is run through a transcript, from which a proof can be certified.
+    """
+
+    def __init__(self, records: bool = False) -> None:
+        self._terms, self._table_for_a_run = Terms(), Transcript if records else lambda table: table
         self._executions: dict[tuple[Op, Privacy], tuple[Reading, Execution]] = {}
         self._consistent: set[tuple[Term, ...]] = {()}
 
@@ -84,7 +88,7 @@ class Prover:
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
         if attempt.doubt and is_same_code(before, after):
-            return Attempt()
+            return Attempt(proofs=(SameCode(before, after),))
         return attempt
 
     def _prove(
@@ -95,7 +99,7 @@ class Prover:
         kept = set(before.region_ops)
         self._executions = {key: found for key, found in self._executions.items() if key[0] in kept}
         used: set[Assumption] = set()
-        pairs, proofs = [], list[Proof]()
+        pairs, proofs = [], list[Proof | SameCode]()
         try:
             for first, second in paired_modules(before, after):
                 pairs += [((old, first), (new, second)) for old, new in entry_points(first, second)]
@@ -111,7 +115,7 @@ class Prover:
             if attempt.doubt:
                 return attempt._replace(function=new[0], modules=(old[1], new[1]))
             proofs += attempt.proofs
-        used.update(*[proof.assumed for proof in proofs])
+        used.update(*[proof.assumed for proof in proofs if isinstance(proof, Proof)])
         return Attempt(tuple(sorted(used)), proofs=tuple(proofs))
 
     def _prove_function(
@@ -149,14 +153,14 @@ class Prover:
                 if may_regroup and second.fused_loops and not first.fused_loops:
                     nested = Reading(real, privacy, added, Grouping.NESTED)
                     with suppress(NotModelledError):
-                        yield first, execution_of(*new, self._terms, nested)
+                        yield first, execution_of(*new, self._table_for_a_run(self._terms), nested)
                 yield first, second
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
 
     def _execution(self, function: Op, module: Module, reading: Reading) -> Execution:
         found = self._executions.get((function, reading.privacy))
         if found is None or found[0] != reading:
-            execution = execution_of(function, module, self._terms, reading)
+            execution = execution_of(function, module, self._table_for_a_run(self._terms), reading)
             found = self._executions[function, reading.privacy] = reading, execution
         return found[1]
 

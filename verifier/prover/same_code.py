@@ -6,6 +6,7 @@ It needs no terms, so it also serves for code that has none, such as a loop with
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import claims, unread
@@ -13,6 +14,20 @@ from verifier.ops.meanings import Assume, Constant, Grid, Identity, Poison, Rang
 
 # Unused, these do nothing at all. A division or a load may still fault.
 _HARMLESS = (Constant, Poison, Range, Grid, Identity)
+
+
+class SameCode(NamedTuple):
+    """Two modules that `is_same_code` holds of."""
+
+    before: Module
+    after: Module
+
+
+class Outline(NamedTuple):
+    """An op: its operands by number, and all else that it is."""
+
+    operands: list[int | Value]
+    identity: tuple[object, ...]
 
 
 def is_same_code(before: Module, after: Module) -> bool:
@@ -23,10 +38,10 @@ def is_same_code(before: Module, after: Module) -> bool:
     """
     if any(isinstance(form.meaning, Assume) or not form.spec.known for form in before.forms):
         return False
-    return list(_outline(before)) == list(_outline(after))
+    return list(outlines(before)) == list(outlines(after))
 
 
-def _outline(module: Module) -> Iterator[object]:
+def outlines(module: Module) -> Iterator[Outline]:
     """Each op that matters, with its operands and successors given by number."""
     dead = _dead_ops(module)
     ops = [op for op in module.ops if op not in dead]
@@ -40,14 +55,15 @@ def _outline(module: Module) -> Iterator[object]:
             labels |= {inner: names for b in region for inner in b.ops if inner.successors}
     for op in ops:
         form = op.form
-        yield form.name, form.operand_types, form.result_types, tuple(form.roles.items())
-        yield form.attributes  # hints count too, since nothing here checks them
-        yield [numbers.get(operand, operand) for operand in op.operands]
-        yield [labels[op].index(x) if x in labels[op] else object() for x in op.successors]
-        yield [
+        signature = form.name, form.operand_types, form.result_types, tuple(form.roles.items())
+        targets = [labels[op].index(x) if x in labels[op] else object() for x in op.successors]
+        blocks = [
             [([v.type for v in b.arguments], len(set(b.ops) - dead)) for b in region]
             for region in op.regions
         ]
+        operands = [numbers.get(operand, operand) for operand in op.operands]
+        # Hints count too, since nothing here checks them.
+        yield Outline(operands, (signature, form.attributes, targets, blocks))
 
 
 def _dead_ops(module: Module) -> set[Op]:

@@ -77,4 +77,5 @@ def _pass_run(run: PassRun) -> dict[str, Any]:
         "assumptions": run.assumptions,
         "reason": run.reason,
         "selected": run.selected,
-    }
+        "method": run.method,
+    } | ({} if run.certified is None else {"certified": run.certified})

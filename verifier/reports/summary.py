@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.wording import counted
@@ -52,7 +53,9 @@ def _reach(report: Report) -> list[str]:
     passes = counted(len(changing), "changing pass", "changing passes")
     assumptions = {name for run in proved for name in run.assumptions}
     under = f", under {counted(len(assumptions), 'assumption')}" if assumptions else ""
-    parts = [f"{len(proved):,} of {passes} proved{under}", *_refuted(report)]
+    checked = [run.certified for run in proved if run.certified is not None]
+    certified = f", {sum(checked):,} certified" if checked else ""
+    parts = [f"{len(proved):,} of {passes} proved{certified}{under}", *_refuted(report)]
     if open_runs := Counter(run.name for run in changing if run.is_undecided):
         parts.append(f"not proved: {_first_few(open_runs)}")
     is_lowered = any(Role.LOWERING in roles_of(name) for name in report.pass_names)
@@ -106,7 +109,8 @@ def sections(report: Report) -> dict[str, list[str]]:
         "Known, and accepted by the baseline": [
             f"{what} ({count:,})" for what, count in Counter(map(label, report.known)).items()
         ],
-        "Not covered": _not_covered(report),
+        "Not covered": _reasons(report, uncovered_runs(report)),
+        "Not certified": _reasons(report, [r for r in report.passes if r.certified is False]),
         "Not looked at": _not_looked_at(report),
     }
     return {title: items for title, items in found.items() if items}
@@ -126,15 +130,17 @@ def _proved(report: Report) -> list[str]:
             f"values kept by {kept:,} of {counted(runs.total(), 'pass run')} "
             f"({runs[Values.PROVED]:,} proved, {runs[Values.UNCHANGED]:,} unchanged)"
         )
+    if methods := Counter(str(run.method) for run in report.passes if run.method):
+        items.append(f"by {_tally(methods)}")
     if proved := +report.proved:
         items.append(f"{counted(proved.total(), 'obligation')}: {_tally(proved)}")
     return items
 
 
-def _not_covered(report: Report) -> list[str]:
-    """An item for each pass, with the reason of its first run that is not covered."""
+def _reasons(report: Report, open_runs: Iterable[PassRun]) -> list[str]:
+    """An item for each pass, with the reason of its first run among these."""
     runs: dict[str, list[PassRun]] = defaultdict(list)
-    for run in uncovered_runs(report):
+    for run in open_runs:
         runs[run.name].append(run)
     items = []
     for name, (first, *others) in runs.items():

@@ -1,9 +1,16 @@
 """The outcome of comparing the values of a module before and after a rewrite."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumptions
-from verifier.core.findings import Finding, Values, Verdict
+from verifier.core.findings import Finding, Method, Values, Verdict
+
+if TYPE_CHECKING:
+    from verifier.prover.kernel.theorems import Proof
+    from verifier.prover.same_code import SameCode
 
 VALUE_RULE = "value-changed"
 
@@ -13,13 +20,17 @@ class Comparison:
     """`findings` holds a refutation's witness, why the values are unknown, and any warnings.
 
     The driver turns `unknown` into `not-covered` for a pass that need not be decided. A comparison
-    that an option left out is not `selected`.
+    that an option left out is not `selected`. A proved one has a `method`, and `grounds` for
+    `--certify` to check; `uncertified` says why that has not succeeded.
     """
 
     values: Values
     findings: tuple[Finding, ...] = ()
     assumptions: tuple[str, ...] = ()
     selected: bool = True
+    method: Method | None = None
+    grounds: tuple[Proof | SameCode, ...] = ()
+    uncertified: str | None = "its proof is not one that can be stated to Z3"
 
 
 def under_assumptions(comparison: Comparison, assumptions: Assumptions) -> Comparison:

@@ -29,7 +29,8 @@ class Context:
     `established` has the roles of the compile's passes so far, this one included. A rule adds to
     `undecided` each obligation of this run that it can neither prove nor refute. The run is then
     `not-covered`, or `unknown` if it must be decided. `settled_hints` has the ops whose hints a
-    rule has proved, which the prover then need not find in the before.
+    rule has proved, which the prover then need not find in the before. If it `certifies`, the prover
+    records the two sides as they are written.
     """
 
     solver: Solver = field(default_factory=Solver)
@@ -44,6 +45,7 @@ class Context:
     undecided: list[Finding] = field(default_factory=list)
     is_lowering_input: bool = False  # of a module that no pass of the log made
     settled_hints: set[Op] = field(default_factory=set)
+    certifies: bool = False
 
 
 FormCheck = Callable[[Form, Context], Finding | None]

@@ -35,7 +35,7 @@ class Difference:
         self._may_be_exact = kernel.exact_offsets and isinstance(a.head.type, PointerType)
         self._is_exact = False
         self._known: dict[Term, Polynomial] = {}
-        self._lemmas: list[Refines] = []
+        self._multiples: list[tuple[Refines, Polynomial]] = []
         self._rest = self.between(a, b)
 
     @property
@@ -49,16 +49,17 @@ class Difference:
         """Take a multiple of the difference of the lemma's two sides off the rest."""
         zero = self.between(lemma.before, lemma.after)
         self._rest = self._sum(self._rest, self._product(times, zero), -1)
-        self._lemmas.append(lemma)
+        self._multiples.append((lemma, dict(times)))
 
     def conclude(self, lemmas: list[Refines]) -> Refines | None:
         """None if something is left, or if poison may have cancelled. `lemmas` may show it did not."""
-        (a, b), used = self._pair, list(dict.fromkeys(self._lemmas + lemmas))
+        subtracted = [lemma for lemma, _ in self._multiples]
+        (a, b), used = self._pair, list(dict.fromkeys(subtracted + lemmas))
         defined = self._kernel.defined(a, NO_FACTS.union(*[x.facts for x in used]), used)
-        if self._rest or not all(map(defined.has, (b, *[x.before for x in self._lemmas]))):
+        if self._rest or not all(map(defined.has, (b, *[x.before for x in subtracted]))):
             return None
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * self._is_exact
-        return Refines(Step.RING, a, b, used, assumed=assumed)
+        return Refines(Step.RING, a, b, used, detail=list(self._multiples), assumed=assumed)
 
     def of(self, term: Term) -> Polynomial:
         if term not in self._known:

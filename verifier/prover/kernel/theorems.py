@@ -140,11 +140,13 @@ class Behaviour(NamedTuple):
 
     observed: the memories at its end, and the values that it returns
     counts:   the `Trips` of its loops
+    terms:    the table that its run asked for each term
     """
 
     observed: Sequence[Term]
     conditions: Sequence[Term]
     counts: Sequence[Term]
+    terms: Terms | None = None
 
 
 class Proof(NamedTuple):

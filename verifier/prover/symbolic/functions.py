@@ -114,7 +114,7 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
         raise
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
-    behaviour = Behaviour(observed, [hazard.term for hazard in hazards], list(run.counts))
+    behaviour = Behaviour(observed, [hazard.term for hazard in hazards], list(run.counts), run.terms)
     return Execution(
         behaviour, arguments, hazards, bool(run.private), run.fused_loops, run.values, run.sites
     )

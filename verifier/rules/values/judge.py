@@ -57,9 +57,10 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
+        from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
-        self._prover = self._prover or Prover()
+        self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
@@ -79,7 +80,9 @@ class Judge:
             context.proved[VALUE_RULE] += 1
             for assumption in attempt.assumptions:
                 context.assumptions.use(assumption)
-            return Comparison(Values.PROVED)
+            return Comparison(
+                Values.PROVED, method=method_of(attempt.proofs), grounds=attempt.proofs
+            )
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
