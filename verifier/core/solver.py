@@ -68,15 +68,23 @@ class Solver:
         core = solver.unsat_core() if answer is Answer.HOLDS and tracked else ()
         return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
 
-    def answer(self, commands: str, logic: str = "") -> Answer:
-        """As `refute`, for a query in SMT-LIB and with no model."""
+    def answers(self, commands: str, logic: str = "") -> list[Answer]:
+        """For SMT-LIB that asserts `(or false A B ...)`: whether A, B... each have a model.
+
+        Z3 is far quicker at many small cases when it takes them one by one.
+        """
         import z3
 
         own = z3.Context()
         solver = _solver_for(logic, own) if logic in _SEARCHES else z3.SimpleSolver(ctx=own)
         solver.set(rlimit=self.rlimit, ctrl_c=False)
-        solver.from_string(commands)
-        return Answer(str(solver.check()))
+        found = []
+        for case in z3.parse_smt2_string(commands, ctx=own)[0].children()[1:]:
+            solver.push()
+            solver.add(case)
+            found.append(Answer(str(solver.check())))
+            solver.pop()
+        return found
 
     def emit(self, name: str, commands: str, answer: Answer) -> None:
         """Write a query as a file of SMT-LIB, if that was asked for."""

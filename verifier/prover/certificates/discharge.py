@@ -61,14 +61,10 @@ def discharge(tasks: Sequence[Task], solver: Solver) -> None:
 
 def _failures(batch: Sequence[Task], solver: Solver) -> dict[str, Answer]:
     """What Z3 answers to each script that it does not refute."""
-    answer = solver.answer(query := _query(batch), batch[0].script.logic)
-    if answer is Answer.HOLDS:
-        solver.emit(_NAME, query, answer)
-        return {}
-    if len(batch) == 1:
-        return {batch[0].script.text: answer}
-    half = len(batch) // 2
-    return _failures(batch[:half], solver) | _failures(batch[half:], solver)
+    answers = list(zip(batch, solver.answers(_query(batch), batch[0].script.logic), strict=True))
+    if solver.emit_to and (held := [task for task, answer in answers if answer is Answer.HOLDS]):
+        solver.emit(_NAME, _query(held), Answer.HOLDS)
+    return {task.script.text: answer for task, answer in answers if answer is not Answer.HOLDS}
 
 
 def _query(batch: Sequence[Task]) -> str:

@@ -53,6 +53,8 @@ class Side:
 def _against(
     partner: Claim | None, own: list[Claim | None], others: list[Claim | None], claim: Claim
 ) -> list[Obligation]:
+    if not partner and not any(own):
+        return []  # the op is its term, argument for argument
     obligation = Obligation(claim, partner)
     obligation.pair(partner.before if partner else claim.after, claim.before)
     for operands in (own, others):
