@@ -29,8 +29,8 @@ class Context:
     `established` has the roles of the compile's passes so far, this one included. A rule adds to
     `undecided` each obligation of this run that it can neither prove nor refute. The run is then
     `not-covered`, or `unknown` if it must be decided. `settled_hints` has the ops whose hints a
-    rule has proved, which the prover then need not find in the before. If it `certifies`, the prover
-    records the two sides as they are written.
+    rule has proved, which the prover then need not find in the before. If it `certifies`, the
+    prover records the two sides as they are written.
     """
 
     solver: Solver = field(default_factory=Solver)

@@ -41,7 +41,7 @@ class Certifier:
         self._lemmas = Lemmas(terms, self._survey)
 
     def certify(self, proof: Proof | SameCode) -> None:
-        """Raises `ContradictionError` if the proof is wrong, and `UnstatedError` if that is open."""
+        """Raises `ContradictionError` for a wrong proof, and `UnstatedError` if Z3 cannot tell."""
         if isinstance(proof, SameCode):
             discharge(list(same_op_tasks(*proof)), self._solver)
             return

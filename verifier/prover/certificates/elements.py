@@ -199,7 +199,7 @@ class Elements:
     def _computed(self, term: Term, args: list[Element]) -> Meaning:
         head, poisons = term.head, [arg.poison for arg in args]
         if isinstance(head, heads.Select):
-            condition, then, otherwise = args
+            condition = args[0]
             chosen = f"(ite (= {condition.value} #b1) {{}} {{}})".format
             arms = (resized(x.value, width_of(x.type), width_of(head.type)) for x in args[1:])
             taken = NEVER if any_of(*poisons[1:]) == NEVER else chosen(*poisons[1:])

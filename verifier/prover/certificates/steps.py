@@ -23,7 +23,7 @@ from verifier.prover.kernel.terms import NONE, TRUE, Term
 from verifier.prover.kernel.theorems import Equals, Proof, Refines, Step
 
 # Each of these says what a named assumption, or the disjointness of two allocations, gives.
-_GRANTED = (Step.APPROXIMATED, Step.FRAMED, Step.NEVER_WRAPS)
+_GRANTED = (Step.APPROXIMATED, Step.EMULATED, Step.FRAMED, Step.NEVER_WRAPS)
 
 
 class Steps:

@@ -13,12 +13,8 @@ from verifier.prover.kernel.terms import Term
 
 def axis_of(term: Term) -> int | None:
     """The dimension, if the term is a coordinate of a memref's tensor."""
-    return term.bits.bit_length() - 1 if _kind_of_input(term) == "axis" else None
-
-
-def _kind_of_input(term: Term) -> object:
-    name = term.head.name if isinstance(term.head, heads.Input) else None
-    return name[0] if isinstance(name, tuple) else None
+    axis = term.bits.bit_length() - 1
+    return axis if isinstance(term.head, heads.Input) and term.head.name == ("axis", axis) else None
 
 
 class Survey:
@@ -40,7 +36,7 @@ class Survey:
         for term in found:
             if not term.args:
                 self.has_axes |= axis_of(term) is not None
-                if _kind_of_input(term) == "parameter":
+                if isinstance(term.head, heads.Parameter):
                     self.scoped.add(term)
             elif not isinstance(term, Written):
                 _check_masks(term)

@@ -57,11 +57,13 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
+        from verifier.prover.descriptors.pointers import with_pointers
         from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
         self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
+        before = with_pointers(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
@@ -69,20 +71,21 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        rules = Rules(solver, granted, is_exact, thorough)
+        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
         attempt = self._prover.prove(before, after, freedom, rules)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
             elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
-                attempt = again._replace(assumptions=(*again.assumptions, *pair.assumptions))
+                attempt = again._replace(
+                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
+                )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            for assumption in attempt.assumptions:
-                context.assumptions.use(assumption)
-            return Comparison(
-                Values.PROVED, method=method_of(attempt.proofs), grounds=attempt.proofs
-            )
+            for assumption, detail in attempt.assumptions:
+                context.assumptions.use(assumption, detail)
+            proofs = attempt.proofs
+            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
@@ -111,6 +114,7 @@ def _replay(
         may_overflow,
         function,
         may_speculate=allowance.may_stay_open,
+        is_thorough=not allowance.may_stay_open,
         may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
     )
     return find_witness(before, after, terms)
