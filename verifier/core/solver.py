@@ -14,6 +14,7 @@ POLYNOMIALS = "polynomials"  # as a logic: identities that hold once products ar
 _SEARCHES = {
     "QF_BV": ("bit-blast", "sat"),
     "QF_UFBV": ("smt",),
+    "QF_FP": ("fpa2bv", "simplify", "bit-blast", "sat"),
     "QF_UFBVFP": ("fpa2bv", "simplify", "smt"),
     POLYNOMIALS: ("smt",),
 }

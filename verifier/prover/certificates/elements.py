@@ -45,7 +45,7 @@ _MOST_ITERATIONS = number(1 << 65, _COUNT_WIDTH)
 class Arithmetic(Enum):
     """Which scalar ops have their meanings. The others are unknown functions."""
 
-    LOGIC = auto()  # those on conditions and on counts of iterations, and equality
+    LOGIC = auto()  # those on conditions, sums and comparisons of counts, and equality
     INTEGERS = auto()
     FLOATS = auto()  # too
 
@@ -160,7 +160,7 @@ class Elements:
         head, args, type_ = term.head, term.args, term.head.type
         if not args or isinstance(head, heads.Carried):
             return self._leaf(term, point)
-        is_counting = type_ is COUNT and isinstance(head, heads.Scalar)
+        is_counting = self._are_functions and type_ is COUNT and isinstance(head, heads.Scalar)
         if not (self._is_open(term) or is_counting or isinstance(head, Substituted)):
             return None
         if isinstance(head, heads.View):
@@ -244,17 +244,26 @@ class Elements:
             poison = self._applied(head, args, "Bool")
         elif meaning and meaning.poison:
             poison = f"(let ({operands}) {meaning.poison})"
-        is_logic = head.op is EQUAL or types[0] is I1 or types[0] is COUNT
+        is_counting = types[0] is COUNT and head.op not in (scalars.MULTIPLY, scalars.TRUNCATE)
+        is_logic = head.op is EQUAL or types[0] is I1 or is_counting
         if meaning and (is_logic or self._arithmetic is not Arithmetic.LOGIC):
-            return Meaning(f"(let ({operands}) {meaning.value})", poison)
+            value = f"(let ({operands}) {meaning.value})"
+        else:
+            value = self._unknown_op(head, args, has_unknown_poison=bool(poison and not meaning))
+        if head.op is scalars.MULTIPLY and head.type is COUNT:
+            signs = [f"(bvslt {arg.value} {self.count(FIRST)})" for arg in args]
+            self.axioms.append(any_of(*signs, f"(bvult {value} {_MOST_ITERATIONS})"))
+        return Meaning(value, poison)
+
+    def _unknown_op(self, head: heads.Scalar, args: list[Element], has_unknown_poison: bool) -> str:
         self.unknown_ops.add(head)
         if head.op.commutative:
-            for sort in ("", "Bool") if poison and not meaning else ("",):
+            for sort in ("", "Bool") if has_unknown_poison else ("",):
                 both = (self._applied(head, order, sort) for order in (args, args[::-1]))
                 self.axioms.append(f"(= {' '.join(both)})")
-        elif head.op is scalars.CONVERT_FLOAT and "E8M0" not in f"{types[0]} {head.type}":
+        elif head.op is scalars.CONVERT_FLOAT and "E8M0" not in f"{args[0].type} {head.type}":
             self._keeps_zero(head, args[0])
-        return Meaning(self._applied(head, args), poison)
+        return self._applied(head, args)
 
     def _keeps_zero(self, head: heads.Scalar, source: Element) -> None:
         """However a conversion rounds, and between whichever formats."""
