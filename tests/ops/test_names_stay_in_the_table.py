@@ -16,6 +16,7 @@ EXEMPT = {
     "tools/theorems/remat/catalogue.py": WRITES_PROGRAMS,
     "tools/theorems/remat/programs.py": WRITES_PROGRAMS,
     "tools/theorems/reshape_examples.py": WRITES_PROGRAMS,
+    "tools/theorems/simplifier_ir.py": WRITES_PROGRAMS,
 }
 # `#ttg.x` and `!tt.x` are attributes and types, whose names may be those of ops.
 DOTTED = re.compile(r"(?<![\w#!.])\w+(?:\.\w+)+")

@@ -98,6 +98,7 @@ class ModuleChecker:
             report.skipped,
             Assumptions(allowance.granted),
             compares_values=VALUE_RULE in options.rules,
+            certifies=options.certify,
         )
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:

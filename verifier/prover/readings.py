@@ -11,6 +11,7 @@ from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
 from verifier.prover import orders
+from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.choices import choices
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import LESS, Terms, op_of
@@ -36,10 +37,13 @@ class Sides(NamedTuple):
 
 
 class Readings:
-    """Keeps the terms of the latest after, which in a log is the next before."""
+    """Keeps the terms of the latest after, which in a log is the next before.
 
-    def __init__(self) -> None:
-        self.terms = Terms()
+    If it `records`, each side is run through a transcript, from which a proof can be certified.
+    """
+
+    def __init__(self, records: bool = False) -> None:
+        self.terms, self._records = Terms(), records
         self._executions: dict[tuple[Op, Privacy], tuple[Reading, Execution]] = {}
 
     def move_on_to(self, before: Module) -> None:
@@ -76,7 +80,7 @@ class Readings:
                 if may_regroup and second.fused_loops and not first.fused_loops:
                     with suppress(NotModelledError):
                         reading = Reading(real, privacy, added, Grouping.NESTED)
-                        yield (nested := Sides(first, execution_of(*new, self.terms, reading)))
+                        yield (nested := Sides(first, self._run(new, reading)))
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
                 yield Sides(first, second)
@@ -85,8 +89,12 @@ class Readings:
     def _execution(self, function: Function, reading: Reading) -> Execution:
         key = function[0], reading.privacy
         if key not in self._executions or self._executions[key][0] != reading:
-            self._executions[key] = reading, execution_of(*function, self.terms, reading)
+            self._executions[key] = reading, self._run(function, reading)
         return self._executions[key][1]
+
+    def _run(self, function: Function, reading: Reading) -> Execution:
+        terms = Transcript(self.terms) if self._records else self.terms
+        return execution_of(*function, terms, reading)
 
     def _with_nonnegative_ends(self, sides: Sides, function: Op) -> Iterator[Sides]:
         """Up to Triton 3.8, fusion takes an inner loop for empty only if its count is exactly 0."""

@@ -16,7 +16,7 @@ from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Proof
 from verifier.prover.readings import Assumed, Function, Readings, Sides
-from verifier.prover.same_code import is_same_code
+from verifier.prover.same_code import SameCode, is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import NotModelledError
@@ -52,8 +52,8 @@ class Rules(NamedTuple):
 class Attempt(NamedTuple):
     """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed.
 
-    `modules` are the two that hold the function. `proofs` has one for each function, and none for
-    modules that are the same op by op.
+    `modules` are the two that hold the function. `proofs` has one for each function, or just one
+    for modules that are the same op by op.
     """
 
     assumptions: tuple[Assumed, ...] = ()
@@ -62,14 +62,14 @@ class Attempt(NamedTuple):
     hints: tuple[dict[int, int], ...] = ()
     stop: Stop = Stop()
     modules: tuple[Module, Module] | None = None
-    proofs: tuple[Proof, ...] = ()
+    proofs: tuple[Proof | SameCode, ...] = ()
 
 
 class Prover:
-    """Proves the rewrites of one compile, in order."""
+    """Proves the rewrites of one compile, in order. If it `records`, they can be certified."""
 
-    def __init__(self) -> None:
-        self._readings = Readings()
+    def __init__(self, records: bool = False) -> None:
+        self._readings = Readings(records)
         self._consistent: set[tuple[Term, ...]] = {()}
 
     def prove(
@@ -81,7 +81,7 @@ class Prover:
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
         if attempt.doubt and is_same_code(before, after):
-            return Attempt()
+            return Attempt(proofs=(SameCode(before, after),))
         return attempt
 
     def _prove(
@@ -89,7 +89,7 @@ class Prover:
     ) -> Attempt:
         self._readings.move_on_to(before)
         used: set[Assumed] = set()
-        pairs, proofs = [], list[Proof]()
+        pairs, proofs = [], list[Proof | SameCode]()
         try:
             for first, second in paired_modules(before, after):
                 pairs += [((old, first), (new, second)) for old, new in entry_points(first, second)]

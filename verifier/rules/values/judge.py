@@ -59,9 +59,10 @@ class Judge:
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
         from verifier.prover.descriptors.pointers import with_pointers
+        from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
-        self._prover = self._prover or Prover()
+        self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
         before = with_pointers(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
@@ -84,7 +85,8 @@ class Judge:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:
                 context.assumptions.use(assumption, detail)
-            return Comparison(Values.PROVED)
+            proofs = attempt.proofs
+            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
         if fault := protocol_fault(after):
             return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"
