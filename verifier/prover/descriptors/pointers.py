@@ -67,13 +67,18 @@ def with_pointers(before: Module, after: Module) -> Module:
             module = rewritten(before, _Rewriter(before, gone, flags).rewrite)
         except (_NoPointersError, LookupError, ValueError):  # the last two if it is ill-formed
             break
-        if _signatures(module) == _signatures(after):
+        olds, news = _arguments(module), _arguments(after)
+        if len(olds) == len(news):
+            for old, new in zip(olds, news, strict=True):
+                if old not in before.definitions:  # a field, which a witness must be able to name
+                    old.name = new.name
             return module
     return before
 
 
-def _signatures(module: Module) -> dict[str, int]:
-    return {f: len(module.functions[f].regions[0][0].arguments) for f in entry_functions(module)}
+def _arguments(module: Module) -> list[Value]:
+    entries = (module.functions[name] for name in sorted(entry_functions(module)))
+    return [argument for entry in entries for argument in entry.regions[0][0].arguments]
 
 
 class _Rewriter:

@@ -62,7 +62,6 @@ class Judge:
 
         self._prover = self._prover or Prover()
         freedom = self._advance_freedom(before, after)
-        before = with_pointers(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
@@ -71,7 +70,7 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        attempt = self._prover.prove(before, after, freedom, rules)
+        attempt = self._prover.prove(with_pointers(before, after), after, freedom, rules)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
