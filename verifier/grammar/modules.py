@@ -12,7 +12,7 @@ from verifier.core import limits
 from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.core.source import Source
-from verifier.grammar import crowded
+from verifier.grammar import crowded, resources
 from verifier.grammar.builder import Builder, Text, check_symbols
 from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
 from verifier.grammar.statements import MiscountedNamesError, Statements
@@ -307,7 +307,10 @@ def read_modules(source: Source, in_log: bool = False) -> Iterator[Module]:
         if len(source.text) > limits.SNAPSHOT_CHARACTERS:
             message = f"a module is past the limit of {limits.SNAPSHOT_CHARACTERS:,} characters"
             raise LimitError(message, 0)
-        yield from _Reader(source).modules(in_log)
+        for module in _Reader(source).modules(in_log):
+            if resources.KEYWORD in source.text:
+                resources.load_resources(module, source.text, in_log)
+            yield module
     except InputError as fault:
         fault.line = source.first_line + (fault.line or 0)
         raise

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any
 
 from verifier.core import limits
@@ -9,6 +10,7 @@ from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar import syntax
 from verifier.grammar.forms import Layout, layout_of
+from verifier.grammar.number_types import number_marks, with_number_types
 from verifier.grammar.outline import HOLE, NAME, without_locations
 from verifier.grammar.tokens import Tokens
 from verifier.grammar.values import Aliases, fill
@@ -38,6 +40,7 @@ class Statement:
         "kind",
         "layout",
         "names",
+        "number_marks",
         "opens",
         "result_type",
         "results",
@@ -52,6 +55,7 @@ class Statement:
         self.layout: Layout | None = None
         self.form: Form | None = None
         self.result_type: Type | None = None
+        self.number_marks: tuple[str, ...] = ()
 
     def with_types(self, holes: tuple[Any, ...]) -> Statement:
         """A statement that was read with `TypeHole`s, for the types that stand in them."""
@@ -88,6 +92,9 @@ class Statements(dict[str, Statement]):
         if "loc(" in text:
             text = without_locations(text)
         statement = _statement(*self.aliases.outline(text)) if text else BLANK
+        may_be_unknown = statement.layout is None or not statement.layout.form.spec.known
+        if may_be_unknown and (marks := number_marks(text)):
+            statement = _marked(statement, marks)
         if statement.names != line.count(NAME):
             raise MiscountedNamesError("a '%' that does not start the name of a value")
         if len(self) > _MOST_LINES:
@@ -104,6 +111,17 @@ def _statement(outline: str, holes: tuple[Any, ...]) -> Statement:
         if template := _template(outline, tuple(general)):
             return template.with_types(holes)
     return _read(outline, holes)
+
+
+@remembered(20_000)
+def _marked(statement: Statement, marks: tuple[str, ...]) -> Statement:
+    """A copy that tells apart the texts which differ only in the types of their numbers."""
+    marked = copy(statement)
+    marked.number_marks = marks
+    if statement.layout is not None:
+        form = with_number_types(statement.layout.form, marks)
+        marked.layout, marked.form = statement.layout._replace(form=form), statement.form and form
+    return marked
 
 
 @remembered(20_000)
@@ -149,4 +167,8 @@ def whole_layout(parts: tuple[Statement, ...]) -> Layout:
     text = Tokens(first_name=len(head.results))
     for part in parts:
         text.add_clause(part.clause, part.opens)
-    return layout_of(head.head, head.is_generic, text, sum(head.results))
+    layout = layout_of(head.head, head.is_generic, text, sum(head.results))
+    marks = [mark for part in parts for mark in part.number_marks]
+    if marks and not layout.form.spec.known:
+        return layout._replace(form=with_number_types(layout.form, marks))
+    return layout

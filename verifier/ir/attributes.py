@@ -1,6 +1,7 @@
 """Attribute values. Integers, booleans, strings and lists are `int`, `bool`, `str` and `tuple`.
 
-Aliases are already expanded, and a number's type is dropped: `1 : i32` is `1`.
+Aliases are already expanded, and a number's type is dropped: `1 : i32` is `1`. Only an unknown op
+keeps it, in a `WithNumberTypes`.
 """
 
 from __future__ import annotations
@@ -87,6 +88,32 @@ class Named(Interned):
     def __str__(self) -> str:
         inside = [*map(spell, self.params), *map(_spell_entry, self.keyed.items)]
         return f"{self.name}<{', '.join(inside)}>" if inside else self.name
+
+
+class WithNumberTypes(Interned):
+    """An attribute with the `types` of its numbers, in the order of the text."""
+
+    __match_args__ = ("value", "types")
+    value: Attribute
+    types: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return spell(self.value)
+
+
+class Resource(Interned):
+    """A `dense_resource`, with its bytes in hexadecimal.
+
+    One whose `data` is not in the text may have the `place` of its op, and equals no other.
+    """
+
+    __match_args__ = ("written", "data", "place")
+    written: Named
+    data: str | None
+    place: tuple[str, int] | None
+
+    def __str__(self) -> str:
+        return str(self.written)
 
 
 NO_ENTRIES = Dictionary(())

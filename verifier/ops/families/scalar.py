@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
-from verifier.ir.attributes import Named
+from verifier.ir.attributes import Named, Resource
 from verifier.ir.module import Form
-from verifier.ir.types import shape_of
+from verifier.ir.types import I1, shape_of
 from verifier.ops import scalars
 from verifier.ops.families.syntax import ARROW, BINARY, CAST, UNARY
 from verifier.ops.meanings import (
@@ -41,6 +41,9 @@ def _constant(form: Form) -> Constant:
     value = form.attributes.get("value")
     if isinstance(value, Named) and value.name == "dense" and len(value.params) == 1:
         return Constant(value.params[0])
+    # A resource has a byte for each `i1`, where hexadecimal text has a bit.
+    if isinstance(value, Resource) and value.data and form.result_types[0].scalar is not I1:
+        return Constant(value.data)
     return Constant(value)
 
 
