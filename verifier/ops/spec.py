@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from verifier.encodings import Encoding
     from verifier.ops.register_view import RegisterView
 
+RegisterPicking = Literal["slice", "tiles", "scales"]
 DescriptorUse = Literal["creation", "load", "store", "reduction", "gather", "scatter"]
 
 
@@ -75,6 +76,8 @@ class OpSpec:
     ends_in:  for each region, the terminators that it takes; the last entry holds for any further
     view:     the shape rule, layout obligation and inference of an op that renames registers
     buffer_view: how the op views a buffer in shared memory
+    picks_registers: the result's registers are picked from the operands' by their elements: as a
+              slice, as tiles side by side, or as the scales of the last operand
     memory:   the kind of encoding that the op's buffer must have
     descriptor_use: what the op does with a tensor descriptor
     any_thread_count: Triton lowers the op whatever lanes, warps and CTAs its encodings have
@@ -98,6 +101,7 @@ class OpSpec:
     ends_in: tuple[str, ...] = ()
     view: type[RegisterView] | None = None
     buffer_view: BufferView | None = None
+    picks_registers: RegisterPicking | None = None
     memory: type[Encoding] | None = None
     descriptor_use: DescriptorUse | None = None
     any_thread_count: bool = False
@@ -145,6 +149,7 @@ class Facts(TypedDict, total=False):
     ends_in: tuple[str, ...]
     view: type[RegisterView]
     buffer_view: BufferView
+    picks_registers: RegisterPicking
     memory: type[Encoding]
     descriptor_use: DescriptorUse
     any_thread_count: bool

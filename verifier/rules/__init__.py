@@ -22,6 +22,7 @@ _MODULES = (
     "structure.tensor_memory",
     "values.judge",
     "views.registers",
+    "views.tiles",
 )
 
 

@@ -190,6 +190,7 @@ class Fp4ToFp(RegisterView):
 
 op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), view=Fp4ToFp)
 op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
-op("amdg.scaled_upcast_fp4", "source:T scale:S -> R", "$source scale $scale : T S -> R")
-op("amdg.scaled_upcast_fp8", "source:T scale:S -> R", "$source scale $scale : T S -> R")
+_SCALED_UPCAST = ("source:T scale:S -> R", "$source scale $scale : T S -> R")
+op("amdg.scaled_upcast_fp4", *_SCALED_UPCAST, picks_registers="scales")
+op("amdg.scaled_upcast_fp8", *_SCALED_UPCAST, alike="*")
 op("amdg.scaled_downcast_fp4 scaled_downcast_fp8", **AS_IF_UNKNOWN)

@@ -36,8 +36,20 @@ op(
     meaning=by_integer("axis", Gather),
     alike="indices result",
 )
-op("amdg.extract_slice", ARROW[0], "$source [ @static_offsets* ] : T to R", any_thread_count=True)
-op("amdg.concat", "sources*:T -> R", "$sources* : T* -> R", any_thread_count=True)
+op(
+    "amdg.extract_slice",
+    ARROW[0],
+    "$source [ @static_offsets* ] : T to R",
+    picks_registers="slice",
+    any_thread_count=True,
+)
+op(
+    "amdg.concat",
+    "sources*:T -> R",
+    "$sources* : T* -> R",
+    picks_registers="tiles",
+    any_thread_count=True,
+)
 
 
 class Reshape(RegisterView):

@@ -54,7 +54,7 @@ def view_moves_nothing(form: Form, context: Context) -> Finding | None:
     for source, result in view.pairs():
         if isinstance(source, TensorType) and isinstance(result, TensorType):
             op = ViewOp(view, source, result)
-            if finding := _check_pair(op, context, context.solver if solves else None):
+            if finding := check_pair(op, context, context.solver if solves else None):
                 return finding
     return None
 
@@ -65,7 +65,8 @@ for _spec in SPECS.values():
         FORM_RULES[_spec.name].append((_spec.view.rule, view_moves_nothing))
 
 
-def _check_pair(op: ViewOp, context: Context, solver: Solver | None) -> Finding | None:
+def check_pair(op: ViewOp, context: Context, solver: Solver | None = None) -> Finding | None:
+    """The finding for one operand and one result. With a `solver`, Z3 confirms a proof."""
     try:
         layouts = layout_of(op.source).distinct, layout_of(op.result).distinct
     except UnassignedError:
