@@ -152,7 +152,8 @@ def _ordering(form: Form, buffers: list[int]) -> Conduct | None:
         return Conduct(before=_address_spaces(form))
     if name == "tt.atomic_poll":
         return Conduct(after=Orders.ALL)
-    if attributes.get("sem") in ("acquire", "release", "acq_rel"):
+    # AMD's buffer atomics get no barrier.
+    if name.startswith("tt.") and attributes.get("sem") in ("acquire", "release", "acq_rel"):
         before, after = (attributes["sem"] != other for other in ("acquire", "release"))
         return Conduct(
             before=Orders.ALL if before else Orders.NOTHING,

@@ -83,7 +83,15 @@ def scratch_views(op: Op, base: int, warps: int) -> tuple[View, ...]:
 
 
 def _bytes(types: Iterable[Type]) -> int:
-    return sum(prod(shape_of(type_)) * element_bytes(type_) for type_ in types)
+    """Of one CTA's share of each tensor."""
+    return sum(prod(shape_of(each)) * element_bytes(each) >> _split_bits(each) for each in types)
+
+
+def _split_bits(type_: Type) -> int:
+    try:
+        return gf2.Span(layout_of(type_).bases["block"]).rank
+    except NoLayoutError:
+        return 0
 
 
 def _most_scratch(op: Op, warps: int) -> int:

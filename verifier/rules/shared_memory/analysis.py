@@ -19,7 +19,7 @@ from verifier.rules.shared_memory.walker import OutOfWorkError, Walker
 
 # In steps of a walk. The first bound grows with the module, which a walk passes about twice.
 _WORK_PER_OP, _LEAST_WORK = 20, 30_000
-_RUNS, _WORK_OF_RUN, _WORK_OF_RUNS = 24, 2_000, 120_000
+_RUNS, _WORK_OF_RUN, _WORK_OF_RUNS = 40, 2_000, 160_000
 
 MakeCheck = Callable[[], Check]
 

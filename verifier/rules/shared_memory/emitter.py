@@ -139,7 +139,7 @@ class Emitter:
         if (owner, frame.base) not in self._views:
             self._views[owner, frame.base] = scratch_views(owner, frame.base, frame.warps)
         views = self._views[owner, frame.base]
-        return tuple(access for view in views for access in self._used(op, use, [view], frame))
+        return tuple(access for view in views for access in self._used(op, use, (view,), frame))
 
     def _buffer(self, op: Op, value: Value, frame: Frame) -> tuple[View, ...]:
         if (value, frame.base) not in self._views:
@@ -147,9 +147,9 @@ class Emitter:
         return self._views[value, frame.base]
 
     def _used(
-        self, op: Op, use: Use, views: Sequence[View] | None, frame: Frame, happens: bool = True
+        self, op: Op, use: Use, views: Any, frame: Frame, happens: bool = True
     ) -> tuple[Access, ...]:
-        found = []
+        found, views = [], views if type(views) is tuple else None
         for view in views or [self._anywhere(op, use)]:
             is_known = bool(views) and (use.agent is not Agent.UNKNOWN or use is _MENTION)
             is_exact = is_known and happens and len(views or ()) == 1 and view.base is not None
@@ -182,7 +182,7 @@ class Emitter:
         use = Use(place.base, reads, writes, Agent.OWNERS, tensor, is_atomic=reads and writes)
         view, offsets = View(pointers.allocation, 0, UNBOUNDED), pointers.offsets
         if offsets is None:
-            return self._used(op, use, [view], frame)
+            return self._used(op, use, (view,), frame)
         if place.offsets is not None and isinstance(base := types[place.base], PointerType):
             offsets = numbers.advanced(offsets, operands[place.offsets], base)
         mask = -1 if place.mask is None else operands[place.mask]

@@ -118,7 +118,7 @@ def geometry_of(type_: MemDescType) -> Geometry | None:
     rank = min(encoding.rank, len(type_.shape))
     if layout is None and rank == 1 and encoding.ctas == 1:  # a row of three barriers, say
         return Geometry(0, element_bytes(type_), element_bytes(type_), None)
-    if rank != encoding.rank or min(type_.alloc_shape, default=1) < 1:
+    if not encoding.rank == rank <= len(type_.alloc_shape) or min(type_.alloc_shape, default=1) < 1:
         return None
     shape = share_of_cta(type_.alloc_shape[len(type_.alloc_shape) - rank :], encoding.cga)
     count = (prod(shape) << getattr(encoding, "fp4_padded", 0)) // getattr(
@@ -242,7 +242,11 @@ def derived(view: View, form: Form, indices: Sequence[int | None]) -> View:
         return whole_view(allocation, result, view.start)
     order = form.attributes.get("order")
     axes = list(range(len(result.shape)))
-    if isinstance(order, tuple) and sorted(order) == axes and len(axes) == len(view.origin):
+    if (
+        isinstance(order, tuple)
+        and set(order) == set(axes)
+        and len(order) == len(axes) == len(view.origin)
+    ):
         origin = tuple(view.origin[axis] for axis in order)
         return _box(allocation, base, result, origin, result.shape)
     is_whole = view.end - view.start == size_of(result)

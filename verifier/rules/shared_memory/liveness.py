@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import Enum, auto
+from itertools import combinations, product
 
 from verifier.ops.conduct import SIGNALLED
 from verifier.ops.meanings import Fork, InvalidateBarrier
@@ -14,13 +16,14 @@ from verifier.rules.shared_memory.events import (
     Event,
     Fact,
     Facts,
+    Partition,
     Stage,
     after_queues,
     are_side_by_side,
     events_of,
     issued,
 )
-from verifier.rules.shared_memory.extents import common_address, covers
+from verifier.rules.shared_memory.extents import Allocation, View, common_address, covers
 
 
 class _State(Enum):
@@ -57,38 +60,33 @@ class Overlaps(Check):
 
     def __init__(self) -> None:
         super().__init__()
-        self._rivals: dict[Access, dict[Access, int]] = {}
+        self._live: dict[int, frozenset[Allocation]] = {}
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
-        self._rivals = {access: {} for event in events_of(stages) for access in event.accesses}
-        placed = [access for access in self._rivals if access.view.allocation.is_placed]
-        placed.sort(key=lambda access: access.view.start)
-        for index, one in enumerate(placed):
-            for other in placed[index + 1 :]:
-                if other.view.start >= one.view.end:
-                    break
-                if one.view.allocation is not other.view.allocation:
-                    self._compare(one, other)
-        return super().run(stages if any(self._rivals.values()) else [Stage(0)])
+        self._live = _live_after(stages)
+        self._compare_partitions(stages)
+        return super().run(stages)
 
-    def _compare(self, one: Access, other: Access) -> None:
-        are_scratch = one.view.allocation.is_scratch and other.view.allocation.is_scratch
-        are_together = are_side_by_side(one.partition, other.partition)
-        are_together |= (
-            are_scratch
-            and one.op is other.op
-            and one.partition == other.partition
-            and isinstance(one.op.form.meaning, Fork)
-        )
-        if (are_scratch and not are_together) or not (one.use.writes or other.use.writes):
-            return
-        address = common_address(one.view, other.view)
-        if address is None:
-            return
-        self._rivals[one][other] = self._rivals[other][one] = address
-        if are_together:
-            first, second = sorted((one, other), key=lambda access: access.op.line)
-            self.conflicts.add(Conflict(first, second, address, one.is_sure and other.is_sure))
+    def _compare_partitions(self, stages: list[Stage]) -> None:
+        """Partitions run side by side, and a fork fills its two pieces of scratch together."""
+        groups: dict[Partition, dict[View, dict[bool, Access]]] = {}
+        for event in events_of(stages):
+            if isinstance(event.op.form.meaning, Fork):
+                self._compare(combinations(event.accesses, 2))
+            for access in event.accesses if event.partition else ():
+                uses = groups.setdefault(event.partition, {}).setdefault(access.view, {})
+                uses.setdefault(access.use.writes, access)
+        for (one, these), (other, those) in combinations(groups.items(), 2):
+            if are_side_by_side(one, other):
+                sides = (
+                    [a for each in side.values() for a in each.values()] for side in (these, those)
+                )
+                self._compare(product(*sides))
+
+    def _compare(self, pairs: Iterable[tuple[Access, ...]]) -> None:
+        for one, other in pairs:
+            if (address := _clash(one, other)) is not None:
+                self.conflicts.add(Conflict(one, other, address, one.is_sure and other.is_sure))
 
     def step(self, facts: Facts, event: Event) -> Facts:
         for access in (*event.kept, *event.freed):
@@ -104,38 +102,43 @@ class Overlaps(Check):
                 or (fact.state is IN_FLIGHT and fact.access.use.queue is not SIGNALLED)
             )
         for access in event.accesses:
-            if self._rivals[access]:
-                facts = self._accessed(facts, access)
-        started = (fact for fact in issued(event) if self._rivals[fact.access])
-        facts, ended = after_queues(facts.union(started), event)
+            facts = self._accessed(facts, access)
+        facts, ended = after_queues(facts | issued(event), event)
         if isinstance(event.op.form.meaning, Fork | InvalidateBarrier):
             # Another partition may be the one that waits, and no wait follows an invalidation.
             ended = [f for f in facts if f.state is IN_FLIGHT and f.access.use.queue is SIGNALLED]
             facts = facts.difference(ended)
         signalled = (fact.access for fact in ended if fact.access.use.queue is SIGNALLED)
-        return facts.union(Fact(_State.LINGERING, access, False) for access in signalled)
+        facts = facts.union(Fact(_State.LINGERING, access, False) for access in signalled)
+        live = self._live[id(event)]
+        return frozenset(
+            fact for fact in facts if fact.access.view.allocation in live or fact.state is IN_FLIGHT
+        )
 
     def _accessed(self, facts: Facts, access: Access) -> Facts:
-        rivals, use, view = self._rivals[access], access.use, access.view
+        use, view = access.use, access.view
         added, dropped = [], []
         for fact in facts:
-            is_sure = fact.is_sure and access.is_sure
-            if fact.access in rivals:
+            earlier, is_sure = fact.access.view, fact.is_sure and access.is_sure
+            if earlier.start >= view.end or view.start >= earlier.end:
+                continue
+            if (address := _clash(fact.access, access)) is not None:
                 if fact.state is IN_FLIGHT:
-                    conflict = Conflict(fact.access, access, rivals[fact.access], is_sure)
-                    self.conflicts.add(conflict._replace(is_in_flight=True))
+                    conflict = Conflict(fact.access, access, address, is_sure, is_in_flight=True)
+                    self.conflicts.add(conflict)
                 elif use.writes and fact.state in _SPOILT:
                     added.append(Fact(_SPOILT[fact.state], fact.access, is_sure, other=access))
+            elif earlier.allocation is not view.allocation or common_address(earlier, view) is None:
+                continue
+            elif use.writes and not use.reads and access.is_exact and covers(view, earlier):
+                dropped += [fact] * (fact.state in (_State.HELD, _State.OVERWRITTEN))
             elif (
                 fact.state is _State.OVERWRITTEN
-                and fact.other in rivals
-                and fact.access.view.allocation is view.allocation
-                and common_address(fact.access.view, view) is not None
+                and fact.other
+                and _clash(fact.other, access) is not None
             ):
                 if use.reads:
                     self._report(fact, access, is_sure)
-                elif access.is_exact and covers(view, fact.access.view):
-                    dropped.append(fact)
                 elif access.is_exact:  # this write may or may not restore all that was lost
                     dropped.append(fact)
                     added.append(fact._replace(is_sure=False))
@@ -145,6 +148,36 @@ class Overlaps(Check):
 
     def _report(self, fact: Fact, reader: Access, is_sure: bool) -> None:
         assert fact.other is not None
-        rivals = self._rivals[fact.other]
-        address = max(rivals[fact.access], rivals.get(reader, 0))
+        address = max(_clash(fact.other, each) or 0 for each in (fact.access, reader))
         self.conflicts.add(Conflict(fact.access, fact.other, address, is_sure, reader=reader))
+
+
+def _clash(one: Access, other: Access) -> int | None:
+    """An address that two allocations share in these accesses, of which one writes."""
+    if one.view.allocation is other.view.allocation or not (one.use.writes or other.use.writes):
+        return None
+    return common_address(one.view, other.view)
+
+
+def _live_after(stages: list[Stage]) -> dict[int, frozenset[Allocation]]:
+    """By an event's `id`, the buffers that a later event may name before they are made anew."""
+    after: dict[int, frozenset[Allocation]] = {}
+    at_start: dict[Stage, frozenset[Allocation]] = dict.fromkeys(stages, frozenset())
+    predecessors: dict[Stage, list[Stage]] = {stage: [] for stage in stages}
+    for stage in stages:
+        for successor in stage.successors:
+            predecessors[successor].append(stage)
+    waiting = dict.fromkeys(stages)
+    while waiting:
+        stage, _ = waiting.popitem()
+        live = frozenset[Allocation]().union(*map(at_start.__getitem__, stage.successors))
+        for event in reversed(stage.events):
+            after[id(event)] = live
+            named = (each.view.allocation for each in (*event.accesses, *event.kept, *event.freed))
+            live = live.union(each for each in named if not each.is_scratch).difference(
+                event.allocated
+            )
+        if live != at_start[stage]:
+            at_start[stage] = live
+            waiting.update(dict.fromkeys(predecessors[stage]))
+    return after

@@ -23,6 +23,7 @@ REMAINDERS = (scalars.SCALARS["remsi"], scalars.SCALARS["remui"])
 _KEEP_RESIDUES = (scalars.ADD, scalars.MULTIPLY, scalars.SIGN_EXTEND, scalars.ZERO_EXTEND)
 _DEEPEST = 150
 _ALIKE = (64, 1, 256, 0, 1024, 16, 4096)
+_SMALL_OR_LARGE = (0, 64, 256, 1 << 15)
 LARGE_RUN = len(_ALIKE) - 1
 
 
@@ -214,7 +215,10 @@ class Inputs:
 
     def argument(self, name: str, position: int, type_: Type, divisor: int) -> int:
         random = Random(f"{self.number} {position}")
-        value = _ALIKE[self.number] if self.number < len(_ALIKE) else self._any(random)
+        if self.number < len(_ALIKE):
+            value = _ALIKE[self.number]
+        else:  # a persistent kernel gets to its second tile soon only with small and large sizes
+            value = random.choice(_SMALL_OR_LARGE) if self.number % 2 else self._any(random)
         width = width_of(type_)
         value = wrapped(-(-value // divisor) * divisor if width > 1 else value > 0, width)
         self.chosen[name] = abs(value) if width == 1 else value

@@ -75,9 +75,13 @@ def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
     return Finding(rule, Verdict.UNKNOWN, message, (excerpt,))
 
 
-def doubts_across_ctas(module: Module) -> Iterator[Finding]:
-    """The first op that may reach the memory of another CTA, where races are not checked."""
-    if module.attributes.get("ttg.num-ctas", 1) != 1:
+def unchecked_races(module: Module, has_offsets: bool) -> Iterator[Finding]:
+    """Why the module may have races that no check sees: no offsets, or accesses between CTAs."""
+    if not has_offsets:
+        yield doubt_at(
+            module, RACE, module.root, "no buffer has an offset, so races are not checked"
+        )
+    elif module.attributes.get("ttg.num-ctas", 1) != 1:
         for op in module.ops:
             if _crosses_ctas(op.form):
                 line = module.source.first_line + op.line

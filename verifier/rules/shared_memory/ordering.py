@@ -106,8 +106,8 @@ class Races(Check):
 class ProxyFences(Check):
     """An engine's access to shared memory, after a thread's access that no proxy fence follows.
 
-    A partition that signals an mbarrier hands its unfenced writes to those that wait on it. Unless
-    `demands_for_copies`, an asynchronous copy through pointers gives no sure conflict.
+    A partition that signals an mbarrier hands its unfenced accesses to those that wait on it.
+    Unless `demands_for_copies`, an asynchronous copy through pointers gives no sure conflict.
     """
 
     def __init__(self, demands_for_copies: bool, ignores_fences: bool = False) -> None:
@@ -118,6 +118,8 @@ class ProxyFences(Check):
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
         self._fenced = {e.partition for e in events_of(stages) if e.conduct.fences_proxy}
+        if all(use.agent is not Agent.ENGINE for e in events_of(stages) for use in e.conduct.uses):
+            return []
         conflicts = super().run(stages)
         return super().run(stages) if any(self._handed.values()) else conflicts
 
@@ -140,8 +142,6 @@ class ProxyFences(Check):
     def _check(self, facts: Facts, access: Access) -> None:
         for fact in facts:
             first = fact.access
-            if are_side_by_side(first.partition, access.partition) and access.use.writes:
-                continue
             if access.use.writes or first.use.writes:
                 address = common_address(first.view, access.view)
                 if address is not None:
@@ -152,8 +152,12 @@ class ProxyFences(Check):
     def _exchanged(self, facts: Facts, barrier: Access) -> Facts:
         handed = self._handed.setdefault(barrier.view.allocation, set())
         if barrier.use.writes:
-            own = (fact for fact in facts if fact.access.partition == barrier.partition)
-            handed.update(fact for fact in own if fact.access.use.writes)
+            handed.update(
+                # Kernels in wide use hand a buffer that they have read back to TMA with no fence.
+                fact._replace(is_sure=fact.is_sure and fact.access.use.writes)
+                for fact in facts
+                if fact.access.partition == barrier.partition
+            )
             return facts
         # Which wait takes which signal is not followed, so any fence on the way leaves a doubt.
         return facts.union(

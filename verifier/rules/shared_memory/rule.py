@@ -9,13 +9,14 @@ from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType
-from verifier.ops.meanings import Allocate, Await, Fence, Fork, Free
+from verifier.ops.meanings import Allocate, AllocateScratch, Await, Fence, Fork, Free
 from verifier.rules.registry import Context, module_rule
 from verifier.targets import Role, roles_of
 
 OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-dealloc"
 RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
+GLOBAL_BYTES = "ttg.global_scratch_memory_size"
 _OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
 _PLACES = Role.PLACES_SHARED_MEMORY | Role.PLACES_TENSOR_MEMORY
 
@@ -63,18 +64,25 @@ def placement(module: Module, context: Context) -> Iterator[Finding]:
     swizzle's period for TMA and MMAs. Only the output of an allocation pass, and what follows it,
     must have offsets. A module on its own is not checked: tests of the lowering make theirs up.
 
+    Scratch in global memory likewise lies within `ttg.global_scratch_memory_size`, aligned, and
+    apart from all other scratch of its function.
+
     To fix it, move the buffer, or make the module ask for more memory.
     """
-    if context.standalone or not (_has_offsets(module) or context.established & _PLACES):
+    if context.standalone:
         return
-    if _has_buffers(module):
+    findings: list[Finding] = []
+    if (_has_offsets(module) or context.established & _PLACES) and _has_buffers(module):
         from verifier.rules.shared_memory.bounds import placement_findings
 
-        for finding in placement_findings(module, context):
-            if finding.verdict is Verdict.REFUTED:
-                yield finding
-            else:
-                context.undecided.append(finding)
+        findings += placement_findings(module, context)
+    meanings = (type(form.meaning) for form in module.forms)
+    if GLOBAL_BYTES in module.attributes and AllocateScratch in meanings:
+        from verifier.rules.shared_memory.global_scratch import global_scratch_findings
+
+        findings += global_scratch_findings(module)
+    context.undecided += (each for each in findings if each.verdict is Verdict.UNKNOWN)
+    yield from (each for each in findings if each.verdict is Verdict.REFUTED)
 
 
 @module_rule("partition-warps-overlap")
@@ -187,12 +195,12 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
 
     The finding gives both threads and the byte. To fix it, put `ttg.barrier local` between the two.
     """
-    if Role.INSERTS_BARRIERS in context.established and _has_offsets(module):
-        from verifier.rules.shared_memory.obligations import decide, doubts_across_ctas
+    if Role.INSERTS_BARRIERS in context.established and _has_buffers(module):
+        from verifier.rules.shared_memory.obligations import decide, unchecked_races
 
         is_due = _is_run_of(context, Role.INSERTS_BARRIERS)
-        yield from decide(RACE, module, context, is_due)
-        context.undecided += doubts_across_ctas(module) if is_due else ()
+        yield from decide(RACE, module, context, is_due) if _has_offsets(module) else ()
+        context.undecided += unchecked_races(module, _has_offsets(module)) if is_due else ()
 
 
 @module_rule(PROXY, established_by=Role.INSERTS_PROXY_FENCES)
@@ -205,7 +213,7 @@ def proxy_fence(module: Module, context: Context) -> Iterator[Finding]:
 
     To fix it, put `ttng.fence_async_shared` between the two. See triton#9610.
     """
-    if Role.INSERTS_PROXY_FENCES in context.established and _has_offsets(module):
+    if Role.INSERTS_PROXY_FENCES in context.established and _has_buffers(module):
         from verifier.rules.shared_memory.obligations import decide
 
         yield from decide(PROXY, module, context, _is_run_of(context, Role.INSERTS_PROXY_FENCES))

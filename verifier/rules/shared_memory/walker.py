@@ -136,8 +136,8 @@ class Walker:
             results = [numbers.compute(op.form, operands)]
         elif step is Step.VIEW:
             indices = [each if isinstance(each, int) else None for each in operands[1:]]
-            views = operands[0] and tuple(derived(v, op.form, indices) for v in operands[0])
-            results = [views]
+            if type(operands[0]) is tuple:
+                results = [tuple(derived(view, op.form, indices) for view in operands[0])]
         elif step is Step.CHOOSE:
             condition, *choices = operands
             results = [choices[not condition] if isinstance(condition, int) else _joined(choices)]
