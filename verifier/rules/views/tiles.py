@@ -79,7 +79,7 @@ def tile_moves_nothing(form: Form, context: Context) -> Finding | None:
         Verdict.REFUTED,
         f"{noun} needs an element from another thread",
         notes=(story, *notes),
-        help="add a ttg.convert_layout, or give both sides the same lanes and warps",
+        help="convert the source first, or give both sides the same lanes and warps",
         counterexample={"location": location, "needs": list(wanted), "gets": held and list(held)},
     )
 
