@@ -192,6 +192,12 @@ class Fp4ToFp(RegisterView):
 op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), reads="axis", view=Fp4ToFp)
 op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
 _UPCAST = ("source:T scale:S -> R", "$source scale $scale : T S -> R")
-op("amdg.scaled_upcast_fp4", *_UPCAST, meaning=by_integer("axis", ScaledUpcast), reads="axis")
-op("amdg.scaled_upcast_fp8", *_UPCAST, meaning=ScaledUpcast(None))
+op(
+    "amdg.scaled_upcast_fp4",
+    *_UPCAST,
+    meaning=by_integer("axis", ScaledUpcast),
+    reads="axis",
+    picks_registers="scales",
+)
+op("amdg.scaled_upcast_fp8", *_UPCAST, meaning=ScaledUpcast(None), alike="*")
 op("amdg.scaled_downcast_fp4 scaled_downcast_fp8", **AS_IF_UNKNOWN)
