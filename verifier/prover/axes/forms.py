@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from verifier.core.caches import remembered
-from verifier.encodings.gf2 import is_power_of_two
+from verifier.encodings import reorder_map
+from verifier.encodings.gf2 import identity, is_power_of_two
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, ScalarType, ShapedType, TensorType, Type
 from verifier.ops import meanings, scalars
 from verifier.ops.attributes import axis_claims, has_axis_claims, significant
-from verifier.ops.index_maps import axis_bits, index_width
+from verifier.ops.index_maps import IndexMap, axis_bits, index_width
 from verifier.prover.axes import nodes
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, AxisHint, Hinted, Kind, signed
 
@@ -109,6 +110,18 @@ def kind_of(form: Form) -> Kind | None:
         case meanings.Stack(axis) if extents == [(extent.width, extent.bits - 1)] * 2:
             return nodes.Pair(0 if axis == -1 else extent.bits - 1)
     return None
+
+
+@remembered()
+def reordering_of(form: Form) -> IndexMap | None:
+    """The order that its encodings give an `allow_reorder` reshape or a `tt.cat`, as a view."""
+    source, result = form.operand_types[0], form.result_types[0]
+    order = reorder_map(source, result)
+    extent, bits = extent_of(result), (index_width(source) or 0) + len(form.operand_types) - 1
+    fits = len(set(form.operand_types)) == 1 and source.scalar is result.scalar
+    if order is None or not (fits and extent and extent.bits == bits):
+        return None
+    return tuple(map(order.index, identity(bits))) if sorted(order) == [*identity(bits)] else None
 
 
 def _constant(value: object, type_: Type, extent: Extent) -> Kind | None:

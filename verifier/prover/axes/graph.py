@@ -15,7 +15,14 @@ from verifier.ops import meanings, scalars
 from verifier.ops.attributes import has_axis_claims
 from verifier.ops.functions import argument_attributes, entry_functions
 from verifier.prover.axes import nodes
-from verifier.prover.axes.forms import extent_of, hint_of, is_integer, kind_of, unit_of
+from verifier.prover.axes.forms import (
+    extent_of,
+    hint_of,
+    is_integer,
+    kind_of,
+    reordering_of,
+    unit_of,
+)
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, literal, moved, node_of, postorder
 
 Conditions = tuple[Node, ...]
@@ -207,6 +214,11 @@ class Graph:
             for result, wiring in zip(op.results, meaning.maps, strict=False):
                 if known[op.operands[0]].width == extent.width:
                     known[result] = moved(known[op.operands[0]], wiring, extent.bits)
+        elif isinstance(meaning, meanings.Reorder) and (wiring := reordering_of(op.form)):
+            source, *others = (known[value] for value in op.operands)
+            if others:
+                source = node_of(nodes.Pair(source.bits), (source, *others), *extent)
+            known[op.results[0]] = moved(source, wiring, extent.bits)
         elif isinstance(meaning, meanings.Read) and not meaning.is_volatile:
             self._read_load(op, meaning)
 
