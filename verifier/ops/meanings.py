@@ -115,7 +115,10 @@ class MapRegion(Meaning):
 
 @dataclass(eq=False)
 class ExternalMap(Meaning):
-    """Code outside the IR, whose name tells what it computes. No proof may rest on that."""
+    """Code outside the IR, whose name tells what it computes.
+
+    No proof may rest on that, but for "round to tf32", which is one instruction of PTX.
+    """
 
     computes: ScalarOp | Literal["isnan", "isinf", "isfinite", "round to tf32"]
 
@@ -125,6 +128,17 @@ class UnpackFp4(Meaning):
     """Each byte becomes two neighbours along `axis`: first the fp4 number in its low half."""
 
     axis: int
+
+
+@dataclass(eq=False)
+class ScaledUpcast(Meaning):
+    """The first operand times the power of two whose exponent the second holds, in 16 bits.
+
+    With a `packed_axis`, it is unpacked first, as by `UnpackFp4`. One scale may serve a group of
+    neighbours. A scale that is NaN gives any value.
+    """
+
+    packed_axis: int | None
 
 
 # Reindexing: elements move, and nothing is computed
@@ -214,10 +228,11 @@ class Factor(NamedTuple):
 class MatrixProduct(Meaning):
     """`a @ b + c`, without `c` if `use_c` is false. A `c` in a buffer is updated in place.
 
-    precision: how f32 factors are rounded, such as "ieee" or "tf32"
+    precision: how f32 factors are rounded, such as "ieee" or "tf32", or split, such as "tf32x3"
     variant:   the other attributes in which two equal products must agree
     overflow:  what becomes of an integer sum that does not fit. It is "open" until the result's
                encoding has chosen the instruction
+    is_fast:   a scale that is NaN need not make its products NaN
     """
 
     a: Factor
@@ -228,6 +243,7 @@ class MatrixProduct(Meaning):
     precision: str
     variant: Attributes
     overflow: Overflow
+    is_fast: bool
 
 
 # Memory: three kinds of place, and what can be done to each
@@ -364,8 +380,12 @@ class MoveDescriptor(Meaning):
     predicate: Operand | None
 
 
+@dataclass(eq=False)
 class AllocateScratch(Meaning):
-    """The address of new global memory, in which a tensor map can be kept."""
+    """The address of global memory, in which tensor maps can be kept. An op has one address."""
+
+    size: int
+    alignment: int
 
 
 @dataclass(eq=False)
@@ -439,7 +459,8 @@ class Issue(Meaning):
     """Starts `work` unless `predicate` is false. The `arrivals` follow when it is complete.
 
     The work joins `queue`, or else takes the bytes that it writes off `barrier`. With neither, how
-    it completes is not modelled.
+    it completes is not modelled. If it `awaits_pipeliner`, that pass is still to add its wait and
+    to give its operands slots.
     """
 
     work: Write | Update | MatrixProduct | CopyScales
@@ -447,6 +468,7 @@ class Issue(Meaning):
     arrivals: tuple[Arrive, ...] = ()
     queue: Queue | None = None
     barrier: Operand | None = None
+    awaits_pipeliner: bool = False
 
 
 class CommitGroup(Meaning):
@@ -458,8 +480,8 @@ class Await(Meaning):
     """Waits for issued work or for other warps. The results are the operands, or else tokens.
 
     queue:        what it waits for; None if that is no work of this kernel
-    pending:      how many of the newest groups may stay pending; None if it counts machine
-                  instructions, which are not modelled
+    pending:      how many of the newest groups may stay pending; None if it counts no groups
+    instructions: how many machine instructions may stay pending, if it counts those
     obeys_tokens: any operands count instead, and it waits for the groups up to the newest that they
                   name. `Target.chips_that_obey_tokens` says where all waits do so
     only_reads:   the sources are free afterwards, but the writes may still be pending
@@ -470,6 +492,7 @@ class Await(Meaning):
     pending: int | None = None
     obeys_tokens: bool = False
     only_reads: bool = False
+    instructions: int | None = None
 
 
 @dataclass(eq=False)
@@ -493,7 +516,7 @@ class EnterAref(Meaning):
     """
 
     is_put: bool
-    partition: int
+    partition: int | None
 
 
 @dataclass(eq=False)
@@ -508,7 +531,7 @@ class ExitAref(Meaning):
     """Hands over the slot that `token` names, once all in the queues `after` is complete."""
 
     is_put: bool
-    partition: int
+    partition: int | None
     token: Operand
     after: tuple[Queue, ...]
 
