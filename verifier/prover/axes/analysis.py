@@ -21,7 +21,8 @@ from verifier.ir.module import Module, Op, Value
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
 from verifier.prover.axes.feasibility import Feasibility
-from verifier.prover.axes.graph import Graph, graph_of
+from verifier.prover.axes.graph import Graph
+from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.inference import (
     Inference,
     Premises,

@@ -79,6 +79,11 @@ def hint_of(attributes: Mapping[str, Any], type_: Type) -> Hinted | None:
 
 
 @remembered()
+def result_hints(form: Form) -> tuple[Hinted | None, ...]:
+    return tuple(hint_of(form.attributes, type_) for type_ in form.result_types)
+
+
+@remembered()
 def kind_of(form: Form) -> Kind | None:
     """The kind of an op's one result, if that depends on nothing but all of its operands."""
     extent = extent_of(form.result_types[0]) if len(form.result_types) == 1 else None

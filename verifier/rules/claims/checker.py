@@ -10,7 +10,8 @@ from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.prover.axes.analysis import AxisAnalysis
 from verifier.prover.axes.decisions import Decision
-from verifier.prover.axes.graph import Graph, graph_of
+from verifier.prover.axes.graph import Graph
+from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.nodes import Merge, Node
 from verifier.rules.registry import Context
 

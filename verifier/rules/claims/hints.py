@@ -16,7 +16,7 @@ from verifier.ops.functions import argument_attributes
 from verifier.ops.spec import Effect
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
-from verifier.prover.axes.forms import hint_of
+from verifier.prover.axes.forms import hint_of, result_hints
 from verifier.prover.axes.graph import Conditions, Graph
 from verifier.prover.axes.inference import Inference, Premises
 from verifier.prover.axes.nodes import Hinted, Node, moved, node_of, postorder
@@ -47,11 +47,10 @@ def check_hints(module: Module, context: Context) -> Iterator[Finding]:
 
 def _hints_in(graph: Graph) -> Iterator[_Hint]:
     forms = forms_that(Carries.RESULT_HINTS, graph.module)
-    for op in graph.module.ops if forms else ():
-        for value in op.results if op.form in forms else ():
-            node = graph.nodes.get(value)
-            if node and isinstance(node.kind, Hinted) and hint_of(op.form.attributes, value.type):
-                yield _Hint(op, value, node.operands[0], node.kind)
+    for op in [op for op in graph.conditions if op.form in forms] if forms else ():
+        for value, hint in zip(op.results, result_hints(op.form), strict=True):
+            if hint and value in graph.nodes:
+                yield _Hint(op, value, graph.nodes[value].operands[0], hint)
 
 
 class _HintChecker:
