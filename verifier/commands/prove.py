@@ -68,7 +68,7 @@ def command(
     reshape     ranks up to 3 and up to 2^12 elements (rank=3, bits=12)
     remat       dataflow graphs of up to 6 values (values=6)
     concat      ranks up to 3 and up to 3 copies into each buffer (rank=3, copies=3)
-    simplifier  the usual types, and all integers of up to 8 bits (width=8)
+    simplifier  the usual types, and all integers of up to 8 bits (width=8, product=32)
 
     Z3 must also find a counterexample to each known faulty variant of a rule, which `verify` must
     refute.

@@ -55,9 +55,9 @@ _FAULTS = (
 )
 
 
-def _types(widest: int) -> list[Type]:
+def _types(widest: int, widest_float: int) -> list[Type]:
     widths = sorted({*range(1, widest + 1), *_USUAL_WIDTHS})
-    floats = map(ScalarType, FLOAT_FORMATS)
+    floats = [type_ for type_ in map(ScalarType, FLOAT_FORMATS) if type_.width <= widest_float]
     return [*(ScalarType(f"i{width}") for width in widths), *floats, parse_type("!tt.ptr<f32>")]
 
 
@@ -95,7 +95,11 @@ class _Formulas:
 
 def _rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Claim]:
     rule = read_rule(rewrite)
-    types = _types(min(bounds["width"], _NARROW) if is_cast(rule.left) else bounds["width"])
+    is_hard = rule.left.name in ("mulf", "divf") and len(rule.left.variables()) > 1
+    types = _types(
+        min(bounds["width"], _NARROW) if is_cast(rule.left) else bounds["width"],
+        bounds["product"] if is_hard else 64,
+    )
     pairs = [(x.left, x.right, not rule.dropped) for x in Instances(types).of(rule)]
     if rule.dropped:
         pairs += [(x.left, x.right, True) for x in Instances(types, rule.dropped).of(rule)]
@@ -151,8 +155,9 @@ theorem = Theorem(
     "simplifier",
     "Each rule of the prover's simplifier is an equality, poison included, or the refinement that"
     " it says it is.",
-    "integers of up to {width} bits and of 16, 32, 64 and 72; f8E5M2, f16, bf16, f32 and f64",
-    (Bound("width", 8, 1, 72),),
+    "integers of up to {width} bits and of 16, 32, 64 and 72; f8E5M2, f16, bf16, f32 and f64, but"
+    " a product or a quotient of two unknown floats only up to {product} bits",
+    (Bound("width", 8, 1, 72), Bound("product", 32, 16, 64)),
     partial(claims_of, (*REWRITES, *_LAWS)),
     [
         Variant(rewrite.family, f"`{rewrite.text}` {fault}", partial(_fault_claims, rewrite))
