@@ -15,11 +15,14 @@ _MODULES = (
     "structure.conflicts",
     "descriptors.rule",
     "shared_memory.rule",
+    "lowering.rule",
+    "protocol.rule",
     "structure.dominance",
     "structure.legal_encodings",
     "structure.tensor_memory",
     "values.judge",
     "views.registers",
+    "views.tiles",
 )
 
 

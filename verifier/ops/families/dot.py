@@ -107,7 +107,8 @@ def _product(form: Form) -> MatrixProduct | Issue:
     queue = Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
     arrivals = tuple(Arrive(barrier, 1, predicate, after=queue) for barrier, predicate in barriers)
     if form.roles.get("barriers") or {"is_async", "isAsync"} & form.attributes.keys():
-        return Issue(product, product.predicate, arrivals, queue)
+        is_provisional = bool(form.attributes.get("tt.self_latency"))
+        return Issue(product, product.predicate, arrivals, queue, awaits_pipeliner=is_provisional)
     return product
 
 
@@ -191,6 +192,12 @@ class Fp4ToFp(RegisterView):
 op("ttg.fp4_to_fp", *ARROW, meaning=by_integer("axis", UnpackFp4), reads="axis", view=Fp4ToFp)
 op("amdg.upcast_mxfp", "source:T scale:S -> R", "$source $scale : T S -> R", placed=True)
 _UPCAST = ("source:T scale:S -> R", "$source scale $scale : T S -> R")
-op("amdg.scaled_upcast_fp4", *_UPCAST, meaning=by_integer("axis", ScaledUpcast), reads="axis")
-op("amdg.scaled_upcast_fp8", *_UPCAST, meaning=ScaledUpcast(None))
+op(
+    "amdg.scaled_upcast_fp4",
+    *_UPCAST,
+    meaning=by_integer("axis", ScaledUpcast),
+    reads="axis",
+    picks_registers="scales",
+)
+op("amdg.scaled_upcast_fp8", *_UPCAST, meaning=ScaledUpcast(None), alike="*")
 op("amdg.scaled_downcast_fp4 scaled_downcast_fp8", **AS_IF_UNKNOWN)

@@ -10,6 +10,7 @@ from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.protocol.rule import protocol_fault
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
 from verifier.rules.values.without_asynchrony import synchronous_pair
@@ -63,7 +64,6 @@ class Judge:
 
         self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
-        before = with_pointers(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
@@ -72,7 +72,7 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        attempt = self._prover.prove(before, after, freedom, rules)
+        attempt = self._prover.prove(with_pointers(before, after), after, freedom, rules)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
@@ -86,6 +86,8 @@ class Judge:
                 context.assumptions.use(assumption, detail)
             proofs = attempt.proofs
             return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
+        if fault := protocol_fault(after):
+            return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
-from verifier.ops.meanings import Fence, Padding, Read, Write, WriteTensorMap, work_of
+from verifier.ops.meanings import WriteTensorMap
 from verifier.prover import orders
-from verifier.prover.protocol.footprints import footprint, has_protocol
+from verifier.prover.protocol.footprints import has_protocol
 
 
 class SynchronousPair(NamedTuple):
@@ -22,27 +20,6 @@ class SynchronousPair(NamedTuple):
     assumptions: frozenset[Assumption]
 
 
-def _fences(module: Module) -> Counter[Hashable]:
-    """Each fence, with the accesses to buffers on either side. A synchronous form loses those."""
-    found: Counter[Hashable] = Counter()
-    previous, fences = None, list[str]()
-    for op in module.ops:
-        effects = footprint(op.form)
-        if isinstance(op.form.meaning, Fence):
-            fences.append(op.name)
-        elif effects and (effects.reads or effects.write is not None):
-            found.update((previous, fence, op.name) for fence in fences)
-            previous, fences = op.name, []
-    return found + Counter((previous, fence, None) for fence in fences)
-
-
-def _fills(module: Module) -> set[bool]:
-    """For the copies whose masked lanes depend on the target, whether each has an `other`."""
-    reads = (work.value for form in module.forms if isinstance(work := work_of(form), Write))
-    padded = (read for read in reads if isinstance(read, Read) and read.is_padded_by_target)
-    return {not isinstance(read.other, Padding) for read in padded}
-
-
 def synchronous_pair(
     before: Module, after: Module, freedom: orders.Freedom, granted: frozenset[Assumption]
 ) -> SynchronousPair | str | None:
@@ -50,10 +27,6 @@ def synchronous_pair(
     has_maps = any(isinstance(f.meaning, WriteTensorMap) for f in (*before.forms, *after.forms))
     if not (has_protocol(before) or has_protocol(after) or has_maps):
         return None
-    if _fences(before) - _fences(after):
-        return "a fence is dropped or moved"
-    if _fills(before) == {False} and True in _fills(after):
-        return "a copy gains an `other`, which not every target heeds"
     from verifier.prover.protocol.analysis import Doubt
     from verifier.prover.protocol.synchronous import synchronous
 
