@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
 from verifier.driver.module_checker import ModuleChecker, place
@@ -20,6 +24,9 @@ from verifier.rules.values.allowances import (
 )
 from verifier.rules.values.judge import Judge
 from verifier.targets import roles_of
+
+if TYPE_CHECKING:
+    from verifier.driver.certification import Certification
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
@@ -143,7 +150,18 @@ class History:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
         comparison = self._compare(before, module, context, allowance)
-        return self._with_undecided(comparison, module, context, allowance)
+        comparison = self._with_undecided(comparison, module, context, allowance)
+        if self._options.certify and comparison.values is Values.PROVED:
+            comparison = self._certification.of(comparison, module)
+            for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():
+                self._report.add(place(finding, module, context))
+        return comparison
+
+    @cached_property
+    def _certification(self) -> Certification:
+        from verifier.driver.certification import Certification
+
+        return Certification(self._options.solver)
 
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
@@ -179,4 +197,10 @@ class History:
         kernel = next(iter(self.module.functions), None) if self.module else None
         values, assumptions = comparison.values, comparison.assumptions
         run = PassRun(file, name, values, line, kernel, assumptions, reason, comparison.selected)
+        if values is Values.PROVED:
+            run = replace(run, method=comparison.method)
+            if self._options.certify:
+                run = replace(
+                    run, certified=not comparison.uncertified, reason=comparison.uncertified
+                )
         self._report.passes.append(run)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
+from verifier.ops.meanings import WriteTensorMap
 from verifier.prover import orders
 from verifier.prover.protocol.footprints import has_protocol
 
@@ -23,7 +24,8 @@ def synchronous_pair(
     before: Module, after: Module, freedom: orders.Freedom, granted: frozenset[Assumption]
 ) -> SynchronousPair | str | None:
     """The pair, or why there is none. None if both sides are synchronous already."""
-    if not (has_protocol(before) or has_protocol(after)):
+    has_maps = any(isinstance(f.meaning, WriteTensorMap) for f in (*before.forms, *after.forms))
+    if not (has_protocol(before) or has_protocol(after) or has_maps):
         return None
     from verifier.prover.protocol.analysis import Doubt
     from verifier.prover.protocol.synchronous import synchronous
@@ -36,6 +38,14 @@ def synchronous_pair(
         needed |= form.assumptions
     if lacking := sorted(needed - granted):
         return f"its waits suffice only under the assumption {lacking[0]}"
+    if has_maps:
+        from verifier.prover.descriptors.tensor_maps import without_tensor_maps
+
+        plain = [without_tensor_maps(*each) for each in zip((after, before), forms, strict=True)]
+        modules = [module for module in plain if isinstance(module, Module)]
+        forms = modules if len(modules) == len(forms) else forms
+        if isinstance(plain[0], Doubt) and isinstance(plain[1], Module):
+            return plain[0].spelt(after)
     groups = {op.results[0]: group for op, group in freedom.items()}
     free = {
         op: groups[op.results[0]] for op in orders.reorders(forms[1]) if op.results[0] in groups

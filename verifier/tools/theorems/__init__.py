@@ -4,7 +4,7 @@ from importlib import import_module
 
 from verifier.tools.theorems.theorem import Theorem
 
-THEOREMS = ("reshape", "remat", "concat")
+THEOREMS = ("reshape", "remat", "concat", "simplifier")
 
 
 def theorem_named(name: str) -> Theorem:
