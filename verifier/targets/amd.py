@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from verifier.targets.target import Role, Target, register
+from verifier.targets.target import Banks, Role, Target, register
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -49,6 +49,11 @@ AMD = register(
         instructions=_instructions,
         copy_engine=_tdm,
         has_lockstep_lanes=True,
+        # As in `getSharedMemoryBanks` and `getSharedLdStTiles` of Triton's AMD back end.
+        banks=(
+            *((f"hip:gfx{chip}", Banks(32, (0, 1, 4))) for chip in ("94", "10", "11")),
+            *((f"hip:gfx{chip}", Banks(64, (0, 1, 3, 4))) for chip in ("95", "125")),
+        ),
         chips_that_obey_tokens=("hip:gfx125",),
     )
 )

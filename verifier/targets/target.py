@@ -45,6 +45,17 @@ class Role(Flag):
     DUMPS_PARTITIONS = auto()  # runs other passes on a temporary module for each warp partition
 
 
+class Banks(NamedTuple):
+    """The banks of shared memory, each 4 bytes wide. The default is NVIDIA's.
+
+    A warp's access is served in groups of as many lanes as fill the banks once. The lanes of a
+    group are neighbours, except that in a load of 16 bytes they differ in any `wide_load_bits`.
+    """
+
+    number: int = 32
+    wide_load_bits: tuple[int, ...] = ()
+
+
 class Target(NamedTuple):
     """One back end of Triton, or the pipeline that all back ends share."""
 
@@ -74,6 +85,8 @@ class Target(NamedTuple):
     has_lockstep_lanes: bool = False
     # How the names of the chips start on which a wait's tokens count, and not its number.
     chips_that_obey_tokens: tuple[str, ...] = ()
+    # The chips whose banks are not the default, by how their names start.
+    banks: tuple[tuple[str, Banks], ...] = ()
 
     def chip_of(self, module: Module) -> str:
         """The text of this target's `attribute` on the module, such as `cuda:90`, or nothing."""
@@ -109,6 +122,11 @@ def target_of(module: Module) -> Target | None:
 def waits_obey_tokens(module: Module) -> bool:
     """Whether each wait in the module that has tokens waits for those, whatever its number."""
     return any(t.chip_of(module).startswith(t.chips_that_obey_tokens) for t in TARGETS)
+
+
+def banks_of(module: Module) -> Banks:
+    listed = (b for t in TARGETS for start, b in t.banks if t.chip_of(module).startswith(start))
+    return next(listed, Banks())
 
 
 def stage_openings() -> list[tuple[str, ...]]:

@@ -47,15 +47,7 @@ def compare_lowering(
 
     If `before` `is_faulty` already, the lowering is blamed only for what lies within one op's code.
     """
-    lowered, threads = read_lowered(after), _threads_of(before)
-    if threads is None:
-        outcome = _Outcome(gaps=["a module that does not say how many threads it has"])
-    else:
-        outcome = _check(before, lowered, threads, is_faulty)
-    if threads and outcome.faults and _differs_in_37(before):
-        # A log does not name its release.
-        older = _check(before, lowered, replace(threads, as_in_37=True), is_faulty)
-        outcome = older if len(older.faults) < len(outcome.faults) else outcome
+    outcome = _outcome_of(before, after, is_faulty)
     _decide_claims(before, outcome, context, is_faulty)
     if outcome.faults:
         first: dict[object, tuple[Op, Fault]] = {}
@@ -67,6 +59,24 @@ def compare_lowering(
     if outcome.unchecked or outcome.gaps:
         return Comparison(Values.UNKNOWN, (_what_is_left(before, after, outcome),))
     return Comparison(Values.PROVED)
+
+
+def checked_segments(before: Module, after: Source) -> list[Segment]:
+    """The run of each op whose code was found and is right. `explain` counts what they cost."""
+    return _outcome_of(before, after, is_faulty=False).segments
+
+
+def _outcome_of(before: Module, after: Source, is_faulty: bool) -> _Outcome:
+    lowered, threads = read_lowered(after), _threads_of(before)
+    if threads is None:
+        outcome = _Outcome(gaps=["a module that does not say how many threads it has"])
+    else:
+        outcome = _check(before, lowered, threads, is_faulty)
+    if threads and outcome.faults and _differs_in_37(before):
+        # A log does not name its release.
+        older = _check(before, lowered, replace(threads, as_in_37=True), is_faulty)
+        outcome = older if len(older.faults) < len(outcome.faults) else outcome
+    return outcome
 
 
 def _threads_of(module: Module) -> Threads | None:
