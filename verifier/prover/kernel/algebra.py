@@ -9,7 +9,16 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.folding import fold, trip_count
 from verifier.prover.kernel.heads import COUNT, Head, head_of
 from verifier.prover.kernel.patterns import NAMED_HEADS, Bindings, Pattern, literal, matches
-from verifier.prover.kernel.terms import FALSE, NONE, TRUE, Term, TermTable, are_constants, constant
+from verifier.prover.kernel.terms import (
+    FALSE,
+    NONE,
+    TRUE,
+    Term,
+    TermTable,
+    are_constants,
+    constant,
+    signed_value,
+)
 
 LESS, EQUAL = SCALARS["slt"], SCALARS["eq"]
 # A count that is this far ahead of an unknown one is spelt out, iteration by iteration.
@@ -30,6 +39,15 @@ def op_of(term: Term) -> ScalarOp | None:
     """The scalar op that the term applies, if it carries no flag or other attribute."""
     head = term.head
     return head.op if isinstance(head, heads.Scalar) and not head.attributes else None
+
+
+def is_count(term: Term) -> bool:
+    """Whether the term is a number of iterations, which cannot be negative."""
+    if op_of(term) in (scalars.ADD, scalars.MULTIPLY):
+        return all(map(is_count, term.args))
+    if are_constants(term):
+        return term.head.type is heads.COUNT and signed_value(term) >= 0
+    return isinstance(term.head, heads.Iteration | heads.Trips | heads.Stops)
 
 
 class Terms(TermTable):

@@ -7,11 +7,10 @@ value that the after carries. So a pipelined, peeled, unrolled or fused loop nee
 from __future__ import annotations
 
 from verifier.core.assumptions import Assumption
-from verifier.ops import scalars
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import LESS, op_of
+from verifier.prover.kernel.algebra import LESS, is_count
 from verifier.prover.kernel.logic import Kernel
-from verifier.prover.kernel.terms import NONE, TRUE, Term, are_constants, signed_value
+from verifier.prover.kernel.terms import NONE, TRUE, Term
 from verifier.prover.kernel.theorems import (
     Equals,
     Facts,
@@ -97,12 +96,3 @@ def never_wraps(kernel: Kernel, condition: Term) -> Equals | None:
         return None
     facts = facts_of(kernel.terms, *map(kernel.terms.is_defined, condition.args))
     return Equals(Step.NEVER_WRAPS, TRUE, condition, (), facts, assumed=(overflow,))
-
-
-def is_count(term: Term) -> bool:
-    """Whether the term is a number of iterations, which cannot be negative."""
-    if op_of(term) in (scalars.ADD, scalars.MULTIPLY):
-        return all(map(is_count, term.args))
-    if are_constants(term):
-        return term.head.type is heads.COUNT and signed_value(term) >= 0
-    return isinstance(term.head, heads.Iteration | heads.Trips | heads.Stops)

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from verifier.core.assumptions import Assumption
-from verifier.ir.types import Type
+from verifier.ir.types import I1, Type
 from verifier.ops.index_maps import ONE, ZERO, IndexMap
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import EQUAL, Terms, op_of
+from verifier.prover.kernel.algebra import EQUAL, Terms, is_count, op_of
 from verifier.prover.kernel.patterns import matches
 from verifier.prover.kernel.poison import Defined, PoisonSearch
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, poison
@@ -89,6 +89,7 @@ class Kernel:
 
     def given(self, condition: Term) -> Equals:
         """A condition is true where its parts are facts."""
+        require(condition.head.type is I1)
         return Equals(Step.GIVEN, TRUE, condition, facts=facts_of(self.terms, condition))
 
     def equated(self, comparison: Refines) -> Equals:
@@ -133,6 +134,7 @@ class Kernel:
         """
         then, otherwise = sides
         require(then.before is otherwise.before and then.after is otherwise.after)
+        require(condition.head.type is I1)
         require(self.defined(then.before, facts, lemmas).has(condition))
         facts = facts.union(
             then.facts - facts_of(self.terms, condition),
@@ -160,6 +162,11 @@ class Kernel:
         require(not (facts and isinstance(head, heads.Region)))
         a = self.terms.rebuilt(template, tuple([each.before for each in arguments]))
         b = self.terms.rebuilt(template, tuple([each.after for each in arguments]))
+        if isinstance(head, heads.At):
+            # The table unrolls `n + 1` iterations, which is wrong if `n` is negative or poison.
+            old, new = arguments[0].before, arguments[0].after
+            require(a.args[:1] == (old,) or (is_count(old) and not self.poison.reaches(old)))
+            require(b.args[:1] == (new,) or is_count(new))
         return kind_of(arguments)(Step.CONGRUENCE, a, b, arguments, facts, template)
 
     def viewed(self, theorem: Refines, wiring: IndexMap) -> Refines:

@@ -70,7 +70,7 @@ class Difference:
         head, args = term.head, term.args
         if isinstance(head, heads.Constant):
             return self._reduced({(): signed_value(term)})
-        if isinstance(head, heads.AddPointer):
+        if isinstance(head, heads.AddPointer) and self.width <= width_of(head.type):
             offset = self._kernel.terms.scalar(scalars.SIGN_EXTEND, args[1], type_=I64)
             return self._sum(self.of(args[0]), self.of(offset), stride_of(head.type))
         # An overflow flag changes only where a term is poison, which `conclude` looks at.
