@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Refines
 from verifier.prover.symbolic.functions import Execution
+from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.congruence import classes
 from verifier.prover.tactics.hazards import Cover
 from verifier.prover.tactics.search import OutOfFuelError, Search
@@ -23,7 +24,7 @@ class Gap(NamedTuple):
     new: Term | None = None
 
 
-def goals(search: Search, new: Execution) -> Iterator[Refines | Gap]:
+def goals(search: Search, new: Execution, harmless: Callable[[Hazard], Refines | None] | None = None) -> Iterator[Refines | Gap]:
     """For each output and each hazard that only the after has: its theorem, or why it has none."""
     kernel = search.kernel
     olds, news = kernel.before.observed, kernel.after.observed
@@ -32,13 +33,13 @@ def goals(search: Search, new: Execution) -> Iterator[Refines | Gap]:
     leaders = {} if is_plain else classes(kernel.before, kernel.after)
     kernel.accept_classes(leaders)
     names = ["global memory", "shared or tensor memory", *["a returned value"] * len(olds)]
-    cover, gap = Cover(search, leaders), Gap()
+    harmless, gap = harmless or Cover(search, leaders).theorem, Gap()
     try:
         for name, a, b in zip(names, olds, news, strict=False):
             gap = Gap(f"{name} could not be shown to end up the same", a, b)
             yield search.refines(a, b) or gap
         for hazard in hazards:
             gap = Gap(hazard.risk.value, None, hazard.term)
-            yield cover.theorem(hazard) or gap
+            yield harmless(hazard) or gap
     except OutOfFuelError:
         yield gap._replace(doubt=_TOO_MANY_WAYS) if gap.old else gap

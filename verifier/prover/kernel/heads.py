@@ -258,7 +258,7 @@ class Passed(Head):
 
 
 class Readable(Head):
-    """Whether an address in global memory may be read. Argument: the pointer."""
+    """Whether global memory may be read there. Arguments: a pointer, or allocation and offset."""
 
     is_pointwise = True
 
@@ -300,6 +300,13 @@ class Slicing(Opaque):
 # index. So they serve for memrefs, whose shapes and boxes may be known only at run time.
 
 
+@dataclass(eq=False, repr=False, slots=True)
+class Coordinate(Head):
+    """The coordinate on axis `dim` of the element that a theorem speaks of. It is never poison."""
+
+    dim: int
+
+
 class Array(Head):
     """A whole tensor. Arguments: its element as a term of the axes, and then its sizes."""
 
@@ -313,13 +320,35 @@ class Part(Head):
     """Argument `number` of an `Array` or a `Window` that is not known. Argument: that value."""
 
     number: int
+    is_pointwise = True
 
 
 class Element(Head):
-    """One element of a tensor or of memory that is not known.
+    """An element of a tensor, and poison outside its shape. Arguments: the tensor, coordinates."""
 
-    Arguments: the tensor and its coordinates, or memory, an allocation and an offset.
+    is_pointwise = True
+
+
+class Stored(Head):
+    """An element of memory. Arguments: memory, an allocation, an offset."""
+
+    is_pointwise = True
+
+
+class Agrees(Head):
+    """Whether its second argument refines its first. It is never poison, and so not monotone."""
+
+    is_pointwise = True
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Choice(Head):
+    """Coordinate `number` of an element that breaks the premise of a law, if any does.
+
+    Arguments: the terms that the law is about. It is never poison, and so not monotone.
     """
+
+    number: int
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -334,11 +363,13 @@ class Function(Head):
 class Contraction(Head):
     """A result of a linalg reduction or matmul, which has the first `rank` axes of its loops.
 
-    Arguments: each input as an `Array` over all of the loops.
+    Arguments: each input as an `Array` over all of the loops, then each other value that it uses
+    as one over the first `rank`. If it `is_strict`, it passes on the poison of each.
     """
 
     key: Hashable
     rank: int
+    is_strict: bool
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -350,7 +381,10 @@ class Event(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Scatter(Head):
-    """Memory after a store to a memref. Arguments: memory, whether it runs, `Window`, `Array`."""
+    """Memory after a store to a memref.
+
+    Arguments: memory, whether it runs, the allocation, an `Array` of offsets and one of values.
+    """
 
     rank: int
     element: Type

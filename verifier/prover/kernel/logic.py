@@ -1,6 +1,7 @@
 """The rules that hold of any terms, and the one that turns theorems into a proof.
 
-Every head is monotone: it gives a more defined result on more defined arguments.
+Every head but `Agrees` and `Choice` is monotone: it gives a more defined result on more defined
+arguments.
 """
 
 from __future__ import annotations
@@ -152,7 +153,7 @@ class Kernel:
     def congruence(self, template: Term, arguments: Sequence[Refines]) -> Refines:
         """The head of `template` on the befores of the `arguments`, and on their afters."""
         head, facts = template.head, NO_FACTS.union(*[each.facts for each in arguments])
-        require(not isinstance(head, heads.Carried | heads.Stops))
+        require(not isinstance(head, heads.Carried | heads.Stops | heads.Agrees | heads.Choice))
         require(not isinstance(head, heads.At) or arguments[1].step is Step.SAME)
         # An op that mixes elements needs its arguments at all of them, and a region at all values
         # of its parameters.

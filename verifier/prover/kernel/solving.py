@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
-from verifier.core.solver import Answer, Outcome, Session, Solver
+from verifier.core.solver import Answer, Formula, Outcome, Session, Solver
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
+from verifier.prover.kernel.space import subterms
 from verifier.prover.kernel.terms import Term, are_constants, is_integer, signed_value
 from verifier.prover.kernel.theorems import Facts, Refines, Step, require
 
@@ -30,6 +31,7 @@ class Theory(Enum):
     INTEGERS = auto()
     LINEAR_BITS = auto()  # bit-vectors, with products and quotients as unknown functions
     BITS = auto()
+    ELEMENTS = auto()  # bit-vectors, with floats, tensors and memory as unknown functions
 
 
 class Solving:
@@ -63,33 +65,43 @@ class Solving:
         if theory not in self._translators:
             from verifier.prover.kernel.bitvectors import Translator
             from verifier.prover.kernel.integers import IntegerTranslator
+            from verifier.prover.kernel.unknowns import ElementTranslator
 
             terms, reaches = self._kernel.terms, self._kernel.poison.reaches
             is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
             self._translators[theory] = (
                 IntegerTranslator(terms, reaches, self.is_derived, is_exact)
                 if theory is Theory.INTEGERS
+                else ElementTranslator(terms, reaches)
+                if theory is Theory.ELEMENTS
                 else Translator(terms, reaches, theory is Theory.LINEAR_BITS)
             )
         return self._translators[theory]
+
+    def query(
+        self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines], theory: Theory
+    ) -> tuple[list[Formula], Iterable[Term]]:
+        """The formulas that a counterexample meets, and the terms that they speak of."""
+        import z3
+
+        require(a.head.type is b.head.type and (is_integer(a.head.type) or theory is Theory.ELEMENTS))
+        translate, known = self.translator(theory), sorted(facts, key=lambda fact: fact.number)
+        formulas = [translate.diverges(a, b), *map(translate.holds, known)]
+        formulas += [z3.Not(translate.diverges(lemma.before, lemma.after)) for lemma in lemmas]
+        sides = [side for lemma in lemmas for side in (lemma.before, lemma.after)]
+        roots = [a, b, *known, *sides]
+        parts = list(subterms(*roots)) if theory is Theory.ELEMENTS else self.parts(roots)
+        return formulas + [each for part in parts for each in translate.known.get(part, ())], parts
 
     def solved(
         self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines], theory: Theory
     ) -> Refines | Outcome:
         """The theorem, or else what the solver answered."""
-        import z3
-
-        require(a.head.type is b.head.type and is_integer(a.head.type))
-        translate, known = self.translator(theory), sorted(facts, key=lambda fact: fact.number)
-        formulas = [translate.diverges(a, b), *map(translate.holds, known)]
-        formulas += [z3.Not(translate.diverges(lemma.before, lemma.after)) for lemma in lemmas]
-        sides = [side for lemma in lemmas for side in (lemma.before, lemma.after)]
-        parts = self.parts([a, b, *known, *sides])
-        formulas += [formula for part in parts for formula in translate.known.get(part, ())]
+        translate, (formulas, parts) = self.translator(theory), self.query(a, b, facts, lemmas, theory)
         if theory is Theory.INTEGERS:
             outcome = Outcome(self._session.refute(_NAME, *formulas))
         else:
-            logic = "QF_BV" if theory is Theory.BITS else "QF_UFBV"
+            logic = {Theory.BITS: "QF_BV", Theory.LINEAR_BITS: "QF_UFBV"}.get(theory, "")
             outcome = self._solver.refute(_NAME, *formulas, logic=logic)
         if outcome.answer is not Answer.HOLDS:
             return outcome

@@ -1,98 +1,42 @@
-"""Tensors and memory as functions from coordinates to a value or poison.
+"""Terms whose tensors are indexed by one coordinate for each axis, as those of memref IR are.
 
 A tensor is one term, its element at the coordinates `Space.axis(0..)`, so nothing here grows with
-the size of a tile. `Term.bits` masks the axes that such a term depends on.
+the size of a tile. `Term.bits` masks the coordinates that such a term depends on.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
 
-from verifier.ir.module import Value
-from verifier.ir.types import DYNAMIC, I1, I64, INDEX, MemRefType, TensorType, Type, shape_of
-from verifier.ops.scalars import INTEGER_PREDICATES, SCALARS
+from verifier.ir.types import DYNAMIC, I1, I64, INDEX, MemRefType, TensorType, Type
+from verifier.ops.index_maps import IndexMap
+from verifier.ops.scalars import SCALARS
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import Terms, scalar_head
+from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import Head, head_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, poison
+from verifier.prover.kernel.terms import TRUE, Term, constant, poison
+from verifier.prover.kernel.theorems import RejectedError
 
-PROJECTIONS = (heads.Element, heads.Part)
-_COMPUTED = (heads.Scalar, heads.Select, heads.Function)
-
-
-class Tile(NamedTuple):
-    """A tensor, or with no shape a scalar."""
-
-    shape: tuple[Term, ...]
-    element: Term
-
-
-class Axis(NamedTuple):
-    """An axis of a memref. One step along it moves `stride` along dimension `dim` of the buffer."""
-
-    dim: int
-    stride: Term
-
-
-class Memref(NamedTuple):
-    """A view of an allocation.
-
-    A private `buffer` is the result of its alloc, and has that alloc's dimensions. Any other is a
-    term that names it, and has one dimension.
-    """
-
-    buffer: Value | Term
-    origin: tuple[Term, ...]
-    axes: tuple[Axis, ...]
-    shape: tuple[Term, ...]
-    element_type: Type
-
-    @staticmethod
-    def flat(
-        buffer: Value | Term,
-        offset: Term,
-        strides: Sequence[Term],
-        shape: Sequence[Term],
-        element_type: Type,
-    ) -> Memref:
-        axes = tuple(Axis(0, stride) for stride in strides)
-        return Memref(buffer, (offset,), axes, tuple(shape), element_type)
-
-    @property
-    def identity(self) -> Term:
-        if not isinstance(self.buffer, Term):
-            raise TypeError("a private alloc is never passed on")
-        return self.buffer
-
-    @property
-    def numbers(self) -> tuple[Term, ...]:
-        """The arguments of its `Window`."""
-        return self.identity, *self.origin, *(axis.stride for axis in self.axes), *self.shape
+PROJECTIONS = (heads.Element, heads.Stored, heads.Part)
 
 
 def index(number: int) -> Term:
     return constant(number, INDEX)
 
 
-def known(term: Term) -> int | None:
-    """A constant's bits."""
-    return term.head.bits if isinstance(term.head, heads.Constant) else None
-
-
 def scalar_arguments(term: Term) -> tuple[Term, ...]:
-    """The scalars that a scalar is computed from, in the same iteration."""
+    """The scalars that a scalar is computed from, at the same coordinates and iteration."""
     if isinstance(term.head, PROJECTIONS):
         return term.args[1:]
-    return term.args if isinstance(term.head, _COMPUTED) else ()
+    return term.args if term.head.is_pointwise else ()
 
 
 def source_of(term: Term) -> Term | None:
     """The value that is not computed here and that the term is, or is an element or a part of."""
     if isinstance(term.head, PROJECTIONS):
         return term.args[0]
-    return None if isinstance(term.head, _COMPUTED) or not term.args else term
+    return None if term.head.is_pointwise or not term.args else term
 
 
 def subterms(*roots: Term, seen: set[Term] | None = None) -> Iterator[Term]:
@@ -109,34 +53,35 @@ def subterms(*roots: Term, seen: set[Term] | None = None) -> Iterator[Term]:
             pending += [(arg, False) for arg in scalar_arguments(term)]
 
 
-class Space:
-    """Builds the terms of tensors that have coordinates, in the table `terms`."""
+class Space(Terms):
+    """A table of terms that have coordinates, and so no flat index."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
+    def view(self, source: Term, wiring: IndexMap) -> Term:
+        raise RejectedError
+
+    def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
+        if not isinstance(head, PROJECTIONS):
+            return super()._simplified(head, args)
+        whole, *place = args
+        if isinstance(whole.head, heads.Select):
+            arms = [self.apply(head, (arm, *place)) for arm in whole.args[1:]]
+            return self.select(whole.args[0], *arms)
+        if not isinstance(whole.head, heads.Array | heads.Window):
+            return poison(head.type) if isinstance(whole.head, heads.Poison) else None
+        if isinstance(head, heads.Part):
+            return whole.args[head.number]
+        element = self.select(self.inside(whole.args[1:]), whole.args[0], poison(head.type))
+        return self.placed(element, place)
 
     def compute(self, name: str, *args: Term, type_: Type | None = None) -> Term:
-        """The scalar op of that name. Without `type_`, the result is like the first operand."""
-        result = I1 if name in INTEGER_PREDICATES else type_ or args[0].head.type
-        return self.terms.apply(scalar_head(SCALARS[name], result), args)
-
-    def select(self, condition: Term, then: Term, otherwise: Term) -> Term:
-        head = head_of(heads.Select, then.head.type)
-        return self.terms.apply(head, (condition, then, otherwise))
+        """The scalar op of that name."""
+        return self.scalar(SCALARS[name], *args, type_=type_)
 
     def all_of(self, conditions: Iterable[Term]) -> Term:
         return reduce(lambda a, b: self.compute("andi", a, b), conditions, TRUE)
 
-    def within(self, guard: Term, condition: Term) -> Term:
-        """Both hold. The condition is not looked at, and may be poison, outside the guard."""
-        return self.select(guard, condition, FALSE)
-
-    def is_defined(self, term: Term) -> Term:
-        """True, or else poison."""
-        return self.compute("eq", term, term)
-
-    def axis(self, dim: int) -> Term:
-        return self.terms.input(("axis", dim), INDEX, 1 << dim)
+    def axis(self, dim: int, type_: Type | None = INDEX) -> Term:
+        return self.make(head_of(heads.Coordinate, type_, dim), (), 1 << dim)
 
     def axes(self, rank: int) -> list[Term]:
         return [self.axis(dim) for dim in range(rank)]
@@ -145,84 +90,62 @@ class Space:
         """Whether the coordinates lie in the shape."""
         return self.all_of(self.compute("ult", self.axis(d), size) for d, size in enumerate(shape))
 
-    def plus_times(self, start: Term, count: Term, step: Term) -> Term:
-        return self.compute("addi", start, self.compute("muli", count, step))
-
-    def substituted(self, root: Term, replacements: Mapping[Term, Term]) -> Term:
-        """The scalar with some of its subterms, or the sources of its elements, replaced."""
+    def replaced(self, root: Term, replacements: Mapping[Term, Term]) -> Term:
+        """The scalar with some of its subterms replaced."""
         done = {old: new for old, new in replacements.items() if old is not new}
         for term in subterms(root) if done else ():
-            is_open = isinstance(term.head, (*_COMPUTED, *PROJECTIONS)) and term not in done
-            if is_open and any(arg in done for arg in term.args):
-                args = tuple([done.get(arg, arg) for arg in term.args])
-                done[term] = self.terms.apply(term.head, args)
+            if term not in done and any(arg in done for arg in scalar_arguments(term)):
+                done[term] = self.apply(term.head, tuple([done.get(x, x) for x in term.args]))
         return done.get(root, root)
 
-    def at(self, element: Term, place: Sequence[Term]) -> Term:
+    def placed(self, element: Term, place: Sequence[Term]) -> Term:
         """The element of a tensor at other coordinates."""
         if not element.bits:
             return element
-        return self.substituted(element, dict(zip(self.axes(len(place)), place, strict=True)))
+        return self.replaced(element, dict(zip(self.axes(len(place)), place, strict=True)))
 
-    def projected(self, head: Head, whole: Term, *place: Term) -> Term:
-        """An `Element` or a `Part` of a tensor, a memref or memory."""
+    def element(self, tensor: Term) -> Term:
+        """A term that is the tensor's element wherever the coordinates lie in its shape."""
         done: dict[Term, Term] = {}
+        assert isinstance(type_ := tensor.head.type, TensorType)
+        head, axes = head_of(heads.Element, type_.element), self.axes(len(type_.shape))
 
-        def of(value: Term) -> Term:
-            if value not in done:
-                done[value] = self._projected(head, value, place, of)
-            return done[value]
+        def of(whole: Term) -> Term:
+            if isinstance(whole.head, heads.Array):
+                return whole.args[0]
+            if isinstance(whole.head, heads.Select) and whole not in done:
+                done[whole] = self.select(whole.args[0], of(whole.args[1]), of(whole.args[2]))
+            return done.get(whole) or self.apply(head, (whole, *axes))
 
-        return of(whole)
+        return of(tensor)
 
-    def _projected(
-        self, head: Head, whole: Term, place: Sequence[Term], of: Callable[[Term], Term]
-    ) -> Term:
-        if isinstance(whole.head, heads.Select):
-            return self.select(whole.args[0], of(whole.args[1]), of(whole.args[2]))
-        if isinstance(whole.head, heads.Poison):
-            return poison(head.type)
-        if not isinstance(whole.head, (heads.Array, heads.Window)):
-            return self.terms.make(head, (whole, *place))
-        if isinstance(head, heads.Part):
-            return whole.args[head.number]
-        return self.at(whole.args[0], place)
+    def sizes(self, whole: Term) -> tuple[Term, ...]:
+        """The shape of a tensor or a memref."""
+        assert isinstance(type_ := whole.head.type, TensorType | MemRefType)
+        first = len(type_.shape) + 2 if isinstance(type_, MemRefType) else 1
+        sizes = enumerate(type_.shape, first)
+        return tuple(self._part(whole, n) if size == DYNAMIC else index(size) for n, size in sizes)
 
-    def element(self, whole: Term, type_: Type | None, place: Sequence[Term]) -> Term:
-        return self.projected(head_of(heads.Element, type_), whole, *place)
+    def layout(self, memref: Term) -> tuple[Term, ...]:
+        """The allocation, the offset and the strides of a memref."""
+        numbers = range(1, len(self.sizes(memref)) + 2)
+        return self._part(memref, 0, I64), *[self._part(memref, n) for n in numbers]
 
-    def packed(self, value: Tile | Memref, type_: Type) -> Term:
-        """The one term that stands for the value, so that a branch or a loop can pass it on."""
-        if isinstance(value, Memref):
-            return self.terms.make(head_of(heads.Window, type_), value.numbers, 0)
-        if not isinstance(type_, TensorType):
-            return value.element
-        return self.terms.make(head_of(heads.Array, type_), (value.element, *value.shape), 0)
+    def _part(self, whole: Term, number: int, type_: Type = INDEX) -> Term:
+        return self.apply(head_of(heads.Part, type_, number), (whole,))
 
-    def unpacked(self, whole: Term, type_: Type | None = None) -> Tile | Memref:
-        """The value that `packed` gave, or the parts of one that is not known."""
-        type_ = type_ or whole.head.type
-        if not isinstance(type_, TensorType | MemRefType):
-            return Tile((), whole)
+    def agrees(self, before: Term, after: Term) -> Term:
+        return TRUE if before is after else self._decided(head_of(heads.Agrees, I1), before, after)
 
-        def part(number: int, of: Type = INDEX) -> Term:
-            return self.projected(head_of(heads.Part, of, number), whole)
+    def choice(self, number: int, *about: Term) -> Term:
+        return self._decided(head_of(heads.Choice, INDEX, number), *about)
 
-        rank = len(type_.shape)
-        first = rank + 2 if isinstance(type_, MemRefType) else 1
-        sizes = enumerate(shape_of(type_), first)
-        shape = tuple(part(n) if size == DYNAMIC else index(size) for n, size in sizes)
-        if isinstance(type_, TensorType):
-            return Tile(shape, self.element(whole, type_.element, self.axes(rank)))
-        offset, *strides = map(part, range(1, first))
-        return Memref.flat(part(0, I64), offset, strides, shape, type_.element)
+    def _decided(self, head: Head, *args: Term) -> Term:
+        term = self.make(head, args)
+        term.may_be_poison = False
+        return term
 
-    def tile(self, whole: Term) -> Tile:
-        tile = self.unpacked(whole)
-        assert isinstance(tile, Tile)
-        return tile
-
-    def memref(self, whole: Term) -> Memref:
-        memref = self.unpacked(whole)
-        assert isinstance(memref, Memref)
-        return memref
+    def implies(self, premises: Iterable[Term], conclusion: Term) -> Term:
+        """The conclusion wherever all premises are true, and true elsewhere."""
+        holding = (self.agrees(TRUE, x) if x.may_be_poison else x for x in premises)
+        return self.select(self.all_of(holding), conclusion, TRUE)

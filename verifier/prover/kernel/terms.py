@@ -35,7 +35,7 @@ class Term:
 
 # A carried value counts, since its next value is not known when it is made.
 _POISONOUS = frozenset(
-    [heads.Poison, heads.Read, heads.Opaque, heads.Carried, heads.Contraction, heads.Event]
+    [heads.Poison, heads.Read, heads.Opaque, heads.Carried, heads.Element, heads.Event]
 )
 
 

@@ -61,6 +61,14 @@ class Step(Enum):
     REGROUPED = auto()
     FRAMED = auto()
     APPROXIMATED = auto()
+    BY_PARTS = auto()
+    IDLE = auto()
+    PLACED = auto()
+    AS_CONDITION = auto()
+    CONTRACTED = auto()
+    POISONED = auto()
+    MISSED = auto()
+    COUNTED = auto()
 
 
 class Hypothesis:

@@ -1,4 +1,4 @@
-"""What can be told of a function on memrefs without running it: its promises and its allocs."""
+"""Which allocs of a function on memrefs are private, and which memref an op writes."""
 
 from __future__ import annotations
 
@@ -6,23 +6,10 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import MemRefType
 from verifier.ops.memref_meanings import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
 from verifier.ops.outlines import is_structured, modelled_as
-from verifier.prover.interfaces import argument_attributes
-from verifier.prover.kernel.terms import is_integer, width_of
 
 _VIEWS = (Subview, Cast)
 _WRITES = (Copy, Fill, Set)
 _ACCESSES = (*_VIEWS, *_WRITES, Get, Snapshot)
-
-
-def divisors_of(function: Op) -> dict[int, int]:
-    """What `tt.divisibility` promises of the integer arguments, by position."""
-    divisors = {}
-    for position, argument in enumerate(function.regions[0][0].arguments):
-        divisor = argument_attributes(function, position).get("tt.divisibility")
-        is_number = is_integer(argument.type) and isinstance(divisor, int)
-        if is_number and divisor and 1 < divisor < 2 ** (width_of(argument.type) - 1):
-            divisors[position] = divisor
-    return divisors
 
 
 def private_views(function: Op) -> dict[Value, Value]:

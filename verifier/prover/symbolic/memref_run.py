@@ -6,23 +6,25 @@ allocations lie in global memory, which each store and each unknown op turns int
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ir.types import UNPRINTED, MemRefType, TensorType, Type
-from verifier.ops.meanings import Assume, Constant, Yield
+from verifier.ir.types import I1, UNPRINTED, TensorType, Type
+from verifier.ops.meanings import Assume, Constant, For, Yield
 from verifier.ops.memref_meanings import Alloc
 from verifier.ops.outlines import is_pointwise, is_structured, modelled_as, outline
 from verifier.ops.spec import Meaning
-from verifier.prover.kernel import boxes, heads
-from verifier.prover.kernel.algebra import Terms
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.space import Memref, Space, Tile
-from verifier.prover.kernel.terms import TRUE, Term, constant
+from verifier.prover.kernel.space import Space
+from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.symbolic import boxes
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.state import GLOBAL, Cell, NotModelledError, Run, step_of
+from verifier.prover.symbolic.state import ALIVE, GLOBAL, Cell, NotModelledError, Run, step_of
+from verifier.prover.symbolic.tiles import Memref, Tile, packed, unpacked
 
 _Primitive = TypeVar("_Primitive", bound=Meaning | None)
 # Given the op, its operands as tiles and memrefs, and its meaning, a case gives its results.
@@ -51,21 +53,32 @@ class Reading(NamedTuple):
     is_exact: bool = False
 
 
+class CountedLoop(NamedTuple):
+    counter: Term
+    lower: Term
+    upper: Term
+    step: Term
+
+
 class MemrefRun(Run):
-    """A run whose guards say exactly when an op runs, and which knows when an op is undefined.
+    """A run on terms with coordinates.
 
     allocs:         each view of a private alloc, with that alloc's result
     snapshots:      the memref that each `to_tensor` reads
+    reads:          the view of global memory that each `Risk.FAULT` reads; `stores` are written
     copied_sizes:   the sizes of copies that are known only at run time
     reads_stale:    a buffer is written after a `to_tensor` of it
     is_approximate: an exact reading would know more
     """
 
-    def __init__(self, function: Op, module: Module, terms: Terms, reading: Reading) -> None:
-        super().__init__(module, terms, {})
-        self.function, self.reading, self.space = function, reading, Space(terms)
+    def __init__(self, function: Op, module: Module, space: Space, reading: Reading) -> None:
+        super().__init__(module, space, {})
+        self.function, self.reading, self.space = function, reading, space
         self.allocs = private_views(function)
         self.snapshots: dict[Value, Memref] = {}
+        self.reads: dict[Term, Memref] = {}
+        self.stores: list[Memref] = []
+        self.loops: list[CountedLoop] = []
         self.copied_sizes: list[Term] = []
         self.reads_stale = self.is_approximate = False
         self._private_views: dict[Value, Memref] = {}
@@ -73,28 +86,6 @@ class MemrefRun(Run):
 
     def typed(self, type_: Type) -> tuple[Type, int]:
         return type_, 0
-
-    def narrowed(self, guard: Term, condition: Term) -> Term:
-        return self.space.within(guard, condition)
-
-    def in_iteration(self, control: Term) -> Term:
-        if not isinstance(control.head, heads.Counter):
-            return self.narrowed(self.guard, control)
-        compute, (lower, upper, step) = self.space.compute, control.args
-        sign, rest = _sign(control.head.is_unsigned), compute("subi", control, lower)
-        in_range = [
-            compute(f"{sign}le", lower, control),
-            compute(f"{sign}lt", control, upper),
-            compute("eq", compute("remui", rest, step), constant(0, step.head.type)),
-        ]
-        return self.narrowed(self.guard, self.space.all_of(in_range))
-
-    def branch_on(self, *values: Term) -> None:
-        self.require(*map(self.space.is_defined, values))
-
-    def count_by(self, step: Term, is_unsigned: bool) -> None:
-        zero = constant(0, step.head.type)
-        self.require(self.space.compute(f"{_sign(is_unsigned)}lt", zero, step))
 
     def _written_by(self, op: Op) -> dict[Cell, None]:
         if is_structured(op):
@@ -108,7 +99,7 @@ class MemrefRun(Run):
         if meaning and (target := written_view(op)):
             return {self.allocs.get(target, GLOBAL): None}
         is_inert = meaning or is_pointwise(op.form) or isinstance(op.form.meaning, Yield | Assume)
-        return {} if is_inert else {GLOBAL: None}
+        return {} if is_inert else dict.fromkeys([GLOBAL, *[ALIVE] * op.form.spec.may_stop])
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
         if not isinstance((last := block.ops[-1]).form.meaning, Yield):
@@ -122,6 +113,10 @@ class MemrefRun(Run):
             if is_structured(op):
                 self._written_by(op)  # a loop finds in `written` which cells it carries
                 step_of(op.form)(self, op)
+                if isinstance(op.form.meaning, For):
+                    bounds = self.operands(op)[:3]
+                    counter = self.values.get(op.regions[0][0].arguments[0], bounds[0])
+                    self.loops.append(CountedLoop(counter, *bounds))
             elif not isinstance(op.form.meaning, Yield):
                 self._compute(op)
         except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -161,21 +156,26 @@ class MemrefRun(Run):
             self._prepare(captured, UNPRINTED)
         event = self.event(head_of(heads.Event, None, key), *(self.values[x] for x in inputs))
         self.define(op, [self.opaque(n, [event], result) for n, result in enumerate(op.results)])
+        if op.form.spec.may_stop:
+            passed = self.terms.make(head_of(heads.Passed, I1), (event,))
+            self.memory[ALIVE] = self.terms.within(self.memory[ALIVE], passed)
 
     def _define(self, result: Value, value: Tile | Memref) -> None:
         if isinstance(value, Memref) and isinstance(value.buffer, Value):
             self._private_views[result], self.values[result] = value, TRUE
         else:
-            self.values[result] = self.space.packed(value, result.type)
+            self.values[result] = packed(self.space, value, result.type)
 
     def value(self, operand: Value) -> Tile | Memref:
-        return self._private_views.get(operand) or self.space.unpacked(self.values[operand])
+        return self._private_views.get(operand) or unpacked(self.space, self.values[operand])
 
-    def require(self, *conditions: Term, risk: Risk = Risk.UNDEFINED) -> None:
-        """The current op is undefined, or outside the model, unless these hold."""
-        claim = self.space.select(self.guard, self.space.all_of(conditions), TRUE)
-        if claim is not TRUE:
-            self.risk(risk, claim)
+    @contextmanager
+    def over(self, shape: Sequence[Term]) -> Iterator[None]:
+        """What is required meanwhile is required of each element of the shape."""
+        guard = self.guard
+        self.guard = self.space.within(guard, self.space.inside(shape))
+        yield
+        self.guard = guard
 
     def require_equal(self, shape: Sequence[Term], other: Sequence[Term]) -> None:
         pairs = zip(shape, other, strict=True)
@@ -183,7 +183,8 @@ class MemrefRun(Run):
 
     def event(self, head: heads.Event | heads.Scatter, *args: Term) -> Term:
         """The next state of global memory."""
-        state = self.terms.make(head, (self.memory[GLOBAL], self.guard, *args), 0)
+        guard = self.terms.within(self.memory[ALIVE], self.guard)
+        state = self.terms.make(head, (self.memory[GLOBAL], guard, *args), 0)
         self.memory[GLOBAL] = state
         self.sites.setdefault(state, self.op)
         return state
@@ -191,12 +192,15 @@ class MemrefRun(Run):
     def read(self, source: Tile | Memref) -> Tile:
         if isinstance(source, Tile):
             return source
-        place = boxes.place_in_buffer(self.space, source)
+        space, place = self.space, boxes.place_in_buffer(self.space, source)
         if isinstance(source.buffer, Value):
-            whole = self.memory[source.buffer]
-        else:
-            whole, place = self.memory[GLOBAL], [source.buffer, *place]
-        return Tile(source.shape, self.space.element(whole, source.element_type, place))
+            return Tile(source.shape, space.placed(space.element(self.memory[source.buffer]), place))
+        address = source.buffer, *place
+        with self.over(source.shape):
+            self.require(space.make(head_of(heads.Readable, I1), address), risk=Risk.FAULT)
+        self.reads[self.hazards[-1].term] = source
+        head = head_of(heads.Stored, source.element_type)
+        return Tile(source.shape, space.apply(head, (self.memory[GLOBAL], *address)))
 
     def write(self, target: Memref, element: Term) -> None:
         space, alloc = self.space, _alloc_of(target)
@@ -205,27 +209,22 @@ class MemrefRun(Run):
             old = self.read(self._private_views[alloc])
             self.fill(alloc, boxes.written(space, old, target, element))
         elif boxes.ZERO not in target.shape:
-            shape, type_ = boxes.static_shape(target.shape), target.element_type
-            self.event(
-                head_of(heads.Scatter, None, len(shape), type_),
-                space.packed(target, MemRefType(shape, type_, None, None)),
-                space.packed(Tile(target.shape, element), TensorType(shape, type_, None)),
-            )
+            (offset,), shape = boxes.place_in_buffer(space, target), target.shape
+            arrays = (boxes.array(space, Tile(shape, each)) for each in (offset, element))
+            head = head_of(heads.Scatter, None, len(shape), target.element_type)
+            self.event(head, target.identity, *arrays)
+            self.stores.append(target)
 
     def fill(self, alloc: Value, contents: Tile) -> None:
         """Replace all that a private alloc holds."""
         type_: Any = alloc.type
         tensor = TensorType(type_.shape, type_.element, None)
-        self.memory[alloc] = self.space.packed(contents, tensor)
+        self.memory[alloc] = packed(self.space, contents, tensor)
 
 
 def _step(run: Run, op: Op) -> None:
     assert isinstance(run, MemrefRun)
     run.step(op)
-
-
-def _sign(is_unsigned: bool) -> str:
-    return "u" if is_unsigned else "s"
 
 
 def _alloc_of(view: Memref) -> Value | None:

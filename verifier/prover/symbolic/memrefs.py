@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from verifier.ir.module import Op
+from verifier.ir.module import Op, Value
 from verifier.ir.types import (
     DYNAMIC,
     I64,
     MemRefType,
-    TensorType,
     Type,
     contents_of,
     shape_of,
@@ -41,37 +40,36 @@ from verifier.ops.memref_meanings import (
     strides_of,
 )
 from verifier.ops.outlines import outline
+from verifier.ops.scalars import DIVISIONS
 from verifier.ops.spec import Meaning
-from verifier.prover.kernel import boxes, heads
-from verifier.prover.kernel.boxes import ZERO, Box
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.space import Memref, Tile, index, known
-from verifier.prover.kernel.terms import Term, constant, poison
-from verifier.prover.symbolic.allocs import divisors_of
+from verifier.prover.kernel.space import index
+from verifier.prover.kernel.terms import Term, poison
+from verifier.prover.symbolic import boxes
+from verifier.prover.symbolic.boxes import ZERO, Box
 from verifier.prover.symbolic.elements import constant_of, scalar_head_of
-from verifier.prover.symbolic.functions import Behaviour, behaviour_in
+from verifier.prover.symbolic.functions import Execution, execution_in
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.memref_run import MemrefRun, runs
 from verifier.prover.symbolic.state import NotModelledError
+from verifier.prover.symbolic.tensors import can_divide
+from verifier.prover.symbolic.tiles import Memref, Tile, known, packed, unpacked
 
 
-def behaviour_on_memrefs(run: MemrefRun) -> Behaviour:
+def execution_on_memrefs(run: MemrefRun) -> Execution:
     """Run the function on unknown arguments."""
     function = run.op = run.function
     if len(function.regions[0]) != 1 or not function.regions[0][0].ops:
         raise NotModelledError("only a function of one block is modelled", function)
     parameters = function.regions[0][0].arguments
     arguments = [_argument(run, n, parameter.type) for n, parameter in enumerate(parameters)]
-    for position, divisor in divisors_of(function).items():
-        value = arguments[position]
-        rest = run.space.compute("remsi", value, constant(divisor, value.head.type))
-        run.require(run.space.compute("eq", rest, constant(0, value.head.type)))
-    return behaviour_in(run, function, arguments)
+    return execution_in(run, function, arguments)
 
 
 def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
     whole = run.terms.make(head_of(heads.Argument, type_, position, 0), ())
-    value = run.space.unpacked(whole)
+    value = unpacked(run.space, whole)
     _not_negative(run, value.shape)
     if not (isinstance(type_, MemRefType) and isinstance(value, Memref)):
         return whole
@@ -82,12 +80,12 @@ def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
     offset, *strides = [unknown if step is None else index(step) for step, unknown in steps]
     strides = strides if type_.encoding else boxes.contiguous(run.space, value.shape)
     view = Memref.flat(value.buffer, offset, strides, value.shape, type_.element)
-    return run.space.packed(view, type_)
+    return packed(run.space, view, type_)
 
 
 @runs(Assume)
 def _assume(run: MemrefRun, op: Op, operands: list[Any], _: Assume) -> list[Tile]:
-    run.require(operands[0].element)
+    run.require(operands[0].element, risk=Risk.PROMISE)
     return []
 
 
@@ -99,7 +97,7 @@ def _pointwise(
     space, form, result = run.space, op.form, _result_type(op)
     if isinstance(meaning, Select) and not operands[0].shape:
         arms = (run.values[arm] for arm in op.operands[1:])
-        return [space.unpacked(space.select(operands[0].element, *arms))]
+        return [unpacked(space, space.select(operands[0].element, *arms))]
     shape = operands[0].shape if operands else tuple(map(index, shape_of(result)))
     for operand in operands:
         run.require_equal(operand.shape, shape)
@@ -111,6 +109,9 @@ def _pointwise(
     if isinstance(meaning, Constant) and (term := constant_of(form, meaning)):
         return [Tile(shape, term)]
     if isinstance(meaning, Map):
+        if meaning.op in DIVISIONS:
+            with run.over(shape):
+                run.require(*can_divide(space, meaning.op, *elements), risk=Risk.DIVISION)
         is_nonlinear = meaning.op.domain == "int" and any(
             word in meaning.op.name for word in ("mul", "div", "rem")
         )
@@ -168,7 +169,7 @@ def _reinterpret(run: MemrefRun, op: Op, operands: list[Any], view: Reinterpret)
     """It is address arithmetic only: the result may start below zero and overlap itself."""
     (offset,), sizes, strides, _ = _box(operands, view)
     _not_negative(run, sizes)
-    run.require(*map(run.space.is_defined, (offset, *strides)))
+    run.branch_on(offset, *strides)
     source = operands[0]
     return [Memref.flat(source.buffer, offset, strides, sizes, source.element_type)]
 
@@ -241,7 +242,7 @@ def _reshape(run: MemrefRun, op: Op, operands: list[Any], reshape: Reshape) -> l
     shape = _result_type(op).shape
     if reshape.shape is not None:
         given = [
-            run.space.at(operands[reshape.shape].element, [index(d)]) for d in range(len(shape))
+            run.space.placed(operands[reshape.shape].element, [index(d)]) for d in range(len(shape))
         ]
         sizes = [run.space.compute("extsi", size, type_=ZERO.head.type) for size in given]
         run.require_equal(sizes, [*map(index, shape)])
@@ -259,7 +260,7 @@ def _over_loops(run: MemrefRun, op: Op, operands: list[Any], nest: Nest) -> list
     for sizes in nest.sizes([operand.shape for operand in operands]):
         run.require_equal(sizes[1:], sizes[:-1])
     return [
-        space.at(operand.element, [ZERO if loop is None else space.axis(loop) for loop in access])
+        space.placed(operand.element, [ZERO if loop is None else space.axis(loop) for loop in access])
         for operand, access in zip(operands, nest.accesses, strict=True)
     ]
 
@@ -271,28 +272,37 @@ def _move(run: MemrefRun, op: Op, operands: list[Any], spread: Spread) -> list[T
 
 @runs(Generic)
 def _generic(run: MemrefRun, op: Op, operands: list[Any], generic: Generic) -> list[Tile]:
-    shape, guard = operands[-1].shape, run.guard
-    elements = _over_loops(run, op, operands, generic.nest)
-    run.guard = run.narrowed(guard, run.space.inside(shape))
-    results = run.block(op.regions[0][0], elements)
-    run.guard = guard
+    shape, elements = operands[-1].shape, _over_loops(run, op, operands, generic.nest)
+    with run.over(shape):
+        results = run.block(op.regions[0][0], elements)
     return [Tile(shape, element) for element in results]
 
 
 @runs(Contraction, Matmul)
 def _contract(run: MemrefRun, op: Op, operands: list[Any], meaning: OnNest) -> list[Tile]:
-    """The results are unknown functions of the inputs. `tactics.lemmas` says of which elements."""
+    """The results are unknown functions of the inputs. `kernel.laws` says of which elements."""
     space, nest, (key, inputs) = run.space, meaning.nest, outline(op)
-    captured = [run.values[value] for value in inputs[len(operands) :]]
+    captured = inputs[len(operands) :]
     loops = tuple(sizes[0] for sizes in nest.sizes([operand.shape for operand in operands]))
+    elements = [*_over_loops(run, op, operands, nest), *[run.values[value] for value in captured]]
     arrays = tuple(
-        space.packed(Tile(loops, x), TensorType(boxes.static_shape(loops), x.head.type, None))
-        for x in (*_over_loops(run, op, operands, nest), *captured)
-        if x.head.type
+        boxes.array(space, Tile(loops if n < nest.inputs else loops[: nest.rank], element))
+        for n, element in enumerate(elements)
     )
-    results = []
+    results, is_strict = [], _is_strict(op, captured)
     for number, type_ in enumerate(op.form.result_types):
-        whole = run.terms.make(head_of(heads.Contraction, type_, (key, number), nest.rank), arrays)
-        element = space.element(whole, contents_of(type_), space.axes(nest.rank))
-        results.append(Tile(operands[-1].shape, element))
+        head = head_of(heads.Contraction, type_, (key, number), nest.rank, is_strict)
+        results.append(Tile(operands[-1].shape, space.element(space.make(head, arrays))))
     return results
+
+
+def _is_strict(op: Op, captured: Sequence[Value]) -> bool:
+    """Whether a contraction's one result is computed from all its inputs, with no select."""
+    if not op.regions:
+        return True
+    (block,) = op.regions[0]
+    used = set(block.ops[-1].operands)
+    for inner in reversed(block.ops):
+        if not (used.isdisjoint(inner.results) or isinstance(inner.form.meaning, Select)):
+            used.update(inner.operands)
+    return len(op.results) == 1 and used.issuperset([*block.arguments, *captured])

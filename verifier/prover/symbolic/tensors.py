@@ -24,9 +24,10 @@ from verifier.ops.meanings import (
     Select,
     Stack,
 )
+from verifier.ops.scalars import ScalarOp
 from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import EQUAL, op_of
+from verifier.prover.kernel.algebra import EQUAL, Terms, op_of
 from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
 from verifier.prover.kernel.terms import (
     TRUE,
@@ -107,18 +108,22 @@ def _elementwise(form: Form, meaning: Map) -> Step | None:
 
     def divide(run: Run, op: Op) -> None:
         step(run, op)
-        terms, (dividend, divisor) = run.terms, run.operands(op)
-        type_ = divisor.head.type
-        if are_constants(divisor) and signed_value(divisor) not in (0, -1):
-            return
-        conditions = [terms.negation(terms.scalar(EQUAL, divisor, constant(0, type_)))]
-        if head.op.signed:
-            least = terms.scalar(EQUAL, dividend, constant(1 << width_of(type_) - 1, type_))
-            negates = terms.scalar(EQUAL, divisor, constant(-1, type_))
-            conditions.append(terms.select(negates, terms.negation(least), TRUE))
-        run.require(*conditions, risk=Risk.DIVISION)
+        run.require(*can_divide(run.terms, head.op, *run.operands(op)), risk=Risk.DIVISION)
 
     return divide
+
+
+def can_divide(terms: Terms, op: ScalarOp, dividend: Term, divisor: Term) -> list[Term]:
+    """The conditions under which an integer division is defined."""
+    type_ = divisor.head.type
+    if are_constants(divisor) and signed_value(divisor) not in (0, -1):
+        return []
+    conditions = [terms.negation(terms.scalar(EQUAL, divisor, constant(0, type_)))]
+    if op.signed:
+        least = terms.scalar(EQUAL, dividend, constant(1 << width_of(type_) - 1, type_))
+        negates = terms.scalar(EQUAL, divisor, constant(-1, type_))
+        conditions.append(terms.select(negates, terms.negation(least), TRUE))
+    return conditions
 
 
 @plans(Select, AddPointer)

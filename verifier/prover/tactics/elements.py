@@ -1,328 +1,206 @@
-"""The tactic for tensors with coordinates: Z3 is asked about one element, wherever it is in bounds.
-
-A value of the after that is proved to refine one of the before, such as a carried tensor or a state
-of memory, is first replaced by that value. This can only make the after less defined, so what is
-proved of the result holds of the after. Importing this imports Z3.
-"""
+"""The tactic for terms with coordinates: Z3 is asked about one element, wherever it is in bounds."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
-from operator import attrgetter
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-import z3
-
-from verifier.core.solver import Answer, Formula, Outcome, Solver
-from verifier.ir.types import MemRefType, TensorType, contents_of, shape_of
-from verifier.prover.equality import Equality
-from verifier.prover.facts import NO_FACTS, Facts, given, outside, uniform
-from verifier.prover.kernel import heads
-from verifier.prover.kernel.boxes import place_in_buffer
-from verifier.prover.kernel.heads import Head
-from verifier.prover.kernel.space import (
-    PROJECTIONS,
-    Space,
-    scalar_arguments,
-    source_of,
-    subterms,
-)
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, poison
+from verifier.core.solver import Answer, Formula, Outcome
+from verifier.ir.types import MemRefType, TensorType
+from verifier.prover.kernel import arrays, heads
+from verifier.prover.kernel.arrays import EVENTS, Aspect, Claim
+from verifier.prover.kernel.solving import Theory
+from verifier.prover.kernel.space import Space
+from verifier.prover.kernel.terms import FALSE, TRUE, Term
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, facts_of
+from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.tactics.cases import by_cases
-from verifier.prover.tactics.lemmas import ElementTranslator, Lemmas
+from verifier.prover.tactics.congruence import reachable
+from verifier.prover.tactics.facts import in_order, uniform
+from verifier.prover.tactics.lemmas import Lemmas
+from verifier.prover.tactics.search import Search
 
-EVENTS = (heads.Scatter, heads.Event)
-_LOOPED = (heads.Carried, heads.Exit)
 _FUEL_PER_QUERY = 20
 _MOST_DOUBTS = 4
-# An induction on one element may need another element, and that one a third, without end.
-_MOST_OPEN_INDUCTIONS = 2
-
-
-class Claim(NamedTuple):
-    """Where `premise` holds, `after` has the bits of `before`, unless that is poison.
-
-    `doubt` says what the op of `event` may do if not.
-    """
-
-    premise: Term
-    before: Term
-    after: Term
-    event: Term | None = None
-    doubt: str = "may give other values"
+_DOUBTS = {
+    (heads.Scatter, Aspect.ADDRESS): "may write elsewhere",
+    (heads.Scatter, Aspect.VALUE): "may write other values",
+    (heads.Event, Aspect.GUARD): "may run on other inputs",
+    (heads.Event, Aspect.VALUE): "may see other values",
+}
 
 
 class Doubt(NamedTuple):
-    """A claim that is not proved. A model of `facts` may lead to a witness."""
+    """A query that failed. A model of its `formulas`, which speak of `terms`, may be a witness.
 
-    claim: Claim
-    lemmas: Lemmas
-    facts: list[Formula]
+    If it is about an event or a hazard, that is the `subject`, and `reason` says what its op may do.
+    """
+
+    terms: Sequence[Term]
+    formulas: list[Formula]
     outcome: Outcome
+    subject: Term | None = None
+    reason: str = ""
 
 
 def is_whole(term: Term) -> bool:
-    """Whether its arguments need be equal only under conditions that this tactic works out."""
-    is_memory = isinstance(term.head, heads.Select) and term.head.type is None
-    return not (is_memory or isinstance(term.head, heads.Opaque))
+    """Whether its arguments need agree only under conditions that this tactic works out."""
+    head = term.head
+    if head.is_pointwise:
+        return head.type is not None
+    return isinstance(head, (*EVENTS, heads.Array, heads.Window, heads.Contraction))
 
 
 class Elements:
-    """`assumed` holds wherever the before is defined.
+    """`doubts` are the claims that failed; `detours` those that a proof then found a way around."""
 
-    `doubts` are the claims that failed; `detours` those that a proof then found a way around.
-    """
-
-    def __init__(self, equality: Equality, solver: Solver, assumed: Sequence[Term]) -> None:
+    def __init__(self, search: Search, space: Space) -> None:
         self.doubts: list[Doubt] = []
         self.detours: list[Doubt] = []
-        self.space = Space(equality.terms)
-        self.bits = ElementTranslator(equality.terms).bits
-        self._equality, self._solver, self._assumed = equality, solver, assumed
-        self._partners = _partners(equality.code.old_terms, equality.code.new_terms)
-        self._open: Counter[Term] = Counter()
+        self._search, self._kernel, self._space = search, search.kernel, space
 
-    def tactic(self, a: Term, b: Term, facts: Facts) -> bool:
+    def refines(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         first = len(self.doubts)
-        holds = self._compare(a, b, facts)
-        if holds:
+        if theorem := self._compare(a, b, facts):
             self.detours += self.doubts[first:]
             del self.doubts[first:]
-        return holds
+        return theorem
 
-    def _compare(self, a: Term, b: Term, facts: Facts) -> bool:
+    def _compare(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         old, new = a.head.type, b.head.type
         if old is None or new is None:
-            return old is new and self._same_memory(a, b, uniform(facts))
-        if a.head is b.head and isinstance(a.head, heads.Counter):
-            bounds = zip(a.args, b.args, strict=True)
-            return self._all_hold(
-                (Claim(TRUE, *x, b, "may have other bounds") for x in bounds), facts
-            )
-        if isinstance(old, TensorType):
-            facts = uniform(facts)  # those on the axes speak of an element of another tensor
-        kinds = {(type(t), len(shape_of(t)), contents_of(t)) for t in (old, new)}
-        return len(kinds) == 1 and self._all_hold(self._on_values(TRUE, a, b), facts)
+            return self._memory(a, b, uniform(facts)) if old is new else None
+        if isinstance(old, TensorType | MemRefType):
+            theorems = self._parts(a, b, uniform(facts))
+            return None if theorems is None else arrays.by_parts(self._space, a, b, theorems)
+        return self._shown(Claim(TRUE, a, b), facts) if old is new else None
 
-    def _on_values(self, guard: Term, a: Term, b: Term) -> Iterator[Claim]:
-        space = self.space
-        if isinstance(a.head.type, MemRefType):
-            pairs = zip(space.memref(a).numbers, space.memref(b).numbers, strict=True)
-            yield from (Claim(guard, *pair) for pair in pairs)
-        elif isinstance(a.head.type, TensorType):
-            old, new = space.tile(a), space.tile(b)
-            yield from (Claim(guard, *pair) for pair in zip(old.shape, new.shape, strict=True))
-            yield Claim(space.within(guard, space.inside(old.shape)), old.element, new.element)
-        else:
-            yield Claim(guard, a, b)
-
-    def _same_memory(self, a: Term, b: Term, facts: Facts) -> bool:
-        equal = self._equality.equal
+    def _memory(self, a: Term, b: Term, facts: Facts) -> Refines | None:
+        search, space = self._search, self._space
         if a.head is b.head and isinstance(a.head, EVENTS):
             # From the oldest event on, so that a long chain needs no deep recursion.
-            starts_alike = all(equal(x, y, facts) for x, y in _earlier(a, b))
-            if not starts_alike and len(self.doubts) >= _MOST_DOUBTS:
-                return False
-            is_store = isinstance(a.head, heads.Scatter)
-            claims = self._on_stores(a, b, facts) if is_store else self._on_events(a, b)
-            return self._all_hold(claims, facts) and starts_alike
+            all(search.refines(x, y, facts) for x, y in _earlier(a, b))
+            earlier = search.alike(a.args[0], b.args[0], facts)
+            if not earlier and len(self.doubts) >= _MOST_DOUBTS:
+                return None
+            theorems = self._parts(a, b, facts)
+            if not earlier or theorems is None:
+                return None
+            return arrays.by_parts(space, a, b, [*theorems, earlier])
         if heads.Select in (type(a.head), type(b.head)):
-            return by_cases(self._equality, a, b, facts)
+            return by_cases(search, a, b, facts)
         # An unknown op is the likelier to be the one that a side lacks.
-        for kind in reversed(EVENTS):
-            for event, rest in ((b, (a, *b.args[:1])), (a, (*a.args[:1], b))):
-                if isinstance(event.head, kind):
-                    doubt = f"has no counterpart in the {'before' if event is b else 'after'}"
-                    never = self.space.terms.negation(self._happens(event))
-                    claim = Claim(TRUE, TRUE, never, event, doubt)
-                    return self._holds(claim, facts) and equal(rest[0], rest[1], facts)
-        return False
+        events = (x for kind in reversed(EVENTS) for x in (b, a) if isinstance(x.head, kind))
+        if not (event := next(events, None)):
+            return None
+        reason = f"has no counterpart in the {'before' if event is b else 'after'}"
+        claim = Claim(TRUE, FALSE, arrays.happens(space, event))
+        if not (never := self._shown(claim, facts, event, reason)):
+            return None
+        idle = arrays.idle(space, event, never)
+        if event is a:
+            rest = search.refines(idle.after, b, facts)
+            return rest and self._kernel.chain(idle, rest)
+        rest = search.refines(a, idle.after, facts)
+        return rest and self._kernel.chain(rest, search.conditions.backwards(idle))
 
-    def _happens(self, event: Term) -> Term:
-        """Whether the op runs, and for a store whether it writes the element."""
-        if not isinstance(event.head, heads.Scatter):
-            return event.args[1]
-        inside = self.space.inside(self.space.memref(event.args[2]).shape)
-        return self.space.within(event.args[1], inside)
+    def _parts(self, a: Term, b: Term, facts: Facts) -> list[Refines] | None:
+        theorems = []
+        for claim in arrays.claims_on(self._space, a, b):
+            reason = _DOUBTS.get((type(b.head), claim.aspect), "")
+            if not (theorem := self._shown(claim, facts, b if reason else None, reason)):
+                return None
+            theorems.append(theorem)
+        return theorems
 
-    def _on_events(self, a: Term, b: Term) -> Iterator[Claim]:
-        (_, guard, *olds), (_, new_guard, *news) = a.args, b.args
-        yield Claim(TRUE, guard, new_guard, b, "may run on other inputs")
-        for old, new in zip(olds, news, strict=True):
-            # The op's key holds only the types that are printed.
-            is_alike = old.head.type is new.head.type
-            for claim in (
-                self._on_values(guard, old, new) if is_alike else [Claim(guard, TRUE, FALSE)]
+    def _shown(
+        self, claim: Claim, facts: Facts, subject: Term | None = None, reason: str = ""
+    ) -> Refines | None:
+        kernel, (premise, a, b, _) = self._kernel, claim
+        known = facts | facts_of(self._space, premise)
+        if theorem := kernel.same(a, b):
+            return theorem
+        if FALSE in known:
+            return kernel.absurd(kernel.given(FALSE), a, b)
+        if a is FALSE and self._space.negation(b) is premise:
+            return self._search.conditions.negated(kernel.given(premise))
+        if claim.aspect is Aspect.VALUE and (theorem := self._search.alike(a, b, uniform(facts))):
+            return theorem
+        return self._noted(self._asked(a, b, known, uniform(facts)), subject, reason)
+
+    def _noted(self, found: Refines | Doubt, subject: Term | None, reason: str) -> Refines | None:
+        if isinstance(found, Refines):
+            return found
+        self.doubts.append(found._replace(subject=subject, reason=reason))
+        return None
+
+    def harmless(self, new: Hazard) -> Refines | None:
+        """That a hazard of the after is true, as one of the before is or by the solver."""
+        search, kernel = self._search, self._kernel
+        olds = [old for old in search.hazards if old.risk is new.risk]
+        for old in olds:
+            if kernel.same(old.condition, new.condition) and (
+                same := search.alike(old.term, new.term)
             ):
-                yield claim._replace(event=b, doubt="may see other values")
+                return kernel.chain(kernel.axiom(old.term), same)
+        reads = [kernel.axiom(old.term) for old in olds if old.risk is Risk.FAULT]
+        facts, first = uniform(facts_of(self._space, new.guard)), len(self.doubts)
+        found = self._asked(TRUE, new.term, NO_FACTS, facts, reads)
+        del self.doubts[first:]
+        reason = new.risk.value.removeprefix("it ").removeprefix("one of its loops ")
+        return self._noted(found, new.term, reason)
 
-    def _on_stores(self, a: Term, b: Term, facts: Facts) -> Iterator[Claim]:
-        """The after may leave out an element that is poison in the before, but may not add one."""
-        space, elsewhere = self.space, "may write elsewhere"
-        did, does = self._happens(a), self._shared(self._happens(b), facts)
+    def any_input(self, *facts: Term) -> Refines | Doubt:
+        """A doubt whose models are the inputs on which the before is defined, if there are any."""
+        return self._asked(TRUE, FALSE, frozenset(facts), NO_FACTS)
 
-        def if_written(then: Term, otherwise: Term) -> Term:
-            return then if does is did else space.select(does, then, otherwise)
+    def _asked(
+        self, a: Term, b: Term, facts: Facts, context: Facts, more: Iterable[Refines] = ()
+    ) -> Refines | Doubt:
+        """`context` has the facts under which to compare the values that the two are made of."""
+        search, solving, known = self._search, self._search.solving, in_order(facts)
+        search.spend(_FUEL_PER_QUERY)
+        lemmas = Lemmas(search, self._space, self._partners, context)
+        axioms = [hazard.term for hazard in search.hazards if hazard.risk is not Risk.FAULT]
+        lemmas.add([*map(self._kernel.axiom, axioms), *more])
+        lemmas.note(a, b, *known)
+        lemmas.relate([a, *known, *axioms], [b])
+        found = solving.solved(a, b, facts, tuple(lemmas.theorems), Theory.ELEMENTS)
+        if isinstance(found, Outcome) and found.answer is Answer.FAILS:
+            count = len(lemmas.theorems)
+            lemmas.add(lemmas.spread_poison())
+            lemmas.add(lemmas.frames())
+            lemmas.add(lemmas.carried(b, self._space.all_of(x for x in known if x not in context)))
+            if len(lemmas.theorems) > count:
+                found = solving.solved(a, b, facts, lemmas.theorems, Theory.ELEMENTS)
+        if isinstance(found, Refines):
+            return found
+        formulas, _ = solving.query(a, b, facts, lemmas.theorems, Theory.ELEMENTS)
+        return Doubt(lemmas.terms, formulas, found)
 
-        if does is not did:
-            yield Claim(TRUE, TRUE, if_written(did, TRUE), b, elsewhere)
-        targets = (space.memref(store.args[2]) for store in (a, b))
-        places = [[view.identity, *place_in_buffer(space, view)] for view in targets]
-        for old, new in zip(*places, strict=True):
-            if old is not new:
-                yield Claim(did, old, if_written(new, old), b, elsewhere)
-        was, now = a.args[3].args[0], b.args[3].args[0]
-        yield Claim(did, was, if_written(now, poison(now.head.type)), b, "may write other values")
+    @cached_property
+    def _partners(self) -> dict[Term, list[Term]]:
+        """For each value that only the after has, those of the before that it may stand for.
 
-    def _all_hold(self, claims: Iterator[Claim], facts: Facts) -> bool:
-        return all(self._holds(claim, facts) for claim in claims)
-
-    def _shared(self, term: Term, facts: Facts) -> Term:
-        """The after's term, with the before's values in place of those that refine them."""
-        found = {}
-        for source in dict.fromkeys(filter(None, map(source_of, subterms(term)))):
-            is_same = (
-                self._equality.equal
-                if isinstance(source.head, (*EVENTS, heads.Counter))
-                else self._equality.alike
-            )
-            for known in dict.fromkeys((NO_FACTS, uniform(facts))):
-                partners = (old for old in self._partners[source] if is_same(old, source, known))
-                if partner := next(partners, None):
-                    found[source] = partner
-                    break
-        return self.space.substituted(term, found)
-
-    def lemmas(self, facts: Facts = NO_FACTS) -> Lemmas:
-        """The start of a query: the before is defined."""
-        shared = partial(self._shared, facts=facts)
-        lemmas = Lemmas(self.space, self.bits, self._partners.__getitem__, shared)
-        lemmas.facts += map(lemmas.holds, self._assumed)
-        return lemmas
-
-    def check(self, *facts: Formula) -> Outcome:
-        return self._solver.refute("concat", *facts)
-
-    def _holds(self, claim: Claim, facts: Facts) -> bool:
-        if claim.before is claim.after or claim.premise is FALSE:
-            return True
-        after = self._shared(claim.after, facts)
-        if claim.before is after or (claim.before is TRUE and after in self._assumed):
-            return True
-        self._equality.spend(_FUEL_PER_QUERY)
-        doubt = self._tried(claim._replace(after=after), facts)
-        if doubt.outcome.answer is not Answer.HOLDS:
-            self.doubts.append(doubt._replace(claim=claim))
-        return doubt.outcome.answer is Answer.HOLDS
-
-    def any_input(self) -> Doubt:
-        """A doubt whose models are all the inputs on which the before is defined."""
-        return self._tried(Claim(TRUE, TRUE, FALSE), NO_FACTS)
-
-    def _tried(self, claim: Claim, facts: Facts) -> Doubt:
-        negation, lemmas = self.space.terms.negation, self.lemmas(facts)
-        known = sorted(facts, key=lambda fact: (fact[0].number, fact[1]))
-        premises = [*(fact if holds else negation(fact) for fact, holds in known), claim.premise]
-        lemmas.relate([*premises, claim.before, *self._assumed], [claim.after])
-        formulas = [*lemmas.facts, *map(lemmas.holds, premises)]
-        formulas += [lemmas.diverges(claim.before, claim.after), *lemmas.commutations()]
-        outcome = self.check(*formulas)
-        if outcome.answer is Answer.FAILS:
-            more = [*lemmas.spread_poison(), *lemmas.frames(), *self._carried(claim, lemmas, facts)]
-            formulas += more
-            outcome = self.check(*formulas) if more else outcome
-        return Doubt(claim, lemmas, formulas, outcome)
-
-    def _carried(self, claim: Claim, lemmas: Lemmas, facts: Facts) -> Iterator[Formula]:
-        """Lemmas on carried tensors that are not equal whole, but are in the elements used."""
-        needed: dict[Term, Term] = {}
-        self._note_needs(claim.after, claim.premise, needed)
-        for of, is_within, elements in lemmas.inputs:
-            for element in elements:
-                self._note_needs(element, self.space.within(needed[of], is_within), needed)
-        for new, condition in needed.items():
-            if not (isinstance(new.head, PROJECTIONS) and isinstance(new.args[0].head, _LOOPED)):
-                continue
-            source, *place = new.args
-            for partner in self._partners[source] if source.head.type else ():
-                old = self.space.projected(new.head, partner, *place)
-                if self._is_carried_alike(old, new, facts | given(self.space.terms, condition)):
-                    yield z3.Implies(lemmas.holds(condition), z3.Not(lemmas.diverges(old, new)))
-                    break
-
-    def _note_needs(self, root: Term, condition: Term, needed: dict[Term, Term]) -> None:
-        """Add the condition under which `root` depends on each of its subterms."""
-        space, terms, here = self.space, self.space.terms, {root: condition}
-
-        def add(to: dict[Term, Term], term: Term, when: Term) -> None:
-            to[term] = (
-                space.select(to[term], TRUE, when) if to.get(term, when) is not when else when
-            )
-
-        for term in reversed(list(subterms(root))):
-            whens = [here[term]] * len(scalar_arguments(term))
-            if isinstance(term.head, heads.Select):
-                arms = term.args[0], terms.negation(term.args[0])
-                whens[1:] = [space.within(here[term], arm) for arm in arms]
-            for arg, when in zip(scalar_arguments(term), whens, strict=True):
-                add(here, arg, when)
-            add(needed, term, here[term])
-
-    def _is_carried_alike(self, old: Term, new: Term, facts: Facts) -> bool:
-        """For one element of two tensors that loops carry, or leave at their end."""
-        (was, *place), now = old.args, new.args[0]
-        assert isinstance(was.head, _LOOPED)
-        level = was.head.level
-        if self._open[now] >= _MOST_OPEN_INDUCTIONS:
-            return False
-        self._open[now] += 1
-        if isinstance(was.head, heads.Carried):
-            holds = self._equality.by_induction(old, new, level, facts)
-        elif holds := self._equality.equal(was.args[0], now.args[0], uniform(facts)):
-            # A later loop at this level may choose the element, and its iteration is another's.
-            fixed = partial(self._fixed, level)
-            facts = frozenset((fixed(fact), is_true) for fact, is_true in facts)
-            old, new = (
-                self.space.projected(old.head, each.args[1], *map(fixed, place))
-                for each in (was, now)
-            )
-            holds = self._equality.equal(old, new, outside(level, facts))
-        self._open[now] -= 1
-        return holds
-
-    def _fixed(self, level: int, term: Term) -> Term:
-        """The term with an unknown in place of each value that the loop at `level` changes."""
-        varying = (each for each in subterms(term) if (s := source_of(each)) and s.loops >> level)
-        unknown = self.space.terms.input
-        return self.space.substituted(
-            term, {each: unknown(("fixed", each.number), each.head.type) for each in varying}
-        )
+        If both sides have as many of one kind, they are taken in turn.
+        """
+        old, new = reachable(self._kernel.before), reachable(self._kernel.after)
+        by_head: dict[heads.Head, list[list[Term]]] = defaultdict(lambda: [[], [], []])
+        for term in in_order(x for x in old | new if not x.head.is_pointwise):
+            by_head[term.head][(term in new) + (term in new and term in old)].append(term)
+        return {
+            term: [olds[n]] if len(olds) == len(news) else olds + common
+            for olds, news, common in by_head.values()
+            for n, term in enumerate(news)
+        }
 
 
-def _earlier(a: Term, b: Term) -> list[tuple[Term, Term]]:
+def _earlier(a: Term, b: Term) -> Iterator[tuple[Term, Term]]:
     """The states of memory before two events, as far back as they go in step; the oldest first."""
     pairs = []
     while a is not b and a.head is b.head and isinstance(a.head, EVENTS):
         a, b = a.args[0], b.args[0]
         pairs.append((a, b))
-    return pairs[::-1]
-
-
-def _partners(old: set[Term], new: set[Term]) -> defaultdict[Term, list[Term]]:
-    """For each value that only the after has, those of the before that it may stand for.
-
-    If both sides have as many of one kind, they are taken in turn.
-    """
-    by_head: dict[Head, tuple[list[Term], list[Term], list[Term]]] = defaultdict(
-        lambda: ([], [], [])
-    )
-    for term in sorted(old | new, key=attrgetter("number")):
-        by_head[term.head][(term in new) + (term in new and term in old)].append(term)
-    found: defaultdict[Term, list[Term]] = defaultdict(list)
-    for olds, news, common in by_head.values():
-        is_in_turn = len(olds) == len(news)
-        others = olds + common
-        found |= {term: [olds[n]] if is_in_turn else others for n, term in enumerate(news)}
-    return found
+    return reversed(pairs)

@@ -85,6 +85,9 @@ class Search:
         if self._fuel < 0:
             raise OutOfFuelError
 
+    def refuel(self, fuel: int) -> None:
+        self._fuel = fuel
+
     def refines(self, a: Term, b: Term, facts: Facts = NO_FACTS) -> Refines | None:
         """A theorem on the pair that needs no other facts than these."""
         try:

@@ -23,7 +23,7 @@ from verifier.rules.concat.targets import on_target
 from verifier.targets.ascend import ASCEND
 
 if TYPE_CHECKING:
-    from verifier.prover.memref_refinement import MemrefProof
+    from verifier.prover.memref_refinement import MemrefAttempt
     from verifier.prover.tactics.elements import Doubt
 
 SNAPSHOT = Assumption.SNAPSHOT_TENSORS.statement
@@ -85,15 +85,15 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
 
 
 def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
-    from verifier.prover.memref_refinement import MemrefProof
+    from verifier.prover.memref_refinement import MemrefAttempt
 
     functions, reading = (before, after, name), Reading()
     try:
-        proof = MemrefProof(*functions, solver, reading)
+        proof = MemrefAttempt(*functions, solver, reading)
         finding = _first_fault(before, after, name, proof)
         if finding and finding.verdict is Verdict.UNKNOWN and proof.before.is_approximate:
             reading = Reading(is_exact=True)
-            finding = _first_fault(before, after, name, MemrefProof(*functions, solver, reading))
+            finding = _first_fault(before, after, name, MemrefAttempt(*functions, solver, reading))
     except NotModelledError as error:
         op = error.op or after.functions[name]
         finding = _undecided(after if op in after.ops else before, op, str(error))
@@ -116,15 +116,15 @@ def compare_functions(before: Module, after: Module, name: str, solver: Solver) 
 
 
 def _holds(before: Module, after: Module, name: str, solver: Solver, reading: Reading) -> bool:
-    from verifier.prover.memref_refinement import MemrefProof
+    from verifier.prover.memref_refinement import MemrefAttempt
 
     try:
-        return not MemrefProof(before, after, name, solver, reading).failures
+        return not MemrefAttempt(before, after, name, solver, reading).failures
     except (NotModelledError, RecursionError):
         return False
 
 
-def _first_fault(before: Module, after: Module, name: str, proof: MemrefProof) -> Finding | None:
+def _first_fault(before: Module, after: Module, name: str, proof: MemrefAttempt) -> Finding | None:
     """A refutation if there is one; else the first doubt."""
     undecided = None
     for op, reason, doubt in proof.failures[:_MOST_DOUBTS]:
@@ -148,7 +148,7 @@ def _is_foreign(op: Op) -> bool:
 
 
 def _refutation(
-    before: Module, after: Module, name: str, proof: MemrefProof, doubt: Doubt
+    before: Module, after: Module, name: str, proof: MemrefAttempt, doubt: Doubt
 ) -> Finding | str:
     """Or else why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import z3
 
 from verifier.core.solver import Answer, Formula, Outcome
-from verifier.ir.types import I1
+from verifier.ir.types import I1, shape_of
+from verifier.ops.functions import parameters_of
 from verifier.prover.kernel import floats, heads
-from verifier.prover.kernel.space import Memref, Tile, known, subterms
+from verifier.prover.kernel.bitvectors import Translator
+from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.terms import Term, constant, is_integer, width_of
-from verifier.prover.memref_refinement import MemrefProof
-from verifier.prover.symbolic.allocs import divisors_of
+from verifier.prover.memref_refinement import MemrefAttempt
+from verifier.prover.symbolic.tiles import Memref, Tile, known, unpacked
 from verifier.prover.tactics.elements import Doubt
 
 # Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
@@ -36,28 +38,22 @@ class Input(NamedTuple):
     element: Sequence[int]
 
 
-def inputs_for(proof: MemrefProof, doubt: Doubt) -> Iterator[Input]:
+def inputs_for(proof: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
     if doubt.outcome.answer is not Answer.FAILS:
         return
-    compute, holds = proof.elements.space.compute, doubt.lemmas.holds
-    firsts, counters = proof.in_first_iterations(), proof.terms_of(heads.Counter)
-    lasts = [
-        holds(compute("ule", compute("subi", counter.args[1], counter), counter.args[2]))
-        for counter in counters
-    ]
-    copy_something = [proof.elements.bits(size).value != 0 for size in proof.before.copied_sizes]
+    compute, holds = proof.space.compute, _bits(proof).holds
+    firsts, loops = list(map(holds, proof.in_first_iterations())), proof.before.loops
+    lasts = [holds(compute("ule", compute("subi", x.upper, x.counter), x.step)) for x in loops]
+    copy_something = [_bits(proof)(size).value != 0 for size in proof.before.copied_sizes]
     # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
     plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
     if firsts:
-        seconds = [
-            holds(compute("eq", counter, compute("addi", counter.args[0], counter.args[2])))
-            for counter in counters
-        ]
-        seconds += [holds(compute("slt", counter, counter.args[1])) for counter in counters]
+        seconds = [holds(compute("eq", x.counter, compute("addi", x.lower, x.step))) for x in loops]
+        seconds += [holds(compute("slt", x.counter, x.upper)) for x in loops]
         plans.append(([*map(z3.Not, firsts), *seconds, *lasts], _SMALLEST))
         plans.append(([], _SMALLEST))  # another loop may have to be skipped
-    if news := proof.new_counters():  # a loop that only the after has should be short too
-        trips = [compute("subi", counter.args[1], counter.args[0]) for counter in news]
+    # A loop that only the after has should be short too.
+    if trips := [compute("subi", x.upper, x.lower) for x in proof.after.loops if x not in loops]:
         plans.append(
             ([holds(compute("ule", n, constant(16, n.head.type))) for n in trips], _SMALLEST)
         )
@@ -66,28 +62,28 @@ def inputs_for(proof: MemrefProof, doubt: Doubt) -> Iterator[Input]:
         for position, (low, high) in enumerate(ranges):
             wishes += _on_arguments(proof, low, high)
             wishes += copy_something if position == 1 else ()
-        yield _input(proof, doubt, _granting(proof, list(doubt.facts), doubt.outcome, wishes))
+        yield _input(proof, doubt, _granting(proof, list(doubt.formulas), doubt.outcome, wishes))
     # A model of one iteration need not say how to get there.
     if firsts and doubt is proof.failures[0].doubt:
         yield from _guesses(proof, _input(proof, doubt, doubt.outcome))
 
 
-def _guesses(proof: MemrefProof, base: Input) -> Iterator[Input]:
+def _guesses(proof: MemrefAttempt, base: Input) -> Iterator[Input]:
     generator = random.Random(0)
-    divisors = divisors_of(proof.before.function)
+    parameters = parameters_of(proof.before.function)
     for _ in range(_GUESSES):
         numbers = list(base.arguments)
         for position, each in enumerate(_arguments(proof)):
             if isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type):
-                numbers[position] = [generator.choice(_LIKELY) * divisors.get(position, 1)]
+                numbers[position] = [generator.choice(_LIKELY) * parameters[position].divisor]
         yield base._replace(arguments=numbers)
 
 
 def _granting(
-    proof: MemrefProof, facts: list[Formula], best: Outcome, wishes: list[Formula]
+    proof: MemrefAttempt, facts: list[Formula], best: Outcome, wishes: list[Formula]
 ) -> Outcome:
     """A model that meets each wish in turn if it can. Those that it meets join `facts`."""
-    outcome = best if best.value(z3.And(wishes)) else proof.elements.check(*facts, *wishes)
+    outcome = best if best.value(z3.And(wishes)) else proof.solver.refute("concat", *facts, *wishes)
     if outcome.answer is Answer.FAILS:
         facts += wishes
         return outcome
@@ -98,12 +94,12 @@ def _granting(
     return best
 
 
-def _apartness(proof: MemrefProof) -> Iterator[Formula]:
+def _apartness(proof: MemrefAttempt) -> Iterator[Formula]:
     """The arguments are distinct, and no store writes one address twice."""
-    bits, arguments = proof.elements.bits, _arguments(proof)
+    bits, arguments = _bits(proof), _arguments(proof)
     buffers = [view.identity for view in arguments if isinstance(view, Memref)]
     yield z3.And([bits(buffer).value == number for number, buffer in enumerate(buffers)])
-    for view in (proof.elements.space.memref(x.args[2]) for x in proof.terms_of(heads.Scatter)):
+    for view in proof.before.stores:
         if any(known(axis.stride) is None for axis in view.axes):
             strides = [bits(axis.stride).value for axis in view.axes]
             sizes = [bits(size).value for size in view.shape]
@@ -112,7 +108,7 @@ def _apartness(proof: MemrefProof) -> Iterator[Formula]:
             yield z3.And(*are_small, *(outer >= inner * size for (outer, inner), size in nested))
 
 
-def _on_arguments(proof: MemrefProof, low: int, high: int) -> Iterator[Formula]:
+def _on_arguments(proof: MemrefAttempt, low: int, high: int) -> Iterator[Formula]:
     used = {value for op in proof.before.function.walk() for value in op.operands}
     parameters = proof.before.function.regions[0][0].arguments
     for position, (parameter, argument) in enumerate(
@@ -120,7 +116,7 @@ def _on_arguments(proof: MemrefProof, low: int, high: int) -> Iterator[Formula]:
     ):
         if parameter not in used or argument.shape or not isinstance(argument, Tile):
             continue
-        type_, value = argument.element.head.type, proof.elements.bits(argument.element).value
+        type_, value = argument.element.head.type, _bits(proof)(argument.element).value
         if floats.is_understood(type_):
             yield value == floats.to_bits(2.5 + position, type_)
         elif is_integer(type_) and type_ is not I1:
@@ -128,28 +124,31 @@ def _on_arguments(proof: MemrefProof, low: int, high: int) -> Iterator[Formula]:
             yield z3.And(value >= low, value <= min(high, most))
 
 
-def _input(proof: MemrefProof, doubt: Doubt, outcome: Outcome) -> Input:
+def _input(proof: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
     def number(term: Term) -> int:
         bits = known(term)
-        bits = outcome.value(proof.elements.bits(term).value) if bits is None else bits
+        bits = outcome.value(_bits(proof)(term).value) if bits is None else bits
         return bits - (bits >> 63 << 64)
 
     arguments = _arguments(proof)
     owners = {view.identity: n for n, view in enumerate(arguments) if isinstance(view, Memref)}
     memory: dict[int, dict[int, int]] = {}
-    for term in subterms(*doubt.lemmas.terms):
-        is_load = isinstance(term.head, heads.Element) and isinstance(
-            term.args[0].head, heads.Input
-        )
+    for term in doubt.terms:
+        is_load = isinstance(term.head, heads.Stored) and isinstance(term.args[0].head, heads.Input)
         if is_load and term.args[1] in owners:
             memory.setdefault(owners[term.args[1]], {})[number(term.args[2])] = number(term)
     numbers = [list(map(number, _parts(argument))) for argument in arguments]
-    rank = max((len(array.args) - 1 for array in proof.terms_of(heads.Array)), default=0)
-    return Input(numbers, memory, [*map(number, proof.elements.space.axes(rank))])
+    types = [value.type for op in proof.before.function.walk() for value in op.results]
+    axes = proof.space.axes(max((len(shape_of(type_)) for type_ in types), default=0))
+    return Input(numbers, memory, [*map(number, axes)])
 
 
-def _arguments(proof: MemrefProof) -> list[Tile | Memref]:
-    return list(map(proof.elements.space.unpacked, proof.old.arguments))
+def _bits(proof: MemrefAttempt) -> Translator:
+    return proof.search.solving.translator(Theory.ELEMENTS)
+
+
+def _arguments(proof: MemrefAttempt) -> list[Tile | Memref]:
+    return [unpacked(proof.space, argument) for argument in proof.old.arguments]
 
 
 def _parts(value: Tile | Memref) -> list[Term]:

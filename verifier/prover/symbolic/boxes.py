@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from verifier.ir.module import Value
-from verifier.ir.types import DYNAMIC, INDEX, ScalarType, Shape, Type
+from verifier.ir.types import DYNAMIC, INDEX, ScalarType, Shape, TensorType, Type
 from verifier.ops.memref_meanings import row_major
-from verifier.prover.kernel.space import Axis, Memref, Space, Tile, index, known
+from verifier.prover.kernel.space import Space, index
 from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.symbolic.tiles import Axis, Memref, Tile, known, packed
 
 ZERO, ONE = index(0), index(1)
 _SMALL_STRIDE = 2**20  # a product of two cannot wrap
@@ -34,6 +35,12 @@ def static_shape(shape: Sequence[Term]) -> Shape:
     return tuple(DYNAMIC if (n := known(size)) is None or n >> 63 else n for size in shape)
 
 
+def array(space: Space, tile: Tile) -> Term:
+    """The term of a tile that no value of the IR holds, and that so has no type yet."""
+    assert (element := tile.element.head.type) is not None
+    return packed(space, tile, TensorType(static_shape(tile.shape), element, None))
+
+
 def contiguous(space: Space, shape: Sequence[Term]) -> list[Term]:
     return row_major(shape, ONE, lambda a, b: space.compute("muli", a, b))
 
@@ -50,10 +57,14 @@ def fits(space: Space, box: Box, shape: Sequence[Term]) -> Term:
     return space.all_of(conditions)
 
 
+def _plus_times(space: Space, start: Term, count: Term, step: Term) -> Term:
+    return space.compute("addi", start, space.compute("muli", count, step))
+
+
 def narrowed(space: Space, view: Memref, box: Box) -> Memref:
     origin, axes = list(view.origin), []
     for dim, (along, step) in enumerate(view.axes):
-        origin[along] = space.plus_times(origin[along], box.offsets[dim], step)
+        origin[along] = _plus_times(space, origin[along], box.offsets[dim], step)
         if dim in box.kept:
             stride = space.compute("muli", step, box.strides[dim])
             if not all(0 < (known(term) or 0) <= _SMALL_STRIDE for term in (stride, step)):
@@ -69,12 +80,12 @@ def place_in_buffer(space: Space, view: Memref) -> list[Term]:
     """Where the view's element at the symbolic index lies."""
     place = list(view.origin)
     for dim, (along, stride) in enumerate(view.axes):
-        place[along] = space.plus_times(place[along], space.axis(dim), stride)
+        place[along] = _plus_times(space, place[along], space.axis(dim), stride)
     return place
 
 
 def read(space: Space, contents: Tile, view: Memref) -> Tile:
-    return Tile(view.shape, space.at(contents.element, place_in_buffer(space, view)))
+    return Tile(view.shape, space.placed(contents.element, place_in_buffer(space, view)))
 
 
 def written(space: Space, contents: Tile, view: Memref, element: Term) -> Tile:
@@ -94,7 +105,7 @@ def written(space: Space, contents: Tile, view: Memref, element: Term) -> Tile:
         place.append(steps)
     condition = space.all_of(is_hit)
     return contents._replace(
-        element=space.select(condition, space.at(element, place), contents.element)
+        element=space.select(condition, space.placed(element, place), contents.element)
     )
 
 
@@ -115,7 +126,7 @@ def reshaped(space: Space, tile: Tile, old: Sequence[int], new: Sequence[int]) -
     shape = tuple(map(index, new))
     if [size for size in old if size != 1] == [size for size in new if size != 1]:
         moving = (space.axis(dim) for dim, size in enumerate(new) if size != 1)
-        return Tile(shape, space.at(tile.element, [ZERO if n == 1 else next(moving) for n in old]))
+        return Tile(shape, space.placed(tile.element, [ZERO if n == 1 else next(moving) for n in old]))
     (position,) = place_in_buffer(
         space, Memref.flat(ZERO, ZERO, contiguous(space, shape), shape, INDEX)
     )
@@ -123,4 +134,4 @@ def reshaped(space: Space, tile: Tile, old: Sequence[int], new: Sequence[int]) -
     for size, stride in zip(old, row_major(old, 1, int.__mul__), strict=True):
         coordinate, position = divided(space, position, index(stride), size * stride)
         place.append(coordinate)
-    return Tile(shape, space.at(tile.element, place))
+    return Tile(shape, space.placed(tile.element, place))
