@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.core.source import Source
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options
 from verifier.ir.module import Module
+from verifier.rules.claims.rules import OFFSET_RULE, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.registry import NO_ROLE, Context
-from verifier.rules.values.allowances import PAIR, WHOLE_STAGE, Allowance, allowance_of
+from verifier.rules.values.allowances import (
+    LOWERED_PAIR,
+    PAIR,
+    WHOLE_STAGE,
+    Allowance,
+    allowance_of,
+)
 from verifier.rules.values.judge import Judge
 from verifier.targets import roles_of
+
+if TYPE_CHECKING:
+    from verifier.driver.certification import Certification
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
@@ -19,6 +34,7 @@ _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 class History:
     def __init__(self, options: Options, report: Report) -> None:
         self.module: Module | None = None
+        self.is_lowered_next = False
         self._options, self._report = options, report
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
@@ -35,6 +51,7 @@ class History:
         self._established = NO_ROLE
         self._judge.follow(None, module)
         context = self._checker.context(None, None, self._chosen(PAIR), standalone)
+        context.is_lowering_input = self.is_lowered_next
         return self._checker.new_findings(module, context)
 
     def advance(
@@ -65,6 +82,28 @@ class History:
     def advance_stage(self, module: Module) -> Comparison:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
         return self._advance(module, None, WHOLE_STAGE, compare=True)
+
+    def lower(self, lowered: Source, pass_name: str | None) -> Comparison:
+        """Report what the lowering of the latest module broke. A pair's has no pass name."""
+        module, options = self.module, self._options
+        assert module is not None
+        if VALUE_RULE not in options.rules or (pass_name and pass_name not in options.passes):
+            return _LEFT_OUT
+        from verifier.rules.lowering.comparing import compare_lowering
+
+        allowance = self._chosen(allowance_of(pass_name) if pass_name else LOWERED_PAIR)
+        context = self._context(pass_name, None, allowance)
+        is_faulty = any(
+            f.verdict is Verdict.REFUTED and f.rule != VALUE_RULE for f in self._report.findings
+        )
+        comparison = compare_lowering(module, lowered, context, is_faulty)
+        comparison = under_assumptions(comparison, context.assumptions)
+        if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
+            return Comparison(Values.NOT_COVERED, comparison.findings)
+        kept = [finding for finding in comparison.findings if finding.rule in options.rules]
+        for finding in kept:
+            self._report.add(place(finding, module, context))
+        return comparison if kept or not comparison.findings else _LEFT_OUT
 
     def _chosen(self, allowance: Allowance) -> Allowance:
         options = self._options
@@ -111,7 +150,18 @@ class History:
             self._judge.follow(before, module)
             return Comparison(Values.NOT_COVERED)
         comparison = self._compare(before, module, context, allowance)
-        return self._with_undecided(comparison, module, context, allowance)
+        comparison = self._with_undecided(comparison, module, context, allowance)
+        if self._options.certify and comparison.values is Values.PROVED:
+            comparison = self._certification.of(comparison, module)
+            for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():
+                self._report.add(place(finding, module, context))
+        return comparison
+
+    @cached_property
+    def _certification(self) -> Certification:
+        from verifier.driver.certification import Certification
+
+        return Certification(self._options.solver)
 
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
@@ -120,6 +170,8 @@ class History:
             comparison = concat.compare(before, after, context)
         elif VALUE_RULE in self._options.rules:
             comparison = self._judge.compare(before, after, context, allowance)
+            if allowance.narrows_offsets and OFFSET_RULE in self._options.rules:
+                comparison = with_some_input(comparison, after, context)
         else:
             return _LEFT_OUT
         comparison = under_assumptions(comparison, context.assumptions)
@@ -145,4 +197,10 @@ class History:
         kernel = next(iter(self.module.functions), None) if self.module else None
         values, assumptions = comparison.values, comparison.assumptions
         run = PassRun(file, name, values, line, kernel, assumptions, reason, comparison.selected)
+        if values is Values.PROVED:
+            run = replace(run, method=comparison.method)
+            if self._options.certify:
+                run = replace(
+                    run, certified=not comparison.uncertified, reason=comparison.uncertified
+                )
         self._report.passes.append(run)

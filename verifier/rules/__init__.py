@@ -10,14 +10,19 @@ from importlib import import_module
 # The other modules are imported only by a rule that has work for them.
 _MODULES = (
     "views.shared_memory",
+    "claims.rules",
     "concat.rule",
     "structure.conflicts",
     "descriptors.rule",
+    "shared_memory.rule",
+    "lowering.rule",
+    "protocol.rule",
     "structure.dominance",
     "structure.legal_encodings",
     "structure.tensor_memory",
     "values.judge",
     "views.registers",
+    "views.tiles",
 )
 
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
-from verifier.ir.attributes import Named
+from verifier.ir.attributes import Named, Resource
 from verifier.ir.module import Form
-from verifier.ir.types import shape_of
+from verifier.ir.types import I1, shape_of
 from verifier.ops import scalars
+from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW, BINARY, CAST, UNARY
 from verifier.ops.meanings import (
     AddPointer,
@@ -22,6 +23,7 @@ from verifier.ops.meanings import (
     Range,
     Rounding,
     Select,
+    ThreadId,
 )
 from verifier.ops.scalars import ScalarOp
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, integer, keywords, op
@@ -40,6 +42,9 @@ def _constant(form: Form) -> Constant:
     value = form.attributes.get("value")
     if isinstance(value, Named) and value.name == "dense" and len(value.params) == 1:
         return Constant(value.params[0])
+    # A resource has a byte for each `i1`, where hexadecimal text has a bit.
+    if isinstance(value, Resource) and value.data and form.result_types[0].scalar is not I1:
+        return Constant(value.data)
     return Constant(value)
 
 
@@ -60,6 +65,7 @@ op("ub.poison", "-> T", ": T", meaning=Poison())
 op("tt.make_range", "-> T", ": T", meaning=_range, reads="start end")
 op("tt.get_program_id", "-> T", "@axis : T", meaning=_grid(is_size=False), **_GRID)
 op("tt.get_num_programs", "-> T", "@axis : T", meaning=_grid(is_size=True), **_GRID)
+op("rocdl.workitem.id.x", meaning=ThreadId(), **AS_IF_UNKNOWN)
 op("ttg.warp_id", "-> i32", "", placed=True)
 op(
     "ttg.predicate_stage",
@@ -190,6 +196,12 @@ _LIBRARY_TESTS = {
     **dict.fromkeys(("isinf", "isinfd"), ExternalMap("isinf")),
     **dict.fromkeys(("finite", "isfinite", "isfinited"), ExternalMap("isfinite")),
 }
+_TF32_ROUNDING = {
+    "asm_string": "cvt.rna.tf32.f32 $0, $1;",
+    "constraints": "=r,r",
+    "packed_element": 1,
+    "pure": True,
+}
 
 
 def _library_call(form: Form) -> ExternalMap | None:
@@ -202,7 +214,8 @@ def _library_call(form: Form) -> ExternalMap | None:
 
 def _inline_assembly(form: Form) -> ExternalMap | None:
     """Only the rounding that Triton itself inserts for a `tf32x3` dot is known."""
-    is_rounding = form.attributes.get("asm_string") == "cvt.rna.tf32.f32 $0, $1;"
+    types = [str(type_.scalar) for type_ in form.operand_types + form.result_types]
+    is_rounding = dict(significant(form.attributes)) == _TF32_ROUNDING and types == ["f32"] * 2
     return ExternalMap("round to tf32") if is_rounding else None
 
 

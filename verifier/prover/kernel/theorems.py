@@ -61,6 +61,7 @@ class Step(Enum):
     REGROUPED = auto()
     FRAMED = auto()
     APPROXIMATED = auto()
+    EMULATED = auto()
     BY_PARTS = auto()
     IDLE = auto()
     PLACED = auto()
@@ -148,11 +149,13 @@ class Behaviour(NamedTuple):
 
     observed: the memories at its end, and the values that it returns
     counts:   the `Trips` of its loops
+    terms:    the table that its run asked for each term
     """
 
     observed: Sequence[Term]
     conditions: Sequence[Term]
     counts: Sequence[Term]
+    terms: Terms | None = None
 
 
 class Proof(NamedTuple):
@@ -178,6 +181,8 @@ def facts_of(terms: Terms, *conditions: Term) -> Facts:
             pending += args[:2]
         elif denied and op_of(denied) is scalars.OR:
             pending += map(terms.negation, denied.args)
+        elif denied and isinstance(denied.head, heads.Select) and denied.args[1] is TRUE:
+            pending += map(terms.negation, denied.args[::2])
         elif denied and denied is not args[0]:
             pending.append(terms.negation(denied))
         else:

@@ -16,6 +16,7 @@ the state finite.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.ir.module import Op
@@ -42,11 +43,22 @@ class Barrier(NamedTuple):
     waits: int = 0
 
 
-class _Access(NamedTuple):
+@dataclass(slots=True)
+class _Access:
+    """One kind of access, with the facts that it must know and those that it replaces."""
+
     bit: int
     extent: Extent
     writes: bool
     lane: tuple[Agent, Hashable]  # accesses of one lane become known complete in order
+    conflicts: int = 0
+    covers: int = 0
+
+    def meet(self, earlier: _Access) -> None:
+        is_ordered = self.lane[1] is Queue.TENSOR_CORE and earlier.lane == self.lane
+        if (self.writes or earlier.writes) and self.extent.overlaps(earlier.extent):
+            self.conflicts |= 0 if is_ordered else earlier.bit
+            self.covers |= earlier.bit if self.writes and self.extent.covers(earlier.extent) else 0
 
 
 class _Facts:
@@ -56,19 +68,20 @@ class _Facts:
         self.bits: dict[Hashable, int] = {}
         self.accesses: dict[Hashable, list[_Access]] = {}
         self.reads = 0
+        self._kinds: dict[Hashable, _Access] = {}
 
     def bit(self, *name: Hashable) -> int:
-        return self.bits.setdefault(name, 1 << len(self.bits))
+        return self.bits.get(name) or self.bits.setdefault(name, 1 << len(self.bits))
 
-    def access(self, extent: Extent, writes: bool, lane: tuple[Agent, Hashable]) -> int:
-        count = len(self.bits)
-        bit = self.bit(extent, writes, lane)
-        if len(self.bits) > count:
-            self.accesses.setdefault(extent.allocation, []).append(
-                _Access(bit, extent, writes, lane)
-            )
-            self.reads |= 0 if writes else bit
-        return bit
+    def access(self, extent: Extent, writes: bool, lane: tuple[Agent, Hashable]) -> _Access:
+        if (new := self._kinds.get(name := (extent, writes, lane))) is None:
+            new = self._kinds[name] = _Access(self.bit(*name), extent, writes, lane)
+            self.reads |= 0 if writes else new.bit
+            self.accesses.setdefault(extent.allocation, []).append(new)
+            for other in self.accesses[extent.allocation]:
+                new.meet(other)
+                other.meet(new)
+        return new
 
 
 class Protocol:
@@ -96,17 +109,34 @@ class Protocol:
         twin.turns = self.turns.copy()
         return twin
 
-    def key(self) -> Hashable:
-        """Equal for copies of one machine that act alike from here on, on tokens of equal `age`."""
-        known = frozenset(item for item in self._known.items() if item[1])
-        groups = frozenset(item for item in self._groups.items() if item[1])
-        return (
-            self._live,
-            known,
-            groups,
-            frozenset(self.barriers.items()),
-            frozenset(self.turns.items()),
-        )
+    def outline(self) -> Hashable:
+        """All of the state but who knows what, and the tokens' numbers."""
+        groups = frozenset([(name, len(groups)) for name, groups in self._groups.items() if groups])
+        return groups, frozenset(self.barriers.items()), frozenset(self.turns.items())
+
+    def ignorance(self) -> dict[Hashable, int]:
+        """The facts that each holder lacks. To wait for a group adds it to what one knows."""
+        lacking = {holder: self._live & ~known for holder, known in self._known.items()}
+        for name, groups in self._groups.items():
+            rest = lacking.get(name[0], self._live)
+            for position, group in enumerate(groups):
+                lacking[name, position] = rest = rest & ~group
+            lacking[name] = rest & lacking.get(name, self._live)
+        return lacking | {None: self._live}
+
+    def weaken(self, other: Protocol) -> bool:
+        """Keeps only what is known in both machines, which are copies with one `outline`.
+
+        A violation of either is then one of this machine. Says whether `other` knew more.
+        """
+        mine, theirs = self.ignorance(), other.ignorance()
+        both = {h: mine.get(h, self._live) | theirs.get(h, other._live) for h in mine | theirs}
+        live = self._live = both[None]
+        self._known = {holder: live & ~both[holder] for holder in self._known | other._known}
+        for name, groups in self._groups.items():
+            self._groups[name] = tuple([live & ~both[name, n] for n in range(len(groups))])
+        self._actors = other._actors | self._actors
+        return any(lacking != theirs.get(holder, other._live) for holder, lacking in both.items())
 
     # Accesses
 
@@ -153,17 +183,14 @@ class Protocol:
         new = covered = 0
         for is_write, extents in ((False, reads), (True, writes)):
             for extent in extents:
-                for earlier in facts.accesses.get(extent.allocation, ()):
-                    if not earlier.bit & self._live or not (is_write or earlier.writes):
-                        continue
-                    is_ordered = via is Queue.TENSOR_CORE and earlier.lane == lane
-                    if earlier.bit & unknown and not is_ordered and extent.overlaps(earlier.extent):
+                access = facts.access(extent, is_write, lane)
+                racing = access.conflicts & unknown
+                for earlier in facts.accesses[extent.allocation] if racing else ():
+                    if earlier.bit & racing:
                         self._report(_RACES[is_write, earlier.writes], actor, earlier.bit, extent)
-                    elif is_write and extent.covers(earlier.extent):
-                        covered |= earlier.bit
-                bit = facts.access(extent, is_write, lane)
-                new |= bit
-                self._actors[bit] = actor
+                covered |= access.covers & ~racing
+                new |= access.bit
+                self._actors[access.bit] = actor
         self._forget(new | covered)
         self._live |= new
         return new
@@ -174,7 +201,8 @@ class Protocol:
         name = agent, queue
         groups = (*self._groups.get(name, ()), self._known.pop(name, 0))
         # Nothing is learnt from an empty group with none before it. A dot's still has its result.
-        self._groups[name] = () if groups == (0,) and queue is not Queue.DOTS else groups
+        is_idle = len(groups) == 1 and not groups[0] & ~self._known.get(agent, 0)
+        self._groups[name] = () if is_idle and queue is not Queue.DOTS else groups
         self._closed[name] = self._closed.get(name, 0) + 1
         return Token(agent, queue, self._closed[name])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from enum import Enum, auto
 from types import NoneType
 from typing import Any, TypeAlias, TypeVar
 
@@ -38,6 +39,14 @@ def shape_of(cell: Cell) -> Value | None:
     if isinstance(cell, Value) and isinstance(cell.type, MemDescType | MemRefType):
         return Value(cell.name, TensorType(cell.type.shape, cell.type.element, None), cell.line)
     return None
+
+
+class Grouping(Enum):
+    """How the iterations of counted loops are grouped: see `counted_loops`."""
+
+    WRITTEN = auto()
+    UNROLLED = auto()
+    NESTED = auto()
 
 
 class NotModelledError(Exception):
@@ -92,9 +101,10 @@ class Run:
     private:     the allocations that only plain accesses name, and their views; each is a cell
     immutable:   buffers that hold their first value for ever
     turns:       a number for each other allocation; `allocations` are those that have run
+    uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     left_out:    fences that the run takes for no op, which can only make it less ordered
-    counts:      the trips of each counted loop
+    counts:      the trips of each counted loop; `fused_loops` of them look like a fused nest
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
@@ -107,9 +117,11 @@ class Run:
         self.private: dict[Value, LocalView] = {}
         self.immutable: set[Value] = set()
         self.turns: Mapping[Value, int] = {}
+        self.uses_local = True
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
+        self.grouping, self.fused_loops = Grouping.WRITTEN, 0
         self.counts: dict[Term, None] = {}
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
@@ -178,7 +190,6 @@ class Run:
         return self.terms.make(head, tuple(args), bits)
 
     def parameter(self, position: object, of: Value | None = None) -> Term:
-        name = "parameter", self.nesting, position
-        if of is None:
-            return self.terms.input(name, None)
-        return self.terms.input(name, element_of(of.type), bits_of(of.type))
+        type_, bits = (element_of(of.type), bits_of(of.type)) if of else (None, 0)
+        head = head_of(heads.Parameter, type_, (self.nesting, position), bits)
+        return self.terms.make(head, (), bits)

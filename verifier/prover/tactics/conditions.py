@@ -9,6 +9,7 @@ from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, are_constants, viewed
 from verifier.prover.kernel.theorems import Equals, Facts, Refines, facts_of
 from verifier.prover.symbolic.hazards import Risk
@@ -67,6 +68,8 @@ class Conditions:
                 return kernel.congruence(term, [*args[:place], choice, *args[place + 1 :]])
         elif isinstance(viewed(term).head, heads.At):
             return self._search.loops.recounted(term, facts)
+        elif isinstance(viewed(term).head, heads.Carried):
+            return self._search.loops.at_the_start(term, facts)
         return None
 
     def _looked_up(self, condition: Term, facts: Facts) -> Refines | None:
@@ -95,9 +98,12 @@ class Conditions:
                 return step
             if op_of(condition) is scalars.XOR:
                 return None
-        if self._search.solving.is_derived(condition):
-            return self._search.queries.counted(condition, facts)
-        return self._like_a_fact(condition, facts, exact)
+        search = self._search
+        is_bound = search.solving.is_derived(condition)
+        if not is_bound and (step := self._like_a_fact(condition, facts, exact)):
+            return step
+        is_scalar = not condition.bits and is_interpreted(condition)
+        return search.queries.counted(condition, facts) if is_scalar else None
 
     def _like_a_fact(self, condition: Term, facts: Facts, exact: bool) -> Refines | None:
         """The other side's own term for the same condition may be among the facts."""
@@ -109,7 +115,9 @@ class Conditions:
             is_carried = heads.Carried in (type(viewed(x).head) for x in (other, condition))
             if not (other.head is condition.head or is_carried) or other is condition:
                 continue
-            if not (known := self._looked_up(other, facts)):
+            if not self._may_be_alike(other, condition) or not (
+                known := self._looked_up(other, facts)
+            ):
                 continue
             if theorem := search.alike(other, condition, counting):
                 return self.backwards(chain(self.backwards(known), theorem))
@@ -120,6 +128,14 @@ class Conditions:
                 if reverse := self._kernel.reversed(theorem):
                     return self.backwards(reverse)
         return None
+
+    def _may_be_alike(self, first: Term, second: Term) -> bool:
+        """Two comparisons of numbers that differ on every sample are not the same comparison."""
+        if first.head is not second.head or len(first.args) != 2:
+            return True
+        differ = self._search.samples.always_differ
+        orders = (second.args, second.args[::-1])
+        return any(not any(map(differ, first.args, order)) for order in orders)
 
     def discharged(self, theorem: Refines, facts: Facts) -> Refines | None:
         """The theorem with no other facts than these, if its own follow from them."""
@@ -160,7 +176,9 @@ class Conditions:
             defined = self._kernel.defined(root, facts, lemmas)
             search.spend(len(defined.known))
             for part in defined.missing(term):
-                olds = (old for old in list(defined.known) if search.queries.may_match(old, part))
+                olds = (
+                    old for old in list(defined.known) if search.queries.may_match(old, part, facts)
+                )
                 found = next(filter(None, (search.refines(old, part, facts) for old in olds)), None)
                 lemmas += [found] if found else self._arms(root, part, facts, lemmas)
             if self._kernel.defined(root, facts, lemmas).has(term):

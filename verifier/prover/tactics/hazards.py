@@ -19,11 +19,12 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.loops import MOST_STAGES
-from verifier.prover.tactics.sampling import Iterations, moved
+from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_Key = tuple[Hashable, ...]
 _MOST_CANDIDATES = 8
 _UNINTERPRETED = (heads.Readable, heads.Permitted, heads.NeverWraps)
 
@@ -40,7 +41,7 @@ class Cover:
     def __init__(self, search: Search, leaders: dict[Term, Term]) -> None:
         self._search, self._kernel, self._leaders = search, search.kernel, leaders
         self._by_leader = {leaders.get(x.term, x.term): x.term for x in search.hazards}
-        self._indexes: dict[bool, dict[Hashable, list[_Instance]]] = {}
+        self._indexes: dict[tuple[Sample, bool], dict[_Key, list[_Instance]]] = {}
 
     def theorem(self, new: Hazard) -> Refines | None:
         """That the hazard's term is true."""
@@ -65,8 +66,7 @@ class Cover:
         last = conditions.backwards(conditions.resolved(term, facts, exact=True))
         if (goal := last.before) is TRUE:
             return last
-        if axiom:
-            axiom = kernel.chain(axiom, conditions.resolved(axiom.after, facts, exact=False))
+        axiom = axiom and self._unguarded(axiom, facts, is_thorough=False)
         if (guard := _guard_of(search, goal)) is not None:
             if facts >= conditions.with_fact(NO_FACTS, guard):
                 return None
@@ -76,7 +76,9 @@ class Cover:
 
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
-            theorem = self._from_axiom(goal, facts, axiom)
+            axiom = self._unguarded(axiom, facts, is_thorough=True)
+            theorem = search.refines(axiom.after, goal, facts)
+            theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, _UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
             theorem = theorem and conditions.discharged(theorem, facts)
@@ -86,19 +88,21 @@ class Cover:
             theorem = search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
 
-    def _from_axiom(self, goal: Term, facts: Facts, axiom: Refines) -> Refines | None:
+    def _unguarded(self, axiom: Refines, facts: Facts, is_thorough: bool) -> Refines:
+        """The axiom without the guards and masks that the facts show to be true."""
         search, kernel = self._search, self._kernel
-        while (guard := _guard_of(search, old := axiom.after)) is not None:
-            if not (holds := search.refines(guard, TRUE, facts)):
-                return None
-            if guard is not old.args[0]:
-                holds = search.conditions.negated(holds)
-            inner = kernel.congruence(old, [holds, *map(kernel.itself, old.args[1:])])
-            axiom = kernel.chain(
-                axiom, inner, search.conditions.resolved(inner.after, facts, False)
-            )
-        same = search.refines(axiom.after, goal, facts)
-        return same and kernel.chain(axiom, same)
+        while True:
+            axiom = kernel.chain(axiom, kernel.unfolded(axiom.after))
+            if (guard := _guard_of(search, old := axiom.after)) is None:
+                return axiom
+            holds: Refines | None = search.conditions.resolved(guard, facts, exact=False)
+            if holds and holds.after is not TRUE:
+                holds = search.refines(guard, TRUE, facts) if is_thorough else None
+            if not holds:
+                return axiom
+            holds = holds if guard is old.args[0] else search.conditions.negated(holds)
+            rest = map(kernel.itself, old.args[1:])
+            axiom = kernel.chain(axiom, kernel.congruence(old, [holds, *rest]))
 
     def _axiom(self, instance: _Instance, new: Hazard) -> Refines | None:
         theorem: Refines = self._kernel.axiom(instance.hazard.term)
@@ -109,53 +113,60 @@ class Cover:
                 )
         except CaptureError:
             return None
-        wiring = self._wiring(_core(theorem.after), _core(new.condition))
+        wiring = self._wiring(_core(theorem.after), new)
         theorem = self._kernel.viewed(theorem, wiring) if wiring else theorem
         return self._search.conditions.discharged(theorem, NO_FACTS)
 
-    def _wiring(self, old: Term, new: Term) -> IndexMap | None:
+    def _wiring(self, old: Term, new: Hazard) -> IndexMap | None:
         """The view of the before's addresses that gives the after's, if it is not plain."""
-        if not isinstance(old.head, heads.Readable) or not isinstance(new.head, heads.Readable):
+        core, sample = _core(new.condition), self._sample_for(new)
+        if not isinstance(old.head, heads.Readable) or not isinstance(core.head, heads.Readable):
             return None
-        sample, (first, second) = self._search.samples.first, (old.args[0], new.args[0])
-        if sample.of(first) == sample.of(second):
+        first, second, iterations = old.args[0], core.args[0], sample.iterations
+        if sample.of(first) == sample.of(second) or None in map(sample.of, (first, second)):
             return None
         bits = [n for n in range(second.bits.bit_length()) if second.bits >> n & 1]
-        steps = {sample.value(second, 1 << n, sample.iterations): n for n in bits}
-        moves = (
-            sample.value(first, 1 << n, sample.iterations) for n in range(old.bits.bit_length())
-        )
+        steps = {sample.value(second, 1 << n, iterations): n for n in bits}
+        moves = (sample.value(first, 1 << n, iterations) for n in range(old.bits.bit_length()))
         return tuple(steps.get(address, ZERO) for address in moves)
+
+    def _sample_for(self, new: Hazard) -> Sample:
+        """An input on which the op runs, if there is one, since only there must the two agree."""
+        samples, guards = self._search.samples.every, []
+        term = new.term
+        while (guard := _guard_of(self._search, term)) is not None:
+            guards.append(guard)
+            term = term.args[1] if guard is term.args[0] else term.args[2]
+        for sample in samples:
+            is_run = all(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
+            if is_run and None not in _key(new, sample, sample.iterations):
+                return sample
+        return samples[0]
 
     def _candidates(self, new: Hazard) -> Iterator[_Instance]:
         """The likeliest come first: those that have the same numbers as the new one."""
-        iterations = self._search.samples.first.iterations
-        key = self._key(new, iterations)
+        sample = self._sample_for(new)
+        key = _key(new, sample, sample.iterations)
         for is_moved in (False, True):
-            found = self._index(is_moved).get(key, [])
             # A hazard in a loop is matched by one whose iteration moves with it.
-            yield from sorted(found, key=lambda each: _loops_of(each) != new.term.loops)
-        others = self._index(False).values() if isinstance(key, tuple) else ()
-        for instances in others:
-            for each in instances:
-                own = self._key(each.hazard, iterations)
-                if own != key and own[:2] == key[:2] and (None in own or None in key):
-                    yield each
+            found = self._index(sample, is_moved).get(key, [])
+            yield from sorted(
+                found, key=lambda x: (_is_dead(x, sample), _loops_of(x) != new.term.loops)
+            )
+        for own, instances in self._index(sample, False).items():
+            if own != key and own[:2] == key[:2] and (None in own or None in key):
+                yield from instances
 
-    def _index(self, is_moved: bool) -> dict[Hashable, list[_Instance]]:
-        if is_moved not in self._indexes:
-            sample = self._search.samples.first
-            index = self._indexes[is_moved] = defaultdict(list)
+    def _index(self, sample: Sample, is_moved: bool) -> dict[_Key, list[_Instance]]:
+        if (sample, is_moved) not in self._indexes:
+            index = self._indexes[sample, is_moved] = defaultdict(list)
             for hazard in self._search.hazards:
                 for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
-                    done = sample.of(each.done) if each.done else None
-                    at = (
-                        sample.iterations
-                        if done is None
-                        else moved(sample.iterations, each.level, done)
-                    )
-                    index[self._key(hazard, at)].append(each)
-        return self._indexes[is_moved]
+                    done, at = each.done and sample.of(each.done), sample.iterations
+                    if done not in (None, POISON) or not is_moved:
+                        at = at if done is None else moved(at, each.level, done)
+                        index[_key(hazard, sample, at)].append(each)
+        return self._indexes[sample, is_moved]
 
     def _moved(self, hazard: Hazard) -> Iterator[_Instance]:
         terms, loops = self._search.terms, hazard.term.loops
@@ -170,12 +181,17 @@ class Cover:
                     _Instance(hazard, level, n) for n in counts if n is not terms.iteration(level)
                 )
 
-    def _key(self, hazard: Hazard, iterations: Iterations) -> tuple[Hashable, ...]:
-        core, sample = _core(hazard.condition), self._search.samples.first
-        while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
-            core = core.args[0]  # a negation
-        numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
-        return hazard.risk, core.head, *numbers
+
+def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
+    core = _core(hazard.condition)
+    while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
+        core = core.args[0]  # a negation
+    numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
+    return hazard.risk, core.head, *numbers
+
+
+def _is_dead(instance: _Instance, sample: Sample) -> bool:
+    return instance.done is None and sample.of(instance.hazard.guard) == 0
 
 
 def _loops_of(instance: _Instance) -> int:

@@ -14,7 +14,7 @@ from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, is_integer, viewed
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.tactics.facts import in_order
+from verifier.prover.tactics.facts import in_order, uniform
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -70,12 +70,14 @@ class Queries:
     def _related(self, conditions: Iterable[Term], atoms: frozenset[Term]) -> list[Term]:
         """The conditions that share a variable with these, or with one that does."""
         conditions = in_order(conditions)
+        if not atoms:
+            return conditions
         near = [x for x in conditions if not atoms.isdisjoint(self.atoms(x))]
         atoms |= self.atoms(*near)
         return [x for x in conditions if not (own := self.atoms(x)) or not atoms.isdisjoint(own)]
 
     def counted(self, condition: Term, facts: Facts) -> Refines | None:
-        """From a condition on loop bounds to true or false, if the facts on bounds decide it."""
+        """From a condition on scalars to true or false, if the facts on scalars decide it."""
         conditions = self._search.conditions
         if theorem := self.shown(condition, facts):
             return conditions.backwards(theorem)
@@ -83,8 +85,11 @@ class Queries:
         return theorem and conditions.backwards(conditions.negated(theorem))
 
     def shown(self, condition: Term, facts: Facts) -> Refines | None:
-        """That a condition on loop bounds is true."""
-        counting = frozenset(filter(self._solving.is_derived, facts))
+        """That a condition on scalars is true. One on loop bounds needs only facts on those."""
+        if self._solving.is_derived(condition) or condition is FALSE:
+            counting = frozenset(filter(self._solving.is_derived, facts))
+        else:
+            counting = frozenset(self._related(uniform(facts), self.atoms(condition)))
         for earlier in self._theorems.get(condition, ()):
             if earlier.facts <= counting and self._search.is_usable(earlier):
                 return earlier
@@ -114,16 +119,26 @@ class Queries:
             return None
         related = frozenset(self._related(facts, self.atoms(a, b) | self._atoms_like(a, b, facts)))
         parts = self._solving.parts([a, b, *related])
-        theories = [Theory.LINEAR_BITS] * any(map(is_nonlinear, parts)) + [Theory.BITS]
-        if any(part.head.type is COUNT for part in parts):
-            is_count = all(map(self._solving.is_bound, (a, b)))
-            theories = [Theory.INTEGERS, *([] if is_count else theories)]
+        is_linear, has_counts = (
+            not any(map(is_nonlinear, parts)),
+            any(x.head.type is COUNT for x in parts),
+        )
+        theories = [Theory.BITS] if is_linear else [Theory.LINEAR_BITS, Theory.BITS]
+        # Bit-vectors are slow to fail. Two terms that differ on every sample are equal, if at all,
+        # only in a corner that the facts mark out, and the integers are enough for that.
+        is_corner = (has_counts or not is_linear) and self._search.samples.always_differ(a, b)
+        if is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
+            theories = [Theory.INTEGERS]
+        elif has_counts or not a.bits | b.bits:
+            theories.insert(0, Theory.INTEGERS)
         return self._asked(a, b, related, theories, facts)
 
     def _atoms_like(self, a: Term, b: Term, facts: Facts) -> frozenset[Term]:
         """The variables of the facts that may be the other side's term for one of the pair's."""
         own = self.atoms(a, b)
-        return frozenset(x for x in self.atoms(*facts) if any(self.may_match(x, y) for y in own))
+        return frozenset(
+            x for x in self.atoms(*facts) if any(self.may_match(x, y, facts) for y in own)
+        )
 
     def _asked(
         self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts = NO_FACTS
@@ -134,8 +149,12 @@ class Queries:
         olds, news = self.atoms(a, *promises) | of_facts, self.atoms(b) | of_facts
         for new in in_order(news):
             for old in in_order(olds) if not isinstance(new.head, _DEFINED_BY_ITSELF) else ():
-                if self.may_match(old, new) and (old, new) != (a, b):
+                if self.may_match(old, new, known) and (old, new) != (a, b):
                     lemmas += filter(None, [search.refines(old, new, known)])
+        if any(
+            isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
+        ):
+            theories = theories[:1]  # a value of the after's loop is left that nothing is known of
         for theory in theories:
             search.spend(_FUEL[theory])
             found = self._solving.solved(a, b, facts, lemmas, theory)
@@ -157,13 +176,15 @@ class Queries:
         }
         self._search.hints += [hint] if hint else []
 
-    def may_match(self, old: Term, new: Term) -> bool:
+    def may_match(self, old: Term, new: Term, facts: Facts) -> bool:
         """Spares the search the pairs of variables that no rule could prove equal."""
         if old is new or old.head.type is not new.head.type or not (old.args or new.args):
             return False
         first, second = viewed(old).head, viewed(new).head
         is_alike = first is second or (type(first) is type(second) is heads.Fold)
-        if not (is_alike or isinstance(first, _LOOPED) or isinstance(second, _LOOPED)):
+        is_looped = isinstance(first, _LOOPED) or isinstance(second, _LOOPED)
+        if not (is_alike or is_looped or (is_interpreted(old) and is_interpreted(new))):
             return False
-        values = self._search.samples.first.of(old), self._search.samples.first.of(new)
-        return values[0] == values[1] or (None in values and (is_alike or self._search.moves_trips))
+        if (agree := self._search.samples.agree(old, new, facts)) is not None:
+            return agree
+        return is_alike or (is_looped and self._search.moves_trips and bool(old.args and new.args))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.approximation import approximations
+from verifier.prover.kernel.emulation import emulations
 from verifier.prover.kernel.frames import READS, framed
 from verifier.prover.kernel.terms import Term, are_constants
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
@@ -13,6 +14,7 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_FOLDED_DEPTH = 4
 _COMPUTED = (heads.Scalar, heads.Select, heads.AddPointer)
 
 
@@ -33,6 +35,43 @@ def by_approximation(search: Search, a: Term, b: Term, facts: Facts) -> Refines 
         if first.after.head is b.head and (rest := search.alike(first.after, b, facts)):
             return search.kernel.chain(first, rest)
     return None
+
+
+def by_folding(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For an op that the pass has folded, in a case where its operands are known."""
+    kernel = search.kernel
+
+    def folded(term: Term, depth: int) -> Refines:
+        first = search.conditions.resolved(term, facts, exact=False)
+        if not depth or not isinstance((whole := first.after).head, heads.Scalar):
+            return first
+        args = [folded(arg, depth - 1) for arg in whole.args]
+        is_known = any(are_constants(x.after) and x.before.args for x in args)
+        return kernel.chain(first, kernel.congruence(whole, args)) if is_known else first
+
+    if not facts or a.head is b.head or (first := folded(a, _FOLDED_DEPTH)).after is a:
+        return None
+    rest = search.refines(first.after, b, facts)
+    return rest and kernel.chain(first, rest)
+
+
+def by_emulation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For a scaled dot that a pass has turned into a plain one, or has given to an MMA."""
+    for first in emulations(search.kernel, a):
+        fits = _has_ops_of(search, b, first.after, a.args)
+        if fits and (rest := search.alike(first.after, b, facts)):
+            return search.kernel.chain(first, rest)
+    return None
+
+
+def _has_ops_of(search: Search, term: Term, model: Term, leaves: tuple[Term, ...]) -> bool:
+    """Whether the term has the heads that the model has above its `leaves`. It spares a search."""
+    if model in leaves:
+        return True
+    term = search.terms.unfold(term)
+    return term.head is model.head and all(
+        any(_has_ops_of(search, own, part, leaves) for own in term.args) for part in model.args
+    )
 
 
 class Cancelling:

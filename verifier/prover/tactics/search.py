@@ -15,9 +15,9 @@ from typing import TypeAlias
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
+from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.solving import Solving
 from verifier.prover.kernel.terms import Term, viewed
@@ -31,6 +31,7 @@ from verifier.prover.tactics.sampling import Samples
 
 Tactic: TypeAlias = Callable[["Search", Term, Term, Facts], Refines | None]
 _Goal: TypeAlias = tuple[Term, Term, Facts]
+_RING = (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY)
 _DEEPEST_WALK = 1_000_000
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
@@ -67,11 +68,15 @@ class Search:
         tactics: Sequence[Tactic],
         fuel: int,
     ) -> None:
-        self.kernel, self.terms, self.hazards = kernel, kernel.terms, list({x.term: x for x in hazards}.values())
+        self.kernel, self.terms, self.hazards = (
+            kernel,
+            kernel.terms,
+            list({x.term: x for x in hazards}.values()),
+        )
         self.moves_trips = Assumption.NO_INDEX_OVERFLOW in kernel.granted
         self.is_whole: Callable[[Term], bool] = _is_arithmetic
         self.hints: list[dict[int, int]] = []
-        self.solving, self.samples = Solving(kernel, solver), Samples(kernel.terms, hazards)
+        self.solving, self.samples = Solving(kernel, solver), Samples(hazards)
         self.conditions, self.loops, self.queries = Conditions(self), Loops(self), Queries(self)
         self.abandoned: set[Hypothesis] = set()
         self._tactics, self._fuel, self._open_tactics = tactics, fuel, 0
@@ -126,6 +131,16 @@ class Search:
         finally:
             self._failed = failed
 
+    @contextmanager
+    def hiding(self, hypotheses: set[Hypothesis]) -> Iterator[None]:
+        hidden = hypotheses - self.abandoned
+        self.abandoned |= hidden
+        try:
+            with self.trying_again():
+                yield
+        finally:
+            self.abandoned -= hidden
+
     def failed_pairs(self) -> set[tuple[Term, Term]]:
         """The pairs that were tried and not proved."""
         failed = {(a, b) for a, b, _ in self._walk_failed}
@@ -136,7 +151,7 @@ class Search:
     def known(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         if (a, b) not in self._proved:
             return None
-        theorems = self._proved[a, b] = list(filter(self.is_usable, self._proved[a, b]))
+        theorems = list(filter(self.is_usable, self._proved[a, b]))
         for theorem in theorems:
             if theorem.facts <= facts:
                 return theorem
@@ -177,10 +192,12 @@ class Search:
         if isinstance(head, heads.Poison):
             return self.kernel.from_poison(head.type, b)
         kinds = {type(viewed(a).head), type(viewed(b).head)}
+        if heads.At in kinds and not (_chooses_a_loop(a) or _chooses_a_loop(b)):
+            theorem = self.loops.at_the_end(a, b, facts)
+            if theorem or heads.Carried not in kinds:
+                return theorem
         if heads.Carried in kinds:
             return self.loops.by_induction(a, b, facts)
-        if heads.At in kinds:
-            return self.loops.at_the_end(a, b, facts)
         if head is b.head and isinstance(head, heads.Stops):
             return self.loops.stop_together(a, b, facts)
         return self._congruent(a, b, facts) if head is b.head else None
@@ -198,7 +215,9 @@ class Search:
         for args in orders:
             found = []
             for x, y in zip(a.args, args, strict=True):
-                is_part = is_whole and not self._are_bounds(x, y)
+                is_part = is_whole and not (
+                    self._are_bounds(x, y) or _is_choice(x) or _is_choice(y)
+                )
                 if not (theorem := (self.alike if is_part else self.refines)(x, y, facts)):
                     break
                 found.append(theorem)
@@ -222,4 +241,18 @@ class Search:
 
 
 def _is_arithmetic(term: Term) -> bool:
-    return is_interpreted(term) and not isinstance(term.head, heads.Select)
+    """Whether the term is a sum or a product, whose parts need not match one by one."""
+    head = term.head
+    return isinstance(head, heads.AddPointer) or (
+        isinstance(head, heads.Scalar) and head.op in _RING
+    )
+
+
+def _is_choice(term: Term) -> bool:
+    return isinstance(viewed(term).head, heads.Select)
+
+
+def _chooses_a_loop(term: Term) -> bool:
+    """Whether the term is the result of one loop or of another, so that cases come first."""
+    arms = term.args[1:] if isinstance(term.head, heads.Select) else ()
+    return bool(arms) and all(isinstance(viewed(arm).head, heads.At) for arm in arms)

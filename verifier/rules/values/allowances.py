@@ -15,8 +15,11 @@ GRANTED_TO: dict[Assumption, Role | None] = {
         Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER | Role.LOWERING
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
+    Assumption.HARMLESS_DIVISION: Role.SCHEDULER,
+    Assumption.NO_DOT_OVERFLOW: _EVERY_PASS,
     Assumption.REGROUPED_FLOATS: _EVERY_PASS,
     Assumption.APPROXIMATE_DIVISION: _EVERY_PASS,
+    Assumption.SCALED_IN_16_BITS: _EVERY_PASS,
     Assumption.SOME_NUMBER: _EVERY_PASS,
     Assumption.ASSOCIATIVE_COMBINERS: _EVERY_PASS,
     Assumption.ELEMENTWISE_CODE: _EVERY_PASS,
@@ -48,6 +51,7 @@ def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)
+LOWERED_PAIR = _allowance(Role.LOWERING, may_stay_open=False)
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
 WHOLE_STAGE = _allowance(Role.SCHEDULER | Role.SPLITS_POINTERS, may_stay_open=True)
 

@@ -10,8 +10,10 @@ from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.protocol.rule import protocol_fault
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
+from verifier.rules.values.without_asynchrony import synchronous_pair
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
@@ -56,9 +58,11 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
+        from verifier.prover.descriptors.pointers import with_pointers
+        from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
-        self._prover = self._prover or Prover()
+        self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
@@ -67,14 +71,23 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        attempt = self._prover.prove(
-            before, after, freedom, Rules(solver, granted, is_exact, thorough)
-        )
+        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
+        attempt = self._prover.prove(with_pointers(before, after), after, freedom, rules)
+        if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
+            if isinstance(pair, str):
+                attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
+            elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
+                attempt = again._replace(
+                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
+                )
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            for assumption in attempt.assumptions:
-                context.assumptions.use(assumption)
-            return Comparison(Values.PROVED)
+            for assumption, detail in attempt.assumptions:
+                context.assumptions.use(assumption, detail)
+            proofs = attempt.proofs
+            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
+        if fault := protocol_fault(after):
+            return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"
         if not allowance.changes_values:
             witness = _replay(*(attempt.modules or (before, after)), attempt, freedom, allowance)
@@ -96,7 +109,16 @@ def _replay(
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
     may_overlap = Assumption.DISTINCT_POINTERS not in allowance.granted
     may_overflow = Assumption.NO_INDEX_OVERFLOW not in allowance.granted
-    terms = ReplayTerms(may_overlap, freedom, attempt.hints, may_overflow, function)
+    terms = ReplayTerms(
+        may_overlap,
+        freedom,
+        attempt.hints,
+        may_overflow,
+        function,
+        may_speculate=allowance.may_stay_open,
+        is_thorough=not allowance.may_stay_open,
+        may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
+    )
     return find_witness(before, after, terms)
 
 

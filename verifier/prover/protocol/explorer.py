@@ -1,0 +1,257 @@
+"""Runs a control skeleton on every path, until each loop's head sees no new state.
+
+A question that a path's facts leave open goes both ways. So the paths cover all arguments and all
+trip counts, and some that no input has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from typing import Any, TypeVar
+
+from verifier.ir.module import Module, Op, Value
+from verifier.ops.meanings import AwaitPhase, For, Map, Reindex, Select, Slice
+from verifier.prover.protocol import steps
+from verifier.prover.protocol.heads import Head, Precision
+from verifier.prover.protocol.lifetimes import Lifetimes
+from verifier.prover.protocol.numbers import Number, OpenQuestionError, Sum, plus, terms_of
+from verifier.prover.protocol.program import (
+    Choice,
+    Compound,
+    Loop,
+    Node,
+    Partitions,
+    Step,
+    UndecidedError,
+    WhileLoop,
+)
+from verifier.prover.protocol.skeleton import Skeleton
+from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, BlockedError, State, Stepper
+from verifier.prover.protocol.violations import Actor, Fault, Violation
+
+_MOST_STEPS = 150_000
+_Answer = TypeVar("_Answer")
+
+
+class ViolatedError(Exception):
+    """Some path has a violation. `blocked` is the op that cannot run, if a wait before it hangs."""
+
+    def __init__(self, violation: Violation, blocked: Op | None = None) -> None:
+        self.violation, self.blocked = violation, blocked
+
+
+class Explorer:
+    """With `most_trips` it stops each loop early, and shows nothing unless it raises.
+
+    global_race: an unordered pair of accesses through one argument, if there is any
+    """
+
+    def __init__(
+        self, module: Module, skeleton: Skeleton, precision: Precision, most_trips: float = inf
+    ) -> None:
+        self.run = Stepper(module, skeleton, precision.first_trips)
+        self.global_race: Violation | None = None
+        self.needs_distinct_arguments = False
+        self._skeleton, self._precision, self._most_trips = skeleton, precision, most_trips
+        self._heads: dict[Compound, tuple[int, Head]] = {}
+        self._results: dict[Step, dict[tuple[Any, ...], Any]] = {}
+        self._distances: set[Number] = set()
+        self._steps = 0
+
+    @property
+    def needs_no_overflow(self) -> bool:
+        """Whether a sum of unknowns was related to another, which a wrap would make wrong."""
+        related = len({terms_of(distance) for distance in self._distances}) < len(self._distances)
+        counts = any(modulus > 1 for modulus in self._skeleton.moduli.values())
+        return self.run.has_summed and (self.run.has_compared or related or counts)
+
+    def explore(self, body: list[Node]) -> None:
+        """`body` has its partitions merged. Raises `ViolatedError` or `UndecidedError`."""
+        nodes, function = self._skeleton.pruned(body), self._skeleton.program.function
+        start = self.run.start()
+        arguments = [v for v in function.regions[0][0].arguments if v in self._skeleton.needed]
+        start.values |= {value: self.run.number(start, value) for value in arguments}
+        for loop, span in Lifetimes(self._skeleton, nodes, arguments).spans.items():
+            self._heads[loop] = span.bit, Head(loop, span, self.run, self._precision)
+        for state in self._block(nodes, [start]):
+            _check_none_waits(state)
+            for allocation in state.rows:
+                state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
+            self._judge(state)
+
+    def _block(self, nodes: Sequence[Node], states: list[State]) -> list[State]:
+        # A loop that is to come is undefined unless its step is positive.
+        strides = {node.op.operands[2] for node in nodes if isinstance(node, Loop)}
+        results = [node.op.results if isinstance(node, Step) else node.results for node in nodes]
+        states = self._with_positive(strides.difference(*results), states) if strides else states
+        for node, defined in zip(nodes, results, strict=True):
+            self._steps += len(states)
+            if self._steps > _MOST_STEPS:
+                raise UndecidedError(self._skeleton.program.function, "has too many states")
+            states = self._node(node, states)
+            states = (
+                self._with_positive(strides.intersection(defined), states) if strides else states
+            )
+        return states
+
+    def _with_positive(self, values: set[Value], states: list[State]) -> list[State]:
+        for value in values:
+            states = [s for s in states if s.facts.assume(self.run.number(s, value), 1, inf)]
+        return states
+
+    def _node(self, node: Node, states: list[State]) -> list[State]:
+        if isinstance(node, Step):
+            if isinstance(node.op.form.meaning, Map | Reindex | Select | Slice):
+                return self._pure(node, states)
+            return [state for state, _ in _each_way(states, partial(self._step, node))]
+        if isinstance(node, Choice):
+            return self._choice(node, states)
+        if isinstance(node, Partitions):
+            return self._partitions(node, states)
+        outer, (self.run.loop, head) = self.run.loop, self._heads[node]
+        if isinstance(node, Loop):
+            states = self._loop(node, head, states)
+        elif isinstance(node, WhileLoop):
+            states = self._while(node, head, states)
+        self.run.loop = outer
+        return states
+
+    def _pure(self, step: Step, states: list[State]) -> list[State]:
+        """Most steps are pure ops on known numbers and views, which give what they gave before."""
+        known, operands, result = (
+            self._results.setdefault(step, {}),
+            step.op.operands,
+            step.op.results[0],
+        )
+        done = []
+        for state in states:
+            given = tuple(map(state.values.get, operands))
+            if given in known:
+                state.values[result] = known[given]
+                done.append(state)
+                continue
+            done += [each for each, _ in _each_way([state], partial(self._step, step))]
+            if (
+                None not in given
+                and Sum not in map(type, given)
+                and not self._skeleton.products.intersection(operands)
+            ):
+                known[given] = state.values.get(result)
+        return done
+
+    def _step(self, step: Step, state: State) -> None:
+        form = step.op.form
+        for waiter in state.waiters if form.spec.effect else ():
+            if waiter.actor.agent == step.agent and not isinstance(form.meaning, AwaitPhase):
+                raise ViolatedError(Violation(Fault.HANGS, waiter.actor), step.op)
+        try:
+            steps.run(self.run, state, step)
+        except BlockedError:
+            raise ViolatedError(Violation(Fault.HANGS, self.run.actor(step)), step.op) from None
+        if state.waiters and form.spec.effect:
+            state.release_waiters()
+        if state.machine.violations:
+            self._judge(state)
+
+    def _judge(self, state: State) -> None:
+        for violation in state.machine.violations:
+            memory = violation.extent.allocation if violation.extent else None
+            if steps.is_harmless(violation):
+                continue
+            if memory is ANY_ARGUMENT:
+                self.needs_distinct_arguments = True
+            elif memory is GLOBAL:
+                self.global_race = self.global_race or violation
+            else:
+                raise ViolatedError(violation)
+        state.machine.violations.clear()
+
+    def _agreed(self, node: Compound, conditions: Sequence[Value], state: State) -> bool:
+        outcomes = {self.run.is_true(state, condition) for condition in conditions}
+        if len(outcomes) > 1:
+            raise UndecidedError(node.op, "has a condition that may differ between partitions")
+        return outcomes.pop()
+
+    def _choice(self, node: Choice, states: list[State]) -> list[State]:
+        conditions, ends = [op.operands[0] for op in node.ops], []
+        decided = _each_way(states, partial(self._agreed, node, conditions))
+        for number, block in enumerate(node.blocks):
+            taken, yielded = (
+                [s for s, is_true in decided if is_true != number],
+                node.yielded(number),
+            )
+            for state in self._block(block, taken) if taken else ():
+                self.run.hand_on(state, node.results, yielded)
+                ends.append(state)
+        return ends
+
+    def _partitions(self, node: Partitions, states: list[State]) -> list[State]:
+        (body,), captures = node.blocks, dict(node.captures)
+        for state in states:
+            _check_none_waits(state)
+            self.run.hand_on(state, list(captures), list(captures.values()))
+            state.machine.fork(node.agent, node.children)
+        for state in (states := self._block(body, states)):
+            _check_none_waits(state)
+            self.run.hand_on(state, node.results, node.yielded(0))
+            state.machine.join(node.agent, node.children)
+        return states
+
+    def _while(self, node: WhileLoop, head: Head, states: list[State]) -> list[State]:
+        exits: list[State] = []
+        sources, trips = node.inits, 0
+        while (states := head.reached_by(states, sources)) and trips <= self._most_trips:
+            tested = self._block(node.blocks[0], states)
+            states, sources, trips = [], node.yielded(1), trips + 1
+            for state, goes_on in _each_way(tested, partial(self._agreed, node, node.conditions)):
+                targets = node.arguments(1) if goes_on else node.results
+                self.run.hand_on(state, targets, node.yielded(0))
+                (states if goes_on else exits).append(state)
+            states = self._block(node.blocks[1], states)
+        return exits
+
+    def _loop(self, node: Loop, head: Head, states: list[State]) -> list[State]:
+        if any(op.form.meaning.is_unsigned for op in node.ops if isinstance(op.form.meaning, For)):
+            raise UndecidedError(node.op, "has unsigned bounds, which are not modelled")
+        for state in states:
+            bounds = {tuple(self.run.number(state, v) for v in op.operands[:3]) for op in node.ops}
+            (lower, upper, _), *others = bounds
+            if others:
+                raise UndecidedError(node.op, "has bounds that may differ between partitions")
+            self._distances.add(plus(upper, lower, -1))
+            state.values[node] = -1
+        exits: list[State] = []
+        sources, trips = node.inits, 0
+        while (states := head.reached_by(states, sources)) and trips <= self._most_trips:
+            tested = _each_way(states, partial(self._has_trip, node))
+            states, sources, trips = [], node.yielded(0), trips + 1
+            for state, has_trip in tested:
+                if not has_trip:
+                    self.run.hand_on(state, node.results, node.carried)
+                (states if has_trip else exits).append(state)
+            states = self._block(node.blocks[0], states)
+        return exits
+
+    def _has_trip(self, node: Loop, state: State) -> bool:
+        upper = self.run.number(state, node.op.operands[1])
+        return not state.facts.is_nonnegative(plus(state.values[node.counters[0]], upper, -1))
+
+
+def _each_way(states: list[State], ask: Callable[[State], _Answer]) -> list[tuple[State, _Answer]]:
+    """Runs `ask` on each state, and on both of its halves where that has an open question."""
+    pending, done = states[::-1], []
+    while pending:
+        state = pending.pop()
+        try:
+            done.append((state, ask(state)))
+        except OpenQuestionError as question:
+            halves = zip((state.copy(), state), (False, True), strict=True)
+            pending += [half for half, answer in halves if half.facts.answer(question, answer)]
+    return done
+
+
+def _check_none_waits(state: State) -> None:
+    if state.waiters:
+        raise ViolatedError(Violation(Fault.HANGS, state.waiters[0].actor))
