@@ -24,7 +24,9 @@ class Gap(NamedTuple):
     new: Term | None = None
 
 
-def goals(search: Search, new: Execution, harmless: Callable[[Hazard], Refines | None] | None = None) -> Iterator[Refines | Gap]:
+def goals(
+    search: Search, new: Execution, harmless: Callable[[Hazard], Refines | None] | None = None
+) -> Iterator[Refines | Gap]:
     """For each output and each hazard that only the after has: its theorem, or why it has none."""
     kernel = search.kernel
     olds, news = kernel.before.observed, kernel.after.observed

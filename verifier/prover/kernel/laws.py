@@ -95,7 +95,8 @@ def missed(space: Space, stored: Term) -> Equals:
 def counted(space: Space, trips: Term, count: Term) -> Equals:
     """A loop runs if its bounds are in order, and until it ends its counter lies between them."""
     assert isinstance(trips.head, heads.Trips)
-    require(is_count(count))
+    require(count.head.type is heads.COUNT)
+    require(is_count(count) or isinstance(count.head, heads.Coordinate))
     (lower, upper, step), compute = trips.args, space.compute
     less, zero = "ult" if trips.head.is_unsigned else "slt", constant(0, step.head.type)
     done = space.scalar(scalars.TRUNCATE, count, type_=step.head.type)

@@ -86,7 +86,9 @@ class Solving:
         """The formulas that a counterexample meets, and the terms that they speak of."""
         import z3
 
-        require(a.head.type is b.head.type and (is_integer(a.head.type) or theory is Theory.ELEMENTS))
+        require(
+            a.head.type is b.head.type and (is_integer(a.head.type) or theory is Theory.ELEMENTS)
+        )
         translate, known = self.translator(theory), sorted(facts, key=lambda fact: fact.number)
         formulas = [translate.diverges(a, b), *map(translate.holds, known)]
         formulas += [z3.Not(translate.diverges(lemma.before, lemma.after)) for lemma in lemmas]
@@ -99,7 +101,10 @@ class Solving:
         self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines], theory: Theory
     ) -> Refines | Outcome:
         """The theorem, or else what the solver answered."""
-        translate, (formulas, parts) = self.translator(theory), self.query(a, b, facts, lemmas, theory)
+        translate, (formulas, parts) = (
+            self.translator(theory),
+            self.query(a, b, facts, lemmas, theory),
+        )
         if theory is Theory.INTEGERS:
             outcome = Outcome(self._session.refute(_NAME, *formulas))
         else:

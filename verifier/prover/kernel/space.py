@@ -19,6 +19,7 @@ from verifier.prover.kernel.terms import TRUE, Term, constant, poison
 from verifier.prover.kernel.theorems import RejectedError
 
 PROJECTIONS = (heads.Element, heads.Stored, heads.Part)
+_BINDING = (heads.Array, heads.Window, heads.Scatter, heads.Event)
 
 
 def index(number: int) -> Term:
@@ -58,6 +59,12 @@ class Space(Terms):
 
     def view(self, source: Term, wiring: IndexMap) -> Term:
         raise RejectedError
+
+    def rebuilt(self, term: Term, args: tuple[Term, ...]) -> Term:
+        """The coordinates that it depends on follow from its arguments, whatever `term` has."""
+        if isinstance(term.head, heads.At):
+            return super().rebuilt(term, args)
+        return self.apply(term.head, args, 0 if isinstance(term.head, _BINDING) else None)
 
     def _simplified(self, head: Head, args: tuple[Term, ...]) -> Term | None:
         if not isinstance(head, PROJECTIONS):

@@ -126,7 +126,9 @@ def reshaped(space: Space, tile: Tile, old: Sequence[int], new: Sequence[int]) -
     shape = tuple(map(index, new))
     if [size for size in old if size != 1] == [size for size in new if size != 1]:
         moving = (space.axis(dim) for dim, size in enumerate(new) if size != 1)
-        return Tile(shape, space.placed(tile.element, [ZERO if n == 1 else next(moving) for n in old]))
+        return Tile(
+            shape, space.placed(tile.element, [ZERO if n == 1 else next(moving) for n in old])
+        )
     (position,) = place_in_buffer(
         space, Memref.flat(ZERO, ZERO, contiguous(space, shape), shape, INDEX)
     )

@@ -194,7 +194,9 @@ class MemrefRun(Run):
             return source
         space, place = self.space, boxes.place_in_buffer(self.space, source)
         if isinstance(source.buffer, Value):
-            return Tile(source.shape, space.placed(space.element(self.memory[source.buffer]), place))
+            return Tile(
+                source.shape, space.placed(space.element(self.memory[source.buffer]), place)
+            )
         address = source.buffer, *place
         with self.over(source.shape):
             self.require(space.make(head_of(heads.Readable, I1), address), risk=Risk.FAULT)

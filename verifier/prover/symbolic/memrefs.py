@@ -260,7 +260,9 @@ def _over_loops(run: MemrefRun, op: Op, operands: list[Any], nest: Nest) -> list
     for sizes in nest.sizes([operand.shape for operand in operands]):
         run.require_equal(sizes[1:], sizes[:-1])
     return [
-        space.placed(operand.element, [ZERO if loop is None else space.axis(loop) for loop in access])
+        space.placed(
+            operand.element, [ZERO if loop is None else space.axis(loop) for loop in access]
+        )
         for operand, access in zip(operands, nest.accesses, strict=True)
     ]
 

@@ -73,7 +73,7 @@ class Lemmas:
         return next((x for x in hypotheses if x.before is old and x.after is new), None)
 
     def _count(self, comparison: Term) -> None:
-        parts = list(subterms(comparison))
+        parts = [x for x in subterms(comparison) if x.head.type is heads.COUNT]
         counts = [x for x in parts if isinstance(x.head, heads.Iteration | heads.Coordinate)]
         for pair in product([x for x in parts if isinstance(x.head, heads.Trips)], counts):
             if (law := laws.counted(self._space, *pair)).after not in self._seen:
