@@ -41,7 +41,7 @@ _POISONOUS = frozenset(
         heads.Read,
         heads.Opaque,
         heads.Carried,
-        heads.Contraction,
+        heads.Element,
         heads.Event,
     ]
 )
