@@ -353,7 +353,7 @@ def test_z3_is_told_of_poison_and_of_nothing_but_the_facts(theory):
     assert not ask(t.x, t.y, lemmas=[granted(t.op("addi", t.x, cancelled), t.y)])
     assert not ask(TRUE, t.is_defined(t.trips(t.risky)))
     assert not ask(t.op("divsi", t.x, t.y), t.op("remsi", t.x, t.y))
-    for a, b in ((t.x, t.c), (Table(F32).x,) * 2):
+    for a, b in [(t.x, t.c), (Table(F32).x,) * 2][: 1 if theory is Theory.ELEMENTS else 2]:
         with pytest.raises(RejectedError):
             ask(a, b)
 

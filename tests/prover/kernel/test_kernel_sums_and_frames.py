@@ -89,7 +89,7 @@ def sums(t, name):
     ]
 
 
-@pytest.mark.parametrize(("name", "widest"), [("addi", 8), ("addi", 0), ("maxui", 8)])
+@pytest.mark.parametrize(("name", "widest"), [("addi", 8), ("addi", 1), ("maxui", 8)])
 def test_what_regroups_has_the_same_value(name, widest):
     t = Table()
     terms = sums(t, name)
@@ -100,7 +100,7 @@ def test_what_regroups_has_the_same_value(name, widest):
             assert values[a] == values[b] or not regrouped(t, a, b, name, widest)
     for a, b in ((0, 1), (0, 5), (16, 19), (24, 25)):
         assert type(regrouped(t, terms[a], terms[b], name)) is Refines
-    assert widest or regrouped(t, terms[0], terms[4], name, widest).assumed == []
+    assert widest > 1 or regrouped(t, terms[0], terms[4], name, widest).assumed == []
 
 
 def test_each_addend_is_matched_once_by_a_theorem_on_it():
