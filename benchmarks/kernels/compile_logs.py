@@ -38,6 +38,7 @@ TOPICS = [
     "control_flow",
     "indexing",
     "matmuls",
+    "pipelines",
     "pointwise",
     "reductions",
     "shapes",

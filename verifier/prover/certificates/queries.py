@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import z3
 
@@ -17,7 +17,7 @@ _LOGICS = {Theory.INTEGERS: "QF_UFNIA", Theory.LINEAR_BITS: "QF_UFBV", Theory.BI
 
 
 def query_script(
-    obligation: Obligation, lemmas: Lemmas, theory: Theory, formulas: Sequence[Formula]
+    obligation: Obligation, lemmas: Lemmas, theory: Theory, formulas: Callable[[], Sequence[Formula]]
 ) -> Script:
     """The query speaks of views as what they unfold to, so the obligation uses that they are."""
     claims = [obligation.claim, *[claim for claim, _ in obligation.uses]]
@@ -30,5 +30,5 @@ def query_script(
                 pending.append(unfolding.after)
             elif is_interpreted(term) or isinstance(term.head, heads.Select | heads.Trips):
                 pending += term.args
-    commands = commands_of([z3.And(formulas)]).removesuffix("(check-sat)\n")
+    commands = commands_of([z3.And(formulas())]).removesuffix("(check-sat)\n")
     return Script(commands.replace("(assert", "(define-fun @wrong () Bool"), logic=_LOGICS[theory])

@@ -12,10 +12,12 @@ from verifier.core.solver import Answer, Formula, Outcome, Session, Solver
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
+from verifier.prover.kernel.inequalities import TooHardError
 from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
+from verifier.prover.kernel.loop_bounds import Inequalities
 from verifier.prover.kernel.space import subterms
-from verifier.prover.kernel.terms import Term, are_constants, is_integer, signed_value
+from verifier.prover.kernel.terms import TRUE, Term, are_constants, is_integer, signed_value
 from verifier.prover.kernel.theorems import Facts, Refines, Step, require
 
 if TYPE_CHECKING:
@@ -115,7 +117,32 @@ class Solving:
         is_exact = not getattr(translate, "exact", set()).isdisjoint(parts)
         facts = facts.union(*[lemma.facts for lemma in lemmas])
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * is_exact
-        return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, formulas), assumed)
+        return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, lambda: formulas), assumed)
+
+    def by_inequalities(
+        self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines]
+    ) -> Refines | Answer:
+        """As `solved` over the integers, without Z3. It gives up where Z3 may know better."""
+        require(a.head.type is b.head.type and is_integer(a.head.type))
+        defined = self._kernel.defined(a, facts, lemmas)
+        if not defined.has(b):
+            return Answer.GAVE_UP
+        used = [lemma for lemma in lemmas if defined.has(lemma.before)]
+        given = [(TRUE, fact) for fact in sorted(facts, key=lambda fact: fact.number)]
+        given += [(x.before, x.after) for x in used if is_integer(x.before.head.type)]
+        is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
+        question = Inequalities(self._kernel.terms, lambda x: is_exact and self.is_derived(x))
+        try:
+            holds = question.imply(given, a, b)
+        except TooHardError:
+            return Answer.GAVE_UP
+        if not holds:
+            is_read = len(used) == len(lemmas) and not any(map(self.is_derived, question.unread))
+            return Answer.FAILS if is_read else Answer.GAVE_UP
+        detail = Theory.INTEGERS, lambda: self.query(a, b, facts, lemmas, Theory.INTEGERS)[0]
+        assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(question.exact)
+        needed = facts.union(*[lemma.facts for lemma in lemmas])
+        return Refines(Step.SOLVED, a, b, lemmas, needed, detail, assumed)
 
     def parts(self, roots: Iterable[Term]) -> dict[Term, None]:
         """The terms that a query on `roots` speaks of."""

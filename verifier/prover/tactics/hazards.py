@@ -147,12 +147,16 @@ class Cover:
         """The likeliest come first: those that have the same numbers as the new one."""
         sample = self._sample_for(new)
         key = _key(new, sample, sample.iterations)
+        unlikely: list[_Instance] = []
         for is_moved in (False, True):
-            # A hazard in a loop is matched by one whose iteration moves with it.
             found = self._index(sample, is_moved).get(key, [])
-            yield from sorted(
-                found, key=lambda x: (_is_dead(x, sample), _loops_of(x) != new.term.loops)
-            )
+            for each in sorted(found, key=lambda x: _is_dead(x, sample)):
+                # A hazard in a loop is matched by one whose iteration moves with it.
+                if _loops_of(each) == new.term.loops:
+                    yield each
+                else:
+                    unlikely.append(each)
+        yield from sorted(unlikely, key=lambda x: _is_dead(x, sample))
         for own, instances in self._index(sample, False).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 _FUEL = {Theory.INTEGERS: 60, Theory.LINEAR_BITS: 1000, Theory.BITS: 1000}
-_FUEL_PER_DEAD_END = 15_000
+_FUEL_WITHOUT_Z3, _FUEL_PER_DEAD_END = 10, 15_000
 _LOOPED = (heads.Carried, heads.At)
 _DEFINED_BY_ITSELF = (heads.Trips, heads.Iteration, heads.Argument, heads.Grid)
 
@@ -155,6 +155,13 @@ class Queries:
             isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
         ):
             theories = theories[:1]  # a value of the after's loop is left that nothing is known of
+        if theories[0] is Theory.INTEGERS:
+            search.spend(_FUEL_WITHOUT_Z3)
+            quick = self._solving.by_inequalities(a, b, facts, lemmas)
+            if isinstance(quick, Refines):
+                return quick
+            if quick is Answer.FAILS and search.moves_trips and self._is_plain(a, b, *facts):
+                return None
         for theory in theories:
             search.spend(_FUEL[theory])
             found = self._solving.solved(a, b, facts, lemmas, theory)
@@ -166,6 +173,13 @@ class Queries:
                 self.gave_up = True
                 search.spend(_FUEL_PER_DEAD_END if theory is Theory.BITS else _FUEL[Theory.BITS])
         return None
+
+    def _is_plain(self, *roots: Term) -> bool:
+        """Whether the terms are on loop bounds alone, and no two counts are multiplied."""
+        is_bound = self._solving.is_bound
+        return all(map(is_bound, roots)) and not any(
+            is_nonlinear(part) and part.head.type is COUNT for part in self._solving.parts(roots)
+        )
 
     def _note_hint(self, outcome: Outcome, atoms: frozenset[Term]) -> None:
         translate = self._solving.translator(Theory.BITS)

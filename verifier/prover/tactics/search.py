@@ -18,6 +18,7 @@ from verifier.core.solver import Solver
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.kernel import heads
+from verifier.prover.kernel.frames import READS
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.solving import Solving
 from verifier.prover.kernel.terms import Term, viewed
@@ -27,6 +28,7 @@ from verifier.prover.tactics.conditions import Conditions
 from verifier.prover.tactics.facts import uniform
 from verifier.prover.tactics.loops import Loops
 from verifier.prover.tactics.queries import Queries
+from verifier.prover.tactics.rewriting import by_frames
 from verifier.prover.tactics.sampling import Samples
 
 Tactic: TypeAlias = Callable[["Search", Term, Term, Facts], Refines | None]
@@ -198,6 +200,10 @@ class Search:
                 return theorem
         if heads.Carried in kinds:
             return self.loops.by_induction(a, b, facts)
+        if head is b.head and isinstance(head, READS) and a.args[1] is not b.args[1]:
+            # To match two states of memory takes long, and fails if a load has moved.
+            if theorem := by_frames(self, a, b, facts):
+                return theorem
         if head is b.head and isinstance(head, heads.Stops):
             return self.loops.stop_together(a, b, facts)
         return self._congruent(a, b, facts) if head is b.head else None
