@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
 from verifier.driver.module_checker import ModuleChecker, place
-from verifier.driver.options import Options
+from verifier.driver.options import Options, Selection
 from verifier.ir.module import Module
-from verifier.rules.claims.rules import OFFSET_RULE, with_some_input
+from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.registry import NO_ROLE, Context
@@ -151,6 +151,8 @@ class History:
             return Comparison(Values.NOT_COVERED)
         comparison = self._compare(before, module, context, allowance)
         comparison = self._with_undecided(comparison, module, context, allowance)
+        if self._options.rules != Selection():
+            comparison = with_claims_checked(comparison, module, self._options.rules)
         if self._options.certify and comparison.values is Values.PROVED:
             comparison = self._certification.of(comparison, module)
             for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from verifier.core.source import STRING
 from verifier.ir.attributes import WithNumberTypes
 from verifier.ir.module import Form
-from verifier.ops.attributes import significant
+from verifier.ops.declared_attributes import is_dialect_attribute
 
 _MARKS = re.compile(
     rf"(?<![\w.$-])(?:([\w.$-]++|{STRING})\s*=(?!=)|(true|false|array<\w+)\b"
@@ -42,7 +42,7 @@ def with_number_types(form: Form, marks: Iterable[str]) -> Form:
         elif mark[:-1] in form.attributes:
             key = mark[:-1]
     attributes = dict(form.attributes)
-    for key, value in significant(form.attributes):
-        if key in attributes and any(mark not in _IMPLIED for mark in types[key]):
+    for key, value in form.attributes.items():
+        if not is_dialect_attribute(key) and any(mark not in _IMPLIED for mark in types[key]):
             attributes[key] = WithNumberTypes(value, tuple(types[key]))
     return Form(form.name, form.spec, attributes, form.operand_types, form.result_types, form.roles)

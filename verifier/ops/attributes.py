@@ -1,8 +1,7 @@
-"""Which attributes can change a value.
+"""Reads the attributes of an op: which are significant, and what the others claim.
 
-A *hint* only guides scheduling, caching or placement. A *claim* is something that the compiler
-trusts, so an op that gains one may compute something else. Every attribute that is not a hint is
-*significant*: two ops are equal only if they agree on it.
+Two ops are equal only if they agree on each *significant* attribute, which is every one that
+`declared_attributes` does not declare inert or a claim on that op.
 """
 
 from __future__ import annotations
@@ -10,37 +9,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
-from verifier.ir.attributes import Named, Phrase
+from verifier.core.caches import remembered
+from verifier.ir.attributes import Named, Phrase, spell
 from verifier.ir.module import Form
+from verifier.ops.declared_attributes import Claim, declaration_of
 
 Attributes: TypeAlias = tuple[tuple[str, Any], ...]
 
-_COMMON_HINTS = frozenset(
-    """
-    allocation.offset allocation.size async_task_id cache cacheModifier cachePolicy contiguity
-    efficient_layout evict evictionPolicy loop.cluster loop.stage loop_annotation
-    llvm.loop_annotation no_inline noinline warpGroupStartIds tt.constancy tt.contiguity
-    tt.desired_encoding tt.disallow_acc_multi_buffer tt.divisibility tt.flatten tt.latency
-    tt.loop_unroll_factor tt.num_stages tt.scheduled_max_stage tt.self_latency
-    tt.warp_specialize tt.pointer_range tt.disable_licm ttg.always-fuse ttg.must-execute
-    ttg.global_scratch_memory_offset ttg.global_scratch_memory_size
-    ttg.global_scratch_memory_alignment ttg.profile_scratch_memory_size
-    ttg.profile_scratch_memory_alignment ttg.partition ttg.partition.outputs
-    ttg.partition.stages ttg.partition.types ttg.shared ttg.total-num-warps
-    ttg.warp_specialize.tag
-    """.split()  # noqa: SIM905
-)
-# Those that only NVIDIA's or AMD's passes set.
-_VENDOR_HINTS = frozenset(
-    """
-    requestedRegisters actualRegisters tensor_memory_col_offset tensor_memory_row_offset
-    ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait ttg.maxnreg ttg.tensor_memory_size
-    ttng.two-ctas OpIdx amd.pipeliner_part amdg.decomposed_dot_scaled_source
-    """.split()  # noqa: SIM905
-)
-_HINTS = _COMMON_HINTS | _VENDOR_HINTS
 _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")
 _GENERIC_CV = 7
+_LOOP_PROMISES = ("mustProgress", "parallelAccesses")
 _AXIS_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
 _CLAIMS = (*_AXIS_CLAIMS, "fastMath", "maxNumImpreciseAcc")
 
@@ -53,21 +31,37 @@ def claims_on_arguments(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [item for item in attributes.items() if item[0].startswith(_HINTS_ON_ARGUMENTS)]
 
 
-def significant(attributes: Mapping[str, Any], *understood: str) -> Attributes:
-    """The attributes that are neither hints nor among the `understood`, sorted by name."""
+def significant(form: Form, *understood: str) -> Attributes:
+    """The op's significant attributes other than the `understood`, sorted by name."""
+    kept = _significant(form) if form.attributes else ()
+    return tuple([item for item in kept if item[0] not in understood]) if understood else kept
+
+
+@remembered(50_000)
+def _significant(form: Form) -> Attributes:
     kept = [
         (key, value)
-        for key, value in attributes.items()
-        if key not in _HINTS and key not in understood and not key.startswith(_HINTS_ON_ARGUMENTS)
+        for key, value in form.attributes.items()
+        if not declaration_of(key, form.spec) or _promises_of_loop(key, value)
     ]
-    if _is_refetched(attributes):
+    if form.spec.known and _is_refetched(form.attributes):
         kept.append(("refetched", True))
-    return tuple(sorted(kept))
+    return tuple(sorted(kept, key=lambda item: item[0]))
+
+
+def _promises_of_loop(key: str, value: Any) -> bool:
+    return key.endswith("loop_annotation") and any(word in spell(value) for word in _LOOP_PROMISES)
+
+
+def declared_claims(form: Form) -> dict[str, Claim]:
+    """The op's attributes that a rule must check, by name."""
+    entries = ((key, declaration_of(key, form.spec)) for key in form.attributes)
+    return {key: entry for key, entry in entries if isinstance(entry, Claim)}
 
 
 def unread(form: Form) -> Attributes:
     """The significant attributes that the op's meaning does not account for."""
-    return significant(form.attributes, *form.spec.reads.split()) if form.attributes else ()
+    return significant(form, *form.spec.reads.split()) if form.attributes else ()
 
 
 def is_volatile(form: Form) -> bool:

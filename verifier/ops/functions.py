@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, PointerType, ShapedType, Type
+from verifier.ops.declared_attributes import ARGUMENT_PROMISES
 from verifier.ops.meanings import Call
 
 
@@ -41,13 +42,24 @@ class FunctionParameter(NamedTuple):
     @property
     def has_small_buffer(self) -> bool:
         """Whether the buffer that it points to is promised to be under 2 GiB."""
-        return "tt.pointer_range" in self.attributes
+        bits = self.attributes.get("tt.pointer_range")
+        return isinstance(bits, int) and bits <= 32
 
 
 def argument_attributes(function: Op, position: int) -> dict[str, Any]:
     """The attributes of one parameter, even of a function that is only declared."""
     entries = function.form.attributes.get("arg_attrs", ())
     return getattr(entries[position], "fields", {}) if position < len(entries) else {}
+
+
+def argument_conventions(function: Op) -> frozenset[tuple[int, str, Any]]:
+    """The attributes of the parameters that are not promises, each with its position."""
+    return frozenset(
+        (position, key, value)
+        for position in range(len(function.form.attributes.get("arg_attrs", ())))
+        for key, value in argument_attributes(function, position).items()
+        if key not in ARGUMENT_PROMISES
+    )
 
 
 def parameters_of(function: Op) -> list[FunctionParameter]:

@@ -42,9 +42,7 @@ def outline(op: Op) -> Outline:
         # A terminator ends each block, which tells where the next one starts.
         form, wiring = each.form, tuple(map(numbers.get, each.operands))
         types = form.operand_types, form.result_types
-        key.append(
-            (form.name, significant(form.attributes), types, wiring, blocks_of, each.successors)
-        )
+        key.append((form.name, significant(form), types, wiring, blocks_of, each.successors))
     return Outline(tuple(key), inputs)
 
 

@@ -104,7 +104,7 @@ class TileBuilder(Builder):
 
     def descriptor_access(self, op: Op, tile: Tile, pads_with_nan: Value, rounds: Value) -> None:
         """The op, on pointers. A descriptor checks every axis."""
-        meaning, attributes = op.form.meaning, dict(significant(op.form.attributes, "kind"))
+        meaning, attributes = op.form.meaning, dict(significant(op.form, "kind"))
         pointers, mask = self.addressed(tile, range(len(tile.block)))
         operands = {"ptr": [pointers], "mask": [mask], "value": op.operands_in("value")}
         if isinstance(meaning, Update):

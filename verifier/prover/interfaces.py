@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Collection
 
-from verifier.ir.attributes import NO_ENTRIES, spell
+from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op
-from verifier.ops.attributes import significant
+from verifier.ops.attributes import declared_claims, significant
+from verifier.ops.declared_attributes import ARGUMENT_PROMISES
+from verifier.ops.functions import argument_attributes, argument_conventions, is_private
 from verifier.ops.meanings import Call
 from verifier.prover.symbolic.state import NotModelledError
 
-_SIGNATURE = ("function_type", "arg_attrs", "res_attrs", "sym_visibility", "sym_name")
+_SIGNATURE = ("function_type", "arg_attrs", "sym_visibility", "sym_name")
 # The pass that assigns layouts adds these. None may change them.
 _LAUNCH = ("ttg.target", "ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp")
 
@@ -32,12 +34,16 @@ def _name_of(module: Module) -> str:
 
 
 def _check_attributes(before: Module, after: Module) -> None:
-    old, new = (significant(side.attributes, "sym_name", *_LAUNCH) for side in (before, after))
+    old, new = (significant(side.root.form, "sym_name", *_LAUNCH) for side in (before, after))
     if old != new:
         raise NotModelledError("the attributes of the module changed", after.root)
     for key in _LAUNCH:
         if key in before.attributes and before.attributes[key] != after.attributes.get(key):
             raise NotModelledError(f"{key} changed", after.root)
+    # A rule checks such a claim only where it is made, and the launch needs it.
+    for key in declared_claims(before.root.form):
+        if before.attributes[key] and key not in after.attributes and not after.is_implied:
+            raise NotModelledError(f"the module lost {key}", after.root)
 
 
 def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
@@ -50,18 +56,16 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     pairs = []
     for name, old in before.functions.items():
         new = after.functions.get(name)
-        if not _is_private(old) and (_is_private(new) if new else not is_partial):
+        if not is_private(old) and (is_private(new) if new else not is_partial):
             raise NotModelledError(f"@{name} is gone", old)
-        if new is not None and significant(old.form.attributes, *_SIGNATURE) != significant(
-            new.form.attributes, *_SIGNATURE
-        ):
-            raise NotModelledError(f"the attributes of @{name} changed", new)
+        if new is not None and new.form is not old.form:
+            _check_function(name, old, new)
         if new is not None and old.regions[0] and name not in inlined:
             _check_signature(name, old, new)
             pairs.append((old, new))
     for name, new in after.functions.items():
         if name not in before.functions and not (
-            _is_private(new) or is_partial or not new.regions[0]
+            is_private(new) or is_partial or not new.regions[0]
         ):
             raise NotModelledError(f"@{name} is new", new)
     if is_partial and not pairs:
@@ -69,17 +73,12 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
     return pairs
 
 
-def argument_attributes(function: Op, position: int) -> dict[str, Any]:
-    entries = function.form.attributes.get("arg_attrs", ())
-    return getattr(entries[position] if position < len(entries) else NO_ENTRIES, "fields", {})
-
-
 def _inlined(module: Module) -> set[str]:
     """The functions that are called, and that nothing but a plain call names."""
-    private = {name for name, function in module.functions.items() if _is_private(function)}
+    private = {name for name, function in module.functions.items() if is_private(function)}
     called, named = set(), set()
     for form in module.forms if private else ():
-        attributes = significant(form.attributes, *_SIGNATURE)
+        attributes = significant(form, *_SIGNATURE)
         if isinstance(form.meaning, Call) and [key for key, _ in attributes] == ["callee"]:
             called.add(attributes[0][1])
         elif attributes and (isinstance(form.meaning, Call) or not form.spec.known):
@@ -88,8 +87,18 @@ def _inlined(module: Module) -> set[str]:
     return (called & private) - named
 
 
-def _is_private(function: Op) -> bool:
-    return function.form.attributes.get("sym_visibility") == "private"
+def _check_function(name: str, old: Op, new: Op) -> None:
+    """The attributes that count even on a function that is compared as part of its callers."""
+    if significant(old.form, *_SIGNATURE) != significant(new.form, *_SIGNATURE):
+        raise NotModelledError(f"the attributes of @{name} changed", new)
+    if is_private(old) != is_private(new):
+        raise NotModelledError(f"the visibility of @{name} changed", new)
+    if changed := argument_conventions(old) ^ argument_conventions(new):
+        position, key = min(each[:2] for each in changed)
+        raise NotModelledError(f"{key} changed on argument {position} of @{name}", new)
+    # `hint-untrue` checks the other promises that a callee gains.
+    if (position := _raised_promise(old, new, ("tt.pointer_range",))) is not None:
+        raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)
 
 
 def _check_signature(name: str, old: Op, new: Op) -> None:
@@ -99,15 +108,15 @@ def _check_signature(name: str, old: Op, new: Op) -> None:
             raise NotModelledError(f"the signature of @{name} changed", new)
     if not new.regions[0]:
         raise NotModelledError(f"@{name} lost its body", new)
-    if (position := raised_expectation(old, new)) is not None:
+    if (position := _raised_promise(old, new, ARGUMENT_PROMISES)) is not None:
         raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)
 
 
-def raised_expectation(old: Op, new: Op) -> int | None:
-    """The first argument that has an attribute which it did not have."""
+def _raised_promise(old: Op, new: Op, keys: Collection[str]) -> int | None:
+    """The first argument that gains or changes one of these promises."""
     for position in range(len(new.form.attributes.get("arg_attrs", ()))):
         now, then = (argument_attributes(function, position) for function in (new, old))
-        if not now.items() <= then.items():
+        if any(key in now and now[key] != then.get(key) for key in keys):
             return position
     return None
 
@@ -123,4 +132,4 @@ def _globals(module: Module) -> object:
     ]
     if any((op.regions and op.regions[0]) or op.results for op in others):
         raise NotModelledError("the module holds code outside its functions")
-    return [(op.name, significant(op.form.attributes)) for op in others]
+    return [(op.name, significant(op.form)) for op in others]

@@ -10,6 +10,7 @@ from importlib import import_module
 # The other modules are imported only by a rule that has work for them.
 _MODULES = (
     "views.shared_memory",
+    "claims.launch",
     "claims.rules",
     "concat.rule",
     "structure.conflicts",

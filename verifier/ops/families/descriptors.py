@@ -69,7 +69,7 @@ def is_plain_map(creation: Form, descriptor: DescriptorType) -> bool:
     Another `elem_type` of the same width may round, pad or reduce otherwise. The rule
     `tensormap-mismatch` checks the swizzle and the box.
     """
-    element, attributes = str(descriptor.element), dict(significant(creation.attributes))
+    element, attributes = str(descriptor.element), dict(significant(creation))
     bits = getattr(descriptor.element, "width", 0)
     kind = _PADDED_FP4 if _pads_fp4(descriptor) else _MAP_TYPES.get(element, _UNSIGNED.get(bits))
     attributes.pop("swizzle_mode", None)

@@ -99,7 +99,7 @@ def _product(form: Form) -> MatrixProduct | Issue:
         optional(form, "use_c"),
         optional(form, "predicate"),
         str(form.attributes.get("inputPrecision", "tf32" if in_tensor_memory else "ieee")),
-        significant(form.attributes, *_ROUNDING_AND_PLACEMENT, *redundant),
+        significant(form, *_ROUNDING_AND_PLACEMENT, *redundant),
         _overflow(form),
         bool(form.attributes.get("fastMath")),
     )
@@ -139,14 +139,14 @@ op(
     defaults={**_DEFAULTS, "isAsync": False},
 )
 _BARRIERS = "< $barriers [ $barrier_predicates ] >*"
-op(
+_MMA = op(
     "ttng.tc_gen5_mma",
     "a:A b:B c:C token?:tok use_c:i1 predicate:i1 barriers*:M barrier_predicates*:i1 -> tok?",
     f"$a $b $c < [ $token? ] > $use_c $predicate {_BARRIERS} : A B C M*",
     meaning=_product,
     effect=Effect.LOCAL,
 )
-op(
+_SCALED_MMA = op(
     "ttng.tc_gen5_mma_scaled",
     "a:A b:B c:C token?:tok a_scale:S b_scale:U use_c:i1 predicate:i1 barriers*:M"
     " barrier_predicates*:i1 -> tok?",
@@ -156,6 +156,7 @@ op(
     enums=_SCALED_ENUMS,
     renamed={"a_type": "lhs", "b_type": "rhs"},
 )
+TENSOR_MEMORY_DOTS = (_MMA, _SCALED_MMA)
 
 
 class Fp4ToFp(RegisterView):

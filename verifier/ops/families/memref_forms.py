@@ -6,6 +6,7 @@ An op has a meaning only as triton-ascend writes it. Any other form of it equals
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TypeAlias
 
@@ -78,7 +79,8 @@ def _if_understood(read: Reader) -> Reader:
 
     def meaning(form: Form) -> MemrefMeaning | None:
         nested = getattr(form.attributes.get("attrs"), "fields", {})
-        return None if significant({**form.attributes, **nested}, *_UNDERSTOOD) else read(form)
+        whole = replace(form, attributes={**form.attributes, **nested}) if nested else form
+        return None if significant(whole, *_UNDERSTOOD) else read(form)
 
     return _if_well_formed(meaning)
 

@@ -215,7 +215,7 @@ def _library_call(form: Form) -> ExternalMap | None:
 def _inline_assembly(form: Form) -> ExternalMap | None:
     """Only the rounding that Triton itself inserts for a `tf32x3` dot is known."""
     types = [str(type_.scalar) for type_ in form.operand_types + form.result_types]
-    is_rounding = dict(significant(form.attributes)) == _TF32_ROUNDING and types == ["f32"] * 2
+    is_rounding = dict(significant(form)) == _TF32_ROUNDING and types == ["f32"] * 2
     return ExternalMap("round to tf32") if is_rounding else None
 
 

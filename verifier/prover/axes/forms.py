@@ -107,7 +107,7 @@ def kind_of(form: Form) -> Kind | None:
             return nodes.Apply(op)
         case meanings.Map() | meanings.ExternalMap() if is_alike:
             types = tuple(type_.scalar for type_ in (*form.operand_types, *form.result_types))
-            return nodes.Pointwise((form.name, significant(form.attributes), types))
+            return nodes.Pointwise((form.name, significant(form), types))
         case meanings.AddPointer() if is_alike:
             return nodes.Advance(unit_of(form.result_types[0]))
         case meanings.Select() if extents[0] in ((1, 0), (1, extent.bits)):

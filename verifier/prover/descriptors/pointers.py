@@ -159,7 +159,7 @@ class _Rewriter:
     def _made(self, out: TileBuilder, op: Op) -> list[Value]:
         """The fields of the op's result."""
         meaning, type_ = op.form.meaning, op.results[0].type
-        if significant(op.form.attributes, "padding", "order"):
+        if significant(op.form, "padding", "order"):
             raise _NoPointersError
         if isinstance(meaning, meanings.Poison):
             return [out.poison(field) for field in self._types(type_)]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import MemRefType
+from verifier.ops.functions import argument_attributes
 from verifier.ops.memref_meanings import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
 from verifier.ops.outlines import is_structured, modelled_as
-from verifier.prover.interfaces import argument_attributes
 from verifier.prover.kernel.terms import is_integer, width_of
 
 _VIEWS = (Subview, Cast)

@@ -118,7 +118,7 @@ def _pointwise(
         run.is_approximate |= is_costly
         if run.reading.is_exact or not is_costly:
             return [Tile(shape, run.terms.apply(scalar_head_of(form, meaning), elements))]
-    key = form.name, significant(form.attributes), form.operand_types, result
+    key = form.name, significant(form), form.operand_types, result
     head = head_of(heads.Function, contents_of(result), key)
     return [Tile(shape, run.terms.make(head, elements or tuple(space.axes(len(shape)))))]
 

@@ -69,7 +69,7 @@ def key_of(form: Form) -> Hashable:
     typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
     if _accesses_one_block(form):
         typing = tuple(map(_without_leading_ones, typing))
-    return form.name, significant(form.attributes), roles, typing
+    return form.name, significant(form), roles, typing
 
 
 def opaque_step(form: Form) -> Step:

@@ -144,7 +144,7 @@ class Run:
         if not block.ops:
             return []
         last = block.ops[-1]
-        if last.form.attributes and (key := significant(last.form.attributes)):
+        if last.form.attributes and (key := significant(last.form)):
             return [self.opaque(key, [values[value]], value) for value in last.operands]
         return [values[operand] for operand in last.operands]
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from enum import Flag, auto
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
-from verifier.core.findings import Finding, Values
+from verifier.core.findings import Finding, Values, Verdict
 from verifier.ir.module import Form, Module
-from verifier.ops.attributes import claims_on_arguments, has_axis_claims
+from verifier.ops.attributes import claims_on_arguments, declared_claims, has_axis_claims
 from verifier.ops.functions import is_private
-from verifier.ops.meanings import For, Function, pointers_of
+from verifier.ops.meanings import Function, pointers_of
 from verifier.rules.comparison import Comparison
 from verifier.rules.registry import Context, module_rule
 
@@ -36,10 +36,11 @@ class Carries(Flag):
 def _carried_by(form: Form) -> Carries | None:
     attributes, place = form.attributes, pointers_of(form)
     parameters = attributes.get("arg_attrs", ()) if isinstance(form.meaning, Function) else ()
+    declared = declared_claims(form)
     tests = {
-        Carries.CONTIGUITY: "contiguity" in attributes and attributes["contiguity"] != 1,
+        Carries.CONTIGUITY: "contiguity" in declared and attributes["contiguity"] != 1,
         Carries.BUFFER_OFFSETS: place is not None and place.offsets is not None,
-        Carries.MUST_EXECUTE: isinstance(form.meaning, For) and "ttg.must-execute" in attributes,
+        Carries.MUST_EXECUTE: "ttg.must-execute" in declared,
         Carries.RESULT_HINTS: has_axis_claims(attributes),
         Carries.LOOP_HINTS: bool(claims_on_arguments(attributes)),
         Carries.PARAMETER_HINTS: any(has_axis_claims(getattr(p, "fields", {})) for p in parameters),
@@ -132,6 +133,27 @@ def offsets(module: Module, context: Context) -> Iterable[Finding]:
     from verifier.rules.claims.buffer_offsets import check_buffer_offsets
 
     return check_buffer_offsets(module, context)
+
+
+def with_claims_checked(comparison: Comparison, after: Module, rules: Container[str]) -> Comparison:
+    """The comparison, unless its proof ignores a claim whose rule is not among `rules`."""
+    for claim, rule in _claims_left_to_rules(after) if comparison.values is Values.PROVED else ():
+        if rule not in rules:
+            message = f"{claim} is not checked, since the rule {rule} is left out"
+            finding = Finding(rule, Verdict.UNKNOWN, message)
+            return Comparison(Values.NOT_COVERED, (finding,), selected=False)
+    return comparison
+
+
+def _claims_left_to_rules(module: Module) -> Iterator[tuple[str, str]]:
+    """Each claim that the prover does not look at, with a rule that checks it."""
+    for form in module.forms:
+        for key, claim in declared_claims(form).items():
+            yield from ((key, rule) for rule in claim.rules.split() if not claim.is_promise)
+    if forms_that(Carries.PARAMETER_HINTS, module):
+        yield "a hint on a called function", HINT_RULE
+    if forms_that(Carries.BUFFER_OFFSETS, module):
+        yield "the range of a buffer op's offsets", OFFSET_RULE
 
 
 def with_some_input(comparison: Comparison, after: Module, context: Context) -> Comparison:

@@ -11,6 +11,7 @@ from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
+from verifier.ops.functions import argument_conventions
 from verifier.ops.meanings import Assume, Function, Yield
 from verifier.ops.memref_meanings import MemrefMeaning
 from verifier.ops.outlines import outline
@@ -53,7 +54,7 @@ def _content(module: Module, op: Op) -> Hashable:
     """Equal for two ops that differ only in names, and in where their constants stand."""
     key, inputs = outline(op)
     forms = (module.definitions.get(value, op).form for value in inputs)
-    return key, tuple((significant(form.attributes), form.result_types) for form in forms)
+    return key, tuple((significant(form), form.result_types) for form in forms)
 
 
 def _mismatch(before: Module, after: Module) -> Finding | None:
@@ -65,12 +66,12 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
         for op in pending:
             attributes = op.form.attributes
             if op.name == module.root.name:
-                found[op.name, significant(attributes, ASCEND.attribute)] = op
+                found[op.name, significant(op.form, ASCEND.attribute)] = op
                 pending += [
                     inner for region in op.regions for block in region for inner in block.ops
                 ]
             elif op is module.functions.get(attributes.get("sym_name", "")):
-                found[significant(attributes, "arg_attrs")] = op
+                found[significant(op.form, "arg_attrs"), argument_conventions(op)] = op
             else:
                 found[op if op.operands else _content(module, op)] = op
         return found

@@ -1,0 +1,131 @@
+"""The only attributes in which two equal ops may differ, each with the ground for that.
+
+An `Inert` attribute changes no value. A `Claim` is something that the compiler takes on trust, and
+that the named rules check. On any other op than the declared ones, and on every unknown op, the
+same name is significant. docs/reference/attributes.md is generated from this table.
+"""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from verifier.ops.spec import Effect, OpSpec
+
+# Where a declaration holds: patterns of op names, or an effect that the op must have a part of.
+Scope = str | Effect
+KNOWN_OPS = "*"
+_MODULE, _FUNCTIONS, _FORK = "builtin.module", "*.func", "ttg.warp_specialize"
+_OWNERS = f"{_MODULE} {_FUNCTIONS}"
+
+
+class Inert(NamedTuple):
+    names: str
+    on: Scope
+    reason: str
+
+
+class Claim(NamedTuple):
+    """One that `is_promise` is matched with the before's by the prover, if no rule proves it."""
+
+    names: str
+    on: Scope
+    rules: str
+    is_promise: bool = False
+
+
+INERT = (
+    Inert(
+        "loop.cluster loop.stage tt.latency tt.self_latency tt.scheduled_max_stage tt.num_stages"
+        " tt.disallow_acc_multi_buffer tt.flatten ttg.always-fuse tt.loop_unroll_factor"
+        " amd.pipeliner_part OpIdx",
+        KNOWN_OPS,
+        "Steers a later pass on loops, whose output is checked",
+    ),
+    Inert(
+        "tt.warp_specialize ttg.partition ttg.partition.outputs ttg.partition.stages"
+        " ttg.partition.types ttg.warp_specialize.tag async_task_id",
+        KNOWN_OPS,
+        "Steers warp specialisation, whose output is checked",
+    ),
+    Inert(
+        "tt.desired_encoding amdg.decomposed_dot_scaled_source",
+        KNOWN_OPS,
+        "Steers a later choice of layouts",
+    ),
+    Inert("efficient_layout", "tt.reshape tt.gather", "Asks later passes to keep the layouts"),
+    Inert(
+        "cache cacheModifier cachePolicy evict evictionPolicy",
+        Effect.GLOBAL,
+        "Chooses a cache. A load's `.cv`, by which it sees other programs' stores, is significant",
+    ),
+    Inert(
+        "llvm.loop_annotation loop_annotation",
+        "scf.* cf.*",
+        "Steers LLVM's passes on loops. `mustProgress` and `parallelAccesses` are significant",
+    ),
+    Inert("noinline no_inline", f"{_FUNCTIONS} *.call scf.execute_region", "Stops inlining"),
+    Inert("tt.pointer_range", KNOWN_OPS, "Triton reads it only on a function's argument"),
+    Inert("requestedRegisters", _FORK, "An estimate, from which `actualRegisters` is derived"),
+    Inert(
+        "ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait",
+        Effect.READS_LOCAL,
+        "Lets Triton leave out a barrier. The rules on races and waits do not take its word",
+    ),
+    Inert(
+        "ttg.profile_scratch_memory_size ttg.profile_scratch_memory_alignment",
+        _OWNERS,
+        "Sizes memory that only a profiler or a sanitizer uses",
+    ),
+)
+
+CLAIMS = (
+    Claim("tt.divisibility tt.contiguity tt.constancy", KNOWN_OPS, "hint-untrue", is_promise=True),
+    Claim("tt.divisibility_argN tt.contiguity_argN tt.constancy_argN", "scf.*", "hint-untrue"),
+    Claim("contiguity", Effect.GLOBAL, "contiguity-untrue"),
+    Claim("ttg.must-execute", "scf.for", "loop-may-not-run"),
+    Claim("allocation.offset allocation.size", KNOWN_OPS, "buffers-overlap buffer-misplaced"),
+    Claim(
+        "tensor_memory_col_offset tensor_memory_row_offset",
+        "ttng.tmem_alloc",
+        "buffers-overlap buffer-misplaced",
+    ),
+    Claim("ttg.shared ttg.tensor_memory_size", _MODULE, "buffer-misplaced"),
+    Claim(
+        "ttg.global_scratch_memory_size ttg.global_scratch_memory_alignment",
+        _OWNERS,
+        "buffer-misplaced",
+    ),
+    Claim(
+        "ttg.global_scratch_memory_offset", "ttg.global_scratch_alloc *.call", "buffer-misplaced"
+    ),
+    Claim("warpGroupStartIds", _FORK, "partition-warps-overlap"),
+    Claim("ttg.total-num-warps", _MODULE, "partition-warps-overlap launch-mismatch"),
+    Claim("actualRegisters", _FORK, "launch-mismatch"),
+    Claim("ttg.maxnreg ttng.two-ctas", _MODULE, "launch-mismatch"),
+)
+
+# What a caller promises of an argument. A pass may drop these, and no other of its attributes.
+ARGUMENT_PROMISES = ("tt.divisibility", "tt.contiguity", "tt.constancy", "tt.pointer_range")
+
+_BY_NAME: dict[str, Inert | Claim] = {
+    name: entry for entry in (*INERT, *CLAIMS) for name in entry.names.split()
+}
+
+
+def declaration_of(key: str, spec: OpSpec) -> Inert | Claim | None:
+    """What is declared of the attribute `key` on this op. None if it is significant."""
+    stem = key.rstrip("0123456789")
+    entry = _BY_NAME.get(f"{stem}N" if stem != key and stem.endswith("_arg") else key)
+    return entry if entry and spec.known and _covers(entry.on, spec) else None
+
+
+def is_dialect_attribute(key: str) -> bool:
+    """Whether `key` is a declared name whose dialect fixes its type, on whichever op it stands."""
+    return "." in key and key in _BY_NAME
+
+
+def _covers(scope: Scope, spec: OpSpec) -> bool:
+    if isinstance(scope, Effect):
+        return bool(spec.effect & scope)
+    return scope == KNOWN_OPS or any(fnmatchcase(spec.name, name) for name in scope.split())
