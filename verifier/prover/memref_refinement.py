@@ -63,6 +63,7 @@ class MemrefAttempt:
         tactics = [lambda _, a, b, facts: elements.refines(a, b, facts)]
         self.search = search = Search(kernel, self.solver, self.old.hazards, tactics, fuel)
         elements, search.is_whole = Elements(search, self.space), is_whole
+        search.loops.are_in_step = True
         theorems, gaps = list[Refines](), list[Gap]()
         for goal in goals(search, self._new, elements.harmless):
             if isinstance(goal, Refines):

@@ -154,7 +154,9 @@ class Lemmas:
         place = [space.replaced(coordinate, axes) for coordinate in place]
         fixed = facts_of(space, *[space.replaced(fact, axes) for fact in facts])
         a, b = (space.apply(new.head, (whole, *place)) for whole in (partner, source))
-        theorem = search.alike(a, b, fixed | frozenset(filter(search.solving.is_derived, facts)))
+        is_result = isinstance(source.head, heads.At)
+        compare = search.loops.at_the_end if is_result else search.loops.by_induction
+        theorem = compare(a, b, fixed | frozenset(filter(search.solving.is_derived, facts)))
         return theorem and arrays.placed(space, theorem, {x: term for term, x in axes.items()})
 
 

@@ -43,13 +43,16 @@ class _Recount(NamedTuple):
 
 
 class Loops:
-    """`hypotheses` are those of the inductions that are under way, the innermost last."""
+    """`hypotheses` are those of the inductions that are under way, the innermost last.
+
+    If the loops `are_in_step`, the result of one is compared only with the result of another.
+    """
 
     def __init__(self, search: Search) -> None:
         self._search, self._kernel, self._terms = search, search.kernel, search.terms
         self.hypotheses: list[Refines] = []
         self._recounts: dict[Term, _Recount] = {}
-        self._shifts = 0
+        self._shifts, self.are_in_step = 0, False
 
     def by_induction(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         search, level = self._search, (a.loops | b.loops).bit_length() - 1
@@ -158,6 +161,8 @@ class Loops:
                         return theorem
                 elif search.moves_trips and (theorem := self._peeled(a, b, facts, *trips)):
                     return theorem
+            if self.are_in_step:
+                return None
             if old is viewed(a) and (theorem := self._unrolled_whole(a, b, facts)):
                 return theorem
             # What is the same in every iteration is that at the end.
