@@ -62,6 +62,14 @@ class Step(Enum):
     FRAMED = auto()
     APPROXIMATED = auto()
     EMULATED = auto()
+    BY_PARTS = auto()
+    IDLE = auto()
+    PLACED = auto()
+    AS_CONDITION = auto()
+    CONTRACTED = auto()
+    POISONED = auto()
+    MISSED = auto()
+    COUNTED = auto()
 
 
 class Hypothesis:
