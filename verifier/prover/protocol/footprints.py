@@ -151,6 +151,15 @@ def picks_slot(form: Form) -> bool:
     return isinstance(form.meaning, Slice) and bool(form.meaning.indices)
 
 
+def is_rearranged(before: Module, after: Module) -> bool:
+    """Whether the after has a kind of asynchronous op that the before lacks, or the first ring."""
+    old, new = (
+        {form.name for form in module.forms if is_asynchronous(form) or picks_slot(form)}
+        for module in (before, after)
+    )
+    return not new <= old
+
+
 def has_protocol(module: Module) -> bool:
     """Whether the module has an asynchronous op or a ring."""
     return any(map(is_asynchronous, module.forms)) or any(map(picks_slot, module.forms))

@@ -13,7 +13,7 @@ from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.protocol.rule import protocol_fault
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
-from verifier.rules.values.without_asynchrony import synchronous_pair
+from verifier.rules.values.without_asynchrony import attempt_proof
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
@@ -58,7 +58,6 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
-        from verifier.prover.descriptors.pointers import with_pointers
         from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
@@ -72,14 +71,7 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        attempt = self._prover.prove(with_pointers(before, after), after, freedom, rules)
-        if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
-            if isinstance(pair, str):
-                attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
-            elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
-                attempt = again._replace(
-                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
-                )
+        attempt = attempt_proof(self._prover, before, after, freedom, rules)
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:

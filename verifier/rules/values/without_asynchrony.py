@@ -1,14 +1,17 @@
-"""The two sides of a rewrite in their synchronous forms, which the prover can compare."""
+"""Compares the two sides of a rewrite as they are written, or in their synchronous forms."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
 from verifier.ops.meanings import WriteTensorMap
 from verifier.prover import orders
-from verifier.prover.protocol.footprints import has_protocol
+from verifier.prover.protocol.footprints import has_protocol, is_rearranged
+
+if TYPE_CHECKING:
+    from verifier.prover.refinement import Attempt, Prover, Rules
 
 
 class SynchronousPair(NamedTuple):
@@ -18,6 +21,29 @@ class SynchronousPair(NamedTuple):
     after: Module
     freedom: orders.Freedom
     assumptions: frozenset[Assumption]
+
+
+def attempt_proof(
+    prover: Prover, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
+) -> Attempt:
+    """As written, asynchronous ops match only themselves. Most passes leave them alone."""
+    from verifier.prover.descriptors.pointers import with_pointers
+
+    def as_written() -> Attempt:
+        return prover.prove(with_pointers(before, after), after, freedom, rules)
+
+    first = None if is_rearranged(before, after) else as_written()
+    if first and not first.doubt:
+        return first
+    pair = synchronous_pair(before, after, freedom, rules.granted)
+    if not isinstance(pair, SynchronousPair):
+        first = first or as_written()
+        return first._replace(doubt=f"{first.doubt}, and {pair}") if pair and first.doubt else first
+    attempt = prover.prove(pair.before, pair.after, pair.freedom, rules)
+    if attempt.doubt:
+        return first or attempt._replace(modules=None)
+    used = [(each, "") for each in sorted(pair.assumptions)]
+    return attempt._replace(assumptions=(*attempt.assumptions, *used))
 
 
 def synchronous_pair(
