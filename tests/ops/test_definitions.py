@@ -8,7 +8,8 @@ from verifier.core.errors import InputError
 from verifier.driver.baseline.fingerprints import SnapshotDigests
 from verifier.grammar import parse_modules
 from verifier.ir.types import I32, UNPRINTED, TensorType
-from verifier.ops.meanings import Issue, LocalBuffer, Padding, Pointers, Read, Write
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.on_memory import LocalBuffer, Padding, Pointers, Read, Write
 
 ODD_VALUES = (-1, 2**70, "odd", (), ("odd", 1), True)
 ODD_TYPES = (I32, UNPRINTED, TensorType((3, -1, 0), I32, None))

@@ -7,13 +7,13 @@ from random import Random
 import numpy as np
 import pytest
 import z3
+from verifier.prover.smt import integer_op
 
 from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
-from verifier.ops.meanings import Flags
+from verifier.ops.meanings.on_tensors import Flags
 from verifier.prover.kernel.folding import fold
 from verifier.prover.kernel.terms import constant
-from verifier.prover.smt import integer_op
 from verifier.replay.arithmetic import apply
 from verifier.replay.budget import Budget
 from verifier.replay.interpreter import ConcreteRun, Strictness

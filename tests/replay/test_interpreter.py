@@ -6,18 +6,26 @@ import numpy as np
 import pytest
 from replay_samples import evaluate, lanes
 
-from verifier.ops import meanings, memref_meanings
+from verifier.ops.meanings import (
+    Unmodelled,
+    asynchronous,
+    control_flow,
+    on_memory,
+    on_memrefs,
+    on_tensors,
+)
 from verifier.ops.spec import Meaning
 from verifier.replay.interpreter import HANDLERS
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 
 
 def test_every_primitive_that_can_run_has_a_handler():
-    defined = [*vars(meanings).values(), *vars(memref_meanings).values()]
+    modules = asynchronous, control_flow, on_memory, on_memrefs, on_tensors
+    defined = [Unmodelled, *[value for module in modules for value in vars(module).values()]]
     classes = [value for value in defined if isinstance(value, type)]
     primitives = {each for each in classes if issubclass(each, Meaning)}
-    never_run = {Meaning, meanings.Forwarding, meanings.Function, meanings.Container}
-    never_run |= {memref_meanings.MemrefMeaning, memref_meanings.OnBox, memref_meanings.OnNest}
+    never_run = {Meaning, control_flow.Forwarding, control_flow.Function, control_flow.Container}
+    never_run |= {on_memrefs.MemrefMeaning, on_memrefs.OnBox, on_memrefs.OnNest}
     assert primitives - set(HANDLERS) == never_run
 
 

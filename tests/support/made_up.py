@@ -6,7 +6,7 @@ from verifier.encodings import Distributed, LinearLayout
 from verifier.encodings.base import encoding
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import index_width
-from verifier.ops.meanings import Range, reindex
+from verifier.ops.meanings.on_tensors import Range, reindex
 from verifier.ops.register_view import RegisterView
 from verifier.ops.spec import op
 from verifier.rules.registry import form_rule

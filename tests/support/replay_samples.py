@@ -5,7 +5,7 @@ import re
 from verifier.core.findings import Finding
 from verifier.grammar import parse_modules
 from verifier.ops.functions import parameters_of
-from verifier.ops.meanings import may_reorder
+from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.replay.arguments import KernelInput, prepare, smallest_access
 from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.search import find_witness

@@ -17,7 +17,7 @@ from verifier.grammar.tokens import Tokens
 from verifier.ir.module import Block, EarlyUse, Form, Op, Region, Value
 from verifier.ir.types import UNPRINTED, Type
 from verifier.ops.families.control import PARTITIONS, YIELD
-from verifier.ops.meanings import Container, For, Fork, Function, If
+from verifier.ops.meanings.control_flow import Container, For, Fork, Function, If
 
 _YIELD = Form(YIELD.name, YIELD, {}, (), (), {"values": range(0)})
 _NAME_COUNT = attrgetter("names")

@@ -28,7 +28,7 @@ from verifier.ir.types import (
 from verifier.ops import spec_of
 from verifier.ops.families.control import LLVM_FUNC
 from verifier.ops.families.view import CONVERT_LAYOUT
-from verifier.ops.meanings import Function
+from verifier.ops.meanings.control_flow import Function
 from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 

@@ -11,7 +11,8 @@ from verifier.encodings import TensorMemory
 from verifier.ir.attributes import NO_ENTRIES, Named, Real
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
-from verifier.ops.meanings import DescriptorBlock, Read, Write, work_of
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Write
 from verifier.ops.spec import SPECS
 
 Operands: TypeAlias = Mapping[str, Sequence[Value]]

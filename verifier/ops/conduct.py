@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 from verifier.core.caches import remembered
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, TensorType, Type
-from verifier.ops import meanings
-from verifier.ops.meanings import Queue
+from verifier.ops.meanings import asynchronous, control_flow, on_memory, on_tensors
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.ops.signature import optional
 from verifier.ops.spec import Effect, integer
 
@@ -122,7 +122,7 @@ _SCATTERED = {
 def conduct_of(form: Form) -> Conduct:
     """`INERT` for an op that neither touches shared or tensor memory nor orders anything."""
     buffers = [n for n, type_ in enumerate(form.operand_types) if isinstance(type_, MemDescType)]
-    if isinstance(form.meaning, meanings.Forwarding | meanings.Free):
+    if isinstance(form.meaning, control_flow.Forwarding | on_memory.Free):
         return INERT
     if form.name.startswith("nvws."):  # these are gone before any buffer is placed
         return Conduct(kept=tuple(buffers), may_order=True)
@@ -137,14 +137,14 @@ def conduct_of(form: Form) -> Conduct:
 
 def _ordering(form: Form, buffers: list[int]) -> Conduct | None:
     name, attributes = form.name, form.attributes
-    if isinstance(meaning := form.meaning, meanings.Await) and meaning.queue:
+    if isinstance(meaning := form.meaning, asynchronous.Await) and meaning.queue:
         counts = [meaning.pending, *(integer(form, key) for key in _GROUPS_SPARED)]
         spared = next((count for count in counts if count is not None), None)
         if 0 in (integer(form, "num_inst"), integer(form, "count")):
             spared = 0
         joins = meaning.queue is Queue.DOTS and "warpGroupLocal" not in attributes
         return Conduct(kept=tuple(buffers), wait=Wait(meaning.queue, spared), joins_groups=joins)
-    if isinstance(meaning, meanings.CommitGroup):
+    if isinstance(meaning, asynchronous.CommitGroup):
         return Conduct(advances=Queue.COPIES)
     if name in _BARRIERS:
         return Conduct(before=Orders.ALL)
@@ -208,11 +208,11 @@ def _of_mbarrier(form: Form) -> Conduct | None:
 
 
 def _of_access(form: Form) -> Conduct | None:
-    work, buffer = meanings.work_of(form), optional(form, "buffer")
-    if isinstance(work, meanings.Allocate):
+    work, buffer = asynchronous.work_of(form), optional(form, "buffer")
+    if isinstance(work, on_memory.Allocate):
         values = form.operand_types[: work.value is not None]
         return Conduct(tuple(Use(RESULT, False, True, Agent.OWNERS, each) for each in values))
-    if isinstance(work, meanings.MatrixProduct):
+    if isinstance(work, on_tensors.MatrixProduct):
         return _of_product(form)
     if form.spec.descriptor_use and (buffer is not None or form.roles.get("buffers")):
         return _of_block_copy(form)
@@ -232,10 +232,10 @@ def _of_access(form: Form) -> Conduct | None:
         tensor = form.type_of("offsets" if form.roles.get("offsets") else "ptr")
         writes = bool(form.spec.effect & Effect.READS_GLOBAL)
         return Conduct((Use(buffer, not writes, writes, Agent.OWNERS, tensor, Queue.COPIES),))
-    if isinstance(work, meanings.Write):
+    if isinstance(work, on_memory.Write):
         use = Use(buffer, False, True, Agent.OWNERS, form.type_of("value"), predicate=predicate)
         return Conduct((use,))
-    if isinstance(work, meanings.Read):
+    if isinstance(work, on_memory.Read):
         return Conduct((Use(buffer, True, False, Agent.OWNERS, form.result_types[0]),))
     if form.spec.effect is Effect.READS_LOCAL:
         return Conduct((Use(buffer, True, False, Agent.SOME_THREADS),))
@@ -259,7 +259,7 @@ def _of_product(form: Form) -> Conduct | None:
         return None
     if queue is SIGNALLED:
         return Conduct(uses + _signals(form), before=before)
-    is_issued = isinstance(form.meaning, meanings.Issue)
+    is_issued = isinstance(form.meaning, asynchronous.Issue)
     return Conduct(uses, advances=queue, wait=None if is_issued else Wait(queue, 0))
 
 

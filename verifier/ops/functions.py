@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, PointerType, ShapedType, Type
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 
 
 class FunctionParameter(NamedTuple):

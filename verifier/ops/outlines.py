@@ -9,8 +9,9 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
-from verifier.ops.meanings import Constant, For, If, While
-from verifier.ops.memref_meanings import Generic, Get, MemrefMeaning, Position
+from verifier.ops.meanings.control_flow import For, If, While
+from verifier.ops.meanings.on_memrefs import Generic, Get, MemrefMeaning, Position
+from verifier.ops.meanings.on_tensors import Constant
 
 
 class Outline(NamedTuple):

@@ -19,7 +19,7 @@ from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType, Type, shape_of
 from verifier.ops.index_maps import IndexMap
-from verifier.ops.meanings import Reindex
+from verifier.ops.meanings.on_tensors import Reindex
 
 
 class RegisterView:

@@ -9,7 +9,7 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import F32, I1, I32, I64, ScalarType, Shape, TensorType, Type, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.builder import Builder
-from verifier.ops.meanings import Read, Update
+from verifier.ops.meanings.on_memory import Read, Update
 
 _QUIET_NANS = {
     "f16": 0x7E00,

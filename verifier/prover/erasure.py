@@ -6,13 +6,8 @@ from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import may_contract
 from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY
-from verifier.ops.meanings import (
-    MatrixProduct,
-    Reduce,
-    Scan,
-    scalar_of,
-    work_of,
-)
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_tensors import MatrixProduct, Reduce, Scan, scalar_of
 from verifier.prover.symbolic.elements import holds_floats
 
 

@@ -9,7 +9,7 @@ from verifier.ir.module import Module, Op
 from verifier.ops.attributes import declared_claims, significant
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
 from verifier.ops.functions import argument_attributes, argument_conventions, is_private
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.prover.symbolic.state import NotModelledError
 
 _SIGNATURE = ("function_type", "arg_attrs", "sym_visibility", "sym_name")

@@ -14,7 +14,8 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import significant
 from verifier.ops.families.view import RESHAPE
-from verifier.ops.meanings import Identity, Reduce, Scan, may_reorder
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_tensors import Reduce, Scan, may_reorder
 from verifier.prover.orders import Freedom, reordered_by, reorders, whole_order
 
 # The traits that must agree, the surest first: source, shape, place.

@@ -12,7 +12,8 @@ from typing import TypeAlias
 from verifier.core.caches import remembered
 from verifier.encodings import reorder_map
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.meanings import Identity, may_reorder
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.prover.kernel.heads import UnsetOrder
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import claims, unread
-from verifier.ops.meanings import Assume, Constant, Grid, Identity, Poison, Range
+from verifier.ops.meanings.control_flow import Assume, Identity
+from verifier.ops.meanings.on_tensors import Constant, Grid, Poison, Range
 
 # Unused, these do nothing at all. A division or a load may still fault.
 _HARMLESS = (Constant, Poison, Range, Grid, Identity)

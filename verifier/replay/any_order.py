@@ -17,19 +17,15 @@ import numpy as np
 from verifier.ir.module import Op
 from verifier.ir.types import Type
 from verifier.ops import index_maps
-from verifier.ops.meanings import (
+from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.on_memory import Exchange, Pointers, Read, Update, Write
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
-    Exchange,
-    Forwarding,
     Histogram,
     Map,
-    Pointers,
-    Read,
     Reduce,
     Reindex,
     Select,
-    Update,
-    Write,
     may_reorder,
     scalar_of,
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from verifier.ir.types import Type
 from verifier.ops import scalars
-from verifier.ops.meanings import Flags, Rounding
+from verifier.ops.meanings.on_tensors import Flags, Rounding
 from verifier.ops.scalars import ScalarOp
 from verifier.replay import rounding
 from verifier.replay.interpreter import ConcreteRun, junk

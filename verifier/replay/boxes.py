@@ -15,7 +15,7 @@ import numpy as np
 from verifier.core.caches import remembered
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import ONE, IndexMap
-from verifier.ops.memref_meanings import row_major
+from verifier.ops.meanings.on_memrefs import row_major
 from verifier.replay.number_formats import Array
 from verifier.replay.stops import InconclusiveError
 

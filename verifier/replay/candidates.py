@@ -17,7 +17,8 @@ from verifier.ir.attributes import Real
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import I64, PointerType, ScalarType, TensorType
 from verifier.ops.functions import FunctionParameter
-from verifier.ops.meanings import Constant, MatrixProduct, UnpackFp4, work_of
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, UnpackFp4
 from verifier.replay.arguments import KernelInput, Number
 from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Identity, MakeDescriptor, Map, Reindex, scalar_of
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_memory import MakeDescriptor
+from verifier.ops.meanings.on_tensors import Map, Reindex, scalar_of
 from verifier.ops.scalars import COMPARISONS
 
 

@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from verifier.ir.types import Type, contents_of
-from verifier.ops.meanings import scalar_of, work_of
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.replay.any_order import AnyOrderRun
 from verifier.replay.decisions import fingerprint
 from verifier.replay.feeding import Marks, feeding, inputs_of

@@ -7,19 +7,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_memory import Pointers, Read, Update, Write
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
     ExternalMap,
     Map,
     MatrixProduct,
-    Pointers,
-    Read,
     Reduce,
     Reindex,
     Select,
-    Update,
-    Write,
-    work_of,
 )
 from verifier.replay.boxes import box_of
 from verifier.replay.number_formats import Array

@@ -12,7 +12,8 @@ from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.attributes import has_axis_claims
-from verifier.ops.meanings import Constant, Forwarding
+from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.ops.spec import Meaning
 from verifier.replay.budget import LARGEST_TILE, Budget
 from verifier.replay.decisions import Decisions

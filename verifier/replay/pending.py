@@ -11,7 +11,7 @@ from typing import Any
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Module
-from verifier.ops.meanings import Issue
+from verifier.ops.meanings.asynchronous import Issue
 from verifier.prover.protocol import footprints, violations
 from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.violations import Actor, Extent

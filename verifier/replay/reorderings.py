@@ -10,7 +10,7 @@ from verifier.encodings import reorder_map
 from verifier.encodings.gf2 import Matrix, identity, log2
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import Type
-from verifier.ops.meanings import may_reorder
+from verifier.ops.meanings.on_tensors import may_reorder
 
 
 @remembered()

@@ -20,23 +20,22 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op
 from verifier.ir.types import Shape, TensorType, shape_of
 from verifier.ops.attributes import has_axis_claims
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.on_memory import Pointers, Write
+from verifier.ops.meanings.on_memrefs import MemrefMeaning
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
     Constant,
-    Forwarding,
     Map,
     MatrixProduct,
-    Pointers,
     Poison,
     Reduce,
     Reindex,
     Scan,
     Select,
-    Write,
     scalar_of,
-    work_of,
 )
-from verifier.ops.memref_meanings import MemrefMeaning
 from verifier.ops.scalars import DIVISIONS
 from verifier.ops.signature import Operand
 from verifier.replay.allocations import as_lazy

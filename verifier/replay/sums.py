@@ -10,17 +10,9 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import (
-    Constant,
-    Identity,
-    LocalBuffer,
-    Map,
-    Range,
-    Read,
-    Reindex,
-    Select,
-    scalar_of,
-)
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_memory import LocalBuffer, Read
+from verifier.ops.meanings.on_tensors import Constant, Map, Range, Reindex, Select, scalar_of
 
 _ADDITIONS = (scalars.ADD_FLOAT, scalars.SCALARS["subf"])
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import PointerType, ScalarType
-from verifier.ops.memref_meanings import MemrefMeaning
+from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.spec import Effect
 
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import ScalarType, shape_of
 from verifier.ops import scalars
-from verifier.ops.meanings import Allocate, Condition, Constant, For, Select, scalar_of
+from verifier.ops.meanings.control_flow import Condition, For
+from verifier.ops.meanings.on_memory import Allocate
+from verifier.ops.meanings.on_tensors import Constant, Select, scalar_of
 from verifier.ops.scalars import SCALARS, ScalarOp
 
 _DEEPEST_RING = 8

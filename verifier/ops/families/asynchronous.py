@@ -13,7 +13,7 @@ from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import load, pointers
 from verifier.ops.families.syntax import ARROW
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
     AwaitPhase,
@@ -23,19 +23,15 @@ from verifier.ops.meanings import (
     EnterAref,
     ExitAref,
     Fence,
-    Fork,
-    ForkInScope,
     InitBarrier,
     InvalidateBarrier,
     Issue,
-    LocalBuffer,
-    Padding,
     Queue,
-    Read,
     Signal,
     ViewAref,
-    Write,
 )
+from verifier.ops.meanings.control_flow import Fork, ForkInScope
+from verifier.ops.meanings.on_memory import LocalBuffer, Padding, Read, Write
 from verifier.ops.signature import operand, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, integer, keywords, op
 

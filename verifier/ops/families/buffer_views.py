@@ -6,7 +6,8 @@ from verifier.ir.module import Form
 from verifier.ir.types import Shape, shape_of
 from verifier.ops import index_maps
 from verifier.ops.families.syntax import ARROW
-from verifier.ops.meanings import Slice, reindex
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import reindex
 from verifier.ops.signature import operands
 from verifier.ops.spec import BufferView, op
 

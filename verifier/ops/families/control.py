@@ -4,7 +4,7 @@ from typing import Any
 
 from verifier.ir.module import Form
 from verifier.ops.families.syntax import TERMINATOR
-from verifier.ops.meanings import (
+from verifier.ops.meanings.control_flow import (
     Assert,
     Assume,
     Branch,

@@ -10,18 +10,15 @@ from verifier.ops.attributes import significant
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import combiner
 from verifier.ops.families.syntax import CAST
-from verifier.ops.meanings import (
+from verifier.ops.meanings import Unmodelled
+from verifier.ops.meanings.asynchronous import Await, Issue, Queue, Signal
+from verifier.ops.meanings.on_memory import (
     AllocateScratch,
-    Await,
     DescriptorBlock,
-    Issue,
     MakeDescriptor,
     MoveDescriptor,
-    Queue,
     Read,
     ReadTensorMap,
-    Signal,
-    Unmodelled,
     Update,
     Write,
     WriteTensorMap,

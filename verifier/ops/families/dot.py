@@ -13,13 +13,11 @@ from verifier.ir.types import MemDescType, Shape, TensorType, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
-from verifier.ops.meanings import (
-    Arrive,
+from verifier.ops.meanings.asynchronous import Arrive, Issue, Queue
+from verifier.ops.meanings.on_tensors import (
     Factor,
-    Issue,
     MatrixProduct,
     Overflow,
-    Queue,
     Scale,
     ScaledUpcast,
     UnpackFp4,

@@ -3,7 +3,7 @@
 from verifier.encodings import Shared, TensorMemory
 from verifier.ir.module import Form
 from verifier.ops.families.memory import RMW_KINDS
-from verifier.ops.meanings import Allocate, Free, LocalBuffer, Read, Write
+from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Write
 from verifier.ops.signature import TOKEN, operand, optional
 from verifier.ops.spec import Effect, op
 

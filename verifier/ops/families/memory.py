@@ -6,7 +6,7 @@ from typing import Any
 from verifier.ir.module import Form
 from verifier.ir.types import ScalarType, Type
 from verifier.ops.attributes import is_volatile
-from verifier.ops.meanings import Exchange, Padding, Pointers, Read, Update, Write
+from verifier.ops.meanings.on_memory import Exchange, Padding, Pointers, Read, Update, Write
 from verifier.ops.scalars import SCALARS, ScalarOp
 from verifier.ops.signature import operand, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, keywords, op

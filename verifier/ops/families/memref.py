@@ -2,7 +2,7 @@
 
 from verifier.ops.families import memref_forms as read
 from verifier.ops.families.syntax import CAST, TERMINATOR
-from verifier.ops.meanings import Yield
+from verifier.ops.meanings.control_flow import Yield
 from verifier.ops.spec import Effect, op
 
 _BOX = "offsets*:index sizes*:index strides*:index"

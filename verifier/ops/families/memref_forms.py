@@ -23,7 +23,7 @@ from verifier.ir.types import (
     shape_of,
 )
 from verifier.ops.attributes import significant
-from verifier.ops.memref_meanings import (
+from verifier.ops.meanings.on_memrefs import (
     Access,
     Alloc,
     Box,

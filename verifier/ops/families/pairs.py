@@ -14,7 +14,7 @@ from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
 from verifier.ops import index_maps
 from verifier.ops.families.view import with_size
-from verifier.ops.meanings import Reorder, Stack, reindex
+from verifier.ops.meanings.on_tensors import Reorder, Stack, reindex
 from verifier.ops.register_view import RegisterView
 from verifier.ops.spec import op
 

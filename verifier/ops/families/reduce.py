@@ -11,7 +11,7 @@ from verifier.encodings.views import Claim, Side
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType, Type
-from verifier.ops.meanings import Histogram, Reduce, Scan
+from verifier.ops.meanings.on_tensors import Histogram, Reduce, Scan
 from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand, optional
 from verifier.ops.spec import integer, op

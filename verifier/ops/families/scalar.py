@@ -11,7 +11,7 @@ from verifier.ir.types import I1, shape_of
 from verifier.ops import scalars
 from verifier.ops.attributes import significant
 from verifier.ops.families.syntax import ARROW, BINARY, CAST, UNARY
-from verifier.ops.meanings import (
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
     Constant,
     ExternalMap,

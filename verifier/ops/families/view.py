@@ -16,7 +16,8 @@ from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType
 from verifier.ops import index_maps
 from verifier.ops.families.syntax import ARROW
-from verifier.ops.meanings import Gather, Identity, Reindex, Reorder, reindex
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_tensors import Gather, Reindex, Reorder, reindex
 from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand
 from verifier.ops.spec import by_integer, op

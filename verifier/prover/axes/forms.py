@@ -10,9 +10,10 @@ from verifier.encodings import reorder_map
 from verifier.encodings.gf2 import identity, is_power_of_two
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, ScalarType, ShapedType, TensorType, Type
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
 from verifier.ops.attributes import axis_claims, has_axis_claims, significant
 from verifier.ops.index_maps import IndexMap, axis_bits, index_width
+from verifier.ops.meanings import on_tensors
 from verifier.prover.axes import nodes
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, AxisHint, Hinted, Kind, signed
 
@@ -92,27 +93,27 @@ def kind_of(form: Form) -> Kind | None:
         return None
     is_alike = all(each.bits == extent.bits for each in extents)
     match form.meaning:
-        case meanings.Constant(value):
+        case on_tensors.Constant(value):
             return _constant(value, form.result_types[0], extent)
-        case meanings.Poison():
+        case on_tensors.Poison():
             return nodes.Undefined()
-        case meanings.Range(start) if start is not None:
+        case on_tensors.Range(start) if start is not None:
             return nodes.Consecutive(start)
-        case meanings.Grid(axis, is_size):
+        case on_tensors.Grid(axis, is_size):
             return nodes.GridValue(axis, is_size)
-        case meanings.Map(op, flags) if is_alike and op.domain == "int":
+        case on_tensors.Map(op, flags) if is_alike and op.domain == "int":
             is_uniform = len({each.width for each in extents}) == 1
             return nodes.Apply(op, flags.no_signed_wrap) if is_uniform else None
-        case meanings.Map(op) if op is scalars.BITCAST and extents == [extent]:
+        case on_tensors.Map(op) if op is scalars.BITCAST and extents == [extent]:
             return nodes.Apply(op)
-        case meanings.Map() | meanings.ExternalMap() if is_alike:
+        case on_tensors.Map() | on_tensors.ExternalMap() if is_alike:
             types = tuple(type_.scalar for type_ in (*form.operand_types, *form.result_types))
             return nodes.Pointwise((form.name, significant(form), types))
-        case meanings.AddPointer() if is_alike:
+        case on_tensors.AddPointer() if is_alike:
             return nodes.Advance(unit_of(form.result_types[0]))
-        case meanings.Select() if extents[0] in ((1, 0), (1, extent.bits)):
+        case on_tensors.Select() if extents[0] in ((1, 0), (1, extent.bits)):
             return nodes.Choice() if extents[1:] == [extent] * 2 else None
-        case meanings.Stack(axis) if extents == [(extent.width, extent.bits - 1)] * 2:
+        case on_tensors.Stack(axis) if extents == [(extent.width, extent.bits - 1)] * 2:
             return nodes.Pair(0 if axis == -1 else extent.bits - 1)
     return None
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import Shape, shape_of
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
 from verifier.ops.functions import entry_functions
+from verifier.ops.meanings import asynchronous
 from verifier.prover.axes import nodes
 from verifier.prover.axes.forms import (
     unit_of,
@@ -19,7 +20,7 @@ from verifier.prover.axes.forms import (
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, moved, node_of, postorder
 
 Conditions = tuple[Node, ...]
-_pointers_of = remembered()(meanings.pointers_of)
+_pointers_of = remembered()(asynchronous.pointers_of)
 
 
 class Access(NamedTuple):

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from verifier.core.caches import remembered
 from verifier.ir.cfg import immediate_dominators, predecessors
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
 from verifier.ops.functions import argument_attributes
+from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.prover.axes import nodes
 from verifier.prover.axes.forms import (
     extent_of,
@@ -53,7 +54,7 @@ class _Reader:
         graph, functions = self._graph, self._graph.module.functions
         returns = {name: self._read_function(name, op) for name, op in functions.items()}
         for call in graph.calls:
-            assert isinstance(call.form.meaning, meanings.Call)
+            assert isinstance(call.form.meaning, control_flow.Call)
             name = call.form.meaning.callee
             if name not in graph.entries:
                 self._flow(call.operands, functions[name].regions[0][0].arguments)
@@ -81,7 +82,7 @@ class _Reader:
         elif region:
             self._read_blocks(region, path)
         ends = [op for block in region for op in block.ops[-1:] if op in self._graph.conditions]
-        return [op for op in ends if isinstance(op.form.meaning, meanings.Yield)]
+        return [op for op in ends if isinstance(op.form.meaning, control_flow.Yield)]
 
     def _read_blocks(self, region: Region, path: _Path) -> None:
         sources, by_label = predecessors(region), {block.label: block for block in region}
@@ -94,19 +95,19 @@ class _Reader:
                 if sources[block] == [dominator]:
                     path = path.under(self._edge_condition(dominator.ops[-1], block))
                 ends = [source.ops[-1].form.meaning for source in sources[block]]
-                is_plain = all(isinstance(end, meanings.Branch) for end in ends)
+                is_plain = all(isinstance(end, control_flow.Branch) for end in ends)
                 for value in block.arguments:
                     self._leaf(value, nodes.Merge if is_plain else nodes.Opaque, "block argument")
             at_end[block] = self._read_block(block, path)
         self._is_repeated = was_repeated
         for end in (op for block in at_end for op in block.ops[-1:]):
-            if isinstance(end.form.meaning, meanings.Branch):
+            if isinstance(end.form.meaning, control_flow.Branch):
                 for label, passed in zip(end.successors, end.form.meaning.arguments, strict=False):
                     self._flow([end.operands[n] for n in passed], by_label[label].arguments)
 
     def _edge_condition(self, end: Op, target: Block) -> Conditions:
         branch = end.form.meaning
-        if not isinstance(branch, meanings.Branch) or branch.condition is None:
+        if not isinstance(branch, control_flow.Branch) or branch.condition is None:
             return ()
         return self._truth(end.operands[branch.condition], end.successors[0] == target.label)
 
@@ -142,7 +143,7 @@ class _Reader:
     def _read_pure(self, op: Op) -> bool:
         """Read an op whose results follow from its operands. False for any other."""
         meaning, known, extent = op.form.meaning, self._nodes, extent_of(op.results[0].type)
-        if isinstance(meaning, meanings.Identity) or getattr(meaning, "gives_operands", False):
+        if isinstance(meaning, control_flow.Identity) or getattr(meaning, "gives_operands", False):
             self._alias(op.operands, op.results)
             return True
         if extent is None or not self._is_well_typed(op):
@@ -153,11 +154,11 @@ class _Reader:
                 operands = (moved(operands[0], (), extent.bits), *operands[1:])
             is_copy = isinstance(kind, nodes.Apply) and kind.op is scalars.BITCAST
             known[op.results[0]] = operands[0] if is_copy else node_of(kind, operands, *extent)
-        elif isinstance(meaning, meanings.Reindex) and operands[0].width == extent.width:
+        elif isinstance(meaning, on_tensors.Reindex) and operands[0].width == extent.width:
             for result, wiring in zip(op.results, meaning.maps or (), strict=False):
                 if extent_of(result.type) == extent:
                     known[result] = moved(operands[0], wiring, extent.bits)
-        elif isinstance(meaning, meanings.Reorder) and (order := reordering_of(op.form)):
+        elif isinstance(meaning, on_tensors.Reorder) and (order := reordering_of(op.form)):
             pair = nodes.Pair(operands[0].bits)
             source = node_of(pair, operands, *extent) if len(operands) == 2 else operands[0]
             known[op.results[0]] = moved(source, order, extent.bits)
@@ -166,17 +167,17 @@ class _Reader:
     def _read_effect(self, op: Op, path: _Path) -> _Path:
         """Read a load, a call, an assume or an assert. Returns what is true after it."""
         meaning = op.form.meaning
-        if isinstance(meaning, meanings.Assume):
+        if isinstance(meaning, control_flow.Assume):
             return path._replace(conditions=path.conditions + self._truth(op.operands[0]))
-        if isinstance(meaning, meanings.Assert):
+        if isinstance(meaning, control_flow.Assert):
             return path.under(self._truth(op.operands[0]))
-        if isinstance(meaning, meanings.Call):
+        if isinstance(meaning, control_flow.Call):
             callee = self._graph.module.functions.get(meaning.callee)
             if callee and callee.regions and callee.regions[0]:
                 self._graph.calls.append(op)
                 for result in op.results:
                     self._leaf(result, nodes.Merge, f"result of {meaning.callee}", op.operands)
-        elif isinstance(meaning, meanings.Read) and not meaning.is_volatile and op.results:
+        elif isinstance(meaning, on_memory.Read) and not meaning.is_volatile and op.results:
             self._read_load(op, meaning)
         return path
 
@@ -188,7 +189,7 @@ class _Reader:
                 return False
         return True
 
-    def _read_load(self, op: Op, read: meanings.Read) -> None:
+    def _read_load(self, op: Op, read: on_memory.Read) -> None:
         access, extent = self._graph.access_of(op), extent_of(op.results[0].type)
         if access and extent and extent.bits == access.addresses.bits and self._is_well_typed(op):
             fill = [self._nodes[op.operands[read.other]]] if isinstance(read.other, int) else []
@@ -199,24 +200,24 @@ class _Reader:
     def _read_control(self, op: Op, path: _Path) -> None:
         meaning, was_repeated = op.form.meaning, self._is_repeated
         entries = [region[0].arguments if region else [] for region in op.regions]
-        if isinstance(meaning, meanings.If) and len(op.operands) == 1:
+        if isinstance(meaning, control_flow.If) and len(op.operands) == 1:
             self._read_if(op, path)
             return
-        if isinstance(meaning, meanings.Fork):
+        if isinstance(meaning, control_flow.Fork):
             for arguments in entries[1:]:
                 self._alias(op.operands, arguments)
-        elif not isinstance(meaning, meanings.Inline):
+        elif not isinstance(meaning, control_flow.Inline):
             self._is_repeated = True
-        if isinstance(meaning, meanings.For) and self._is_well_formed_loop(op):
+        if isinstance(meaning, control_flow.For) and self._is_well_formed_loop(op):
             self._read_for(op, meaning, path)
-        elif isinstance(meaning, meanings.While) and len(op.regions) == 2 and all(op.regions):
+        elif isinstance(meaning, control_flow.While) and len(op.regions) == 2 and all(op.regions):
             self._read_while(op, path)
         else:
             for value in (value for arguments in entries for value in arguments):
                 if value not in self._nodes:
                     self._leaf(value, nodes.Opaque, f"argument of {op.name}")
             exits = [self._read_region(region, path) for region in op.regions]
-            if isinstance(meaning, meanings.Fork | meanings.Inline) and len(exits[0]) == 1:
+            if isinstance(meaning, control_flow.Fork | control_flow.Inline) and len(exits[0]) == 1:
                 self._alias(exits[0][0].operands, op.results)
         self._is_repeated = was_repeated
 
@@ -243,7 +244,7 @@ class _Reader:
         extent = extent_of(arguments[0].type) if arguments else None
         return bool(extent) and [n and (n.width, n.bits) for n in bounds] == [extent] * 3
 
-    def _read_for(self, op: Op, loop: meanings.For, path: _Path) -> None:
+    def _read_for(self, op: Op, loop: control_flow.For, path: _Path) -> None:
         bounds = tuple(self._nodes[value] for value in op.operands[:3])
         kind = nodes.Counter(loop.is_unsigned, self._ordinal(bounds))
         index, *carried = op.regions[0][0].arguments

@@ -12,7 +12,8 @@ import numpy as np
 
 from verifier.ir.module import Op, Region, Value
 from verifier.ir.types import PointerType
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
+from verifier.ops.meanings import asynchronous, control_flow, on_memory, on_tensors
 from verifier.ops.spec import Effect
 from verifier.prover.axes import nodes
 from verifier.prover.axes.arrays import (
@@ -37,7 +38,7 @@ from verifier.prover.axes.requirements import Requirement, hint_requirements
 _MOST_ITERATIONS = 40
 _MOST_OPS = 6000
 _DEEPEST_CALL = 16
-_WRITERS = (meanings.Write, meanings.Update, meanings.Exchange, meanings.Call)
+_WRITERS = (on_memory.Write, on_memory.Update, on_memory.Exchange, control_flow.Call)
 
 
 class _EndError(Exception):
@@ -154,7 +155,7 @@ class Run:
             for op in block.ops:
                 self._op(op)
             end, branch = block.ops[-1], block.ops[-1].form.meaning
-            if not isinstance(branch, meanings.Branch):
+            if not isinstance(branch, control_flow.Branch):
                 return list(map(self._of, end.operands)) if not end.successors else self._end()
             test = (
                 1 if branch.condition is None else self._of(end.operands[branch.condition]).scalar
@@ -178,18 +179,18 @@ class Run:
         if self._fuel < 0:
             raise _EndError
         meaning = op.form.meaning
-        if op.regions or isinstance(meaning, meanings.Call):
+        if op.regions or isinstance(meaning, control_flow.Call):
             self._visit(self, op)
             self._bind(op.results, self._control(op))
             return
         self._update(op.results)
         self._visit(self, op)
-        if isinstance(meaning, meanings.Assume | meanings.Assert):
+        if isinstance(meaning, control_flow.Assume | control_flow.Assert):
             truth = self._of(op.operands[0])
             if not (truth.data.all() and (truth.states == KNOWN).all()):
-                self.is_defined &= isinstance(meaning, meanings.Assert)
+                self.is_defined &= isinstance(meaning, control_flow.Assert)
                 raise _EndError
-        elif meanings.scalar_of(op.form) in scalars.DIVISIONS:
+        elif on_tensors.scalar_of(op.form) in scalars.DIVISIONS:
             divisor = self._of(op.operands[1])
             if ((divisor.data == 0) & (divisor.states == KNOWN)).any():
                 self.is_defined = False
@@ -202,21 +203,26 @@ class Run:
 
     def _control(self, op: Op) -> list[Numbers]:
         meaning, operands = op.form.meaning, list(map(self._of, op.operands))
-        if isinstance(meaning, meanings.If) and operands[0].scalar is not None:
+        if isinstance(meaning, control_flow.If) and operands[0].scalar is not None:
             arms = op.regions[operands[0].scalar == 0 :]
             return self._region(arms[0]) if arms else []
-        if isinstance(meaning, meanings.For) and op.regions[0]:
+        if isinstance(meaning, control_flow.For) and op.regions[0]:
             return self._for(op, meaning, operands)
-        if isinstance(meaning, meanings.While) and len(op.regions) == 2 and all(op.regions):
+        if isinstance(meaning, control_flow.While) and len(op.regions) == 2 and all(op.regions):
             return self._while(op, operands)
-        if isinstance(meaning, meanings.Fork | meanings.Inline):
+        if isinstance(meaning, control_flow.Fork | control_flow.Inline):
             self._written = None if len(op.regions) > 1 else self._written
             results, *_ = [self._region(region) for region in op.regions]
             return results
-        callee = isinstance(meaning, meanings.Call) and self.graph.module.functions.get(
+        callee = isinstance(meaning, control_flow.Call) and self.graph.module.functions.get(
             meaning.callee
         )
-        if callee and isinstance(meaning, meanings.Call) and callee.regions and callee.regions[0]:
+        if (
+            callee
+            and isinstance(meaning, control_flow.Call)
+            and callee.regions
+            and callee.regions[0]
+        ):
             if meaning.callee in self.graph.entries or self._depth >= _DEEPEST_CALL:
                 return self._left_out(op)
             self._depth += 1
@@ -226,7 +232,7 @@ class Run:
             return results
         return self._left_out(op)
 
-    def _for(self, op: Op, loop: meanings.For, operands: list[Numbers]) -> list[Numbers]:
+    def _for(self, op: Op, loop: control_flow.For, operands: list[Numbers]) -> list[Numbers]:
         lower, upper, step = (each.scalar for each in operands[:3])
         if lower is None or upper is None or step is None:
             return self._left_out(op)
@@ -267,7 +273,7 @@ class Run:
 
 def _may_write(op: Op) -> bool:
     """Whether the op itself may change global memory."""
-    work = meanings.work_of(op.form)
+    work = asynchronous.work_of(op.form)
     effect = op.form.spec.effect_given(op.form.attributes)
     return bool(effect & Effect.WRITES_GLOBAL) and (work is None or isinstance(work, _WRITERS))
 

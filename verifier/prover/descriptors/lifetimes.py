@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeAlias
 
 from verifier.ir.module import Block, Op, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType, ScalarType
-from verifier.ops import meanings
 from verifier.ops.attributes import unread
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE
-from verifier.ops.meanings import Queue, work_of
+from verifier.ops.meanings import asynchronous, control_flow, on_memory, on_tensors
+from verifier.ops.meanings.asynchronous import Queue, work_of
 from verifier.prover.protocol.arithmetic import folder
 from verifier.prover.protocol.program import (
     Choice,
@@ -32,7 +32,7 @@ from verifier.prover.protocol.skeleton import constant_of_form
 
 _MAP_BYTES = 128  # also its alignment
 _MOST_STEPS = 400_000
-_MOVES = meanings.Identity | meanings.Reindex | meanings.Stack
+_MOVES = control_flow.Identity | on_tensors.Reindex | on_tensors.Stack
 
 
 class _Slot(NamedTuple):
@@ -168,17 +168,17 @@ class Lifetimes:
 
     def _step(self, op: Op, state: _State) -> list[_State]:
         meaning, given = op.form.meaning, [state.get(value) for value in op.operands]
-        if isinstance(meaning, meanings.Select) and isinstance(op.operands[0].type, ScalarType):
+        if isinstance(meaning, on_tensors.Select) and isinstance(op.operands[0].type, ScalarType):
             if op in self.slice or any(isinstance(each, _Slot | frozenset) for each in given):
                 cases = self._cases(op.operands[0], state)
                 return [self._bound(case, op.results, [op.operands[2 - n]]) for n, case in cases]
-        elif _names_a_slot(op) or isinstance(meaning, meanings.ReadTensorMap):
+        elif _names_a_slot(op) or isinstance(meaning, on_memory.ReadTensorMap):
             self._access(op, given[0], state)
-        elif isinstance(meaning, meanings.AllocateScratch):
+        elif isinstance(meaning, on_memory.AllocateScratch):
             state |= {op.results[0]: _Slot(op, 0)} if op in self.slice else {}
         elif any(isinstance(each, _Slot) for each in given):
             state[op.results[0]] = _moved(op, given)
-        elif isinstance(meaning, meanings.Await) and meaning.queue is Queue.STORES:
+        elif isinstance(meaning, asynchronous.Await) and meaning.queue is Queue.STORES:
             if meaning.pending == 0:
                 state.pop(_Key.STORING, None)
         elif needs := frozenset().union(*[x for x in given if isinstance(x, frozenset)]):
@@ -196,7 +196,7 @@ class Lifetimes:
                 raise UndecidedError(op, "names a tensor map that is not in scratch memory")
             return  # the host made it
         held = state.get(slot)
-        if isinstance(op.form.meaning, meanings.WriteTensorMap):
+        if isinstance(op.form.meaning, on_memory.WriteTensorMap):
             self._overwrite(op, slot, state)
         elif _names_a_slot(op):
             state |= {slot: held._replace(is_acquired=True)} if isinstance(held, _Map) else {}
@@ -209,7 +209,7 @@ class Lifetimes:
 
     def _overwrite(self, op: Op, slot: _Slot, state: _State) -> None:
         room = slot.allocation.form.meaning
-        assert isinstance(room, meanings.AllocateScratch)
+        assert isinstance(room, on_memory.AllocateScratch)
         is_aligned = not (slot.offset % _MAP_BYTES or room.alignment % _MAP_BYTES)
         if not (is_aligned and 0 <= slot.offset <= room.size - _MAP_BYTES):
             raise UndecidedError(op, "may write a tensor map that is misaligned or out of bounds")
@@ -227,16 +227,16 @@ class Lifetimes:
         if isinstance(meaning, _MOVES):
             state |= dict.fromkeys(op.results, needs)
             return
-        if isinstance(meaning, meanings.Issue) and meaning.predicate is not None:
+        if isinstance(meaning, asynchronous.Issue) and meaning.predicate is not None:
             runs = [holds for holds, _ in self._cases(op.operands[meaning.predicate], state)]
             if not any(runs):
                 return
         if None in needs:
             raise UndecidedError(op, "may need a tensor map that is overwritten or not acquired")
         place = getattr(getattr(work, "value", None), "place", None)
-        if isinstance(meaning, meanings.Issue) and meaning.queue is Queue.STORES:
+        if isinstance(meaning, asynchronous.Issue) and meaning.queue is Queue.STORES:
             _hold(state, _Key.STORING, needs)
-        elif isinstance(getattr(meaning, "place", place), meanings.DescriptorBlock):
+        elif isinstance(getattr(meaning, "place", place), on_memory.DescriptorBlock):
             state |= dict.fromkeys(op.results if self._loads_are_late else (), needs)
         elif any(isinstance(x.type, DescriptorType) for x in op.operands) or _fills_a_buffer(op):
             _hold(state, _Key.PINNED, needs)
@@ -247,7 +247,9 @@ def _defined_in(block: Block) -> list[Value]:
 
 
 def _names_a_slot(op: Op) -> bool:
-    return isinstance(op.form.meaning, meanings.WriteTensorMap) or op.form.spec is TENSORMAP_ACQUIRE
+    return (
+        isinstance(op.form.meaning, on_memory.WriteTensorMap) or op.form.spec is TENSORMAP_ACQUIRE
+    )
 
 
 def _may_touch_a_map(op: Op, state: _State) -> bool:
@@ -259,7 +261,7 @@ def _fills_a_buffer(op: Op) -> bool:
     """A synchronous form does this at the start of a load into a view, and so before its end."""
     types = op.form.operand_types + op.form.result_types
     is_mutable = any(isinstance(t, MemDescType) and t.mutable for t in types)
-    return is_mutable and isinstance(op.form.meaning, meanings.Write | meanings.Allocate)
+    return is_mutable and isinstance(op.form.meaning, on_memory.Write | on_memory.Allocate)
 
 
 def _hold(state: _State, key: _Key, needs: _Needs) -> None:
@@ -269,7 +271,7 @@ def _hold(state: _State, key: _Key, needs: _Needs) -> None:
 
 def _moved(op: Op, given: Sequence[object]) -> _Slot:
     slot, offset, pointer = given[0], given[-1], op.operands[0].type
-    is_sum = isinstance(op.form.meaning, meanings.AddPointer) and isinstance(pointer, PointerType)
+    is_sum = isinstance(op.form.meaning, on_tensors.AddPointer) and isinstance(pointer, PointerType)
     if not (is_sum and isinstance(slot, _Slot) and isinstance(offset, int)):
         raise UndecidedError(op, "takes the address of a tensor map")
     size = getattr(getattr(pointer, "pointee", None), "width", 8) // 8
@@ -277,7 +279,7 @@ def _moved(op: Op, given: Sequence[object]) -> _Slot:
 
 
 def _computed(op: Op, given: Sequence[object]) -> int | None:
-    scalar, types = meanings.scalar_of(op.form), (*op.form.operand_types, *op.form.result_types)
+    scalar, types = on_tensors.scalar_of(op.form), (*op.form.operand_types, *op.form.result_types)
     numbers = [each for each in given if isinstance(each, int)]
     if not scalar or scalar.domain != "int" or len(numbers) < len(given) or unread(op.form):
         return constant_of_form(op.form)

@@ -24,12 +24,12 @@ from verifier.ir.types import (
     Type,
     shape_of,
 )
-from verifier.ops import meanings
 from verifier.ops.attributes import significant
 from verifier.ops.builder import rewritten
 from verifier.ops.families.memory import ADVANCE, MAKE_BLOCK_POINTER
 from verifier.ops.functions import entry_functions
-from verifier.ops.meanings import DescriptorBlock, Pointers
+from verifier.ops.meanings import control_flow, on_memory, on_tensors
+from verifier.ops.meanings.on_memory import DescriptorBlock, Pointers
 from verifier.ops.tiles import Tile, TileBuilder
 
 _FLAGS = 2
@@ -110,13 +110,13 @@ class _Rewriter:
             if any(self._is_split(value.type) for value in op.operands):
                 raise _NoPointersError
             return [op]
-        if isinstance(meaning, meanings.Function):
+        if isinstance(meaning, control_flow.Function):
             self._function(out, op)
-        elif isinstance(meaning, meanings.Forwarding) and not isinstance(
-            meaning, meanings.Identity
+        elif isinstance(meaning, control_flow.Forwarding) and not isinstance(
+            meaning, control_flow.Identity
         ):
             self._forward(out, op, dict(op.form.attributes))
-        elif isinstance(meaning, meanings.Read | meanings.Write | meanings.Update):
+        elif isinstance(meaning, on_memory.Read | on_memory.Write | on_memory.Update):
             self._access(out, op, meaning.place)
         elif not op.results or op.results[0] in self._fields:
             raise _NoPointersError
@@ -161,9 +161,9 @@ class _Rewriter:
         meaning, type_ = op.form.meaning, op.results[0].type
         if significant(op.form, "padding", "order"):
             raise _NoPointersError
-        if isinstance(meaning, meanings.Poison):
+        if isinstance(meaning, on_tensors.Poison):
             return [out.poison(field) for field in self._types(type_)]
-        if isinstance(meaning, meanings.Select):
+        if isinstance(meaning, on_tensors.Select):
             arms = zip(self._split(op.operands[1:2]), self._split(op.operands[2:]), strict=True)
             return [out.select(op.operands[0], *pair) for pair in arms]
         if op.form.spec is ADVANCE:
@@ -171,7 +171,7 @@ class _Rewriter:
             moved = zip(fields[-len(steps) :], map(out.widened, steps), strict=True)
             return [*fields[: -len(steps)], *[out.sum(*pair) for pair in moved]]
         fields = [*op.operands[:1], *map(out.widened, op.operands[1:])]
-        if isinstance(meaning, meanings.MakeDescriptor):
+        if isinstance(meaning, on_memory.MakeDescriptor):
             fields += [out.integer(flag, I1) for flag in (meaning.pads_with_nan, False)]
         elif op.form.spec is not MAKE_BLOCK_POINTER:
             raise _NoPointersError
@@ -179,7 +179,7 @@ class _Rewriter:
             raise _NoPointersError
         return fields
 
-    def _access(self, out: TileBuilder, op: Op, place: meanings.Place) -> None:
+    def _access(self, out: TileBuilder, op: Op, place: on_memory.Place) -> None:
         handle = op.operands[0]
         data = op.operand("value") or op.results[0]
         base, *fields = self._split([handle])

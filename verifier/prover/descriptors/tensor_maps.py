@@ -15,14 +15,10 @@ from verifier.ops.attributes import unread
 from verifier.ops.builder import Builder, rewritten
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE, is_plain_map
 from verifier.ops.functions import called_functions
-from verifier.ops.meanings import (
-    AllocateScratch,
-    If,
-    Issue,
-    ReadTensorMap,
-    WriteTensorMap,
-    scalar_of,
-)
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.control_flow import If
+from verifier.ops.meanings.on_memory import AllocateScratch, ReadTensorMap, WriteTensorMap
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.descriptors.lifetimes import Lifetimes
 from verifier.prover.protocol.analysis import Doubt
 from verifier.prover.protocol.program import UndecidedError

@@ -13,20 +13,11 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import I1, I32, MemDescType, TensorType, Type, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.builder import Builder, operands_by_role
-from verifier.ops.meanings import (
-    Constant,
-    CopyScales,
-    Identity,
-    LocalBuffer,
-    MatrixProduct,
-    MoveDescriptor,
-    Read,
-    Reindex,
-    Unmodelled,
-    Update,
-    Write,
-    work_of,
-)
+from verifier.ops.meanings import Unmodelled
+from verifier.ops.meanings.asynchronous import CopyScales, work_of
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_memory import LocalBuffer, MoveDescriptor, Read, Update, Write
+from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, Reindex
 from verifier.ops.signature import TOKEN
 from verifier.prover.protocol.ages import Ring
 from verifier.prover.protocol.footprints import Footprint

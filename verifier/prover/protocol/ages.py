@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import TensorType, contents_of, shape_of
-from verifier.ops.meanings import Reindex, Slice
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Reindex
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.rings import Site, View
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from verifier.ir.module import Module, Op
 from verifier.ir.types import shape_of
 from verifier.ops.families.asynchronous import holds_scales
-from verifier.ops.meanings import EnterAref, ExitAref
+from verifier.ops.meanings.asynchronous import EnterAref, ExitAref
 from verifier.prover.protocol.machine import Protocol
 from verifier.prover.protocol.violations import Actor
 

@@ -10,7 +10,9 @@ from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.attributes import claims
 from verifier.ops.builder import Builder, operands_by_role
-from verifier.ops.meanings import Allocate, For, If, LocalBuffer, Read, Yield, scalar_of
+from verifier.ops.meanings.control_flow import For, If, Yield
+from verifier.ops.meanings.on_memory import Allocate, LocalBuffer, Read
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.protocol.arithmetic import CASTS
 from verifier.prover.protocol.skeleton import constant_of_form
 

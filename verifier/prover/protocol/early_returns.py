@@ -7,7 +7,7 @@ from dataclasses import replace
 from verifier.ir.cfg import predecessors, successors
 from verifier.ir.module import Block, Op
 from verifier.ops.builder import Builder
-from verifier.ops.meanings import Branch, Yield
+from verifier.ops.meanings.control_flow import Branch, Yield
 
 _MOST_BLOCKS = 40
 

@@ -12,7 +12,10 @@ from math import inf
 from typing import Any, TypeVar
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import AwaitPhase, For, Map, Reindex, Select, Slice
+from verifier.ops.meanings.asynchronous import AwaitPhase
+from verifier.ops.meanings.control_flow import For
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Map, Reindex, Select
 from verifier.prover.protocol import steps
 from verifier.prover.protocol.heads import Head, Precision
 from verifier.prover.protocol.lifetimes import Lifetimes

@@ -8,42 +8,39 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import is_volatile
-from verifier.ops.meanings import (
-    Allocate,
-    AllocateScratch,
+from verifier.ops.meanings.asynchronous import (
     Arrive,
-    Assert,
     Await,
     AwaitPhase,
-    Call,
     CommitGroup,
     CopyScales,
     CreateAref,
-    DescriptorBlock,
     EnterAref,
-    Exchange,
     ExitAref,
     Fence,
-    Fork,
-    ForkInScope,
-    Forwarding,
-    Free,
     InitBarrier,
     InvalidateBarrier,
     Issue,
-    LocalBuffer,
-    MatrixProduct,
-    Pointers,
-    Print,
-    Read,
     Signal,
-    Slice,
-    Update,
     ViewAref,
-    Write,
-    WriteTensorMap,
     work_of,
 )
+from verifier.ops.meanings.control_flow import Assert, Call, Fork, ForkInScope, Forwarding, Print
+from verifier.ops.meanings.on_memory import (
+    Allocate,
+    AllocateScratch,
+    DescriptorBlock,
+    Exchange,
+    Free,
+    LocalBuffer,
+    Pointers,
+    Read,
+    Slice,
+    Update,
+    Write,
+    WriteTensorMap,
+)
+from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.origins import is_address

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.ir.module import Op
-from verifier.ops.meanings import Queue
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.violations import Actor, Agent, Extent, Fault, Violation
 
 

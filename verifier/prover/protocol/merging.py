@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from verifier.ir.module import Op, Value
-from verifier.ops.meanings import Arrive, AwaitPhase, EnterAref, ExitAref, Issue
+from verifier.ops.meanings.asynchronous import Arrive, AwaitPhase, EnterAref, ExitAref, Issue
 from verifier.prover.protocol.origins import Origins
 from verifier.prover.protocol.program import (
     Choice,

@@ -5,15 +5,9 @@ from __future__ import annotations
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Value
 from verifier.ir.types import UNPRINTED, DescriptorType, MemDescType, PointerType, Type
-from verifier.ops.meanings import (
-    Allocate,
-    AllocateScratch,
-    CreateAref,
-    EnterAref,
-    Poison,
-    ViewAref,
-    WriteTensorMap,
-)
+from verifier.ops.meanings.asynchronous import CreateAref, EnterAref, ViewAref
+from verifier.ops.meanings.on_memory import Allocate, AllocateScratch, WriteTensorMap
+from verifier.ops.meanings.on_tensors import Poison
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.program import Program
 

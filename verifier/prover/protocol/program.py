@@ -8,7 +8,17 @@ from functools import cached_property
 from typing import TypeAlias
 
 from verifier.ir.module import Op, Region, Value
-from verifier.ops.meanings import Await, Condition, For, Fork, ForkInScope, If, Inline, While, Yield
+from verifier.ops.meanings.asynchronous import Await
+from verifier.ops.meanings.control_flow import (
+    Condition,
+    For,
+    Fork,
+    ForkInScope,
+    If,
+    Inline,
+    While,
+    Yield,
+)
 from verifier.prover.protocol.violations import Agent
 
 

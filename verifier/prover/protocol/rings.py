@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import Type, shape_of
-from verifier.ops.meanings import Slice
+from verifier.ops.meanings.on_memory import Slice
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.violations import Extent
 

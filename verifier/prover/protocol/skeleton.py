@@ -12,21 +12,17 @@ from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import I1, ScalarType, TensorType, Type
 from verifier.ops import scalars
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
     AwaitPhase,
-    Constant,
     ExitAref,
     Issue,
-    Map,
-    MoveDescriptor,
     Queue,
-    Select,
-    Slice,
     ViewAref,
-    scalar_of,
 )
+from verifier.ops.meanings.on_memory import MoveDescriptor, Slice
+from verifier.ops.meanings.on_tensors import Constant, Map, Select, scalar_of
 from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
 from verifier.prover.protocol.footprints import (
     AREF_MEANINGS,

@@ -15,7 +15,8 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.builder import Builder, operands_by_role
-from verifier.ops.meanings import Allocate, Await, Fence
+from verifier.ops.meanings.asynchronous import Await, Fence
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.accesses import Accesses, Rows

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import MemRefType
-from verifier.ops.memref_meanings import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
+from verifier.ops.meanings.on_memrefs import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
 from verifier.ops.outlines import is_structured, modelled_as
 
 _VIEWS = (Subview, Cast)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Value
 from verifier.ir.types import DYNAMIC, INDEX, ScalarType, Shape, TensorType, Type
-from verifier.ops.memref_meanings import row_major
+from verifier.ops.meanings.on_memrefs import row_major
 from verifier.prover.kernel.space import Space, index
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.tiles import Axis, Memref, Tile, known, packed

@@ -9,7 +9,8 @@ from verifier.ir import cfg
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import Branch, scalar_of
+from verifier.ops.meanings.control_flow import Branch
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.kernel.algebra import LESS
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by

@@ -13,7 +13,8 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import I1, MemDescType, Shape, Type, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import ONE, ZERO, IndexMap, axis_bits, index_width
-from verifier.ops.meanings import Reindex, Slice
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Reindex
 from verifier.ops.scalars import SCALARS
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms

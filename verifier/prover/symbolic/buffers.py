@@ -9,7 +9,8 @@ from __future__ import annotations
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import Allocate, Fence, Free, LocalBuffer, Slice
+from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Slice
 from verifier.ops.scalars import SCALARS
 from verifier.ops.signature import TOKEN, Operand
 from verifier.ops.spec import Effect

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from verifier.ir.module import Form, Op
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import (
+from verifier.ops.meanings.control_flow import (
     Branch,
     Call,
     Condition,

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from verifier.ir.module import Form, Op
 from verifier.ops import scalars
 from verifier.ops.attributes import unread, unroll_factor
-from verifier.ops.meanings import For
+from verifier.ops.meanings.control_flow import For
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, LESS, op_of
 from verifier.prover.kernel.heads import COUNT, head_of

@@ -5,7 +5,10 @@ from __future__ import annotations
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op
 from verifier.ops.attributes import is_volatile
-from verifier.ops.meanings import Allocate, Call, Free, Issue, LocalBuffer, MatrixProduct, Write
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Write
+from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
 from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, Cell, Run
 

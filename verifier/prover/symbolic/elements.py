@@ -16,7 +16,7 @@ from verifier.ir.types import (
 )
 from verifier.ops.attributes import may_contract, unread
 from verifier.ops.index_maps import index_width
-from verifier.ops.meanings import Constant, Map
+from verifier.ops.meanings.on_tensors import Constant, Map
 from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.algebra import scalar_head
 from verifier.prover.kernel.terms import Term, constant

@@ -21,7 +21,7 @@ from verifier.ir.types import (
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import IndexMap, axis_bits
-from verifier.ops.meanings import Factor, MatrixProduct, ScaledUpcast, UnpackFp4
+from verifier.ops.meanings.on_tensors import Factor, MatrixProduct, ScaledUpcast, UnpackFp4
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import Term, constant, is_integer, width_of

@@ -7,10 +7,10 @@ from collections.abc import Hashable, Sequence
 from verifier.ir.module import Form, Op
 from verifier.ir.types import I1, PointerType, ShapedType
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.on_memory import (
     DescriptorBlock,
     Exchange,
-    Issue,
     LocalBuffer,
     MakeDescriptor,
     Padding,

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import I1, UNPRINTED, TensorType, Type
-from verifier.ops.meanings import Assume, Constant, For, Yield
-from verifier.ops.memref_meanings import Alloc
+from verifier.ops.meanings.control_flow import Assume, For, Yield
+from verifier.ops.meanings.on_memrefs import Alloc
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.ops.outlines import is_pointwise, is_structured, modelled_as, outline
 from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads

@@ -15,8 +15,8 @@ from verifier.ir.types import (
     shape_of,
 )
 from verifier.ops.attributes import significant
-from verifier.ops.meanings import Assume, Constant, Map, Poison, Select
-from verifier.ops.memref_meanings import (
+from verifier.ops.meanings.control_flow import Assume
+from verifier.ops.meanings.on_memrefs import (
     Alloc,
     Cast,
     Contraction,
@@ -39,6 +39,7 @@ from verifier.ops.memref_meanings import (
     Subview,
     strides_of,
 )
+from verifier.ops.meanings.on_tensors import Constant, Map, Poison, Select
 from verifier.ops.outlines import outline
 from verifier.ops.scalars import DIVISIONS
 from verifier.ops.spec import Meaning

@@ -9,7 +9,8 @@ from types import NoneType
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import I1, TensorType
 from verifier.ops.attributes import significant
-from verifier.ops.meanings import DescriptorBlock, Read, Slice, Update, Write, may_reorder
+from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
+from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.ops.signature import TOKEN, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of

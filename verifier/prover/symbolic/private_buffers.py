@@ -13,18 +13,10 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, Type
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import (
-    Allocate,
-    Fence,
-    Forwarding,
-    Free,
-    LocalBuffer,
-    MatrixProduct,
-    Read,
-    Reindex,
-    Slice,
-    Write,
-)
+from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Slice, Write
+from verifier.ops.meanings.on_tensors import MatrixProduct, Reindex
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect
 from verifier.prover.symbolic.buffer_views import LocalView, view_made_by

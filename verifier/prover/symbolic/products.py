@@ -9,7 +9,7 @@ from verifier.ir.types import F32, MemDescType, ShapedType, Type, contents_of, s
 from verifier.ops import scalars
 from verifier.ops.attributes import Attributes
 from verifier.ops.index_maps import index_width
-from verifier.ops.meanings import Factor, MatrixProduct, Scale
+from verifier.ops.meanings.on_tensors import Factor, MatrixProduct, Scale
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
 from verifier.prover.kernel.heads import head_of

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from verifier.ir.module import Form
 from verifier.ir.types import BF16, F32
 from verifier.ops import scalars
-from verifier.ops.meanings import ExternalMap
+from verifier.ops.meanings.on_tensors import ExternalMap
 from verifier.ops.scalars import SCALARS
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms

@@ -9,12 +9,11 @@ from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import axis_bits, index_width
-from verifier.ops.meanings import (
+from verifier.ops.meanings.control_flow import Assume, Identity
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
-    Assume,
     Constant,
     Grid,
-    Identity,
     Map,
     Poison,
     Range,

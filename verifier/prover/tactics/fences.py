@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from verifier.ir.module import Module, Op
 from verifier.ops.functions import is_private
-from verifier.ops.meanings import Fence
+from verifier.ops.meanings.asynchronous import Fence
 
 _MOST_OPS = 100_000
 

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from verifier.ir.types import Type
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.on_memory import (
     DescriptorBlock,
     Exchange,
-    Flags,
     LocalBuffer,
     Padding,
     Pointers,
     Read,
     Update,
     Write,
-    work_of,
 )
+from verifier.ops.meanings.on_tensors import Flags
 from verifier.ops.signature import Operand
 from verifier.replay.allocations import BufferView
 from verifier.replay.arithmetic import apply

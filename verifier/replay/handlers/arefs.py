@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from verifier.ir.types import MemDescType
-from verifier.ops.meanings import CreateAref, EnterAref, ExitAref, ViewAref
+from verifier.ops.meanings.asynchronous import CreateAref, EnterAref, ExitAref, ViewAref
 from verifier.prover.protocol.arefs import Aref
 from verifier.replay.allocations import BufferView
 from verifier.replay.handlers.partitions import wait_until

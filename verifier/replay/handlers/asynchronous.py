@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verifier.ir.types import contents_of
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
     AwaitPhase,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from verifier.ir.module import Region
-from verifier.ops.meanings import Gather, Histogram, Reduce, Scan
+from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce, Scan
 from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.number_formats import Array
 from verifier.replay.steps import ConcreteStep

@@ -10,7 +10,7 @@ import numpy as np
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Real
 from verifier.ir.types import I64, PointerType, ScalarType, Type, shape_of
-from verifier.ops.meanings import Constant, Grid, Poison, Range, ThreadId
+from verifier.ops.meanings.on_tensors import Constant, Grid, Poison, Range, ThreadId
 from verifier.replay.interpreter import runs
 from verifier.replay.number_formats import Array, float_format, from_bits, from_numbers, size_of
 from verifier.replay.steps import ConcreteStep

@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 
 from verifier.ops.functions import argument_attributes
-from verifier.ops.meanings import (
+from verifier.ops.meanings import Unmodelled
+from verifier.ops.meanings.control_flow import (
     Assert,
     Assume,
     Branch,
     Call,
     Condition,
-    Constant,
     For,
     Forwarding,
     Identity,
     If,
     Inline,
     Print,
-    Unmodelled,
     While,
     Yield,
 )
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.replay.interpreter import Jump, TrapError, runs
 from verifier.replay.number_formats import from_numbers, width_of
 from verifier.replay.steps import ConcreteStep, VisibleEvent

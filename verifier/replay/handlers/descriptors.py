@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from verifier.ir.types import PointerType
-from verifier.ops.meanings import (
+from verifier.ops.meanings.on_memory import (
     AllocateScratch,
     MakeDescriptor,
     MoveDescriptor,

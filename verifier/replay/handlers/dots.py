@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from verifier.ir.types import Type, contents_of
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import Issue, Queue
+from verifier.ops.meanings.on_tensors import (
     Factor,
-    Issue,
     MatrixProduct,
     Overflow,
-    Queue,
     ScaledUpcast,
     UnpackFp4,
 )

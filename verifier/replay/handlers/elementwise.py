@@ -9,7 +9,15 @@ import numpy as np
 from verifier.core.caches import remembered
 from verifier.ir.module import Form
 from verifier.ir.types import PointerType, Type, shape_of
-from verifier.ops.meanings import AddPointer, ExternalMap, Flags, Map, MapRegion, Select, scalar_of
+from verifier.ops.meanings.on_tensors import (
+    AddPointer,
+    ExternalMap,
+    Flags,
+    Map,
+    MapRegion,
+    Select,
+    scalar_of,
+)
 from verifier.ops.scalars import COMPARISONS, ScalarOp
 from verifier.ops.signature import Operand
 from verifier.replay.arithmetic import TO_INTEGER, apply

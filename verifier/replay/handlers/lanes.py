@@ -9,7 +9,8 @@ import numpy as np
 
 from verifier.core.caches import remembered
 from verifier.ir.types import DescriptorType, Shape, Type
-from verifier.ops.meanings import DescriptorBlock, Issue, Pointers
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.on_memory import DescriptorBlock, Pointers
 from verifier.replay.boxes import StridedBox
 from verifier.replay.dataflow import sources
 from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER

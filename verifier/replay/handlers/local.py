@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from verifier.ops.meanings import Allocate, Free, Issue, Slice
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.on_memory import Allocate, Free, Slice
 from verifier.replay.allocations import Allocation, BufferView
 from verifier.replay.interpreter import runs
 from verifier.replay.lazy import Known

@@ -10,7 +10,7 @@ import numpy as np
 
 from verifier.ir.module import Op
 from verifier.ir.types import DYNAMIC, Shape, TensorType, contents_of
-from verifier.ops.memref_meanings import (
+from verifier.ops.meanings.on_memrefs import (
     Alloc,
     Box,
     Cast,

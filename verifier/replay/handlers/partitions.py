@@ -15,7 +15,7 @@ from typing import Any
 
 from verifier.ir.module import Region
 from verifier.ops.families.asynchronous import is_in_program_order
-from verifier.ops.meanings import Fork, ForkInScope, Forwarding
+from verifier.ops.meanings.control_flow import Fork, ForkInScope, Forwarding
 from verifier.replay.interpreter import runs
 from verifier.replay.pending import pending_in
 from verifier.replay.steps import ConcreteStep

@@ -10,7 +10,7 @@ from verifier.core.caches import remembered
 from verifier.encodings.gf2 import Matrix, apply_wordwise
 from verifier.ir.types import Shape, shape_of
 from verifier.ops.index_maps import IndexMap
-from verifier.ops.meanings import Reindex, Reorder, Stack
+from verifier.ops.meanings.on_tensors import Reindex, Reorder, Stack
 from verifier.replay.allocations import BufferView
 from verifier.replay.boxes import box_of
 from verifier.replay.interpreter import runs

@@ -10,7 +10,7 @@ from verifier.core.findings import Finding, Verdict
 from verifier.encodings import NoLayoutError, layout_of
 from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
-from verifier.ops.meanings import pointers_of
+from verifier.ops.meanings.asynchronous import pointers_of
 from verifier.prover.axes.decisions import Decision, undecided
 from verifier.prover.axes.graph import Conditions
 from verifier.prover.axes.nodes import Argument

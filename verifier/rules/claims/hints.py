@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op, Value
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
 from verifier.ops.functions import argument_attributes
+from verifier.ops.meanings import control_flow
 from verifier.ops.spec import Effect
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
@@ -189,14 +190,14 @@ class _HintChecker:
 
     def _after(self, op: Op) -> Op:
         """An op at which the results of `op` are known."""
-        has_body = op.regions or isinstance(op.form.meaning, meanings.Call)
+        has_body = op.regions or isinstance(op.form.meaning, control_flow.Call)
         return self._next_ops.get(op, op) if has_body else op
 
 
 def _passed(graph: Graph) -> Iterator[tuple[Op, tuple[str, int], Node, Hinted, Value]]:
     """For each call and each hinted parameter: its function and position, and what it is given."""
     for call in graph.calls:
-        assert isinstance(call.form.meaning, meanings.Call)
+        assert isinstance(call.form.meaning, control_flow.Call)
         name = call.form.meaning.callee
         callee = graph.module.functions[name]
         parameters = callee.regions[0][0].arguments

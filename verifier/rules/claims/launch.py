@@ -10,7 +10,7 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import PointerType
 from verifier.ops.families.dot import TENSOR_MEMORY_DOTS
 from verifier.ops.functions import is_private, parameters_of
-from verifier.ops.meanings import Fork
+from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.spec import integer
 from verifier.rules.registry import Context, module_rule
 

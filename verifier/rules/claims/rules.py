@@ -11,7 +11,8 @@ from verifier.core.findings import Finding, Values, Verdict
 from verifier.ir.module import Form, Module
 from verifier.ops.attributes import claims_on_arguments, declared_claims, has_axis_claims
 from verifier.ops.functions import is_private
-from verifier.ops.meanings import Function, pointers_of
+from verifier.ops.meanings.asynchronous import pointers_of
+from verifier.ops.meanings.control_flow import Function
 from verifier.rules.comparison import Comparison
 from verifier.rules.registry import Context, module_rule
 

@@ -12,8 +12,8 @@ from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
 from verifier.ops.functions import argument_conventions
-from verifier.ops.meanings import Assume, Function, Yield
-from verifier.ops.memref_meanings import MemrefMeaning
+from verifier.ops.meanings.control_flow import Assume, Function, Yield
+from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.outlines import outline
 from verifier.prover.symbolic.memref_run import Reading
 from verifier.prover.symbolic.state import NotModelledError

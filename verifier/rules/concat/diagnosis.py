@@ -12,7 +12,7 @@ import numpy as np
 from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DYNAMIC, MemRefType, Type
-from verifier.ops.memref_meanings import Alloc, Copy, Fill, MemrefMeaning
+from verifier.ops.meanings.on_memrefs import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.lazy import LazyTensor, writes

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ops.meanings import Constant
-from verifier.ops.memref_meanings import Fill, Insert, Snapshot, Subview
+from verifier.ops.meanings.on_memrefs import Fill, Insert, Snapshot, Subview
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.ops.outlines import modelled_as
 from verifier.prover.symbolic.allocs import private_views, written_view
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.ir.module import Op
-from verifier.ops.memref_meanings import Copy, MemrefMeaning, Set
+from verifier.ops.meanings.on_memrefs import Copy, MemrefMeaning, Set
 from verifier.replay.allocations import Allocation
 from verifier.replay.lazy import Computed, Gathered, LazyTensor, Overlaid, layers, writes
 from verifier.replay.number_formats import Array

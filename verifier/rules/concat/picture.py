@@ -7,7 +7,7 @@ import numpy as np
 from verifier.core.findings import Cell, Grid
 from verifier.core.source import Source
 from verifier.ir.module import Op
-from verifier.ops.memref_meanings import Fill
+from verifier.ops.meanings.on_memrefs import Fill
 from verifier.replay.lazy import Overlaid, layers, writes
 from verifier.rules.concat.origins import Cursor
 

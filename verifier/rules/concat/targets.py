@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.memref_meanings import Copy
+from verifier.ops.meanings.on_memrefs import Copy
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.rules.concat import pages as rules
 from verifier.targets.ascend import ASCEND, CHIPS_THAT_MERGE

@@ -11,7 +11,8 @@ from verifier.encodings.shared import NvmmaShared
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType
 from verifier.ops.families.descriptors import TENSORMAP_CREATE
-from verifier.ops.meanings import Constant, ReadTensorMap
+from verifier.ops.meanings.on_memory import ReadTensorMap
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.targets.copy_engines.access import element_bits
 from verifier.targets.copy_engines.engine import spelt
 from verifier.targets.copy_engines.tma import TMA, box_of

@@ -19,7 +19,8 @@ from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, Shared, encoding_of, layout_of, padded_offset
 from verifier.ir.module import Op
 from verifier.ir.types import MemDescType, Type, shape_of
-from verifier.ops.meanings import Reindex, Slice
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Reindex
 from verifier.rules.lowering.threads import size_of, table_of
 from verifier.rules.lowering.values import Array, UncheckedError
 

@@ -14,7 +14,7 @@ from verifier.grammar.lowered.locations import Locations
 from verifier.grammar.lowered.reader import read_lowered
 from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk

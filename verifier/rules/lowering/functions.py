@@ -11,7 +11,9 @@ from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ir.types import MemDescType, TensorType
 from verifier.ops import instructions as code
-from verifier.ops.meanings import Allocate, Branch, Call, Fork, Issue
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.control_flow import Branch, Call, Fork
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.rules.lowering.alignment import align, groups_of
 from verifier.rules.lowering.buffers import BufferOrigin
 from verifier.rules.lowering.checks import table

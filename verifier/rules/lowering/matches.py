@@ -9,7 +9,9 @@ from verifier.grammar.lowered.code import Statement
 from verifier.ir.module import Op, Value
 from verifier.ir.types import MemDescType, OpaqueType, TensorType
 from verifier.ops import instructions as code
-from verifier.ops.meanings import Constant, Fork, Poison, Slice
+from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Constant, Poison
 from verifier.rules.lowering.buffers import BufferOrigin, is_shared_buffer
 from verifier.rules.lowering.checks import table
 from verifier.rules.lowering.checks.constants import constant_bits

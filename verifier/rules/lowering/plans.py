@@ -8,7 +8,7 @@ from verifier.core.source import Source
 from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Block, Op
 from verifier.ir.types import TensorType
-from verifier.ops import meanings
+from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.rules.lowering.checks import table
 from verifier.rules.lowering.checks.table import Check, check_for
 
@@ -40,7 +40,7 @@ def has_no_code(op: Op, check: Check | None) -> bool:
 
 def _must_have_code(op: Op, check: Check | None) -> bool:
     if check is table.ELEMENTWISE:
-        scalar = meanings.scalar_of(op.form)
+        scalar = on_tensors.scalar_of(op.form)
         return not (scalar and scalar.domain == "bits")
     return check not in (None, table.MOVE, table.BUFFER_VIEW, table.BARRIER)
 
@@ -53,10 +53,10 @@ def plan_block(block: Block, source: Source, locations: Locations) -> list[Plan]
         if has_no_code(op, check):
             plans.append(Plan(op, check, frozenset()))
             continue
-        is_fork = isinstance(op.form.meaning, meanings.Fork)
+        is_fork = isinstance(op.form.meaning, control_flow.Fork)
         within = () if is_fork else op.walk()
         own = frozenset(locations[source.location_text(inner.line)[:-1]] for inner in within)
-        if isinstance(op.form.meaning, meanings.Update | meanings.Exchange):
+        if isinstance(op.form.meaning, on_memory.Update | on_memory.Exchange):
             own |= {ANY_ATOMIC}
         has_code, is_alone = is_fork or _must_have_code(op, check), own.isdisjoint(following)
         plans.append(Plan(op, check, own, is_alone, is_alone and has_code, own.isdisjoint(latest)))

@@ -8,7 +8,7 @@ from functools import partial
 from verifier.grammar.lowered.code import NO_VALUE, Statement
 from verifier.ir.module import Value
 from verifier.ir.types import MemDescType, TensorType, shape_of
-from verifier.ops.meanings import Allocate
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.rules.lowering.buffers import (
     OFFSET,
     SIZE,

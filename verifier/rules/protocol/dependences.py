@@ -8,17 +8,9 @@ from typing import Any
 from verifier.ir.module import Op, Value
 from verifier.ir.types import I1
 from verifier.ops import scalars
-from verifier.ops.meanings import (
-    Await,
-    Constant,
-    Identity,
-    MatrixProduct,
-    Reindex,
-    Select,
-    Yield,
-    scalar_of,
-    work_of,
-)
+from verifier.ops.meanings.asynchronous import Await, work_of
+from verifier.ops.meanings.control_flow import Identity, Yield
+from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, Reindex, Select, scalar_of
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import footprint

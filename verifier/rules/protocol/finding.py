@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Await, AwaitPhase, EnterAref, Issue, Queue
+from verifier.ops.meanings.asynchronous import Await, AwaitPhase, EnterAref, Issue, Queue
 from verifier.prover.protocol.violations import Fault
 from verifier.rules.protocol.runs import Event
 from verifier.rules.protocol.search import Witness

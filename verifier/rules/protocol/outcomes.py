@@ -13,7 +13,8 @@ from weakref import WeakKeyDictionary
 from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.meanings import Call, Issue
+from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.control_flow import Call
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders

@@ -7,7 +7,8 @@ from math import inf
 from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Assert, Assume, For, Free
+from verifier.ops.meanings.control_flow import Assert, Assume, For
+from verifier.ops.meanings.on_memory import Free
 from verifier.prover.protocol import steps
 from verifier.prover.protocol.footprints import is_asynchronous, is_in_protocol
 from verifier.prover.protocol.numbers import OpenQuestionError

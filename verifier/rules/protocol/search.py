@@ -9,7 +9,10 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import I1, contents_of
 from verifier.ops import scalars
 from verifier.ops.functions import argument_attributes
-from verifier.ops.meanings import Call, Pointers, Read, Write, scalar_of, work_of
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.on_memory import Pointers, Read, Write
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.arithmetic import wrapped
 from verifier.prover.protocol.footprints import footprint

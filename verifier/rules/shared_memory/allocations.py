@@ -10,16 +10,9 @@ from verifier.encodings import NoLayoutError, gf2, layout_of
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType, Type, shape_of
 from verifier.ops.conduct import conduct_of
-from verifier.ops.meanings import (
-    Allocate,
-    Call,
-    Fork,
-    Function,
-    Gather,
-    Histogram,
-    Identity,
-    Reduce,
-)
+from verifier.ops.meanings.control_flow import Call, Fork, Function, Identity
+from verifier.ops.meanings.on_memory import Allocate
+from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce
 from verifier.ops.spec import integer
 from verifier.rules.shared_memory.extents import (
     BOTH_HALVES,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op
 from verifier.ops.functions import entry_functions
-from verifier.ops.meanings import Constant
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.rules.shared_memory.events import Access, Check, Conflict, Stage
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.numbers import LARGE_RUN, Inputs

@@ -11,7 +11,8 @@ from verifier.encodings.layout import flatten, unflatten
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType, TensorType
 from verifier.ops.conduct import RESULT, Agent, Use
-from verifier.ops.meanings import Allocate, Fork, Function
+from verifier.ops.meanings.control_flow import Fork, Function
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.spec import integer
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.allocations import ROW

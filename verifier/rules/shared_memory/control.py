@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Region, Value
-from verifier.ops.meanings import Branch, Condition, For, If, Inline, While, Yield
+from verifier.ops.meanings.control_flow import Branch, Condition, For, If, Inline, While, Yield
 
 
 class Edge(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType, PointerType
-from verifier.ops import meanings
 from verifier.ops.conduct import INERT, RESULT, Agent, Conduct, Orders, Use, conduct_of
+from verifier.ops.meanings import on_memory
 from verifier.ops.spec import integer
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.allocations import (
@@ -52,10 +52,10 @@ class Frame(NamedTuple):
 
 
 @remembered()
-def pointers_of(form: Form) -> meanings.Pointers | None:
+def pointers_of(form: Form) -> on_memory.Pointers | None:
     """The pointers of a load, a store or an atomic that is over when its op is."""
     place = getattr(form.meaning, "place", None)
-    return place if isinstance(place, meanings.Pointers) else None
+    return place if isinstance(place, on_memory.Pointers) else None
 
 
 class Emitter:
@@ -79,10 +79,10 @@ class Emitter:
         if conduct.joins_groups and frame.warps > WARP_GROUP:
             conduct = conduct._replace(after=Orders.LOCAL)
         event = Event(op, conduct, partition=frame.partition)
-        if isinstance(meaning, meanings.Allocate) and isinstance(op.results[0].type, MemDescType):
+        if isinstance(meaning, on_memory.Allocate) and isinstance(op.results[0].type, MemDescType):
             results[0] = self._buffer(op, op.results[0], frame)
             event = event._replace(allocated=tuple(view.allocation for view in results[0]))
-        elif isinstance(meaning, meanings.Free):
+        elif isinstance(meaning, on_memory.Free):
             event = event._replace(freed=self._used(op, _MENTION, operands[0], frame))
         elif getattr(meaning, "gives_operands", False):
             results[:] = [each if type(each) is tuple else None for each in operands]
@@ -175,8 +175,8 @@ class Emitter:
             return ()
         meaning, types = op.form.meaning, op.form.operand_types
         reads, writes = (
-            not isinstance(meaning, meanings.Write),
-            not isinstance(meaning, meanings.Read),
+            not isinstance(meaning, on_memory.Write),
+            not isinstance(meaning, on_memory.Read),
         )
         tensor = types[place.base if place.offsets is None else place.offsets]
         use = Use(place.base, reads, writes, Agent.OWNERS, tensor, is_atomic=reads and writes)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from verifier.ir.module import Op
 from verifier.ops.conduct import INERT, Conduct, Use
-from verifier.ops.meanings import Queue
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.rules.shared_memory.extents import Allocation, View
 from verifier.rules.shared_memory.numbers import Number
 

@@ -20,7 +20,8 @@ from verifier.encodings.layout import LinearLayout, flatten, unflatten
 from verifier.encodings.tile import share_of_cta
 from verifier.ir.module import Form, Op
 from verifier.ir.types import MemDescType, ScalarType, Shape, Type, contents_of
-from verifier.ops.meanings import Reindex, Slice
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Reindex
 
 ROWS = 128
 HALF_ROW = 16  # a buffer of 64 rows has one half of each warp's 32, and starts at row 0 or 16

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ops.functions import is_private
-from verifier.ops.meanings import AllocateScratch, Call
+from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.on_memory import AllocateScratch
 from verifier.ops.spec import integer
 from verifier.rules.shared_memory.rule import GLOBAL_BYTES, PLACEMENT
 

@@ -7,7 +7,8 @@ from enum import Enum, auto
 from itertools import combinations, product
 
 from verifier.ops.conduct import SIGNALLED
-from verifier.ops.meanings import Fork, InvalidateBarrier
+from verifier.ops.meanings.asynchronous import InvalidateBarrier
+from verifier.ops.meanings.control_flow import Fork
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,
     Access,

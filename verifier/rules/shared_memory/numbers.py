@@ -14,8 +14,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from verifier.ir.module import Form, Op
 from verifier.ir.types import PointerType, ScalarType, TensorType, Type
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
+from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.ops.scalars import ScalarOp
 from verifier.rules.shared_memory.extents import Allocation, element_bytes
 
@@ -80,14 +81,14 @@ def wrapped(number: int, width: int) -> int:
 def is_computed(form: Form) -> bool:
     """Whether `compute` gives the op's result from its operands."""
     meaning, results = form.meaning, form.result_types
-    if isinstance(meaning, meanings.MakeDescriptor | meanings.MoveDescriptor):
+    if isinstance(meaning, on_memory.MakeDescriptor | on_memory.MoveDescriptor):
         return True
     if len(results) != 1 or not (is_integer(results[0].scalar) or _points(results[0])):
         return False
-    if isinstance(meaning, meanings.Map):
+    if isinstance(meaning, on_tensors.Map):
         return meaning.op.domain == "int" or all(map(_points, (*form.operand_types, *results)))
-    kinds = meanings.Constant | meanings.Range | meanings.Select | meanings.AddPointer
-    return isinstance(meaning, kinds | meanings.Identity | meanings.Reindex)
+    kinds = on_tensors.Constant | on_tensors.Range | on_tensors.Select | on_tensors.AddPointer
+    return isinstance(meaning, kinds | control_flow.Identity | on_tensors.Reindex)
 
 
 def _points(type_: Type) -> bool:
@@ -96,15 +97,15 @@ def _points(type_: Type) -> bool:
 
 def compute(form: Form, operands: Sequence[Any]) -> Number | Pointers:
     meaning, type_ = form.meaning, form.result_types[0]
-    if isinstance(meaning, meanings.Constant):
+    if isinstance(meaning, on_tensors.Constant):
         return wrapped(meaning.value, width_of(type_)) if isinstance(meaning.value, int) else None
-    if isinstance(meaning, meanings.MakeDescriptor):
+    if isinstance(meaning, on_memory.MakeDescriptor):
         return -1
-    if isinstance(meaning, meanings.MoveDescriptor):
+    if isinstance(meaning, on_memory.MoveDescriptor):
         return operands[meaning.descriptor if meaning.predicate is None else meaning.predicate]  # type: ignore[no-any-return]
-    if isinstance(meaning, meanings.Range):
+    if isinstance(meaning, on_tensors.Range):
         return None if meaning.start is None else Elements(meaning.start.__add__)
-    if isinstance(meaning, meanings.Select):
+    if isinstance(meaning, on_tensors.Select):
         condition, then, otherwise = operands
         if isinstance(condition, int) or then == otherwise:
             return then if condition else otherwise  # type: ignore[no-any-return]
@@ -114,16 +115,16 @@ def compute(form: Form, operands: Sequence[Any]) -> Number | Pointers:
             return None
         offsets = _moved(form, [operands[0].offsets, *operands[1:]])
         return Pointers(operands[0].allocation, offsets)
-    if isinstance(meaning, meanings.Map):
+    if isinstance(meaning, on_tensors.Map):
         return _mapped(meaning.op, width_of(form.operand_types[0]), width_of(type_), operands)
     return _moved(form, operands)
 
 
 def _moved(form: Form, operands: Sequence[Number]) -> Number:
     meaning, source, element = form.meaning, operands[0], form.result_types[0].scalar
-    if isinstance(meaning, meanings.AddPointer) and isinstance(element, PointerType):
+    if isinstance(meaning, on_tensors.AddPointer) and isinstance(element, PointerType):
         return advanced(source, operands[1], element)
-    if not isinstance(meaning, meanings.Reindex) or not isinstance(source, Elements):
+    if not isinstance(meaning, on_tensors.Reindex) or not isinstance(source, Elements):
         return source
     if not meaning.maps or source.depth > _DEEPEST:
         return None
@@ -226,7 +227,7 @@ class Inputs:
 
     def result(self, op: Op, type_: Type) -> int:
         grid = op.form.meaning
-        if not isinstance(grid, meanings.Grid):
+        if not isinstance(grid, on_tensors.Grid):
             self.has_data = True
             return wrapped(self._any(self._random), width_of(type_))
         axis = "xyz"[grid.axis % 3]

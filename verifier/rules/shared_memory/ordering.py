@@ -6,7 +6,7 @@ from bisect import bisect_left
 from enum import Enum, auto
 
 from verifier.ops.conduct import SIGNALLED, Agent, Orders
-from verifier.ops.meanings import Queue
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.rules.shared_memory.emitter import WARP_GROUP
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,

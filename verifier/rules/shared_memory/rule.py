@@ -9,7 +9,9 @@ from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType
-from verifier.ops.meanings import Allocate, AllocateScratch, Await, Fence, Fork, Free
+from verifier.ops.meanings.asynchronous import Await, Fence
+from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.meanings.on_memory import Allocate, AllocateScratch, Free
 from verifier.rules.registry import Context, module_rule
 from verifier.targets import Role, roles_of
 

@@ -8,8 +8,8 @@ from enum import Enum, auto
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType
-from verifier.ops import meanings
 from verifier.ops.conduct import INERT, conduct_of
+from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.ops.spec import Effect
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.allocations import has_scratch
@@ -47,18 +47,18 @@ _ON_BUFFERS = (*_ALWAYS, Step.VIEW, Step.CHOOSE)
 def step_of(form: Form) -> Step:
     meaning = form.meaning
     gives_buffer = any(isinstance(type_, MemDescType) for type_ in form.result_types)
-    if isinstance(meaning, meanings.Call):
+    if isinstance(meaning, control_flow.Call):
         return Step.CALL
-    if isinstance(meaning, meanings.Fork | meanings.ForkInScope):
+    if isinstance(meaning, control_flow.Fork | control_flow.ForkInScope):
         return Step.FORK
     if gives_buffer and form.spec.effect is Effect.PURE and len(form.result_types) == 1:
-        if isinstance(meaning, meanings.Select):
+        if isinstance(meaning, on_tensors.Select):
             return Step.CHOOSE
         if form.operand_types and isinstance(form.operand_types[0], MemDescType):
             return Step.VIEW
-    if conduct_of(form) is not INERT or has_scratch(form) or isinstance(meaning, meanings.Free):
+    if conduct_of(form) is not INERT or has_scratch(form) or isinstance(meaning, on_memory.Free):
         return Step.EVENT
-    if isinstance(meaning, meanings.Assume | meanings.Assert):
+    if isinstance(meaning, control_flow.Assume | control_flow.Assert):
         return Step.PROMISE
     if pointers_of(form):
         return Step.GLOBAL
@@ -74,7 +74,7 @@ def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
     result = form.result_types[0]
     if isinstance(result.scalar, PointerType):
         return with_global
-    is_followed = depth is Depth.INDICES or isinstance(form.meaning, meanings.Constant)
+    is_followed = depth is Depth.INDICES or isinstance(form.meaning, on_tensors.Constant)
     return is_followed and numbers.is_integer(result)
 
 
@@ -112,7 +112,7 @@ class Slicer:
 
     def _is_constant(self, value: Value) -> bool:
         definition = self.module.definitions.get(value)
-        return definition is not None and isinstance(definition.form.meaning, meanings.Constant)
+        return definition is not None and isinstance(definition.form.meaning, on_tensors.Constant)
 
     def _needs(self, op: Op, live: set[Value]) -> list[Value] | None:
         step, operands = step_of(op.form), op.operands
@@ -129,7 +129,7 @@ class Slicer:
             return None
         elif step in (Step.OPAQUE, Step.GLOBAL):
             return []
-        elif isinstance(op.form.meaning, meanings.Map) and self._is_constant(operands[-1]):
+        elif isinstance(op.form.meaning, on_tensors.Map) and self._is_constant(operands[-1]):
             last = numbers.compute(self.module.definitions[operands[-1]].form, ())
             self.moduli.add(numbers.modulus_of(op.form.meaning.op, last) or 1)
         return [value for value in operands if self._is_followed(value)]

@@ -24,7 +24,7 @@ from verifier.ir.attributes import Named
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import DescriptorType, ShapedType, TensorType, Type
 from verifier.ops.families.view import CONVERT_LAYOUT
-from verifier.ops.meanings import Stack
+from verifier.ops.meanings.on_tensors import Stack
 from verifier.rules.registry import rule
 from verifier.rules.structure.conflict_excerpts import Excerpts
 from verifier.rules.structure.conflict_flow import Handover

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ir.types import FunctionType, Type
-from verifier.ops.meanings import (
+from verifier.ops.meanings.control_flow import (
     Branch,
     For,
     Fork,
@@ -15,12 +15,10 @@ from verifier.ops.meanings import (
     Function,
     If,
     Inline,
-    MapRegion,
-    Reduce,
-    Scan,
     While,
     Yield,
 )
+from verifier.ops.meanings.on_tensors import MapRegion, Reduce, Scan
 
 # Values that pass into or out of a region or a function: the op that passes them, the values, their
 # written types, the types that the receiver needs, a phrase for the receiver with `{}` for the

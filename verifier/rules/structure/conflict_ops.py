@@ -11,20 +11,17 @@ from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form
 from verifier.ir.types import I1, I32, UNPRINTED, ShapedType, TensorType, Type
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.control_flow import Identity
+from verifier.ops.meanings.on_memory import Allocate, LocalBuffer, Read, Write
+from verifier.ops.meanings.on_tensors import (
     AddPointer,
-    Allocate,
     Constant,
-    Identity,
-    LocalBuffer,
     Map,
     MatrixProduct,
     Range,
-    Read,
     Reindex,
     Select,
-    Write,
-    work_of,
 )
 from verifier.ops.signature import Operand, Signature, Slot, positions
 from verifier.rules.structure.conflict_dots import dot_demands

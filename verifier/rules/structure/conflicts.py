@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from verifier.core.caches import remembered
 from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.rules.registry import Context, module_rule
 from verifier.rules.structure.conflict_findings import (
     ConflictReporter,

@@ -9,7 +9,7 @@ from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
-from verifier.ops.meanings import Branch, Container, Function, If, Yield
+from verifier.ops.meanings.control_flow import Branch, Container, Function, If, Yield
 from verifier.rules.registry import Context, module_rule
 
 

@@ -20,7 +20,7 @@ from verifier.encodings import (
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import FunctionType, MemDescType, ShapedType, TensorType, Type
 from verifier.ops import spec_of
-from verifier.ops.meanings import Fork
+from verifier.ops.meanings.control_flow import Fork
 from verifier.rules.registry import Context, module_rule
 
 # By input of a layout: the attribute that gives its size, and its name in a message.

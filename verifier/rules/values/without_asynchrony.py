@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module
-from verifier.ops.meanings import WriteTensorMap
+from verifier.ops.meanings.on_memory import WriteTensorMap
 from verifier.prover import orders
 from verifier.prover.protocol.footprints import has_protocol
 

@@ -12,23 +12,20 @@ from verifier.ir.module import Form, Op
 from verifier.ir.types import TensorType
 from verifier.ops.attributes import is_volatile
 from verifier.ops.families.view import CONVERT_LAYOUT
-from verifier.ops.meanings import (
-    Await,
+from verifier.ops.meanings.asynchronous import Await, work_of
+from verifier.ops.meanings.control_flow import For, If
+from verifier.ops.meanings.on_memory import Pointers, Read
+from verifier.ops.meanings.on_tensors import (
     Constant,
-    For,
     Gather,
     Histogram,
-    If,
     MatrixProduct,
-    Pointers,
     Poison,
     Range,
-    Read,
     Reduce,
     Scan,
     may_reorder,
     scalar_of,
-    work_of,
 )
 from verifier.ops.scalars import SCALARS
 from verifier.ops.spec import Effect

@@ -10,7 +10,7 @@ from verifier.ir.cfg import Dominators
 from verifier.ir.module import Block, Module, Op, Region, Value
 from verifier.ops.families.control import FOR
 from verifier.ops.families.view import CONVERT_LAYOUT
-from verifier.ops.meanings import For, Fork, If, While
+from verifier.ops.meanings.control_flow import For, Fork, If, While
 
 
 class Use(NamedTuple):

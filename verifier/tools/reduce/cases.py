@@ -12,7 +12,7 @@ from verifier.driver.check import check_rewrite, check_text
 from verifier.driver.options import Options
 from verifier.driver.reading import reporting_faults
 from verifier.ir.module import Op
-from verifier.ops.meanings import Fence
+from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.spec import Effect
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import Sides, edited

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from verifier.ir.module import Op, Value
 from verifier.ir.types import PointerType, ScalarType
 from verifier.ops.families.view import CONVERT_LAYOUT
-from verifier.ops.meanings import For, Function, If, While
+from verifier.ops.meanings.control_flow import For, Function, If, While
 from verifier.tools.reduce.draft import Draft, Line, renamed
 from verifier.tools.reduce.liveness import Action, Change, Liveness, is_effect, terminators
 from verifier.tools.reduce.signatures import pruned_head, pruned_yield, with_arguments

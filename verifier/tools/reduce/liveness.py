@@ -7,7 +7,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ops.meanings import Allocate, Container, For, Function, If
+from verifier.ops.meanings.control_flow import Container, For, Function, If
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.spec import Effect
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.signatures import can_prune

@@ -8,7 +8,7 @@ from itertools import count
 
 from verifier.driver.options import Options
 from verifier.ir.module import Op
-from verifier.ops.meanings import For, If
+from verifier.ops.meanings.control_flow import For, If
 from verifier.tools.reduce.cases import Case, Reducer, cases_like
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from verifier.driver.baseline.fingerprints import value_digests
 from verifier.driver.options import Options
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import LocalBuffer, Read
+from verifier.ops.meanings.on_memory import LocalBuffer, Read
 from verifier.tools.reduce.cases import Case, Group, Reducer, cases_like, changes_to
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import can_cut

@@ -7,7 +7,8 @@ its questions before it changes anything, so that it can be run again with an an
 from __future__ import annotations
 
 from verifier.ir.module import Op
-from verifier.ops.meanings import Await, Issue, MatrixProduct, Queue, Select, work_of
+from verifier.ops.meanings.asynchronous import Await, Issue, Queue, work_of
+from verifier.ops.meanings.on_tensors import MatrixProduct, Select
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import footprint
 from verifier.prover.protocol.program import Step

@@ -7,8 +7,9 @@ from math import prod
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import contents_of, shape_of
-from verifier.ops import meanings
-from verifier.ops.meanings import Issue, MatrixProduct, Queue, work_of
+from verifier.ops.meanings import asynchronous, on_memory, on_tensors
+from verifier.ops.meanings.asynchronous import Issue, Queue, work_of
+from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol
 from verifier.prover.protocol.program import Step, UndecidedError
@@ -29,7 +30,7 @@ def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
     op = step.op
     if effects := footprint(op.form):
         _access(run, state, step, effects)
-    elif not is_in_protocol(op.form) or isinstance(meaning, meanings.Poison):
+    elif not is_in_protocol(op.form) or isinstance(meaning, on_tensors.Poison):
         forget_results(run, state, op)
     elif op.form.spec.effect is Effect.PURE and len(op.operands) == len(op.results) == 1:
         _view(run, state, step, meaning)
@@ -37,8 +38,8 @@ def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
         raise UndecidedError(op, "is not modelled")
 
 
-@runs(meanings.Allocate)
-def _allocate(run: Stepper, state: State, step: Step, allocate: meanings.Allocate) -> None:
+@runs(on_memory.Allocate)
+def _allocate(run: Stepper, state: State, step: Step, allocate: on_memory.Allocate) -> None:
     """An allocation that runs again has the same memory."""
     buffer = step.op.results[0]
     view = state.values[buffer] = run.made(buffer, lambda: View.of(buffer))
@@ -58,15 +59,15 @@ def _is_provisional(violation: Violation) -> bool:
 def _slots(run: Stepper, buffer: Value) -> int:
     origins = run.skeleton.origins
     is_ring = any(
-        isinstance(op.form.meaning, meanings.CreateAref)
-        or (isinstance(op.form.meaning, meanings.Slice) and op.form.meaning.indices)
+        isinstance(op.form.meaning, asynchronous.CreateAref)
+        or (isinstance(op.form.meaning, on_memory.Slice) and op.form.meaning.indices)
         for op in run.skeleton.kept
         if op.operands and origins.root(op.operands[0]) is origins.root(buffer)
     )
     return (*shape_of(buffer.type), 1)[0] if is_ring else 1
 
 
-@runs(meanings.Free)
+@runs(on_memory.Free)
 def _free(run: Stepper, state: State, step: Step, _: object) -> None:
     """Triton frees a buffer that two TMA stores share twice."""
     if not isinstance(view := state.values.get(step.op.operands[0]), View):
@@ -76,13 +77,13 @@ def _free(run: Stepper, state: State, step: Step, _: object) -> None:
     state.rows.pop(allocation, None)
 
 
-@runs(meanings.Slice, meanings.Reindex)
+@runs(on_memory.Slice, on_tensors.Reindex)
 def _view(run: Stepper, state: State, step: Step, meaning: object) -> None:
     op = step.op
     source = state.values.get(op.operands[0])
     if not isinstance(source, View):
         return forget_results(run, state, op)
-    operands = meaning.indices if isinstance(meaning, meanings.Slice) else ()
+    operands = meaning.indices if isinstance(meaning, on_memory.Slice) else ()
     indices = tuple([run.known(state, op, index) for index in operands])
     view = run.made((source, op.form, indices), lambda: source.through(op, indices))
     state.values[op.results[0]] = view

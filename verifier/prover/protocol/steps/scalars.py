@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from verifier.ir.types import I1, ScalarType, TensorType
-from verifier.ops import meanings, scalars
+from verifier.ops import scalars
+from verifier.ops.meanings import on_memory, on_tensors
 from verifier.prover.protocol import arithmetic
 from verifier.prover.protocol.numbers import Number, Sum
 from verifier.prover.protocol.program import Step
@@ -18,19 +19,19 @@ from verifier.prover.protocol.stepper import (
 )
 
 
-@runs(meanings.Constant)
+@runs(on_tensors.Constant)
 def _constant(run: Stepper, state: State, step: Step, _: object) -> None:
     """Those that are integers are in the first state."""
 
 
-@runs(meanings.Grid)
-def _grid(run: Stepper, state: State, step: Step, grid: meanings.Grid) -> None:
+@runs(on_tensors.Grid)
+def _grid(run: Stepper, state: State, step: Step, grid: on_tensors.Grid) -> None:
     name = grid.axis, grid.is_size
     state.values[step.op.results[0]] = state.values.get(name, run.unknowns.named(name, of=()))
 
 
-@runs(meanings.Map)
-def _map(run: Stepper, state: State, step: Step, meaning: meanings.Map) -> None:
+@runs(on_tensors.Map)
+def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> None:
     op, scalar = step.op, meaning.op
     result, source, target = op.results[0], op.form.operand_types[0], op.form.result_types[0]
     if not (isinstance(source, ScalarType) and isinstance(target, ScalarType)):
@@ -60,7 +61,7 @@ def _map(run: Stepper, state: State, step: Step, meaning: meanings.Map) -> None:
     return None
 
 
-@runs(meanings.Select)
+@runs(on_tensors.Select)
 def _select(run: Stepper, state: State, step: Step, _: object) -> None:
     (condition, *choices), result = step.op.operands, step.op.results[0]
     if condition.type is I1 and (
@@ -73,8 +74,8 @@ def _select(run: Stepper, state: State, step: Step, _: object) -> None:
             state.values[result] = run.unknowns.named("count", run.loop, (state.values[result],))
 
 
-@runs(meanings.MoveDescriptor)
-def _move(run: Stepper, state: State, step: Step, move: meanings.MoveDescriptor) -> None:
+@runs(on_memory.MoveDescriptor)
+def _move(run: Stepper, state: State, step: Step, move: on_memory.MoveDescriptor) -> None:
     """A descriptor's value says whether it is turned on. A new predicate replaces the old."""
     op = step.op
     was_on = state.values.get(op.operands[move.descriptor])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import shape_of
-from verifier.ops import meanings
-from verifier.ops.meanings import Queue
+from verifier.ops.meanings import asynchronous
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.arefs import Aref
 from verifier.prover.protocol.machine import Token
 from verifier.prover.protocol.program import Step, UndecidedError
@@ -21,7 +21,7 @@ from verifier.prover.protocol.stepper import (
 )
 
 
-@runs(meanings.CommitGroup)
+@runs(asynchronous.CommitGroup)
 def _commit(run: Stepper, state: State, step: Step, _: object) -> None:
     """Where a wait counts instructions, each of those is a group."""
     counts_groups = Queue.COPIES not in run.skeleton.counted_in_instructions
@@ -29,8 +29,8 @@ def _commit(run: Stepper, state: State, step: Step, _: object) -> None:
     state.values |= dict.fromkeys(step.op.results, token)
 
 
-@runs(meanings.Await)
-def _await(run: Stepper, state: State, step: Step, wait: meanings.Await) -> None:
+@runs(asynchronous.Await)
+def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> None:
     op, machine = step.op, state.machine
     given = [state.values.get(value) for value in op.operands]
     if wait.queue is None:
@@ -50,26 +50,26 @@ def _await(run: Stepper, state: State, step: Step, wait: meanings.Await) -> None
     return None
 
 
-@runs(meanings.InitBarrier)
-def _init(run: Stepper, state: State, step: Step, init: meanings.InitBarrier) -> None:
+@runs(asynchronous.InitBarrier)
+def _init(run: Stepper, state: State, step: Step, init: asynchronous.InitBarrier) -> None:
     state.machine.init_barrier(run.actor(step), run.barrier(state, step.op, 0), init.count)
 
 
-@runs(meanings.InvalidateBarrier)
+@runs(asynchronous.InvalidateBarrier)
 def _invalidate(run: Stepper, state: State, step: Step, _: object) -> None:
     state.machine.invalidate_barrier(run.barrier(state, step.op, 0))
 
 
-@runs(meanings.Arrive)
-def _arrive(run: Stepper, state: State, step: Step, arrive: meanings.Arrive) -> None:
+@runs(asynchronous.Arrive)
+def _arrive(run: Stepper, state: State, step: Step, arrive: asynchronous.Arrive) -> None:
     if run.is_on(state, step.op, arrive.predicate):
         barrier = run.barrier(state, step.op, arrive.barrier)
         after = (arrive.after,) if arrive.after else ()
         state.machine.arrive(run.actor(step), barrier, arrive.count, arrive.expected_bytes, after)
 
 
-@runs(meanings.AwaitPhase)
-def _await_phase(run: Stepper, state: State, step: Step, wait: meanings.AwaitPhase) -> None:
+@runs(asynchronous.AwaitPhase)
+def _await_phase(run: Stepper, state: State, step: Step, wait: asynchronous.AwaitPhase) -> None:
     if run.is_on(state, step.op, wait.predicate):
         barrier = run.barrier(state, step.op, wait.barrier)
         waiter = Waiter(run.actor(step), barrier, run.known(state, step.op, wait.phase) & 1)
@@ -79,7 +79,7 @@ def _await_phase(run: Stepper, state: State, step: Step, wait: meanings.AwaitPha
         state.release_waiters()
 
 
-@runs(meanings.CreateAref)
+@runs(asynchronous.CreateAref)
 def _create(run: Stepper, state: State, step: Step, _: object) -> None:
     op = step.op
     aref = run.made(("aref", op), lambda: Aref.made_by(op, run.module))
@@ -104,8 +104,8 @@ def _slot_views(run: Stepper, op: Op, held: Held) -> list[View]:
     return views
 
 
-@runs(meanings.EnterAref)
-def _enter(run: Stepper, state: State, step: Step, enter: meanings.EnterAref) -> None:
+@runs(asynchronous.EnterAref)
+def _enter(run: Stepper, state: State, step: Step, enter: asynchronous.EnterAref) -> None:
     op, held = step.op, _held(state, step.op, 0)
     if not held.aref.can_enter(state.machine, enter):
         raise BlockedError
@@ -116,14 +116,14 @@ def _enter(run: Stepper, state: State, step: Step, enter: meanings.EnterAref) ->
         state.holders[slot] = state.holders.get(slot, 0) + 1
 
 
-@runs(meanings.ViewAref)
-def _buffers(run: Stepper, state: State, step: Step, meaning: meanings.ViewAref) -> None:
+@runs(asynchronous.ViewAref)
+def _buffers(run: Stepper, state: State, step: Step, meaning: asynchronous.ViewAref) -> None:
     views = _slot_views(run, step.op, _held(state, step.op, meaning.token))
     state.values |= dict(zip(step.op.results, views, strict=False))
 
 
-@runs(meanings.ExitAref)
-def _exit(run: Stepper, state: State, step: Step, exit_: meanings.ExitAref) -> None:
+@runs(asynchronous.ExitAref)
+def _exit(run: Stepper, state: State, step: Step, exit_: asynchronous.ExitAref) -> None:
     held = _held(state, step.op, exit_.token)
     slots = [(buffer.allocation, held.slot) for buffer in held.buffers]
     is_own = held.aref == _held(state, step.op, 0).aref

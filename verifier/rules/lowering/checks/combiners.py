@@ -11,7 +11,8 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import ScalarType
 from verifier.ops import scalars
 from verifier.ops.literals import literal_bits
-from verifier.ops.meanings import Constant, Yield, scalar_of
+from verifier.ops.meanings.control_flow import Yield
+from verifier.ops.meanings.on_tensors import Constant, scalar_of
 from verifier.ops.scalars import ScalarOp
 from verifier.rules.lowering.checks.constants import constant_bits
 from verifier.rules.lowering.checks.elementwise import instruction_for

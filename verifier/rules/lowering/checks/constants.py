@@ -8,7 +8,7 @@ from verifier.ir.attributes import Real
 from verifier.ir.module import Op
 from verifier.ir.types import ScalarType
 from verifier.ops.literals import literal_bits
-from verifier.ops.meanings import Constant, Grid, Range
+from verifier.ops.meanings.on_tensors import Constant, Grid, Range
 from verifier.rules.lowering import integers
 from verifier.rules.lowering.arithmetic import grid_name
 from verifier.rules.lowering.faults import Fault

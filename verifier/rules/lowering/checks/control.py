@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from verifier.ir.types import TensorType
 from verifier.ops.instructions import Barrier, Invoke, Jump, Leave, Promise
-from verifier.ops.meanings import Branch, Call
+from verifier.ops.meanings.control_flow import Branch, Call
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
 from verifier.rules.lowering.segments import Segment
 from verifier.rules.lowering.values import UNDEFINED, Content, Register, UncheckedError, is_same

@@ -13,7 +13,7 @@ from verifier.ir.module import Op
 from verifier.ir.types import PointerType, TensorType
 from verifier.ops import scalars
 from verifier.ops.instructions import Invoke, Unknown
-from verifier.ops.meanings import AddPointer, Map, Select, scalar_of
+from verifier.ops.meanings.on_tensors import AddPointer, Map, Select, scalar_of
 from verifier.rules.lowering import integers
 from verifier.rules.lowering.arithmetic import advance_name
 from verifier.rules.lowering.faults import Fault

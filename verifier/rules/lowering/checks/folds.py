@@ -8,7 +8,7 @@ import numpy as np
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.types import shape_of
-from verifier.ops.meanings import Reduce, Scan
+from verifier.ops.meanings.on_tensors import Reduce, Scan
 from verifier.rules.lowering.checks.combiners import Combiner, sum_in_parts
 from verifier.rules.lowering.checks.spans import JUNK, NEUTRAL, UNMATCHED, Positions, Spans
 from verifier.rules.lowering.faults import Fault

@@ -8,7 +8,7 @@ from verifier.grammar.lowered.code import Statement
 from verifier.ir.module import Op
 from verifier.ir.types import shape_of
 from verifier.ops.instructions import GetField
-from verifier.ops.meanings import Gather
+from verifier.ops.meanings.on_tensors import Gather
 from verifier.rules.lowering.checks.moves import Sources, compare
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
 from verifier.rules.lowering.segments import Bound, Segment

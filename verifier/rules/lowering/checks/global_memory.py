@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.ops.meanings import Exchange, Padding, Pointers, Read, Update, Write
+from verifier.ops.meanings.on_memory import Exchange, Padding, Pointers, Read, Update, Write
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
 from verifier.rules.lowering.labels import are_consecutive, bytes_in, symbol_numbers, threads_in
 from verifier.rules.lowering.segments import (

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.ops.meanings import Histogram
+from verifier.ops.meanings.on_tensors import Histogram
 from verifier.rules.lowering import integers
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
 from verifier.rules.lowering.segments import Segment, element_name, first_true

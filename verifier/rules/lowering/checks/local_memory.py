@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from verifier.ir.types import shape_of
-from verifier.ops.meanings import Allocate, Write
+from verifier.ops.meanings.on_memory import Allocate, Write
 from verifier.rules.lowering.buffers import BufferState, extent_of
 from verifier.rules.lowering.checks.moves import Sources
 from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, Fault

@@ -10,7 +10,7 @@ from verifier.encodings import gf2, reorder_map
 from verifier.ir.module import Op
 from verifier.ir.types import shape_of
 from verifier.ops import index_maps
-from verifier.ops.meanings import Reindex, Reorder, Stack
+from verifier.ops.meanings.on_tensors import Reindex, Reorder, Stack
 from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.labels import bytes_in, symbol_numbers, threads_in
 from verifier.rules.lowering.segments import Segment, element_name, first_true

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from verifier.ir.module import Op
 from verifier.ir.types import MemDescType, TensorType
-from verifier.ops import meanings
 from verifier.ops.conduct import conduct_of
+from verifier.ops.meanings import asynchronous, control_flow, on_memory, on_tensors
 from verifier.rules.lowering.buffers import is_shared_buffer
 from verifier.rules.lowering.checks import constants, control, local_memory
 from verifier.rules.lowering.checks.elementwise import check_elementwise, is_elementwise
@@ -55,20 +55,22 @@ _GLOBAL = Check(check_global_access, may_request=True)
 _ATOMIC = _GLOBAL._replace(shared="scratch")
 
 _BY_MEANING: dict[type, Check] = {
-    **dict.fromkeys((meanings.Identity, meanings.Reindex, meanings.Reorder, meanings.Stack), MOVE),
-    **dict.fromkeys((meanings.Map, meanings.Select, meanings.AddPointer), ELEMENTWISE),
-    **dict.fromkeys((meanings.MapRegion, meanings.ExternalMap), ELEMENTWISE),
-    **dict.fromkeys((meanings.Branch, meanings.Yield), TERMINATOR),
-    meanings.Constant: CONSTANT,
-    meanings.Poison: NO_CODE,
-    meanings.Range: Check(constants.check_range),
-    meanings.Grid: Check(constants.check_grid),
-    meanings.Gather: GATHER,
-    meanings.Reduce: _FOLD,
-    meanings.Scan: _FOLD,
-    meanings.Histogram: Check(check_histogram, "scratch", may_request=True),
-    meanings.Call: CALL,
-    meanings.Assume: Check(control.check_assume, may_call=True),
+    **dict.fromkeys(
+        (control_flow.Identity, on_tensors.Reindex, on_tensors.Reorder, on_tensors.Stack), MOVE
+    ),
+    **dict.fromkeys((on_tensors.Map, on_tensors.Select, on_tensors.AddPointer), ELEMENTWISE),
+    **dict.fromkeys((on_tensors.MapRegion, on_tensors.ExternalMap), ELEMENTWISE),
+    **dict.fromkeys((control_flow.Branch, control_flow.Yield), TERMINATOR),
+    on_tensors.Constant: CONSTANT,
+    on_tensors.Poison: NO_CODE,
+    on_tensors.Range: Check(constants.check_range),
+    on_tensors.Grid: Check(constants.check_grid),
+    on_tensors.Gather: GATHER,
+    on_tensors.Reduce: _FOLD,
+    on_tensors.Scan: _FOLD,
+    on_tensors.Histogram: Check(check_histogram, "scratch", may_request=True),
+    control_flow.Call: CALL,
+    control_flow.Assume: Check(control.check_assume, may_call=True),
 }
 
 
@@ -76,11 +78,13 @@ def check_for(op: Op) -> Check | None:
     """None for an op that is not checked."""
     meaning, conduct = op.form.meaning, conduct_of(op.form)
     buffers = [v.type for v in (*op.operands, *op.results) if isinstance(v.type, MemDescType)]
-    if buffers and not isinstance(meaning, meanings.Forwarding | meanings.Select | meanings.Poison):
+    if buffers and not isinstance(
+        meaning, control_flow.Forwarding | on_tensors.Select | on_tensors.Poison
+    ):
         return _check_on_buffer(op) if all(map(is_shared_buffer, buffers)) else None
-    if isinstance(getattr(meaning, "place", None), meanings.Pointers):
-        return _GLOBAL if isinstance(meaning, meanings.Read | meanings.Write) else _ATOMIC
-    if isinstance(meaning, meanings.Fence):
+    if isinstance(getattr(meaning, "place", None), on_memory.Pointers):
+        return _GLOBAL if isinstance(meaning, on_memory.Read | on_memory.Write) else _ATOMIC
+    if isinstance(meaning, asynchronous.Fence):
         return BARRIER if conduct.before | conduct.after else None
     if meaning is None:
         return ELEMENTWISE if is_elementwise(op) else None
@@ -90,16 +94,16 @@ def check_for(op: Op) -> Check | None:
 def _check_on_buffer(op: Op) -> Check | None:
     meaning, spec = op.form.meaning, op.form.spec
     is_view = len(op.results) == 1 and isinstance(op.results[0].type, MemDescType)
-    if isinstance(meaning, meanings.Allocate):
+    if isinstance(meaning, on_memory.Allocate):
         return Check(local_memory.check_allocation, "buffer")
-    if isinstance(meaning, meanings.Free):
+    if isinstance(meaning, on_memory.Free):
         return NO_CODE
     if is_view and spec.known and not spec.effect and is_shared_buffer(op.operands[0].type):
         return BUFFER_VIEW
-    if not isinstance(getattr(meaning, "place", None), meanings.LocalBuffer):
+    if not isinstance(getattr(meaning, "place", None), on_memory.LocalBuffer):
         return None
-    if isinstance(meaning, meanings.Read):
+    if isinstance(meaning, on_memory.Read):
         return Check(local_memory.check_local_load, "buffer")
-    is_store = isinstance(meaning, meanings.Write) and meaning.predicate is None
+    is_store = isinstance(meaning, on_memory.Write) and meaning.predicate is None
     is_store = is_store and isinstance(op.operands[0].type, TensorType)
     return Check(local_memory.check_local_store, "buffer") if is_store else None
