@@ -38,7 +38,8 @@ INERT = (
     Inert(
         "loop.cluster loop.stage tt.latency tt.self_latency tt.scheduled_max_stage tt.num_stages"
         " tt.disallow_acc_multi_buffer tt.flatten ttg.always-fuse tt.loop_unroll_factor"
-        " amd.pipeliner_part OpIdx",
+        " amd.pipeliner_part OpIdx triton.warp_pipeline.border triton.warp_pipeline.priority"
+        " triton.warp_pipeline.stage triton.warp_pipeline.pipelined_for",
         KNOWN_OPS,
         "Steers a later pass on loops, whose output is checked",
     ),

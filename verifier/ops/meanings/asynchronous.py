@@ -142,8 +142,14 @@ class Signal(Meaning):
     """Tells the hardware or another program something, and changes no value."""
 
 
+@dataclass(eq=False)
 class Fence(Meaning):
-    """Orders accesses and changes no value. A pass may add a fence, but not drop one."""
+    """Orders accesses and changes no value. A pass may add a fence, but not drop one.
+
+    If it `joins_threads`, they wait for each other there even if it orders no memory.
+    """
+
+    joins_threads: bool = False
 
 
 def work_of(form: Form) -> Meaning | None:

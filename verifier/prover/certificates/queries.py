@@ -17,7 +17,10 @@ _LOGICS = {Theory.INTEGERS: "QF_UFNIA", Theory.LINEAR_BITS: "QF_UFBV", Theory.BI
 
 
 def query_script(
-    obligation: Obligation, lemmas: Lemmas, theory: Theory, formulas: Callable[[], Sequence[Formula]]
+    obligation: Obligation,
+    lemmas: Lemmas,
+    theory: Theory,
+    formulas: Callable[[], Sequence[Formula]],
 ) -> Script:
     """The query speaks of views as what they unfold to, so the obligation uses that they are."""
     claims = [obligation.claim, *[claim for claim, _ in obligation.uses]]

@@ -69,7 +69,9 @@ class Inequalities:
             ways = (_both(self._holds(a, x), self._holds(b, x == do)) for x in (True, False))
             return [case for cases in ways for case in cases]
         left, right = self._number(a), self._number(b)
-        return _equal(left, right) if do else [[_at_most(left, right, 1)], [_at_most(right, left, 1)]]
+        return (
+            _equal(left, right) if do else [[_at_most(left, right, 1)], [_at_most(right, left, 1)]]
+        )
 
     def _holds(self, condition: Term, is_true: bool) -> Cases:
         condition = self._terms.unfold(condition)
@@ -117,7 +119,9 @@ class Inequalities:
             own, (x, y) = self._variable(term), map(self._number, args)
             order = _at_most(x, y), _at_most(y, x, 1)
             first, second = (y, x) if op.name == "maxsi" else (x, y)
-            cases = _both([[order[0]]], _equal(own, first)) + _both([[order[1]]], _equal(own, second))
+            cases = _both([[order[0]]], _equal(own, first)) + _both(
+                [[order[1]]], _equal(own, second)
+            )
             return self._defined(own, cases)
         if op.name in ("divsi", "remsi") and are_constants(args[1]) and signed_value(args[1]) > 0:
             return self._divided(args[0], signed_value(args[1]))[op.name == "remsi"]

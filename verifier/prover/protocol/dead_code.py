@@ -12,7 +12,7 @@ from verifier.ops.attributes import claims
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.meanings.control_flow import For, If, Yield
 from verifier.ops.meanings.on_memory import Allocate, LocalBuffer, Read
-from verifier.ops.meanings.on_tensors import scalar_of
+from verifier.ops.meanings.on_tensors import ThreadId, scalar_of
 from verifier.prover.protocol.arithmetic import CASTS
 from verifier.prover.protocol.skeleton import constant_of_form
 
@@ -73,7 +73,8 @@ class _Liveness:
         is_local = isinstance(form.meaning, Allocate) or (
             isinstance(form.meaning, Read) and isinstance(form.meaning.place, LocalBuffer)
         )
-        has_effect = form.spec.effect_given(form.attributes) and not is_local
+        is_idle = is_local or isinstance(form.meaning, ThreadId)
+        has_effect = form.spec.effect_given(form.attributes) and not is_idle
         return bool(has_effect or not op.results or op.regions or claims(form.attributes))
 
     def _is_positive(self, value: Value) -> bool:

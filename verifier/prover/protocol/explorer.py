@@ -80,6 +80,8 @@ class Explorer:
             self._heads[loop] = span.bit, Head(loop, span, self.run, self._precision)
         for state in self._block(nodes, [start]):
             _check_none_waits(state)
+            if state.machine.skew:
+                raise UndecidedError(state.machine.skew, "picks warps that stay a barrier behind")
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
             self._judge(state)

@@ -8,6 +8,7 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import is_volatile
+from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
@@ -40,7 +41,7 @@ from verifier.ops.meanings.on_memory import (
     Write,
     WriteTensorMap,
 )
-from verifier.ops.meanings.on_tensors import MatrixProduct
+from verifier.ops.meanings.on_tensors import MatrixProduct, ThreadId
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.origins import is_address
@@ -48,7 +49,15 @@ from verifier.prover.protocol.origins import is_address
 BARRIER_MEANINGS = Arrive | AwaitPhase | InitBarrier | InvalidateBarrier
 AREF_MEANINGS = CreateAref | EnterAref | ExitAref | ViewAref
 _NO_ACCESS = (
-    Await | CommitGroup | Fence | Signal | Print | Assert | AllocateScratch | WriteTensorMap
+    Await
+    | CommitGroup
+    | Fence
+    | Signal
+    | Print
+    | Assert
+    | AllocateScratch
+    | WriteTensorMap
+    | ThreadId
 )
 
 
@@ -128,7 +137,18 @@ def only_orders(form: Form) -> bool:
     """Whether the op is a wait, a commit or an op on barriers or arefs."""
     meaning = form.meaning
     is_wait = isinstance(meaning, Await) and meaning.queue is not None
-    return is_wait or isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
+    is_signal = isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
+    return is_wait or is_signal or shifts_warps(form)
+
+
+def shifts_warps(form: Form) -> bool:
+    return isinstance(form.meaning, Await) and conduct_of(form).shifts_warps
+
+
+def is_thread_barrier(form: Form) -> bool:
+    return isinstance(form.meaning, Fence) and (
+        form.meaning.joins_threads or Orders.LOCAL in conduct_of(form).before
+    )
 
 
 @remembered(50_000)

@@ -23,6 +23,8 @@ from verifier.ir.module import Op
 from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.violations import Actor, Agent, Extent, Fault, Violation
 
+_LAST_BARRIER, _BOTH_HALVES = "at the last thread barrier", "to both halves of the warps"
+
 
 class Token(NamedTuple):
     """The `number`-th group of a warp group's queue, from 1."""
@@ -87,13 +89,16 @@ class _Facts:
 class Protocol:
     """The state of one program. Each step appends what it finds wrong to `violations`, and goes on.
 
-    A barrier is named by any hashable value. `turns` is where each user of an aref stands.
+    A barrier is named by any hashable value. `turns` is where each user of an aref stands. While
+    some warps run one thread barrier behind, `skew` is the test that picked them.
     """
 
     def __init__(self) -> None:
         self.violations: list[Violation] = []
         self.barriers: dict[Hashable, Barrier] = {}
         self.turns: dict[tuple[Op, int], int] = {}
+        self.skew: Op | None = None
+        self.owes_barrier = False
         self._facts = _Facts()
         self._live = 0
         self._actors: dict[int, Actor] = {}
@@ -106,13 +111,14 @@ class Protocol:
         twin._facts, twin._live, twin.barriers = self._facts, self._live, self.barriers.copy()
         twin._actors, twin._known = self._actors.copy(), self._known.copy()
         twin._groups, twin._closed = self._groups.copy(), self._closed.copy()
-        twin.turns = self.turns.copy()
+        twin.turns, twin.skew, twin.owes_barrier = self.turns.copy(), self.skew, self.owes_barrier
         return twin
 
     def outline(self) -> Hashable:
         """All of the state but who knows what, and the tokens' numbers."""
         groups = frozenset([(name, len(groups)) for name, groups in self._groups.items() if groups])
-        return groups, frozenset(self.barriers.items()), frozenset(self.turns.items())
+        skew = self.skew, self.owes_barrier
+        return groups, frozenset(self.barriers.items()), frozenset(self.turns.items()), skew
 
     def ignorance(self) -> dict[Hashable, int]:
         """The facts that each holder lacks. To wait for a group adds it to what one knows."""
@@ -179,7 +185,9 @@ class Protocol:
     ) -> int:
         """Checks and records accesses, and returns their facts."""
         facts, lane = self._facts, (actor.agent, via)
-        unknown = self._live & ~self._known.get(actor.agent, 0)
+        if self.owes_barrier:
+            self.meet(actor.agent)
+        unknown = self._live & ~self._known.get(_BOTH_HALVES if self.skew else actor.agent, 0)
         new = covered = 0
         for is_write, extents in ((False, reads), (True, writes)):
             for extent in extents:
@@ -349,6 +357,12 @@ class Protocol:
         return self._facts.bit(name, parity)
 
     # Warp groups
+
+    def meet(self, agent: Agent) -> None:
+        """A thread barrier. Under a skew, the other half has only come to the one before."""
+        known = self._known.get(agent, 0)
+        self._known[_BOTH_HALVES] = self._known.get(_LAST_BARRIER, 0) if self.skew else known
+        self._known[_LAST_BARRIER], self.owes_barrier = known, False
 
     def fork(self, parent: Agent, children: Iterable[Agent]) -> None:
         for child in children:

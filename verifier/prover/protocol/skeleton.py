@@ -22,13 +22,15 @@ from verifier.ops.meanings.asynchronous import (
     ViewAref,
 )
 from verifier.ops.meanings.on_memory import MoveDescriptor, Slice
-from verifier.ops.meanings.on_tensors import Constant, Map, Select, scalar_of
+from verifier.ops.meanings.on_tensors import Constant, Map, Select, ThreadId, scalar_of
 from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
 from verifier.prover.protocol.footprints import (
     AREF_MEANINGS,
     buffers_of,
     footprint,
     is_in_protocol,
+    is_thread_barrier,
+    shifts_warps,
 )
 from verifier.prover.protocol.origins import Origins
 from verifier.prover.protocol.program import (
@@ -117,12 +119,14 @@ class Skeleton:
             inner = [each.op for block in node.blocks for each in block]
             self._owners |= dict.fromkeys((*arguments, *node.results, *inner), node)
         self.products = self._pending_products()
+        self.has_skew = any(shifts_warps(step.op.form) for step in program.steps)
         wanted: list[Value] = []
         for step in program.steps:
             op = step.op
             if op.regions and any(is_in_protocol(inner.form) for inner in op.walk()):
                 raise UndecidedError(op, "has a region that is not modelled")
-            if is_in_protocol(op.form) or not self.products.isdisjoint(op.operands):
+            is_barrier = self.has_skew and is_thread_barrier(op.form)
+            if is_in_protocol(op.form) or is_barrier or not self.products.isdisjoint(op.operands):
                 self._keep(op, wanted)
         self._follow(wanted)
         waits = {op.form.meaning for op in self.kept}
@@ -180,6 +184,8 @@ class Skeleton:
             is_product = isinstance(value.type, TensorType)
             wanted += [source for source in sources if not is_product or source in self.products]
             if op := program.definitions.get(value):
+                if isinstance(op.form.meaning, ThreadId):
+                    raise UndecidedError(op, "makes the threads take different ways")
                 if constant_of_form(op.form) is None:
                     self._keep(op, wanted)
             elif owner := self._owners.get(value):

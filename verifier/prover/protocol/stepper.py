@@ -80,6 +80,8 @@ class Stepper:
     def __init__(self, module: Module, skeleton: Skeleton, exact_up_to: float) -> None:
         self.module, self.skeleton, self.exact_up_to = module, skeleton, exact_up_to
         self.is_concrete = exact_up_to == inf
+        # A witness may not rest on a skew, since a later pass may add a barrier.
+        self.follows_skew = skeleton.has_skew and not self.is_concrete
         self.unknowns = Unknowns()
         self.sites: dict[tuple[Op, int], Site] = {}
         self.exits: dict[tuple[Value, int | None], Actor] = {}

@@ -15,6 +15,7 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.builder import Builder, operands_by_role
+from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.meanings.asynchronous import Await, Fence
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.signature import TOKEN
@@ -98,10 +99,9 @@ def _staying(values: Sequence[Value]) -> list[Value]:
 
 
 def _orders_only_buffers(op: Op) -> bool:
-    is_local = (
-        not op.form.spec.effect & Effect.GLOBAL or str(op.form.attributes.get("syntax")) == "local"
-    )
-    return isinstance(op.form.meaning, Fence) and is_local
+    is_fence = isinstance(op.form.meaning, Fence)
+    is_local = not op.form.spec.effect & Effect.GLOBAL or conduct_of(op.form).before is Orders.LOCAL
+    return is_fence and is_local
 
 
 class _Rewriter:

@@ -106,9 +106,10 @@ def _fork(form: Form, meaning: Fork) -> Step | None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
         # The size of a partition can show only through an op that depends on placement.
         is_placed = any(inner.spec.placed for inner in run.module.forms)
-        warps = meaning.warps if is_placed else None
+        sizes = meaning.warps if is_placed and isinstance(meaning.warps, tuple) else None
         alive = all_alive = run.memory[ALIVE]
         for number, region in enumerate(op.regions):
+            warps = sizes[number - 1 : number] if sizes else meaning.warps if is_placed else None
             fork = run.opaque(("fork", number, warps), start)
             run.memory |= {GLOBAL: fork, LOCAL: fork, ALIVE: alive}
             results = run_region(run, region, captures if number else [])

@@ -10,9 +10,13 @@ from verifier.targets import Role, roles_of
 _EVERY_PASS = None
 # The roles that are granted each assumption. A pair has no role.
 GRANTED_TO: dict[Assumption, Role | None] = {
-    Assumption.DISTINCT_POINTERS: Role.SCHEDULER,
+    Assumption.DISTINCT_POINTERS: Role.SCHEDULER | Role.PLACES_WAITS,
     Assumption.NO_INDEX_OVERFLOW: (
-        Role.SPLITS_POINTERS | Role.DERIVES_LOOP_BOUNDS | Role.SCHEDULER | Role.LOWERING
+        Role.SPLITS_POINTERS
+        | Role.DERIVES_LOOP_BOUNDS
+        | Role.SCHEDULER
+        | Role.PLACES_WAITS
+        | Role.LOWERING
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
     Assumption.HARMLESS_DIVISION: Role.SCHEDULER,
@@ -32,22 +36,27 @@ class Allowance(NamedTuple):
 
     A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`.
     Only one that `narrows_offsets` may apply `no-index-overflow` to the addresses that it computes.
+    Only one that `moves_loads` may apply `distinct-pointers` to more than its pending work.
     """
 
     granted: frozenset[Assumption]
     may_stay_open: bool = False
     narrows_offsets: bool = False
     changes_values: bool = False
+    moves_loads: bool = False
 
     def chosen(self, assume: frozenset[Assumption], no_assume: frozenset[Assumption]) -> Allowance:
         """The allowance once the user has granted and withdrawn these."""
         narrows = self.narrows_offsets or Assumption.NO_INDEX_OVERFLOW in assume
-        return self._replace(granted=(self.granted | assume) - no_assume, narrows_offsets=narrows)
+        moves = self.moves_loads or Assumption.DISTINCT_POINTERS in assume
+        granted = (self.granted | assume) - no_assume
+        return self._replace(granted=granted, narrows_offsets=narrows, moves_loads=moves)
 
 
 def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
     granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
-    return Allowance(granted, may_stay_open, Role.SPLITS_POINTERS in roles, Role.SANITIZER in roles)
+    has = (role in roles for role in (Role.SPLITS_POINTERS, Role.SANITIZER, Role.SCHEDULER))
+    return Allowance(granted, may_stay_open, *has)
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)

@@ -70,8 +70,9 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        attempt = attempt_proof(self._prover, before, after, freedom, rules)
+        in_proofs = granted if allowance.moves_loads else granted - {Assumption.DISTINCT_POINTERS}
+        rules = Rules(solver, in_proofs, is_exact, thorough, context.settled_hints)
+        attempt = attempt_proof(self._prover, before, after, freedom, rules, granted)
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:

@@ -24,9 +24,17 @@ class SynchronousPair(NamedTuple):
 
 
 def attempt_proof(
-    prover: Prover, before: Module, after: Module, freedom: orders.Freedom, rules: Rules
+    prover: Prover,
+    before: Module,
+    after: Module,
+    freedom: orders.Freedom,
+    rules: Rules,
+    for_waits: frozenset[Assumption],
 ) -> Attempt:
-    """As written, asynchronous ops match only themselves. Most passes leave them alone."""
+    """As written, asynchronous ops match only themselves. Most passes leave them alone.
+
+    `for_waits` are the assumptions under which the waits may be shown to suffice.
+    """
     from verifier.prover.descriptors.pointers import with_pointers
 
     def as_written() -> Attempt:
@@ -35,7 +43,7 @@ def attempt_proof(
     first = None if is_rearranged(before, after) else as_written()
     if first and not first.doubt:
         return first
-    pair = synchronous_pair(before, after, freedom, rules.granted)
+    pair = synchronous_pair(before, after, freedom, for_waits)
     if not isinstance(pair, SynchronousPair):
         first = first or as_written()
         return first._replace(doubt=f"{first.doubt}, and {pair}") if pair and first.doubt else first

@@ -13,10 +13,10 @@ from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import footprint
 from verifier.prover.protocol.program import Step
 from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, STEPS, State, Stepper
-from verifier.prover.protocol.steps import buffers, scalars, waits
+from verifier.prover.protocol.steps import buffers, scalars, skew, waits
 from verifier.prover.protocol.violations import Fault, Violation
 
-__all__ = ["buffers", "is_harmless", "run", "scalars", "waits"]
+__all__ = ["buffers", "is_harmless", "run", "scalars", "skew", "waits"]
 
 
 def run(stepper: Stepper, state: State, step: Step) -> None:

@@ -7,6 +7,7 @@ from verifier.ir.types import shape_of
 from verifier.ops.meanings import asynchronous
 from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.arefs import Aref
+from verifier.prover.protocol.footprints import shifts_warps
 from verifier.prover.protocol.machine import Token
 from verifier.prover.protocol.program import Step, UndecidedError
 from verifier.prover.protocol.rings import View
@@ -19,6 +20,7 @@ from verifier.prover.protocol.stepper import (
     forget_results,
     runs,
 )
+from verifier.prover.protocol.steps.skew import shift_warps
 
 
 @runs(asynchronous.CommitGroup)
@@ -33,6 +35,8 @@ def _commit(run: Stepper, state: State, step: Step, _: object) -> None:
 def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> None:
     op, machine = step.op, state.machine
     given = [state.values.get(value) for value in op.operands]
+    if shifts_warps(op.form):
+        return shift_warps(run, state, step)
     if wait.queue is None:
         return forget_results(run, state, op)
     if wait.instructions is not None and run.is_concrete:
@@ -45,6 +49,8 @@ def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> 
         machine.wait_for(step.agent, wait.queue, [t for t in given if isinstance(t, Token)])
     else:
         machine.wait(step.agent, wait.queue, max(wait.pending, 0), wait.only_reads)
+    # Triton puts a thread barrier after each wait for copies, unless one follows anyway.
+    machine.owes_barrier |= run.follows_skew
     results = given if wait.gives_operands else [None] * len(op.results)
     state.values |= dict(zip(op.results, results, strict=True))
     return None

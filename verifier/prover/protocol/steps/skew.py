@@ -1,0 +1,37 @@
+"""The steps of a ping-pong loop, in which half of the warps run one barrier behind the others.
+
+The barriers that later passes add count on warps that run in step. So here two accesses that
+conflict need two barriers between them, and the pass that skews the warps must provide those.
+"""
+
+from __future__ import annotations
+
+from verifier.ir.module import Op
+from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.on_tensors import scalar_of
+from verifier.prover.protocol.arithmetic import EQUALITIES
+from verifier.prover.protocol.footprints import is_thread_barrier
+from verifier.prover.protocol.program import Step, UndecidedError
+from verifier.prover.protocol.stepper import State, Stepper, runs
+
+
+@runs(Fence)
+def _fence(run: Stepper, state: State, step: Step, _: object) -> None:
+    if run.follows_skew and is_thread_barrier(step.op.form):
+        state.machine.meet(step.agent)
+
+
+def shift_warps(run: Stepper, state: State, step: Step) -> None:
+    """A barrier that some warps skip. The next such barrier must be for the other warps."""
+    if not run.follows_skew:
+        return
+    test = next(map(run.skeleton.program.definitions.get, step.op.operands), None)
+    opening = state.machine.skew
+    if test is None or step.agent or (opening and not _are_opposite(opening, test)):
+        raise UndecidedError(step.op, "shifts warps in a way that is not modelled")
+    state.machine.skew = None if opening else test
+
+
+def _are_opposite(first: Op, second: Op) -> bool:
+    kinds = {scalar_of(first.form), scalar_of(second.form)}
+    return kinds == set(EQUALITIES) and first.operands == second.operands
