@@ -137,11 +137,14 @@ class Cover:
         while (guard := _guard_of(self._search, term)) is not None:
             guards.append(guard)
             term = term.args[1] if guard is term.args[0] else term.args[2]
+        best, most = samples[0], 0
         for sample in samples:
-            is_run = all(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
-            if is_run and None not in _key(new, sample, sample.iterations):
-                return sample
-        return samples[0]
+            held = [*(sample.value(x, 0, sample.iterations) == 1 for x in guards), False].index(False)
+            if held >= most and None not in _key(new, sample, sample.iterations):
+                if held == len(guards):
+                    return sample
+                best, most = sample, held + 1
+        return best
 
     def _candidates(self, new: Hazard) -> Iterator[_Instance]:
         """The likeliest come first: those that have the same numbers as the new one."""
