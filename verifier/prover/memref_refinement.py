@@ -7,14 +7,14 @@ from typing import NamedTuple
 from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.ir.types import ScalarType
+from verifier.prover.certificates.transcripts import SpaceTranscript
 from verifier.prover.coverage import Gap, goals
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import NONE, Term
 from verifier.prover.kernel.theorems import Proof, Refines
-from verifier.prover.symbolic.functions import Execution
-from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.memref_run import MemrefRun, Reading
 from verifier.prover.symbolic.memrefs import execution_on_memrefs
 from verifier.prover.symbolic.state import NotModelledError
@@ -38,24 +38,37 @@ class Failure(NamedTuple):
 class MemrefAttempt:
     """Either a `proof`, or `failures`, of which the likeliest to be real come first.
 
-    Raises `NotModelledError` for a function that cannot be run.
+    If it `records`, the proof can be certified. Raises `NotModelledError` for a function
+    that cannot be run.
     """
 
     def __init__(
-        self, before: Module, after: Module, name: str, solver: Solver, reading: Reading
+        self,
+        before: Module,
+        after: Module,
+        name: str,
+        solver: Solver,
+        reading: Reading,
+        records: bool = False,
     ) -> None:
         self.space, self.solver = Space(), solver
         self.proof: Proof | None = None
         self.failures: list[Failure] = []
         self.before, self.after = (
-            MemrefRun(each.functions[name], each, self.space, reading) for each in (before, after)
+            MemrefRun(
+                each.functions[name],
+                each,
+                SpaceTranscript(self.space) if records else self.space,
+                reading,
+            )
+            for each in (before, after)
         )
         with deep_walks():
             old, new = map(execution_on_memrefs, (self.before, self.after))
             # The before is modelled only where its strides are positive, so that is a goal too.
             backward = [each for each in old.hazards if each.risk is Risk.BACKWARD]
-            self.old = _with_hazards(old, [x for x in old.hazards if x.risk is not Risk.BACKWARD])
-            self._new = _with_hazards(new, backward + new.hazards)
+            self.old = old.with_hazards([x for x in old.hazards if x.risk is not Risk.BACKWARD])
+            self._new = new.with_hazards(backward + new.hazards)
             self._prove(40_000 + 100 * (len(before.ops) + len(after.ops)))
 
     def _prove(self, fuel: int) -> None:
@@ -106,8 +119,3 @@ class MemrefAttempt:
         last = self.after.function.regions[0][0].ops[-1]
         op = sites.get(first.new, last) if first.new else last
         return [*at_hazards, *at_events, *(Failure(op, first.doubt, doubt) for doubt in others)]
-
-
-def _with_hazards(execution: Execution, hazards: list[Hazard]) -> Execution:
-    behaviour = execution.behaviour._replace(conditions=[hazard.term for hazard in hazards])
-    return execution._replace(behaviour=behaviour, hazards=hazards)

@@ -22,6 +22,7 @@ from verifier.prover.certificates.steps import Steps
 from verifier.prover.certificates.survey import Survey
 from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.kernel.algebra import CaptureError, Terms
+from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.kernel.theorems import Behaviour, Proof
 from verifier.prover.same_code import SameCode
@@ -36,7 +37,7 @@ class Certifier:
         self._start(Terms())
 
     def _start(self, terms: Terms) -> None:
-        self._survey = Survey()
+        self._survey = Survey(has_axes=isinstance(terms, Space))
         self._sides: WeakKeyDictionary[Transcript, Side] = WeakKeyDictionary()
         self._lemmas = Lemmas(terms, self._survey)
 

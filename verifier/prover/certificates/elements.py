@@ -31,7 +31,7 @@ from verifier.prover.certificates.scalar_meanings import (
     on_floats,
     resized,
 )
-from verifier.prover.certificates.survey import Survey, axis_of
+from verifier.prover.certificates.survey import Survey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL
 from verifier.prover.kernel.heads import COUNT
@@ -61,12 +61,25 @@ def any_of(*conditions: str) -> str:
     return f"(or {' '.join(present)})" if len(present) > 1 else next(iter(present), NEVER)
 
 
+def agree(old: Element, new: Element, is_equality: bool) -> str:
+    """The new one refines the old; for an equality, the old refines the new too."""
+    width = max(width_of(old.type), width_of(new.type))
+    same = f"(= {' '.join([resized(x.value, width_of(x.type), width) for x in (old, new)])})"
+    if old.poison == new.poison == NEVER:
+        return same
+    if is_equality:
+        return f"(and (= {old.poison} {new.poison}) (or {old.poison} {same}))"
+    return f"(or {old.poison} (and (not {new.poison}) {same}))"
+
+
 class Elements:
     """Gathers the `commands` that declare and define names, and the `axioms` that hold of them.
 
     A term that is not open is unknown. With `are_functions` it is a function of its index and its
     iterations; otherwise it is a new constant at each point, which says less and is far cheaper.
     """
+
+    index_width = 1
 
     def __init__(
         self,
@@ -77,7 +90,6 @@ class Elements:
     ) -> None:
         self._survey, self._is_open = survey, is_open
         self._arithmetic, self._are_functions = arithmetic, are_functions
-        self._bit_width = 64 if survey.has_axes else 1
         self.commands: list[str] = []
         self.axioms: list[str] = []
         self.unknown_ops: set[heads.Scalar] = set()
@@ -127,19 +139,23 @@ class Elements:
         self.axioms += [f"(bvult {name} {_MOST_ITERATIONS})"] * is_new
         return name
 
-    def _coordinate(self, name: str) -> str:
+    def _coordinate(self, name: str | Counted) -> str:
         if name in (CLEAR, SET):
-            return number(name == SET, self._bit_width)
-        return self.declared(name, "index", f"(_ BitVec {self._bit_width})")
+            return number(name == SET, self.index_width)
+        return self.declared(name, "index", f"(_ BitVec {self.index_width})")
 
     def _unknown(
-        self, term: Term, index: tuple[str, ...], iterations: tuple[Iteration, ...], scope: str
+        self,
+        term: Term,
+        index: tuple[str | Counted, ...],
+        iterations: tuple[Iteration, ...],
+        scope: str,
     ) -> Element:
         head, hint = term.head, getattr(term, "side", "x")
         key: Hashable = term, index, iterations, scope
         sorts, applied = list[str](), "{}"
         if self._are_functions and (index or iterations):
-            key, bit = (term, scope), f"(_ BitVec {self._bit_width})"
+            key, bit = (term, scope), f"(_ BitVec {self.index_width})"
             sorts = [bit] * len(index) + [self.sort_of(COUNT)] * len(iterations)
             inputs = *map(self._coordinate, index), *map(self.count, iterations)
             applied = f"({{}} {' '.join(inputs)})"
@@ -172,7 +188,7 @@ class Elements:
             return found._replace(poison=any_of(found.poison, self.of(args[0], point).poison))
         if isinstance(head, heads.Read) and isinstance(args[0].head, heads.Frozen):
             return self.of(args[0].args[0], point)
-        if not (head.is_pointwise or isinstance(head, heads.Trips | heads.Element | heads.Part)):
+        if not (head.is_pointwise or isinstance(head, heads.Trips)):
             return None
         value, poison = self._computed(term, [self.of(arg, point) for arg in args])
         value = self.named(value, getattr(term, "side", "v"), self.sort_of(type_))
@@ -187,8 +203,6 @@ class Elements:
             return Element(value, "true" if isinstance(head, heads.Poison) else NEVER, type_)
         if isinstance(head, heads.Iteration):
             return Element(self.count(point.iteration(head.level)), NEVER, type_)
-        if (axis := axis_of(term)) is not None:
-            return Element(self._coordinate(point.bit(axis)), NEVER, type_)
         if not isinstance(head, heads.Index) or not self._is_open(term):
             return None
         value = "#b0"

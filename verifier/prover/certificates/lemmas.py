@@ -17,6 +17,7 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, Terms, scalar_head
 from verifier.prover.kernel.heads import Head, head_of
 from verifier.prover.kernel.patterns import matches
+from verifier.prover.kernel.space import PROJECTIONS, subterms
 from verifier.prover.kernel.terms import NONE, Term, viewed
 
 _RULE_DEPTH = 3  # no side of a rule is deeper
@@ -39,6 +40,13 @@ def open_rewrite(obligation: Obligation, written: Term, result: Term) -> None:
         obligation.opened |= layer - variables
         layer = {arg for term in layer - variables for arg in term.args}
     obligation.is_arithmetic = True
+
+
+def _contents(whole: Term) -> list[Term]:
+    """The scalars that a tensor or a memref is made of, as far as they are known."""
+    if isinstance(whole.head, heads.Select):
+        return [whole.args[0], *_contents(whole.args[1]), *_contents(whole.args[2])]
+    return list(whole.args) if isinstance(whole.head, heads.Array | heads.Window) else []
 
 
 class Lemmas:
@@ -95,6 +103,9 @@ class Lemmas:
         if result.head is written.head and result.args == written.args[::-1]:
             obligation.opened |= {written, result}
             obligation.is_complete = isinstance(result.head, heads.Scalar)
+        elif isinstance(written.head, PROJECTIONS):
+            obligation.opened |= {written, *subterms(result, *_contents(written.args[0]))}
+            obligation.is_arithmetic = True
         else:
             open_rewrite(obligation, written, result)
         return [obligation]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -27,7 +28,7 @@ class Previous(NamedTuple):
 
 
 class Counted(NamedTuple):
-    """The iteration whose number `term` has at `point`."""
+    """The iteration or the coordinate whose number `term` has at `point`."""
 
     term: Term
     point: Point
@@ -37,16 +38,16 @@ Iteration: TypeAlias = str | Previous | Counted  # a string is `FIRST`, or names
 
 
 class Point(NamedTuple):
-    """index:  a variable's name, `CLEAR` or `SET` for each bit of the flat index
+    """index:  a variable, `CLEAR` or `SET` for each bit of the flat index, or each axis
     moved:  the iteration of each level of loops at which it is not that level's own variable
     scope:  names the values that the parameters of regions have
     """
 
-    index: tuple[str, ...]
+    index: tuple[str | Counted, ...]
     moved: tuple[tuple[int, Iteration], ...] = ()
     scope: str = ""
 
-    def bit(self, number: int) -> str:
+    def bit(self, number: int) -> str | Counted:
         return self.index[number] if number < len(self.index) else CLEAR
 
     def iteration(self, level: int) -> Iteration:
@@ -55,6 +56,11 @@ class Point(NamedTuple):
     def through(self, wiring: IndexMap) -> Point:
         """The element of its source that a view has here."""
         index = [CLEAR if w == ZERO else SET if w == ONE else self.bit(w) for w in wiring]
+        return Point(tuple(index), self.moved, self.scope)
+
+    def at(self, place: Mapping[int, Term]) -> Point:
+        """The element whose coordinates on these axes are what the terms are here."""
+        index = [Counted(place[n], self) if n in place else x for n, x in enumerate(self.index)]
         return Point(tuple(index), self.moved, self.scope)
 
     def within(self, level: int, iteration: Iteration) -> Point:
@@ -75,13 +81,12 @@ def _variables(letter: str) -> tuple[str, ...]:
 HERE = Point(_variables("i"))
 # The element at which two arguments differ, if they differ at any.
 ELSEWHERE = _variables("j")
-ELEMENTWISE = (heads.Trips, heads.Element, heads.Part)
 
 
 def argument_point(term: Term, position: int, point: Point) -> Point:
     """Where the term, at `point`, depends on an argument. Variables that are new stand for all."""
     head = term.head
-    if head.is_pointwise or isinstance(head, ELEMENTWISE):
+    if head.is_pointwise or isinstance(head, heads.Trips):
         return point
     if isinstance(head, heads.View):
         return point.through(head.wiring)

@@ -17,7 +17,10 @@ _LOGICS = {Theory.INTEGERS: "QF_UFNIA", Theory.LINEAR_BITS: "QF_UFBV", Theory.BI
 
 
 def query_script(
-    obligation: Obligation, lemmas: Lemmas, theory: Theory, formulas: Callable[[], Sequence[Formula]]
+    obligation: Obligation,
+    lemmas: Lemmas,
+    theory: Theory,
+    formulas: Callable[[], Sequence[Formula]],
 ) -> Script:
     """The query speaks of views as what they unfold to, so the obligation uses that they are."""
     claims = [obligation.claim, *[claim for claim, _ in obligation.uses]]
@@ -31,4 +34,6 @@ def query_script(
             elif is_interpreted(term) or isinstance(term.head, heads.Select | heads.Trips):
                 pending += term.args
     commands = commands_of([z3.And(formulas())]).removesuffix("(check-sat)\n")
-    return Script(commands.replace("(assert", "(define-fun @wrong () Bool"), logic=_LOGICS[theory])
+    return Script(
+        commands.replace("(assert", "(define-fun @wrong () Bool"), logic=_LOGICS.get(theory, "ALL")
+    )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from verifier.prover.certificates.claims import Claim, Obligation, Script
-from verifier.prover.certificates.elements import NEVER, Arithmetic, Element, Elements
+from verifier.prover.certificates.coordinates import CoordinateElements
+from verifier.prover.certificates.elements import Arithmetic, Elements, agree
 from verifier.prover.certificates.points import FIRST, HERE, Point, argument_point
-from verifier.prover.certificates.scalar_meanings import resized
 from verifier.prover.certificates.survey import Survey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.terms import Term, width_of
@@ -17,17 +17,6 @@ _DEFINED_BY_ARGUMENTS = (heads.Scalar, heads.Select, heads.AddPointer, heads.Vie
 
 def all_of(conditions: Sequence[str]) -> str:
     return f"(and {' '.join(conditions)})" if len(conditions) > 1 else "".join(conditions) or "true"
-
-
-def _agree(old: Element, new: Element, is_equality: bool) -> str:
-    """The new one refines the old; for an equality, the old refines the new too."""
-    width = max(width_of(old.type), width_of(new.type))
-    same = f"(= {' '.join([resized(x.value, width_of(x.type), width) for x in (old, new)])})"
-    if old.poison == new.poison == NEVER:
-        return same
-    if is_equality:
-        return f"(and (= {old.poison} {new.poison}) (or {old.poison} {same}))"
-    return f"(or {old.poison} (and (not {new.poison}) {same}))"
 
 
 class Statement:
@@ -45,7 +34,7 @@ class Statement:
         # A claim says nothing of an iteration before the first.
         guards = [f"(bvsge {count(iteration)} {count(FIRST)})" for _, iteration in point.moved]
         guards += [self.is_true(fact, point) for fact in claim.facts]
-        agrees = _agree(of(claim.before, point), of(claim.after, point), claim.is_equality)
+        agrees = agree(of(claim.before, point), of(claim.after, point), claim.is_equality)
         return f"(=> {all_of(guards)} {agrees})" if guards else agrees
 
     def unrolled(self, carried: Term, point: Point) -> str:
@@ -53,7 +42,7 @@ class Statement:
         assert isinstance(carried.head, heads.Carried)
         of, count = self.elements.of, self.elements.count
         first, following = (
-            _agree(of(carried, point), of(arg, argument_point(carried, position, point)), True)
+            agree(of(carried, point), of(arg, argument_point(carried, position, point)), True)
             for position, arg in enumerate(carried.args)
         )
         is_first = f"(= {count(point.iteration(carried.head.level))} {count(FIRST)})"
@@ -70,11 +59,11 @@ class Statement:
                 of(old, argument_point(first, position, point)),
                 of(new, there := argument_point(second, position, HERE)),
             )
-            premises.append(_agree(*elements, is_equality))
+            premises.append(agree(*elements, is_equality))
             if isinstance(first.head, heads.Stops):
                 iteration = self.elements.count(there.iteration(first.head.level))
                 premises[-1] = f"(or (bvsgt {iteration} {of(first, point).value}) {premises[-1]})"
-        return f"(=> {all_of(premises)} {_agree(of(first, point), of(second, HERE), is_equality)})"
+        return f"(=> {all_of(premises)} {agree(of(first, point), of(second, HERE), is_equality)})"
 
     def script(self, premises: Sequence[str], goals: Sequence[str]) -> str:
         parts = "\n  ".join([*self.elements.axioms, *premises, f"(not {all_of(goals)})"])
@@ -116,7 +105,8 @@ def _stated(
 ) -> Script:
     """With no `is_open`, every term is. With `unfolding`, a view is also what it unfolds to."""
     claim, is_whole = obligation.claim, is_open is None
-    elements = Elements(survey, is_open or (lambda _: True), arithmetic, obligation.has_functions)
+    kind = CoordinateElements if survey.has_axes else Elements
+    elements = kind(survey, is_open or (lambda _: True), arithmetic, obligation.has_functions)
     statement = Statement(elements)
     goals = [statement.holds(goal, obligation.goal_point) for goal in obligation.goals]
     premises = [statement.is_true(fact) for fact in claim.facts]

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from verifier.ops.index_maps import ONE, ZERO
+from verifier.prover.certificates.array_steps import ARRAY_STEPS
 from verifier.prover.certificates.claims import Claim, ContradictionError, Obligation
 from verifier.prover.certificates.lemmas import Lemmas, is_defined, name_of, open_rewrite
 from verifier.prover.certificates.points import ELSEWHERE, FIRST, HERE, Point
@@ -52,7 +53,11 @@ class Steps:
         obligation = Obligation(claim)
         obligation.may_unfold = True
         obligation.is_complete = theorem.step in _STATEMENTS
-        others = state(self, obligation, theorem, theorem.detail)
+        if on_arrays := ARRAY_STEPS.get(theorem.step):
+            premises = list(map(self.claim, theorem.premises))
+            others = on_arrays(obligation, theorem, premises, self._lemmas)
+        else:
+            others = state(self, obligation, theorem, theorem.detail)
         used = {fact for use, _ in obligation.uses for fact in use.facts}
         obligation.open_logic(*([*used, *claim.facts] if used - set(claim.facts) else ()))
         return [obligation] if others is None else others

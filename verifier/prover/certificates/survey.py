@@ -5,24 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from verifier.prover.certificates.claims import UnstatedError, Written
-from verifier.prover.certificates.points import ELEMENTWISE
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.poison import PoisonSearch
 from verifier.prover.kernel.terms import Term
 
 
-def axis_of(term: Term) -> int | None:
-    """The dimension, if the term is a coordinate of a memref's tensor."""
-    axis = term.bits.bit_length() - 1
-    return axis if isinstance(term.head, heads.Input) and term.head.name == ("axis", axis) else None
-
-
 class Survey:
     """`scoped` terms depend on a region's parameters. With `has_axes`, an index is not of bits."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_axes: bool = False) -> None:
         self.scoped: set[Term] = set()
-        self.has_axes = False
+        self.has_axes = has_axes
         self.may_be_poison = PoisonSearch().reaches
         self._seen: set[Term] = set()
 
@@ -35,7 +28,6 @@ class Survey:
                 pending += term.args
         for term in found:
             if not term.args:
-                self.has_axes |= axis_of(term) is not None
                 if isinstance(term.head, heads.Parameter):
                     self.scoped.add(term)
             elif not isinstance(term, Written):
@@ -51,7 +43,7 @@ class Survey:
 def _check_masks(term: Term) -> None:
     """A term that is not opened is a function of just the bits and loops that its masks name."""
     needed, head = Written(term.head, term.args), term.head
-    if isinstance(head, (heads.Carried, *ELEMENTWISE)):
+    if isinstance(head, heads.Carried | heads.Trips):
         for arg in term.args:
             needed.bits |= arg.bits
     if isinstance(head, heads.Carried):

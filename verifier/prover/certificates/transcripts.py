@@ -8,6 +8,7 @@ from verifier.ops.index_maps import IndexMap
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import Head, head_of
+from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import Term
 
 
@@ -58,3 +59,7 @@ class Transcript(Terms):
     def at(self, term: Term, level: int, count: Term) -> Term:
         result = self.moved[term, level, count] = self.table.at(term, level, count)
         return result
+
+
+class SpaceTranscript(Transcript, Space):
+    """The transcript of a table whose terms have coordinates."""

@@ -16,6 +16,7 @@ from verifier.prover.kernel.theorems import (
     Equals,
     Facts,
     Refines,
+    RejectedError,
     Step,
     facts_of,
     require,
@@ -68,7 +69,8 @@ def claims_on(space: Space, a: Term, b: Term) -> Iterator[Claim]:
 
 def _on_values(space: Space, guard: Term, a: Term, b: Term) -> Iterator[Claim]:
     old, new = a.head.type, b.head.type
-    assert old is not None and new is not None
+    if old is None or new is None:
+        raise RejectedError
     if len({(type(t), len(shape_of(t)), contents_of(t)) for t in (old, new)}) > 1:
         yield Claim(guard, TRUE, FALSE)
     elif isinstance(old, TensorType | MemRefType):
@@ -90,20 +92,29 @@ def happens(space: Space, event: Term) -> Term:
     return space.within(event.args[1], space.inside(space.sizes(event.args[3])))
 
 
+def never_happens(space: Space, event: Term) -> Claim:
+    return Claim(TRUE, FALSE, happens(space, event))
+
+
+def all_claims_on(space: Space, a: Term, b: Term) -> list[Claim]:
+    """Those of `claims_on`, and then for two events the one on their earlier states."""
+    earlier = [Claim(TRUE, a.args[0], b.args[0])] if isinstance(a.head, EVENTS) else []
+    return [*claims_on(space, a, b), *earlier]
+
+
 def by_parts(space: Space, a: Term, b: Term, theorems: Sequence[Refines]) -> Refines:
-    """From a theorem for each of `claims_on`, and then for the earlier states of two events."""
-    claims = list(claims_on(space, a, b))
-    claims += [Claim(TRUE, a.args[0], b.args[0])] if isinstance(a.head, EVENTS) else []
+    """From a theorem for each of `all_claims_on`."""
+    claims = all_claims_on(space, a, b)
     require(len(claims) == len(theorems) and not (a.bits or b.bits))
     facts = NO_FACTS.union(*[_rest(space, *pair) for pair in zip(claims, theorems, strict=True)])
-    return Refines(Step.BY_PARTS, a, b, theorems, facts, claims)
+    return Refines(Step.BY_PARTS, a, b, theorems, facts)
 
 
 def idle(space: Space, event: Term, never: Refines) -> Equals:
     """An op that does not happen leaves memory as it is."""
     require(isinstance(event.head, EVENTS))
-    claim = Claim(TRUE, FALSE, happens(space, event))
-    return Equals(Step.IDLE, event, event.args[0], (never,), _rest(space, claim, never), claim)
+    facts = _rest(space, never_happens(space, event), never)
+    return Equals(Step.IDLE, event, event.args[0], (never,), facts)
 
 
 def _rest(space: Space, claim: Claim, theorem: Refines) -> Facts:

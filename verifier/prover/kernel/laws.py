@@ -89,7 +89,7 @@ def missed(space: Space, stored: Term) -> Equals:
     earlier = space.apply(stored.head, (previous, buffer, offset))
     is_same = space.all_of([space.agrees(earlier, stored), space.agrees(stored, earlier)])
     law = space.implies([space.compute("eq", buffer, own), space.negation(hits)], is_same)
-    return Equals(Step.MISSED, TRUE, law, detail=stored)
+    return Equals(Step.MISSED, TRUE, law, detail=(stored,))
 
 
 def counted(space: Space, trips: Term, count: Term) -> Equals:

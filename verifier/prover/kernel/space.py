@@ -114,7 +114,8 @@ class Space(Terms):
     def element(self, tensor: Term) -> Term:
         """A term that is the tensor's element wherever the coordinates lie in its shape."""
         done: dict[Term, Term] = {}
-        assert isinstance(type_ := tensor.head.type, TensorType)
+        type_ = tensor.head.type
+        assert isinstance(type_, TensorType)
         head, axes = head_of(heads.Element, type_.element), self.axes(len(type_.shape))
 
         def of(whole: Term) -> Term:
@@ -128,7 +129,8 @@ class Space(Terms):
 
     def sizes(self, whole: Term) -> tuple[Term, ...]:
         """The shape of a tensor or a memref."""
-        assert isinstance(type_ := whole.head.type, TensorType | MemRefType)
+        type_ = whole.head.type
+        assert isinstance(type_, TensorType | MemRefType)
         first = len(type_.shape) + 2 if isinstance(type_, MemRefType) else 1
         sizes = enumerate(type_.shape, first)
         return tuple(self._part(whole, n) if size == DYNAMIC else index(size) for n, size in sizes)

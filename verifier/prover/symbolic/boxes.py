@@ -37,7 +37,8 @@ def static_shape(shape: Sequence[Term]) -> Shape:
 
 def array(space: Space, tile: Tile) -> Term:
     """The term of a tile that no value of the IR holds, and that so has no type yet."""
-    assert (element := tile.element.head.type) is not None
+    element = tile.element.head.type
+    assert element is not None
     return packed(space, tile, TensorType(static_shape(tile.shape), element, None))
 
 

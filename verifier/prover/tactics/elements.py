@@ -1,4 +1,4 @@
-"""The tactic for terms with coordinates: Z3 is asked about one element, wherever it is in bounds."""
+"""The tactic for terms with coordinates: Z3 is asked about one element, if it is in bounds."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _DOUBTS = {
 class Doubt(NamedTuple):
     """A query that failed. A model of its `formulas`, which speak of `terms`, may be a witness.
 
-    If it is about an event or a hazard, that is the `subject`, and `reason` says what its op may do.
+    `subject` is the event or hazard that it is about, if any; `reason` says what its op may do.
     """
 
     terms: Sequence[Term]
@@ -96,7 +96,7 @@ class Elements:
         if not (event := next(events, None)):
             return None
         reason = f"has no counterpart in the {'before' if event is b else 'after'}"
-        claim = Claim(TRUE, FALSE, arrays.happens(space, event))
+        claim = arrays.never_happens(space, event)
         if not (never := self._shown(claim, facts, event, reason)):
             return None
         idle = arrays.idle(space, event, never)

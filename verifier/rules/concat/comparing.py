@@ -31,7 +31,9 @@ SNAPSHOT = Assumption.SNAPSHOT_TENSORS.statement
 _MOST_DOUBTS = 4
 
 
-def compare_modules(before: Module, after: Module, solver: Solver) -> Comparison:
+def compare_modules(
+    before: Module, after: Module, solver: Solver, records: bool = False
+) -> Comparison:
     if mismatch := _mismatch(before, after):
         return Comparison(Values.UNKNOWN, (mismatch,))
     changed = [
@@ -41,13 +43,19 @@ def compare_modules(before: Module, after: Module, solver: Solver) -> Comparison
     ]
     if not changed:
         return Comparison(Values.UNCHANGED)
-    results = [compare_functions(before, after, name, solver) for name in changed]
+    results = [compare_functions(before, after, name, solver, records) for name in changed]
     findings = [finding for result in results for finding in result.findings]
     findings += on_target(after, before)
     values = {result.values for result in results}
     worst = next(each for each in (Values.REFUTED, Values.UNKNOWN, Values.PROVED) if each in values)
     assumptions = {assumption for result in results for assumption in result.assumptions}
-    return Comparison(worst, tuple(findings), tuple(assumptions))
+    comparison = Comparison(worst, tuple(findings), tuple(assumptions))
+    if worst is not Values.PROVED:
+        return comparison
+    from verifier.prover.methods import method_of
+
+    grounds = tuple(proof for result in results for proof in result.grounds)
+    return replace(comparison, method=method_of(grounds), grounds=grounds)
 
 
 def _content(module: Module, op: Op) -> Hashable:
@@ -85,16 +93,19 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
     return None
 
 
-def compare_functions(before: Module, after: Module, name: str, solver: Solver) -> Comparison:
+def compare_functions(
+    before: Module, after: Module, name: str, solver: Solver, records: bool = False
+) -> Comparison:
     from verifier.prover.memref_refinement import MemrefAttempt
 
     functions, reading = (before, after, name), Reading()
     try:
-        proof = MemrefAttempt(*functions, solver, reading)
-        finding = _first_fault(before, after, name, proof)
-        if finding and finding.verdict is Verdict.UNKNOWN and proof.before.is_approximate:
+        attempt = MemrefAttempt(*functions, solver, reading, records)
+        finding = _first_fault(before, after, name, attempt)
+        if finding and finding.verdict is Verdict.UNKNOWN and attempt.before.is_approximate:
             reading = Reading(is_exact=True)
-            finding = _first_fault(before, after, name, MemrefAttempt(*functions, solver, reading))
+            attempt = MemrefAttempt(*functions, solver, reading, records)
+            finding = _first_fault(before, after, name, attempt)
     except NotModelledError as error:
         op = error.op or after.functions[name]
         finding = _undecided(after if op in after.ops else before, op, str(error))
@@ -104,12 +115,13 @@ def compare_functions(before: Module, after: Module, name: str, solver: Solver) 
         )
     if finding and finding.verdict is Verdict.UNKNOWN:
         return Comparison(Values.UNKNOWN, (finding,))
-    is_stale = proof.before.reads_stale or proof.after.reads_stale
+    is_stale = attempt.before.reads_stale or attempt.after.reads_stale
     with_aliases = reading._replace(is_alias=True)
     rests_on_snapshot = is_stale and _holds(*functions, solver, with_aliases) != (finding is None)
     assumptions = (SNAPSHOT,) if rests_on_snapshot else ()
     if finding is None:
-        return Comparison(Values.PROVED, (), assumptions)
+        assert attempt.proof is not None
+        return Comparison(Values.PROVED, (), assumptions, grounds=(attempt.proof,))
     if rests_on_snapshot:
         note = f"this holds only if {SNAPSHOT}; if it gives an alias, the rewrite is right"
         finding = replace(finding, notes=(*finding.notes, note))
@@ -125,11 +137,13 @@ def _holds(before: Module, after: Module, name: str, solver: Solver, reading: Re
         return False
 
 
-def _first_fault(before: Module, after: Module, name: str, proof: MemrefAttempt) -> Finding | None:
+def _first_fault(
+    before: Module, after: Module, name: str, attempt: MemrefAttempt
+) -> Finding | None:
     """A refutation if there is one; else the first doubt."""
     undecided = None
-    for op, reason, doubt in proof.failures[:_MOST_DOUBTS]:
-        witness = _refutation(before, after, name, proof, doubt)
+    for op, reason, doubt in attempt.failures[:_MOST_DOUBTS]:
+        witness = _refutation(before, after, name, attempt, doubt)
         if isinstance(witness, Finding):
             return witness
         if _is_foreign(op):
@@ -149,7 +163,7 @@ def _is_foreign(op: Op) -> bool:
 
 
 def _refutation(
-    before: Module, after: Module, name: str, proof: MemrefAttempt, doubt: Doubt
+    before: Module, after: Module, name: str, attempt: MemrefAttempt, doubt: Doubt
 ) -> Finding | str:
     """Or else why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:
@@ -163,7 +177,7 @@ def _refutation(
     from verifier.rules.concat.witness import FILLINGS, replay
 
     reason = "the solver's inputs show no difference in a replay"
-    for given in inputs_for(proof, doubt):
+    for given in inputs_for(attempt, doubt):
         try:
             for filling in FILLINGS:
                 if witness := replay(before, after, name, given, filling):

@@ -22,7 +22,7 @@ def applies(module: Module) -> bool:
 def compare(before: Module, after: Module, context: Context) -> Comparison:
     from verifier.rules.concat.comparing import compare_modules
 
-    comparison = compare_modules(before, after, context.solver)
+    comparison = compare_modules(before, after, context.solver, context.certifies)
     if comparison.assumptions:
         context.assumptions.use(Assumption.SNAPSHOT_TENSORS)
     if comparison.values is Values.PROVED:
