@@ -34,4 +34,6 @@ def query_script(
             elif is_interpreted(term) or isinstance(term.head, heads.Select | heads.Trips):
                 pending += term.args
     commands = commands_of([z3.And(formulas())]).removesuffix("(check-sat)\n")
-    return Script(commands.replace("(assert", "(define-fun @wrong () Bool"), logic=_LOGICS[theory])
+    return Script(
+        commands.replace("(assert", "(define-fun @wrong () Bool"), logic=_LOGICS.get(theory, "ALL")
+    )
