@@ -17,7 +17,7 @@ Case: TypeAlias = list[Polynomial]  # none of them is negative
 Cases: TypeAlias = list[Case]  # one of them holds
 _Row: TypeAlias = frozenset[tuple[Monomial, int]]
 
-_MOST_ROWS, _MOST_ELIMINATIONS = 200, 300
+_MOST_ROWS, _MOST_ELIMINATIONS = 150, 100
 
 
 class TooHardError(Exception):
@@ -45,22 +45,33 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
     """
     left = _MOST_ELIMINATIONS
 
-    def is_closed(known: Case, rest: Sequence[Cases]) -> bool:
+    def is_closed(known: Case, rest: list[Cases]) -> bool:
         nonlocal left
         if (left := left - 1) < 0:
             raise TooHardError
         positive = [step for step in steps if combined((1, step), plus=-1) in known]
         of_counts = [x for x in known if positive and all(map(counts.issuperset, x))]
-        if _is_infeasible([*known, *(product(x, step) for x in of_counts for step in positive)]):
+        point = _solution([*known, *(product(x, step) for x in of_counts for step in positive)])
+        if point is None:
             return True
-        return bool(rest) and all(is_closed(known + case, rest[1:]) for case in rest[0])
+        # Only a choice that the solution does not meet is worth a split.
+        for n, cases in enumerate(rest):
+            if not any(all(_value(each, point) >= 0 for each in case) for case in cases):
+                return all(is_closed(known + case, rest[:n] + rest[n + 1 :]) for case in cases)
+        return False
 
     certain = [each for cases in choices if len(cases) == 1 for each in cases[0]]
     return is_closed(certain, [cases for cases in choices if len(cases) != 1])
 
 
-def _is_infeasible(new: Iterable[Polynomial]) -> bool:
+def _value(polynomial: Polynomial, point: Polynomial) -> int:
+    return sum([multiple * point.get(monomial, 0) for monomial, multiple in polynomial.items()])
+
+
+def _solution(new: Iterable[Polynomial]) -> Polynomial | None:
+    """None if there is none. Otherwise a value for each monomial, which is only a good guess."""
     rows: dict[_Row, int] = {}  # each row's least constant, which says the most
+    gone: list[tuple[Monomial, Case, Case]] = []
     while True:
         for polynomial in new:
             constant = polynomial.get((), 0)
@@ -69,21 +80,31 @@ def _is_infeasible(new: Iterable[Polynomial]) -> bool:
                 row = frozenset([(x, n // common) for x, n in polynomial.items() if x])
                 rows[row] = min(constant // common, rows.get(row, constant // common))
             elif constant < 0:
-                return True
+                return None
         if not rows:
-            return False
-        if len(rows) > _MOST_ROWS:
+            return _point(gone)
+        gone.append(_bounds_on_one_variable(rows))
+        x, lower, upper = gone[-1]
+        if len(rows) + len(lower) * len(upper) > _MOST_ROWS:
             raise TooHardError
-        lower, upper = _bounds_on_one_variable(rows)
-        new = [combined((m, low), (n, high)) for n, low in lower for m, high in upper]
+        new = [combined((-high[x], low), (low[x], high)) for low in lower for high in upper]
 
 
-def _bounds_on_one_variable(rows: dict[_Row, int]) -> list[list[tuple[int, Polynomial]]]:
+def _bounds_on_one_variable(rows: dict[_Row, int]) -> tuple[Monomial, Case, Case]:
     """Takes out the lower and the upper bounds on the variable that has the fewest pairs of them."""
     uses: dict[Monomial, tuple[list[_Row], list[_Row]]] = {}
     for row in rows:
         for monomial, multiple in row:
             uses.setdefault(monomial, ([], []))[multiple < 0].append(row)
     variable = min(uses, key=lambda x: (len(uses[x][0]) * len(uses[x][1]), x))
-    sides = [[dict(row) | {(): rows.pop(row)} for row in side] for side in uses[variable]]
-    return [[(abs(bound[variable]), bound) for bound in side] for side in sides]
+    lower, upper = ([dict(row) | {(): rows.pop(row)} for row in side] for side in uses[variable])
+    return variable, lower, upper
+
+
+def _point(gone: Sequence[tuple[Monomial, Case, Case]]) -> Polynomial:
+    point: Polynomial = {(): 1}
+    for x, lower, upper in reversed(gone):
+        lows = [-(_value(low, point) // low[x]) for low in lower]
+        highs = [_value(high, point) // -high[x] for high in upper]
+        point[x] = max([*lows, min([*highs, 0])])
+    return point

@@ -123,8 +123,13 @@ class Inequalities:
                 [[order[1]]], _equal(own, second)
             )
             return self._defined(own, cases)
-        if op.name in ("divsi", "remsi") and are_constants(args[1]) and signed_value(args[1]) > 0:
-            return self._divided(args[0], signed_value(args[1]))[op.name == "remsi"]
+        size = signed_value(args[-1]) if len(args) == 2 and are_constants(args[1]) else 0
+        if op.name in ("divsi", "remsi") and size > 0:
+            return self._divided(args[0], size)[op.name == "remsi"]
+        if op.name == "ceildivsi" and size > 0:
+            return self._floored(combined((1, self._number(args[0])), plus=size - 1), size, term)[0]
+        if op is scalars.AND and size > 0 and not size & size + 1:
+            return self._floored(self._number(args[0]), size + 1, term)[1]
         if op not in _ARITHMETIC or not (head.type is COUNT or self._never_wraps(term)):
             return self._unknown(term)
         self.exact += [term] * (head.type is not COUNT)
@@ -151,6 +156,12 @@ class Inequalities:
         above = [_at_most({}, whole), _at_most({}, rest), _at_most(rest, most)]
         below = [_at_most(whole, {}, 1), _at_most(rest, {}), combined((1, rest), (1, most))]
         return self._defined(quotient, [above, below]), rest
+
+    def _floored(self, whole: Polynomial, divisor: int, name: Term) -> tuple[Polynomial, Polynomial]:
+        """The quotient, rounded down, and the remainder."""
+        quotient = self._variable(name)
+        rest = combined((1, whole), (-divisor, quotient))
+        return self._defined(quotient, [[rest, _at_most(rest, {(): divisor}, 1)]]), rest
 
     def _unknown(self, term: Term) -> Polynomial:
         variable = self._variable(term)

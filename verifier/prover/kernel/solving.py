@@ -125,20 +125,28 @@ class Solving:
         """As `solved` over the integers, without Z3. It gives up where Z3 may know better."""
         require(a.head.type is b.head.type and is_integer(a.head.type))
         defined = self._kernel.defined(a, facts, lemmas)
-        if not defined.has(b):
-            return Answer.GAVE_UP
         used = [lemma for lemma in lemmas if defined.has(lemma.before)]
         given = [(TRUE, fact) for fact in sorted(facts, key=lambda fact: fact.number)]
         given += [(x.before, x.after) for x in used if is_integer(x.before.head.type)]
         is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
-        question = Inequalities(self._kernel.terms, lambda x: is_exact and self.is_derived(x))
+
+        def never_wraps(term: Term) -> bool:
+            return is_exact and self.is_derived(term)
+
         try:
-            holds = question.imply(given, a, b)
+            # What fails where nothing wraps is not worth a question to Z3.
+            question = Inequalities(self._kernel.terms, lambda _: True)
+            if not question.imply(given, a, b):
+                is_read = not any(map(self.is_derived, question.unread))
+                return Answer.FAILS if is_read else Answer.GAVE_UP
+            if not all(map(never_wraps, question.exact)):
+                question = Inequalities(self._kernel.terms, never_wraps)
+                if not question.imply(given, a, b):
+                    return Answer.GAVE_UP
         except TooHardError:
             return Answer.GAVE_UP
-        if not holds:
-            is_read = len(used) == len(lemmas) and not any(map(self.is_derived, question.unread))
-            return Answer.FAILS if is_read else Answer.GAVE_UP
+        if not defined.has(b):
+            return Answer.GAVE_UP
         detail = Theory.INTEGERS, lambda: self.query(a, b, facts, lemmas, Theory.INTEGERS)[0]
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(question.exact)
         needed = facts.union(*[lemma.facts for lemma in lemmas])

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 _CONNECTIVES = (scalars.AND, scalars.OR, scalars.XOR)
+_LOOPED = (heads.Carried, heads.At)
 
 
 class Conditions:
@@ -112,7 +113,7 @@ class Conditions:
         for fact in in_order(facts - counting):
             is_denied = op_of(fact) is scalars.XOR and fact.args[1] is TRUE
             other = fact.args[0] if is_denied else fact
-            is_carried = heads.Carried in (type(viewed(x).head) for x in (other, condition))
+            is_carried = any(isinstance(viewed(x).head, _LOOPED) for x in (other, condition))
             if not (other.head is condition.head or is_carried) or other is condition:
                 continue
             if not self._may_be_alike(other, condition) or not (

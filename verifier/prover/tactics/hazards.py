@@ -11,13 +11,15 @@ from collections.abc import Hashable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from verifier.ir.types import I1
 from verifier.ops.index_maps import ZERO, IndexMap
 from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import CaptureError
-from verifier.prover.kernel.terms import NONE, TRUE, Term, is_integer
-from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+from verifier.prover.kernel.terms import NONE, TRUE, Term, are_constants, is_integer, unsigned_value
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, facts_of
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
+from verifier.prover.tactics.facts import in_order
 from verifier.prover.tactics.loops import MOST_STAGES
 from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
 
@@ -42,6 +44,7 @@ class Cover:
         self._search, self._kernel, self._leaders = search, search.kernel, leaders
         self._by_leader = {leaders.get(x.term, x.term): x.term for x in search.hazards}
         self._indexes: dict[tuple[Sample, bool], dict[_Key, list[_Instance]]] = {}
+        self._samples: dict[Term, list[Sample]] = {}
 
     def theorem(self, new: Hazard) -> Refines | None:
         """That the hazard's term is true."""
@@ -77,7 +80,7 @@ class Cover:
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
-            theorem = search.refines(axiom.after, goal, facts)
+            theorem = search.refines(axiom.after, goal, facts) or self._by_operands(axiom.after, goal, facts)
             theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, _UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
@@ -87,6 +90,15 @@ class Cover:
         else:
             theorem = search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
+
+    def _by_operands(self, old: Term, new: Term, facts: Facts) -> Refines | None:
+        """For a comparison that the facts decide in the before alone, which hides its operands."""
+        if old.head is not new.head or not isinstance(old.head, heads.Scalar) or old is new:
+            return self._kernel.same(old, new)
+        prove = self._by_operands if old.args[0].head.type is I1 else self._search.refines
+        found = list(filter(None, (prove(*x, facts) for x in zip(old.args, new.args, strict=True))))
+        theorem = self._kernel.congruence(old, found) if len(found) == len(old.args) else None
+        return theorem if theorem and (theorem.before, theorem.after) == (old, new) else None
 
     def _unguarded(self, axiom: Refines, facts: Facts, is_thorough: bool) -> Refines:
         """The axiom without the guards and masks that the facts show to be true."""
@@ -107,19 +119,24 @@ class Cover:
     def _axiom(self, instance: _Instance, new: Hazard) -> Refines | None:
         theorem: Refines = self._kernel.axiom(instance.hazard.term)
         try:
-            if instance.done:
-                theorem = induction.instantiated(
-                    self._kernel, theorem, instance.level, instance.done
-                )
+            for count in self._counts(instance):
+                theorem = induction.instantiated(self._kernel, theorem, instance.level, count)
         except CaptureError:
             return None
         wiring = self._wiring(_core(theorem.after), new)
         theorem = self._kernel.viewed(theorem, wiring) if wiring else theorem
         return self._search.conditions.discharged(theorem, NO_FACTS)
 
+    def _counts(self, instance: _Instance) -> list[Term]:
+        """To go ahead and then to the start spells out the first iterations, as a prologue does."""
+        terms, done = self._search.terms, instance.done
+        if done is None or done is NONE or not are_constants(done):
+            return [done] if done else []
+        return [terms.later(terms.iteration(instance.level), unsigned_value(done)), NONE]
+
     def _wiring(self, old: Term, new: Hazard) -> IndexMap | None:
         """The view of the before's addresses that gives the after's, if it is not plain."""
-        core, sample = _core(new.condition), self._sample_for(new)
+        core, sample = _core(new.condition), self._samples_for(new)[0]
         if not isinstance(old.head, heads.Readable) or not isinstance(core.head, heads.Readable):
             return None
         first, second, iterations = old.args[0], core.args[0], sample.iterations
@@ -130,36 +147,40 @@ class Cover:
         moves = (sample.value(first, 1 << n, iterations) for n in range(old.bits.bit_length()))
         return tuple(steps.get(address, ZERO) for address in moves)
 
-    def _sample_for(self, new: Hazard) -> Sample:
-        """An input on which the op runs, if there is one, since only there must the two agree."""
-        samples, guards = self._search.samples.every, []
-        term = new.term
-        while (guard := _guard_of(self._search, term)) is not None:
-            guards.append(guard)
-            term = term.args[1] if guard is term.args[0] else term.args[2]
-        best, most = samples[0], 0
-        for sample in samples:
-            held = [*(sample.value(x, 0, sample.iterations) == 1 for x in guards), False].index(False)
-            if held >= most and None not in _key(new, sample, sample.iterations):
-                if held == len(guards):
-                    return sample
-                best, most = sample, held + 1
-        return best
+    def _samples_for(self, new: Hazard) -> list[Sample]:
+        """The inputs that come nearest to running the op, since only there must the two agree."""
+        if new.term not in self._samples:
+            samples, guards, term = self._search.samples.every, [], new.term
+            while (guard := _guard_of(self._search, term)) is not None:
+                guards += in_order(facts_of(self._search.terms, guard))
+                term = term.args[1] if guard is term.args[0] else term.args[2]
+            held = {
+                sample: sum(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
+                for sample in samples
+                if None not in _key(new, sample, sample.iterations)
+            }
+            best = [sample for sample in held if held[sample] == max(held.values())]
+            self._samples[new.term] = best or samples[:1]
+        return self._samples[new.term]
+
+    def _disagreements(self, instance: _Instance, new: Hazard) -> int:
+        keys = ((_key_of(instance, x), _key(new, x, x.iterations)) for x in self._samples_for(new))
+        return sum(old is not None and None not in old and old != own for old, own in keys)
 
     def _candidates(self, new: Hazard) -> Iterator[_Instance]:
         """The likeliest come first: those that have the same numbers as the new one."""
-        sample = self._sample_for(new)
+        sample = self._samples_for(new)[0]
         key = _key(new, sample, sample.iterations)
         unlikely: list[_Instance] = []
         for is_moved in (False, True):
             found = self._index(sample, is_moved).get(key, [])
             for each in sorted(found, key=lambda x: _is_dead(x, sample)):
                 # A hazard in a loop is matched by one whose iteration moves with it.
-                if _loops_of(each) == new.term.loops:
+                if _loops_of(each) == new.term.loops and not self._disagreements(each, new):
                     yield each
                 else:
                     unlikely.append(each)
-        yield from sorted(unlikely, key=lambda x: _is_dead(x, sample))
+        yield from sorted(unlikely, key=lambda x: (self._disagreements(x, new), _is_dead(x, sample)))
         for own, instances in self._index(sample, False).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances
@@ -169,10 +190,8 @@ class Cover:
             index = self._indexes[sample, is_moved] = defaultdict(list)
             for hazard in self._search.hazards:
                 for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
-                    done, at = each.done and sample.of(each.done), sample.iterations
-                    if done not in (None, POISON) or not is_moved:
-                        at = at if done is None else moved(at, each.level, done)
-                        index[_key(hazard, sample, at)].append(each)
+                    if key := _key_of(each, sample):
+                        index[key].append(each)
         return self._indexes[sample, is_moved]
 
     def _moved(self, hazard: Hazard) -> Iterator[_Instance]:
@@ -195,6 +214,14 @@ def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
         core = core.args[0]  # a negation
     numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
     return hazard.risk, core.head, *numbers
+
+
+def _key_of(instance: _Instance, sample: Sample) -> _Key | None:
+    if instance.done is None:
+        return _key(instance.hazard, sample, sample.iterations)
+    if (done := sample.of(instance.done)) is None or done == POISON:
+        return None
+    return _key(instance.hazard, sample, moved(sample.iterations, instance.level, done))
 
 
 def _is_dead(instance: _Instance, sample: Sample) -> bool:

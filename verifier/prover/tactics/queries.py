@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 _FUEL = {Theory.INTEGERS: 60, Theory.LINEAR_BITS: 1000, Theory.BITS: 1000}
-_FUEL_WITHOUT_Z3, _FUEL_PER_DEAD_END = 10, 15_000
+_FUEL_WITHOUT_Z3, _FUEL_PER_DEAD_END = 30, 15_000
 _LOOPED = (heads.Carried, heads.At)
 _DEFINED_BY_ITSELF = (heads.Trips, heads.Iteration, heads.Argument, heads.Grid)
 
@@ -90,6 +90,8 @@ class Queries:
             counting = frozenset(filter(self._solving.is_derived, facts))
         else:
             counting = frozenset(self._related(uniform(facts), self.atoms(condition)))
+            if self._is_looped(condition) and not self._is_looped(*counting):
+                counting = NO_FACTS
         for earlier in self._theorems.get(condition, ()):
             if earlier.facts <= counting and self._search.is_usable(earlier):
                 return earlier
@@ -155,12 +157,14 @@ class Queries:
             isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
         ):
             theories = theories[:1]  # a value of the after's loop is left that nothing is known of
-        if theories[0] is Theory.INTEGERS:
+        if theories[0] is Theory.INTEGERS or search.reschedules:
             search.spend(_FUEL_WITHOUT_Z3)
             quick = self._solving.by_inequalities(a, b, facts, lemmas)
             if isinstance(quick, Refines):
                 return quick
-            if quick is Answer.FAILS and search.moves_trips and self._is_plain(a, b, *facts):
+            # A scheduler changes no arithmetic but that on bounds.
+            is_final = search.reschedules or (a is TRUE and theories == [Theory.INTEGERS])
+            if quick is Answer.FAILS and is_final and not self._multiplies_counts(a, b, *facts):
                 return None
         for theory in theories:
             search.spend(_FUEL[theory])
@@ -174,12 +178,11 @@ class Queries:
                 search.spend(_FUEL_PER_DEAD_END if theory is Theory.BITS else _FUEL[Theory.BITS])
         return None
 
-    def _is_plain(self, *roots: Term) -> bool:
-        """Whether the terms are on loop bounds alone, and no two counts are multiplied."""
-        is_bound = self._solving.is_bound
-        return all(map(is_bound, roots)) and not any(
-            is_nonlinear(part) and part.head.type is COUNT for part in self._solving.parts(roots)
-        )
+    def _is_looped(self, *roots: Term) -> bool:
+        return any(isinstance(viewed(atom).head, _LOOPED) for atom in self.atoms(*roots))
+
+    def _multiplies_counts(self, *roots: Term) -> bool:
+        return any(is_nonlinear(x) and x.head.type is COUNT for x in self._solving.parts(roots))
 
     def _note_hint(self, outcome: Outcome, atoms: frozenset[Term]) -> None:
         translate = self._solving.translator(Theory.BITS)

@@ -58,6 +58,7 @@ class Search:
 
     hazards:      those of the before, which are the kernel's axioms
     moves_trips:  the pass may move work from one iteration to another, so that is tried first
+    reschedules:  that is all that it does
     is_whole:     whether the tactics take a term whole, and are not tried on its arguments
     hints:        the scalar arguments of each counterexample, for the replay to try
     """
@@ -76,6 +77,7 @@ class Search:
             list({x.term: x for x in hazards}.values()),
         )
         self.moves_trips = Assumption.NO_INDEX_OVERFLOW in kernel.granted
+        self.reschedules = self.moves_trips and Assumption.HARMLESS_DIVISION in kernel.granted
         self.is_whole: Callable[[Term], bool] = _is_arithmetic
         self.hints: list[dict[int, int]] = []
         self.solving, self.samples = Solving(kernel, solver), Samples(hazards)
