@@ -127,6 +127,33 @@ class Session:
         return answer
 
 
+class Narrowing:
+    """A model of some formulas, which more formulas narrow down. Z3 reads the first only once."""
+
+    def __init__(self, solver: Solver, facts: Sequence[Formula], model: Outcome) -> None:
+        import z3
+
+        self.best, self._context = model, z3.Context()
+        self._solver = z3.SimpleSolver(ctx=self._context)
+        self._solver.set(rlimit=solver.rlimit, ctrl_c=False)
+        self._solver.add(z3.And(facts).translate(self._context))
+
+    def grants(self, wishes: Sequence[Formula]) -> bool:
+        """Whether a model meets these too. If so, `best` and all later models do."""
+        import z3
+
+        wish = z3.And(wishes)
+        self._solver.push()
+        self._solver.add(wish.translate(self._context))
+        if self.best.value(wish):
+            return True
+        if self._solver.check() != z3.sat:
+            self._solver.pop()
+            return False
+        self.best = Outcome(Answer.FAILS, self._solver.model().translate(z3.main_ctx()))
+        return True
+
+
 def _solver_for(logic: str, context: Any) -> Any:
     """Z3's own strategy for bit-vectors does other work from one call to the next: it asks how much
     memory the process holds, and solves equations between bits in an order that varies.

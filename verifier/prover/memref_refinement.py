@@ -75,8 +75,8 @@ class MemrefAttempt:
         kernel = Kernel(self.space, self.old.behaviour, self._new.behaviour, frozenset())
         tactics = [lambda _, a, b, facts: elements.refines(a, b, facts)]
         self.search = search = Search(kernel, self.solver, self.old.hazards, tactics, fuel)
-        elements, search.is_whole = Elements(search, self.space), is_whole
-        search.loops.are_in_step = True
+        search.is_whole, search.loops.are_in_step = is_whole, True
+        elements = Elements(search, self.space, self.before.reads | self.after.reads)
         theorems, gaps = list[Refines](), list[Gap]()
         for goal in goals(search, self._new, elements.harmless):
             if isinstance(goal, Refines):

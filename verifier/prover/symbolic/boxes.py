@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from verifier.ir.module import Value
@@ -83,6 +83,21 @@ def place_in_buffer(space: Space, view: Memref) -> list[Term]:
     for dim, (along, stride) in enumerate(view.axes):
         place[along] = _plus_times(space, place[along], space.axis(dim), stride)
     return place
+
+
+def places_in(space: Space, view: Memref, other: Memref) -> Iterator[list[Term]]:
+    """Guesses at the element of a flat `view` that lies where the symbolic one of `other` does."""
+    rank, is_shifted = len(view.axes), view.axes == other.axes
+    (address,) = other.origin if is_shifted else place_in_buffer(space, other)
+    distance = space.compute("subi", address, *view.origin)
+    for first in dict.fromkeys((rank - 1, 0) if rank else ()):  # along one row, or across rows
+        place, rest = space.axes(rank) if is_shifted else [ZERO] * rank, distance
+        for dim in range(first, rank):
+            steps, rest = (
+                space.compute(x, rest, view.axes[dim].stride) for x in ("divsi", "remsi")
+            )
+            place[dim] = space.compute("addi", place[dim], steps)
+        yield place
 
 
 def read(space: Space, contents: Tile, view: Memref) -> Tile:

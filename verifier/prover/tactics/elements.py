@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, facts_of
+from verifier.prover.symbolic.boxes import places_in
 from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.tiles import Memref
 from verifier.prover.tactics.cases import by_cases
 from verifier.prover.tactics.congruence import reachable
 from verifier.prover.tactics.facts import in_order, uniform
@@ -54,9 +56,13 @@ def is_whole(term: Term) -> bool:
 
 
 class Elements:
-    """`doubts` are the claims that failed; `detours` those that a proof then found a way around."""
+    """`doubts` are the claims that failed; `detours` those that a proof then found a way around.
 
-    def __init__(self, search: Search, space: Space) -> None:
+    `reads` has the view that each `Risk.FAULT` of either side reads.
+    """
+
+    def __init__(self, search: Search, space: Space, reads: Mapping[Term, Memref]) -> None:
+        self._reads = reads
         self.doubts: list[Doubt] = []
         self.detours: list[Doubt] = []
         self._search, self._kernel, self._space = search, search.kernel, space
@@ -148,9 +154,22 @@ class Elements:
         reads = [kernel.axiom(old.term) for old in olds if old.risk is Risk.FAULT]
         facts, first = uniform(facts_of(self._space, new.guard)), len(self.doubts)
         found = self._asked(TRUE, new.term, NO_FACTS, facts, reads)
+        if isinstance(found, Doubt) and (moved := list(self._overlaps(reads, new.term))):
+            again = self._asked(TRUE, new.term, NO_FACTS, facts, reads + moved)
+            is_lost = isinstance(again, Doubt) and again.outcome.answer is Answer.GAVE_UP
+            found = found if is_lost else again
         del self.doubts[first:]
         reason = new.risk.value.removeprefix("it ").removeprefix("one of its loops ")
         return self._noted(found, new.term, reason)
+
+    def _overlaps(self, reads: Sequence[Refines], hazard: Term) -> Iterator[Refines]:
+        """Each read of the before, at the element that may lie where the after reads."""
+        for read in reads:
+            old, new = self._reads[read.after], self._reads[hazard]
+            if old.buffer is new.buffer and (old.origin, old.axes) != (new.origin, new.axes):
+                for place in places_in(self._space, old, new):
+                    axes = self._space.axes(len(place))
+                    yield arrays.placed(self._space, read, dict(zip(axes, place, strict=True)))
 
     def any_input(self, *facts: Term) -> Refines | Doubt:
         """A doubt whose models are the inputs on which the before is defined, if there are any."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import z3
 
-from verifier.core.solver import Answer, Formula, Outcome
+from verifier.core.solver import Answer, Formula, Narrowing, Outcome
 from verifier.ir.types import I1, shape_of
 from verifier.ops.functions import parameters_of
 from verifier.prover.kernel import floats, heads
@@ -27,7 +27,8 @@ _GUESSES, _LIKELY = 12, (0, 0, 1, 2, 3, 5, 9, 17, 33)
 
 
 class Input(NamedTuple):
-    """
+    """What a replay is run on.
+
     arguments: for a scalar its bits; for a memref its sizes, identity, offset and strides
     memory:    by argument and offset, the bits of the elements that the model speaks of
     element:   the index at which the model sees the difference
@@ -38,13 +39,13 @@ class Input(NamedTuple):
     element: Sequence[int]
 
 
-def inputs_for(proof: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
+def inputs_for(attempt: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
     if doubt.outcome.answer is not Answer.FAILS:
         return
-    compute, holds = proof.space.compute, _bits(proof).holds
-    firsts, loops = list(map(holds, proof.in_first_iterations())), proof.before.loops
+    compute, holds = attempt.space.compute, _bits(attempt).holds
+    firsts, loops = list(map(holds, attempt.in_first_iterations())), attempt.before.loops
     lasts = [holds(compute("ule", compute("subi", x.upper, x.counter), x.step)) for x in loops]
-    copy_something = [_bits(proof)(size).value != 0 for size in proof.before.copied_sizes]
+    copy_something = [_bits(attempt)(size).value != 0 for size in attempt.before.copied_sizes]
     # A later iteration may overwrite the difference, and an earlier one may be needed to cause it.
     plans = [([*firsts, *lasts], _SMALLEST), ([*lasts, *firsts], _NOT_ZERO)]
     if firsts:
@@ -53,53 +54,47 @@ def inputs_for(proof: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
         plans.append(([*map(z3.Not, firsts), *seconds, *lasts], _SMALLEST))
         plans.append(([], _SMALLEST))  # another loop may have to be skipped
     # A loop that only the after has should be short too.
-    if trips := [compute("subi", x.upper, x.lower) for x in proof.after.loops if x not in loops]:
+    if trips := [compute("subi", x.upper, x.lower) for x in attempt.after.loops if x not in loops]:
         plans.append(
             ([holds(compute("ule", n, constant(16, n.head.type))) for n in trips], _SMALLEST)
         )
     for on_loops, ranges in plans:
-        wishes = [*_apartness(proof), *on_loops]
+        wishes = [*_apartness(attempt), *on_loops]
         for position, (low, high) in enumerate(ranges):
-            wishes += _on_arguments(proof, low, high)
+            wishes += _on_arguments(attempt, low, high)
             wishes += copy_something if position == 1 else ()
-        yield _input(proof, doubt, _granting(proof, list(doubt.formulas), doubt.outcome, wishes))
+        models = Narrowing(attempt.solver, doubt.formulas, doubt.outcome)
+        _grant(models, wishes)
+        yield _input(attempt, doubt, models.best)
     # A model of one iteration need not say how to get there.
-    if firsts and doubt is proof.failures[0].doubt:
-        yield from _guesses(proof, _input(proof, doubt, doubt.outcome))
+    if firsts and doubt is attempt.failures[0].doubt:
+        yield from _guesses(attempt, _input(attempt, doubt, doubt.outcome))
 
 
-def _guesses(proof: MemrefAttempt, base: Input) -> Iterator[Input]:
+def _guesses(attempt: MemrefAttempt, base: Input) -> Iterator[Input]:
     generator = random.Random(0)
-    parameters = parameters_of(proof.before.function)
+    parameters = parameters_of(attempt.before.function)
     for _ in range(_GUESSES):
         numbers = list(base.arguments)
-        for position, each in enumerate(_arguments(proof)):
+        for position, each in enumerate(_arguments(attempt)):
             if isinstance(each, Tile) and not each.shape and is_integer(each.element.head.type):
                 numbers[position] = [generator.choice(_LIKELY) * parameters[position].divisor]
         yield base._replace(arguments=numbers)
 
 
-def _granting(
-    proof: MemrefAttempt, facts: list[Formula], best: Outcome, wishes: list[Formula]
-) -> Outcome:
-    """A model that meets each wish in turn if it can. Those that it meets join `facts`."""
-    outcome = best if best.value(z3.And(wishes)) else proof.solver.refute("concat", *facts, *wishes)
-    if outcome.answer is Answer.FAILS:
-        facts += wishes
-        return outcome
-    if len(wishes) == 1:
-        return best
-    for half in (wishes[: len(wishes) // 2], wishes[len(wishes) // 2 :]):
-        best = _granting(proof, facts, best, half)
-    return best
+def _grant(models: Narrowing, wishes: list[Formula]) -> None:
+    """Meet each wish in turn, if the earlier ones allow it."""
+    if not models.grants(wishes) and len(wishes) > 1:
+        _grant(models, wishes[: len(wishes) // 2])
+        _grant(models, wishes[len(wishes) // 2 :])
 
 
-def _apartness(proof: MemrefAttempt) -> Iterator[Formula]:
+def _apartness(attempt: MemrefAttempt) -> Iterator[Formula]:
     """The arguments are distinct, and no store writes one address twice."""
-    bits, arguments = _bits(proof), _arguments(proof)
+    bits, arguments = _bits(attempt), _arguments(attempt)
     buffers = [view.identity for view in arguments if isinstance(view, Memref)]
     yield z3.And([bits(buffer).value == number for number, buffer in enumerate(buffers)])
-    for view in proof.before.stores:
+    for view in attempt.before.stores:
         if any(known(axis.stride) is None for axis in view.axes):
             strides = [bits(axis.stride).value for axis in view.axes]
             sizes = [bits(size).value for size in view.shape]
@@ -108,15 +103,15 @@ def _apartness(proof: MemrefAttempt) -> Iterator[Formula]:
             yield z3.And(*are_small, *(outer >= inner * size for (outer, inner), size in nested))
 
 
-def _on_arguments(proof: MemrefAttempt, low: int, high: int) -> Iterator[Formula]:
-    used = {value for op in proof.before.function.walk() for value in op.operands}
-    parameters = proof.before.function.regions[0][0].arguments
+def _on_arguments(attempt: MemrefAttempt, low: int, high: int) -> Iterator[Formula]:
+    used = {value for op in attempt.before.function.walk() for value in op.operands}
+    parameters = attempt.before.function.regions[0][0].arguments
     for position, (parameter, argument) in enumerate(
-        zip(parameters, _arguments(proof), strict=True)
+        zip(parameters, _arguments(attempt), strict=True)
     ):
         if parameter not in used or argument.shape or not isinstance(argument, Tile):
             continue
-        type_, value = argument.element.head.type, _bits(proof)(argument.element).value
+        type_, value = argument.element.head.type, _bits(attempt)(argument.element).value
         if floats.is_understood(type_):
             yield value == floats.to_bits(2.5 + position, type_)
         elif is_integer(type_) and type_ is not I1:
@@ -124,13 +119,13 @@ def _on_arguments(proof: MemrefAttempt, low: int, high: int) -> Iterator[Formula
             yield z3.And(value >= low, value <= min(high, most))
 
 
-def _input(proof: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
+def _input(attempt: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
     def number(term: Term) -> int:
         bits = known(term)
-        bits = outcome.value(_bits(proof)(term).value) if bits is None else bits
+        bits = outcome.value(_bits(attempt)(term).value) if bits is None else bits
         return bits - (bits >> 63 << 64)
 
-    arguments = _arguments(proof)
+    arguments = _arguments(attempt)
     owners = {view.identity: n for n, view in enumerate(arguments) if isinstance(view, Memref)}
     memory: dict[int, dict[int, int]] = {}
     for term in doubt.terms:
@@ -138,17 +133,17 @@ def _input(proof: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
         if is_load and term.args[1] in owners:
             memory.setdefault(owners[term.args[1]], {})[number(term.args[2])] = number(term)
     numbers = [list(map(number, _parts(argument))) for argument in arguments]
-    types = [value.type for op in proof.before.function.walk() for value in op.results]
-    axes = proof.space.axes(max((len(shape_of(type_)) for type_ in types), default=0))
+    types = [value.type for op in attempt.before.function.walk() for value in op.results]
+    axes = attempt.space.axes(max((len(shape_of(type_)) for type_ in types), default=0))
     return Input(numbers, memory, [*map(number, axes)])
 
 
-def _bits(proof: MemrefAttempt) -> Translator:
-    return proof.search.solving.translator(Theory.ELEMENTS)
+def _bits(attempt: MemrefAttempt) -> Translator:
+    return attempt.search.solving.translator(Theory.ELEMENTS)
 
 
-def _arguments(proof: MemrefAttempt) -> list[Tile | Memref]:
-    return [unpacked(proof.space, argument) for argument in proof.old.arguments]
+def _arguments(attempt: MemrefAttempt) -> list[Tile | Memref]:
+    return [unpacked(attempt.space, argument) for argument in attempt.old.arguments]
 
 
 def _parts(value: Tile | Memref) -> list[Term]:
