@@ -87,7 +87,9 @@ def test_a_short_copy_is_the_one_that_is_blamed(verify_pair):
 )
 def test_padded_rows_matter_only_if_they_reach_stored_rows(verify_pair, use, loop, verdict):
     kernel = Kernel(use=use, loop=loop)
-    assert verify_pair(kernel.unmerged(), kernel.merged())["verdict"] == verdict
+    report = verify_pair(kernel.unmerged(), kernel.merged(), "--certify")
+    assert report["verdict"] == verdict
+    assert [run for run in report["passes"] if not run.get("certified", True)] == []
 
 
 def test_zero_times_poison_is_poison_but_zero_times_any_padding_is_zero(verify_pair):
@@ -100,7 +102,8 @@ def test_zero_times_poison_is_poison_but_zero_times_any_padding_is_zero(verify_p
 def test_a_sum_that_is_poison_already_may_change(verify_pair):
     kernel = Kernel(Load("%a", 0, 1, padding=None), use="row sums")
     after = replace(kernel, dest=Load("%b", 3, 4)).merged()
-    assert verify_pair(kernel.unmerged(), after)["verdict"] == "proved"
+    (run,) = verify_pair(kernel.unmerged(), after, "--certify")["passes"]
+    assert (run["values"], run["certified"]) == ("proved", True)
 
 
 def test_a_buffer_outside_the_loop_keeps_what_an_earlier_iteration_wrote(verify_pair):

@@ -110,7 +110,9 @@ def function_of(body):
 @pytest.mark.parametrize("case", CASES)
 def test_only_the_right_twin_is_proved(verify_pair, case):
     before, right, wrong = map(function_of, CASES[case])
-    assert verify_pair(before, right)["verdict"] == "proved"
+    report = verify_pair(before, right, "--certify")
+    assert report["verdict"] == "proved"
+    assert [run for run in report["passes"] if not run.get("certified", True)] == []
     assert verify_pair(before, wrong)["verdict"] in ("refuted", "unknown")
 
 

@@ -31,6 +31,17 @@ def load(offset):
     return f"%at = arith.constant {offset} : index\n%x = memref.load %a[%at] : memref<8xi32>"
 
 
+def load_private(offset):
+    return load(offset).replace("%a[", "%buffer[")
+
+
+def copy_in(offset, size):
+    view = f"memref<{size}xi32, strided<[1], offset: {offset}>>"
+    box = f"[{offset}] [{size}] [1] : memref<8xi32> to {view}"
+    views = f"%from = memref.subview %a{box}\n%to = memref.subview %buffer{box}"
+    return f"{views}\nmemref.copy %from, %to : {view} to {view}"
+
+
 def loop(*body):
     return "\n".join(["scf.for %i = %c0 to %n step %c1 {", *body, "}"])
 
@@ -44,6 +55,7 @@ def foreign(name="x.touch", operand="%buffer"):
 
 
 STORE_X = "memref.store %x, %b[%c0] : memref<8xi32>"
+DIVISION = "%ratio = arith.divui %c1, %n : index"
 CHOICE = """%picked = scf.if %flag -> (i32) {{
 scf.yield {} : i32
 }} else {{
@@ -55,6 +67,13 @@ CASES = {
     "strided fills cover the buffer": ([fill("%one"), WRITE_OUT], [fill_part("%one", 0, 4, 2), fill_part("%one", 1, 4, 2), WRITE_OUT], "proved"),
     "strided fills leave a gap": ([fill("%one"), WRITE_OUT], [fill_part("%one", 0, 3, 3), fill_part("%one", 1, 4, 2), WRITE_OUT], "concat-fill-dropped"),
     "poison may become a value": ([WRITE_OUT], [fill("%one"), WRITE_OUT], "proved"),
+    "the after reads a part of what the before reads": ([copy_in(2, 5), load_private(3), STORE_X], [copy_in(3, 2), load_private(3), STORE_X], "proved"),
+    "or one element of it": ([copy_in(2, 5), load_private(3), STORE_X], [load(3), STORE_X], "proved"),
+    "it reads one element more": ([copy_in(2, 5), load_private(3), STORE_X], [copy_in(3, 5), load_private(3), STORE_X], "concat-undefined"),
+    "an unused division is dropped": ([DIVISION], [], "proved"),
+    "one is added": ([], [DIVISION], "concat-undefined"),
+    "one leaves its branch": ([when(DIVISION)], [DIVISION], "concat-undefined"),
+    "one enters a branch": ([DIVISION], [when(DIVISION)], "proved"),
     "a store is dropped": ([fill("%one", "%b")], [], "concat-values"),
     "a store is added": ([], [fill("%one", "%b")], "concat-values"),
     "a store gets a guard": ([fill("%one", "%b")], [when(fill("%one", "%b"))], "concat-values"),
@@ -86,8 +105,9 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_meaning(verify_pair, case):
     *bodies, expected = CASES[case]
-    report = verify_pair(*map(function_of, bodies))
+    report = verify_pair(*map(function_of, bodies), "--certify")
     verdict, _, words = expected.partition(" ")
+    assert [run for run in report["passes"] if not run.get("certified", True)] == []
     if verdict.startswith("concat-"):
         assert [(f["verdict"], f["rule"]) for f in report["findings"]] == [("refuted", verdict)]
     else:
