@@ -15,9 +15,9 @@ from random import Random
 
 from verifier.ir.attributes import Real
 from verifier.ir.module import Form, Module, Op
-from verifier.ir.types import I64, PointerType, ScalarType, TensorType
+from verifier.ir.types import I64, PointerType, ScalarType, TensorType, Type
 from verifier.ops.functions import FunctionParameter
-from verifier.ops.meanings import Constant, MatrixProduct, UnpackFp4, work_of
+from verifier.ops.meanings import Constant, MatrixProduct, UnpackFp4, scalar_of, work_of
 from verifier.replay.arguments import KernelInput, Number
 from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers
@@ -80,6 +80,11 @@ class CandidateInputs:
             given = self._input(seed)
             yield from (self._hinted(given, hint) for hint in distinct)
 
+    def extreme(self) -> list[KernelInput]:
+        """Full tiles of huge numbers, if the after converts between types as the before does not."""
+        old, new = (_conversions(module) for module in (self._modules[0], self._modules[-1]))
+        return [self._input(0, "wild")] if new - old else []
+
     def swept(self) -> Iterator[KernelInput]:
         for seed, (position, trips, others) in enumerate(self._trip_counts()):
             yield self._with_trips(self._input(seed % 2), position, trips, others)
@@ -135,9 +140,9 @@ class CandidateInputs:
                 numbers[position] = (value.item(),)
         return given._replace(numbers=tuple(numbers))
 
-    def _input(self, seed: int) -> KernelInput:
+    def _input(self, seed: int, palette: str | None = None) -> KernelInput:
         random = Random(seed)
-        palette = _PALETTES[seed % len(_PALETTES)]
+        palette = palette or _PALETTES[seed % len(_PALETTES)]
         numbers: list[tuple[Number, ...]] = []
         for position, parameter in enumerate(self._parameters):
             if parameter.is_scalar:
@@ -281,6 +286,13 @@ def changed_integers(before: Module, after: Module) -> list[int]:
     old, new = ({n for n in _constants(m.forms) if isinstance(n, int)} for m in (before, after))
     changed = [n for n in sorted(old ^ new) if 0 <= n < _LARGEST_INDEX][:_MOST_LANDMARKS]
     return [n + step for n in changed for step in (-1, 0, 1)]
+
+
+def _conversions(module: Module) -> set[tuple[Type, Type]]:
+    """The pairs of element types between which the module converts numbers."""
+    casts = [form for form in module.forms if scalar_of(form) and len(form.operand_types) == 1]
+    pairs = {(form.operand_types[0].scalar, form.result_types[0].scalar) for form in casts}
+    return {pair for pair in pairs if pair[0] is not pair[1] and any(map(float_format, pair))}
 
 
 def _constants(forms: Iterable[Form]) -> Iterator[Number]:

@@ -5,9 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Identity, MakeDescriptor, Map, Reindex, scalar_of
+from verifier.ops.meanings import Fork, Identity, MakeDescriptor, Map, Reindex, scalar_of
 from verifier.ops.scalars import COMPARISONS
+
+
+def outside(module: Module, value: Value) -> Value:
+    """The value, or for an argument of a partition, the operand that it stands for."""
+    return _captures(module).get(value, value)
+
+
+@remembered(4)
+def _captures(module: Module) -> dict[Value, Value]:
+    forks = [op for op in module.region_ops if isinstance(op.form.meaning, Fork)]
+    return {
+        argument: operand
+        for op in forks
+        for region in op.regions[1:]
+        for block in region[:1]
+        for argument, operand in zip(block.arguments, op.operands, strict=False)
+    }
 
 
 def sources(
@@ -44,7 +62,7 @@ def argument_uses(module: Module, function: Op) -> ArgumentUses:
         for value in map(op.operands.__getitem__, operands):
             while (source := module.definitions.get(value)) and _only_copies(source, value):
                 value = source.operands[0]
-            if value in positions:
+            if (value := outside(module, value)) in positions:
                 yield positions[value]
 
     uses = ArgumentUses(set(), set(), set())

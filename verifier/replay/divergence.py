@@ -86,7 +86,13 @@ class ValueTrace:
             for value, marks in values
             if id(value) in self._origins and self._prints[id(value)] not in other._contents
         ]
-        return [origin for origin in traced if not other._agrees_where_marked(origin)]
+        news = []
+        for origin in traced:
+            if _is_exact_cast(origin):  # the same numbers in another type are no difference
+                news += self._new(feeding(origin.step, origin.marks), other)
+            elif not other._agrees_where_marked(origin):
+                news.append(origin)
+        return news
 
     def _agrees_where_marked(self, origin: TracedValue) -> bool:
         """Whether an op of the same kind gave this side the marked elements, or poison for them."""
@@ -94,6 +100,17 @@ class ValueTrace:
         theirs = _bare(origin.value)[index]
         own = (_bare(value)[index] for value in self._by_kind.get(_kind(origin), ()))
         return any(not differs(x, theirs).any() and not _is_all_poison(x) for x in own)
+
+
+def _is_exact_cast(origin: TracedValue) -> bool:
+    """Whether the value is its op's one operand in another type, in all marked elements."""
+    step, index = origin.step, ... if origin.marks is None else origin.marks
+    if not scalar_of(step.op.form) or len(step.operands) != 1:
+        return False
+    source, result = step.operands[0], origin.value
+    if contents_of(step.op.form.operand_types[0]) is origin.element or result.poison is not None:
+        return False
+    return source.shape == result.shape and bool((source.data == result.data)[index].all())
 
 
 def _is_all_poison(tensor: Tensor) -> bool:

@@ -71,7 +71,11 @@ def _search(
                 witness = shrink(trials, witness)
                 finding = finding_of(trials, witness)
                 witness.release()
-                return finding
+                if not witness.input.aliases:
+                    return finding
+                # The overlap may only have supplied unusual numbers.
+                apart = _search(before, after, name, terms._replace(may_overlap=False), drawn_work)
+                return apart if isinstance(apart, Finding) else finding
             agreeing += 1
     if not (agreeing or terms.may_overflow) and set(failures) == {OUTSIDE_ITS_BUFFER}:
         # No input keeps within 2 GiB, so the usual ones are tried on buffers of any size.
@@ -114,6 +118,7 @@ def _candidates(
     yield from usual[:_FIRST_INPUTS]
     yield from _within(drawn_work, trials, inputs.hinted(terms.hints))
     yield from usual[_FIRST_INPUTS:]
+    yield from inputs.extreme()
     yield from _within(_SWEPT_WORK, trials, inputs.swept())
     steering = Steering(before, function, trials.parameters)
     yield from _within(drawn_work, trials, _steered(inputs.drawn(), steering, trials))

@@ -11,6 +11,7 @@ from verifier.ir.types import ScalarType, shape_of
 from verifier.ops import scalars
 from verifier.ops.meanings import Allocate, Condition, Constant, For, Select, scalar_of
 from verifier.ops.scalars import SCALARS, ScalarOp
+from verifier.replay.dataflow import outside
 
 _DEEPEST_RING = 8
 _MOST_TRIPS = 300
@@ -60,6 +61,7 @@ def _rates(module: Module, bound: Value, rate: Fraction) -> dict[Value, Fraction
     pending = [(bound, rate)]
     while pending:
         value, rate = pending.pop()
+        value = outside(module, value)
         if value in found or not isinstance(value.type, ScalarType):
             continue
         found[value], op = rate, module.definitions.get(value)
@@ -83,7 +85,7 @@ def _rates(module: Module, bound: Value, rate: Fraction) -> dict[Value, Fraction
 
 def _integer(module: Module, value: Value) -> int | None:
     """The magnitude of a constant."""
-    meaning = op.form.meaning if (op := module.definitions.get(value)) else None
+    meaning = op.form.meaning if (op := module.definitions.get(outside(module, value))) else None
     return (
         abs(meaning.value) if isinstance(meaning, Constant) and type(meaning.value) is int else None
     )
