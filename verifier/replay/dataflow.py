@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import Fork, Identity, MakeDescriptor, Map, Reindex, scalar_of
+from verifier.ops.meanings.control_flow import Fork, Identity
+from verifier.ops.meanings.on_memory import MakeDescriptor
+from verifier.ops.meanings.on_tensors import Map, Reindex, scalar_of
 from verifier.ops.scalars import COMPARISONS
 
 
