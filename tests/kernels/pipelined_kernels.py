@@ -102,7 +102,7 @@ def persistent(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.co
 
 @triton.jit
 def either_load(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
-    """AMD's pipeliner guards the first branch of a peeled iteration, and not the second."""
+    """The pipeliners turn off a peeled `if` by its condition, so that its `else` runs."""
     total = tl.zeros((64, N), tl.float32)
     for k in range(n):
         at = B + k * K * N + tile(K, N)

@@ -1,7 +1,9 @@
 """Work is pending until a wait covers it, and the search tries the trip counts that show it."""
 
 import pytest
-from replay_samples import lanes, none, output, reason, witness
+from replay_samples import lanes, module, none, output, reason, witness
+
+from verifier.replay.trip_counts import loop_arguments
 
 ARGUMENTS = "%x: *i32, %y: *i32, %n: i32"
 ROW, POINTERS, RING, SLOT = "[32xi32]", "[32x*i32]", "{2x32xi32}", "{32xi32}"
@@ -167,3 +169,17 @@ def test_a_dot_has_no_result_until_a_wait_covers_it(pendings, is_right):
 
     found = witness("%a: {8x8xf16}", body(0), body(pendings))
     assert none(found) if is_right else reason(found).endswith("before its wait")
+
+
+def test_the_argument_that_ends_a_partitions_loop_is_found():
+    program = module(
+        "%x: *i32, %n: i32",
+        """%c8 = arith.constant 8 : i32
+        ttg.warp_specialize(%n, %c8)
+        default { ttg.warp_yield }
+        partition0(%end: i32, %step: i32) num_warps(1) {
+          scf.for %i = %step to %end step %step : i32 { }
+          ttg.warp_return
+        } : (i32, i32) -> ()""",
+    )
+    assert loop_arguments(program, program.functions["f"]).ends == {1: 8}

@@ -197,7 +197,20 @@ def test_an_integer_product_may_not_round_its_accumulator():
       tt.return {} : [2x2xi32]"""
     before = "%d = tt.dot %a, %a, %c : [2x2xi8] * [2x2xi8] -> [2x2xi32]\ntt.return %d : [2x2xi32]"
     none(witness("%a: [2x2xi8], %c: [2x2xi32]", before, product.format("%zero", "%sum")))
-    output(witness("%a: [2x2xi8], %c: [2x2xi32]", before, product.format("%fc", "%d")))
+    rounding = product.format("%fc", "%d")
+    found = witness("%a: [2x2xi8], %c: [2x2xi32]", before, rounding)
+    # The factor's cast is new too, but exact.
+    assert "%fc = " in found.excerpts[0].text
+    assert found.excerpts[0].label.startswith("after: first value that differs")
+
+
+def test_an_overlap_that_only_supplies_large_numbers_is_not_reported():
+    load = "%a = tt.load %x : *i8\n%c = tt.load %y : *i32\n"
+    limited = """%most = arith.constant 16000000 : i32
+      %small = arith.minsi %c, %most : i32
+      tt.return %small : i32"""
+    found = witness("%x: *i8, %y: *i32", load + "tt.return %c : i32", load + limited)
+    assert found.message == "the rewrite changes what is returned"
 
 
 @pytest.mark.parametrize(
