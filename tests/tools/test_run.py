@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from processes import LAYOUTCHECK, SECONDS, eventually, is_running, report_of, rules_of, started
-from project import EXIT_CODES, TESTS
+from processes import LAYOUTCHECK, eventually, is_running, report_of, rules_of, started
+from project import TESTS
 
 KERNELS = TESTS / "kernels"
 REMOVE_CONVERSIONS = "tritongpu-remove-layout-conversions"
@@ -21,48 +20,6 @@ FAULTY_PASSES = {
     "sum_of_peaks": "tritongpu-optimize-thread-locality",
 }
 SUITE = ["-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", KERNELS / "suite.py"]
-
-
-@pytest.fixture
-def environment(tmp_path):
-    (tmp_path / "temporary").mkdir()
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
-    return inherited | {
-        "PYTHONPATH": os.pathsep.join(map(str, (KERNELS, KERNELS.parents[1]))),
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "TRITON_CACHE_DIR": str(tmp_path / "cache"),
-        "TMPDIR": str(tmp_path / "temporary"),
-    }
-
-
-@pytest.fixture
-def call(tmp_path, environment):
-    def call(*command, stdin="", **variables):
-        return subprocess.run(
-            list(map(str, command)),
-            cwd=tmp_path,
-            env=environment | variables,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=SECONDS,
-        )
-
-    return call
-
-
-@pytest.fixture
-def run(call, tmp_path):
-    """The JSON report, with the command's output under "output"."""
-
-    def run(*command, **variables):
-        done = call(*LAYOUTCHECK, "run", "--format", "json", "--", *command, **variables)
-        report = json.loads(done.stdout)
-        assert done.returncode == EXIT_CODES[report["verdict"]]
-        assert not list((tmp_path / "temporary").glob("layoutcheck-*"))
-        return report | {"output": done.stderr}
-
-    return run
 
 
 def outcomes(report):

@@ -89,7 +89,9 @@ def check_options(command: Callable[..., None]) -> Callable[..., None]:
         shared = {option.name: arguments.pop(option.name) for option in _OPTIONS if option.name}
         values = (value if isinstance(value, tuple) else [value] for value in arguments.values())
         inputs = [word for words in values for word in words if isinstance(word, str)]
-        settings = read_settings(inputs, **shared)._replace(command=arguments.get("words", ()))
+        # A baseline's update must tell a run for one target from a run for another.
+        run = (*sorted(arguments.get("targets", ())), *arguments.get("words", ()))
+        settings = read_settings(inputs, **shared)._replace(command=run)
         command(settings=settings, **arguments)
 
     own = getattr(command, "__click_params__", [])

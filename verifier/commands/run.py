@@ -23,8 +23,18 @@ _STANDARD_ERROR = 2
     metavar="DIR",
     help="Where to keep the logs that have findings.",
 )
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="TARGET",
+    help="Need no GPU: compile each launch for this one, such as cuda:90 or hip:gfx942, and do not"
+    " run it. Repeatable; the command runs once for each.",
+)
 @check_options
-def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
+def command(
+    settings: Settings, words: tuple[str, ...], logs: str, targets: tuple[str, ...]
+) -> None:
     """Verify everything that a command compiles.
 
     For example: layoutcheck run -- pytest test_kernels.py
@@ -37,6 +47,7 @@ def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
         from verifier.driver.selection import account_for_selection, check_rule_names
         from verifier.driver.workers.batch import Batch
         from verifier.tools.capture.session import check_command
+        from verifier.tools.capture.stand_ins import stand_ins
 
         if not words:
             hint = "give it after --, as in `layoutcheck run -- pytest`"
@@ -44,6 +55,7 @@ def command(settings: Settings, words: tuple[str, ...], logs: str) -> None:
         check_rule_names(settings.options.rules)
         # A document on standard output would not parse with the command's output before it.
         stdout = None if settings.outputs.shown in ("text", "github") else _STANDARD_ERROR
-        batch = Batch(settings.jobs, settings.scheduler)
-        check_command(words, settings.options, report, batch, logs, stdout)
+        for stand_in in [*stand_ins(targets)] or [None]:
+            batch = Batch(settings.jobs, settings.scheduler)
+            check_command(words, settings.options, report, batch, logs, stdout, stand_in)
         account_for_selection(report, settings.options)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from verifier.core.configs import Config, ConfigCheck
 from verifier.core.source import PythonLine, Source
 
 
@@ -120,6 +121,7 @@ class Finding:
     before: Source | None = None
     after: Source | None = None
     lowered: Source | None = None  # what the lowering to LLVM made of `after`
+    config: Config | None = None
 
     @property
     def python(self) -> PythonLine | None:
@@ -165,6 +167,7 @@ class Report:
     `pass_names` has every pass that a log names, selected or not.
     `rules_left_out` has the rules that were not selected.
     `functions` has the file, the kernel and the name of each function that was checked.
+    `configs` has each compile whose config is known.
     """
 
     findings: list[Finding] = field(default_factory=list)
@@ -178,6 +181,7 @@ class Report:
     modules: int = 0
     proved: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    configs: list[ConfigCheck] = field(default_factory=list)
 
     @property
     def verdict(self) -> Verdict:
@@ -201,3 +205,4 @@ class Report:
         self.modules += other.modules
         self.proved += other.proved
         self.skipped += other.skipped
+        self.configs += other.configs

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
 from verifier.core.source import Source
+from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.history import History
 from verifier.driver.log_checker import LogChecker
 from verifier.driver.options import Options
@@ -49,6 +50,8 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         check_plain(compile_.sections[0], compile_.in_log, options, report)
     else:
         LogChecker(compile_, options, report).check()
+    if compile_.config:
+        attribute_to(compile_.config, report)
     return report
 
 

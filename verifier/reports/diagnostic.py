@@ -24,6 +24,7 @@ def origin(finding: Finding) -> list[tuple[str, str]]:
     facts = (
         ("pass", finding.pass_name),
         ("function", finding.function),
+        ("config", finding.config),
         ("source", finding.python),
         ("test", finding.test),
     )

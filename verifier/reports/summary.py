@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.wording import counted
+from verifier.driver.problems.running import STOPPED_EARLY
 from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
 from verifier.reports.uncovered import reason_of, uncovered_runs
 from verifier.rules.comparison import VALUE_RULE
@@ -20,7 +21,7 @@ def outcome(report: Report) -> str:
     it left. An example is `12 of 14 changing passes proved; not proved: tritongpu-pipeline x2`.
     """
     parts = (_findings(report), *_reach(report), _left_out(report), _passed_over(report))
-    return "; ".join(filter(None, parts)) or "nothing was checked"
+    return "; ".join(filter(None, (*parts, _stopped_early(report)))) or "nothing was checked"
 
 
 def _findings(report: Report) -> str:
@@ -81,6 +82,11 @@ def _refuted(report: Report) -> list[str]:
 def _passed_over(report: Report) -> str:
     files = sum(n for why, n in report.skipped.items() if why.startswith((NO_IR, BINARY, QUOTING)))
     return f"{counted(files, 'file')} passed over" if files else ""
+
+
+def _stopped_early(report: Report) -> str:
+    tests = sum(n for why, n in report.skipped.items() if why.startswith(STOPPED_EARLY))
+    return f"{counted(tests, 'test')} stopped early" if tests else ""
 
 
 def _left_out(report: Report) -> str:

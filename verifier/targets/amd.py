@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from verifier.targets.target import Banks, Role, Target, register
+from verifier.targets.target import Banks, Gpu, Role, Target, register
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -55,5 +55,14 @@ AMD = register(
             *((f"hip:gfx{chip}", Banks(64, (0, 1, 3, 4))) for chip in ("95", "125")),
         ),
         chips_that_obey_tokens=("hip:gfx125",),
+        gpus={
+            "gfx90a": Gpu("AMD Instinct MI210", (9, 0), 64, 64, 104),
+            "gfx942": Gpu("AMD Instinct MI300X", (9, 4), 64, 64, 304),
+            "gfx950": Gpu("AMD Instinct MI355X", (9, 5), 64, 160, 256),
+            "gfx1100": Gpu("AMD Radeon RX 7900 XTX", (11, 0), 32, 64, 48),
+            "gfx1201": Gpu("AMD Radeon RX 9070 XT", (12, 0), 32, 64, 32),
+            "gfx1250": Gpu("AMD Instinct gfx1250", (12, 5), 32, 320, 256),
+        },
+        torch_versions={"cuda": None, "hip": "7.0.0"},
     )
 )

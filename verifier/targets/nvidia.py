@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from verifier.targets.target import Role, Target, register
+from verifier.targets.target import Gpu, Role, Target, register
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -60,5 +60,17 @@ NVIDIA = register(
         copies_pad_with_zero=True,
         instructions=_instructions,
         copy_engine=_tma,
+        gpus={
+            "75": Gpu("Tesla T4", (7, 5), 32, 64, 40),
+            "80": Gpu("NVIDIA A100", (8, 0), 32, 163, 108),
+            "86": Gpu("NVIDIA A10", (8, 6), 32, 99, 72),
+            "89": Gpu("NVIDIA L40S", (8, 9), 32, 99, 142),
+            "90": Gpu("NVIDIA H100", (9, 0), 32, 227, 132),
+            "100": Gpu("NVIDIA B200", (10, 0), 32, 227, 148),
+            "103": Gpu("NVIDIA B300", (10, 3), 32, 227, 148),
+            "120": Gpu("NVIDIA GeForce RTX 5090", (12, 0), 32, 99, 170),
+            "121": Gpu("NVIDIA GB10", (12, 1), 32, 99, 48),
+        },
+        torch_versions={"cuda": "12.8", "hip": None},
     )
 )

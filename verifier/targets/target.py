@@ -56,6 +56,16 @@ class Banks(NamedTuple):
     wide_load_bits: tuple[int, ...] = ()
 
 
+class Gpu(NamedTuple):
+    """What launch code may ask about a GPU. `run --target` answers with these, having none."""
+
+    product: str
+    capability: tuple[int, int]  # as PyTorch reports it
+    warp_size: int
+    shared_memory_kib: int  # the most that one program may have
+    multiprocessors: int
+
+
 class Target(NamedTuple):
     """One back end of Triton, or the pipeline that all back ends share."""
 
@@ -85,6 +95,10 @@ class Target(NamedTuple):
     has_lockstep_lanes: bool = False
     # How the names of the chips start on which a wait's tokens count, and not its number.
     chips_that_obey_tokens: tuple[str, ...] = ()
+    # The chips that `run --target` can stand in for, by their names without the `prefix`.
+    gpus: Mapping[str, Gpu] = {}
+    # What `torch.version` says in a build of PyTorch for these chips.
+    torch_versions: Mapping[str, str | None] = {}
     # The chips whose banks are not the default, by how their names start.
     banks: tuple[tuple[str, Banks], ...] = ()
 

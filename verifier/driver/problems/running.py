@@ -3,6 +3,9 @@
 from verifier.core.findings import Finding, Verdict
 from verifier.driver.problems import problem
 
+# A reason in `Report.skipped`, which the summary's last line repeats. The target follows it.
+STOPPED_EARLY = "the rest of tests that stopped early, as nothing is computed"
+
 
 @problem("worker-died")
 def worker_died(file: str, line: int | None, why: str) -> Finding:
@@ -26,21 +29,23 @@ def command_failed(command: str, how: str) -> Finding:
     """The command given to `layoutcheck run` exits with status 0.
 
     A command that fails may not have compiled all of its kernels. Those that it did are checked.
+    Under `--target` nothing is computed, so a failure that wrong results may cause is no error.
     """
     return Finding("command-failed", Verdict.ERROR, f"the command {how}", file=command)
 
 
 @problem("nothing-compiled")
-def nothing_compiled(command: str) -> Finding:
+def nothing_compiled(command: str, target: str | None = None) -> Finding:
     """The command given to `layoutcheck run` compiles at least one kernel.
 
     A gate that checks nothing must not pass. Tests that skip themselves without a GPU compile
-    nothing, and neither does `TRITON_INTERPRET=1`. Triton's cache is never the cause.
+    nothing without `--target`, and neither does `TRITON_INTERPRET=1`. Triton's cache is never the
+    cause.
     """
     return Finding(
         "nothing-compiled",
         Verdict.ERROR,
-        "the command compiled no Triton kernel",
+        "the command compiled no Triton kernel" + (f" for {target}" if target else ""),
         help="see that its tests were not skipped and that TRITON_INTERPRET is unset; a container,"
         " tox or sudo drops the environment, so start layoutcheck inside it",
         file=command,

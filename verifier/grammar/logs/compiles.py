@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from verifier.core.configs import Config
 from verifier.core.errors import InputError
-from verifier.grammar.logs.marks import LABEL
+from verifier.grammar.logs.marks import Label, label_in
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
 from verifier.ops.families.control import MODULE, TRITON_FUNC, WARP_SPECIALIZE
@@ -25,7 +26,7 @@ class Compile:
     `in_log`: the plain section is the text above a log's first header.
     `continues`, `resumed`: a compile too long to hold comes in parts. Each but the last continues,
     and each but the first is resumed: it starts with the previous part's last section.
-    `marks_overrides`: `layoutcheck run` wrote the log, so every override has a header.
+    `label`: what `layoutcheck run` wrote above the log.
     `fault`: why the input could be read no further.
     """
 
@@ -34,9 +35,22 @@ class Compile:
     in_log: bool = False
     continues: bool = False
     resumed: bool = False
-    marks_overrides: bool = False
+    label: Label | None = None
     fault: InputError | None = None
     size: int = 0
+
+    @property
+    def marks_overrides(self) -> bool:
+        """Whether `layoutcheck run` wrote the log, so that every override has a header."""
+        return self.label is not None
+
+    @property
+    def is_tool_call(self) -> bool:
+        return self.label is not None and self.label.is_tool_call
+
+    @property
+    def config(self) -> Config | None:
+        return self.label.config if self.label and not self.is_tool_call else None
 
 
 def compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
@@ -97,7 +111,9 @@ class _Grouper:
         if previous is not None and _starts_a_compile(previous, section):
             self.open.in_log = section.kind != "plain"
             yield self.open
-            self.open = Compile(file, marks_overrides=LABEL in previous.source.text)
+            # A tool may run any passes, and so seem to start several compiles under one label.
+            lasting = self.open.label if self.open.is_tool_call else None
+            self.open = Compile(file, label=label_in(previous.source.text) or lasting)
         elif section.is_lowered and [s.is_lowered for s in self.open.sections[-2:]] == [True] * 2:
             # Of the LLVM level, only the lowering's output and the way the log ends matter.
             self.open.size -= len(self.open.sections.pop().source.text)
@@ -110,9 +126,7 @@ class _Grouper:
         ):
             self.open.continues = True
             yield self.open
-            self.open = Compile(
-                file, [previous], resumed=True, marks_overrides=self.open.marks_overrides
-            )
+            self.open = Compile(file, [previous], resumed=True, label=self.open.label)
         self.open.sections.append(section)
         self.open.size += len(section.source.text)
 

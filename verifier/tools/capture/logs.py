@@ -11,6 +11,7 @@ from pathlib import Path
 from verifier.core.files import write_whole
 from verifier.core.findings import Finding, Report
 from verifier.driver.check import check_compile, check_text, finish
+from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import compile_failed
 from verifier.driver.problems.invocation import output_failed
@@ -23,6 +24,7 @@ from verifier.ops.families.control import TRITON_FUNC, TRITON_RETURN
 from verifier.tools.capture.recordings import Capture
 
 _NOT_KEPT = "logs that were not kept, as they have no finding; --strict keeps a partial one"
+_LONGEST_NAME = 200  # of the 255 bytes that file systems allow
 
 
 class LogChecker:
@@ -56,8 +58,8 @@ class LogChecker:
             report.skipped[_NOT_KEPT] += 1
         capture.path.unlink()
         for findings in (report.findings, report.remarks):
-            findings[:] = [replace(finding, test=capture.test) for finding in findings]
-        self.reports.append((capture.test or "", report))
+            findings[:] = [replace(finding, test=capture.label.test) for finding in findings]
+        self.reports.append((capture.label.test or "", report))
 
     def _keep(self, capture: Capture, file: str) -> None:
         if self._folder and not os.path.exists(self._folder):
@@ -67,20 +69,26 @@ class LogChecker:
 
 
 def _file_name(capture: Capture) -> str:
-    kernel = re.sub(r"[^\w.-]", "_", capture.kernel, flags=re.ASCII)[:100]
-    return f"{kernel}-{capture.digest[:10]}.log"
+    """Such as `peaks-cuda90-num_warps=4-num_stages=3-BLOCK=128-d627f15f98.log`."""
+    config = capture.label.config
+    words = [config.kernel[:100], config.target.replace(":", ""), *config.assignments]
+    name = re.sub(r"[^\w.=-]", "_", "-".join(filter(None, words)), flags=re.ASCII)
+    if len(name) > _LONGEST_NAME:
+        name = name[: name.rindex("-", 0, _LONGEST_NAME)]
+    return f"{name}-{capture.digest[:10]}.log"
 
 
 def _fault_of(capture: Capture, file: str, last: Compile) -> Finding | None:
+    kernel = capture.label.config.kernel
     if not capture.has_ended:
         section = last.sections[-1] if last.sections else None
         where = f" in or after {section.name}" if section and section.name else ""
-        evidence = f"the process that compiled {capture.kernel} did not finish: it stopped{where}"
+        evidence = f"the process that compiled {kernel} did not finish: it stopped{where}"
         finding = compile_failed(file, section.header_line if section else 1, None, evidence)
         return replace(finding, help="it was killed, or it outlived the command")
     if not capture.is_flushed:
         hint = "see that the temporary folder has room; TMPDIR chooses another"
-        return not_captured(file, [capture.kernel], "its log is cut short", hint)
+        return not_captured(file, [kernel], "its log is cut short", hint)
     return None
 
 
@@ -90,5 +98,8 @@ def _check(file: str, parts: list[Compile], fault: Finding | None, options: Opti
         if part.sections or part.fault:
             report.extend(check_compile(part, options))
     if fault is not None:
-        report.add(fault)
+        failed = Report([fault])
+        if config := parts[-1].config:
+            attribute_to(config, failed)
+        report.extend(failed)
     return finish(file, report)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from verifier.grammar.logs.marks import LABEL
-from verifier.tools.capture.injected import recorder
+from verifier.core.configs import Config
+from verifier.grammar.logs.marks import Label, label_in
+from verifier.tools.capture.injected import handover, recorder
 
 _HEADER = b"// -----// IR Dump "
 _PADDING = re.compile(rb'\bloc\("' + recorder.PADDING.encode() + rb"\.{64}")
@@ -24,16 +24,12 @@ class Capture:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.has_ended = path.suffix in (recorder.DONE, recorder.FAILED)
+        self.has_ended = path.suffix in (handover.DONE, handover.FAILED)
         self._size = path.stat().st_size  # a process that outlives the command goes on writing
         with path.open("rb") as file:
             self._label = file.readline()
-        try:
-            label = json.loads(self._label.removeprefix(LABEL.encode()))
-        except ValueError:  # the disk was full
-            label = {"kernel": "a kernel", "test": None}
-        self.kernel: str = label["kernel"]
-        self.test: str | None = label["test"]
+        # There is none if the disk was full.
+        self.label = label_in(self._label.decode(errors="replace")) or Label(Config("a kernel"))
         digest, self.is_flushed = hashlib.sha256(self._label), False
         for piece, is_padding in self._pieces():
             self.is_flushed = is_padding
@@ -44,7 +40,7 @@ class Capture:
         """The log without its padding."""
         yield self._label
         yield from (piece for piece, is_padding in self._pieces() if not is_padding)
-        if self.path.suffix == recorder.FAILED:
+        if self.path.suffix == handover.FAILED:
             yield _FAILURE
 
     def _pieces(self) -> Iterator[tuple[bytes, bool]]:

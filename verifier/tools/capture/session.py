@@ -17,6 +17,7 @@ from verifier.driver.workers.processes import describe_exit
 from verifier.tools.capture.child import running
 from verifier.tools.capture.logs import LogChecker
 from verifier.tools.capture.spool import Spool
+from verifier.tools.capture.stand_ins import StandIn, account_for_stops
 
 _POLL_SECONDS = 0.05
 
@@ -28,15 +29,19 @@ def check_command(
     batch: Batch,
     logs: str,
     stdout: int | None = None,
+    stand_in: StandIn | None = None,
 ) -> None:
-    """Fill `report`, also when interrupted. Logs with findings are kept in the folder `logs`."""
+    """Fill `report`, also when interrupted. Logs with findings are kept in the folder `logs`.
+
+    With a `stand_in`, the command sees that GPU, and its launches compile but do not run.
+    """
     checker = LogChecker(options, logs, batch)
     try:
         with TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder, batch:
-            spool = Spool(folder)
+            spool = Spool(folder, stand_in)
             with spool.reading(), running(command, spool.environment(), stdout) as child:
                 _follow(child, spool, checker, batch)
-            missed = spool.missed_kernels()
+            missed, events = spool.missed_kernels(), spool.events()
     except OSError as fault:
         message = f"cannot use the temporary folder: {fault.strerror}"
         raise SettingsError(message, help="TMPDIR chooses another") from None
@@ -49,10 +54,14 @@ def check_command(
         why = "a Python process ran without layoutcheck's hook, or could not write its log"
         hint = "extend PYTHONPATH and do not replace it; start Python without -I, -E or -S"
         report.add(not_captured(name, missed, why, hint))
-    if child.returncode:
-        report.add(command_failed(name, describe_exit(child.returncode)))
+    if stand_in:
+        failure = account_for_stops(stand_in, events, child.returncode, report)
+    else:
+        failure = describe_exit(child.returncode) if child.returncode else None
+    if failure:
+        report.add(command_failed(name, failure))
     elif not missed and not checker.reports:
-        report.add(nothing_compiled(name))
+        report.add(nothing_compiled(name, stand_in.target if stand_in else None))
 
 
 def _follow(

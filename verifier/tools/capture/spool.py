@@ -9,28 +9,33 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from verifier.grammar.logs.marks import LABEL, OVERRIDE
-from verifier.tools.capture.injected import recorder
+from verifier.tools.capture.injected import handover, recorder
+from verifier.tools.capture.stand_ins import StandIn
 
 ABANDONED = ".abandoned"
 _SOURCES = (".source", ".ttir", ".glir", ".ttgir")
 
 
 class Spool:
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
-        self._logs, self._cache = self._folder / recorder.LOGS, self._folder / recorder.CACHE
+    def __init__(self, folder: str, stand_in: StandIn | None = None) -> None:
+        self._folder, self._stand_in = Path(folder), stand_in
+        self._logs, self._cache = self._folder / handover.LOGS, self._folder / handover.CACHE
         self._site = self._folder / "site"
         self._handed_out: set[str] = set()
         for inner in (self._logs, self._cache, self._site):
             inner.mkdir()
-        # The site stays on the command's sys.path, where the recorder could hide a user's module.
-        for name, place in (("recorder.py", self._folder), ("sitecustomize.py", self._site)):
-            shutil.copyfile(Path(recorder.__file__).with_name(name), place / name)
-        (self._folder / recorder.MARKS).write_text(
-            json.dumps({"label": LABEL, "override": OVERRIDE})
-        )
+        # The site stays on the command's sys.path, where a plain name could hide a user's module.
+        package = self._site / handover.PACKAGE
+        package.mkdir()
+        for file in Path(handover.__file__).parent.glob("*.py"):
+            place = self._site if file.stem == "sitecustomize" else package
+            shutil.copyfile(file, place / file.name)
+        gpu = stand_in.description if stand_in else None
+        settings = {"label": LABEL, "override": OVERRIDE, "gpu": gpu}
+        (self._folder / handover.SETTINGS).write_text(json.dumps(settings))
 
     def environment(self) -> dict[str, str]:
         variables = {
@@ -45,23 +50,29 @@ class Spool:
         # Where the second is set, Inductor's workers get it in place of the first.
         for name in {"PYTHONPATH"} | {"TORCH_CUSTOM_PYTHONPATH"} & variables.keys():
             variables[name] = os.pathsep.join(filter(None, (str(self._site), variables.get(name))))
+        variables.pop("LAYOUTCHECK_TARGET", None)  # an enclosing run's
+        if self._stand_in:
+            plugins = (variables.get("PYTEST_PLUGINS"), f"{handover.PACKAGE}.stops")
+            variables["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
+            # Inductor would see where the tensors really are, and make kernels for the CPU.
+            variables |= {"LAYOUTCHECK_TARGET": self._stand_in.target, "TORCHDYNAMO_DISABLE": "1"}
         return variables
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Compiles wait for room in the spool only while a process is within this block."""
-        with (self._folder / recorder.READER_LOCK).open("w") as lock:
+        with (self._folder / handover.READER_LOCK).open("w") as lock:
             fcntl.lockf(lock, fcntl.LOCK_EX)
             yield
 
     def new_logs(self, open_too: bool) -> list[Path]:
         """Logs in the order in which their compiles began. Delete each once it is checked."""
         if open_too:
-            for path in self._logs.glob(f"*{recorder.OPEN}"):
+            for path in self._logs.glob(f"*{handover.OPEN}"):
                 # A process that outlives the command could otherwise rename its log under us.
                 with suppress(FileNotFoundError):
                     path.rename(path.with_suffix(ABANDONED))
-        suffixes = (recorder.DONE, recorder.FAILED, ABANDONED)
+        suffixes = (handover.DONE, handover.FAILED, ABANDONED)
         names = {name for name in os.listdir(self._logs) if name.endswith(suffixes)}
         new, self._handed_out = names - self._handed_out, names
         return [self._logs / name for name in sorted(new)]
@@ -75,3 +86,12 @@ class Spool:
                 if file.suffix in _SOURCES and not file.with_name(recorder.CAPTURED).exists()
             }
         )
+
+    def events(self) -> list[dict[str, Any]]:
+        """What the command's processes have told `handover.tell`, in order."""
+        events = []
+        with suppress(FileNotFoundError):
+            for line in (self._folder / handover.EVENTS).read_bytes().splitlines():
+                with suppress(ValueError):  # the disk was full
+                    events.append(json.loads(line))
+        return events

@@ -10,38 +10,30 @@ from __future__ import annotations
 import base64
 import contextlib
 import functools
-import json
 import os
-import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from . import handover
+from .configs import describe_compile
+from .handover import CACHE, DONE, FAILED, LOGS, OPEN, READER_LOCK
+
 PADDING = "layoutcheck-padding"
 CAPTURED = "layoutcheck-captured"
-MARKS = "marks.json"
-LOGS, CACHE, READER_LOCK = "logs", "cache", "reader.lock"
-OPEN, DONE, FAILED = ".open", ".done", ".failed"
 BACKLOG_BYTES = 2**29
 # Under these, the padding's run would overwrite the user's reproducer and print timings.
 _QUIET = {"TRITON_REPRODUCER_PATH": "", "MLIR_ENABLE_TIMING": "0"}
 
 
-def _mark(name: str) -> str:
-    """The text by which the reader of logs knows `name`. layoutcheck leaves it beside this file."""
-    with open(os.path.join(os.path.dirname(__file__), MARKS), encoding="ascii") as file:
-        return str(json.load(file)[name])
-
-
 class Recording:
     """The log of one compile. Its suffix tells the reader whether it is finished."""
 
-    def __init__(self, spool: str, source: Any) -> None:
-        unique = f"{time.time_ns():020}-{os.getpid()}-{threading.get_ident()}"
-        self.stem = os.path.join(spool, LOGS, unique)
-        self.kernel = getattr(source, "name", None) or os.path.basename(str(source))
+    def __init__(self, describe: Callable[[], dict[str, Any]]) -> None:
+        self.stem = handover.new_log_stem()
+        self.describe = describe
         self.cache_entry = ""
         self.descriptor: int | None = None
         self.outcome = DONE
@@ -50,14 +42,9 @@ class Recording:
     def open(self) -> int:
         """Put off until a pass runs: a cache hit or an error in the front end leaves no log."""
         if self.descriptor is None:
-            test = os.environ.get("PYTEST_CURRENT_TEST", "")
-            label = {
-                "kernel": self.kernel,
-                "test": re.sub(r" \((setup|call|teardown)\)$", "", test) or None,
-                "triton": sys.modules["triton"].__version__,
-            }
+            label = handover.label_line(self.describe())
             self.descriptor = os.open(self.stem + OPEN, os.O_WRONLY | os.O_CREAT, 0o600)
-            os.write(self.descriptor, f"{_mark('label')}{json.dumps(label)}\n".encode())
+            os.write(self.descriptor, label)
             open(os.path.join(self.cache_entry, CAPTURED), "w").close()
         return self.descriptor
 
@@ -69,7 +56,8 @@ class Recording:
         """
         replaced, self.module = self.module, module
         if replaced is not None and replaced is not module:
-            header = f"// -----// IR Dump Before Override ({_mark('override')}) //----- //\n"
+            mark = handover.settings()["override"]
+            header = f"// -----// IR Dump Before Override ({mark}) //----- //\n"
             text = f'{header}{replaced}\n{header}loc("{PADDING}{"." * 64}'
             with open(self.open(), "wb", closefd=False) as log:
                 log.write(text.encode())
@@ -112,7 +100,8 @@ class Recorder:
 
     def _compile(self, src: Any, *arguments: Any, **keywords: Any) -> Any:
         _wait_for_reader(self.spool)
-        outer, self.thread.recording = self.recording, Recording(self.spool, src)
+        describe = functools.partial(describe_compile, src, *arguments, **keywords)
+        outer, self.thread.recording = self.recording, Recording(describe)
         try:
             return self.triton_compile(src, *arguments, **keywords)
         finally:
@@ -185,6 +174,10 @@ class Recorder:
                 self.triton_run(manager, module, PADDING)
             except TypeError:  # before 3.6, a run has no name
                 self.triton_run(manager, module)
+
+
+def attach(compiler: Any) -> None:
+    Recorder(handover.SPOOL).attach(compiler)
 
 
 @contextlib.contextmanager

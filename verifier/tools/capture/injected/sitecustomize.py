@@ -1,4 +1,4 @@
-"""Waits for Triton's compiler to be imported, then gives way to the user's own `sitecustomize`.
+"""Hooks modules as they are imported, then gives way to the user's own `sitecustomize`.
 
 Every Python that the command starts runs this file, so it keeps to syntax that all of them read.
 """
@@ -9,37 +9,71 @@ import sys
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 SPOOL = os.path.dirname(HERE)
+PACKAGE = "layoutcheck_injected"
+# The functions of that package which are called on a module, once it is imported.
+HOOKS = [("triton.compiler.compiler", "recorder.attach")]
+HOOKS_WITHOUT_GPU = [
+    ("triton.compiler.compiler", "triton_stand_in.skip_binaries"),
+    ("triton.runtime.driver", "triton_stand_in.replace_driver"),
+    ("triton.runtime.autotuner", "triton_stand_in.compile_every_config"),
+    ("triton.testing", "triton_stand_in.skip_timing"),
+    ("torch", "torch_stand_in.attach"),
+    ("unittest.result", "stops.watch_unittest"),
+]
 
 
-class CompilerFinder:
+def load(name):
+    """A function of the package, whatever the program has done to sys.path."""
+    from importlib import import_module, machinery, util
+
+    if PACKAGE not in sys.modules:
+        spec = machinery.PathFinder.find_spec(PACKAGE, [HERE])
+        assert spec is not None
+        sys.modules[PACKAGE] = util.module_from_spec(spec)
+    module, function = name.split(".")
+    return getattr(import_module(PACKAGE + "." + module), function)
+
+
+class HookingFinder:
+    def __init__(self, hooks):
+        self.hooks = hooks
+
     def find_spec(self, name, path=None, target=None):
-        if name != "triton.compiler.compiler":
+        hooks = [hook for module, hook in self.hooks if module == name]
+        if not hooks:
             return None
         others = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None:
-            spec.loader = HookingLoader(spec.loader)  # type: ignore[assignment]
+        if spec is not None and spec.loader is not None:
+            spec.loader = HookingLoader(spec.loader, hooks)  # type: ignore[assignment]
         return spec
 
 
 class HookingLoader:
-    def __init__(self, loader):
-        self.loader = loader
+    def __init__(self, loader, hooks):
+        self.loader, self.hooks = loader, hooks
 
     def __getattr__(self, name):
         return getattr(self.loader, name)
 
     def exec_module(self, module):
-        import runpy
-
         self.loader.exec_module(module)
-        runpy.run_path(os.path.join(SPOOL, "recorder.py"))["Recorder"](SPOOL).attach(module)
+        for hook in self.hooks:
+            load(hook)(module)
+
+
+def report_uncaught(kind, error, traceback, show=sys.excepthook):
+    show(kind, error, traceback)
+    load("stops.note_uncaught")(error)
 
 
 if __name__ == "sitecustomize":
     # Of nested runs, only the innermost records.
     if os.environ.get("LAYOUTCHECK_SPOOL") == SPOOL and hasattr(os, "register_at_fork"):
-        sys.meta_path.insert(0, CompilerFinder())
+        if os.environ.get("LAYOUTCHECK_TARGET"):
+            HOOKS += HOOKS_WITHOUT_GPU
+            sys.excepthook = report_uncaught
+        sys.meta_path.insert(0, HookingFinder(HOOKS))
     position = [os.path.abspath(entry) for entry in sys.path].index(HERE)
     del sys.path[position]
     this_module = sys.modules.pop(__name__)

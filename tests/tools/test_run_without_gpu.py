@@ -1,0 +1,89 @@
+"""`layoutcheck run --target`, with the real compiler, PyTorch and libraries, and no GPU."""
+
+import json
+import subprocess
+
+import pytest
+from project import ROOT, TESTS
+
+KERNELS = TESTS / "kernels"
+PEAKS = ROOT / "examples" / "peaks.py"
+PYTEST = ["-m", "pytest", "-qx", "--noconftest", "-p", "no:cacheprovider", "-c", "/dev/null"]
+
+
+def needs(python, *packages):
+    probe = f"import importlib.util as u; exit(not all(map(u.find_spec, {packages})))"
+    if subprocess.run([python, "-c", probe], check=False).returncode:
+        pytest.skip(f"{python} lacks one of {packages}")
+
+
+def configs(report):
+    return {(c["target"], *c["constexprs"].values()) for c in report["configs"]}
+
+
+def test_an_unknown_target_lists_the_known_ones(run):
+    (finding,) = run("true", options=["--target", "cuda:90,sm_90"])["findings"]
+    assert (finding["rule"], finding["message"]) == (
+        "invalid-settings",
+        "no target is named 'sm_90'",
+    )
+    assert {"cuda:80", "cuda:100", "hip:gfx950"} < set(finding["help"].replace(",", "").split())
+
+
+@pytest.mark.parametrize(
+    "release", ["triton_python", "triton380_python", "triton371_python", "triton340_python"]
+)
+def test_every_config_is_compiled_for_every_target(run, request, release):
+    targets = ["cuda:90", "hip:gfx942"]
+    options = [f"--target={target}" for target in targets]
+    report = run(request.getfixturevalue(release), PEAKS, options=options)
+    assert configs(report) == {(target, block) for target in targets for block in ("32", "256")}
+    assert {finding["verdict"] for finding in report["findings"]} == {"refuted"}
+    assert report["configs"][0]["arguments"] == {
+        "tiles": "*fp32:16",
+        "totals": "*fp32:16",
+        "count": "i32",
+    }
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_error"),
+    [
+        ("launch(); assert False", False),
+        ("launch(); exit(1)", False),
+        ("launch(); import absent", True),
+        ("launch(); exit(7)", True),
+        ("assert False", True),
+    ],
+)
+def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, ending, is_error):
+    script = (
+        f"import runpy; names = runpy.run_path({str(PEAKS)!r}); x = names['Buffer']();"
+        f" launch = lambda: names['peaks'].fn[(1,)](x, x, 1, BLOCK=2); {ending}"
+    )
+    report = run(triton_python, "-c", script, options=["--target", "cuda:80"])
+    assert [f["rule"] for f in report["findings"]] == ["command-failed"] * is_error
+    assert report["summary"].endswith("1 test stopped early") != is_error
+
+
+def test_tests_that_are_written_for_a_gpu(run, torch_python):
+    needs(torch_python, "pytest")
+    report = run(torch_python, *PYTEST, KERNELS / "gpu_suite.py", options=["--target=hip:gfx950"])
+    assert "2 failed, 4 passed" in report["output"], report["output"]
+    (finding,) = report["findings"]
+    assert finding["rule"] == "command-failed"
+    assert "test_broken_before_a_launch raised AssertionError" in finding["message"]
+    assert report["summary"].endswith("1 test stopped early")
+    sources = {config["arguments"]["source"] for config in report["configs"]}
+    assert sources == {"*fp32:16", "*fp16:16", "*fp32"}
+
+
+def test_real_libraries(run, torch_python):
+    needs(torch_python, "pytest", "liger_kernel", "fla", "einops")
+    suite = KERNELS / "library_suite.py"
+    report = run(torch_python, *PYTEST, suite, options=["--target", "cuda:90"])
+    assert report["findings"] == [], json.dumps(report["findings"]) + report["output"]
+    assert report["summary"].endswith("2 tests stopped early")
+    kernels = [config["kernel"] for config in report["configs"]]
+    assert any("rms_norm_backward" in kernel for kernel in kernels)
+    assert kernels.count("fused_recurrent_hgrn_fwd_kernel") > 1
