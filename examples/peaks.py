@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 
 
-@triton.autotune([triton.Config({"BLOCK": block}) for block in (32, 256)], key=[])
+@triton.autotune([triton.Config({"BLOCK": block}) for block in (8, 64, 256)], key=[])
 @triton.jit
 def peaks(tiles, totals, count, BLOCK: tl.constexpr):
     rows, columns = tl.arange(0, 16), tl.arange(0, BLOCK)

@@ -35,9 +35,10 @@ def test_an_unknown_target_lists_the_known_ones(run):
 )
 def test_every_config_is_compiled_for_every_target(run, request, release):
     targets = ["cuda:90", "hip:gfx942"]
+    blocks = ("8", "64", "256")
     options = [f"--target={target}" for target in targets]
     report = run(request.getfixturevalue(release), PEAKS, options=options)
-    assert configs(report) == {(target, block) for target in targets for block in ("32", "256")}
+    assert configs(report) == {(target, block) for target in targets for block in blocks}
     assert {finding["verdict"] for finding in report["findings"]} == {"refuted"}
     assert report["configs"][0]["arguments"] == {
         "tiles": "*fp32:16",

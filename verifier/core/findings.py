@@ -122,6 +122,7 @@ class Finding:
     after: Source | None = None
     lowered: Source | None = None  # what the lowering to LLVM made of `after`
     config: Config | None = None
+    known_bug: str | None = None  # its name in docs/reference/triton-bugs.md
 
     @property
     def python(self) -> PythonLine | None:

@@ -14,6 +14,7 @@ from verifier.driver.options import Options
 from verifier.driver.plain import check_plain
 from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
+from verifier.driver.recognition import name_known_bugs
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.inputs import decode, display_name, read_blocks, read_compiles
 from verifier.grammar.logs.sections import is_lowered_text
@@ -50,6 +51,7 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         check_plain(compile_.sections[0], compile_.in_log, options, report)
     else:
         LogChecker(compile_, options, report).check()
+    name_known_bugs(report, compile_.config.triton if compile_.config else "")
     if compile_.config:
         attribute_to(compile_.config, report)
     return report
@@ -92,6 +94,7 @@ def check_rewrite(before: Module, after: Module | Source, options: Options) -> R
         history.record(after.file, PAIR, None, history.lower(after, None))
     else:
         history.record(after.source.file, PAIR, None, history.advance(after, None))
+    name_known_bugs(report)
     return report
 
 

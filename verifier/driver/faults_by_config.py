@@ -10,7 +10,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from verifier.core.configs import Config, ConfigCheck
-from verifier.core.findings import Finding, Report, Values, Verdict
+from verifier.core.findings import Finding, Report, Values
+from verifier.targets import Role, roles_of
 
 _SIZES_AND_NAMES = re.compile(r"%[\w$.#-]+|\d+")
 
@@ -39,7 +40,8 @@ def attribute_to(config: Config, report: Report) -> None:
     kept = (Values.PROVED, Values.UNCHANGED)
     open_passes = frozenset(run.name for run in report.passes if run.values not in kept)
     passes = frozenset(run.name for run in report.passes)
-    is_cut_short = any(f.verdict is Verdict.ERROR or f.after is None for f in report.findings)
+    # A compile that a refuted pass ended has no finding of its own for that.
+    is_cut_short = bool(report.findings) and not any(Role.LOWERING in roles_of(n) for n in passes)
     report.configs.append(ConfigCheck(config, passes, open_passes, is_cut_short))
 
 
@@ -83,6 +85,8 @@ def _kernel(config: Config) -> Hashable:
 
 
 def _identity(finding: Finding) -> Hashable:
+    if finding.known_bug:
+        return finding.known_bug
     message = _SIZES_AND_NAMES.sub("", finding.message)
     return finding.rule, finding.verdict, finding.pass_name, finding.python, message
 
@@ -92,7 +96,7 @@ def _presence(fault: Finding, check: ConfigCheck) -> Presence:
     if fault.pass_name is None:
         is_open = check.is_cut_short or (fault.before is not None and bool(check.open_passes))
     elif fault.pass_name in check.passes:
-        is_open = fault.pass_name in check.open_passes or check.is_cut_short
+        is_open = fault.pass_name in check.open_passes
     else:
         is_open = check.is_cut_short
     return Presence.UNDECIDED if is_open else Presence.NO

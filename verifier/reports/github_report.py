@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from verifier.core.findings import Finding, Report, Verdict
+from verifier.reports.config_tables import one_for_each_fault
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.places import Checkout
 from verifier.reports.spans import PIPE_WIDTH, inert, plain
@@ -16,7 +17,7 @@ _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 def render(report: Report) -> str:
     # GitHub shows only the first few annotations, so those that fail the run come first.
     checkout = Checkout()
-    annotations = [_annotation(f, checkout) for f in (*report.findings, *report.remarks)]
+    annotations = [_annotation(f, checkout) for f in (*one_for_each_fault(report), *report.remarks)]
     if report.verdict is Verdict.PARTIAL:
         # The job is green, and its log is folded away.
         rows = [outcome(report), *sections(report)["Not covered"]]

@@ -5,14 +5,20 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from verifier.core.configs import Config
 from verifier.core.findings import Excerpt, Finding, PassRun, Report
 from verifier.core.source import PythonLine
+from verifier.driver.faults_by_config import Fault, Presence, faults
 from verifier.reports.summary import outcome
 
 SCHEMA = 2
 
 
 def render(report: Report) -> str:
+    findings = {id(finding): n for n, finding in enumerate(report.findings)}
+    met = [*(check.config for check in report.configs), *(f.config for f in report.findings)]
+    met += [finding.config for finding in report.known]
+    configs = {config: n for n, config in enumerate(dict.fromkeys(filter(None, met)))}
     document = {
         "schema": SCHEMA,
         "verdict": report.verdict,
@@ -21,7 +27,8 @@ def render(report: Report) -> str:
         "remarks": list(map(_finding, report.remarks)),
         "known": list(map(_finding, report.known)),
         "passes": list(map(_pass_run, report.passes)),
-        "configs": [config.to_json() for config in {check.config: 0 for check in report.configs}],
+        "configs": [config.to_json() for config in configs],
+        "faults": [_fault(fault, findings, configs) for fault in faults(report) if fault.configs],
         "files": report.files,
         "modules": report.modules,
         "proved": dict(sorted(report.proved.items())),
@@ -47,11 +54,22 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "function": finding.function,
         "test": finding.test,
         "config": finding.config.to_json() if finding.config else None,
+        "known_bug": finding.known_bug,
         "python": _python(finding.python),
         "excerpts": list(map(_excerpt, finding.excerpts)),
         "tables": [{"header": table.header, "rows": table.rows} for table in finding.tables],
         "notes": finding.notes,
         "help": finding.help,
+    }
+
+
+def _fault(fault: Fault, findings: dict[int, int], configs: dict[Config, int]) -> dict[str, Any]:
+    """Findings and configs are given by their positions in the report's lists."""
+    return {"findings": [findings[id(finding)] for finding in fault.findings]} | {
+        presence.value: [
+            configs[config] for config, its in fault.configs.items() if its is presence
+        ]
+        for presence in Presence
     }
 
 

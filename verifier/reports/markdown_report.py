@@ -6,6 +6,7 @@ import re
 
 from verifier.core.findings import Finding, Report
 from verifier.core.wording import counted
+from verifier.reports.config_tables import one_for_each_fault
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.spans import inert
 from verifier.reports.summary import outcome, sections
@@ -20,7 +21,7 @@ def render(report: Report) -> str:
         for title, items in sections(report).items()
     ]
     room = _BUDGET_BYTES - sum(len(part.encode()) for part in summary)
-    findings = (*report.findings, *report.remarks)
+    findings = (*one_for_each_fault(report), *report.remarks)
     for number, finding in enumerate(findings):
         part = _finding(finding)
         if (room := room - len(part.encode())) < 0:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.wording import counted
+from verifier.driver.faults_by_config import faults
 from verifier.driver.problems.running import STOPPED_EARLY
 from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
 from verifier.reports.uncovered import reason_of, uncovered_runs
@@ -36,6 +37,8 @@ def _findings(report: Report) -> str:
     if report.known:
         parts.append(f"{len(report.known):,} known to the baseline")
     where = f" in {len(report.files):,} files" if parts and len(report.files) > 1 else ""
+    if report.configs and (distinct := len(faults(report))) < len(report.findings):
+        where += f" ({counted(distinct, 'distinct fault')})"
     return ", ".join(parts) + where
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from verifier.core.findings import Report
+from verifier.reports.config_tables import one_for_each_fault
 from verifier.reports.diagnostic import diagnostic
 from verifier.reports.spans import PIPE_WIDTH, VERDICT_STYLES, Line, plain, printable, wrapped
 from verifier.reports.summary import outcome, sections
@@ -14,7 +15,7 @@ def render(report: Report) -> str:
 
 def lines(report: Report, width: int) -> list[Line]:
     result: list[Line] = []
-    for finding in (*report.remarks, *report.findings):
+    for finding in (*report.remarks, *one_for_each_fault(report)):
         result += [*diagnostic(finding, width), []]
     return result + summary_lines(report, width)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from verifier.core.files import write_whole
 from verifier.core.findings import Finding, Report
 from verifier.driver.check import check_compile, check_text, finish
-from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import compile_failed
 from verifier.driver.problems.invocation import output_failed
@@ -98,8 +97,6 @@ def _check(file: str, parts: list[Compile], fault: Finding | None, options: Opti
         if part.sections or part.fault:
             report.extend(check_compile(part, options))
     if fault is not None:
-        failed = Report([fault])
-        if config := parts[-1].config:
-            attribute_to(config, failed)
-        report.extend(failed)
+        report.add(replace(fault, config=parts[-1].config))
+        report.configs[:] = [check._replace(is_cut_short=True) for check in report.configs]
     return finish(file, report)

@@ -1,0 +1,66 @@
+"""Says of a refutation that it is a known bug of Triton, with the releases and a workaround."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from verifier.core.errors import InputError
+from verifier.core.findings import Finding, Report, Verdict
+from verifier.core.source import Source
+from verifier.grammar.modules import read_modules
+from verifier.ir.module import Module
+
+if TYPE_CHECKING:
+    from verifier.targets.known_bugs.bug import KnownBug
+
+
+def name_known_bugs(report: Report, release: str = "") -> None:
+    """`release` is that of the Triton which made the report's input, if it is known."""
+    for n, finding in enumerate(report.findings):
+        if finding.verdict is Verdict.REFUTED and (bug := recognise(finding, release)):
+            upstream = f"; Triton's {bug.upstream}" if bug.upstream else ""
+            notes = (
+                f"this matches the known bug {bug.name}, seen in Triton {bug.releases}{upstream}:"
+                f" {bug.what}",
+                f"workaround: {bug.advice}",
+            )
+            report.findings[n] = replace(finding, known_bug=bug.name, notes=finding.notes + notes)
+
+
+def recognise(finding: Finding, release: str = "") -> KnownBug | None:
+    from verifier.targets.known_bugs.bug import Evidence
+    from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
+
+    candidates = [
+        bug
+        for bug in KNOWN_BUGS
+        if finding.rule in bug.rules
+        and bug.may_be_after(finding.pass_name)
+        and bug.may_be_in(release)
+    ]
+    if not candidates or (after := _module(finding.after)) is None:
+        return None
+    before = _module(finding.before)
+    places = {
+        (side.source.file, side.source.first_line + op.line): op
+        for side in (before, after)
+        if side
+        for op in side.ops
+    }
+    shown = [op for each in finding.excerpts if (op := places.get((each.file, each.line)))]
+    evidence = Evidence(finding, before, after, shown)
+    for bug in candidates:
+        # The IR of a refuted pass may be ill formed in any way, and the finding must not be lost.
+        with suppress(LookupError, TypeError, ValueError, RecursionError):
+            if bug.sign and bug.sign(evidence):
+                return bug
+    return None
+
+
+def _module(source: Source | None) -> Module | None:
+    try:
+        return next(read_modules(source, in_log=True), None) if source else None
+    except InputError:
+        return None

@@ -1,0 +1,167 @@
+"""What tells each known bug from another fault of the same pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from verifier.ir.module import Module, Op, Value
+from verifier.ir.types import TensorType
+from verifier.targets.known_bugs.bug import Evidence
+
+Sign = Callable[[Evidence], bool]
+_CONVERT = "ttg.convert_layout"
+
+
+def says(words: str) -> Sign:
+    return lambda evidence: words in evidence.finding.message
+
+
+def shows(*names: str) -> Sign:
+    """The finding points at an op of each of these names."""
+    return lambda evidence: set(names) <= {op.name for op in evidence.shown}
+
+
+def all_of(*signs: Sign) -> Sign:
+    return lambda evidence: all(sign(evidence) for sign in signs)
+
+
+def adds(name: str, flag: str | None = None) -> Sign:
+    """The after has more ops of this name, and with this attribute, than the before."""
+
+    def sign(evidence: Evidence) -> bool:
+        before, after = (len(_ops(side, name, flag)) for side in (evidence.before, evidence.after))
+        return evidence.before is not None and after > before
+
+    return sign
+
+
+def _ops(module: Module | None, name: str, flag: str | None = None) -> list[Op]:
+    named = (op for op in (module.ops if module else ()) if op.name == name)
+    return [op for op in named if flag is None or _has(op, flag)]
+
+
+def _has(op: Op, flag: str) -> bool:
+    return op.form.attributes.get(flag, False) is not False
+
+
+def _users(module: Module, value: Value) -> Iterator[Op]:
+    """The ops that use the value, in whichever layout."""
+    for op in module.ops:
+        if value in op.operands:
+            yield from _users(module, op.results[0]) if op.name == _CONVERT else [op]
+
+
+def _makers(module: Module, value: Value) -> set[Op]:
+    """The ops from which the value is computed. Those that hold a block stand for its arguments."""
+    found: set[Op] = set()
+    waiting = [value]
+    while waiting:
+        if (op := module.definitions.get(waiting.pop())) is not None and op not in found:
+            found.add(op)
+            waiting += op.operands
+    return found
+
+
+def loop_combines_otherwise(evidence: Evidence) -> bool:
+    """A reduction in a loop is split, though the loop does not carry it by its own combiner."""
+    if (before := evidence.before) is None or not adds("tt.reshape", "efficient_layout")(evidence):
+        return False
+    in_loops = {inner for loop in _ops(before, "scf.for") for inner in loop.walk()}
+    return any(
+        user.name != reduce.regions[0][0].ops[0].name
+        and any(last.name == "scf.yield" for v in user.results for last in _users(before, v))
+        for reduce in _ops(before, "tt.reduce")
+        if reduce in in_loops
+        for user in _users(before, reduce.results[0])
+    )
+
+
+def reorders_before_a_reduction(evidence: Evidence) -> bool:
+    """A reordering reshape was put before a reduction that the loop carries rightly."""
+    return adds("tt.reshape", "efficient_layout")(evidence) and not loop_combines_otherwise(
+        evidence
+    )
+
+
+def clones_reordering_reshape(evidence: Evidence) -> bool:
+    had_one = bool(_ops(evidence.before, "tt.reshape", "allow_reorder"))
+    return had_one and adds("tt.reshape", "allow_reorder")(evidence)
+
+
+def masked_histogram(evidence: Evidence) -> bool:
+    return any(op.name == "tt.histogram" and len(op.operands) == 2 for op in evidence.shown[:1])
+
+
+def conversion_inside_an_if(evidence: Evidence) -> bool:
+    in_ifs = {inner for op in _ops(evidence.after, "scf.if") for inner in op.walk()}
+    is_yielded = shows("scf.yield")(evidence)
+    return is_yielded and any(op.name == _CONVERT and op in in_ifs for op in evidence.shown)
+
+
+def moves_between_surplus_ctas(evidence: Evidence) -> bool:
+    """The two places are in different CTAs, of which there are more than any axis has elements."""
+    places = evidence.finding.counterexample.get("places", ())
+    result, ctas = evidence.shown[0].results[0].type, evidence.after.attributes["ttg.num-ctas"]
+    is_small = isinstance(result, TensorType) and max(result.shape) < ctas
+    return is_small and len({place.get("block") for place in places}) > 1
+
+
+def signed_division_feeds_it(evidence: Evidence) -> bool:
+    """The op at fault is a signed division or remainder, or has an operand that comes from one."""
+    ops = evidence.shown[:1]
+    ops += [m for op in ops for value in op.operands for m in _makers(evidence.after, value)]
+    return any(op.name in ("arith.divsi", "arith.remsi") for op in ops)
+
+
+def loop_loads_what_it_stores(evidence: Evidence) -> bool:
+    """A loop loads and stores through one argument of the kernel."""
+    before = evidence.before
+    return before is not None and any(
+        _arguments_behind(before, loop, "tt.load") & _arguments_behind(before, loop, "tt.store")
+        for loop in _ops(before, "scf.for")
+    )
+
+
+def kernel_loads_what_it_stores(evidence: Evidence) -> bool:
+    before = evidence.before
+    return before is not None and bool(
+        _arguments_behind(before, before.root, "tt.load")
+        & _arguments_behind(before, before.root, "tt.store")
+    )
+
+
+def _arguments_behind(module: Module, within: Op, access: str) -> set[Value]:
+    """The pointer arguments from which the addresses of these accesses are computed."""
+    functions = module.functions.values()
+    arguments = {v for f in functions for block in f.regions[0][:1] for v in block.arguments}
+    addresses = [op.operands[0] for op in within.walk() if op.name == access]
+    used = {v for address in addresses for op in _makers(module, address) for v in op.operands}
+    return {value for value in arguments & {*used, *addresses} if "ptr" in str(value.type)}
+
+
+def drops_a_loop_result(evidence: Evidence) -> bool:
+    def carried(module: Module | None) -> int:
+        return sum(len(loop.results) for loop in _ops(module, "scf.for"))
+
+    return bool(_ops(evidence.before, "tt.split")) and carried(evidence.after) < carried(
+        evidence.before
+    )
+
+
+def removes(name: str) -> Sign:
+    return lambda e: len(_ops(e.after, name)) < len(_ops(e.before, name))
+
+
+def unmasks_an_atomic(evidence: Evidence) -> bool:
+    had_mask = any(op.operand("mask") for op in _ops(evidence.before, "tt.atomic_rmw"))
+    atomics = (op for op in evidence.shown if op.name.endswith("buffer_atomic_rmw"))
+    return had_mask and any(op.operand("mask") is None for op in atomics)
+
+
+def several(name: str) -> Sign:
+    return lambda evidence: len(_ops(evidence.before, name)) > 1
+
+
+def has_nested_loops(evidence: Evidence) -> bool:
+    loops = _ops(evidence.before, "scf.for")
+    return any(inner in loops and inner is not loop for loop in loops for inner in loop.walk())
