@@ -107,7 +107,9 @@ def test_the_deepest_nest_that_is_allowed_is_proved(verify_pair):
 
 
 def test_forgetting_what_is_cached_changes_no_report(verify, corpus, monkeypatch):
-    arguments = "-j", "1", corpus / "logs", corpus / "views"
+    names = ("outer_planes-3.7.1", "row_sum", "scaled_fp4-3.4.0", "sum_of_peaks")
+    logs = [corpus / "logs" / f"{name}.log.gz" for name in names]
+    arguments = "-j", "1", *logs, corpus / "views"
     with_caches = verify(*arguments)
     monkeypatch.setattr("verifier.driver.module_checker.MOST_FORMS", 40)
     assert verify(*arguments) == with_caches

@@ -9,6 +9,7 @@ from verifier.core.findings import Report
 from verifier.core.source import Source
 from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.history import History
+from verifier.driver.lit_tests import LEFT_TO_THE_TEST, keep_what_passes_bring_in
 from verifier.driver.log_checker import LogChecker
 from verifier.driver.options import Options
 from verifier.driver.plain import check_plain
@@ -51,6 +52,8 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         check_plain(compile_.sections[0], compile_.in_log, options, report)
     else:
         LogChecker(compile_, options, report).check()
+    if compile_.is_tool_call:
+        keep_what_passes_bring_in(report)
     name_known_bugs(report, compile_.config.triton if compile_.config else "")
     if compile_.config:
         attribute_to(compile_.config, report)
@@ -60,7 +63,7 @@ def check_compile(compile_: Compile, options: Options) -> Report:
 def finish(name: str, report: Report) -> Report:
     """Close the report of one file, once it holds those of all the file's compiles."""
     report.files.append(name)
-    if not report.modules and not report.findings:
+    if not (report.modules or report.findings or report.skipped.keys() & LEFT_TO_THE_TEST):
         report.add(unreadable(name, _no_ir()))
     return report
 

@@ -35,6 +35,7 @@ class Capture:
             self.is_flushed = is_padding
             digest.update(b"" if is_padding else piece)
         self.digest = digest.hexdigest()
+        self.is_flushed |= self.label.is_tool_call  # the tool has exited, so it needs no padding
 
     def chunks(self) -> Iterator[bytes]:
         """The log without its padding."""

@@ -15,6 +15,7 @@ from verifier.driver.problems.running import command_failed, not_captured, nothi
 from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.processes import describe_exit
 from verifier.tools.capture.child import running
+from verifier.tools.capture.injected import handover
 from verifier.tools.capture.logs import LogChecker
 from verifier.tools.capture.spool import Spool
 from verifier.tools.capture.stand_ins import StandIn, account_for_stops
@@ -39,7 +40,8 @@ def check_command(
     try:
         with TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder, batch:
             spool = Spool(folder, stand_in)
-            with spool.reading(), running(command, spool.environment(), stdout) as child:
+            words, environment = spool.command(command), spool.environment()
+            with spool.reading(), running(words, environment, stdout) as child:
                 _follow(child, spool, checker, batch)
             missed, events = spool.missed_kernels(), spool.events()
     except OSError as fault:
@@ -54,6 +56,10 @@ def check_command(
         why = "a Python process ran without layoutcheck's hook, or could not write its log"
         hint = "extend PYTHONPATH and do not replace it; start Python without -I, -E or -S"
         report.add(not_captured(name, missed, why, hint))
+    report.skipped.update(event["why"] for event in events if event["kind"] == handover.SKIPPED)
+    if lost := [event for event in events if event["kind"] == handover.LOST]:
+        tests = [event["test"] for event in lost]
+        report.add(not_captured(name, tests, lost[0]["error"], "see that TMPDIR has room"))
     if stand_in:
         failure = account_for_stops(stand_in, events, child.returncode, report)
     else:

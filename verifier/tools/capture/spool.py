@@ -5,18 +5,27 @@ from __future__ import annotations
 import fcntl
 import json
 import os
+import shlex
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import verifier
 from verifier.grammar.logs.marks import LABEL, OVERRIDE
+from verifier.tools.capture import tool_shim
 from verifier.tools.capture.injected import handover, recorder
 from verifier.tools.capture.stand_ins import StandIn
 
 ABANDONED = ".abandoned"
 _SOURCES = (".source", ".ttir", ".glir", ".ttgir")
+
+
+def _outside_lit(tool: str) -> list[str]:
+    """The shim's arguments for a call that no test makes."""
+    return ["", handover.SUCCEEDS, tool]
 
 
 class Spool:
@@ -36,6 +45,24 @@ class Spool:
         gpu = stand_in.description if stand_in else None
         settings = {"label": LABEL, "override": OVERRIDE, "gpu": gpu}
         (self._folder / handover.SETTINGS).write_text(json.dumps(settings))
+        self._shims = self._folder / handover.SHIMS
+        self._write_shims()
+
+    def _write_shims(self) -> None:
+        """One for lit's RUN lines, which is told the test and the tool, and one for PATH."""
+        self._shims.mkdir()
+        root = str(Path(verifier.__file__).parents[1])
+        code = f"import sys; sys.path.append({root!r}); from {tool_shim.__name__} import main;"
+        start = [sys.executable, "-IS", "-c", f"{code} main(*sys.argv[1:])", str(self._folder)]
+        for name, words in ((handover.LIT_SHIM, []), (handover.TOOL, _outside_lit(handover.TOOL))):
+            (self._shims / name).write_text(f'#!/bin/sh\nexec {shlex.join(start + words)} "$@"\n')
+            (self._shims / name).chmod(0o700)
+
+    def command(self, words: Sequence[str]) -> list[str]:
+        """The command to start. One that is the tool itself may name it by a path."""
+        if os.path.basename(words[0]) != handover.TOOL or not shutil.which(words[0]):
+            return list(words)
+        return [str(self._shims / handover.LIT_SHIM), *_outside_lit(words[0]), *words[1:]]
 
     def environment(self) -> dict[str, str]:
         variables = {
@@ -50,6 +77,8 @@ class Spool:
         # Where the second is set, Inductor's workers get it in place of the first.
         for name in {"PYTHONPATH"} | {"TORCH_CUSTOM_PYTHONPATH"} & variables.keys():
             variables[name] = os.pathsep.join(filter(None, (str(self._site), variables.get(name))))
+        if shutil.which(handover.TOOL):
+            variables["PATH"] = os.pathsep.join([str(self._shims), *os.get_exec_path()])
         variables.pop("LAYOUTCHECK_TARGET", None)  # an enclosing run's
         if self._stand_in:
             plugins = (variables.get("PYTEST_PLUGINS"), f"{handover.PACKAGE}.stops")

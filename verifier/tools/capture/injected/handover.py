@@ -18,6 +18,12 @@ LOGS, CACHE, READER_LOCK = "logs", "cache", "reader.lock"
 OPEN, DONE, FAILED = ".open", ".done", ".failed"
 # The kinds of event: a launch was skipped; a test failed because of that, or for another reason.
 LAUNCHED, STOPPED, BROKE = "launched", "stopped", "broke"
+# A call of the tool was left out on purpose, or its log could not be written.
+SKIPPED, LOST = "skipped", "lost"
+
+TOOL = "triton-opt"
+SHIMS, LIT_SHIM = "shims", "layoutcheck-shim"
+FAILS, SUCCEEDS = "fails", "succeeds"  # what a RUN line expects of a call
 
 
 @functools.cache

@@ -11,7 +11,10 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 SPOOL = os.path.dirname(HERE)
 PACKAGE = "layoutcheck_injected"
 # The functions of that package which are called on a module, once it is imported.
-HOOKS = [("triton.compiler.compiler", "recorder.attach")]
+HOOKS = [
+    ("triton.compiler.compiler", "recorder.attach"),
+    ("lit.TestRunner", "tool_calls.watch_lit"),
+]
 HOOKS_WITHOUT_GPU = [
     ("triton.compiler.compiler", "triton_stand_in.skip_binaries"),
     ("triton.runtime.driver", "triton_stand_in.replace_driver"),
