@@ -13,7 +13,7 @@ from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import load, pointers
 from verifier.ops.families.syntax import ARROW
-from verifier.ops.meanings import (
+from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
     AwaitPhase,
@@ -23,19 +23,15 @@ from verifier.ops.meanings import (
     EnterAref,
     ExitAref,
     Fence,
-    Fork,
-    ForkInScope,
     InitBarrier,
     InvalidateBarrier,
     Issue,
-    LocalBuffer,
-    Padding,
     Queue,
-    Read,
     Signal,
     ViewAref,
-    Write,
 )
+from verifier.ops.meanings.control_flow import Fork, ForkInScope
+from verifier.ops.meanings.on_memory import LocalBuffer, Padding, Read, Write
 from verifier.ops.signature import operand, optional
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, by_integer, integer, keywords, op
 
@@ -179,16 +175,18 @@ op("ttg.barrier local_barrier", meaning=Fence(), effect=Effect.ANY)
 op("ttng.fence_async_shared", *_BARE, meaning=Fence(), effect=Effect.LOCAL)
 op("ttng.tmem_wait", "->", "@kind", meaning=Fence(), effect=Effect.LOCAL)
 op("rocdl.sched.barrier s.setprio", meaning=Fence(), effect=Effect.LOCAL)
-op("rocdl.s.barrier", meaning=Await(), **AS_IF_UNKNOWN)
-op("rocdl.sched.group.barrier", meaning=Signal(), **AS_IF_UNKNOWN)
-op("amdg.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
-op("amdgpu.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
+op("rocdl.s.barrier", meaning=Fence(joins_threads=True), **AS_IF_UNKNOWN)
+op("rocdl.sched.group.barrier", meaning=Fence(), **AS_IF_UNKNOWN)
+op("amdg.cond_barrier", meaning=Await(), reads="syntax", **AS_IF_UNKNOWN)
+op("amdgpu.cond_barrier", meaning=Await(), reads="syntax", **AS_IF_UNKNOWN)
 
 # Between the programs of a cluster, and between kernels
 _CLUSTER: dict[str, Any] = {"effect": Effect.ANY, "defaults": {"relaxed": False}}
 op("ttng.cluster_arrive", *_BARE, meaning=Signal(), **_CLUSTER)
-op("ttng.cluster_barrier cluster_wait", *_BARE, meaning=Await(), **_CLUSTER)
-op("ttng.fence_mbarrier_init_release_cluster", *_BARE, meaning=Signal(), effect=Effect.ANY)
+op("ttng.cluster_wait", *_BARE, meaning=Await(), **_CLUSTER)
+# The CTAs of a cluster have one program id, so all of them come to a barrier or none does.
+op("ttng.cluster_barrier", *_BARE, meaning=Fence(), **_CLUSTER)
+op("ttng.fence_mbarrier_init_release_cluster", *_BARE, meaning=Fence(), effect=Effect.ANY)
 op("amdg.cluster_barrier_arrive", meaning=Signal(), **AS_IF_UNKNOWN)
 op("amdg.cluster_barrier_wait", meaning=Await(), **AS_IF_UNKNOWN)
 op("tt.grid_dependency_launch_dependents", meaning=Signal(), **AS_IF_UNKNOWN)
