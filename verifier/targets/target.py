@@ -20,6 +20,7 @@ class Role(Flag):
     # What its check must decide, and may assume. `rules/values/allowances.py` has the details.
     LAYOUT = auto()  # its values must be decided: an open proof is `unknown`, not `not-covered`
     SCHEDULER = auto()  # moves loads past stores, so it may assume that pointers are distinct
+    PLACES_WAITS = auto()  # its waits may leave work pending while other arguments are accessed
     SPLITS_POINTERS = auto()  # into a base and a narrow offset, which it may assume not to wrap
     DERIVES_LOOP_BOUNDS = auto()  # a witness may not be so large that the new bounds wrap
     SANITIZER = auto()  # changes what the kernel does, by design
@@ -56,6 +57,16 @@ class Banks(NamedTuple):
     wide_load_bits: tuple[int, ...] = ()
 
 
+class Gpu(NamedTuple):
+    """What launch code may ask about a GPU. `run --target` answers with these, having none."""
+
+    product: str
+    capability: tuple[int, int]  # as PyTorch reports it
+    warp_size: int
+    shared_memory_kib: int  # the most that one program may have
+    multiprocessors: int
+
+
 class Target(NamedTuple):
     """One back end of Triton, or the pipeline that all back ends share."""
 
@@ -85,6 +96,10 @@ class Target(NamedTuple):
     has_lockstep_lanes: bool = False
     # How the names of the chips start on which a wait's tokens count, and not its number.
     chips_that_obey_tokens: tuple[str, ...] = ()
+    # The chips that `run --target` can stand in for, by their names without the `prefix`.
+    gpus: Mapping[str, Gpu] = {}
+    # What `torch.version` says in a build of PyTorch for these chips.
+    torch_versions: Mapping[str, str | None] = {}
     # The chips whose banks are not the default, by how their names start.
     banks: tuple[tuple[str, Banks], ...] = ()
 
