@@ -13,6 +13,7 @@ from verifier.ops.meanings.control_flow import Condition, For
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meanings.on_tensors import Constant, Select, scalar_of
 from verifier.ops.scalars import SCALARS, ScalarOp
+from verifier.replay.dataflow import outside
 
 _DEEPEST_RING = 8
 _MOST_TRIPS = 300
@@ -62,6 +63,7 @@ def _rates(module: Module, bound: Value, rate: Fraction) -> dict[Value, Fraction
     pending = [(bound, rate)]
     while pending:
         value, rate = pending.pop()
+        value = outside(module, value)
         if value in found or not isinstance(value.type, ScalarType):
             continue
         found[value], op = rate, module.definitions.get(value)
@@ -85,7 +87,7 @@ def _rates(module: Module, bound: Value, rate: Fraction) -> dict[Value, Fraction
 
 def _integer(module: Module, value: Value) -> int | None:
     """The magnitude of a constant."""
-    meaning = op.form.meaning if (op := module.definitions.get(value)) else None
+    meaning = op.form.meaning if (op := module.definitions.get(outside(module, value))) else None
     return (
         abs(meaning.value) if isinstance(meaning, Constant) and type(meaning.value) is int else None
     )
