@@ -359,6 +359,13 @@ def test_no_witness_rests_on_an_op_that_is_not_modelled():
     assert witness(POINTERS, effectful + STORE, effectful) == "my.op is not modelled"
 
 
+def test_a_search_ends_early_if_an_op_that_is_not_modelled_stops_each_input():
+    body = """%at = tt.extern_elementwise %n {libname = "", libpath = "", pure = true, symbol = "hash"} : (i32) -> i32
+      %p = tt.addptr %x, %at : *i32, i32
+      tt.store %p, %n : *i32"""
+    assert "on 3 inputs, tt.store depends" in none(witness("%x: *i32, %n: i32", body, body))
+
+
 def test_a_private_function_is_judged_by_its_callers():
     body = "%zero = arith.constant 0 : i32\n%a = tt.call @g(%zero) : (i32) -> i32\n" + RETURN
     callee = "tt.func private @g(%n: i32) -> i32 {{\n%c = arith.constant {} : i32\ntt.return {} : i32\n}}"

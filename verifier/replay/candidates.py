@@ -82,7 +82,7 @@ class CandidateInputs:
             yield from (self._hinted(given, hint) for hint in distinct)
 
     def extreme(self) -> list[KernelInput]:
-        """Full tiles of huge numbers, if the after converts between types as the before does not."""
+        """Full tiles of huge numbers, if the after has a conversion that the before lacks."""
         old, new = (_conversions(module) for module in (self._modules[0], self._modules[-1]))
         return [self._input(0, "wild")] if new - old else []
 

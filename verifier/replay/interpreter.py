@@ -21,7 +21,7 @@ from verifier.replay.global_memory import Memory
 from verifier.replay.number_formats import Array, from_numbers
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.steps import ConcreteStep, Fault, VisibleEvent
-from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
+from verifier.replay.stops import NotModelledError, UndefinedError, UnknownValueError
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
 
@@ -226,7 +226,7 @@ class ConcreteRun:
     def certain(self, tensor: Tensor) -> Array:
         """The data of an address, mask or condition, on which the course of the run rests."""
         if tensor.doubt is not None:
-            raise InconclusiveError(f"{self.step.op.name} depends on a value that is not known")
+            raise UnknownValueError(f"{self.step.op.name} depends on a value that is not known")
         if tensor.poison is not None:
             self.undefined(f"{self.step.op.name} depends on poison")
         return tensor.data

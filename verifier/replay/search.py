@@ -18,13 +18,20 @@ from verifier.replay.interpreter import ILL_FORMED
 from verifier.replay.report import finding_of
 from verifier.replay.shrinking import shrink
 from verifier.replay.steering import Steering
-from verifier.replay.stops import InconclusiveError, NotModelledError, TooLongError, UndefinedError
+from verifier.replay.stops import (
+    InconclusiveError,
+    NotModelledError,
+    TooLongError,
+    UndefinedError,
+    UnknownValueError,
+)
 from verifier.replay.support import unsupported
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials, Witness
 
 MOST_INPUTS = 400
 _FIRST_INPUTS = 2  # full and ragged tiles, which show nine faults in ten
+_MOST_BLOCKED = 3  # inputs that an op which is not modelled may stop before any runs through
 _SWEPT_WORK = 50_000_000
 _DRAWN_WORK, _THOROUGH_WORK = 15_000_000, 150_000_000
 _SHORT_RUN_WORK = 10_000_000
@@ -59,13 +66,16 @@ def _search(
     before: Module, after: Module, name: str, terms: ReplayTerms, drawn_work: int
 ) -> Finding | str:
     trials = Trials(before, after, name, terms)
-    agreeing, failures = 0, Counter[str]()
+    agreeing, blocked, failures = 0, 0, Counter[str]()
     attempts, candidates = _Attempts(trials), _candidates(before, after, trials, terms, drawn_work)
     for number, given in enumerate(islice(candidates, MOST_INPUTS)):
         try:
             witness = attempts.whole_or_sampled(given, number)
         except (UndefinedError, InconclusiveError) as error:
             failures[str(error)] += 1
+            blocked += isinstance(error, UnknownValueError) and bool(trials.opaque)
+            if blocked == _MOST_BLOCKED and not (agreeing or terms.is_thorough):
+                break
         else:
             if witness:
                 witness = shrink(trials, witness)

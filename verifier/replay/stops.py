@@ -13,6 +13,10 @@ class InconclusiveError(StopError):
     """The run cannot be finished, or its course rests on a value that is not known."""
 
 
+class UnknownValueError(InconclusiveError):
+    """An address, a mask or a condition is not known."""
+
+
 class TooLongError(InconclusiveError):
     """The run is past its budget: `by_size` for its elements, or else for its number of ops."""
 
