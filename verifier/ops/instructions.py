@@ -274,6 +274,14 @@ class Unknown(Instruction):
     is_foreign: bool = False
 
 
+class Arrive(Unknown):
+    """The first half of a `Barrier`. It is understood only if an `Await` follows at once."""
+
+
+class Await(Unknown):
+    """The second half of a `Barrier`."""
+
+
 # Control flow
 
 

@@ -15,6 +15,9 @@ from verifier.grammar.lowered.code import NO_VALUE, LoweredFunction, LoweredModu
 from verifier.ops.instructions import (
     VOID,
     Alias,
+    Arrive,
+    Await,
+    Barrier,
     GetField,
     Immediate,
     Instruction,
@@ -69,9 +72,8 @@ class _FunctionReader(dict[str, int]):
         self._partial: dict[str, tuple[LlvmType, dict[int, int], str]] = {}
         self._early: dict[str, int] = {}
         self._sizes: dict[int, int] = {}
-        self._fields: dict[
-            int, tuple[int, int]
-        ] = {}  # the struct and index that a value was read from
+        # The struct and the index that a value was read from.
+        self._fields: dict[int, tuple[int, int]] = {}
 
     def __missing__(self, name: str) -> int:
         if name in self._partial:
@@ -171,6 +173,10 @@ class _FunctionReader(dict[str, int]):
             operands = tuple([self[operand] for operand in _VALUE.findall(text, start)])
             text = text[:start] + _VALUE.sub("%", text[start:])
         instruction, fixed = decode(text), self.function.fixed
+        statements = self.function.statements
+        if type(instruction) is Await and type(statements[-1].instruction) is Arrive:
+            statements.pop()
+            instruction = Barrier(VOID)
         if instruction.folds and all(operand in fixed for operand in operands):
             is_undefined = isinstance(instruction, Immediate) and instruction.bits is None
             value = self._undefined if is_undefined else self._fix(instruction, operands)

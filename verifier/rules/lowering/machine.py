@@ -297,6 +297,8 @@ _HANDLERS: dict[type[code.Instruction], Handler] = ARITHMETIC | {
     code.Promise: Machine._effect,
     code.Invoke: Machine._effect,
     code.Unknown: Machine._effect,
+    code.Arrive: Machine._effect,
+    code.Await: Machine._effect,
     code.Alias: Machine._effect,
     code.Jump: Machine._jump,
     code.Label: Machine._label,

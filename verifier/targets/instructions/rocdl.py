@@ -12,6 +12,8 @@ from verifier.ops.instructions import (
     SHARED_SPACE,
     VOID,
     Access,
+    Arrive,
+    Await,
     Ballot,
     Barrier,
     BufferResource,
@@ -36,6 +38,7 @@ _MATH = re.compile(
 _HINT = re.compile(r"s\.wait\w*(\.\w+)?|s\.setprio|sched\.(group\.)?barrier|iglp\.opt|s\.setreg")
 _TRANSPOSED = re.compile(r"ds\.(read|load)\.tr(8|16)\.b(64|128)")
 _DPP = re.compile(r"with (\d+), (\d+), (\d+), (true|false)")
+_WORKGROUP = " -1"  # the id of the barrier that all waves share
 _OLD, _SOURCE, _ZERO = range(3)
 
 
@@ -68,6 +71,10 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
             return Position(I32, "warp")
         case "barrier" | "s.barrier":
             return Barrier(VOID)
+        case "s.barrier.signal" if op.text.endswith(_WORKGROUP):
+            return Arrive(VOID, full)
+        case "s.barrier.wait" if op.text.endswith(_WORKGROUP):
+            return Await(VOID, full)
         case "wave.barrier":
             return Barrier(VOID, is_warp_only=True)
         case "make.buffer.rsrc":
@@ -81,7 +88,8 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
             routes = _dpp(control, rows, banks, gives_zero=found[4] == "true")
             return MoveLanes(op.result, (0, 1), (), routes) if routes else None
         case other if other in _MOVES:
-            return MoveLanes(op.result, *_MOVES[other])
+            has_result = " -> " in op.text  # or else the type of the data comes first
+            return MoveLanes(op.result if has_result else op.listed[0], *_MOVES[other])
     return None
 
 

@@ -30,6 +30,7 @@ from verifier.rules.lowering.values import (
 from verifier.targets.instructions.llvm import INSTRUCTION_OF
 
 _MOST_STEPS = 2000  # of one match
+_WITHOUT_NAN = {"minimum": "minnum", "maximum": "maxnum"}
 _Bindings = dict[Value, Content]
 
 
@@ -133,6 +134,8 @@ class Combiner:
         if not isinstance(value, Symbol):
             return None
         name, scalar = self._names[op], scalar_of(op.form)
+        if name in _WITHOUT_NAN and (plain := _unless_nan(value, _WITHOUT_NAN[name])):
+            value, name = plain, plain.name
         # Where a target has no instruction for bf16, it widens the operands and rounds the result.
         is_widened = str(op.operands[0].type) == "bf16" if op.operands else False
         fits = type(value) is Computed and len(value.arguments) == len(op.operands)
@@ -155,6 +158,17 @@ class Combiner:
         is_operand = len(op.operands) == 1 and _is_final(op, inner)
         found = self._match(op.operands[0], inner, bindings) if is_operand else None
         return self._match_op(op, inner, bindings) if found is None else found
+
+
+def _unless_nan(value: Content, name: str) -> Computed | None:
+    """The instruction `name`, if `value` is its result unless one of its operands is NaN."""
+    match value:
+        case Computed(name="select", arguments=(Computed(name="or") as test, int(), Computed())):
+            plain: Computed = value.arguments[2]
+            tested = [getattr(part, "arguments", ()) for part in test.arguments]
+            are_own = is_same(tuple(tested), tuple((x, x) for x in plain.arguments))
+            return plain if plain.name == name and are_own else None
+    return None
 
 
 def _is_final(op: Op, value: Content) -> bool:

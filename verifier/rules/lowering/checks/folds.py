@@ -139,7 +139,7 @@ class _Fold:
         ):
             return np.full(self._threads.count, UNMATCHED)
         labels = self._labels.of(value, size_of(type_))
-        is_whole = are_consecutive(labels) & (bytes_in(labels[:, 0]) == 0)
+        is_whole = are_consecutive(labels) & self._are_starts(labels[:, 0], size_of(type_))
         spans = self._at(n, labels[:, 0])
         if not is_whole.all():
             spans = np.where(is_whole, spans, np.minimum(self._at(n, labels).min(axis=-1), JUNK))
@@ -147,6 +147,14 @@ class _Fold:
         if isinstance(value, Symbol) and value is not UNDEFINED:
             known[value] = spans
         return spans
+
+    def _are_starts(self, labels: Array, size: int) -> Array:
+        """Whether an element can start at each label. A bf16 is the upper half of a rounded f32."""
+        firsts = bytes_in(labels)
+        if not firsts.any():
+            return np.asarray(firsts == 0)
+        uppers = [s.bits // 8 - size if type(s) is Computed else 0 for s in self._labels.symbols]
+        return np.asarray((firsts == 0) | (firsts == np.array(uppers)[symbol_numbers(labels)]))
 
     def _at(self, n: int, labels: Array) -> Array:
         """The span of the value that each label is a byte of."""
