@@ -56,7 +56,7 @@ def command(
     from verifier.reports.screen import show
     from verifier.tools.reduce.compilers import Compiler
     from verifier.tools.reduce.faults import fault_in_input, fault_in_pair
-    from verifier.tools.reduce.reduction import reduce
+    from verifier.tools.reduce.reduction import reduce, side_names
 
     if triton and triton_opt:
         raise click.UsageError("give either --triton or --triton-opt")
@@ -74,7 +74,7 @@ def command(
         fault = fault._replace(flag=f"--{pass_.lstrip('-')}")
     compiler = None
     if program := triton or triton_opt:
-        if len(fault.modules) == 1:
+        if len(side_names(fault)) == 1:
             raise click.UsageError("this fault is in one module, so there is no pass to run")
         if fault.flag is None:
             raise click.UsageError("name the pass to run with --pass")

@@ -84,6 +84,7 @@ def check_rewrite(before: Module, after: Module | Source, options: Options) -> R
     """An `after` that is only text is what the lowering to LLVM made of `before`."""
     report = Report()
     history = History(options, report)
+    history.is_lowered_next = isinstance(after, Source)
     history.start(before)
     if isinstance(after, Source):
         history.record(after.file, PAIR, None, history.lower(after, None))

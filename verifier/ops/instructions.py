@@ -282,7 +282,15 @@ class Await(Unknown):
     """The second half of a `Barrier`."""
 
 
+class Stop(Unknown):
+    """Ends the kernel with an error."""
+
+
 # Control flow
+
+
+class StopIf(Instruction):
+    """Ends the kernel where the operand is true. It stands for a branch round a `Stop`."""
 
 
 @dataclass(eq=False)

@@ -65,7 +65,7 @@ def _report(reduction: Reduction) -> str:
     facts = {
         "Pass": name,
         "Version": compiler.version if compiler else fault.version,
-        "Target": case.sides[-1].module.attributes.get("ttg.target"),
+        "Target": fault.modules[-1].attributes.get("ttg.target"),
         "Source": python and f"{PurePath(python.file).name}:{python.line}",
     }
     where = f" in {code_span(case.finding.function)}" if case.finding.function else ""

@@ -27,13 +27,16 @@ class LoweredFunction:
 
     Values that follow from constants and thread ids alone are `fixed`. Their statements have no
     effect and belong to no op, so they are kept apart, and equal ones are kept once.
-    `last_use` has the position of the last statement that uses each value.
+    `last_use` has the position of the last statement that uses each value. `numbers` has the value
+    that each name stands for.
     """
 
     name: str
     statements: list[Statement] = field(default_factory=list)
     fixed: dict[int, Statement] = field(default_factory=dict)
     last_use: dict[int, int] = field(default_factory=dict)
+    numbers: dict[str, int] = field(default_factory=dict)
+    last_line: int = 0
 
 
 @dataclass(eq=False)

@@ -12,17 +12,18 @@ from itertools import count
 from verifier.core.errors import InputError
 from verifier.core.source import STRING, Source
 from verifier.grammar.lowered.code import NO_VALUE, LoweredFunction, LoweredModule, Statement
+from verifier.grammar.lowered.idioms import with_idioms
 from verifier.ops.instructions import (
     VOID,
+    Access,
     Alias,
-    Arrive,
-    Await,
-    Barrier,
+    Compute,
     GetField,
     Immediate,
     Instruction,
     Label,
     LlvmType,
+    MoveLanes,
     Pack,
     SetField,
 )
@@ -55,6 +56,14 @@ def read_lowered(source: Source) -> LoweredModule:
             break
         number += 1
     return LoweredModule(source, functions)
+
+
+def names_in(line: str) -> tuple[list[str], list[str]]:
+    """The names of the values that a line defines, and of those that it uses."""
+    names = [name.partition("#")[0] for name in _VALUE.findall(re.sub(STRING, "", line))]
+    start = line.lstrip()[:1]
+    count = len(names) if start == "^" else int(start == "%")
+    return names[:count], names[count:]
 
 
 class _FunctionReader(dict[str, int]):
@@ -133,7 +142,8 @@ class _FunctionReader(dict[str, int]):
         self.function.statements.append(
             Statement(instruction, operands, result, self._line, location)
         )
-        if instruction.result.fields:
+        # The struct of an instruction's words is no tensor, even if it has the same fields.
+        if instruction.result.fields and type(instruction) not in (Access, Compute, MoveLanes):
             self._sizes[result] = instruction.result.fields
         return result
 
@@ -143,9 +153,10 @@ class _FunctionReader(dict[str, int]):
         used = {value for statement in function.statements for value in statement.operands}
         function.statements = [
             s
-            for s in function.statements
+            for s in with_idioms(function.statements)
             if type(s.instruction) is not GetField or s.result in used
         ]
+        function.numbers, function.last_line = dict(self), self._line
         function.last_use = {v: n for n, s in enumerate(function.statements) for v in s.operands}
 
     def _fix(self, instruction: Instruction, operands: tuple[int, ...]) -> int:
@@ -173,10 +184,6 @@ class _FunctionReader(dict[str, int]):
             operands = tuple([self[operand] for operand in _VALUE.findall(text, start)])
             text = text[:start] + _VALUE.sub("%", text[start:])
         instruction, fixed = decode(text), self.function.fixed
-        statements = self.function.statements
-        if type(instruction) is Await and type(statements[-1].instruction) is Arrive:
-            statements.pop()
-            instruction = Barrier(VOID)
         if instruction.folds and all(operand in fixed for operand in operands):
             is_undefined = isinstance(instruction, Immediate) and instruction.bits is None
             value = self._undefined if is_undefined else self._fix(instruction, operands)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.core.findings import Excerpt, Finding, Method, Values, Verdict
 from verifier.core.source import Source
-from verifier.encodings import NoLayoutError, layout_of
+from verifier.encodings import LinearLayout, NoLayoutError, layout_of
 from verifier.encodings.lookup import layout_in_37
 from verifier.grammar.lowered.code import LoweredModule
 from verifier.grammar.lowered.locations import Locations
@@ -16,7 +17,7 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
 from verifier.ops.meanings import Call
 from verifier.rules.comparison import VALUE_RULE, Comparison
-from verifier.rules.lowering.faults import VECTOR_RULE, Fault
+from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, RACE_RULE, VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
 from verifier.rules.lowering.labels import MOST_THREADS
 from verifier.rules.lowering.races import Paths
@@ -28,6 +29,12 @@ from verifier.targets.target import target_of
 
 _MOST_SHARED_BYTES = 1 << 19
 _MOST_NAMED = 12
+_HELP = {
+    ELEMENT_RULE: "try another layout or release; `layoutcheck reduce` makes a bug report",
+    VECTOR_RULE: "compute the offsets or the mask another way, such as from unsigned values",
+    ADDRESS_RULE: "make any padding a multiple of 16 bytes, or try another release",
+    RACE_RULE: "a tl.debug_barrier() between two ops orders their accesses",
+}
 
 
 @dataclass
@@ -58,7 +65,7 @@ def compare_lowering(
         )
     if outcome.unchecked or outcome.gaps:
         return Comparison(Values.UNKNOWN, (_what_is_left(before, after, outcome),))
-    return Comparison(Values.PROVED)
+    return Comparison(Values.PROVED, method=Method.PER_THREAD)
 
 
 def checked_segments(before: Module, after: Source) -> list[Segment]:
@@ -99,19 +106,30 @@ def _differs_in_37(module: Module) -> bool:
         return False
 
 
-def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: bool) -> _Outcome:
-    outcome, numbers = _Outcome(), {"": 0}
+def walks_of(
+    before: Module, lowered: LoweredModule, threads: Threads | None = None
+) -> dict[str, Walk]:
+    """Match the ops of each function with their code. `threads` are by default the module's."""
+    threads, numbers = threads or _threads_of(before), {"": 0}
+    assert threads is not None
     locations = Locations(before.source, numbers), Locations(lowered.source, numbers)
     used = {operand for op in before.ops for operand in op.operands}
     bodies = {name: op for name, op in before.functions.items() if op.regions and op.regions[0]}
     walks: dict[str, Walk] = {}
     for name in {**bodies, **lowered.functions}:
+        if name not in before.functions and name.startswith("__"):
+            continue  # the back end's own helper, which only a failed assert can call unnoticed
         if name not in bodies or name not in lowered.functions:
-            outcome.gaps.append(f"@{name}, which only one side has")
+            walks[name] = Walk(gaps=[f"@{name}, which only one side has"])
             continue
         warps = bodies[name].form.attributes.get("ttg.num-warps", threads.warps)
         walker = FunctionWalker(lowered.functions[name], before.source, locations, used)
         walks[name] = walker.walk(bodies[name], replace(threads, warps=warps))
+    return walks
+
+
+def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: bool) -> _Outcome:
+    outcome, walks = _Outcome(), walks_of(before, lowered, threads)
     for walk in walks.values():
         outcome.gaps += walk.gaps
         outcome.faults += [(m.plan.op, m.fault) for m in walk.matches if m.fault]
@@ -176,12 +194,19 @@ def _decide_claims(before: Module, outcome: _Outcome, context: Context, is_fault
         elif is_faulty and not is_wrong:
             outcome.unchecked.append((op, doubt))
         elif witness := decision.witness:
-            facts = {**fault.facts, **witness.as_json()}
+            facts = {**_holder(witness.location, claim.layout), **fault.facts, **witness.as_json()}
             outcome.faults.append((op, replace(fault, facts=facts, notes=witness.notes())))
         elif is_wrong:
             outcome.faults.append((op, fault))
         else:
             outcome.unchecked.append((op, doubt))
+
+
+def _holder(location: Mapping[str, int], layout: LinearLayout) -> dict[str, int]:
+    if not location:
+        return {}
+    thread = location.get("warp", 0) * layout.count("lane") + location.get("lane", 0)
+    return {"thread": thread, "register": location.get("register", 0)}
 
 
 def _refutation(before: Module, after: Source, op: Op, fault: Fault) -> Finding:
@@ -200,6 +225,7 @@ def _refutation(before: Module, after: Source, op: Op, fault: Fault) -> Finding:
         f"this {op.name} is lowered wrongly: {fault.message}",
         (*excerpts, *code),
         notes=fault.notes,
+        help=_HELP[fault.rule],
         counterexample=facts,
         function=before.function_at(op.line),
         lowered=after,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from verifier.grammar.lowered.code import LoweredFunction, Statement
 from verifier.grammar.lowered.locations import Locations
 from verifier.ops import instructions as code
-from verifier.rules.lowering.plans import ANY_ATOMIC, Plan
+from verifier.rules.lowering.plans import ANY_ASSERT, ANY_ATOMIC, Plan
 
 # They may stand anywhere, whatever their location: each only adds order.
 FLOATING = (code.Barrier, code.Hint)
@@ -33,14 +33,21 @@ class Cutter:
         self.statements, self._last_use = function.statements, function.last_use
         self.locations = [locations[statement.location] for statement in self.statements]
         for position, statement in enumerate(self.statements):
-            if type(statement.instruction) is code.Jump and self._guards_atomic(position):
-                self.locations[position : position + 4] = [ANY_ATOMIC] * 4
+            if type(statement.instruction) is code.Jump and (size := self._atomic_at(position)):
+                self.locations[position : position + size] = [ANY_ATOMIC] * size
+            elif type(statement.instruction) is code.StopIf:
+                self.locations[position] = ANY_ASSERT
 
-    def _guards_atomic(self, position: int) -> bool:
-        match [statement.instruction for statement in self.statements[position : position + 4]]:
-            case [code.Jump(counts=(0, 1)), code.Label(), code.Access() as access, code.Jump()]:
-                return access.kind == "atomic" and not access.is_shared and access.predicate is None
-        return False
+    def _atomic_at(self, position: int) -> int:
+        """How many statements a branch to an atomic has, with its block; 0 for any other branch."""
+        match [statement.instruction for statement in self.statements[position : position + 5]]:
+            case [code.Jump(counts=(0, 1)), code.Label(), code.Access() as access, *rest] if (
+                access.kind == "atomic" and not access.is_shared and access.predicate is None
+            ):
+                # A scalar's result is stored for the other threads.
+                kinds = [type(instruction) for instruction in rest]
+                return 5 if kinds == [code.Access, code.Jump] else 4 * (kinds[:1] == [code.Jump])
+        return 0
 
     def window(self, plan: Plan, start: int) -> Iterator[int]:
         """The position after each statement from `start` on that can belong to the op."""

@@ -35,13 +35,14 @@ class Walk:
     """What was found of one function. Its own `flow` is None if the walk was given up.
 
     `gaps` says why the matches do not cover it all. The regions of a specialised kernel have flows
-    of their own, in `partitions`.
+    of their own, in `partitions`. `bound` has what stands for each value.
     """
 
     matches: list[Match] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
     flow: Flow | None = None
     partitions: list[Flow] = field(default_factory=list)
+    bound: dict[Value, Bound] = field(default_factory=dict)
 
 
 class FunctionWalker:
@@ -57,7 +58,7 @@ class FunctionWalker:
         self._statements = lowered.statements
         self._position = 0
         self._bound: dict[Value, Bound] = {}
-        self._walk = Walk()
+        self._walk = Walk(bound=self._bound)
         self._regions: list[tuple[Flow, list[list[Match]], Matcher]] = []
 
     def walk(self, function: Op, threads: Threads) -> Walk:

@@ -299,6 +299,8 @@ _HANDLERS: dict[type[code.Instruction], Handler] = ARITHMETIC | {
     code.Unknown: Machine._effect,
     code.Arrive: Machine._effect,
     code.Await: Machine._effect,
+    code.Stop: Machine._effect,
+    code.StopIf: Machine._effect,
     code.Alias: Machine._effect,
     code.Jump: Machine._jump,
     code.Label: Machine._label,

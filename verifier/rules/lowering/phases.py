@@ -110,7 +110,8 @@ def race_between(first: Phase, second: Phase, found: Conflict) -> Fault:
         (first.line_of(found.first), f"thread {threads[0]} {verbs[0]} it here"),
     )
     other = first.op if first.op is not second.op else None
-    return Fault(RACE_RULE, message, lines, {"threads": list(threads), "byte": byte}, other=other)
+    facts = {"threads": list(threads), "accesses": [first.kind, second.kind], "byte": byte}
+    return Fault(RACE_RULE, message, lines, facts, other=other)
 
 
 def rival_writers(

@@ -14,6 +14,8 @@ from verifier.rules.lowering.checks.table import Check, check_for
 
 # Stands for the location of an atomic in a branch of its own, which on AMD is that of its pointer.
 ANY_ATOMIC = -1
+# Stands for the location of an assert's branch, which is only a part of the assert's own.
+ANY_ASSERT = -2
 
 
 class Plan(NamedTuple):
@@ -58,6 +60,10 @@ def plan_block(block: Block, source: Source, locations: Locations) -> list[Plan]
         own = frozenset(locations[source.location_text(inner.line)[:-1]] for inner in within)
         if isinstance(op.form.meaning, meanings.Update | meanings.Exchange):
             own |= {ANY_ATOMIC}
+        elif isinstance(op.form.meaning, meanings.Assert):
+            own |= {ANY_ASSERT}
+        elif isinstance(op.form.meaning, meanings.Print):
+            own |= {locations["unknown"]}
         has_code, is_alone = is_fork or _must_have_code(op, check), own.isdisjoint(following)
         plans.append(Plan(op, check, own, is_alone, is_alone and has_code, own.isdisjoint(latest)))
         following, latest = own if has_code else following | own, own

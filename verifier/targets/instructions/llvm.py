@@ -32,13 +32,14 @@ from verifier.ops.instructions import (
     SetField,
     SetLane,
     Specialise,
+    Stop,
     Unknown,
     Word,
 )
 from verifier.targets.instructions.spelling import Spelling, type_named
 from verifier.targets.target import TARGETS
 
-FUNCTION = "llvm.func"
+FUNCTION, RETURN = "llvm.func", "llvm.return"
 GET_FIELD, SET_FIELD = "llvm.extractvalue", "llvm.insertvalue"
 ASSEMBLY = "llvm.inline_asm"
 CONSTANT = "llvm.mlir.constant"
@@ -219,9 +220,10 @@ _DECODERS: dict[str, Callable[[Spelling], Instruction | None]] = {
     "llvm.load llvm.store": _access,
     "llvm.atomicrmw llvm.cmpxchg": _atomic,
     "llvm.fence": lambda op: Hint(VOID),
+    "llvm.intr.trap": lambda op: Stop(VOID, op.name),
     "llvm.intr.assume": lambda op: Promise(VOID),
     "llvm.br llvm.cond_br": _jump,
-    "llvm.return ttg.warp_yield ttg.warp_return": lambda op: Leave(VOID),
+    f"{RETURN} ttg.warp_yield ttg.warp_return": lambda op: Leave(VOID),
     "ttg.warp_specialize": _specialise,
     "ttg.warp_id": lambda op: Position(I32, "warp"),
     "builtin.unrealized_conversion_cast": _cast,

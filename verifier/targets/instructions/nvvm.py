@@ -22,6 +22,7 @@ from verifier.ops.instructions import (
     MoveLanes,
     PickBytes,
     Position,
+    Stop,
     Word,
 )
 from verifier.targets.instructions.llvm import ASSEMBLY, I32
@@ -47,6 +48,8 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
         return GridValue(I32, "xyz".index(found[2]), is_size=bool(found[1]))
     if op.symbol == "llvm.nvvm.prmt":
         return PickBytes(I32, 0, 1, permuted_byte)
+    if op.symbol == "__assertfail":
+        return Stop(VOID, op.symbol)
     if _MATH.fullmatch(op.symbol):
         return Compute(op.result, op.symbol)
     match name:
@@ -69,6 +72,10 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
             kind = op.text.split()[1]
             names = _FOLDS_WITH_NAN if "nan = true" in op.text else _FOLDS
             return FoldLanes(op.result, names.get(kind, kind))
+        case "nvg.ld_acquire":  # stands for an atomic that adds 0
+            size, nothing = op.result.size, (Word(None, op.result),)
+            predicate = 1 if op.text.count("%") > 1 else None
+            return Access(op.result, "atomic", False, 0, size, size, predicate, nothing)
         case "nvvm.vote.sync" if " ballot " in op.text:
             return Ballot(I32, vote=1, members=0)
         case "nvvm.ldmatrix" | "nvg.ldmatrix" | "nvvm.stmatrix" | "nvg.stmatrix":

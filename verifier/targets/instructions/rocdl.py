@@ -25,6 +25,7 @@ from verifier.ops.instructions import (
     MoveLanes,
     PickBytes,
     Position,
+    Stop,
     Word,
 )
 from verifier.targets.instructions.llvm import ASSEMBLY, I32
@@ -47,6 +48,8 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
     full = op.symbol or op.name
     if op.name == ASSEMBLY and re.search(r'"s_waitcnt [a-z]+\(0\) ?"', op.text):
         return Hint(VOID)
+    if op.name == ASSEMBLY and '"s_trap 2"' in op.text:
+        return Stop(VOID, "s_trap")
     if not full.startswith(("rocdl.", "llvm.amdgcn.", "__")):
         return None
     name = full.removeprefix("rocdl.").removeprefix("llvm.amdgcn.")

@@ -40,6 +40,10 @@ class Compiler:
         self._rejected: set[str] = set()
 
     def run(self, text: str) -> Module | None:
+        output = self.output(text)
+        return None if output is None else next(read_modules(Source("", output), in_log=True), None)
+
+    def output(self, text: str) -> str | None:
         """What the pass leaves, even if Triton's verifier then rejects it."""
         with TemporaryDirectory(prefix="layoutcheck-") as folder:
             file = Path(folder, "before.mlir")
@@ -49,8 +53,7 @@ class Compiler:
             return None
         if done.returncode:
             self._rejected.add(text)
-        output = done.stdout.strip() or "".join(_FAILED_HEADER.split(done.stderr)[1:2])
-        return next(read_modules(Source("", output), in_log=True), None)
+        return done.stdout.strip() or "".join(_FAILED_HEADER.split(done.stderr)[1:2])
 
     def rejects(self, text: str) -> bool:
         """Whether an earlier `run` of `text` failed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from verifier.core.errors import InputError
@@ -30,24 +31,44 @@ class Reduction(NamedTuple):
 
 def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
     """Ctrl-C gives the smallest case so far."""
+    if fault.finding.lowered:
+        return _reduce_lowering(fault, compiler, options)
     whole, warning = _whole_case(fault, options), None
     method: Shrinker | Slicer
     if compiler and (real := real_case(whole, compiler, options)):
         method = Shrinker(real, compiler, options)
     else:
-        if compiler:
-            why = f" ({compiler.complaint})" if compiler.complaint else ""
-            warning = f"The pass of {compiler.version} does not show this fault{why}."
+        warning = _not_shown_by(compiler) if compiler else None
         method, compiler = Slicer(whole, fault.modules, options), None
-    was_interrupted = False
-    try:
-        method.run()
-    except KeyboardInterrupt:
-        was_interrupted = True
+    was_interrupted = _is_interrupted(method.run)
     return Reduction(fault, whole, method.reducer.case, compiler, warning, was_interrupted)
 
 
+def _reduce_lowering(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
+    from verifier.tools.reduce.lowerings import LoweringReducer
+
+    reducer = LoweringReducer(fault.finding, fault.modules[0], side_names(fault), options)
+    was_interrupted = _is_interrupted(lambda: reducer.run(compiler))
+    warning = _not_shown_by(compiler) if compiler and not reducer.compiler else None
+    return Reduction(fault, reducer.whole, reducer.case, reducer.compiler, warning, was_interrupted)
+
+
+def _is_interrupted(work: Callable[[], None]) -> bool:
+    try:
+        work()
+    except KeyboardInterrupt:
+        return True
+    return False
+
+
+def _not_shown_by(compiler: Compiler) -> str:
+    why = f" ({compiler.complaint})" if compiler.complaint else ""
+    return f"The pass of {compiler.version} does not show this fault{why}."
+
+
 def side_names(fault: Fault) -> list[str]:
+    if fault.finding.lowered:
+        return ["before.ttgir", "after.mlir"]
     stems = ("before", "after") if len(fault.modules) == 2 else ("module",)
     return [stem + _suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
 

@@ -43,6 +43,12 @@ def with_arguments(text: str, kept: Collection[int], added: Sequence[tuple[str, 
     return _edited(text, r"function_type ?= ?\(", kept, [type_ for _, type_ in added])
 
 
+def arguments_in(head: str) -> list[str]:
+    """The arguments in the head of a function, each with its type and its attributes."""
+    found = re.search(_FUNCTION_NAME, head)
+    return [item for item in _split(head, found.end(), ",")[0] if item] if found else []
+
+
 def _edited(
     text: str, opening: str, kept: Collection[int], added: Sequence[str], may_vanish: bool = False
 ) -> str:

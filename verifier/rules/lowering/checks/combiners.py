@@ -76,8 +76,19 @@ class Combiner:
             raise UncheckedError("its combiner does not fit its operands")
         if any(inner.form.spec.effect_given(inner.form.attributes) for inner in block.ops):
             raise UncheckedError("its combiner has an effect")
+        if not all(map(self._combines, self._results)):
+            raise UncheckedError("a result of its combiner does not take from both sides")
         self.plain = [self._plain(n) for n in range(self.count)]
         self._steps = 0
+
+    def _combines(self, result: Value) -> bool:
+        """Whether a result depends on both sides. Otherwise no code may show that it was made."""
+        sources = [result]
+        for value in sources:
+            op = self._definitions.get(value)
+            sources += [operand for operand in op.operands if operand not in sources] if op else []
+        halves = self._arguments[: self.count], self._arguments[self.count :]
+        return all(set(half) & set(sources) for half in halves)
 
     def _plain(self, n: int) -> ScalarOp | None:
         """The commutative op that gives result `n` from its own two arguments, if one does."""

@@ -1,15 +1,23 @@
-"""Branches, calls, returns and assumes hand on the values of their operands, and barriers stay."""
+"""Branches, calls, returns, assumes and asserts take their own operands, and barriers stay."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
 from verifier.ir.types import TensorType
-from verifier.ops.instructions import Barrier, Invoke, Jump, Leave, Promise
+from verifier.ops.instructions import Barrier, Invoke, Jump, Leave, Promise, StopIf
 from verifier.ops.meanings import Branch, Call
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
 from verifier.rules.lowering.segments import Segment
-from verifier.rules.lowering.values import UNDEFINED, Content, Register, UncheckedError, is_same
+from verifier.rules.lowering.values import (
+    UNDEFINED,
+    Computed,
+    Content,
+    Register,
+    UncheckedError,
+    constant_of,
+    is_same,
+)
 
 
 def _passed(segment: Segment, positions: Iterable[int], contents: list[Content]) -> Fault | None:
@@ -58,7 +66,7 @@ def check_terminator(segment: Segment) -> Fault | None:
 
 
 def check_call(segment: Segment) -> Fault | None:
-    """The arguments that the lowering adds are checked with the callee's accesses, in `calls`."""
+    """The arguments that the lowering adds are checked with the callee's accesses, in `races`."""
     op, effects = segment.op, segment.machine.effects
     assert isinstance(op.form.meaning, Call)
     call = effects[0].instruction if len(effects) == 1 else None
@@ -77,6 +85,27 @@ def check_assume(segment: Segment) -> Fault | None:
     if len(effects) != 1 or not isinstance(effects[0].instruction, Promise):
         raise UncheckedError("its code is not one assume")
     return _passed(segment, [0], list(effects[0].operands))
+
+
+def check_assert(segment: Segment) -> Fault | None:
+    """The kernel must stop exactly where some element of the operand is false."""
+    effects, registers = segment.machine.effects, segment.bound(0).registers
+    if len(effects) != 1 or not isinstance(effects[0].instruction, StopIf):
+        raise UncheckedError("its code is not one branch to a stop")
+    own, tested, pending = segment.operand_holdings(0).own, set(), list(effects[0].operands)
+    for value in pending:
+        match value:
+            case Computed(name="or"):
+                pending += value.arguments
+            case Computed(name="eq", arguments=(Register() as register, int(0))):
+                tested.add(own[register.index])
+            case int(0):
+                pass
+            case _:
+                raise UncheckedError("its code stops for something else than a false element")
+    if tested != set(own) and constant_of(registers[0]) != 1:
+        raise UncheckedError("its code does not test every element")
+    return None
 
 
 def check_barrier(segment: Segment) -> Fault | None:

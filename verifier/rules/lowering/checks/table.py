@@ -68,6 +68,7 @@ _BY_MEANING: dict[type, Check] = {
     meanings.Scan: _FOLD,
     meanings.Histogram: Check(check_histogram, "scratch", may_request=True),
     meanings.Call: CALL,
+    meanings.Assert: Check(control.check_assert, may_call=True),
     meanings.Assume: Check(control.check_assume, may_call=True),
 }
 
