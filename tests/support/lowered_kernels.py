@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from itertools import pairwise
 from math import prod
 
 import random_layouts
@@ -101,7 +102,7 @@ def conversion(k):
     encodings = [k.encoding(shape) for _ in range(k.rng.choice([2, 2, 3]))]
     types = [tensor(shape, encoding, element) for encoding in encodings]
     value = k.argument(types[0])
-    for old, new in zip(types, types[1:], strict=False):
+    for old, new in pairwise(types):
         value = k.op(f"ttg.convert_layout {value} : {old} -> {new}")
     k.store(value, shape, encodings[-1], element)
 

@@ -9,8 +9,9 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
-from verifier.ops.meanings import Constant, For, If, While
-from verifier.ops.memref_meanings import Generic, Get, MemrefMeaning, Position
+from verifier.ops.meanings.control_flow import For, If, While
+from verifier.ops.meanings.on_memrefs import Generic, Get, MemrefMeaning, Position
+from verifier.ops.meanings.on_tensors import Constant
 
 
 class Outline(NamedTuple):
@@ -42,9 +43,7 @@ def outline(op: Op) -> Outline:
         # A terminator ends each block, which tells where the next one starts.
         form, wiring = each.form, tuple(map(numbers.get, each.operands))
         types = form.operand_types, form.result_types
-        key.append(
-            (form.name, significant(form.attributes), types, wiring, blocks_of, each.successors)
-        )
+        key.append((form.name, significant(form), types, wiring, blocks_of, each.successors))
     return Outline(tuple(key), inputs)
 
 

@@ -10,18 +10,15 @@ from verifier.ops.attributes import significant
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import combiner
 from verifier.ops.families.syntax import CAST
-from verifier.ops.meanings import (
+from verifier.ops.meanings import Unmodelled
+from verifier.ops.meanings.asynchronous import Await, Issue, Queue, Signal
+from verifier.ops.meanings.on_memory import (
     AllocateScratch,
-    Await,
     DescriptorBlock,
-    Issue,
     MakeDescriptor,
     MoveDescriptor,
-    Queue,
     Read,
     ReadTensorMap,
-    Signal,
-    Unmodelled,
     Update,
     Write,
     WriteTensorMap,
@@ -69,7 +66,7 @@ def is_plain_map(creation: Form, descriptor: DescriptorType) -> bool:
     Another `elem_type` of the same width may round, pad or reduce otherwise. The rule
     `tensormap-mismatch` checks the swizzle and the box.
     """
-    element, attributes = str(descriptor.element), dict(significant(creation.attributes))
+    element, attributes = str(descriptor.element), dict(significant(creation))
     bits = getattr(descriptor.element, "width", 0)
     kind = _PADDED_FP4 if _pads_fp4(descriptor) else _MAP_TYPES.get(element, _UNSIGNED.get(bits))
     attributes.pop("swizzle_mode", None)

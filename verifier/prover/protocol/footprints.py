@@ -8,42 +8,40 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import is_volatile
-from verifier.ops.meanings import (
-    Allocate,
-    AllocateScratch,
+from verifier.ops.conduct import Orders, conduct_of
+from verifier.ops.meanings.asynchronous import (
     Arrive,
-    Assert,
     Await,
     AwaitPhase,
-    Call,
     CommitGroup,
     CopyScales,
     CreateAref,
-    DescriptorBlock,
     EnterAref,
-    Exchange,
     ExitAref,
     Fence,
-    Fork,
-    ForkInScope,
-    Forwarding,
-    Free,
     InitBarrier,
     InvalidateBarrier,
     Issue,
-    LocalBuffer,
-    MatrixProduct,
-    Pointers,
-    Print,
-    Read,
     Signal,
-    Slice,
-    Update,
     ViewAref,
-    Write,
-    WriteTensorMap,
     work_of,
 )
+from verifier.ops.meanings.control_flow import Assert, Call, Fork, ForkInScope, Forwarding, Print
+from verifier.ops.meanings.on_memory import (
+    Allocate,
+    AllocateScratch,
+    DescriptorBlock,
+    Exchange,
+    Free,
+    LocalBuffer,
+    Pointers,
+    Read,
+    Slice,
+    Update,
+    Write,
+    WriteTensorMap,
+)
+from verifier.ops.meanings.on_tensors import MatrixProduct, ThreadId
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.origins import is_address
@@ -51,7 +49,15 @@ from verifier.prover.protocol.origins import is_address
 BARRIER_MEANINGS = Arrive | AwaitPhase | InitBarrier | InvalidateBarrier
 AREF_MEANINGS = CreateAref | EnterAref | ExitAref | ViewAref
 _NO_ACCESS = (
-    Await | CommitGroup | Fence | Signal | Print | Assert | AllocateScratch | WriteTensorMap
+    Await
+    | CommitGroup
+    | Fence
+    | Signal
+    | Print
+    | Assert
+    | AllocateScratch
+    | WriteTensorMap
+    | ThreadId
 )
 
 
@@ -131,7 +137,18 @@ def only_orders(form: Form) -> bool:
     """Whether the op is a wait, a commit or an op on barriers or arefs."""
     meaning = form.meaning
     is_wait = isinstance(meaning, Await) and meaning.queue is not None
-    return is_wait or isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
+    is_signal = isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
+    return is_wait or is_signal or shifts_warps(form)
+
+
+def shifts_warps(form: Form) -> bool:
+    return isinstance(form.meaning, Await) and conduct_of(form).shifts_warps
+
+
+def is_thread_barrier(form: Form) -> bool:
+    return isinstance(form.meaning, Fence) and (
+        form.meaning.joins_threads or Orders.LOCAL in conduct_of(form).before
+    )
 
 
 @remembered(50_000)
@@ -149,6 +166,15 @@ def is_in_protocol(form: Form) -> bool:
 @remembered(50_000)
 def picks_slot(form: Form) -> bool:
     return isinstance(form.meaning, Slice) and bool(form.meaning.indices)
+
+
+def is_rearranged(before: Module, after: Module) -> bool:
+    """Whether the after has a kind of asynchronous op that the before lacks, or the first ring."""
+    old, new = (
+        {form.name for form in module.forms if is_asynchronous(form) or picks_slot(form)}
+        for module in (before, after)
+    )
+    return not new <= old
 
 
 def has_protocol(module: Module) -> bool:

@@ -15,7 +15,7 @@ from verifier.grammar.lowered.reader import names_in, read_lowered
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import MemDescType, PointerType, TensorType
 from verifier.ops.families.control import TRITON_FUNC, TRITON_RETURN
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.rules.lowering.comparing import walks_of
 from verifier.rules.lowering.functions import Walk
 from verifier.rules.lowering.matches import is_token

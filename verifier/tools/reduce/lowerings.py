@@ -13,7 +13,8 @@ from verifier.driver.options import Options
 from verifier.driver.reading import reporting_faults
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import MemDescType
-from verifier.ops.meanings import Constant, Fence
+from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.on_tensors import Constant
 from verifier.tools.reduce.cases import Case, kind_of
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
