@@ -274,7 +274,23 @@ class Unknown(Instruction):
     is_foreign: bool = False
 
 
+class Arrive(Unknown):
+    """The first half of a `Barrier`. It is understood only if an `Await` follows at once."""
+
+
+class Await(Unknown):
+    """The second half of a `Barrier`."""
+
+
+class Stop(Unknown):
+    """Ends the kernel with an error."""
+
+
 # Control flow
+
+
+class StopIf(Instruction):
+    """Ends the kernel where the operand is true. It stands for a branch round a `Stop`."""
 
 
 @dataclass(eq=False)

@@ -31,6 +31,7 @@ from verifier.rules.lowering.values import (
 from verifier.targets.instructions.llvm import INSTRUCTION_OF
 
 _MOST_STEPS = 2000  # of one match
+_WITHOUT_NAN = {"minimum": "minnum", "maximum": "maxnum"}
 _Bindings = dict[Value, Content]
 
 
@@ -76,8 +77,19 @@ class Combiner:
             raise UncheckedError("its combiner does not fit its operands")
         if any(inner.form.spec.effect_given(inner.form.attributes) for inner in block.ops):
             raise UncheckedError("its combiner has an effect")
+        if not all(map(self._combines, self._results)):
+            raise UncheckedError("a result of its combiner does not take from both sides")
         self.plain = [self._plain(n) for n in range(self.count)]
         self._steps = 0
+
+    def _combines(self, result: Value) -> bool:
+        """Whether a result depends on both sides. Otherwise no code may show that it was made."""
+        sources = [result]
+        for value in sources:
+            op = self._definitions.get(value)
+            sources += [operand for operand in op.operands if operand not in sources] if op else []
+        halves = self._arguments[: self.count], self._arguments[self.count :]
+        return all(set(half) & set(sources) for half in halves)
 
     def _plain(self, n: int) -> ScalarOp | None:
         """The commutative op that gives result `n` from its own two arguments, if one does."""
@@ -134,6 +146,8 @@ class Combiner:
         if not isinstance(value, Symbol):
             return None
         name, scalar = self._names[op], scalar_of(op.form)
+        if name in _WITHOUT_NAN and (plain := _unless_nan(value, _WITHOUT_NAN[name])):
+            value, name = plain, plain.name
         # Where a target has no instruction for bf16, it widens the operands and rounds the result.
         is_widened = str(op.operands[0].type) == "bf16" if op.operands else False
         fits = type(value) is Computed and len(value.arguments) == len(op.operands)
@@ -156,6 +170,17 @@ class Combiner:
         is_operand = len(op.operands) == 1 and _is_final(op, inner)
         found = self._match(op.operands[0], inner, bindings) if is_operand else None
         return self._match_op(op, inner, bindings) if found is None else found
+
+
+def _unless_nan(value: Content, name: str) -> Computed | None:
+    """The instruction `name`, if `value` is its result unless one of its operands is NaN."""
+    match value:
+        case Computed(name="select", arguments=(Computed(name="or") as test, int(), Computed())):
+            plain: Computed = value.arguments[2]
+            tested = [getattr(part, "arguments", ()) for part in test.arguments]
+            are_own = is_same(tuple(tested), tuple((x, x) for x in plain.arguments))
+            return plain if plain.name == name and are_own else None
+    return None
 
 
 def _is_final(op: Op, value: Content) -> bool:
