@@ -23,9 +23,24 @@ class Machine(Protocol):
         """Rounded towards zero."""
 
 
+class PythonIntegers:
+    """The `Machine` whose numbers are Python's."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        return then if condition else otherwise
+
+    def quotient(self, dividend: Any, divisor: Any) -> Any:
+        size = abs(dividend) // abs(divisor)
+        return size if (dividend < 0) == (divisor < 0) else -size
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ScalarOp:
-    """
+    """An op on numbers, with what the prover may use of it.
+
     domain:    "int" or "float" by its operands; "convert" between the two; "bits" keeps the bits
     defined:   the condition outside of which the result is poison
     wide:      the definition needs twice the width on the way
@@ -192,7 +207,7 @@ MULTIPLY_FLOAT = _float("mulf", lambda np, a, b: a * b, exact=True, identity=lam
 _float("subf", lambda np, a, b: a - b, exact=True)
 DIVIDE_FLOAT = _float("divf", lambda np, a, b: a / b, exact=True)
 APPROXIMATE_DIVIDE = _float("approx_divf", _approximate_quotient)
-NEGATE_FLOAT = _float("negf", lambda np, a: -a, exact=True)
+_float("negf", lambda np, a: -a, exact=True)
 _float("precise_divf", lambda np, a, b: a / b, exact=True)
 _float("remf", lambda np, a, b: np.fmod(a, b), exact=True)
 _float(

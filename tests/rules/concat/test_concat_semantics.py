@@ -69,7 +69,7 @@ CASES = {
     "poison may become a value": ([WRITE_OUT], [fill("%one"), WRITE_OUT], "proved"),
     "the after reads a part of what the before reads": ([copy_in(2, 5), load_private(3), STORE_X], [copy_in(3, 2), load_private(3), STORE_X], "proved"),
     "or one element of it": ([copy_in(2, 5), load_private(3), STORE_X], [load(3), STORE_X], "proved"),
-    "it reads one element more": ([copy_in(2, 5), load_private(3), STORE_X], [copy_in(3, 5), load_private(3), STORE_X], "concat-undefined"),
+    "it reads more of an argument whose size is known": ([copy_in(2, 5), load_private(3), STORE_X], [copy_in(3, 5), load_private(3), STORE_X], "proved"),
     "an unused division is dropped": ([DIVISION], [], "proved"),
     "one is added": ([], [DIVISION], "concat-undefined"),
     "one leaves its branch": ([when(DIVISION)], [DIVISION], "concat-undefined"),
@@ -113,6 +113,24 @@ def test_meaning(verify_pair, case):
     else:
         assert report["verdict"] == verdict
         assert all(words in finding["message"] for finding in report["findings"])
+
+
+@pytest.mark.parametrize(
+    ("offset", "size", "verdict"),
+    [(2, 5, "proved"), (3, 4, "proved"), (3, 5, "refuted"), (1, 3, "refuted")],
+)
+def test_of_an_argument_of_unknown_size_only_what_the_before_reads_may_be_read(
+    verify_pair, offset, size, verdict
+):
+    window = "%a = memref.reinterpret_cast %all to offset: [0], sizes: [8], strides: [1]"
+    window += " : memref<?xi32> to memref<8xi32>"
+    before, after = (
+        function_of([window, *body, load_private(3), STORE_X]).replace(
+            "%a: memref<8", "%all: memref<?"
+        )
+        for body in ([copy_in(2, 5), fill_part("%one", 0, 1)], [copy_in(offset, size)])
+    )
+    assert verify_pair(before, after)["verdict"] == verdict
 
 
 def test_an_alloc_whose_boxes_share_memory_is_not_proved(verify_pair):

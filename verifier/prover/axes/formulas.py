@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import z3
 
@@ -25,6 +25,7 @@ from verifier.prover.axes.requirements import (
     Spaced,
 )
 from verifier.prover.axes.transfer import WRAPPING
+from verifier.prover.kernel.bitvectors import BitVectors, resized
 
 # Each bit of an index is an XOR of free bits, given as a set. Bit 0 of the set stands for 1.
 Index = tuple[int, ...]
@@ -37,31 +38,11 @@ class Element(NamedTuple):
     is_valid: Formula
 
 
-class _BitVectors:
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return z3.If(condition, then, otherwise)
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        return dividend / divisor
-
-
-def resized(value: Formula, width: int, is_signed: bool = True) -> Formula:
-    if z3.is_bool(value):
-        return z3.If(value, z3.BitVecVal(1, width), z3.BitVecVal(0, width))
-    extra = width - value.size()
-    if extra <= 0:
-        return z3.Extract(width - 1, 0, value) if extra else value
-    return (z3.SignExt if is_signed else z3.ZeroExt)(extra, value)
-
-
 def applied(
     op: scalars.ScalarOp, operands: list[Formula], width: int, cannot_wrap: bool
 ) -> Element:
     """Z3's operators are signed: a spare bit keeps unsigned operands and the width positive."""
-    machine = _BitVectors(operands[0].size())
+    machine = BitVectors(operands[0].size())
     room = max(machine.width * (1 + op.wide) + (not op.signed or bool(op.defined)), width)
     numbers = [resized(operand, room, op.signed) for operand in operands]
     value = resized(op.define(machine, *numbers), width, op.signed)

@@ -30,7 +30,9 @@ class Bits(NamedTuple):
     poison: Formula | None = None
 
 
-class _BitVectors:
+class BitVectors:
+    """The `Machine` whose numbers are Z3's."""
+
     def __init__(self, width: int) -> None:
         self.width = width
 
@@ -41,7 +43,7 @@ class _BitVectors:
         return dividend / divisor
 
 
-def resized(value: Formula, width: int, signed: bool) -> Formula:
+def resized(value: Formula, width: int, signed: bool = True) -> Formula:
     if z3.is_bool(value):
         return z3.If(value, z3.BitVecVal(1, width), z3.BitVecVal(0, width))
     extra = width - value.size()
@@ -59,7 +61,7 @@ def integer_op(
     op: ScalarOp, operands: list[Formula], width: int, flags: tuple[str, ...] = ()
 ) -> Bits:
     """Z3's operators are signed: a spare bit keeps unsigned operands and the width positive."""
-    machine = _BitVectors(operands[0].size())
+    machine = BitVectors(operands[0].size())
 
     def widened(to: int, signed: bool) -> list[Formula]:
         return [resized(operand, to, signed) for operand in operands]

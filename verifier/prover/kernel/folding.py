@@ -38,18 +38,8 @@ def identity_of(op: ScalarOp, type_: Type | None) -> Term | None:
     return number(op.identity(width_of(type_)), type_) if op.identity else None
 
 
-class _Machine:
+class _Machine(scalars.PythonIntegers):
     """Python's numbers, with the functions that the definitions ask numpy for."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return then if condition else otherwise
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        size = abs(dividend) // abs(divisor)
-        return size if (dividend < 0) == (divisor < 0) else -size
 
     def signbit(self, value: float) -> bool:
         return math.copysign(1, value) < 0

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
 
 from verifier.core.caches import remembered
 from verifier.ir.types import ScalarType
@@ -20,16 +19,6 @@ _REMAINDERS = frozenset(SCALARS[name] for name in ("remsi", "remui"))
 _SHIFTS = frozenset(SCALARS[name] for name in ("shrsi", "shrui"))
 
 
-class _Integers(NamedTuple):
-    width: int
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return then if condition else otherwise
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
-
-
 def wrapped(number: int, width: int) -> int:
     """The number as a skeleton keeps it: signed, but for a boolean."""
     half = 1 << width - 1
@@ -39,7 +28,11 @@ def wrapped(number: int, width: int) -> int:
 @remembered(2000)
 def folder(op: ScalarOp, source: ScalarType, result: ScalarType) -> Callable[..., int | None]:
     """The op on known numbers. It gives None for poison."""
-    machine, mask, width = _Integers(source.width), (1 << source.width) - 1, result.width
+    machine, mask, width = (
+        scalars.PythonIntegers(source.width),
+        (1 << source.width) - 1,
+        result.width,
+    )
 
     @remembered(1000)
     def fold(*operands: int) -> int | None:

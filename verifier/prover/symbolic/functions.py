@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
-from verifier.ops.functions import argument_attributes
+from verifier.ops.functions import parameters_of
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, CaptureError, Terms
 from verifier.prover.kernel.heads import head_of
@@ -95,8 +95,8 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     """Run the function on the arguments."""
     run.calls.append(function)
     run.op = function
-    for position, argument in enumerate(arguments):
-        run.require(*_divisibility(run.terms, function, position, argument), risk=Risk.PROMISE)
+    for parameter, argument in zip(parameters_of(function), arguments, strict=True):
+        run.require(*_divisibility(run.terms, argument, parameter.divisor), risk=Risk.PROMISE)
     try:
         returned = run_region(run, function.regions[0], arguments)
     except (LookupError, ValueError):
@@ -111,19 +111,18 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
         raise
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
-    behaviour = Behaviour(observed, [hazard.term for hazard in hazards], list(run.counts), run.terms)
+    behaviour = Behaviour(
+        observed, [hazard.term for hazard in hazards], list(run.counts), run.terms
+    )
     return Execution(
         behaviour, arguments, hazards, bool(run.private), run.fused_loops, run.values, run.sites
     )
 
 
-def _divisibility(terms: Terms, function: Op, position: int, argument: Term) -> list[Term]:
+def _divisibility(terms: Terms, argument: Term, divisor: int) -> list[Term]:
     """What the caller promises of an integer or an address, as far as its low bits tell."""
-    divisor, type_ = (
-        argument_attributes(function, position).get("tt.divisibility"),
-        argument.head.type,
-    )
-    if argument.bits or not is_integer(type_) or not isinstance(divisor, int) or divisor < 2:
+    type_ = argument.head.type
+    if argument.bits or not is_integer(type_) or divisor < 2:
         return []
     low_bits = terms.scalar(scalars.AND, argument, constant((divisor & -divisor) - 1, type_))
     return [terms.scalar(EQUAL, low_bits, constant(0, type_))]

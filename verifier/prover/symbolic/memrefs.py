@@ -81,6 +81,8 @@ def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
     offset, *strides = [unknown if step is None else index(step) for step, unknown in steps]
     strides = strides if type_.encoding else boxes.contiguous(run.space, value.shape)
     view = Memref.flat(value.buffer, offset, strides, value.shape, type_.element)
+    if DYNAMIC not in type_.shape:
+        run.read(view)  # the caller promises that all of it can be read
     return packed(run.space, view, type_)
 
 

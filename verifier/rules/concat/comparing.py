@@ -11,7 +11,7 @@ from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
-from verifier.ops.functions import argument_conventions
+from verifier.ops.functions import argument_conventions, called_functions
 from verifier.ops.meanings.control_flow import Assume, Function, Yield
 from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.outlines import outline
@@ -168,7 +168,7 @@ def _refutation(
     """Or else why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:
         return "the solver reached its limit, which `--rlimit` raises"
-    if any(form.attributes.get("callee") == name for form in before.forms):
+    if name in called_functions(before):
         return "the function's callers decide which of its inputs can occur"
 
     from verifier.replay import stops

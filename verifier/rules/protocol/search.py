@@ -8,7 +8,7 @@ from typing import NamedTuple
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import I1, contents_of
 from verifier.ops import scalars
-from verifier.ops.functions import argument_attributes
+from verifier.ops.functions import parameters_of
 from verifier.ops.meanings.asynchronous import work_of
 from verifier.ops.meanings.control_flow import Call
 from verifier.ops.meanings.on_memory import Pointers, Read, Write
@@ -91,11 +91,8 @@ def _may_skip_lanes(op: Op) -> bool:
 def _arguments(skeleton: Skeleton) -> Iterator[dict[Value, int]]:
     """Arguments that give the loops few trips first. Each is a multiple of what the IR promises."""
     function = skeleton.program.function
-    units: dict[Value, int] = {}
-    for position, value in enumerate(function.regions[0][0].arguments):
-        if is_integer(value.type):
-            unit = argument_attributes(function, position).get("tt.divisibility", 1)
-            units[value] = unit if isinstance(unit, int) and unit > 0 else 1
+    parameters = zip(function.regions[0][0].arguments, parameters_of(function), strict=True)
+    units = {value: each.divisor for value, each in parameters if is_integer(value.type)}
     scales, starts = _scales(skeleton)
     base = {
         value: 0 if value in starts else 1 if value in skeleton.needed else _ORDINARY

@@ -53,18 +53,6 @@ class Pointers(NamedTuple):
     offsets: Number
 
 
-class _Integers:
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return then if condition else otherwise
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        size = abs(dividend) // abs(divisor)
-        return size if (dividend < 0) == (divisor < 0) else -size
-
-
 def is_integer(type_: Type) -> bool:
     return isinstance(type_, ScalarType) and not type_.is_float
 
@@ -147,7 +135,7 @@ def stepped(counter: Number, step: Number, type_: Type) -> Number:
 
 
 def _mapped(op: ScalarOp, width: int, result_width: int, operands: Sequence[Number]) -> Number:
-    machine, mask = _Integers(width), -1 if op.signed else (1 << width) - 1
+    machine, mask = scalars.PythonIntegers(width), -1 if op.signed else (1 << width) - 1
 
     def apply(*numbers: int) -> int | None:
         seen = [number & mask for number in numbers]
