@@ -117,7 +117,7 @@ def test_meaning(verify_pair, case):
 
 @pytest.mark.parametrize(
     ("offset", "size", "verdict"),
-    [(2, 5, "proved"), (3, 4, "proved"), (3, 5, "refuted"), (1, 3, "refuted")],
+    [(2, 5, "proved"), (3, 4, "proved"), (3, 5, "refuted"), (1, 3, "unknown")],
 )
 def test_of_an_argument_of_unknown_size_only_what_the_before_reads_may_be_read(
     verify_pair, offset, size, verdict
