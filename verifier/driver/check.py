@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
 from verifier.core.source import Source
+from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.history import History
+from verifier.driver.lit_tests import LEFT_TO_THE_TEST, keep_what_passes_bring_in
 from verifier.driver.log_checker import LogChecker
 from verifier.driver.options import Options
 from verifier.driver.plain import check_plain
 from verifier.driver.problems.inputs import unreadable
 from verifier.driver.reading import modules_of, reporting_faults
+from verifier.driver.recognition import name_known_bugs
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.inputs import decode, display_name, read_blocks, read_compiles
 from verifier.grammar.logs.sections import is_lowered_text
@@ -49,13 +52,18 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         check_plain(compile_.sections[0], compile_.in_log, options, report)
     else:
         LogChecker(compile_, options, report).check()
+    if compile_.is_tool_call:
+        keep_what_passes_bring_in(report)
+    name_known_bugs(report, compile_.config.triton if compile_.config else "")
+    if compile_.config:
+        attribute_to(compile_.config, report)
     return report
 
 
 def finish(name: str, report: Report) -> Report:
     """Close the report of one file, once it holds those of all the file's compiles."""
     report.files.append(name)
-    if not report.modules and not report.findings:
+    if not (report.modules or report.findings or report.skipped.keys() & LEFT_TO_THE_TEST):
         report.add(unreadable(name, _no_ir()))
     return report
 
@@ -84,11 +92,13 @@ def check_rewrite(before: Module, after: Module | Source, options: Options) -> R
     """An `after` that is only text is what the lowering to LLVM made of `before`."""
     report = Report()
     history = History(options, report)
+    history.is_lowered_next = isinstance(after, Source)
     history.start(before)
     if isinstance(after, Source):
         history.record(after.file, PAIR, None, history.lower(after, None))
     else:
         history.record(after.source.file, PAIR, None, history.advance(after, None))
+    name_known_bugs(report)
     return report
 
 
