@@ -65,29 +65,25 @@ def _are_apart(first: Term | None, second: Term) -> bool:
     return not (is_argument and isinstance(first.head.type, MemDescType))
 
 
-def origin(address: Term, open_loops: tuple[Term, ...] = ()) -> Term | None:
-    """The argument or the allocation that an address lies in, if that is plain."""
-    while address not in open_loops:
-        head, args = address.head, address.args
-        if isinstance(head, heads.Buffer) or (
-            isinstance(head, heads.Argument) and not address.bits
-        ):
-            break
-        if isinstance(head, _WITHIN_FIRST_ARGUMENT):
-            address = args[0]
-        elif isinstance(head, heads.At) or (
-            isinstance(head, heads.Select) and isinstance(args[2].head, heads.Poison)
-        ):
-            address = args[1]
-        elif isinstance(head, heads.Select):
-            first, second = (origin(arm, open_loops) for arm in args[1:])
-            return first if first is second else None
+def origin(address: Term) -> Term | None:
+    """The one argument or allocation that an address lies in unless it is poison, if that is plain."""
+    found, seen, pending = set(), set(), [address]
+    while pending:
+        if (term := pending.pop()) in seen or isinstance(head := term.head, heads.Poison):
+            continue
+        seen.add(term)
+        if isinstance(head, heads.Buffer) or (isinstance(head, heads.Argument) and not term.bits):
+            found.add(term)
+        elif isinstance(head, _WITHIN_FIRST_ARGUMENT):
+            pending.append(term.args[0])
+        elif isinstance(head, heads.At | heads.Select):
+            pending += term.args[1:]
         elif isinstance(head, heads.Carried):
-            start = origin(args[0], open_loops)
-            stays = start and origin(args[1], (*open_loops, address)) in (address, start)
-            return start if stays else None
-        elif isinstance(head, heads.Opaque) and [type(x.head) for x in args] == [heads.Slicing]:
-            address = args[0].args[0]
+            pending += term.args
+        elif isinstance(head, heads.Opaque) and [type(x.head) for x in term.args] == [
+            heads.Slicing
+        ]:
+            pending.append(term.args[0].args[0])
         else:
             return None
-    return address
+    return found.pop() if len(found) == 1 else None

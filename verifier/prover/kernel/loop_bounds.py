@@ -157,7 +157,9 @@ class Inequalities:
         below = [_at_most(whole, {}, 1), _at_most(rest, {}), combined((1, rest), (1, most))]
         return self._defined(quotient, [above, below]), rest
 
-    def _floored(self, whole: Polynomial, divisor: int, name: Term) -> tuple[Polynomial, Polynomial]:
+    def _floored(
+        self, whole: Polynomial, divisor: int, name: Term
+    ) -> tuple[Polynomial, Polynomial]:
         """The quotient, rounded down, and the remainder."""
         quotient = self._variable(name)
         rest = combined((1, whole), (-divisor, quotient))

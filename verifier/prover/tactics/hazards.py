@@ -80,7 +80,9 @@ class Cover:
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
-            theorem = search.refines(axiom.after, goal, facts) or self._by_operands(axiom.after, goal, facts)
+            theorem = search.refines(axiom.after, goal, facts) or self._by_operands(
+                axiom.after, goal, facts
+            )
             theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, _UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
@@ -180,7 +182,9 @@ class Cover:
                     yield each
                 else:
                     unlikely.append(each)
-        yield from sorted(unlikely, key=lambda x: (self._disagreements(x, new), _is_dead(x, sample)))
+        yield from sorted(
+            unlikely, key=lambda x: (self._disagreements(x, new), _is_dead(x, sample))
+        )
         for own, instances in self._index(sample, False).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances
