@@ -66,7 +66,7 @@ def _are_apart(first: Term | None, second: Term) -> bool:
 
 
 def origin(address: Term) -> Term | None:
-    """The one argument or allocation that an address lies in unless it is poison, if that is plain."""
+    """The argument or allocation that an address lies in unless it is poison, if that is plain."""
     found, seen, pending = set(), set(), [address]
     while pending:
         if (term := pending.pop()) in seen or isinstance(head := term.head, heads.Poison):

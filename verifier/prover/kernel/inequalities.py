@@ -91,7 +91,7 @@ def _solution(new: Iterable[Polynomial]) -> Polynomial | None:
 
 
 def _bounds_on_one_variable(rows: dict[_Row, int]) -> tuple[Monomial, Case, Case]:
-    """Takes out the lower and the upper bounds on the variable that has the fewest pairs of them."""
+    """Takes out the lower and upper bounds on the variable that has the fewest pairs of them."""
     uses: dict[Monomial, tuple[list[_Row], list[_Row]]] = {}
     for row in rows:
         for monomial, multiple in row:

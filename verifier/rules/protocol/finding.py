@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
@@ -20,6 +22,22 @@ _HELP = {
 }
 
 
+class _Access(NamedTuple):
+    event: Event
+    slot: int
+    writes: bool
+    is_fault: bool
+
+    @property
+    def when(self) -> tuple[int, Op | None, int]:
+        return self.event.agent, self.event.loop, self.event.trip
+
+    @property
+    def word(self) -> str:
+        word = "write" if self.writes else "read"
+        return f"{word.upper()} (fault)" if self.is_fault else word
+
+
 def finding_of(module: Module, witness: Witness) -> Finding:
     run, (fault, actor, earlier, extent) = witness
     assert isinstance(actor.tag, int)
@@ -35,8 +53,9 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     if earlier and isinstance(earlier.tag, int):
         excerpts.append(excerpt(earlier.op, _when(run.events[earlier.tag])))
         if fault is not Fault.USES_RELEASED_SLOT:
-            wait = _nearest_wait(run.events, earlier.tag, actor.tag)
-            notes.append(f"{named(wait)} does not cover it" if wait else "no wait covers it")
+            wait, is_early = _nearest_wait(run.events, earlier.tag, actor.tag)
+            why = "runs before it is issued" if is_early else "does not cover it"
+            notes.append(f"{named(wait)} {why}" if wait else "no wait covers it")
             excerpts += [excerpt(wait, "this wait is not enough")] if wait else []
     buffer = extent.allocation if extent and isinstance(extent.allocation, Value) else None
     slots = (view.slot for view, _ in now.touched if view.allocation is buffer)
@@ -47,12 +66,13 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     given = ", ".join(f"{name} = {number}" for name, number in arguments.items())
     counted = "; ".join(f"{loop} has {n} trip{'s' * (n != 1)}" for loop, n in trips.items())
     notes.append(f"with {given or 'any arguments'}{', ' if counted else ''}{counted}")
+    ring = _ring(run.events, buffer, actor.tag) if buffer and slot is not None else []
     return Finding(
         RULE,
         Verdict.REFUTED,
         f"this {now.op.name} {fault.value.format(named(earlier.op) if earlier else '')}{place}",
         tuple(excerpts),
-        tables=(_ring(run.events, buffer, actor.tag),) if buffer and slot is not None else (),
+        tables=(_table(buffer, ring),) if buffer and ring else (),
         notes=tuple(notes),
         help=_HELP.get(fault, "add a wait, or let the wait leave less pending"),
         counterexample={
@@ -60,7 +80,18 @@ def finding_of(module: Module, witness: Witness) -> Finding:
             "arguments": {value.name: number for value, number in run.arguments.items()},
             "trips": list(trips.values()),
             "trip": now.trip if now.loop else None,
+            "buffer": buffer and buffer.name,
             "slot": slot,
+            "ring": [
+                {
+                    "warp_group": access.event.agent,
+                    "trip": access.event.trip if access.event.loop else None,
+                    "slot": access.slot,
+                    "access": "write" if access.writes else "read",
+                    "line": module.source.first_line + access.event.op.line,
+                }
+                for access in ring
+            ],
             "pending_line": earlier and module.source.first_line + earlier.op.line,
             "wait_line": wait and module.source.first_line + wait.line,
         },
@@ -76,44 +107,51 @@ def _is_ring(events: Sequence[Event], buffer: Value | None) -> bool:
     return any(view.allocation is buffer and view.slot is not None for view in views)
 
 
-def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> Op | None:
-    """The last wait of the later event's warp group that is of the kind to cover the earlier."""
+def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> tuple[Op | None, bool]:
+    """The last wait of the later event's warp group that is of the kind to cover the earlier.
+
+    With it comes whether that warp group ran the wait first, and then the earlier event.
+    """
     first, last = events[earlier], events[later]
     issue = first.op.form.meaning
     queue = issue.queue if isinstance(issue, Issue) and first.agent == last.agent else None
-    for event in reversed(events[earlier if first.agent == last.agent else 0 : later]):
+    for tag, event in reversed(list(enumerate(events[:later]))):
         meaning = event.op.form.meaning
         if queue in (None, Queue.TENSOR_CORE):
             is_of_the_kind = isinstance(meaning, AwaitPhase | EnterAref)
         else:
             is_of_the_kind = isinstance(meaning, Await) and meaning.queue is queue
         if is_of_the_kind and event.agent == last.agent:
-            return event.op
-    return None
+            return event.op, tag < earlier and first.agent == last.agent
+    return None, False
 
 
-def _ring(events: Sequence[Event], buffer: Value, fault: int) -> Table:
-    """What happened to each slot in the last trips, up to the fault."""
-    columns: list[tuple[tuple[int, Op | None, int], dict[int, list[str]]]] = []
-    agents = {e.agent for e in events for view, _ in e.touched if view.allocation is buffer}
-    for tag, event in enumerate(events[: fault + 1]):
-        for view, writes in event.touched:
-            if view.allocation is buffer:
-                when = event.agent, event.loop, event.trip
-                if not columns or columns[-1][0] != when:
-                    columns.append((when, {}))
-                word = "write" if writes else "read"
-                words = columns[-1][1].setdefault(view.slot or 0, [])
-                words += [f"{word.upper()} (fault)" if tag == fault else word] * (
-                    word not in words or tag == fault
-                )
+def _ring(events: Sequence[Event], buffer: Value, fault: int) -> list[_Access]:
+    """The accesses to a ring in the last trips, up to the fault."""
+    accesses = (
+        _Access(event, view.slot or 0, writes, tag == fault)
+        for tag, event in enumerate(events[: fault + 1])
+        for view, writes in event.touched
+        if view.allocation is buffer
+    )
+    turns = [list(turn) for _, turn in groupby(accesses, lambda access: access.when)]
+    return [access for turn in turns[-_COLUMNS:] for access in turn]
+
+
+def _table(buffer: Value, ring: Sequence[_Access]) -> Table:
+    """A row for each slot, and a column for each trip of each warp group."""
+    turns = [list(turn) for _, turn in groupby(ring, lambda access: access.when)]
+    has_groups = len({access.event.agent for access in ring}) > 1
     header = [
-        (f"group {agent}, " if len(agents) > 1 else "") + (f"trip {trip}" if loop else "no loop")
-        for (agent, loop, trip), _ in columns[-_COLUMNS:]
+        f"group {agent}, " * has_groups + (f"trip {trip}" if loop else "outside loops")
+        for agent, loop, trip in (turn[0].when for turn in turns)
     ]
-    slots = sorted({slot for _, words in columns for slot in words})
     rows = [
-        (f"slot {slot}", *(", ".join(words.get(slot, ())) for _, words in columns[-_COLUMNS:]))
-        for slot in slots
+        (f"slot {slot}", *(_words(turn, slot) for turn in turns))
+        for slot in sorted({access.slot for access in ring})
     ]
     return Table((buffer.name, *header), tuple(rows))
+
+
+def _words(turn: Sequence[_Access], slot: int) -> str:
+    return ", ".join(dict.fromkeys(access.word for access in turn if access.slot == slot))

@@ -1,0 +1,105 @@
+"""The rule that decides inequalities on loop bounds proves only what enumeration confirms."""
+
+from itertools import product
+from random import Random
+
+import pytest
+from kernel_terms import Table
+
+from verifier.core.assumptions import Assumption
+from verifier.core.solver import Solver
+from verifier.ir.types import I32
+from verifier.prover.kernel.inequalities import contradict
+from verifier.prover.kernel.solving import Solving, Theory
+from verifier.prover.kernel.terms import TRUE
+from verifier.prover.kernel.theorems import Behaviour, Refines, facts_of
+
+
+def test_a_contradiction_has_no_solution_among_small_numbers():
+    random, found = Random(0), 0
+    monomials = [(), (0,), (1,), (2,), (0, 2), (1, 2)]
+
+    def holds(polynomial, x):
+        values = [1, *x, x[0] * x[2], x[1] * x[2]]
+        return sum(polynomial.get(m, 0) * v for m, v in zip(monomials, values, strict=True)) >= 0
+
+    def inequality():
+        chosen = [(), *random.sample(monomials[1:], random.randint(1, 2))]
+        return {monomial: random.choice([-3, -2, -1, 1, 2, 3]) for monomial in chosen}
+
+    for _ in range(150):
+        choices = [[[inequality()] for _ in range(random.choice([1, 1, 2]))] for _ in range(6)] + [
+            [[{(2,): 1, (): -1}]]
+        ]
+        if contradict(choices, [{(2,): 1}], {0, 1}):
+            found += 1
+            assert not any(
+                all(any(holds(case[0], x) for case in cases) for cases in choices)
+                for x in product(range(-4, 5), range(-4, 5), range(1, 4))
+            )
+    assert found > 30
+
+
+def solving_for(t, count, granted=frozenset(Assumption)):
+    return Solving(t.kernel(Behaviour([], [], [count]), granted=granted), Solver())
+
+
+def shows(solving, t, goal, *facts):
+    return isinstance(solving.by_inequalities(TRUE, goal, facts_of(t, *facts), []), Refines)
+
+
+@pytest.mark.parametrize("ahead", [1, 2, 3])
+def test_a_predicate_on_the_counter_says_how_many_trips_remain(ahead):
+    t = Table()
+    count = t.trips(t.y, t.x, t.z)
+    counter = t.op("addi", t.x, t.op("muli", t.op("trunci", t.k, to=I32), t.z))
+    early = t.op("slt", counter, t.op("subi", t.y, t.op("muli", t.z, ahead)))
+    forward, solving = t.op("slt", 0, t.z), solving_for(t, count)
+    remain = [t.op("slt", t.later(t.k, n), count) for n in (ahead - 1, ahead, ahead + 1)]
+    assert [shows(solving, t, each, early, forward) for each in remain] == [True, True, False]
+    assert [shows(solving, t, early, each, forward) for each in remain] == [False, True, True]
+    assert not shows(solving, t, remain[1], early)
+    assert not shows(solving_for(t, count, frozenset()), t, remain[1], early, forward)
+
+
+def test_arithmetic_on_other_numbers_than_bounds_wraps():
+    t = Table()
+    solving = solving_for(t, t.trips(t.y))
+    assert shows(solving, t, t.op("slt", t.y, t.op("addi", t.y, 1)))
+    assert not shows(solving, t, t.op("slt", t.x, t.op("addi", t.x, 1)))
+
+
+def test_a_claim_that_may_be_poison_is_not_true():
+    t = Table()
+    solving, goal = (
+        solving_for(t, t.trips(t.y)),
+        t.negation(t.op("slt", t.op("maxsi", t.risky, 1), 0)),
+    )
+    assert not shows(solving, t, goal)
+    assert shows(solving, t, goal, t.op("slt", t.risky, 5))
+
+
+def test_z3_agrees_with_each_theorem_on_random_conditions():
+    random, t, proved = Random(1), Table(), 0
+    count = t.trips(t.y, t.x, 3)
+    solving = solving_for(t, count)
+
+    def number(depth):
+        if not depth:
+            return random.choice([t.x, t.y, t.op("trunci", count, to=I32)])
+        name = random.choice("addi subi maxsi minsi muli divsi remsi ceildivsi andi".split())
+        is_by_constant = name not in ("addi", "subi", "maxsi", "minsi") or random.random() < 0.5
+        return t.op(
+            name, number(depth - 1), random.choice([1, 3, 7]) if is_by_constant else number(0)
+        )
+
+    def condition():
+        test = t.op(random.choice(["slt", "slt", "eq"]), number(1), number(random.randint(0, 1)))
+        return random.choice([test, t.negation(test)])
+
+    for _ in range(250):
+        goal, facts = condition(), facts_of(t, condition(), condition())
+        if isinstance(solving.by_inequalities(TRUE, goal, facts, []), Refines):
+            proved += 1
+            assert isinstance(solving.solved(TRUE, goal, facts, [], Theory.INTEGERS), Refines)
+    assert proved > 30
