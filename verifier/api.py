@@ -14,7 +14,9 @@ from verifier.driver.configuration import Configuration, load_configuration
 from verifier.driver.options import Options, Selection
 from verifier.driver.problems.invocation import SettingsError
 from verifier.driver.selection import account_for_selection, check_rule_names
+from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.files import check_all
+from verifier.grammar.logs.contents import is_trace
 from verifier.grammar.logs.folders import find_inputs
 from verifier.grammar.logs.stored import STANDARD_INPUT, OnProgress
 from verifier.reports.formats import render
@@ -69,12 +71,31 @@ def verify(
     return report
 
 
-def verify_pair(before: StrPath, after: StrPath, options: Options = _DEFAULTS) -> Report:
-    """Check that the module in `after` computes what the one in `before` does."""
+def verify_pair(
+    before: StrPath,
+    after: StrPath,
+    options: Options = _DEFAULTS,
+    *,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    report: Report | None = None,
+) -> Report:
+    """Check that the module in `after` computes what the one in `before` does.
+
+    Of two cache folders, dump folders or traces, each kernel is compared with its partner.
+    """
     if before == after == STANDARD_INPUT:
         raise SettingsError("only one side of a pair can come from standard input")
     check_rule_names(options.rules)
-    report = check_pair(os.fspath(before), os.fspath(after), options)
+    report, sides = report or Report(), (os.fspath(before), os.fspath(after))
+    if any(os.path.isdir(side) or is_trace(side) for side in sides):
+        from verifier.driver.folder_pairs import check_folders
+
+        if STANDARD_INPUT in sides:
+            raise SettingsError("a folder or a trace cannot be compared with standard input")
+        check_folders(*sides, options, report, Batch(jobs, scheduler))
+    else:
+        report.extend(check_pair(*sides, options))
     account_for_selection(report, options)
     return report
 

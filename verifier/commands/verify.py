@@ -14,16 +14,18 @@ if TYPE_CHECKING:
 
 @click.command("verify")
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--before", metavar="FILE", help="The input of one rewrite.")
-@click.option("--after", metavar="FILE", help="Its output.")
+@click.option("--before", metavar="PATH", help="The input of one rewrite, or a folder of kernels.")
+@click.option(
+    "--after", metavar="PATH", help="Its output, or the same kernels from another Triton."
+)
 @check_options
 def command(
     settings: Settings, paths: tuple[str, ...], before: str | None, after: str | None
 ) -> None:
     """Prove or refute modules, pass logs, or one rewrite.
 
-    A PATH is a module, a lit file, the log of MLIR_ENABLE_DUMP=1, a .gz of one of those, a folder,
-    or - for standard input.
+    A PATH is a module, a lit file, the log of MLIR_ENABLE_DUMP=1, a trace of tritonparse, a .gz of
+    one of those, a folder, or - for standard input.
 
     Exits with 0 for proved or partial, 1 for refuted, 2 for an error and 3 for unknown.
     """
@@ -46,4 +48,11 @@ def command(
         elif paths:
             raise api.SettingsError("give either paths, or --before and --after")
         else:
-            report.extend(api.verify_pair(before, after, settings.options))
+            api.verify_pair(
+                before,
+                after,
+                settings.options,
+                jobs=settings.jobs,
+                scheduler=settings.scheduler,
+                report=report,
+            )

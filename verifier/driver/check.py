@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
@@ -45,6 +46,10 @@ def _check(name: str, blocks: Iterable[str], options: Options, report: Report) -
 
 def check_compile(compile_: Compile, options: Options) -> Report:
     """Check one compile of a log, or one part of a lit file. `finish` adds the file's name."""
+    if compile_.stages:
+        from verifier.driver.stages import check_stages  # which checks each stage through here
+
+        return replace(check_stages(compile_.stages, compile_.metadata, options), files=[])
     report = Report()
     if compile_.fault is not None:
         report.add(unreadable(compile_.file, compile_.fault))
@@ -107,15 +112,15 @@ def _read_after(path: str) -> Module | Source:
     is_readable = len(sections) == 1 and not sections[0].is_oversized and not parts[-1].fault
     if is_readable and is_lowered_text(sections[0].source.text):
         return sections[0].source
-    return _only_module(parts)
+    return only_module(parts)
 
 
 def read_only_module(path: str) -> Module:
     """The module that is one side of a pair. Raises `InputError` if the file has several."""
-    return _only_module(read_compiles(display_name(path), read_blocks(path)))
+    return only_module(read_compiles(display_name(path), read_blocks(path)))
 
 
-def _only_module(parts: Iterable[Compile]) -> Module:
+def only_module(parts: Iterable[Compile]) -> Module:
     found = [module for part in parts for module in _modules_of(part)]
     if not found:
         raise _no_ir()

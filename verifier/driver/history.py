@@ -83,6 +83,10 @@ class History:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
         return self._advance(module, None, WHOLE_STAGE, compare=True)
 
+    def advance_to_other_build(self, module: Module) -> Comparison:
+        """Report where `module`, which another compiler made of the same kernel, differs."""
+        return self._advance(module, None, WHOLE_STAGE._replace(may_stay_open=False), compare=True)
+
     def lower(self, lowered: Source, pass_name: str | None) -> Comparison:
         """Report what the lowering of the latest module broke. A pair's has no pass name."""
         module, options = self.module, self._options

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def name_known_bugs(report: Report, release: str = "") -> None:
     """`release` is that of the Triton which made the report's input, if it is known."""
     for n, finding in enumerate(report.findings):
-        if finding.verdict is Verdict.REFUTED and (bug := recognise(finding, release)):
+        is_new = finding.verdict is Verdict.REFUTED and not finding.known_bug
+        if is_new and (bug := recognise(finding, release)):
             upstream = f"; Triton's {bug.upstream}" if bug.upstream else ""
             notes = (
                 f"this matches the known bug {bug.name}, seen in Triton {bug.releases}{upstream}:"

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from verifier.core.errors import InputError
 from verifier.core.findings import PassRun, Report, Values, Verdict
 from verifier.driver.check import check_compile, finish
+from verifier.driver.faults_by_config import attribute_to
 from verifier.driver.history import History
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
@@ -16,21 +17,24 @@ from verifier.driver.problems.inputs import (
     not_compared,
 )
 from verifier.driver.reading import modules_of, reporting_faults
+from verifier.driver.recognition import name_known_bugs
 from verifier.grammar.logs.boundaries import shows_override
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.folders import stage_of
+from verifier.grammar.logs.metadata import Metadata
 from verifier.ir.module import Module
 from verifier.targets.triton import LOWERING_STAGE
 
 
-def check_stages(files: Sequence[Compile], overridden: str | None, options: Options) -> Report:
+def check_stages(files: Sequence[Compile], metadata: Metadata, options: Options) -> Report:
     """Check each file, and compare it with the one before if both hold the same kernel.
 
-    `files` are in the order of the stages. `overridden` is the stage that `ir_override` replaced.
+    `files` are in the order of the stages.
     """
     report = Report()
     history = History(options, report)
-    modules = [_only_module(file) for file in files]
+    overridden = stage_of(metadata.override) if metadata.override else None
+    modules = [module_of_stage(file) for file in files]
     compared = [False, *(_is_compared(a, b, options, report) for a, b in pairwise(modules)), False]
     for n, (file, module) in enumerate(zip(files, modules, strict=True)):
         if module is None or not (compared[n] or compared[n + 1]):
@@ -42,6 +46,9 @@ def check_stages(files: Sequence[Compile], overridden: str | None, options: Opti
                 _advance(history, before, module, overridden, report)
             else:
                 history.start(module)
+    name_known_bugs(report, metadata.config.triton if metadata.config else "")
+    if metadata.config:
+        attribute_to(metadata.config, report)
     return report
 
 
@@ -100,7 +107,8 @@ def _advance(
     report.passes[-1] = replace(report.passes[-1], earlier_file=before.source.file)
 
 
-def _only_module(file: Compile) -> Module | None:
+def module_of_stage(file: Compile) -> Module | None:
+    """The file's module, if it has exactly one that can be read."""
     if [section.kind for section in file.sections] != ["plain"]:
         return None
     try:

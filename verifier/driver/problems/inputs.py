@@ -155,6 +155,25 @@ def unknown_syntax(op_name: str) -> Finding:
     )
 
 
+@problem("no-partner")
+def no_partner(file: str, kernel: str, other_side: str) -> Finding:
+    """Each kernel of `--before DIR` and `--after DIR` has a partner in the other folder.
+
+    Partners have the same name, target, options, argument types and constexprs. A kernel without
+    one is a warning, and in `--after` makes the run `partial`. If no kernel has a partner, nothing
+    is compared, which is an error.
+    """
+    return Finding(
+        "no-partner", Verdict.PROVED, f"{kernel} has no partner in {other_side}", file=file
+    )
+
+
+def nothing_paired(before: str, after: str) -> Finding:
+    hint = "compile the same kernels for the same target on both sides"
+    message = f"no kernel in {after} has a partner in {before}"
+    return Finding("no-partner", Verdict.ERROR, message, help=hint, file=after)
+
+
 @problem("internal-error")
 def internal_error(file: str, line: int | None, fault: BaseException) -> Finding:
     """layoutcheck itself ran without a fault.

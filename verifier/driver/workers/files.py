@@ -15,7 +15,7 @@ from verifier.driver.stages import check_stages, unchecked_lowering
 from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.tasks import Task
 from verifier.grammar.logs.compiles import Compile
-from verifier.grammar.logs.folders import Input, overridden_stage
+from verifier.grammar.logs.folders import Input, metadata_beside
 from verifier.grammar.logs.inputs import display_name, read_blocks, read_compiles
 from verifier.grammar.logs.stored import COMPRESSED, STANDARD_INPUT, OnProgress
 
@@ -105,7 +105,7 @@ class _File:
         if len(parts) <= len(earlier):
             return False
         self._stored += sum(file._stored for file in earlier)
-        check = partial(check_stages, parts, overridden_stage(self._path), self._options)
+        check = partial(check_stages, parts, metadata_beside(self._path), self._options)
         task = Task(self._name, None, check)
         batch.add(task, self._take_whole)
         return True

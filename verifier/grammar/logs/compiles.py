@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from verifier.core.configs import Config
 from verifier.core.errors import InputError
 from verifier.grammar.logs.marks import Label, label_in
+from verifier.grammar.logs.metadata import Metadata
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
 from verifier.ops.families.control import MODULE, TRITON_FUNC, WARP_SPECIALIZE
@@ -27,6 +28,7 @@ class Compile:
     `continues`, `resumed`: a compile too long to hold comes in parts. Each but the last continues,
     and each but the first is resumed: it starts with the previous part's last section.
     `label`: what `layoutcheck run` wrote above the log.
+    `stages`, `metadata`: a compile in a trace has no sections, but a `plain` one for each stage.
     `fault`: why the input could be read no further.
     """
 
@@ -36,6 +38,8 @@ class Compile:
     continues: bool = False
     resumed: bool = False
     label: Label | None = None
+    stages: list[Compile] = field(default_factory=list)
+    metadata: Metadata = field(default_factory=Metadata)
     fault: InputError | None = None
     size: int = 0
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from itertools import chain
 
 from verifier.core.errors import InputError
-from verifier.grammar.logs.landmarks import holds_ir
+from verifier.grammar.logs.landmarks import holds_ir, opens_a_trace
 from verifier.grammar.logs.stored import TEXT_BYTES, plain_name, read_chunks, without_hole
 
 SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
@@ -37,11 +38,19 @@ def reason_to_skip(path: str) -> str | None:
         if _is_binary(first[:_OPENING_BYTES]):
             return BINARY
         is_source = bool(_QUOTING_SUFFIX.search(name))
-        if holds_ir(chain([first], chunks), is_source):
+        if opens_a_trace(first) or holds_ir(chain([first], chunks), is_source):
             return None
         return QUOTING if is_source else NO_IR
     except InputError:
         return None
+
+
+def is_trace(path: str) -> bool:
+    """Whether the path is a regular file that holds a trace of tritonparse."""
+    try:
+        return os.path.isfile(path) and opens_a_trace(next(read_chunks(path), b""))
+    except InputError:
+        return False
 
 
 def _is_binary(opening: bytes) -> bool:

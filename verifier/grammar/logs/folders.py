@@ -10,13 +10,13 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from verifier.grammar.logs.contents import NO_IR, SUFFIXES, reason_to_skip
+from verifier.grammar.logs.metadata import STAGES, Metadata, metadata_of
 from verifier.grammar.logs.stored import STANDARD_INPUT, plain_name
 from verifier.targets import TARGETS
 
 _NOT_REGULAR = "pipes, sockets, devices and broken links"
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
 _LONGEST_SUFFIX = 8
-_STAGES = (".source", ".ttir", ".ttgir")
 
 
 class Input(NamedTuple):
@@ -68,16 +68,16 @@ def stage_of(path: str) -> str:
     return _kernel_and_stage(path)[1].removeprefix(".")
 
 
-def overridden_stage(path: str) -> str | None:
-    """The stage that `ir_override` replaced, by the metadata beside this file of a kernel."""
-    metadata = _kernel_and_stage(path)[0] + ".json"
-    if not os.path.isfile(metadata):
-        return None
+def metadata_beside(path: str) -> Metadata:
+    """What the `.json` beside this file of a kernel says, if Triton wrote one."""
+    file = _kernel_and_stage(path)[0] + ".json"
+    if not os.path.isfile(file):
+        return Metadata()
     try:
-        with open(metadata, "rb") as stream:
-            return stage_of(json.load(stream)["ir_override"])
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None  # it is null or absent, or the file is not Triton's
+        with open(file, "rb") as stream:
+            return metadata_of(json.load(stream))
+    except (OSError, ValueError, RecursionError):
+        return Metadata()
 
 
 def _below(root: str) -> Iterator[str]:
@@ -173,9 +173,9 @@ def _with_their_stages(files: list[str], lowered: list[str]) -> list[Input]:
 
     def joined(path: str) -> Input:
         kernel, suffix = stages.get(path, ("", ""))
-        if suffix not in _STAGES:
+        if suffix not in STAGES:
             return Input(path)
-        earlier = (by_stage.get((kernel, stage)) for stage in _STAGES[: _STAGES.index(suffix)])
+        earlier = (by_stage.get((kernel, stage)) for stage in STAGES[: STAGES.index(suffix)])
         llir = llirs.get(kernel) if suffix == ".ttgir" else None
         return Input(path, tuple(filter(None, earlier)), llir)
 

@@ -8,11 +8,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from verifier.core import limits
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar.logs.compiles import Compile, compiles
 from verifier.grammar.logs.folders import find_inputs
+from verifier.grammar.logs.landmarks import opens_a_trace
 from verifier.grammar.logs.stored import (
     STANDARD_INPUT,
     TEXT_BYTES,
@@ -22,6 +24,7 @@ from verifier.grammar.logs.stored import (
 )
 from verifier.ops.families.control import TRITON_FUNC
 
+_OPENING = 2**12
 _BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
 _IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", TRITON_FUNC.name))))
 _SAVE_AS_UTF8 = "PowerShell's > and >> write UTF-16: redirect from cmd, or convert with iconv"
@@ -53,10 +56,21 @@ def read_blocks(path: str, on_progress: OnProgress | None = None) -> Iterator[st
 def read_compiles(name: str, blocks: Iterable[str]) -> Iterator[Compile]:
     """The compiles of a text, and last a fault if IR in UTF-16 was passed over among them."""
     faults: list[InputError] = []
+    blocks = iter(blocks)
+    try:
+        first = next(blocks, "")
+    except InputError as fault:
+        yield Compile(name, fault=fault)
+        return
+    if opens_a_trace(first[:_OPENING].encode(errors="replace")):
+        from verifier.grammar.logs.traces import trace_compiles
+
+        yield from trace_compiles(name, chain([first], blocks))
+        return
 
     def watched() -> Iterator[str]:
         line = 1
-        for block in blocks:
+        for block in chain([first], blocks):
             if not faults and _BAD_BYTE in block and (found := _IR_IN_UTF16.search(block)):
                 message = "IR in UTF-16 was added to UTF-8 text here, and is not read"
                 at = line + block.count("\n", 0, found.start())
@@ -72,8 +86,10 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
     """Blocks that end at a line's end, whatever the chunks did; the last may lack its newline."""
     utf8 = codecs.getincrementaldecoder("utf-8-sig")(errors="replace")
     decoder = io.IncrementalNewlineDecoder(utf8, translate=True)
-    partial, opening = "", TEXT_BYTES
+    partial, opening, longest = "", TEXT_BYTES, limits.LINE_CHARACTERS
     for chunk in chunks:
+        if opening == TEXT_BYTES and opens_a_trace(chunk):
+            longest = limits.TRACE_LINE_CHARACTERS
         if b"\0" in chunk[:opening]:
             raise InputError(
                 "this is not UTF-8 text: it is binary or UTF-16",
@@ -87,6 +103,6 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
             yield partial + text[:end]
             partial = ""
         partial += text[end:]
-        if len(partial) > limits.LINE_CHARACTERS:
-            raise LimitError(f"a line is past the limit of {limits.LINE_CHARACTERS:,} characters")
+        if len(partial) > longest:
+            raise LimitError(f"a line is past the limit of {longest:,} characters")
     yield partial + decoder.decode(b"", final=True)

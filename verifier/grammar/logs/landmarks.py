@@ -32,6 +32,7 @@ _OPENS_A_BLOCK = re.compile(
     rb"""|<(?:pre|code|textarea|!--|!\[CDATA|\?xml)|[=(]\s*["']\\?$""",
     re.MULTILINE,
 )
+_OPENS_A_TRACE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{[^\n]{0,1000}?"event_type" ?: ?"')
 _LONGEST_LEAD = 2**12
 _OVERLAP_BYTES = 2**16
 
@@ -57,6 +58,11 @@ def holds_ir(chunks: Iterable[bytes], is_source: bool = False) -> bool:
                 if lead.count(b'"') % 2 == 0 and not _QUOTES_A_LINE.search(lead):
                     return True
     return False
+
+
+def opens_a_trace(opening: bytes) -> bool:
+    """Whether a text that starts so is a trace of tritonparse."""
+    return bool(_OPENS_A_TRACE.match(opening))
 
 
 def _windows(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
