@@ -20,6 +20,8 @@ from verifier.commands.group import COMMANDS, cli
 from verifier.driver.configuration import KEYS
 from verifier.reports import rule_pages
 from verifier.reports.formats import FORMATS
+from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
+from verifier.tools.capture.stand_ins import known_stand_ins
 from verifier.tools.theorems import THEOREMS, theorem_named
 
 DOCS = Path(__file__).resolve().parent
@@ -30,7 +32,7 @@ _INTERNAL = {
     "Baseline": {"entries", "updated"},
     "Finding": {"after", "before", "excerpts", "grids", "tables"},
     "PassRun": {"earlier_file", "is_uncovered", "is_undecided"},
-    "Report": {"add", "functions", "pass_names", "rules_left_out"},
+    "Report": {"add", "configs", "functions", "pass_names", "rules_left_out"},
 }
 
 
@@ -143,7 +145,38 @@ def bounds() -> str:
     return table(("Rule", "Proved by default for", "`--bound`"), rows)
 
 
+def known_bugs(is_fixed: bool) -> str:
+    def example(arguments: str) -> str:
+        pair = re.fullmatch(r"--before corpus/bugs/(.*?)\.before.*", arguments)
+        return f"`pair {pair[1]}`" if pair else arguments and f"`layoutcheck verify {arguments}`"
+
+    rows = (
+        (
+            f"`{bug.name}`" + " (not recognised)" * (not bug.sign),
+            bug.what[0].upper() + bug.what[1:] + f" ({bug.upstream})" * bool(bug.upstream),
+            "the lowering to LLVM" if bug.pass_name == "-to-llvm" else bug.pass_name,
+            bug.releases,
+            bug.workaround,
+            example(bug.example),
+        )
+        for bug in KNOWN_BUGS
+        if bug.is_fixed == is_fixed
+    )
+    return table(("Name", "Bug", "Pass", "Seen in", "Workaround", "Example"), rows)
+
+
+def gpus() -> str:
+    rows = (
+        (f"`{name}`", gpu["product"], str(gpu["warp_size"]), f"{gpu['shared_memory_kib']} KiB")
+        for name, gpu in known_stand_ins().values()
+    )
+    return table(("Target", "Shown as", "Warp size", "Shared memory"), rows)
+
+
 PARTS = {
+    "fixed_bugs": lambda: known_bugs(is_fixed=True),
+    "present_bugs": lambda: known_bugs(is_fixed=False),
+    "gpus": gpus,
     "bounds": bounds,
     "commands": commands,
     "formats": formats,

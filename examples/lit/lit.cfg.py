@@ -11,6 +11,4 @@ config.suffixes = [".mlir"]
 config.test_format = lit.formats.ShTest()
 config.test_exec_root = os.path.abspath("lit-output")
 # As Triton's own suite does, name the tool by its full path.
-config.substitutions.append(
-    ("triton-opt", lit_config.params.get("tool") or shutil.which("triton-opt"))
-)
+config.substitutions.append(("triton-opt", shutil.which("triton-opt")))

@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from processes import LAYOUTCHECK, SECONDS
@@ -50,3 +52,26 @@ def run(call, tmp_path):
         return report | {"output": done.stderr}
 
     return run
+
+
+@pytest.fixture
+def needs(call):
+    """Skips the test unless an interpreter has these packages."""
+
+    def needs(python, *packages):
+        probe = f"import importlib.util as u; exit(not all(map(u.find_spec, {packages})))"
+        if call(python, "-c", probe).returncode:
+            pytest.skip(f"{python} lacks one of {packages}")
+
+    return needs
+
+
+@pytest.fixture
+def lit_tools(ascend_python):
+    """The variables under which `lit`, `filecheck` and a real `triton-opt` are on PATH."""
+    home = Path(ascend_python).parents[1]
+    (tool,) = home.glob("lib/*/site-packages/triton/_C/triton-opt")
+    path = os.pathsep.join([str(tool.parent), str(home / "bin"), os.environ["PATH"]])
+    if not all(shutil.which(name, path=path) for name in ("lit", "filecheck")):
+        pytest.skip("lit and filecheck are not installed beside triton-ascend")
+    return {"PATH": path}

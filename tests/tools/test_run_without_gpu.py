@@ -1,20 +1,11 @@
 """`layoutcheck run --target`, with the real compiler, PyTorch and libraries, and no GPU."""
 
-import json
-import subprocess
-
 import pytest
 from project import ROOT, TESTS
 
 KERNELS = TESTS / "kernels"
 PEAKS = ROOT / "examples" / "peaks.py"
 PYTEST = ["-m", "pytest", "-qx", "--noconftest", "-p", "no:cacheprovider", "-c", "/dev/null"]
-
-
-def needs(python, *packages):
-    probe = f"import importlib.util as u; exit(not all(map(u.find_spec, {packages})))"
-    if subprocess.run([python, "-c", probe], check=False).returncode:
-        pytest.skip(f"{python} lacks one of {packages}")
 
 
 def configs(report):
@@ -67,7 +58,7 @@ def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, e
     assert report["summary"].endswith("1 test stopped early") != is_error
 
 
-def test_tests_that_are_written_for_a_gpu(run, torch_python):
+def test_tests_that_are_written_for_a_gpu(run, torch_python, needs):
     needs(torch_python, "pytest")
     report = run(torch_python, *PYTEST, KERNELS / "gpu_suite.py", options=["--target=hip:gfx950"])
     assert "2 failed, 4 passed" in report["output"], report["output"]
@@ -79,12 +70,11 @@ def test_tests_that_are_written_for_a_gpu(run, torch_python):
     assert sources == {"*fp32:16", "*fp16:16", "*fp32"}
 
 
-def test_real_libraries(run, torch_python):
-    needs(torch_python, "pytest", "liger_kernel", "fla", "einops")
-    suite = KERNELS / "library_suite.py"
-    report = run(torch_python, *PYTEST, suite, options=["--target", "cuda:90"])
-    assert report["findings"] == [], json.dumps(report["findings"]) + report["output"]
-    assert report["summary"].endswith("2 tests stopped early")
-    kernels = [config["kernel"] for config in report["configs"]]
-    assert any("rms_norm_backward" in kernel for kernel in kernels)
-    assert kernels.count("fused_recurrent_hgrn_fwd_kernel") > 1
+def test_each_known_bug_is_gone_with_its_workaround(run, triton_python):
+    report = run(triton_python, KERNELS / "workarounds.py", options=["--target", "cuda:80"])
+    found = [
+        (f["config"]["kernel"].replace("_", "-"), f["known_bug"], f["config"]["constexprs"])
+        for f in report["findings"]
+    ]
+    assert found == [(kernel, kernel, {"AVOID": "False"}) for kernel, *_ in found]
+    assert (len(found), len(report["configs"])) == (7, 14)

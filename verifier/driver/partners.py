@@ -26,6 +26,7 @@ from verifier.grammar.logs.inputs import read_blocks, read_compiles
 from verifier.grammar.logs.metadata import Metadata
 from verifier.ir.module import Module
 from verifier.ir.types import TensorType
+from verifier.ops.functions import argument_attributes
 from verifier.ops.meanings.on_tensors import Constant
 from verifier.targets import target_of
 
@@ -141,10 +142,10 @@ def _signature(module: Module) -> Hashable:
     kernel = next(iter(module.functions.values()), None)
     if kernel is None or not kernel.regions[0]:
         return ()
-    types = tuple(str(argument.type.erased) for argument in kernel.regions[0][0].arguments)
-    hints = kernel.form.attributes.get("arg_attrs") or ()
-    multiples = (hint.get("tt.divisibility") for hint in hints)
-    return types, tuple((n, multiple) for n, multiple in enumerate(multiples) if multiple)
+    return tuple(
+        (str(argument.type.erased), argument_attributes(kernel, n).get("tt.divisibility"))
+        for n, argument in enumerate(kernel.regions[0][0].arguments)
+    )
 
 
 _Key = Callable[[StoredKernel], Hashable]  # None matches nothing

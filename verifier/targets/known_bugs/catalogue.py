@@ -131,6 +131,25 @@ _PRESENT = (
         _log("running_rows-3.9.0"),
     ),
     KnownBug(
+        "unguarded-else",
+        "a peeled `if` is turned off by its condition, so its `else` runs in an iteration that the"
+        " loop does not have, and may load out of bounds; on AMD and `cuda:100`",
+        "pipeline",
+        NEWEST_RELEASE,
+        NEWEST_RELEASE,
+        "launch with `num_stages=1`",
+        rules=_VALUES,
+        sign=all_of(says("undefined"), signs.loads_in_a_peeled_else),
+        example=_pair("unguarded-else-bad"),
+    ),
+    KnownBug(
+        "never-finishes",
+        "the pass never finishes on some loops that carry a transposed tile; the log is `unknown`",
+        _REMAT,
+        "3.6",
+        NEWEST_RELEASE,
+    ),
+    KnownBug(
         "prologue-past-store",
         "a pipelined loop's first load moves above a store to the same address",
         "move-up-prologue-loads",
@@ -154,6 +173,15 @@ _FIXED = (
         "3.7",
         upstream="PR 9953",
         example=_pair("pr9953-bad"),
+    ),
+    KnownBug(
+        "scalar-with-slice",
+        "the scalar result of a rank-1 reduction gets a slice encoding (constructed example)",
+        _REMAT,
+        "3.5",
+        "3.7",
+        upstream="PR 9925",
+        example=_pair("pr9925-bad"),
     ),
     KnownBug(
         "mixed-rows",
@@ -189,7 +217,7 @@ _FIXED = (
         "leave out `flatten=True`",
         "PR 11607",
         _VALUES,
-        removes("scf.for"),
+        signs.tests_trip_count_for_zero,
         _log("window_totals-3.8.0"),
     ),
     KnownBug(

@@ -165,3 +165,17 @@ def several(name: str) -> Sign:
 def has_nested_loops(evidence: Evidence) -> bool:
     loops = _ops(evidence.before, "scf.for")
     return any(inner in loops and inner is not loop for loop in loops for inner in loop.walk())
+
+
+def loads_in_a_peeled_else(evidence: Evidence) -> bool:
+    """The load at fault stands in the `else` of an `if`, and the pass has added such `if`s."""
+    branches = (block for op in _ops(evidence.after, "scf.if") for block in op.regions[-1])
+    loads = {op for block in branches for op in block.ops if op.name == "tt.load"}
+    return adds("scf.if")(evidence) and not loads.isdisjoint(evidence.shown)
+
+
+def tests_trip_count_for_zero(evidence: Evidence) -> bool:
+    """A trip count, which is negative for a reversed range, is compared to see if it is 0."""
+    counts = (op.results[0] for op in _ops(evidence.after, "arith.ceildivsi"))
+    users = (user for count in counts for user in _users(evidence.after, count))
+    return has_nested_loops(evidence) and any(user.name == "arith.cmpi" for user in users)
