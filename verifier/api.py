@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from verifier.core.assumptions import Assumption
-from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
+from verifier.core.findings import Finding, Method, PassRun, Report, Trusted, Values, Verdict
 from verifier.core.solver import Solver
 from verifier.driver.baseline.entries import Baseline
 from verifier.driver.check import check_pair, check_text
@@ -24,12 +24,14 @@ __all__ = [
     "Baseline",
     "Configuration",
     "Finding",
+    "Method",
     "Options",
     "PassRun",
     "Report",
     "Selection",
     "SettingsError",
     "Solver",
+    "Trusted",
     "Values",
     "Verdict",
     "load_configuration",

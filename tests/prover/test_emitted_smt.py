@@ -30,3 +30,13 @@ def test_cvc5_agrees_on_each_obligation(verify, verify_pair, corpus, tmp_path):
     assert set(stated.values()) == {"sat", "unsat"}
     assert any("bvsdiv" in text for text in scripts.values())
     assert {path: answer_of(path) for path in scripts} == stated
+
+
+def test_cvc5_checks_the_obligations_of_certificates(verify_pair, tmp_path):
+    for name in ("views", "loop-arguments", "carried-pointer", "masks", "undefined-lanes"):
+        report = verify_pair(*map(kernel, REWRITES[name][:2]), "--certify", "--emit-smt", tmp_path)
+        assert report["passes"][0]["certified"]
+    files = list(tmp_path.glob("certificate-*.smt2"))
+    assert len(files) >= 5
+    assert all(":status unsat" in path.read_text() for path in files)
+    assert {answer_of(path) for path in files} == {"unsat"}

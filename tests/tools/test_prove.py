@@ -128,9 +128,9 @@ def test_giving_up_is_no_proof(layoutcheck):
     assert "raise --rlimit" in result.stdout
 
 
-def test_the_list_has_ten_variants_and_each_bound(layoutcheck):
+def test_the_list_has_each_variant_and_each_bound(layoutcheck):
     theorems = json.loads(layoutcheck("prove", "--list", "-f", "json").stdout)["theorems"]
-    assert sum(len(theorem["variants"]) for theorem in theorems) == 10
+    assert sum(len(theorem["variants"]) for theorem in theorems) == 19
     assert "remat.values" in layoutcheck("prove", "--list").stdout
 
 

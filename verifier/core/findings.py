@@ -47,6 +47,18 @@ class Method(StrEnum):
     PER_THREAD = "per-thread run"
 
 
+class Trusted(StrEnum):
+    """A part of a run's proof that its certificate takes for granted."""
+
+    SYNCHRONOUS_FORMS = "synchronous forms"
+    POINTER_FORMS = "descriptors as pointers"
+    HINTS = "derived hints"
+    MEMORY_RULES = "placement and ordering"
+    REGROUPING = "regrouping of reductions"
+    FRAMES = "origins of addresses"
+    QUERIES = "the prover's own queries"
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """One line of IR with a remark. `underline` is the part of `text` that the remark is about."""
@@ -132,7 +144,7 @@ class PassRun:
 
     A run is not `selected` if an option left its pass, or the comparison of values, out.
     `earlier_file` is the file that a `.ttgir` was compared with. A proved run has a `method`,
-    and under `--certify` is `certified` or has the `reason` why not.
+    and under `--certify` is `certified`, but for what is `trusted`, or has the `reason` why not.
     """
 
     file: str
@@ -146,6 +158,7 @@ class PassRun:
     earlier_file: str | None = None
     method: Method | None = None
     certified: bool | None = None
+    trusted: tuple[Trusted, ...] = ()
 
     @property
     def is_uncovered(self) -> bool:

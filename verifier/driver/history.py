@@ -152,7 +152,7 @@ class History:
         comparison = self._compare(before, module, context, allowance)
         comparison = self._with_undecided(comparison, module, context, allowance)
         if self._options.certify and comparison.values is Values.PROVED:
-            comparison = self._certification.of(comparison, module)
+            comparison = self._certification.of(comparison, module, context)
             for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():
                 self._report.add(place(finding, module, context))
         return comparison
@@ -200,7 +200,7 @@ class History:
         if values is Values.PROVED:
             run = replace(run, method=comparison.method)
             if self._options.certify:
-                run = replace(
-                    run, certified=not comparison.uncertified, reason=comparison.uncertified
-                )
+                why_not = comparison.uncertified
+                trusted = () if why_not else comparison.trusted
+                run = replace(run, certified=not why_not, reason=why_not, trusted=trusted)
         self._report.passes.append(run)

@@ -78,4 +78,4 @@ def _pass_run(run: PassRun) -> dict[str, Any]:
         "reason": run.reason,
         "selected": run.selected,
         "method": run.method,
-    } | ({} if run.certified is None else {"certified": run.certified})
+    } | ({} if run.certified is None else {"certified": run.certified, "trusted": run.trusted})

@@ -132,6 +132,10 @@ def _proved(report: Report) -> list[str]:
         )
     if methods := Counter(str(run.method) for run in report.passes if run.method):
         items.append(f"by {_tally(methods)}")
+    if certified := [run for run in report.passes if run.certified]:
+        trusted = Counter(str(part) for run in certified for part in run.trusted)
+        rest = f", which took for granted: {_tally(trusted)}" if trusted else ""
+        items.append(f"{counted(len(certified), 'run')} certified by Z3{rest}")
     if proved := +report.proved:
         items.append(f"{counted(proved.total(), 'obligation')}: {_tally(proved)}")
     return items

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumptions
-from verifier.core.findings import Finding, Method, Values, Verdict
+from verifier.core.findings import Finding, Method, Trusted, Values, Verdict
 
 if TYPE_CHECKING:
     from verifier.prover.kernel.theorems import Proof
@@ -21,7 +21,8 @@ class Comparison:
 
     The driver turns `unknown` into `not-covered` for a pass that need not be decided. A comparison
     that an option left out is not `selected`. A proved one has a `method`, and `grounds` for
-    `--certify` to check; `uncertified` says why that has not succeeded.
+    `--certify` to check; `uncertified` says why that has not succeeded, and `trusted` what the
+    grounds leave out.
     """
 
     values: Values
@@ -31,6 +32,7 @@ class Comparison:
     method: Method | None = None
     grounds: tuple[Proof | SameCode, ...] = ()
     uncertified: str | None = "its proof is not one that can be stated to Z3"
+    trusted: tuple[Trusted, ...] = ()
 
 
 def under_assumptions(comparison: Comparison, assumptions: Assumptions) -> Comparison:

@@ -54,6 +54,8 @@ class Certifier:
                 self._show([*before.claims, *after.claims, *self._ends(proof, before, after)])
         except CaptureError:
             raise UnstatedError("a substitution into an inner loop") from None
+        except RecursionError:
+            raise UnstatedError("a chain of ops that is too long to follow") from None
 
     def _side(self, behaviour: Behaviour, name: str, other: Side | None) -> Side:
         if not isinstance(transcript := behaviour.terms, Transcript):

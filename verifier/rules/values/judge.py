@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
-from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.core.findings import Excerpt, Finding, Trusted, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
@@ -72,11 +72,14 @@ class Judge:
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
         rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        attempt = self._prover.prove(with_pointers(before, after), after, freedom, rules)
+        compared = with_pointers(before, after)
+        attempt = self._prover.prove(compared, after, freedom, rules)
+        trusted = (Trusted.POINTER_FORMS,) * (compared is not before)
         if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
             if isinstance(pair, str):
                 attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
             elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
+                trusted = (Trusted.SYNCHRONOUS_FORMS,)
                 attempt = again._replace(
                     assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
                 )
@@ -85,7 +88,7 @@ class Judge:
             for assumption, detail in attempt.assumptions:
                 context.assumptions.use(assumption, detail)
             proofs = attempt.proofs
-            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
+            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs, trusted=trusted)
         if fault := protocol_fault(after):
             return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"

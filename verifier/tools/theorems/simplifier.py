@@ -83,7 +83,9 @@ class _Formulas:
     def value(self, term: Term, outcome: Outcome) -> int | None:
         """The bits that a term has in a model, or None for poison."""
         value, poison, _ = self._elements.of(term, HERE)
-        text = "\n".join([*self._elements.commands, f"(assert {poison})(assert (= {value} {value}))"])
+        text = "\n".join(
+            [*self._elements.commands, f"(assert {poison})(assert (= {value} {value}))"]
+        )
         is_poison, same = z3.parse_smt2_string(text.replace("@", ""))
         if outcome.value(is_poison):
             return None
@@ -93,7 +95,7 @@ class _Formulas:
         return _QUIET_NAN if is_nan else outcome.value(z3.fpToIEEEBV(number))
 
 
-def _rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Claim]:
+def rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Claim]:
     rule = read_rule(rewrite)
     is_hard = rule.left.name in ("mulf", "divf") and len(rule.left.variables()) > 1
     types = _types(
@@ -126,7 +128,7 @@ def _trip_claims() -> Iterator[Claim]:
 
 def claims_of(rewrites: Sequence[Rewrite], bounds: Bounds) -> Iterator[Claim]:
     for rewrite in rewrites:
-        yield from _rule_claims(rewrite, bounds)
+        yield from rule_claims(rewrite, bounds)
     yield from _trip_claims()
 
 
