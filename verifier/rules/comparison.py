@@ -31,7 +31,7 @@ class Comparison:
     selected: bool = True
     method: Method | None = None
     grounds: tuple[Proof | SameCode, ...] = ()
-    uncertified: str | None = "its proof is not one that can be stated to Z3"
+    uncertified: str | None = "its proof has no step to state to Z3"
     trusted: tuple[Trusted, ...] = ()
 
 

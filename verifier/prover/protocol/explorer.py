@@ -12,7 +12,10 @@ from math import inf
 from typing import Any, TypeVar
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ops.meanings import AwaitPhase, For, Map, Reindex, Select, Slice
+from verifier.ops.meanings.asynchronous import AwaitPhase
+from verifier.ops.meanings.control_flow import For
+from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Map, Reindex, Select
 from verifier.prover.protocol import steps
 from verifier.prover.protocol.heads import Head, Precision
 from verifier.prover.protocol.lifetimes import Lifetimes
@@ -77,6 +80,8 @@ class Explorer:
             self._heads[loop] = span.bit, Head(loop, span, self.run, self._precision)
         for state in self._block(nodes, [start]):
             _check_none_waits(state)
+            if state.machine.skew:
+                raise UndecidedError(state.machine.skew, "picks warps that stay a barrier behind")
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
             self._judge(state)

@@ -15,8 +15,8 @@ from verifier.ir.types import (
     shape_of,
 )
 from verifier.ops.attributes import significant
-from verifier.ops.meanings import Assume, Constant, Map, Poison, Select
-from verifier.ops.memref_meanings import (
+from verifier.ops.meanings.control_flow import Assume
+from verifier.ops.meanings.on_memrefs import (
     Alloc,
     Cast,
     Contraction,
@@ -39,6 +39,7 @@ from verifier.ops.memref_meanings import (
     Subview,
     strides_of,
 )
+from verifier.ops.meanings.on_tensors import Constant, Map, Poison, Select
 from verifier.ops.outlines import outline
 from verifier.ops.scalars import DIVISIONS
 from verifier.ops.spec import Meaning
@@ -119,7 +120,7 @@ def _pointwise(
         run.is_approximate |= is_costly
         if run.reading.is_exact or not is_costly:
             return [Tile(shape, run.terms.apply(scalar_head_of(form, meaning), elements))]
-    key = form.name, significant(form.attributes), form.operand_types, result
+    key = form.name, significant(form), form.operand_types, result
     head = head_of(heads.Function, contents_of(result), key)
     return [Tile(shape, run.terms.make(head, elements or tuple(space.axes(len(shape)))))]
 

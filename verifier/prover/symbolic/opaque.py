@@ -9,7 +9,8 @@ from types import NoneType
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import I1, TensorType
 from verifier.ops.attributes import significant
-from verifier.ops.meanings import DescriptorBlock, Read, Slice, Update, Write, may_reorder
+from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
+from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.ops.signature import TOKEN, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
@@ -69,7 +70,7 @@ def key_of(form: Form) -> Hashable:
     typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
     if _accesses_one_block(form):
         typing = tuple(map(_without_leading_ones, typing))
-    return form.name, significant(form.attributes), roles, typing
+    return form.name, significant(form), roles, typing
 
 
 def opaque_step(form: Form) -> Step:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field, replace
 
-from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.core.findings import Excerpt, Finding, Method, Values, Verdict
 from verifier.core.source import Source
 from verifier.encodings import NoLayoutError, layout_of
 from verifier.encodings.lookup import layout_in_37
@@ -14,7 +14,7 @@ from verifier.grammar.lowered.locations import Locations
 from verifier.grammar.lowered.reader import read_lowered
 from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
@@ -28,6 +28,7 @@ from verifier.targets.target import target_of
 
 _MOST_SHARED_BYTES = 1 << 19
 _MOST_NAMED = 12
+_UNCERTIFIED = "a lowering is checked by running it for every thread, which is not stated to Z3"
 
 
 @dataclass
@@ -58,7 +59,7 @@ def compare_lowering(
         )
     if outcome.unchecked or outcome.gaps:
         return Comparison(Values.UNKNOWN, (_what_is_left(before, after, outcome),))
-    return Comparison(Values.PROVED)
+    return Comparison(Values.PROVED, method=Method.PER_THREAD, uncertified=_UNCERTIFIED)
 
 
 def checked_segments(before: Module, after: Source) -> list[Segment]:

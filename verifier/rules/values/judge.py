@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
-from verifier.core.findings import Excerpt, Finding, Trusted, Values, Verdict
+from verifier.core.findings import Excerpt, Finding, Values, Verdict
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.protocol.rule import protocol_fault
 from verifier.rules.registry import Context, rule
 from verifier.rules.values.allowances import Allowance
-from verifier.rules.values.without_asynchrony import synchronous_pair
+from verifier.rules.values.without_asynchrony import attempt_proof
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
@@ -58,7 +58,6 @@ class Judge:
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
     ) -> Comparison:
-        from verifier.prover.descriptors.pointers import with_pointers
         from verifier.prover.methods import method_of
         from verifier.prover.refinement import Prover, Rules
 
@@ -71,23 +70,14 @@ class Judge:
             if thorough
             else replace(context.solver, rlimit=context.solver.rlimit // 10)
         )
-        rules = Rules(solver, granted, is_exact, thorough, context.settled_hints)
-        compared = with_pointers(before, after)
-        attempt = self._prover.prove(compared, after, freedom, rules)
-        trusted = (Trusted.POINTER_FORMS,) * (compared is not before)
-        if attempt.doubt and (pair := synchronous_pair(before, after, freedom, granted)):
-            if isinstance(pair, str):
-                attempt = attempt._replace(doubt=f"{attempt.doubt}, and {pair}")
-            elif not (again := self._prover.prove(*pair[:3], rules)).doubt:
-                trusted = (Trusted.SYNCHRONOUS_FORMS,)
-                attempt = again._replace(
-                    assumptions=(*again.assumptions, *[(each, "") for each in pair.assumptions])
-                )
+        in_proofs = granted if allowance.moves_loads else granted - {Assumption.DISTINCT_POINTERS}
+        rules = Rules(solver, in_proofs, is_exact, thorough, context.settled_hints)
+        attempt = attempt_proof(self._prover, before, after, freedom, rules, granted)
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:
                 context.assumptions.use(assumption, detail)
-            proofs = attempt.proofs
+            proofs, trusted = attempt.proofs, attempt.trusted
             return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs, trusted=trusted)
         if fault := protocol_fault(after):
             return Comparison(Values.REFUTED, (fault,))
