@@ -46,12 +46,12 @@ def test_a_real_log_is_certified_and_the_report_says_how(layoutcheck, corpus):
     text = " ".join(api.render(report).split())
     assert f"{len(proved)} runs certified by Z3" in text
     assert f"changing passes proved, {len(proved)} certified" in text
-    assert "rewriting x" in text
+    assert "by induction x" in text
 
 
-def test_a_barrier_pass_says_that_its_ordering_is_not_certified(verify, corpus):
-    runs = verify("--certify", corpus / "shared_memory/race-ok.log")["passes"]
-    (run,) = (run for run in runs if run["values"] == "proved")
+def test_a_barrier_pass_says_that_its_ordering_is_not_certified(verify_text):
+    text = log("triton-nvidia-gpu-membar", KEPT, f"ttg.barrier local\n{KEPT}")
+    (run,) = verify_text(text, "--certify")["passes"]
     assert (run["certified"], run["trusted"]) == (True, ["placement and ordering"])
 
 
@@ -150,7 +150,12 @@ def merges_all_that_start_alike(patch):
     patch.setattr(coverage, "classes", classes)
 
 
+# The real tactic tries some inputs first, and so would never ask the kernel.
+asks_the_ring_rule = forges(lambda kernel, a, b: ring.Difference(kernel, a, b).conclude([]))
+
+
 def takes_a_difference_for_a_sum(patch):
+    asks_the_ring_rule(patch)
     expanded = ring.Difference._expanded
 
     def wrong(self, term):
@@ -162,6 +167,7 @@ def takes_a_difference_for_a_sum(patch):
 
 
 def lets_poison_cancel(patch):
+    asks_the_ring_rule(patch)
     patch.setattr(poison.Defined, "missing", lambda self, root: [])
 
 

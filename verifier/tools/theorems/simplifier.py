@@ -47,9 +47,9 @@ _FAULTS = (
     (Rewrite("constants", "subi(subi(x, c), d) = subi(x, subi(c, d))"), "regroups a difference"),
     (Rewrite("comparison", "ugt(x, y) = slt(y, x)"), "reads unsigned numbers as signed"),
     (Rewrite("cancellation", "muli(x, 0) = 0"), "takes a refinement for an equality"),
-    (Rewrite("negation", "negf(subf(x, y)) = subf(y, x)"), "loses the sign of a zero"),
+    (Rewrite("negation", "subf(0.0, x) = negf(x)"), "loses the sign of a zero"),
     (Rewrite("cast", "extsi(trunci(x)) = x", lambda result, x: result is x), "restores lost bits"),
-    (Rewrite("select", "select(b, x, false) = andi(b, x)"), "lets poison out of an arm not taken"),
+    (Rewrite("select", "select(b, x, x) = x"), "forgets that the condition may be poison"),
     (Rewrite("order", "subi(x, y) = subi(y, x)"), "takes a difference to commute"),
     (Rewrite("grouping", "subi(subi(x, y), z) = subi(x, subi(y, z))"), "takes it to associate"),
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from verifier.ir.types import ScalarType
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.terms import Term, is_integer, width_of
@@ -18,7 +19,11 @@ def kernel_storing(root: Term, values: Mapping[Term, int | None]) -> str:
         lines.append(f"    %{len(lines)} = {text}\n")
         return f"%{len(lines) - 1}"
 
-    result, pointer = name_of(root), f"!tt.ptr<{root.head.type}>"
+    result, type_ = name_of(root), root.head.type
+    if not is_integer(type_):  # `verify` takes the two zeros for equal floats, but not their bits
+        lines.append(f"    %bits = arith.bitcast {result} : {type_} to i{width_of(type_)}\n")
+        result, type_ = "%bits", ScalarType(f"i{width_of(type_)}")
+    pointer = f"!tt.ptr<{type_}>"
     return (
         f"module {{\n  tt.func public @rule(%out: {pointer}) {{\n{''.join(lines)}"
         f"    tt.store %out, {result} : {pointer}\n    tt.return\n  }}\n}}\n"
