@@ -107,6 +107,8 @@ def test_facts_are_the_parts_that_must_all_be_true(t):
         assert facts_of(t, both, TRUE) == {c, d}
     for either in (t.op("ori", c, d), t.select(c, TRUE, d)):
         assert facts_of(t, no(either)) == {no(c), no(d)}
+    view = t.view(t.op("slt", t.xs, t.ys), (1, 0))
+    assert facts_of(t, no(view)) == {no(t.unfold(view))}
     e = t.doubt
     whole = [t.op("ori", c, d), t.select(c, d, e), t.select(c, TRUE, d), no(t.op("andi", c, d))]
     whole += [no(t.select(c, d, e)), t.op("xori", t.op("ori", c, d), e), no(c)]
@@ -136,7 +138,8 @@ def test_a_chain_has_no_gap_and_is_as_weak_as_its_links(t):
     says(kernel.chain(first, granted(t.y, t.z, t.d)), Refines, t.x, t.z, t.c, t.d)
     says(kernel.chain(first, granted(t.y, t.z, kind=Equals)), Equals, t.x, t.z, t.c)
     assert kernel.chain(kernel.itself(t.x), first, kernel.itself(t.y)) is first
-    refused(kernel.chain, first, granted(t.z, t.x))
+    refused(kernel.chain, first, granted(t.y, t.x), granted(t.z, t.x))
+    says(kernel.chain(kernel.itself(t.x), kernel.itself(t.x)), Equals, t.x, t.x)
     claim = assumed(t.y, t.z, NO_FACTS, 0)
     assert kernel.chain(first, claim).open_hypotheses() == claim.hypotheses
 
@@ -185,6 +188,8 @@ def test_halves_cover_all_elements(t):
     low = t.view(t.lanes, (0, ZERO))
     says(kernel.halves(t.xs, t.ys, 1, [half(w, low) for w in wirings]), Refines, t.xs, t.ys, low)
     refused(kernel.halves, t.xs, t.ys, 1, [half(wirings[0])] * 2)
+    with pytest.raises(ValueError, match="shorter"):
+        kernel.halves(t.xs, t.ys, 1, [half(wirings[0])])
     for fact in (t.lanes, t.view(t.lanes, (ZERO, 1))):
         refused(kernel.halves, t.xs, t.ys, 1, [half(w, low, fact) for w in wirings])
 
@@ -226,7 +231,8 @@ def test_congruence_does_not_unroll_a_count_that_is_negative_or_poison(t):
     signed = t.later(t.op("extsi", t.x, to=COUNT))
     for counts in ((count, signed), (signed, count), (t.later(t.trips(t.risky)), count)):
         refused(kernel.congruence, end, [granted(*counts), same])
-    risky = t.trips(t.risky)
+    risky, wide = t.trips(t.risky), signed.args[0]
+    says(kernel.congruence(end, [granted(count, wide), same]), Refines, end, t.at(flag, 0, wide))
     says(
         kernel.congruence(end, [granted(risky, t.later(risky)), same]),
         Refines,
@@ -241,6 +247,7 @@ def test_a_view_moves_the_facts_too(t):
     says(t.kernel().viewed(granted(t.xs, t.ys, t.lanes), (1, 0)), Refines, *moved)
     view = t.view(t.op("absi", t.xs), (1, 0))
     theorem = t.kernel().unfolded(view)
+    assert t.kernel().chain(theorem, granted(theorem.after, t.x)).before is view
     says(
         t.kernel().chain(theorem, t.kernel().itself(theorem.after)),
         Equals,
@@ -274,6 +281,7 @@ def test_what_is_defined_where_a_term_is(t):
     assert has(risky, t.x, lemmas=[granted(t.doubt, risky), granted(t.c, t.doubt)])
     counter = t.carried(risky, lambda _: zero)
     assert has(risky, t.at(counter, 0, t.trips(risky)))
+    assert not has(counter, t.at(counter, 0, t.trips(t.x)))
     hidden = [chosen, other, t.at(counter, 0, t.trips(t.x)), counter, t.fold(ADD, 1, chosen)]
     hidden += [t.term(heads.Opaque, I32, risky, fields=["f"]), t.x]
     for root in hidden:
