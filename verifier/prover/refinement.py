@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
+from verifier.core.findings import Trusted
 from verifier.core.solver import Solver
 from verifier.ir.module import Module, Op
 from verifier.prover import orders
@@ -53,7 +54,7 @@ class Attempt(NamedTuple):
     """With no `doubt`, a proof. Otherwise `function` and `stop` are where it failed.
 
     `modules` are the two that hold the function. `proofs` has one for each function, or just one
-    for modules that are the same op by op.
+    for modules that are the same op by op. `trusted` says how the modules were changed beforehand.
     """
 
     assumptions: tuple[Assumed, ...] = ()
@@ -63,6 +64,7 @@ class Attempt(NamedTuple):
     stop: Stop = Stop()
     modules: tuple[Module, Module] | None = None
     proofs: tuple[Proof | SameCode, ...] = ()
+    trusted: tuple[Trusted, ...] = ()
 
 
 class Prover:

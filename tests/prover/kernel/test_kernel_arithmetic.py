@@ -275,7 +275,7 @@ def translated(translate, term, values):
 def test_z3_is_given_the_meaning_of_each_op(theory):
     t = Table(I3)
     translate = Solving(t.kernel(granted=()), Solver()).translator(theory)
-    edges, terms = (0, 1, 3, 4, 7), []
+    edges, terms = (0, 1, 4, 6, 7), []
     for name in INTEGER_OPS:
         if name in ("extsi", "extui", "trunci", "bitcast", "absi"):
             to = {"extsi": I5, "extui": I5, "trunci": I1}.get(name)
@@ -339,6 +339,7 @@ def test_z3_is_told_of_poison_and_of_nothing_but_the_facts(theory):
     chosen = t.select(t.c, cancelled := t.op("muli", t.risky, 0), zero)
     assert ask(cancelled, zero)
     assert ask(poison(I32), t.x)
+    assert ask(t.select(t.doubt, t.x, t.y), t.x, t.doubt)
     assert ask(zero, chosen, t.negation(t.c)).facts == {t.negation(t.c)}
     assert ask(zero, cancelled, t.op("slt", t.risky, t.x))
     assert ask(t.x, t.y, lemmas=[granted(t.x, t.y, t.d)]).facts == {t.d}
@@ -389,7 +390,8 @@ def test_only_arithmetic_on_loop_bounds_is_taken_not_to_wrap():
     t = Table()
     counts = [
         t.trips(t.op("addi", t.x, 1)),
-        t.trips(t.op("addi", t.z, t.risky)),
+        t.trips(t.op("addi", t.z, other := t.input("other", I32))),
+t.trips(t.op("addi", t.input("far", I32), 2**30)),
         t.trips(t.op("xori", t.y, 1)),
     ]
     ask = Asker(t, Theory.INTEGERS, counts, OVERFLOW)
@@ -406,7 +408,7 @@ def test_only_arithmetic_on_loop_bounds_is_taken_not_to_wrap():
     assert ask(TRUE, FALSE, t.negation(grows(t.x))).assumed == OVERFLOW
     opaque = t.term(heads.Function, I32, t.x, fields=["f"])
     index = t.op("addi", t.make(head_of(heads.Index, I32, 2), (), 0b11), t.x)
-    for term in (t.y, t.z, t.op("addi", t.x, t.y), opaque, index):
+    for term in (t.y, t.z, other, t.op("addi", t.x, t.y), opaque, index):
         assert not ask(TRUE, t.select(t.is_defined(term), grows(term), TRUE), t.is_defined(term))
     assert not ask(TRUE, grows(t.x, 2**30))
     assert not ask(TRUE, t.op("slt", t.op("addi", t.x, -(2**30)), t.x))

@@ -29,6 +29,7 @@ from verifier.targets.target import target_of
 
 _MOST_SHARED_BYTES = 1 << 19
 _MOST_NAMED = 12
+_UNCERTIFIED = "a lowering is checked by running it for every thread, which is not stated to Z3"
 _HELP = {
     ELEMENT_RULE: "try another layout or release; `layoutcheck reduce` makes a bug report",
     VECTOR_RULE: "compute the offsets or the mask another way, such as from unsigned values",
@@ -65,7 +66,7 @@ def compare_lowering(
         )
     if outcome.unchecked or outcome.gaps:
         return Comparison(Values.UNKNOWN, (_what_is_left(before, after, outcome),))
-    return Comparison(Values.PROVED, method=Method.PER_THREAD)
+    return Comparison(Values.PROVED, method=Method.PER_THREAD, uncertified=_UNCERTIFIED)
 
 
 def checked_segments(before: Module, after: Source) -> list[Segment]:

@@ -77,8 +77,8 @@ class Judge:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:
                 context.assumptions.use(assumption, detail)
-            proofs = attempt.proofs
-            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs)
+            proofs, trusted = attempt.proofs, attempt.trusted
+            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs, trusted=trusted)
         if fault := protocol_fault(after):
             return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.core.assumptions import Assumption
+from verifier.core.findings import Trusted
 from verifier.ir.module import Module
 from verifier.ops.meanings.on_memory import WriteTensorMap
 from verifier.prover import orders
@@ -38,7 +39,9 @@ def attempt_proof(
     from verifier.prover.descriptors.pointers import with_pointers
 
     def as_written() -> Attempt:
-        return prover.prove(with_pointers(before, after), after, freedom, rules)
+        compared = with_pointers(before, after)
+        trusted = (Trusted.POINTER_FORMS,) * (compared is not before)
+        return prover.prove(compared, after, freedom, rules)._replace(trusted=trusted)
 
     first = None if is_rearranged(before, after) else as_written()
     if first and not first.doubt:
@@ -51,7 +54,8 @@ def attempt_proof(
     if attempt.doubt:
         return first or attempt._replace(modules=None)
     used = [(each, "") for each in sorted(pair.assumptions)]
-    return attempt._replace(assumptions=(*attempt.assumptions, *used))
+    trusted = (Trusted.SYNCHRONOUS_FORMS,)
+    return attempt._replace(assumptions=(*attempt.assumptions, *used), trusted=trusted)
 
 
 def synchronous_pair(
