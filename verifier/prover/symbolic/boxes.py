@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Value
 from verifier.ir.types import DYNAMIC, INDEX, ScalarType, Shape, TensorType, Type
-from verifier.ops.memref_meanings import row_major
+from verifier.ops.meanings.on_memrefs import row_major
 from verifier.prover.kernel.space import Space, index
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.tiles import Axis, Memref, Tile, known, packed
@@ -37,7 +37,8 @@ def static_shape(shape: Sequence[Term]) -> Shape:
 
 def array(space: Space, tile: Tile) -> Term:
     """The term of a tile that no value of the IR holds, and that so has no type yet."""
-    assert (element := tile.element.head.type) is not None
+    element = tile.element.head.type
+    assert element is not None
     return packed(space, tile, TensorType(static_shape(tile.shape), element, None))
 
 

@@ -7,15 +7,16 @@ its questions before it changes anything, so that it can be run again with an an
 from __future__ import annotations
 
 from verifier.ir.module import Op
-from verifier.ops.meanings import Await, Issue, MatrixProduct, Queue, Select, work_of
+from verifier.ops.meanings.asynchronous import Await, Issue, Queue, work_of
+from verifier.ops.meanings.on_tensors import MatrixProduct, Select
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import footprint
 from verifier.prover.protocol.program import Step
 from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, STEPS, State, Stepper
-from verifier.prover.protocol.steps import buffers, scalars, waits
+from verifier.prover.protocol.steps import buffers, scalars, skew, waits
 from verifier.prover.protocol.violations import Fault, Violation
 
-__all__ = ["buffers", "is_harmless", "run", "scalars", "waits"]
+__all__ = ["buffers", "is_harmless", "run", "scalars", "skew", "waits"]
 
 
 def run(stepper: Stepper, state: State, step: Step) -> None:
