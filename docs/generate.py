@@ -18,8 +18,12 @@ import click
 from verifier import api
 from verifier.commands.group import COMMANDS, cli
 from verifier.driver.configuration import KEYS
+from verifier.ops import declared_attributes as declared
+from verifier.ops.spec import Effect
 from verifier.reports import rule_pages
 from verifier.reports.formats import FORMATS
+from verifier.rules.values.allowances import GRANTED_TO
+from verifier.targets import TARGETS, Role
 from verifier.tools.theorems import THEOREMS, theorem_named
 
 DOCS = Path(__file__).resolve().parent
@@ -143,11 +147,44 @@ def bounds() -> str:
     return table(("Rule", "Proved by default for", "`--bound`"), rows)
 
 
+def scope(on: declared.Scope) -> str:
+    if isinstance(on, Effect):
+        return "Accesses to global memory" if on is Effect.GLOBAL else "Reads of shared memory"
+    return "Any known op" if on == declared.KNOWN_OPS else code(on.split())
+
+
+def inert() -> str:
+    rows = ((code(each.names.split()), scope(each.on), each.reason) for each in declared.INERT)
+    return table(("Attributes", "On", "Why no value depends on them"), rows)
+
+
+def claims() -> str:
+    def links(rules: str) -> str:
+        return ", ".join(f"[{rule}](rules.md#{rule})" for rule in rules.split())
+
+    rows = ((code(c.names.split()), scope(c.on), links(c.rules)) for c in declared.CLAIMS)
+    return table(("Attributes", "On", "Checked by"), rows)
+
+
+def assumptions() -> str:
+    def holders(roles: Role | None) -> str:
+        if roles is None:
+            return "Every pass and pair"
+        names = (name for t in TARGETS for name, role in t.passes.items() if role & roles)
+        return code(dict.fromkeys(names))
+
+    rows = ((f"`{each}`", each.statement, holders(GRANTED_TO[each])) for each in api.Assumption)
+    return table(("Name", "Statement", "Granted to"), rows)
+
+
 PARTS = {
+    "assumptions": assumptions,
     "bounds": bounds,
+    "claims": claims,
     "commands": commands,
     "formats": formats,
     "functions": functions,
+    "inert": inert,
     "json": json_example,
     "keys": keys,
     "types": types,

@@ -164,6 +164,7 @@ class Report:
     `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
     `pass_names` has every pass that a log names, selected or not.
     `rules_left_out` has the rules that were not selected.
+    `module_assumptions` counts the modules, of those that no pass made, whose check used each.
     `functions` has the file, the kernel and the name of each function that was checked.
     """
 
@@ -178,6 +179,7 @@ class Report:
     modules: int = 0
     proved: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    module_assumptions: Counter[str] = field(default_factory=Counter)
 
     @property
     def verdict(self) -> Verdict:
@@ -198,6 +200,7 @@ class Report:
         self.rules_left_out |= other.rules_left_out
         self.functions |= other.functions
         self.files += other.files
+        self.module_assumptions.update(other.module_assumptions)
         self.modules += other.modules
         self.proved += other.proved
         self.skipped += other.skipped

@@ -19,6 +19,7 @@ _NAMES: _Kind = (
     'a list of names, such as ["a", "b-*"]',
     lambda value: type(value) is list and all(type(item) is str for item in value),
 )
+_ASSUMPTIONS: _Kind = ('a list of assumptions, such as ["distinct-pointers"]', _NAMES[1])
 _FLAG: _Kind = ("true or false", lambda value: type(value) is bool)
 _COUNT: _Kind = (
     f"a whole number from 1 to {MAX_RLIMIT}",
@@ -29,8 +30,8 @@ KEYS: dict[str, _Kind] = {
     "skip-rules": _NAMES,
     "passes": _NAMES,
     "skip-passes": _NAMES,
-    "assume": _NAMES,
-    "no-assume": _NAMES,
+    "assume": _ASSUMPTIONS,
+    "no-assume": _ASSUMPTIONS,
     "strict": _FLAG,
     "solve-all-views": _FLAG,
     "certify": _FLAG,

@@ -42,17 +42,22 @@ class History:
 
     def start(self, module: Module, standalone: bool = False) -> None:
         """Report the faults of a module that no pass is to blame for."""
-        for finding in self.resume(module, standalone):
+        context = self._restart(module, standalone)
+        for finding in self._checker.new_findings(module, context):
             self._report.add(finding)
+        self._report.module_assumptions.update(context.assumptions.printed)
 
-    def resume(self, module: Module, standalone: bool = False) -> list[Finding]:
-        """Go on from `module`. Its faults are returned, and not reported."""
+    def resume(self, module: Module) -> None:
+        """Go on from `module`, whose faults have been reported."""
+        self._checker.new_findings(module, self._restart(module, standalone=False))
+
+    def _restart(self, module: Module, standalone: bool) -> Context:
         self.module = module
         self._established = NO_ROLE
         self._judge.follow(None, module)
         context = self._checker.context(None, None, self._chosen(PAIR), standalone)
         context.is_lowering_input = self.is_lowered_next
-        return self._checker.new_findings(module, context)
+        return context
 
     def advance(
         self, module: Module, pass_name: str | None, compare: bool = True, may_restart: bool = False

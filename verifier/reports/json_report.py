@@ -23,6 +23,7 @@ def render(report: Report) -> str:
         "passes": list(map(_pass_run, report.passes)),
         "files": report.files,
         "modules": report.modules,
+        "module_assumptions": dict(sorted(report.module_assumptions.items())),
         "proved": dict(sorted(report.proved.items())),
         "skipped": dict(sorted(report.skipped.items())),
     }

@@ -48,20 +48,25 @@ def _reach(report: Report) -> list[str]:
         state = f"{'is' if report.modules == 1 else 'are'} well formed" if is_clean else "checked"
         unchanged = sum(run.values is Values.UNCHANGED for run in report.passes)
         rest = f"{counted(unchanged, 'pass', 'passes')} changed nothing" if unchanged else ""
-        return [f"{modules} {state}", rest or "no values compared"]
+        return [f"{modules} {state}{_under(report)}", rest or "no values compared"]
     proved = [run for run in changing if run.values is Values.PROVED]
     passes = counted(len(changing), "changing pass", "changing passes")
-    assumptions = {name for run in proved for name in run.assumptions}
-    under = f", under {counted(len(assumptions), 'assumption')}" if assumptions else ""
     checked = [run.certified for run in proved if run.certified is not None]
     certified = f", {sum(checked):,} certified" if checked else ""
-    parts = [f"{len(proved):,} of {passes} proved{certified}{under}", *_refuted(report)]
+    parts = [f"{len(proved):,} of {passes} proved{certified}{_under(report)}", *_refuted(report)]
     if open_runs := Counter(run.name for run in changing if run.is_undecided):
         parts.append(f"not proved: {_first_few(open_runs)}")
     is_lowered = any(Role.LOWERING in roles_of(name) for name in report.pass_names)
     if report.pass_names and not is_lowered:
         parts.append("the input ends before the lowering to LLVM")
     return parts
+
+
+def _under(report: Report) -> str:
+    proved = (run for run in report.passes if run.values is Values.PROVED)
+    used = {*report.module_assumptions, *(each for run in proved for each in run.assumptions)}
+    names = {each.partition(":")[0] for each in used}
+    return f", under {counted(len(names), 'assumption')}" if names else ""
 
 
 def _refuted(report: Report) -> list[str]:
@@ -104,7 +109,9 @@ def sections(report: Report) -> dict[str, list[str]]:
     found = {
         "Proved": _proved(report),
         "Assuming": [
-            f"{name} ({counted(runs, 'pass run')})" for name, runs in _ranked(assumptions)
+            f"{name} ({counted(count, unit)})"
+            for unit, used in (("pass run", assumptions), ("module", report.module_assumptions))
+            for name, count in _ranked(used)
         ],
         "Known, and accepted by the baseline": [
             f"{what} ({count:,})" for what, count in Counter(map(label, report.known)).items()

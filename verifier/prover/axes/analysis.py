@@ -220,7 +220,9 @@ class AxisAnalysis:
             (False, nonnegative),
             (no_overflow, nonnegative),
         )
-        choices = list(dict.fromkeys(Premises(*pair) for pair in pairs))
+        plain, *others = dict.fromkeys(Premises(*pair) for pair in pairs)
+        agrees = self.feasibility.agrees_with_assumes
+        choices = [plain, *(each for each in others if agrees(question.op, each))]
         whole = {question.op: [anything(root) for root in question.roots]}
         if len(choices) == 1 or not self.feasibility.unmet(whole, choices[-1]):
             return choices, choices[-1]

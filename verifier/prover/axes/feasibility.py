@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +13,8 @@ from verifier.prover.axes import nodes
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.inference import Bound, Inference, Premises, grid_divisor
 from verifier.prover.axes.inputs import Inputs, from_model, ordinary, sampled
-from verifier.prover.axes.requirements import Elements, Requirement, anything
+from verifier.prover.axes.nodes import Node
+from verifier.prover.axes.requirements import Elements, Requirement, anything, is_true
 
 if TYPE_CHECKING:
     from verifier.prover.axes.witnesses import Breach
@@ -39,18 +41,53 @@ class Feasibility:
 
     def __init__(self, graph: Graph, solver: Solver) -> None:
         self._graph, self._solver = graph, solver
-        self._pinned: Inference | None = None
+        self._models: dict[object, Mapping[Node, int] | None] = {}
+
+    @cached_property
+    def _pinned(self) -> Inference:
+        return Inference(self._graph, _pinned(self._graph))
+
+    def agrees_with_assumes(self, op: Op, premises: Premises) -> bool:
+        """Whether some input keeps the premises, and the assumes of each run that reaches `op`."""
+        return self._keeping_assumes(op, premises) is not None
+
+    def _keeping_assumes(self, op: Op, premises: Premises) -> Mapping[Node, int] | None:
+        """The numbers of such an input. It is empty if an ordinary input will do."""
+        graph = self._graph
+        end = graph.module.functions[graph.functions[op]].regions[0][0].ops[-1]
+        assumes = tuple(
+            condition
+            for each in (op, end)
+            for condition in graph.conditions[each]
+            if not condition.varies and condition not in graph.guards[each]
+        )
+        if (key := (assumes, premises)) not in self._models:
+            is_ordinary = all(self._pinned.proves(is_true(each, "")) for each in assumes)
+            self._models[key] = {} if is_ordinary else self._model_of(assumes, premises)
+        return self._models[key]
+
+    def _model_of(self, assumes: Sequence[Node], premises: Premises) -> Mapping[Node, int] | None:
+        from verifier.prover.axes.formulas import Translator
+
+        translator = Translator(Inference(self._graph, premises))
+        outcome = self._solver.refute("some-input", *translator.holds(assumes), logic="QF_UFBV")
+        if outcome.answer is not Answer.FAILS:
+            return None
+        return {node: outcome.value(value) for node, value in translator.inputs.items()}
 
     def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet]:
         """The ops that some input reaches, while none is found that meets their requirements."""
         graph, inference = self._graph, Inference(self._graph, premises)
         open_ = {
-            op: each for op, each in claims.items() if not self._fits_when_pinned(each, premises)
+            op: each
+            for op, each in claims.items()
+            if self._keeping_assumes(op, Premises()) or not self._fits_when_pinned(each, premises)
         }
         found: dict[Op, Unmet] = {}
         for function in dict.fromkeys(name for op in open_ for name in graph.entries_reaching(op)):
-            for count, inputs in enumerate(_candidates(graph, function)):
-                if not (open_ if count < len(_ORDINARY_SIZES) else found):
+            models = {id(m): m for op in open_ if (m := self._keeping_assumes(op, Premises()))}
+            for count, inputs in enumerate(_candidates(graph, function, models.values())):
+                if not (open_ if count < len(_ORDINARY_SIZES) + len(models) else found):
                     break
                 for op, breach in _first_breaches(open_, inference, function, inputs).items():
                     if breach:
@@ -69,7 +106,7 @@ class Feasibility:
 
     def _fits_when_pinned(self, requirements: Sequence[Requirement], premises: Premises) -> bool:
         """Whether the facts show it for one ordinary input, which spares running the function."""
-        pinned = self._pinned = self._pinned or Inference(self._graph, _pinned(self._graph))
+        pinned = self._pinned
         for node in self._graph.slice_of(root for each in requirements for root in each.roots):
             divisor = grid_divisor(node) if premises.nonnegative else None
             if divisor and (fact := pinned[divisor]) and fact.low < 0:
@@ -117,8 +154,12 @@ def _pinned(graph: Graph) -> Premises:
     return Premises(bounds=tuple(dict.fromkeys(bounds)))
 
 
-def _candidates(graph: Graph, function: str) -> Iterator[Inputs]:
+def _candidates(
+    graph: Graph, function: str, models: Iterable[Mapping[Node, int]]
+) -> Iterator[Inputs]:
+    """`models` keep the assumes that rule out ordinary inputs."""
     yield from (ordinary(graph, function, size) for size in _ORDINARY_SIZES)
+    yield from (from_model(graph, function, model, 1) for model in models)
     yield from islice(sampled(graph, function, may_be_negative=False), _SAMPLES)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
-from verifier.ir.cfg import immediate_dominators, predecessors
+from verifier.ir.cfg import Dominators, immediate_dominators, predecessors
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
 from verifier.ops import scalars
 from verifier.ops.functions import argument_attributes
@@ -42,6 +42,11 @@ def _results_of(form: Form) -> dict[tuple[Node | None, ...], Node]:
     Most ops of a snapshot are in the one before, and are read by one look-up here.
     """
     return {}
+
+
+@remembered(2)
+def _dominators_of(blocks: tuple[Block, ...]) -> Dominators:
+    return Dominators(list(blocks))
 
 
 class _Reader:
@@ -93,7 +98,8 @@ class _Reader:
                 self._is_repeated = True
                 path = at_end[dominator]
                 if sources[block] == [dominator]:
-                    path = path.under(self._edge_condition(dominator.ops[-1], block))
+                    entered = self._first_test(region, sources[dominator], dominator, block)
+                    path = path.under(entered + self._edge_condition(dominator.ops[-1], block))
                 ends = [source.ops[-1].form.meaning for source in sources[block]]
                 is_plain = all(isinstance(end, control_flow.Branch) for end in ends)
                 for value in block.arguments:
@@ -104,6 +110,29 @@ class _Reader:
             if isinstance(end.form.meaning, control_flow.Branch):
                 for label, passed in zip(end.successors, end.form.meaning.arguments, strict=False):
                     self._flow([end.operands[n] for n in passed], by_label[label].arguments)
+
+    def _first_test(
+        self, region: Region, sources: list[Block], head: Block, body: Block
+    ) -> Conditions:
+        """That a counted loop, as plain branches, runs at least once: the guard of its `scf.for`.
+
+        Every back edge comes through the body, so the body first runs on the counter's first value.
+        """
+        if len(head.ops) != 2 or len(sources) != 2 or head.ops[1].successors[0] != body.label:
+            return ()
+        test, dominators = head.ops[0], _dominators_of(tuple(region))
+        truth = self._edge_condition(head.ops[1], body)
+        entries = [each.ops[-1] for each in sources if not dominators.dominates(body, each)]
+        if len(entries) != 1 or len(test.operands) != 2 or test.results != head.ops[1].operands[:1]:
+            return ()
+        (counter, upper), jump = test.operands, entries[0]
+        is_counted = head.arguments[:1] == [counter] and upper not in head.arguments
+        if not (truth and is_counted and jump.operands and jump.successors == (head.label,)):
+            return ()
+        first, last, kind = self._nodes.get(jump.operands[0]), self._nodes.get(upper), kind_of(test.form)
+        if not (first and last and isinstance(kind, nodes.Apply) and first.width == last.width):
+            return ()
+        return (node_of(kind, (first, last), 1),)
 
     def _edge_condition(self, end: Op, target: Block) -> Conditions:
         branch = end.form.meaning
