@@ -2,7 +2,7 @@
 
 TARGET is such as `gfx942` or `90`. With `gfx942-large`, no buffer is promised to be under 2 GiB.
 """
-# ruff: noqa: N803
+# ruff: noqa: E741, N803, SIM108
 
 import sys
 
@@ -117,7 +117,9 @@ def wrapped_matmul(X, O, I, n, m):
     total = tl.zeros((32, 32), tl.float32)
     for k in range(tl.cdiv(n, 32)):
         left = n - k * 32
-        total = tl.dot(tl.load(a, r[None, :] < left, 0.0), tl.load(b, r[:, None] < left, 0.0), total)
+        total = tl.dot(
+            tl.load(a, r[None, :] < left, 0.0), tl.load(b, r[:, None] < left, 0.0), total
+        )
         a, b = a + 32, b + 32 * n
     tl.store(O + rows[:, None] * n + columns[None, :], total.to(tl.float16))
 

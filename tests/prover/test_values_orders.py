@@ -65,6 +65,31 @@ def many(layouts):
 USERS = reorder("%u", "%x", "rows")
 # Whether the last pass is right, and the snapshots.
 LOGS = {
+    "the user's is re-encoded beside an inserted twin": (
+        True,
+        USERS + copy("%v", "%x"),
+        USERS + reorder("%v", "%x", "rows"),
+        reorder("%v", "%x", "rows") + reorder("%u", "%x", "columns"),
+    ),
+    "an inserted twin of the user's is re-encoded": (
+        False,
+        USERS + copy("%v", "%x"),
+        USERS + reorder("%v", "%x", "rows"),
+        USERS + reorder("%v", "%x", "columns"),
+    ),
+    "an inserted twin takes the user's place in the text": (
+        False,
+        USERS + copy("%v", "%x"),
+        USERS + reorder("%v", "%x", "rows"),
+        reorder("%v", "%x", "rows") + USERS,
+        reorder("%v", "%x", "columns") + USERS,
+    ),
+    "the freedom moves from the user's to its twin": (
+        False,
+        USERS + copy("%v", "%x"),
+        copy("%u", "%x") + reorder("%v", "%x", "rows"),
+        copy("%u", "%x") + reorder("%v", "%x", "columns"),
+    ),
     "many are re-encoded as a dead one goes": (
         True,
         many({0: None} | dict.fromkeys(range(1, 11), "rows")),

@@ -129,7 +129,11 @@ class _Reader:
         is_counted = head.arguments[:1] == [counter] and upper not in head.arguments
         if not (truth and is_counted and jump.operands and jump.successors == (head.label,)):
             return ()
-        first, last, kind = self._nodes.get(jump.operands[0]), self._nodes.get(upper), kind_of(test.form)
+        first, last, kind = (
+            self._nodes.get(jump.operands[0]),
+            self._nodes.get(upper),
+            kind_of(test.form),
+        )
         if not (first and last and isinstance(kind, nodes.Apply) and first.width == last.width):
             return ()
         return (node_of(kind, (first, last), 1),)

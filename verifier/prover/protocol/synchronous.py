@@ -13,10 +13,11 @@ from typing import NamedTuple
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ir.types import MemDescType
+from verifier.ir.types import MemDescType, shape_of
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.meanings.asynchronous import Await, Fence
+from verifier.ops.meanings.control import Fork
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
@@ -62,6 +63,8 @@ def synchronous(module: Module) -> Synchronous | Doubt:
     for function in module.functions.values():
         if forms.isdisjoint(op.form for op in function.walk()):
             continue
+        if placed := _placed_in_partition(function):
+            return Doubt(placed, "may depend on which warps run its partition")
         if isinstance(sound := analyse(module, function), Doubt):
             return sound
         if sound.global_race:
@@ -75,6 +78,17 @@ def synchronous(module: Module) -> Synchronous | Doubt:
     return Synchronous(
         Module(root, module.source, list(root.walk()), [], module.is_implied), assumptions
     )
+
+
+def _placed_in_partition(function: Op) -> Op | None:
+    """An op that may read its warp's number, and has no layout to say which warps there are."""
+    forks = (op for op in function.walk() if isinstance(op.form.meaning, Fork))
+    for op in (inner for fork in forks for inner in fork.walk()):
+        form = op.form
+        is_scalar = not any(map(shape_of, form.operand_types + form.result_types))
+        if form.spec.known and form.spec.placed and not form.spec.effect and is_scalar:
+            return op
+    return None
 
 
 def _with_functions(op: Op, functions: dict[Op, Op]) -> Op:

@@ -70,6 +70,7 @@ _BY_MEANING: dict[type, Check] = {
     on_tensors.Scan: _FOLD,
     on_tensors.Histogram: Check(check_histogram, "scratch", may_request=True),
     control_flow.Call: CALL,
+    control_flow.Assert: Check(control.check_assert, may_call=True),
     control_flow.Assume: Check(control.check_assume, may_call=True),
 }
 
