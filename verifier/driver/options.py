@@ -14,7 +14,8 @@ class Selection:
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
 
-    def __contains__(self, name: str) -> bool:
+    def __contains__(self, name: object) -> bool:
+        name = str(name)
         is_chosen = not self.only or any(fnmatchcase(name, pattern) for pattern in self.only)
         return is_chosen and not any(fnmatchcase(name, pattern) for pattern in self.skip)
 

@@ -94,8 +94,8 @@ def _check_function(name: str, old: Op, new: Op) -> None:
     if is_private(old) != is_private(new):
         raise NotModelledError(f"the visibility of @{name} changed", new)
     if changed := argument_conventions(old) ^ argument_conventions(new):
-        position, key = min(each[:2] for each in changed)
-        raise NotModelledError(f"{key} changed on argument {position} of @{name}", new)
+        first, key = min(each[:2] for each in changed)
+        raise NotModelledError(f"{key} changed on argument {first} of @{name}", new)
     # `hint-untrue` checks the other promises that a callee gains.
     if (position := _raised_promise(old, new, ("tt.pointer_range",))) is not None:
         raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)

@@ -17,7 +17,7 @@ from verifier.ir.types import MemDescType, shape_of
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.meanings.asynchronous import Await, Fence
-from verifier.ops.meanings.control import Fork
+from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
