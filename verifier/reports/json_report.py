@@ -31,6 +31,7 @@ def render(report: Report) -> str:
         "faults": [_fault(fault, findings, configs) for fault in faults(report) if fault.configs],
         "files": report.files,
         "modules": report.modules,
+        "module_assumptions": dict(sorted(report.module_assumptions.items())),
         "proved": dict(sorted(report.proved.items())),
         "skipped": dict(sorted(report.skipped.items())),
     }

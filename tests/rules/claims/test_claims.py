@@ -1,74 +1,19 @@
 """Hints, contiguity, loops that must run and buffer offsets, through the command line."""
 
 import pytest
-
-V4 = "#ttg.blocked<{sizePerThread = [4], threadsPerWarp = [64], warpsPerCTA = [1], order = [0]}>"
-TYPES = {"INTS": "i32", "WIDE": "i64", "BITS": "i1", "DATA": "f32", "PTRS": "!tt.ptr<f32>"}
-ALIGNED = "{tt.divisibility = 16 : i32}"
-SMALL = "{tt.divisibility = 16 : i32, tt.pointer_range = 32 : i32}"
-
-
-def kernel(body, pointer=ALIGNED, callee=""):
-    """`%m` is a multiple of 16, and `%n` any number. `%i` counts to 256, and `%out` follows it."""
-    text = f"""module attributes {{"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx942", "ttg.threads-per-warp" = 64 : i32}} {{
-      {callee}
-      tt.func public @k(%x: !tt.ptr<f32> {pointer}, %o: !tt.ptr<f32> {ALIGNED}, %m: i32 {ALIGNED}, %n: i32) {{
-        %c0 = arith.constant 0 : i32
-        %c1 = arith.constant 1 : i32
-        %c4 = arith.constant 4 : i32
-        %c256 = arith.constant 256 : i32
-        %pid = tt.get_program_id x : i32
-        %i = tt.make_range {{end = 256 : i32, start = 0 : i32}} : INTS
-        %ms = tt.splat %m : i32 -> INTS
-        %ns = tt.splat %n : i32 -> INTS
-        %xs = tt.splat %x : !tt.ptr<f32> -> PTRS
-        %os = tt.splat %o : !tt.ptr<f32> -> PTRS
-        %out = tt.addptr %os, %i : PTRS, INTS
-        {body}
-        tt.return
-      }}
-    }}
-    """
-    for name, element in TYPES.items():
-        text = text.replace(name, f"tensor<256x{element}, {V4}>")
-    return text
-
-
-def log(name, before, after):
-    headers = [
-        f"// -----// IR Dump Before A: {each} ('builtin.module' operation) //----- //"
-        for each in (name, "cse")
-    ]
-    return "\n".join([headers[0], before, headers[1], after])
-
-
-def outcome(report):
-    return report["verdict"], *sorted({finding["rule"] for finding in report["findings"]})
-
-
-def pointer_load(offsets, mask=""):
-    return f"""{offsets}
-        %from = tt.addptr %xs, %at : PTRS, INTS
-        %v = tt.load %from{mask} : PTRS
-        tt.store %out, %v{mask} : PTRS"""
-
-
-def buffer_load(offsets, mask="", attributes=""):
-    return f"""{offsets}
-        %v = amdg.buffer_load %x[%at]{mask} {attributes} : !tt.ptr<f32> -> DATA
-        tt.store %out, %v{mask} : PTRS"""
-
-
-WIDE = "{contiguity = 4 : i32}"
-TILE = """%first = arith.muli %pid, %c256 : i32
-        %firsts = tt.splat %first : i32 -> INTS
-        %row = arith.addi %firsts, %i : INTS
-        """
-GROUPED_TILE = """%left = arith.subi %n, %pid : i32
-        %group = arith.minsi %left, %c4 : i32
-        %tile = arith.divsi %pid, %group : i32
-        """ + TILE.replace("%pid", "%tile")
-WRAPPED = "%at = arith.remsi %row, %ms : INTS"
+from claim_programs import (
+    ALIGNED,
+    GROUPED_TILE,
+    SMALL,
+    TILE,
+    WIDE,
+    WRAPPED,
+    buffer_load,
+    kernel,
+    log,
+    outcome,
+    pointer_load,
+)
 
 
 @pytest.mark.parametrize(
@@ -279,3 +224,21 @@ def test_a_loop_must_execute_only_under_a_guard_that_says_so(verify_pair, test, 
         }}""")
 
     assert verify_pair(module(""), module('{"ttg.must-execute"}'))["verdict"] == verdict
+
+
+def test_a_hint_keeps_its_guard_when_its_loop_becomes_branches(verify_pair, tmp_path):
+    body = f"%p = tt.addptr %x, %n {ALIGNED} : !tt.ptr<f32>, i32\n%v = tt.load %p : !tt.ptr<f32>\ntt.store %o, %v : !tt.ptr<f32>\n"
+    loop = kernel(f"scf.for %k = %c0 to %m step %c1 : i32 {{\n{body}}}")
+    branches = f"""cf.br ^head(%c0 : i32)
+        ^head(%k: i32):
+        %more = arith.cmpi slt, %k, %m : i32
+        cf.cond_br %more, ^body, ^end
+        ^body:
+        {body}
+        %next = arith.addi %k, %c1 : i32
+        cf.br ^head(%next : i32)
+        ^end:"""
+    assert verify_pair(loop, kernel(branches), "--emit-smt", tmp_path)["verdict"] == "proved"
+    assert list(tmp_path.rglob("*axis-claim*")) == []
+    once_more = kernel(branches.replace("slt", "sle"))
+    assert "hint-untrue" in outcome(verify_pair(loop, once_more))
