@@ -135,6 +135,9 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
         outcome.faults += [(m.plan.op, m.fault) for m in walk.matches if m.fault]
         outcome.unchecked += [(m.plan.op, m.reason) for m in walk.matches if m.reason is not None]
         outcome.segments += [m.segment for m in walk.matches if m.segment and not m.fault]
+    if outcome.gaps or any(reason for _, reason in outcome.unchecked):
+        outcome.unchecked += [(op, f.message) for op, f in outcome.faults if f.is_missing_code]
+        outcome.faults = [(op, f) for op, f in outcome.faults if not f.is_missing_code]
     if threads.ctas != 1:
         outcome.gaps.append("all CTAs but the first")
     _order_accesses(before, walks, threads, outcome, is_faulty)

@@ -18,7 +18,8 @@ RACE_RULE = "lowering-race"
 class Fault:
     """`lines` pairs lines of the lowered snapshot with remarks, the instruction at fault first.
 
-    `other` is the earlier op of a race. `facts` holds only what JSON can.
+    `other` is the earlier op of a race. `facts` holds only what JSON can. A fault that
+    `is_missing_code` stands only if all other code is accounted for.
     """
 
     rule: str
@@ -27,3 +28,9 @@ class Fault:
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     other: Op | None = None
+    is_missing_code: bool = False
+
+
+def missing_stores() -> Fault:
+    facts = {"thread": 0, "register": 0, "got": "no store", "expected": "a store"}
+    return Fault(ELEMENT_RULE, "its code stores nothing", (), facts, is_missing_code=True)

@@ -194,7 +194,8 @@ class Matcher:
             return list(values) if is_at_end and fits and set(live) <= set(values) else None
         if isinstance(op.results[0].type, TensorType | MemDescType):
             is_empty = check.may_be_empty and not isinstance(op.form.meaning, Slice)
-            return [None] if is_empty and not live and len(used) == 1 else None
+            is_empty &= len(used) in (1, len(op.operands))
+            return [None] * len(used) if is_empty and not live else None
         if len(used) == 1 and not live:
             # The code of a user may ignore the value, as it does with a stride.
             is_value = cut.end > start and not isinstance(

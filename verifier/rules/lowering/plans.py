@@ -7,7 +7,7 @@ from typing import NamedTuple
 from verifier.core.source import Source
 from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Block, Op
-from verifier.ir.types import TensorType
+from verifier.ir.types import TensorType, shape_of
 from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.rules.lowering.checks import table
 from verifier.rules.lowering.checks.table import Check, check_for
@@ -44,6 +44,8 @@ def _must_have_code(op: Op, check: Check | None) -> bool:
     if check is table.ELEMENTWISE:
         scalar = on_tensors.scalar_of(op.form)
         return not (scalar and scalar.domain == "bits")
+    if isinstance(meaning := op.form.meaning, on_tensors.Reduce | on_tensors.Scan):
+        return shape_of(op.operands[0].type)[meaning.axis : meaning.axis + 1] != (1,)
     return check not in (None, table.MOVE, table.BUFFER_VIEW, table.BARRIER)
 
 

@@ -96,8 +96,8 @@ class Trial:
         if not machine.is_converged:
             raise UncheckedError("its code has branches that do not join")
         results = [None if value is None else machine.seen(value) for value in values]
-        if values == [None] and self._check.may_be_empty:
-            results = [machine.seen(bound.value) for bound in self._operands[:1] if bound]
+        if set(values) == {None} and self._check.may_be_empty:
+            results = [machine.seen(b.value) for b in self._operands[: len(values)] if b]
         for result, content in zip(op.results, results, strict=True):
             is_struct = isinstance(result.type, TensorType)
             if content is None and result in self._used:
@@ -145,11 +145,10 @@ class Trial:
     def bind(self, segment: Segment) -> list[Bound | None]:
         """What stands for each result in the ops that follow."""
         results: list[Bound | None] = []
-        for result, value, content in zip(
-            self._op.results, segment.result_values, segment.results, strict=True
-        ):
+        columns = zip(self._op.results, segment.result_values, segment.results, strict=True)
+        for n, (result, value, content) in enumerate(columns):
             if content is None or (value is None and self._check is not table.BUFFER_VIEW):
-                results.append(None if content is None else self._operands[0])
+                results.append(None if content is None else self._operands[n])
                 continue
             registers = content if type(content) is tuple else (content,)
             constants = {constant_of(register) for register in registers}

@@ -193,6 +193,10 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
         ):
             raise UncheckedError("its code gives a value of another width")
         if not needed <= {source.source for source in read}:
+            if not is_foldable and _takes_one_operand_twice(op, register):
+                wanted = " and ".join(segment.name_of(r, 0) for r in arguments[index])
+                got = f"the result for {segment.name_of(read[0], 0)} twice"
+                return segment.wrong_element(result, index, 0, got, f"that for {wanted}")
             raise UncheckedError("its code does not use all its operands")
         varying = [r for r in read if r.source in tensors and r.constant is None]
         elements = frozenset(own[r.index] for r in varying)
@@ -225,6 +229,14 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
             EqualityClaim(value, holdings.layout, tuple(reused), fault, looks_wrong)
         )
     return None
+
+
+def _takes_one_operand_twice(op: Op, register: Content) -> bool:
+    scalar = scalar_of(op.form)
+    match register:
+        case Computed(name=name, arguments=(Register() as a, Register() as b)) if scalar:
+            return a is b and name == INSTRUCTION_OF.get(scalar.name)
+    return False
 
 
 def _reads_alike(registers: list[Register], own: list[int]) -> bool:

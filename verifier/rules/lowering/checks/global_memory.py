@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.ops.meanings.on_memory import Exchange, Padding, Pointers, Read, Update, Write
-from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
+from verifier.rules.lowering.faults import ELEMENT_RULE, Fault, missing_stores
 from verifier.rules.lowering.labels import are_consecutive, bytes_in, symbol_numbers, threads_in
 from verifier.rules.lowering.segments import (
     EqualityClaim,
@@ -104,8 +104,6 @@ class _Accesses:
             or any(r.access.kind != kind or r.access.is_shared for r in requests)
         ):
             raise UncheckedError(f"its code is not made of global {kind}s")
-        if self.mask_constant == 0:
-            raise UncheckedError("its mask is always false")
         self._borrowed_masks: dict[tuple[int, int], int] = {}
         self._runs: dict[int, int] = {}
         self.vectors = {request: self._vector(request) for request in requests}
@@ -246,6 +244,11 @@ def check_global_access(segment: Segment) -> Fault | None:
     assert isinstance(meaning, Read | Write | Update | Exchange)
     assert isinstance(meaning.place, Pointers)
     kind = {Read: "load", Write: "store"}.get(type(meaning), "atomic")
+    mask = meaning.place.mask
+    if mask is not None and constant_of(segment.bound(mask).registers[0]) == 0:
+        raise UncheckedError("its mask is always false")
+    if kind == "store" and not segment.machine.requests:
+        return missing_stores()
     try:
         accesses = _Accesses(segment, meaning.place, kind)
         if isinstance(meaning, Read):

@@ -8,7 +8,7 @@ from verifier.ir.types import shape_of
 from verifier.ops.meanings.on_memory import Allocate, Write
 from verifier.rules.lowering.buffers import BufferState, extent_of
 from verifier.rules.lowering.checks.moves import Sources
-from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, Fault
+from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, Fault, missing_stores
 from verifier.rules.lowering.segments import Segment, element_name, first_true
 from verifier.rules.lowering.threads import size_of
 from verifier.rules.lowering.values import Array, UncheckedError
@@ -81,7 +81,9 @@ def check_allocation(segment: Segment) -> Fault | None:
 def _check_contents(segment: Segment, state: BufferState, position: int) -> Fault | None:
     shared, sources = segment.machine.shared, Sources(segment, [position])
     touches, segment.are_copies = shared.touches, sources.are_copies
-    if not touches or any(touch.kind != "store" for touch in touches):
+    if not touches:
+        return missing_stores()
+    if any(touch.kind != "store" for touch in touches):
         raise UncheckedError("its code is not made of stores to shared memory")
     addresses = _byte_addresses(segment, state, position)
     if addresses.max() >= segment.machine.threads.shared_size:

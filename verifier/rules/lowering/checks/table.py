@@ -27,7 +27,7 @@ class Check(NamedTuple):
     shared:       the part of shared memory that the code may access
     may_request:  it may access global memory, and run atomics
     may_call:     it may have calls, assumes or unknown instructions, which `run` accounts for
-    may_be_empty: the op may have no code, and its result is then its first operand
+    may_be_empty: the op may have no code, and its results are then its first operands
     """
 
     run: Callable[[Segment], Fault | None]
