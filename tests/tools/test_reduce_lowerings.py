@@ -57,7 +57,7 @@ def test_a_race_keeps_both_ops_and_a_load_its_buffer(reduced, tmp_path, name, op
 def test_a_fault_that_rests_on_values_keeps_what_computes_them(reduced):
     assert reduced(CORPUS / "centred_buckets-3.9.0.log.gz")[-3:] == [
         "tt.make_range",
-        "arith.addi",
+        "arith.subi",
         "arith.divsi",
     ]
 

@@ -121,7 +121,7 @@ class Machine(Arithmetic):
         try:
             arguments = [values[operand] for operand in operands]
             values[result] = _HANDLERS[type(instruction)](self, instruction, arguments)
-        except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
+        except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
             # The reader checks no types, so ill-typed code first shows here.
             raise UncheckedError("an instruction's operands do not fit it") from error
 

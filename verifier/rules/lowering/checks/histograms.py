@@ -66,6 +66,7 @@ class _Tables(dict[Symbol, _Table]):
             votes, register, is_ballot = self.of(symbol.argument)
             if is_ballot:
                 raise UncheckedError(_NOT_A_SUM)
+            votes = np.asarray(votes, np.uint64)
             bits = np.broadcast_to(votes, self.shape) << self._threads.lanes.astype(np.uint64)
             words = bits.reshape(len(bits), self._threads.warps, -1).sum(axis=-1)
             table = _Table(words.repeat(self._threads.warp_size, axis=-1), register, True)

@@ -48,7 +48,7 @@ class Spans:
         self._size, self._may_repeat = size, may_repeat
         self._order_matters, self._is_reversed = order_matters, is_reversed
         self._sets: list[Positions] = []
-        self._numbers: dict[Positions, int] = {}
+        self._numbers: dict[tuple[int, Positions], int] = {}
         self._unions: dict[bytes, Array] = {}
 
     def positions(self, span: int) -> Positions:
@@ -56,12 +56,14 @@ class Spans:
         return Positions(1 << number) if number < self._size else self._sets[number - self._size]
 
     def number_of(self, positions: Positions) -> int:
-        if positions == (1 << positions.mask.bit_length() - 1, False, False):
-            return positions.mask.bit_length() - 1
-        if positions not in self._numbers:
-            self._numbers[positions] = self._size + len(self._sets)
+        last = positions.mask.bit_length() - 1
+        if positions == (1 << last, False, False):
+            return last
+        # Python hashes an integer modulo 2^61 - 1, so by themselves shifted masks would collide.
+        number = self._numbers.setdefault((last, positions), self._size + len(self._sets))
+        if number == self._size + len(self._sets):
             self._sets.append(positions)
-        return self._numbers[positions]
+        return number
 
     def combine(self, a: Array, b: Array) -> Array:
         lowest = np.minimum(a, b)
