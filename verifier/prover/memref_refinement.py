@@ -15,12 +15,12 @@ from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import NONE, Term
 from verifier.prover.kernel.theorems import Proof, Refines
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.memref_run import MemrefRun, Reading
+from verifier.prover.symbolic.memref_run import MemrefReading, MemrefRun
 from verifier.prover.symbolic.memrefs import execution_on_memrefs
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.prover.tactics.congruence import reachable
-from verifier.prover.tactics.elements import Doubt, Elements, is_whole
 from verifier.prover.tactics.facts import in_order
+from verifier.prover.tactics.memref_elements import Doubt, Elements, is_whole
 from verifier.prover.tactics.search import Search, deep_walks
 
 _MOST_GAPS = 4
@@ -48,7 +48,7 @@ class MemrefAttempt:
         after: Module,
         name: str,
         solver: Solver,
-        reading: Reading,
+        reading: MemrefReading,
         records: bool = False,
     ) -> None:
         self.space, self.solver = Space(), solver

@@ -8,7 +8,7 @@ from verifier.prover.kernel import arrays, heads
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import constant, poison
 from verifier.prover.kernel.theorems import NO_FACTS, Refines, Step
-from verifier.prover.tactics.elements import Elements
+from verifier.prover.tactics.memref_elements import Elements
 
 STORES_ALL = Kernel(stored_rows="%all")
 

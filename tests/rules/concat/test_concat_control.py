@@ -9,7 +9,7 @@ from memref_programs import BUFFER, HEAD, PART, TILE, random_pair
 from verifier.core.solver import Solver
 from verifier.grammar import parse_modules
 from verifier.prover.memref_refinement import MemrefAttempt
-from verifier.prover.symbolic.memref_run import Reading
+from verifier.prover.symbolic.memref_run import MemrefReading
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.replay.stops import UndefinedError
 from verifier.rules.concat.inputs import Input
@@ -142,7 +142,7 @@ def is_proved_rightly(seed):
     texts = random_pair(random.Random(seed))
     modules = [module for text in texts for module in parse_modules(text)]
     try:
-        is_proved = not MemrefAttempt(*modules, "f", Solver(), Reading()).failures
+        is_proved = not MemrefAttempt(*modules, "f", Solver(), MemrefReading()).failures
     except NotModelledError:
         return False
     assert not (is_proved and differs_somewhere(*modules)), "\n".join(texts)
@@ -161,5 +161,7 @@ def test_a_loop_that_only_the_after_runs_is_refuted(verify_pair):
 def test_a_loop_that_may_not_end_is_named_in_a_whole_sentence():
     loops = while_loop(), while_loop().replace("addi %i, %c1", "addi %i, %m")
     modules = [module for each in loops for module in parse_modules(function_of([each]))]
-    reasons = [each.reason for each in MemrefAttempt(*modules, "f", Solver(), Reading()).failures]
+    reasons = [
+        each.reason for each in MemrefAttempt(*modules, "f", Solver(), MemrefReading()).failures
+    ]
     assert "this scf.while could not be shown to end" in reasons

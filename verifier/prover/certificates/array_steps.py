@@ -53,7 +53,7 @@ def _by_parts(
     return [obligation, _worded_rightly(obligation.claim, space, lemmas)]
 
 
-def _condition(part: arrays.Claim) -> Term:
+def _condition(part: arrays.PartClaim) -> Term:
     def agrees(before: Term, after: Term) -> Term:
         return Written(head_of(heads.Agrees, I1), (before, after))
 

@@ -33,7 +33,7 @@ class Aspect(Enum):
     VALUE = auto()
 
 
-class Claim(NamedTuple):
+class PartClaim(NamedTuple):
     """The scalar `after` refines `before` at all coordinates at which `premise` is true."""
 
     premise: Term
@@ -42,12 +42,12 @@ class Claim(NamedTuple):
     aspect: Aspect = Aspect.VALUE
 
 
-def claims_on(space: Space, a: Term, b: Term) -> Iterator[Claim]:
+def claims_on(space: Space, a: Term, b: Term) -> Iterator[PartClaim]:
     """What it takes for `b` to refine `a`. Of two events, the earlier states must too."""
     if a.head is b.head and isinstance(a.head, heads.Scatter):
         # The after may leave out an element that is poison in the before, but may not add one.
         did, does = happens(space, a), happens(space, b)
-        yield Claim(space.negation(did), FALSE, does, Aspect.ADDRESS)
+        yield PartClaim(space.negation(did), FALSE, does, Aspect.ADDRESS)
 
         def if_written(then: Term, otherwise: Term) -> Term:
             return then if does is did else space.select(does, then, otherwise)
@@ -55,10 +55,10 @@ def claims_on(space: Space, a: Term, b: Term) -> Iterator[Claim]:
         olds, news = ([x.args[2], *map(space.element, x.args[3:])] for x in (a, b))
         for old, new in zip(olds[:2], news[:2], strict=True):
             if old is not new:
-                yield Claim(did, old, if_written(new, old), Aspect.ADDRESS)
-        yield Claim(did, olds[2], if_written(news[2], poison(news[2].head.type)))
+                yield PartClaim(did, old, if_written(new, old), Aspect.ADDRESS)
+        yield PartClaim(did, olds[2], if_written(news[2], poison(news[2].head.type)))
     elif a.head is b.head and isinstance(a.head, heads.Event):
-        yield Claim(TRUE, a.args[1], b.args[1], Aspect.GUARD)
+        yield PartClaim(TRUE, a.args[1], b.args[1], Aspect.GUARD)
         for old, new in zip(a.args[2:], b.args[2:], strict=True):
             # The op's key holds only the types that are printed.
             is_alike = old.head.type is new.head.type
@@ -67,22 +67,22 @@ def claims_on(space: Space, a: Term, b: Term) -> Iterator[Claim]:
         yield from _on_values(space, TRUE, a, b)
 
 
-def _on_values(space: Space, guard: Term, a: Term, b: Term) -> Iterator[Claim]:
+def _on_values(space: Space, guard: Term, a: Term, b: Term) -> Iterator[PartClaim]:
     old, new = a.head.type, b.head.type
     if old is None or new is None:
         raise RejectedError
     if len({(type(t), len(shape_of(t)), contents_of(t)) for t in (old, new)}) > 1:
-        yield Claim(guard, TRUE, FALSE)
+        yield PartClaim(guard, TRUE, FALSE)
     elif isinstance(old, TensorType | MemRefType):
-        yield from (Claim(guard, *x) for x in zip(space.sizes(a), space.sizes(b), strict=True))
+        yield from (PartClaim(guard, *x) for x in zip(space.sizes(a), space.sizes(b), strict=True))
         if isinstance(old, TensorType):
             inside = space.within(guard, space.inside(space.sizes(a)))
-            yield Claim(inside, space.element(a), space.element(b))
+            yield PartClaim(inside, space.element(a), space.element(b))
         else:
             pairs = zip(space.layout(a), space.layout(b), strict=True)
-            yield from (Claim(guard, *pair) for pair in pairs)
+            yield from (PartClaim(guard, *pair) for pair in pairs)
     else:
-        yield Claim(guard, a, b)
+        yield PartClaim(guard, a, b)
 
 
 def happens(space: Space, event: Term) -> Term:
@@ -92,13 +92,13 @@ def happens(space: Space, event: Term) -> Term:
     return space.within(event.args[1], space.inside(space.sizes(event.args[3])))
 
 
-def never_happens(space: Space, event: Term) -> Claim:
-    return Claim(TRUE, FALSE, happens(space, event))
+def never_happens(space: Space, event: Term) -> PartClaim:
+    return PartClaim(TRUE, FALSE, happens(space, event))
 
 
-def all_claims_on(space: Space, a: Term, b: Term) -> list[Claim]:
+def all_claims_on(space: Space, a: Term, b: Term) -> list[PartClaim]:
     """Those of `claims_on`, and then for two events the one on their earlier states."""
-    earlier = [Claim(TRUE, a.args[0], b.args[0])] if isinstance(a.head, EVENTS) else []
+    earlier = [PartClaim(TRUE, a.args[0], b.args[0])] if isinstance(a.head, EVENTS) else []
     return [*claims_on(space, a, b), *earlier]
 
 
@@ -117,7 +117,7 @@ def idle(space: Space, event: Term, never: Refines) -> Equals:
     return Equals(Step.IDLE, event, event.args[0], (never,), facts)
 
 
-def _rest(space: Space, claim: Claim, theorem: Refines) -> Facts:
+def _rest(space: Space, claim: PartClaim, theorem: Refines) -> Facts:
     """The facts that the theorem needs besides the claim's premise."""
     facts = theorem.facts - facts_of(space, claim.premise)
     require(theorem.before is claim.before and theorem.after is claim.after)

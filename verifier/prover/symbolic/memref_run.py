@@ -43,7 +43,7 @@ def runs(*kinds: type[_Primitive]) -> Callable[[Case[_Primitive]], Case[_Primiti
     return register
 
 
-class Reading(NamedTuple):
+class MemrefReading(NamedTuple):
     """The choices in reading a function.
 
     is_alias: read a `to_tensor` where it is used, and not as a snapshot
@@ -72,7 +72,7 @@ class MemrefRun(Run):
     is_approximate: an exact reading would know more
     """
 
-    def __init__(self, function: Op, module: Module, space: Space, reading: Reading) -> None:
+    def __init__(self, function: Op, module: Module, space: Space, reading: MemrefReading) -> None:
         super().__init__(module, space, {})
         self.function, self.reading, self.space = function, reading, space
         self.allocs = private_views(function)

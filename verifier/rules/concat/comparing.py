@@ -15,7 +15,7 @@ from verifier.ops.functions import argument_conventions, called_functions
 from verifier.ops.meanings.control_flow import Assume, Function, Yield
 from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.outlines import outline
-from verifier.prover.symbolic.memref_run import Reading
+from verifier.prover.symbolic.memref_run import MemrefReading
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
@@ -25,7 +25,7 @@ from verifier.targets.ascend import ASCEND
 
 if TYPE_CHECKING:
     from verifier.prover.memref_refinement import MemrefAttempt
-    from verifier.prover.tactics.elements import Doubt
+    from verifier.prover.tactics.memref_elements import Doubt
 
 SNAPSHOT = Assumption.SNAPSHOT_TENSORS.statement
 _MOST_DOUBTS = 4
@@ -98,12 +98,12 @@ def compare_functions(
 ) -> Comparison:
     from verifier.prover.memref_refinement import MemrefAttempt
 
-    functions, reading = (before, after, name), Reading()
+    functions, reading = (before, after, name), MemrefReading()
     try:
         attempt = MemrefAttempt(*functions, solver, reading, records)
         finding = _first_fault(before, after, name, attempt)
         if finding and finding.verdict is Verdict.UNKNOWN and attempt.before.is_approximate:
-            reading = Reading(is_exact=True)
+            reading = MemrefReading(is_exact=True)
             attempt = MemrefAttempt(*functions, solver, reading, records)
             finding = _first_fault(before, after, name, attempt)
     except NotModelledError as error:
@@ -128,7 +128,9 @@ def compare_functions(
     return Comparison(Values.REFUTED, (finding,), assumptions)
 
 
-def _holds(before: Module, after: Module, name: str, solver: Solver, reading: Reading) -> bool:
+def _holds(
+    before: Module, after: Module, name: str, solver: Solver, reading: MemrefReading
+) -> bool:
     from verifier.prover.memref_refinement import MemrefAttempt
 
     try:

@@ -18,7 +18,7 @@ from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.terms import Term, constant, is_integer, width_of
 from verifier.prover.memref_refinement import MemrefAttempt
 from verifier.prover.symbolic.tiles import Memref, Tile, known, unpacked
-from verifier.prover.tactics.elements import Doubt
+from verifier.prover.tactics.memref_elements import Doubt
 
 # Ever narrower ranges for an integer argument. A zero may hide a difference, as a factor does.
 _SMALLEST = ((0, 2**14), (0, 16), (0, 1), (0, 0))

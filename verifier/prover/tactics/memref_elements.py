@@ -10,7 +10,7 @@ from typing import NamedTuple
 from verifier.core.solver import Answer, Formula, Outcome
 from verifier.ir.types import MemRefType, TensorType
 from verifier.prover.kernel import arrays, heads
-from verifier.prover.kernel.arrays import EVENTS, Aspect, Claim
+from verifier.prover.kernel.arrays import EVENTS, Aspect, PartClaim
 from verifier.prover.kernel.solving import Theory
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
@@ -21,7 +21,7 @@ from verifier.prover.symbolic.tiles import Memref
 from verifier.prover.tactics.cases import by_cases
 from verifier.prover.tactics.congruence import reachable
 from verifier.prover.tactics.facts import in_order, uniform
-from verifier.prover.tactics.lemmas import Lemmas
+from verifier.prover.tactics.memref_lemmas import Lemmas
 from verifier.prover.tactics.search import Search
 
 _FUEL_PER_QUERY = 20
@@ -81,7 +81,7 @@ class Elements:
         if isinstance(old, TensorType | MemRefType):
             theorems = self._parts(a, b, uniform(facts))
             return None if theorems is None else arrays.by_parts(self._space, a, b, theorems)
-        return self._shown(Claim(TRUE, a, b), facts) if old is new else None
+        return self._shown(PartClaim(TRUE, a, b), facts) if old is new else None
 
     def _memory(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         search, space = self._search, self._space
@@ -122,7 +122,7 @@ class Elements:
         return theorems
 
     def _shown(
-        self, claim: Claim, facts: Facts, subject: Term | None = None, reason: str = ""
+        self, claim: PartClaim, facts: Facts, subject: Term | None = None, reason: str = ""
     ) -> Refines | None:
         kernel, (premise, a, b, _) = self._kernel, claim
         known = facts | facts_of(self._space, premise)
