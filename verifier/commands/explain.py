@@ -13,13 +13,16 @@ import click
 @click.option(
     "-f", "--format", type=click.Choice(["text", "json"], case_sensitive=False), default="text"
 )
-@click.option("--all", "in_full", is_flag=True, help="Cut no table short, and list every pass.")
+@click.option(
+    "--all", "in_full", is_flag=True, help="List free conversions and every pass, and cut no table."
+)
 def command(paths: tuple[str, ...], format: str, in_full: bool) -> None:
-    """List the layout conversions that remain, what each costs, and why it is still there.
+    """Rank the layout conversions and shared accesses by cost, and say why each conversion remains.
 
     A PATH is a module, the log of MLIR_ENABLE_DUMP=1, a .gz of one of those, a folder, or - for
     standard input. For a log, the conversions are those of each compile's last snapshot, and they
-    are counted by class after each pass.
+    are counted by class after each pass. Bytes, barriers, shuffles and bank conflicts are counted
+    in the lowered code, if the log has it.
 
     Exits with 0, or with 2 if an input could not be read.
     """

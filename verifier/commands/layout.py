@@ -9,16 +9,18 @@ from functools import partial
 
 import click
 
+from verifier.commands.alias_files import aliases_in
 from verifier.commands.pasted import Paste, lines_of, pieces_of
 from verifier.core.errors import InputError
 from verifier.core.findings import Verdict
 from verifier.encodings import NoLayoutError, UnknownEncodingError
 from verifier.encodings.layout import Location
-from verifier.grammar import parse_attribute, parse_type
+from verifier.grammar import parse_attribute
 from verifier.grammar.logs.stored import STANDARD_INPUT
 from verifier.ir.types import Shape
 from verifier.reports import layouts
 from verifier.reports.screen import show, show_error
+from verifier.reports.spans import wrapped
 from verifier.tools.layout import Question, describe
 
 _NUMBER = r"[0-9]{1,15}"
@@ -45,7 +47,11 @@ def _location(_: click.Context, __: click.Parameter, text: str | None) -> Locati
 
 @click.command("layout")
 @click.argument("type_text", metavar="TYPE")
-@click.option("--aliases", metavar="FILE", help="Take aliases such as #blocked from this module.")
+@click.option(
+    "--aliases",
+    metavar="FILE[:LINE]",
+    help="Take aliases such as #blocked from this module or log.",
+)
 @click.option("--element", metavar="I,J", callback=_numbers, help="Say who holds this element.")
 @click.option(
     "--at",
@@ -80,10 +86,13 @@ def command(
 ) -> None:
     """Show which thread or address holds each element of TYPE.
 
-    TYPE is a tensor, a memdesc or a tensor descriptor, with any alias definitions before it. With
-    -, each line of standard input is a type or an alias definition.
+    TYPE is a tensor, a memdesc, a tensor descriptor or `SHAPE in ENCODING`, with any alias
+    definitions before it. An encoding is spelt as in MLIR, as `explain` prints it, or as in Gluon.
+    With -, each line of standard input is a type or an alias definition.
 
     \b
+    layoutcheck layout '16x16 in blocked<[1,4], [8,4], [2,1], order=[1,0]>'
+    layoutcheck layout '16x16 in gl.BlockedLayout([1, 4], [8, 4], [2, 1], [1, 0])'
     layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir
     layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir --element 9,3
     layoutcheck layout 'tensor<16x16xf32, #mma>' --aliases k.ttgir --reshape 256
@@ -92,9 +101,9 @@ def command(
         raise click.UsageError("give --element or --at, not both")
     if reshape is None and (allow_reorder or hint is not None):
         raise click.UsageError("--allow-reorder and --hint need --reshape")
-    paste = Paste()
-    if aliases is not None:
-        paste.load(aliases)
+    paste, remark = (Paste(), None) if aliases is None else aliases_in(aliases)
+    if remark:
+        show(partial(wrapped, ("note: ", "bold"), remark), stderr=True)
     question = Question(element, at, reshape, allow_reorder)
     is_stream = type_text == STANDARD_INPUT
     verdicts: list[Verdict] = []
@@ -116,7 +125,7 @@ def _answer(
     try:
         if hint is not None:
             question = question._replace(hint=paste.read(parse_attribute, hint))
-        description = describe(paste.read(parse_type, text), question)
+        description = describe(paste.read_type(text), question)
     except (InputError, NoLayoutError) as error:
         if format_ == "json":
             click.echo(json.dumps({"error": str(error)}))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 from verifier.core.findings import Report
 from verifier.core.wording import counted
@@ -11,12 +12,16 @@ from verifier.encodings import full_spelling, short_spelling
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Module, Op, Value
 from verifier.reports.json_report import dumps
+from verifier.targets.target import banks_of
 from verifier.tools.explain.costs import Cost
+from verifier.tools.explain.ranking import Conversion, SharedAccess
 from verifier.tools.explain.removal import Action, Removal, Status
-from verifier.tools.explain.survey import Conversion, Survey
+from verifier.tools.explain.survey import Survey
+from verifier.tools.explain.traffic import Traffic
 
 SCHEMA = 1
 Data: TypeAlias = dict[str, Any]
+Ranked = TypeVar("Ranked", Conversion, SharedAccess)
 
 
 def as_json(modules: list[Data], faults: Report) -> str:
@@ -35,13 +40,31 @@ def described(survey: Survey) -> Data:
         "line": module.source.first_line + module.root.line,
         "functions": list(map(str, module.functions)),
         "counts": _counts(Counter(conversion.cost for conversion in survey.conversions)),
-        "conversions": list(map(describer.conversion, survey.conversions)),
+        "lowered_line": survey.lowered and survey.lowered.first_line,
+        "shared_bytes": survey.shared_bytes,
+        "banks": banks_of(module).number,
+        "conversions": _ranked(survey.conversions, describer.conversion),
+        "accesses": _ranked(survey.accesses, describer.access),
         "encodings": describer.encodings,
         "passes": [
             {"pass": census.pass_name, "line": census.line, "counts": _counts(census.counts)}
             for census in survey.passes
         ],
     }
+
+
+def _ranked(items: list[Ranked], describe: Callable[[Ranked], Data]) -> list[Data]:
+    """The items in their own order, each with its `rank`. The dearest is described first."""
+    order = sorted(range(len(items)), key=lambda at: items[at].weight, reverse=True)
+    found = {at: {"rank": rank} | describe(items[at]) for rank, at in enumerate(order, 1)}
+    return [found[at] for at in range(len(items))]
+
+
+def _traffic(traffic: Traffic | None) -> Data | None:
+    if traffic is None:
+        return None
+    sides = {"stores": traffic.stores, "loads": traffic.loads}
+    return traffic._asdict() | {name: side and side._asdict() for name, side in sides.items()}
 
 
 def _counts(counts: Counter[Cost]) -> dict[str, int]:
@@ -57,7 +80,7 @@ class _Describer:
         self.encodings: Data = {}
 
     def conversion(self, conversion: Conversion) -> Data:
-        op, cost, why, removal = conversion
+        op, cost, why, removal, depth, traffic = conversion
         (source,), (target,) = op.form.operand_types, op.form.result_types
         return self._place(op) | {
             "function": self._module.function_at(op.line),
@@ -68,7 +91,22 @@ class _Describer:
             "to": self._name(getattr(target, "encoding", None)),
             "cost": cost,
             "cost_reason": why,
+            "loop_depth": depth,
+            "tensor_bytes": conversion.tensor_bytes,
+            "traffic": _traffic(traffic),
             "rematerialisation": self._removal(removal, getattr(target, "encoding", None)),
+        }
+
+    def access(self, shared: SharedAccess) -> Data:
+        op, (tensor, buffer, is_load), depth, traffic = shared
+        return self._place(op) | {
+            "function": self._module.function_at(op.line),
+            "kind": "load" if is_load else "store",
+            "type": str(tensor.erased),
+            "encoding": self._name(tensor.encoding),
+            "buffer_encoding": self._name(buffer.encoding),
+            "loop_depth": depth,
+            "traffic": _traffic(traffic),
         }
 
     def _removal(self, removal: Removal, target: Attribute | None) -> Data:

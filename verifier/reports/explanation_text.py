@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from verifier.core.findings import Table
 from verifier.core.wording import counted
 from verifier.reports.drawing import table_lines
@@ -9,8 +11,10 @@ from verifier.reports.explanation import Data
 from verifier.reports.spans import Line, wrapped
 from verifier.tools.explain.costs import Cost
 from verifier.tools.explain.removal import Status
+from verifier.tools.explain.traffic import Basis
 
 _ROWS = 10
+_ESTIMATED = "estimated from the layouts, for plain accesses; matrix instructions may do better"
 _COSTS = {
     Cost.FREE: ("free", "bold green"),
     Cost.REGISTER_MOVES: ("register moves", "bold green"),
@@ -35,20 +39,50 @@ def lines(module: Data, in_full: bool, width: int) -> list[Line]:
     )
     kernel = "".join(f" @{name}" for name in module["functions"][:1])
     found = wrapped(("", ""), f"{module['file']}:{module['line']}{kernel}: {total}", width, "bold")
-    for conversion in conversions:
+    if module["shared_bytes"] is not None:
+        found.append([(f"it takes {counted(module['shared_bytes'], 'byte')} of shared memory", "")])
+    found += wrapped(("", ""), _where_numbers_are_from(module), width, "dim")
+    listed = [c for c in _by_rank(conversions) if in_full or c["cost"] != Cost.FREE]
+    for conversion in listed:
         found += [[], *_conversion(conversion, module, in_full, width)]
+    if folded := len(conversions) - len(listed):
+        found += [[], [(f"{counted(folded, 'free conversion')}, which --all shows", "dim")]]
+    if module["accesses"]:
+        found += [[], *_accesses(module, in_full, width)]
     if any(any(census["counts"].values()) for census in module["passes"]):
         found += [[], *_passes(module["passes"], in_full, width)]
     return [*found, []]
 
 
+def _by_rank(items: list[Data]) -> list[Data]:
+    return sorted(items, key=lambda item: item["rank"])
+
+
+def _where_numbers_are_from(module: Data) -> str:
+    if not module["accesses"] and all(c["cost"] == Cost.FREE for c in module["conversions"]):
+        return ""
+    if module["lowered_line"]:
+        return (
+            f"counts are for one run of an op, from the lowered code on line"
+            f" {module['lowered_line']}, with {module['banks']} banks"
+        )
+    return (
+        "the input has no lowered code, so conversions have no counts and those of shared loads and"
+        " stores are estimates; a whole log of MLIR_ENABLE_DUMP=1 has it"
+    )
+
+
 def _conversion(conversion: Data, module: Data, in_full: bool, width: int) -> list[Line]:
     words, style = _COSTS[conversion["cost"]]
     headline = "{value} converts {source}, a {type}, from {from} to {to}".format(**conversion)
-    found = wrapped((f"{words}: ", style), headline, width, "bold")
+    if depth := conversion["loop_depth"]:
+        headline += f", in {counted(depth, 'loop')}"
+    found = wrapped((f"{conversion['rank']}. {words}: ", style), headline, width, "bold")
     python = f" ({_python(conversion)})" if conversion["python"] else ""
     found.append([("  --> ", "bold blue"), (f"{module['file']}:{conversion['line']}{python}", "")])
     found += wrapped(("  cost: ", "dim"), conversion["cost_reason"], width)
+    if not Cost(conversion["cost"]).stays_in_thread:
+        found += _counts(conversion, bool(module["lowered_line"]), width)
     removal = conversion["rematerialisation"]
     words, style = _STATUSES[removal["status"]]
     found += wrapped((f"  {words}: ", style), removal["message"], width)
@@ -67,9 +101,71 @@ def _conversion(conversion: Data, module: Data, in_full: bool, width: int) -> li
     if hidden:
         found.append([(f"    and {counted(hidden, 'more row')}, which --all shows", "dim")])
     shown = [conversion["from"], conversion["to"], *(row["encoding"] for row in rows)]
-    for name in dict.fromkeys(shown):
-        found += wrapped((f"  {name} = ", "dim"), module["encodings"][name]["short"], width)
+    return found + _encodings(shown, module, width)
+
+
+def _encodings(names: list[str], module: Data, width: int) -> list[Line]:
+    return [
+        line
+        for name in dict.fromkeys(names)
+        for line in wrapped((f"  {name} = ", "dim"), module["encodings"][name]["short"], width)
+    ]
+
+
+def _counts(conversion: Data, is_lowered: bool, width: int) -> list[Line]:
+    traffic = conversion["traffic"]
+    if traffic is None:
+        why = "none, as its lowered code is not proved right" if is_lowered else "none"
+        size = counted(conversion["tensor_bytes"], "byte")
+        return wrapped(("  counts: ", "dim"), f"{why}; the tensor has {size}", width)
+    parts = [
+        f"{counted(traffic['shared_bytes'], 'byte')} of shared memory",
+        counted(traffic["barriers"], "barrier"),
+        *[counted(traffic["warp_barriers"], "warp barrier")] * bool(traffic["warp_barriers"]),
+        counted(traffic["shuffles"], "shuffle"),
+    ]
+    found = wrapped(("  counts: ", "dim"), ", ".join(parts), width)
+    for name in ("stores", "loads"):
+        if side := traffic[name]:
+            text, style = f"{_instructions(side)}, no bank conflicts", ""
+            if side["ways"] > 1:
+                text, style = f"{_instructions(side)}, {side['ways']}-way bank conflicts", "yellow"
+                text += f": {side['rounds']:,} rounds for {side['fewest_rounds']:,}"
+            found += wrapped((f"  {name}: ", "dim"), text, width, style)
     return found
+
+
+def _instructions(side: Data) -> str:
+    each = "matrix" if side["is_matrix"] else f"{side['width']} B"
+    return f"{side['instructions']} x {each}"
+
+
+def _accesses(module: Data, in_full: bool, width: int) -> list[Line]:
+    """The loads and stores of buffers, and the encodings of those that have conflicts."""
+    shown = _by_rank(module["accesses"])[: None if in_full else _ROWS]
+    rows, names = [], []
+    for access in shown:
+        traffic, counts = access["traffic"], ["?"] * 4
+        if traffic:
+            side, about = traffic[access["kind"] + "s"], "~" * (traffic["basis"] == Basis.ESTIMATE)
+            conflicts = f"{side['ways']}-way" if side["ways"] > 1 else "none"
+            guessed = (_instructions(side), conflicts, side["rounds"])
+            counts = [str(traffic["shared_bytes"]), *(f"{about}{each}" for each in guessed)]
+        place = (str(access["line"]), access["op"], str(access["loop_depth"]))
+        rows.append((*place, *counts, os.path.basename(_python(access))))
+        if traffic and side["ways"] > 1:
+            names.append((access["line"], access["encoding"], access["buffer_encoding"]))
+    header = ("line", "op", "loops", "bytes", "accesses", "conflicts", "rounds")
+    table = Table((*header, "source" * any(row[-1] for row in rows)), tuple(rows))
+    found: list[Line] = [[("shared loads and stores", "bold")]]
+    found += [[("  ", ""), *line] for line in table_lines(table, width - 2)]
+    if hidden := len(module["accesses"]) - len(shown):
+        found.append([(f"  and {counted(hidden, 'more row')}, which --all shows", "dim")])
+    if any(row[4].startswith("~") for row in rows):
+        found += wrapped(("  ~ ", "dim"), _ESTIMATED, width, "dim")
+    for line, tensor, buffer in names:
+        found.append([(f"  line {line} has its tensor in {tensor} and its buffer in {buffer}", "")])
+    return found + _encodings([name for _, *pair in names for name in pair], module, width)
 
 
 def _python(place: Data) -> str:

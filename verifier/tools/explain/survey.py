@@ -1,4 +1,4 @@
-"""The conversions of each module or compile of an input."""
+"""The conversions and shared accesses of each module or compile of an input."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
 from verifier.core.solver import Solver
+from verifier.core.source import Source
 from verifier.driver.check import finish
 from verifier.driver.reading import modules_of, reporting_faults
 from verifier.grammar.logs.compiles import Compile, compiles, has_layouts
@@ -18,16 +19,13 @@ from verifier.grammar.logs.snapshots import steps
 from verifier.ir.module import Module, Op
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.targets import Role, roles_of
+from verifier.targets.target import banks_of
 from verifier.tools.explain.costs import Cost, cost_of
 from verifier.tools.explain.dataflow import Dataflow
-from verifier.tools.explain.removal import Removal, removal_of
-
-
-class Conversion(NamedTuple):
-    op: Op
-    cost: Cost
-    why: str
-    removal: Removal
+from verifier.tools.explain.loops import loop_depths
+from verifier.tools.explain.ranking import Conversion, SharedAccess, cost_given
+from verifier.tools.explain.removal import removal_of
+from verifier.tools.explain.traffic import LoweredRuns, Traffic, buffer_access, estimated
 
 
 class Census(NamedTuple):
@@ -39,45 +37,71 @@ class Census(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """A module and its conversions. For a log, `module` is the last snapshot of one compile."""
+    """A module and its costs. For a log, `module` is a compile's last snapshot that has loops.
+
+    `lowered` is the compile's code in LLVM, and `shared_bytes` all the shared memory that it takes.
+    """
 
     module: Module
     conversions: list[Conversion]
+    accesses: list[SharedAccess]
     passes: list[Census]
+    lowered: Source | None
+    shared_bytes: int | None
 
 
 def surveys(path: str, solver: Solver, faults: Report) -> Iterator[Survey]:
     """A survey of each module or compile in the file. What cannot be read goes into `faults`."""
     name, report = display_name(path), Report()
-    for module, passes in _final_modules(compiles(name, read_blocks(path)), report):
+    for log in _logs(compiles(name, read_blocks(path)), report):
+        assert log.last is not None
         report.modules += 1
-        with reporting_faults(report, name, module.source.first_line):
-            yield _survey(module, passes, solver)
+        with reporting_faults(report, name, log.last.source.first_line):
+            yield _survey(log.last, log, solver, report)
     faults.extend(finish(name, report))
 
 
-def _final_modules(
-    parts: Iterator[Compile], faults: Report
-) -> Iterator[tuple[Module, list[Census]]]:
+def _logs(parts: Iterator[Compile], faults: Report) -> Iterator[_Log]:
+    """Each compile that has a snapshot. A plain module counts as one."""
     log = _Log(faults)
     for compile_ in parts:
         with reporting_faults(faults, compile_.file):
             if compile_.fault is not None:
                 raise compile_.fault
-            if (first := compile_.sections[0]).kind == "plain":
-                yield from ((module, []) for module in modules_of(first, compile_.in_log))
-            else:
+            if (first := compile_.sections[0]).kind != "plain":
                 log.read(compile_)
+            else:
+                yield from (_Log(faults, module) for module in modules_of(first, compile_.in_log))
         if not compile_.continues:
             if log.last is not None:
-                yield log.last, log.passes
+                yield log
             log = _Log(faults)
 
 
-def _survey(module: Module, passes: list[Census], solver: Solver) -> Survey:
-    flow = Dataflow(module)
-    found = [Conversion(op, *cost_of(op.form), removal_of(flow, op, solver)) for op in _in(module)]
-    return Survey(module, found, passes)
+def _survey(module: Module, log: _Log, solver: Solver, faults: Report) -> Survey:
+    flow, depths, banks = Dataflow(module), loop_depths(module), banks_of(module)
+    accesses = {op: access for op in module.ops if (access := buffer_access(op))}
+    counted: dict[Op, Traffic] = {}
+    latest, lowered = module, None
+    if log.lowering:
+        given, made = log.lowering
+        with reporting_faults(faults, module.source.file, made.header_line):
+            latest = next(modules_of(given, in_log=True), module)
+            if ops := [*_in(module), *accesses]:
+                counted = LoweredRuns(latest, made.source).traffic(module, ops)
+            lowered = made.source
+    conversions = [
+        Conversion(op, *cost_given(op, traffic), removal_of(flow, op, solver), depths[op], traffic)
+        for op, traffic in ((op, counted.get(op)) for op in _in(module))
+    ]
+    shared = [
+        SharedAccess(op, access, depths[op], counted.get(op) or estimated(access, banks))
+        for op, access in accesses.items()
+    ]
+    size = latest.attributes.get("ttg.shared")
+    return Survey(
+        module, conversions, shared, log.passes, lowered, size if type(size) is int else None
+    )
 
 
 def _in(module: Module) -> list[Op]:
@@ -85,17 +109,27 @@ def _in(module: Module) -> list[Op]:
 
 
 class _Log:
-    """Counts the conversions after each pass of one compile, which may be read in several parts."""
+    """Counts the conversions after each pass of one compile, which may be read in several parts.
 
-    def __init__(self, faults: Report) -> None:
-        self.last: Module | None = None
+    `lowering` has the input and the output of the lowering to LLVM, if both are there and whole.
+    """
+
+    def __init__(self, faults: Report, last: Module | None = None) -> None:
+        self.last = last
         self.passes: list[Census] = []
+        self.lowering: tuple[Section, Section] | None = None
         self._faults = faults
+        self._previous: Section | None = None
         self._is_over = False
 
     def read(self, compile_: Compile) -> None:
         for output, made_by in list(steps(compile_.sections))[compile_.resumed :]:
             name = made_by.name if made_by else None
+            if output.is_lowered and self._previous and not self._previous.is_lowered:
+                is_whole = output.is_whole and not (output.failed or output.is_abridged)
+                if is_whole and Role.LOWERING in roles_of(name or ""):
+                    self.lowering = self._previous, output
+            self._previous = output
             # Plain branches say nothing of what the layout passes could do.
             self._is_over |= output.is_lowered or Role.FLATTENS_LOOPS in roles_of(name or "")
             if not self._is_over:

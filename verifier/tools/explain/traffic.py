@@ -1,0 +1,187 @@
+"""What one run of an op moves between threads: counted in its lowered code, or estimated."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from verifier.core.source import Source
+from verifier.encodings import NoLayoutError, Shared, encoding_of, layout_of, padded_offset
+from verifier.encodings.gf2 import log2
+from verifier.encodings.layout import unflatten
+from verifier.grammar.lowered.locations import Locations
+from verifier.ir.module import Module, Op
+from verifier.ir.types import MemDescType, TensorType, shape_of
+from verifier.ops import meanings
+from verifier.ops.instructions import Access, Instruction, MoveLanes
+from verifier.rules.lowering.buffers import is_shared_buffer
+from verifier.rules.lowering.comparing import checked_segments
+from verifier.rules.lowering.segments import Segment
+from verifier.rules.lowering.shared_memory import Touch
+from verifier.rules.lowering.threads import Threads, size_of, table_of
+from verifier.targets.target import Banks, banks_of
+from verifier.tools.explain.banks import WIDEST, Accesses, Transfer, served
+
+_MOST_ESTIMATED = 2**20  # registers, of all threads together
+
+
+class Basis(StrEnum):
+    """Where numbers come from."""
+
+    LOWERED_CODE = "lowered-code"
+    ESTIMATE = "estimate"
+
+
+class Traffic(NamedTuple):
+    """`barriers` stand between the op's own accesses. Each warp runs the `shuffles`."""
+
+    basis: Basis
+    shared_bytes: int
+    barriers: int = 0
+    warp_barriers: int = 0
+    shuffles: int = 0
+    stores: Accesses | None = None
+    loads: Accesses | None = None
+
+    @property
+    def rounds(self) -> int:
+        return sum(each.rounds for each in (self.stores, self.loads) if each)
+
+    @property
+    def ways(self) -> int:
+        return max((each.ways for each in (self.stores, self.loads) if each), default=1)
+
+
+class BufferAccess(NamedTuple):
+    """What an op moves between registers and a buffer in shared memory."""
+
+    tensor: TensorType
+    buffer: MemDescType
+    is_load: bool
+
+
+def buffer_access(op: Op) -> BufferAccess | None:
+    """None unless the op is a shared load, a shared store, or an allocation with a value."""
+    if not isinstance(op.form.meaning, meanings.Read | meanings.Write | meanings.Allocate):
+        return None
+    types = (*op.form.operand_types, *op.form.result_types)
+    match [type_ for type_ in types if isinstance(type_, TensorType) or is_shared_buffer(type_)]:
+        case [TensorType() as tensor, MemDescType() as buffer]:
+            return BufferAccess(tensor, buffer, False)
+        case [MemDescType() as buffer, TensorType() as tensor]:
+            return BufferAccess(tensor, buffer, True)
+    return None
+
+
+class LoweredRuns:
+    """The runs of the ops of `last`, the snapshot from which `lowered` was made."""
+
+    def __init__(self, last: Module, lowered: Source) -> None:
+        self._last = last
+        self._segments = {segment.op: segment for segment in checked_segments(last, lowered)}
+
+    def traffic(self, module: Module, ops: list[Op]) -> dict[Op, Traffic]:
+        """For those `ops` of an earlier snapshot whose code was run.
+
+        An op is known again by its types and its location, and among its likes by their order.
+        """
+        numbers: dict[str, int] = {}
+        names = {op.name for op in ops}
+        later = _alike(self._last, [op for op in self._last.ops if op.name in names], numbers)
+        banks, found = banks_of(self._last), {}
+        for key, earlier in _alike(module, ops, numbers).items():
+            runs = [self._segments.get(op) for op in later[key]]
+            counts = [_counted(run, banks) if run else None for run in runs]
+            if len(counts) != len(earlier):  # some were merged or cloned since
+                counts = counts[:1] * len(earlier) if len(set(counts)) == 1 else []
+            found |= {op: count for op, count in zip(earlier, counts, strict=False) if count}
+        return found
+
+
+def _alike(module: Module, ops: list[Op], numbers: dict[str, int]) -> dict[object, list[Op]]:
+    locations, groups = Locations(module.source, numbers), defaultdict[object, list[Op]](list)
+    for op in ops:
+        location = locations[module.source.location_text(op.line)[:-1]]
+        shaped = [t for t in (*op.form.operand_types, *op.form.result_types) if shape_of(t)]
+        groups[op.name, location, *shaped].append(op)
+    return groups
+
+
+def _counted(segment: Segment, banks: Banks) -> Traffic:
+    threads, trace = segment.machine.threads, segment.trace
+    code = {statement.line: statement.instruction for statement in segment.statements}
+    shuffles = sum(isinstance(instruction, MoveLanes) for instruction in code.values())
+    touches = {at: event for at, event in enumerate(trace) if isinstance(event, Touch)}
+    if not touches:
+        return Traffic(Basis.LOWERED_CODE, 0, shuffles=shuffles)
+    # Up to Triton 3.8 the barrier that protects an op has its location too, but is not its own.
+    between = trace[min(touches) : max(touches)]
+    barriers = Counter(e.is_warp_only for e in between if not isinstance(e, Touch))
+    touched = np.unique(np.concatenate([touch.addresses.ravel() for touch in touches.values()]))
+    # The gaps in a buffer belong to other views of it. Those in scratch are padding.
+    size = len(touched) if segment.buffer else int(touched[-1] - touched[0]) + 1
+    stores, loads = (
+        served(
+            (_transfer(t, code[t.line], threads) for t in touches.values() if t.kind == kind),
+            kind == "load",
+            banks,
+            threads.warp_size,
+        )
+        for kind in ("store", "load")
+    )
+    return Traffic(
+        Basis.LOWERED_CODE, size, barriers[False], barriers[True], shuffles, stores, loads
+    )
+
+
+def _transfer(touch: Touch, access: Instruction, threads: Threads) -> Transfer:
+    assert isinstance(access, Access)
+    if access.route is None:
+        return Transfer(touch.threads, touch.addresses[:, 0], access.size)
+    lanes, offsets = access.route(threads.lanes[:, None], np.arange(access.size))
+    owners, first = np.unique(threads.warp_starts[:, None] + lanes, return_index=True)
+    starts = (touch.addresses - offsets).ravel()[first]
+    return Transfer(owners, starts, int(offsets.max()) + 1, is_matrix=True)
+
+
+def estimated(access: BufferAccess, banks: Banks) -> Traffic | None:
+    """With plain accesses, each as wide as the two layouts allow. None if they do not fit."""
+    tensor, buffer, is_load = access
+    try:
+        held, stored = layout_of(tensor).distinct, layout_of(buffer)
+    except NoLayoutError:
+        return None
+    size, count = size_of(tensor), held.count("lane") * held.count("warp")
+    fits = len(held.shape) == len(stored.shape) and all(map(int.__le__, held.shape, stored.shape))
+    if not (fits and 0 < size <= WIDEST) or held.count("register") * count > _MOST_ESTIMATED:
+        return None
+
+    def offsets(*inputs: str) -> list[int]:
+        elements = (unflatten(basis, held.shape) for name in inputs for basis in held.bases[name])
+        return [(stored.holder(element) or {}).get("offset", 0) for element in elements]
+
+    registers, threads = offsets("register"), offsets("lane", "warp")
+    vector = _vector(registers, threads, buffer, WIDEST // size)
+    firsts = table_of(tuple(basis for basis in registers if basis >= vector))
+    starts = padded_offset(buffer, firsts[:, None] ^ table_of(tuple(threads))) * size
+    transfers = (Transfer(np.arange(count), row, vector * size) for row in starts)
+    accesses = served(transfers, is_load, banks, held.count("lane"))
+    traffic = Traffic(Basis.ESTIMATE, len(np.unique(starts)) * vector * size)
+    return traffic._replace(loads=accesses) if is_load else traffic._replace(stores=accesses)
+
+
+def _vector(registers: list[int], threads: list[int], buffer: MemDescType, most: int) -> int:
+    """The most elements that every thread has side by side in the buffer, in aligned runs."""
+    encoding = encoding_of(buffer.encoding)
+    padding = encoding.padding if isinstance(encoding, Shared) else ()
+    vector = min([most, *(interval for interval, _ in padding)])
+    while vector > 1:
+        within = {1 << bit for bit in range(log2(vector))}
+        others = [*(basis for basis in registers if basis not in within), *threads]
+        if within <= set(registers) and not any(basis % vector for basis in others):
+            break
+        vector //= 2
+    return vector
