@@ -9,7 +9,7 @@ from verifier.ir.module import Op, Value
 from verifier.ir.types import F32, I1, I32, I64, ScalarType, Shape, TensorType, Type, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.builder import Builder
-from verifier.ops.meanings import Read, Update
+from verifier.ops.meanings.on_memory import Read, Update
 
 _QUIET_NANS = {
     "f16": 0x7E00,
@@ -104,7 +104,7 @@ class TileBuilder(Builder):
 
     def descriptor_access(self, op: Op, tile: Tile, pads_with_nan: Value, rounds: Value) -> None:
         """The op, on pointers. A descriptor checks every axis."""
-        meaning, attributes = op.form.meaning, dict(significant(op.form.attributes, "kind"))
+        meaning, attributes = op.form.meaning, dict(significant(op.form, "kind"))
         pointers, mask = self.addressed(tile, range(len(tile.block)))
         operands = {"ptr": [pointers], "mask": [mask], "value": op.operands_in("value")}
         if isinstance(meaning, Update):
