@@ -1,6 +1,12 @@
 import json
+import random
 
 import pytest
+import random_layouts
+from gluon_cases import LAYOUTS
+
+from verifier.encodings import short_spelling
+from verifier.grammar import parse_attribute
 
 BLOCKED = "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [4, 8], warpsPerCTA = [2, 2], order = [1, 0]}>"
 TILE = f"tensor<8x64xf32, {BLOCKED}>"
@@ -131,3 +137,81 @@ def test_a_bad_question_gets_a_reason(layoutcheck, arguments, exit_code, words):
     result = layoutcheck("layout", *arguments)
     assert result.exit_code == exit_code
     assert words in " ".join(result.stderr.split())
+
+
+SHORT = "blocked<[1,4], [4,8], [2,2], order=[1,0]>"
+GLUON = "gl.BlockedLayout([1, 4], [4, 8], [2, 2], [1, 0])"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"tensor<8x64xf32, {SHORT}>",
+        f"8x64 in {SHORT}",
+        f"  E1 = {SHORT}\n  E2 = slice<dim=0, E1>\n  E1 = {SHORT}\ntensor<8x64xf32, E1>",
+        f"tensor<8x64xf32, {GLUON}>",
+        f"rows: gl.constexpr = {GLUON}\n8x64xf16 in rows",
+        "rows = BlockedLayout(\n  size_per_thread=(1, 4), threads_per_warp=[4, 8],\n"
+        "  warps_per_cta=[2, 2], order=[1, 0], ctas_per_cga=None, cga_layout=[],\n)\n8x64 in rows",
+    ],
+)
+def test_short_and_gluon_spellings_read_like_mlir(answers, text):
+    assert [answer["bases"] for answer in answers(text) + answers("-", stdin=text)] == [BASES] * 2
+
+
+def test_the_short_spelling_of_any_encoding_has_its_layout(answers):
+    rng = random.Random(5)
+    types = [random_layouts.distributed(rng).tensor for _ in range(60)]
+    types += [random_layouts.shared(rng)[0] for _ in range(40)]
+    encodings = [parse_attribute(type_).encoding for type_ in types]
+    short = [
+        str(parse_attribute(type_)).replace(str(encoding), short_spelling(encoding))
+        for type_, encoding in zip(types, encodings, strict=True)
+    ]
+    assert not any("<{" in text for text in short)
+    assert answers("-", stdin="\n".join(short)) == answers("-", stdin="\n".join(types))
+
+
+@pytest.mark.parametrize(("gluon", "shape"), LAYOUTS)
+def test_what_layout_prints_of_a_gluon_layout_can_be_given_back(layoutcheck, answers, gluon, shape):
+    text = f"{'x'.join(map(str, shape))} in {gluon}"
+    printed = layoutcheck("layout", text, env={"COLUMNS": "500"}).stdout.partition("\n")[0]
+    assert answers(printed) == answers(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("8 in gl.BlockedLayout([1], [32], [gl.num_warps()], [0])", "gl.num_warps() is not a literal"),
+        ("8 in gl.BlockedLayout([1], [32], [1], [0], size=3)", "and not size"),
+        ("8 in gl.BlockedLayout([1] [32] 1)", "not a call in Python's syntax"),
+        ("8 in gl.AutoLayout()", "AutoLayout gives no layout"),
+        ("8 in blocked<[1], [32], [1], order=[0]", "never closed"),
+        ("8 in " + "slice<dim=0, " * 200 + ">" * 200, "nested more than"),
+        (GLUON, "write 16x16 in ENCODING"),
+    ],
+)
+def test_a_bad_spelling_gets_a_reason(layoutcheck, text, words):
+    result = layoutcheck("layout", text)
+    assert result.exit_code == 2
+    assert words in " ".join(result.stderr.split())
+
+
+def test_aliases_come_from_a_logs_last_snapshot_or_from_the_one_at_a_line(layoutcheck, tmp_path):
+    def dump(name, encoding):
+        header = f"// -----// IR Dump Before Pass: {name} ('builtin.module' operation) //----- //"
+        return f"{header}\n#b = {encoding}\n#c = {BLOCKED}\nmodule {{\n}}\n"
+
+    def asked(alias, place=""):
+        arguments = f"tensor<8x64xf32, {alias}>", "--aliases", f"{log}{place}"
+        return layoutcheck("layout", *arguments, env={"COLUMNS": "500"})
+
+    log, narrow = tmp_path / "k.log", BLOCKED.replace("[1, 4]", "[1, 2]")
+    log.write_text(dump("inline", narrow) + dump("cse", BLOCKED))
+    assert SHORT in asked("#b").stdout
+    assert "the snapshot on line 7" in asked("#b").stderr
+    assert "blocked<[1,2]" in asked("#b", ":4").stdout
+    assert "no module on line 99" in asked("#b", ":99").stderr
+    log.write_text(log.read_text() + dump("inline", narrow))
+    assert SHORT in asked("#c").stdout
+    assert "#b differs between the modules on lines 7 and 12" in asked("#b").stderr

@@ -1,13 +1,18 @@
 """The HTML report, in headless Chromium."""
 
+import gzip
 import os
+import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
-from report_samples import BAD_LOG, BAD_RESHAPE, GOOD_RESHAPE, PASS, log, module, report_full_of
+from project import ROOT
+from report_samples import BAD_LOG, BAD_RESHAPE, GOOD, GOOD_RESHAPE, PASS, log, module, report_full_of
 
 from verifier import api
+from verifier.core.configs import Config, ConfigCheck
 from verifier.core.findings import Cell, Grid
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -26,15 +31,18 @@ def browser():
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a report. The page must load nothing, and raise or log nothing."""
-    page = browser.new_page(offline=True, viewport={"width": 1280, "height": 1400})
+    page = browser.new_page(offline=True)
     trouble = []
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda what: trouble.append(what))
     page.on("request", lambda request: request.is_navigation_request() or trouble.append(request))
 
-    def open_(report):
-        path = tmp_path / "report.html"
-        path.write_text(api.render(report, "html"))
+    def open_(report, width=1280):
+        """`report` may be the path of a page."""
+        page.set_viewport_size({"width": width, "height": 1400})
+        path = report if isinstance(report, Path) else tmp_path / "report.html"
+        if path is not report:
+            path.write_text(api.render(report, "html"))
         page.goto(path.as_uri())
         expect(page.locator("details[open]:not([data-state=drawn])")).to_have_count(0)
         return page
@@ -51,7 +59,7 @@ def test_the_snapshots_are_lined_up_with_the_fault_marked(opened):
     assert (before.strip(), after.strip()) == (GOOD_RESHAPE, BAD_RESHAPE)
     expect(page.locator(".marked mark")).to_have_text("tt.reshape")
     expect(page.get_by_text("%c5 =")).to_have_count(0)
-    page.get_by_role("button").first.click()
+    page.get_by_role("button", name="more lines").first.click()
     expect(page.get_by_text("%c5 =")).to_have_count(2)
 
 
@@ -70,7 +78,7 @@ def test_a_grid_names_the_witness_and_the_owner_under_the_pointer(opened):
     expect(figure.locator(".readout")).to_contain_text("witness [")
     box = figure.locator("canvas").bounding_box()
     figure.locator("canvas").hover(
-        position={"x": box["width"] * 3.5 / 8, "y": box["height"] * 5.5 / 8}
+        position={"x": box["width"] * 3.6 / 8, "y": box["height"] * 5.7 / 8}
     )
     expect(figure.locator(".readout")).to_have_text("[5, 3]: block 0, warp 0, lane 11, register 1")
 
@@ -83,13 +91,13 @@ def test_hundreds_of_findings_with_large_tiles_make_a_small_page(opened):
     assert len(page.content()) < 2**20
     expect(page.locator("canvas")).to_have_count(3)
     page.locator("#finding-299 summary").click()
-    expect(page.locator("#finding-299 .readout")).to_have_text("witness at 100 7")
+    expect(page.locator("#finding-299 .readout")).to_have_text("witness [100, 7]: at 100 7")
 
 
 def test_the_page_and_its_grids_follow_the_colour_scheme(opened):
     page = opened(api.verify_text(BAD_LOG))
     paper = "getComputedStyle(document.body).backgroundColor"
-    red = "document.querySelector('canvas').getContext('2d').getImageData(3, 40, 1, 1).data[0]"
+    red = "document.querySelector('canvas').getContext('2d').getImageData(14, 52, 1, 1).data[0]"
     assert page.evaluate(paper) == "rgb(255, 255, 255)"
     assert page.evaluate(red) > 150
     page.emulate_media(color_scheme="dark")
@@ -104,3 +112,183 @@ def test_text_from_the_ir_stays_text(opened):
     expect(page.locator("img")).to_have_count(0)
     for selector in ("summary", "pre", "figcaption", ".side code", ".strip", "#summary"):
         expect(page.locator(selector).first).to_contain_text(text)
+    for selector in ("td", ".notes", "#uncovered", "select[name=pass]"):
+        expect(page.locator(selector).first).to_contain_text(text)
+    page.get_by_label("Kernel").select_option(text)
+    expect(page.locator("#finding-0")).to_be_visible()
+
+
+def test_a_line_that_reads_the_same_is_changed_if_its_alias_is(opened):
+    after = GOOD.replace("sizePerThread = [1],", "sizePerThread = [2],")
+    row = opened(api.verify_text(log(GOOD, after))).locator(".row.changed:has(.marked)")
+    assert row.locator(".before code").inner_text().strip() == GOOD_RESHAPE
+    expect(row.locator(".after small")).to_contain_text("blocked<[1], [32], [1], order=[0]> becomes")
+
+
+def test_a_long_snapshot_is_cut_on_both_sides_alike_and_says_so(opened):
+    filler = [f"%c{n} = arith.constant {n} : i32" for n in range(6000)]
+    before, after = module(*filler, GOOD_RESHAPE), module(*filler[2500:], BAD_RESHAPE)
+    page = opened(api.verify_text(log(before, after)))
+    expect(page.locator(".row:has(.marked) .before")).to_contain_text(GOOD_RESHAPE)
+    expect(page.locator(".row.cut")).to_have_text("4200 lines are cut here; the input has them")
+
+
+def test_every_finding_has_a_link_that_opens_it_in_a_new_page_and_in_an_open_one(opened):
+    page = opened(api.verify_text(BAD_LOG * 7))
+    page.locator("#finding-6 .link").click()
+    expect(page.locator("#finding-6 canvas")).to_have_count(2)
+    page.locator("#finding-6 .tag").click()
+    expect(page.locator("#finding-6 pre")).to_be_hidden()
+    page.locator("#finding-6 .link").click()
+    expect(page.locator("#finding-6 pre")).to_be_visible()
+    page.get_by_label("File").fill("no such file")
+    page.evaluate("location.hash = 'finding-4'")
+    expect(page.locator("#finding-4 pre")).to_be_in_viewport()
+    page.reload()
+    expect(page.locator("#finding-4 pre")).to_be_in_viewport()
+    expect(page.locator("#finding-6 pre")).to_be_hidden()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The report of four logs: right, not covered, crashed, and refuted."""
+    logs = tmp_path_factory.mktemp("a-folder-with-a-long-name") / "configs"
+    logs.mkdir()
+    texts = {
+        "fine": log(GOOD, GOOD),
+        "open": log(GOOD, module('"acme.op"() : () -> ()'), "acme-pass"),
+        "crash": log(GOOD, GOOD) + "python: Ops.cpp:9: Assertion `rank' failed.\n",
+        "wrong": BAD_LOG,
+    }
+    for number, (kernel, text) in enumerate(texts.items()):
+        path = logs / f"{'all-share-this-start-' * 3}{number}.log"
+        path.write_text(text.replace("@kernel", f"@{kernel}"))
+    return api.verify([logs])
+
+
+def test_a_crashed_compile_ends_in_its_finding_and_comes_before_the_right_ones(opened, folder):
+    page = opened(folder)
+    expect(page.locator(".strip b")).to_have_text(["wrong", "crash", "open", "fine"])
+    page.locator(".strip").nth(1).locator(".run.unknown:last-child").click()
+    expect(page.locator("details:target summary")).to_contain_text("the compile failed")
+
+
+def test_paths_keep_the_end_that_tells_them_apart(opened, folder):
+    path = opened(folder).locator(".strip small").first
+    expect(path).to_have_text(f"{'all-share-this-start-' * 3}3.log:1")
+    assert path.evaluate("path => path.scrollWidth <= path.clientWidth")
+
+
+@pytest.mark.parametrize(
+    ("field", "choice", "kernels", "findings"),
+    [
+        ("Kernel", "crash", ["crash"], 1),
+        ("Pass", PASS, ["wrong", "crash", "fine"], 1),
+        ("Verdict", "not-covered", ["open"], 0),
+    ],
+)
+def test_the_filter_narrows_compiles_and_findings(opened, folder, field, choice, kernels, findings):
+    page = opened(folder)
+    page.locator("#filter").get_by_label(field).select_option(choice)
+    expect(page.locator(".strip:visible b")).to_have_text(kernels)
+    expect(page.locator("details:visible")).to_have_count(findings)
+    expect(page.locator("#uncovered:visible")).to_have_count(int("open" in kernels))
+    page.get_by_role("button", name="Show all").click()
+    expect(page.locator(".strip:visible")).to_have_count(4)
+
+
+def test_the_keyboard_reaches_the_timeline_and_a_reason(opened, folder):
+    page = opened(folder)
+    page.get_by_role("button", name="Show all").focus()
+    page.keyboard.press("Tab")
+    expect(page.locator("#timeline .readout")).to_have_text(f"{PASS}: refuted")
+    for key in ("ArrowDown", "End"):
+        page.keyboard.press(key)
+    expect(page.locator("#timeline .readout")).to_contain_text("symbol-dce: unknown")
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    reason = next(run.reason for run in folder.passes if run.is_uncovered)
+    expect(page.locator("#uncovered li:focus")).to_contain_text(reason)
+
+
+def test_the_keyboard_walks_a_concat_grid_whose_cells_have_coordinates(opened, corpus):
+    pair = (corpus / "concat" / f"drop-fills-bad.{side}.mlir" for side in ("before", "after"))
+    report = api.verify_pair(*pair)
+    grid = report.findings[0].grids[0]
+    row, column = map(sum, zip(grid.origin, grid.marked, strict=True))
+    page = opened(report)
+    page.locator("#finding-0 .link").focus()
+    readout = page.locator("figure .readout").first
+    for _ in range(3):  # a wide excerpt or table is a stop too
+        if not page.locator("canvas:focus").count():
+            page.keyboard.press("Tab")
+    expect(readout).to_have_text(re.compile(rf"^\[{row}, {column}\]: "))
+    page.keyboard.press("ArrowDown")
+    expect(readout).to_have_text(re.compile(rf"^\[{row + 1}, {column}\]: "))
+
+
+def test_on_a_phone_the_snapshots_are_stacked_and_nothing_overflows(opened):
+    page = opened(api.verify_text(BAD_LOG), width=400)
+    before, after = (side.bounding_box() for side in page.locator(".row:has(.marked) code").all())
+    assert before["y"] + before["height"] <= after["y"] + 1
+    assert min(before["width"], after["width"]) > 300
+    assert page.evaluate("document.documentElement.scrollWidth") == 400
+
+
+def test_a_race_has_a_column_for_each_thread(opened, corpus):
+    page = opened(api.verify([corpus / "shared_memory" / "race-bad.log"]))
+    expect(page.locator(".race th")).to_have_text([re.compile(p) for p in ("byte", "warp", "warp")])
+    expect(page.locator(".race .fault")).to_have_text(["no barrier"] * 2)
+    expect(page.locator(".race .write").first).to_contain_text("writes it: ttg.")
+
+
+@pytest.fixture(scope="module")
+def transpose(corpus):
+    return gzip.decompress((corpus / "logs" / "transpose.log.gz").read_bytes()).decode()
+
+
+def test_a_wrong_lowering_shows_the_thread_its_element_and_the_instruction(opened, transpose):
+    head, _, tail = transpose.rpartition("nvvm.shfl.sync")
+    report = api.verify_text(f"{head}nvvm.shfl.sync{tail.replace('idx', 'bfly', 1)}")
+    facts = report.findings[0].counterexample
+    page = opened(report)
+    expect(page.locator(".thread td")).to_contain_text(
+        [f"thread {facts['thread']} (warp", facts["got"], facts["expected"]]
+    )
+    expect(page.locator("figure .readout")).to_contain_text(f"witness {facts['element']}")
+    expect(page.locator(".snapshots .marked > i").last).to_have_text(str(facts["instruction_line"]))
+    expect(page.locator(".strip .refuted")).to_have_attribute("href", "#finding-0")
+
+
+def test_a_race_in_lowered_code_names_both_instructions(opened, transpose):
+    report = api.verify_text(re.sub(r"\n *nvvm\.barrier.*", "", transpose))
+    page = opened(replace(report, findings=report.findings[:1]))
+    later, earlier = report.findings[0].excerpts[-2:]
+    expect(page.locator(".race :is(.read, .write)")).to_contain_text(
+        [f"line {earlier.line}", f"line {later.line}"]
+    )
+
+
+def test_a_pipelines_slots_are_drawn_with_the_fault_marked(opened, corpus):
+    page = opened(api.verify([corpus / "logs" / "pipeline-waits-too-little.log.gz"]))
+    expect(page.locator(".slots tr:has(.fault) td")).to_have_text(["slot 0", "write", "READ (fault)"])
+    expect(page.locator(".slots .write")).to_have_count(2)
+
+
+def test_the_guides_command_makes_a_page_that_works_as_it_says(opened, layoutcheck, tmp_path):
+    guide = (ROOT / "docs" / "guide" / "findings.md").read_text("utf-8")
+    command, log_, option, name = re.search(r"layoutcheck (.* report\.html)\n", guide)[1].split()
+    assert layoutcheck(command, ROOT / log_, option, tmp_path / name).exit_code == 1
+    page = opened(tmp_path / name)
+    page.locator(".strip .refuted").click()
+    expect(page.locator("details:target .after.marked").first).to_contain_text("dense<0xFF800000>")
+
+
+def test_a_finding_names_its_config_and_those_that_lack_the_fault(opened):
+    report = api.verify_text(BAD_LOG)
+    configs = [Config("kernel", "cuda:90", constexprs=(("BLOCK", n),)) for n in ("64", "128")]
+    checks = [ConfigCheck(c, frozenset([PASS]), frozenset(), False) for c in configs]
+    finding = replace(report.findings[0], config=configs[0])
+    page = opened(replace(report, findings=[finding], configs=checks))
+    expect(page.locator("summary")).to_contain_text("cuda:90, BLOCK=64")
+    expect(page.locator("table").last.locator("td")).to_have_text(["yes", "64", "no", "128"])

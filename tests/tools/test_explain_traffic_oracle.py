@@ -36,7 +36,7 @@ def test_bank_conflicts_are_gluons_whether_counted_or_estimated(triton_python, e
     assert len({answer["conflicts"] for answer in answers}) > 1
 
 
-@pytest.mark.parametrize(("chip", "unlike"), [("gfx942", "gfx90a"), ("gfx950", "gfx942")])
+@pytest.mark.parametrize(("chip", "unlike"), [("gfx942", "gfx90a"), ("gfx950", "gfx1250")])
 def test_what_triton_swizzles_for_a_chip_has_no_conflict_on_that_chip_alone(
     triton_python, explained, chip, unlike
 ):

@@ -119,7 +119,7 @@ class Paste:
     def read_type(self, text: str) -> Type:
         """A type in MLIR, or one such as `16x16 in ENCODING` or `16x16xf16 in ENCODING`."""
         if re.match(rf"\s*(?:{_ENCODING_START}|#)", text):
-            raise InputError("an encoding needs a shape", help="write 16x16 in ENCODING")
+            raise InputError("expected a type, not an encoding", help="write 16x16 in ENCODING")
         found = re.match(rf"\s*{_SHAPE_IN}(.*)", text)
         if not found:
             return self.read(parse_type, text)

@@ -12,19 +12,30 @@ import json
 import zlib
 from base64 import b64encode
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.resources import files
 
 from verifier.core.findings import Finding, Grid, Report
 from verifier.core.wording import place
+from verifier.reports.config_tables import one_for_each_fault
 from verifier.reports.diagnostic import body, severity
-from verifier.reports.html_snapshots import View, marks
-from verifier.reports.html_timeline import escaped, timeline
+from verifier.reports.html_markup import escaped, facets
+from verifier.reports.html_snapshots import View, marks, views_of
+from verifier.reports.html_timeline import Timeline
+from verifier.reports.html_witness import grids_of, tables_of
 from verifier.reports.spans import printable
 from verifier.reports.summary import outcome, sections
 from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 
 _WIDTH = 130
 _OPENED = 3
+# The script fills in the choices, from the items on the page.
+_FILTER = """<form id="filter" role="search" hidden>
+<label>Kernel <select name="kernel"></select></label>
+<label>Pass <select name="pass"></select></label>
+<label>Verdict <select name="verdict"></select></label>
+<label>File <input name="file" type="search"></label>
+<button type="reset">Show all</button><output></output></form>"""
 
 
 class _Store:
@@ -43,16 +54,21 @@ class _Store:
 
 def render(report: Report) -> str:
     style, script = (
-        files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js")
+        "".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
+        for names in (["page.css"], ["page.js", "page_grids.js", "page_navigation.js"])
     )
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
     store = _Store()
-    groups = {"Findings": report.findings, "Warnings": report.remarks, "Known": report.known}
-    cards, number = "", 0
+    groups = {"Findings": _with_configs(report), "Warnings": report.remarks, "Known": report.known}
+    timeline = Timeline(report, [finding for findings in groups.values() for finding in findings])
+    cards, first = "", 0
     for title, findings in groups.items():
-        group = "".join(_card(finding, at, store) for at, finding in enumerate(findings, number))
-        cards += f"<section><h2>{title}</h2>{group}</section>" if group else ""
-        number += len(findings)
+        group = "".join(
+            _card(finding, number, timeline.kernel_of(number), store)
+            for number, finding in enumerate(findings, first)
+        )
+        cards += f'<section class="listing"><h2>{title}</h2>{group}</section>' if group else ""
+        first += len(findings)
     summary = "".join(
         f"<h2>{title}</h2><ul>{''.join(f'<li>{escaped(item)}</li>' for item in items)}</ul>"
         for title, items in sections(report).items()
@@ -66,7 +82,8 @@ def render(report: Report) -> str:
 <title>layoutcheck: {verdict}</title><style>{style}</style></head><body>
 <header><h1>layoutcheck</h1><b class="tag {verdict}">{verdict}</b>
 {escaped(outcome(report))}</header>
-{timeline(report, [finding for findings in groups.values() for finding in findings])}
+{_FILTER}
+{timeline.render()}
 {cards}{_uncovered(report)}
 <section id="summary">{summary}</section>
 <script type="application/json" id="blobs">{json.dumps(store.blobs)}</script>
@@ -76,43 +93,58 @@ def render(report: Report) -> str:
     return page.replace("##[", "##&#91;").encode("ascii", "xmlcharrefreplace").decode()
 
 
+def _with_configs(report: Report) -> list[Finding]:
+    """Every finding, since each has its own snapshots. A fault's first has the table of configs."""
+    firsts = {(f.file, f.line, f.rule, f.message, f.config): f for f in one_for_each_fault(report)}
+    return [firsts.pop((f.file, f.line, f.rule, f.message, f.config), f) for f in report.findings]
+
+
 def _uncovered(report: Report) -> str:
     items = "".join(
-        f"<li><b>{escaped(name_of(run))}</b>: {escaped(reason_of(run))}"
+        f'<li id="uncovered-{number}" tabindex="-1"'
+        f"{facets(kernel=run.kernel, file=run.file, verdict=run.values, **{'pass': run.name})}>"
+        f"<b>{escaped(name_of(run))}</b>: {escaped(reason_of(run))}"
         f"<small>{escaped(place(run.file, run.line))}</small></li>"
-        for run in uncovered_runs(report)
+        for number, run in enumerate(uncovered_runs(report))
     )
-    return items and f'<section id="uncovered"><h2>Not covered</h2><ul>{items}</ul></section>'
+    section = '<section id="uncovered" class="listing"><h2>Not covered</h2>'
+    return items and f"{section}<ul>{items}</ul></section>"
 
 
 def _hash(content: str) -> str:
     return f"'sha256-{b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
 
 
-def _card(finding: Finding, number: int, store: _Store) -> str:
+def _card(finding: Finding, number: int, kernel: str | None, store: _Store) -> str:
     kind = severity(finding)
-    facts = (
-        finding.function,
-        finding.pass_name,
-        finding.python or place(finding.file, finding.line),
-    )
+    where = (finding.python, place(finding.file, finding.line))
+    facts = (finding.rule, finding.function, finding.config, finding.pass_name, *where)
+    known_by = facets(kernel=kernel, file=finding.file, verdict=kind, **{"pass": finding.pass_name})
     grids = "".join(
-        f'<figure data-grid="{_stored_grid(grid, store)}"></figure>' for grid in finding.grids
+        f'<figure data-grid="{_stored_grid(grid, store)}"></figure>' for grid in grids_of(finding)
     )
+    remarks = [*(("note", note) for note in finding.notes), ("help", finding.help)]
+    notes = "".join(f"<p><b>{name}:</b> {escaped(text)}</p>" for name, text in remarks if text)
     return (
-        f'<details id="finding-{number}"{" open" * (number < _OPENED)}>'
+        f'<details id="finding-{number}"{" open" * (number < _OPENED)}{known_by}>'
         f'<summary><b class="tag {kind}">{kind}</b><span>{escaped(finding.message)}'
-        f"<small>{' · '.join(escaped(f) for f in (finding.rule, *facts) if f)}</small></span>"
-        f'</summary><pre>{_text(finding)}</pre><div class="grids">{grids}</div>'
-        f"{_snapshots(finding, store)}</details>\n"
+        f"<small>{' · '.join(escaped(fact) for fact in facts if fact)}</small></span>"
+        f'<a class="link" href="#finding-{number}" aria-label="Link to this finding">link</a>'
+        f"</summary><pre>{_text(finding)}</pre>"
+        f'<div class="tables">{tables_of(finding)}</div>'
+        f'<div class="grids">{grids}</div><div class="notes">{notes}</div>'
+        f"{''.join(_snapshots(finding, view, store) for view in views_of(finding))}</details>\n"
     )
 
 
 def _text(finding: Finding) -> str:
+    """The finding's place and its excerpts, as in the terminal."""
+
     def span(text: str, style: str) -> str:
         return f'<span class="{style}">{escaped(text)}</span>' if style else escaped(text)
 
-    return "\n".join("".join(span(*part) for part in line) for line in body(finding, _WIDTH))
+    lines = body(replace(finding, tables=(), notes=(), help=None), _WIDTH)
+    return "\n".join("".join(span(*part) for part in line) for line in lines)
 
 
 def _stored_grid(grid: Grid, store: _Store) -> int:
@@ -128,13 +160,15 @@ def _stored_grid(grid: Grid, store: _Store) -> int:
     )
 
 
-def _snapshots(finding: Finding, store: _Store) -> str:
-    if finding.after is None:
-        return ""
-    view = View.of(finding, finding.after)
+def _snapshots(finding: Finding, view: View, store: _Store) -> str:
     marked = html.escape(json.dumps([marks(view.before, finding), marks(view.after, finding)]))
-    blamed = escaped(finding.pass_name or "")
-    titles = f"<b>before {blamed}</b><b>after {blamed}</b>" if view.before else "<b>module</b>"
+    if view.before:
+        sides = ["before", "after"]
+    elif finding.lowered:
+        sides = ["after" if view.is_lowered else "before"]
+    else:
+        sides = ["after" if finding.pass_name else "module"]
+    titles = "".join(f"<b>{side} {escaped(finding.pass_name or '')}</b>" for side in sides)
     return (
         f'<div class="snapshots{" pair" * bool(view.before)}" data-marks="{marked}"'
         f' data-rows="{store.number(view, view.rows)}"><div class="titles">{titles}</div></div>'

@@ -1,94 +1,103 @@
-"""Two snapshots lined up side by side, for the HTML report."""
+"""The snapshots that a finding shows in the HTML report, cut to the lines round it."""
 
 from __future__ import annotations
 
 import re
-from difflib import SequenceMatcher
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
-from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding
+from verifier.core.findings import Finding
 from verifier.core.source import Source
 from verifier.reports.diagnostic import without_locations
+from verifier.reports.snapshot_diff import Row, rows_between, snapshot_of
 from verifier.reports.spans import printable
 
-# Aligning takes quadratic time at worst, so a longer snapshot is shown in windows of this size.
-_WINDOW = 2000
-_RENAMED = re.compile(r"%[\w$.#-]+|, #[\w$]+|#[\w$]+")
-_OP_NAME = re.compile(r'\s*(?:%[^=]*= )?"?(\w+\.[\w.]+)')
-_GENERIC = re.compile(r'\w"\(')
-_TENSOR = re.compile(r"tensor<\w+")
+# A long snapshot is kept in parts of so many rows: those with a mark, and their neighbours.
+_PART = 700
+_PART_OF_LOWERED = 40
+_WHOLE = 5  # parts
+_LONG_STRUCT = re.compile(r"(struct<\((?:[^,()]+, ){2})[^()]{20,}")
 
 Side = tuple[int, str] | None  # a line's number in its file, and its text
-Row = tuple[Side, Side, bool]  # before, after, and whether they differ
+# Before, after, whether they differ, and how; or the number of rows that were cut.
+Drawn = tuple[Side, Side, bool, str] | int
 
 
 class View(NamedTuple):
-    """What a finding shows. Findings with equal views share one copy in the page."""
+    """One panel of a finding. Findings with equal views share one copy in the page.
+
+    `parts` numbers the parts that are kept; all are if it is None.
+    """
 
     before: Source | None
     after: Source
-    before_window: int
-    after_window: int
+    is_lowered: bool = False
+    parts: frozenset[int] | None = None
 
-    @staticmethod
-    def of(finding: Finding, after: Source) -> View:
-        windows = [
-            next((line // _WINDOW for line, _ in _marked(source, finding)), 0)
-            for source in (finding.before, after)
-        ]
-        return View(finding.before, after, windows[0], windows[1])
+    @property
+    def _part_size(self) -> int:
+        return _PART_OF_LOWERED if self.is_lowered else _PART
 
-    def rows(self) -> list[Row]:
-        after = _lines(self.after, self.after_window)
-        if self.before is None:
-            return [(None, line, False) for line in after]
-        before = _lines(self.before, self.before_window)
-        keys = [[_outline(text) for _, text in side] for side in (before, after)]
-        return [
-            (old, new, not (tag == "equal" and old and new and _is_alike(old[1], new[1])))
-            for tag, a, a_end, b, b_end in SequenceMatcher(None, keys[0], keys[1]).get_opcodes()
-            for old, new in zip_longest(before[a:a_end], after[b:b_end])
-        ]
+    def _all_rows(self) -> Sequence[Row]:
+        if self.before is not None:
+            return rows_between(self.before, self.after)
+        if self.is_lowered:
+            lines = enumerate(self.after.lines)
+            return [Row(None, n) for n, text in lines if text.strip() and text[:4] != "#loc"]
+        return [Row(None, line) for line in snapshot_of(self.after).shown]
+
+    def cut_for(self, finding: Finding) -> View:
+        rows, size = self._all_rows(), self._part_size
+        if len(rows) <= _WHOLE * size:
+            return self
+        before, after = (_marked_lines(source, finding) for source in (self.before, self.after))
+        places = [at for at, row in enumerate(rows) if row.before in before or row.after in after]
+        places = places or [next((at for at, row in enumerate(rows) if row.is_changed), 0)]
+        parts = {at // size + step for at in places for step in (-1, 0, 1)}
+        # The first part has the aliases.
+        return self._replace(parts=frozenset(parts if self.is_lowered else {0, *parts}))
+
+    def rows(self) -> list[Drawn]:
+        def is_kept(entry: tuple[int, Row]) -> bool:
+            return self.parts is None or entry[0] // self._part_size in self.parts
+
+        drawn: list[Drawn] = []
+        for kept, run in groupby(enumerate(self._all_rows()), is_kept):
+            rows = [row for _, row in run]
+            drawn += map(self._drawn, rows) if kept else [len(rows)]
+        return drawn
+
+    def _drawn(self, row: Row) -> Drawn:
+        def side(source: Source | None, line: int | None) -> Side:
+            if source is None or line is None:
+                return None
+            text = printable(without_locations(source.lines[line]))
+            return source.first_line + line, _LONG_STRUCT.sub(r"\1...", text)
+
+        sides = side(self.before, row.before), side(self.after, row.after)
+        return *sides, row.is_changed, printable(row.remark)
 
 
-def _outline(line: str) -> str:
-    """An op's name and its last tensor type, which are the same in custom and generic form."""
-    name = _OP_NAME.match(line)
-    if name is None:
-        return "}" if line.lstrip().startswith("}") else _RENAMED.sub("", line)
-    return name[1] + "".join(_TENSOR.findall(line)[-1:])
-
-
-def _is_alike(old: str, new: str) -> bool:
-    """Passes renumber values and aliases, and a failed one prints generic form: no real change."""
-    is_reprinted = bool(_GENERIC.search(old)) != bool(_GENERIC.search(new))
-    return is_reprinted or _RENAMED.sub("", old).strip() == _RENAMED.sub("", new).strip()
+def views_of(finding: Finding) -> Iterator[View]:
+    """The snapshots on both sides of the pass. A lowering's are too unlike to be lined up."""
+    if finding.after is not None:
+        yield View(finding.before, finding.after).cut_for(finding)
+    if finding.lowered is not None:
+        yield View(None, finding.lowered, is_lowered=True).cut_for(finding)
 
 
 def marks(source: Source | None, finding: Finding) -> dict[int, tuple[str, str]]:
-    """By line number, the part to underline and the remark."""
-    return {
-        excerpt.line: (printable(excerpt.underline), printable(excerpt.label))
-        for _, excerpt in _marked(source, finding)
-    }
+    """By line number, the part to underline and the remarks."""
+    found: dict[int, tuple[str, str]] = {}
+    for excerpt in finding.excerpts if source else ():
+        assert source is not None
+        is_within = 0 <= excerpt.line - source.first_line < len(source.lines)
+        if excerpt.file == source.file and is_within:
+            part, label = found.get(excerpt.line, (printable(excerpt.underline), ""))
+            found[excerpt.line] = part, "; ".join(filter(None, (label, printable(excerpt.label))))
+    return found
 
 
-def _marked(source: Source | None, finding: Finding) -> list[tuple[int, Excerpt]]:
-    if source is None:
-        return []
-    placed = ((e.line - source.first_line, e) for e in finding.excerpts if e.file == source.file)
-    return [(line, excerpt) for line, excerpt in placed if 0 <= line < len(source.lines)]
-
-
-@remembered(4)
-def _lines(source: Source, window: int) -> list[tuple[int, str]]:
-    margin = _WINDOW // 20
-    start = max(window * _WINDOW - margin, 0)
-    lines = enumerate(source.lines[start : (window + 1) * _WINDOW + margin], start)
-    return [
-        (source.first_line + number, printable(without_locations(text)))
-        for number, text in lines
-        if text.strip() and not text.startswith("#loc")
-    ]
+def _marked_lines(source: Source | None, finding: Finding) -> set[int]:
+    return {line - source.first_line for line in marks(source, finding)} if source else set()

@@ -49,10 +49,11 @@ AMD = register(
         instructions=_instructions,
         copy_engine=_tdm,
         has_lockstep_lanes=True,
-        # As in `getSharedMemoryBanks` and `getSharedLdStTiles` of Triton's AMD back end.
+        # What Triton 3.9 swizzles its conversions for. RDNA 1 and 2 go with RDNA 3 in its source.
         banks=(
-            *((f"hip:gfx{chip}", Banks(32, (0, 1, 4))) for chip in ("94", "10", "11")),
-            *((f"hip:gfx{chip}", Banks(64, (0, 1, 3, 4))) for chip in ("95", "125")),
+            *((f"hip:gfx{chip}", Banks(32, (1, 2, 20))) for chip in ("94", "10", "11")),
+            ("hip:gfx95", Banks(64, (1, 2, 12, 20))),
+            ("hip:gfx125", Banks(64)),
         ),
         chips_that_obey_tokens=("hip:gfx125",),
     )

@@ -49,11 +49,11 @@ class Banks(NamedTuple):
     """The banks of shared memory, each 4 bytes wide. The default is NVIDIA's.
 
     A warp's access is served in groups of as many lanes as fill the banks once. The lanes of a
-    group are neighbours, except that in a load of 16 bytes they differ in any `wide_load_bits`.
+    group are neighbours; but in a load of 16 bytes, they differ by XORs of any `wide_load_lanes`.
     """
 
     number: int = 32
-    wide_load_bits: tuple[int, ...] = ()
+    wide_load_lanes: tuple[int, ...] = ()
 
 
 class Target(NamedTuple):

@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.encodings.gf2 import log2
+from verifier.encodings.gf2 import identity, log2
+from verifier.rules.lowering.threads import table_of
 from verifier.rules.lowering.values import Array
 from verifier.targets.target import Banks
 
@@ -72,10 +73,11 @@ def served(
 def _rounds(transfer: Transfer, is_load: bool, banks: Banks, warp_size: int) -> Array:
     """For each group of lanes, the most distinct words that it wants of one bank."""
     words_each = -(-transfer.width // WORD)
-    bits: Iterable[int] = range(log2(min(banks.number // words_each, warp_size)))
-    if is_load and transfer.width == WIDEST and banks.wide_load_bits and not transfer.is_matrix:
-        bits = banks.wide_load_bits
-    _, groups = np.unique(transfer.threads & ~sum(1 << bit for bit in bits), return_inverse=True)
+    steps = identity(log2(min(banks.number // words_each, warp_size)))
+    if is_load and transfer.width == WIDEST and not transfer.is_matrix:
+        steps = banks.wide_load_lanes or steps
+    leaders = (transfer.threads[:, None] ^ table_of(steps)).min(axis=1)
+    _, groups = np.unique(leaders, return_inverse=True)
     words = transfer.starts[:, None] // WORD + np.arange(words_each)
     stride = (int(words.max()) // banks.number + 1) * banks.number
     wanted = np.unique(groups[:, None] * stride + words)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 from verifier.ir.cfg import Dominators, predecessors
 from verifier.ir.module import Block, Module, Op, Region
-from verifier.ops.meanings import For, While
+from verifier.ops.meanings.control_flow import For, While
 
 
 def loop_depths(module: Module) -> Counter[Op]:

@@ -15,7 +15,7 @@ from verifier.encodings.layout import unflatten
 from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType, TensorType, shape_of
-from verifier.ops import meanings
+from verifier.ops.meanings.on_memory import Allocate, Read, Write
 from verifier.ops.instructions import Access, Instruction, MoveLanes
 from verifier.rules.lowering.buffers import is_shared_buffer
 from verifier.rules.lowering.comparing import checked_segments
@@ -65,7 +65,7 @@ class BufferAccess(NamedTuple):
 
 def buffer_access(op: Op) -> BufferAccess | None:
     """None unless the op is a shared load, a shared store, or an allocation with a value."""
-    if not isinstance(op.form.meaning, meanings.Read | meanings.Write | meanings.Allocate):
+    if not isinstance(op.form.meaning, Read | Write | Allocate):
         return None
     types = (*op.form.operand_types, *op.form.result_types)
     match [type_ for type_ in types if isinstance(type_, TensorType) or is_shared_buffer(type_)]:
