@@ -182,7 +182,10 @@ def test_what_layout_prints_of_a_gluon_layout_can_be_given_back(layoutcheck, ans
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("8 in gl.BlockedLayout([1], [32], [gl.num_warps()], [0])", "gl.num_warps() is not a literal"),
+        (
+            "8 in gl.BlockedLayout([1], [32], [gl.num_warps()], [0])",
+            "gl.num_warps() is not a literal",
+        ),
         ("8 in gl.BlockedLayout([1], [32], [1], [0], size=3)", "and not size"),
         ("8 in gl.BlockedLayout([1] [32] 1)", "not a call in Python's syntax"),
         ("8 in gl.AutoLayout()", "AutoLayout gives no layout"),

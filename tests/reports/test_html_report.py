@@ -9,7 +9,16 @@ from pathlib import Path
 
 import pytest
 from project import ROOT
-from report_samples import BAD_LOG, BAD_RESHAPE, GOOD, GOOD_RESHAPE, PASS, log, module, report_full_of
+from report_samples import (
+    BAD_LOG,
+    BAD_RESHAPE,
+    GOOD,
+    GOOD_RESHAPE,
+    PASS,
+    log,
+    module,
+    report_full_of,
+)
 
 from verifier import api
 from verifier.core.configs import Config, ConfigCheck
@@ -122,7 +131,9 @@ def test_a_line_that_reads_the_same_is_changed_if_its_alias_is(opened):
     after = GOOD.replace("sizePerThread = [1],", "sizePerThread = [2],")
     row = opened(api.verify_text(log(GOOD, after))).locator(".row.changed:has(.marked)")
     assert row.locator(".before code").inner_text().strip() == GOOD_RESHAPE
-    expect(row.locator(".after small")).to_contain_text("blocked<[1], [32], [1], order=[0]> becomes")
+    expect(row.locator(".after small")).to_contain_text(
+        "blocked<[1], [32], [1], order=[0]> becomes"
+    )
 
 
 def test_a_long_snapshot_is_cut_on_both_sides_alike_and_says_so(opened):
@@ -271,7 +282,9 @@ def test_a_race_in_lowered_code_names_both_instructions(opened, transpose):
 
 def test_a_pipelines_slots_are_drawn_with_the_fault_marked(opened, corpus):
     page = opened(api.verify([corpus / "logs" / "pipeline-waits-too-little.log.gz"]))
-    expect(page.locator(".slots tr:has(.fault) td")).to_have_text(["slot 0", "write", "READ (fault)"])
+    expect(page.locator(".slots tr:has(.fault) td")).to_have_text(
+        ["slot 0", "write", "READ (fault)"]
+    )
     expect(page.locator(".slots .write")).to_have_count(2)
 
 

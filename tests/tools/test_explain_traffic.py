@@ -49,7 +49,9 @@ def test_counts_come_from_the_lowered_code(explained, log):
     assert [access["rank"] for access in found["accesses"]] == [2, 1]
 
 
-def test_without_lowered_code_numbers_are_absent_or_marked_as_estimates(layoutcheck, explained, log):
+def test_without_lowered_code_numbers_are_absent_or_marked_as_estimates(
+    layoutcheck, explained, log
+):
     cut = log[: log.rindex("// -----//")]
     found = explained(cut)
     assert [conversion["traffic"] for conversion in found["conversions"]] == [None, None]

@@ -31,7 +31,9 @@ def paired(first: Keys, second: Keys) -> list[Pair]:
     return pairs
 
 
-def _filled(pairs: list[Pair], left: list[Hashable], right: list[Hashable], find: _Find) -> list[Pair]:
+def _filled(
+    pairs: list[Pair], left: list[Hashable], right: list[Hashable], find: _Find
+) -> list[Pair]:
     """`pairs`, and those that `find` gives in each gap between them."""
     found = list(pairs)
     for (a, b), (a_end, b_end) in pairwise([(-1, -1), *pairs, (len(left), len(right))]):

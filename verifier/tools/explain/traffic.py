@@ -15,8 +15,8 @@ from verifier.encodings.layout import unflatten
 from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType, TensorType, shape_of
-from verifier.ops.meanings.on_memory import Allocate, Read, Write
 from verifier.ops.instructions import Access, Instruction, MoveLanes
+from verifier.ops.meanings.on_memory import Allocate, Read, Write
 from verifier.rules.lowering.buffers import is_shared_buffer
 from verifier.rules.lowering.comparing import checked_segments
 from verifier.rules.lowering.segments import Segment
