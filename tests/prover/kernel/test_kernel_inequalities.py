@@ -87,7 +87,7 @@ def test_z3_agrees_with_each_theorem_on_random_conditions():
     def number(depth):
         if not depth:
             return random.choice([t.x, t.y, t.op("trunci", count, to=I32)])
-        name = random.choice("addi subi maxsi minsi muli divsi remsi ceildivsi andi".split())
+        name = random.choice(["addi", "subi", "maxsi", "minsi", "muli", "divsi", "remsi", "ceildivsi", "andi"])
         is_by_constant = name not in ("addi", "subi", "maxsi", "minsi") or random.random() < 0.5
         return t.op(
             name, number(depth - 1), random.choice([1, 3, 7]) if is_by_constant else number(0)
