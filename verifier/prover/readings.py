@@ -10,6 +10,7 @@ from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
+from verifier.ops.meanings import Call
 from verifier.prover import orders
 from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.choices import choices
@@ -68,18 +69,20 @@ class Readings:
         may_regroup = Assumption.NO_INDEX_OVERFLOW in granted
         is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
         grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
-        has_private_buffers = False
+        has_private_buffers, is_inlined = False, _calls(before) > _calls(after)
         for privacy in Privacy:
             if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
                 continue
             if privacy is Privacy.NONE and not has_private_buffers:
                 continue
-            second = self._execution(new, Reading(real, privacy, added))
+            plain = Reading(real, privacy, added, names_in_order=is_inlined)
+            second = self._execution(new, plain)
             for chosen in choices(freedom, before, after):
-                first = self._execution(old, Reading(chosen, privacy, grouping=grouping))
+                reading = Reading(chosen, privacy, grouping=grouping, names_in_order=is_inlined)
+                first = self._execution(old, reading)
                 if may_regroup and second.fused_loops and not first.fused_loops:
                     with suppress(NotModelledError):
-                        reading = Reading(real, privacy, added, Grouping.NESTED)
+                        reading = plain._replace(grouping=Grouping.NESTED)
                         yield (nested := Sides(first, self._run(new, reading)))
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
@@ -132,6 +135,11 @@ def _with_early_divisions(sides: Sides) -> Sides:
         return sides
     assumed = (*sides.assumed, (Assumption.HARMLESS_DIVISION, ""))
     return Sides(sides.old, sides.new.with_hazards(kept), assumed)
+
+
+def _calls(module: Module) -> int:
+    """How many different calls the module has."""
+    return sum(isinstance(form.meaning, Call) for form in module.forms)
 
 
 def _loops_to_unroll(module: Module) -> int:

@@ -187,8 +187,9 @@ op("amdgpu.cond_barrier", meaning=Await(), **AS_IF_UNKNOWN)
 # Between the programs of a cluster, and between kernels
 _CLUSTER: dict[str, Any] = {"effect": Effect.ANY, "defaults": {"relaxed": False}}
 op("ttng.cluster_arrive", *_BARE, meaning=Signal(), **_CLUSTER)
-op("ttng.cluster_barrier cluster_wait", *_BARE, meaning=Await(), **_CLUSTER)
-op("ttng.fence_mbarrier_init_release_cluster", *_BARE, meaning=Signal(), effect=Effect.ANY)
+op("ttng.cluster_wait", *_BARE, meaning=Await(), **_CLUSTER)
+op("ttng.cluster_barrier", *_BARE, meaning=Fence(), **_CLUSTER)
+op("ttng.fence_mbarrier_init_release_cluster", *_BARE, meaning=Fence(), effect=Effect.ANY)
 op("amdg.cluster_barrier_arrive", meaning=Signal(), **AS_IF_UNKNOWN)
 op("amdg.cluster_barrier_wait", meaning=Await(), **AS_IF_UNKNOWN)
 op("tt.grid_dependency_launch_dependents", meaning=Signal(), **AS_IF_UNKNOWN)

@@ -9,11 +9,12 @@ from verifier.ir import cfg
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
-from verifier.ops.meanings import Branch, scalar_of
+from verifier.ops.meanings import Branch, Fence, scalar_of
 from verifier.prover.kernel.algebra import LESS
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.loops import Loop, counter_at, trips_of
+from verifier.prover.symbolic.merged_tails import without_merged_tails
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
 from verifier.prover.symbolic.state import NotModelledError, Run
 
@@ -25,6 +26,8 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
     if len(region) == 1 and not (region[0].ops and region[0].ops[-1].successors):
         return run.block(region[0], arguments)
     graph, guard = _Graph(run, region), run.guard
+    if graph.has_two_entries():
+        graph = _Graph(run, without_merged_tails(region))
     edges = graph.follow(graph.order, Edge((), list(arguments), run.memory))
     if not edges[None]:
         raise NotModelledError("it never returns")
@@ -41,6 +44,14 @@ class _Graph:
         self._targets, self._sources = cfg.successors(region), cfg.predecessors(region)
         self._dominators = cfg.Dominators(region)
         self._counted_tests: dict[Term, Term] = {}
+
+    def has_two_entries(self) -> bool:
+        """Whether an edge goes back to a block that does not dominate its source."""
+        return any(
+            self._number[target] <= number and not self._dominators.dominates(target, source)
+            for source, number in self._number.items()
+            for target in self._targets[source]
+        )
 
     def follow(self, blocks: list[Block], entry: Edge) -> Edges:
         """Run `blocks` once from the first. Gives the edges that leave them or go back to it."""
@@ -96,8 +107,7 @@ class _Graph:
         path, following, run.memory = merged(terms, edges.pop(header))
         again = condition_of(terms, path)
         loop.close([is_reached, *carried], [terms.within(is_reached, again), *following])
-        stuck = {n for n, term in enumerate(carried) if loop.keeps_its_constant(term)}
-        if stuck and run.may_run_again():
+        if (stuck := loop.stuck(carried)) and run.may_run_again():
             loop.forget()
             return self._repeat(body, arrival, {*stuck, *constant})
         control = trips or loop.until(again)
@@ -128,9 +138,10 @@ class _Graph:
         header, inside = body[0], set(body)
         latches = [block for block in self._sources[header] if block in inside]
         exits = [block for block in body for target in self._targets[block] if target not in inside]
-        if len(header.ops) != 2 or len(latches) != 1 or exits != [header] or not header.arguments:
+        ops = [op for op in header.ops if not isinstance(op.form.meaning, Fence)]
+        if len(ops) != 2 or len(latches) != 1 or exits != [header] or not header.arguments:
             return None
-        (test, branch), counter, back = header.ops, header.arguments[0], latches[0].ops[-1]
+        (test, branch), counter, back = ops, header.arguments[0], latches[0].ops[-1]
         defined: dict[Value, Op | None] = {v: op for b in body for op in b.ops for v in op.results}
         defined |= dict.fromkeys(argument for block in body for argument in block.arguments)
         always_returns = (

@@ -74,6 +74,9 @@ def _alloc(form: Form, allocate: Allocate) -> Step | None:
             return
         # A function that is called twice allocates twice.
         name = run.turns.get(buffer, -op.line), run.allocations.count(op), run.level
+        if run.names_in_order and buffer not in run.private:
+            others = (x.results[0] for x in run.allocations if x.results[0] not in run.private)
+            name = 0, sum(other.type.erased is type_.erased for other in others), run.level
         run.allocations.append(op)
         head = head_of(heads.Buffer, type_.erased, name)
         define_with_tokens(run, op, run.terms.make(head, (), bits_of(type_), (1 << run.level) - 1))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from verifier.ir.module import Form, Op
 from verifier.ops.attributes import unread
 from verifier.ops.meanings import (
@@ -61,11 +63,11 @@ def _if(form: Form, _: If) -> Step | None:
 
 @plans(While)
 def _while(form: Form, _: While) -> Step | None:
-    def step(run: Run, op: Op) -> None:
+    def step(run: Run, op: Op, constant: Collection[int] = ()) -> None:
         (test,), (body,), within = *op.regions, run.terms.within
-        initial = run.operands(op)
+        starts = enumerate(zip(run.operands(op), test.arguments, strict=True))
         loop = Loop(run, written_by(run, op))
-        carried = [loop.carried(*pair) for pair in zip(initial, test.arguments, strict=True)]
+        carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
         run.guard = within(run.guard, is_reached := loop.carried(TRUE))
         again, *passed = run.block(test, carried)
         run.branch_on(again)
@@ -73,6 +75,10 @@ def _while(form: Form, _: While) -> Step | None:
         run.guard = within(run.guard, again)
         following = run.block(body, [TRUE if term is again else term for term in passed])
         loop.close([is_reached, *carried], [within(is_reached, again), *following])
+        if (stuck := loop.stuck(carried)) and run.may_run_again():
+            loop.forget()
+            step(run, op, {*stuck, *constant})
+            return
         trips = loop.until(again)
         run.memory = loop.memory_at_end(trips, memory)
         run.define(op, [loop.at_end(trips, term) for term in passed])
@@ -101,15 +107,15 @@ def _call(form: Form, call: Call) -> Step | None:
 @plans(Fork)
 def _fork(form: Form, meaning: Fork) -> Step | None:
     """The regions run side by side, and meet only through ops that count as writing anything."""
+    warps = (None, *meaning.warps) if isinstance(meaning.warps, tuple) else (None,)
 
     def step(run: Run, op: Op) -> None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
         # The size of a partition can show only through an op that depends on placement.
         is_placed = any(inner.spec.placed for inner in run.module.forms)
-        warps = meaning.warps if is_placed else None
         alive = all_alive = run.memory[ALIVE]
         for number, region in enumerate(op.regions):
-            fork = run.opaque(("fork", number, warps), start)
+            fork = run.opaque(("fork", number, warps[number] if is_placed else None), start)
             run.memory |= {GLOBAL: fork, LOCAL: fork, ALIVE: alive}
             results = run_region(run, region, captures if number else [])
             # An empty partition only fills a warp group.

@@ -66,22 +66,19 @@ def _repeat(
         return initial if trips is NONE else body(NONE, initial)
     block = op.regions[0][0]
     passed_on = zip(block.ops[-1].operands, block.arguments[1:], op.operands[3:], strict=True)
-    invariant = [yielded in same for yielded, *same in passed_on]
+    invariant = {n for n, (yielded, *same) in enumerate(passed_on) if yielded in same}
     while True:
         loop = Loop(run, written_by(run, op))
         memory = dict(run.memory)
         run.guard = run.terms.within(run.guard, loop.is_running(trips))
-        starts = zip(initial, invariant, block.arguments[1:], strict=True)
-        carried = [first if stays else loop.carried(first, of) for first, stays, of in starts]
+        starts = enumerate(zip(initial, block.arguments[1:], strict=True))
+        carried = [x if n in invariant else loop.carried(x, of) for n, (x, of) in starts]
         following = body(run.terms.iteration(loop.level), carried)
         loop.close(carried, following)
-        stuck = [
-            stays or loop.keeps_its_constant(x) for stays, x in zip(invariant, carried, strict=True)
-        ]
-        if stuck == invariant or not run.may_run_again():
+        if not (stuck := loop.stuck(carried)) or not run.may_run_again():
             break
         loop.forget()
-        invariant = stuck
+        invariant |= stuck
     if may_be_fused and (phase := _phase_of(carried, loop.level)):
         run.fused_loops += 1
         if run.grouping is Grouping.NESTED and run.may_run_again():

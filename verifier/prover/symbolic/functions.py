@@ -73,6 +73,7 @@ class Reading(NamedTuple):
     privacy: Privacy
     left_out: frozenset[Op] = frozenset()
     grouping: Grouping = Grouping.WRITTEN
+    names_in_order: bool = False
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -82,7 +83,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
         run.private = private_buffers(module, reading.privacy is Privacy.VIEWED)
     run.turns = turns(module, run.immutable | run.private.keys())
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
-    run.grouping = reading.grouping
+    run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)

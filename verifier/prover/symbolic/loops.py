@@ -21,8 +21,6 @@ from verifier.prover.kernel.terms import (
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import Cell, Run, shape_of
 
-_FOLDED_DEPTH = 4
-
 
 def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
     """How often a counted loop runs. It is undefined unless its counter gets past the bound."""
@@ -94,19 +92,16 @@ class Loop:
         self._run.require(self._run.permitted("ends", trips), risk=Risk.HANG)
         return trips
 
-    def keeps_its_constant(self, carried: Term) -> bool:
-        """Whether a scalar that starts as a constant folds to it again, as sccp would find."""
-        if not self._is_own(carried) or carried.bits or not are_constants(carried.args[0]):
-            return False
-        first, following = carried.args
-
-        def at_start(term: Term, depth: int) -> Term:
-            if not (isinstance(term.head, heads.Scalar | heads.Select) and depth and term.loops):
-                return first if term is carried else term
-            args = tuple([at_start(arg, depth - 1) for arg in term.args])
-            return self._run.terms.apply(term.head, args)
-
-        return at_start(following, _FOLDED_DEPTH) is first
+    def stuck(self, carried: Sequence[Term]) -> set[int]:
+        """The places of the scalars that start as constants and keep them, as sccp would find."""
+        own = [x for x in carried if self._is_own(x) and not x.bits]
+        kept = {x: x.args[0] for x in own if are_constants(x.args[0])}
+        while True:
+            known = dict(kept)
+            moving = [x for x in kept if _folded(self._run.terms, x.args[1], known) is not kept[x]]
+            if not moving:
+                return {n for n, term in enumerate(carried) if term in kept}
+            kept = {x: first for x, first in kept.items() if x not in moving}
 
     def at_end(self, trips: Term, term: Term) -> Term:
         if self._is_own(term) and term.args[1] in (term, term.args[0]):
@@ -115,3 +110,22 @@ class Loop:
 
     def memory_at_end(self, trips: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
         return self._outer_memory | {cell: self.at_end(trips, memory[cell]) for cell in self._cells}
+
+
+def _folded(terms: Terms, term: Term, known: dict[Term, Term]) -> Term:
+    """The constant that a scalar is, given the `known` ones. Otherwise the term itself."""
+    if term not in known:
+        known[term], head = term, term.head
+        if isinstance(head, heads.At):
+            inner = term.args[1]
+            first = _folded(terms, inner.args[0], known)
+            around = {x: value for x, value in known.items() if x is not value}
+            if are_constants(first) and first is _folded(
+                terms, inner.args[1], around | {inner: first}
+            ):
+                known[term] = first
+        elif isinstance(head, heads.Scalar | heads.Select) and term.loops and not term.bits:
+            args = tuple([_folded(terms, arg, known) for arg in term.args])
+            if args != term.args and are_constants(result := terms.apply(head, args)):
+                known[term] = result
+    return known[term]

@@ -101,6 +101,7 @@ class Run:
     private:     the allocations that only plain accesses name, and their views; each is a cell
     immutable:   buffers that hold their first value for ever
     turns:       a number for each other allocation; `allocations` are those that have run
+    names_in_order: those are numbered as they run instead, which inlining does not change
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     left_out:    fences that the run takes for no op, which can only make it less ordered
@@ -117,7 +118,7 @@ class Run:
         self.private: dict[Value, LocalView] = {}
         self.immutable: set[Value] = set()
         self.turns: Mapping[Value, int] = {}
-        self.uses_local = True
+        self.names_in_order, self.uses_local = False, True
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
