@@ -22,10 +22,10 @@ from verifier.ops import declared_attributes as declared
 from verifier.ops.spec import Effect
 from verifier.reports import rule_pages
 from verifier.reports.formats import FORMATS
-from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
-from verifier.tools.capture.stand_ins import known_stand_ins
 from verifier.rules.values.allowances import GRANTED_TO
 from verifier.targets import TARGETS, Role
+from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
+from verifier.tools.capture.stand_ins import known_stand_ins
 from verifier.tools.theorems import THEOREMS, theorem_named
 
 DOCS = Path(__file__).resolve().parent

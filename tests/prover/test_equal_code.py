@@ -7,10 +7,10 @@ from bisect import bisect_left
 import pytest
 import z3
 from random_kernels import kernel
+from verifier.prover.equality import Equality
 
 from verifier.core.solver import Answer, Solver
 from verifier.grammar import parse_modules
-from verifier.prover.equality import Equality
 from verifier.prover.orders import all_free
 from verifier.prover.refinement import Prover, Rules
 

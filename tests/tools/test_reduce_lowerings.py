@@ -46,7 +46,10 @@ def test_a_real_bug_becomes_a_kernel_of_one_op(reduced, name, ops):
     [
         ("convert-54ec83", ["ttg.convert_layout"]),
         ("barrier-3b3ecb", ["ttg.convert_layout"] * 2),
-        ("local-dcad03", ["arith.constant", "ttg.local_alloc", "ttg.memdesc_index", "ttg.local_load"]),
+        (
+            "local-dcad03",
+            ["arith.constant", "ttg.local_alloc", "ttg.memdesc_index", "ttg.local_load"],
+        ),
     ],
 )
 def test_a_race_keeps_both_ops_and_a_load_its_buffer(reduced, tmp_path, name, ops):

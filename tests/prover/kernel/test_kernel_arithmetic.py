@@ -391,7 +391,7 @@ def test_only_arithmetic_on_loop_bounds_is_taken_not_to_wrap():
     counts = [
         t.trips(t.op("addi", t.x, 1)),
         t.trips(t.op("addi", t.z, other := t.input("other", I32))),
-t.trips(t.op("addi", t.input("far", I32), 2**30)),
+        t.trips(t.op("addi", t.input("far", I32), 2**30)),
         t.trips(t.op("xori", t.y, 1)),
     ]
     ask = Asker(t, Theory.INTEGERS, counts, OVERFLOW)

@@ -78,7 +78,9 @@ class Judge:
             for assumption, detail in attempt.assumptions:
                 context.assumptions.use(assumption, detail)
             proofs, trusted = attempt.proofs, attempt.trusted
-            return Comparison(Values.PROVED, method=method_of(proofs), grounds=proofs, trusted=trusted)
+            return Comparison(
+                Values.PROVED, method=method_of(proofs), grounds=proofs, trusted=trusted
+            )
         if fault := protocol_fault(after):
             return Comparison(Values.REFUTED, (fault,))
         witness: Finding | str = "this pass changes values on purpose"

@@ -9,9 +9,8 @@ from itertools import product
 import z3
 
 from verifier.core.solver import Formula, Outcome
-from verifier.ir.types import F32, I1, I32, I64, ScalarType, Type
 from verifier.grammar import parse_type
-from verifier.ops import scalars
+from verifier.ir.types import F32, I1, I32, I64, ScalarType, Type
 from verifier.ops.scalars import SCALARS
 from verifier.prover.certificates import claims
 from verifier.prover.certificates.elements import Arithmetic, Elements
