@@ -55,7 +55,7 @@ def command(
         check_rule_names(settings.options.rules)
         # A document on standard output would not parse with the command's output before it.
         stdout = None if settings.outputs.shown in ("text", "github") else _STANDARD_ERROR
-        for stand_in in [*stand_ins(targets)] or [None]:
+        for stand_in in stand_ins(targets) if targets else [None]:
             batch = Batch(settings.jobs, settings.scheduler)
             check_command(words, settings.options, report, batch, logs, stdout, stand_in)
         account_for_selection(report, settings.options)

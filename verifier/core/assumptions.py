@@ -34,7 +34,7 @@ _STATEMENTS = {
     Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
     Assumption.NO_INDEX_OVERFLOW: "address offsets and derived loop bounds do not overflow",
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
-    Assumption.HARMLESS_DIVISION: "an integer division by zero does no harm if its result is unused",
+    Assumption.HARMLESS_DIVISION: "an integer division by zero is harmless if its result is unused",
     Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",
     Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup, and products fuse",
     Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",

@@ -73,6 +73,7 @@ class MemrefAttempt:
 
     def _prove(self, fuel: int) -> None:
         kernel = Kernel(self.space, self.old.behaviour, self._new.behaviour, frozenset())
+        elements: Elements
         tactics = [lambda _, a, b, facts: elements.refines(a, b, facts)]
         self.search = search = Search(kernel, self.solver, self.old.hazards, tactics, fuel)
         search.is_whole, search.loops.are_in_step = is_whole, True
@@ -106,7 +107,7 @@ class MemrefAttempt:
 
     def _failures(self, first: Gap, elements: Elements, inputs: Doubt) -> list[Failure]:
         sites = self.old.sites | self._new.sites
-        at_hazards, at_events, others = [], [], []
+        at_hazards, at_events, others = list[Failure](), list[Failure](), []
         for doubt in elements.doubts:
             if doubt.subject in sites:
                 op = sites[doubt.subject]

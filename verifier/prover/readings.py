@@ -1,4 +1,4 @@
-"""The ways to run the two sides of a rewrite. Each is sound, and a proof needs only one to match."""
+"""The ways to run the two sides of a rewrite. Each is sound, and only one has to match."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from verifier.core.assumptions import Assumption
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
-from verifier.ops.meanings import Call
+from verifier.ops.meanings.control_flow import Call
 from verifier.prover import orders
 from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.choices import choices
@@ -30,7 +30,7 @@ _KEEP_THE_SIGN = ("addi", "muli", "divsi", "ceildivsi", "minsi", "maxsi", "extsi
 
 
 class Sides(NamedTuple):
-    """Two executions to compare, which stand for the two functions if all that is `assumed` holds."""
+    """Two executions, which stand for the two functions if all that is `assumed` holds."""
 
     old: Execution
     new: Execution
@@ -101,7 +101,8 @@ class Readings:
 
     def _with_nonnegative_ends(self, sides: Sides, function: Op) -> Iterator[Sides]:
         """Up to Triton 3.8, fusion takes an inner loop for empty only if its count is exactly 0."""
-        names, promises, assumed = [x.name for x in parameters_of(function)], [], {}
+        names, promises = [x.name for x in parameters_of(function)], []
+        assumed: dict[str, None] = {}
         for count in sides.old.behaviour.counts:
             upper = count.args[1] if count.args else count
             if not are_constants(upper) and (positions := _sizes_in(upper)):

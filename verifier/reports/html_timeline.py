@@ -49,9 +49,9 @@ class Timeline:
     def __init__(self, report: Report, findings: list[Finding]) -> None:
         self._kernels: dict[int, str | None] = {}
         self._open: dict[tuple[str, str | None], list[PassRun]] = defaultdict(list)
-        for run in report.passes:
-            if run.values in _OPEN and run.line:
-                self._open[run.file, run.name].append(run)
+        for each in report.passes:
+            if each.values in _OPEN and each.line:
+                self._open[each.file, each.name].append(each)
         blamed = [self._run_of(finding) for finding in findings]
         targets = {run: f"uncovered-{n}" for n, run in enumerate(uncovered_runs(report))}
         targets |= {run: f"finding-{n}" for n, run in reversed(list(enumerate(blamed))) if run}

@@ -43,7 +43,7 @@ class Point(NamedTuple):
     scope:  names the values that the parameters of regions have
     """
 
-    index: tuple[str | Counted, ...]
+    index: tuple[str | Counted, ...]  # type: ignore[assignment]  # hides `tuple.index`
     moved: tuple[tuple[int, Iteration], ...] = ()
     scope: str = ""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.ir.types import MemRefType, TensorType, contents_of, shape_of
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.induction import is_count
+from verifier.prover.kernel.algebra import is_count
 from verifier.prover.kernel.space import Space, source_of, subterms
 from verifier.prover.kernel.terms import FALSE, TRUE, Term, poison
 from verifier.prover.kernel.theorems import (

@@ -1,7 +1,7 @@
 """The rules about iterations.
 
 A claim about a loop may relate any two terms, such as the before's load two iterations ahead and a
-value that the after carries. So a pipelined, peeled, unrolled or fused loop needs no rule of its own.
+value that the after carries. So pipelined, peeled, unrolled and fused loops need no special rule.
 """
 
 from __future__ import annotations

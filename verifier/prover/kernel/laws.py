@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
+from verifier.prover.kernel.algebra import is_count
 from verifier.prover.kernel.arrays import happens
-from verifier.prover.kernel.induction import is_count
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import NONE, TRUE, Term, constant, poison
 from verifier.prover.kernel.theorems import Equals, Step, require

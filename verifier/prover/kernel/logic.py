@@ -7,6 +7,7 @@ arguments.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.types import I1, Type
@@ -106,7 +107,7 @@ class Kernel:
         return Equals(Step.REVERSED, theorem.after, theorem.before, (theorem,))
 
     def chain(self, *theorems: Refines) -> Refines:
-        require(all(a.after is b.before for a, b in zip(theorems, theorems[1:], strict=False)))
+        require(all(a.after is b.before for a, b in pairwise(theorems)))
         links = [theorem for theorem in theorems if theorem.step is not Step.SAME] or theorems[:1]
         if len(links) == 1:
             return links[0]

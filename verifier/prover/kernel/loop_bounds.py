@@ -152,7 +152,8 @@ class Inequalities:
     def _divided(self, dividend: Term, divisor: int) -> tuple[Polynomial, Polynomial]:
         """The quotient, rounded towards zero, and the remainder."""
         whole, quotient = self._number(dividend), self._variable((dividend, divisor))
-        rest, most = combined((1, whole), (-divisor, quotient)), {(): divisor - 1}
+        rest = combined((1, whole), (-divisor, quotient))
+        most: Polynomial = {(): divisor - 1}
         above = [_at_most({}, whole), _at_most({}, rest), _at_most(rest, most)]
         below = [_at_most(whole, {}, 1), _at_most(rest, {}), combined((1, rest), (1, most))]
         return self._defined(quotient, [above, below]), rest

@@ -52,7 +52,7 @@ class Difference:
         self._multiples.append((lemma, dict(times)))
 
     def conclude(self, lemmas: list[Refines]) -> Refines | None:
-        """None if something is left, or if poison may have cancelled. `lemmas` may show it did not."""
+        """None if something is left, or if `lemmas` do not show that no poison cancelled."""
         subtracted = [lemma for lemma, _ in self._multiples]
         (a, b), used = self._pair, list(dict.fromkeys(subtracted + lemmas))
         defined = self._kernel.defined(a, NO_FACTS.union(*[x.facts for x in used]), used)

@@ -2,7 +2,7 @@
 
 So a scalar and its splat are one term, a reshape is nothing at all, and no term grows with the size
 of a tensor. Terms in a loop are also functions of the iteration, with one `Iteration` for each
-level of nesting. A carried value is a term whose second argument, its next value, refers back to it.
+level of nesting. A carried value is a term to which its next value, its second argument, refers.
 """
 
 from __future__ import annotations

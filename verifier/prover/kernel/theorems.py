@@ -73,7 +73,7 @@ class Step(Enum):
 
 
 class Hypothesis:
-    """A claim that an induction on the loop at `level` takes for granted, until it has a `proof`."""
+    """A claim that an induction on the loop at `level` assumes, until it has a `proof`."""
 
     def __init__(self, before: Term, after: Term, facts: Facts, level: int) -> None:
         self.before: Final = before

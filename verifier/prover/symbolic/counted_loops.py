@@ -1,7 +1,7 @@
 """The terms of `scf.for`, as it is written or regrouped to match what a pass makes of it.
 
-A loop does the same however its iterations are grouped. So a loop that is to be unrolled can be read
-as groups and a rest, and a fused one as the nest that it came from.
+A loop does the same however its iterations are grouped. So a loop that is to be unrolled can be
+read as groups and a rest, and a fused one as the nest that it came from.
 """
 
 from __future__ import annotations

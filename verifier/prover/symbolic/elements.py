@@ -58,7 +58,7 @@ def constant_of(form: Form, meaning: Constant) -> Term | None:
 
 
 def scalar_head_of(form: Form, meaning: Map) -> heads.Scalar:
-    """The head of the op's terms. It has the op's unknown attributes and flags, but for `contract`."""
+    """The head of the op's terms, with its unknown attributes and flags, but for `contract`."""
     attributes = unread(form)
     if may_contract(form):
         attributes = tuple(item for item in attributes if item[0] != "fastmath")

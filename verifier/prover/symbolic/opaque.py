@@ -32,7 +32,7 @@ from verifier.prover.symbolic.state import (
 def region_function(
     run: Run, region: Region, cells: Sequence[Cell]
 ) -> tuple[list[Term], list[Term], list[Term]]:
-    """A region's parameters; as terms of them, what it yields and leaves in `cells`; its hazards."""
+    """A region's parameters; what it yields and leaves in `cells`, as terms; its hazards."""
     if not region:
         return [], [], []
     outer = run.memory, run.guard, run.hazards

@@ -31,7 +31,7 @@ def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
         and (theorem := search.queries.solved(a, b, facts))
     ):
         return theorem
-    # A carried flag may pick a value only from the second iteration on, as "add to the accumulator".
+    # A carried flag may pick a value only after the first iteration, as `use_acc` does.
     is_flagged = isinstance(select.args[0].head, heads.Carried)
     if is_flagged and (theorem := search.loops.by_induction(a, b, facts)):
         return theorem
@@ -57,7 +57,7 @@ def on_condition(search: Search, a: Term, b: Term, condition: Term, facts: Facts
 def never(
     search: Search, a: Term, b: Term, condition: Term, value: Term, other: Term, facts: Facts
 ) -> Refines | None:
-    """Any claim, in a case that never arises: where `condition` is `value`, though it is `other`."""
+    """Any claim, in an impossible case: where `condition` is `value`, though it is `other`."""
     kernel, conditions = search.kernel, search.conditions
     fact: Refines = kernel.given(condition if value is TRUE else search.terms.negation(condition))
     fact = fact if value is TRUE else conditions.negated(fact)

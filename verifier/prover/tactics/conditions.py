@@ -39,7 +39,7 @@ class Conditions:
         return reverse
 
     def resolved(self, term: Term, facts: Facts, exact: bool) -> Refines:
-        """From the term to what it is once it is unfolded, and the facts have made their choices."""
+        """From the term to what it is once it is unfolded and the facts have chosen its selects."""
         key = term, facts, exact
         theorem = self._resolved.get(key)
         if theorem is None or not self._search.is_usable(theorem):
@@ -54,9 +54,9 @@ class Conditions:
         kernel, head = self._kernel, term.head
         if not term.args:
             return self._looked_up(term, facts) if head.type is I1 and facts else None
-        if term.may_be_poison and (step := kernel.rewritten(term)):
-            if not exact or isinstance(step, Equals):
-                return step
+        step = kernel.rewritten(term) if term.may_be_poison else None
+        if step and (not exact or isinstance(step, Equals)):
+            return step
         if not facts:
             return None
         if head.type is I1 and (step := self._decided(term, facts, exact)):

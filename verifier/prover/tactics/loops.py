@@ -225,7 +225,7 @@ class Loops:
     def _in_the_loop(self, root: Term, level: int, count: Term) -> Term:
         """A term that is `root` after `count` iterations."""
         terms = self._terms
-        # A constant count has been folded into the term, and only the table knows what it came from.
+        # A constant count is folded into the term, and only the table knows what it came from.
         sources = terms.substituted.get((level, count), {}) if are_constants(count) else {}
         done = {instance: source for source, instance in sources.items() if instance.args}
         if not are_constants(count):
@@ -326,7 +326,7 @@ class Loops:
         return theorem if whole is term else kernel.congruence(term, [theorem])
 
     def _may_be_first(self, count: Term, level: int, facts: Facts) -> bool:
-        """Spares the solver the facts that say nothing of the count, or only that more is to come."""
+        """Whether the facts allow a count of 0. The solver sees only those that bound the count."""
         atoms = self._search.queries.atoms
         others = [fact for fact in facts if not fact.bits and not _limit_of(fact, level)]
         return not atoms(count).isdisjoint(atoms(*others))

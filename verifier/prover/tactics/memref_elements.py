@@ -126,8 +126,8 @@ class Elements:
     ) -> Refines | None:
         kernel, (premise, a, b, _) = self._kernel, claim
         known = facts | facts_of(self._space, premise)
-        if theorem := kernel.same(a, b):
-            return theorem
+        if same := kernel.same(a, b):
+            return same
         if FALSE in known:
             return kernel.absurd(kernel.given(FALSE), a, b)
         if a is FALSE and self._space.negation(b) is premise:

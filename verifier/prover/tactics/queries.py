@@ -1,4 +1,4 @@
-"""Puts questions about integer terms to the kernel's solver, with the facts and lemmas they need."""
+"""Asks the kernel's solver about integer terms, with the facts and lemmas they need."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Queries:
 
     @cached_property
     def promises(self) -> list[Term]:
-        """The before's assumes, the divisibility of its arguments, and that its steps are positive."""
+        """The before's assumes, its arguments' divisibility, and that its steps are positive."""
         return [
             hazard.term
             for hazard in self._search.hazards

@@ -1,8 +1,8 @@
 """Looks for the theorem that a term of the after refines one of the before.
 
 Most terms are already the same object. The rest are walked in pairs, so no correspondence between
-loop arguments is guessed, and those that nothing observes are never looked at. Where the walk fails,
-the tactics of the other modules of this package are tried on the pair.
+loop arguments is guessed, and those that nothing observes are never looked at. Where the walk
+fails, the tactics of the other modules of this package are tried on the pair.
 """
 
 from __future__ import annotations
@@ -202,10 +202,10 @@ class Search:
                 return theorem
         if heads.Carried in kinds:
             return self.loops.by_induction(a, b, facts)
-        if head is b.head and isinstance(head, READS) and a.args[1] is not b.args[1]:
-            # To match two states of memory takes long, and fails if a load has moved.
-            if theorem := by_frames(self, a, b, facts):
-                return theorem
+        # To match two states of memory takes long, and fails if a load has moved.
+        has_moved = head is b.head and isinstance(head, READS) and a.args[1] is not b.args[1]
+        if has_moved and (theorem := by_frames(self, a, b, facts)):
+            return theorem
         if head is b.head and isinstance(head, heads.Stops):
             return self.loops.stop_together(a, b, facts)
         return self._congruent(a, b, facts) if head is b.head else None

@@ -91,7 +91,7 @@ class LoweredRuns:
         numbers: dict[str, int] = {}
         names = {op.name for op in ops}
         later = _alike(self._last, [op for op in self._last.ops if op.name in names], numbers)
-        banks, found = banks_of(self._last), {}
+        banks, found = banks_of(self._last), dict[Op, Traffic]()
         for key, earlier in _alike(module, ops, numbers).items():
             runs = [self._segments.get(op) for op in later[key]]
             counts = [_counted(run, banks) if run else None for run in runs]

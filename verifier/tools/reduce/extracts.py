@@ -113,7 +113,7 @@ class Extractor:
         return self._first_line + op.line
 
     def _callees(self, ops: Collection[Op]) -> list[str]:
-        pending, found = list(ops), {}
+        pending, found = list(ops), dict[str, None]()
         for op in pending:
             name = op.form.meaning.callee if isinstance(op.form.meaning, Call) else None
             if name in self._module.functions and name not in found:

@@ -34,8 +34,8 @@ class LoweringReducer:
         self._finding, self._module, self._options = finding, module, options
         self._files = files
         self.compiler: Compiler | None = None
-        sides = map(as_draft, files, (module.source.lines, finding.lowered.lines))
-        whole = self._case(*sides, is_whole=True)
+        before, after = map(as_draft, files, (module.source.lines, finding.lowered.lines))
+        whole = self._case(before, after, is_whole=True)
         if whole is None:
             raise InputError(
                 "this fault shows only with the earlier passes of its log, so it cannot be cut out",

@@ -61,9 +61,10 @@ class Instances:
         name = pattern.name
         if not pattern.operands:
             kind = heads.Input if name in self._defined else heads.Parameter
+            term: Term | None
             if pattern.is_variable:
-                term: Term | None = self._terms.make(head_of(kind, type_, name, 0), ())
-                bound = {name: term} | bound  # type: ignore[dict-item]
+                term = variable = self._terms.make(head_of(kind, type_, name, 0), ())
+                bound = {name: variable} | bound
             else:
                 term = literal(name, type_, op)
             if term and term.head.type is type_ and bound.get(name, term) is term:
@@ -110,6 +111,6 @@ def _is_reached(rule: Rule, left: Term) -> bool:
     if not is_cast(rule.left):
         return True
     (operand,) = left.args
-    if operand.args and next(matches(operand.head, operand.args), None):
+    if operand.args and any(matches(operand.head, operand.args)):
         return False
     return all(first == rule for first, _ in list(matches(left.head, left.args))[:1])
