@@ -20,11 +20,13 @@ from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, si
 from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.symbolic.private_buffers import private_buffers
+from verifier.prover.symbolic.stages import stages_of
 from verifier.prover.symbolic.state import Grouping, NotModelledError
 from verifier.prover.tactics.fences import added_fences
 
 Function: TypeAlias = tuple[Op, Module]
 Assumed: TypeAlias = tuple[Assumption, str]  # with what it says here, or else nothing
+_NO_OVERFLOW: Assumed = Assumption.NO_INDEX_OVERFLOW, ""
 _MOST_TERMS = 300_000
 _KEEP_THE_SIGN = ("addi", "muli", "divsi", "ceildivsi", "minsi", "maxsi", "extsi")
 
@@ -69,6 +71,7 @@ class Readings:
         may_regroup = Assumption.NO_INDEX_OVERFLOW in granted
         is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
         grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
+        is_fused = may_regroup and _fused_loops(after) > _fused_loops(before)
         has_private_buffers, is_inlined = False, _calls(before) > _calls(after)
         for privacy in Privacy:
             if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
@@ -76,17 +79,16 @@ class Readings:
             if privacy is Privacy.NONE and not has_private_buffers:
                 continue
             plain = Reading(real, privacy, added, names_in_order=is_inlined)
-            second = self._execution(new, plain)
             for chosen in choices(freedom, before, after):
                 reading = Reading(chosen, privacy, grouping=grouping, names_in_order=is_inlined)
                 first = self._execution(old, reading)
-                if may_regroup and second.fused_loops and not first.fused_loops:
+                if is_fused:
                     with suppress(NotModelledError):
-                        reading = plain._replace(grouping=Grouping.NESTED)
-                        yield (nested := Sides(first, self._run(new, reading)))
+                        nest = self._run(new, plain._replace(grouping=Grouping.NESTED))
+                        yield (nested := Sides(first, nest, (_NO_OVERFLOW,)))
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
-                yield Sides(first, second)
+                yield Sides(first, second := self._execution(new, plain))
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
 
     def _execution(self, function: Function, reading: Reading) -> Execution:
@@ -113,7 +115,7 @@ class Readings:
         if promises:
             used = [(Assumption.NONNEGATIVE_ARGUMENTS, detail) for detail in assumed]
             old = sides.old.with_hazards([*sides.old.hazards, *promises])
-            yield Sides(old, sides.new, (*used, (Assumption.NO_INDEX_OVERFLOW, "")))
+            yield Sides(old, sides.new, (*used, _NO_OVERFLOW))
 
 
 def _sizes_in(term: Term) -> set[int] | None:
@@ -145,6 +147,10 @@ def _calls(module: Module) -> int:
 
 def _loops_to_unroll(module: Module) -> int:
     return sum(unroll_factor(op.form) > 1 for op in module.region_ops)
+
+
+def _fused_loops(module: Module) -> int:
+    return sum(stages_of(op) is not None for op in module.region_ops)
 
 
 def _has_private_views(module: Module) -> bool:

@@ -57,7 +57,6 @@ class Execution(NamedTuple):
     arguments: list[Term]
     hazards: list[Hazard]
     has_private_buffers: bool
-    fused_loops: int
     values: dict[Value, Term]
     sites: dict[Term, Op]
 
@@ -115,9 +114,7 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     behaviour = Behaviour(
         observed, [hazard.term for hazard in hazards], list(run.counts), run.terms
     )
-    return Execution(
-        behaviour, arguments, hazards, bool(run.private), run.fused_loops, run.values, run.sites
-    )
+    return Execution(behaviour, arguments, hazards, bool(run.private), run.values, run.sites)
 
 
 def _divisibility(terms: Terms, argument: Term, divisor: int) -> list[Term]:

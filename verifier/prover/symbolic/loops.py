@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
-from verifier.ir.module import Value
+from verifier.ir.module import Op, Value
 from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import LESS, Terms
 from verifier.prover.kernel.heads import COUNT, head_of
 from verifier.prover.kernel.terms import (
+    NONE,
+    ONCE,
     Term,
     are_constants,
     constant,
@@ -18,8 +21,12 @@ from verifier.prover.kernel.terms import (
     unsigned_value,
     width_of,
 )
+from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import Cell, Run, shape_of
+
+# From the number of the iteration and the carried values to their next values.
+Body: TypeAlias = Callable[[Term, list[Term]], list[Term]]
 
 
 def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
@@ -35,6 +42,13 @@ def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) 
             return trips
     if step is not constant(1, type_) and lower is not upper:
         run.require(terms.make(head_of(heads.NeverWraps, I1, is_unsigned), bounds), risk=Risk.HANG)
+    run.counts[trips] = None
+    return trips
+
+
+def count_of(run: Run, lower: Term, upper: Term, step: Term) -> Term:
+    """The trips of a loop that a regrouping makes, which has no counter that could overflow."""
+    trips = run.terms.apply(head_of(heads.Trips, COUNT, False), (lower, upper, step))
     run.counts[trips] = None
     return trips
 
@@ -110,6 +124,40 @@ class Loop:
 
     def memory_at_end(self, trips: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
         return self._outer_memory | {cell: self.at_end(trips, memory[cell]) for cell in self._cells}
+
+
+def repeat(
+    run: Run,
+    op: Op,
+    trips: Term,
+    slots: Sequence[Value],
+    initial: list[Term],
+    invariant: set[int],
+    body: Body,
+) -> list[Term]:
+    """The values of the slots after `trips` runs of a body that writes no more than `op` does.
+
+    The body is known to pass on those at the `invariant` places.
+    """
+    if trips is NONE or trips is ONCE:
+        return initial if trips is NONE else body(NONE, initial)
+    while True:
+        loop = Loop(run, written_by(run, op))
+        memory = dict(run.memory)
+        run.guard = run.terms.within(run.guard, loop.is_running(trips))
+        starts = enumerate(zip(initial, slots, strict=True))
+        carried = [x if n in invariant else loop.carried(x, of) for n, (x, of) in starts]
+        following = body(run.terms.iteration(loop.level), carried)
+        loop.close(carried, following)
+        if not (stuck := loop.stuck(carried)) or not run.may_run_again():
+            break
+        loop.forget()
+        invariant = invariant | stuck
+    run.memory = loop.memory_at_end(trips, memory)
+    return [
+        last if are_constants(trips) and not last.loops >> loop.level else loop.at_end(trips, term)
+        for term, last in zip(carried, following, strict=True)
+    ]
 
 
 def _folded(terms: Terms, term: Term, known: dict[Term, Term]) -> Term:

@@ -105,7 +105,7 @@ class Run:
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     left_out:    fences that the run takes for no op, which can only make it less ordered
-    counts:      the trips of each counted loop; `fused_loops` of them look like a fused nest
+    counts:      the trips of each counted loop
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
@@ -122,7 +122,7 @@ class Run:
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
-        self.grouping, self.fused_loops = Grouping.WRITTEN, 0
+        self.grouping = Grouping.WRITTEN
         self.counts: dict[Term, None] = {}
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
@@ -148,6 +148,12 @@ class Run:
         if last.form.attributes and (key := significant(last.form)):
             return [self.opaque(key, [values[value]], value) for value in last.operands]
         return [values[operand] for operand in last.operands]
+
+    def step(self, op: Op) -> None:
+        """Run one op out of its block."""
+        owner, self.op = self.op, op
+        self.step_of(op.form)(self, op)
+        self.op = owner
 
     def typed(self, type_: Type) -> tuple[Type, int]:
         """The `Head.type` and the `Term.bits` of an unknown value of that type."""

@@ -1,0 +1,84 @@
+"""Nests that `flatten=True` fuses. Run with Triton's Python: `fused_kernels.py FOLDER`.
+
+It writes the run of tritongpu-fuse-nested-loops on each kernel as a log of two snapshots.
+"""
+
+import gzip
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import triton
+import triton.language as tl
+from pipelined_kernels import DUMP, TARGETS, log_of, persistent, tile, without_locations
+
+PASS = "tritongpu-fuse-nested-loops"
+
+
+@triton.jit
+def two_inner_loops(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    for row in tl.range(tl.program_id(0), 1000, 132, flatten=True):
+        total = tl.zeros((N,), tl.float32)
+        for k in range(n):
+            total += tl.load(A + (row + k) * N + tl.arange(0, N))
+        scale = tl.sum(total)
+        for k in range(1, m, 2):
+            total += scale * tl.load(B + k * N + tl.arange(0, N))
+        tl.store(O + row * N + tl.arange(0, N), total)
+
+
+@triton.jit
+def triangle(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    for row in tl.range(m, flatten=True):
+        total = tl.zeros((N,), tl.float32)
+        for k in range(row % n):
+            total += tl.load(A + (row + k) * N + tl.arange(0, N))
+        tl.store(O + row * N + tl.arange(0, N), total)
+
+
+@triton.jit
+def three_levels(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    for row in tl.range(m, flatten=True):
+        total = tl.zeros((N,), tl.float32)
+        for column in range(n):
+            scale = tl.load(B + column)
+            for k in range(m + n):
+                total += scale * tl.load(A + (row + k) * N + tl.arange(0, N))
+        tl.store(O + row * N + tl.arange(0, N), total)
+
+
+@triton.jit
+def grouped_tiles(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    stored = tl.program_id(0) - 132
+    for at in tl.range(tl.program_id(0), m * m, 132, flatten=True):
+        row, total = at % min(m - at // m, 8), tl.zeros((64, N), tl.float32)
+        for k in range(tl.cdiv(n, K)):
+            a = tl.load(A + (row + k) * 64 * K + tile(64, K))
+            total = tl.dot(a, tl.load(B + (at // m + k) * K * N + tile(K, N)), total)
+        stored += 132
+        tl.store(O + stored // m * 64 * N + tile(64, N), total)
+
+
+@triton.jit
+def fixed_lengths(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    total = tl.zeros((N,), tl.float32)
+    for row in tl.range(7, flatten=True):
+        for k in range(5):
+            total += tl.load(A + (row + 2 * k) * N + tl.arange(0, N))
+        total *= 0.5
+    tl.store(O + tl.arange(0, N), total)
+
+
+KERNELS = [persistent, two_inner_loops, triangle, three_levels, grouped_tiles, fixed_lengths]
+
+if __name__ == "__main__":
+    for kernel in KERNELS:
+        log, context = log_of(kernel, TARGETS[0], {"N": 32, "K": 32, "STAGES": 2})
+        parts = [part for part in log.split("// -----// ") if DUMP.match(part)]
+        (run,) = (pair for pair in pairwise(parts) if DUMP.match(pair[0])[1] == PASS)
+        text = "".join(
+            f"// -----// {part.splitlines()[0]}\n{without_locations(DUMP.match(part)[2], context)}\n"
+            for part in run
+        )
+        path = Path(sys.argv[1]) / f"{kernel.__name__}-{triton.__version__}.log.gz"
+        path.write_bytes(gzip.compress(text.encode(), mtime=0))
