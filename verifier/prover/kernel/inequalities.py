@@ -50,13 +50,16 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
         if (left := left - 1) < 0:
             raise TooHardError
         positive = [step for step in steps if combined((1, step), plus=-1) in known]
-        of_counts = [x for x in known if positive and all(map(counts.issuperset, x))]
-        point = _solution([*known, *(product(x, step) for x in of_counts for step in positive)])
-        if point is None:
+
+        def scaled(case: Case) -> Case:
+            of_counts = [x for x in case if positive and all(map(counts.issuperset, x))]
+            return [*case, *(product(x, step) for x in of_counts for step in positive)]
+
+        if (point := _solution(scaled(known))) is None:
             return True
         # Only a choice that the solution does not meet is worth a split.
         for n, cases in enumerate(rest):
-            if not any(all(_value(each, point) >= 0 for each in case) for case in cases):
+            if not any(all(_value(each, point) >= 0 for each in scaled(case)) for case in cases):
                 return all(is_closed(known + case, rest[:n] + rest[n + 1 :]) for case in cases)
         return False
 
