@@ -16,6 +16,7 @@ class Assumption(StrEnum):
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     HARMLESS_DIVISION = "harmless-division"
+    HARMLESS_HINTS = "harmless-hints"
     NO_DOT_OVERFLOW = "no-dot-overflow"
     REGROUPED_FLOATS = "regrouped-floats"
     APPROXIMATE_DIVISION = "approximate-division"
@@ -35,6 +36,7 @@ _STATEMENTS = {
     Assumption.NO_INDEX_OVERFLOW: "address offsets and derived loop bounds do not overflow",
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
     Assumption.HARMLESS_DIVISION: "an integer division by zero is harmless if its result is unused",
+    Assumption.HARMLESS_HINTS: "a false hint on an op is harmless if the op's result is unused",
     Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",
     Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup, and products fuse",
     Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",

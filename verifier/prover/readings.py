@@ -89,6 +89,8 @@ class Readings:
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
                 yield Sides(first, second := self._execution(new, plain))
+                if Assumption.HARMLESS_HINTS in granted and _hints(second) > _hints(first):
+                    yield self._with_early_hints((old, reading), (new, plain))
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
 
     def _execution(self, function: Function, reading: Reading) -> Execution:
@@ -100,6 +102,11 @@ class Readings:
     def _run(self, function: Function, reading: Reading) -> Execution:
         terms = Transcript(self.terms) if self._records else self.terms
         return execution_of(*function, terms, reading)
+
+    def _with_early_hints(self, *sides: tuple[Function, Reading]) -> Sides:
+        """A pipeliner copies an op with its hints into iterations that never come."""
+        old, new = (self._run(side, how._replace(hints_spoil=True)) for side, how in sides)
+        return Sides(old, new, ((Assumption.HARMLESS_HINTS, ""),))
 
     def _with_nonnegative_ends(self, sides: Sides, function: Op) -> Iterator[Sides]:
         """Up to Triton 3.8, fusion takes an inner loop for empty only if its count is exactly 0."""
@@ -138,6 +145,10 @@ def _with_early_divisions(sides: Sides) -> Sides:
         return sides
     assumed = (*sides.assumed, (Assumption.HARMLESS_DIVISION, ""))
     return Sides(sides.old, sides.new.with_hazards(kept), assumed)
+
+
+def _hints(execution: Execution) -> int:
+    return sum(hazard.risk is Risk.HINT for hazard in execution.hazards)
 
 
 def _calls(module: Module) -> int:

@@ -73,6 +73,7 @@ class Reading(NamedTuple):
     left_out: frozenset[Op] = frozenset()
     grouping: Grouping = Grouping.WRITTEN
     names_in_order: bool = False
+    hints_spoil: bool = False
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -83,6 +84,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     run.turns = turns(module, run.immutable | run.private.keys())
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
     run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
+    run.hints_spoil = reading.hints_spoil
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)

@@ -16,7 +16,7 @@ from verifier.ops.spec import Effect, Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.kernel.terms import TRUE, Term, is_integer
 from verifier.prover.symbolic.buffer_views import LocalView
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
@@ -81,7 +81,15 @@ def step_of(form: Form) -> Step:
         step(run, op)
         for result in op.results:
             shape, value = getattr(result.type, "shape", ()), run.values[result]
-            run.require(*[run.permitted((hint, shape), value) for hint in hints], risk=Risk.HINT)
+            for hint in hints:
+                holds = run.permitted((hint, shape), value)
+                if run.hints_spoil and is_integer(value.head.type):
+                    noise = run.terms.input("junk", *run.typed(result.type))
+                    unknown = head_of(heads.Function, value.head.type, hint)
+                    junk = run.terms.make(unknown, (value, noise))
+                    run.values[result] = run.terms.select(holds, run.values[result], junk)
+                else:
+                    run.require(holds, risk=Risk.HINT)
 
     whole = hinted if hints else step
 
@@ -105,6 +113,7 @@ class Run:
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     left_out:    fences that the run takes for no op, which can only make it less ordered
+    hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
     counts:      the trips of each counted loop
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
@@ -122,7 +131,7 @@ class Run:
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.hazards: list[Hazard] = []
-        self.grouping = Grouping.WRITTEN
+        self.grouping, self.hints_spoil = Grouping.WRITTEN, False
         self.counts: dict[Term, None] = {}
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}

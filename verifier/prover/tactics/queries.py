@@ -202,6 +202,8 @@ class Queries:
         is_looped = isinstance(first, _LOOPED) or isinstance(second, _LOOPED)
         if not (is_alike or is_looped or (is_interpreted(old) and is_interpreted(new))):
             return False
+        if not (self._search.owners.run_forwards(old, new) or self._kernel.same(old, new)):
+            return False
         if (agree := self._search.samples.agree(old, new, facts)) is not None:
             return agree
         return is_alike or (is_looped and self._search.moves_trips and bool(old.args and new.args))

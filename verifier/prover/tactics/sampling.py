@@ -131,7 +131,7 @@ class Sample:
             return number
         if isinstance(head, heads.Grid):
             return head.least * 3 + self._plan.program
-        return 1 if isinstance(head, heads.Passed) else self._seed + 1
+        return 1 if isinstance(head, heads.Passed | heads.Permitted) else self._seed + 1
 
 
 def _computed(term: Term, values: list[int]) -> int | None:

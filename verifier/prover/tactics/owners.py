@@ -1,0 +1,54 @@
+"""Tells whose loops a term is computed from: the before's, the after's, or both."""
+
+from __future__ import annotations
+
+from enum import Flag, auto
+from functools import cached_property
+
+from verifier.prover.kernel import heads
+from verifier.prover.kernel.logic import Kernel
+from verifier.prover.kernel.terms import Term
+from verifier.prover.tactics.congruence import reachable
+
+
+class _Owner(Flag):
+    BEFORE = auto()
+    AFTER = auto()
+
+
+class Owners:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._known: dict[Term, _Owner] = {}
+
+    def run_forwards(self, old: Term, new: Term) -> bool:
+        """Whether the pair leads from the before's loops to the after's.
+
+        In a nest, a pair that leads back or stays on one side starts the whole proof anew.
+        """
+        is_astray = self._of(old) is _Owner.AFTER or self._of(new) is _Owner.BEFORE
+        return not (is_astray and self._of(old) and self._of(new))
+
+    @cached_property
+    def _olds(self) -> set[Term]:
+        return reachable(self._kernel.before)
+
+    def _of(self, term: Term) -> _Owner:
+        if term not in self._known:
+            owner = _Owner(0)
+            if not isinstance(term.head, heads.Carried):
+                for arg in term.args:
+                    owner |= self._of(arg)
+            elif term in self._olds:
+                owner = _Owner.BEFORE
+            else:
+                source = self._source_of(term)
+                owner = self._of(source) if source else _Owner.AFTER
+            self._known[term] = owner
+        return self._known[term]
+
+    def _source_of(self, carried: Term) -> Term | None:
+        """An inner loop is copied for each iteration of an outer loop that is spelt out."""
+        tables = self._kernel.terms.substituted.values()
+        pairs = (pair for table in tables for pair in table.items())
+        return next((x for x, copy in pairs if copy is carried and x.head is carried.head), None)
