@@ -57,14 +57,19 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
 
         if (point := _solution(scaled(known))) is None:
             return True
-        # Only a choice that the solution does not meet is worth a split.
+        # Only a choice that the solution does not meet is worth a split. Rounding may spoil it.
+        is_solved = _meets(point, known)
         for n, cases in enumerate(rest):
-            if not any(all(_value(each, point) >= 0 for each in scaled(case)) for case in cases):
+            if not (is_solved and any(_meets(point, scaled(case)) for case in cases)):
                 return all(is_closed(known + case, rest[:n] + rest[n + 1 :]) for case in cases)
         return False
 
     certain = [each for cases in choices if len(cases) == 1 for each in cases[0]]
     return is_closed(certain, [cases for cases in choices if len(cases) != 1])
+
+
+def _meets(point: Polynomial, case: Case) -> bool:
+    return all(_value(each, point) >= 0 for each in case)
 
 
 def _value(polynomial: Polynomial, point: Polynomial) -> int:
