@@ -120,7 +120,8 @@ class Conditions:
                 known := self._looked_up(other, facts)
             ):
                 continue
-            if theorem := search.alike(other, condition, counting):
+            is_needless = not exact and search.owners.run_backwards(other, condition)
+            if not is_needless and (theorem := search.alike(other, condition, counting)):
                 return self.backwards(chain(self.backwards(known), theorem))
             if theorem := search.alike(condition, other, counting):
                 theorem = chain(theorem, known)
@@ -145,20 +146,20 @@ class Conditions:
                 continue
             if (known := self.resolved(fact, facts, exact=True)).after is TRUE:
                 theorem = self._kernel.cut(theorem, [self.backwards(known)])
-            elif fact.may_be_poison and (weaker := self._unless_poison(theorem, fact, facts)):
+            elif fact.may_be_poison and (weaker := self.unless_poison(theorem, fact, facts)):
                 theorem = weaker
             else:
                 return None
         return theorem if theorem.facts <= facts else None
 
-    def _unless_poison(self, theorem: Refines, fact: Term, facts: Facts) -> Refines | None:
+    def unless_poison(self, theorem: Refines, fact: Term, facts: Facts, given: Sequence[Refines] = ()) -> Refines | None:
         """Discharge a fact such as `n == n`, which can only fail by being poison."""
         kernel, base = self._kernel, fact.args[0] if op_of(fact) is scalars.XOR else None
         step = kernel.rewritten(base or fact)
         known = step and (self.negated(step) if base else step)
         if not known or known.after is not TRUE:
             return None
-        if (lemmas := self.defining(theorem.before, fact, facts)) is None:
+        if (lemmas := self.defining(theorem.before, fact, facts, given)) is None:
             return None
         denied = self.negated(kernel.given(self._terms.negation(fact)))
         never = kernel.absurd(kernel.chain(denied, known), theorem.before, theorem.after)

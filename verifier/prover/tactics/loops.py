@@ -144,7 +144,7 @@ class Loops:
     def at_the_end(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         """For two terms of which one at least holds the result of a loop."""
         search = self._search
-        old, new = (_last_result(term) for term in (a, b))
+        old, new = (last_result(term) for term in (a, b))
         if old is a and new is b and a.args[1] is b.args[1]:
             counts = search.refines(a.args[0], b.args[0], uniform(facts))
             if counts:
@@ -159,6 +159,8 @@ class Loops:
                         return theorem
                     if theorem := self._run_or_not(a, b, facts, old, new):
                         return theorem
+                    if search.reschedules and (old, new) == (viewed(a), viewed(b)):
+                        return None
                 elif search.moves_trips and (theorem := self._peeled(a, b, facts, *trips)):
                     return theorem
             if self.are_in_step:
@@ -249,9 +251,11 @@ class Loops:
         if are_constants(old, new):
             ahead = unsigned_value(old) - unsigned_value(new)
             return self._unrolled_by(a, b, facts, new, ahead) if 0 < ahead <= MOST_STAGES else None
+        if isinstance(old.head, heads.Stops) or isinstance(new.head, heads.Stops):
+            return None
         if any(self._recounts[fact].trips is old for fact in facts if fact in self._recounts):
             return None
-        has_run = facts_of(terms, self._has_run(new))
+        has_run = facts_of(terms, self._has_run(new), terms.is_defined(old))
         for ahead in range(1, MOST_STAGES):
             is_long = terms.scalar(EQUAL, old, terms.later(new, ahead))
             if search.queries.shown(is_long, uniform(facts) | has_run):
@@ -354,7 +358,18 @@ class Loops:
         return rest and self._kernel.chain(first, rest)
 
     def _unrolled_whole(self, a: Term, b: Term, facts: Facts) -> Refines | None:
-        count = viewed(a).args[0]
+        search, result = self._search, viewed(a)
+        count = result.args[0]
+        if search.moves_trips and not are_constants(count):
+            # A pass sees that a loop from `x` to `x + 64` has a constant count.
+            fixed = search.samples.constant_of(count)
+            known = fixed and search.refines(count, fixed, uniform(facts))
+            if not known or count in self._kernel.after.counts:
+                return None
+            first = self._kernel.congruence(result, [known, self._kernel.itself(result.args[1])])
+            first = first if result is a else self._kernel.congruence(a, [first])
+            rest = search.refines(first.after, b, facts)
+            return rest and self._kernel.chain(first, rest)
         is_short = are_constants(count) and unsigned_value(count) <= _MOST_UNROLLED
         if not (self._search.moves_trips and is_short) or count in self._kernel.after.counts:
             return None
@@ -382,7 +397,7 @@ def _limit_of(fact: Term, level: int) -> Term | None:
     return count if is_limit else None
 
 
-def _last_result(root: Term) -> Term | None:
+def last_result(root: Term) -> Term | None:
     """The newest result of a loop that the term is computed from, outside any loop."""
     if isinstance(viewed(root).head, heads.At):
         return viewed(root)

@@ -21,13 +21,12 @@ class Owners:
         self._kernel = kernel
         self._known: dict[Term, _Owner] = {}
 
-    def run_forwards(self, old: Term, new: Term) -> bool:
-        """Whether the pair leads from the before's loops to the after's.
+    def are_on_one_side(self, first: Term, second: Term) -> bool:
+        return self._of(first) is self._of(second) and len(self._of(first)) == 1
 
-        In a nest, a pair that leads back or stays on one side starts the whole proof anew.
-        """
-        is_astray = self._of(old) is _Owner.AFTER or self._of(new) is _Owner.BEFORE
-        return not (is_astray and self._of(old) and self._of(new))
+    def run_backwards(self, old: Term, new: Term) -> bool:
+        """Whether the pair leads from the after's loops to the before's."""
+        return self._of(old) is _Owner.AFTER and self._of(new) is _Owner.BEFORE
 
     @cached_property
     def _olds(self) -> set[Term]:

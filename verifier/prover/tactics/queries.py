@@ -100,7 +100,7 @@ class Queries:
         self._shown[condition, counting] = None
         if self._search.samples.tell_apart(TRUE, condition, counting, []):
             return None
-        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS])
+        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS], counting)
         if theorem:
             self._theorems.setdefault(condition, []).append(theorem)
         return theorem
@@ -143,7 +143,7 @@ class Queries:
         )
 
     def _asked(
-        self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts = NO_FACTS
+        self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts
     ) -> Refines | None:
         search, of_facts = self._search, self.atoms(*facts)
         promises = self._related(self.promises, self.atoms(a, b) | of_facts)
@@ -202,7 +202,7 @@ class Queries:
         is_looped = isinstance(first, _LOOPED) or isinstance(second, _LOOPED)
         if not (is_alike or is_looped or (is_interpreted(old) and is_interpreted(new))):
             return False
-        if not (self._search.owners.run_forwards(old, new) or self._kernel.same(old, new)):
+        if self._search.owners.are_on_one_side(old, new) and not self._kernel.same(old, new):
             return False
         if (agree := self._search.samples.agree(old, new, facts)) is not None:
             return agree

@@ -20,6 +20,7 @@ from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.terms import (
     Term,
     are_constants,
+    constant,
     is_integer,
     stride_of,
     unsigned_value,
@@ -177,6 +178,11 @@ class Samples:
                     hints.append(dict(sample.arguments))
                 return True
         return False
+
+    def constant_of(self, term: Term) -> Term | None:
+        """The value that the term has on every input that gives it one."""
+        values = {value for x in self.every if (value := x.of(term)) is not None} - {POISON}
+        return constant(values.pop(), term.head.type) if len(values) == 1 else None
 
     def always_differ(self, a: Term, b: Term) -> bool:
         values = [(sample.of(a), sample.of(b)) for sample in self.every]

@@ -35,6 +35,7 @@ from verifier.prover.tactics.sampling import Samples
 Tactic: TypeAlias = Callable[["Search", Term, Term, Facts], Refines | None]
 _Goal: TypeAlias = tuple[Term, Term, Facts]
 _RING = (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY)
+_OF_LOOPS = {heads.Carried, heads.At, heads.Stops}
 _DEEPEST_WALK = 1_000_000
 _MOST_OPEN_TACTICS = 500  # unlike the walk, tactics nest on the C stack
 
@@ -89,6 +90,7 @@ class Search:
         self._proved: dict[tuple[Term, Term], list[Refines]] = defaultdict(list)
         self._walk_failed: set[_Goal] = set()
         self._failed: set[_Goal] = set()
+        self._tried_backwards: set[tuple[Term, Term]] = set()
         self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
 
     def spend(self, fuel: int) -> None:
@@ -198,6 +200,11 @@ class Search:
         if isinstance(head, heads.Poison):
             return self.kernel.from_poison(head.type, b)
         kinds = {type(viewed(a).head), type(viewed(b).head)}
+        if self.reschedules and kinds & _OF_LOOPS and self.owners.run_backwards(a, b):
+            # Through memory, this would be the whole proof again, the other way round.
+            if head.type is None or (a, b) in self._tried_backwards:
+                return None
+            self._tried_backwards.add((a, b))
         if heads.At in kinds and not (_chooses_a_loop(a) or _chooses_a_loop(b)):
             theorem = self.loops.at_the_end(a, b, facts)
             if theorem or heads.Carried not in kinds:
