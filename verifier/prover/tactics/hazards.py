@@ -8,14 +8,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.ir.types import I1
 from verifier.ops.index_maps import ZERO, IndexMap
+from verifier.ops.scalars import XOR
 from verifier.prover.kernel import heads, induction
-from verifier.prover.kernel.algebra import CaptureError
-from verifier.prover.kernel.terms import NONE, TRUE, Term, are_constants, is_integer, unsigned_value
+from verifier.prover.kernel.algebra import EQUAL, CaptureError, op_of
+from verifier.prover.kernel.terms import (
+    NONE,
+    TRUE,
+    Term,
+    are_constants,
+    constant,
+    is_integer,
+    unsigned_value,
+    width_of,
+)
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, facts_of
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
@@ -27,7 +37,7 @@ if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 _Key = tuple[Hashable, ...]
-_MOST_CANDIDATES = 8
+_MOST_CANDIDATES, _COMPARED_DEPTH = 8, 6
 _UNINTERPRETED = (heads.Readable, heads.Permitted, heads.NeverWraps)
 
 
@@ -80,9 +90,9 @@ class Cover:
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
-            theorem = search.refines(axiom.after, goal, facts) or self._by_operands(
-                axiom.after, goal, facts
-            )
+            ways = [self._by_operands] if _is_overflow_test(goal) else []
+            ways = ways or [search.refines, self._by_operands]
+            theorem = next(filter(None, (way(axiom.after, goal, facts) for way in ways)), None)
             theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, _UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
@@ -90,12 +100,27 @@ class Cover:
             if not theorem and (contradiction := search.queries.contradiction(facts)):
                 theorem = kernel.absurd(contradiction, TRUE, goal)
         else:
-            theorem = search.refines(TRUE, goal, facts)
+            theorem = self._equation(goal, facts) or search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
+
+    def _equation(self, goal: Term, facts: Facts) -> Refines | None:
+        """That `a == b` is true, since one refines the other. The solver cannot follow loops."""
+        kernel, search = self._kernel, self._search
+        if op_of(goal) is not EQUAL or not goal.loops:
+            return None
+        old, new = in_order(goal.args)
+        if kernel.poison.reaches(old) or not (same := search.refines(old, new, facts)):
+            return None
+        sides = kernel.congruence(goal, [kernel.itself(old), same])
+        trivial = search.conditions.resolved(sides.before, NO_FACTS, exact=True)
+        if trivial.after is not TRUE:
+            return None
+        return kernel.chain(search.conditions.backwards(trivial), sides)
 
     def _by_operands(self, old: Term, new: Term, facts: Facts) -> Refines | None:
         """For a comparison that the facts decide in the before alone, which hides its operands."""
-        if old.head is not new.head or not isinstance(old.head, heads.Scalar) or old is new:
+        is_open = isinstance(old.head, heads.Scalar | heads.Select)
+        if old.head is not new.head or not is_open or old is new:
             return self._kernel.same(old, new)
         prove = self._by_operands if old.args[0].head.type is I1 else self._search.refines
         found = list(filter(None, (prove(*x, facts) for x in zip(old.args, new.args, strict=True))))
@@ -152,10 +177,7 @@ class Cover:
     def _samples_for(self, new: Hazard) -> list[Sample]:
         """The inputs that come nearest to running the op, since only there must the two agree."""
         if new.term not in self._samples:
-            samples, guards, term = self._search.samples.every, [], new.term
-            while (guard := _guard_of(self._search, term)) is not None:
-                guards += in_order(facts_of(self._search.terms, guard))
-                term = term.args[1] if guard is term.args[0] else term.args[2]
+            samples, guards = self._search.samples.every, self._guards(new)
             held = {
                 sample: sum(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
                 for sample in samples
@@ -164,6 +186,28 @@ class Cover:
             best = [sample for sample in held if held[sample] == max(held.values())]
             self._samples[new.term] = best or samples[:1]
         return self._samples[new.term]
+
+    def _guards(self, hazard: Hazard) -> list[Term]:
+        guards, term = [], hazard.term
+        while (guard := _guard_of(self._search, term)) is not None:
+            guards += in_order(facts_of(self._search.terms, guard))
+            term = term.args[1] if guard is term.args[0] else term.args[2]
+        return guards
+
+    def _misfit(self, instance: _Instance, new: Hazard, sample: Sample) -> tuple[int, ...]:
+        """Ranks the instances that have the new hazard's numbers on the sample. The best is least.
+
+        Small numbers agree by chance, and one division may stand under several guards.
+        """
+        if instance.done is not None:
+            return (0,)
+        olds, news = (
+            {_numbers(guard, sample, sample.iterations) for guard in self._guards(hazard)}
+            for hazard in (instance.hazard, new)
+        )
+        is_dead = sample.of(instance.hazard.guard) == 0 and sample.of(new.guard) != 0
+        unlike = -_likeness(instance.hazard.condition, new.condition, _COMPARED_DEPTH)
+        return is_dead, unlike, len(olds - news), -_likeness(instance.hazard.guard, new.guard, 4)
 
     def _disagreements(self, instance: _Instance, new: Hazard) -> int:
         keys = ((_key_of(instance, x), _key(new, x, x.iterations)) for x in self._samples_for(new))
@@ -176,14 +220,14 @@ class Cover:
         unlikely: list[_Instance] = []
         for is_moved in (False, True):
             found = self._index(sample, is_moved).get(key, [])
-            for each in sorted(found, key=lambda x: _is_dead(x, sample)):
+            for each in sorted(found, key=lambda x: self._misfit(x, new, sample)):
                 # A hazard in a loop is matched by one whose iteration moves with it.
                 if _loops_of(each) == new.term.loops and not self._disagreements(each, new):
                     yield each
                 else:
                     unlikely.append(each)
         yield from sorted(
-            unlikely, key=lambda x: (self._disagreements(x, new), _is_dead(x, sample))
+            unlikely, key=lambda x: (self._disagreements(x, new), self._misfit(x, new, sample))
         )
         for own, instances in self._index(sample, False).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
@@ -213,11 +257,17 @@ class Cover:
 
 
 def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
-    core = _core(hazard.condition)
-    while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
-        core = core.args[0]  # a negation
-    numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
-    return hazard.risk, core.head, *numbers
+    return hazard.risk, *_numbers(_core(hazard.condition), sample, iterations)
+
+
+def _numbers(test: Term, sample: Sample, iterations: Iterations) -> _Key:
+    """The head of a condition, and the values that it tests."""
+    if _is_overflow_test(test):
+        return test.head, *[x for part in test.args[:2] for x in _numbers(part, sample, iterations)]
+    while not isinstance(test.head, _UNINTERPRETED) and test.args[1:] == (TRUE,):
+        test = test.args[0]  # a negation
+    numbers = [sample.value(x, 0, iterations) for x in test.args if is_integer(x.head.type)]
+    return test.head, *numbers
 
 
 def _key_of(instance: _Instance, sample: Sample) -> _Key | None:
@@ -228,10 +278,6 @@ def _key_of(instance: _Instance, sample: Sample) -> _Key | None:
     return _key(instance.hazard, sample, moved(sample.iterations, instance.level, done))
 
 
-def _is_dead(instance: _Instance, sample: Sample) -> bool:
-    return instance.done is None and sample.of(instance.hazard.guard) == 0
-
-
 def _loops_of(instance: _Instance) -> int:
     loops, count = instance.hazard.term.loops, instance.done
     return loops if count is None else loops & ~(1 << instance.level) | count.loops
@@ -239,13 +285,46 @@ def _loops_of(instance: _Instance) -> int:
 
 def _guard_of(search: Search, term: Term) -> Term | None:
     """The condition outside of which a select is true."""
-    if not isinstance(term.head, heads.Select) or TRUE not in term.args[1:]:
+    if not _is_guarded(term):
         return None
     return term.args[0] if term.args[2] is TRUE else search.terms.negation(term.args[0])
 
 
+def _likeness(old: Term, new: Term, depth: int) -> int:
+    """How many of the two terms' first ops are the same."""
+    if old is new:
+        return 1 << depth
+    if old.head is not new.head or len(old.args) != len(new.args):
+        return 0
+    if not depth or isinstance(old.head, heads.Carried):
+        return 1
+    is_free = isinstance(old.head, heads.Scalar) and old.head.op.commutative
+    orders = (new.args, new.args[::-1])[: 1 + is_free]
+    return 1 + max(sum(map(_likeness, old.args, args, repeat(depth - 1))) for args in orders)
+
+
+def _is_guarded(term: Term) -> bool:
+    is_select = isinstance(term.head, heads.Select)
+    return is_select and TRUE in term.args[1:] and not _is_overflow_test(term)
+
+
+def _is_overflow_test(term: Term) -> bool:
+    """Whether the term says that a division is not of the least integer by -1.
+
+    It is matched whole: no sample has a divisor of -1, so none could guide that case.
+    """
+    if not isinstance(term.head, heads.Select) or term.args[2] is not TRUE:
+        return False
+    first, second = term.args[:2]
+    if op_of(first) is not EQUAL or op_of(second) is not XOR or op_of(second.args[0]) is not EQUAL:
+        return False
+    divisor, dividend = first.args[1], second.args[0].args[1]
+    type_ = divisor.head.type
+    return divisor is constant(-1, type_) and dividend is constant(1 << width_of(type_) - 1, type_)
+
+
 def _core(term: Term) -> Term:
     """A hazard's condition without its guards and masks."""
-    while isinstance(term.head, heads.Select) and TRUE in term.args[1:]:
+    while _is_guarded(term):
         term = term.args[1] if term.args[2] is TRUE else term.args[2]
     return term
