@@ -2,6 +2,7 @@
 
 It writes the run of tritongpu-fuse-nested-loops on each kernel as a log of two snapshots.
 """
+# ruff: noqa: E741, N803
 
 import gzip
 import sys
@@ -10,41 +11,20 @@ from pathlib import Path
 
 import triton
 import triton.language as tl
-from pipelined_kernels import DUMP, TARGETS, log_of, persistent, tile, without_locations
+from pipelined_kernels import DUMP, TARGETS, log_of, tile, without_locations
 
 PASS = "tritongpu-fuse-nested-loops"
 
 
 @triton.jit
-def two_inner_loops(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
-    for row in tl.range(tl.program_id(0), 1000, 132, flatten=True):
-        total = tl.zeros((N,), tl.float32)
-        for k in range(n):
-            total += tl.load(A + (row + k) * N + tl.arange(0, N))
-        scale = tl.sum(total)
-        for k in range(1, m, 2):
-            total += scale * tl.load(B + k * N + tl.arange(0, N))
-        tl.store(O + row * N + tl.arange(0, N), total)
-
-
-@triton.jit
-def triangle(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+def uneven_rounds(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
     for row in tl.range(m, flatten=True):
-        total = tl.zeros((N,), tl.float32)
-        for k in range(row % n):
-            total += tl.load(A + (row + k) * N + tl.arange(0, N))
-        tl.store(O + row * N + tl.arange(0, N), total)
-
-
-@triton.jit
-def three_levels(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
-    for row in tl.range(m, flatten=True):
-        total = tl.zeros((N,), tl.float32)
-        for column in range(n):
-            scale = tl.load(B + column)
-            for k in range(m + n):
-                total += scale * tl.load(A + (row + k) * N + tl.arange(0, N))
-        tl.store(O + row * N + tl.arange(0, N), total)
+        total, tiles = tl.zeros((64, N), tl.float32), max(row % n, 1)
+        tl.assume(tiles > 0)
+        for k in range(tiles):
+            a = tl.load(A + (row + k) * 64 * K + tile(64, K))
+            total = tl.dot(a, tl.load(B + k * K * N + tile(K, N)), total)
+        tl.store(O + row * 64 * N + tile(64, N), total)
 
 
 @triton.jit
@@ -69,7 +49,7 @@ def fixed_lengths(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl
     tl.store(O + tl.arange(0, N), total)
 
 
-KERNELS = [persistent, two_inner_loops, triangle, three_levels, grouped_tiles, fixed_lengths]
+KERNELS = [uneven_rounds, grouped_tiles, fixed_lengths]
 
 if __name__ == "__main__":
     for kernel in KERNELS:

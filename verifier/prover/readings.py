@@ -84,10 +84,11 @@ class Readings:
                 first = self._execution(old, reading)
                 if is_fused:
                     with suppress(NotModelledError):
-                        nest = self._run(new, plain._replace(grouping=Grouping.NESTED))
-                        yield (nested := Sides(first, nest, (_NO_OVERFLOW,)))
+                        second = self._run(new, plain._replace(grouping=Grouping.NESTED))
+                        yield (nested := Sides(first, second, (_NO_OVERFLOW,)))
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
+                        continue
                 yield Sides(first, second := self._execution(new, plain))
             has_private_buffers = first.has_private_buffers or second.has_private_buffers
 

@@ -57,8 +57,7 @@ class Nest:
             self._expect(is_sum or length is each)
             return values
 
-        written = {slot for stage in body.stages for slot in stage.writes.values()}
-        invariant = set(range(len(initial))) - written
+        invariant = set(range(len(initial))).difference(*[stage.changed for stage in body.stages])
         results = repeat(run, self._loop, rounds, self._slots, initial, invariant, round_)
         if self._lags:
             results[body.phase] = run.opaque("last phase", [trips], self._slots[body.phase])
@@ -166,7 +165,7 @@ class Nest:
         return values
 
     def _inner_loop(self, stage: Stage, trips: Term, values: list[Term]) -> list[Term]:
-        invariant = set(range(len(values))).difference(stage.writes.values())
+        invariant = set(range(len(values))) - stage.changed
         return repeat(
             self._run, stage.op, trips, self._slots, values, invariant,
             lambda _, values: self._once(stage, values),

@@ -31,6 +31,12 @@ class Stage(NamedTuple):
     writes: dict[Value, int]
     must_run: bool
 
+    @property
+    def changed(self) -> set[int]:
+        """The slots that the stage does not simply pass on."""
+        yielded = dict(zip(self.op.results, self.op.regions[0][0].ops[-1].operands, strict=True))
+        return {n for result, n in self.writes.items() if self.reads.get(yielded[result]) != n}
+
 
 class Stages(NamedTuple):
     """`phase` is the slot of `T`, and `stepping` the op that gives its next value.
