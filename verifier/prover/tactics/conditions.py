@@ -152,7 +152,9 @@ class Conditions:
                 return None
         return theorem if theorem.facts <= facts else None
 
-    def unless_poison(self, theorem: Refines, fact: Term, facts: Facts, given: Sequence[Refines] = ()) -> Refines | None:
+    def unless_poison(
+        self, theorem: Refines, fact: Term, facts: Facts, given: Sequence[Refines] = ()
+    ) -> Refines | None:
         """Discharge a fact such as `n == n`, which can only fail by being poison."""
         kernel, base = self._kernel, fact.args[0] if op_of(fact) is scalars.XOR else None
         step = kernel.rewritten(base or fact)

@@ -21,8 +21,14 @@ from verifier.prover.kernel.terms import (
 from verifier.prover.kernel.theorems import facts_of
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.facts import in_order
-from verifier.prover.tactics.hazard_parts import UNINTERPRETED, core_of, guard_of, is_overflow_test
-from verifier.prover.tactics.loops import MOST_STAGES
+from verifier.prover.tactics.hazard_parts import (
+    UNINTERPRETED,
+    core_of,
+    guard_of,
+    is_overflow_test,
+    is_poison_test,
+)
+from verifier.prover.tactics.loops import MOST_STAGES, last_result
 from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
 
 if TYPE_CHECKING:
@@ -44,7 +50,7 @@ class Instance(NamedTuple):
 class Candidates:
     def __init__(self, search: Search) -> None:
         self._search, self._kernel = search, search.kernel
-        self._indexes: dict[tuple[Sample, bool], dict[_Key, list[Instance]]] = {}
+        self._indexes: dict[tuple[Sample, Term | None], dict[_Key, list[Instance]]] = {}
         self._samples: dict[Term, list[Sample]] = {}
 
     def samples_for(self, new: Hazard) -> list[Sample]:
@@ -91,8 +97,8 @@ class Candidates:
         sample = self.samples_for(new)[0]
         key = _key(new, sample, sample.iterations)
         unlikely: list[Instance] = []
-        for is_moved in (False, True):
-            found = self._index(sample, is_moved).get(key, [])
+        for start in self._starts(new):
+            found = self._index(sample, start).get(key, [])
             for each in sorted(found, key=lambda x: self._misfit(x, new, sample)):
                 # A hazard in a loop is matched by one whose iteration moves with it.
                 if _loops_of(each) == new.term.loops and not self._disagreements(each, new):
@@ -102,31 +108,41 @@ class Candidates:
         yield from sorted(
             unlikely, key=lambda x: (self._disagreements(x, new), self._misfit(x, new, sample))
         )
-        for own, instances in self._index(sample, False).items():
-            if own != key and own[:2] == key[:2] and (None in own or None in key):
+        # A bound that a pass derives has another value, and is poison only if the before's is.
+        is_loose = None in key or is_poison_test(new.condition)
+        for own, instances in self._index(sample, None).items():
+            if own != key and own[:2] == key[:2] and (None in own or is_loose):
                 yield from instances
 
-    def _index(self, sample: Sample, is_moved: bool) -> dict[_Key, list[Instance]]:
-        if (sample, is_moved) not in self._indexes:
-            index = self._indexes[sample, is_moved] = defaultdict(list)
+    def _starts(self, new: Hazard) -> list[Term | None]:
+        """The counts from which to look ahead in the before's loops. None is for not moving."""
+        search, loops = self._search, new.term.loops
+        if not search.moves_trips:
+            return [None, NONE]  # as for a load that is hoisted
+        levels = (n for n in reversed(range(loops.bit_length())) if loops >> n & 1)
+        ends = [n for n in self._kernel.after.counts if n not in self._kernel.before.counts]
+        # What uses a loop's result is in its epilogue, though a short loop makes it look early.
+        last = last_result(new.condition)
+        own = [n for n in ends if last and last.args[0] is n]
+        return list(dict.fromkeys((None, *map(search.terms.iteration, levels), *own, NONE, *ends)))
+
+    def _index(self, sample: Sample, start: Term | None) -> dict[_Key, list[Instance]]:
+        if (sample, start) not in self._indexes:
+            index = self._indexes[sample, start] = defaultdict(list)
             for hazard in self._search.hazards:
-                for each in self._moved(hazard) if is_moved else [Instance(hazard)]:
+                for each in self._moved(hazard, start) if start else [Instance(hazard)]:
                     if key := _key_of(each, sample):
                         index[key].append(each)
-        return self._indexes[sample, is_moved]
+        return self._indexes[sample, start]
 
-    def _moved(self, hazard: Hazard) -> Iterator[Instance]:
+    def _moved(self, hazard: Hazard, start: Term) -> Iterator[Instance]:
         terms, loops = self._search.terms, hazard.term.loops
+        if isinstance(start.head, heads.Iteration):
+            loops &= start.loops
         for level in (n for n in reversed(range(loops.bit_length())) if loops >> n & 1):
-            if not self._search.moves_trips:
-                yield Instance(hazard, level, NONE)  # as for a load that is hoisted
-                continue
-            ends = [n for n in self._kernel.after.counts if n not in self._kernel.before.counts]
-            for start in (terms.iteration(level), NONE, *ends[:2]):
-                counts = (terms.later(start, ahead) for ahead in range(MOST_STAGES))
-                yield from (
-                    Instance(hazard, level, n) for n in counts if n is not terms.iteration(level)
-                )
+            for ahead in range(MOST_STAGES if self._search.moves_trips else 1):
+                if (done := terms.later(start, ahead)) is not terms.iteration(level):
+                    yield Instance(hazard, level, done)
 
 
 def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:

@@ -42,6 +42,11 @@ def is_overflow_test(term: Term) -> bool:
     return divisor is constant(-1, type_) and dividend is constant(1 << width_of(type_) - 1, type_)
 
 
+def is_poison_test(term: Term) -> bool:
+    """Whether the term is `x == x`, which says only that `x` is not poison."""
+    return op_of(term) is EQUAL and term.args[0] is term.args[1]
+
+
 def core_of(term: Term) -> Term:
     """A hazard's condition without its guards and masks."""
     while _is_guarded(term):

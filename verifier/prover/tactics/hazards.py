@@ -21,7 +21,13 @@ from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.facts import in_order
 from verifier.prover.tactics.hazard_candidates import Candidates, Instance
-from verifier.prover.tactics.hazard_parts import UNINTERPRETED, core_of, guard_of, is_overflow_test
+from verifier.prover.tactics.hazard_parts import (
+    UNINTERPRETED,
+    core_of,
+    guard_of,
+    is_overflow_test,
+    is_poison_test,
+)
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -67,6 +73,8 @@ class Cover:
                 return self._implied(goal, known, axiom)
 
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
+        elif is_poison_test(goal) and (theorem := self._defined(goal, facts, axiom)):
+            pass
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
             ways = [self._by_operands] if is_overflow_test(goal) else []
@@ -81,6 +89,10 @@ class Cover:
         else:
             theorem = self._equation(goal, facts) or search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
+
+    def _defined(self, goal: Term, facts: Facts, axiom: Refines | None) -> Refines | None:
+        lemmas = [self._unguarded(axiom, facts, is_thorough=True)] if axiom else []
+        return self._search.conditions.unless_poison(self._kernel.given(goal), goal, facts, lemmas)
 
     def _equation(self, goal: Term, facts: Facts) -> Refines | None:
         """That `a == b` is true, since one refines the other. The solver cannot follow loops."""
