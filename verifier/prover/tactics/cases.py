@@ -23,7 +23,9 @@ _MOST_FACTS = 16
 
 def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     select = a if isinstance(a.head, heads.Select) else b
-    if not isinstance(select.head, heads.Select):
+    if not isinstance(select.head, heads.Select) or search.samples.tell_apart(
+        a, b, facts, search.hints
+    ):
         return None
     if (
         a.head.type is I1

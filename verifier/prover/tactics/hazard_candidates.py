@@ -7,7 +7,7 @@ Concrete values say where to look.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -79,7 +79,7 @@ class Candidates:
         Small numbers agree by chance, and one division may stand under several guards.
         """
         if instance.done is not None:
-            return (0,)
+            return (self._disagreements(instance, new, self._search.samples.every),)
         olds, news = (
             {_numbers(guard, sample, sample.iterations) for guard in self._guards(hazard)}
             for hazard in (instance.hazard, new)
@@ -88,8 +88,11 @@ class Candidates:
         unlike = -_likeness(instance.hazard.condition, new.condition, _COMPARED_DEPTH)
         return is_dead, unlike, len(olds - news), -_likeness(instance.hazard.guard, new.guard, 4)
 
-    def _disagreements(self, instance: Instance, new: Hazard) -> int:
-        keys = ((_key_of(instance, x), _key(new, x, x.iterations)) for x in self.samples_for(new))
+    def _disagreements(
+        self, instance: Instance, new: Hazard, samples: Sequence[Sample] = ()
+    ) -> int:
+        samples = samples or self.samples_for(new)
+        keys = ((_key_of(instance, x), _key(new, x, x.iterations)) for x in samples)
         return sum(old is not None and None not in old and old != own for old, own in keys)
 
     def of(self, new: Hazard) -> Iterator[Instance]:
@@ -97,6 +100,8 @@ class Candidates:
         sample = self.samples_for(new)[0]
         key = _key(new, sample, sample.iterations)
         unlikely: list[Instance] = []
+        if is_poison_test(new.condition):
+            yield from self._branches_beside(new)
         for start in self._starts(new):
             found = self._index(sample, start).get(key, [])
             for each in sorted(found, key=lambda x: self._misfit(x, new, sample)):
@@ -108,11 +113,19 @@ class Candidates:
         yield from sorted(
             unlikely, key=lambda x: (self._disagreements(x, new), self._misfit(x, new, sample))
         )
-        # A bound that a pass derives has another value, and is poison only if the before's is.
-        is_loose = None in key or is_poison_test(new.condition)
         for own, instances in self._index(sample, None).items():
-            if own != key and own[:2] == key[:2] and (None in own or is_loose):
+            if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances
+
+    def _branches_beside(self, new: Hazard) -> Iterator[Instance]:
+        """A bound that a pass derives has a new value, and is poison only if the before's is."""
+        tests = [
+            old
+            for old in self._search.hazards
+            if is_poison_test(old.condition) and old.term.loops == new.term.loops
+        ]
+        if tests:
+            yield Instance(max(tests, key=lambda x: _likeness(x.guard, new.guard, _COMPARED_DEPTH)))
 
     def _starts(self, new: Hazard) -> list[Term | None]:
         """The counts from which to look ahead in the before's loops. None is for not moving."""

@@ -159,7 +159,8 @@ class Loops:
                         return theorem
                     if theorem := self._run_or_not(a, b, facts, old, new):
                         return theorem
-                    if search.reschedules and (old, new) == (viewed(a), viewed(b)):
+                    are_results = (old, new) == (viewed(a), viewed(b))
+                    if search.reschedules and are_results and not are_constants(*trips):
                         return None
                 elif search.moves_trips and (theorem := self._peeled(a, b, facts, *trips)):
                     return theorem
