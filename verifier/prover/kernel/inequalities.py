@@ -62,6 +62,8 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
         for n, cases in enumerate(rest):
             if not (is_solved and any(_meets(point, scaled(case)) for case in cases)):
                 return all(is_closed(known + case, rest[:n] + rest[n + 1 :]) for case in cases)
+        if not is_solved:
+            raise TooHardError
         return False
 
     certain = [each for cases in choices if len(cases) == 1 for each in cases[0]]
