@@ -199,17 +199,23 @@ class Conditions:
 
     def _branches(self, facts: Facts) -> list[Refines]:
         """What the before branches on is not poison, where the facts show that it gets there."""
-        kernel, found = self._kernel, list[Refines]()
-        for hazard in self._search.hazards:
-            if hazard.risk is Risk.UNDEFINED and not hazard.condition.bits:
-                guard = self.resolved(hazard.guard, facts, exact=False)
-                if hazard.guard is TRUE:
-                    found.append(kernel.axiom(hazard.term))
-                elif guard.after is TRUE and hazard.term.args[:1] == (hazard.guard,):
-                    rest = map(kernel.itself, hazard.term.args[1:])
-                    inner = kernel.congruence(hazard.term, [guard, *rest])
-                    found.append(kernel.chain(kernel.axiom(hazard.term), inner))
-        return found
+        found = (
+            self.relied_on(self._kernel.axiom(hazard.term), hazard.guard, facts)
+            for hazard in self._search.hazards
+            if hazard.risk is Risk.UNDEFINED and not hazard.condition.bits
+        )
+        return list(filter(None, found))
+
+    def relied_on(self, axiom: Refines, guard: Term, facts: Facts) -> Refines | None:
+        """A hazard of the before without its guard, if the facts show that it is reached."""
+        kernel, term = self._kernel, axiom.after
+        if guard is TRUE:
+            return axiom
+        holds = self.resolved(guard, facts, exact=False)
+        if holds.after is not TRUE or term.args[:1] != (guard,):
+            return None
+        rest = map(kernel.itself, term.args[1:])
+        return kernel.chain(axiom, kernel.congruence(term, [holds, *rest]))
 
     def with_fact(self, facts: Facts, condition: Term) -> Facts:
         return facts | facts_of(self._terms, condition)

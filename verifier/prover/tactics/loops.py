@@ -7,7 +7,8 @@ iteration is about the tile after that, and so on until it meets the after's loa
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.prover.kernel import heads, induction
@@ -25,11 +26,13 @@ from verifier.prover.kernel.terms import (
 )
 from verifier.prover.kernel.theorems import Facts, Refines, facts_of
 from verifier.prover.tactics.cases import split
+from verifier.prover.tactics.early_results import by_early_result
 from verifier.prover.tactics.facts import in_order, outside, uniform
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_Prove = Callable[[Term, Term, Facts], Refines | None]
 MOST_STAGES = 10
 _MOST_UNROLLED = 64
 
@@ -66,7 +69,9 @@ class Loops:
         self._shifts += is_shift
         try:
             for kept in dict.fromkeys(self._guards(level, facts, is_shift)):
-                theorem = self._induction(a, b, kept, level)
+                theorem = self.induction(
+                    a, b, kept, level, self._unless_absurd, self._unless_absurd
+                )
                 if theorem := theorem and search.conditions.discharged(theorem, facts):
                     return theorem
         except CaptureError:
@@ -93,17 +98,20 @@ class Loops:
                 yield ahead | {has_run}
             yield own
 
-    def _induction(self, a: Term, b: Term, facts: Facts, level: int) -> Refines | None:
+    def induction(
+        self, a: Term, b: Term, facts: Facts, level: int, first: _Prove, following: _Prove
+    ) -> Refines | None:
+        """`first` proves the claim for the first iteration, and `following` for the next one."""
         search, kernel = self._search, self._kernel
         claim = induction.assumed(a, b, facts, level)
         (hypothesis,) = claim.hypotheses
-        if not (base := self._unless_absurd(*induction.claim_at(kernel, claim, level, NONE))):
+        if not (base := first(*induction.claim_at(kernel, claim, level, NONE))):
             return None
-        following = self._terms.later(self._terms.iteration(level))
+        later = self._terms.later(self._terms.iteration(level))
         self.hypotheses.append(search.remember(claim))
         try:
             with search.trying_again():
-                step = self._unless_absurd(*induction.claim_at(kernel, claim, level, following))
+                step = following(*induction.claim_at(kernel, claim, level, later))
             return step and search.remember(induction.induction(kernel, hypothesis, base, step))
         finally:
             self.hypotheses.pop()
@@ -129,15 +137,18 @@ class Loops:
         return conditions and induction.same_stop(self._kernel, a, b, conditions)
 
     def afresh(self, a: Term, b: Term, facts: Facts, level: int) -> Refines | None:
-        """A theorem for all iterations at `level`, so with no hypothesis on the current one."""
+        with self.without_hypotheses(level):
+            return self._search.refines(a, b, facts)
+
+    @contextmanager
+    def without_hypotheses(self, level: int) -> Iterator[None]:
+        """A theorem for all iterations at `level` may have no hypothesis on the current one."""
         claims = self.hypotheses
         inner = {each for claim in claims for each in claim.hypotheses if each.level >= level}
-        if not inner:
-            return self._search.refines(a, b, facts)
         self.hypotheses = [claim for claim in claims if inner.isdisjoint(claim.hypotheses)]
         try:
-            with self._search.hiding(inner):
-                return self._search.refines(a, b, facts)
+            with self._search.hiding(inner) if inner else nullcontext():
+                yield
         finally:
             self.hypotheses = claims
 
@@ -154,6 +165,8 @@ class Loops:
         try:
             if old and new and _level_of(old) == _level_of(new):
                 trips = old.args[0], new.args[0]
+                if theorem := self._early(a, b, facts):
+                    return theorem
                 if search.refines(*trips, uniform(facts)):
                     if theorem := self._in_every_iteration(a, b, facts, old, new):
                         return theorem
@@ -174,6 +187,14 @@ class Loops:
             return self._in_every_iteration(a, b, facts, None, new) if new is viewed(b) else None
         except CaptureError:
             return None
+
+    def _early(self, a: Term, b: Term, facts: Facts) -> Refines | None:
+        search, are_results = self._search, all(isinstance(x.head, heads.At) for x in (a, b))
+        if not (search.reschedules and are_results) or are_constants(a.args[0]):
+            return None
+        level = _level_of(a)
+        ahead = search.samples.lead(a.args[1], b.args[1], level, MOST_STAGES)
+        return by_early_result(search, a, b, facts, ahead) if ahead else None
 
     def _run_or_not(self, a: Term, b: Term, facts: Facts, old: Term, new: Term) -> Refines | None:
         """For loops that start from other values, which the first iteration overwrites."""
@@ -263,36 +284,46 @@ class Loops:
                 break
         else:
             return None
-        self._recounts[is_long] = _Recount(old, new, ahead)
         is_empty = terms.scalar(EQUAL, new, NONE)
-
-        def short(trips: int, facts: Facts) -> Refines | None:
-            if trips == ahead:
-                contradiction = search.queries.contradiction(facts)
-                return contradiction and self._kernel.absurd(contradiction, a, b)
-            is_short = terms.scalar(EQUAL, old, constant(trips, COUNT))
-            self._recounts[is_short] = _Recount(old, NONE, trips)
-            return split(
-                search,
-                a,
-                is_short,
-                facts,
-                lambda known: exactly(known, is_short),
-                lambda known: short(trips + 1, known),
-            )
-
-        def exactly(known: Facts, is_short: Term) -> Refines | None:
-            theorem = search.refines(a, b, facts | {is_short, is_empty})
-            return theorem and search.conditions.discharged(theorem, known)
-
+        self._recounts[is_long] = _Recount(old, new, ahead)
         return split(
             search,
             a,
             is_long,
             facts,
             lambda known: search.refines(a, b, known),
-            lambda known: short(0, known),
+            lambda known: self.by_count(a, b, known, NONE, range(ahead), old, facts | {is_empty}),
         )
+
+    def by_count(
+        self,
+        a: Term,
+        b: Term,
+        facts: Facts,
+        base: Term,
+        aheads: Sequence[int],
+        trips: Term,
+        implied: Facts | None = None,
+    ) -> Refines | None:
+        """By a case for each number by which the facts let `trips` be ahead of `base`.
+
+        Each case is proved from its count and the `implied` facts, if they are given.
+        """
+        search = self._search
+        if not aheads:
+            contradiction = search.queries.contradiction(facts)
+            return contradiction and self._kernel.absurd(contradiction, a, b)
+        is_so = self._terms.scalar(EQUAL, trips, self._terms.later(base, aheads[0]))
+        self._recounts[is_so] = _Recount(trips, base, aheads[0])
+
+        def exactly(known: Facts) -> Refines | None:
+            theorem = search.refines(a, b, known if implied is None else implied | {is_so})
+            return theorem and search.conditions.discharged(theorem, known)
+
+        def otherwise(known: Facts) -> Refines | None:
+            return self.by_count(a, b, known, base, aheads[1:], trips, implied)
+
+        return split(search, a, is_so, facts, exactly, otherwise)
 
     def recounted(self, term: Term, facts: Facts) -> Refines | None:
         """From the result of a loop to the same by the count that one of the facts gives it."""

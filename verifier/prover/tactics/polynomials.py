@@ -16,11 +16,12 @@ from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import COUNT
-from verifier.prover.kernel.interpreted import is_interpreted, is_nonlinear
+from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.ring import Difference, Monomial, Polynomial, TooLargeError
 from verifier.prover.kernel.terms import Term, constant, is_integer, viewed, width_of
 from verifier.prover.kernel.theorems import Facts, Refines
 from verifier.prover.tactics.cases import on_condition
+from verifier.prover.tactics.divisions import zero_divided
 from verifier.prover.tactics.facts import in_order
 
 if TYPE_CHECKING:
@@ -115,9 +116,8 @@ class _Reduction:
                 and (found := search.refines(*pair, facts))
             ):
                 yield found
-        if is_old and is_nonlinear(atom) and (fixed := search.samples.constant_of(atom)):
-            # A pass folds `0 / x`, which is 0 only where `x` is not.
-            yield from filter(None, [search.queries.solved(atom, fixed, facts)])
+        if is_old and (zero := zero_divided(search, atom, facts)):
+            yield zero
         if not is_old and search.moves_trips and search.solving.is_derived(atom):
             # A pipeliner's epilogue computes from the bounds where its loop ended.
             counts = [x for x in in_order(search.queries.atoms(*facts)) if x.head.type is COUNT]

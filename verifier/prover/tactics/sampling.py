@@ -184,6 +184,17 @@ class Samples:
         values = {value for x in self.every if (value := x.of(term)) is not None} - {POISON}
         return constant(values.pop(), term.head.type) if len(values) == 1 else None
 
+    def lead(self, old: Term, new: Term, level: int, most: int) -> int:
+        """By how many iterations `new` starts ahead of `old`, on the longest loops. Or else 0."""
+        leads = [0]
+        for sample in self.every:
+            start = sample.value(new, sample.index, moved(sample.iterations, level, 0))
+            for ahead in range(most if start not in (None, POISON) else 0):
+                if sample.value(old, sample.index, moved(sample.iterations, level, ahead)) == start:
+                    leads.append(ahead)
+                    break
+        return max(leads)
+
     def always_differ(self, a: Term, b: Term) -> bool:
         values = [(sample.of(a), sample.of(b)) for sample in self.every]
         known = [pair for pair in values if None not in pair and pair[0] != POISON]
