@@ -69,6 +69,11 @@ def is_volatile(form: Form) -> bool:
     return bool(form.attributes.get("isVolatile"))
 
 
+def is_relaxed(form: Form) -> bool:
+    """Whether an atomic op orders no access to another address."""
+    return form.attributes.get("sem") == "relaxed"
+
+
 def has_axis_claims(attributes: Mapping[str, Any]) -> bool:
     return any(key in attributes for key in _AXIS_CLAIMS)
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from verifier.ir.module import Form, Op
 from verifier.ir.types import I1, PointerType, ShapedType
-from verifier.ops.attributes import unread
+from verifier.ops.attributes import is_relaxed, unread
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.on_memory import (
     DescriptorBlock,
@@ -153,7 +153,12 @@ def _atomic(form: Form, pointers: Pointers, *operands: Operand | None) -> Step:
 
     def step(run: Run, op: Op) -> None:
         args = [run.term(op, operand) for operand in (*operands, pointers.mask)]
-        _event(run, op, GLOBAL, key, [_address(run, op, pointers), *args])
+        address, memory = _address(run, op, pointers), run.memory[GLOBAL]
+        _event(run, op, GLOBAL, key, [address, *args])
+        if is_relaxed(form) and len(operands) == 1:
+            # Like a store, it leaves other addresses alone, so a load of those may pass it.
+            head = head_of(heads.Store, None, key)
+            run.memory[GLOBAL] = run.terms.apply(head, (address, memory, *args), 0)
 
     return step
 
