@@ -22,6 +22,7 @@ from verifier.prover.stopping import Sites, Stop, stop_between
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.prover.tactics.cases import by_cases
+from verifier.prover.tactics.divisions import ZeroQuotients
 from verifier.prover.tactics.polynomials import by_polynomials
 from verifier.prover.tactics.queries import by_solver
 from verifier.prover.tactics.regrouping import by_regrouping
@@ -136,6 +137,7 @@ class Prover:
         )
         tactics = (
             Cancelling(),
+            ZeroQuotients(),
             by_frames,
             by_regrouping,
             by_approximation,

@@ -1,4 +1,4 @@
-"""Shows that `0 / x` and `0 % x` are 0, as a pass folds them. That needs an `x` that is not 0."""
+"""The tactic for a pass that folds `0 / x` or `0 % x` to 0, which needs an `x` that is not 0."""
 
 from __future__ import annotations
 
@@ -6,37 +6,64 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from verifier.ops import scalars
-from verifier.prover.kernel import induction
+from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import EQUAL, CaptureError, op_of
 from verifier.prover.kernel.solving import Theory
-from verifier.prover.kernel.terms import NONE, Term, are_constants, constant
+from verifier.prover.kernel.terms import NONE, Term, constant
 from verifier.prover.kernel.theorems import Facts, Refines
 from verifier.prover.tactics.facts import uniform
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
+_COMPUTED = (heads.Scalar, heads.AddPointer, heads.View)
 
-def zero_divided(search: Search, term: Term, facts: Facts) -> Refines | None:
-    """From a division of 0, or of such a division, to 0."""
-    kernel, terms = search.kernel, search.terms
-    if op_of(term) not in scalars.DIVISIONS:
-        return None
-    (dividend, divisor), zero = term.args, constant(0, term.head.type)
-    if dividend is not zero:
-        inner = zero_divided(search, dividend, facts)
-        first = inner and kernel.congruence(term, [inner, kernel.itself(divisor)])
-        if not first or first.after is zero:
-            return first
-        rest = zero_divided(search, first.after, facts)
-        return rest and kernel.chain(first, rest)
-    if are_constants(divisor):
-        return None
+
+class ZeroQuotients:
+    def __init__(self) -> None:
+        self._has_one: dict[Term, bool] = {}
+
+    def __call__(self, search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+        if not self._is_in(a) or self._is_in(b):
+            return None
+        first = self._folded(search, a, uniform(facts), {})
+        rest = search.refines(first.after, b, facts) if first.after is not a else None
+        return rest and search.kernel.chain(first, rest)
+
+    def _is_in(self, term: Term) -> bool:
+        if term not in self._has_one:
+            is_computed = isinstance(term.head, _COMPUTED)
+            self._has_one[term] = is_computed and (
+                _divides_zero(term) or any(map(self._is_in, term.args))
+            )
+        return self._has_one[term]
+
+    def _folded(
+        self, search: Search, term: Term, facts: Facts, done: dict[Term, Refines]
+    ) -> Refines:
+        kernel = search.kernel
+        if not self._is_in(term):
+            return kernel.itself(term)
+        if term not in done:
+            args = [self._folded(search, arg, facts, done) for arg in term.args]
+            done[term] = first = kernel.congruence(term, args)
+            if _divides_zero(first.after) and (zero := _zero(search, first.after, facts)):
+                done[term] = kernel.chain(first, zero)
+        return done[term]
+
+
+def _divides_zero(term: Term) -> bool:
+    return op_of(term) in scalars.DIVISIONS and term.args[0] is constant(0, term.head.type)
+
+
+def _zero(search: Search, quotient: Term, facts: Facts) -> Refines | None:
+    terms, (zero, divisor) = search.terms, quotient.args
     is_nonzero = terms.negation(terms.scalar(EQUAL, divisor, zero))
-    if not (nonzero := next(_relied_on(search, is_nonzero, uniform(facts)), None)):
+    if not (nonzero := next(_relied_on(search, is_nonzero, facts), None)):
         return None
-    theorem = search.solving.solved(term, zero, frozenset([is_nonzero]), (), Theory.INTEGERS)
-    return kernel.cut(theorem, [nonzero]) if isinstance(theorem, Refines) else None
+    theory = Theory.INTEGERS if search.solving.is_bound(divisor) else Theory.BITS
+    theorem = search.solving.solved(quotient, zero, frozenset([is_nonzero]), (), theory)
+    return search.kernel.cut(theorem, [nonzero]) if isinstance(theorem, Refines) else None
 
 
 def _relied_on(search: Search, condition: Term, facts: Facts) -> Iterator[Refines]:

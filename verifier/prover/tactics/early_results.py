@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import LESS
-from verifier.prover.kernel.terms import NONE, Term
+from verifier.prover.kernel.terms import NONE, TRUE, Term
 from verifier.prover.kernel.theorems import Facts, Refines
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.facts import outside, uniform
@@ -47,4 +47,7 @@ def by_early_result(search: Search, a: Term, b: Term, facts: Facts, ahead: int) 
     if not theorem:
         return None
     instance = induction.instantiated(kernel, theorem, level, count)
-    return search.conditions.discharged(instance, facts) if instance.after is b else None
+    has_ended = search.refines(TRUE, terms.at(terms.negation(is_early), level, count), facts)
+    if not has_ended or instance.after is not b:
+        return None
+    return search.conditions.discharged(kernel.cut(instance, [has_ended]), facts)

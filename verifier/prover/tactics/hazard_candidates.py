@@ -99,14 +99,14 @@ class Candidates:
         """The likeliest come first: those that have the same numbers as the new one."""
         sample = self.samples_for(new)[0]
         key = _key(new, sample, sample.iterations)
-        unlikely: list[Instance] = []
+        every, unlikely = self._search.samples.every, list[Instance]()
         if is_poison_test(new.condition):
             yield from self._branches_beside(new)
         for start in self._starts(new):
             found = self._index(sample, start).get(key, [])
             for each in sorted(found, key=lambda x: self._misfit(x, new, sample)):
                 # A hazard in a loop is matched by one whose iteration moves with it.
-                if _loops_of(each) == new.term.loops and not self._disagreements(each, new):
+                if _loops_of(each) == new.term.loops and not self._disagreements(each, new, every):
                     yield each
                 else:
                     unlikely.append(each)

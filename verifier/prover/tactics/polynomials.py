@@ -21,7 +21,6 @@ from verifier.prover.kernel.ring import Difference, Monomial, Polynomial, TooLar
 from verifier.prover.kernel.terms import Term, constant, is_integer, viewed, width_of
 from verifier.prover.kernel.theorems import Facts, Refines
 from verifier.prover.tactics.cases import on_condition
-from verifier.prover.tactics.divisions import zero_divided
 from verifier.prover.tactics.facts import in_order
 
 if TYPE_CHECKING:
@@ -116,8 +115,6 @@ class _Reduction:
                 and (found := search.refines(*pair, facts))
             ):
                 yield found
-        if is_old and (zero := zero_divided(search, atom, facts)):
-            yield zero
         if not is_old and search.moves_trips and search.solving.is_derived(atom):
             # A pipeliner's epilogue computes from the bounds where its loop ended.
             counts = [x for x in in_order(search.queries.atoms(*facts)) if x.head.type is COUNT]

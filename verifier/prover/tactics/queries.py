@@ -129,7 +129,9 @@ class Queries:
         # Bit-vectors are slow to fail. Two terms that differ on every sample are equal, if at all,
         # only in a corner that the facts mark out, and the integers are enough for that.
         is_corner = (has_counts or not is_linear) and self._search.samples.always_differ(a, b)
-        if is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
+        if self._search.reschedules and not is_linear:
+            theories = [Theory.INTEGERS]  # a scheduler changes no arithmetic but that on bounds
+        elif is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
             theories = [Theory.INTEGERS]
         elif has_counts or not a.bits | b.bits:
             theories.insert(0, Theory.INTEGERS)
