@@ -200,6 +200,14 @@ def test_a_bad_spelling_gets_a_reason(layoutcheck, text, words):
     assert words in " ".join(result.stderr.split())
 
 
+@pytest.mark.parametrize(
+    "shape", ["tensor<8x64xbf16>", "tensor<8x64x!tt.ptr<f16>>", "8x64x!tt.ptr<f16>"]
+)
+def test_a_type_may_stand_before_its_encoding_as_explain_prints_both(layoutcheck, shape):
+    given, plain = (layoutcheck("layout", f"{each} in {SHORT}") for each in (shape, "8x64"))
+    assert (given.exit_code, given.stdout) == (0, plain.stdout)
+
+
 def test_aliases_come_from_a_logs_last_snapshot_or_from_the_one_at_a_line(layoutcheck, tmp_path):
     def dump(name, encoding):
         header = f"// -----// IR Dump Before Pass: {name} ('builtin.module' operation) //----- //"

@@ -18,10 +18,10 @@ from report_samples import (
     log,
     module,
     report_full_of,
+    report_of_configs,
 )
 
 from verifier import api
-from verifier.core.configs import Config, ConfigCheck
 from verifier.core.findings import Cell, Grid
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -119,7 +119,7 @@ def test_text_from_the_ir_stays_text(opened):
     text = "\"'></script></pre><img src=x onerror=alert(1)><!-- &amp; é"
     page = opened(report_full_of(text))
     expect(page.locator("img")).to_have_count(0)
-    for selector in ("summary", "pre", "figcaption", ".side code", ".strip", "#summary"):
+    for selector in ("summary", ".excerpt", "figcaption", ".side code", ".strip", "#summary"):
         expect(page.locator(selector).first).to_contain_text(text)
     for selector in ("td", ".notes", "#uncovered", "select[name=pass]"):
         expect(page.locator(selector).first).to_contain_text(text)
@@ -149,15 +149,15 @@ def test_every_finding_has_a_link_that_opens_it_in_a_new_page_and_in_an_open_one
     page.locator("#finding-6 .link").click()
     expect(page.locator("#finding-6 canvas")).to_have_count(2)
     page.locator("#finding-6 .tag").click()
-    expect(page.locator("#finding-6 pre")).to_be_hidden()
+    expect(page.locator("#finding-6 .excerpts")).to_be_hidden()
     page.locator("#finding-6 .link").click()
-    expect(page.locator("#finding-6 pre")).to_be_visible()
+    expect(page.locator("#finding-6 .excerpts")).to_be_visible()
     page.get_by_label("File").fill("no such file")
     page.evaluate("location.hash = 'finding-4'")
-    expect(page.locator("#finding-4 pre")).to_be_in_viewport()
+    expect(page.locator("#finding-4 .excerpts")).to_be_in_viewport()
     page.reload()
-    expect(page.locator("#finding-4 pre")).to_be_in_viewport()
-    expect(page.locator("#finding-6 pre")).to_be_hidden()
+    expect(page.locator("#finding-4 .excerpts")).to_be_in_viewport()
+    expect(page.locator("#finding-6 .excerpts")).to_be_hidden()
 
 
 @pytest.fixture(scope="module")
@@ -230,7 +230,7 @@ def test_the_keyboard_walks_a_concat_grid_whose_cells_have_coordinates(opened, c
     page = opened(report)
     page.locator("#finding-0 .link").focus()
     readout = page.locator("figure .readout").first
-    for _ in range(3):  # a wide excerpt or table is a stop too
+    for _ in range(12):  # each excerpt is a stop too
         if not page.locator("canvas:focus").count():
             page.keyboard.press("Tab")
     expect(readout).to_have_text(re.compile(rf"^\[{row}, {column}\]: "))
@@ -244,6 +244,28 @@ def test_on_a_phone_the_snapshots_are_stacked_and_nothing_overflows(opened):
     assert before["y"] + before["height"] <= after["y"] + 1
     assert min(before["width"], after["width"]) > 300
     assert page.evaluate("document.documentElement.scrollWidth") == 400
+    assert page.locator(".excerpts").evaluate("all => all.scrollWidth <= all.clientWidth")
+
+
+def test_the_fault_is_in_view_and_an_excerpt_leads_to_its_line(opened, corpus):
+    report = api.verify([corpus / "logs" / "pipeline-waits-too-little.log.gz"])
+    page = opened(report, width=400)
+    page.locator(".rows").scroll_into_view_if_needed()
+    for number, excerpt in enumerate(report.findings[0].excerpts):
+        if number:
+            page.get_by_role("button", name=str(excerpt.line), exact=True).press("Enter")
+        expect(page.locator(f".marked[data-line$=':{excerpt.line}']")).to_be_in_viewport()
+
+
+def test_a_button_steps_through_the_lines_that_compute_something_else(opened):
+    filler = [f"%c{n} = tt.splat %n : i32 -> tensor<64xi32, #flat>" for n in range(60)]
+    moved = [op.replace("#flat", "#pairs") for op in filler]
+    before = module(GOOD_RESHAPE, *filler, "%m = arith.muli %n, %n : i32")
+    page = opened(api.verify_text(log(before, module(BAD_RESHAPE, *moved))))
+    expect(page.locator(".row.placement")).to_have_count(61)
+    expect(page.locator(".row.computation")).not_to_be_in_viewport()
+    page.get_by_role("button", name="next of 1").click()
+    expect(page.locator(".row.computation")).to_be_in_viewport()
 
 
 def test_a_race_has_a_column_for_each_thread(opened, corpus):
@@ -297,11 +319,12 @@ def test_the_guides_command_makes_a_page_that_works_as_it_says(opened, layoutche
     expect(page.locator("details:target .after.marked").first).to_contain_text("dense<0xFF800000>")
 
 
-def test_a_finding_names_its_config_and_those_that_lack_the_fault(opened):
-    report = api.verify_text(BAD_LOG)
-    configs = [Config("kernel", "cuda:90", constexprs=(("BLOCK", n),)) for n in ("64", "128")]
-    checks = [ConfigCheck(c, frozenset([PASS]), frozenset(), False) for c in configs]
-    finding = replace(report.findings[0], config=configs[0])
-    page = opened(replace(report, findings=[finding], configs=checks))
-    expect(page.locator("summary")).to_contain_text("cuda:90, BLOCK=64")
-    expect(page.locator("table").last.locator("td")).to_have_text(["yes", "64", "no", "128"])
+def test_a_fault_that_many_configs_have_is_listed_once_among_the_findings(opened):
+    page = opened(report_of_configs())
+    expect(page.locator("#finding-0 table").last.locator("td")).to_have_text(
+        ["yes", "32", "yes", "64", "no", "128"]
+    )
+    expect(page.locator("section:has(> h2:text-is('Findings')) details")).to_have_count(1)
+    expect(page.locator("details[open]")).to_have_count(1)
+    page.evaluate("location.hash = 'finding-1'")
+    expect(page.locator("#finding-1[open] summary")).to_contain_text("BLOCK=64")

@@ -13,7 +13,17 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE, log, module, report_full_of
+from report_samples import (
+    BAD,
+    BAD_LOG,
+    GOOD,
+    PASS,
+    RULE,
+    log,
+    module,
+    report_full_of,
+    report_of_configs,
+)
 
 from verifier import api
 from verifier.reports.formats import FORMATS, render
@@ -98,6 +108,18 @@ def test_github_annotates_the_kernel_or_else_the_ir(mixed):
     first = mixed("github").splitlines()[0]
     assert ",file=bad one.log,line=18::" in first
     assert "%a = tt.reshape %x" in unquote(first)
+
+
+@pytest.mark.parametrize("format", ["text", "sarif", "junit", "github", "markdown", "html"])
+def test_every_format_says_once_which_configs_have_a_fault(format):
+    text = render(report_of_configs(), format)
+    assert text.count("2 of 3 configs of this kernel have this fault") == 1
+
+
+def test_junit_tells_the_configs_of_one_fault_apart():
+    (suite,) = ElementTree.fromstring(render(report_of_configs(), "junit"))
+    names = [case.get("name") for case in suite.findall("testcase[failure]")]
+    assert [re.search(r"BLOCK=\d+", name)[0] for name in names] == ["BLOCK=32", "BLOCK=64"]
 
 
 def test_markdown_stays_within_the_size_of_a_job_summary():

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from processes import LAYOUTCHECK
-from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE
+from report_samples import BAD, BAD_LOG, GOOD, PASS, RULE, log
 
 from verifier.core.findings import (
     Cell,
@@ -184,3 +184,16 @@ def test_start_up_imports_only_what_it_needs(arguments, unwanted, tmp_path):
     assert "click" in result.stderr.split()
     assert not unwanted & set(result.stderr.split())
     assert "\x1b" not in result.stdout
+
+
+def test_the_last_line_says_what_went_wrong_outside_a_pass(layoutcheck):
+    crashed = log(GOOD, GOOD) + "python: Ops.cpp:9: Assertion `rank' failed.\n"
+    last = layoutcheck("verify", "-", "missing.log", stdin=crashed).stdout.splitlines()[-1]
+    assert last.startswith("error: 1 error (unreadable-input), 1 unknown (compile-failed)")
+
+
+def test_the_last_line_counts_the_compiles_that_end_early_among_whole_ones(layoutcheck, corpus):
+    whole = corpus / "logs" / "transpose.log.gz"
+    assert "before the lowering" not in layoutcheck("verify", whole).stdout
+    mixed = layoutcheck("verify", whole, "-", stdin=log(GOOD, GOOD)).stdout
+    assert mixed.endswith("; 1 of 2 compiles ends before the lowering to LLVM\n")

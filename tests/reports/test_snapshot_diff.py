@@ -7,19 +7,19 @@ from report_samples import GOOD, GOOD_RESHAPE, module
 
 from verifier.core.source import Source
 from verifier.reports.line_pairs import paired
-from verifier.reports.snapshot_diff import rows_between
+from verifier.reports.snapshot_diff import Change, rows_between
 
 LOADS = ["%a = tt.load %p : !tt.ptr<i32>", "%b = tt.load %p : !tt.ptr<i32>"]
 SUBTRACT = "%d = arith.subi %a, %b : i32"
 
 
-def changes(before, after):
+def changes(before, after, kinds=(Change.PLACEMENT, Change.COMPUTATION)):
     """The two texts and the remark of each changed row."""
     sources = Source("k", before), Source("k", after)
     return [
         (*(n and s.lines[n].strip() for s, n in zip(sources, row, strict=False)), row.remark)
         for row in rows_between(*sources)
-        if row.is_changed
+        if row.change in kinds
     ]
 
 
@@ -54,6 +54,50 @@ def test_a_moved_op_does_not_change_its_users():
     ]
 
 
+ROWS, COLUMNS = "tensor<64xi32, #flat>", "tensor<64xi32, #pairs>"
+SPLAT = f"%s = tt.splat %n : i32 -> {ROWS}"
+
+
+def test_among_new_encodings_only_the_op_that_computes_something_else_stands_out():
+    product = f'%m = arith.muli %c, %c : {COLUMNS} loc("k.py":2:0)'
+    before = module(
+        SPLAT,
+        f'%c = ttg.convert_layout %s : {ROWS} -> {COLUMNS} loc("k.py":2:0)',
+        product,
+        f"%u = arith.xori %m, %c : {COLUMNS}",
+    )
+    right = f'%m = arith.muli %s, %s : {ROWS} loc("k.py":2:0)'
+    after = module(SPLAT, right, SPLAT.replace("%s", "%t"), f"%u = arith.xori %m, %t : {ROWS}")
+    assert len(changes(before, after)) == 4
+    assert changes(before, after, [Change.COMPUTATION]) == []
+    wrong = after.replace("muli", "addi")
+    assert changes(before, wrong, [Change.COMPUTATION]) == [
+        (product, right.replace("muli", "addi"), "")
+    ]
+
+
+def test_a_cloned_load_computes_something_else():
+    assert changes(module(LOADS[0]), module(*LOADS), [Change.COMPUTATION]) == [(None, LOADS[1], "")]
+
+
+def test_a_loop_that_carries_one_more_value_keeps_its_encodings_and_its_body():
+    def loop(results, carried, types, yielded):
+        return module(
+            SPLAT,
+            f"{results} = scf.for %i = %n to %n step %n iter_args({carried}) -> ({types}) : i32 {{",
+            f"%z = arith.addi %t, %t : {ROWS}",
+            f"scf.yield {yielded} : {types}",
+            "}",
+        )
+
+    before = loop("%r", "%t = %s", ROWS, "%z")
+    after = loop("%r:2", "%k = %n, %t = %s", f"i32, {ROWS}", "%k, %z")
+    assert [(new.split()[0], remark) for _, new, remark in changes(before, after)] == [
+        ("%r:2", ""),
+        ("scf.yield", ""),
+    ]
+
+
 def test_a_failed_pass_prints_generic_form_and_messages_which_are_no_change():
     generic = '%0 = "tt.reshape"(%x) : (tensor<8x8xi32, #rows>) -> tensor<64xi32, #flat>'
     failed = GOOD.replace(GOOD_RESHAPE, generic) + (
@@ -61,8 +105,8 @@ def test_a_failed_pass_prints_generic_form_and_messages_which_are_no_change():
         'Traceback (most recent call last):\n  File "k.py", line 3\nRuntimeError: {failed}\n'
     )
     rows = rows_between(Source("k", GOOD), Source("k", failed))
-    assert [(row.before, row.after, row.is_changed) for row in rows] == [
-        (line, line, False) for line in range(GOOD.count("\n"))
+    assert [(row.before, row.after, row.change) for row in rows] == [
+        (line, line, Change.NONE) for line in range(GOOD.count("\n"))
     ]
 
 

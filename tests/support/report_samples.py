@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from processes import LAYOUTCHECK
 
+from verifier import api
+from verifier.core.configs import Config, ConfigCheck
 from verifier.core.findings import (
     Cell,
     Excerpt,
@@ -51,6 +53,15 @@ def run_process(*arguments, **options):
     """For what only a real process shows: signals, pipes, devices and imports."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     return subprocess.run([*LAYOUTCHECK, *map(str, arguments)], text=True, timeout=60, **options)
+
+
+def report_of_configs():
+    """One fault, which BLOCK=32 and BLOCK=64 have and BLOCK=128 lacks."""
+    report = api.verify_text(BAD_LOG)
+    configs = [Config("kernel", "cuda:90", constexprs=(("BLOCK", n),)) for n in ("32", "64", "128")]
+    checks = [ConfigCheck(config, frozenset([PASS]), frozenset(), False) for config in configs]
+    findings = [replace(report.findings[0], config=config) for config in configs[:2]]
+    return replace(report, findings=findings, configs=checks)
 
 
 def report_full_of(text):

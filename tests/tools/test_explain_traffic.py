@@ -49,24 +49,27 @@ def test_counts_come_from_the_lowered_code(explained, log):
     assert [access["rank"] for access in found["accesses"]] == [2, 1]
 
 
-def test_without_lowered_code_numbers_are_absent_or_marked_as_estimates(
-    layoutcheck, explained, log
-):
+def test_without_lowered_code_numbers_are_marked_as_estimates(layoutcheck, explained, log):
     cut = log[: log.rindex("// -----//")]
     found = explained(cut)
-    assert [conversion["traffic"] for conversion in found["conversions"]] == [None, None]
+    estimate = {"basis": "estimate", "stores": None, "loads": None}
+    assert [conversion["traffic"] for conversion in found["conversions"]] == [
+        conversion["traffic"] | estimate for conversion in explained(log)["conversions"]
+    ]
+    assert found["shared_bytes"] == explained(log)["shared_bytes"] > 0
     assert [access["traffic"] for access in found["accesses"]] == [
         access["traffic"] | {"basis": "estimate"} for access in explained(log)["accesses"]
     ]
     words = " ".join(layoutcheck("explain", "-", stdin=cut).stdout.split())
     assert "the input has no lowered code" in words
-    assert "counts: none; the tensor has 4,096 bytes" in words
+    assert "estimate: 4,096 bytes of shared memory, 1 barrier, 0 shuffles" in words
     assert "~32-way" in words
 
 
-def test_wrong_or_cut_lowered_code_gives_no_counts_and_loses_nothing_else(explained, log):
+def test_wrong_or_cut_lowered_code_gives_estimates_and_loses_nothing_else(explained, log):
     wrong = explained(log.replace("nvvm.shfl.sync idx", "nvvm.shfl.sync bfly"))
-    assert [bool(conversion["traffic"]) for conversion in wrong["conversions"]] == [False, True]
+    bases = [conversion["traffic"]["basis"] for conversion in wrong["conversions"]]
+    assert bases == ["estimate", "lowered-code"]
     cut = explained(log[: log.rindex("nvvm.shfl.sync")])
     assert (cut["lowered_line"], len(cut["conversions"])) == (None, 2)
 
@@ -108,6 +111,32 @@ def test_conversions_are_ranked_by_depth_class_and_size_and_free_ones_folded(lay
     assert re.findall(r"%(\w+) converts", text) == order
     assert "1 free conversion, which --all shows" in text
     assert re.findall(r"%(\w+) converts", in_full) == [*order, "free"]
+
+
+def staged(name, attributes=""):
+    """A conversion of 4,096 bytes through shared memory."""
+    registers, lanes = [256, 512], [1, 2, 4, 8, 16]
+    source, result = (
+        linear(1024, [32, a, *registers], lanes, [b]) for a, b in ((64, 128), (128, 64))
+    )
+    return f"%{name}_ = ub.poison : {source}\n%{name} = ttg.convert_layout %{name}_ {attributes} : {source} -> {result}\n"
+
+
+@pytest.mark.parametrize(
+    ("attributes", "size", "barriers"), [("", 4096, 1), ("{allocation.size = 1024 : i32}", 1024, 7)]
+)
+def test_an_estimate_takes_the_tensor_in_turns_of_its_scratch(
+    explained, attributes, size, barriers
+):
+    traffic = explained(module(staged("y", attributes), warps=2))["conversions"][0]["traffic"]
+    assert (traffic["shared_bytes"], traffic["barriers"]) == (size, barriers)
+
+
+def test_past_the_tenth_a_conversion_takes_one_row(layoutcheck):
+    text = module("".join(staged(f"y{n}") for n in range(12)), warps=2)
+    brief, in_full = (layoutcheck("explain", *o, "-", stdin=text).stdout for o in ([], ["--all"]))
+    assert (brief.count(" converts "), in_full.count(" converts ")) == (10, 12)
+    assert re.findall(r"(\d+) +\d+ +shared memory +0 +~4096 +~1 +~0", brief) == ["11", "12"]
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,9 @@ from verifier.ir.types import Type
 Parsed = TypeVar("Parsed")
 
 _NAME = r"[#!][\w$-]+"
-_SHAPE_IN = r"(\d+(?:x\d+)*)(?:x([a-z]\w*))? in "
-_TYPE_START = r"tensor<|!ttg\.memdesc<|!tt\.tensordesc<|!ttng\.tensordesc_im2col<|\d\w* in "
+_ELEMENT = r"[a-z]\w*|!tt\.ptr<[^<>]*>"
+_SHAPE_IN = rf"(?:tensor<)?(\d+(?:x\d+)*)(?:x({_ELEMENT}))?>? in "
+_TYPE_START = r"tensor<|!ttg\.memdesc<|!tt\.tensordesc<|!ttng\.tensordesc_im2col<|\d\S* in "
 _ENCODING_START = f"{short_start()}|{GLUON_START}"
 # Such as `E1 =` before a short spelling, or `mma: gl.constexpr =` before one of Gluon's.
 _BARE_NAME = rf"([A-Za-z_]\w*)(?: ?: ?[\w.]+)? ?= ?(?={_ENCODING_START})"
@@ -117,7 +118,7 @@ class Paste:
         return parse(text, self._aliases)
 
     def read_type(self, text: str) -> Type:
-        """A type in MLIR, or one such as `16x16 in ENCODING` or `16x16xf16 in ENCODING`."""
+        """A type in MLIR, or `16x16`, `16x16xf16` or `tensor<16x16xf16>`, and ` in ENCODING`."""
         if re.match(rf"\s*(?:{_ENCODING_START}|#)", text):
             raise InputError("expected a type, not an encoding", help="write 16x16 in ENCODING")
         found = re.match(rf"\s*{_SHAPE_IN}(.*)", text)

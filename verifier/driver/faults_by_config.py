@@ -51,7 +51,7 @@ def faults(report: Report) -> list[Fault]:
     for check in report.configs:
         checks[_kernel(check.config)].append(check)
     # A config whose finding the baseline accepts still has the fault.
-    grouped = _grouped([*report.findings, *report.known])
+    grouped = _grouped([*report.findings, *(known for known in report.known if known.config)])
     reported = set(map(id, report.findings))
     result = []
     for findings in grouped:
@@ -72,7 +72,7 @@ def _grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
     seen: dict[Hashable, int] = defaultdict(int)
     for finding in findings:
         if finding.config is None:
-            groups[id(finding)].append(finding)
+            groups[object()].append(finding)
             continue
         identity = _kernel(finding.config), _identity(finding)
         seen[identity, finding.file, finding.config] += 1

@@ -19,6 +19,12 @@ def one_for_each_fault(report: Report) -> list[Finding]:
     return [_with_table(fault) for fault in faults(report)]
 
 
+def each_with_configs(report: Report) -> list[Finding]:
+    """Every finding, for formats that list them all. A fault's first has the table."""
+    firsts = {id(fault.findings[0]): _with_table(fault) for fault in faults(report)}
+    return [firsts.get(id(finding), finding) for finding in report.findings]
+
+
 def _with_table(fault: Fault) -> Finding:
     first = fault.findings[0]
     if len(fault.configs) < 2:

@@ -44,15 +44,25 @@ def without_locations(text: str) -> str:
     return "".join(kept) + text[start:]
 
 
-def diagnostic(finding: Finding, width: int) -> list[Line]:
-    return _headline(finding, width) + body(finding, width, with_grids=True)
+def remark_on(excerpt: Excerpt, finding: Finding) -> str:
+    """The excerpt's label, with its Python line unless that is the finding's own."""
+    is_elsewhere = excerpt.python and excerpt.python != finding.python
+    return f"{excerpt.label} ({excerpt.python})".lstrip() if is_elsewhere else excerpt.label
 
 
-def body(finding: Finding, width: int, with_grids: bool = False) -> list[Line]:
+def underlined(excerpt: Excerpt) -> tuple[str, range]:
+    """The line as it is shown, and the place of its mark: `%1` is not the start of `%12`."""
+    text, part = printable(without_locations(excerpt.text).strip()), printable(excerpt.underline)
+    found = re.search(rf"{re.escape(part)}(?![\w$])", text)
+    start = found.start() if found else text.find(part)
+    return text, range(start, start + len(part)) if part and start >= 0 else range(0)
+
+
+def diagnostic(finding: Finding, width: int, with_grids: bool = True) -> list[Line]:
     style = VERDICT_STYLES[severity(finding)]
     digits = max((len(str(excerpt.line)) for excerpt in finding.excerpts), default=1)
     margin = " " * digits
-    lines: list[Line] = []
+    lines = _headline(finding, width)
     if finding.file:
         lines.append([(f"{margin}--> ", _GUTTER), (place(finding.file, finding.line), "")])
     lines += [[(f"{margin}    {name}: ", "dim"), (value, "")] for name, value in origin(finding)]
@@ -61,9 +71,7 @@ def body(finding: Finding, width: int, with_grids: bool = False) -> list[Line]:
         if excerpt.file != file:
             file = excerpt.file
             lines.append([(f"{margin}--> ", _GUTTER), (place(file, excerpt.line), "")])
-        remark = excerpt.label
-        if excerpt.python and excerpt.python != finding.python:
-            remark = f"{remark} ({excerpt.python})".lstrip()
+        remark = remark_on(excerpt, finding)
         lines.append([(f"{margin} |", _GUTTER)])
         lines += _excerpt(excerpt, remark, digits, width, _GUTTER if at else style)
     room = width - digits - 3
@@ -92,8 +100,7 @@ def _headline(finding: Finding, width: int) -> list[Line]:
 
 def _excerpt(excerpt: Excerpt, remark: str, digits: int, width: int, style: str) -> list[Line]:
     """The line of IR, folded to fit, with carets under the part that the remark is about."""
-    text = printable(without_locations(excerpt.text).strip())
-    marked = _find(printable(excerpt.underline), text)
+    text, marked = underlined(excerpt)
     room = max(width - digits - 3, 24)
     bar = (f"{'':{digits}} | ", _GUTTER)
     lines: list[Line] = []
@@ -110,13 +117,6 @@ def _excerpt(excerpt: Excerpt, remark: str, digits: int, width: int, style: str)
                 carets, remark = f"{carets} {remark}", ""
             lines.append([bar, (carets, style)])
     return lines + [[bar, *line] for line in wrapped(("`- ", style), remark, room, style)]
-
-
-def _find(part: str, text: str) -> range:
-    """Where `part` is, as a whole word if possible: `%1` is not the start of `%12`."""
-    found = re.search(rf"{re.escape(part)}(?![\w$])", text)
-    start = found.start() if found else text.find(part)
-    return range(start, start + len(part)) if part and start >= 0 else range(0)
 
 
 def _fold(text: str, room: int) -> list[range]:
@@ -143,4 +143,4 @@ def _shown(rows: list[range], marked: range) -> list[range | None]:
 
 def plain_diagnostic(finding: Finding) -> str:
     """For formats that quote the diagnostic. Grids are left out: they need room and colour."""
-    return plain(_headline(finding, PIPE_WIDTH) + body(finding, PIPE_WIDTH))
+    return plain(diagnostic(finding, PIPE_WIDTH, with_grids=False))

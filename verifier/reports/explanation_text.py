@@ -43,8 +43,11 @@ def lines(module: Data, in_full: bool, width: int) -> list[Line]:
         found.append([(f"it takes {counted(module['shared_bytes'], 'byte')} of shared memory", "")])
     found += wrapped(("", ""), _where_numbers_are_from(module), width, "dim")
     listed = [c for c in _by_rank(conversions) if in_full or c["cost"] != Cost.FREE]
-    for conversion in listed:
+    described = len(listed) if in_full else _ROWS
+    for conversion in listed[:described]:
         found += [[], *_conversion(conversion, module, in_full, width)]
+    if listed[described:]:
+        found += [[], *_cheaper(listed[described:], width)]
     if folded := len(conversions) - len(listed):
         found += [[], [(f"{counted(folded, 'free conversion')}, which --all shows", "dim")]]
     if module["accesses"]:
@@ -67,8 +70,8 @@ def _where_numbers_are_from(module: Data) -> str:
             f" {module['lowered_line']}, with {module['banks']} banks"
         )
     return (
-        "the input has no lowered code, so conversions have no counts and those of shared loads and"
-        " stores are estimates; a whole log of MLIR_ENABLE_DUMP=1 has it"
+        "the input has no lowered code, so counts are estimates and conversions have no bank"
+        " conflicts counted; a whole log of MLIR_ENABLE_DUMP=1 has it"
     )
 
 
@@ -81,8 +84,8 @@ def _conversion(conversion: Data, module: Data, in_full: bool, width: int) -> li
     python = f" ({_python(conversion)})" if conversion["python"] else ""
     found.append([("  --> ", "bold blue"), (f"{module['file']}:{conversion['line']}{python}", "")])
     found += wrapped(("  cost: ", "dim"), conversion["cost_reason"], width)
-    if not Cost(conversion["cost"]).stays_in_thread:
-        found += _counts(conversion, bool(module["lowered_line"]), width)
+    if conversion["traffic"] and not Cost(conversion["cost"]).stays_in_thread:
+        found += _counts(conversion["traffic"], bool(module["lowered_line"]), width)
     removal = conversion["rematerialisation"]
     words, style = _STATUSES[removal["status"]]
     found += wrapped((f"  {words}: ", style), removal["message"], width)
@@ -112,19 +115,11 @@ def _encodings(names: list[str], module: Data, width: int) -> list[Line]:
     ]
 
 
-def _counts(conversion: Data, is_lowered: bool, width: int) -> list[Line]:
-    traffic = conversion["traffic"]
-    if traffic is None:
-        why = "none, as its lowered code is not proved right" if is_lowered else "none"
-        size = counted(conversion["tensor_bytes"], "byte")
-        return wrapped(("  counts: ", "dim"), f"{why}; the tensor has {size}", width)
-    parts = [
-        f"{counted(traffic['shared_bytes'], 'byte')} of shared memory",
-        counted(traffic["barriers"], "barrier"),
-        *[counted(traffic["warp_barriers"], "warp barrier")] * bool(traffic["warp_barriers"]),
-        counted(traffic["shuffles"], "shuffle"),
-    ]
-    found = wrapped(("  counts: ", "dim"), ", ".join(parts), width)
+def _counts(traffic: Data, is_lowered: bool, width: int) -> list[Line]:
+    is_estimate = _is_estimate(traffic)
+    why = "; its lowered code is not proved right" * (is_lowered and is_estimate)
+    lead = "  estimate: " if is_estimate else "  counts: "
+    found = wrapped((lead, "dim"), _traffic(traffic) + why, width)
     for name in ("stores", "loads"):
         if side := traffic[name]:
             text, style = f"{_instructions(side)}, no bank conflicts", ""
@@ -133,6 +128,42 @@ def _counts(conversion: Data, is_lowered: bool, width: int) -> list[Line]:
                 text += f": {side['rounds']:,} rounds for {side['fewest_rounds']:,}"
             found += wrapped((f"  {name}: ", "dim"), text, width, style)
     return found
+
+
+def _is_estimate(traffic: Data) -> bool:
+    return bool(traffic["basis"] == Basis.ESTIMATE)
+
+
+def _traffic(traffic: Data) -> str:
+    parts = [
+        f"{counted(traffic['shared_bytes'], 'byte')} of shared memory",
+        counted(traffic["barriers"], "barrier"),
+        *[counted(traffic["warp_barriers"], "warp barrier")] * bool(traffic["warp_barriers"]),
+        counted(traffic["shuffles"], "shuffle"),
+    ]
+    return ", ".join(parts)
+
+
+def _cheaper(conversions: list[Data], width: int) -> list[Line]:
+    """A row for each conversion that is not described in full."""
+    rows = []
+    for each in conversions:
+        traffic, counts = each["traffic"], [""] * 3
+        if traffic:
+            keys = ("shared_bytes", "barriers", "shuffles")
+            counts = ["~" * _is_estimate(traffic) + str(traffic[key]) for key in keys]
+        place = each["rank"], each["line"], _COSTS[each["cost"]][0], each["loop_depth"]
+        rows.append((*map(str, place), *counts, os.path.basename(_python(each))))
+    header = ("rank", "line", "class", "loops", "bytes", "barriers", "shuffles")
+    return _titled("cheaper conversions, which --all describes", header, rows, width)
+
+
+def _titled(
+    title: str, header: tuple[str, ...], rows: list[tuple[str, ...]], width: int
+) -> list[Line]:
+    """A table whose rows have one cell more than `header`: the Python line, if it is known."""
+    table = Table((*header, "source" * any(row[-1] for row in rows)), tuple(rows))
+    return [[(title, "bold")], *([("  ", ""), *line] for line in table_lines(table, width - 2))]
 
 
 def _instructions(side: Data) -> str:
@@ -147,7 +178,7 @@ def _accesses(module: Data, in_full: bool, width: int) -> list[Line]:
     for access in shown:
         traffic, counts = access["traffic"], ["?"] * 4
         if traffic:
-            side, about = traffic[access["kind"] + "s"], "~" * (traffic["basis"] == Basis.ESTIMATE)
+            side, about = traffic[access["kind"] + "s"], "~" * _is_estimate(traffic)
             conflicts = f"{side['ways']}-way" if side["ways"] > 1 else "none"
             guessed = (_instructions(side), conflicts, side["rounds"])
             counts = [str(traffic["shared_bytes"]), *(f"{about}{each}" for each in guessed)]
@@ -156,9 +187,7 @@ def _accesses(module: Data, in_full: bool, width: int) -> list[Line]:
         if traffic and side["ways"] > 1:
             names.append((access["line"], access["encoding"], access["buffer_encoding"]))
     header = ("line", "op", "loops", "bytes", "accesses", "conflicts", "rounds")
-    table = Table((*header, "source" * any(row[-1] for row in rows)), tuple(rows))
-    found: list[Line] = [[("shared loads and stores", "bold")]]
-    found += [[("  ", ""), *line] for line in table_lines(table, width - 2)]
+    found = _titled("shared loads and stores", header, rows, width)
     if hidden := len(module["accesses"]) - len(shown):
         found.append([(f"  and {counted(hidden, 'more row')}, which --all shows", "dim")])
     if any(row[4].startswith("~") for row in rows):

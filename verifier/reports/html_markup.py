@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from collections.abc import Iterable
 
 from verifier.reports.spans import printable
@@ -10,6 +11,11 @@ from verifier.reports.spans import printable
 
 def escaped(text: object) -> str:
     return html.escape(printable(str(text)))
+
+
+def prose(text: str) -> str:
+    """Escaped text, with what stands in backticks as code."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escaped(text))
 
 
 def facets(**values: str | None) -> str:

@@ -11,15 +11,16 @@ import html
 import json
 import zlib
 from base64 import b64encode
-from collections.abc import Callable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from importlib.resources import files
 
 from verifier.core.findings import Finding, Grid, Report
 from verifier.core.wording import place
-from verifier.reports.config_tables import one_for_each_fault
-from verifier.reports.diagnostic import body, severity
-from verifier.reports.html_markup import escaped, facets
+from verifier.driver.faults_by_config import faults
+from verifier.reports.config_tables import each_with_configs
+from verifier.reports.diagnostic import remark_on, severity, underlined
+from verifier.reports.html_markup import escaped, facets, prose
 from verifier.reports.html_snapshots import View, marks, views_of
 from verifier.reports.html_timeline import Timeline
 from verifier.reports.html_witness import grids_of, tables_of
@@ -27,7 +28,8 @@ from verifier.reports.spans import printable
 from verifier.reports.summary import outcome, sections
 from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 
-_WIDTH = 130
+_MOST_LETTERS = 400  # of an excerpt, on each side of its mark
+_REPEATS = "The same faults in other configs"
 _OPENED = 3
 # The script fills in the choices, from the items on the page.
 _FILTER = """<form id="filter" role="search" hidden>
@@ -59,16 +61,16 @@ def render(report: Report) -> str:
     )
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
     store = _Store()
-    groups = {"Findings": _with_configs(report), "Warnings": report.remarks, "Known": report.known}
-    timeline = Timeline(report, [finding for findings in groups.values() for finding in findings])
-    cards, first = "", 0
-    for title, findings in groups.items():
-        group = "".join(
-            _card(finding, number, timeline.kernel_of(number), store)
-            for number, finding in enumerate(findings, first)
-        )
-        cards += f'<section class="listing"><h2>{title}</h2>{group}</section>' if group else ""
-        first += len(findings)
+    findings = [*each_with_configs(report), *report.remarks, *report.known]
+    timeline = Timeline(report, findings)
+    groups: dict[str, str] = defaultdict(str)
+    for number, (finding, title) in enumerate(zip(findings, _titles(report), strict=True)):
+        is_open = number < _OPENED and title != _REPEATS
+        groups[title] += _card(finding, number, timeline.kernel_of(number), is_open, store)
+    cards = "".join(
+        f'<section class="listing"><h2>{title}</h2>{group}</section>'
+        for title, group in groups.items()
+    )
     summary = "".join(
         f"<h2>{title}</h2><ul>{''.join(f'<li>{escaped(item)}</li>' for item in items)}</ul>"
         for title, items in sections(report).items()
@@ -93,10 +95,11 @@ def render(report: Report) -> str:
     return page.replace("##[", "##&#91;").encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _with_configs(report: Report) -> list[Finding]:
-    """Every finding, since each has its own snapshots. A fault's first has the table of configs."""
-    firsts = {(f.file, f.line, f.rule, f.message, f.config): f for f in one_for_each_fault(report)}
-    return [firsts.pop((f.file, f.line, f.rule, f.message, f.config), f) for f in report.findings]
+def _titles(report: Report) -> list[str]:
+    """The section of each finding, warning and known finding."""
+    repeats = {id(finding) for fault in faults(report) for finding in fault.findings[1:]}
+    titles = [_REPEATS if id(finding) in repeats else "Findings" for finding in report.findings]
+    return titles + ["Warnings"] * len(report.remarks) + ["Known"] * len(report.known)
 
 
 def _uncovered(report: Report) -> str:
@@ -115,36 +118,54 @@ def _hash(content: str) -> str:
     return f"'sha256-{b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
 
 
-def _card(finding: Finding, number: int, kernel: str | None, store: _Store) -> str:
-    kind = severity(finding)
-    where = (finding.python, place(finding.file, finding.line))
+def _card(finding: Finding, number: int, kernel: str | None, is_open: bool, store: _Store) -> str:
+    kind, views = severity(finding), list(views_of(finding))
+    where = (finding.test, finding.python, place(finding.file, finding.line))
     facts = (finding.rule, finding.function, finding.config, finding.pass_name, *where)
     known_by = facets(kernel=kernel, file=finding.file, verdict=kind, **{"pass": finding.pass_name})
     grids = "".join(
         f'<figure data-grid="{_stored_grid(grid, store)}"></figure>' for grid in grids_of(finding)
     )
     remarks = [*(("note", note) for note in finding.notes), ("help", finding.help)]
-    notes = "".join(f"<p><b>{name}:</b> {escaped(text)}</p>" for name, text in remarks if text)
+    notes = "".join(f"<p><b>{name}:</b> {prose(text)}</p>" for name, text in remarks if text)
     return (
-        f'<details id="finding-{number}"{" open" * (number < _OPENED)}{known_by}>'
+        f'<details id="finding-{number}"{" open" * is_open}{known_by}>'
         f'<summary><b class="tag {kind}">{kind}</b><span>{escaped(finding.message)}'
         f"<small>{' · '.join(escaped(fact) for fact in facts if fact)}</small></span>"
         f'<a class="link" href="#finding-{number}" aria-label="Link to this finding">link</a>'
-        f"</summary><pre>{_text(finding)}</pre>"
+        f'</summary><div class="excerpts">{"".join(_excerpts(finding, views))}</div>'
         f'<div class="tables">{tables_of(finding)}</div>'
         f'<div class="grids">{grids}</div><div class="notes">{notes}</div>'
-        f"{''.join(_snapshots(finding, view, store) for view in views_of(finding))}</details>\n"
+        f"{''.join(_snapshots(finding, view, store) for view in views)}</details>\n"
     )
 
 
-def _text(finding: Finding) -> str:
-    """The finding's place and its excerpts, as in the terminal."""
-
-    def span(text: str, style: str) -> str:
-        return f'<span class="{style}">{escaped(text)}</span>' if style else escaped(text)
-
-    lines = body(replace(finding, tables=(), notes=(), help=None), _WIDTH)
-    return "\n".join("".join(span(*part) for part in line) for line in lines)
+def _excerpts(finding: Finding, views: list[View]) -> Iterator[str]:
+    """The lines that a finding is about. A line's number leads to it in the snapshots."""
+    shown = {
+        (source.file, line)
+        for view in views
+        for source in (view.before, view.after)
+        if source
+        for line in marks(source, finding)
+    }
+    for excerpt in finding.excerpts:
+        text, mark = underlined(excerpt)
+        start, end = max(mark.start - _MOST_LETTERS, 0), mark.stop + _MOST_LETTERS
+        head = "..." * (start > 0) + text[start : mark.start]
+        tail = text[mark.stop : end] + "..." * (end < len(text))
+        number = str(excerpt.line)
+        if (excerpt.file, excerpt.line) in shown:
+            number = (
+                f'<button data-line="{escaped(excerpt.file)}:{number}"'
+                f' title="Show this line in the snapshot">{number}</button>'
+            )
+        elsewhere = f"<small>in {escaped(excerpt.file)}</small>" * (excerpt.file != finding.file)
+        yield (
+            f'<div class="excerpt"><i>{number}</i><code>{escaped(head)}'
+            f"<mark>{escaped(text[mark.start : mark.stop])}</mark>{escaped(tail)}"
+            f"<em>{escaped(remark_on(excerpt, finding))}</em>{elsewhere}</code></div>"
+        )
 
 
 def _stored_grid(grid: Grid, store: _Store) -> int:
@@ -161,7 +182,9 @@ def _stored_grid(grid: Grid, store: _Store) -> int:
 
 
 def _snapshots(finding: Finding, view: View, store: _Store) -> str:
-    marked = html.escape(json.dumps([marks(view.before, finding), marks(view.after, finding)]))
+    sources = view.before, view.after
+    marked = html.escape(json.dumps([marks(source, finding) for source in sources]))
+    names = html.escape(json.dumps([source and printable(source.file) for source in sources]))
     if view.before:
         sides = ["before", "after"]
     elif finding.lowered:
@@ -171,5 +194,6 @@ def _snapshots(finding: Finding, view: View, store: _Store) -> str:
     titles = "".join(f"<b>{side} {escaped(finding.pass_name or '')}</b>" for side in sides)
     return (
         f'<div class="snapshots{" pair" * bool(view.before)}" data-marks="{marked}"'
-        f' data-rows="{store.number(view, view.rows)}"><div class="titles">{titles}</div></div>'
+        f' data-files="{names}" data-rows="{store.number(view, view.rows)}">'
+        f'<div class="titles">{titles}</div></div>'
     )

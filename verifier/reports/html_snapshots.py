@@ -10,7 +10,7 @@ from typing import NamedTuple
 from verifier.core.findings import Finding
 from verifier.core.source import Source
 from verifier.reports.diagnostic import without_locations
-from verifier.reports.snapshot_diff import Row, rows_between, snapshot_of
+from verifier.reports.snapshot_diff import Change, Row, rows_between, snapshot_of
 from verifier.reports.spans import printable
 
 # A long snapshot is kept in parts of so many rows: those with a mark, and their neighbours.
@@ -20,8 +20,8 @@ _WHOLE = 5  # parts
 _LONG_STRUCT = re.compile(r"(struct<\((?:[^,()]+, ){2})[^()]{20,}")
 
 Side = tuple[int, str] | None  # a line's number in its file, and its text
-# Before, after, whether they differ, and how; or the number of rows that were cut.
-Drawn = tuple[Side, Side, bool, str] | int
+# Before, after, the kind of change, and a remark; or the number of rows that were cut.
+Drawn = tuple[Side, Side, Change, str] | int
 
 
 class View(NamedTuple):
@@ -53,7 +53,7 @@ class View(NamedTuple):
             return self
         before, after = (_marked_lines(source, finding) for source in (self.before, self.after))
         places = [at for at, row in enumerate(rows) if row.before in before or row.after in after]
-        places = places or [next((at for at, row in enumerate(rows) if row.is_changed), 0)]
+        places = places or [next((at for at, row in enumerate(rows) if row.change), 0)]
         parts = {at // size + step for at in places for step in (-1, 0, 1)}
         # The first part has the aliases.
         return self._replace(parts=frozenset(parts if self.is_lowered else {0, *parts}))
@@ -76,7 +76,7 @@ class View(NamedTuple):
             return source.first_line + line, _LONG_STRUCT.sub(r"\1...", text)
 
         sides = side(self.before, row.before), side(self.after, row.after)
-        return *sides, row.is_changed, printable(row.remark)
+        return *sides, row.change, printable(row.remark)
 
 
 def views_of(finding: Finding) -> Iterator[View]:

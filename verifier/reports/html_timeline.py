@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from itertools import groupby, pairwise, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.wording import counted, place
 from verifier.reports.diagnostic import severity
 from verifier.reports.html_markup import escaped, facets
+from verifier.reports.pass_runs import by_compile
 from verifier.reports.uncovered import reason_of, uncovered_runs
-from verifier.targets import Role, roles_of
 
 _MOST_COMPILES = 1000
 _LEFT_OUT = "left-out"
@@ -57,7 +57,7 @@ class Timeline:
         targets |= {run: f"finding-{n}" for n, run in reversed(list(enumerate(blamed))) if run}
         self.strips = [
             Strip(runs[0].file, runs[0].kernel, [_cell(run, targets.get(run)) for run in runs])
-            for runs in _compiles(report.passes)
+            for runs in by_compile(report.passes)
         ]
         by_file: dict[str, list[Strip]] = defaultdict(list)
         for strip in self.strips:
@@ -117,19 +117,6 @@ class Timeline:
             f'<div class="strips">{strips}</div>{rest}<p class="readout" aria-live="polite">'
             "Point at a pass, or reach it with Tab and the arrow keys.</p></section>"
         )
-
-
-def _compiles(runs: list[PassRun]) -> list[list[PassRun]]:
-    """A kernel is compiled again where the passes up to the one that assigns layouts start over."""
-    compiles: list[list[PassRun]] = []
-    for _, group in groupby(runs, lambda run: (run.file, run.kernel)):
-        of_kernel = list(group)
-        marks = [
-            at for at, run in enumerate(of_kernel) if Role.ASSIGNS_LAYOUTS in roles_of(run.name)
-        ]
-        starts = [0, *(max(at - marks[0], earlier + 1) for earlier, at in pairwise(marks))]
-        compiles += [of_kernel[start:end] for start, end in pairwise([*starts, len(of_kernel)])]
-    return compiles
 
 
 def _common_folder(files: list[str]) -> str:

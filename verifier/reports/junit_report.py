@@ -8,6 +8,7 @@ from __future__ import annotations
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from verifier.core.findings import Finding, Report, Verdict
+from verifier.reports.config_tables import each_with_configs
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.spans import PIPE_WIDTH, inert, plain
 from verifier.reports.summary import label
@@ -18,7 +19,7 @@ from verifier.reports.uncovered import name_of, reason_of, uncovered_runs
 def render(report: Report) -> str:
     root = Element("testsuites")
     suite = SubElement(root, "testsuite", name="layoutcheck")
-    for finding in report.findings:
+    for finding in each_with_configs(report):
         _add_finding(suite, finding, "error" if finding.verdict is Verdict.ERROR else "failure")
     for finding in report.known:
         _add_finding(suite, finding, "skipped")
@@ -54,6 +55,7 @@ def _add_case(suite: Element, owner: str, name: str, line: int | None) -> Elemen
 
 def _add_finding(suite: Element, finding: Finding, tag: str) -> None:
     owner = finding.test or finding.file or "layoutcheck"
-    case = _add_case(suite, owner, label(finding), finding.line)
+    config = f" ({finding.config})" if finding.config else ""
+    case = _add_case(suite, owner, label(finding) + config, finding.line)
     result = SubElement(case, tag, type=finding.verdict.value, message=inert(finding.message))
     result.text = plain_diagnostic(finding)

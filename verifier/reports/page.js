@@ -17,7 +17,7 @@ function make(tag, className, ...children) {
   return element;
 }
 
-function side(line, marks, name, change, remark) {
+function side(line, marks, file, name, change, remark) {
   if (!line) return make("div", `side ${name} empty`);
   const [number, text] = line;
   const code = make("code", "", text);
@@ -28,7 +28,9 @@ function side(line, marks, name, change, remark) {
   }
   if (remark) code.append(make("small", "", remark));
   const classes = ["side", name, change, number in marks && "marked"].filter(Boolean);
-  return make("div", classes.join(" "), make("i", "", number), code);
+  const element = make("div", classes.join(" "), make("i", "", number), code);
+  if (number in marks) element.dataset.line = `${file}:${number}`;
+  return element;
 }
 
 // As a whole word if possible: %1 is not the start of %12.
@@ -39,23 +41,24 @@ function underlined(text, part) {
   return at < 0 ? [text] : [text.slice(0, at), make("mark", "", part), text.slice(at + part.length)];
 }
 
-// A row is [before, after, whether they differ, how], or the number of rows that were cut.
+// A row is [before, after, the kind of change, a remark], or the number of rows that were cut.
 async function showSnapshots(panel) {
   const rows = await unpack(panel.dataset.rows);
   const marks = JSON.parse(panel.dataset.marks);
+  const files = JSON.parse(panel.dataset.files);
   const isPair = panel.classList.contains("pair");
   const isCut = (row) => typeof row === "number";
   const draw = (row) => {
     if (isCut(row)) return make("div", "row cut", `${row} lines are cut here; the input has them`);
-    const [before, after, isChanged, remark] = row;
+    const [before, after, change, remark] = row;
     return make(
       "div",
-      isChanged ? "row changed" : "row",
-      isPair ? side(before, marks[0], "before", isChanged && "removed") : "",
-      side(after, marks[1], "after", isChanged && "added", remark),
+      change ? `row changed ${change}` : "row",
+      isPair ? side(before, marks[0], files[0], "before", change && "removed") : "",
+      side(after, marks[1], files[1], "after", change && "added", remark),
     );
   };
-  const notable = rows.map((row) => row[2] || marks.some((lines, at) => row[at]?.[0] in lines));
+  const notable = rows.map((row) => Boolean(row[2]) || marks.some((lines, at) => row[at]?.[0] in lines));
   const isShown = (at) =>
     isCut(rows[at]) || notable.slice(Math.max(at - CONTEXT_ROWS, 0), at + CONTEXT_ROWS + 1).includes(true);
 
@@ -77,8 +80,39 @@ async function showSnapshots(panel) {
     }
   }
   panel.append(list);
-  const target = [".after.marked", ".marked", ".changed"].map((s) => list.querySelector(s)).find(Boolean);
-  if (target) list.scrollTop = target.offsetTop - list.clientHeight / 3;
+  if (isPair) panel.append(changeKey(list));
+  const wanted = [...panel.closest("details").querySelectorAll(".excerpt button")].map((b) => lineIn(list, b));
+  const target = [...wanted, list.querySelector(".computation"), list.querySelector(".changed")].find(Boolean);
+  if (target) centre(target);
+}
+
+const lineIn = (parent, button) =>
+  [...parent.querySelectorAll(".marked")].find((line) => line.dataset.line === button.dataset.line);
+
+function centre(line) {
+  const list = line.closest(".rows");
+  list.scrollTop = line.offsetTop - list.clientHeight / 3;
+}
+
+function visit(line) {
+  centre(line);
+  line.tabIndex = -1;
+  line.focus();
+}
+
+// Says what the tints mean, and steps through the rows that compute something else.
+function changeKey(list) {
+  const rows = [...list.querySelectorAll(".computation")];
+  const next = make("button", "", `next of ${rows.length}`);
+  let at = -1;
+  next.onclick = () => centre(rows[(at = (at + 1) % rows.length)]);
+  return make(
+    "p",
+    "key",
+    make("span", "computation", "computes something else"),
+    rows.length ? next : "none",
+    make("span", "placement", "only an encoding, or a pure op moved or cloned"),
+  );
 }
 
 const drawings = new Map();
@@ -97,5 +131,7 @@ function fill(card) {
 
 for (const card of document.querySelectorAll("details")) {
   card.ontoggle = () => fill(card);
+  for (const button of card.querySelectorAll(".excerpt button"))
+    button.onclick = () => fill(card).then(() => visit(lineIn(card, button)));
   fill(card);
 }

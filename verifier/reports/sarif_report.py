@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from verifier.core.findings import Finding, PassRun, Report, Verdict
 from verifier.driver.baseline.fingerprints import fingerprint
+from verifier.reports.config_tables import each_with_configs
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.json_report import dumps
 from verifier.reports.places import Checkout, Place
@@ -26,8 +27,9 @@ _LEVELS = {"refuted": "error", "error": "error", "unknown": "warning", "warning"
 def render(report: Report) -> str:
     """Known findings are only counted: GitHub ignores `suppressions`, and would raise an alert."""
     checkout = Checkout()
-    notices = [f for f in (*report.findings, *report.remarks) if not _is_result(f)]
-    results = [f for f in (*report.findings, *report.remarks) if _is_result(f)]
+    findings = *each_with_configs(report), *report.remarks
+    notices = [f for f in findings if not _is_result(f)]
+    results = [f for f in findings if _is_result(f)]
     rules = sorted({finding.rule for finding in (*notices, *results)})
     driver = {"name": "layoutcheck", "version": version("layoutcheck")}
     invocation = {

@@ -7,8 +7,10 @@ different lines agree, and a failed pass prints generic form. So the ops are com
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from enum import StrEnum
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -29,12 +31,20 @@ _NAMED = re.compile(r"#(?!loc)[\w$-]+")
 _MOST_REMARKS = 3
 
 
+class Change(StrEnum):
+    """A layout pass touches most lines, so what they compute is told apart from how."""
+
+    NONE = ""
+    PLACEMENT = "placement"  # another encoding, a conversion, or a pure op moved or cloned
+    COMPUTATION = "computation"
+
+
 class Row(NamedTuple):
     """A line of each snapshot, counted from 0. The `remark` says what differs, if text may not."""
 
     before: int | None
     after: int | None
-    is_changed: bool = False
+    change: Change = Change.NONE
     remark: str = ""
 
 
@@ -83,7 +93,9 @@ class Snapshot:
                 location = locations[self.source.location_text(number)[:-1]]
                 types = tuple(value.type.erased for value in op.results)
                 outline = op.name, types
-                yield (outline, location, _attributes(op)), outline, op.name, (location, types)
+                # A conversion takes the location of the op next to it, and is no partner for that.
+                rewritten = location, types, op.form.spec is CONVERT_LAYOUT
+                yield (outline, location, _attributes(op)), outline, op.name, rewritten
             elif number in self.aliases:
                 yield (self.aliases[number],), *[text.partition(" ")[0]] * 3
             else:
@@ -106,17 +118,24 @@ def rows_between(first: Source, second: Source) -> list[Row]:
     a = b = 0
     for a_end, b_end in [*pairs, (len(before.shown), len(after.shown))]:
         for old, new in zip_longest(before.shown[a:a_end], after.shown[b:b_end]):
-            is_content = _has_content(before, old) or _has_content(after, new)
-            rows.append(Row(old, new, is_content))
+            alone = _unpaired(before, old, values), _unpaired(after, new, values)
+            rows.append(Row(old, new, max(alone, key=list(Change).index)))
         if a_end < len(before.shown):
             rows.append(_compared(before, after, before.shown[a_end], after.shown[b_end], values))
         a, b = a_end + 1, b_end + 1
     return rows
 
 
-def _has_content(snapshot: Snapshot, line: int | None) -> bool:
-    """Generic form has braces and labels that custom form lacks."""
-    return line is not None and not _CLOSER.match(snapshot.source.lines[line])
+def _unpaired(snapshot: Snapshot, line: int | None, values: _Values) -> Change:
+    # Generic form has braces and labels that custom form lacks.
+    if line is None or _CLOSER.match(snapshot.source.lines[line]):
+        return Change.NONE
+    op = snapshot.ops.get(line)
+    if line in snapshot.aliases or (
+        op and (op.form.spec is CONVERT_LAYOUT or values.is_in_both(op))
+    ):
+        return Change.PLACEMENT
+    return Change.COMPUTATION
 
 
 class _Values:
@@ -128,8 +147,8 @@ class _Values:
         self._terms: dict[Value, int] = {}
         for a, b in lines:
             if (old := before.ops.get(a)) and (new := after.ops.get(b)):
-                self._partners.update(zip(old.results, new.results, strict=False))
-                self._partners.update(zip(_arguments(old), _arguments(new), strict=False))
+                self._partners |= _matched(old.results, new.results)
+                self._partners |= _matched(_arguments(old), _arguments(new))
         # An op that was moved has no partner. It is known by what it computes, and from what.
         numbers: dict[Hashable, int] = {}
         taken = {*self._partners, *self._partners.values()}
@@ -143,17 +162,37 @@ class _Values:
                 if value not in taken or not (op.form.spec.effect or op.regions):
                     term = op.name, _attributes(op), inputs, position, value.type.erased
                     self._terms[value] = numbers.setdefault(term, len(numbers))
+        kept = (
+            {self._terms.get(value) for op in side.ops.values() for value in op.results}
+            for side in (before, after)
+        )
+        self._in_both = set.intersection(*kept) - {None}
+
+    def is_in_both(self, op: Op) -> bool:
+        """Whether the op is pure, and both snapshots compute its results."""
+        is_pure = bool(op.results) and not (op.form.spec.effect or op.regions)
+        return is_pure and all(self._terms.get(value) in self._in_both for value in op.results)
 
     def are_same(self, old: Value, new: Value) -> bool:
         old, new = self._sources.get(old, old), self._sources.get(new, new)
         return self._partners.get(old) is new or self._terms.get(old, -1) == self._terms.get(new)
 
 
+def _matched(old: Sequence[Value], new: Sequence[Value]) -> dict[Value, Value]:
+    """By type, since a pass may reorder what a loop carries; failing that, by position."""
+    waiting = defaultdict[Type, deque[Value]](deque)
+    for value in new:
+        waiting[value.type.erased].append(value)
+    by_type = {value: likes.popleft() for value in old if (likes := waiting[value.type.erased])}
+    return by_type or dict(zip(old, new, strict=False))
+
+
 def _compared(before: Snapshot, after: Snapshot, a: int, b: int, values: _Values) -> Row:
     old, new = before.ops.get(a), after.ops.get(b)
     if old is None or new is None:
-        meanings = [(s.aliases.get(n), s.arguments.get(n)) for s, n in ((before, a), (after, b))]
-        return Row(a, b, meanings[0] != meanings[1])
+        if before.aliases.get(a) != after.aliases.get(b):
+            return Row(a, b, Change.PLACEMENT)
+        return Row(a, b, _type_change(before.arguments.get(a, []), after.arguments.get(b, [])))
     remarks = []
     operands = list(zip(old.operands, new.operands, strict=False))
     others = [(x, y) for x, y in operands if not values.are_same(x, y)]
@@ -162,15 +201,28 @@ def _compared(before: Snapshot, after: Snapshot, a: int, b: int, values: _Values
     elif len(old.operands) == len(new.operands):
         remarks += [f"{y.name} is not the value that {x.name} was" for x, y in others]
     types = _types(old), _types(new)
-    names = [_NAMED.findall(s.source.lines[n]) for s, n in ((before, a), (after, b))]
-    for x, y in zip(*types, strict=False) if names[0] == names[1] else ():
-        if (was := getattr(x, "encoding", None)) != (now := getattr(y, "encoding", None)):
-            remarks.append(f"{short_spelling(was)} becomes {short_spelling(now)}")
-    is_changed = bool(others) or types[0] != types[1] or _attributes(old) != _attributes(new)
-    is_changed |= (old.name, old.successors) != (new.name, new.successors)
+    change = _type_change(*types)
+    names = [{*_NAMED.findall(s.source.lines[n])} for s, n in ((before, a), (after, b))]
+    if change is Change.PLACEMENT and names[0] == names[1]:
+        for x, y in zip(*types, strict=True):
+            if (was := getattr(x, "encoding", None)) != (now := getattr(y, "encoding", None)):
+                remarks.append(f"{short_spelling(was)} becomes {short_spelling(now)}")
+    outlines = [(op.name, op.successors, _attributes(op)) for op in (old, new)]
+    if others or outlines[0] != outlines[1]:
+        change = Change.COMPUTATION
+    # A conversion computes nothing, and a pure op may be lined up with a like one by chance.
+    if change and all(op.form.spec is CONVERT_LAYOUT or values.is_in_both(op) for op in (old, new)):
+        change = Change.PLACEMENT
     remarks = list(dict.fromkeys(remarks))
     remarks[_MOST_REMARKS:] = ["and more"] * (len(remarks) > _MOST_REMARKS)
-    return Row(a, b, is_changed, "; ".join(remarks))
+    return Row(a, b, change, "; ".join(remarks))
+
+
+def _type_change(old: list[Type], new: list[Type]) -> Change:
+    if old == new:
+        return Change.NONE
+    is_alike = [type_.erased for type_ in old] == [type_.erased for type_ in new]
+    return Change.PLACEMENT if is_alike else Change.COMPUTATION
 
 
 def _arguments(op: Op) -> list[Value]:

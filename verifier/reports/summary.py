@@ -10,6 +10,7 @@ from verifier.core.wording import counted
 from verifier.driver.faults_by_config import faults
 from verifier.driver.problems.running import STOPPED_EARLY
 from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
+from verifier.reports.pass_runs import by_compile
 from verifier.reports.uncovered import reason_of, uncovered_runs
 from verifier.rules.comparison import VALUE_RULE
 from verifier.targets import Role, roles_of
@@ -26,20 +27,22 @@ def outcome(report: Report) -> str:
 
 
 def _findings(report: Report) -> str:
-    found = Counter(finding.verdict for finding in report.findings)
-    parts = [
-        counted(found[verdict], "error")
-        if verdict is Verdict.ERROR
-        else f"{found[verdict]:,} {verdict}"
-        for verdict in Verdict
-        if found[verdict]
-    ]
+    rules = {v: Counter(f.rule for f in report.findings if f.verdict is v) for v in Verdict}
+    parts = [_with_verdict(verdict, found) for verdict, found in rules.items() if found]
     if report.known:
         parts.append(f"{len(report.known):,} known to the baseline")
     where = f" in {len(report.files):,} files" if parts and len(report.files) > 1 else ""
     if report.configs and (distinct := len(faults(report))) < len(report.findings):
         where += f" ({counted(distinct, 'distinct fault')})"
     return ", ".join(parts) + where
+
+
+def _with_verdict(verdict: Verdict, rules: Counter[str]) -> str:
+    """Such as `2 unknown (compile-failed x2)`. What befell a pass is said later, by its name."""
+    total = rules.total()
+    count = counted(total, "error") if verdict is Verdict.ERROR else f"{total:,} {verdict}"
+    is_said_later = verdict is Verdict.REFUTED or rules.keys() == {VALUE_RULE}
+    return count if is_said_later else f"{count} ({_first_few(rules)})"
 
 
 def _reach(report: Report) -> list[str]:
@@ -60,10 +63,21 @@ def _reach(report: Report) -> list[str]:
     parts = [f"{len(proved):,} of {passes} proved{certified}{_under(report)}", *_refuted(report)]
     if open_runs := Counter(run.name for run in changing if run.is_undecided):
         parts.append(f"not proved: {_first_few(open_runs)}")
-    is_lowered = any(Role.LOWERING in roles_of(name) for name in report.pass_names)
-    if report.pass_names and not is_lowered:
-        parts.append("the input ends before the lowering to LLVM")
-    return parts
+    return [*parts, _short_of_llvm(report)]
+
+
+def _short_of_llvm(report: Report) -> str:
+    def reaches(names: Iterable[str]) -> bool:
+        return any(Role.LOWERING in roles_of(name) for name in names)
+
+    if report.pass_names and not reaches(report.pass_names):
+        return "the input ends before the lowering to LLVM"
+    compiles = by_compile([run for run in report.passes if run.name in report.pass_names])
+    short = sum(not reaches(run.name for run in runs) for runs in compiles)
+    if not 0 < short < len(compiles):
+        return ""
+    verb = "ends" if short == 1 else "end"
+    return f"{short:,} of {len(compiles):,} compiles {verb} before the lowering to LLVM"
 
 
 def _under(report: Report) -> str:

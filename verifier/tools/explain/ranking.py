@@ -9,14 +9,14 @@ from verifier.ir.types import TensorType
 from verifier.rules.lowering.threads import size_of
 from verifier.tools.explain.costs import Cost, cost_of
 from verifier.tools.explain.removal import Removal
-from verifier.tools.explain.traffic import BufferAccess, Traffic
+from verifier.tools.explain.traffic import Basis, BufferAccess, Traffic
 
 _BYTES_A_ROUND = 128
 _CHEAPEST_FIRST = (Cost.UNKNOWN, *(cost for cost in Cost if cost is not Cost.UNKNOWN))
 
 
 class Conversion(NamedTuple):
-    """`depth` counts the loops round it. It has `traffic` if its lowered code was run."""
+    """`depth` counts the loops round it. It has `traffic` if data changes thread."""
 
     op: Op
     cost: Cost
@@ -61,7 +61,7 @@ class SharedAccess(NamedTuple):
 def cost_given(conversion: Op, traffic: Traffic | None) -> tuple[Cost, str]:
     """As `cost_of`, unless the lowered code shows that its release took another way."""
     expected, why = cost_of(conversion.form)
-    if traffic is None or expected is Cost.ACROSS_CTAS:
+    if traffic is None or traffic.basis is Basis.ESTIMATE or expected is Cost.ACROSS_CTAS:
         return expected, why
     if traffic.rounds or traffic.shuffles:
         found = Cost.SHARED_MEMORY if traffic.rounds else Cost.WARP_SHUFFLES

@@ -19,13 +19,12 @@ from verifier.grammar.logs.snapshots import steps
 from verifier.ir.module import Module, Op
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.targets import Role, roles_of
-from verifier.targets.target import banks_of
 from verifier.tools.explain.costs import Cost, cost_of
 from verifier.tools.explain.dataflow import Dataflow
 from verifier.tools.explain.loops import loop_depths
 from verifier.tools.explain.ranking import Conversion, SharedAccess, cost_given
 from verifier.tools.explain.removal import removal_of
-from verifier.tools.explain.traffic import LoweredRuns, Traffic, buffer_access, estimated
+from verifier.tools.explain.traffic import buffer_access, traffic_in
 
 
 class Census(NamedTuple):
@@ -79,24 +78,24 @@ def _logs(parts: Iterator[Compile], faults: Report) -> Iterator[_Log]:
 
 
 def _survey(module: Module, log: _Log, solver: Solver, faults: Report) -> Survey:
-    flow, depths, banks = Dataflow(module), loop_depths(module), banks_of(module)
-    accesses = {op: access for op in module.ops if (access := buffer_access(op))}
-    counted: dict[Op, Traffic] = {}
-    latest, lowered = module, None
-    if log.lowering:
-        given, made = log.lowering
-        with reporting_faults(faults, module.source.file, made.header_line):
-            latest = next(modules_of(given, in_log=True), module)
-            if ops := [*_in(module), *accesses]:
-                counted = LoweredRuns(latest, made.source).traffic(module, ops)
-            lowered = made.source
+    flow, depths = Dataflow(module), loop_depths(module)
+    accesses = {op: access for op in module.ops if (access := buffer_access(op.form))}
+    ops, latest, lowered = [*_in(module), *accesses], module, None
+    if log.latest:
+        with reporting_faults(faults, module.source.file, log.latest.header_line):
+            latest = next(modules_of(log.latest, in_log=True), module)
+    if log.lowered:
+        with reporting_faults(faults, module.source.file, log.lowered.header_line):
+            counted = traffic_in(module, ops, latest, log.lowered.source)
+            lowered = log.lowered.source
+    if lowered is None:
+        counted = traffic_in(module, ops, latest, None)
     conversions = [
         Conversion(op, *cost_given(op, traffic), removal_of(flow, op, solver), depths[op], traffic)
         for op, traffic in ((op, counted.get(op)) for op in _in(module))
     ]
     shared = [
-        SharedAccess(op, access, depths[op], counted.get(op) or estimated(access, banks))
-        for op, access in accesses.items()
+        SharedAccess(op, access, depths[op], counted.get(op)) for op, access in accesses.items()
     ]
     size = latest.attributes.get("ttg.shared")
     return Survey(
@@ -111,27 +110,30 @@ def _in(module: Module) -> list[Op]:
 class _Log:
     """Counts the conversions after each pass of one compile, which may be read in several parts.
 
-    `lowering` has the input and the output of the lowering to LLVM, if both are there and whole.
+    `latest` is the last whole snapshot above LLVM, and `lowered` what the lowering made of it.
     """
 
     def __init__(self, faults: Report, last: Module | None = None) -> None:
         self.last = last
         self.passes: list[Census] = []
-        self.lowering: tuple[Section, Section] | None = None
+        self.latest: Section | None = None
+        self.lowered: Section | None = None
         self._faults = faults
-        self._previous: Section | None = None
+        self._follows_ttgir = False
         self._is_over = False
 
     def read(self, compile_: Compile) -> None:
         for output, made_by in list(steps(compile_.sections))[compile_.resumed :]:
             name = made_by.name if made_by else None
-            if output.is_lowered and self._previous and not self._previous.is_lowered:
-                is_whole = output.is_whole and not (output.failed or output.is_abridged)
-                if is_whole and Role.LOWERING in roles_of(name or ""):
-                    self.lowering = self._previous, output
-            self._previous = output
             # Plain branches say nothing of what the layout passes could do.
             self._is_over |= output.is_lowered or Role.FLATTENS_LOOPS in roles_of(name or "")
+            is_whole = output.is_whole and not (output.failed or output.is_abridged)
+            if not (output.is_lowered or self.lowered):
+                # A snapshot that the census has read needs no second reading.
+                self.latest = output if is_whole and self._is_over else None
+            elif is_whole and self._follows_ttgir and Role.LOWERING in roles_of(name or ""):
+                self.lowered = output
+            self._follows_ttgir = is_whole and not output.is_lowered
             if not self._is_over:
                 with reporting_faults(self._faults, compile_.file, output.header_line):
                     self._count(output, name, (made_by or output).header_line)

@@ -8,22 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from verifier.core.caches import remembered
 from verifier.core.source import Source
 from verifier.encodings import NoLayoutError, Shared, encoding_of, layout_of, padded_offset
 from verifier.encodings.gf2 import log2
 from verifier.encodings.layout import unflatten
 from verifier.grammar.lowered.locations import Locations
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import MemDescType, TensorType, shape_of
 from verifier.ops.instructions import Access, Instruction, MoveLanes
 from verifier.ops.meanings.on_memory import Allocate, Read, Write
-from verifier.rules.lowering.buffers import is_shared_buffer
+from verifier.rules.lowering.buffers import SIZE, is_shared_buffer
 from verifier.rules.lowering.comparing import checked_segments
 from verifier.rules.lowering.segments import Segment
 from verifier.rules.lowering.shared_memory import Touch
 from verifier.rules.lowering.threads import Threads, size_of, table_of
 from verifier.targets.target import Banks, banks_of
-from verifier.tools.explain.banks import WIDEST, Accesses, Transfer, served
+from verifier.tools.explain.banks import WIDEST, WORD, Accesses, Transfer, served
+from verifier.tools.explain.costs import Cost, cost_of
 
 _MOST_ESTIMATED = 2**20  # registers, of all threads together
 
@@ -63,11 +65,11 @@ class BufferAccess(NamedTuple):
     is_load: bool
 
 
-def buffer_access(op: Op) -> BufferAccess | None:
+def buffer_access(form: Form) -> BufferAccess | None:
     """None unless the op is a shared load, a shared store, or an allocation with a value."""
-    if not isinstance(op.form.meaning, Read | Write | Allocate):
+    if not isinstance(form.meaning, Read | Write | Allocate):
         return None
-    types = (*op.form.operand_types, *op.form.result_types)
+    types = (*form.operand_types, *form.result_types)
     match [type_ for type_ in types if isinstance(type_, TensorType) or is_shared_buffer(type_)]:
         case [TensorType() as tensor, MemDescType() as buffer]:
             return BufferAccess(tensor, buffer, False)
@@ -76,29 +78,31 @@ def buffer_access(op: Op) -> BufferAccess | None:
     return None
 
 
-class LoweredRuns:
-    """The runs of the ops of `last`, the snapshot from which `lowered` was made."""
+def traffic_in(
+    module: Module, ops: list[Op], last: Module, lowered: Source | None
+) -> dict[Op, Traffic]:
+    """The traffic of each of `ops` that moves data, counted if possible and otherwise estimated.
 
-    def __init__(self, last: Module, lowered: Source) -> None:
-        self._last = last
-        self._segments = {segment.op: segment for segment in checked_segments(last, lowered)}
+    `last` is the later snapshot from which `lowered` was made. An op is known again there by its
+    types and its location, and among its likes by their order.
+    """
+    segments = checked_segments(last, lowered) if lowered and ops else []
+    runs, banks = {segment.op: segment for segment in segments}, banks_of(last)
 
-    def traffic(self, module: Module, ops: list[Op]) -> dict[Op, Traffic]:
-        """For those `ops` of an earlier snapshot whose code was run.
+    def traffic_of(op: Op) -> Traffic | None:
+        return _counted(runs[op], banks) if op in runs else _estimated(op.form, banks)
 
-        An op is known again by its types and its location, and among its likes by their order.
-        """
-        numbers: dict[str, int] = {}
-        names = {op.name for op in ops}
-        later = _alike(self._last, [op for op in self._last.ops if op.name in names], numbers)
-        banks, found = banks_of(self._last), dict[Op, Traffic]()
-        for key, earlier in _alike(module, ops, numbers).items():
-            runs = [self._segments.get(op) for op in later[key]]
-            counts = [_counted(run, banks) if run else None for run in runs]
-            if len(counts) != len(earlier):  # some were merged or cloned since
-                counts = counts[:1] * len(earlier) if len(set(counts)) == 1 else []
-            found |= {op: count for op, count in zip(earlier, counts, strict=False) if count}
-        return found
+    numbers: dict[str, int] = {}
+    names = {op.name for op in ops}
+    later = _alike(last, [op for op in last.ops if op.name in names], numbers)
+    found: dict[Op, Traffic | None] = {}
+    for key, earlier in _alike(module, ops, numbers).items():
+        counts = list(map(traffic_of, later[key]))
+        if len(counts) != len(earlier):  # some were merged or cloned since
+            is_alike = len(set(counts)) == 1
+            counts = [counts[0] if is_alike else traffic_of(op) for op in earlier]
+        found.update(zip(earlier, counts, strict=True))
+    return {op: traffic for op, traffic in found.items() if traffic}
 
 
 def _alike(module: Module, ops: list[Op], numbers: dict[str, int]) -> dict[object, list[Op]]:
@@ -147,7 +151,37 @@ def _transfer(touch: Touch, access: Instruction, threads: Threads) -> Transfer:
     return Transfer(owners, starts, int(offsets.max()) + 1, is_matrix=True)
 
 
-def estimated(access: BufferAccess, banks: Banks) -> Traffic | None:
+@remembered()
+def _estimated(form: Form, banks: Banks) -> Traffic | None:
+    access = buffer_access(form)
+    return _estimated_access(access, banks) if access else _estimated_conversion(form)
+
+
+def _estimated_conversion(conversion: Form) -> Traffic | None:
+    """A shuffle moves a word a lane. Shared memory takes the tensor in turns of its scratch's size.
+
+    Each turn stores and then loads, with a barrier after all but the last access. Until a pass has
+    sized the scratch, one turn is assumed.
+    """
+    cost, _ = cost_of(conversion)
+    tensor = conversion.result_types[0]
+    if cost is Cost.UNKNOWN or cost.stays_in_thread or not isinstance(tensor, TensorType):
+        return None
+    if cost is Cost.WARP_SHUFFLES:
+        each = layout_of(tensor).distinct.count("register") * size_of(tensor)
+        return Traffic(Basis.ESTIMATE, 0, shuffles=-(-each // WORD))
+    whole = tensor.size * size_of(tensor) // _parts_among_ctas(tensor)
+    size = conversion.attributes.get(SIZE)
+    if type(size) is not int or not 0 < size < whole:
+        return Traffic(Basis.ESTIMATE, whole, barriers=1)
+    return Traffic(Basis.ESTIMATE, size, barriers=2 * (whole // size) - 1)
+
+
+def _parts_among_ctas(tensor: TensorType) -> int:
+    return 1 << sum(map(bool, layout_of(tensor).bases["block"]))
+
+
+def _estimated_access(access: BufferAccess, banks: Banks) -> Traffic | None:
     """With plain accesses, each as wide as the two layouts allow. None if they do not fit."""
     tensor, buffer, is_load = access
     try:
