@@ -74,6 +74,11 @@ def test_wrong_or_cut_lowered_code_gives_estimates_and_loses_nothing_else(explai
     assert (cut["lowered_line"], len(cut["conversions"])) == (None, 2)
 
 
+def test_an_unreadable_line_is_reported_once_for_all_snapshots(layoutcheck, log):
+    result = layoutcheck("explain", "-", stdin=log.replace("convert_layout %", "convert_layout %%"))
+    assert (result.exit_code, result.stderr.count("error[")) == (2, 1)
+
+
 def test_loops_count_once_they_are_plain_branches_too(explained, log):
     flat = log[log.rindex("// -----//", 0, log.rindex("// -----//")) :]
     assert "scf.for" not in flat

@@ -57,6 +57,9 @@ def surveys(path: str, solver: Solver, faults: Report) -> Iterator[Survey]:
         report.modules += 1
         with reporting_faults(report, name, log.last.source.first_line):
             yield _survey(log.last, log, solver, report)
+    # A line that cannot be read recurs in every later snapshot.
+    firsts = {finding.message: finding for finding in reversed(report.findings)}
+    report.findings = [f for f in report.findings if firsts[f.message] is f]
     faults.extend(finish(name, report))
 
 
@@ -119,6 +122,7 @@ class _Log:
         self.latest: Section | None = None
         self.lowered: Section | None = None
         self._faults = faults
+        self._unread: Section | None = None
         self._follows_ttgir = False
         self._is_over = False
 
@@ -137,13 +141,20 @@ class _Log:
             if not self._is_over:
                 with reporting_faults(self._faults, compile_.file, output.header_line):
                     self._count(output, name, (made_by or output).header_line)
+        if self._unread and not compile_.continues:
+            with reporting_faults(self._faults, compile_.file, self._unread.header_line):
+                self._take(self._unread)
 
     def _count(self, output: Section, name: str | None, line: int) -> None:
-        text = output.source.text
-        if self.last is None or text != self.last.source.text:
+        # Most of a log may lie before layouts exist. Such a snapshot is read only if it is last.
+        self._unread = None if has_layouts(output.source.text) else output
+        if self._unread is None:
+            counts = Counter(cost_of(op.form)[0] for op in _in(self._take(output)))
+            self.passes.append(Census(name, line, counts))
+
+    def _take(self, output: Section) -> Module:
+        if self.last is None or output.source.text != self.last.source.text:
             if (module := next(modules_of(output, in_log=True), None)) is None:
                 raise InputError("no module follows this header", output.header_line)
             self.last = module
-        if has_layouts(text):
-            counts = Counter(cost_of(op.form)[0] for op in _in(self.last))
-            self.passes.append(Census(name, line, counts))
+        return self.last
