@@ -4,14 +4,11 @@ It writes the run of tritongpu-fuse-nested-loops on each kernel as a log of two 
 """
 # ruff: noqa: E741, N803
 
-import gzip
 import sys
-from itertools import pairwise
-from pathlib import Path
 
 import triton
 import triton.language as tl
-from pipelined_kernels import DUMP, TARGETS, log_of, tile, without_locations
+from pipelined_kernels import TARGETS, record, tile
 
 PASS = "tritongpu-fuse-nested-loops"
 
@@ -53,12 +50,4 @@ KERNELS = [uneven_rounds, grouped_tiles, fixed_lengths]
 
 if __name__ == "__main__":
     for kernel in KERNELS:
-        log, context = log_of(kernel, TARGETS[0], {"N": 32, "K": 32, "STAGES": 2})
-        parts = [part for part in log.split("// -----// ") if DUMP.match(part)]
-        (run,) = (pair for pair in pairwise(parts) if DUMP.match(pair[0])[1] == PASS)
-        text = "".join(
-            f"// -----// {part.splitlines()[0]}\n{without_locations(DUMP.match(part)[2], context)}\n"
-            for part in run
-        )
-        path = Path(sys.argv[1]) / f"{kernel.__name__}-{triton.__version__}.log.gz"
-        path.write_bytes(gzip.compress(text.encode(), mtime=0))
+        record(kernel, TARGETS[0], 2, [PASS], sys.argv[1])

@@ -5,12 +5,14 @@ of a pass that rebuilt a loop, as JSON: `name`, `pass`, `before` and `after`.
 """
 # ruff: noqa: E741, N803
 
+import gzip
 import json
 import os
 import re
 import sys
 import tempfile
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 
 import triton
@@ -114,7 +116,71 @@ def either_load(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.c
     tl.store(O + tile(64, N), total)
 
 
+@triton.jit
+def strided(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    for row in tl.range(tl.program_id(0), n, tl.num_programs(0), num_stages=STAGES):
+        at = row * 32 * N + tl.arange(0, 32 * N)
+        tl.store(O + at, tl.load(A + at) * 2.0)
+
+
+@triton.jit
+def with_tail(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    a, b, total = tl.load(A + tile(64, K)), B + tile(K, N), tl.zeros((64, N), tl.float32)
+    for _ in range(n):
+        total = tl.dot(a, tl.load(b), total)
+        b += K * N
+    tl.store(O + tile(64, N), tl.dot(a, tl.load(b), total))
+
+
+@triton.jit
+def hinted(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    a, total = tl.load(A + tile(64, K)), tl.zeros((64, N), tl.float32)
+    for k in range(n):
+        start = tl.multiple_of(tl.where(k < n, k * K * N, 1), 16)
+        total = tl.dot(a, tl.load(B + start + tile(K, N)), total)
+    tl.store(O + tile(64, N), total)
+
+
+@triton.jit
+def scattered(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    a = tl.load(A + tile(64, K))
+    for k in range(n):
+        product = tl.dot(a, tl.load(B + k * K * N + tile(K, N)))
+        tl.atomic_add(O + k * 64 * N + tile(64, N), product, sem="relaxed")
+
+
+@triton.jit
+def in_groups(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    a, total = tl.load(A + tile(64, K)), tl.zeros((64, N), tl.float32)
+    for k in range(n):
+        total = tl.dot(a, tl.load(B + (k // m & 15) * K * N + tile(K, N)), total)
+    tl.store(O + tile(64, N), total)
+
+
+@triton.jit
+def diagonal(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    a, total, first = tl.load(A + tile(64, K)), tl.zeros((64, N), tl.float32), m & 15
+    for k in range(first, first + STAGES - 1):
+        total = tl.dot(a, tl.load(B + k * K * N + tile(K, N)), total)
+    tl.store(O + tile(64, N), total)
+
+
+@triton.jit
+def listed(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    """The counts come from the memory that the nest writes."""
+    a, at = tl.load(A + tile(64, K)), 0
+    for group in range(m):
+        end, depth = tl.load(I + 2 * group) & 3, tl.load(I + 2 * group + 1) & 7
+        while at < end:
+            total = tl.zeros((64, N), tl.float32)
+            for k in range(depth):
+                total = tl.dot(a, tl.load(B + k * K * N + tile(K, N)), total)
+            tl.store(I + (at + 1) * 64 * N + tile(64, N), total.to(tl.int32))
+            at += 1
+
+
 KERNELS = [matmul, described, streamed, ragged, paged, chained, persistent, either_load]
+KERNELS += [strided, with_tail, hinted, scattered, in_groups, diagonal, listed]
 
 
 def log_of(kernel, target, constants):
@@ -149,6 +215,19 @@ def without_locations(text, context):
         file.write(text)
         file.flush()
         return ir.parse_mlir_module(file.name, context).str_nodebug()
+
+
+def record(kernel, target, stages, passes, folder):
+    """Writes the kernel's run of one of the passes, as a log of two snapshots."""
+    log, context = log_of(kernel, target, {"N": 32, "K": 32, "STAGES": stages})
+    parts = [part for part in log.split("// -----// ") if DUMP.match(part)]
+    (run,) = (pair for pair in pairwise(parts) if DUMP.match(pair[0])[1] in passes)
+    text = "".join(
+        f"// -----// {part.splitlines()[0]}\n{without_locations(DUMP.match(part)[2], context)}\n"
+        for part in run
+    )
+    path = Path(folder) / f"{kernel.__name__}-{triton.__version__}.log.gz"
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def runs_of(seed):
