@@ -109,6 +109,13 @@ def test_a_proof_prints_its_assumption_and_goes_with_it(layoutcheck, verify_text
     assert verify_text(LOGS[name], "--no-assume", others)["verdict"] == "proved"
 
 
+def test_strict_does_not_turn_a_harmless_division_into_a_fault(verify_text):
+    unproved = KEPT.replace("%zeros", "%zeros {made.up}")
+    text = log("tritongpu-pipeline", KEPT, DIVIDED[1].replace(KEPT, unproved))
+    assert verify_text(text, "--strict")["verdict"] == "unknown"
+    assert verify_text(text, "--no-assume", "harmless-division")["verdict"] == "refuted"
+
+
 def test_a_pair_has_an_assumption_only_if_it_is_granted(verify_pair):
     sides = list(map(kernel, LOAD_PAST_STORE))
     assert verify_pair(*sides)["verdict"] == "refuted"

@@ -27,10 +27,10 @@ from verifier.ops.meanings.on_tensors import (
     Reindex,
     Select,
     may_reorder,
-    scalar_of,
 )
 from verifier.ops.signature import Operand
 from verifier.replay.global_memory import Memory, sharing
+from verifier.replay.handlers.collectives import plain_combiner
 from verifier.replay.handlers.lanes import lanes_of
 from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.number_formats import Array
@@ -186,11 +186,5 @@ def _is_lanewise(op: Op) -> bool:
 def _ignores_order(op: Op) -> bool:
     if not isinstance(op.form.meaning, Reduce):
         return isinstance(op.form.meaning, Histogram)
-    body = op.regions[0][0]
-    combiner, end = body.ops[0], body.ops[-1]
-    return (
-        getattr(op.form.result_types[0], "size", 1) == 1
-        and getattr(scalar_of(combiner.form), "identity", None) is not None
-        and set(combiner.operands) == set(body.arguments)
-        and end.operands == combiner.results
-    )
+    is_whole = getattr(op.form.result_types[0], "size", 1) == 1
+    return is_whole and plain_combiner(op.regions[0]) is not None

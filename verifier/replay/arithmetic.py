@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,11 +73,12 @@ def apply(
     elif op.domain == "float":
         data = np.asarray(op.define(np, *arrays))
         if floats := float_format(target):
-            exact, data = data, floats.round(data, TO_INTEGER[flags.rounding])
+            round_ = partial(floats.round, to_integer=TO_INTEGER[flags.rounding])
+            exact, data = data, round_(data)
             if is_fixed:
                 doubt = rounding.of_fixed_addition(op, operands, data, floats)
             else:
-                doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
+                doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats, round_)
         tests = [np.isnan] * flags.no_nans + [np.isinf] * flags.no_infinities
         invalid = either(*(test(array) for test in tests for array in (*arrays, data)))
     else:

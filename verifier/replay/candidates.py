@@ -18,7 +18,15 @@ from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import I64, PointerType, ScalarType, TensorType, Type
 from verifier.ops.functions import FunctionParameter
 from verifier.ops.meanings.asynchronous import work_of
-from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, UnpackFp4, scalar_of
+from verifier.ops.meanings.on_tensors import (
+    Constant,
+    Map,
+    MatrixProduct,
+    Rounding,
+    UnpackFp4,
+    scalar_of,
+)
+from verifier.ops.scalars import SCALARS
 from verifier.replay.arguments import KernelInput, Number
 from verifier.replay.dataflow import argument_uses
 from verifier.replay.number_formats import float_format, from_bits, from_numbers
@@ -38,12 +46,15 @@ _MOST_LANDMARKS = 8
 _USUAL_INPUTS = 4
 _LEAST_DEPTH = 2  # of a pipeline that keeps its stages in registers
 _MOST_LOOPS_SWEPT = 3
+_MAXIMA = {SCALARS[name] for name in ("maxnumf", "maximumf", "maxsi")}
 _PALETTES = ("wide", "positive", "small", "uniform", "near", "spread", "holes", "wild")
 _EIGHTHS = [n / 8 for n in range(-12, 13)]
 _FLOATS = {
     "wide": [n / 64 for n in range(-100, 101)],
     "positive": [n / 32 for n in range(4, 64)],
     "small": _EIGHTHS,
+    "negative": [-n / 32 for n in range(4, 64)],
+    "fine": [n / 61 for n in range(-100, 101)],  # these fill every format's mantissa
     "holes": [n / 64 for n in range(1000)],
     "spread": [n * 160 for n in _EIGHTHS],
     "wild": [*_EIGHTHS, *_EIGHTHS, 100.0, -1000.0, 1e-3, inf, -inf, nan],
@@ -82,9 +93,12 @@ class CandidateInputs:
             yield from (self._hinted(given, hint) for hint in distinct)
 
     def extreme(self) -> list[KernelInput]:
-        """Full tiles of huge numbers, if the after has a conversion that the before lacks."""
-        old, new = (_conversions(module) for module in (self._modules[0], self._modules[-1]))
-        return [self._input(0, "wild")] if new - old else []
+        """Full tiles of the numbers that show a changed conversion, or a new maximum's seed."""
+        sides = self._modules[0], self._modules[-1]
+        old, new = map(_conversions, sides)
+        palettes = ["wild"] * bool(new - old) + ["fine"] * (old != new)
+        palettes += ["negative"] * (_maxima(sides[1]) > _maxima(sides[0]))
+        return [self._input(0, palette) for palette in palettes]
 
     def swept(self) -> Iterator[KernelInput]:
         for seed, (position, trips, others) in enumerate(self._trip_counts()):
@@ -239,6 +253,7 @@ class CandidateInputs:
             choices = {
                 "wide": range(-1000, 1001),
                 "small": range(-4, 9),
+                "negative": range(-100, 0),
                 "holes": (0, 0, 1),
                 "spread": range(1000),
                 "sizes": [n * size for size in self._sizes for n in (1, 2)],
@@ -289,11 +304,18 @@ def changed_integers(before: Module, after: Module) -> list[int]:
     return [n + step for n in changed for step in (-1, 0, 1)]
 
 
-def _conversions(module: Module) -> set[tuple[Type, Type]]:
-    """The pairs of element types between which the module converts numbers."""
-    casts = [form for form in module.forms if scalar_of(form) and len(form.operand_types) == 1]
-    pairs = {(form.operand_types[0].scalar, form.result_types[0].scalar) for form in casts}
-    return {pair for pair in pairs if pair[0] is not pair[1] and any(map(float_format, pair))}
+def _conversions(module: Module) -> set[tuple[Type, Type, Rounding]]:
+    """The element types between which the module converts numbers, and how it rounds them."""
+    casts = {
+        (form.operand_types[0].scalar, form.result_types[0].scalar, form.meaning.flags.rounding)
+        for form in module.forms
+        if isinstance(form.meaning, Map) and len(form.operand_types) == 1
+    }
+    return {x for x in casts if x[0] is not x[1] and any(map(float_format, x[:2]))}
+
+
+def _maxima(module: Module) -> int:
+    return sum(scalar_of(op.form) in _MAXIMA for op in module.ops)
 
 
 def _constants(forms: Iterable[Form]) -> Iterator[Number]:

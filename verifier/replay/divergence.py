@@ -58,7 +58,11 @@ class ValueTrace:
         while news:
             found = min(news, key=lambda origin: origin.time)
             earlier = self._new(feeding(found.step, found.marks), other)
-            news = [origin for origin in earlier if origin.time < found.time]
+            # A new op may well need new constants, which are then not the fault.
+            is_new_op = _kind(found) not in other._by_kind
+            news = [
+                x for x in earlier if x.time < found.time and (x.step.operands or not is_new_op)
+            ]
         return found
 
     def counterpart(self, origin: TracedValue) -> TracedValue | None:

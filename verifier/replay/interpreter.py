@@ -38,13 +38,15 @@ class Strictness(NamedTuple):
     stops:         it ends the run; else the run keeps the first `Fault` and goes on with junk
     may_speculate: a pure op is at no fault, though its result is junk
     is_ordinary:   no integer of the input is negative or huge, which passes do not reckon with
-    is_modest:     offsets are assumed not to overflow
+    is_modest:     offsets are assumed not to overflow, and nor do loop bounds
+    may_be_all_nan: a maximum or a minimum may be taken over NaNs alone
     """
 
     stops: bool = True
     may_speculate: bool = False
     is_ordinary: bool = True
     is_modest: bool = False
+    may_be_all_nan: bool = True
 
 
 STRICT = Strictness()

@@ -37,6 +37,10 @@ class InFlight(Tensor):
         super().__init__(value.data, True, value.doubt)
         self.value, self.token, self.issue = value, token, issue
 
+    def reshaped(self, shape: tuple[int, ...]) -> Tensor:
+        """What a store takes now, which no later wait mends."""
+        return Tensor(self.data, self.poison, self.doubt).reshaped(shape)
+
 
 class Pending:
     """The protocol's machine, with the warp group that runs now.

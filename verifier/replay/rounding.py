@@ -19,7 +19,9 @@ from verifier.replay.number_formats import Array, FloatFormat
 from verifier.replay.tensors import Tensor, distance, either, unknown
 
 _CASTS = frozenset({"extf", "truncf", "fp_to_fp"})
-_NEVER_ROUND = frozenset({"negf", "absf", "copysign", "clampf", "clampf.nan"})
+_CLAMPS = frozenset({"clampf", "clampf.nan"})
+_NEVER_ROUND = frozenset({"negf", "absf", "copysign", *_CLAMPS})
+_MARGIN = 4  # doubts are bounds to first order only
 _STEPS = frozenset({"floor", "ceil", "trunc"})
 _EXPONENTIALS = frozenset({"exp", "exp2"})
 _WAVES = frozenset({"sin", "cos"})
@@ -35,6 +37,7 @@ def of_arithmetic(
     exact: Array,
     rounded: Array,
     floats: FloatFormat,
+    round_: Callable[[Array], Array],
 ) -> Any:
     """The doubt of a float op's result: what its operands bring, and its own rounding."""
     if op.name in _STEPS or op.name in _WITH_JUMPS:
@@ -44,12 +47,18 @@ def of_arithmetic(
     lost = unknown(abs(exact) > floats.largest) if floats.width <= 8 else None
     if op.name == "copysign":  # the sign of a NaN is not defined
         lost = either(lost, unknown(np.isnan(operands[1].data)))
+    if op.name in _CLAMPS and run.rival is not None and run.strictness.stops:
+        # Triton does not say which bound it gives if they cross, or for a NaN that it drops.
+        number, least, most = (operand.data for operand in operands)
+        lost = either(lost, unknown((least > most) | (np.isnan(number) & ~np.isnan(exact))))
     is_exact = op.idempotent or op.name in _NEVER_ROUND or op.name in _STEPS
     if run.rival is None or is_exact or (op.name in _CASTS and doubt is None):
         return either(doubt, lost)
     own = of_rounding(rounded, floats)
     if op.name in _CASTS:
-        own = np.where(doubt, own, 0.0)
+        # No pass may add or drop a cast, so its error counts only where it may round otherwise.
+        low, high = (round_(exact + sign * _MARGIN * doubt) for sign in (-1, 1))
+        own = np.where(low != high, own, 0.0) * (doubt > 0)
     overflows = np.isinf(rounded) & np.isfinite(exact)
     if floats.width == 64:
         overflows = np.isinf(rounded) & ~either(*(np.isinf(x.data) for x in operands))

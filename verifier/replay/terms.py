@@ -19,6 +19,7 @@ class ReplayTerms(NamedTuple):
     function:     the function to run; all public ones if it is None or private
     may_speculate: the after may run a pure op where the before does not, on any operands
     may_be_negative: a vector access, and a loop that the pass rebuilds, may meet negative arguments
+    may_be_all_nan: a maximum or a minimum may be taken over NaNs alone
     is_thorough:  the rewrite must be decided, so the search draws ten times as many inputs
     """
 
@@ -29,4 +30,5 @@ class ReplayTerms(NamedTuple):
     function: str | None = None
     may_speculate: bool = False
     may_be_negative: bool = False
+    may_be_all_nan: bool = True
     is_thorough: bool = True

@@ -147,6 +147,7 @@ class Trials:
                 may_speculate=terms.may_speculate and not (before and before.trapped),
                 is_ordinary=given.is_ordinary(terms.may_be_negative),
                 is_modest=not terms.may_overflow,
+                may_be_all_nan=terms.may_be_all_nan,
             ),
             buffer_ends=dict(before.memory.ends) if before and has_ends else None,
             orders=self._orders,

@@ -3,30 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from random import Random
 
 import numpy as np
 
 from verifier.ir.module import Region
-from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce, Scan
+from verifier.ir.types import Type
+from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce, Scan, scalar_of
+from verifier.ops.scalars import SCALARS, ScalarOp
 from verifier.replay.interpreter import ConcreteRun, runs
-from verifier.replay.number_formats import Array
+from verifier.replay.number_formats import Array, float_format, from_numbers
 from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, combined, differs, either, unknown
+
+_PROBES, _TRIPLES = range(-999, 1000, 2), 64
+_SKIP_NANS = (SCALARS["maxnumf"], SCALARS["minnumf"])
 
 
 def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
     """Combine neighbours, then pairs of them, and so on; the earlier one is always on the left."""
     rows = [_axis_moved(tensor, axis, 0) for tensor in inputs]
+    known = plain_combiner(combiner)
+    counts_all_orders = run.rival is not None and run.strictness.stops
+    if counts_all_orders and not (known or _seems_associative(run, combiner)):
+        rows = [row.marked(doubt=np.inf) for row in rows]
     while (count := rows[0].shape[0]) > 1:
         halves = [row[first : count - 1 + first : 2] for first in (0, 1) for row in rows]
         merged = run.lanewise(combiner, halves)
-        if run.rival is not None and run.strictness.stops:
+        if counts_all_orders and known is None:
             exchanged = run.lanewise(combiner, halves[len(rows) :] + halves[: len(rows)])
             merged = list(map(_in_either_order, merged, exchanged))
         if count % 2:
             merged = [_chained(new, row[-1:]) for new, row in zip(merged, rows, strict=True)]
         rows = merged
+    if counts_all_orders and known in _SKIP_NANS and not run.strictness.may_be_all_nan:
+        rows = [row.marked(doubt=unknown(np.isnan(row.data))) for row in rows]
     return [row[0] for row in rows]
+
+
+def plain_combiner(combiner: Region) -> ScalarOp | None:
+    """The combiner's one op, if it has only one and that is associative and commutative."""
+    body = combiner[0]
+    first, scalar = body.ops[0], scalar_of(body.ops[0].form)
+    is_all = set(first.operands) == set(body.arguments) and body.ops[-1].operands == first.results
+    return scalar if is_all and scalar and scalar.identity else None
+
+
+def _seems_associative(run: ConcreteRun, combiner: Region) -> bool:
+    """Whether both groupings agree on some fixed numbers. The input's own may agree by chance."""
+    body, random = combiner[0], Random(0)
+    if any(op.form.spec.effect for op in body.ops):
+        return True
+
+    def probe(element: Type) -> Tensor:
+        numbers = np.array(random.choices(_PROBES, k=_TRIPLES))
+        return Tensor(from_numbers(numbers / 610 if float_format(element) else numbers, element))
+
+    elements = [argument.type for argument in body.arguments[: len(body.arguments) // 2]]
+    a, b, c = (list(map(probe, elements)) for _ in range(3))
+    left = run.lanewise(combiner, run.lanewise(combiner, a + b) + c)
+    right = run.lanewise(combiner, a + run.lanewise(combiner, b + c))
+    return not any(differs(x, y).any() for x, y in zip(left, right, strict=True))
 
 
 def _in_either_order(first: Tensor, second: Tensor) -> Tensor:

@@ -49,6 +49,9 @@ def _for(step: ConcreteStep, loop: For) -> list[Any]:
     lower, upper, stride = bounds
     if stride <= 0:
         raise UndefinedError("a loop's step is not positive")
+    is_huge = max(map(abs, bounds)) >> width_of(counter) - 2
+    if is_huge and run.strictness.stops and run.strictness.is_modest:
+        raise UndefinedError("a bound that is derived from a loop's may overflow")
     ops = (upper - lower) // stride * len(body[0].ops)
     sources = [run.module.definitions[bound].form for bound in step.op.operands[:3]]
     is_fixed = all(isinstance(form.meaning, Constant) for form in sources)

@@ -37,6 +37,7 @@ class Allowance(NamedTuple):
     A rewrite that `may_stay_open` is `not-covered` when undecided; any other is `unknown`.
     Only one that `narrows_offsets` may apply `no-index-overflow` to the addresses that it computes.
     Only one that `moves_loads` may apply `distinct-pointers` to more than its pending work.
+    One that `may_speculate` is not refuted for a division by zero whose result is unused.
     """
 
     granted: frozenset[Assumption]
@@ -44,19 +45,24 @@ class Allowance(NamedTuple):
     narrows_offsets: bool = False
     changes_values: bool = False
     moves_loads: bool = False
+    may_speculate: bool = False
 
     def chosen(self, assume: frozenset[Assumption], no_assume: frozenset[Assumption]) -> Allowance:
         """The allowance once the user has granted and withdrawn these."""
         narrows = self.narrows_offsets or Assumption.NO_INDEX_OVERFLOW in assume
         moves = self.moves_loads or Assumption.DISTINCT_POINTERS in assume
         granted = (self.granted | assume) - no_assume
-        return self._replace(granted=granted, narrows_offsets=narrows, moves_loads=moves)
+        harmless = Assumption.HARMLESS_DIVISION
+        speculates = (self.may_speculate or harmless in assume) and harmless not in no_assume
+        return self._replace(
+            granted=granted, narrows_offsets=narrows, moves_loads=moves, may_speculate=speculates
+        )
 
 
 def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
     granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
     has = (role in roles for role in (Role.SPLITS_POINTERS, Role.SANITIZER, Role.SCHEDULER))
-    return Allowance(granted, may_stay_open, *has)
+    return Allowance(granted, may_stay_open, *has, may_speculate=may_stay_open)
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)

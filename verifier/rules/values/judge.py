@@ -110,7 +110,8 @@ def _replay(
         attempt.hints,
         may_overflow,
         function,
-        may_speculate=allowance.may_stay_open,
+        may_speculate=allowance.may_speculate,
+        may_be_all_nan=Assumption.SOME_NUMBER not in allowance.granted,
         is_thorough=not allowance.may_stay_open,
         may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
     )
