@@ -277,6 +277,10 @@ class Loops:
             return None
         if any(self._recounts[fact].trips is old for fact in facts if fact in self._recounts):
             return None
+        # Without the cases of a later loop's count, one theorem serves in all of them.
+        general = frozenset(x for x in facts if not self._counts_another(x, old, new))
+        if general != facts and (theorem := search.refines(a, b, general)):
+            return theorem
         has_run = facts_of(terms, self._has_run(new), terms.is_defined(old))
         for ahead in range(1, MOST_STAGES):
             is_long = terms.scalar(EQUAL, old, terms.later(new, ahead))
@@ -294,6 +298,11 @@ class Loops:
             lambda known: search.refines(a, b, known),
             lambda known: self.by_count(a, b, known, NONE, range(ahead), old, facts | {is_empty}),
         )
+
+    def _counts_another(self, fact: Term, *own: Term) -> bool:
+        others = self._search.queries.atoms(fact) - self._search.queries.atoms(*own)
+        has_count = any(isinstance(atom.head, heads.Trips) for atom in others)
+        return has_count and not any(isinstance(x.head, heads.Iteration) for x in others)
 
     def by_count(
         self,
