@@ -101,12 +101,22 @@ def _solution(new: Iterable[Polynomial]) -> Polynomial | None:
 
 
 def _bounds_on_one_variable(rows: dict[_Row, int]) -> tuple[Monomial, Case, Case]:
-    """Takes out the lower and upper bounds on the variable that has the fewest pairs of them."""
+    """Takes out the lower and upper bounds on the variable that has the fewest pairs of them.
+
+    One whose multiples are all 1 on one side goes first, since that loses nothing to rounding.
+    """
+    rounded: set[tuple[Monomial, bool]] = set()
     uses: dict[Monomial, tuple[list[_Row], list[_Row]]] = {}
     for row in rows:
         for monomial, multiple in row:
             uses.setdefault(monomial, ([], []))[multiple < 0].append(row)
-    variable = min(uses, key=lambda x: (len(uses[x][0]) * len(uses[x][1]), x))
+            if abs(multiple) > 1:
+                rounded.add((monomial, multiple < 0))
+
+    def cost(x: Monomial) -> tuple[bool, int, Monomial]:
+        return (x, True) in rounded and (x, False) in rounded, len(uses[x][0]) * len(uses[x][1]), x
+
+    variable = min(uses, key=cost)
     lower, upper = ([dict(row) | {(): rows.pop(row)} for row in side] for side in uses[variable])
     return variable, lower, upper
 
