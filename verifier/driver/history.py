@@ -45,6 +45,9 @@ class History:
         context = self._restart(module, standalone)
         for finding in self._checker.new_findings(module, context):
             self._report.add(finding)
+        for finding in context.undecided if standalone and self._options.strict else ():
+            if finding.rule in self._options.rules:
+                self._report.add(place(finding, module, context))
         self._report.module_assumptions.update(context.assumptions.printed)
 
     def resume(self, module: Module) -> None:

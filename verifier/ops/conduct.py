@@ -72,6 +72,17 @@ class Wait(NamedTuple):
 
     queue: Completion
     spared: int | None
+    ends_open_group: bool = False  # as one does that leaves no machine instruction pending
+
+
+class Cluster(Flag):
+    """An op's part in a barrier between the CTAs of a cluster."""
+
+    NOTHING = 0
+    RELEASES_INITS = auto()  # the next arrival publishes the mbarriers that were set up
+    RELEASES = auto()  # it publishes all accesses
+    ARRIVES = auto()
+    WAITS = auto()
 
 
 class Conduct(NamedTuple):
@@ -99,15 +110,17 @@ class Conduct(NamedTuple):
     signals_copies: bool = False
     has_warp_scratch: bool = False
     joins_groups: bool = False
+    cluster: Cluster = Cluster.NOTHING
 
 
 INERT = Conduct()
-_BARRIERS = (
-    "gpu.barrier",
-    "ttng.cluster_barrier",
-    "ttng.cluster_wait",
-    "ttng.tensormap_fenceproxy_acquire",
-)
+_BARRIERS = ("gpu.barrier", "ttng.tensormap_fenceproxy_acquire")
+_OF_CLUSTER = {
+    "ttng.fence_mbarrier_init_release_cluster": Cluster.RELEASES_INITS,
+    "ttng.cluster_arrive": Cluster.RELEASES | Cluster.ARRIVES,
+    "ttng.cluster_wait": Cluster.WAITS,
+    "ttng.cluster_barrier": Cluster.RELEASES | Cluster.ARRIVES | Cluster.WAITS,
+}
 _LOCAL_BIT, _GLOBAL_BITS = 1, 6
 # AMD's waits count machine instructions in the end, and keep the number of groups beside that.
 _GROUPS_SPARED = ("ttg.num_commit_groups", "ttg.num_tdm_ops")
@@ -140,12 +153,14 @@ def _ordering(form: Form, buffers: list[int]) -> Conduct | None:
     if isinstance(meaning := form.meaning, asynchronous.Await) and meaning.queue:
         counts = [meaning.pending, *(integer(form, key) for key in _GROUPS_SPARED)]
         spared = next((count for count in counts if count is not None), None)
-        if 0 in (integer(form, "num_inst"), integer(form, "count")):
-            spared = 0
+        wait = Wait(meaning.queue, *((0, True) if meaning.instructions == 0 else (spared, False)))
         joins = meaning.queue is Queue.DOTS and "warpGroupLocal" not in attributes
-        return Conduct(kept=tuple(buffers), wait=Wait(meaning.queue, spared), joins_groups=joins)
+        return Conduct(kept=tuple(buffers), wait=wait, joins_groups=joins)
     if isinstance(meaning, asynchronous.CommitGroup):
         return Conduct(advances=Queue.COPIES)
+    if part := _OF_CLUSTER.get(name):
+        part &= ~Cluster.RELEASES if attributes.get("relaxed") else part
+        return Conduct(before=Orders.ALL if Cluster.WAITS in part else Orders.NOTHING, cluster=part)
     if name in _BARRIERS:
         return Conduct(before=Orders.ALL)
     if name in ("ttg.barrier", "ttg.local_barrier"):
@@ -196,7 +211,7 @@ def _of_mbarrier(form: Form) -> Conduct | None:
     if name == "wait_barrier":
         use = Use(barrier, True, False, Agent.EVERY_THREAD, is_atomic=True, is_mbarrier=True)
         use = use._replace(predicate=optional(form, "predicate"))
-        return Conduct((use,), kept, wait=Wait(SIGNALLED, 0))
+        return Conduct((use,), kept, wait=Wait(SIGNALLED, 0, ends_open_group=True))
     if name == "async_copy_mbarrier_arrive":
         return Conduct(_signals(form, Agent.EVERY_THREAD), signals_copies=True)
     if name == "arrive_barrier" and dialect == "amdg":

@@ -100,7 +100,9 @@ CLAIMS = (
     Claim(
         "ttg.global_scratch_memory_offset", "ttg.global_scratch_alloc *.call", "buffer-misplaced"
     ),
+    Claim("warpGroupLocal", "ttng.warp_group_dot_wait", "shared-memory-race ordering-lost"),
     Claim("warpGroupStartIds", _FORK, "partition-warps-overlap"),
+    Claim("ttg.warp-id-offset", _FUNCTIONS, "partition-warps-overlap"),
     Claim("ttg.total-num-warps", _MODULE, "partition-warps-overlap launch-mismatch"),
     Claim("actualRegisters", _FORK, "launch-mismatch"),
     Claim("ttg.maxnreg ttng.two-ctas", _MODULE, "launch-mismatch"),

@@ -40,6 +40,8 @@ NVIDIA = register(
             "nvws-*": Role.PLACES_WAITS,
             "*tma-lowering": Role.PLACES_WAITS,
             "*mma-lowering": Role.PLACES_WAITS,
+            "*optimize-tmem-layouts": Role.PLACES_WAITS,
+            "*interleave-tmem": Role.PLACES_WAITS,
             "*lower-aref": Role.SCHEDULER,
             "tritongpu-optimize-dot-operands": Role.NESTS_CLEANUP,
             "tritongpu-optimize-partition-warps": Role.DUMPS_PARTITIONS,

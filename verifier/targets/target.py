@@ -20,7 +20,7 @@ class Role(Flag):
     # What its check must decide, and may assume. `rules/values/allowances.py` has the details.
     LAYOUT = auto()  # its values must be decided: an open proof is `unknown`, not `not-covered`
     SCHEDULER = auto()  # moves loads past stores, so it may assume that pointers are distinct
-    PLACES_WAITS = auto()  # its waits may leave work pending while other arguments are accessed
+    PLACES_WAITS = auto()  # or moves accesses past them; pending work has pointers of its own
     SPLITS_POINTERS = auto()  # into a base and a narrow offset, which it may assume not to wrap
     DERIVES_LOOP_BOUNDS = auto()  # a witness may not be so large that the new bounds wrap
     SANITIZER = auto()  # changes what the kernel does, by design

@@ -3,7 +3,16 @@
 from itertools import product
 
 import pytest
-from protocol_programs import copy_ring, specialised
+from protocol_programs import (
+    BARRIER,
+    DESCRIPTOR,
+    POINTERS,
+    SLOT,
+    TILE,
+    copy_ring,
+    kernel,
+    specialised,
+)
 
 from verifier import api
 
@@ -71,3 +80,105 @@ def test_the_finding_names_the_copy_the_wait_the_slot_and_the_trips(verify_text,
     assert ring == [(None, 0, "write"), (None, 1, "write"), (0, 0, "read")]
     shown = " ".join(layoutcheck("verify", "-", stdin=text).stdout.split())
     assert "%ring outside loops trip 0 slot 0 write READ (fault) slot 1 write" in shown
+
+
+RING = "!ttg.memdesc<2x32x32xf32, #shared, #smem, mutable>"
+BARRIERS = "!ttg.memdesc<2x1xi64, #flat, #smem, mutable>"
+
+
+def copy_to(slot, name="%copy"):
+    return f"    {name} = ttg.async_copy_global_to_local %out, {slot} : {POINTERS} -> {SLOT}"
+
+
+@pytest.mark.parametrize(("left", "is_sound"), [(0, True), (1, True), (2, False)])
+def test_a_copy_is_pending_until_its_last_instruction_is_complete(left, is_sound):
+    """Each of the 128 threads needs two instructions of 16 bytes for the first copy."""
+    half = "!ttg.memdesc<32x32xf16, #shared, #smem, mutable>"
+    pointers = POINTERS.replace("f32", "f16")
+    body = f"""
+    %slot = ttg.local_alloc : () -> {SLOT}
+    %other = ttg.local_alloc : () -> {half}
+    %at = tt.splat %source : !tt.ptr<f16> -> {pointers}
+{copy_to("%slot")}
+    %later = ttg.async_copy_global_to_local %at, %other : {pointers} -> {half}
+    %done = amdg.async_wait {{num_inst = {left} : i32}}
+    %total = ttg.local_load %slot : {SLOT} -> {TILE}"""
+    assert (outcome(kernel(body, "hip:gfx950", "!tt.ptr<f16>")) == "sound") is is_sound
+
+
+@pytest.mark.parametrize(("test", "expected"), [("ne", "sound"), ("eq", "reads-pending")])
+def test_a_carried_counter_is_that_of_the_trip_before(test, expected):
+    body = f"""
+    %slot = ttg.local_alloc : () -> {SLOT}
+    %loop:2 = scf.for %k = %c0 to %c2 step %c1 iter_args(%sum = %zero, %last = %c{int(test == "ne")}) -> ({TILE}, i32) : i32 {{
+{copy_to("%slot")}
+    %group = ttg.async_commit_group tokens %copy
+    %waits = arith.cmpi {test}, %last, %k : i32
+    scf.if %waits {{
+    %done = ttg.async_wait {{num = 0 : i32}}
+    }}
+    %tile = ttg.local_load %slot : {SLOT} -> {TILE}
+    scf.yield %tile, %k : {TILE}, i32
+    }}"""
+    assert outcome(kernel(body).replace("%total", "%loop#0")) == expected
+
+
+@pytest.mark.parametrize(("rows", "is_sound"), [(32, True), (64, False)])
+def test_a_reinterpreted_slot_may_reach_into_the_next(rows, is_sound):
+    wide = SLOT.replace("32x32", f"{rows}x32")
+    body = f"""
+    %ring = ttg.local_alloc : () -> {RING}
+    %first = ttg.memdesc_index %ring[%c0] : {RING} -> {SLOT}
+    %second = ttg.memdesc_index %ring[%c1] : {RING} -> {SLOT}
+{copy_to("%second")}
+    %wide = ttg.memdesc_reinterpret %first : {SLOT} -> {wide}
+    %read = ttg.local_load %wide : {wide} -> {TILE.replace("32x32", f"{rows}x32")}"""
+    assert (outcome(kernel(body).replace("%total", "%zero")) == "sound") is is_sound
+
+
+def test_barriers_in_a_reinterpreted_buffer_are_not_taken_for_one():
+    row = "!ttg.memdesc<2xi64, #flat, #smem, mutable>"
+    body = f"""
+    %true = arith.constant true
+    %slot = ttg.local_alloc : () -> {SLOT}
+    %row = ttg.local_alloc : () -> {row}
+    %both = ttg.memdesc_reinterpret %row : {row} -> {BARRIERS}
+    %first = ttg.memdesc_index %both[%c0] : {BARRIERS} -> {BARRIER}
+    %second = ttg.memdesc_index %both[%c1] : {BARRIERS} -> {BARRIER}
+    ttng.init_barrier %first, 1 : {BARRIER}
+    ttng.init_barrier %second, 1 : {BARRIER}
+    ttng.barrier_expect %first, 4096, %true : {BARRIER}
+    ttng.async_tma_copy_global_to_local %source[%c0, %c0] %slot, %first, %true : {DESCRIPTOR}, {BARRIER} -> {SLOT}
+    ttng.wait_barrier %second, %c0 : {BARRIER}
+    %total = ttg.local_load %slot : {SLOT} -> {TILE}"""
+    assert outcome(kernel(body, source=DESCRIPTOR)) != "sound"
+
+
+WAIT, ARRIVE = "ttng.wait_barrier %b, %c1", "ttng.arrive_barrier %b, 1"
+
+
+@pytest.mark.parametrize("use", [WAIT, ARRIVE])
+@pytest.mark.parametrize("end", ["ttng.inval_barrier %b", "ttng.init_barrier %b, 2"])
+@pytest.mark.parametrize("is_joined", [True, False])
+def test_a_barrier_may_not_end_while_another_partition_uses_it(use, end, is_joined):
+    ending = f"    {end} : {BARRIER}\n"
+    body = f"""
+    %b = ttg.local_alloc : () -> {BARRIER}
+    ttng.init_barrier %b, 2 : {BARRIER}
+    ttg.warp_specialize(%b)
+    default {{
+    {use} : {BARRIER}
+    ttg.warp_yield
+    }}
+    partition0(%same: {BARRIER}) num_warps(1) {{
+{ending.replace("%b", "%same") * (not is_joined)}    ttg.warp_return
+    }} : ({BARRIER}) -> ()
+{ending * is_joined}"""
+    assert (outcome(kernel(body).replace("%total", "%zero")) == "sound") is is_joined
+
+
+def test_strict_reports_waits_that_are_undecided(verify_text):
+    text = copy_ring(2, 2, 2).replace("arith.addf %sum, %tile", "arith.addf %sum, %sum")
+    (finding,) = verify_text(text, "--strict")["findings"]
+    assert (finding["rule"], finding["verdict"]) == (RULE, "unknown")
+    assert verify_text(copy_ring(2, 2, 1), "--strict")["verdict"] == "proved"

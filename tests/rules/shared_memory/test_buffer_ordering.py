@@ -9,6 +9,7 @@ LOOP = "scf.for %i = %c0 to %n step %c1 : i32 {"
 ROW = allocate("%a", 0)
 STAGE, FILL = allocate("%s", 0, "STAGE"), store("tile", "%s", "STAGE")
 SEND = "ttng.async_tma_copy_local_to_global %descriptor[%c0, %c0] %s : DESCRIPTOR, STAGE"
+SENT = "ttng.async_tma_store_wait {pendings = 0 : i32}"
 MBARRIER = allocate("%m", 16384, "MBARRIER")
 INIT, WAIT = "ttng.init_barrier %m, 1 : MBARRIER", "ttng.wait_barrier %m, %c0 : MBARRIER"
 FETCH = "ttng.async_tma_copy_global_to_local %descriptor[%c0, %c0] %s, %m, %true : DESCRIPTOR, MBARRIER -> STAGE"
@@ -50,7 +51,7 @@ NEED_A_BARRIER = {
         [load("%x", "%a", "one")],
     ),
     "start of a TMA store": ([STAGE, FILL, FENCE], [SEND]),
-    "end of a TMA store": ([STAGE, SEND, "ttng.async_tma_store_wait {pendings = 0 : i32}"], [FILL]),
+    "end of a TMA store": ([STAGE, SEND, SENT], [FILL]),
     "new mbarrier": ([MBARRIER, INIT], [WAIT]),
     "old mbarrier": ([MBARRIER, WAIT], ["ttng.inval_barrier %m : MBARRIER"]),
 }
@@ -130,7 +131,7 @@ def test_a_proxy_fence_is_needed_and_a_barrier_is_not_enough(outcome, first, sec
     [
         (f"{ROW}\n{store('one', '%a')}", BARRIER, load("%x", "%a", "four")),
         (CONVERT("x"), BARRIER, CONVERT("y")),
-        (f"{STAGE}\n{FILL}", FENCE, SEND),
+        (f"{STAGE}\n{FILL}", FENCE, f"{SEND}\n{SENT}"),
     ],
 )
 def test_a_rewrite_keeps_a_fence_between_what_it_orders(verify_pair, first, fence, second):
@@ -154,3 +155,67 @@ def test_a_scheduler_need_not_keep_the_order_of_buffers(verify_text):
     before = kernel("\n".join((STAGE, FILL, FENCE, SEND)))
     text = log("tritongpu-pipeline", before.replace(FENCE, ""), before)
     assert verify_text(text, *ONLY_THESE)["findings"] == []
+
+
+def test_a_wait_does_not_end_a_copy_that_is_in_no_group(outcome):
+    copy, commit = COPY.split("\n")
+    wait = "%{} = ttg.async_wait {{num = 0 : i32}}".format
+    lines, read = (ROW, copy, wait("v"), BARRIER, commit, wait("w")), load("%x", "%a", "one")
+    assert outcome(*lines, read) == "refuted"
+    assert outcome(*lines, BARRIER, read) == "unchanged"
+
+
+def test_a_proxy_fence_does_not_order_a_copy_that_is_still_pending(outcome):
+    pointers = "tensor<64x64x!tt.ptr<f16>, #rows>"
+    copy = f"%p = ub.poison : {pointers}\n" + COPY.replace("%pointers, %a", "%p, %s")
+    copy = copy.replace("POINTERS -> ROW", f"{pointers} -> STAGE")
+    wait = "%w = ttg.async_wait {num = 0 : i32}"
+    assert outcome(STAGE, copy, FENCE, wait, SEND, name=FENCES) != "unchanged"
+    assert outcome(STAGE, copy, wait, FENCE, SEND, name=FENCES) == "unchanged"
+
+
+def test_a_write_needs_its_proxy_fence_even_if_a_third_partition_passes_it_on(outcome):
+    def relay(fence):
+        taken = "%s: STAGE, %m: MBARRIER, %k: MBARRIER, %descriptor: DESCRIPTOR, %c0: i32"
+        start, end = f"({taken}) num_warps(4) {{", "ttg.warp_return\n}"
+        arrive = "ttng.arrive_barrier {}, 1 : MBARRIER".format
+        partitions = (
+            f"partition0{start}\n{WAIT}\n{arrive('%k')}\n{end}\n"
+            f"partition1{start}\n{WAIT.replace('%m', '%k')}\n{SEND}\n{end}"
+        )
+        return outcome(
+            *(STAGE, MBARRIER, allocate("%k", 16392, "MBARRIER")),
+            "ttg.warp_specialize(%s, %m, %k, %descriptor, %c0)\ndefault {",
+            *(FILL, *fence, arrive("%m"), "ttg.warp_yield\n}"),
+            partitions.replace("%", "%own_")
+            + " : (STAGE, MBARRIER, MBARRIER, DESCRIPTOR, i32) -> ()",
+            name=FENCES,
+        )
+
+    assert (relay([]), relay([FENCE])) == ("refuted", "unchanged")
+
+
+def dot_and_refill(warps, attribute="", barrier=""):
+    """The products of all warp groups read a buffer, which is then filled again."""
+    mma = f"#ttg.nvidia_mma<{{versionMajor = 3, versionMinor = 0, warpsPerCTA = [{warps}, 1], instrShape = [16, 64, 16]}}>"
+    sums = f"tensor<64x64xf32, {mma}>"
+    body = f"""
+    {STAGE}
+    %z = arith.constant dense<0.000000e+00> : {sums}
+    %d = ttng.warp_group_dot %s, %s, %z {{isAsync = true}} : STAGE * STAGE -> {sums}
+    %e = ttng.warp_group_dot_wait %d {{pendings = 0 : i32{attribute}}} : {sums}
+    {barrier}
+    {FILL}"""
+    text = kernel(body).replace('"ttg.num-warps" = 4', f'"ttg.num-warps" = {warps}')
+    return text.replace("warpsPerCTA = [4, 1]", f"warpsPerCTA = [{warps}, 1]")
+
+
+@pytest.mark.parametrize(
+    ("warps", "barrier", "verdict"), [(4, "", "proved"), (8, "", "refuted"), (8, BARRIER, "proved")]
+)
+def test_a_wait_for_one_warp_group_may_need_a_barrier(
+    verify_text, verify_pair, warps, barrier, verdict
+):
+    before, after = dot_and_refill(warps), dot_and_refill(warps, ", warpGroupLocal", barrier)
+    assert verify_pair(before, after)["verdict"] == verdict
+    assert verify_text(log(MEMBAR, after, before))["verdict"] == verdict

@@ -157,7 +157,7 @@ op(
     "values*:T -> T*",
     "$values* : T*",
     meaning=_counted(Queue.DOTS, "pendings", gives_operands=True),
-    reads="pendings warpGroupLocal",
+    reads="pendings",
     effect=Effect.ANY,
 )
 op(

@@ -122,10 +122,9 @@ class Accesses:
             if offsets and operands[role]:
                 offsets = [out.sum(*pair) for pair in zip(operands[role], offsets, strict=False)]
             operands[role], descriptor = offsets or operands[role], move.operands[0]
-        if any(
-            isinstance(each.form.meaning, MoveDescriptor | Unmodelled)
-            for each in self._makers(descriptor)
-        ):
+        # A move that stays in the descriptor, as one that a loop carries does, may turn it off.
+        unclear = Unmodelled if predicate else MoveDescriptor | Unmodelled
+        if any(isinstance(each.form.meaning, unclear) for each in self._makers(descriptor)):
             raise UndecidedError(op, "takes a descriptor whose moves are not known")
         rank = 1 if role == "column" else len(shape_of(descriptor.type))
         operands[role] = operands[role] or [out.integer(0, I32)] * rank

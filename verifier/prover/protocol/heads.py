@@ -50,8 +50,8 @@ class Head:
         """Those of the states that are new here, once they carry `sources` and have forgotten."""
         new = {}
         for state in states:
+            self._run.hand_on(state, self._all_carried, sources)  # a source may be the old counter
             learnt = self._step_counter(self._node, state) if isinstance(self._node, Loop) else []
-            self._run.hand_on(state, self._all_carried, sources)
             self._forget(state, learnt)
             if not all(state.facts.assume(*fact) for fact in learnt):
                 continue

@@ -261,15 +261,18 @@ class Protocol:
         phases = self._phase(name, 0) | self._phase(name, 1)
         if phases & self._live & ~self._known.get(actor.agent, 0):
             self._report(Fault.ARRIVES_EARLY, actor)
-        self.invalidate_barrier(name)
+        self.invalidate_barrier(actor, name)
         self._forget(phases)
         self._live |= phases
         self._learn(actor.agent, phases)
         self.barriers[name] = Barrier(count, count)
 
-    def invalidate_barrier(self, name: Hashable) -> None:
+    def invalidate_barrier(self, actor: Actor, name: Hashable) -> None:
         if barrier := self.barriers.pop(name, None):
-            self._forget(barrier.arrived | barrier.waits)
+            uses = barrier.arrived | barrier.waits
+            if uses & self._live & ~self._known.get(actor.agent, 0):
+                self._report(Fault.ENDS_BARRIER, actor)
+            self._forget(uses)
         self._known.pop((name, "open"), None)
         self._known.pop((name, "complete"), None)
 

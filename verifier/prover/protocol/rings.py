@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import NamedTuple
 
 from verifier.ir.module import Form, Op, Value
-from verifier.ir.types import Type, shape_of
+from verifier.ir.types import Type, contents_of, shape_of
 from verifier.ops.meanings.on_memory import Slice
+from verifier.ops.meanings.on_tensors import Reindex
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.violations import Extent
 
@@ -21,6 +23,11 @@ _POISON, _STALE = -1, -2
 _OLDEST = 12
 
 ViewStep = tuple[Form, tuple[int, ...]]  # a view op, and the values of its indices
+
+
+def bits_of(buffer: Type) -> int:
+    width: int = getattr(contents_of(buffer), "width", 64)
+    return prod(shape_of(buffer)) * width
 
 
 @dataclass(eq=False, frozen=True, slots=True)
@@ -58,6 +65,8 @@ class View:
         form, chain = op.form, (*self.chain, (op.form, indices))
         source, result = shape_of(form.operand_types[0]), shape_of(form.result_types[0])
         if not isinstance(form.meaning, Slice):
+            if not isinstance(form.meaning, Reindex) and self._may_leave_extent(form):
+                raise UndecidedError(op, "may reach beyond the view that it takes")
             order = form.attributes.get("order", ())
             is_order = (
                 self.axes and isinstance(order, tuple) and set(order) == {*range(len(source))}
@@ -78,6 +87,12 @@ class View:
             box[axis] = box[axis][0] + start, box[axis][0] + start + size
         extent, axes = Extent(self.allocation, tuple(box)), self.axes[len(source) - len(result) :]
         return self._with(chain, extent, axes, self.is_part or sizes != source, self.is_exact)
+
+    def _may_leave_extent(self, reinterpretation: Form) -> bool:
+        """It takes the bytes from the view's start on. A box in shared memory has gaps."""
+        source, result = reinterpretation.operand_types[0], reinterpretation.result_types[0]
+        has_gaps = self.is_part and "tensor_memory" not in str(getattr(source, "space", ""))
+        return has_gaps or bits_of(result) > bits_of(source)
 
     def _with(
         self,

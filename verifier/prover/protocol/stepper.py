@@ -143,7 +143,9 @@ class Stepper:
     def barrier(self, state: State, op: Op, operand: int) -> Extent:
         if self.module.attributes.get("ttg.num-ctas", 1) != 1:
             raise UndecidedError(op, "uses a barrier in a cluster, which is not modelled")
-        return self.view(state, op, operand).extent
+        if not (view := self.view(state, op, operand)).is_exact:
+            raise UndecidedError(op, "takes a barrier whose place in its buffer is not known")
+        return view.extent
 
     def visit(self, state: State, step: Step, operand: int) -> tuple[View, Site]:
         view = self.view(state, step.op, operand)

@@ -54,6 +54,7 @@ class Fault(Enum):
     HANGS = "may never return"
     # With these, the schedule decides which phase an arrival or a wait belongs to.
     UNINITIALISED = "uses a barrier that is not initialised"
+    ENDS_BARRIER = "may end a barrier before a wait on it or an arrival at it"
     ARRIVES_EARLY = "may arrive at a barrier before its last phase is complete"
     ARRIVES_TOO_OFTEN = "arrives more often than its barrier expects"
     PASSES_EARLY = "may pass on an earlier phase of its barrier"

@@ -116,7 +116,8 @@ def _initialise(step: ConcreteStep, init: InitBarrier) -> list[None]:
 
 @runs(InvalidateBarrier)
 def _invalidate(step: ConcreteStep, _: InvalidateBarrier) -> list[None]:
-    pending_in(step.run).machine.invalidate_barrier(step.operands[0].extent)
+    pending = pending_in(step.run)
+    pending.machine.invalidate_barrier(pending.actor(step), step.operands[0].extent)
     return []
 
 

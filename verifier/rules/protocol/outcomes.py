@@ -1,7 +1,8 @@
 """What is known of each function's protocol, and what a pass run is to blame for.
 
 Most passes leave the asynchronous ops as they are. Such a pass is proved only if it keeps what they
-do, so its output is explored only when that proof fails.
+do, so its output is explored only when that proof fails. Nor does any pass whose values are proved
+answer for a doubt: the proof either matches each wait, or has shown both sides sound.
 """
 
 from __future__ import annotations
@@ -10,13 +11,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.control_flow import Call
 from verifier.ops.signature import Operand
-from verifier.prover.protocol.analysis import Doubt, analyse, skeleton_of
+from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders
 from verifier.rules.protocol.finding import RULE, finding_of
 from verifier.rules.protocol.search import find_witness
@@ -56,12 +58,13 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
                 yield finding
             elif doubt is None:
                 context.proved[RULE] += 1
+                if context.standalone and _assumes_no_overflow(module, function):
+                    context.assumptions.use(Assumption.NO_INDEX_OVERFLOW)
             else:
                 context.skipped["asynchronous protocols that could not be decided"] += 1
                 is_new = not is_same or (doubt.is_violation and not (was and was.doubt))
-                context.undecided += (
-                    [_undecided(module, doubt)] if context.before and is_new else []
-                )
+                if context.standalone or (context.before and is_new and not is_compared):
+                    context.undecided.append(_undecided(module, doubt))
 
 
 def check_unproved(module: Module) -> Finding | None:
@@ -87,6 +90,11 @@ def _decide(module: Module, function: Op) -> tuple[Doubt | None, Finding | None]
     steps = _STEPS_AFTER_A_VIOLATION if doubt.is_violation else _STEPS_OTHERWISE
     witness = find_witness(module, skeleton, steps)
     return doubt, finding_of(module, witness) if witness else None
+
+
+def _assumes_no_overflow(module: Module, function: Op) -> bool:
+    sound = analyse(module, function)
+    return isinstance(sound, Sound) and Assumption.NO_INDEX_OVERFLOW in sound.assumptions
 
 
 def _undecided(module: Module, doubt: Doubt) -> Finding:

@@ -28,8 +28,9 @@ def async_protocol(module: Module, context: Context) -> Iterator[Finding]:
     and the wait that falls short. To read a pending slot and discard the result is no fault.
     Thread barriers and proxy fences are not this rule's concern.
 
-    A protocol that can be neither proved nor refuted is no finding. A pass that changes it is
-    `not-covered`. Lit tests are left out: they hold pieces of protocols, which never run.
+    A module whose protocol can be neither proved nor refuted is `unknown` only with `--strict`.
+    A pass that changes such a protocol is `not-covered`. Lit tests are left out: they hold
+    pieces of protocols, which never run.
     """
     if not any(map(is_asynchronous, module.forms)):
         return

@@ -108,6 +108,9 @@ class Check:
     def step(self, facts: Facts, event: Event) -> Facts:
         raise NotImplementedError
 
+    def end(self, facts: Facts) -> None:
+        """Takes the facts with which the function ends."""
+
     def run(self, stages: list[Stage]) -> list[Conflict]:
         """`stages` starts with the entry, and is in the order of their numbers."""
         self._solve(stages)
@@ -126,6 +129,8 @@ class Check:
                 if event.leaves:
                     facts = frozenset(f for f in facts if _is_from(f, event.partition))
                 facts = self.step(facts, event)
+            if not stage.successors:
+                self.end(facts)
             for number in (successor.number for successor in stage.successors):
                 new = facts - seen[number] if number in seen else facts
                 if number in fresh:
@@ -170,7 +175,7 @@ def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
         elif conduct.wait.spared is None:
             kept.append(fact._replace(is_sure=False))
             completed.append(fact._replace(is_sure=False))
-        elif not conduct.wait.spared or (age is not None and age >= conduct.wait.spared):
+        elif conduct.wait.ends_open_group or (age is not None and age >= conduct.wait.spared):
             completed.append(fact)
         else:
             kept.append(fact)

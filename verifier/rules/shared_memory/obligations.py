@@ -6,21 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 
 from verifier.core.findings import Excerpt, Finding, Verdict
-from verifier.encodings import NoLayoutError, layout_of
-from verifier.ir.module import Form, Module, Op
-from verifier.ir.types import ShapedType
-from verifier.ops.conduct import Agent, conduct_of
+from verifier.ir.module import Module, Op
+from verifier.ops.conduct import Agent
 from verifier.rules.registry import Context
-from verifier.rules.shared_memory.allocations import SIZE, has_scratch
+from verifier.rules.shared_memory.allocations import SIZE
 from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of, kind_of, kinds_of
+from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races
 from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
 from verifier.rules.shared_memory.wording import conflict_finding
 from verifier.targets.target import target_of
-
-_ACROSS_CTAS = ("multicast", "two_ctas")
 
 
 def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeCheck:
@@ -76,36 +73,19 @@ def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
 
 
 def unchecked_races(module: Module, has_offsets: bool) -> Iterator[Finding]:
-    """Why the module may have races that no check sees: no offsets, or accesses between CTAs."""
+    """Why the module may have races that `Races` does not see: no offsets, or several CTAs."""
     if not has_offsets:
         yield doubt_at(
             module, RACE, module.root, "no buffer has an offset, so races are not checked"
         )
     elif module.attributes.get("ttg.num-ctas", 1) != 1:
-        for op in module.ops:
-            if _crosses_ctas(op.form):
-                line = module.source.first_line + op.line
-                message = f"the {op.name} on line {line} may race with another CTA: not checked"
-                yield doubt_at(module, RACE, op, message)
-                return
-
-
-def _crosses_ctas(form: Form) -> bool:
-    uses = conduct_of(form).uses
-    if not (uses or has_scratch(form)):
-        return False
-    if any(form.attributes.get(key) for key in _ACROSS_CTAS):
-        return True
-    if uses and all(use.tensor is None for use in uses):
-        # An mbarrier that several CTAs share has one element for all of them.
-        types = [form.operand_types[use.position] for use in uses if use.is_mbarrier]
-        return any(0 in _blocks(type_) for type_ in types if isinstance(type_, ShapedType))
-    shaped = [t for t in (*form.operand_types, *form.result_types) if isinstance(t, ShapedType)]
-    return len({_blocks(type_) for type_ in shaped}) > 1
-
-
-def _blocks(type_: ShapedType) -> tuple[int, ...]:
-    try:
-        return layout_of(type_).bases.get("block", ())
-    except NoLayoutError:
-        return (0,)
+        analysis = analysis_of(module, False)
+        for function in analysis.entries:
+            for conflict in (analysis.suspects(function, ClusterRaces, ClusterRaces) or [])[:1]:
+                first, second = (
+                    f"the {access.op.name} on line {module.source.first_line + access.op.line}"
+                    for access in conflict[:2]
+                )
+                later = "the end of the kernel" if conflict.first is conflict.second else second
+                message = f"no cluster barrier stands between {first} and {later}"
+                yield doubt_at(module, RACE, conflict.second.op, f"{message}: two CTAs may race")

@@ -41,7 +41,7 @@ class Races(Check):
 
     An access is pending until the next barrier. An asynchronous one becomes so at the wait that
     completes it, since each thread waits only for its own. With `ignores_fences`, the barriers
-    that are ops of their own count for nothing.
+    that are ops of their own, or end a wait for products, count for nothing.
     """
 
     def __init__(self, has_lockstep_lanes: bool, ignores_fences: bool = False) -> None:
@@ -74,7 +74,9 @@ class Races(Check):
                 facts |= {Fact(_State.PENDING, fact.access, fact.is_sure)}
         if conduct.may_order or conduct.shifts_warps:
             facts = _doubted(facts)
-        return self._ordered(facts, conduct.after, event) if conduct.after else facts
+        if conduct.after and not (self._ignores_fences and conduct.joins_groups):
+            return self._ordered(facts, conduct.after, event)
+        return facts
 
     def _ordered(self, facts: Facts, orders: Orders, event: Event) -> Facts:
         """The facts that outlast a barrier."""
@@ -106,7 +108,8 @@ class Races(Check):
 class ProxyFences(Check):
     """An engine's access to shared memory, after a thread's access that no proxy fence follows.
 
-    A partition that signals an mbarrier hands its unfenced accesses to those that wait on it.
+    A partition that signals an mbarrier hands the unfenced accesses that it knows of to those
+    that wait on it.
     Unless `demands_for_copies`, an asynchronous copy through pointers gives no sure conflict.
     """
 
@@ -120,12 +123,17 @@ class ProxyFences(Check):
         self._fenced = {e.partition for e in events_of(stages) if e.conduct.fences_proxy}
         if all(use.agent is not Agent.ENGINE for e in events_of(stages) for use in e.conduct.uses):
             return []
-        conflicts = super().run(stages)
-        return super().run(stages) if any(self._handed.values()) else conflicts
+        while True:
+            handed = sum(map(len, self._handed.values()))
+            conflicts = super().run(stages)
+            if handed == sum(map(len, self._handed.values())):
+                return conflicts
 
     def step(self, facts: Facts, event: Event) -> Facts:
         if event.conduct.fences_proxy and not self._ignores_fences:
-            return frozenset()
+            return frozenset(fact for fact in facts if fact.state is IN_FLIGHT)
+        facts, completed = after_queues(facts, event)
+        facts = facts.union(Fact(_State.PENDING, fact.access, False) for fact in completed)
         for access in event.accesses:
             use = access.use
             if access.view.allocation.memory is not Memory.SHARED:
@@ -135,6 +143,8 @@ class ProxyFences(Check):
             elif use.agent is not Agent.ENGINE:
                 is_sure = access.is_sure and (self._demands_for_copies or not use.queue)
                 facts |= {Fact(_State.PENDING, access, is_sure)}
+                if use.queue is Queue.COPIES:  # a fence does not order it before its wait
+                    facts |= {Fact(IN_FLIGHT, access, is_sure=False)}
             else:
                 self._check(facts, access)
         return _doubted(facts) if event.conduct.may_order else facts
@@ -142,7 +152,7 @@ class ProxyFences(Check):
     def _check(self, facts: Facts, access: Access) -> None:
         for fact in facts:
             first = fact.access
-            if access.use.writes or first.use.writes:
+            if fact.state is not IN_FLIGHT and (access.use.writes or first.use.writes):
                 address = common_address(first.view, access.view)
                 if address is not None:
                     self.conflicts.add(
@@ -156,7 +166,7 @@ class ProxyFences(Check):
                 # Kernels in wide use hand a buffer that they have read back to TMA with no fence.
                 fact._replace(is_sure=fact.is_sure and fact.access.use.writes)
                 for fact in facts
-                if fact.access.partition == barrier.partition
+                if fact.access.partition and fact.state is not IN_FLIGHT
             )
             return facts
         # Which wait takes which signal is not followed, so any fence on the way leaves a doubt.

@@ -19,6 +19,7 @@ OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-
 RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
 GLOBAL_BYTES = "ttg.global_scratch_memory_size"
+WARP_OFFSET = "ttg.warp-id-offset"
 _OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
 _PLACES = Role.PLACES_SHARED_MEMORY | Role.PLACES_TENSOR_MEMORY
 
@@ -94,7 +95,8 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
     A partition has `num_warps` warps from its entry of `warpGroupStartIds`. These lie above the
     `ttg.num-warps` of the default region, below `ttg.total-num-warps`, and in no other partition.
     A warp that two partitions claim runs only one of them, and the other hangs at its barriers.
-    A module on its own is not checked.
+    A function that is called numbers its warps from its `ttg.warp-id-offset`, which must fit the
+    first warp of each caller. A module on its own is not checked.
 
     To fix it, number the partitions one after another, from `ttg.num-warps` on.
     """
@@ -111,6 +113,12 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
                 )
             else:
                 context.proved["partition-warps-overlap"] += 1
+    if not context.standalone and any(
+        WARP_OFFSET in f.form.attributes for f in module.functions.values()
+    ):
+        from verifier.rules.shared_memory.called_warps import misnumbered_calls
+
+        context.undecided += misnumbered_calls(module)
 
 
 def _warp_fault(op: Op, fork: Fork, module: Module) -> tuple[int, str] | None:
@@ -193,7 +201,8 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
     This holds from the output of Triton 3.9's membar passes on, across ops, loops and calls, in
     shared and in tensor memory. It covers scratch, mbarriers, and the start and the end of each
     asynchronous op. The layouts say which threads have a byte. In scratch the lowering picks them,
-    so any two threads may.
+    so any two threads may. Between CTAs, a cluster barrier follows the set-up of an mbarrier that
+    another CTA signals, and stands between an access by another CTA and a reuse of its bytes.
 
     The finding gives both threads and the byte. To fix it, put `ttg.barrier local` between the two.
     """
@@ -237,8 +246,9 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
         return
     from verifier.ops.conduct import conduct_of
 
-    fences = [conduct_of(form) for form in before.forms if not form.operand_types]
-    has_barrier = any(fence.before for fence in fences)
+    forms = (f for f in before.forms if not f.operand_types or type(f.meaning) is Await)
+    fences = [conduct_of(form) for form in forms]
+    has_barrier = any(fence.before or fence.joins_groups for fence in fences)
     has_proxy_fence = any(fence.fences_proxy for fence in fences)
     if not (has_barrier or has_proxy_fence) or _skeleton(before) == _skeleton(module):
         return

@@ -13,7 +13,7 @@ from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol
 from verifier.prover.protocol.program import Step, UndecidedError
-from verifier.prover.protocol.rings import Row, View
+from verifier.prover.protocol.rings import Row, View, bits_of
 from verifier.prover.protocol.stepper import (
     Product,
     State,
@@ -113,15 +113,19 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
             )
         machine.access(actor, reads, writes)
     elif issue.barrier is not None and effects.write is not None and is_on:
-        buffer = op.form.operand_types[effects.write]
-        width = getattr(contents_of(buffer), "width", 64)
-        barrier = run.barrier(state, op, issue.barrier)
-        machine.copy_in(actor, reads, writes, barrier, prod(shape_of(buffer)) * width // 8)
+        size = bits_of(op.form.operand_types[effects.write]) // 8
+        machine.copy_in(actor, reads, writes, run.barrier(state, op, issue.barrier), size)
     elif issue.queue is not None:
+        is_counted = (
+            issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions
+        )
+        instructions = _fewest_instructions(run.module, op, effects) if is_counted else 0
+        # Each instruction is a group, and the copy is complete with its last.
+        for _ in range(instructions - 1):
+            machine.commit(step.agent)
         token = machine.issue(actor, reads, writes, issue.queue)
-        if issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions:
-            for _ in range(_fewest_instructions(run.module, op, effects)):
-                machine.commit(step.agent)
+        if instructions:
+            machine.commit(step.agent)
         result = Product(token, actor) if issue.queue is Queue.DOTS else token
         state.values |= {value: result for value in op.results if value in run.skeleton.needed}
         for arrival in arrivals if is_on else ():

@@ -63,7 +63,7 @@ def _init(run: Stepper, state: State, step: Step, init: asynchronous.InitBarrier
 
 @runs(asynchronous.InvalidateBarrier)
 def _invalidate(run: Stepper, state: State, step: Step, _: object) -> None:
-    state.machine.invalidate_barrier(run.barrier(state, step.op, 0))
+    state.machine.invalidate_barrier(run.actor(step), run.barrier(state, step.op, 0))
 
 
 @runs(asynchronous.Arrive)
