@@ -35,7 +35,8 @@ def _tensor_of(buffer: Type) -> TensorType:
 
 def _private(type_: Type, is_mutable: bool) -> Type:
     assert isinstance(type_, MemDescType)
-    return type_.replace(mutable=is_mutable, alloc_shape=type_.shape)
+    within_slot = type_.alloc_shape[len(type_.alloc_shape) - len(type_.shape) :]
+    return type_.replace(mutable=is_mutable, alloc_shape=within_slot)
 
 
 class Accesses:
@@ -123,8 +124,8 @@ class Accesses:
                 offsets = [out.sum(*pair) for pair in zip(operands[role], offsets, strict=False)]
             operands[role], descriptor = offsets or operands[role], move.operands[0]
         # A move that stays in the descriptor, as one that a loop carries does, may turn it off.
-        unclear = Unmodelled if predicate else MoveDescriptor | Unmodelled
-        if any(isinstance(each.form.meaning, unclear) for each in self._makers(descriptor)):
+        makers = () if predicate else self._makers(descriptor)
+        if any(isinstance(each.form.meaning, MoveDescriptor | Unmodelled) for each in makers):
             raise UndecidedError(op, "takes a descriptor whose moves are not known")
         rank = 1 if role == "column" else len(shape_of(descriptor.type))
         operands[role] = operands[role] or [out.integer(0, I32)] * rank
