@@ -107,11 +107,16 @@ class Builder:
         by_role = {slot.role: [value] for slot, value in zip(slots, operands, strict=False)}
         return self._one(name, type_, by_role, **attributes)
 
-    def at_once(self, op: Op, operands: Operands, results: Sequence[Value]) -> None:
-        """`op` on other operands, through registers if it copies, and complete when it ends."""
+    def at_once(
+        self, op: Op, operands: Operands, results: Sequence[Value], counts_bytes: bool = False
+    ) -> None:
+        """`op` on other operands, through registers if it copies, and complete when it ends.
+
+        With `counts_bytes`, a column of fp4 is known to count what that of a plain load does.
+        """
         attributes = {k: v for k, v in op.form.attributes.items() if k not in _OF_ASYNCHRONY}
         match work_of(op.form):
-            case Write(value=Read(DescriptorBlock(has_unknown_unit=True))):
+            case Write(value=Read(DescriptorBlock(has_unknown_unit=True))) if not counts_bytes:
                 attributes["counts_as_a_copy"] = True  # so that it equals no plain load
         self.add(_THROUGH_REGISTERS.get(op.name, op.name), operands, results, attributes)
 

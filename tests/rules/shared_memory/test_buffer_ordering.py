@@ -219,3 +219,42 @@ def test_a_wait_for_one_warp_group_may_need_a_barrier(
     before, after = dot_and_refill(warps), dot_and_refill(warps, ", warpGroupLocal", barrier)
     assert verify_pair(before, after)["verdict"] == verdict
     assert verify_text(log(MEMBAR, after, before))["verdict"] == verdict
+
+
+CLUSTER, RELAXED = "ttng.cluster_barrier", "ttng.cluster_barrier {relaxed = true}"
+RELEASE, ARRIVE = "ttng.fence_mbarrier_init_release_cluster", "ttng.cluster_arrive"
+REUSE = allocate("%t", 0, "STAGE") + "\n" + store("tile", "%t", "STAGE")
+MULTICAST = FETCH.replace("%true :", "%true {multicast} :")
+IN_A_CLUSTER = {
+    "right": ([INIT, RELEASE, RELAXED, MULTICAST, WAIT, CLUSTER, REUSE], True),
+    "a full barrier": ([INIT, CLUSTER, MULTICAST, WAIT, CLUSTER], True),
+    "in two halves": ([INIT, ARRIVE, "ttng.cluster_wait", MULTICAST, WAIT, CLUSTER], True),
+    "no copy to others": ([INIT, BARRIER, FETCH, WAIT, REUSE], True),
+    "only arrives": ([INIT, ARRIVE, BARRIER, MULTICAST, WAIT, CLUSTER], False),
+    "set-up not released": ([INIT, RELAXED, MULTICAST, WAIT, CLUSTER], False),
+    "set-up after its fence": ([RELEASE, INIT, RELAXED, MULTICAST, WAIT, CLUSTER], False),
+    "set-up not awaited": ([INIT, RELEASE, BARRIER, MULTICAST, WAIT, CLUSTER], False),
+    "reused early": ([INIT, CLUSTER, MULTICAST, WAIT, BARRIER, REUSE, CLUSTER], False),
+    "barrier before the wait": ([INIT, CLUSTER, MULTICAST, CLUSTER, WAIT, REUSE, CLUSTER], False),
+    "reused after a relaxed one": (
+        [INIT, CLUSTER, MULTICAST, WAIT, RELAXED, REUSE, CLUSTER],
+        False,
+    ),
+    "overwrites earlier data": ([INIT, CLUSTER, REUSE, BARRIER, MULTICAST, WAIT, CLUSTER], False),
+    "ends early": ([INIT, CLUSTER, MULTICAST, WAIT], False),
+}
+
+
+@pytest.mark.parametrize(("lines", "is_right"), IN_A_CLUSTER.values(), ids=IN_A_CLUSTER)
+def test_accesses_between_ctas_need_cluster_barriers(verify_text, lines, is_right):
+    module = (
+        kernel("\n".join((STAGE, MBARRIER, *lines)))
+        .replace('"ttg.num-ctas" = 1', '"ttg.num-ctas" = 2')
+        .replace("order = [1, 0]}", "order = [1, 0], CGALayout = [[0, 0]]}")
+        .replace("elementBitWidth = 16}", "elementBitWidth = 16, CGALayout = [[0, 0]]}")
+        .replace("order = [0]}", "order = [0], CGALayout = [[1]]}")
+        .replace("1xi64", "2xi64")
+    )
+    (run,) = verify_text(log(MEMBAR, module), *ONLY_THESE)["passes"]
+    assert run["values"] == ("unchanged" if is_right else "not-covered")
+    assert is_right or "no cluster barrier" in run["reason"]

@@ -1,5 +1,7 @@
 """Where buffers lie, and how long they live."""
 
+import re
+
 import pytest
 from buffer_programs import ALLOCATE, ONLY_THESE, allocate, kernel, load, log, store
 from tiny_logs import runs
@@ -166,3 +168,34 @@ CARRY = "%v = scf.for %i = %c0 to %n step %c1 iter_args(%b = %a) -> (ROW) : i32 
 )
 def test_no_access_follows_a_dealloc(found, lines, is_wrong):
     assert found(*lines, name="cse") == ["use-after-dealloc"] * is_wrong
+
+
+@pytest.mark.parametrize(("awaited", "values"), [("%m", "proved"), ("%k", "not-covered")])
+def test_a_copy_keeps_its_bytes_until_a_wait_on_its_own_barrier(verify_text, awaited, values):
+    lines = (
+        *(allocate("%m", 16384, "MBARRIER"), allocate("%k", 16392, "MBARRIER")),
+        allocate("%s", 0, "STAGE"),
+        "ttng.async_tma_copy_global_to_local %descriptor[%c0, %c0] %s, %m, %true : DESCRIPTOR, MBARRIER -> STAGE",
+        f"ttng.wait_barrier {awaited}, %c0 : MBARRIER",
+        *(allocate("%a", 0), store("one", "%a"), NEEDED),
+    )
+    after = kernel("\n".join(lines))
+    before = re.sub(r" {allocation.offset = \d+ : i32}", "", after)
+    report = verify_text(log(ALLOCATE, after, before), "--skip-rule", "async-protocol")
+    assert runs(report) == [(ALLOCATE, values)]
+
+
+@pytest.mark.parametrize(
+    ("start", "offset", "values"),
+    [(4, 0, "proved"), (4, 1, "not-covered"), (6, 0, "not-covered"), (6, 2, "proved")],
+)
+def test_a_callee_numbers_its_warps_from_those_of_its_partition(verify_text, start, offset, values):
+    def module(attribute):
+        callee = f"\n  tt.func private @inner() attributes {{noinline = true{attribute}}} {{\ntt.return\n}}"
+        return kernel(fork("tt.call @inner() : () -> ()", "", f"{start}, 12"), functions=callee)
+
+    name, after = (
+        "tritongpu-allocate-warp-groups",
+        module(f', "ttg.warp-id-offset" = {offset} : i32'),
+    )
+    assert runs(verify_text(log(name, after, module("")))) == [(name, values)]

@@ -1,10 +1,11 @@
 """Tensor descriptors, their loads and stores, and the TMA and TDM copies that those become."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from verifier.ir.attributes import Named
-from verifier.ir.module import Form
+from verifier.ir.module import Form, Module
 from verifier.ir.types import DescriptorType, MemDescType, Type, contents_of
 from verifier.ops.attributes import significant
 from verifier.ops.families.local import local_buffer
@@ -35,6 +36,11 @@ _UNSIGNED, _PADDED_FP4 = {8: 0, 16: 1, 32: 2, 64: 4}, 14
 def _pads_fp4(descriptor: Type) -> bool:
     encoding = descriptor.encoding if isinstance(descriptor, DescriptorType) else None
     return isinstance(encoding, Named) and encoding.fields.get("fp4Padded") is True
+
+
+def columns_count_bytes(module: Module) -> bool:
+    """Whether the module spells its descriptors as Triton does from 3.8 on."""
+    return re.search(r"tensordesc\w*<\s*(tensor<|!)", module.source.text) is None
 
 
 def _make(form: Form) -> MakeDescriptor:
@@ -144,7 +150,7 @@ def _store(form: Form) -> Write | Update:
 
 
 def _load_to_local(form: Form) -> Write:
-    # A column of fp4 counts half-bytes up to Triton 3.6, and bytes since. The IR shows no release.
+    # A column of fp4 counts half-bytes up to Triton 3.6, and bytes since. The op shows no release.
     block = _block(form)._replace(has_unknown_unit=_pads_fp4(form.type_of("descriptor")))
     return Write(local_buffer(form), Read(block))
 

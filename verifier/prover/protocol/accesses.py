@@ -9,10 +9,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from verifier.ir.attributes import spell
-from verifier.ir.module import Op, Value
+from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import I1, I32, MemDescType, TensorType, Type, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.builder import Builder, operands_by_role
+from verifier.ops.families.descriptors import columns_count_bytes
 from verifier.ops.meanings import Unmodelled
 from verifier.ops.meanings.asynchronous import CopyScales, work_of
 from verifier.ops.meanings.control_flow import Identity
@@ -24,6 +25,7 @@ from verifier.prover.protocol.footprints import Footprint
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.rings import Site
 from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
+from verifier.targets import target_of
 
 Rows = dict[Value, list[Value]]  # by allocation, newest first
 _DROPPED_ROLES = ("token", "barrier", "barriers", "barrier_predicates")
@@ -40,17 +42,19 @@ def _private(type_: Type, is_mutable: bool) -> Type:
 
 
 class Accesses:
-    """`pads_with_zero` says what the target's copies give in masked lanes; None if unknown."""
+    """Rewrites the accesses of one function of `module`."""
 
     def __init__(
         self,
         skeleton: Skeleton,
         sites: Mapping[tuple[Op, int], Site],
         rings: Mapping[Value, Ring],
-        pads_with_zero: bool | None,
+        module: Module,
     ) -> None:
         self._program, self._sites, self._rings = skeleton.program, sites, rings
-        self._pads_with_zero = pads_with_zero
+        target = target_of(module)
+        self._pads_with_zero = target.copies_pad_with_zero if target else None
+        self._counts_bytes = columns_count_bytes(module)
 
     def rewrite(self, op: Op, effects: Footprint, out: Builder, rows: Rows) -> None:
         work, results = work_of(op.form), [v for v in op.results if v.type is not TOKEN]
@@ -160,7 +164,12 @@ class Accesses:
                 agree = all(map(self._is_zero, operands["other"]))
                 operands["other"] = [out.zeros(type_)] if agree else []
         loaded = out.value(type_)
-        return _guarded(out, predicate, loaded, lambda inner: inner.at_once(op, operands, [loaded]))
+        return _guarded(
+            out,
+            predicate,
+            loaded,
+            lambda inner: inner.at_once(op, operands, [loaded], self._counts_bytes),
+        )
 
     def _is_zero(self, value: Value) -> bool:
         op = self._program.definitions.get(value)

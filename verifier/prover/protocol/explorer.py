@@ -81,7 +81,9 @@ class Explorer:
         for state in self._block(nodes, [start]):
             _check_none_waits(state)
             if state.machine.skew:
-                raise UndecidedError(state.machine.skew, "picks warps that stay a barrier behind")
+                raise UndecidedError(
+                    state.machine.skew.test, "picks warps that stay a barrier behind"
+                )
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
             self._judge(state)

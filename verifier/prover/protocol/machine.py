@@ -45,6 +45,13 @@ class Barrier(NamedTuple):
     waits: int = 0
 
 
+class Skew(NamedTuple):
+    """`test` picks the warps that run one thread barrier behind. They do no work of `led_queue`."""
+
+    test: Op
+    led_queue: Queue | None
+
+
 @dataclass(slots=True)
 class _Access:
     """One kind of access, with the facts that it must know and those that it replaces."""
@@ -69,6 +76,7 @@ class _Facts:
     def __init__(self) -> None:
         self.bits: dict[Hashable, int] = {}
         self.accesses: dict[Hashable, list[_Access]] = {}
+        self.lanes: dict[tuple[Agent, Hashable], int] = {}
         self.reads = 0
         self._kinds: dict[Hashable, _Access] = {}
 
@@ -78,6 +86,7 @@ class _Facts:
     def access(self, extent: Extent, writes: bool, lane: tuple[Agent, Hashable]) -> _Access:
         if (new := self._kinds.get(name := (extent, writes, lane))) is None:
             new = self._kinds[name] = _Access(self.bit(*name), extent, writes, lane)
+            self.lanes[lane] = self.lanes.get(lane, 0) | new.bit
             self.reads |= 0 if writes else new.bit
             self.accesses.setdefault(extent.allocation, []).append(new)
             for other in self.accesses[extent.allocation]:
@@ -89,15 +98,14 @@ class _Facts:
 class Protocol:
     """The state of one program. Each step appends what it finds wrong to `violations`, and goes on.
 
-    A barrier is named by any hashable value. `turns` is where each user of an aref stands. While
-    some warps run one thread barrier behind, `skew` is the test that picked them.
+    A barrier is named by any hashable value. `turns` is where each user of an aref stands.
     """
 
     def __init__(self) -> None:
         self.violations: list[Violation] = []
         self.barriers: dict[Hashable, Barrier] = {}
         self.turns: dict[tuple[Op, int], int] = {}
-        self.skew: Op | None = None
+        self.skew: Skew | None = None
         self.owes_barrier = False
         self._facts = _Facts()
         self._live = 0
@@ -364,7 +372,13 @@ class Protocol:
     def meet(self, agent: Agent) -> None:
         """A thread barrier. Under a skew, the other half has only come to the one before."""
         known = self._known.get(agent, 0)
-        self._known[_BOTH_HALVES] = self._known.get(_LAST_BARRIER, 0) if self.skew else known
+        shared = known
+        if self.skew:
+            led = (
+                self._facts.lanes.get((agent, self.skew.led_queue), 0) if self.skew.led_queue else 0
+            )
+            shared = self._known.get(_LAST_BARRIER, 0) | known & led
+        self._known[_BOTH_HALVES] = shared
         self._known[_LAST_BARRIER], self.owes_barrier = known, False
 
     def fork(self, parent: Agent, children: Iterable[Agent]) -> None:

@@ -42,7 +42,6 @@ from verifier.prover.protocol.program import (
     WhileLoop,
     walk,
 )
-from verifier.targets import target_of
 
 
 class Synchronous(NamedTuple):
@@ -124,9 +123,7 @@ class _Rewriter:
         self._function, self._body = skeleton.program.function, sound.body
         self._sites = sound.sites
         self._rings = rings_of(sound.sites, skeleton.program.definitions)
-        target = target_of(module)
-        pads_with_zero = target.copies_pad_with_zero if target else None
-        self._accesses = Accesses(skeleton, sound.sites, self._rings, pads_with_zero)
+        self._accesses = Accesses(skeleton, sound.sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
 
     def function(self) -> Op:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from verifier.ir.module import Op
 from verifier.ops.conduct import INERT, Conduct, Use
-from verifier.ops.meanings.asynchronous import Queue
+from verifier.ops.meanings.asynchronous import Issue, Queue
 from verifier.rules.shared_memory.extents import Allocation, View
 from verifier.rules.shared_memory.numbers import Number
 
@@ -148,10 +148,16 @@ IN_FLIGHT = "in flight"
 
 
 def issued(event: Event) -> set[Fact]:
-    """The facts of the asynchronous accesses that the event starts."""
-    return {
-        Fact(IN_FLIGHT, access, access.is_sure) for access in event.accesses if access.use.queue
-    }
+    """The facts of the asynchronous accesses that the event starts.
+
+    If only one mbarrier reports their end, their `other` is the access to that.
+    """
+    meaning = event.op.form.meaning
+    position = meaning.barrier if isinstance(meaning, Issue) else None
+    barriers = [access for access in event.accesses if access.use.position == position]
+    other = barriers[0] if len(barriers) == 1 and barriers[0].view.allocation.is_sized else None
+    started = (access for access in event.accesses if access.use.queue)
+    return {Fact(IN_FLIGHT, access, access.is_sure, other=other) for access in started}
 
 
 def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
@@ -172,6 +178,10 @@ def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
         fact = fact._replace(age=age)
         if conduct.wait is None or conduct.wait.queue is not queue:
             kept.append(fact)
+        elif fact.other and all(
+            a.view.allocation is not fact.other.view.allocation for a in event.accesses
+        ):
+            kept.append(fact._replace(is_sure=False))
         elif conduct.wait.spared is None:
             kept.append(fact._replace(is_sure=False))
             completed.append(fact._replace(is_sure=False))

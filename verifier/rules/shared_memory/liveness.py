@@ -55,8 +55,9 @@ class Lifetimes(Check):
 class Overlaps(Check):
     """A write to one allocation that destroys what another holds, or what an engine still uses.
 
-    Work that an mbarrier reports is in flight until the next wait on any mbarrier. It may still be
-    pending after that, for as long as later ops keep its buffer alive.
+    Work that an mbarrier reports is in flight until the next wait: for a copy, on the buffer of
+    its mbarrier, and for an MMA on any. It may still be pending after that, for as long as later
+    ops keep its buffer alive.
     """
 
     def __init__(self) -> None:

@@ -17,15 +17,13 @@ from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races
 from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
 from verifier.rules.shared_memory.wording import conflict_finding
-from verifier.targets.target import target_of
 
 
 def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeCheck:
     if rule in (DEALLOC, OVERLAP):
         return Lifetimes if rule == DEALLOC else Overlaps
     if rule == RACE:
-        target = target_of(module)
-        return partial(Races, bool(target and target.has_lockstep_lanes), ignores_fences)
+        return partial(Races, module, ignores_fences)
     # Up to 3.6, Triton meant to have no fence after a copy through pointers. 3.9 prints sizes.
     is_recent = any(SIZE in form.attributes for form in module.forms)
     return partial(ProxyFences, is_recent, ignores_fences)

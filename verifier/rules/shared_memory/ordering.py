@@ -5,7 +5,9 @@ from __future__ import annotations
 from bisect import bisect_left
 from enum import Enum, auto
 
+from verifier.ir.module import Module, Op
 from verifier.ops.conduct import SIGNALLED, Agent, Orders
+from verifier.ops.leading_warps import is_copied_by_leaders
 from verifier.ops.meanings.asynchronous import Queue
 from verifier.rules.shared_memory.emitter import WARP_GROUP
 from verifier.rules.shared_memory.events import (
@@ -25,6 +27,7 @@ from verifier.rules.shared_memory.events import (
 )
 from verifier.rules.shared_memory.extents import Allocation, Memory, common_address
 from verifier.rules.shared_memory.threads import race
+from verifier.targets.target import target_of
 
 
 class _State(Enum):
@@ -44,14 +47,16 @@ class Races(Check):
     that are ops of their own, or end a wait for products, count for nothing.
     """
 
-    def __init__(self, has_lockstep_lanes: bool, ignores_fences: bool = False) -> None:
+    def __init__(self, module: Module, ignores_fences: bool = False) -> None:
         super().__init__()
-        self._has_lockstep_lanes, self._ignores_fences = has_lockstep_lanes, ignores_fences
+        self._module, self._ignores_fences, target = module, ignores_fences, target_of(module)
+        self._has_lockstep_lanes = bool(target and target.has_lockstep_lanes)
         self._races: dict[tuple[Access, Access], Conflict | None] = {}
-        self._shifts: list[int] = []
+        self._shifts: list[Op] = []
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
-        self._shifts = sorted({e.op.line for e in events_of(stages) if e.conduct.shifts_warps})
+        shifts = {event.op for event in events_of(stages) if event.conduct.shifts_warps}
+        self._shifts = sorted(shifts, key=lambda op: op.line)
         return super().run(stages)
 
     def step(self, facts: Facts, event: Event) -> Facts:
@@ -80,7 +85,8 @@ class Races(Check):
 
     def _ordered(self, facts: Facts, orders: Orders, event: Event) -> Facts:
         """The facts that outlast a barrier."""
-        is_shifted = bisect_left(self._shifts, event.op.line) % 2
+        passed = bisect_left(self._shifts, event.op.line, key=lambda op: op.line)
+        shift = self._shifts[passed - 1] if passed % 2 else None
         kept = []
         for fact in facts:
             is_global = fact.access.view.allocation.memory is Memory.GLOBAL
@@ -89,7 +95,11 @@ class Races(Check):
             elif (Orders.GLOBAL if is_global else Orders.LOCAL) not in orders:
                 # The threads meet all the same, which on most chips orders every access.
                 kept.append(fact._replace(is_sure=False))
-            elif is_shifted and fact.state is _State.PENDING:
+            elif (
+                shift
+                and fact.state is _State.PENDING
+                and not is_copied_by_leaders(fact.access.op, shift, self._module)
+            ):
                 kept.append(Fact(_State.HALF_ORDERED, fact.access, is_sure=False))
         return frozenset(kept)
 
