@@ -35,5 +35,5 @@ def _with_constant(value: Value, scalar: str, module: Module) -> tuple[Value, in
         return None
     right = module.definitions.get(op.operands[1])
     meaning = right.form.meaning if right else None
-    is_number = isinstance(meaning, Constant) and isinstance(meaning.value, int)
-    return (op.operands[0], meaning.value) if isinstance(meaning, Constant) and is_number else None
+    number = meaning.value if isinstance(meaning, Constant) else None
+    return (op.operands[0], number) if isinstance(number, int) else None
