@@ -54,5 +54,5 @@ def test_the_steps_of_the_page_make_a_working_gate(triton_python, tmp_path):
     """.replace(" pytest ", f" {shlex.quote(triton_python)} -m pytest ")
     environment = os.environ | {"GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, check=True, timeout=300)
-    assert (tmp_path / "summary").read_text().startswith("## layoutcheck: partial")
+    assert (tmp_path / "summary").read_text().startswith("## layoutcheck: proved")
     assert "<b>copy</b>" in (tmp_path / "layoutcheck-logs" / "report.html").read_text()

@@ -94,6 +94,14 @@ def test_to_pair_nothing_is_an_error_and_a_bad_file_loses_no_pair(store, compare
     assert ("C", "proved") in outcomes(report)
 
 
+def test_a_side_that_holds_only_logs_is_an_error(store, compare, tmp_path):
+    store("old/A", "k", module("k", 1), module("k", 1))
+    (tmp_path / "new").mkdir()
+    header = "// -----// IR Dump Before CSE (cse) //----- //\n"
+    (tmp_path / "new" / "k.log").write_text(header + module("k", 1))
+    assert [(f["rule"], f["verdict"]) for f in compare()["findings"]] == [("no-partner", "error")]
+
+
 def event(ttgir, **more):
     payload = {
         "metadata": metadata("k", src_constants={"(1,)": 64}),
@@ -115,6 +123,21 @@ def test_a_trace_is_read_past_damage_repeats_and_long_lines(verify, tmp_path):
     assert (damage["rule"], damage["line"]) == ("unreadable-input", 3)
     assert (fault["verdict"], fault["file"]) == ("refuted", f"{tmp_path}/t.bin.ndjson#4/k.ttgir")
     assert fault["config"]["constexprs"] == {"BLOCK": "64"}
+
+
+@pytest.mark.parametrize("cut", [1, 200, -3])
+def test_a_trace_whose_start_is_cut_off_loses_one_event(verify, tmp_path, cut):
+    (tmp_path / "t.ndjson").write_text(event(module("k", 1))[cut:] + event(module("k", 1, WRONG)))
+    (tmp_path / "metrics.ndjson").write_text('{"loss": 1}\n')
+    damage, fault = verify(tmp_path)["findings"]
+    assert (damage["rule"], damage["line"]) == ("unreadable-input", 1)
+    assert fault["verdict"] == "refuted"
+
+
+def test_an_indented_trace_is_one_error_that_names_the_remedy(verify, tmp_path):
+    (tmp_path / "t.ndjson").write_text(json.dumps(json.loads(event(module("k", 1))), indent=2))
+    (finding,) = verify(tmp_path)["findings"]
+    assert "jq -c" in finding["help"]
 
 
 @pytest.mark.parametrize(

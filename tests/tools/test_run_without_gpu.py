@@ -21,8 +21,9 @@ def test_an_unknown_target_lists_the_known_ones(run):
     assert {"cuda:80", "cuda:100", "hip:gfx950"} < set(finding["help"].replace(",", "").split())
 
 
+# The AMD backend of Triton 3.7.1 imports PyTorch, so that release is taken from beside it.
 @pytest.mark.parametrize(
-    "release", ["triton_python", "triton380_python", "triton371_python", "triton340_python"]
+    "release", ["triton_python", "triton380_python", "torch_python", "triton340_python"]
 )
 def test_every_config_is_compiled_for_every_target(run, request, release):
     targets = ["cuda:90", "hip:gfx942"]

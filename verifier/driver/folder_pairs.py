@@ -40,7 +40,7 @@ def check_folders(before: str, after: str, options: Options, report: Report, bat
         outcome = history.not_compared(replace(finding, pass_name=None, help=None))
         history.record(kernel.file, PAIR, None, outcome)
         report.passes[-1] = replace(report.passes[-1], kernel=kernel.name)
-    if befores and afters and not pairs:
+    if not pairs and report.verdict is not Verdict.ERROR:
         report.add(nothing_paired(before, after))
 
 

@@ -66,5 +66,6 @@ AMD = register(
             "gfx1250": Gpu("AMD Instinct gfx1250", (12, 5), 32, 320, 256),
         },
         torch_versions={"cuda": None, "hip": "7.0.0"},
+        blas_handle="amd.hipblas.HipblasLt",
     )
 )

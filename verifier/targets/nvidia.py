@@ -72,5 +72,6 @@ NVIDIA = register(
             "121": Gpu("NVIDIA GB10", (12, 1), 32, 99, 48),
         },
         torch_versions={"cuda": "12.8", "hip": None},
+        blas_handle="nvidia.cublas.CublasLt",
     )
 )

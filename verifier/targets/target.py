@@ -100,6 +100,10 @@ class Target(NamedTuple):
     gpus: Mapping[str, Gpu] = {}
     # What `torch.version` says in a build of PyTorch for these chips.
     torch_versions: Mapping[str, str | None] = {}
+    # The type of device that such a build gives them. ROCm's borrows NVIDIA's.
+    torch_device: str = "cuda"
+    # The class in `triton._C.libtriton` through which tests call the vendor's matrix library.
+    blas_handle: str = ""
     # The chips whose banks are not the default, by how their names start.
     banks: tuple[tuple[str, Banks], ...] = ()
 

@@ -12,6 +12,7 @@ from verifier.grammar.logs.landmarks import holds_ir, opens_a_trace
 from verifier.grammar.logs.stored import TEXT_BYTES, plain_name, read_chunks, without_hole
 
 SUFFIXES = (".ttgir", ".ttir", ".mlir", ".log")
+TRACE_SUFFIX = ".ndjson"
 NO_IR = "files that hold no IR"
 BINARY = "binary files"
 QUOTING = "source files and documents, which at most quote IR"
@@ -37,6 +38,8 @@ def reason_to_skip(path: str) -> str | None:
         first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         if _is_binary(first[:_OPENING_BYTES]):
             return BINARY
+        if name.endswith(TRACE_SUFFIX) and not opens_a_trace(first):  # its start may be cut off
+            return None if any(b'"file_content"' in c for c in chain([first], chunks)) else NO_IR
         is_source = bool(_QUOTING_SUFFIX.search(name))
         if opens_a_trace(first) or holds_ir(chain([first], chunks), is_source):
             return None
@@ -45,10 +48,14 @@ def reason_to_skip(path: str) -> str | None:
         return None
 
 
+def is_read_as_trace(name: str, opening: bytes) -> bool:
+    return plain_name(name).endswith(TRACE_SUFFIX) or opens_a_trace(opening)
+
+
 def is_trace(path: str) -> bool:
     """Whether the path is a regular file that holds a trace of tritonparse."""
     try:
-        return os.path.isfile(path) and opens_a_trace(next(read_chunks(path), b""))
+        return os.path.isfile(path) and is_read_as_trace(path, next(read_chunks(path), b""))
     except InputError:
         return False
 

@@ -13,6 +13,7 @@ from itertools import chain
 from verifier.core import limits
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar.logs.compiles import Compile, compiles
+from verifier.grammar.logs.contents import is_read_as_trace
 from verifier.grammar.logs.folders import find_inputs
 from verifier.grammar.logs.landmarks import opens_a_trace
 from verifier.grammar.logs.stored import (
@@ -62,7 +63,7 @@ def read_compiles(name: str, blocks: Iterable[str]) -> Iterator[Compile]:
     except InputError as fault:
         yield Compile(name, fault=fault)
         return
-    if opens_a_trace(first[:_OPENING].encode(errors="replace")):
+    if is_read_as_trace(name, first[:_OPENING].encode(errors="replace")):
         from verifier.grammar.logs.traces import trace_compiles
 
         yield from trace_compiles(name, chain([first], blocks))

@@ -17,21 +17,22 @@ _PLACEHOLDERS = ("<file too large", "<error reading file")
 
 
 def trace_compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
-    """A compile with `stages` for each kernel, once, and one with a `fault` for each bad line."""
+    """A compile with `stages` for each kernel, once, and one with a `fault` for each damaged place."""
     seen: set[bytes] = set()
-    number = 0
+    number, last_bad = 0, -1
     try:
         for number, line in enumerate(_lines(blocks), 1):
             try:
                 found = _compile_on(file, number, line, seen)
             except InputError as fault:
-                found = Compile(file, fault=fault)
+                found = Compile(file, fault=fault) if last_bad < number - 1 else None
+                last_bad = number
             if found:
                 yield found
     except InputError as fault:
         fault.line = number + 1
         yield Compile(file, fault=fault)
-    if not seen:
+    if not seen and last_bad < 0:
         hint = "tritonparse records IR only if it is set up before the first kernel is launched"
         yield Compile(file, fault=InputError("no event of this trace holds IR", help=hint))
 
@@ -47,8 +48,10 @@ def _compile_on(file: str, number: int, line: str, seen: set[bytes]) -> Compile 
     try:
         event = json.loads(line)
     except (ValueError, RecursionError):
-        message = "this line of the trace is no JSON: it is damaged or cut off"
-        raise InputError(message, number) from None
+        event = None
+    if not isinstance(event, dict):
+        message = "this line of the trace is no JSON object: it is damaged or cut off"
+        raise InputError(message, number, "a trace has one event on each line, as from `jq -c`")
     payload = _member(event, "payload")
     texts = {
         os.path.basename(name): text

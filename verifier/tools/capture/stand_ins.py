@@ -25,7 +25,12 @@ def known_stand_ins() -> dict[str, StandIn]:
     for target in TARGETS:
         for chip, gpu in target.gpus.items():
             name = f"{target.prefix}{chip}"
-            facts = {"target": name, "torch_versions": dict(target.torch_versions)}
+            facts = {
+                "target": name,
+                "torch_versions": dict(target.torch_versions),
+                "torch_device": target.torch_device,
+                "blas_handle": target.blas_handle,
+            }
             known[name] = StandIn(name, gpu._asdict() | facts)
     return known
 

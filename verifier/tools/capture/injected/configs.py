@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import sys
+import zlib
 from typing import Any
 
 _LONGEST_VALUE = 60
@@ -62,4 +63,8 @@ def _spelled(value: Any) -> str:
         value = value.value
     # An address would give the log another name in each run.
     text = re.sub(r" at 0x\w+", "", str(getattr(value, "__name__", value)))
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    # The checksum keeps two configs apart whose values differ only in what is cut off.
+    ending = f"...{zlib.crc32(ascii(text).encode()):08x}"
+    return text[: _LONGEST_VALUE - len(ending)] + ending

@@ -38,7 +38,9 @@ def new_log_stem() -> str:
 
 
 def label_line(fields: dict[str, Any]) -> bytes:
-    return f"{settings()['label']}{json.dumps(fields)}\n".encode()
+    # A constexpr or a test's name may hold what looks like a dump's header, or like this line.
+    text = json.dumps(fields).replace("//", r"/\/")
+    return f"{settings()['label']}{text}\n".encode()
 
 
 def tell(kind: str, **details: str) -> None:

@@ -17,6 +17,7 @@ HOOKS = [
 ]
 HOOKS_WITHOUT_GPU = [
     ("triton.compiler.compiler", "triton_stand_in.skip_binaries"),
+    ("triton.compiler.compiler", "triton_stand_in.replace_blas"),
     ("triton.runtime.driver", "triton_stand_in.replace_driver"),
     ("triton.runtime.autotuner", "triton_stand_in.compile_every_config"),
     ("triton.testing", "triton_stand_in.skip_timing"),

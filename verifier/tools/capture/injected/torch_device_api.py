@@ -13,18 +13,24 @@ _MEMORY_BYTES = 80 * 2**30
 _DO_NOTHING = (
     *("init", "set_device", "set_stream", "synchronize", "empty_cache", "ipc_collect"),
     *("manual_seed", "manual_seed_all", "seed", "seed_all", "set_rng_state", "set_rng_state_all"),
-    *("reset_peak_memory_stats", "reset_max_memory_allocated"),
+    *("reset_peak_memory_stats", "reset_max_memory_allocated", "set_device_index"),
+)
+_ARE_IDLE = (
+    *("Stream", "ExternalStream", "Event", "CUDAGraph"),
+    *("stream", "graph", "device", "device_of", "device_index"),
 )
 _ARE_ZERO = (
-    *("current_device", "_exchange_device", "_maybe_exchange_device"),
+    *("current_device", "current_device_index", "_exchange_device", "_maybe_exchange_device"),
+    "initial_seed",
     *("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"),
 )
 
 
 class Idle:
-    """A stream, an event or a scope of the GPU. Nothing runs there, so nothing is waited for."""
+    """A stream, an event, a graph or a scope of the GPU. Nothing runs there, so none waits."""
 
-    cuda_stream = 0
+    cuda_stream = device_index = 0
+    device: Any = None
 
     def __init__(self, *_: object, **__: object) -> None:
         pass
@@ -38,6 +44,9 @@ class Idle:
     def query(self) -> bool:
         return True
 
+    def is_capturing(self) -> bool:
+        return False
+
     def elapsed_time(self, end: object) -> float:
         return 1.0
 
@@ -45,13 +54,16 @@ class Idle:
         return event or Idle()
 
     record = wait = wait_event = wait_stream = synchronize = __init__
+    capture_begin = capture_end = replay = reset = pool = __init__
 
 
 def replace_device_api(torch: Any, device: Any) -> None:
     gpu = handover.settings()["gpu"]
     vars(torch.version).update(gpu["torch_versions"])
+    Idle.device = device
     answers = {
         "is_available": True,
+        "current_accelerator": torch.device(device.type),
         "device_count": 1,
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
@@ -67,10 +79,13 @@ def replace_device_api(torch: Any, device: Any) -> None:
         **dict.fromkeys(_DO_NOTHING),
         **dict.fromkeys(_ARE_ZERO, 0),
     }
-    for name, answer in answers.items():
-        setattr(torch.cuda, name, _answering(answer))
-    for name in ("Stream", "Event", "stream", "device", "device_of"):
-        setattr(torch.cuda, name, type(name, (Idle,), {}))
+    members = {name: _answering(answer) for name, answer in answers.items()}
+    members |= {name: type(name, (Idle,), {}) for name in _ARE_IDLE}
+    # `torch.accelerator` came with PyTorch 2.6.
+    for module in (torch.cuda, torch.cuda.memory, getattr(torch, "accelerator", torch.cuda)):
+        vars(module).update({name: members[name] for name in members.keys() & vars(module)})
+    torch._C._get_accelerator = members["current_accelerator"]
+    torch._C._cuda_getCurrentRawStream = _answering(0)
     for name in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, name, _answering(0))
     _redirect_to_host(torch, device)

@@ -13,10 +13,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from . import handover
 from .torch_device_api import replace_device_api
 
 torch: Any = sys.modules["torch"]
-GPU, HOST = torch.device("cuda", 0), torch.device("cpu")
+GPU, HOST = torch.device(handover.settings()["gpu"]["torch_device"], 0), torch.device("cpu")
 _GPU_KERNEL, _HOST_KERNEL = GPU.type.upper(), HOST.type.upper()  # the dispatcher's keys
 _Tensor = torch.Tensor
 _UNFILLED = {torch.empty, torch.empty_like, torch.empty_strided, _Tensor.new_empty}
@@ -27,6 +28,9 @@ _ANSWERS = {
     _Tensor.is_cpu.__get__: False,
     _Tensor.get_device: GPU.index,
 }
+_MOVES = {_Tensor.to, _Tensor.cuda, _Tensor.cpu, _Tensor.type_as}
+# Only the GPU's kernels for these take an `out_dtype`.
+_PRODUCTS = {torch.mm, torch.bmm, torch.addmm, torch.baddbmm}
 _NAME_A_DEVICE = {torch.device, torch._C._nn._parse_to}
 _ON_HOST = "_layoutcheck_on_host"
 
@@ -42,7 +46,7 @@ class GpuOnHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             return _ANSWERS[function]
         if function in _NAME_A_DEVICE:
             return function(*arguments, **keywords)
-        if function in (_Tensor.to, _Tensor.cuda, _Tensor.cpu):
+        if function in _MOVES:
             return _moved(function, arguments[0], list(arguments[1:]), keywords)
         if function is _Tensor.pin_memory:
             return arguments[0]
@@ -50,12 +54,16 @@ class GpuOnHost(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             return None
         if keywords.get("pin_memory"):
             keywords["pin_memory"] = False
+        if function in _PRODUCTS and (dtype := keywords.pop("out_dtype", None)):
+            arguments = [matrix.to(dtype) for matrix in arguments]
         given = list(_tensors([*arguments, *keywords.values()]))
         if (device := _device_asked_of(function, keywords)) is None:
             on_host = not any(map(_is_on_gpu, given))
         elif not (on_host := device.type != GPU.type):
             keywords["device"] = HOST
         result = function(*arguments, **keywords)
+        if device is not None and any(result is t and _is_on_gpu(t) == on_host for t in given):
+            result = result.clone()  # `as_tensor` saw no need to copy it to the other side
         if function in _UNFILLED and result.layout is torch.strided:
             result.detach().zero_()  # no kernel will, and leftovers would make runs differ
         if on_host:
@@ -82,8 +90,10 @@ def _as_device(value: Any) -> Any:
 
 
 def _moved(function: Any, tensor: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """The result of `to`, `cuda` or `cpu`: a copy, if the tensor changes sides."""
-    if function is not _Tensor.to:
+    """The result of one of `_MOVES`: a copy, if the tensor changes sides."""
+    if function is _Tensor.type_as:
+        arguments, keywords = [*arguments, *keywords.values()], {}
+    elif function is not _Tensor.to:
         arguments, keywords = [GPU if function is _Tensor.cuda else HOST], {}
     place, key = (arguments, 0) if arguments else (keywords, "device")
     wanted: Any = arguments[0] if arguments else keywords.get("device")
@@ -162,9 +172,21 @@ def _route_custom_ops() -> None:
     torch.library.Library.impl = impl
 
 
+def _route_saved_tensor_hooks() -> None:
+    """They run within a call, and checkpointing compares the devices that they see."""
+    hooks = torch.autograd.graph.saved_tensors_hooks
+    start = hooks.__init__
+
+    def start_seeing_gpu(self: Any, pack_hook: Any, unpack_hook: Any) -> None:
+        start(self, _seeing_gpu(pack_hook), _seeing_gpu(unpack_hook))
+
+    hooks.__init__ = start_seeing_gpu
+
+
 def attach(_: object) -> None:
     replace_device_api(torch, GPU)
     _route_custom_ops()
+    _route_saved_tensor_hooks()
     torch.autograd._engine_run_backward = _seeing_gpu(torch.autograd._engine_run_backward)
     thread: Any = threading.Thread
     thread._bootstrap_inner = _seeing_gpu(thread._bootstrap_inner)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import sys
@@ -77,7 +78,23 @@ class StandInDriver:
     def get_benchmarker(self) -> Callable[..., Any]:
         return _call_once
 
+    def get_empty_cache_for_benchmark(self) -> Any:
+        return import_module("torch").empty(0, device=self.get_active_torch_device())
+
+    def clear_cache(self, cache: object) -> None:
+        pass
+
     def launcher_cls(self, source: object, metadata: object) -> Callable[..., None]:
+        return _skip_launch
+
+
+class BlasHandle:
+    """In place of the vendor's matrix library, whose calls are skipped as launches are."""
+
+    def __init__(self, workspace: object) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
         return _skip_launch
 
 
@@ -101,6 +118,14 @@ def replace_driver(drivers: Any) -> None:
     config.set_active(driver)
     # `reset_active` goes back to the default, which became a property in 3.5.
     setattr(config, "_default" if "_default" in vars(config) else "default", driver)
+
+
+def replace_blas(_: object) -> None:
+    """Tests open a handle as they are imported, which would fail without the vendor's library."""
+    library = import_module("triton._C.libtriton")
+    *path, name = handover.settings()["gpu"]["blas_handle"].split(".")
+    with contextlib.suppress(AttributeError):  # older releases have none for some vendors
+        setattr(functools.reduce(getattr, path, library), name, BlasHandle)
 
 
 def skip_binaries(compiler: Any) -> None:
