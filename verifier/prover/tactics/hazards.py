@@ -1,50 +1,39 @@
-"""Shows that each hazard of the after is harmless, or is one that the before has too.
-
-The before may have it at another element or in another iteration: a pipeliner reads now what the
-before reads later. Concrete values say where to look.
-"""
+"""Shows that each hazard of the after is harmless, or is one that the before has too."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from verifier.ir.types import I1
 from verifier.ops.index_maps import ZERO, IndexMap
 from verifier.prover.kernel import heads, induction
-from verifier.prover.kernel.algebra import CaptureError
-from verifier.prover.kernel.terms import NONE, TRUE, Term, are_constants, is_integer, unsigned_value
-from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, facts_of
+from verifier.prover.kernel.algebra import EQUAL, CaptureError, op_of
+from verifier.prover.kernel.terms import (
+    NONE,
+    TRUE,
+    Term,
+    are_constants,
+    unsigned_value,
+)
+from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.facts import in_order
-from verifier.prover.tactics.loops import MOST_STAGES
-from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
+from verifier.prover.tactics.hazard_candidates import Candidates, Instance
+from verifier.prover.tactics.hazard_parts import UNINTERPRETED, core_of, guard_of, is_overflow_test
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
-_Key = tuple[Hashable, ...]
 _MOST_CANDIDATES = 8
-_UNINTERPRETED = (heads.Readable, heads.Permitted, heads.NeverWraps)
-
-
-class _Instance(NamedTuple):
-    """A hazard of the before; with `done`, after that many iterations of the loop at `level`."""
-
-    hazard: Hazard
-    level: int = 0
-    done: Term | None = None
 
 
 class Cover:
     def __init__(self, search: Search, leaders: dict[Term, Term]) -> None:
         self._search, self._kernel, self._leaders = search, search.kernel, leaders
         self._by_leader = {leaders.get(x.term, x.term): x.term for x in search.hazards}
-        self._indexes: dict[tuple[Sample, bool], dict[_Key, list[_Instance]]] = {}
-        self._samples: dict[Term, list[Sample]] = {}
+        self._candidates = Candidates(search)
 
     def theorem(self, new: Hazard) -> Refines | None:
         """That the hazard's term is true."""
@@ -53,7 +42,7 @@ class Cover:
         if old and (same := kernel.same(old, new.term)):
             return kernel.chain(kernel.axiom(old), same)
         if search.conditions.resolved(new.condition, NO_FACTS, True).after is not TRUE:
-            for instance in islice(self._candidates(new), _MOST_CANDIDATES):
+            for instance in islice(self._candidates.of(new), _MOST_CANDIDATES):
                 axiom = self._axiom(instance, new)
                 if not axiom:
                     continue
@@ -70,7 +59,7 @@ class Cover:
         if (goal := last.before) is TRUE:
             return last
         axiom = axiom and self._unguarded(axiom, facts, is_thorough=False)
-        if (guard := _guard_of(search, goal)) is not None:
+        if (guard := guard_of(search.terms, goal)) is not None:
             if facts >= conditions.with_fact(NO_FACTS, guard):
                 return None
 
@@ -80,22 +69,37 @@ class Cover:
             theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
-            theorem = search.refines(axiom.after, goal, facts) or self._by_operands(
-                axiom.after, goal, facts
-            )
+            ways = [self._by_operands] if is_overflow_test(goal) else []
+            ways = ways or [search.refines, self._by_operands]
+            theorem = next(filter(None, (way(axiom.after, goal, facts) for way in ways)), None)
             theorem = theorem and kernel.chain(axiom, theorem)
-        elif isinstance(goal.head, _UNINTERPRETED):
+        elif isinstance(goal.head, UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
             theorem = theorem and conditions.discharged(theorem, facts)
             if not theorem and (contradiction := search.queries.contradiction(facts)):
                 theorem = kernel.absurd(contradiction, TRUE, goal)
         else:
-            theorem = search.refines(TRUE, goal, facts)
+            theorem = self._equation(goal, facts) or search.refines(TRUE, goal, facts)
         return theorem and kernel.chain(theorem, last)
+
+    def _equation(self, goal: Term, facts: Facts) -> Refines | None:
+        """That `a == b` is true, since one refines the other. The solver cannot follow loops."""
+        kernel, search = self._kernel, self._search
+        if op_of(goal) is not EQUAL or not goal.loops:
+            return None
+        old, new = in_order(goal.args)
+        if kernel.poison.reaches(old) or not (same := search.refines(old, new, facts)):
+            return None
+        sides = kernel.congruence(goal, [kernel.itself(old), same])
+        trivial = search.conditions.resolved(sides.before, NO_FACTS, exact=True)
+        if trivial.after is not TRUE:
+            return None
+        return kernel.chain(search.conditions.backwards(trivial), sides)
 
     def _by_operands(self, old: Term, new: Term, facts: Facts) -> Refines | None:
         """For a comparison that the facts decide in the before alone, which hides its operands."""
-        if old.head is not new.head or not isinstance(old.head, heads.Scalar) or old is new:
+        is_open = isinstance(old.head, heads.Scalar | heads.Select)
+        if old.head is not new.head or not is_open or old is new:
             return self._kernel.same(old, new)
         prove = self._by_operands if old.args[0].head.type is I1 else self._search.refines
         found = list(filter(None, (prove(*x, facts) for x in zip(old.args, new.args, strict=True))))
@@ -107,7 +111,7 @@ class Cover:
         search, kernel = self._search, self._kernel
         while True:
             axiom = kernel.chain(axiom, kernel.unfolded(axiom.after))
-            if (guard := _guard_of(search, old := axiom.after)) is None:
+            if (guard := guard_of(search.terms, old := axiom.after)) is None:
                 return axiom
             holds: Refines | None = search.conditions.resolved(guard, facts, exact=False)
             if holds and holds.after is not TRUE:
@@ -118,18 +122,18 @@ class Cover:
             rest = map(kernel.itself, old.args[1:])
             axiom = kernel.chain(axiom, kernel.congruence(old, [holds, *rest]))
 
-    def _axiom(self, instance: _Instance, new: Hazard) -> Refines | None:
+    def _axiom(self, instance: Instance, new: Hazard) -> Refines | None:
         theorem: Refines = self._kernel.axiom(instance.hazard.term)
         try:
             for count in self._counts(instance):
                 theorem = induction.instantiated(self._kernel, theorem, instance.level, count)
         except CaptureError:
             return None
-        wiring = self._wiring(_core(theorem.after), new)
+        wiring = self._wiring(core_of(theorem.after), new)
         theorem = self._kernel.viewed(theorem, wiring) if wiring else theorem
         return self._search.conditions.discharged(theorem, NO_FACTS)
 
-    def _counts(self, instance: _Instance) -> list[Term]:
+    def _counts(self, instance: Instance) -> list[Term]:
         """To go ahead and then to the start spells out the first iterations, as a prologue does."""
         terms, done = self._search.terms, instance.done
         if done is None or done is NONE or not are_constants(done):
@@ -138,7 +142,7 @@ class Cover:
 
     def _wiring(self, old: Term, new: Hazard) -> IndexMap | None:
         """The view of the before's addresses that gives the after's, if it is not plain."""
-        core, sample = _core(new.condition), self._samples_for(new)[0]
+        core, sample = core_of(new.condition), self._candidates.samples_for(new)[0]
         if not isinstance(old.head, heads.Readable) or not isinstance(core.head, heads.Readable):
             return None
         first, second, iterations = old.args[0], core.args[0], sample.iterations
@@ -148,104 +152,3 @@ class Cover:
         steps = {sample.value(second, 1 << n, iterations): n for n in bits}
         moves = (sample.value(first, 1 << n, iterations) for n in range(old.bits.bit_length()))
         return tuple(steps.get(address, ZERO) for address in moves)
-
-    def _samples_for(self, new: Hazard) -> list[Sample]:
-        """The inputs that come nearest to running the op, since only there must the two agree."""
-        if new.term not in self._samples:
-            samples, guards, term = self._search.samples.every, [], new.term
-            while (guard := _guard_of(self._search, term)) is not None:
-                guards += in_order(facts_of(self._search.terms, guard))
-                term = term.args[1] if guard is term.args[0] else term.args[2]
-            held = {
-                sample: sum(sample.value(guard, 0, sample.iterations) == 1 for guard in guards)
-                for sample in samples
-                if None not in _key(new, sample, sample.iterations)
-            }
-            best = [sample for sample in held if held[sample] == max(held.values())]
-            self._samples[new.term] = best or samples[:1]
-        return self._samples[new.term]
-
-    def _disagreements(self, instance: _Instance, new: Hazard) -> int:
-        keys = ((_key_of(instance, x), _key(new, x, x.iterations)) for x in self._samples_for(new))
-        return sum(old is not None and None not in old and old != own for old, own in keys)
-
-    def _candidates(self, new: Hazard) -> Iterator[_Instance]:
-        """The likeliest come first: those that have the same numbers as the new one."""
-        sample = self._samples_for(new)[0]
-        key = _key(new, sample, sample.iterations)
-        unlikely: list[_Instance] = []
-        for is_moved in (False, True):
-            found = self._index(sample, is_moved).get(key, [])
-            for each in sorted(found, key=lambda x: _is_dead(x, sample)):
-                # A hazard in a loop is matched by one whose iteration moves with it.
-                if _loops_of(each) == new.term.loops and not self._disagreements(each, new):
-                    yield each
-                else:
-                    unlikely.append(each)
-        yield from sorted(
-            unlikely, key=lambda x: (self._disagreements(x, new), _is_dead(x, sample))
-        )
-        for own, instances in self._index(sample, False).items():
-            if own != key and own[:2] == key[:2] and (None in own or None in key):
-                yield from instances
-
-    def _index(self, sample: Sample, is_moved: bool) -> dict[_Key, list[_Instance]]:
-        if (sample, is_moved) not in self._indexes:
-            index = self._indexes[sample, is_moved] = defaultdict(list)
-            for hazard in self._search.hazards:
-                for each in self._moved(hazard) if is_moved else [_Instance(hazard)]:
-                    if key := _key_of(each, sample):
-                        index[key].append(each)
-        return self._indexes[sample, is_moved]
-
-    def _moved(self, hazard: Hazard) -> Iterator[_Instance]:
-        terms, loops = self._search.terms, hazard.term.loops
-        for level in (n for n in reversed(range(loops.bit_length())) if loops >> n & 1):
-            if not self._search.moves_trips:
-                yield _Instance(hazard, level, NONE)  # as for a load that is hoisted
-                continue
-            ends = [n for n in self._kernel.after.counts if n not in self._kernel.before.counts]
-            for start in (terms.iteration(level), NONE, *ends[:2]):
-                counts = (terms.later(start, ahead) for ahead in range(MOST_STAGES))
-                yield from (
-                    _Instance(hazard, level, n) for n in counts if n is not terms.iteration(level)
-                )
-
-
-def _key(hazard: Hazard, sample: Sample, iterations: Iterations) -> _Key:
-    core = _core(hazard.condition)
-    while not isinstance(core.head, _UNINTERPRETED) and core.args[1:] == (TRUE,):
-        core = core.args[0]  # a negation
-    numbers = [sample.value(x, 0, iterations) for x in core.args if is_integer(x.head.type)]
-    return hazard.risk, core.head, *numbers
-
-
-def _key_of(instance: _Instance, sample: Sample) -> _Key | None:
-    if instance.done is None:
-        return _key(instance.hazard, sample, sample.iterations)
-    if (done := sample.of(instance.done)) is None or done == POISON:
-        return None
-    return _key(instance.hazard, sample, moved(sample.iterations, instance.level, done))
-
-
-def _is_dead(instance: _Instance, sample: Sample) -> bool:
-    return instance.done is None and sample.of(instance.hazard.guard) == 0
-
-
-def _loops_of(instance: _Instance) -> int:
-    loops, count = instance.hazard.term.loops, instance.done
-    return loops if count is None else loops & ~(1 << instance.level) | count.loops
-
-
-def _guard_of(search: Search, term: Term) -> Term | None:
-    """The condition outside of which a select is true."""
-    if not isinstance(term.head, heads.Select) or TRUE not in term.args[1:]:
-        return None
-    return term.args[0] if term.args[2] is TRUE else search.terms.negation(term.args[0])
-
-
-def _core(term: Term) -> Term:
-    """A hazard's condition without its guards and masks."""
-    while isinstance(term.head, heads.Select) and TRUE in term.args[1:]:
-        term = term.args[1] if term.args[2] is TRUE else term.args[2]
-    return term
