@@ -1,8 +1,9 @@
-"""Compiles a kernel in Inductor's pool of workers, as `torch.compile` does, but with no GPU."""
+"""Compiles a kernel in each kind of Inductor's pool of workers, as `torch.compile` does."""
 
+import os
 from functools import partial
 
-from torch._inductor import async_compile
+from torch._inductor import async_compile, config
 from torch._inductor.codecache import _load_triton_kernel_from_source
 from torch._inductor.runtime.compile_tasks import _worker_compile_triton
 
@@ -31,6 +32,16 @@ def doubled(out, xnumel, XBLOCK: tl.constexpr):
     tl.store(out + i, tl.load(out + i, i < xnumel) * 2, i < xnumel)
 """
 
-if __name__ == "__main__":
-    load = partial(_load_triton_kernel_from_source, "doubled", SOURCE)
+
+def compile_in_pool(name, start):
+    config.worker_start_method = start
+    load = partial(_load_triton_kernel_from_source, name, SOURCE.replace("doubled", name))
     async_compile.AsyncCompile.process_pool().submit(_worker_compile_triton, load, {}, {}).result()
+    async_compile.shutdown_compile_workers()
+
+
+if __name__ == "__main__":
+    compile_in_pool("custom_path", "subprocess")
+    del os.environ["TORCH_CUSTOM_PYTHONPATH"]
+    for start in ("subprocess", "spawn", "fork"):
+        compile_in_pool(start, start)

@@ -195,26 +195,25 @@ def test_a_child_whose_search_path_is_made_from_sys_path_is_captured(run, triton
     assert (report["verdict"], len(report["files"])) == ("proved", 1)
 
 
-@pytest.mark.parametrize("start", ["subprocess", "fork", "spawn", "custom path"])
-def test_inductor_s_workers_are_captured(run, torch_python, start):
-    variables = {"TORCHINDUCTOR_WORKER_START": start}
-    if start == "custom path":
-        variables = {"TORCH_CUSTOM_PYTHONPATH": str(KERNELS)}
-    script = KERNELS / "inductor.py"
-    report = run(torch_python, script, TORCHINDUCTOR_COMPILE_THREADS="2", **variables)
-    assert report["verdict"] == "partial", report["output"]
-    assert [Path(file).name.partition("-")[0] for file in report["files"]] == ["doubled"]
+def test_inductor_s_workers_are_captured(run, torch_python):
+    variables = {"TORCHINDUCTOR_COMPILE_THREADS": "2", "TORCH_CUSTOM_PYTHONPATH": str(KERNELS)}
+    report = run(torch_python, KERNELS / "inductor.py", **variables)
+    assert report["verdict"] == "proved", report["output"]
+    kernels = [config["kernel"] for config in report["configs"]]
+    assert kernels == ["custom_path", "subprocess", "spawn", "fork"]
 
 
 def test_inductor_s_cache_is_cold_wherever_the_program_keeps_it(run, call, torch_python):
+    # The second compile shows that the cache works. The probe for vector instructions is slow.
     script = (
-        "import os; os.environ['TORCHINDUCTOR_CACHE_DIR'] = os.path.abspath('own'); import torch;"
-        " torch.compile(lambda x: x @ x)(torch.ones(4, 4));"
-        " print('hits:', torch._dynamo.utils.counters['inductor']['fxgraph_cache_hit'])"
+        "import os; os.environ['TORCHINDUCTOR_CACHE_DIR'] = os.path.abspath('own'); import torch\n"
+        "for _ in range(2):\n"
+        "    torch._dynamo.reset(); torch.compile(lambda x: x @ x)(torch.ones(4, 4))\n"
+        "    print('hits:', torch._dynamo.utils.counters['inductor']['fxgraph_cache_hit'])"
     )
-    call(torch_python, "-c", script)
-    assert "hits: 0" in run(torch_python, "-c", script)["output"]
-    assert "hits: 1" in call(torch_python, "-c", script).stdout
+    command, no_probe = [torch_python, "-c", script], {"TORCHINDUCTOR_VEC_ISA_OK": "0"}
+    assert call(*command, **no_probe).stdout == "hits: 0\nhits: 1\n"
+    assert "hits: 0\nhits: 1\n" in run(*command, **no_probe)["output"]
 
 
 @pytest.mark.parametrize(("stage", "how"), [("ttir", "folder"), ("ttgir", "edited.ttgir")])

@@ -49,6 +49,20 @@ def test_a_call_outside_lit_keeps_its_output(run, call, lit_tools, way):
     assert finding["python"]["file"] == str(EXAMPLES / "volatile.mlir")
 
 
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("// No expected-error is left.\n" + body("volatile.mlir"), "value-changed"),
+        ("llvm.func @f() {\n  llvm.return\n}\n", "nothing-compiled"),
+    ],
+    ids=["a remark is no annotation", "no module is Triton's"],
+)
+def test_what_is_left_out_never_makes_a_proof(run, lit_tools, tmp_path, text, rule):
+    (tmp_path / "k.mlir").write_text(text)
+    report = run("triton-opt", "k.mlir", "-verify-diagnostics", PASS, **lit_tools)
+    assert [finding["rule"] for finding in report["findings"]] == [rule]
+
+
 def test_a_fault_of_the_input_is_no_finding(verify_text):
     header = "// -----// IR Dump {} CSE (cse) //----- //\n".format
     log = header("Before") + FAULTY_INPUT + header("After") + FAULTY_INPUT

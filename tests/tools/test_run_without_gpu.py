@@ -59,10 +59,23 @@ def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, e
     assert report["summary"].endswith("1 test stopped early") != is_error
 
 
+def test_odd_constexprs_stay_text_and_tell_configs_apart(run, triton_python, verify, tmp_path):
+    odd = ["// layoutcheck run: {", "../\n::error::[b]", "x" * 99 + "a", "x" * 99 + "b"]
+    source = PEAKS.read_text().replace("tl.constexpr", "tl.constexpr, TAG: tl.constexpr")
+    launches = f"[peaks.fn[(1,)](Buffer(), Buffer(), 3, 64, tag) for tag in {odd}]"
+    (tmp_path / "odd.py").write_text(source.replace("peaks[(1,)](Buffer(), Buffer(), 3)", launches))
+    only = "--pass=*thread-locality"
+    report = run(triton_python, "odd.py", options=["--target=cuda:80", only])
+    for each in (report, verify(only, tmp_path / "layoutcheck-logs")):
+        tags = {finding["config"]["constexprs"]["TAG"] for finding in each["findings"]}
+        assert (len(tags), len(each["faults"])) == (4, 1)
+        assert set(odd[:2]) < tags
+
+
 def test_tests_that_are_written_for_a_gpu(run, torch_python, needs):
     needs(torch_python, "pytest")
     report = run(torch_python, *PYTEST, KERNELS / "gpu_suite.py", options=["--target=hip:gfx950"])
-    assert "2 failed, 4 passed" in report["output"], report["output"]
+    assert "2 failed, 6 passed" in report["output"], report["output"]
     (finding,) = report["findings"]
     assert finding["rule"] == "command-failed"
     assert "test_broken_before_a_launch raised AssertionError" in finding["message"]

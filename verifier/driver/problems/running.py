@@ -40,7 +40,7 @@ def nothing_compiled(command: str, target: str | None = None) -> Finding:
 
     A gate that checks nothing must not pass. Tests that skip themselves without a GPU compile
     nothing without `--target`, and neither does `TRITON_INTERPRET=1`. Triton's cache is never the
-    cause.
+    cause. Of the calls of `triton-opt`, only those that run a pass on TTIR or TTGIR count.
     """
     return Finding(
         "nothing-compiled",

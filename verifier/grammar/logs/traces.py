@@ -17,7 +17,7 @@ _PLACEHOLDERS = ("<file too large", "<error reading file")
 
 
 def trace_compiles(file: str, blocks: Iterable[str]) -> Iterator[Compile]:
-    """A compile with `stages` for each kernel, once, and one with a `fault` for each damaged place."""
+    """A compile with `stages` for each kernel, once, and with a `fault` for each damaged place."""
     seen: set[bytes] = set()
     number, last_bad = 0, -1
     try:

@@ -66,7 +66,7 @@ def check_command(
         failure = describe_exit(child.returncode) if child.returncode else None
     if failure:
         report.add(command_failed(name, failure))
-    elif not missed and not checker.reports:
+    elif not missed and not any(part.modules or part.findings for _, part in checker.reports):
         report.add(nothing_compiled(name, stand_in.target if stand_in else None))
 
 

@@ -36,6 +36,7 @@ _DROPPED = re.compile(
 )
 _KEPT_WITH_VALUE = re.compile(r"p|pass-pipeline|load-\w+-plugin|irdl-file")
 _RUNS_NO_PASS = re.compile(r"h|help.*|version|show-dialects|list-passes")
+_EXPECTED_ERROR = re.compile(rb"expected-error(-re)? *(@\S+?)? *\{\{")
 _PART_MARKER = "// -----"
 
 
@@ -85,7 +86,7 @@ def _parts(text: bytes, marker: str | None) -> Iterator[tuple[int, bytes]]:
 def _capture(program: str, call: Call, text: bytes, test: str) -> None:
     name = call.file or "<stdin>"
     for above, part in _parts(text, call.marker):
-        if call.expects_diagnostics and b"expected-error" in part:
+        if call.expects_diagnostics and _EXPECTED_ERROR.search(part):
             handover.tell(
                 handover.SKIPPED, why="parts of a tool's input that have an expected-error"
             )
