@@ -100,7 +100,7 @@ class Queries:
         self._shown[condition, counting] = None
         if self._search.samples.tell_apart(TRUE, condition, counting, []):
             return None
-        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS])
+        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS], counting)
         if theorem:
             self._theorems.setdefault(condition, []).append(theorem)
         return theorem
@@ -129,7 +129,9 @@ class Queries:
         # Bit-vectors are slow to fail. Two terms that differ on every sample are equal, if at all,
         # only in a corner that the facts mark out, and the integers are enough for that.
         is_corner = (has_counts or not is_linear) and self._search.samples.always_differ(a, b)
-        if is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
+        if self._search.reschedules and not is_linear:
+            theories = [Theory.INTEGERS]  # a scheduler changes no arithmetic but that on bounds
+        elif is_corner or (has_counts and all(map(self._solving.is_bound, (a, b)))):
             theories = [Theory.INTEGERS]
         elif has_counts or not a.bits | b.bits:
             theories.insert(0, Theory.INTEGERS)
@@ -143,7 +145,7 @@ class Queries:
         )
 
     def _asked(
-        self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts = NO_FACTS
+        self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts
     ) -> Refines | None:
         search, of_facts = self._search, self.atoms(*facts)
         promises = self._related(self.promises, self.atoms(a, b) | of_facts)
@@ -201,6 +203,8 @@ class Queries:
         is_alike = first is second or (type(first) is type(second) is heads.Fold)
         is_looped = isinstance(first, _LOOPED) or isinstance(second, _LOOPED)
         if not (is_alike or is_looped or (is_interpreted(old) and is_interpreted(new))):
+            return False
+        if self._search.owners.are_on_one_side(old, new) and not self._kernel.same(old, new):
             return False
         if (agree := self._search.samples.agree(old, new, facts)) is not None:
             return agree
