@@ -75,3 +75,14 @@ def test_check_a_pass_by_its_lit_tests(follow, lit_tools):
     assert "Passed: 2" in done.stdout
     assert "test: passes :: volatile.mlir" in done.stdout
     assert "refuted: 1 refuted in 2 files; 1 of 2 changing passes proved" in done.stdout
+
+
+def test_check_one_call_of_a_pass(follow, lit_tools):
+    done = follow(block("Check a pass that you are writing", "sh", 1), {}, **lit_tools)
+    assert (done.returncode, done.stdout.count("refuted[value-changed]")) == (1, 1)
+
+
+def test_check_the_ir_of_lit_tests(follow):
+    done = follow(block("Check a pass that you are writing", "sh", 2), {})
+    assert "tests of invalid IR, which have an expected-error (1)" in done.stdout
+    assert done.returncode == 0

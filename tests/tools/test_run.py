@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from processes import LAYOUTCHECK, eventually, is_running, report_of, rules_of, started
-from project import TESTS
+from project import ROOT, TESTS
 
 KERNELS = TESTS / "kernels"
 REMOVE_CONVERSIONS = "tritongpu-remove-layout-conversions"
@@ -60,8 +60,9 @@ def test_the_command_keeps_its_streams_options_and_sitecustomize(call, tmp_path)
         " print('warning', file=sys.stderr)"
     )
     command = [sys.executable, "-c", script, "--format", "-j"]
-    alone = call(*command, stdin="typed", PYTHONPATH=str(tmp_path))
-    wrapped = call(*LAYOUTCHECK, "run", *command, stdin="typed", PYTHONPATH=str(tmp_path))
+    paths = f"{tmp_path}{os.pathsep}{ROOT}"
+    alone = call(*command, stdin="typed", PYTHONPATH=paths)
+    wrapped = call(*LAYOUTCHECK, "run", *command, stdin="typed", PYTHONPATH=paths)
     assert alone.stdout.startswith("42 typed ['--format', '-j']")
     assert wrapped.stdout.startswith(alone.stdout)
     assert wrapped.stderr == alone.stderr == "warning\n"

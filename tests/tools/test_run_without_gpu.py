@@ -59,6 +59,19 @@ def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, e
     assert report["summary"].endswith("1 test stopped early") != is_error
 
 
+def test_a_test_that_stops_early_does_not_excuse_a_crash(run, triton_python, tmp_path):
+    tests = (
+        "def test_stops(): assert not peaks.fn[(1,)](Buffer(), Buffer(), 1, BLOCK=2)\n"
+        "def test_crashes(): import os; os._exit(9)\n"
+    )
+    (tmp_path / "test_k.py").write_text(PEAKS.read_text() + tests)
+    command = [triton_python, *PYTEST, "-n1", "--max-worker-restart=0", "test_k.py"]
+    report = run(*command, options=["--target=cuda:80"])
+    (finding,) = report["findings"]
+    assert "test_crashes raised no exception: its worker crashed" in finding["message"]
+    assert report["summary"].endswith("1 test stopped early")
+
+
 def test_odd_constexprs_stay_text_and_tell_configs_apart(run, triton_python, verify, tmp_path):
     odd = ["// layoutcheck run: {", "../\n::error::[b]", "x" * 99 + "a", "x" * 99 + "b"]
     source = PEAKS.read_text().replace("tl.constexpr", "tl.constexpr, TAG: tl.constexpr")

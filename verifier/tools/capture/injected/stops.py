@@ -82,6 +82,11 @@ def pytest_runtest_teardown() -> None:
     _Launches.is_in_test = False
 
 
+def pytest_runtest_logreport(report: Any) -> None:
+    if report.when == "???":  # the phase that pytest-xdist gives the test of a dead worker
+        handover.tell(handover.BROKE, test=report.nodeid, error="no exception: its worker crashed")
+
+
 def pytest_exception_interact(node: Any, call: Any) -> None:
     # The controller of pytest-xdist is told of no exception: its workers are.
     if call is not None and call.excinfo is not None:
