@@ -122,3 +122,16 @@ def test_a_later_wait_does_not_mend_a_dot_that_was_stored_too_early():
 
     found = witness("%a: {8x8xf16}", body(wait + store("%w")), body(store("%d") + wait))
     assert reason(found) == "ttg.local_store uses the result of ttng.warp_group_dot before its wait"
+
+
+def test_a_divisor_that_was_poison_may_become_zero():
+    def body(other):
+        return f"""%zero = arith.constant 0 : i32
+          %one = arith.constant 1 : i32
+          %by = tt.load %x, %is_on{other} : *i32
+          %quotient = arith.divsi %one, %by : i32
+          tt.store %x, %quotient, %is_on : *i32"""
+
+    arguments = "%x: *i32, %is_on: i1"
+    none(witness(arguments, body(""), body(", %zero")))
+    assert reason(witness(arguments, body(", %one"), body(", %zero"))) == "a division by zero"

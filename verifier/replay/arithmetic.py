@@ -66,8 +66,10 @@ def apply(
     """
     arrays = [operand.data for operand in operands]
     invalid = doubt = None
-    if op in scalars.DIVISIONS and _is_surely(operands[1], False).any():
-        run.undefined("a division by zero")
+    if op in scalars.DIVISIONS:
+        run.may_divide_by_zero |= not operands[1].is_plain
+        if _is_surely(operands[1], False).any():
+            run.undefined("a division by zero")
     if op.domain == "int":
         data, invalid = _integer(op, arrays, width_of(source), width_of(target), flags)
     elif op.domain == "float":

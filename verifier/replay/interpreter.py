@@ -134,6 +134,7 @@ class ConcreteRun:
         self.comparisons: list[ConcreteStep] = []
         self.decisions: list[Tensor] = []
         self.converts_floats = False
+        self.may_divide_by_zero = False  # a divisor was poison or unknown
         self.rival = rival
         self.state: dict[Hashable, Any] = {}  # barriers, tensor maps and calls in progress
         self.values: dict[Hashable, Any] = {}

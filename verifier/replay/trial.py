@@ -138,13 +138,14 @@ class Trials:
         before = None if is_before else runs[-1]
         # A before that stopped at an assertion says little of how large its buffers are.
         has_ends = before and not (before.trapped and terms.may_speculate)
+        may_speculate = terms.may_speculate and not (before and before.trapped)
         run = kind(
             module,
             memory,
             given.grid,
             strictness=Strictness(
                 stops=is_before,
-                may_speculate=terms.may_speculate and not (before and before.trapped),
+                may_speculate=may_speculate or bool(before and before.may_divide_by_zero),
                 is_ordinary=given.is_ordinary(terms.may_be_negative),
                 is_modest=not terms.may_overflow,
                 may_be_all_nan=terms.may_be_all_nan,
