@@ -183,3 +183,21 @@ def test_the_argument_that_ends_a_partitions_loop_is_found():
         } : (i32, i32) -> ()""",
     )
     assert loop_arguments(program, program.functions["f"]).ends == {1: 8}
+
+
+def test_a_store_to_the_source_of_a_copy_must_follow_its_wait():
+    clear = f"tt.store %p, %zero : {POINTERS}"
+
+    def copied(*steps):
+        return f"""{START}
+          %slot = ttg.local_alloc : () -> {SLOT}
+          %copy = ttg.async_copy_global_to_local %p, %slot : {POINTERS} -> {SLOT}
+          %group = ttg.async_commit_group tokens %copy
+          {steps[0]}
+          {steps[1]}
+          %sum = ttg.local_load %slot : {SLOT} -> {ROW}
+          {END}"""
+
+    before = f"{START}\n%sum = tt.load %p : {POINTERS}\n{clear}\n{END}"
+    none(witness(ARGUMENTS, before, copied(DRAIN, clear)))
+    assert reason(witness(ARGUMENTS, before, copied(clear, DRAIN))).endswith("still reads")

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from verifier.core.caches import remembered
 from verifier.ir.module import Module
 from verifier.ops.meanings.asynchronous import Issue
@@ -16,6 +18,7 @@ from verifier.prover.protocol import footprints, violations
 from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.violations import Actor, Extent
 from verifier.replay.interpreter import ConcreteRun
+from verifier.replay.number_formats import Array
 from verifier.replay.steps import ConcreteStep, Fault
 from verifier.replay.tensors import Tensor
 
@@ -48,6 +51,8 @@ class Pending:
     agents:   how many other warp groups have been started
     is_exact: the machine sees all that arrives at a barrier, so what it finds wrong is wrong
     unready:  what the latest step read too early
+    issued:   the token of the latest asynchronous op, if it joined a queue
+    fetches:  the copies from global memory that may be pending, with the addresses that they read
     """
 
     def __init__(self, is_exact: bool) -> None:
@@ -56,6 +61,8 @@ class Pending:
         self.is_exact = is_exact
         self.unready: list[Extent] = []
         self.in_flight: list[InFlight] = []
+        self.issued: Token | None = None
+        self.fetches: list[tuple[Token, Array, ConcreteStep]] = []
 
     def actor(self, step: ConcreteStep) -> Actor:
         return Actor(self.agent, step.op, step)
@@ -81,6 +88,14 @@ class Pending:
                 self.unready.append(extent)
                 step.run.spoiled[step] = Fault(step, reason, (cause,))
         self.machine.violations.clear()
+
+    def overwrite(self, step: ConcreteStep, addresses: Array) -> None:
+        """A store to global memory races with each pending copy that reads one of its addresses."""
+        self.fetches = [each for each in self.fetches if self.machine.age(each[0]) is not None]
+        for _, sources, copy in self.fetches:
+            if self.is_exact and np.isin(addresses, sources).any():
+                reason = f"{step.op.name} may overwrite memory that {copy.op.name} still reads"
+                step.run.undefined(reason, (copy, "no wait has completed this"))
 
     def land_results(self) -> None:
         """Give each dot that is now complete its value."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from verifier.ir.types import Type
-from verifier.ops.meanings.asynchronous import work_of
+from verifier.ops.meanings.asynchronous import Issue, work_of
 from verifier.ops.meanings.on_memory import (
     DescriptorBlock,
     Exchange,
@@ -28,6 +28,7 @@ from verifier.replay.handlers.lanes import Lanes, in_lanes, lanes_of
 from verifier.replay.handlers.local import read_buffer, write_buffer
 from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.number_formats import Array, float_format, from_numbers, to_bits
+from verifier.replay.pending import pending_in
 from verifier.replay.steps import ConcreteStep, VisibleEvent
 from verifier.replay.stops import NotModelledError
 from verifier.replay.tensors import Tensor, chosen, either, scattered, unknown
@@ -48,6 +49,8 @@ def _contents(step: ConcreteStep, read: Read) -> Tensor:
     active, addresses, element, dropped = lanes_of(step, place)
     if read.is_volatile and len(addresses):
         run.events.append(VisibleEvent("a volatile load", step, addresses))
+    if isinstance(step.op.form.meaning, Issue) and (token := pending_in(run).issued):
+        pending_in(run).fetches.append((token, addresses, step))
     if isinstance(place, Pointers):  # a descriptor says itself how large its tensor is
         _check_range(run, addresses, element)
     padding = _padding(step, read, element)
@@ -134,6 +137,7 @@ def _write(step: ConcreteStep, write: Write) -> list[None]:
         write_buffer(step, buffer, _value(step, write.value, buffer.shape))
     else:
         lanes = lanes_of(step, write.place)
+        pending_in(step.run).overwrite(step, lanes.addresses)
         step.run.store(lanes.addresses, _active_values(step, write.value, lanes), lanes.element)
     return step.tokens()
 

@@ -52,6 +52,7 @@ def _issue(step: ConcreteStep, issue: Issue) -> Sequence[Any]:
     pending.settle(step)
     if not is_enabled:
         return [token] * len(step.op.results)
+    pending.issued = token
     results = handler_of(issue.work)(step, issue.work)
     for arrival in issue.arrivals:
         _arrive(step, arrival)
