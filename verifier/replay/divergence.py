@@ -38,6 +38,7 @@ class ValueTrace:
 
     def __init__(self, run: AnyOrderRun, end: ConcreteStep | None, marks: Marks) -> None:
         self._end, self._marks = end, marks
+        self._scalars = {None, *map(scalar_of, run.module.forms)}
         self._origins: dict[int, TracedValue] = {}
         for time, step in enumerate(run.trace):
             made = list(zip(step.results, step.op.form.result_types, strict=False))
@@ -59,7 +60,7 @@ class ValueTrace:
             found = min(news, key=lambda origin: origin.time)
             earlier = self._new(feeding(found.step, found.marks), other)
             # A new op may well need new constants, which are then not the fault.
-            is_new_op = _kind(found) not in other._by_kind
+            is_new_op = scalar_of(found.step.op.form) not in other._scalars
             news = [
                 x for x in earlier if x.time < found.time and (x.step.operands or not is_new_op)
             ]
