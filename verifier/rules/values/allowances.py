@@ -63,7 +63,7 @@ class Allowance(NamedTuple):
 def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
     granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
     has = (role in roles for role in (Role.SPLITS_POINTERS, Role.SANITIZER, Role.SCHEDULER))
-    return Allowance(granted, may_stay_open, *has, may_speculate=may_stay_open)
+    return Allowance(granted, may_stay_open, *has)._replace(may_speculate=may_stay_open)
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)
