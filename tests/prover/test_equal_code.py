@@ -7,12 +7,13 @@ from bisect import bisect_left
 import pytest
 import z3
 from random_kernels import kernel
-from verifier.prover.equality import Equality
+from value_samples import log
 
 from verifier.core.solver import Answer, Solver
 from verifier.grammar import parse_modules
 from verifier.prover.orders import all_free
 from verifier.prover.refinement import Prover, Rules
+from verifier.prover.tactics.search import Search
 
 TWO_ENTRIES = """
 module {
@@ -37,10 +38,10 @@ def with_dead_constant(text):
 
 
 def assert_proved_without_search(text, monkeypatch):
-    monkeypatch.setattr(Equality, "equal", lambda *_: pytest.fail("equal code needed a search"))
+    monkeypatch.setattr(Search, "spend", lambda *_: pytest.fail("equal code needed a search"))
     (before,), (after,) = parse_modules(text), parse_modules(with_dead_constant(text))
     assert len(after.ops) > len(before.ops)
-    rules = Rules(Solver(), True, False, True)
+    rules = Rules(Solver(), frozenset(), False, True)
     assert Prover().prove(before, after, all_free(before), rules).doubt is None
 
 
@@ -112,16 +113,12 @@ def test_modules_side_by_side_are_paired_with_those_of_an_enclosing_module(verif
     assert verify_pair(side_by_side, bad)["verdict"] == "refuted"
 
 
-def test_a_run_that_is_not_covered_names_an_op_and_its_line(verify, corpus):
-    path = corpus / "logs/scaled_fp4-3.4.0.log.gz"
-    lines = gzip.decompress(path.read_bytes()).decode().split("\n")
-    open_runs = [run for run in verify(path)["passes"] if run["values"] == "not-covered"]
-    assert len(open_runs) == 2
-    for run in open_runs:
-        op, line = re.match(r"the proof stopped at (\S+) on line (\d+): ", run["reason"]).groups()
-        assert op.startswith("ttng.")
-        assert op in lines[int(line) - 1]
-        assert int(line) > run["line"]
+def test_a_run_that_is_not_covered_names_an_op_and_its_line(verify_text):
+    text = log("canonicalize", *(f'%r = "new.{name}"(%x) : ($I) -> $I' for name in ("a", "b")))
+    (run,) = verify_text(text)["passes"]
+    op, line = re.match(r"the proof stopped at (\S+) on line (\d+): ", run["reason"]).groups()
+    assert (run["values"], op) == ("not-covered", "new.b")
+    assert op in text.split("\n")[int(line) - 1]
 
 
 def least_limit():

@@ -7,11 +7,11 @@ from random import Random
 import numpy as np
 import pytest
 import z3
-from verifier.prover.smt import integer_op
 
 from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
 from verifier.ops.meanings.on_tensors import Flags
+from verifier.prover.kernel.bitvectors import integer_op
 from verifier.prover.kernel.folding import fold
 from verifier.prover.kernel.terms import constant
 from verifier.replay.arithmetic import apply
@@ -84,9 +84,12 @@ def test_integer_ops(op):
         source, rows = ScalarType(f"i{width}"), list(product(samples(width, 2), repeat=arity(op)))
         is_predicate = op in scalars.INTEGER_PREDICATES.values()
         target = I1 if is_predicate else ScalarType(f"i{CASTS.get(op.name, width)}")
-        expected = by_z3(op, rows, source, target)
-        assert by_numpy(op, rows, source, target) == expected
+        expected = by_numpy(op, rows, source, target)
         assert [by_folding(op, row, source, target) for row in rows] == expected
+        # An undefined division is a hazard to the prover, and has some value there.
+        pairs = zip(rows, expected, strict=True)
+        kept = {row: n for row, n in pairs if n is not None or op not in scalars.DIVISIONS}
+        assert by_z3(op, kept, source, target) == list(kept.values())
 
 
 @pytest.mark.parametrize("name", ["addi", "subi", "muli", "shli"])

@@ -129,3 +129,5 @@ ttng.tmem_store %x, %to, %true : {tile} -> {stored}
 %r = ttng.tmem_load %from : {loaded} -> {tile}"""
     verdict = verify_pair(copying("", "%x"), copying(detour, "%r"))["verdict"]
     assert verdict == ("proved" if stride == 1 else "unknown")
+    alike = detour.replace(loaded, stored) + "\n%idle = arith.constant 7 : i32"
+    assert verify_pair(copying(alike, "%r"), copying(detour, "%r"))["verdict"] == verdict

@@ -155,7 +155,9 @@ WRONG = {
 def test_a_wrong_rewrite_is_not_proved(verify_pair, name):
     before, after = map(kernel, WRONG[name])
     rules = [finding["rule"] for finding in verify_pair(before, after)["findings"]]
-    assert rules == ["hint-untrue" if name == "new-hint" else "value-changed"]
+    assert rules == [
+        "hint-untrue" if name in ("new-hint", "raised-hint-on-a-loop-argument") else "value-changed"
+    ]
     for side in (before, after):
         assert (
             verify_pair(side, side.replace("%c0 =", "%idle = arith.constant 7 : i32 %c0 =", 1))[

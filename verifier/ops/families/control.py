@@ -128,7 +128,13 @@ WARP_GROUP = op(
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Yield())
 
-op("llvm.intr.assume", "condition:i1 ->", "$condition : T", meaning=Assume())
+op(
+    "llvm.intr.assume",
+    "condition:i1 ->",
+    "$condition : T",
+    meaning=Assume(),
+    defaults={"op_bundle_sizes": (), "op_bundle_tags": ()},
+)
 op(
     "tt.assert",
     "condition:T ->",

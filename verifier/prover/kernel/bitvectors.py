@@ -40,7 +40,8 @@ class BitVectors:
         return z3.If(condition, then, otherwise)
 
     def quotient(self, dividend: Any, divisor: Any) -> Any:
-        return dividend / divisor
+        """A division by zero gives zero, so `0 / x` is zero. It is a hazard to run one."""
+        return z3.If(divisor == 0, 0, dividend / divisor)
 
 
 def resized(value: Formula, width: int, signed: bool = True) -> Formula:

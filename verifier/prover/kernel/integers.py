@@ -42,7 +42,7 @@ class _Integers:
 
 
 class IntegerTranslator(Translator):
-    """`is_bound` tells the arithmetic on loop bounds. With `is_exact`, that is taken not to wrap.
+    """`is_bound` tells the arithmetic on loop bounds. `never_wraps` tells what is taken as exact.
 
     `known` gathers what holds of each term by its definition; `exact` the terms taken not to wrap.
     """
@@ -52,10 +52,10 @@ class IntegerTranslator(Translator):
         terms: Terms,
         may_be_poison: Callable[[Term], bool],
         is_bound: Callable[[Term], bool],
-        is_exact: bool,
+        never_wraps: Callable[[Term], bool],
     ) -> None:
         super().__init__(terms, may_be_poison)
-        self._is_bound, self._is_exact = is_bound, is_exact
+        self._is_bound, self._never_wraps = is_bound, never_wraps
         self.exact: set[Term] = set()
 
     def number(self, value: int, width: int) -> Formula:
@@ -110,7 +110,7 @@ class IntegerTranslator(Translator):
             return Bits(z3.If(value, -1, 0))
         if head.type is COUNT or op.name in _STAY_IN_RANGE:
             pass
-        elif is_bound and self._is_exact and op.signed:
+        elif op.signed and self._never_wraps(term):
             self.exact.add(term)
         elif op in (scalars.ADD, scalars.SUBTRACT):
             half = 1 << width - 1

@@ -12,7 +12,7 @@ from verifier.core.assumptions import Assumption
 from verifier.ir.types import I64, PointerType
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.interpreted import is_interpreted
+from verifier.prover.kernel.interpreted import NARROWEST_INDEX, is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term, is_integer, signed_value, stride_of, width_of
 from verifier.prover.kernel.theorems import NO_FACTS, Refines, Step, require
@@ -93,8 +93,9 @@ class Difference:
         """Arithmetic in a narrower type is that of the integers only if it does not wrap."""
         if width_of(term.head.type) >= self.width:
             return True
-        self._is_exact |= self._may_be_exact
-        return self._may_be_exact
+        is_exact = self._may_be_exact and width_of(term.head.type) >= NARROWEST_INDEX
+        self._is_exact |= is_exact
+        return is_exact
 
     def _sum(self, left: Polynomial, right: Polynomial, times: int) -> Polynomial:
         total = dict(left)

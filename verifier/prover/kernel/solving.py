@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
+from math import prod
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
@@ -13,11 +14,18 @@ from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.inequalities import TooHardError
-from verifier.prover.kernel.interpreted import is_interpreted
+from verifier.prover.kernel.interpreted import NARROWEST_INDEX, is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.loop_bounds import Inequalities
 from verifier.prover.kernel.space import subterms
-from verifier.prover.kernel.terms import TRUE, Term, are_constants, is_integer, signed_value
+from verifier.prover.kernel.terms import (
+    TRUE,
+    Term,
+    are_constants,
+    is_integer,
+    signed_value,
+    width_of,
+)
 from verifier.prover.kernel.theorems import Facts, Refines, Step, require
 
 if TYPE_CHECKING:
@@ -41,6 +49,7 @@ class Solving:
         self._kernel, self._solver = kernel, solver
         self._translators: dict[Theory, Translator] = {}
         self._are_bounds: dict[Term, bool] = {}
+        self._sizes: dict[Term, int] = {}
         for count in (*kernel.before.counts, *kernel.after.counts):
             for bound in count.args:
                 # The simplifier joins the constants of `(x + c) + d`, which hides `x + c`.
@@ -61,6 +70,26 @@ class Solving:
         is_arithmetic = not term.bits and bool(term.args) and is_interpreted(term)
         return is_arithmetic and all(map(self.is_bound, term.args))
 
+    def never_wraps(self, term: Term) -> bool:
+        """Whether `no-index-overflow` covers the term. Small inputs must be able to meet it."""
+        if Assumption.NO_INDEX_OVERFLOW not in self._kernel.granted or not self.is_derived(term):
+            return False
+        width = width_of(term.head.type)
+        return width >= NARROWEST_INDEX and self._size(term) < 1 << width - 1
+
+    def _size(self, term: Term) -> int:
+        """Roughly how large a term on bounds gets, if each bound that is not known is small."""
+        if are_constants(term):
+            return abs(signed_value(term))
+        if isinstance(term.head, heads.Iteration):
+            return max(self._kernel.before.most_trips - 1, 1)
+        if term not in self._sizes:
+            op, is_read = op_of(term), self.is_derived(term)
+            sizes = [self._size(arg) for arg in term.args] if is_read else [1]
+            is_sum = op in (scalars.ADD, scalars.SUBTRACT)
+            self._sizes[term] = (sum if is_sum else prod if op is scalars.MULTIPLY else max)(sizes)
+        return self._sizes[term]
+
     @cached_property
     def _session(self) -> Session:
         return Session(self._solver)
@@ -72,9 +101,8 @@ class Solving:
             from verifier.prover.kernel.unknowns import ElementTranslator
 
             terms, reaches = self._kernel.terms, self._kernel.poison.reaches
-            is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
             self._translators[theory] = (
-                IntegerTranslator(terms, reaches, self.is_derived, is_exact)
+                IntegerTranslator(terms, reaches, self.is_derived, self.never_wraps)
                 if theory is Theory.INTEGERS
                 else ElementTranslator(terms, reaches)
                 if theory is Theory.ELEMENTS
@@ -114,10 +142,20 @@ class Solving:
             outcome = self._solver.refute(_NAME, *formulas, logic=logic)
         if outcome.answer is not Answer.HOLDS:
             return outcome
+        if theory is Theory.BITS and self._may_use_division_by_zero(a, b):
+            return Outcome(Answer.GAVE_UP)
         is_exact = not getattr(translate, "exact", set()).isdisjoint(parts)
         facts = facts.union(*[lemma.facts for lemma in lemmas])
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * is_exact
         return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, lambda: formulas), assumed)
+
+    def _may_use_division_by_zero(self, a: Term, b: Term) -> bool:
+        """Bit-vectors give it a value, and `harmless-division` lets the after run it."""
+        return Assumption.HARMLESS_DIVISION in self._kernel.granted and any(
+            op_of(x) in scalars.DIVISIONS
+            and not (are_constants(x.args[1]) and signed_value(x.args[1]))
+            for x in self.parts([b]).keys() - self.parts([a])
+        )
 
     def by_inequalities(
         self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines]
@@ -128,19 +166,14 @@ class Solving:
         used = [lemma for lemma in lemmas if defined.has(lemma.before)]
         given = [(TRUE, fact) for fact in sorted(facts, key=lambda fact: fact.number)]
         given += [(x.before, x.after) for x in used if is_integer(x.before.head.type)]
-        is_exact = Assumption.NO_INDEX_OVERFLOW in self._kernel.granted
-
-        def never_wraps(term: Term) -> bool:
-            return is_exact and self.is_derived(term)
-
         try:
             # What fails where nothing wraps is not worth a question to Z3.
             question = Inequalities(self._kernel.terms, lambda _: True)
             if not question.imply(given, a, b):
                 is_read = not any(map(self.is_derived, question.unread))
                 return Answer.FAILS if is_read else Answer.GAVE_UP
-            if not all(map(never_wraps, question.exact)):
-                question = Inequalities(self._kernel.terms, never_wraps)
+            if not all(map(self.never_wraps, question.exact)):
+                question = Inequalities(self._kernel.terms, self.never_wraps)
                 if not question.imply(given, a, b):
                     return Answer.GAVE_UP
         except TooHardError:

@@ -108,7 +108,8 @@ class Bags:
         terms, (term, width, loops) = self._terms, addend
         term, fresh = terms.unfold(term), self.first_bit + width
         source = viewed(term)
-        wiring = term.head.wiring if isinstance(term.head, heads.View) else ()
+        unchanged = tuple(range(source.bits.bit_length()))
+        wiring = term.head.wiring if isinstance(term.head, heads.View) else unchanged
         if op_of(term) is self.op and (not self._rounds or self._holds_a_sum(term)):
             return [Addend(arg, width, loops) for arg in term.args]
         if isinstance(term.head, heads.Fold) and term.head.op is self.op:
@@ -120,7 +121,6 @@ class Bags:
                 return [Addend(terms.view(source.args[0], wiring), width, loops)]
         if isinstance(source.head, heads.At) and (steps := self._increments(source.args[1])):
             count, total = source.args
-            wiring = wiring or tuple(range(total.bits.bit_length()))
             level = source.head.level
             if not count.loops >> level and all(outer < level for outer, _ in loops):
                 first, *added = (terms.view(x, wiring) for x in (total.args[0], *steps))

@@ -54,6 +54,8 @@ def makes_poison(head: Head, args: tuple[Term, ...]) -> bool:
     """
     if not isinstance(head, heads.Scalar):
         return type(head) in _POISONOUS
+    if head.op.name in ("fptosi", "fptoui"):  # the float may be out of range
+        return True
     if head.attributes or not head.op.defined or head.op in DIVISIONS:
         return bool(head.attributes)
     return not (are_constants(args[1]) and 0 <= signed_value(args[1]) < width_of(head.type))

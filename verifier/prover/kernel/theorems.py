@@ -150,12 +150,14 @@ class Behaviour(NamedTuple):
     observed: the memories at its end, and the values that it returns
     counts:   the `Trips` of its loops
     terms:    the table that its run asked for each term
+    most_trips: how often its longest loop with constant bounds runs
     """
 
     observed: Sequence[Term]
     conditions: Sequence[Term]
     counts: Sequence[Term]
     terms: Terms | None = None
+    most_trips: int = 0
 
 
 class Proof(NamedTuple):

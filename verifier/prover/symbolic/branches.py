@@ -21,6 +21,8 @@ from verifier.prover.symbolic.paths import Edge, condition_of, merged
 from verifier.prover.symbolic.state import NotModelledError, Run
 
 Edges = defaultdict[Block | None, list[Edge]]  # by target; None leaves the region
+# A counted loop is undefined anyway if its counter overflows as a signed number.
+_COUNTER_FLAGS = ((), (("overflow", ("nsw",)),))
 
 
 def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term]:
@@ -98,14 +100,16 @@ class _Graph:
         )
         starts = enumerate(zip(arrival.values, header.arguments, strict=True))
         carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
-        is_reached = TRUE if trips else loop.carried(TRUE)
+        is_reached, outer_tests = TRUE if trips else loop.carried(TRUE), self._counted_tests
         if trips:
             carried[0] = counter_at(
                 terms, arrival.values[0], bounds[1], terms.iteration(loop.level)
             )
-            self._counted_tests[terms.scalar(LESS, carried[0], bounds[0])] = loop.is_running(trips)
+            test = terms.scalar(LESS, carried[0], bounds[0])
+            self._counted_tests = outer_tests | {test: loop.is_running(trips)}
         run.guard = terms.within(run.guard, is_reached)
         edges = self.follow(body, Edge((), carried, run.memory))
+        self._counted_tests = outer_tests  # the next loop may have the same term for its counter
         path, following, run.memory = merged(terms, edges.pop(header))
         again = condition_of(terms, path)
         loop.close([is_reached, *carried], [terms.within(is_reached, again), *following])
@@ -129,9 +133,10 @@ class _Graph:
         ]
 
     def _used_after(self, body: list[Block]) -> list[Value]:
-        """The values of a loop that other blocks use."""
+        """The values of a loop that other blocks use, directly or as the slot of a view."""
         others = (op for block in self.order if block not in body for op in block.ops)
         used = {operand for op in others for inner in op.walk() for operand in inner.operands}
+        used |= {view.slot for x, view in self._run.private.items() if view.slot and x in used}
         defined = [[*b.arguments, *(value for op in b.ops for value in op.results)] for b in body]
         return [value for values in defined for value in values if value in used]
 
@@ -151,6 +156,8 @@ class _Graph:
         )
         increment = defined.get(back.operands[0]) if always_returns else None
         if increment is None or scalar_of(increment.form) is not scalars.ADD:
+            return None
+        if unread(increment.form) not in _COUNTER_FLAGS:
             return None
         is_less = scalar_of(test.form) is scalars.SCALARS["slt"] and not unread(test.form)
         is_tested = is_less and branch.operands[:1] == test.results

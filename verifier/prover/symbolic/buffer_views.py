@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from verifier.ir.module import Op, Value
-from verifier.ir.types import I1, MemDescType, Shape, Type, contents_of, shape_of
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import I1, MemDescType, Shape, contents_of, shape_of
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import ONE, ZERO, IndexMap, axis_bits, index_width
 from verifier.ops.meanings.on_memory import Slice
@@ -48,7 +48,7 @@ def view_made_by(op: Op, source: LocalView) -> LocalView | None:
     width = index_width(part)
     if width is None or contents_of(whole) is not contents_of(part):
         return None
-    if _is_in_tensor_memory(whole) and not (isinstance(meaning, Slice) and _lie_alike(whole, part)):
+    if may_move_elements(form):
         return None
     if isinstance(meaning, Slice) and meaning.indices:
         is_slot = len(meaning.indices) == 1 and shape_of(whole)[1:] == shape_of(part)
@@ -66,18 +66,19 @@ def view_made_by(op: Op, source: LocalView) -> LocalView | None:
     return source._replace(wiring=tuple(wire if wire < 0 else wiring[wire] for wire in outer))
 
 
-def _is_in_tensor_memory(type_: Type) -> bool:
-    return isinstance(type_, MemDescType) and str(type_.space) == "#ttng.tensor_memory"
-
-
-def _lie_alike(whole: Type, part: Type) -> bool:
-    """Whether the two types give an element of a tile the same address.
+def may_move_elements(form: Form) -> bool:
+    """Whether the op is a view whose two types may give one element different addresses.
 
     A rule checks that of each view of shared memory, but none does in tensor memory.
     """
-    if not (isinstance(whole, MemDescType) and isinstance(part, MemDescType)):
+    if not (isinstance(form.meaning, Slice | Reindex) and form.result_types):
         return False
-    return whole.encoding == part.encoding and whole.alloc_shape[-2:] == part.alloc_shape[-2:]
+    whole, part = form.operand_types[0], form.result_types[0]
+    if not isinstance(whole, MemDescType) or str(whole.space) != "#ttng.tensor_memory":
+        return False
+    if not (isinstance(form.meaning, Slice) and isinstance(part, MemDescType)):
+        return True
+    return whole.encoding != part.encoding or whole.alloc_shape[-2:] != part.alloc_shape[-2:]
 
 
 def _box(axes: list[range] | None, sizes: Shape, offsets: Shape) -> IndexMap | None:

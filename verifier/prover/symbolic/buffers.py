@@ -11,12 +11,12 @@ from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Slice
-from verifier.ops.scalars import SCALARS
+from verifier.ops.scalars import OR, SCALARS
 from verifier.ops.signature import TOKEN, Operand
 from verifier.ops.spec import Effect
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import TRUE, Term, constant, poison
+from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, poison
 from verifier.prover.symbolic.buffer_views import LocalView, read, view_made_by, written
 from verifier.prover.symbolic.elements import bits_of
 from verifier.prover.symbolic.hazards import Risk
@@ -32,7 +32,7 @@ def _slot(run: Run, view: LocalView, is_store: bool, predicate: Term = TRUE) -> 
     terms, slot = run.terms, run.values[view.slot]
     is_inside = terms.scalar(SCALARS["ult"], slot, constant(view.slots, slot.head.type))
     # A store past the last slot harms another buffer, so a load of the before does not excuse it.
-    is_safe = is_inside if is_store else terms.select(is_inside, TRUE, run.permitted("reads", slot))
+    is_safe = terms.scalar(OR, is_inside, FALSE if is_store else run.permitted("reads", slot))
     run.require(terms.select(predicate, is_safe, TRUE), risk=Risk.OVERRUN)
     return slot
 
@@ -74,12 +74,13 @@ def _alloc(form: Form, allocate: Allocate) -> Step | None:
             define_with_tokens(run, op, run.terms.make(head_of(heads.Frozen, None), (contents,)))
             return
         # A function that is called twice allocates twice.
-        name = run.turns.get(buffer, -op.line), run.allocations.count(op), run.level
+        name = run.turns.get(buffer, -op.line), run.allocations.count(op)
         if run.names_in_order and buffer not in run.private:
             others = (x.results[0] for x in run.allocations if x.results[0] not in run.private)
-            name = 0, sum(other.type.erased is type_.erased for other in others), run.level
+            name = 0, sum(other.type.erased is type_.erased for other in others)
         run.allocations.append(op)
-        head = head_of(heads.Buffer, type_.erased, name)
+        # In a loop, or in the region of an opaque op, the buffer is new each time.
+        head = head_of(heads.Buffer, type_.erased, (name, run.level, run.nesting))
         define_with_tokens(run, op, run.terms.make(head, (), bits_of(type_), (1 << run.level) - 1))
         if buffer in run.private:
             run.memory[buffer] = contents
@@ -134,8 +135,19 @@ def _fence(form: Form, _: Fence) -> Step | None:
     is_global = bool(form.spec.effect & Effect.GLOBAL)
 
     def step(run: Run, op: Op) -> None:
-        if op not in run.left_out:
+        # A barrier hangs unless all the threads that it waits for come to it.
+        if op not in run.left_out or _diverges(run):
             cells = (GLOBAL,) * is_global + (LOCAL,) * run.uses_local
             run.memory |= {cell: run.terms.make(head, (run.memory[cell],), 0) for cell in cells}
 
     return None if form.operand_types or form.result_types else step
+
+
+def _diverges(run: Run) -> bool:
+    """Whether it may depend on the thread that the current op is reached."""
+    seen, pending = set(), [run.guard] if run.per_thread else []
+    while pending:
+        if (term := pending.pop()) not in seen and term.head.type is not None:
+            seen.add(term)
+            pending += term.args
+    return not seen.isdisjoint(run.per_thread)

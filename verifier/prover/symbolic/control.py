@@ -114,10 +114,13 @@ def _fork(form: Form, meaning: Fork) -> Step | None:
         # The size of a partition can show only through an op that depends on placement.
         is_placed = any(inner.spec.placed for inner in run.module.forms)
         alive = all_alive = run.memory[ALIVE]
+        outer = run.partition
         for number, region in enumerate(op.regions):
             fork = run.opaque(("fork", number, warps[number] if is_placed else None), start)
             run.memory |= {GLOBAL: fork, LOCAL: fork, ALIVE: alive}
+            run.partition = number or outer
             results = run_region(run, region, captures if number else [])
+            run.partition = outer
             # An empty partition only fills a warp group.
             if not number or len(region) > 1 or len(region[0].ops) > 1:
                 ends += [run.memory[GLOBAL], run.memory[LOCAL]]

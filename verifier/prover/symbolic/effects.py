@@ -29,7 +29,9 @@ def _memories_written(form: Form) -> tuple[str, ...]:
     cells = _memories(form, Effect.WRITES_GLOBAL, Effect.WRITES_LOCAL) if form.spec.effect else ()
     # Waits count asynchronous ops, so even one that only reads keeps its place among them.
     is_queued = isinstance(form.meaning, Issue) and LOCAL not in cells
-    return cells + (LOCAL,) * is_queued + (ALIVE,) * form.spec.may_stop
+    # Code outside the IR may end the program, unless it is declared pure.
+    may_stop = form.spec.may_stop or (form.spec.may_be_pure and bool(cells))
+    return cells + (LOCAL,) * is_queued + (ALIVE,) * may_stop
 
 
 def written_by(run: Run, op: Op) -> dict[Cell, None]:
@@ -49,6 +51,8 @@ def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
     match op.form.meaning:
         case Call(name) if (callee := run.module.functions.get(name)) and callee.regions[0]:
             return dict(written_by(run, callee))
+        case Call():
+            return dict.fromkeys((GLOBAL, LOCAL, ALIVE))
         case Allocate() if op.results[0] in run.private or op.results[0] in run.immutable:
             return {}
         case Free() if op.operands[0] in run.private:

@@ -112,7 +112,7 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
     behaviour = Behaviour(
-        observed, [hazard.term for hazard in hazards], list(run.counts), run.terms
+        observed, [hazard.term for hazard in hazards], list(run.counts), run.terms, run.most_trips
     )
     return Execution(behaviour, arguments, hazards, bool(run.private), run.values, run.sites)
 

@@ -36,6 +36,7 @@ def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) 
     run.branch_on(lower, upper)
     run.require(terms.scalar(LESS, constant(0, type_), step), risk=Risk.HANG)
     if are_constants(lower, step, trips):
+        run.most_trips = max(run.most_trips, unsigned_value(trips))
         start = unsigned_value(lower) if is_unsigned else signed_value(lower)
         end = start + unsigned_value(trips) * signed_value(step)
         if end < 1 << width_of(type_) - (not is_unsigned):

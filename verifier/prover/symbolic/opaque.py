@@ -9,6 +9,7 @@ from types import NoneType
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import I1, TensorType
 from verifier.ops.attributes import significant
+from verifier.ops.meanings.control_flow import Assume, For, If, While
 from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
 from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.ops.signature import TOKEN, scheduling_tokens
@@ -16,6 +17,7 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.branches import run_region
+from verifier.prover.symbolic.buffer_views import may_move_elements
 from verifier.prover.symbolic.effects import memories_touched, written_by
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import (
@@ -27,6 +29,9 @@ from verifier.prover.symbolic.state import (
     Step,
     shape_of,
 )
+
+# With an unknown attribute these are opaque, and can still hang or break a promise.
+_MAY_BE_UNDEFINED = (Assume, For, If, While)
 
 
 def region_function(
@@ -64,7 +69,7 @@ def key_of(form: Form) -> Hashable:
     """All that two ops must share, besides their operands, to give the same results."""
     types = [t for t in (*form.operand_types, *form.result_types) if t is not TOKEN]
     # What the table knows, it knows not to depend on encodings, unless it says `placed`.
-    is_placed = form.spec.placed or may_reorder(form)
+    is_placed = form.spec.placed or may_reorder(form) or may_move_elements(form)
     ignored = scheduling_tokens(form)
     roles = tuple((role, len(at)) for role, at in form.roles.items() if at and at is not ignored)
     typing: tuple[object, ...] = tuple(type_ if is_placed else type_.erased for type_ in types)
@@ -77,6 +82,7 @@ def opaque_step(form: Form) -> Step:
     key, ignored = key_of(form), scheduling_tokens(form)
     kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
+    may_name_thread = form.spec.placed and not form.operand_types and bool(form.result_types)
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
@@ -87,8 +93,10 @@ def opaque_step(form: Form) -> Step:
         cells = written_by(run, op) if op.regions or read or form.spec.may_stop else {}
         written = [cell for cell in cells if cell in run.memory and cell != ALIVE]
         args += [run.memory[cell] for cell in (*read, *written)]
+        if may_name_thread and run.partition:
+            args.append(run.opaque(("partition", run.partition), []))
         # An op that may read may also fault, so it must not run where it did not.
-        may_fault = bool(read and not written)
+        may_fault = bool(read and not written) or isinstance(form.meaning, _MAY_BE_UNDEFINED)
         for number, region in enumerate(op.regions):
             _, yielded, conditions = region_function(run, region, written)
             region_head = head_of(heads.Region, None, number)
@@ -108,6 +116,8 @@ def opaque_step(form: Form) -> Step:
             buffer = shape_of(cell)
             run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event
         run.define(op, [run.opaque(n, [event], result) for n, result in enumerate(op.results)])
+        if may_name_thread:
+            run.per_thread.update(run.values[result] for result in op.results)
 
     return step
 

@@ -13,7 +13,7 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, Type
 from verifier.ops.attributes import unread
-from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.asynchronous import Fence, work_of
 from verifier.ops.meanings.control_flow import Forwarding
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Slice, Write
 from verifier.ops.meanings.on_tensors import MatrixProduct, Reindex
@@ -36,11 +36,15 @@ def _mutability(type_: Type) -> bool | None:
     return type_.mutable if isinstance(type_, MemDescType) else None
 
 
-@remembered(50_000)
-def _thaws(form: Form) -> bool:
-    """Whether it may give a mutable view of an immutable buffer."""
-    is_view = len(form.operand_types) == len(form.result_types) == 1
-    return is_view and [*map(_mutability, form.operand_types + form.result_types)] == [False, True]
+def _thaws(op: Op) -> bool:
+    """Whether the op may write an immutable buffer, or give a mutable view of one."""
+    given = [_mutability(operand.type) for operand in op.operands]
+    match work_of(op.form):
+        case Write(LocalBuffer(target)) | MatrixProduct(c=target):
+            return given[target] is False
+    if not op.form.spec.known:
+        return False in given
+    return given == [False] and [_mutability(result.type) for result in op.results] == [True]
 
 
 @remembered(4)
@@ -69,7 +73,7 @@ def _allocations(module: Module) -> list[Value]:
 def immutable_buffers(module: Module) -> set[Value]:
     """The allocations that hold their first value for ever."""
     ops = _buffer_ops(module)
-    if any(_thaws(op.form) for op in ops):
+    if any(map(_thaws, ops)):
         return set()
     freed = {op.operands[0] for op in ops if isinstance(op.form.meaning, Free)}
     return {x for x in _allocations(module) if _mutability(x.type) is False and x not in freed}
@@ -83,7 +87,7 @@ def private_buffers(module: Module, with_views: bool) -> dict[Value, LocalView]:
     """
     immutable, ops = immutable_buffers(module), _buffer_ops(module)
     views = {x: LocalView(x) for x in _allocations(module) if x not in immutable}
-    kept, freed = set(views), set()
+    kept, freed, used = set(views), set(), set[Value]()
     for op in ops if views else ():
         is_free = isinstance(op.form.meaning, Free)
         for view in [views[operand] for operand in op.operands if operand in views]:
@@ -95,6 +99,9 @@ def private_buffers(module: Module, with_views: bool) -> dict[Value, LocalView]:
                 kept.discard(view.alloc)
             if is_free:
                 freed.add(view.alloc)
+        # Blocks may be printed in another order than they run in, which hides such a use.
+        kept -= {views[result].alloc for result in op.results if result in used and result in views}
+        used.update(op.operands)
     return {value: view for value, view in views.items() if view.alloc in kept}
 
 

@@ -104,8 +104,11 @@ class Run:
     names_in_order: those are numbered as they run instead, which inlining does not change
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
+    partition:   the region of the fork that runs; 0 for the first, and outside any fork
+    per_thread:  the scalars that may differ between threads, such as a warp's number
     left_out:    fences that the run takes for no op, which can only make it less ordered
     counts:      the trips of each counted loop
+    most_trips:  the largest count that is a constant
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
@@ -121,9 +124,11 @@ class Run:
         self.names_in_order, self.uses_local = False, True
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
+        self.partition, self.per_thread = 0, set[Term]()
         self.hazards: list[Hazard] = []
         self.grouping = Grouping.WRITTEN
         self.counts: dict[Term, None] = {}
+        self.most_trips = 0
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
         self.sites: dict[Term, Op] = {}
