@@ -20,6 +20,7 @@ from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.terms import (
     Term,
     are_constants,
+    constant,
     is_integer,
     stride_of,
     unsigned_value,
@@ -131,7 +132,7 @@ class Sample:
             return number
         if isinstance(head, heads.Grid):
             return head.least * 3 + self._plan.program
-        return 1 if isinstance(head, heads.Passed) else self._seed + 1
+        return 1 if isinstance(head, heads.Passed | heads.Permitted) else self._seed + 1
 
 
 def _computed(term: Term, values: list[int]) -> int | None:
@@ -177,6 +178,22 @@ class Samples:
                     hints.append(dict(sample.arguments))
                 return True
         return False
+
+    def constant_of(self, term: Term) -> Term | None:
+        """The value that the term has on every input that gives it one."""
+        values = {value for x in self.every if (value := x.of(term)) is not None} - {POISON}
+        return constant(values.pop(), term.head.type) if len(values) == 1 else None
+
+    def lead(self, old: Term, new: Term, level: int, most: int) -> int:
+        """By how many iterations `new` starts ahead of `old`, on the longest loops. Or else 0."""
+        leads = [0]
+        for sample in self.every:
+            start = sample.value(new, sample.index, moved(sample.iterations, level, 0))
+            for ahead in range(most if start not in (None, POISON) else 0):
+                if sample.value(old, sample.index, moved(sample.iterations, level, ahead)) == start:
+                    leads.append(ahead)
+                    break
+        return max(leads)
 
     def always_differ(self, a: Term, b: Term) -> bool:
         values = [(sample.of(a), sample.of(b)) for sample in self.every]
