@@ -1,11 +1,13 @@
 """Plants one small fault at a time in the kernel, and lists those that its tests do not notice.
 
-python fuzz/kernel_mutants.py [NAME...]
+python fuzz/kernel_mutants.py [--share FRACTION] [--seed N] [NAME...]
 
-A NAME keeps the functions whose `file.function` starts with it. Each mutant runs in a fork of one
-pytest session, and only under the tests that call the function which it changes.
+A NAME keeps the functions whose `file.function` starts with it, and `--share` tries a random part
+of the mutants. Each mutant runs in a fork of one pytest session, and only under the tests that call
+the function which it changes.
 """
 
+import argparse
 import ast
 import gc
 import os
@@ -16,6 +18,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
+from random import Random
 from types import CodeType, FunctionType
 
 import pytest
@@ -28,6 +31,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = [ROOT / "tests/prover/kernel", "--ignore-glob=*boundary.py"]
 KERNEL = (
     "theorems logic induction poison frames solving integers bitvectors ring sums algebra patterns"
+    " inequalities loop_bounds"
 )
 # Each file with the functions to mutate; None for all. Those outside the kernel make premises.
 TARGETS = {
@@ -151,7 +155,8 @@ def killer(function, code, tests):
 class Mutator:
     """A plugin that runs the collected tests on each mutant."""
 
-    def __init__(self, prefixes):
+    def __init__(self, prefixes, share, seed):
+        self.share, self.random = share, Random(seed)
         self.prefixes, self.counts = tuple(prefixes) or ("",), defaultdict(Counter)
 
     def pytest_runtest_makereport(self, item, call):
@@ -181,6 +186,8 @@ class Mutator:
 
     def try_mutants(self, path, node, module, function, tests):
         for old, new in mutations(node):
+            if self.random.random() >= self.share:
+                continue
             found = in_fork(killer, function, code_of(module, path), tests)
             self.counts[path.stem].update(mutants=1, survivors=found == len(tests))
             if found == len(tests):
@@ -191,7 +198,11 @@ class Mutator:
 
 
 if __name__ == "__main__":
-    mutator = Mutator(sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("prefixes", nargs="*", metavar="NAME")
+    parser.add_argument("--share", type=float, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    mutator = Mutator(**vars(parser.parse_args()))
     status = pytest.main([*map(str, TESTS), "-q", "--capture=no"], [mutator])
     for file, count in (*mutator.counts.items(), ("all", sum(mutator.counts.values(), Counter()))):
         print(f"{file}: {count['survivors']} of {count['mutants']} mutants survive")

@@ -27,14 +27,29 @@ UNROLLED = f"""%c2 = arith.constant 2 : i32  %rest = arith.remsi %m, %c2 : i32  
 %e = scf.for %k = %c0 to %end step %c2 iter_args(%a = %x) -> ($I) : i32 {{ %l = arith.addi %k, %c1 : i32
 {step("%k", "%a", "%b")}{step("%l", "%b", "%d")} scf.yield %d : $I }}
 %r = scf.for %k = %end to %m step %c1 iter_args(%a = %e) -> ($I) : i32 {{ {step("%k", "%a", "%b")} scf.yield %b : $I }}"""
-SIZES = "%size = arith.maxsi %n, %c1 : i32  %rounds = arith.maxsi %m, %c0 : i32\n"
-NEST = f"""{SIZES}%r = scf.for %k = %c0 to %rounds step %c1 iter_args(%a = %x) -> ($I) : i32 {{
-%e = scf.for %j = %c0 to %size step %c1 iter_args(%d = %a) -> ($I) : i32 {{ {step("%j", "%d", "%b")} scf.yield %b : $I }}
-scf.yield %e : $I }}"""
-FUSED = f"""{SIZES}%last = arith.subi %size, %c1 : i32  %all = arith.muli %rounds, %size : i32
-%o, %r = scf.for %k = %c0 to %all step %c1 iter_args(%j = %c0, %d = %x) -> (i32, $I) : i32 {{ {step("%j", "%d", "%b")}
-%up = arith.addi %j, %c1 : i32  %ends = arith.cmpi eq, %j, %last : i32  %next = arith.select %ends, %c0, %up : i32
-scf.yield %next, %b : i32, $I }}"""
+SIZE = "%size = arith.maxsi %n, %c1 : i32\n"
+NEST = f"""{SIZE}%r = {LOOP} iter_args(%a = %x) -> ($I) : i32 {{ tt.store %ps, %a : $P
+%e = scf.for %j = %c0 to %size step %c1 iter_args(%d = %a) -> ($I) : i32 {{ %b = arith.muli %d, %d : $I  scf.yield %b : $I }}
+tt.store %qs, %e : $P  scf.yield %e : $I }}"""
+FUSED = f"""{SIZE}%last = arith.subi %size, %c1 : i32  %all = arith.muli %m, %size : i32
+%o, %r = scf.for %k = %c0 to %all step %c1 iter_args(%t = %c0, %a = %x) -> (i32, $I) : i32 {{
+%starts = arith.cmpi eq, %t, %c0 : i32  scf.if %starts {{ tt.store %ps, %a : $P }}
+%above = arith.cmpi sge, %t, %c0 : i32  %below = arith.cmpi slt, %t, %size : i32  %runs = arith.andi %above, %below : i1
+%e = scf.if %runs -> ($I) {{ %b = arith.muli %a, %a : $I  scf.yield %b : $I }} else {{ scf.yield %a : $I }}
+%ends = arith.cmpi eq, %t, %last : i32  scf.if %ends {{ tt.store %qs, %e : $P }}
+%up = arith.addi %t, %c1 : i32  %next = arith.select %ends, %c0, %up : i32
+scf.yield %next, %e : i32, $I }}"""
+MISFUSED = (
+    ("eq, %t, %last", "eq, %t, %size"),
+    ("%k = %c0 to", "%k = %c1 to"),
+    ("sge, %t, %c0", "sge, %t, %c1"),
+    ("slt, %t, %size", "slt, %t, %last"),
+    ("if %ends", "if %starts"),
+    ("%m, %size", "%m, %last"),
+    ("%qs, %e", "%qs, %a"),
+    ("%next, %e", "%next, %a"),
+    ("scf.yield %a : $I }", "scf.yield %a : $I } {tt.divisibility = dense<4> : tensor<1xi32>}"),
+)
 
 TEST = "^h(%k: i32, %r: $I):\n%g = arith.cmpi sgt, %m, %k : i32  cf.cond_br %g, ^b, ^e\n^b:\n%j = arith.addi %k, %c1 : i32\n"
 TWO_TAILS = f"""cf.cond_br %c, ^pre, ^h(%c0, %i : i32, $I)
@@ -145,7 +160,7 @@ def changed(name, before, wrong, by=None):
 # Each has a before, an after that refines it, an after that does not, and the pass that ran.
 CASES = {
     **edits("unrolled", ROLLED, UNROLLED, ("to %end", "to %m"), ("%k = %end", "%k = %m"), by=UNROLL),
-    **edits("fused", NEST, FUSED, ("%j, %last", "%j, %size"), ("%k = %c0 to", "%k = %c1 to"), by=FUSE),
+    **edits("fused", NEST, FUSED, *MISFUSED, by=FUSE),
     **edits("merged tails", TWO_TAILS, ONE_TAIL, ("^t(%c0, %x", "^t(%c1, %x"), ("^t(%j, %r", "^t(%j, %x")),
     **edits("stuck", UNFLAGGED, flagged("%g = arith.muli %f, %c4 : i32"), ("muli %f, %c4", "ori %f, %k")),
     **edits("stuck in a nest", UNFLAGGED, flagged(INNER), ("%h = %f", "%h = %c1"), ("muli %h, %c4", "addi %h, %j")),

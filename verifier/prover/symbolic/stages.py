@@ -16,7 +16,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ops.attributes import unread
+from verifier.ops.attributes import claims, unread
 from verifier.ops.meanings.control_flow import For, If
 
 
@@ -106,7 +106,8 @@ def _stage(
     """Also notes the op's results: as the `latest` values of their `slots`, or as `aliases`."""
     then, otherwise = op.regions
     kept = otherwise[0].ops if otherwise else []
-    if unread(op.form) or len(kept) > 1 or any(each.form.attributes for each in kept):
+    has_attributes = unread(op.form) or claims(op.form.attributes)
+    if has_attributes or len(kept) > 1 or any(each.form.attributes for each in kept):
         return None
     inner = [each for block in then for outer in block.ops for each in outer.walk()]
     taken = moving.intersection(value for each in inner for value in each.operands)
