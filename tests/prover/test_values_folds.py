@@ -208,3 +208,10 @@ FOLDS = {
 @pytest.mark.parametrize("name", FOLDS)
 def test_a_fold_is_proved(verify_pair, name):
     assert verify_pair(*map(kernel, FOLDS[name]))["findings"] == []
+
+
+@pytest.mark.parametrize(("divisor", "verdict"), [(2, "proved"), (1, "refuted")])
+def test_the_smallest_divisibility_is_a_promise(verify_pair, divisor, verdict):
+    bodies = "%r = arith.andi %ns, %ones : $I", "%r = arith.subi %ns, %ns : $I"
+    sides = (kernel(x).replace("divisibility = 16", f"divisibility = {divisor}") for x in bodies)
+    assert verify_pair(*sides)["verdict"] == verdict

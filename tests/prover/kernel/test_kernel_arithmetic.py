@@ -421,3 +421,25 @@ def test_a_float_op_is_no_integer_arithmetic():
     bits = [t.op("bitcast", term, to=I32) for term in (t.op("addf", t.x, t.y), t.x, t.y)]
     assert not Asker(t, Theory.BITS)(bits[0], t.op("addi", *bits[1:]))
     assert by_ring(t, bits[0], t.op("addi", *bits[1:])) is None
+
+
+def test_only_offsets_of_32_bits_are_taken_not_to_wrap():
+    t = Table()
+    base, byte = t.input("base", POINTER), t.op("trunci", t.x, to=ScalarType("i8"))
+    narrow, whole = (t.term(heads.AddPointer, POINTER, base, offset) for offset in (byte, t.x))
+    assert by_ring(t, narrow, whole, exact=True) is None
+    x, y, total = (t.op("extsi", each, to=I64) for each in (t.x, t.y, t.op("addi", t.x, t.y)))
+    assert by_ring(t, total, t.op("addi", x, y), exact=True) is None
+
+
+def test_a_division_that_may_be_by_zero_has_no_value_to_a_scheduler():
+    t = Table(I3)
+    zero = constant(0, I3)
+
+    def is_zero(*allowed):
+        solving = Solving(t.kernel(granted=allowed), Solver())
+        found = solving.solved(zero, t.op("divui", t.x, 0), frozenset(), (), Theory.BITS)
+        return isinstance(found, Refines)
+
+    assert is_zero()  # the division is then a hazard, which no proof gets past
+    assert not is_zero(Assumption.HARMLESS_DIVISION)

@@ -4,15 +4,15 @@ from itertools import product
 from random import Random
 
 import pytest
-from kernel_terms import Table
+from kernel_terms import Table, granted
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
-from verifier.ir.types import I32
+from verifier.ir.types import I32, ScalarType
 from verifier.prover.kernel.inequalities import contradict
 from verifier.prover.kernel.solving import Solving, Theory
-from verifier.prover.kernel.terms import TRUE
-from verifier.prover.kernel.theorems import Behaviour, Refines, facts_of
+from verifier.prover.kernel.terms import TRUE, constant
+from verifier.prover.kernel.theorems import NO_FACTS, Behaviour, Refines, facts_of
 
 
 def test_a_contradiction_has_no_solution_among_small_numbers():
@@ -105,3 +105,43 @@ def test_z3_agrees_with_each_theorem_on_random_conditions():
             proved += 1
             assert isinstance(solving.solved(TRUE, goal, facts, [], Theory.INTEGERS), Refines)
     assert proved > 30
+
+
+def test_each_op_is_read_as_enumeration_has_it():
+    """Once its operands are fixed, a term is shown to have its own value, or none at all."""
+    t = Table()
+    solving, small, ordered = solving_for(t, t.trips(t.y, t.x)), t.op("slt", t.x, 1), t.op("slt", t.x, t.y)  # fmt: skip
+    read = [t.op(name, t.x, 3) for name in ("divsi", "ceildivsi", "maxsi")]
+    read += [t.op(name, small, ordered) for name in ("andi", "ori", "xori")]
+    unread = [t.op(name, t.x, t.y) for name in ("andi", "divsi", "ceildivsi", "ult")]
+    unread += [t.op("andi", t.x, 5), t.op("andi", t.x, -1 << 2), t.op("slt", small, ordered)]
+    # Elimination is not complete on the integers, and misses some remainders.
+    unread += [t.op(name, t.x, 3) for name in ("remsi", "andi")]
+    for term, x, y in product(read + unread, (-4, -1, 0, 3, 6), (-2, 2)):
+        given, own = {t.x: constant(x, I32), t.y: constant(y, I32)}, term.head.type
+
+        def value(term, given=given):
+            args = tuple(map(value, term.args))
+            return given.get(term) or (t.apply(term.head, args) if args else term)
+
+        facts = facts_of(t, *[t.op("eq", *pair) for pair in given.items()])
+        guesses = {constant(n, own) for n in range(-4, 7)}
+        shown = {n for n in guesses if isinstance(solving.by_inequalities(n, term, facts, []), Refines)}  # fmt: skip
+        assert shown <= {value(term)}
+        assert shown or term in unread
+
+
+def test_a_lemma_counts_as_an_equation():
+    t = Table()
+    solving = solving_for(t, t.trips(t.y, t.x))
+    assert isinstance(solving.by_inequalities(t.x, t.z, NO_FACTS, [granted(t.x, t.z)]), Refines)
+    assert not isinstance(solving.by_inequalities(t.x, t.z, NO_FACTS, []), Refines)
+
+
+@pytest.mark.parametrize(("trips", "is_exact"), [(0, True), (2**11, True), (2**11 + 1, False)])
+def test_no_overflow_is_assumed_only_where_a_loop_of_known_length_allows_it(trips, is_exact):
+    t = Table()
+    solving = Solving(t.kernel(Behaviour([], [], [], most_trips=trips)), Solver())
+    counter = t.op("trunci", t.k, to=I32)
+    assert solving.never_wraps(t.op("muli", counter, 2**20)) == is_exact
+    assert not solving.never_wraps(t.op("trunci", counter, to=ScalarType("i16")))

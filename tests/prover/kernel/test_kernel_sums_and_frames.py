@@ -311,3 +311,17 @@ def test_two_buffer_arguments_may_be_one_allocation():
         assert t.sees(read, t.store(written, t.start), heads.Read, ()) is t.start
     for read, written in ((first, second), (own, own), (own, part)):
         assert t.sees(read, memory := t.store(written, t.start), heads.Read) is memory
+
+
+def test_a_float_sum_may_start_at_zero_and_a_whole_product_counts_as_a_sum():
+    t = Table(F32)
+    product = t.term(heads.ScaledProduct, F32, t.xs, fields=("key",))
+    assert regrouped(t, t.op("addf", product, number(0.0, F32)), product, "addf")
+    assert regrouped(t, t.op("addf", product, constant(1, F32)), product, "addf") is None
+
+
+def test_a_sum_over_as_many_trips_as_the_current_iteration_is_one_addend():
+    t = Table()
+    running = t.carried(t.x, lambda x: t.op("addi", x, t.y))
+    so_far = t.at(running, 0, t.op("muli", t.k, 2))
+    assert [x.term for x in Bags(t.kernel(), so_far, t.x, ADD, 8).olds] == [so_far]
