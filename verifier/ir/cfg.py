@@ -23,6 +23,15 @@ def predecessors(region: Region) -> dict[Block, list[Block]]:
     return found
 
 
+def can_be_bypassed(region: Region, start: Block, block: Block) -> bool:
+    """Whether some path from `start` leaves the region without passing through `block`."""
+    edges, seen, pending = successors(region), {start, block}, [start]
+    for each in pending:
+        pending += (targets := [target for target in edges[each] if target not in seen])
+        seen.update(targets)
+    return not all(edges[each] for each in pending)
+
+
 def _depth_first(region: Region) -> tuple[dict[Block, Block], list[Block]]:
     """Each reachable block with its parent in the search, in preorder; and the postorder."""
     edges = successors(region)

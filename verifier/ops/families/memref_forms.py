@@ -205,16 +205,44 @@ def _element(form: Form) -> Box:
     return Box(indices, (1,) * len(indices), (1,) * len(indices), kept=())
 
 
+def _static(entry: int) -> int | None:
+    return None if isinstance(entry, Operand) else entry
+
+
+def _times(entry: int, step: int | None) -> int | None:
+    first = _static(entry)
+    return 0 if first == 0 else None if first is None or step is None else first * step
+
+
+def _require_layout(form: Form, offset: int | None, *steps: int | None) -> None:
+    """The lowering takes a view's static offset and strides from its type, so they must be true."""
+    result = form.result_types[0]
+    claimed = strides_of(result) if isinstance(result, MemRefType) else None
+    if claimed is None:
+        raise ValueError("the view has no strides")
+    strides = zip(claimed.steps, steps, shape_of(result), strict=True)
+    _require(claimed.offset in (None, offset))
+    _require(all(size == 1 or written in (None, step) for written, step, size in strides))
+
+
 @_if_understood
-def reinterpret(form: Form) -> Reinterpret | None:
+def reinterpret(form: Form) -> Reinterpret:
     box = _box(form, form.result_types[0])
     fits = len(box.offsets) == 1 and len(box.sizes) == len(box.strides) == len(box.kept)
-    return Reinterpret(box) if fits and isinstance(form.type_of("source"), MemRefType) else None
+    _require(fits and isinstance(form.type_of("source"), MemRefType))
+    _require_layout(form, *map(_static, (*box.offsets, *box.strides)))
+    return Reinterpret(box)
 
 
 @_if_understood
 def subview(form: Form) -> Subview:
-    return Subview(_box_within(form, form.result_types[0], form.type_of("source")))
+    source = form.type_of("source")
+    box = _box_within(form, form.result_types[0], source)
+    if isinstance(source, MemRefType) and (outer := strides_of(source)):
+        starts = [outer.offset, *map(_times, box.offsets, outer.steps)]
+        offset = None if None in starts else sum(filter(None, starts))
+        _require_layout(form, offset, *[_times(box.strides[d], outer.steps[d]) for d in box.kept])
+    return Subview(box)
 
 
 @_if_understood

@@ -137,7 +137,9 @@ class AxisAnalysis:
     def hint_question(self, op: Op, node: Node, hint: nodes.Hinted) -> Question:
         """Whether a value keeps a hint where `op` runs."""
         groups = self.inference(op, Premises()).groups_of(node, hint)
-        return Question(op, tuple(hint_requirements(node, hint, groups)), hint.shape)
+        requirements = tuple(hint_requirements(node, hint, groups))
+        left_out = "they are not one power of two for each axis" if hint.rest else ""
+        return Question(op, requirements, hint.shape, left_out=left_out)
 
     def some_input_meets(self, questions: Sequence[Question]) -> Iterator[Decision]:
         """For each: proved if an input that reaches the op meets it, and refuted if none can."""
@@ -146,7 +148,7 @@ class AxisAnalysis:
         for question in questions:
             if question.op not in found:
                 yield PROVED
-            elif (unmet := found[question.op]).is_certain:
+            elif (unmet := found[question.op]) and unmet.is_certain:
                 from verifier.prover.axes.witnesses import witness_of
 
                 reason = f"{unmet.breach.requirement.fault}, on every input"
@@ -181,6 +183,8 @@ class AxisAnalysis:
         key = question._replace(op=self.graph.module.root), self.graph.conditions[question.op]
         if key not in self._decided:
             self._decided[key] = self._decide(question)
+        if question.left_out and self._decided[key].verdict is Verdict.PROVED:
+            return undecided(question.left_out)
         return self._decided[key]
 
     def _decide(self, question: Question) -> Decision:
@@ -221,13 +225,13 @@ class AxisAnalysis:
             (no_overflow, nonnegative),
         )
         plain, *others = dict.fromkeys(Premises(*pair) for pair in pairs)
-        agrees = self.feasibility.agrees_with_assumes
+        agrees = self.feasibility.can_reach
         choices = [plain, *(each for each in others if agrees(question.op, each))]
         whole = {question.op: [anything(root) for root in question.roots]}
         if len(choices) == 1 or not self.feasibility.unmet(whole, choices[-1]):
             return choices, choices[-1]
-        unmet = {each: self.feasibility.unmet(whole, each).get(question.op) for each in choices}
-        possible = [each for each, found in unmet.items() if not (found and found.is_certain)]
+        unmet = {each: self.feasibility.unmet(whole, each).values() for each in choices}
+        possible = [each for each in choices if not any(x and x.is_certain for x in unmet[each])]
         return [each for each in choices if not unmet[each]], possible[-1]
 
     def _proved(self, question: Question, premises: Premises) -> Decision:

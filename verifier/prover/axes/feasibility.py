@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Op
 from verifier.prover.axes import nodes
-from verifier.prover.axes.graph import Graph
+from verifier.prover.axes.graph import Conditions, Graph
 from verifier.prover.axes.inference import Bound, Inference, Premises, grid_divisor
 from verifier.prover.axes.inputs import Inputs, from_model, ordinary, sampled
 from verifier.prover.axes.nodes import Node
@@ -47,12 +47,14 @@ class Feasibility:
     def _pinned(self) -> Inference:
         return Inference(self._graph, _pinned(self._graph))
 
-    def agrees_with_assumes(self, op: Op, premises: Premises) -> bool:
-        """Whether some input keeps the premises, and the assumes of each run that reaches `op`."""
-        return self._keeping_assumes(op, premises) is not None
+    def can_reach(self, op: Op, premises: Premises) -> bool:
+        """Whether some input keeps the premises, and the assumes and the guards on the way to `op`."""
+        if self._keeping_assumes(op, premises) is None:
+            return False
+        guards = tuple(guard for guard in self._graph.guards[op] if not guard.varies)
+        return self._keeping(guards, premises) is not None
 
     def _keeping_assumes(self, op: Op, premises: Premises) -> Mapping[Node, int] | None:
-        """The numbers of such an input. It is empty if an ordinary input will do."""
         graph = self._graph
         end = graph.module.functions[graph.functions[op]].regions[0][0].ops[-1]
         assumes = tuple(
@@ -61,27 +63,40 @@ class Feasibility:
             for condition in graph.conditions[each]
             if not condition.varies and condition not in graph.guards[each]
         )
-        if (key := (assumes, premises)) not in self._models:
-            is_ordinary = all(self._pinned.proves(is_true(each, "")) for each in assumes)
-            self._models[key] = {} if is_ordinary else self._model_of(assumes, premises)
+        return self._keeping(assumes, premises)
+
+    def _keeping(self, conditions: Conditions, premises: Premises) -> Mapping[Node, int] | None:
+        """The numbers of an input that keeps both. It is empty if an ordinary input will do."""
+        if (key := (conditions, premises)) not in self._models:
+            is_ordinary = all(self._pinned.proves(is_true(each, "")) for each in conditions)
+            self._models[key] = {} if is_ordinary else self._model_of(conditions, premises)
         return self._models[key]
 
-    def _model_of(self, assumes: Sequence[Node], premises: Premises) -> Mapping[Node, int] | None:
+    def _model_of(
+        self, conditions: Conditions, premises: Premises, used: Requirement | None = None
+    ) -> Mapping[Node, int] | None:
+        """With `used`, the mask must also let some element of that through."""
         from verifier.prover.axes.formulas import Translator
 
         translator = Translator(Inference(self._graph, premises))
-        outcome = self._solver.refute("some-input", *translator.holds(assumes), logic="QF_UFBV")
+        facts = translator.holds(conditions) + ([translator.is_used(used)] if used else [])
+        outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return None
         return {node: outcome.value(value) for node, value in translator.inputs.items()}
 
-    def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet]:
-        """The ops that some input reaches, while none is found that meets their requirements."""
+    def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet | None]:
+        """The ops that some input reaches, while none is found that meets their requirements.
+
+        An op has None if no run gets to it, as under a condition on floats.
+        """
         graph, inference = self._graph, Inference(self._graph, premises)
         open_ = {
             op: each
             for op, each in claims.items()
-            if self._keeping_assumes(op, Premises()) or not self._fits_when_pinned(each, premises)
+            if self._keeping_assumes(op, Premises())
+            or self._is_idle_when_pinned(op, each)
+            or not self._fits_when_pinned(each, premises)
         }
         found: dict[Op, Unmet] = {}
         for function in dict.fromkeys(name for op in open_ for name in graph.entries_reaching(op)):
@@ -95,14 +110,71 @@ class Feasibility:
                     else:
                         del open_[op]
                         found.pop(op, None)
-        settled = {op: self._settled(op, claims[op], each, inference) for op, each in found.items()}
-        return {op: each for op, each in settled.items() if each}
+        unmet: dict[Op, Unmet | None] = {}
+        for op, requirements in open_.items():
+            if op in found:
+                runs: list[Unmet | None] = [found[op]]
+            elif (model := self._model_of(graph.conditions[op], Premises(), requirements[0])) is None:
+                continue
+            else:
+                runs = list(self._runs_on(model, op, requirements, inference))
+            if not runs and self._is_never_met(op, requirements, inference):
+                unmet[op] = None
+            elif runs and runs[0] and (left := self._settled(op, requirements, runs[0], inference)):
+                unmet[op] = left
+        return unmet
 
-    def overflowing(self, accesses: Iterable[Op]) -> dict[Op, Unmet]:
+    def _runs_on(
+        self,
+        model: Mapping[Node, int],
+        op: Op,
+        requirements: Sequence[Requirement],
+        inference: Inference,
+    ) -> Iterator[Unmet | None]:
+        """The breach, or None, of each entry function whose run on the model uses the op."""
+        for function in self._graph.entries_reaching(op):
+            inputs = from_model(self._graph, function, model, 1)
+            for breach in _first_breaches({op: requirements}, inference, function, inputs).values():
+                yield breach and Unmet(function, inputs, breach, False)
+
+    def _is_never_met(
+        self, op: Op, requirements: Sequence[Requirement], inference: Inference
+    ) -> bool:
+        """Whether Z3 shows that the first or the last element always fails."""
+        ends = [(each, n) for each in requirements for n in (0, each.elements.free_bits)]
+        return self._sparing(op, ends, inference)[0] is Answer.HOLDS
+
+    def _sparing(
+        self, op: Op, elements: Sequence[tuple[Requirement, int]], inference: Inference
+    ) -> tuple[Answer, Mapping[Node, int] | None]:
+        """Ask Z3 for an input on which these elements do not fail, and not all are masked off."""
+        import z3
+
+        from verifier.prover.axes.formulas import Translator, index_of
+
+        translator = Translator(inference)
+        facts = translator.holds(self._graph.conditions[op])
+        for requirement, number in elements:
+            index = index_of(Elements((), number), requirement.node.bits)
+            is_met = translator.is_met(requirement, index)
+            facts.append(z3.Implies(translator.is_on(requirement, index), is_met))
+            some = index_of(requirement.elements, requirement.node.bits)
+            facts += [translator.is_used(requirement), translator.is_met(requirement, some)]
+        outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
+        if outcome.answer is not Answer.FAILS:
+            return outcome.answer, None
+        return outcome.answer, {n: outcome.value(value) for n, value in translator.inputs.items()}
+
+    def overflowing(self, accesses: Iterable[Op]) -> dict[Op, Unmet | None]:
         """The accesses for which no input is found that meets `no-index-overflow`."""
         held = {op: self._graph.accesses[op] for op in accesses}
         claims = {op: [anything(each.addresses, each.mask)] for op, each in held.items()}
         return self.unmet(claims, Premises(no_overflow=True))
+
+    def _is_idle_when_pinned(self, op: Op, requirements: Sequence[Requirement]) -> bool:
+        """Whether a guard or a mask is false for the ordinary input, which then shows nothing."""
+        switches = [*self._graph.guards[op], *[each.mask for each in requirements if each.mask]]
+        return any((fact := self._pinned[each]) and fact.constant == 0 for each in switches)
 
     def _fits_when_pinned(self, requirements: Sequence[Requirement], premises: Premises) -> bool:
         """Whether the facts show it for one ordinary input, which spares running the function."""
@@ -119,20 +191,10 @@ class Feasibility:
         self, op: Op, requirements: Sequence[Requirement], unmet: Unmet, inference: Inference
     ) -> Unmet | None:
         """Ask Z3 for an input on which the element that failed does not."""
-        import z3
-
-        from verifier.prover.axes.formulas import Translator, index_of
-
-        translator, requirement = Translator(inference), unmet.breach.requirement
-        index = index_of(Elements((), unmet.breach.violation.indices[0]), requirement.node.bits)
-        is_valid = translator.at(requirement.node, index).is_valid
-        is_met = z3.And(is_valid, z3.Not(translator.violates_at(requirement, index)))
-        is_spared = z3.Or(z3.Not(translator.is_on(requirement, index)), is_met)
-        guards = translator.holds(self._graph.conditions[op])
-        outcome = self._solver.refute("some-input", *guards, is_spared, logic="QF_UFBV")
-        if outcome.answer is not Answer.FAILS:
-            return unmet._replace(is_certain=outcome.answer is Answer.HOLDS)
-        model = {node: outcome.value(value) for node, value in translator.inputs.items()}
+        failed = unmet.breach.requirement, unmet.breach.violation.indices[0]
+        answer, model = self._sparing(op, [failed], inference)
+        if model is None:
+            return unmet._replace(is_certain=answer is Answer.HOLDS)
         inputs = from_model(self._graph, unmet.function, model, 1)
         breaches = _first_breaches({op: requirements}, inference, unmet.function, inputs)
         return unmet if breaches.get(op, True) else None
@@ -166,7 +228,7 @@ def _candidates(
 def _first_breaches(
     claims: Claims, inference: Inference, function: str, inputs: Inputs
 ) -> dict[Op, Breach | None]:
-    """For each op that a run reaches, the first requirement or premise that it breaks there."""
+    """For each op that a run uses, the first requirement or premise that it breaks there."""
     from verifier.prover.axes.runs import Run
     from verifier.prover.axes.witnesses import Breach
 
@@ -174,7 +236,8 @@ def _first_breaches(
 
     def visit(run: Run, op: Op) -> None:
         for each in claims.get(op, ()):
-            if not breaches.get(op):
+            is_off = each.mask and not (run[each.mask].data.any() or run[each.mask].states.any())
+            if not (breaches.get(op) or is_off):
                 found = run.excludes(each) or run.breaks(each)
                 breaches[op] = found and Breach(each, found, dict(run.iterations))
 

@@ -58,17 +58,17 @@ def unit_of(type_: Type) -> int:
 
 
 def hint_of(attributes: Mapping[str, Any], type_: Type) -> Hinted | None:
-    """The hints among `attributes`, on a value of this type. None if they say nothing or misfit."""
+    """The hints among `attributes`, on a value of this type. None if they say nothing."""
     if not has_axis_claims(attributes) or extent_of(type_) is None:
         return None
     bits = axis_bits(type_) or [range(0)]
     try:
         claims = axis_claims(attributes, len(bits))
     except ValueError:
-        return None
+        claims = []
     numbers = [number for claim in claims for number in claim]
     if len(claims) != len(bits) or not all(isinstance(n, int) and n > 0 for n in numbers):
-        return None
+        return Hinted(tuple(AxisHint(axis, 1, 1, 1) for axis in bits), 1, repr(claims))
     if max(numbers) == 1:
         return None
     is_given = "tt.contiguity" in attributes
@@ -76,7 +76,8 @@ def hint_of(attributes: Mapping[str, Any], type_: Type) -> Hinted | None:
         AxisHint(axis, divisibility, contiguity if is_given else None, constancy)
         for axis, (divisibility, contiguity, constancy) in zip(bits, claims, strict=True)
     ]
-    return Hinted(tuple(axes), unit_of(type_))
+    rest = "" if all(map(is_power_of_two, numbers)) else repr(claims)
+    return Hinted(tuple(axes), unit_of(type_), rest)
 
 
 @remembered()

@@ -96,6 +96,14 @@ class Translator:
     def is_on(self, requirement: Requirement, index: Index) -> Formula:
         return _is_true(self.at(requirement.mask, index)) if requirement.mask else z3.BoolVal(True)
 
+    def is_used(self, requirement: Requirement) -> Formula:
+        """That the mask lets through the element that `violates` would pick."""
+        return self.is_on(requirement, index_of(requirement.elements, requirement.node.bits))
+
+    def is_met(self, requirement: Requirement, index: Index) -> Formula:
+        is_valid = self.at(requirement.node, index).is_valid
+        return z3.And(is_valid, z3.Not(self.violates_at(requirement, index)))
+
     def violates_at(self, requirement: Requirement, index: Index) -> Formula:
         node = requirement.node
         value, is_valid = self.at(node, index)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
-from verifier.ir.cfg import Dominators, immediate_dominators, predecessors
+from verifier.ir.cfg import Dominators, can_be_bypassed, immediate_dominators, predecessors
 from verifier.ir.module import Block, Form, Module, Op, Region, Value
 from verifier.ops import scalars
 from verifier.ops.functions import argument_attributes
@@ -49,10 +50,15 @@ def _dominators_of(blocks: tuple[Block, ...]) -> Dominators:
     return Dominators(list(blocks))
 
 
+def _combined(op: scalars.ScalarOp, first: Node, second: Node) -> Node:
+    return node_of(nodes.Apply(op), (first, second), 1)
+
+
 class _Reader:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._nodes = graph, graph.nodes
         self._ordinals: Counter[object] = Counter()
+        self._firsts: dict[object, Node] = {}
         self._function, self._is_repeated = "", False
 
     def read(self) -> Graph:
@@ -100,6 +106,8 @@ class _Reader:
                 if sources[block] == [dominator]:
                     entered = self._first_test(region, sources[dominator], dominator, block)
                     path = path.under(entered + self._edge_condition(dominator.ops[-1], block))
+                elif can_be_bypassed(region, dominator, block):
+                    path = path.under(self._either_way(sources[block], block, at_end, path))
                 ends = [source.ops[-1].form.meaning for source in sources[block]]
                 is_plain = all(isinstance(end, control_flow.Branch) for end in ends)
                 for value in block.arguments:
@@ -110,6 +118,25 @@ class _Reader:
             if isinstance(end.form.meaning, control_flow.Branch):
                 for label, passed in zip(end.successors, end.form.meaning.arguments, strict=False):
                     self._flow([end.operands[n] for n in passed], by_label[label].arguments)
+
+    def _either_way(
+        self, sources: list[Block], block: Block, at_end: dict[Block, _Path], common: _Path
+    ) -> Conditions:
+        """That the block is entered from one of its `sources`, beyond the guards in `common`."""
+        if not all(source in at_end for source in sources):
+            return self._unknown_guard("entry of a loop")
+        ways = [
+            at_end[each].guards[len(common.guards) :] + self._edge_condition(each.ops[-1], block)
+            for each in sources
+        ]
+        if len(set(sources)) < len(sources) or not all(ways):
+            return self._unknown_guard("branch")
+        both, either = (partial(_combined, op) for op in (scalars.AND, scalars.OR))
+        return (reduce(either, [reduce(both, way) for way in ways]),)
+
+    def _unknown_guard(self, role: str) -> Conditions:
+        """Stands for a condition that is not modelled, so that what it guards stays guarded."""
+        return (node_of(nodes.Opaque(role, (), self._ordinal(role)), (), 1, 0, True),)
 
     def _first_test(
         self, region: Region, sources: list[Block], head: Block, body: Block
@@ -229,6 +256,7 @@ class _Reader:
             operands = (access.addresses, *([access.mask, *fill] if access.mask else ()))
             kind = nodes.Loaded(self._ordinal(operands), is_integer(op.results[0].type))
             self._nodes[op.results[0]] = node_of(kind, operands, *extent, self._is_repeated)
+            self._note_twins(self._nodes[op.results[0]], operands)
 
     def _read_control(self, op: Op, path: _Path) -> None:
         meaning, was_repeated = op.form.meaning, self._is_repeated
@@ -249,8 +277,12 @@ class _Reader:
             for value in (value for arguments in entries for value in arguments):
                 if value not in self._nodes:
                     self._leaf(value, nodes.Opaque, f"argument of {op.name}")
-            exits = [self._read_region(region, path) for region in op.regions]
-            if isinstance(meaning, control_flow.Fork | control_flow.Inline) and len(exits[0]) == 1:
+            always_runs = isinstance(meaning, control_flow.Fork | control_flow.Inline)
+            exits = [
+                self._read_region(r, path.under(() if always_runs else self._unknown_guard(op.name)))
+                for r in op.regions
+            ]
+            if always_runs and len(exits[0]) == 1:
                 self._alias(exits[0][0].operands, op.results)
         self._is_repeated = was_repeated
 
@@ -321,7 +353,13 @@ class _Reader:
         held = tuple([self._nodes[source] for source in sources if source in self._nodes])
         leaf = kind(role, held, self._ordinal((role, held, extent)))
         self._nodes[value] = node_of(leaf, (), *extent, self._is_repeated)
+        if kind is nodes.Opaque:
+            self._note_twins(self._nodes[value], (role, held, extent))
         return self._nodes[value]
+
+    def _note_twins(self, leaf: Node, key: object) -> None:
+        if (first := self._firsts.setdefault((self._function, key), leaf)) is not leaf:
+            self._graph.twins |= {first, leaf}
 
     def _hint(self, value: Value, hint: nodes.Hinted | None) -> None:
         if hint and (node := self._nodes.get(value)):

@@ -158,8 +158,9 @@ class Inference:
                     stale.update(users[node])
 
     def _below(self, node: Node) -> Iterable[Node]:
-        counter = self.graph.loops.get(node)
-        return (*self.graph.below(node), *counter.operands) if counter else self.graph.below(node)
+        """The nodes whose facts the node's fact is made from, those of `_running_sum` included."""
+        below, counter = self.graph.below(node), self.graph.loops.get(node)
+        return (*below, *counter.operands, *below[-1].operands) if counter else below
 
     def _merged(self, node: Node, changes: int) -> Fact | None:
         old = self._facts[node]

@@ -87,10 +87,14 @@ class AxisHint(NamedTuple):
 
 @dataclass(frozen=True)
 class Hinted(Kind):
-    """The operand, which is promised to keep the hints. Neighbours are `unit` apart."""
+    """The operand, which is promised to keep the hints. Neighbours are `unit` apart.
+
+    `rest` has the hints as written if they say more than `axes` can, such as a divisibility of 24.
+    """
 
     axes: tuple[AxisHint, ...]
     unit: int
+    rest: str = ""
 
     @property
     def shape(self) -> Shape:

@@ -96,7 +96,8 @@ class Promise(NamedTuple):
 class Question(NamedTuple):
     """Whether all the requirements hold each time that `op` runs.
 
-    `shape` and `layout` serve to describe a witness.
+    `shape` and `layout` serve to describe a witness. If the requirements are only a part of the
+    claim, `left_out` says why, and they can refute it but not prove it.
     """
 
     op: Op
@@ -104,6 +105,7 @@ class Question(NamedTuple):
     shape: Shape = ()
     layout: LinearLayout | None = None
     promises: tuple[Promise, ...] = ()
+    left_out: str = ""
 
     @property
     def roots(self) -> list[Node]:

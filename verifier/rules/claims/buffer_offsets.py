@@ -6,6 +6,7 @@ address is one that the before accesses. The before's own buffer ops are taken t
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -92,6 +93,15 @@ class _Offsets:
         return found
 
     @cached_property
+    def _converts_pointers(self) -> bool:
+        """Whether buffer ops may have replaced accesses through pointers, even of other sizes."""
+        old, new = (
+            Counter(access.offsets is None for access in graph.accesses.values())
+            for graph in (self._checker.old, self._checker.new)
+        )
+        return new[True] < old[True] and new[False] > old[False]
+
+    @cached_property
     def _small_buffers(self) -> set[Node]:
         return small_buffers(self._checker.old)
 
@@ -143,7 +153,8 @@ class _Offsets:
         bases = {
             base
             for (origin, size), each in self._old_bases.items()
-            if size == bits and (origin is None or origin in origins or not is_known)
+            if size == bits or self._converts_pointers
+            if origin is None or origin in origins or not is_known
             for base in each
         }
         return bases == {access.base} and self._checker.means_the_same([access.base])

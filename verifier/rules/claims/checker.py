@@ -64,6 +64,15 @@ class ClaimChecker:
             isinstance(node.kind, Merge) and node in changed for node in self.old.slice_of(roots)
         )
 
+    def can_rely_on(self, old: Op, node: Node, new: Op) -> bool:
+        """Whether what `old` promises of `node` under its guards is a premise where `new` runs."""
+        roots = [node, *self.old.guards[old]]
+        return (
+            self.old.functions[old] == self.new.functions[new]
+            and self.means_the_same(roots)
+            and not (self.old.is_ambiguous(roots) or self.new.is_ambiguous(roots))
+        )
+
     def is_kept(self, roots: Iterable[Node], was: Iterable[Node], now: Iterable[Node]) -> bool:
         """Whether a claim of the before on `roots`, under the conditions `was`, covers `now`."""
         was = set(was)

@@ -75,17 +75,17 @@ class _HintChecker:
         open_ = set()
         for new in _hints_in(checker.new):
             alike = self._olds.get(new.hint, [])
-            guards = [checker.old.guards[old.op] for old in alike if old.node is new.node]
-            guards = [each for each in guards if checker.means_the_same([new.node, *each])]
-            if any(self._is_guarded(new.op, each) for each in guards):
+            same = {old.op: checker.old.guards[old.op] for old in alike if old.node is new.node}
+            same = {op: x for op, x in same.items() if checker.means_the_same([new.node, *x])}
+            if any(self._is_guarded(new.op, each) for each in same.values()):
                 continue
-            if guards:
+            if guards := [x for op, x in same.items() if checker.can_rely_on(op, new.node, new.op)]:
                 checks = [self._at_use(new, use, guards) for use in self._uses(new.value)]
-            elif alike and new.node not in self._old_nodes:
+            elif same or (alike and new.node not in self._old_nodes):
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
                 question = self._question(self._after(new.op), new.node, new.hint)
                 inference = self._analysis.inference(question.op, Premises())
-                is_plain = all(map(inference.proves, question.requirements))
+                is_plain = all(map(inference.proves, question.requirements)) and not new.hint.rest
                 checks = [(PROVED, ())] if is_plain else []
                 open_ |= set() if is_plain else {new.op}
             else:
@@ -113,7 +113,9 @@ class _HintChecker:
                 continue
             decision = self._analysis.decide(self._question(call, node, hint))
             # A parameter that had the hint already is given an equal value, or the prover objects.
-            if decision.verdict is not Verdict.UNKNOWN or (place, hint) not in old_places:
+            is_rewritten = was is not None or node not in self._old_nodes
+            is_left_to_prover = is_rewritten and (place, hint) in old_places
+            if decision.verdict is not Verdict.UNKNOWN or not is_left_to_prover:
                 claim = f"this call keeps the hints on {parameter.name} of @{place[0]}"
                 excerpt = Excerpt.of(checker.module.source, parameter.line, "", parameter.name)
                 yield from checker.report(call, claim, decision, excerpt)
@@ -124,16 +126,17 @@ class _HintChecker:
         return all(guard in known or facts.proves(is_true(guard, "")) for guard in guards)
 
     def _question(self, op: Op, node: Node, hint: Hinted) -> Question:
-        return self._analysis.hint_question(op, node, hint)._replace(promises=self._promises(node))
+        question = self._analysis.hint_question(op, node, hint)
+        return question._replace(promises=self._promises(op, node))
 
-    def _promises(self, subject: Node) -> tuple[Promise, ...]:
+    def _promises(self, op: Op, subject: Node) -> tuple[Promise, ...]:
         """The before's hints. Of a value that varies, only those on `subject` itself are of use."""
         checker, found = self._checker, []
         inference = Inference(checker.old, Premises())
         for old in (each for alike in self._olds.values() for each in alike):
             conditions = checker.old.guards[old.op]
             is_usable = old.node is subject or not any(n.varies for n in (old.node, *conditions))
-            if is_usable and checker.means_the_same([old.node, *conditions]):
+            if is_usable and checker.can_rely_on(old.op, old.node, op):
                 groups = inference.groups_of(old.node, old.hint)
                 promised = hint_requirements(old.node, old.hint, groups, is_promise=True)
                 found += [Promise(conditions, requirement) for requirement in promised]

@@ -24,22 +24,22 @@ _NO_ITERATION = "the lower bound is not below the upper"
 def check_must_execute(module: Module, context: Context) -> Iterator[Finding]:
     claim = "this loop runs at least once"
     for checker in checkers(MUST_EXECUTE_RULE, module, context):
-        promises = tuple(
-            Promise(checker.old.guards[op], is_true(entered, _NO_ITERATION))
-            for op, entered in _marked_loops(checker.old)
-            if entered and checker.means_the_same([entered, *checker.old.guards[op]])
-        )
-        was_marked = any(_marked_loops(checker.old))
+        marked = dict(_marked_loops(checker.old))
         for op, entered in _marked_loops(checker.new):
             if entered is None:
                 yield from checker.report(op, claim, undecided("its bounds are not understood"))
                 continue
+            promises = [
+                Promise(checker.old.guards[old], is_true(promised, _NO_ITERATION))
+                for old, promised in marked.items()
+                if promised and checker.can_rely_on(old, promised, op)
+            ]
             requirement, now = is_true(entered, _NO_ITERATION), set(checker.new.conditions[op])
             if any(p.requirement == requirement and now.issuperset(p.conditions) for p in promises):
                 continue
             usable = tuple(p for p in promises if not p.requirement.node.varies)
             decision = checker.analysis.decide(Question(op, (requirement,), promises=usable))
-            if was_marked and decision.verdict is Verdict.REFUTED:
+            if marked and decision.verdict is Verdict.REFUTED:
                 # The witness may be one that the before's own marked loop rules out.
                 decision = undecided("it does not follow from the marked loops of the before")
             yield from checker.report(op, claim, decision)

@@ -33,18 +33,21 @@ def unavoidable_overflow(after: Module, context: Context) -> Finding | None:
     return None
 
 
-def _finding(op: Op, unmet: Unmet, side: Graph, other: Graph, before: Graph) -> Finding:
+def _finding(op: Op, unmet: Unmet | None, side: Graph, other: Graph, before: Graph) -> Finding:
     from verifier.prover.axes.witnesses import accessed_addresses, witness_of
 
-    address = unmet.breach.violation.values[0]
     excerpts = (Excerpt.of(side.module.source, op.line, underline=op.name),)
+    message = "no input was found on which the offsets of this access do not overflow"
+    doubt = Finding(OFFSET_RULE, Verdict.UNKNOWN, message, excerpts)
+    if unmet is None:
+        return doubt
+    address = unmet.breach.violation.values[0]
     is_shared = unmet.function in other.entries
     others = accessed_addresses(other, unmet.function, unmet.inputs) if is_shared else None
     olds = accessed_addresses(before, unmet.function, unmet.inputs) if is_shared else None
     is_apart = unmet.is_certain and others is not None and address not in others
     if not (is_apart and olds is not None and _keeps_ranges(olds, before, unmet.inputs)):
-        message = "no input was found on which the offsets of this access do not overflow"
-        return Finding(OFFSET_RULE, Verdict.UNKNOWN, message, excerpts)
+        return doubt
     question = Question(op, (), side.accesses[op].shape)
     witness = witness_of(question, unmet.breach, side, unmet.function, unmet.inputs)
     name = "after" if side is before else "before"

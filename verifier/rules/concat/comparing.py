@@ -142,9 +142,13 @@ def _holds(
 def _first_fault(
     before: Module, after: Module, name: str, attempt: MemrefAttempt
 ) -> Finding | None:
-    """A refutation if there is one; else the first doubt."""
+    """A refutation if there is one; else the first doubt, on an op that is not modelled if any.
+
+    What follows such an op is in doubt only because of it.
+    """
     undecided = None
-    for op, reason, doubt in attempt.failures[:_MOST_DOUBTS]:
+    failures = sorted(attempt.failures[:_MOST_DOUBTS], key=lambda each: not _is_foreign(each.op))
+    for op, reason, doubt in failures:
         witness = _refutation(before, after, name, attempt, doubt)
         if isinstance(witness, Finding):
             return witness
