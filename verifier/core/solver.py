@@ -11,12 +11,14 @@ from typing import Any, TypeAlias
 Formula: TypeAlias = Any  # Z3's expressions have no type annotations
 DEFAULT_RLIMIT = 5_000_000
 POLYNOMIALS = "polynomials"  # as a logic: identities that hold once products are multiplied out
+AS_CIRCUIT = "circuit"  # as a logic: bit-vectors and unknown functions, all turned into gates
 _SEARCHES = {
     "QF_BV": ("bit-blast", "sat"),
     "QF_UFBV": ("smt",),
     "QF_FP": ("fpa2bv", "simplify", "bit-blast", "sat"),
     "QF_UFBVFP": ("fpa2bv", "simplify", "smt"),
     POLYNOMIALS: ("smt",),
+    AS_CIRCUIT: ("solve-eqs", "ackermannize_bv", "simplify", "bit-blast", "sat"),
 }
 
 

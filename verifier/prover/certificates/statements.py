@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from verifier.core.solver import AS_CIRCUIT
 from verifier.prover.certificates.claims import Claim, Obligation, Script
 from verifier.prover.certificates.coordinates import CoordinateElements
 from verifier.prover.certificates.elements import Arithmetic, Elements, agree
@@ -79,6 +80,8 @@ def scripts_of(
     survey.add([term for claim in claims for term in (claim.before, claim.after, *claim.facts)])
     if obligation.script:
         yield obligation.script
+        if survey.has_axes:
+            yield obligation.script._replace(logic=AS_CIRCUIT)
     root, arithmetic = obligation.claim.before.head, Arithmetic.LOGIC
     if obligation.is_arithmetic:
         is_float = isinstance(root, heads.Scalar) and root.op.domain in ("float", "convert")

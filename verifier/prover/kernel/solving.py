@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
-from verifier.core.solver import Answer, Formula, Outcome, Session, Solver
+from verifier.core.solver import AS_CIRCUIT, Answer, Formula, Outcome, Session, Solver
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
@@ -112,6 +112,8 @@ class Solving:
         else:
             logic = {Theory.BITS: "QF_BV", Theory.LINEAR_BITS: "QF_UFBV"}.get(theory, "")
             outcome = self._solver.refute(_NAME, *formulas, logic=logic)
+            if theory is Theory.ELEMENTS and outcome.answer is Answer.GAVE_UP:
+                outcome = self._solver.refute(_NAME, *formulas, logic=AS_CIRCUIT)
         if outcome.answer is not Answer.HOLDS:
             return outcome
         is_exact = not getattr(translate, "exact", set()).isdisjoint(parts)
