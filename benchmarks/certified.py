@@ -3,7 +3,7 @@
 python benchmarks/certified.py FOLDER... [--min 0.98] [--jobs N]
 
 A log is named `*.log*`, and a pair `NAME.before.EXT` and `NAME.after.EXT`. A proof that Z3
-contradicts fails the run whatever the share.
+contradicts fails the run whatever the share. A proved lowering to LLVM counts as not certified.
 """
 
 import argparse
@@ -28,10 +28,15 @@ def outcome(path):
     return [run for run in report.passes if run.values is api.Values.PROVED], errors
 
 
-def is_certified(folder, least, pool):
-    runs, errors = [], []
+def started(folder, pool):
+    """The folder's outcomes. The largest inputs go first, so that no core is left with one."""
     inputs = sorted([*folder.glob("*.log*"), *folder.glob("*.before.*")])
-    for more_runs, more_errors in pool.map(outcome, inputs):
+    return pool.map(outcome, sorted(inputs, key=lambda path: -path.stat().st_size))
+
+
+def is_certified(folder, outcomes, least):
+    runs, errors = [], []
+    for more_runs, more_errors in outcomes:
         runs += more_runs
         errors += more_errors
     left = [run for run in runs if not run.certified]
@@ -51,7 +56,8 @@ def main():
     parser.add_argument("--jobs", type=int, help="processes; by default, one for each core")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.jobs) as pool:
-        verdicts = [is_certified(folder, options.min, pool) for folder in options.folders]
+        outcomes = [(folder, started(folder, pool)) for folder in options.folders]
+        verdicts = [is_certified(*each, options.min) for each in outcomes]
     return 0 if all(verdicts) else 1
 
 

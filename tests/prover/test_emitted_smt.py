@@ -32,9 +32,12 @@ def test_cvc5_agrees_on_each_obligation(verify, verify_pair, corpus, tmp_path):
     assert {path: answer_of(path) for path in scripts} == stated
 
 
-def test_cvc5_checks_the_obligations_of_certificates(verify_pair, tmp_path):
-    for name in ("views", "loop-arguments", "carried-pointer", "masks", "undefined-lanes"):
-        report = verify_pair(*map(kernel, REWRITES[name][:2]), "--certify", "--emit-smt", tmp_path)
+def test_cvc5_checks_the_obligations_of_certificates(verify_pair, corpus, tmp_path):
+    names = ("views", "loop-arguments", "carried-pointer", "masks", "undefined-lanes")
+    pairs = [map(kernel, REWRITES[name][:2]) for name in names]
+    merge = (corpus / f"concat/loop-sum-ok.{side}.mlir" for side in ("before", "after"))
+    for pair in (*pairs, [path.read_text() for path in merge]):
+        report = verify_pair(*pair, "--certify", "--emit-smt", tmp_path)
         assert report["passes"][0]["certified"]
     files = list(tmp_path.glob("certificate-*.smt2"))
     assert len(files) >= 5

@@ -13,8 +13,9 @@ WRONG = {
     "a map pads with NaN": ("lowered", ("fill_mode = 0", "fill_mode = 1")),
     "a map of another tensor": ("lowered", (r"(tensormap_create %\w+), %A", r"\1, %B")),
     "a mask lets the end through": ("rows", ("cmpi slt", "cmpi sle")),
+    "a mask drops the first column": ("rows", (r"sge(, .* : tensor<1x1x64xi64>)", r"sgt\1")),
     "a gather pads with zero": ("rows", ("0x7FC00000", "0.0")),
-    "a block moves backwards": ("block-pointers-3.6.0", ("addi %a_5, %a_10", "subi %a_5, %a_10")),
+    "a block moves backwards": ("block-pointers-3.6.0", (r"addi (%151#1)", r"subi \1")),
     "a block pads with NaN": ("block-pointers-3.6.0", ("0.000000e.00 : f16", "0x7E00 : f16")),
 }  # fmt: skip
 # The replay knows nothing of these.

@@ -262,3 +262,20 @@ def test_a_loop_that_skips_iterations_is_refuted_with_a_second_one(verify_pair):
     kernel = Kernel(loop="stores")
     after = kernel.merged().replace("%c1 = arith.constant 1", "%c1 = arith.constant 2")
     assert scalars(only_finding(verify_pair(kernel.unmerged(), after)))["%m"] == 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [
+        ("offset: 8>", "offset: 7>"),
+        ("[32, 1], offset: 8", "[64, 1], offset: 8"),
+        ("[24, 1], offset: ?", "[24, 1]"),
+        ("strided<[24, 1]", "strided<[25, 1]"),
+    ],
+)
+def test_a_view_whose_type_belies_its_box_is_not_proved(
+    verify_pair, corpus_pair, pattern, replacement
+):
+    before, after = corpus_pair("reduction-ok")
+    assert verify_pair(before, after)["verdict"] == "proved"
+    assert verify_pair(before, after.replace(pattern, replacement))["verdict"] == "unknown"

@@ -48,7 +48,7 @@ class Feasibility:
         return Inference(self._graph, _pinned(self._graph))
 
     def can_reach(self, op: Op, premises: Premises) -> bool:
-        """Whether some input keeps the premises, and the assumes and the guards on the way to `op`."""
+        """Whether some input keeps the premises, the assumes, and the guards of `op`."""
         if self._keeping_assumes(op, premises) is None:
             return False
         guards = tuple(guard for guard in self._graph.guards[op] if not guard.varies)
@@ -114,7 +114,9 @@ class Feasibility:
         for op, requirements in open_.items():
             if op in found:
                 runs: list[Unmet | None] = [found[op]]
-            elif (model := self._model_of(graph.conditions[op], Premises(), requirements[0])) is None:
+            elif (
+                model := self._model_of(graph.conditions[op], Premises(), requirements[0])
+            ) is None:
                 continue
             else:
                 runs = list(self._runs_on(model, op, requirements, inference))

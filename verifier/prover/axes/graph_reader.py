@@ -279,7 +279,9 @@ class _Reader:
                     self._leaf(value, nodes.Opaque, f"argument of {op.name}")
             always_runs = isinstance(meaning, control_flow.Fork | control_flow.Inline)
             exits = [
-                self._read_region(r, path.under(() if always_runs else self._unknown_guard(op.name)))
+                self._read_region(
+                    r, path.under(() if always_runs else self._unknown_guard(op.name))
+                )
                 for r in op.regions
             ]
             if always_runs and len(exits[0]) == 1:

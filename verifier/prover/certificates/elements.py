@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.types import I1, Type
 from verifier.ops import scalars
 from verifier.prover.certificates.points import (
@@ -72,6 +73,16 @@ def agree(old: Element, new: Element, is_equality: bool) -> str:
     return f"(or {old.poison} (and (not {new.poison}) {same}))"
 
 
+@remembered()
+def _set_bits(mask: int) -> tuple[int, ...]:
+    return tuple(n for n in range(mask.bit_length()) if mask >> n & 1)
+
+
+@remembered()
+def _bit_vector(type_: Type | None) -> str:
+    return f"(_ BitVec {width_of(type_)})"
+
+
 class Elements:
     """Gathers the `commands` that declare and define names, and the `axioms` that hold of them.
 
@@ -98,19 +109,16 @@ class Elements:
         self._known: dict[Hashable, Element] = {}
 
     def of(self, term: Term, point: Point) -> Element:
-        bits, loops = term.bits, term.loops
-        index = tuple([point.bit(n) for n in range(bits.bit_length()) if bits >> n & 1])
-        levels = [n for n in range(loops.bit_length()) if loops >> n & 1]
-        iterations = tuple(map(point.iteration, levels))
+        index = tuple(map(point.bit, _set_bits(term.bits)))
+        iterations = tuple(map(point.iteration, _set_bits(term.loops)))
         key = term, index, iterations, point.scope if term in self._survey.scoped else ""
         if (found := self._known.get(key)) is None:
             found = self._known[key] = self._defined(term, point) or self._unknown(*key)
         return found
 
     def sort_of(self, type_: Type | None) -> str:
-        if format_ := self._float_format(type_):
-            return f"(_ FloatingPoint {format_})"
-        return f"(_ BitVec {width_of(type_)})"
+        format_ = self._float_format(type_)
+        return f"(_ FloatingPoint {format_})" if format_ else _bit_vector(type_)
 
     def _float_format(self, type_: Type | None) -> str | None:
         return FLOAT_FORMATS.get(str(type_)) if self._arithmetic is Arithmetic.FLOATS else None

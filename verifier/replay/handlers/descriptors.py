@@ -15,7 +15,7 @@ from verifier.ops.meanings.on_memory import (
 from verifier.replay.interpreter import runs
 from verifier.replay.number_formats import size_of
 from verifier.replay.steps import ConcreteStep
-from verifier.replay.stops import NotModelledError
+from verifier.replay.stops import InconclusiveError, NotModelledError
 from verifier.replay.tensors import Descriptor, Tensor
 
 _ALIGNMENT = 16
@@ -35,6 +35,7 @@ def _make(step: ConcreteStep, make: MakeDescriptor) -> list[Descriptor]:
 @runs(AllocateScratch)
 def _scratch(step: ConcreteStep, _: AllocateScratch) -> list[Tensor]:
     """The address is in no region, so it can hold a tensor map and nothing else."""
+    step.run.state[AllocateScratch] = True
     return [Tensor(np.int64(-128 * step.run.budget.work))]
 
 
@@ -53,6 +54,9 @@ def _write_tensor_map(step: ConcreteStep, write: WriteTensorMap) -> list[None]:
 @runs(ReadTensorMap)
 def _read_tensor_map(step: ConcreteStep, read: ReadTensorMap) -> list[Descriptor]:
     descriptor = step.run.state.get((Descriptor, step.run.number(step.operands[0])))
+    if descriptor is None and AllocateScratch in step.run.state:
+        # A pipeliner names the map of an iteration that a short loop does not have.
+        raise InconclusiveError("a tensor map is named before it is written")
     if descriptor is None:
         raise NotModelledError("a tensor map that the host made is not modelled")
     if read.counts_half_bytes:
