@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -112,39 +113,34 @@ class Feasibility:
                         found.pop(op, None)
         unmet: dict[Op, Unmet | None] = {}
         for op, requirements in open_.items():
-            if op in found:
-                runs: list[Unmet | None] = [found[op]]
-            elif (
-                model := self._model_of(graph.conditions[op], Premises(), requirements[0])
-            ) is None:
-                continue
-            else:
-                runs = list(self._runs_on(model, op, requirements, inference))
-            if not runs and self._is_never_met(op, requirements, inference):
+            runs = [found[op]] if op in found else self._quick._runs_to(op, requirements, inference)
+            if runs is None:
                 unmet[op] = None
-            elif runs and runs[0] and (left := self._settled(op, requirements, runs[0], inference)):
+            elif runs and (left := self._settled(op, requirements, runs[0], inference)):
                 unmet[op] = left
         return unmet
 
-    def _runs_on(
-        self,
-        model: Mapping[Node, int],
-        op: Op,
-        requirements: Sequence[Requirement],
-        inference: Inference,
-    ) -> Iterator[Unmet | None]:
-        """The breach, or None, of each entry function whose run on the model uses the op."""
+    @cached_property
+    def _quick(self) -> Feasibility:
+        """For the ops that no usual input uses. A kernel may have many, nearly all of them fine."""
+        return Feasibility(self._graph, replace(self._solver, rlimit=self._solver.rlimit // 50 + 1))
+
+    def _runs_to(
+        self, op: Op, requirements: Sequence[Requirement], inference: Inference
+    ) -> list[Unmet] | None:
+        """The breaches on an input that Z3 finds to use the op.
+
+        None if no run gets there, and Z3 shows that the first or the last element always fails.
+        """
+        model = self._model_of(self._graph.conditions[op], Premises(), requirements[0])
+        if model is None:
+            return []
         for function in self._graph.entries_reaching(op):
             inputs = from_model(self._graph, function, model, 1)
             for breach in _first_breaches({op: requirements}, inference, function, inputs).values():
-                yield breach and Unmet(function, inputs, breach, False)
-
-    def _is_never_met(
-        self, op: Op, requirements: Sequence[Requirement], inference: Inference
-    ) -> bool:
-        """Whether Z3 shows that the first or the last element always fails."""
+                return [Unmet(function, inputs, breach, False)] if breach else []
         ends = [(each, n) for each in requirements for n in (0, each.elements.free_bits)]
-        return self._sparing(op, ends, inference)[0] is Answer.HOLDS
+        return None if self._sparing(op, ends, inference)[0] is Answer.HOLDS else []
 
     def _sparing(
         self, op: Op, elements: Sequence[tuple[Requirement, int]], inference: Inference
