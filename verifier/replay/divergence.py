@@ -38,6 +38,7 @@ class ValueTrace:
 
     def __init__(self, run: AnyOrderRun, end: ConcreteStep | None, marks: Marks) -> None:
         self._end, self._marks = end, marks
+        self._scalars = {None, *map(scalar_of, run.module.forms)}
         self._origins: dict[int, TracedValue] = {}
         for time, step in enumerate(run.trace):
             made = list(zip(step.results, step.op.form.result_types, strict=False))
@@ -58,7 +59,11 @@ class ValueTrace:
         while news:
             found = min(news, key=lambda origin: origin.time)
             earlier = self._new(feeding(found.step, found.marks), other)
-            news = [origin for origin in earlier if origin.time < found.time]
+            # A new op may well need new constants, which are then not the fault.
+            is_new_op = scalar_of(found.step.op.form) not in other._scalars
+            news = [
+                x for x in earlier if x.time < found.time and (x.step.operands or not is_new_op)
+            ]
         return found
 
     def counterpart(self, origin: TracedValue) -> TracedValue | None:
