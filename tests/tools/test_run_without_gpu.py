@@ -21,8 +21,9 @@ def test_an_unknown_target_lists_the_known_ones(run):
     assert {"cuda:80", "cuda:100", "hip:gfx950"} < set(finding["help"].replace(",", "").split())
 
 
+# The AMD backend of Triton 3.7.1 imports PyTorch, so that release is taken from beside it.
 @pytest.mark.parametrize(
-    "release", ["triton_python", "triton380_python", "triton371_python", "triton340_python"]
+    "release", ["triton_python", "triton380_python", "torch_python", "triton340_python"]
 )
 def test_every_config_is_compiled_for_every_target(run, request, release):
     targets = ["cuda:90", "hip:gfx942"]
@@ -58,10 +59,36 @@ def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, e
     assert report["summary"].endswith("1 test stopped early") != is_error
 
 
+def test_a_test_that_stops_early_does_not_excuse_a_crash(run, triton_python, tmp_path):
+    tests = (
+        "def test_stops(): assert not peaks.fn[(1,)](Buffer(), Buffer(), 1, BLOCK=2)\n"
+        "def test_crashes(): import os; os._exit(9)\n"
+    )
+    (tmp_path / "test_k.py").write_text(PEAKS.read_text() + tests)
+    command = [triton_python, *PYTEST, "-n1", "--max-worker-restart=0", "test_k.py"]
+    report = run(*command, options=["--target=cuda:80"])
+    (finding,) = report["findings"]
+    assert "test_crashes raised no exception: its worker crashed" in finding["message"]
+    assert report["summary"].endswith("1 test stopped early")
+
+
+def test_odd_constexprs_stay_text_and_tell_configs_apart(run, triton_python, verify, tmp_path):
+    odd = ["// layoutcheck run: {", "../\n::error::[b]", "x" * 99 + "a", "x" * 99 + "b"]
+    source = PEAKS.read_text().replace("tl.constexpr", "tl.constexpr, TAG: tl.constexpr")
+    launches = f"[peaks.fn[(1,)](Buffer(), Buffer(), 3, 64, tag) for tag in {odd}]"
+    (tmp_path / "odd.py").write_text(source.replace("peaks[(1,)](Buffer(), Buffer(), 3)", launches))
+    only = "--pass=*thread-locality"
+    report = run(triton_python, "odd.py", options=["--target=cuda:80", only])
+    for each in (report, verify(only, tmp_path / "layoutcheck-logs")):
+        tags = {finding["config"]["constexprs"]["TAG"] for finding in each["findings"]}
+        assert (len(tags), len(each["faults"])) == (4, 1)
+        assert set(odd[:2]) < tags
+
+
 def test_tests_that_are_written_for_a_gpu(run, torch_python, needs):
     needs(torch_python, "pytest")
     report = run(torch_python, *PYTEST, KERNELS / "gpu_suite.py", options=["--target=hip:gfx950"])
-    assert "2 failed, 4 passed" in report["output"], report["output"]
+    assert "2 failed, 6 passed" in report["output"], report["output"]
     (finding,) = report["findings"]
     assert finding["rule"] == "command-failed"
     assert "test_broken_before_a_launch raised AssertionError" in finding["message"]
