@@ -68,9 +68,9 @@ class Conditions:
                 args = list(map(kernel.itself, term.args))
                 return kernel.congruence(term, [*args[:place], choice, *args[place + 1 :]])
         elif isinstance(viewed(term).head, heads.At):
-            return self._search.loops.recounted(term, facts)
+            return self._search.counts.recounted(term, facts)
         elif isinstance(viewed(term).head, heads.Carried):
-            return self._search.loops.at_the_start(term, facts)
+            return self._search.counts.at_the_start(term, facts)
         return None
 
     def _looked_up(self, condition: Term, facts: Facts) -> Refines | None:

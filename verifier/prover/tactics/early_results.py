@@ -11,25 +11,29 @@ from typing import TYPE_CHECKING
 
 from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import LESS
-from verifier.prover.kernel.terms import NONE, TRUE, Term
+from verifier.prover.kernel.terms import NONE, TRUE, Term, are_constants
 from verifier.prover.kernel.theorems import Facts, Refines
 from verifier.prover.tactics.cases import split
 from verifier.prover.tactics.facts import outside, uniform
+from verifier.prover.tactics.loop_terms import MOST_STAGES, level_of
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 
-def by_early_result(search: Search, a: Term, b: Term, facts: Facts, ahead: int) -> Refines | None:
-    """For two results of loops, where the carried value of `b` runs `ahead` of that of `a`."""
-    assert isinstance(a.head, heads.At)
-    kernel, terms, loops, level = search.kernel, search.terms, search.loops, a.head.level
-    trips, (count, carried) = a.args[0], b.args
+def by_early_result(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    are_results = all(isinstance(term.head, heads.At) for term in (a, b))
+    if not (search.reschedules and are_results) or are_constants(a.args[0]):
+        return None
+    kernel, terms, loops, level = search.kernel, search.terms, search.loops, level_of(a)
+    (trips, old), (count, carried) = a.args, b.args
+    if not (ahead := search.samples.lead(old, carried, level, MOST_STAGES)):
+        return None
     now = terms.iteration(level)
     is_early = terms.scalar(LESS, terms.later(now, ahead), trips)
 
     def first(x: Term, y: Term, known: Facts) -> Refines | None:
-        return loops.by_count(x, y, known, NONE, range(ahead + 1), trips)
+        return search.counts.by_count(x, y, known, NONE, range(ahead + 1), trips)
 
     def following(x: Term, y: Term, known: Facts) -> Refines | None:
         return split(
@@ -37,7 +41,7 @@ def by_early_result(search: Search, a: Term, b: Term, facts: Facts, ahead: int) 
             x,
             is_early,
             known,
-            lambda last: loops.by_count(x, y, last, now, [ahead + 1], trips),
+            lambda last: search.counts.by_count(x, y, last, now, [ahead + 1], trips),
             lambda held: search.refines(x, y, held),
         )
 

@@ -28,7 +28,7 @@ from verifier.prover.tactics.hazard_parts import (
     is_overflow_test,
     is_poison_test,
 )
-from verifier.prover.tactics.loops import MOST_STAGES, last_result
+from verifier.prover.tactics.loop_terms import MOST_STAGES, last_result
 from verifier.prover.tactics.sampling import POISON, Iterations, Sample, moved
 
 if TYPE_CHECKING:

@@ -25,6 +25,7 @@ from verifier.prover.kernel.terms import Term, viewed
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Hypothesis, Refines
 from verifier.prover.symbolic.hazards import Hazard
 from verifier.prover.tactics.conditions import Conditions
+from verifier.prover.tactics.counts import Counts
 from verifier.prover.tactics.facts import uniform
 from verifier.prover.tactics.loops import Loops
 from verifier.prover.tactics.owners import Owners
@@ -84,7 +85,7 @@ class Search:
         self.hints: list[dict[int, int]] = []
         self.solving, self.samples = Solving(kernel, solver), Samples(hazards)
         self.conditions, self.loops, self.queries = Conditions(self), Loops(self), Queries(self)
-        self.owners = Owners(kernel)
+        self.counts, self.owners = Counts(self), Owners(kernel)
         self.abandoned: set[Hypothesis] = set()
         self._tactics, self._fuel, self._open_tactics = tactics, fuel, 0
         self._proved: dict[tuple[Term, Term], list[Refines]] = defaultdict(list)
