@@ -41,6 +41,7 @@ NVIDIA = register(
             "*tma-lowering": Role.PLACES_WAITS,
             "*mma-lowering": Role.PLACES_WAITS,
             "*optimize-tmem-layouts": Role.PLACES_WAITS,
+            "*hoist-tmem-alloc": Role.PLACES_WAITS,
             "*interleave-tmem": Role.PLACES_WAITS,
             "*lower-aref": Role.SCHEDULER,
             "tritongpu-optimize-dot-operands": Role.NESTS_CLEANUP,

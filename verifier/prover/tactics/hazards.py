@@ -77,9 +77,8 @@ class Cover:
             pass
         elif axiom:
             axiom = self._unguarded(axiom, facts, is_thorough=True)
-            ways = [self._by_operands] if is_overflow_test(goal) else []
-            ways = ways or [search.refines, self._by_operands]
-            theorem = next(filter(None, (way(axiom.after, goal, facts) for way in ways)), None)
+            theorem = None if is_overflow_test(goal) else search.refines(axiom.after, goal, facts)
+            theorem = theorem or self._by_operands(axiom.after, goal, facts)
             theorem = theorem and kernel.chain(axiom, theorem)
         elif isinstance(goal.head, UNINTERPRETED):
             theorem = induction.never_wraps(kernel, goal)
