@@ -443,3 +443,9 @@ def test_a_division_that_may_be_by_zero_has_no_value_to_a_scheduler():
 
     assert is_zero()  # the division is then a hazard, which no proof gets past
     assert not is_zero(Assumption.HARMLESS_DIVISION)
+
+
+def test_a_zero_extension_counts_once_in_a_polynomial():
+    t = Table()
+    wide = t.op("extui", t.x, to=I64)
+    assert Difference(t.kernel(), wide, constant(0, I64)).rest == {(wide,): 1}

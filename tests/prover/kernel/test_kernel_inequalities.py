@@ -9,10 +9,12 @@ from kernel_terms import Table, granted
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 from verifier.ir.types import I32, ScalarType
+from verifier.ops.scalars import ADD
+from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.inequalities import contradict
 from verifier.prover.kernel.solving import Solving, Theory
 from verifier.prover.kernel.terms import TRUE, constant
-from verifier.prover.kernel.theorems import NO_FACTS, Behaviour, Refines, facts_of
+from verifier.prover.kernel.theorems import NO_FACTS, Behaviour, Refines, RejectedError, facts_of
 
 
 def test_a_contradiction_has_no_solution_among_small_numbers():
@@ -113,11 +115,12 @@ def test_each_op_is_read_as_enumeration_has_it():
     solving, small, ordered = solving_for(t, t.trips(t.y, t.x)), t.op("slt", t.x, 1), t.op("slt", t.x, t.y)  # fmt: skip
     read = [t.op(name, t.x, 3) for name in ("divsi", "ceildivsi", "maxsi")]
     read += [t.op(name, small, ordered) for name in ("andi", "ori", "xori")]
+    read += [t.select(small, t.x, t.y), t.select(small, ordered, t.op("eq", t.x, 3))]
     unread = [t.op(name, t.x, t.y) for name in ("andi", "divsi", "ceildivsi", "ult")]
     unread += [t.op("andi", t.x, 5), t.op("andi", t.x, -1 << 2), t.op("slt", small, ordered)]
     # Elimination is not complete on the integers, and misses some remainders.
     unread += [t.op(name, t.x, 3) for name in ("remsi", "andi")]
-    for term, x, y in product(read + unread, (-4, -1, 0, 3, 6), (-2, 2)):
+    for term, x, y in product(read + unread, (-4, -1, 0, 1, 3, 6), (-2, 2)):
         given, own = {t.x: constant(x, I32), t.y: constant(y, I32)}, term.head.type
 
         def value(term, given=given):
@@ -145,3 +148,26 @@ def test_no_overflow_is_assumed_only_where_a_loop_of_known_length_allows_it(trip
     counter = t.op("trunci", t.k, to=I32)
     assert solving.never_wraps(t.op("muli", counter, 2**20)) == is_exact
     assert not solving.never_wraps(t.op("trunci", counter, to=ScalarType("i16")))
+
+
+def test_a_mask_is_a_remainder_and_counts_never_wrap():
+    t = Table()
+    solving = solving_for(t, t.trips(t.y), frozenset())
+    assert shows(solving, t, t.op("slt", t.op("andi", t.x, 3), 4))
+    assert not shows(solving, t, t.op("slt", t.op("andi", t.x, 3), 3))
+    assert shows(solving, t, t.op("slt", t.k, t.later(t.k)))
+    with pytest.raises(RejectedError):
+        solving.by_inequalities(t.x, t.k, NO_FACTS, [])
+
+
+def test_a_sum_with_a_flag_is_not_a_plain_sum():
+    t = Table()
+    assert op_of(t.op("addi", t.x, t.y)) is ADD
+    assert op_of(t.op("addi", t.x, t.y, flag="nsw")) is None
+
+
+def test_a_condition_that_is_not_read_is_still_true_or_false():
+    t = Table()
+    solving, either = solving_for(t, t.trips(t.y)), t.op("ori", t.c, t.d)
+    assert shows(solving, t, t.c, either, t.negation(t.d))
+    assert not shows(solving, t, t.c, either)

@@ -325,3 +325,14 @@ def test_a_sum_over_as_many_trips_as_the_current_iteration_is_one_addend():
     running = t.carried(t.x, lambda x: t.op("addi", x, t.y))
     so_far = t.at(running, 0, t.op("muli", t.k, 2))
     assert [x.term for x in Bags(t.kernel(), so_far, t.x, ADD, 8).olds] == [so_far]
+
+
+def test_two_plain_floats_on_either_side_are_not_regrouped():
+    t, add = Table(F32), SCALARS["addf"]
+    total, other = t.fold(add, 2, t.xs), t.term(heads.ScaledProduct, F32, t.x, fields=("key",))
+    plain, summed = (t.op("addf", t.op("addf", total, x), t.y) for x in (t.x, other))
+    bags = Bags(t.kernel(), plain, summed, add, 8)
+    twins = {x.term: x.term for x in bags.olds} | {t.x: other}
+    news = [x.term for x in bags.news]
+    matches = [(news.index(twins[x.term]), [granted(x.term, twins[x.term])]) for x in bags.olds]
+    assert bags.conclude(matches) is None

@@ -128,6 +128,7 @@ class Nest:
         self._expect(new.args[2] is terms.scalar(scalars.ADD, old, self._one))
         last = self._compared(new.args[0], old)
         self._expect(last is not None)
+        assert last is not None
         return phase, last
 
     def _compared(self, condition: Term, phase: Term) -> Term | None:
