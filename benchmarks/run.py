@@ -3,6 +3,7 @@
 python benchmarks/run.py commands
 python benchmarks/run.py scaling
 python benchmarks/run.py findings
+python benchmarks/run.py lowering
 python benchmarks/run.py large LOGS
 python benchmarks/run.py triton LOGS TRITON_PYTHON
 """
@@ -10,6 +11,7 @@ python benchmarks/run.py triton LOGS TRITON_PYTHON
 import argparse
 import gzip
 import itertools
+import lzma
 import re
 import shutil
 import statistics
@@ -32,6 +34,15 @@ BLOCKED = (
     " order = [1, 0]}>"
 )
 API = "import sys; from verifier import api; sys.exit(api.verify(sys.argv[1:]).verdict.exit_code)"
+SMALL_LOWERING = CORPUS / "lowering/rem_by_range-3.9.0.log.gz"
+TIMES_LOWERING = """
+import sys, time
+from verifier import api
+api.verify(sys.argv[1])
+start = time.process_time()
+assert api.verify(sys.argv[2]).verdict == "proved"
+print(time.process_time() - start)
+"""
 TRITON_READS = """
 import pathlib, sys
 from triton._C.libtriton import amd, ir, nvidia
@@ -168,6 +179,24 @@ def findings(folder, options):
     print_table(("Options", "CPU s, 300 conflicts", "CPU s, 3,000", "Ratio"), rows)
 
 
+def lowering(folder, options):
+    """The CPU time to read and prove one lowering, in a process that has made its imports."""
+    rows = []
+    for log in sorted(Path(__file__).parent.glob("lowered/*.log.xz")):
+        text = lzma.decompress(log.read_bytes()).decode()
+        command = [
+            sys.executable,
+            "-c",
+            TIMES_LOWERING,
+            SMALL_LOWERING,
+            written(folder / "k.log", text),
+        ]
+        seconds = [float(subprocess.check_output(command)) for _ in range(options.repeats)]
+        lines = text.rpartition("IR Dump")[2].count("\n")
+        rows.append((log.name.removesuffix(".log.xz"), f"{lines:,}", statistics.median(seconds)))
+    print_table(("Kernel", "Lowered lines", "CPU s"), rows)
+
+
 def large(folder, options):
     logs = itertools.cycle(sorted(options.logs.glob("*.log.gz")))
     with (big := folder / "large.log").open("wb") as file:
@@ -217,7 +246,9 @@ def triton(folder, options):
 
 
 def main():
-    tables = {table.__name__: table for table in (commands, scaling, findings, large, triton)}
+    tables = {
+        table.__name__: table for table in (commands, scaling, findings, lowering, large, triton)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

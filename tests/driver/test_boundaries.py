@@ -99,6 +99,7 @@ def test_a_failed_pass_is_not_compared(verify_text):
 @pytest.mark.parametrize("aliases", [0, 100_000])
 def test_an_oversized_lowering_is_not_covered_however_it_is_read(verify_text, monkeypatch, aliases):
     monkeypatch.setattr(limits, "SNAPSHOT_CHARACTERS", 8 * 2**20)
+    monkeypatch.setattr(limits, "LOWERED_CHARACTERS", 8 * 2**20)
     huge = '#loc = loc("k.py":1:1)\n' * aliases + lowered(300_000)
     log = dump("Before", LOWERING, 1) + under("Before", "cse", huge)
     assert runs(verify_text(log)) == [(LOWERING, "not-covered")]

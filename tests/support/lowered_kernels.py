@@ -182,7 +182,8 @@ def scan(k):
 
 
 def gather(k):
-    shape, element = k.shape(2), k.rng.choice(ELEMENTS[:6])
+    """The check tries every index in every thread, so a long axis is past its limit."""
+    shape, element = [min(size, 32) for size in k.shape(2)], k.rng.choice(ELEMENTS[:6])
     axis, encodings = k.rng.randrange(2), [k.encoding(shape, only_blocked=True) for _ in range(2)]
     encoding = k.rng.choice(encodings)
     types = tensor(shape, encodings[0], element), tensor(shape, encoding, "i32")

@@ -1,6 +1,7 @@
 """Sizes past which an input is refused. Each is far above what real kernels reach."""
 
 SNAPSHOT_CHARACTERS = 64 * 2**20
+LOWERED_CHARACTERS = 256 * 2**20  # each line of a struct repeats its type, and 100 MB do occur
 LINE_CHARACTERS = 4 * 2**20
 TRACE_LINE_CHARACTERS = 128 * 2**20  # it holds every stage of a compile
 REGION_NESTING = 200

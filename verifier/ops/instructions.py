@@ -166,9 +166,12 @@ class Compute(Instruction):
 
 @dataclass(eq=False)
 class GridValue(Instruction):
-    """The program's id along an axis of the grid, or the grid's size along it."""
+    """The program's id along an axis of the grid, or the grid's size along it.
 
-    axis: int
+    If `axis` is None, the operand names it.
+    """
+
+    axis: int | None
     is_size: bool
 
 
@@ -233,7 +236,7 @@ class Access(Instruction):
     offset:    bytes added to the address
     route:     for a matrix access, takes lanes and the bytes of a lane's data, and gives the lane
                whose address each byte uses and the offset from it
-    operation: how an atomic combines, by LLVM's name
+    operation: the instruction by which an atomic combines, such as `smax`, or else `xchg`
     """
 
     kind: Literal["load", "store", "atomic"]

@@ -11,6 +11,7 @@ LOWERING = re.compile("convert-triton-(amd)?gpu-to-llvm")
 ELEMENT, VECTOR = "lowering-wrong-element", "lowering-vector-width"
 ADDRESS, RACE = "lowering-bad-address", "lowering-race"
 BUGS = {
+    "atomic_copies-3.7.1": (ELEMENT, "amdg.buffer_atomic_rmw"),
     "centred_buckets-3.9.0": (ELEMENT, "arith.divsi"),
     "clamp_rows-3.4.0": (VECTOR, "tt.load"),
     "count_row_peaks-3.4.0": (ELEMENT, "tt.histogram"),
@@ -18,6 +19,7 @@ BUGS = {
     "narrow_view-3.4.0": (ELEMENT, "ttg.local_load"),
     "negative_padding-3.6.0": (ELEMENT, "tt.load"),
     "padded_rows-3.9.0": (ADDRESS, "ttg.local_alloc"),
+    "paired_atomic-3.6.0": (VECTOR, "tt.atomic_rmw"),
     "prefix_columns-3.8.0": (ELEMENT, "tt.scan"),
     "rem_by_range-3.4.0": (VECTOR, "tt.load"),
     "repeated_atomic-3.6.0": (ELEMENT, "tt.atomic_rmw"),

@@ -175,13 +175,13 @@ class SectionSplitter:
     def finish(self) -> Section:
         text = without_quotations("".join(self._parts))
         source = Source(self._file, text, self._first_line)
-        is_oversized = self._size > limits.SNAPSHOT_CHARACTERS
+        is_oversized = self._size > self._most_characters
         is_lowered = self._kind != "plain" and is_lowered_text(text)
         self._follows_lowered = is_lowered
         section = Section(
             self._kind, self._name, source, self._failed, is_oversized, is_lowered, self._function
         )
-        section.is_abridged = bool(self._is_lowered)
+        section.is_abridged = self._is_abridged
         return section
 
     def _open(
@@ -191,7 +191,11 @@ class SectionSplitter:
         self._first_line, self._size = self.line, 0
         self._parts: list[str] = []
         self._is_lowered: bool | None = False if kind == "plain" else None
-        self._in_lowered_body = False
+        self._is_abridged = self._in_lowered_body = False
+
+    @property
+    def _most_characters(self) -> int:
+        return limits.SNAPSHOT_CHARACTERS + limits.LOWERED_CHARACTERS * bool(self._is_lowered)
 
     def _take(self, text: str) -> None:
         """Add to the open section, in pieces, so that the size of a block changes nothing."""
@@ -207,17 +211,21 @@ class SectionSplitter:
         self.line += lines
         if self._in_lowered_body:
             self._in_lowered_body = not text.startswith("}") and "\n}" not in text
-        if self._in_lowered_body or (self._is_lowered and f"\n{text}".count("\n#loc") == lines > 0):
+        if self._in_lowered_body or (
+            self._is_abridged and f"\n{text}".count("\n#loc") == lines > 0
+        ):
             text = "\n" * lines
         self._size += len(text)
-        if self._size > limits.SNAPSHOT_CHARACTERS:
+        if self._size > self._most_characters:
             return
         self._parts.append(text)
-        # The lowering's own output is checked, so it is kept unless it comes near the limit.
         kept = _KEPT_OF_LOWERED if self._follows_lowered else limits.SNAPSHOT_CHARACTERS * 3 // 4
         if self._is_lowered is None and self._size > kept:
             head = "".join(self._parts)
             self._parts = [head]
             if head.find(".func", 0, -_LONGEST_LLVM_HELPERS) >= 0:
                 self._is_lowered = is_lowered_text(head)
-                self._in_lowered_body = self._is_lowered and "\n}" not in head
+        # The lowering's own output is checked, so it is kept up to its limit.
+        is_unwanted = self._follows_lowered or self._size > limits.LOWERED_CHARACTERS
+        if self._is_lowered and is_unwanted and not self._is_abridged:
+            self._is_abridged, self._in_lowered_body = True, "\n}" not in "".join(self._parts)

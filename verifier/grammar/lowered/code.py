@@ -41,5 +41,8 @@ class LoweredFunction:
 
 @dataclass(eq=False)
 class LoweredModule:
+    """`sizes` has the integer attributes of the module."""
+
     source: Source
     functions: dict[str, LoweredFunction]
+    sizes: dict[str, int]

@@ -40,22 +40,26 @@ _HEAD = re.compile(
 _FUNCTION = re.compile(rf' *{re.escape(FUNCTION)} [\w ]*@(?:"([^"]*)"|([\w.$-]+))\(')
 _ARGUMENT = re.compile(rf"({_NAME}): (.*?)(?= \{{| loc\(|, %|\):|\) [-an{{]|\)$)")
 _ASSEMBLY_TEXT = re.compile(rf"[^\"]*{STRING}")
+_SIZE = re.compile(r'([\w.-]+)"? = (\d{1,18}) : i')
 _UNDEFINED = Immediate(VOID, None)
 
 
 def read_lowered(source: Source) -> LoweredModule:
     """Raises `InputError` if a function is cut off or uses a value that it does not define."""
     functions, lines, number = {}, source.lines, 0
+    sizes: dict[str, int] = {}
     while number < len(lines):
         line = lines[number].rstrip()
         if line.endswith("{") and (found := _FUNCTION.match(line)):
             reader = _FunctionReader(source, found[1] or found[2])
             number = reader.read(number)
             functions[reader.function.name] = reader.function
+        elif line.lstrip().startswith("module "):
+            sizes = {name: int(size) for name, size in _SIZE.findall(line)}
         elif line.startswith("}"):
             break
         number += 1
-    return LoweredModule(source, functions)
+    return LoweredModule(source, functions, sizes)
 
 
 def names_in(line: str) -> tuple[list[str], list[str]]:

@@ -113,6 +113,8 @@ class Arithmetic:
             return tuple([self.select(c, x, y, code.LlvmType(type_.bits)) for c, x, y in columns])
         known, guards = split_condition(condition)
         choice, size = (condition, a, b), (type_.bits + 7) // 8
+        if type(known) is int and not known:
+            return b
         if type(known) is int:
             return self._after_swap(condition, a, b, type_.bits) or self.symbol(
                 "select", type_.bits, choice
@@ -166,6 +168,8 @@ class Arithmetic:
         return vector if vector is UNDEFINED else vector[self._lane_index(index, len(vector))]
 
     def _set_lane(self, op: code.SetLane, operands: Operands) -> Content:
+        if type(operands[0]) is tuple:
+            raise UncheckedError("a lane of a vector is not a scalar")
         lanes = list(lanes_of(operands[1], op.result.lanes))
         lanes[self._lane_index(operands[2], len(lanes))] = operands[0]
         return tuple(lanes)
@@ -188,6 +192,12 @@ class Arithmetic:
             )
         pool = [self.labels.of(operands[n], 4) for n in (op.low, op.high)] + [self.labels.of(0, 1)]
         return Moved(32, self.line, np.take_along_axis(np.hstack(pool), sources, axis=-1))
+
+    def _grid_value(self, op: code.GridValue, operands: Operands) -> Content:
+        axis = operands[0] if op.axis is None else op.axis
+        if type(axis) is not int:
+            raise UncheckedError("its code reads the grid along an axis that is no constant")
+        return self.symbol(grid_name(axis, op.is_size), op.result.bits, ())
 
     def _compute(self, op: code.Compute, operands: Operands) -> Content:
         type_ = op.result
@@ -223,6 +233,6 @@ ARITHMETIC: dict[type[code.Instruction], Handler] = {
     code.PickLanes: Arithmetic._pick_lanes,
     code.PickBytes: Arithmetic._pick_bytes,
     code.Compute: Arithmetic._compute,
-    code.GridValue: lambda m, op, _: m.symbol(grid_name(op.axis, op.is_size), 32, ()),
+    code.GridValue: Arithmetic._grid_value,
     code.BufferResource: lambda machine, op, operands: machine.symbol("resource", 128, operands),
 }

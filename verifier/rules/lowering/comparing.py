@@ -20,6 +20,7 @@ from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, RACE_RULE, VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
 from verifier.rules.lowering.labels import MOST_THREADS
+from verifier.rules.lowering.matches import is_token
 from verifier.rules.lowering.races import Paths
 from verifier.rules.lowering.segments import Segment, VectorClaim
 from verifier.rules.lowering.threads import Threads
@@ -139,10 +140,28 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
     if outcome.gaps or any(reason for _, reason in outcome.unchecked):
         outcome.unchecked += [(op, f.message) for op, f in outcome.faults if f.is_missing_code]
         outcome.faults = [(op, f) for op, f in outcome.faults if not f.is_missing_code]
+    outcome.gaps += _changed_sizes(before, lowered)
+    if not outcome.unchecked and not outcome.faults:
+        # A branch may pass on what an unchecked op gave. Any other value must have been followed.
+        outcome.unchecked += [
+            (segment.op, f"{value.name} was not found in the code")
+            for segment in outcome.segments
+            for value, bound in zip(segment.op.operands, segment.operands, strict=True)
+            if bound is None and not is_token(value)
+        ]
     if threads.ctas != 1:
         outcome.gaps.append("all CTAs but the first")
     _order_accesses(before, walks, threads, outcome, is_faulty)
     return outcome
+
+
+def _changed_sizes(before: Module, lowered: LoweredModule) -> list[str]:
+    """The code is checked with the TTGIR's sizes, and launched with the lowered module's."""
+    return [
+        f"the change of {name}"
+        for name in ("ttg.num-warps", "ttg.threads-per-warp", "ttg.num-ctas", "ttg.shared")
+        if name in before.attributes and lowered.sizes.get(name) != before.attributes[name]
+    ]
 
 
 def _order_accesses(

@@ -258,11 +258,12 @@ class FunctionWalker:
         assert isinstance(op.form.meaning, Call)
         call = segment.machine.effects[0]
         base = next(iter(call.operands[len(op.operands) :]), None)
-        yield from (event for event in segment.trace if isinstance(event, code.Barrier))
-        if type(base) is int:
-            yield CallSite(
-                op, op.form.meaning.callee, base - segment.machine.threads.shared_base, call.line
-            )
-        else:
-            match.reason = "its callee gets no fixed part of shared memory"
-            yield Unseen.ORDERS_THREADS
+        for instruction, *_ in segment.statements:
+            if isinstance(instruction, code.Barrier):
+                yield instruction
+            elif isinstance(instruction, code.Invoke) and type(base) is int:
+                shift = base - segment.machine.threads.shared_base
+                yield CallSite(op, op.form.meaning.callee, shift, call.line)
+            elif isinstance(instruction, code.Invoke):
+                match.reason = "its callee gets no fixed part of shared memory"
+                yield Unseen.ORDERS_THREADS

@@ -84,7 +84,8 @@ class _Values(dict[int, Content]):
 class Machine(Arithmetic):
     """`values` starts with the op's operands. No other value of the function can be read.
 
-    Accesses to global memory, and atomics, are not run but listed in `requests`.
+    Accesses to global memory, and atomics, are not run but listed in `requests`. Stores to shared
+    memory run as if the data that they depend on, the `store_guards`, were true.
     """
 
     def __init__(
@@ -95,7 +96,8 @@ class Machine(Arithmetic):
         self.values.fixed = fixed
         self.requests: list[Request] = []
         self.effects: list[Effect] = []
-        self.has_guarded_store = self.uses_shared_memory = False
+        self.store_guards: set[Symbol] = set()
+        self.uses_shared_memory = False
         self.never_branched = True
         self._path: _Path = ()
         self._arrivals: dict[str, list[tuple[_Path, Operands]]] = {}
@@ -212,7 +214,7 @@ class Machine(Arithmetic):
         if op.scalar_offset is not None and not np.array_equal(operands[op.scalar_offset], 0):
             raise UncheckedError("a buffer access has a scalar offset")
         if op.is_shared and op.kind != "atomic":
-            read = self._shared_access(op, address, data, active, bool(guards))
+            read = self._shared_access(op, address, data, active, guards)
         else:
             resource = None if op.resource is None else operands[op.resource]
             compared = op.compared and self._words((op.compared,), operands, op.size)
@@ -225,19 +227,22 @@ class Machine(Arithmetic):
         return self._as_result(read, op) if op.result.bits else None
 
     def _shared_access(
-        self, op: code.Access, address: Content, data: Content, active: Array, is_guarded: bool
+        self, op: code.Access, address: Content, data: Content, active: Array, guards: Operands
     ) -> Content:
-        if isinstance(address, Symbol) or (is_guarded and op.kind == "load"):
+        if isinstance(address, Symbol) or (guards and op.kind == "load"):
             raise UncheckedError("an access to shared memory depends on data")
         pointers = np.full(self.threads.count, address) if type(address) is int else address
+        updates = tuple(request for request in self.requests if request.access.is_shared)
+        if updates and (op.kind == "store" or op.route or not active.all()):
+            raise UncheckedError("its atomics are followed by more than plain loads")
         if op.kind == "store":
-            self.has_guarded_store |= is_guarded
+            self.store_guards.update(guards)
             return self.shared.store(op, pointers, self.labels.of(data, op.size), active, self.line)
         labels = self.shared.load(op, pointers, active, self.line)
         if not active.all():
             labels = np.where(active[:, None], labels, self.labels.of(data, op.size))
-        if updates := tuple(request for request in self.requests if request.access.is_shared):
-            return Tally(8 * op.size, self.line, pointers, labels, updates)
+        if updates:
+            return Tally(8 * op.size, self.line, pointers + op.offset, labels, updates)
         return Moved(8 * op.size, self.line, labels)
 
     def _as_result(self, read: Content, op: code.Access) -> Content:

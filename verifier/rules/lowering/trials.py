@@ -18,7 +18,7 @@ from verifier.rules.lowering.buffers import (
     index_choices,
 )
 from verifier.rules.lowering.checks import table
-from verifier.rules.lowering.checks.gathers import every_index
+from verifier.rules.lowering.checks.gathers import every_index, require_short
 from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.machine import FixedValues, Machine
 from verifier.rules.lowering.phases import rival_writers
@@ -79,6 +79,8 @@ class Trial:
 
     def run(self, statements: Sequence[Statement]) -> None:
         machine, check = self._machine, self._check
+        if check is table.GATHER:
+            require_short(self._op, machine.threads, len(self.statements) + len(statements))
         for statement in statements:
             machine.run(statement)
         self.statements += statements
@@ -108,6 +110,8 @@ class Trial:
                 and is_struct != (type(content) is tuple)
             ):
                 raise UncheckedError("its code leaves a value of another type")
+            if is_struct and type(content) is tuple and tuple in map(type, content):
+                raise UncheckedError("its code leaves a value of another type")
         line = self.statements[-1].line if self.statements else 0
         segment = Segment(
             op, machine, self._operands, list(self.statements), values, results, line,
@@ -128,7 +132,8 @@ class Trial:
         segment.trace = list(shared.trace)
         # A scalar atomic that is masked off gives nothing, so it need not hand its result on.
         is_scalar_atomic = self._check.may_request and not shape_of(op.operands[-1].type)
-        if segment.machine.has_guarded_store and not is_scalar_atomic:
+        masks = {g for request in segment.machine.requests for g in request.guards}
+        if not segment.machine.store_guards <= (masks if is_scalar_atomic else set()):
             raise UncheckedError("whether it writes shared memory depends on data")
         if self._check.shared == "scratch" and shared.touches:
             start, size = op.form.attributes.get(OFFSET), op.form.attributes.get(SIZE)

@@ -58,6 +58,15 @@ INSTRUCTION_OF = {
     "trunci": "trunc",
 }
 
+EXCHANGE = "xchg"
+_ATOMICS = {
+    "exch": EXCHANGE,
+    "swap": EXCHANGE,
+    "max": "smax",
+    "min": "smin",
+    "fmax": "maxnum",
+    "fmin": "minnum",
+}
 _INTEGER = re.compile(
     r"llvm\.(add|sub|mul|[su]div|[su]rem|and|or|xor|shl|[la]shr)|llvm\.intr\.([su]m(?:ax|in)|ctpop)"
 )
@@ -89,11 +98,18 @@ def decode(text: str) -> Instruction:
     return Unknown(op.result, op.symbol or op.name, is_foreign=op.name == ASSEMBLY)
 
 
+def atomic_operation(keyword: str) -> str:
+    """The `operation` of an access, from the word that an atomic instruction has for it."""
+    return _ATOMICS.get(keyword, keyword.lstrip("_"))
+
+
 def _core(op: Spelling) -> Instruction | None:
     if found := _INTEGER.fullmatch(op.name):
         return Integer(op.result, found[1] or found[2], op.result.bits, " disjoint " in op.text)
     if found := _LANEWISE.fullmatch(op.name):
-        return Compute(op.result, found[1] or found[2] or found[3], is_lanewise=True)
+        name = found[1] or found[2] or found[3]
+        # Rounding a float to a whole number must not pass for the integer cast of that name.
+        return Compute(op.result, "ftrunc" if name == "trunc" else name, is_lanewise=True)
     decoder = _BY_NAME.get(op.name)
     return decoder(op) if decoder else None
 
@@ -172,7 +188,8 @@ def _atomic(op: Spelling) -> Instruction:
         access.result = data._replace(fields=2)
         access.compared, access.words = Word(1, data), (Word(2, data),)
     else:
-        access.words, access.operation = (Word(1, data),), op.text.split()[1]
+        keyword = op.text.replace(" volatile ", " ").split()[1]
+        access.words, access.operation = (Word(1, data),), atomic_operation(keyword)
     return access
 
 

@@ -32,7 +32,7 @@ from verifier.targets.instructions.spelling import Spelling
 _ROW_BYTES = 16
 _GRID = re.compile(r"(?:llvm\.)?nvvm\.read\.ptx\.sreg\.(n?)(?:ctaid|clusterid)\.([xyz])")
 _MATH = re.compile(
-    r"__nv_\w+|llvm\.nvvm\.(?:div|ex2|lg2|rcp|r?sqrt|sin|cos|tanh|fm(?:ax|in|a)|add|mul\w*|fabs"
+    r"__nv_\w+|llvm\.nvvm\.(?:div|ex2|lg2|rcp|r?sqrt|sin|cos|tanh|fm(?:ax|in|a)|add|mul(?:hi)?|fabs"
     r"|f2\w+|ff2\w+|e\dm\dx2)\b.*"
 )
 _SHUFFLES = ("up", "down", "bfly", "idx")
@@ -50,7 +50,7 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
         return PickBytes(I32, 0, 1, permuted_byte)
     if op.symbol == "__assertfail":
         return Stop(VOID, op.symbol)
-    if _MATH.fullmatch(op.symbol):
+    if _MATH.fullmatch(op.symbol) and not op.has_pointer:
         return Compute(op.result, op.symbol)
     match name:
         case "nvvm.read.ptx.sreg.tid.x":
@@ -75,7 +75,9 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
         case "nvg.ld_acquire":  # stands for an atomic that adds 0
             size, nothing = op.result.size, (Word(None, op.result),)
             predicate = 1 if op.text.count("%") > 1 else None
-            return Access(op.result, "atomic", False, 0, size, size, predicate, nothing)
+            access = Access(op.result, "atomic", False, 0, size, size, predicate, nothing)
+            access.operation = "add" if op.text.rpartition(" ")[2][0] == "i" else "fadd"
+            return access
         case "nvvm.vote.sync" if " ballot " in op.text:
             return Ballot(I32, vote=1, members=0)
         case "nvvm.ldmatrix" | "nvg.ldmatrix" | "nvvm.stmatrix" | "nvg.stmatrix":

@@ -16,6 +16,7 @@ from verifier.ops.instructions import (
     LlvmType,
     Word,
 )
+from verifier.targets.instructions.llvm import atomic_operation
 from verifier.targets.instructions.spelling import Spelling
 
 _STRINGS = re.compile(r'"((?:[^"\\]|\\.)*)", "([^"]*)"')
@@ -78,7 +79,7 @@ class _Operands:
         *moves, last = [s for s in statements if not s.startswith("createpolicy")]
         found = _ACCESS.fullmatch(last)
         for move in map(_MOVE.fullmatch, moves):
-            if not move:
+            if not move or int(move[1]) >= self._outputs:
                 return None
             self._initial[int(move[1])] = self._word(move[2])
         if not found:
@@ -116,5 +117,13 @@ class _Operands:
             return None
         if found["kind"] == "st":
             return replace(access, kind="store", words=words[:count])
-        operation = "add" if "add" in qualifiers else ""
-        return replace(access, kind="atomic", words=words[:count], operation=operation)
+        return replace(access, kind="atomic", words=words[:count], operation=_operation(qualifiers))
+
+
+def _operation(qualifiers: list[str]) -> str:
+    """PTX tells float and unsigned atomics by their type, which is the last qualifier."""
+    (name,) = set(qualifiers) & {"add", "and", "or", "xor", "min", "max", "exch"}
+    if "f" in qualifiers[-1] and name != "exch":
+        return atomic_operation(f"f{name}")
+    is_unsigned = qualifiers[-1][0] == "u" and name in ("min", "max")
+    return f"u{name}" if is_unsigned else atomic_operation(name)

@@ -20,6 +20,7 @@ from verifier.ops.instructions import (
     Compute,
     GridValue,
     Hint,
+    Immediate,
     Instruction,
     LaneRoutes,
     MoveLanes,
@@ -28,13 +29,13 @@ from verifier.ops.instructions import (
     Stop,
     Word,
 )
-from verifier.targets.instructions.llvm import ASSEMBLY, I32
+from verifier.targets.instructions.llvm import ASSEMBLY, I32, atomic_operation
 from verifier.targets.instructions.spelling import Spelling, type_named
 
 _GRID = re.compile(r"(?:(workgroup\.id|cluster\.id)|grid\.dim)\.([xyz])")
 _MATH = re.compile(
-    r"(?:cvt|exp2?|log|rcp|rsq|sqrt|fmed3|tanh|sin|cos|fdiv|ldexp|[su]bfe)\b.*"
-    r"|__ocml_\w+|__ockl_(?:get_num_groups|mul_hi_\w+)|__triton_hip_(?:iabs|fabs|fast_\w+|ll\w+)"
+    r"(?:cvt|exp2?|log|rcp|rsq|sqrt|fmed3|tanh|sin|cos|fdiv|fdot2|ldexp|[su]bfe)\b.*"
+    r"|__ocml_\w+|__ockl_mul_hi_\w+|__triton_hip_(?:iabs|fabs|fast_\w+|ll\w+)"
 )
 _HINT = re.compile(r"s\.wait\w*(\.\w+)?|s\.setprio|sched\.(group\.)?barrier|iglp\.opt|s\.setreg")
 _TRANSPOSED = re.compile(r"ds\.(read|load)\.tr(8|16)\.b(64|128)")
@@ -55,7 +56,9 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
     name = full.removeprefix("rocdl.").removeprefix("llvm.amdgcn.")
     if found := _GRID.fullmatch(name):
         return GridValue(I32, "xyz".index(found[2]), is_size=not found[1])
-    if _MATH.fullmatch(name):
+    if name == "__ockl_get_num_groups":
+        return GridValue(op.result, None, is_size=True)
+    if _MATH.fullmatch(name) and not op.has_pointer:
         has_types = " : " in op.text
         return Compute(op.result if has_types else type_named(op.text.split()[-1]), op.text)
     if _HINT.fullmatch(name):
@@ -70,6 +73,8 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
     match name.replace("_", "."):
         case "workitem.id.x":
             return Position(I32, "thread")
+        case "cluster.workgroup.id.x":
+            return Immediate(I32, 0)
         case "wave.id":
             return Position(I32, "warp")
         case "barrier" | "s.barrier":
@@ -120,14 +125,24 @@ def _from_other_row(lane: Any, _: int, low: Any, high: Any) -> LaneRoutes:
     return ((0, (lane & ~15 ^ 16) | np.where(lane & 8, high, low) >> 4 * (lane & 7) & 15),)
 
 
+def _uniform(routes: Callable[..., LaneRoutes]) -> Callable[..., LaneRoutes]:
+    """An instruction that has one set of controls for the whole wave. They must be constants."""
+
+    def checked(lane: Any, lanes: int, *controls: Any) -> LaneRoutes:
+        is_varying = any(np.ndim(control) for control in controls)
+        return ((0, lane * 0 - 1),) if is_varying else routes(lane, lanes, *controls)
+
+    return checked
+
+
 _MOVES: dict[str, tuple[tuple[int, ...], tuple[int, ...], Callable[..., LaneRoutes]]] = {
     "ds.bpermute": ((1,), (0,), lambda lane, lanes, address: ((0, address // 4 % lanes),)),
-    "ds.swizzle": ((0,), (1,), _swizzle),
-    "readlane": ((0,), (1,), lambda lane, lanes, source: ((0, lane * 0 + source % lanes),)),
+    "ds.swizzle": ((0,), (1,), _uniform(_swizzle)),
+    "readlane": ((0,), (1,), _uniform(lambda lane, lanes, n: ((0, lane * 0 + n % lanes),))),
     "readfirstlane": ((0,), (), lambda lane, _: ((0, lane * 0),)),
     "permlane16.swap": ((0, 1), (), _swap(16)),
     "permlane32.swap": ((0, 1), (), _swap(32)),
-    "permlanex16": ((1,), (2, 3), _from_other_row),
+    "permlanex16": ((1,), (2, 3), _uniform(_from_other_row)),
 }
 
 
@@ -185,6 +200,8 @@ def _buffer_access(op: Spelling, name: list[str]) -> Instruction | None:
         access.kind, access.result = "store", VOID
     elif first == 2:
         access.compared = Word(1, data)
+    else:
+        access.operation = atomic_operation(name[1])
     return access if name[0] in ("store", "atomic") else None
 
 

@@ -76,6 +76,11 @@ class Spelling:
         found = re.match(r'\S+ (?:\w+ )?(?:@([\w.$-]+)|@?"([^"]*)")\(', self.text)
         return found[1] or found[2] if found else ""
 
+    @property
+    def has_pointer(self) -> bool:
+        """A math function that takes a pointer writes through it."""
+        return any(type_.space is not None for type_ in self.listed)
+
     def number(self, key: str) -> int | None:
         found = re.search(rf"\b{key} = (\d{{1,9}})", self.text)
         return int(found[1]) if found else None

@@ -14,8 +14,8 @@ def _pair(name: str) -> str:
     return f"--before corpus/bugs/{name}.before.ttgir --after corpus/bugs/{name}.after.ttgir"
 
 
-def _log(name: str) -> str:
-    return f"corpus/logs/{name}.log.gz"
+def _log(name: str, folder: str = "logs") -> str:
+    return f"corpus/{folder}/{name}.log.gz"
 
 
 _PRESENT = (
@@ -105,6 +105,17 @@ _PRESENT = (
         shows("arith.divsi"),
         _log("centred_buckets-3.9.0"),
         needs_no_pass=True,
+    ),
+    KnownBug(
+        "misaligned-padding",
+        "padding that is smaller than a vector misaligns the accesses to shared memory",
+        "-to-llvm",
+        "3.6",
+        NEWEST_RELEASE,
+        "make each pad a multiple of 16 bytes",
+        rules=("lowering-bad-address",),
+        sign=signs.misaligns_padded_buffer,
+        example=_log("padded_rows-3.9.0", "lowering"),
     ),
     KnownBug(
         "negative-remainder",
@@ -339,6 +350,92 @@ _FIXED = (
         ("lowering-wrong-element",),
         shows("tt.histogram"),
         _log("count_row_peaks-3.4.0"),
+    ),
+    KnownBug(
+        "scan-mixes-registers",
+        "a scan combines the wrong registers of a thread, for some `sizePerThread`",
+        "-to-llvm",
+        "3.4",
+        "3.8",
+        example=_log("prefix_columns-3.8.0", "lowering"),
+    ),
+    KnownBug(
+        "scan-carry-from-copy",
+        "a scan takes its carry from the wrong lane when lanes hold copies",
+        "-to-llvm",
+        "3.4",
+        "3.6",
+        upstream="PR 9185",
+        example=_log("short_prefix-3.6.0", "lowering"),
+    ),
+    KnownBug(
+        "reduce-split-lanes",
+        "a reduction takes the lane bits of its axis for adjacent",
+        "-to-llvm",
+        "3.4",
+        "3.7",
+        upstream="PR 9219",
+        example=_log("split_lanes_sum-3.7.1", "lowering"),
+    ),
+    KnownBug(
+        "narrow-view",
+        "a view that is narrower than its swizzle is read wrongly",
+        "-to-llvm",
+        "3.4",
+        "3.4",
+        upstream="PR 7480",
+        example=_log("narrow_view-3.4.0", "lowering"),
+    ),
+    KnownBug(
+        "aligned-remainder",
+        "a remainder by a range is taken for aligned",
+        "-to-llvm",
+        "3.4",
+        "3.4",
+        upstream="PR 7441",
+        example=_log("rem_by_range-3.4.0", "lowering"),
+    ),
+    KnownBug(
+        "aligned-minimum",
+        "a minimum of a range is taken for aligned",
+        "-to-llvm",
+        "3.4",
+        "3.4",
+        upstream="PR 7781",
+        example=_log("clamp_rows-3.4.0", "lowering"),
+    ),
+    KnownBug(
+        "negative-other",
+        "a negative `other` of a masked vector load of `i8` spoils the neighbouring elements",
+        "-to-llvm",
+        "3.6",
+        "3.8",
+        example=_log("negative_padding-3.6.0", "lowering"),
+    ),
+    KnownBug(
+        "atomic-runs-twice",
+        "an atomic runs again for each register that holds a copy of its element",
+        "-to-llvm",
+        "3.6",
+        "3.8",
+        example=_log("repeated_atomic-3.6.0", "lowering"),
+    ),
+    KnownBug(
+        "atomic-results-mixed",
+        "an atomic's results are handed to the wrong registers",
+        "-to-llvm",
+        "3.6",
+        "3.7",
+        example=_log("shared_old_values-3.6.0", "lowering"),
+    ),
+    KnownBug(
+        "atomic-result-not-shared",
+        "threads that hold a copy of an element do not get its atomic's result; after 3.4, only"
+        " for AMD's buffer atomics",
+        "-to-llvm",
+        "3.4",
+        "3.7",
+        example=_log("atomic_copies-3.7.1", "lowering"),
     ),
 )
 

@@ -179,3 +179,8 @@ def tests_trip_count_for_zero(evidence: Evidence) -> bool:
     counts = (op.results[0] for op in _ops(evidence.after, "arith.ceildivsi"))
     users = (user for count in counts for user in _users(evidence.after, count))
     return has_nested_loops(evidence) and any(user.name == "arith.cmpi" for user in users)
+
+
+def misaligns_padded_buffer(evidence: Evidence) -> bool:
+    values = (value for op in evidence.shown for value in (*op.operands, *op.results))
+    return says("not aligned")(evidence) and any("padded_shared" in str(v.type) for v in values)

@@ -9,13 +9,12 @@ import numpy as np
 
 from verifier.ir.module import Op, Value
 from verifier.ir.types import ScalarType
-from verifier.ops import scalars
 from verifier.ops.literals import literal_bits
 from verifier.ops.meanings.control_flow import Yield
 from verifier.ops.meanings.on_tensors import Constant, scalar_of
 from verifier.ops.scalars import ScalarOp
 from verifier.rules.lowering.checks.constants import constant_bits
-from verifier.rules.lowering.checks.elementwise import instruction_for
+from verifier.rules.lowering.checks.elementwise import usual_instruction
 from verifier.rules.lowering.labels import Labeller
 from verifier.rules.lowering.segments import Bound
 from verifier.rules.lowering.values import (
@@ -28,18 +27,10 @@ from verifier.rules.lowering.values import (
     WarpWide,
     is_same,
 )
-from verifier.targets.instructions.llvm import INSTRUCTION_OF
 
 _MOST_STEPS = 2000  # of one match
 _WITHOUT_NAN = {"minimum": "minnum", "maximum": "maxnum"}
 _Bindings = dict[Value, Content]
-
-
-def _name_of(op: Op) -> str | None:
-    scalar = scalar_of(op.form)
-    if scalar in scalars.FLOAT_PREDICATES.values():
-        return f"fcmp {next(n for n, p in scalars.FLOAT_PREDICATES.items() if p is scalar)}"
-    return instruction_for(op) or INSTRUCTION_OF.get(scalar.name if scalar else "")
 
 
 def _sole_input(value: Content) -> Content | None:
@@ -70,7 +61,7 @@ class Combiner:
         block, self.count = op.regions[0][0], len(op.operands)
         self._arguments, self._captured = block.arguments, captured
         self._definitions = {value: inner for inner in block.ops for value in inner.results}
-        self._names = {inner: _name_of(inner) for inner in block.ops}
+        self._names = {inner: usual_instruction(inner) for inner in block.ops}
         self._results = block.ops[-1].operands if block.ops else []
         is_whole = block.ops and isinstance(block.ops[-1].form.meaning, Yield)
         if not is_whole or not len(self._arguments) == 2 * len(self._results) == 2 * self.count:

@@ -67,12 +67,8 @@ def check_grid(segment: Segment) -> Fault | None:
         result, divisor = result.arguments  # the hardware counts CTAs, and a program has several
         if constant_of(divisor) != segment.machine.threads.ctas:
             raise UncheckedError("its code reads another register of the grid")
-    if type(result) is Computed and result.name == grid_name(meaning.axis, meaning.is_size):
-        return None
-    # Some targets get the grid's size from a library, or from the packet that launched the kernel.
-    own = grid_name(meaning.axis, is_size=True)
-    others = {grid_name(axis, is_size) for axis in range(3) for is_size in (False, True)} - {own}
-    is_sized = meaning.is_size and type(result) is Computed and result.bits == 32
-    if not is_sized or any(symbol.name in others for symbol in segment.machine.computed):
+    if type(result) is Computed and (result.name, result.bits) == ("trunc", 32):
+        result = result.arguments[0]  # a library gives the size as 64 bits
+    if type(result) is not Computed or result.name != grid_name(meaning.axis, meaning.is_size):
         raise UncheckedError("its code reads another register of the grid")
     return None

@@ -1,6 +1,7 @@
 """Elementwise ops: register `i` of a result is computed from register `i` of each operand.
 
-How it is computed is outside the claim, except where that is one integer instruction or a select.
+Code of one instruction must be the op's own, on its operands. Longer code is trusted to compute the
+op, if it takes the operands in their order and is the same for each register.
 """
 
 from __future__ import annotations
@@ -35,6 +36,7 @@ from verifier.targets.instructions.llvm import INSTRUCTION_OF
 
 _RIGHT_IDENTITIES = {"sub": 0, "shl": 0, "lshr": 0, "ashr": 0, "sdiv": 1, "udiv": 1}
 _RESIZES = ("sext", "zext", "trunc")
+_KNOWN_INSTRUCTIONS = frozenset(INSTRUCTION_OF.values()).difference(_RESIZES)
 
 
 def instruction_for(op: Op) -> str | None:
@@ -55,6 +57,22 @@ def instruction_for(op: Op) -> str | None:
         if name in _RESIZES and bits_of(op.operands[0].type) == bits_of(op.results[0].type)
         else name
     )
+
+
+def usual_instruction(op: Op) -> str | None:
+    """As `instruction_for`, but also for a float op, which some types and targets spell out."""
+    scalar = scalar_of(op.form)
+    if scalar in scalars.FLOAT_PREDICATES.values():
+        return f"fcmp {next(n for n, p in scalars.FLOAT_PREDICATES.items() if p is scalar)}"
+    return instruction_for(op) or INSTRUCTION_OF.get(scalar.name if scalar else "")
+
+
+def _may_stand_for(op: Op, name: str) -> bool:
+    """Whether an instruction on the op's very operands can be all its code."""
+    is_known = name in _KNOWN_INSTRUCTIONS or name.startswith("fcmp ")
+    if instruction_for(op) or (is_known and not op.regions):
+        return name == usual_instruction(op)
+    return True
 
 
 def folded(op: Op, operands: list[Bound | None]) -> Bound | None:
@@ -129,17 +147,53 @@ class _Inputs(dict[Symbol, tuple[Register, ...]]):
         return tuple(dict.fromkeys(register for group in groups for register in group))
 
 
-def check_elementwise(segment: Segment) -> Fault | None:
-    op, machine = segment.op, segment.machine
-    is_foreign = op.form.spec.may_be_pure
-    for instruction, *_ in machine.effects:
-        is_own = isinstance(instruction, Invoke) or (
-            isinstance(instruction, Unknown) and instruction.is_foreign
+class _Formulas(dict[Symbol, int]):
+    """Numbers values so that two have one number if they differ only in the registers they read."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[object, ...], int] = {}
+
+    def of(self, value: Content) -> int:
+        if isinstance(value, Symbol):
+            return self[value]
+        return (
+            self._number(*map(self.of, value)) if type(value) is tuple else self._number(f"{value}")
         )
-        if not (is_foreign and is_own):
+
+    def __missing__(self, symbol: Symbol) -> int:
+        match symbol:
+            case Register():
+                self[symbol] = self._number("operand", symbol.source)
+            case Computed():
+                self[symbol] = self._number(symbol.name, self.of(symbol.arguments))
+            case Piece():
+                self[symbol] = self.of(symbol.whole)
+            case _:
+                self[symbol] = self.of(getattr(symbol, "parts", ()))
+        return self[symbol]
+
+    def _number(self, *key: object) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+
+def _require_own_effects(segment: Segment) -> None:
+    """Only the user's function or assembly may have an effect, and each run gives a result."""
+    op, inputs = segment.op, _Inputs()
+    inputs.of(tuple(content for content in segment.results if content is not None))
+    lines = {symbol.line for symbol in inputs}
+    for instruction, _, _, line in segment.machine.effects:
+        if isinstance(instruction, Invoke):
+            is_own = instruction.callee == op.form.attributes.get("symbol")
+        else:
+            is_own = isinstance(instruction, Unknown) and instruction.is_foreign
+        if not (op.form.spec.may_be_pure and is_own and line in lines):
             raise UncheckedError("its code has an instruction that is not known")
-    if is_foreign and machine.effects:
-        segment.assumed.append(Assumption.ELEMENTWISE_CODE)
+    segment.assumed.append(Assumption.ELEMENTWISE_CODE)
+
+
+def check_elementwise(segment: Segment) -> Fault | None:
+    if segment.machine.effects:
+        _require_own_effects(segment)
     for result, content in enumerate(segment.results):
         is_settled = content is None or _is_plain(segment, content)
         if not is_settled and (fault := _check_inputs(segment, result)):
@@ -159,7 +213,7 @@ def _is_plain(segment: Segment, content: Content) -> bool:
     """The common case: each register is one instruction on the same register of each operand."""
     op, registers = segment.op, content if type(content) is tuple else (content,)
     first, bits = registers[0], bits_of(op.results[0].type)
-    if type(first) is not Computed or first.name != (instruction_for(op) or first.name):
+    if type(first) is not Computed or not _may_stand_for(op, first.name):
         return False
     if len(op.results) > 1 or (bits and first.bits != bits):
         return False
@@ -184,7 +238,7 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
     packs: dict[frozenset[int], list[int]] = {}
     reused: list[tuple[int, int]] = []
     for index, register in enumerate(registers):
-        if type(register) is int and is_foldable and register == registers[0]:
+        if type(register) is int and register == registers[0] and _folds_to(segment, register):
             continue
         read = inputs.of(register)
         if isinstance(register, Symbol) and register.bits not in (
@@ -200,6 +254,8 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
             raise UncheckedError("its code does not use all its operands")
         varying = [r for r in read if r.source in tensors and r.constant is None]
         elements = frozenset(own[r.index] for r in varying)
+        if not name and not op.regions:
+            _require_operand_order(segment, read)
         if len(elements) > 1 and not name and _reads_alike(varying, own):
             if own[index] not in elements:
                 return _misread(segment, result, index, varying[0])
@@ -210,12 +266,15 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
             return _misread(segment, result, index, stray)
         if stray:
             reused.append((index, stray.index))
-        if name and not _is_instruction(
-            op, register, name, arguments[varying[0].index if varying else index], own
+        wanted_arguments = arguments[varying[0].index if varying else index]
+        if (name or _is_one_step(op, register)) and not _is_instruction(
+            op, register, wanted_arguments, own
         ):
-            raise UncheckedError(f"its code is not the instruction {name.split()[0]}")
+            raise UncheckedError("its code is not its own instruction on its operands")
     if packs:
         _require_order(segment, registers, own, packs, inputs)
+    elif not name and len(set(map(_Formulas().of, registers))) > 1:
+        raise UncheckedError("its code computes some registers otherwise than the rest")
     if reused:
         index, other = reused[0]
         stray = next(
@@ -229,6 +288,34 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
             EqualityClaim(value, holdings.layout, tuple(reused), fault, looks_wrong)
         )
     return None
+
+
+def _folds_to(segment: Segment, bits: int) -> bool:
+    """Whether the op's constant operands let it give this constant."""
+    constants = [constant_of(b.registers[0]) for b in segment.operands if b]
+    pairs = zip(segment.operands, constants, strict=False)
+    same = folded(segment.op, [b if n is None else Bound.fixed(n) for b, n in pairs])
+    return is_same(same.content, bits) if same else None not in constants
+
+
+def _require_operand_order(segment: Segment, read: tuple[Register, ...]) -> None:
+    scalar = scalar_of(segment.op.form)
+    taken = list(dict.fromkeys(register.source for register in read))
+    given = dict.fromkeys(b.value for b in segment.operands if b and b.value in taken)
+    if taken != list(given) and not (scalar and scalar.commutative):
+        raise UncheckedError("its code takes its operands in another order")
+
+
+def _is_one_step(op: Op, register: Content) -> bool:
+    """Whether too little code lies behind a register for it to spell out the op in other terms."""
+    scalar = scalar_of(op.form)
+    if op.regions or not isinstance(register, Computed):
+        return bool(scalar and scalar.domain in ("float", "convert")) and type(register) not in (
+            Piece,
+            Joined,
+        )
+    are_given = all(type(argument) in (Register, int) for argument in register.arguments)
+    return are_given and len(register.arguments) == len(op.operands)
 
 
 def _takes_one_operand_twice(op: Op, register: Content) -> bool:
@@ -247,9 +334,7 @@ def _reads_alike(registers: list[Register], own: list[int]) -> bool:
     return all(a == b for a, b in pairwise(by_operand.values()))
 
 
-def _is_instruction(
-    op: Op, register: Content, name: str, wanted: tuple[Content, ...], own: list[int]
-) -> bool:
+def _is_instruction(op: Op, register: Content, wanted: tuple[Content, ...], own: list[int]) -> bool:
     def fits(got: Content, expected: Content) -> bool:
         if type(got) is Register and type(expected) is Register and got.source == expected.source:
             return (
@@ -259,7 +344,7 @@ def _is_instruction(
             )
         return is_same(got, expected)
 
-    if type(register) is not Computed or register.name != name:
+    if type(register) is not Computed or not _may_stand_for(op, register.name):
         return False
     scalar = scalar_of(op.form)
     orders = (wanted, wanted[::-1]) if scalar and scalar.commutative else (wanted,)
@@ -287,7 +372,9 @@ def _require_order(
             else (made.get(value, 0), 0)
         )
 
-    for members in packs.values():
+    for elements, members in packs.items():
+        if {own[index] for index in members} != elements:
+            raise UncheckedError("its code mixes several elements, and does not give them all")
         distinct = {own[index]: index for index in reversed(members)}.values()
         places = [place(registers[index]) for index in sorted(distinct)]
         if not inputs.is_ordered or any(a >= b for a, b in pairwise(places)):

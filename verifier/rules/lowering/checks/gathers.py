@@ -16,6 +16,7 @@ from verifier.rules.lowering.threads import Threads, bits_of
 from verifier.rules.lowering.values import Array, Content, UncheckedError
 
 _MOST_CASES = 1 << 21  # of an index value and a register of some thread
+_MOST_STEPS = 1 << 26  # of an index value, a thread and a statement; each keeps 8 bytes or more
 _SOURCE, _INDICES = 0, 1
 
 
@@ -40,6 +41,11 @@ def every_index(op: Op, operands: list[Bound | None], threads: Threads) -> dict[
     }
 
 
+def require_short(op: Op, threads: Threads, statements: int) -> None:
+    if len(_index_values(op)) * threads.count * statements > _MOST_STEPS:
+        raise UncheckedError("its code is too long to try with every index")
+
+
 def check_gather(segment: Segment) -> Fault | None:
     op = segment.op
     assert isinstance(op.form.meaning, Gather)
@@ -52,13 +58,15 @@ def check_gather(segment: Segment) -> Fault | None:
         expected = np.ravel_multi_index(coordinates, shape_of(op.operands[_SOURCE].type))
     except ValueError:
         raise UncheckedError("its shapes do not fit") from None
-    return compare(segment, 0, sources, np.asarray(expected)) or _foreign_index(segment)
+    # Of a vector, the index alone names the element.
+    expected = expected + np.zeros_like(elements)
+    return compare(segment, 0, sources, expected) or _foreign_index(segment)
 
 
 def _foreign_index(segment: Segment) -> Fault | None:
     """All registers had the same index in the run, so each result must read only its own."""
     indices, own = segment.bound(_INDICES).value, segment.operand_holdings(_INDICES).own
-    reads: dict[int, frozenset[int]] = {}
+    reads = {indices: frozenset(own)}
     structs: dict[int | None, Statement] = {}
     for statement in segment.statements:
         instruction, operands = statement.instruction, statement.operands

@@ -37,6 +37,7 @@ from verifier.rules.lowering.values import (
     piece,
     split_condition,
 )
+from verifier.targets.instructions.llvm import EXCHANGE, INSTRUCTION_OF
 
 _PAST_THE_BUFFER = 1 << 31
 
@@ -124,6 +125,8 @@ class _Accesses:
         if request.resource is not None:
             address, known, more = self._buffer_offset(request)
             active, guards = active & (known != 0), guards + more
+        if request.access.alignment > request.access.size:
+            raise UncheckedError("an access is said to be aligned to more than its size")
         first, (width, rest) = (
             self.register_in(address, self._addresses),
             divmod(request.access.size, self.size),
@@ -295,8 +298,12 @@ def _check_load(segment: Segment, accesses: _Accesses, meaning: Read) -> Fault |
 def _check_writes(accesses: _Accesses, meaning: Write | Update | Exchange) -> None:
     assert isinstance(meaning.value, int)
     size, expected = accesses.size, meaning.expected if isinstance(meaning, Exchange) else None
+    operation = EXCHANGE if isinstance(meaning, Exchange) and expected is None else ""
+    if isinstance(meaning, Update):
+        operation = INSTRUCTION_OF[meaning.combiner.name] if meaning.combiner else meaning.kind
     for request, vector in accesses.vectors.items():
-        if (request.compared is None) != (expected is None):
+        is_alike = (request.compared is None) == (expected is None)
+        if not is_alike or request.access.operation != operation:
             raise UncheckedError("its code is another kind of atomic")
         for n in range(vector.width):
             data = piece(request.data, n * size, size)

@@ -7,6 +7,7 @@ key, or one bit of a word made from ballots. So it is enough to try every key in
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,13 @@ import numpy as np
 from verifier.ops.meanings.on_tensors import Histogram
 from verifier.rules.lowering import integers
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
+from verifier.rules.lowering.labels import (
+    Labeller,
+    are_consecutive,
+    bytes_in,
+    symbol_numbers,
+    threads_in,
+)
 from verifier.rules.lowering.segments import Segment, element_name, first_true
 from verifier.rules.lowering.threads import bits_of
 from verifier.rules.lowering.values import (
@@ -29,6 +37,7 @@ from verifier.rules.lowering.values import (
 )
 
 _MOST_CASES = 1 << 24  # of a key, a thread and a symbol
+_TOO_MANY = "it has too many pairs of an element and a bin to try"
 _NOT_A_SUM = "its code is not a sum of terms that each depend on one key"
 
 
@@ -53,13 +62,30 @@ class _Tables(dict[Symbol, _Table]):
         self.tried, self.is_on = cases % count, cases < count
         self.shape = (len(cases), self._threads.count)
         if len(cases) * self._threads.count * len(segment.machine.computed) > 4 * _MOST_CASES:
-            raise UncheckedError("it has too many pairs of an element and a bin to try")
+            raise UncheckedError(_TOO_MANY)
         for position, column in ((meaning.keys, self.tried), (meaning.mask, self.is_on)):
             for register in () if position is None else segment.bound(position).registers:
                 self[register] = _Table(column.astype(np.uint64)[:, None], register.index)
 
     def of(self, value: Content) -> _Table:
         return self[value] if isinstance(value, Symbol) else _Table(value)
+
+    def votes(
+        self, count: Computed, threads: Array, happens: Array | bool = True
+    ) -> tuple[Array, Array, tuple[int | None, Array]]:
+        """Each bit that a `ctpop` counts in one of `threads`.
+
+        That is its case, the position among `threads`, and the register and thread of its key.
+        """
+        word = self.of(count.arguments[0])
+        words = np.broadcast_to(word.values, self.shape)[:, threads]
+        cases, places = np.nonzero(happens & (words != 0))
+        bits = words[cases, places, None] >> np.arange(count.bits, dtype=np.uint64) & np.uint64(1)
+        rows, lanes = np.nonzero(bits)
+        if not word.is_ballot or lanes.max(initial=0) >= self._threads.warp_size:
+            raise UncheckedError(_NOT_A_SUM)
+        voters = self._threads.warp_starts[threads[places[rows]]] + lanes
+        return cases[rows], places[rows], (word.register, voters)
 
     def __missing__(self, symbol: Symbol) -> _Table:
         if type(symbol) is WarpWide and symbol.name == "ballot":
@@ -126,23 +152,8 @@ def _increments(segment: Segment, tables: _Tables, update: Request) -> Iterator[
     kinds = {table[1:] for table in (address, *guards) if table.register is not None}
     for term in _terms(update.data):
         if type(term) is Computed and term.name == "ctpop" and not kinds:
-            word = tables.of(term.arguments[0])
-            if not word.is_ballot:
-                raise UncheckedError(_NOT_A_SUM)
-            words = np.broadcast_to(word.values, tables.shape)
-            cases, adders = np.nonzero(happens & (words != 0))
-            bits = words[cases, adders, None] >> np.arange(term.bits, dtype=np.uint64) & np.uint64(
-                1
-            )
-            rows, lanes = np.nonzero(bits)
-            if lanes.max(initial=0) >= threads.warp_size:
-                raise UncheckedError(_NOT_A_SUM)
-            cases, adders = cases[rows], adders[rows]
-            yield (
-                cases,
-                elements[word.register, threads.warp_starts[adders] + lanes],
-                places[cases, adders],
-            )
+            cases, adders, holders = tables.votes(term, threads.ids, happens)
+            yield cases, elements[holders], places[cases, adders]
         elif constant_of(term) == 1 and len(kinds) == 1 and not min(kinds)[1]:
             cases, adders = np.nonzero(happens)
             yield cases, elements[min(kinds)[0], adders], places[happens]
@@ -163,9 +174,68 @@ def _tally_of(register: Content) -> tuple[Tally, int]:
     return register, divisor
 
 
+def _counts_in(
+    labels: Labeller, value: Content, threads: Array, readers: Array
+) -> Iterator[tuple[Computed, Array, Array]]:
+    """Each `ctpop` that `value` adds up in `threads`, with where it ran and for which `readers`."""
+    for term in _terms(value):
+        if type(term) is Computed and term.name == "ctpop":
+            yield term, threads, readers
+            continue
+        found = labels.of(term, 4)[threads]
+        is_whole = are_consecutive(found) & (bytes_in(found[:, 0]) == 0)
+        if found.shape[-1] != 4 or not is_whole.all():
+            raise UncheckedError(_NOT_A_SUM)
+        numbers = symbol_numbers(found[:, 0])
+        for number in np.unique(numbers).tolist():
+            symbol, is_its = labels.symbols[number], numbers == number
+            if symbol is term or symbol.bits != 32:
+                raise UncheckedError(_NOT_A_SUM)
+            yield from _counts_in(labels, symbol, threads_in(found[is_its, 0]), readers[is_its])
+
+
+def _check_sums(segment: Segment, meaning: Histogram) -> Fault | None:
+    """For few bins, each warp counts its ballots, and the counts are added up with no atomics."""
+    (registers, holdings), machine = segment.result_registers(0), segment.machine
+    keys, ids = segment.operand_holdings(meaning.keys), machine.threads.ids
+    tables = _Tables(segment, meaning, holdings.layout.shape[0])
+    shape = (*tables.shape, keys.layout.shape[0])
+    if prod(shape) > _MOST_CASES:
+        raise UncheckedError(_TOO_MANY)
+
+    def counts_of(value: Content) -> Array:
+        """How often each element counts, in each case and thread."""
+        counts = np.zeros(shape, np.int32)
+        for count, threads, readers in _counts_in(machine.labels, value, ids, ids):
+            cases, places, holders = tables.votes(count, threads)
+            np.add.at(counts, (cases, readers[places], keys.elements[holders]), 1)
+        return counts
+
+    def are_copies(a: Array, b: Array) -> Array:
+        numbers = symbol_numbers(a)
+        are_same = (numbers == symbol_numbers(b)) & (bytes_in(a) == bytes_in(b)) & (numbers > 0)
+        for number in np.unique(numbers[are_same]).tolist():
+            counts, is_its = counts_of(machine.labels.symbols[number]), numbers == number
+            first, second = (counts[:, threads_in(labels[is_its])] for labels in (a, b))
+            are_same[is_its] &= (first == second).all(axis=(0, 2))
+        return np.asarray(are_same | (a == b))
+
+    segment.are_copies = are_copies
+    for register, bins in zip(registers, holdings.elements, strict=True):
+        counts = counts_of(register)
+        is_wrong = counts != (tables.is_on[:, None] & (tables.tried[:, None] == bins))[..., None]
+        if is_wrong.any():
+            case, thread, element = first_true(is_wrong)
+            share = counts[case, thread, element]
+            return _miscounted(segment, tables, case, element, int(bins[thread]), share)
+    return None
+
+
 def check_histogram(segment: Segment) -> Fault | None:
-    op, meaning, machine = segment.op, segment.op.form.meaning, segment.machine
+    meaning, machine = segment.op.form.meaning, segment.machine
     assert isinstance(meaning, Histogram)
+    if not machine.requests:
+        return _check_sums(segment, meaning)
     registers, holdings = segment.result_registers(0)
     tallies, divisors = zip(*map(_tally_of, registers), strict=True)
     keys = segment.operand_holdings(meaning.keys)
@@ -180,7 +250,7 @@ def check_histogram(segment: Segment) -> Fault | None:
     size, bins = keys.layout.shape[0], holdings.layout.shape[0]
     tables = _Tables(segment, meaning, bins)
     if len(keys.layout.shape) != 1 or size * len(tables.tried) > _MOST_CASES:
-        raise UncheckedError("it has too many pairs of an element and a bin to try")
+        raise UncheckedError(_TOO_MANY)
     found = [part for update in machine.requests for part in _increments(segment, tables, update)]
     if not found:
         raise UncheckedError(_NOT_A_SUM)
@@ -208,6 +278,15 @@ def check_histogram(segment: Segment) -> Fault | None:
         bin_ = first_true(place_of == places[at])[0]
     else:
         return None
+    return _miscounted(segment, tables, case, element, bin_, share)
+
+
+def _miscounted(
+    segment: Segment, tables: _Tables, case: int, element: int, bin_: int, share: float
+) -> Fault:
+    op, meaning, requests = segment.op, segment.op.form.meaning, segment.machine.requests
+    assert isinstance(meaning, Histogram)
+    keys = segment.operand_holdings(meaning.keys)
     expected = int(tables.is_on[case] and tables.tried[case] == bin_)
     register, thread = first_true(keys.elements == element)
     name = element_name(op.operands[meaning.keys], keys, element)
@@ -218,6 +297,5 @@ def check_histogram(segment: Segment) -> Fault | None:
     facts = {"thread": thread, "register": register, "element": [int(element)], "bin": bin_}
     facts |= {"key": int(tables.tried[case]), "got": f"{share:g}", "expected": str(expected)}
     note = f"that element is in register {register} of thread {thread}"
-    return Fault(
-        ELEMENT_RULE, message, ((machine.requests[0].line, "counted here"),), facts, (note,)
-    )
+    line = requests[0].line if requests else segment.line
+    return Fault(ELEMENT_RULE, message, ((line, "counted here"),), facts, (note,))
