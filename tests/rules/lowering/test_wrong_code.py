@@ -151,8 +151,16 @@ def test_a_kernel_that_is_launched_with_less_shared_memory_is_not_proved(verify_
     assert run["reason"] == "not checked: the change of ttg.shared"
 
 
-def test_a_struct_in_the_place_of_a_field_is_no_internal_fault(verify_text):
-    log = with_edit(log_of(ARITH), rf"insertvalue {V}, ({V})\[1\]", r"insertvalue \1, \1[1]", 0)
+@pytest.mark.parametrize(
+    ("name", "pattern", "replacement"),
+    [
+        (ARITH, rf"insertvalue {V}, ({V})\[1\]", r"insertvalue \1, \1[1]"),
+        ("calls-fp32-80-3.8.0", r"(shfl\.sync.*-> )\w+", r"\1none"),
+        ("calls-fp32-80-3.8.0", r"(llvm\.add) %n, .*", r"\1"),
+    ],
+)
+def test_ill_typed_code_is_no_internal_fault(verify_text, name, pattern, replacement):
+    log = with_edit(log_of(name), pattern, replacement, 0)
     assert verify_text(log)["verdict"] == "partial"
 
 

@@ -61,7 +61,7 @@ class FixedValues(dict[int, Content]):
         instruction, operands, _, line, _ = self._statements[value]
         arguments, machine = [self[operand] for operand in operands], self._machine
         machine.line, machine.has_poison = line, False
-        result = _HANDLERS[type(instruction)](machine, instruction, arguments)
+        result = machine.result_of(instruction, arguments)
         if type(result) is Moved and 0 <= result.labels.min() <= result.labels.max() < 256:
             weights = np.uint64(1) << np.arange(0, result.bits, 8, dtype=np.uint64)
             result = (result.labels.astype(np.uint64) * weights).sum(axis=-1)
@@ -120,9 +120,11 @@ class Machine(Arithmetic):
     def run(self, statement: Statement) -> None:
         instruction, operands, result, self.line, _ = statement
         values = self.values
+        values[result] = self.result_of(instruction, [values[operand] for operand in operands])
+
+    def result_of(self, instruction: code.Instruction, operands: Operands) -> Content:
         try:
-            arguments = [values[operand] for operand in operands]
-            values[result] = _HANDLERS[type(instruction)](self, instruction, arguments)
+            return _HANDLERS[type(instruction)](self, instruction, operands)
         except (TypeError, ValueError, IndexError, AttributeError, ArithmeticError) as error:
             # The reader checks no types, so ill-typed code first shows here.
             raise UncheckedError("an instruction's operands do not fit it") from error
@@ -142,6 +144,8 @@ class Machine(Arithmetic):
     def _move_lanes(self, op: code.MoveLanes, operands: Operands) -> Content:
         self._whole_warps(None if op.members is None else operands[op.members])
         threads, type_ = self.threads, op.result._replace(fields=0)
+        if not type_.bits:
+            raise UncheckedError("a shuffle has no type that is known")
         controls = [operands[n] for n in op.controls]
         if any(isinstance(control, Symbol) for control in controls):
             raise UncheckedError("the lane that a shuffle reads depends on data")
