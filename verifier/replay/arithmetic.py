@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,18 +66,21 @@ def apply(
     """
     arrays = [operand.data for operand in operands]
     invalid = doubt = None
-    if op in scalars.DIVISIONS and _is_surely(operands[1], False).any():
-        run.undefined("a division by zero")
+    if op in scalars.DIVISIONS:
+        run.may_divide_by_zero |= not operands[1].is_plain
+        if _is_surely(operands[1], False).any():
+            run.undefined("a division by zero")
     if op.domain == "int":
         data, invalid = _integer(op, arrays, width_of(source), width_of(target), flags)
     elif op.domain == "float":
         data = np.asarray(op.define(np, *arrays))
         if floats := float_format(target):
-            exact, data = data, floats.round(data, TO_INTEGER[flags.rounding])
+            round_ = partial(floats.round, to_integer=TO_INTEGER[flags.rounding])
+            exact, data = data, round_(data)
             if is_fixed:
                 doubt = rounding.of_fixed_addition(op, operands, data, floats)
             else:
-                doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats)
+                doubt = rounding.of_arithmetic(run, op, operands, exact, data, floats, round_)
         tests = [np.isnan] * flags.no_nans + [np.isinf] * flags.no_infinities
         invalid = either(*(test(array) for test in tests for array in (*arrays, data)))
     else:

@@ -50,18 +50,28 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
         if (left := left - 1) < 0:
             raise TooHardError
         positive = [step for step in steps if combined((1, step), plus=-1) in known]
-        of_counts = [x for x in known if positive and all(map(counts.issuperset, x))]
-        point = _solution([*known, *(product(x, step) for x in of_counts for step in positive)])
-        if point is None:
+
+        def scaled(case: Case) -> Case:
+            of_counts = [x for x in case if positive and all(map(counts.issuperset, x))]
+            return [*case, *(product(x, step) for x in of_counts for step in positive)]
+
+        if (point := _solution(scaled(known))) is None:
             return True
-        # Only a choice that the solution does not meet is worth a split.
+        # Only a choice that the solution does not meet is worth a split. Rounding may spoil it.
+        is_solved = _meets(point, known)
         for n, cases in enumerate(rest):
-            if not any(all(_value(each, point) >= 0 for each in case) for case in cases):
+            if not (is_solved and any(_meets(point, scaled(case)) for case in cases)):
                 return all(is_closed(known + case, rest[:n] + rest[n + 1 :]) for case in cases)
+        if not is_solved:
+            raise TooHardError
         return False
 
     certain = [each for cases in choices if len(cases) == 1 for each in cases[0]]
     return is_closed(certain, [cases for cases in choices if len(cases) != 1])
+
+
+def _meets(point: Polynomial, case: Case) -> bool:
+    return all(_value(each, point) >= 0 for each in case)
 
 
 def _value(polynomial: Polynomial, point: Polynomial) -> int:
@@ -91,12 +101,22 @@ def _solution(new: Iterable[Polynomial]) -> Polynomial | None:
 
 
 def _bounds_on_one_variable(rows: dict[_Row, int]) -> tuple[Monomial, Case, Case]:
-    """Takes out the lower and upper bounds on the variable that has the fewest pairs of them."""
+    """Takes out the lower and upper bounds on the variable that has the fewest pairs of them.
+
+    One whose multiples are all 1 on one side goes first, since that loses nothing to rounding.
+    """
+    rounded: set[tuple[Monomial, bool]] = set()
     uses: dict[Monomial, tuple[list[_Row], list[_Row]]] = {}
     for row in rows:
         for monomial, multiple in row:
             uses.setdefault(monomial, ([], []))[multiple < 0].append(row)
-    variable = min(uses, key=lambda x: (len(uses[x][0]) * len(uses[x][1]), x))
+            if abs(multiple) > 1:
+                rounded.add((monomial, multiple < 0))
+
+    def cost(x: Monomial) -> tuple[bool, int, Monomial]:
+        return (x, True) in rounded and (x, False) in rounded, len(uses[x][0]) * len(uses[x][1]), x
+
+    variable = min(uses, key=cost)
     lower, upper = ([dict(row) | {(): rows.pop(row)} for row in side] for side in uses[variable])
     return variable, lower, upper
 

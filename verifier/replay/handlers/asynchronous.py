@@ -52,6 +52,7 @@ def _issue(step: ConcreteStep, issue: Issue) -> Sequence[Any]:
     pending.settle(step)
     if not is_enabled:
         return [token] * len(step.op.results)
+    pending.issued = token
     results = handler_of(issue.work)(step, issue.work)
     for arrival in issue.arrivals:
         _arrive(step, arrival)
@@ -116,7 +117,8 @@ def _initialise(step: ConcreteStep, init: InitBarrier) -> list[None]:
 
 @runs(InvalidateBarrier)
 def _invalidate(step: ConcreteStep, _: InvalidateBarrier) -> list[None]:
-    pending_in(step.run).machine.invalidate_barrier(step.operands[0].extent)
+    pending = pending_in(step.run)
+    pending.machine.invalidate_barrier(pending.actor(step), step.operands[0].extent)
     return []
 
 
