@@ -156,7 +156,7 @@ def test_a_kernel_that_is_launched_with_less_shared_memory_is_not_proved(verify_
     [
         (ARITH, rf"insertvalue {V}, ({V})\[1\]", r"insertvalue \1, \1[1]"),
         ("calls-fp32-80-3.8.0", r"(shfl\.sync.*-> )\w+", r"\1none"),
-        ("calls-fp32-80-3.8.0", r"(llvm\.add) %n, .*", r"\1"),
+        ("ticket-i32-90-3.9.0", rf"llvm\.cond_br {V}", r"%if = llvm.srem\nllvm.cond_br %if"),
     ],
 )
 def test_ill_typed_code_is_no_internal_fault(verify_text, name, pattern, replacement):
