@@ -10,6 +10,7 @@ from verifier.ops.index_maps import ZERO, IndexMap
 from verifier.prover.kernel import heads, induction
 from verifier.prover.kernel.algebra import EQUAL, CaptureError, op_of
 from verifier.prover.kernel.terms import (
+    FALSE,
     NONE,
     TRUE,
     Term,
@@ -66,13 +67,17 @@ class Cover:
             return last
         axiom = axiom and self._unguarded(axiom, facts, is_thorough=False)
         if (guard := guard_of(search.terms, goal)) is not None:
-            if facts >= conditions.with_fact(NO_FACTS, guard):
-                return None
 
             def case(known: Facts) -> Refines | None:
                 return self._implied(goal, known, axiom)
 
-            theorem = split(search, TRUE, guard, facts, case, case, [axiom] if axiom else [])
+            lemmas = [axiom] if axiom else []
+            # An inner guard may be poison where an outer one is false, so those are split first.
+            while _is_nested(guard) and conditions.defining(TRUE, guard, facts, lemmas) is None:
+                guard = guard.args[0]
+            if facts >= conditions.with_fact(NO_FACTS, guard):
+                return None
+            theorem = split(search, TRUE, guard, facts, case, case, lemmas)
         elif is_poison_test(goal) and (theorem := self._defined(goal, facts, axiom)):
             pass
         elif axiom:
@@ -163,3 +168,7 @@ class Cover:
         steps = {sample.value(second, 1 << n, iterations): n for n in bits}
         moves = (sample.value(first, 1 << n, iterations) for n in range(old.bits.bit_length()))
         return tuple(steps.get(address, ZERO) for address in moves)
+
+
+def _is_nested(guard: Term) -> bool:
+    return isinstance(guard.head, heads.Select) and guard.args[2] is FALSE
