@@ -172,7 +172,7 @@ class Counts:
         return rest and self._kernel.chain(first, rest)
 
     def unrolled_whole(self, a: Term, b: Term, facts: Facts) -> Refines | None:
-        """For a loop of the before that has a fixed count, and that the after has no more."""
+        """For a loop of the before that has a fixed count."""
         search, result = self._search, viewed(a)
         count = result.args[0]
         if search.moves_trips and not are_constants(count):
@@ -188,4 +188,10 @@ class Counts:
         is_short = are_constants(count) and unsigned_value(count) <= _MOST_UNROLLED
         if not (self._search.moves_trips and is_short) or count in self._kernel.after.counts:
             return None
+        if isinstance(b.head, heads.At) and b.args[0] is count and search.reschedules:
+            last = search.conditions.backwards(
+                self._unrolled(b.args[1], NONE, unsigned_value(count))
+            )
+            if rest := self._unrolled_by(a, last.before, facts, NONE, unsigned_value(count)):
+                return self._kernel.chain(rest, last)
         return self._unrolled_by(a, b, facts, NONE, unsigned_value(count))
