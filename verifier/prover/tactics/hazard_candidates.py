@@ -116,6 +116,9 @@ class Candidates:
         for own, instances in self._index(sample, None).items():
             if own != key and own[:2] == key[:2] and (None in own or None in key):
                 yield from instances
+            elif own != key and own[:2] == key[:2] and sample.of(new.guard) == 0:
+                # Numbers say nothing in a branch that no sample takes.
+                yield from (each for each in instances if each.hazard.guard is new.guard)
 
     def _branches_beside(self, new: Hazard) -> Iterator[Instance]:
         """A bound that a pass derives has a new value, and is poison only if the before's is."""

@@ -50,6 +50,7 @@ _PLANS = (
     _Plan(range(30, 64), 2, 2, 2),
     _Plan(range(1, 3), 0, 0, 0),
     _Plan(range(300, 900), 1, 0, 1),
+    _Plan(range(3, 12), 37, 1, 1),  # a late program, whose id is not its own remainder
 )
 
 
