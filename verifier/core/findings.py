@@ -179,6 +179,7 @@ class Report:
 
     `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
     `pass_names` has every pass that a log names, selected or not.
+    `open_rules` has what a rule could not decide of a module on its own, as a run with its name.
     `rules_left_out` has the rules that were not selected.
     `module_assumptions` counts the modules, of those that no pass made, whose check used each.
     `functions` has the file, the kernel and the name of each function that was checked.
@@ -189,6 +190,7 @@ class Report:
     remarks: list[Finding] = field(default_factory=list)
     known: list[Finding] = field(default_factory=list)
     passes: list[PassRun] = field(default_factory=list)
+    open_rules: list[PassRun] = field(default_factory=list)
     pass_names: set[str] = field(default_factory=set)
     rules_left_out: set[str] = field(default_factory=set)
     functions: set[tuple[str, str, str]] = field(default_factory=set)
@@ -202,7 +204,7 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         found = {finding.verdict for finding in self.findings} | {Verdict.PROVED}
-        if any(run.is_undecided for run in self.passes):
+        if self.open_rules or any(run.is_undecided for run in self.passes):
             found.add(Verdict.PARTIAL)
         return next(verdict for verdict in Verdict if verdict in found)
 
@@ -214,6 +216,7 @@ class Report:
         self.remarks += other.remarks
         self.known += other.known
         self.passes += other.passes
+        self.open_rules += other.open_rules
         self.pass_names |= other.pass_names
         self.rules_left_out |= other.rules_left_out
         self.functions |= other.functions

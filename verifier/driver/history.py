@@ -45,10 +45,17 @@ class History:
         context = self._restart(module, standalone)
         for finding in self._checker.new_findings(module, context):
             self._report.add(finding)
-        for finding in context.undecided if standalone and self._options.strict else ():
+        for finding in context.undecided if standalone else ():
             if finding.rule in self._options.rules:
-                self._report.add(place(finding, module, context))
+                self._leave_open(place(finding, module, context))
         self._report.module_assumptions.update(context.assumptions.printed)
+
+    def _leave_open(self, doubt: Finding) -> None:
+        if self._options.strict:
+            self._report.add(doubt)
+        else:
+            where = doubt.file, doubt.rule, Values.NOT_COVERED, doubt.line, doubt.function
+            self._report.open_rules.append(PassRun(*where, reason=doubt.message))
 
     def resume(self, module: Module) -> None:
         """Go on from `module`, whose faults have been reported."""

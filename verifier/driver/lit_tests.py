@@ -48,4 +48,5 @@ def keep_what_passes_bring_in(report: Report) -> None:
     report.findings[:] = kept
     if not report.modules and _UNREAD not in report.skipped:
         report.skipped[_UNREAD] += 1
+    report.open_rules.clear()
     report.remarks[:] = [remark for remark in report.remarks if remark.pass_name]

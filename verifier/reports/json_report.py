@@ -27,6 +27,7 @@ def render(report: Report) -> str:
         "remarks": list(map(_finding, report.remarks)),
         "known": list(map(_finding, report.known)),
         "passes": list(map(_pass_run, report.passes)),
+        "open_rules": list(map(_open_rule, report.open_rules)),
         "configs": [config.to_json() for config in configs],
         "faults": [_fault(fault, findings, configs) for fault in faults(report) if fault.configs],
         "files": report.files,
@@ -62,6 +63,11 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "notes": finding.notes,
         "help": finding.help,
     }
+
+
+def _open_rule(run: PassRun) -> dict[str, Any]:
+    place = {"file": run.file, "line": run.line, "function": run.kernel}
+    return {"rule": run.name, **place, "reason": run.reason}
 
 
 def _fault(fault: Fault, findings: dict[int, int], configs: dict[Config, int]) -> dict[str, Any]:

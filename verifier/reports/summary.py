@@ -22,8 +22,9 @@ def outcome(report: Report) -> str:
     """What follows the verdict in the last line: the findings, how far the check reached, and what
     it left. An example is `12 of 14 changing passes proved; not proved: tritongpu-pipeline x2`.
     """
-    parts = (_findings(report), *_reach(report), _left_out(report), _passed_over(report))
-    return "; ".join(filter(None, (*parts, _stopped_early(report)))) or "nothing was checked"
+    left = _open_rules(report), _left_out(report), _passed_over(report), _stopped_early(report)
+    parts = _findings(report), *_reach(report), *left
+    return "; ".join(filter(None, parts)) or "nothing was checked"
 
 
 def _findings(report: Report) -> str:
@@ -51,7 +52,7 @@ def _reach(report: Report) -> list[str]:
         if not report.modules:
             return []
         modules = counted(report.modules, "module")
-        is_clean = not report.findings and not report.known
+        is_clean = not (report.findings or report.known or report.open_rules)
         state = f"{'is' if report.modules == 1 else 'are'} well formed" if is_clean else "checked"
         unchanged = sum(run.values is Values.UNCHANGED for run in report.passes)
         rest = f"{counted(unchanged, 'pass', 'passes')} changed nothing" if unchanged else ""
@@ -99,6 +100,11 @@ def _refuted(report: Report) -> list[str]:
         "refuted, but accepted by the baseline": [i for i in runs.items() if i[0] in accepted],
     }
     return [f"{title}: {_listed(items)}" for title, items in groups.items() if items]
+
+
+def _open_rules(report: Report) -> str:
+    rules = Counter(each.name for each in report.open_rules)
+    return f"not decided: {_first_few(rules)}" if rules else ""
 
 
 def _passed_over(report: Report) -> str:

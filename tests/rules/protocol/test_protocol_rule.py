@@ -177,8 +177,25 @@ def test_a_barrier_may_not_end_while_another_partition_uses_it(use, end, is_join
     assert (outcome(kernel(body).replace("%total", "%zero")) == "sound") is is_joined
 
 
+UNDECIDED = copy_ring(2, 2, 2).replace("arith.addf %sum, %tile", "arith.addf %sum, %sum")
+
+
+def test_a_module_with_undecided_waits_is_not_proved(verify_text):
+    report = verify_text(UNDECIDED)
+    assert (report["verdict"], report["findings"]) == ("partial", [])
+    assert [each["rule"] for each in report["open_rules"]] == [RULE]
+    assert report["summary"].endswith(f"not decided: {RULE}")
+    assert verify_text(UNDECIDED, "--skip-rule", RULE)["verdict"] == "proved"
+
+
+@pytest.mark.parametrize("format_", ["text", "github", "sarif", "junit", "html", "markdown"])
+def test_each_format_says_why_the_waits_are_undecided(layoutcheck, format_):
+    done = layoutcheck("verify", "--format", format_, "-", stdin=UNDECIDED)
+    assert done.exit_code == 0
+    assert "could not be shown to suffice" in " ".join(done.output.split())
+
+
 def test_strict_reports_waits_that_are_undecided(verify_text):
-    text = copy_ring(2, 2, 2).replace("arith.addf %sum, %tile", "arith.addf %sum, %sum")
-    (finding,) = verify_text(text, "--strict")["findings"]
+    (finding,) = verify_text(UNDECIDED, "--strict")["findings"]
     assert (finding["rule"], finding["verdict"]) == (RULE, "unknown")
     assert verify_text(copy_ring(2, 2, 1), "--strict")["verdict"] == "proved"

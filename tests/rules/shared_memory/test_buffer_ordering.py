@@ -165,13 +165,21 @@ def test_a_wait_does_not_end_a_copy_that_is_in_no_group(outcome):
     assert outcome(*lines, BARRIER, read) == "unchanged"
 
 
+TILE_POINTERS = "tensor<64x64x!tt.ptr<f16>, #rows>"
+COPY_TILE = f"%p = ub.poison : {TILE_POINTERS}\n" + COPY.replace(
+    "%pointers, %a : POINTERS -> ROW", f"%p, %s : {TILE_POINTERS} -> STAGE"
+)
+COPIED = "%w = ttg.async_wait {num = 0 : i32}"
+
+
 def test_a_proxy_fence_does_not_order_a_copy_that_is_still_pending(outcome):
-    pointers = "tensor<64x64x!tt.ptr<f16>, #rows>"
-    copy = f"%p = ub.poison : {pointers}\n" + COPY.replace("%pointers, %a", "%p, %s")
-    copy = copy.replace("POINTERS -> ROW", f"{pointers} -> STAGE")
-    wait = "%w = ttg.async_wait {num = 0 : i32}"
-    assert outcome(STAGE, copy, FENCE, wait, SEND, name=FENCES) != "unchanged"
-    assert outcome(STAGE, copy, wait, FENCE, SEND, name=FENCES) == "unchanged"
+    assert outcome(STAGE, COPY_TILE, FENCE, COPIED, SEND, name=FENCES) != "unchanged"
+    assert outcome(STAGE, COPY_TILE, COPIED, FENCE, SEND, name=FENCES) == "unchanged"
+
+
+def test_a_write_that_a_copy_has_replaced_is_not_blamed_for_the_fence_of_the_copy(outcome):
+    assert outcome(STAGE, FILL, BARRIER, COPY_TILE, COPIED, SEND, name=FENCES) == "not-covered"
+    assert outcome(STAGE, COPY_TILE, COPIED, BARRIER, FILL, SEND, name=FENCES) == "refuted"
 
 
 def test_a_write_needs_its_proxy_fence_even_if_a_third_partition_passes_it_on(outcome):

@@ -61,7 +61,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
                 if context.standalone and _assumes_no_overflow(module, function):
                     context.assumptions.use(Assumption.NO_INDEX_OVERFLOW)
             else:
-                context.skipped["asynchronous protocols that could not be decided"] += 1
+                if not context.standalone:
+                    context.skipped["asynchronous protocols that could not be decided"] += 1
                 is_new = not is_same or (doubt.is_violation and not (was and was.doubt))
                 if context.standalone or (context.before and is_new and not is_compared):
                     context.undecided.append(_undecided(module, doubt))

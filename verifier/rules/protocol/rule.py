@@ -28,7 +28,7 @@ def async_protocol(module: Module, context: Context) -> Iterator[Finding]:
     and the wait that falls short. To read a pending slot and discard the result is no fault.
     Thread barriers and proxy fences are not this rule's concern.
 
-    A module whose protocol can be neither proved nor refuted is `unknown` only with `--strict`.
+    A module whose protocol can be neither proved nor refuted makes the verdict `partial`.
     A pass that changes such a protocol is `not-covered`. Lit tests are left out: they hold
     pieces of protocols, which never run.
     """

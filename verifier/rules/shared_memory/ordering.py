@@ -39,6 +39,16 @@ def _doubted(facts: Facts) -> Facts:
     return frozenset(fact._replace(is_sure=False) for fact in facts)
 
 
+def _overwritten(facts: Facts, write: Access) -> Facts:
+    """The facts after a write that may hide earlier accesses to its bytes from an engine."""
+    return frozenset(
+        fact._replace(is_sure=False)
+        if fact.is_sure and common_address(fact.access.view, write.view) is not None
+        else fact
+        for fact in facts
+    )
+
+
 class Races(Check):
     """Two accesses to one address, of which one writes, by threads that no barrier orders.
 
@@ -152,6 +162,8 @@ class ProxyFences(Check):
                 facts = self._exchanged(facts, access) if event.partition else facts
             elif use.agent is not Agent.ENGINE:
                 is_sure = access.is_sure and (self._demands_for_copies or not use.queue)
+                if use.writes and not is_sure:
+                    facts = _overwritten(facts, access)
                 facts |= {Fact(_State.PENDING, access, is_sure)}
                 if use.queue is Queue.COPIES:  # a fence does not order it before its wait
                     facts |= {Fact(IN_FLIGHT, access, is_sure=False)}
