@@ -162,12 +162,12 @@ class Builder:
         if isinstance(meaning, For | If):
             if not op.regions[0]:
                 op.regions[0].append(Block("", [], []))
-            for block in (block for region in op.regions for block in region):
+            for block in op.blocks:
                 if not block.ops or block.ops[-1].name != _YIELD.name:
                     block.ops.append(Op(_YIELD, [], [], last_line))
                     self.ops.append(block.ops[-1])
         elif isinstance(meaning, Container):
-            check_symbols([inner for region in op.regions for b in region for inner in b.ops])
+            check_symbols([inner for b in op.blocks for inner in b.ops])
         elif isinstance(meaning, Fork) and len(op.regions) == 2 and op.regions[1]:
             holder = next(iter(op.regions[1][0].ops), op)
             if holder.name == PARTITIONS.name:

@@ -17,7 +17,7 @@ from verifier.core.source import Source
 from verifier.ir.types import Type
 
 if TYPE_CHECKING:
-    from verifier.ops.spec import Meaning, OpSpec
+    from verifier.ops.spec import Effect, Meaning, OpSpec
 
 
 @dataclass(eq=False)
@@ -39,6 +39,11 @@ class Form:
     def meaning(self) -> Meaning | None:
         """What the op does, or None if it is not modelled."""
         return self.spec.meaning_of(self)
+
+    @cached_property
+    def effect(self) -> Effect:
+        """The memory that the op may touch: that of its definition, unless it is marked pure."""
+        return self.spec.effect_given(self.attributes)
 
     def type_of(self, role: str) -> Type:
         return self.operand_types[self.roles[role][0]]
@@ -77,6 +82,11 @@ class Op:
     @property
     def name(self) -> str:
         return self.form.name
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The blocks of all its regions, in the order of the text."""
+        return [block for region in self.regions for block in region]
 
     def operand(self, role: str) -> Value | None:
         positions = self.form.roles.get(role)
@@ -139,7 +149,7 @@ class Module:
     @cached_property
     def parts(self) -> list[Module]:
         """The modules that this one holds, if it holds nothing else."""
-        held = [op for region in self.root.regions for block in region for op in block.ops]
+        held = [op for block in self.root.blocks for op in block.ops]
         if not held or any(op.name != self.root.name for op in held):
             return []
         return [Module(op, self.source, list(op.walk())) for op in held]
@@ -149,8 +159,7 @@ class Module:
         """The op that gives each value: for a block's argument, the op that holds the block."""
         found = {value: op for op in self.ops for value in op.results}
         for op in self.region_ops:
-            blocks = (block for region in op.regions for block in region)
-            found |= {value: op for block in blocks for value in block.arguments}
+            found |= {value: op for block in op.blocks for value in block.arguments}
         return found
 
     @cached_property

@@ -16,6 +16,16 @@ DYNAMIC = -1
 
 class Type(Interned):
     @cached_property
+    def is_float(self) -> bool:
+        """Whether it is a float. A tensor of floats is none: ask its `scalar`."""
+        return False
+
+    @cached_property
+    def is_integer(self) -> bool:
+        """Whether it is an integer of any width, `i1` and `index` included."""
+        return isinstance(self, ScalarType) and not self.is_float
+
+    @cached_property
     def scalar(self) -> Type:
         """The type of one element of a tensor; any other type is its own."""
         return self

@@ -10,7 +10,7 @@ from verifier.core.caches import remembered
 from verifier.encodings import TensorMemory
 from verifier.ir.attributes import NO_ENTRIES, Named, Real
 from verifier.ir.module import Block, Form, Module, Op, Value
-from verifier.ir.types import I1, ScalarType, TensorType, Type
+from verifier.ir.types import I1, TensorType, Type
 from verifier.ops.meanings.asynchronous import work_of
 from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Write
 from verifier.ops.spec import SPECS
@@ -127,8 +127,7 @@ class Builder:
         return self._one("arith.constant", type_, {}, value=bool(number) if type_ is I1 else number)
 
     def zeros(self, type_: TensorType) -> Value:
-        is_float = isinstance(type_.element, ScalarType) and type_.element.is_float
-        dense = Named("dense", (Real("0.000000e+00") if is_float else 0,), NO_ENTRIES)
+        dense = Named("dense", (Real("0.000000e+00") if type_.element.is_float else 0,), NO_ENTRIES)
         return self._one("arith.constant", type_, {}, value=dense)
 
     def sum(self, left: Value, right: Value) -> Value:

@@ -12,6 +12,7 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import TypeAlias
 
+from verifier.encodings.gf2 import is_power_of_two, log2
 from verifier.ir.module import Form
 from verifier.ir.types import ShapedType, Type, shape_of
 
@@ -22,9 +23,9 @@ ZERO, ONE = -1, -2
 def axis_bits(type_: Type) -> list[range] | None:
     """The bits of the flat index that each axis has. A scalar has no axes."""
     shape = shape_of(type_)
-    if any(size < 1 or size & (size - 1) for size in shape):
+    if not all(map(is_power_of_two, shape)):
         return None
-    ends = list(accumulate((size.bit_length() - 1 for size in reversed(shape)), initial=0))
+    ends = list(accumulate(map(log2, reversed(shape)), initial=0))
     return [range(ends[axis - 1], ends[axis]) for axis in range(len(shape), 0, -1)]
 
 

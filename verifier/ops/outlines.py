@@ -31,8 +31,10 @@ def outline(op: Op) -> Outline:
     key: list[Hashable] = []
     ops = [each for each in op.walk() if each is op or not isinstance(each.form.meaning, Constant)]
     for each in ops:
-        blocks = [block for region in each.regions for block in region]
-        for value in (*each.results, *(value for block in blocks for value in block.arguments)):
+        for value in (
+            *each.results,
+            *(value for block in each.blocks for value in block.arguments),
+        ):
             numbers[value] = len(numbers)
     for each in ops:
         inputs += [value for value in each.operands if value not in numbers]

@@ -11,6 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from verifier.core.integers import truncated_quotient
+
 
 class Machine(Protocol):
     """What integer definitions need beyond Python's operators. `width` is the first operand's."""
@@ -33,8 +35,7 @@ class PythonIntegers:
         return then if condition else otherwise
 
     def quotient(self, dividend: Any, divisor: Any) -> Any:
-        size = abs(dividend) // abs(divisor)
-        return size if (dividend < 0) == (divisor < 0) else -size
+        return truncated_quotient(dividend, divisor)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
-from verifier.ir.types import F32, I1, I32, I64, ScalarType, Shape, TensorType, Type, shape_of
+from verifier.ir.types import F32, I1, I32, I64, Shape, TensorType, Type, shape_of
 from verifier.ops.attributes import significant
 from verifier.ops.builder import Builder
 from verifier.ops.meanings.on_memory import Read, Update
@@ -87,9 +87,9 @@ class TileBuilder(Builder):
     def padding(self, is_nan: Value, type_: Type) -> Value:
         element, shape = type_.scalar, shape_of(type_)
         zeros = self._full(0, element, shape)
-        if not (isinstance(element, ScalarType) and element.is_float):
+        if not element.is_float:
             return zeros
-        return self.select(is_nan, self._full(_QUIET_NANS[element.name], element, shape), zeros)
+        return self.select(is_nan, self._full(_QUIET_NANS[str(element)], element, shape), zeros)
 
     def rounded_to_tf32(self, numbers: Value) -> Value:
         """To the nearest, ties to even, as a descriptor that the host made may ask."""
@@ -109,7 +109,7 @@ class TileBuilder(Builder):
         operands = {"ptr": [pointers], "mask": [mask], "value": op.operands_in("value")}
         if isinstance(meaning, Update):
             value = operands["value"][0].type
-            kind = f"f{meaning.kind}" if getattr(value.scalar, "is_float", False) else meaning.kind
+            kind = f"f{meaning.kind}" if value.scalar.is_float else meaning.kind
             attributes |= {"atomic_rmw_op": kind, "sem": "release", "scope": "gpu"}
             self.add("tt.atomic_rmw", operands, [self.value(value)], attributes)
         elif not isinstance(meaning, Read):

@@ -49,7 +49,7 @@ def outlines(module: Module) -> Iterator[Outline]:
     numbers: dict[Value, int] = {}
     labels: dict[Op, list[str]] = {}
     for op in ops:
-        arguments = [value for region in op.regions for b in region for value in b.arguments]
+        arguments = [value for b in op.blocks for value in b.arguments]
         numbers |= {value: n for n, value in enumerate(op.results + arguments, len(numbers))}
         for region in op.regions:
             names = [block.label for block in region]

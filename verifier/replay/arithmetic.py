@@ -10,6 +10,7 @@ import numpy as np
 
 from verifier.ir.types import Type
 from verifier.ops import scalars
+from verifier.ops.array_integers import ArrayIntegers
 from verifier.ops.meanings.on_tensors import Flags, Rounding
 from verifier.ops.scalars import ScalarOp
 from verifier.replay import rounding
@@ -35,20 +36,6 @@ TO_INTEGER: dict[Rounding, Callable[[Array], Array]] = {
 _BITWISE = (scalars.AND, scalars.OR, scalars.XOR)
 # Triton's own library masks with `mask & (loaded > 0)`, though masked lanes are undefined.
 _DECIDED_BY = {scalars.AND: False, scalars.OR: True}
-
-
-class NumpyMachine:
-    """What the definitions in `ops.scalars` need beyond operators, on integers of `width` bits."""
-
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return np.where(condition, then, otherwise)
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        floor, rest = np.divmod(dividend, divisor)
-        return floor + ((rest != 0) & ((dividend < 0) != (divisor < 0)))
 
 
 def apply(
@@ -103,7 +90,7 @@ def _is_surely(flags: Tensor, value: bool) -> Array:
 def _integer(
     op: ScalarOp, arrays: list[Array], width: int, result_width: int, flags: Flags
 ) -> tuple[Array, Array | None]:
-    machine = NumpyMachine(width)
+    machine = ArrayIntegers(width)
     if width == 1 and op in _BITWISE:
         return op.define(machine, *arrays), None
     numbers = [as_number(array, width, op.signed) for array in arrays]
@@ -129,7 +116,7 @@ def _overflows(
     numbers = [as_number(array, width, signed) for array in arrays]
     if op is scalars.SHIFT_LEFT:
         numbers[1] = np.asarray(arrays[1] % width)
-    exact = op.define(NumpyMachine(width), *(number.astype(object) for number in numbers))
+    exact = op.define(ArrayIntegers(width), *(number.astype(object) for number in numbers))
     least = -(1 << result_width - 1) if signed else 0
     return np.asarray((exact < least) | (exact >= least + (1 << result_width)))
 

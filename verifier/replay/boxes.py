@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from verifier.core.caches import remembered
+from verifier.core.integers import signed
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import ONE, IndexMap
 from verifier.ops.meanings.on_memrefs import row_major
@@ -63,10 +64,10 @@ class StridedBox(NamedTuple):
 
     def outer(self, positions: Array) -> Array:
         """Where the box's own `positions` lie in its source."""
-        found = np.full(positions.shape, _wrapped(self.offset))
+        found = np.full(positions.shape, signed(self.offset, 64))
         for size, stride in zip(self.sizes[::-1], self.strides[::-1], strict=True):
             positions, coordinate = np.divmod(positions, max(size, 1))
-            found += coordinate * _wrapped(stride)
+            found += coordinate * signed(stride, 64)
         return found
 
     def inner(self, outer: Array) -> tuple[Array, Array]:
@@ -85,7 +86,7 @@ class StridedBox(NamedTuple):
             if not reach < stride < 2**62 // size:
                 return self._searched(outer)
             reach += stride * (size - 1)
-        rest, positions = outer - _wrapped(self.offset), np.zeros_like(outer)
+        rest, positions = outer - signed(self.offset, 64), np.zeros_like(outer)
         is_hit = rest >= 0
         for stride, size, step in reversed(dims):
             coordinate, rest = np.divmod(rest, stride)
@@ -127,7 +128,3 @@ def every_position(count: int) -> Array:
     if count > _MOST_POSITIONS:
         raise InconclusiveError("an output depends on too many elements")
     return np.arange(count)
-
-
-def _wrapped(number: int) -> int:
-    return (number + 2**63) % 2**64 - 2**63

@@ -190,7 +190,7 @@ class CandidateInputs:
 
     def _scalar(self, position: int, seed: int, random: Random) -> Number:
         parameter = self._parameters[position]
-        if getattr(parameter.type, "is_float", False):
+        if parameter.type.is_float:
             usual = (0.375, 1.25, 0.0625, -1.5)
             return (
                 random.choice((*usual, 0.0, inf, nan, *self._floats))
@@ -323,5 +323,5 @@ def _constants(forms: Iterable[Form]) -> Iterator[Number]:
         value = form.meaning.value if isinstance(form.meaning, Constant) else None
         if isinstance(value, Real):
             yield float(value.text)
-        elif isinstance(value, int) and not getattr(form.result_types[0].scalar, "is_float", True):
+        elif isinstance(value, int) and form.result_types[0].scalar.is_integer:
             yield int(value)

@@ -85,8 +85,7 @@ def format_named(name: str) -> FloatFormat:
 
 @cache
 def float_format(element: Type) -> FloatFormat | None:
-    is_float = isinstance(element, ScalarType) and element.is_float
-    return format_named(str(element)) if is_float else None
+    return format_named(str(element)) if element.is_float else None
 
 
 @remembered()

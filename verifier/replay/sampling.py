@@ -179,7 +179,7 @@ def _captures(op: Op, run: ConcreteRun) -> bool:
     """Whether the op's region has an effect, or uses an outer value that may change meanwhile."""
     inner = list(op.walk())[1:] if op.regions else []
     own = {value for part in inner for value in part.results}
-    own.update(v for part in (op, *inner) for r in part.regions for b in r for v in b.arguments)
+    own.update(v for part in (op, *inner) for b in part.blocks for v in b.arguments)
     outer = [run.module.definitions[v] for part in inner for v in part.operands if v not in own]
     is_pure = not any(part.form.spec.effect for part in inner)
     return not is_pure or not all(isinstance(part.form.meaning, Constant) for part in outer)

@@ -9,6 +9,7 @@ from itertools import islice, takewhile
 import numpy as np
 
 from verifier.core.findings import Finding
+from verifier.core.wording import counted
 from verifier.ir.module import Module
 from verifier.ops.functions import entry_functions
 from verifier.replay.arguments import KernelInput
@@ -153,10 +154,8 @@ def _steered(
 def _why_not(agreeing: int, failures: Counter[str], opaque: list[str]) -> str:
     parts = [f"{opaque[0]} is not modelled"] if opaque else []
     if agreeing:
-        parts.append(f"no difference shows on {_inputs(agreeing)}")
-    parts += [f"on {_inputs(count)}, {reason}" for reason, count in failures.most_common(1)]
+        parts.append(f"no difference shows on {counted(agreeing, 'input')}")
+    parts += [
+        f"on {counted(count, 'input')}, {reason}" for reason, count in failures.most_common(1)
+    ]
     return "; ".join(parts)
-
-
-def _inputs(count: int) -> str:
-    return f"{count} input{'s' * (count != 1)}"

@@ -11,7 +11,7 @@ from verifier.ops.spec import Effect
 
 def is_opaque(form: Form) -> bool:
     """Whether the op is pure and gives numbers, so that a run can go on without knowing them."""
-    is_pure = form.spec.effect_given(form.attributes) is Effect.PURE
+    is_pure = form.effect is Effect.PURE
     scalars = [type_.scalar for type_ in form.result_types]
     are_numbers = all(isinstance(scalar, ScalarType | PointerType) for scalar in scalars)
     return is_pure and bool(scalars) and are_numbers

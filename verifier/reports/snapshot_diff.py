@@ -226,7 +226,7 @@ def _type_change(old: list[Type], new: list[Type]) -> Change:
 
 
 def _arguments(op: Op) -> list[Value]:
-    return [value for region in op.regions for block in region for value in block.arguments]
+    return [value for block in op.blocks for value in block.arguments]
 
 
 def _types(op: Op) -> list[Type]:

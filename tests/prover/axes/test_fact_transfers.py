@@ -5,13 +5,14 @@ from random import Random
 import pytest
 import z3
 
+from verifier.core.integers import signed, signed_limits
 from verifier.core.solver import Answer, Solver
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.prover.axes import transfer
-from verifier.prover.axes.facts import either, fact_of, limits, table_fact
+from verifier.prover.axes.facts import either, fact_of, table_fact
 from verifier.prover.axes.formulas import applied
-from verifier.prover.axes.nodes import AxisHint, Hinted, signed
+from verifier.prover.axes.nodes import AxisHint, Hinted
 from verifier.prover.axes.requirements import Elements, Multiple, Spaced
 
 WIDTH, BITS = 6, 2
@@ -37,9 +38,9 @@ def random_fact(random, width=WIDTH, bits=BITS):
     for other in facts[1:]:
         fact = either(fact, other)
     if random.random() < 0.3:
-        low = random.choice([limits(width)[0], min(fact.low, 0)])
+        low = random.choice([signed_limits(width)[0], min(fact.low, 0)])
         is_exact = fact.is_exact and random.random() < 0.5
-        fact = fact_of(*fact._replace(low=low, high=limits(width)[1], is_exact=is_exact))
+        fact = fact_of(*fact._replace(low=low, high=signed_limits(width)[1], is_exact=is_exact))
     return fact
 
 

@@ -143,7 +143,7 @@ class SnapshotDigests:
     def _visit_regions(self, op: Op, head: str, source: Source) -> list[str]:
         """The digests of the blocks' terminators."""
         terminators = []
-        for number, block in enumerate(block for region in op.regions for block in region):
+        for number, block in enumerate(op.blocks):
             scope = _digest(head, number)
             for position, value in enumerate(block.arguments):
                 self.values[value] = _digest(scope, position)

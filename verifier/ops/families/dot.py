@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from verifier.encodings import UnknownEncodingError, layout_of
 from verifier.encodings.builders import doubled_encoding
+from verifier.encodings.gf2 import is_power_of_two, log2
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.views import Claim, Pairing, Side
@@ -48,8 +49,8 @@ def _chunked_scales(form: Form, role: str) -> tuple[IndexMap, tuple[int, int]] |
     rows, width = product[role == "b_scale"], index_width(scales)
     if width is None or (len(scales.shape) == 2 and scales.shape[0] * _CHUNK_ROWS != rows):
         return None
-    depth = width - (rows.bit_length() - 1)
-    if rows < _CHUNK_ROWS or rows & rows - 1 or depth < 2:
+    depth = width - log2(rows)
+    if rows < _CHUNK_ROWS or not is_power_of_two(rows) or depth < 2:
         return None
     within = (0, 1, depth + 5, depth + 6, *range(depth, depth + 5))
     return (*within, *range(2, depth), *range(depth + 7, width)), (rows, 1 << depth)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from verifier.ir.module import Form
-from verifier.ir.types import ScalarType, Type
+from verifier.ir.types import Type
 from verifier.ops.attributes import is_volatile
 from verifier.ops.meanings.on_memory import Exchange, Padding, Pointers, Read, Update, Write
 from verifier.ops.scalars import SCALARS, ScalarOp
@@ -51,8 +51,7 @@ def _store(form: Form) -> Write:
 
 def combiner(kind: str, element: Type) -> ScalarOp | None:
     """The scalar op of an atomic update, by the IR's keyword for it."""
-    is_float = isinstance(element, ScalarType) and element.is_float
-    return SCALARS.get((_ON_FLOATS if is_float else _ON_INTEGERS).get(kind, ""))
+    return SCALARS.get((_ON_FLOATS if element.is_float else _ON_INTEGERS).get(kind, ""))
 
 
 def _read_modify_write(form: Form) -> Update | Exchange:

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from verifier.core.integers import signed
 from verifier.encodings import gf2
 from verifier.ops import scalars
+from verifier.ops.array_integers import ArrayIntegers
 from verifier.ops.index_maps import ONE
 from verifier.prover.axes import nodes
 from verifier.prover.axes.inference import Premises, grid_divisor
-from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, signed
+from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node
 from verifier.prover.axes.requirements import Bounded, Elements, Multiple, Requirement, Spaced
 from verifier.prover.axes.transfer import WRAPPING
 
@@ -47,18 +49,6 @@ def known(data: Sequence[int] | Array) -> Numbers:
 
 
 NOT_KNOWN = Numbers(np.zeros(1, np.int64), np.full(1, UNKNOWN, np.int8))
-
-
-class _Arrays:
-    def __init__(self, width: int) -> None:
-        self.width = width
-
-    def where(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        return np.where(condition, then, otherwise)
-
-    def quotient(self, dividend: Any, divisor: Any) -> Any:
-        size = abs(dividend) // abs(divisor)
-        return np.where((dividend < 0) == (divisor < 0), size, -size)
 
 
 def wrapped(data: Array, width: int) -> Array:
@@ -102,7 +92,7 @@ def computed(node: Node, operands: list[Numbers], premises: Premises) -> Numbers
 
 
 def _applied(node: Node, kind: nodes.Apply, operands: list[Numbers], premises: Premises) -> Numbers:
-    op, machine = kind.op, _Arrays(node.operands[0].width)
+    op, machine = kind.op, ArrayIntegers(node.operands[0].width)
     numbers = [operand.data for operand in operands]
     states = np.maximum(operands[0].states, operands[-1].states)
     # A left shift gives the same bits either way, and overflows as a signed product does.

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from verifier.prover.axes.nodes import signed
+from verifier.core.integers import signed, signed_limits
 
 Steps = tuple[int | None, ...]
 
@@ -70,10 +70,6 @@ class LowPart(NamedTuple):
     most: int
 
 
-def limits(width: int) -> tuple[int, int]:
-    return -(1 << width - 1), (1 << width - 1) - 1
-
-
 def trailing_zeros(number: int, width: int) -> int:
     return min((number & -number).bit_length() - 1, width) if number else width
 
@@ -88,7 +84,7 @@ def fact_of(
     is_exact: bool = False,
 ) -> Fact:
     """A fact in its normal form. Bounds that do not fit the width mean that elements may wrap."""
-    given, (least, most), zeros = tuple(steps), limits(width), min(zeros, width)
+    given, (least, most), zeros = tuple(steps), signed_limits(width), min(zeros, width)
     wrapped = tuple(step and signed(step, width) for step in given)
     if low is None or high is None or not least <= low <= high <= most:
         low, high, is_exact = least, most, False

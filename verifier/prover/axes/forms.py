@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from verifier.core.caches import remembered
+from verifier.core.integers import signed
 from verifier.encodings import reorder_map
 from verifier.encodings.gf2 import identity, is_power_of_two
 from verifier.ir.module import Form
@@ -15,7 +16,7 @@ from verifier.ops.attributes import axis_claims, has_axis_claims, significant
 from verifier.ops.index_maps import IndexMap, axis_bits, index_width
 from verifier.ops.meanings import on_tensors
 from verifier.prover.axes import nodes
-from verifier.prover.axes.nodes import ADDRESS_WIDTH, AxisHint, Hinted, Kind, signed
+from verifier.prover.axes.nodes import ADDRESS_WIDTH, AxisHint, Hinted, Kind
 
 _LARGEST_TABLE = 4096
 
@@ -39,13 +40,11 @@ def extent_of(type_: Type) -> Extent | None:
     return Extent(ADDRESS_WIDTH, bits) if is_plain else None
 
 
-def is_float(type_: Type) -> bool:
-    return isinstance(type_.scalar, ScalarType) and type_.scalar.is_float
-
-
-def is_integer(type_: Type) -> bool:
+def holds_integers(type_: Type) -> bool:
     """Whether the elements are integers, and no truth values."""
-    return isinstance(type_.scalar, ScalarType) and type_.scalar.width > 1 and not is_float(type_)
+    return (
+        isinstance(type_.scalar, ScalarType) and type_.scalar.width > 1 and type_.scalar.is_integer
+    )
 
 
 def unit_of(type_: Type) -> int:
@@ -133,10 +132,10 @@ def reordering_of(form: Form) -> IndexMap | None:
 
 def _constant(value: object, type_: Type, extent: Extent) -> Kind | None:
     items = list(_flattened(value))
-    if isinstance(value, str) and not is_float(type_) and extent.width % 8 == 0:
+    if isinstance(value, str) and not type_.scalar.is_float and extent.width % 8 == 0:
         items = _from_hexadecimal(value, extent.width // 8)
     numbers = [signed(item, extent.width) for item in items if isinstance(item, int)]
-    if is_float(type_) or len(numbers) != len(items):
+    if type_.scalar.is_float or len(numbers) != len(items):
         is_splat = len(items) == 1 and not isinstance(value, str) and not hasattr(value, "name")
         return nodes.Pointwise((value, type_.scalar)) if is_splat and value is not None else None
     if len(set(numbers)) == 1:

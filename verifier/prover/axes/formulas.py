@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import z3
 
+from verifier.core.integers import signed_limits
 from verifier.core.solver import Formula
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.axes import nodes
-from verifier.prover.axes.facts import Fact, limits
+from verifier.prover.axes.facts import Fact
 from verifier.prover.axes.inference import Inference, grid_divisor, is_given_integer
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node
 from verifier.prover.axes.requirements import (
@@ -115,7 +116,7 @@ class Translator:
             zeros = min(requirement.zeros, node.width)
             return z3.And(is_valid, z3.Extract(zeros - 1, 0, value) != 0)
         assert isinstance(requirement, Bounded)
-        least, most = limits(node.width)
+        least, most = signed_limits(node.width)
         low, high = max(requirement.low, least), min(requirement.high, most)
         return z3.And(is_valid, z3.Or(value < low, value > high))
 

@@ -17,7 +17,7 @@ from verifier.prover.axes import nodes
 from verifier.prover.axes.forms import (
     extent_of,
     hint_of,
-    is_integer,
+    holds_integers,
     kind_of,
     reordering_of,
     result_hints,
@@ -81,7 +81,7 @@ class _Reader:
             if name not in self._graph.entries:
                 self._leaf(value, nodes.Merge, f"parameter {position}")
             elif extent := extent_of(value.type):
-                kind = nodes.Argument(name, position, is_integer(value.type))
+                kind = nodes.Argument(name, position, holds_integers(value.type))
                 self._nodes[value] = node_of(kind, (), *extent)
             self._hint(value, hint_of(argument_attributes(function, position), value.type))
         return self._read_region(function.regions[0], _Path())
@@ -254,7 +254,7 @@ class _Reader:
         if access and extent and extent.bits == access.addresses.bits and self._is_well_typed(op):
             fill = [self._nodes[op.operands[read.other]]] if isinstance(read.other, int) else []
             operands = (access.addresses, *([access.mask, *fill] if access.mask else ()))
-            kind = nodes.Loaded(self._ordinal(operands), is_integer(op.results[0].type))
+            kind = nodes.Loaded(self._ordinal(operands), holds_integers(op.results[0].type))
             self._nodes[op.results[0]] = node_of(kind, operands, *extent, self._is_repeated)
             self._note_twins(self._nodes[op.results[0]], operands)
 

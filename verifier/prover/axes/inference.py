@@ -7,18 +7,11 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import NamedTuple
 
+from verifier.core.integers import signed_limits
 from verifier.encodings.gf2 import identity
 from verifier.ops import scalars
 from verifier.prover.axes import nodes, transfer
-from verifier.prover.axes.facts import (
-    Fact,
-    either,
-    fact_of,
-    limits,
-    shared_zeros,
-    table_fact,
-    unknown_fact,
-)
+from verifier.prover.axes.facts import Fact, either, fact_of, shared_zeros, table_fact, unknown_fact
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.nodes import Node, postorder
 from verifier.prover.axes.requirements import Requirement, first_bits
@@ -68,7 +61,7 @@ def grid_divisor(node: Node) -> Node | None:
 def bounds_in(conditions: Iterable[Node]) -> Iterator[Bound]:
     """What the conditions say by comparing a node with a constant."""
     for node in postorder(conditions, lambda n: n.operands if _op(n) is scalars.AND else ()):
-        op, (least, most) = _op(node), limits(node.operands[0].width if node.operands else 1)
+        op, (least, most) = _op(node), signed_limits(node.operands[0].width if node.operands else 1)
         if op not in scalars.COMPARISONS or op is None or not op.signed or node.varies:
             continue
         for side, (subject, other) in enumerate((node.operands, node.operands[::-1])):
@@ -114,7 +107,7 @@ class Inference:
         x, y = self[node.operands[0]], self[node.operands[-1]]
         if x is None or y is None:
             return False
-        (low, high), (least, most) = transfer.exact_bounds(op, x, y), limits(node.width)
+        (low, high), (least, most) = transfer.exact_bounds(op, x, y), signed_limits(node.width)
         return low < least or high > most
 
     def groups_of(self, node: Node, hint: nodes.Hinted) -> list[range]:
@@ -172,7 +165,7 @@ class Inference:
             return fact_of(*new._replace(low=min(sums[0], old.low), high=max(sums[1], old.high)))
         if old is None or changes < _CHANGES_BEFORE_WIDENING:
             return new
-        least, most = limits(node.width)
+        least, most = signed_limits(node.width)
         low = new.low if new.low == old.low else 0 if new.low >= 0 else least
         return fact_of(*new._replace(low=low, high=new.high if new.high == old.high else most))
 
@@ -193,7 +186,7 @@ class Inference:
             return None
         trips = max(-((lower.low - upper.high) // max(step.low, 1)), 0)
         low, high = first.low + trips * min(more.low, 0), first.high + trips * max(more.high, 0)
-        least, most = limits(node.width)
+        least, most = signed_limits(node.width)
         return (low, high) if least <= low and high <= most else None
 
     def _computed(self, node: Node) -> Fact | None:
@@ -227,7 +220,7 @@ class Inference:
             case nodes.Counter(is_unsigned):
                 return transfer.counted(operands[0], operands[1], operands[2], is_unsigned)
             case nodes.GridValue(_, is_size):
-                return fact_of(width, (), 0, 0, int(is_size), limits(width)[1])
+                return fact_of(width, (), 0, 0, int(is_size), signed_limits(width)[1])
             case nodes.Undefined():
                 return None
         fact = unknown_fact(width, bits)

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from random import Random
 from typing import NamedTuple
 
+from verifier.core.integers import signed
 from verifier.ir.types import PointerType
 from verifier.ops.functions import FunctionParameter, parameters_of
 from verifier.prover.axes import nodes
-from verifier.prover.axes.forms import is_integer, unit_of
+from verifier.prover.axes.forms import holds_integers, unit_of
 from verifier.prover.axes.graph import Graph
-from verifier.prover.axes.nodes import Node, signed, unhinted
+from verifier.prover.axes.nodes import Node, unhinted
 
 BUFFER_BITS = 44  # each pointer argument has this much of the address space to itself
 PAGE = 4096
@@ -53,7 +54,8 @@ def _grain(parameter: FunctionParameter) -> int:
 def ordinary(graph: Graph, function: str, size: int) -> Inputs:
     """The first program, with aligned pointers, and each integer as near `size` as it may be."""
     arguments = {
-        node: signed(-(-size // _grain(each)) * _grain(each), node.width) * is_integer(each.type)
+        node: signed(-(-size // _grain(each)) * _grain(each), node.width)
+        * holds_integers(each.type)
         for node, each in parameters_in(graph, function).items()
     }
     return Inputs(arguments, memory=size)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
+from verifier.core.integers import signed
 from verifier.ir.types import Shape
 from verifier.ops.index_maps import IndexMap
 from verifier.ops.scalars import ScalarOp
@@ -207,12 +208,6 @@ def moved(source: Node, wiring: IndexMap, bits: int) -> Node:
 
 def unhinted(node: Node) -> Node:
     return node.operands[0] if isinstance(node.kind, Hinted) else node
-
-
-def signed(number: int, width: int) -> int:
-    """The low `width` bits as a signed number. True, as an `i1`, is -1."""
-    half = 1 << width - 1
-    return (number + half) % (2 * half) - half
 
 
 def postorder(roots: Iterable[Node], below: Callable[[Node], Iterable[Node]]) -> list[Node]:

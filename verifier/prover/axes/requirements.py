@@ -8,12 +8,13 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from verifier.core.integers import signed, signed_limits
 from verifier.encodings.gf2 import Matrix, identity, log2
 from verifier.encodings.layout import LinearLayout
 from verifier.ir.module import Op
 from verifier.ir.types import Shape
-from verifier.prover.axes.facts import Fact, limits, trailing_zeros
-from verifier.prover.axes.nodes import Hinted, Node, signed
+from verifier.prover.axes.facts import Fact, trailing_zeros
+from verifier.prover.axes.nodes import Hinted, Node
 
 
 class Elements(NamedTuple):
@@ -119,7 +120,7 @@ def all_elements(node: Node, but: Sequence[int] = ()) -> Elements:
 
 def anything(node: Node, mask: Node | None = None) -> Requirement:
     """A requirement that any value meets, for a question about premises alone."""
-    return Bounded(node, all_elements(node), mask, "", *limits(node.width))
+    return Bounded(node, all_elements(node), mask, "", *signed_limits(node.width))
 
 
 def is_true(condition: Node, fault: str) -> Requirement:

@@ -29,7 +29,7 @@ from verifier.prover.axes.arrays import (
     violation,
     wrapped,
 )
-from verifier.prover.axes.forms import is_float, unit_of
+from verifier.prover.axes.forms import unit_of
 from verifier.prover.axes.inference import Inference
 from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, address_of, parameters_in
 from verifier.prover.axes.nodes import Node, postorder, unhinted
@@ -73,7 +73,7 @@ class Run:
             if 0 < node.bits <= MOST_BITS:
                 spread = self.inputs.spread * unit_of(parameter.type)
                 data = data + np.arange(1 << node.bits) % 7 * spread
-            if not is_float(parameter.type) and node.width <= nodes.ADDRESS_WIDTH:
+            if not parameter.type.scalar.is_float and node.width <= nodes.ADDRESS_WIDTH:
                 self._values[node] = known(wrapped(data, node.width))
         body = self.graph.module.functions[function].regions[0]
         try:
@@ -128,7 +128,11 @@ class Run:
 
     def _loaded(self, node: Node, value: Value) -> Numbers:
         addresses, *rest = (self[operand] for operand in node.operands)
-        if is_float(value.type) or isinstance(value.type.scalar, PointerType) or node.width > 64:
+        if (
+            value.type.scalar.is_float
+            or isinstance(value.type.scalar, PointerType)
+            or node.width > 64
+        ):
             return NOT_KNOWN
         if self._written is None or not self._written.isdisjoint(_buffers(addresses.data)):
             return NOT_KNOWN
@@ -274,7 +278,7 @@ class Run:
 def _may_write(op: Op) -> bool:
     """Whether the op itself may change global memory."""
     work = asynchronous.work_of(op.form)
-    effect = op.form.spec.effect_given(op.form.attributes)
+    effect = op.form.effect
     return bool(effect & Effect.WRITES_GLOBAL) and (work is None or isinstance(work, _WRITERS))
 
 

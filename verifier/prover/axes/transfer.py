@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
+from verifier.core.integers import signed_limits
 from verifier.encodings.gf2 import is_power_of_two, log2
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE, IndexMap
@@ -15,7 +16,6 @@ from verifier.prover.axes.facts import (
     constant_fact,
     either,
     fact_of,
-    limits,
     low_part,
     shared_zeros,
     steady_bits,
@@ -61,7 +61,7 @@ def exact_bounds(op: ScalarOp, x: Fact, y: Fact) -> tuple[int, int]:
 
 
 def _bounds(step: Step, x: Fact, y: Fact) -> tuple[int, int]:
-    (low, high), (least, most) = exact_bounds(step.op, x, y), limits(step.width)
+    (low, high), (least, most) = exact_bounds(step.op, x, y), signed_limits(step.width)
     return (max(low, least), min(high, most)) if step.cannot_wrap else (low, high)
 
 
@@ -175,7 +175,7 @@ def _remainder(step: Step, x: Fact, y: Fact) -> Fact:
         return constant_fact(x.constant % y.constant, x.width, len(x.steps))
     same = _same_quotient(step, x, y)
     kept = x.with_only(each if bit in same else None for bit, each in enumerate(x.steps))
-    size, bounds = max(-y.low, y.high) - 1, limits(x.width)
+    size, bounds = max(-y.low, y.high) - 1, signed_limits(x.width)
     if step.op.signed:
         bounds = max(min(x.low, 0), -size), min(max(x.high, 0), size)
     elif y.low >= 0 or x.low >= 0:

@@ -14,7 +14,6 @@ from verifier.ir.types import PointerType
 from verifier.prover.axes import nodes
 from verifier.prover.axes.arrays import KNOWN, Violation, known
 from verifier.prover.axes.decisions import Decision, Witness
-from verifier.prover.axes.forms import is_float
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.inference import Inference, Premises
 from verifier.prover.axes.inputs import BUFFER_BITS, PAGE, Inputs, address_of, parameters_in
@@ -101,7 +100,7 @@ def _named_inputs(graph: Graph, function: str, inputs: Inputs) -> Iterator[tuple
     for node, parameter in parameters_in(graph, function).items():
         number = inputs.arguments.get(node, 0)
         if not isinstance(parameter.type.scalar, PointerType):
-            if not is_float(parameter.type):
+            if not parameter.type.scalar.is_float:
                 yield node, parameter.name, -number if node.width == 1 else number
         elif number:
             yield node, f"the address of {parameter.name} modulo {PAGE}", number

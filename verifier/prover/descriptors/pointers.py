@@ -129,7 +129,7 @@ class _Rewriter:
         new = out.add(op.name, operands, self._split(op.results), attributes)
         new.successors = op.successors
         new.regions = op.regions
-        for block in (block for region in new.regions for block in region):
+        for block in new.blocks:
             block.arguments = self._split(block.arguments)
         return new
 

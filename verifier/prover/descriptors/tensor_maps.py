@@ -63,7 +63,7 @@ def _checked(module: Module, loads_are_late: bool) -> tuple[dict[Op, Op], set[Op
             continue
         if name in called_functions(module):
             raise UndecidedError(writes[0], "writes a tensor map in a function that is called")
-        own = dict(pair for op in ops for r in op.regions for b in r for pair in _pairs(b))
+        own = dict(pair for op in ops for b in op.blocks for pair in _pairs(b))
         lifetimes = Lifetimes(function, own, loads_are_late)
         lifetimes.check()
         creations |= own

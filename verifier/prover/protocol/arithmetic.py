@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from verifier.core.caches import remembered
+from verifier.core.integers import signed
 from verifier.ir.types import ScalarType
 from verifier.ops import scalars
 from verifier.ops.scalars import SCALARS, ScalarOp
@@ -21,8 +22,7 @@ _SHIFTS = frozenset(SCALARS[name] for name in ("shrsi", "shrui"))
 
 def wrapped(number: int, width: int) -> int:
     """The number as a skeleton keeps it: signed, but for a boolean."""
-    half = 1 << width - 1
-    return number & 1 if width == 1 else (number + half) % (2 * half) - half
+    return number & 1 if width == 1 else signed(number, width)
 
 
 @remembered(2000)

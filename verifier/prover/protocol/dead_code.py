@@ -44,7 +44,7 @@ class _Liveness:
 
     def _note(self, block: Block, owner: list[Op], roots: list[Value | Op]) -> None:
         for op in block.ops[:-1]:
-            meaning, blocks = op.form.meaning, [b for region in op.regions for b in region]
+            meaning, blocks = op.form.meaning, op.blocks
             self._definitions |= dict.fromkeys(op.results, op)
             self._needs |= {result: [op] for result in op.results}
             if isinstance(meaning, For | If):
@@ -74,7 +74,7 @@ class _Liveness:
             isinstance(form.meaning, Read) and isinstance(form.meaning.place, LocalBuffer)
         )
         is_idle = is_local or isinstance(form.meaning, ThreadId)
-        has_effect = form.spec.effect_given(form.attributes) and not is_idle
+        has_effect = form.effect and not is_idle
         return bool(has_effect or not op.results or op.regions or claims(form.attributes))
 
     def _is_positive(self, value: Value) -> bool:

@@ -110,7 +110,7 @@ def footprint(form: Form) -> Footprint | None:
         case Write(Pointers() | DescriptorBlock() as place) | Update(place) | Exchange(place):
             local = Footprint(buffers_of(form)[:1], None, predicate)
             return _global(local, Effect.WRITES_GLOBAL, place, form)
-    effect = form.spec.effect_given(form.attributes)
+    effect = form.effect
     if buffers_of(form):
         return Footprint(buffers_of(form)) if effect is Effect.READS_LOCAL and not work else None
     is_inert = isinstance(work, _NO_ACCESS | AREF_MEANINGS | Forwarding) and not isinstance(

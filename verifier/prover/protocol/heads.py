@@ -17,7 +17,6 @@ from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.numbers import Facts, Number, Sum, Unknown, plus, terms_of
 from verifier.prover.protocol.program import Compound, Loop
 from verifier.prover.protocol.rings import Row, View
-from verifier.prover.protocol.skeleton import is_integer
 from verifier.prover.protocol.stepper import Product, State, Stepper
 
 _DEEPEST_STAGE = 8
@@ -79,7 +78,7 @@ class Head:
         values, skeleton = state.values, self._run.skeleton
         renamed: dict[Number, Sum] = {}
         for value in self._carried:
-            if is_integer(value.type):
+            if value.type.is_integer:
                 values[value] = self._forgotten(state, value, renamed, learnt)
             elif isinstance(view := values[value], View) and view.allocation in self._span.defined:
                 values[value] = None  # the next trip allocates that buffer anew

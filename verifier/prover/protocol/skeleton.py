@@ -10,7 +10,7 @@ from math import lcm
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form, Op, Value
-from verifier.ir.types import I1, ScalarType, TensorType, Type
+from verifier.ir.types import I1, ScalarType, TensorType
 from verifier.ops import scalars
 from verifier.ops.meanings.asynchronous import (
     Arrive,
@@ -49,10 +49,6 @@ from verifier.prover.protocol.program import (
 _LARGEST_MODULUS = 64
 
 
-def is_integer(type_: Type) -> bool:
-    return isinstance(type_, ScalarType) and not type_.is_float
-
-
 @remembered(50_000)
 def constant_of_form(form: Form) -> int | None:
     """The value of an integer constant."""
@@ -70,7 +66,7 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
     meaning, types = form.meaning, form.operand_types
     wanted: list[int | None] = list(buffers_of(form))
     match meaning:
-        case Map() if all(map(is_integer, types + form.result_types)):
+        case Map() if all(each.is_integer for each in types + form.result_types):
             return tuple(range(len(types)))
         case Select() if types[0] is I1:
             return (0,) if isinstance(types[-1], TensorType) else (0, 1, 2)
@@ -255,7 +251,7 @@ class Skeleton:
             for node in self._compounds
             if isinstance(node, Loop | WhileLoop)
             for value in (node.carried if isinstance(node, Loop) else node.arguments(0))
-            if value in self.needed and is_integer(value.type) and value.type is not I1
+            if value in self.needed and value.type.is_integer and value.type is not I1
         }
         results = self.program.definitions.items()
         arithmetic = [op for value, op in results if value in self.needed and value.type is not I1]

@@ -15,7 +15,7 @@ from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.numbers import Facts, Number, Unknowns
 from verifier.prover.protocol.program import Step, UndecidedError
 from verifier.prover.protocol.rings import Row, Site, View
-from verifier.prover.protocol.skeleton import Skeleton, constant_of_form, is_integer
+from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
 from verifier.prover.protocol.violations import Actor, Extent
 
 GLOBAL = "global memory, by argument"
@@ -104,7 +104,7 @@ class Stepper:
         """Gives each of the targets that the run needs the value of its source, all at once."""
         needed, values = self.skeleton.needed, state.values
         values |= {
-            target: self.number(state, source) if is_integer(target.type) else values.get(source)
+            target: self.number(state, source) if target.type.is_integer else values.get(source)
             for target, source in zip(targets, sources, strict=True)
             if target in needed or self.is_concrete
         }
@@ -184,5 +184,5 @@ def runs(*kinds: type) -> Callable[[_Handler], _Handler]:
 
 def forget_results(run: Stepper, state: State, op: Op) -> None:
     for value in op.results:
-        is_number = is_integer(value.type)
+        is_number = value.type.is_integer
         state.values[value] = run.unknowns.named(value, run.loop) if is_number else None

@@ -29,7 +29,7 @@ def private_views(function: Op) -> dict[Value, Value]:
         elif not isinstance(meaning, _ACCESSES):
             shared.update(allocs[value] for value in op.operands if value in allocs)
         enters = is_run and is_structured(op)  # all that another op's regions use is shared
-        inner = [each for region in op.regions for block in region for each in block.ops]
+        inner = [each for block in op.blocks for each in block.ops]
         pending += [(each, enters) for each in reversed(inner)]
     return {view: alloc for view, alloc in allocs.items() if alloc not in shared}
 

@@ -14,7 +14,7 @@ from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, Cell, Run
 
 
 def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
-    effect = form.spec.effect_given(form.attributes)
+    effect = form.effect
     is_global = effect & in_global or is_volatile(form)
     return (GLOBAL,) * bool(is_global) + (LOCAL,) * bool(effect & in_local)
 

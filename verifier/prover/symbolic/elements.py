@@ -29,8 +29,7 @@ def element_of(type_: Type) -> Type:
 
 
 def holds_floats(type_: Type) -> bool:
-    element = contents_of(type_)
-    return isinstance(element, ScalarType) and element.is_float
+    return contents_of(type_).is_float
 
 
 @remembered()

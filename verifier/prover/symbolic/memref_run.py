@@ -91,7 +91,7 @@ class MemrefRun(Run):
     def _written_by(self, op: Op) -> dict[Cell, None]:
         if is_structured(op):
             if op not in self.written:
-                inner = (each for region in op.regions for block in region for each in block.ops)
+                inner = (each for block in op.blocks for each in block.ops)
                 self.written[op] = {cell: None for x in inner for cell in self._written_by(x)}
             return self.written[op]
         meaning = modelled_as(op)

@@ -106,7 +106,7 @@ def private_buffers(module: Module, with_views: bool) -> dict[Value, LocalView]:
 
 
 def _ends_its_block(module: Module, view: LocalView, free: Op) -> bool:
-    blocks = (block for owner in module.region_ops for region in owner.regions for block in region)
+    blocks = (block for owner in module.region_ops for block in owner.blocks)
     alloc = module.definitions[view.alloc]
     return view.wiring is None and any(free in b.ops and alloc in b.ops for b in blocks)
 

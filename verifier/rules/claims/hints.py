@@ -178,7 +178,7 @@ class _HintChecker:
             for op in self._users[each]:
                 if op not in seen:
                     seen.add(op)
-                    is_pure = op.form.spec.effect_given(op.form.attributes) == Effect.PURE
+                    is_pure = op.form.effect == Effect.PURE
                     if is_pure and op.results and not op.regions:
                         values += op.results
                     else:
@@ -188,7 +188,7 @@ class _HintChecker:
     @cached_property
     def _next_ops(self) -> dict[Op, Op]:
         holders = self._checker.module.region_ops
-        blocks = (block for op in holders for region in op.regions for block in region)
+        blocks = (block for op in holders for block in op.blocks)
         return {op: following for block in blocks for op, following in pairwise(block.ops)}
 
     def _after(self, op: Op) -> Op:

@@ -75,9 +75,7 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
             attributes = op.form.attributes
             if op.name == module.root.name:
                 found[op.name, significant(op.form, ASCEND.attribute)] = op
-                pending += [
-                    inner for region in op.regions for block in region for inner in block.ops
-                ]
+                pending += [inner for block in op.blocks for inner in block.ops]
             elif op is module.functions.get(attributes.get("sym_name", "")):
                 found[significant(op.form, "arg_attrs"), argument_conventions(op)] = op
             else:

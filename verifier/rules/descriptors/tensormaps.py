@@ -54,7 +54,7 @@ def tensormap_findings(module: Module) -> Iterator[Finding | None]:
 def _latest_creations(module: Module) -> dict[Op, Op]:
     """For each op, the last `tensormap_create` of its first operand since any region."""
     found = {}
-    for block in (b for holder in module.region_ops for region in holder.regions for b in region):
+    for block in (b for holder in module.region_ops for b in holder.blocks):
         last: dict[Value, Op] = {}
         for op in block.ops:
             if op.regions:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from verifier.core.integers import truncated_quotient
 from verifier.rules.lowering.values import Content, UncheckedError
 
 _WRAPPING: dict[str, Callable[[Any, Any], Any]] = {
@@ -31,15 +32,10 @@ def _choose(condition: Any, a: Any, b: Any) -> Any:
     return (a if condition else b) if type(condition) is bool else np.where(condition, a, b)
 
 
-def _quotient(a: Any, b: Any) -> Any:
-    size = abs(a) // abs(b)
-    return _choose((a < 0) == (b < 0), size, -size)
-
-
 _SIGNED: dict[str, Callable[[Any, Any], Any]] = {
     "ashr": operator.rshift,
-    "sdiv": _quotient,
-    "srem": lambda a, b: a - _quotient(a, b) * b,
+    "sdiv": truncated_quotient,
+    "srem": lambda a, b: a - truncated_quotient(a, b) * b,
     "smax": lambda a, b: _choose(a > b, a, b),
     "smin": lambda a, b: _choose(a < b, a, b),
 }

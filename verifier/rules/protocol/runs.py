@@ -24,7 +24,7 @@ from verifier.prover.protocol.program import (
     walk,
 )
 from verifier.prover.protocol.rings import View
-from verifier.prover.protocol.skeleton import Skeleton, is_integer
+from verifier.prover.protocol.skeleton import Skeleton
 from verifier.prover.protocol.stepper import BlockedError, Stepper, forget_results
 from verifier.prover.protocol.violations import Actor, Agent, Fault, Violation
 from verifier.rules.protocol.dependences import Dependences
@@ -108,7 +108,7 @@ class Run:
         """Runs the step, unless it is blocked."""
         op, run, state = step.op, self._stepper, self._state
         run.touched, run.tag, run.loop = [], len(self.events), self.steps
-        if op in self._skeleton.kept or (op.results and is_integer(op.results[0].type)):
+        if op in self._skeleton.kept or (op.results and op.results[0].type.is_integer):
             try:
                 steps.run(run, state, step)
             except BlockedError:

@@ -17,7 +17,7 @@ from verifier.ops.spec import Effect
 from verifier.prover.protocol.arithmetic import wrapped
 from verifier.prover.protocol.footprints import footprint
 from verifier.prover.protocol.program import Loop, Partitions, walk
-from verifier.prover.protocol.skeleton import Skeleton, constant_of_form, is_integer
+from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
 from verifier.prover.protocol.steps import is_harmless
 from verifier.prover.protocol.violations import Fault, Violation
 from verifier.rules.protocol.runs import Run
@@ -92,7 +92,7 @@ def _arguments(skeleton: Skeleton) -> Iterator[dict[Value, int]]:
     """Arguments that give the loops few trips first. Each is a multiple of what the IR promises."""
     function = skeleton.program.function
     parameters = zip(function.regions[0][0].arguments, parameters_of(function), strict=True)
-    units = {value: each.divisor for value, each in parameters if is_integer(value.type)}
+    units = {value: each.divisor for value, each in parameters if value.type.is_integer}
     scales, starts = _scales(skeleton)
     base = {
         value: 0 if value in starts else 1 if value in skeleton.needed else _ORDINARY

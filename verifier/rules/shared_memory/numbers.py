@@ -12,6 +12,7 @@ from functools import cache
 from random import Random
 from typing import Any, NamedTuple, TypeAlias
 
+from verifier.core.integers import signed
 from verifier.ir.module import Form, Op
 from verifier.ir.types import PointerType, ScalarType, TensorType, Type
 from verifier.ops import scalars
@@ -53,17 +54,8 @@ class Pointers(NamedTuple):
     offsets: Number
 
 
-def is_integer(type_: Type) -> bool:
-    return isinstance(type_, ScalarType) and not type_.is_float
-
-
 def width_of(type_: Type) -> int:
     return type_.scalar.width if isinstance(type_.scalar, ScalarType) else 64
-
-
-def wrapped(number: int, width: int) -> int:
-    half = 1 << width >> 1
-    return (number + half & (1 << width) - 1) - half
 
 
 def is_computed(form: Form) -> bool:
@@ -71,7 +63,7 @@ def is_computed(form: Form) -> bool:
     meaning, results = form.meaning, form.result_types
     if isinstance(meaning, on_memory.MakeDescriptor | on_memory.MoveDescriptor):
         return True
-    if len(results) != 1 or not (is_integer(results[0].scalar) or _points(results[0])):
+    if len(results) != 1 or not (results[0].scalar.is_integer or _points(results[0])):
         return False
     if isinstance(meaning, on_tensors.Map):
         return meaning.op.domain == "int" or all(map(_points, (*form.operand_types, *results)))
@@ -86,7 +78,7 @@ def _points(type_: Type) -> bool:
 def compute(form: Form, operands: Sequence[Any]) -> Number | Pointers:
     meaning, type_ = form.meaning, form.result_types[0]
     if isinstance(meaning, on_tensors.Constant):
-        return wrapped(meaning.value, width_of(type_)) if isinstance(meaning.value, int) else None
+        return signed(meaning.value, width_of(type_)) if isinstance(meaning.value, int) else None
     if isinstance(meaning, on_memory.MakeDescriptor):
         return -1
     if isinstance(meaning, on_memory.MoveDescriptor):
@@ -141,7 +133,7 @@ def _mapped(op: ScalarOp, width: int, result_width: int, operands: Sequence[Numb
         seen = [number & mask for number in numbers]
         if op.defined and not op.defined(machine, *seen):
             return None
-        return wrapped(int(op.define(machine, *seen)), result_width)
+        return signed(int(op.define(machine, *seen)), result_width)
 
     residue = next((each for each in operands if isinstance(each, Residue)), None)
     if residue is None:
@@ -209,7 +201,7 @@ class Inputs:
         else:  # a persistent kernel gets to its second tile soon only with small and large sizes
             value = random.choice(_SMALL_OR_LARGE) if self.number % 2 else self._any(random)
         width = width_of(type_)
-        value = wrapped(-(-value // divisor) * divisor if width > 1 else value > 0, width)
+        value = signed(-(-value // divisor) * divisor if width > 1 else value > 0, width)
         self.chosen[name] = abs(value) if width == 1 else value
         return value
 
@@ -217,7 +209,7 @@ class Inputs:
         grid = op.form.meaning
         if not isinstance(grid, on_tensors.Grid):
             self.has_data = True
-            return wrapped(self._any(self._random), width_of(type_))
+            return signed(self._any(self._random), width_of(type_))
         axis = "xyz"[grid.axis % 3]
         program = Random(f"{self.number} {axis}").randrange(4) * (self.number >= len(_ALIKE))
         name = f"number of programs along {axis}" if grid.is_size else f"program id {axis}"

@@ -158,7 +158,7 @@ def use_after_dealloc(module: Module, context: Context) -> Iterator[Finding]:
     """
     if not any(isinstance(form.meaning, Free) for form in module.forms):
         return
-    blocks = (block for op in module.region_ops for region in op.regions for block in region)
+    blocks = (block for op in module.region_ops for block in op.blocks)
     if all(map(_frees_last, blocks)):
         context.proved[DEALLOC] += 1
         return

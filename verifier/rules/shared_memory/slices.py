@@ -75,7 +75,7 @@ def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
     if isinstance(result.scalar, PointerType):
         return with_global
     is_followed = depth is Depth.INDICES or isinstance(form.meaning, on_tensors.Constant)
-    return is_followed and numbers.is_integer(result)
+    return is_followed and result.is_integer
 
 
 class Slicer:
@@ -105,10 +105,8 @@ class Slicer:
         if isinstance(type_, MemDescType):
             return True
         if self.depth is Depth.RUN:
-            return isinstance(type_, DescriptorType) or numbers.is_integer(type_.scalar)
-        return numbers.is_integer(type_) and (
-            self.depth is Depth.INDICES or self._is_constant(value)
-        )
+            return isinstance(type_, DescriptorType) or type_.scalar.is_integer
+        return type_.is_integer and (self.depth is Depth.INDICES or self._is_constant(value))
 
     def _is_constant(self, value: Value) -> bool:
         definition = self.module.definitions.get(value)
@@ -124,7 +122,7 @@ class Slicer:
         elif step in (Step.EVENT, Step.GLOBAL) and (step is Step.EVENT or self.with_global):
             return self._accessed(op)
         elif step is Step.PROMISE:
-            return operands if is_run and numbers.is_integer(operands[0].type) else None
+            return operands if is_run and operands[0].type.is_integer else None
         elif step is not Step.CALL and live.isdisjoint(op.results):
             return None
         elif step in (Step.OPAQUE, Step.GLOBAL):

@@ -51,7 +51,7 @@ class Walker:
                 values[value] = self._emitter.argument(function, value, position)
             elif isinstance(value.type, DescriptorType):
                 values[value] = -1
-            elif self._inputs and value in live and numbers.is_integer(value.type):
+            elif self._inputs and value in live and value.type.is_integer:
                 values[value] = self._inputs.argument(
                     value.name, position, value.type, parameter.divisor
                 )
@@ -154,7 +154,7 @@ class Walker:
             results = self._emitter.emit(op, operands, frame, stage.events)
             if self._inputs:
                 results = [
-                    self._inputs.result(op, value.type) if numbers.is_integer(value.type) else given
+                    self._inputs.result(op, value.type) if value.type.is_integer else given
                     for value, given in zip(op.results, results, strict=True)
                 ]
         values.update(dict.fromkeys(op.results))

@@ -74,7 +74,7 @@ def _refusal(form: Form, result: TensorType) -> str | None:
     if _is_pointer_load(form):
         is_large = result.size >= layout.count("lane") * layout.count("warp")
         return "it loads at least one element for each thread" if is_large else None
-    if form.spec.effect_given(form.attributes) is Effect.PURE or _takes_any_encoding(form):
+    if form.effect is Effect.PURE or _takes_any_encoding(form):
         return None
     return "it accesses memory or has a side effect"
 

@@ -119,7 +119,7 @@ def _argument(op: Op, value: Value) -> Definition:
 
 
 def _yields(op: Op, position: int) -> list[Use]:
-    exits = [last for region in op.regions for block in region for last in block.ops[-1:]]
+    exits = [last for block in op.blocks for last in block.ops[-1:]]
     return [Use(last, position) for last in exits if position < len(last.operands)]
 
 

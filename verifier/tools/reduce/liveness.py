@@ -44,7 +44,7 @@ def is_effect(op: Op) -> bool:
 def terminators(op: Op) -> list[Op]:
     if isinstance(op.form.meaning, Container):
         return []
-    return [block.ops[-1] for region in op.regions for block in region if block.ops]
+    return [block.ops[-1] for block in op.blocks if block.ops]
 
 
 def effects(draft: Draft) -> list[Op]:

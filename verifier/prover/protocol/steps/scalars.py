@@ -10,7 +10,6 @@ from verifier.ops.meanings import on_memory, on_tensors
 from verifier.prover.protocol import arithmetic
 from verifier.prover.protocol.numbers import Number, Sum
 from verifier.prover.protocol.program import Step
-from verifier.prover.protocol.skeleton import is_integer
 from verifier.prover.protocol.stepper import (
     State,
     Stepper,
@@ -68,7 +67,7 @@ def _select(run: Stepper, state: State, step: Step, _: object) -> None:
         result in run.skeleton.products or not isinstance(result.type, TensorType)
     ):
         chosen = choices[not run.is_true(state, condition)]
-        is_number = is_integer(result.type)
+        is_number = result.type.is_integer
         state.values[result] = run.number(state, chosen) if is_number else state.values.get(chosen)
         if result in run.skeleton.counts and not run.exact_up_to:
             state.values[result] = run.unknowns.named("count", run.loop, (state.values[result],))

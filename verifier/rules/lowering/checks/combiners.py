@@ -66,7 +66,7 @@ class Combiner:
         is_whole = block.ops and isinstance(block.ops[-1].form.meaning, Yield)
         if not is_whole or not len(self._arguments) == 2 * len(self._results) == 2 * self.count:
             raise UncheckedError("its combiner does not fit its operands")
-        if any(inner.form.spec.effect_given(inner.form.attributes) for inner in block.ops):
+        if any(inner.form.effect for inner in block.ops):
             raise UncheckedError("its combiner has an effect")
         if not all(map(self._combines, self._results)):
             raise UncheckedError("a result of its combiner does not take from both sides")
