@@ -10,6 +10,7 @@ from verifier.grammar import parse_modules
 from verifier.ir.types import I32, UNPRINTED, TensorType
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.on_memory import LocalBuffer, Padding, Pointers, Read, Write
+from verifier.ops.spec import op, spec_of
 
 ODD_VALUES = (-1, 2**70, "odd", (), ("odd", 1), True)
 ODD_TYPES = (I32, UNPRINTED, TensorType((3, -1, 0), I32, None))
@@ -38,6 +39,13 @@ def test_an_ill_formed_op_has_a_meaning_or_none(corpus):
         forms |= {(f.name, *f.attributes): f for module in modules for f in module.forms}
     kinds = {type(each.meaning) for form in forms.values() for each in variants(form)}
     assert len(kinds) > 25
+
+
+def test_a_second_definition_is_refused():
+    first = spec_of("tt.join")
+    with pytest.raises(ValueError, match=r"tt\.join is defined twice"):
+        op("tt.join")
+    assert spec_of("tt.join") is first
 
 
 def function(body, arguments=""):

@@ -17,23 +17,6 @@ from verifier.ops.spec import SPECS
 
 Operands: TypeAlias = Mapping[str, Sequence[Value]]
 
-# For each op that moves data between global memory and a buffer, the op that uses registers
-_THROUGH_REGISTERS = {
-    "ttg.async_copy_global_to_local": "tt.load",
-    "amdg.buffer_load_to_local": "amdg.buffer_load",
-    "amdg.async_copy_local_to_global": "tt.store",
-    "ttng.async_tma_copy_global_to_local": "tt.descriptor_load",
-    "ttng.async_tma_copy_local_to_global": "tt.descriptor_store",
-    "ttng.async_tma_reduce": "tt.descriptor_reduce",
-    "ttng.async_tma_gather": "tt.descriptor_gather",
-    "ttng.async_tma_scatter": "tt.descriptor_scatter",
-    "nvws.descriptor_load": "tt.descriptor_load",
-    "nvws.descriptor_gather": "tt.descriptor_gather",
-    "amdg.async_tdm_copy_global_to_local": "tt.descriptor_load",
-    "amdg.async_tdm_copy_local_to_global": "tt.descriptor_store",
-    "amdg.async_tdm_gather": "tt.descriptor_gather",
-    "amdg.async_tdm_scatter": "tt.descriptor_scatter",
-}
 _OF_ASYNCHRONY = ("is_async", "isAsync", "txCount", "contiguity", "warp_used_hint")
 
 
@@ -118,7 +101,7 @@ class Builder:
         match work_of(op.form):
             case Write(value=Read(DescriptorBlock(has_unknown_unit=True))) if not counts_bytes:
                 attributes["counts_as_a_copy"] = True  # so that it equals no plain load
-        self.add(_THROUGH_REGISTERS.get(op.name, op.name), operands, results, attributes)
+        self.add(op.form.spec.through_registers or op.name, operands, results, attributes)
 
     def poison(self, type_: Type) -> Value:
         return self._one("ub.poison", type_, {})

@@ -2,10 +2,12 @@
 
 A `Meaning` says what an op computes, as if one thread ran it. Its `Conduct` adds what Triton's
 lowering makes of it: which threads or engines access each buffer, and which barriers it holds.
+Most follow from the meaning. The definition of any other op states its `conduct`.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, Flag, auto
 from typing import NamedTuple, TypeAlias
 
@@ -15,7 +17,7 @@ from verifier.ir.types import MemDescType, TensorType, Type
 from verifier.ops.meanings import asynchronous, control_flow, on_memory, on_tensors
 from verifier.ops.meanings.asynchronous import Queue
 from verifier.ops.signature import optional
-from verifier.ops.spec import Effect, integer
+from verifier.ops.spec import Effect, integer, spec_of
 
 RESULT = -1  # in place of an operand's position: the buffer that the op allocates
 
@@ -114,21 +116,9 @@ class Conduct(NamedTuple):
 
 
 INERT = Conduct()
-_BARRIERS = ("gpu.barrier", "ttng.tensormap_fenceproxy_acquire")
-_OF_CLUSTER = {
-    "ttng.fence_mbarrier_init_release_cluster": Cluster.RELEASES_INITS,
-    "ttng.cluster_arrive": Cluster.RELEASES | Cluster.ARRIVES,
-    "ttng.cluster_wait": Cluster.WAITS,
-    "ttng.cluster_barrier": Cluster.RELEASES | Cluster.ARRIVES | Cluster.WAITS,
-}
-_LOCAL_BIT, _GLOBAL_BITS = 1, 6
+BARRIER = Conduct(before=Orders.ALL)
 # AMD's waits count machine instructions in the end, and keep the number of groups beside that.
 _GROUPS_SPARED = ("ttg.num_commit_groups", "ttg.num_tdm_ops")
-_SCATTERED = {
-    "ttg.local_gather": (True, False),
-    "ttg.local_scatter": (False, True),
-    "ttg.local_atomic_scatter_rmw": (True, True),
-}
 
 
 @remembered()
@@ -139,7 +129,9 @@ def conduct_of(form: Form) -> Conduct:
         return INERT
     if form.name.startswith("nvws."):  # these are gone before any buffer is placed
         return Conduct(kept=tuple(buffers), may_order=True)
-    if conduct := _ordering(form, buffers) or _of_mbarrier(form) or _of_access(form):
+    stated = spec_of(form.name).conduct
+    stated = stated(form) if callable(stated) else stated
+    if conduct := stated or _of_queue(form, buffers) or _of_access(form):
         return conduct
     if form.spec.effect is Effect.PURE:
         return INERT
@@ -148,78 +140,25 @@ def conduct_of(form: Form) -> Conduct:
     return Conduct(uses, may_order=may_order) if uses or may_order else INERT
 
 
-def _ordering(form: Form, buffers: list[int]) -> Conduct | None:
-    name, attributes = form.name, form.attributes
-    if isinstance(meaning := form.meaning, asynchronous.Await) and meaning.queue:
-        counts = [meaning.pending, *(integer(form, key) for key in _GROUPS_SPARED)]
-        spared = next((count for count in counts if count is not None), None)
-        wait = Wait(meaning.queue, *((0, True) if meaning.instructions == 0 else (spared, False)))
-        joins = meaning.queue is Queue.DOTS and "warpGroupLocal" not in attributes
-        return Conduct(kept=tuple(buffers), wait=wait, joins_groups=joins)
-    if isinstance(meaning, asynchronous.CommitGroup):
-        return Conduct(advances=Queue.COPIES)
-    if part := _OF_CLUSTER.get(name):
-        part &= ~Cluster.RELEASES if attributes.get("relaxed") else part
-        return Conduct(before=Orders.ALL if Cluster.WAITS in part else Orders.NOTHING, cluster=part)
-    if name in _BARRIERS:
-        return Conduct(before=Orders.ALL)
-    if name in ("ttg.barrier", "ttg.local_barrier"):
-        return Conduct(before=_address_spaces(form))
-    if name == "tt.atomic_poll":
-        return Conduct(after=Orders.ALL)
-    # AMD's buffer atomics get no barrier.
-    if name.startswith("tt.") and attributes.get("sem") in ("acquire", "release", "acq_rel"):
-        before, after = (attributes["sem"] != other for other in ("acquire", "release"))
-        return Conduct(
-            before=Orders.ALL if before else Orders.NOTHING,
-            after=Orders.ALL if after else Orders.NOTHING,
-        )
-    return {
-        "ttng.fence_async_shared": Conduct(fences_proxy=True),
-        "amdg.cond_barrier": Conduct(shifts_warps=True),
-        "amdgpu.cond_barrier": Conduct(shifts_warps=True),
-        "ttng.tensormap_create": Conduct(has_warp_scratch=True),
-    }.get(name)
-
-
-def _address_spaces(form: Form) -> Orders:
-    """Those that a barrier names. Generic text gives them as bits."""
-    words = str(form.attributes.get("syntax") or "") or "local"
-    bits = integer(form, "addrSpace")
-    if bits is None:
-        named = ("local" in words) * _LOCAL_BIT | ("global" in words) * _GLOBAL_BITS
-        bits = -1 if words == "all" else named
-    return (Orders.LOCAL if bits & _LOCAL_BIT else Orders.NOTHING) | (
-        Orders.GLOBAL if bits & _GLOBAL_BITS else Orders.NOTHING
-    )
-
-
-def _signals(form: Form, agent: Agent = Agent.LEADER) -> tuple[Use, ...]:
+def signals(form: Form, agent: Agent = Agent.LEADER) -> tuple[Use, ...]:
+    """The arrivals of `agent` at each mbarrier among the op's operands."""
     positions = (*form.roles.get("barrier", ()), *form.roles.get("barriers", ()))
     return tuple(Use(n, True, True, agent, is_atomic=True, is_mbarrier=True) for n in positions)
 
 
-def _of_mbarrier(form: Form) -> Conduct | None:
-    dialect, _, name = form.name.partition(".")
-    barrier, kept = optional(form, "barrier"), tuple(form.roles.get("buffers", ()))
-    if barrier is None:
-        return None
-    if name in ("init_barrier", "inval_barrier"):
-        return Conduct(
-            (Use(barrier, name != "init_barrier", True, Agent.LEADER, is_mbarrier=True),)
-        )
-    if name == "wait_barrier":
-        use = Use(barrier, True, False, Agent.EVERY_THREAD, is_atomic=True, is_mbarrier=True)
-        use = use._replace(predicate=optional(form, "predicate"))
-        return Conduct((use,), kept, wait=Wait(SIGNALLED, 0, ends_open_group=True))
-    if name == "async_copy_mbarrier_arrive":
-        return Conduct(_signals(form, Agent.EVERY_THREAD), signals_copies=True)
-    if name == "arrive_barrier" and dialect == "amdg":
-        return Conduct(_signals(form, Agent.EVERY_THREAD))
-    if name in ("arrive_barrier", "barrier_expect", "tc_gen5_commit"):
-        # One thread arrives for all, so the lowering puts a barrier first.
-        return Conduct(_signals(form), kept, before=Orders.LOCAL)
-    return None
+def given(role: str, conduct: Callable[[Form, int], Conduct]) -> Callable[[Form], Conduct | None]:
+    """For a conduct that takes the position of one operand. An op in an unknown syntax has none."""
+    return lambda form: None if (at := optional(form, role)) is None else conduct(form, at)
+
+
+def _of_queue(form: Form, buffers: list[int]) -> Conduct | None:
+    if isinstance(meaning := form.meaning, asynchronous.Await) and meaning.queue:
+        counts = [meaning.pending, *(integer(form, key) for key in _GROUPS_SPARED)]
+        spared = next((count for count in counts if count is not None), None)
+        wait = Wait(meaning.queue, *((0, True) if meaning.instructions == 0 else (spared, False)))
+        joins = meaning.queue is Queue.DOTS and "warpGroupLocal" not in form.attributes
+        return Conduct(kept=tuple(buffers), wait=wait, joins_groups=joins)
+    return Conduct(advances=Queue.COPIES) if isinstance(meaning, asynchronous.CommitGroup) else None
 
 
 def _of_access(form: Form) -> Conduct | None:
@@ -231,18 +170,9 @@ def _of_access(form: Form) -> Conduct | None:
         return _of_product(form)
     if form.spec.descriptor_use and (buffer is not None or form.roles.get("buffers")):
         return _of_block_copy(form)
-    if form.name == "ttng.clc_load_result":
-        return Conduct((Use(0, True, False, Agent.EVERY_THREAD),))
     if buffer is None:
         return None
     predicate = optional(form, "predicate")
-    if form.name in _SCATTERED:
-        reads, writes = _SCATTERED[form.name]
-        return Conduct((Use(buffer, reads, writes, Agent.UNKNOWN, is_atomic=reads and writes),))
-    if form.name in ("ttng.tmem_copy", "ttng.clc_try_cancel"):
-        sources = [Use(n, True, False, Agent.ENGINE) for n in form.roles.get("source", ())]
-        uses = (*sources, Use(buffer, False, True, Agent.ENGINE))
-        return Conduct((*(use._replace(queue=SIGNALLED) for use in uses), *_signals(form)))
     if form.roles.get("ptr"):
         tensor = form.type_of("offsets" if form.roles.get("offsets") else "ptr")
         writes = bool(form.spec.effect & Effect.READS_GLOBAL)
@@ -261,7 +191,7 @@ def _of_product(form: Form) -> Conduct | None:
     accumulators = form.roles["c"]
     queue: Completion = Queue.DOTS if isinstance(form.type_of("c"), TensorType) else SIGNALLED
     # An MMA that signals a barrier does so for all threads, like a commit.
-    before = Orders.LOCAL if _signals(form) else Orders.NOTHING
+    before = Orders.LOCAL if signals(form) else Orders.NOTHING
     uses = tuple(
         Use(n, True, n in accumulators, Agent.ENGINE, None, queue)._replace(
             predicate=optional(form, "predicate")
@@ -273,16 +203,16 @@ def _of_product(form: Form) -> Conduct | None:
     if not uses:
         return None
     if queue is SIGNALLED:
-        return Conduct(uses + _signals(form), before=before)
+        return Conduct(uses + signals(form), before=before)
     is_issued = isinstance(form.meaning, asynchronous.Issue)
     return Conduct(uses, advances=queue, wait=None if is_issued else Wait(queue, 0))
 
 
 def _of_block_copy(form: Form) -> Conduct:
     writes = form.spec.descriptor_use in ("load", "gather")
-    is_tdm, signals = form.name.startswith("amdg."), _signals(form)
+    is_tdm, arrivals = form.name.startswith("amdg."), signals(form)
     queue: Completion = Queue.TRANSFERS if is_tdm else Queue.STORES
-    if signals or (writes and not is_tdm):
+    if arrivals or (writes and not is_tdm):
         queue = SIGNALLED
     agent = Agent.SOME_THREADS if is_tdm else Agent.ENGINE
     # From Triton 3.8, TDM takes its predicate from the descriptor.
@@ -291,4 +221,4 @@ def _of_block_copy(form: Form) -> Conduct:
         Use(n, not writes, writes, agent, None, queue, predicate=next(iter(predicates or ()), None))
         for n in (*form.roles.get("buffer", ()), *form.roles.get("buffers", ()))
     )
-    return Conduct(uses + signals, advances=None if queue is SIGNALLED else queue)
+    return Conduct(uses + arrivals, advances=None if queue is SIGNALLED else queue)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import struct
-from math import copysign, isfinite
+from math import isfinite
 
 from verifier.ir.types import ScalarType
 
@@ -27,15 +26,11 @@ def literal_bits(text: str, element: ScalarType) -> int | None:
 
 
 def _byte_float(number: float, name: str) -> int | None:
-    """The nearest finite fp8 number. MLIR prints an infinity or a NaN as its bits."""
-    found = re.fullmatch(r"f8E([45])M([23])(FN)?(UZ)?", name)
-    if not found or not isfinite(number):
+    """The nearest fp8 number. MLIR prints an infinity or a NaN as its bits."""
+    import ml_dtypes
+    import numpy as np
+
+    dtype = getattr(ml_dtypes, f"float8_{name[2:].lower()}", None) if name[:2] == "f8" else None
+    if dtype is None or not isfinite(number):
         return None
-    digits, bias = int(found[2]), (1 << int(found[1]) - 1) - (not found[4])
-
-    def size(bits: int) -> float:
-        exponent, fraction = divmod(bits, 1 << digits)
-        return (fraction + (bool(exponent) << digits)) * 2.0 ** (max(exponent, 1) - bias - digits)
-
-    nearest = min(range(128), key=lambda bits: abs(size(bits) - abs(number)))
-    return nearest | (copysign(1, number) < 0) << 7
+    return int(np.array(number).astype(dtype).view(np.uint8))

@@ -22,6 +22,7 @@ from verifier.ops.signature import Signature
 
 if TYPE_CHECKING:
     from verifier.encodings import Encoding
+    from verifier.ops.conduct import Conduct
     from verifier.ops.register_view import RegisterView
 
 RegisterPicking = Literal["slice", "tiles", "scales"]
@@ -65,6 +66,8 @@ class OpSpec:
     meaning:  a primitive, or a function that reads one off a form and never raises; None for an
               op that equals only itself
     reads:    the attributes that the meaning accounts for in full; see `attributes.unread`
+    conduct:  which threads access its buffers and what it orders, if the meaning does not tell
+    through_registers: for an asynchronous copy, the op that does the same with a tensor
     enums:    attributes that generic text gives as integers, with their keywords by number
     renamed:  attributes that generic text names otherwise than custom text, with the custom name
     defaults: attribute values that custom text leaves out; they are dropped from generic text too
@@ -90,6 +93,8 @@ class OpSpec:
     alike: str = ""
     meaning: Meaning | Callable[[Form], Meaning | None] | None = None
     reads: str = ""
+    conduct: Conduct | Callable[[Form], Conduct | None] | None = None
+    through_registers: str | None = None
     enums: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     renamed: Mapping[str, str] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -138,6 +143,8 @@ class Facts(TypedDict, total=False):
     alike: str
     meaning: Meaning | Callable[[Form], Meaning | None]
     reads: str
+    conduct: Conduct | Callable[[Form], Conduct | None]
+    through_registers: str
     enums: Mapping[str, Mapping[int, str]]
     renamed: Mapping[str, str]
     defaults: Mapping[str, Any]
@@ -167,6 +174,8 @@ def op(names: str, typing: str = "", *printed: str, **facts: Unpack[Facts]) -> O
     first, *others = names.split()
     dialect = first.partition(".")[0]
     for name in (first, *(f"{dialect}.{other}" for other in others)):
+        if name in SPECS:
+            raise ValueError(f"{name} is defined twice")
         SPECS[name] = OpSpec(name, typing, printed, **facts)
     return SPECS[first]
 

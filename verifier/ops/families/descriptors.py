@@ -8,6 +8,7 @@ from verifier.ir.attributes import Named
 from verifier.ir.module import Form, Module
 from verifier.ir.types import DescriptorType, MemDescType, Type, contents_of
 from verifier.ops.attributes import significant
+from verifier.ops.conduct import BARRIER, Conduct
 from verifier.ops.families.local import local_buffer
 from verifier.ops.families.memory import combiner
 from verifier.ops.families.syntax import CAST
@@ -104,6 +105,7 @@ TENSORMAP_CREATE = op(
     "$tensormap $base [ $box* ] [ $shape* ] [ $strides* ] [ $element_strides* ] : FUNCTION",
     meaning=_create_tensor_map,
     effect=Effect.GLOBAL,
+    conduct=Conduct(has_warp_scratch=True),
 )
 TENSORMAP_ACQUIRE = op(
     "ttng.tensormap_fenceproxy_acquire",
@@ -111,6 +113,7 @@ TENSORMAP_ACQUIRE = op(
     "$tensormap : P",
     meaning=Await(),
     effect=Effect.GLOBAL,
+    conduct=BARRIER,
 )
 op(
     "ttng.reinterpret_tensor_descriptor",
@@ -217,14 +220,27 @@ op(
     effect=_TO_LOCAL,
     defaults={"isVolatile": False},
     descriptor_use="load",
+    through_registers="tt.descriptor_load",
 )
 _COPY_OUT = (
     "descriptor:D indices*:i32 buffer:M ->",
     "@kind? $descriptor [ $indices* ] $buffer : D M",
 )
 _COPIES_OUT: dict[str, Any] = {"meaning": _copy_out, "effect": _TO_GLOBAL, "enums": _REDUCE_KINDS}
-op("ttng.async_tma_copy_local_to_global", *_COPY_OUT, **_COPIES_OUT, descriptor_use="store")
-op("ttng.async_tma_reduce", *_COPY_OUT, **_COPIES_OUT, descriptor_use="reduction")
+op(
+    "ttng.async_tma_copy_local_to_global",
+    *_COPY_OUT,
+    through_registers="tt.descriptor_store",
+    **_COPIES_OUT,
+    descriptor_use="store",
+)
+op(
+    "ttng.async_tma_reduce",
+    *_COPY_OUT,
+    through_registers="tt.descriptor_reduce",
+    **_COPIES_OUT,
+    descriptor_use="reduction",
+)
 op(
     "ttng.async_tma_gather",
     "descriptor:D rows:X column:i32 barrier:B buffer:M predicate:i1 ->",
@@ -232,6 +248,7 @@ op(
     meaning=_copy_in,
     effect=_TO_LOCAL,
     descriptor_use="gather",
+    through_registers="tt.descriptor_gather",
 )
 op(
     "ttng.async_tma_scatter",
@@ -240,6 +257,7 @@ op(
     meaning=_copy_out,
     effect=_TO_GLOBAL,
     descriptor_use="scatter",
+    through_registers="tt.descriptor_scatter",
 )
 op(
     "nvws.descriptor_load",
@@ -248,6 +266,7 @@ op(
     meaning=lambda form: Write(local_buffer(form), _load(form)),
     effect=_TO_LOCAL,
     descriptor_use="load",
+    through_registers="tt.descriptor_load",
 )
 op(
     "nvws.descriptor_gather",
@@ -256,6 +275,7 @@ op(
     meaning=lambda form: Write(local_buffer(form), _load(form)),
     effect=_TO_LOCAL,
     descriptor_use="gather",
+    through_registers="tt.descriptor_gather",
 )
 
 
@@ -284,6 +304,7 @@ op(
     effect=Effect.READS_GLOBAL | Effect.LOCAL,
     segments=_around_buffer(1, has_predicate=True),
     descriptor_use="load",
+    through_registers="tt.descriptor_load",
 )
 op(
     "amdg.async_tdm_copy_local_to_global",
@@ -293,6 +314,7 @@ op(
     effect=Effect.ANY,
     segments=_around_buffer(1, has_predicate=False),
     descriptor_use="store",
+    through_registers="tt.descriptor_store",
 )
 _BY_ROWS = (
     "descriptor:D rows:X column?:i32 buffer:M predicate?:_ barrier?:B -> tok?",
@@ -307,6 +329,7 @@ op(
     effect=Effect.ANY,
     segments=_ROW_SEGMENTS,
     descriptor_use="gather",
+    through_registers="tt.descriptor_gather",
 )
 op(
     "amdg.async_tdm_scatter",
@@ -315,6 +338,7 @@ op(
     effect=Effect.ANY,
     segments=_ROW_SEGMENTS,
     descriptor_use="scatter",
+    through_registers="tt.descriptor_scatter",
 )
 op(
     "amdg.async_tdm_fused_copy_global_to_local",

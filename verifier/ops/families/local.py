@@ -1,7 +1,10 @@
 """Buffers in shared and tensor memory, and the accesses that are over when their op is."""
 
+from collections.abc import Callable
+
 from verifier.encodings import Shared, TensorMemory
 from verifier.ir.module import Form
+from verifier.ops.conduct import Agent, Conduct, Use, given
 from verifier.ops.families.memory import RMW_KINDS
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Write
 from verifier.ops.signature import TOKEN, operand, optional
@@ -24,6 +27,13 @@ def _load(form: Form) -> Read:
 
 def _store(form: Form) -> Write:
     return Write(local_buffer(form), operand(form, "value"), optional(form, "predicate"))
+
+
+def _at_indices(reads: bool, writes: bool) -> Callable[[Form], Conduct | None]:
+    def conduct(_: Form, buffer: int) -> Conduct:
+        return Conduct((Use(buffer, reads, writes, Agent.UNKNOWN, is_atomic=reads and writes),))
+
+    return given("buffer", conduct)
 
 
 op(
@@ -58,6 +68,7 @@ op(
     "$buffer [ $indices ] < token $token > : M I -> R",
     alike="indices result",
     effect=Effect.READS_LOCAL,
+    conduct=_at_indices(reads=True, writes=False),
 )
 op(
     "ttg.local_scatter",
@@ -65,6 +76,7 @@ op(
     "$buffer [ $indices ] $value < token $token > : M I T",
     alike="*",
     effect=Effect.WRITES_LOCAL,
+    conduct=_at_indices(reads=False, writes=True),
 )
 op(
     "ttg.local_atomic_scatter_rmw",
@@ -73,6 +85,7 @@ op(
     alike="*",
     effect=Effect.LOCAL,
     enums={"atomic_rmw_op": RMW_KINDS},
+    conduct=_at_indices(reads=True, writes=True),
 )
 op(
     "amdg.local_load_packed_transposed local_load_packed_tranposed",

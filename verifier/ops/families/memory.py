@@ -6,6 +6,7 @@ from typing import Any
 from verifier.ir.module import Form
 from verifier.ir.types import Type
 from verifier.ops.attributes import is_volatile
+from verifier.ops.conduct import Conduct, Orders
 from verifier.ops.meanings.on_memory import Exchange, Padding, Pointers, Read, Update, Write
 from verifier.ops.scalars import SCALARS, ScalarOp
 from verifier.ops.signature import operand, optional
@@ -82,12 +83,24 @@ op(
     effect=Effect.WRITES_GLOBAL,
     defaults=_ACCESS_DEFAULTS,
 )
+
+
+def _atomic_barriers(form: Form) -> Conduct | None:
+    """Those that the lowering puts round an atomic. AMD's buffer atomics get none."""
+    return {
+        "acquire": Conduct(after=Orders.ALL),
+        "release": Conduct(before=Orders.ALL),
+        "acq_rel": Conduct(before=Orders.ALL, after=Orders.ALL),
+    }.get(form.attributes.get("sem", ""))
+
+
 _ATOMIC: dict[str, Any] = {"effect": Effect.GLOBAL, "alike": "*", "enums": _ATOMIC_ENUMS}
 op(
     "tt.atomic_rmw",
     "ptr:P value:val(P) mask?:bool(P) -> val(P)",
     "@atomic_rmw_op @sem @scope $ptr $value $mask? : FUNCTION",
     meaning=_read_modify_write,
+    conduct=_atomic_barriers,
     **_ATOMIC,
 )
 op(
@@ -95,19 +108,28 @@ op(
     "ptr:P expected:val(P) value:val(P) mask?:bool(P) -> val(P)",
     "@sem @scope $ptr $expected $value $mask? : FUNCTION",
     meaning=_compare_and_swap,
+    conduct=_atomic_barriers,
     **_ATOMIC,
 )
 op(
     "tt.atomic_load",
     "ptr:P mask?:bool(P) -> val(P)",
     "@sem @scope $ptr $mask? : FUNCTION",
+    conduct=_atomic_barriers,
     **_ATOMIC,
 )
-op("tt.atomic_store", _STORE, "@sem @scope $ptr $value $mask? : P", **_ATOMIC)
+op(
+    "tt.atomic_store",
+    _STORE,
+    "@sem @scope $ptr $value $mask? : P",
+    conduct=_atomic_barriers,
+    **_ATOMIC,
+)
 op(
     "tt.atomic_poll",
     "ptr:P expected:T timeout?:i64 -> R",
     "@sem @scope $ptr $expected < timeout $timeout > : P T -> R",
+    conduct=Conduct(after=Orders.ALL),
     **_ATOMIC,
 )
 MAKE_BLOCK_POINTER = op(

@@ -14,7 +14,7 @@ from threading import Semaphore, Thread
 from typing import Any
 
 from verifier.ir.module import Region
-from verifier.ops.families.asynchronous import is_in_program_order
+from verifier.ops.families.arefs import is_in_program_order
 from verifier.ops.meanings.control_flow import Fork, ForkInScope, Forwarding
 from verifier.replay.interpreter import runs
 from verifier.replay.pending import pending_in
