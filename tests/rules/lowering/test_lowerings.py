@@ -123,6 +123,13 @@ def test_the_ops_that_are_not_checked_are_named(verify_text):
     assert run["reason"] == "not checked: tt.print"
 
 
+def test_a_slot_that_the_index_never_picks_is_no_fault_of_the_lowering(verify):
+    """The kernel reads two slots as one tile, starting at one of the first three of four."""
+    run = lowering_in(verify(CORPUS / "open" / "wide_slot-3.7.1.log.gz"))
+    assert run["values"] == "not-covered"
+    assert "may reach outside its buffer" in run["reason"]
+
+
 def test_damaged_code_gives_a_report_and_no_internal_fault(verify_text):
     rng = random.Random(0)
     small = [row["log"].split("\n") for row in RECORDED.values() if row["log"].count("\n") < 500]

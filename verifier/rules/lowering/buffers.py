@@ -46,10 +46,14 @@ class BufferState(NamedTuple):
     @property
     def addresses(self) -> Array:
         """The first byte of each element, in the view's shape."""
-        start, _ = extent_of(self.allocation)
+        start, end = extent_of(self.allocation)
         addresses = _addresses_in(self.allocation.results[0].type) + start
         for step in self.steps:
             addresses = _viewed(addresses, step)
+        # A slot that is reinterpreted as a larger tile can overrun its ring. That is the kernel's
+        # own doing, and its index may never reach that slot.
+        if self.steps and addresses.max() >= end:
+            raise UncheckedError("a view may reach outside its buffer")
         return addresses
 
 
