@@ -73,3 +73,10 @@ def test_a_config_that_the_baseline_accepts_still_has_the_fault(
 def test_a_damaged_label_loses_no_finding(verify_text, label):
     text = f"// layoutcheck run: {label}\n" + log(32, WRONG).partition("\n")[2]
     assert [finding["rule"] for finding in verify_text(text)["findings"]] == ["value-changed"]
+
+
+def test_a_constexpr_named_target_has_a_column_beside_the_target(layoutcheck, tmp_path):
+    (tmp_path / "a.log").write_text(log(32, WRONG, constexprs={"target": 1}))
+    (tmp_path / "b.log").write_text(log(32, RIGHT, constexprs={"target": 2}, target="cuda:80"))
+    shown = " ".join(layoutcheck("verify", tmp_path).stdout.split())
+    assert "has it target target (parameter) yes cuda:90 1 no cuda:80 2" in shown

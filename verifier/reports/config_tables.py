@@ -47,8 +47,9 @@ def _with_table(fault: Fault) -> Finding:
 
 
 def _cells(config: Config) -> dict[str, str]:
-    pairs = (*config.options, *config.constexprs, *config.arguments)
-    return {"Triton": config.triton, "target": config.target, **dict(pairs)}
+    cells = {"Triton": config.triton, "target": config.target, **dict(config.options)}
+    parameters = (*config.constexprs, *config.arguments)
+    return cells | {f"{name} (parameter)" if name in cells else name: v for name, v in parameters}
 
 
 def _by_number(row: list[str]) -> list[str]:
