@@ -23,8 +23,11 @@ DOTTED = re.compile(r"(?<![\w#!.])\w+(?:\.\w+)+")
 CHOICE = re.compile(r"(\w*\.?)\((?:\?:)?([\w.|]+)\)(\.?\w*)")
 
 
+DIALECTS = {name.partition(".")[0] + "." for name in SPECS}
+
+
 def names_in(code):
-    """The op names in the code's strings and regular expressions, other than docstrings."""
+    """The op names and dialect prefixes in the code's strings and patterns, other than docstrings."""
     nodes = list(ast.walk(ast.parse(code)))
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     found = set()
@@ -34,8 +37,8 @@ def names_in(code):
             text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
             text = re.sub(r"\\[a-z]", " ", text).replace("\\.", ".")
             choices = [a + b + c for a, bs, c in CHOICE.findall(text) for b in bs.split("|")]
-            found.update(DOTTED.findall(" ".join([text, *choices])))
-    return found & SPECS.keys()
+            found.update(DOTTED.findall(" ".join([text, *choices])), [text])
+    return found & (SPECS.keys() | DIALECTS)
 
 
 def test_no_other_file_spells_an_op():
@@ -56,6 +59,7 @@ def test_no_other_file_spells_an_op():
         (r'x = rb"\btt\.func "', {"tt.func"}),
         (r'x = r"scf\.(?:for|if) "', {"scf.for", "scf.if"}),
         (r'x = r"(?:tt|func)\.func "', {"tt.func", "func.func"}),
+        ('name.startswith(("arith.", "a word."))', {"arith."}),
         ('def f(): "Checks a tt.join."', set()),
         ('x = "#ttg.slice", "ttg.num-warps", "tt.divisibility"', set()),
     ],

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from verifier.core import limits
 from verifier.reports.formats import FORMATS
 
 
@@ -61,7 +62,7 @@ _OPTIONS = (
     ),
     click.Option(
         ["--rlimit"],
-        type=click.IntRange(1, 2**32 - 1),
+        type=click.IntRange(1, limits.RLIMIT),
         metavar="N",
         help="Z3's budget for one query, in its own units of work.",
     ),

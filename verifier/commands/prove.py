@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from verifier.core import limits
 from verifier.core.solver import Solver
 from verifier.tools.theorems import THEOREMS, theorem_named
 
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--rlimit",
-    type=click.IntRange(1, 2**32 - 1),
+    type=click.IntRange(1, limits.RLIMIT),
     default=10**9,
     metavar="N",
     show_default=True,

@@ -13,3 +13,4 @@ RESULTS_OF_ONE_OP = 100_000
 EXPANSION = 500
 FREE_EXPANSION = 2**29  # xz and zstd pack a log that repeats a compile at thousands to 1
 REPLAY_BYTES = 2**30
+RLIMIT = 2**32 - 1  # Z3 takes an unsigned int

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from verifier.core import limits
 from verifier.core.solver import DEFAULT_RLIMIT, Solver
 from verifier.driver.options import Options, Selection
 from verifier.driver.problems.invocation import SettingsError
 from verifier.driver.selection import check_rule_names, named_assumptions, suggestion
-
-MAX_RLIMIT = 2**32 - 1  # Z3 takes an unsigned int
 
 _Kind = tuple[str, Callable[[Any], bool]]
 _NAMES: _Kind = (
@@ -22,8 +21,8 @@ _NAMES: _Kind = (
 _ASSUMPTIONS: _Kind = ('a list of assumptions, such as ["distinct-pointers"]', _NAMES[1])
 _FLAG: _Kind = ("true or false", lambda value: type(value) is bool)
 _COUNT: _Kind = (
-    f"a whole number from 1 to {MAX_RLIMIT}",
-    lambda value: type(value) is int and 0 < value <= MAX_RLIMIT,
+    f"a whole number from 1 to {limits.RLIMIT}",
+    lambda value: type(value) is int and 0 < value <= limits.RLIMIT,
 )
 KEYS: dict[str, _Kind] = {
     "rules": _NAMES,

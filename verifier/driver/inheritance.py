@@ -15,7 +15,7 @@ from verifier.core.findings import Finding, Verdict
 from verifier.driver.baseline.fingerprints import value_digests
 from verifier.driver.pairing import OpOrValue, Traits, origins
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import DescriptorType, FunctionType, MemDescType, TensorType, Type
+from verifier.ir.types import DescriptorType, MemDescType, TensorType, Type
 
 # These rules report only the first op that shows a fault, and a pass may change which is first.
 _ONCE_PER_ENCODING = ("illegal-encoding", "layout-thread-count")
@@ -72,13 +72,11 @@ class FaultyModule:
         values: list[Value] = []
         if finding.rule in _ONCE_PER_ENCODING:
             faulty = {
-                _encoding(type_)
-                for type_ in _types_of(op.form)
-                if str(type_) == witness.get("type")
+                _encoding(type_) for type_ in op.form.all_types if str(type_) == witness.get("type")
             }
             values = [value for key in faulty for value in self._values_by_encoding.get(key, ())]
         elif finding.rule in _ONCE_PER_DESCRIPTOR:
-            faulty = {type_ for type_ in _types_of(op.form) if isinstance(type_, DescriptorType)}
+            faulty = {type_ for type_ in op.form.all_types if isinstance(type_, DescriptorType)}
             values = [value for key in faulty for value in self._values_by_encoding.get(key, ())]
         elif finding.rule in _ONCE_PER_VALUE:
             defined = (value for value in op.operands if value in self._module.definitions)
@@ -101,7 +99,7 @@ class FaultyModule:
         kind: Hashable
         identity: Hashable
         if isinstance(item, Op):
-            types = _types_of(op.form)
+            types = op.form.all_types
             kind = op.name, tuple(type_.erased for type_ in types)
             identity = kind, operands
         else:
@@ -152,12 +150,6 @@ def _category(item: OpOrValue) -> Hashable:
 def _encoding(type_: Type) -> Hashable:
     """The type's encoding; for a descriptor the whole type, as legality depends on its block."""
     return type_.encoding if isinstance(type_, TensorType | MemDescType) else type_
-
-
-def _types_of(form: Form) -> tuple[Type, ...]:
-    declared = form.attributes.get("function_type")
-    signature = declared.inputs + declared.results if isinstance(declared, FunctionType) else ()
-    return form.operand_types + form.result_types + signature
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

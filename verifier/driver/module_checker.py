@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.core.assumptions import Assumptions
 from verifier.core.caches import forget_cached_results
-from verifier.core.findings import Excerpt, Finding, Report, Verdict
+from verifier.core.findings import Finding, Report, Verdict
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import unknown_syntax
 from verifier.ir.module import Form, Module
@@ -140,7 +140,7 @@ class ModuleChecker:
         if self._faulty.keys().isdisjoint(forms):
             return []
         return [
-            replace(finding, excerpts=(Excerpt.of(module.source, op.line, underline=op.name),))
+            replace(finding, excerpts=(module.excerpt(op),))
             for op in module.ops
             for finding in self._faulty.get(op.form, ())
             if finding.verdict is Verdict.REFUTED or op is forms[op.form]

@@ -26,6 +26,7 @@ from verifier.ir.types import (
     Type,
 )
 from verifier.ops import spec_of
+from verifier.ops.dialects import STABLE_SYNTAX
 from verifier.ops.families.control import LLVM_FUNC
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings.control_flow import Function
@@ -33,7 +34,7 @@ from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, pos
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
 # Other dialects change their syntax from release to release: what does not fit is kept as opaque.
-_STABLE = ("builtin.", "func.", "arith.", "math.", "scf.", "cf.", "tt.", CONVERT_LAYOUT.name)
+_STABLE = (*STABLE_SYNTAX, CONVERT_LAYOUT.name)
 
 
 class Layout(NamedTuple):

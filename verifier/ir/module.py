@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from verifier.core.findings import Excerpt
 from verifier.core.source import Source
-from verifier.ir.types import Type
+from verifier.ir.types import FunctionType, Type
 
 if TYPE_CHECKING:
     from verifier.ops.spec import Effect, Meaning, OpSpec
@@ -45,6 +46,13 @@ class Form:
         """The memory that the op may touch: that of its definition, unless it is marked pure."""
         return self.spec.effect_given(self.attributes)
 
+    @property
+    def all_types(self) -> tuple[Type, ...]:
+        """Those of its operands and its results, and for a function those of its signature."""
+        declared = self.attributes.get("function_type")
+        signature = declared.inputs + declared.results if isinstance(declared, FunctionType) else ()
+        return self.operand_types + self.result_types + signature
+
     def type_of(self, role: str) -> Type:
         return self.operand_types[self.roles[role][0]]
 
@@ -63,6 +71,11 @@ class Block:
     label: str
     arguments: list[Value]
     ops: list[Op]
+
+    @property
+    def values(self) -> list[Value]:
+        """Its arguments and the results of its own ops."""
+        return self.arguments + [value for op in self.ops for value in op.results]
 
 
 Region: TypeAlias = list[Block]
@@ -165,6 +178,10 @@ class Module:
     @cached_property
     def _function_lines(self) -> list[tuple[int, str]]:
         return sorted((function.line, name) for name, function in self.functions.items())
+
+    def excerpt(self, subject: Op | Value, label: str = "") -> Excerpt:
+        """The line of an op or of a value's definition, with its name underlined."""
+        return Excerpt.of(self.source, subject.line, label, subject.name)
 
     def function_at(self, line: int) -> str | None:
         above = bisect_right(self._function_lines, line, key=lambda start: start[0])

@@ -7,6 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import TypeAlias
 
+from verifier.core.wording import spell_shape
 from verifier.ir.attributes import Attribute, Named, spell
 from verifier.ir.interned import Interned
 
@@ -120,7 +121,7 @@ class MemDescType(ShapedType):
     def __str__(self) -> str:
         words = ["mutable"] if self.mutable else []
         if self.alloc_shape != self.shape:
-            words.append("x".join(map(str, self.alloc_shape)))
+            words.append(spell_shape(self.alloc_shape))
         return f"!ttg.memdesc<{', '.join([self._body(self.space), *words])}>"
 
 

@@ -9,6 +9,7 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
+from verifier.ops.dialects import ARITHMETIC
 from verifier.ops.meanings.control_flow import For, If, While
 from verifier.ops.meanings.on_memrefs import Generic, Get, MemrefMeaning, Position
 from verifier.ops.meanings.on_tensors import Constant
@@ -52,7 +53,7 @@ def outline(op: Op) -> Outline:
 @remembered()
 def is_pointwise(form: Form) -> bool:
     """Whether the op is of `arith`, `math` or `ub`, and computes each element by itself."""
-    is_arithmetic = form.spec.known and form.name.startswith(("arith.", "math.", "ub."))
+    is_arithmetic = form.spec.known and form.name.startswith((*ARITHMETIC, "ub."))
     return is_arithmetic and len(form.result_types) == 1
 
 

@@ -118,7 +118,7 @@ def _excerpts(name: str, witness: Witness) -> tuple[Sequence[Excerpt], Fault | N
 
 
 def _excerpt(step: ConcreteStep, label: str) -> Excerpt:
-    return Excerpt.of(step.run.module.source, step.op.line, label, step.op.name)
+    return step.run.module.excerpt(step.op, label)
 
 
 def _end(side: str, place: str, seen: Seen) -> Excerpt | None:

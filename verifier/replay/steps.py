@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from verifier.core.wording import spell_shape
 from verifier.ir.module import Op
 from verifier.ir.types import Shape, Type
 from verifier.ops.signature import Operand
@@ -55,7 +56,7 @@ class ConcreteStep:
     def common_shape(self, *shapes: Shape) -> Shape:
         """The shape that all of these must be, or else the op is undefined."""
         if len(set(shapes)) > 1:
-            spelt = " and ".join("x".join(map(str, shape)) for shape in dict.fromkeys(shapes))
+            spelt = " and ".join(spell_shape(shape) for shape in dict.fromkeys(shapes))
             raise UndefinedError(f"{self.op.name} has the shapes {spelt}")
         return shapes[0]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from verifier.core.findings import Verdict
 from verifier.core.solver import Answer
-from verifier.core.wording import counted
+from verifier.core.wording import counted, spell_shape
 from verifier.encodings import (
     LinearLayout,
     Shared,
@@ -72,7 +72,7 @@ def as_lines(description: Description, width: int) -> list[Line]:
 
 
 def _overview(type_: ShapedType, layout: LinearLayout, width: int) -> list[Line]:
-    sizes = "x".join(map(str, layout.shape))
+    sizes = spell_shape(layout.shape)
     lines = wrapped(("", ""), f"{sizes} in {short_spelling(type_.encoding)}", width, "bold")
     lines += wrapped(("", ""), _summary(type_, layout), width)
     lines.append([])
@@ -129,7 +129,7 @@ def _holders(holding: Holding, layout: LinearLayout, width: int) -> list[Line]:
 
 
 def _inference(reshaped: Reshaped, verdict: Verdict, width: int) -> list[Line]:
-    sizes = "x".join(map(str, reshaped.type.shape))
+    sizes = spell_shape(reshaped.type.shape)
     # On one line whatever the width, so that it can be copied.
     lines: list[Line] = [
         [(f"reshaped to {sizes}:", "bold")],

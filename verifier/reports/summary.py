@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
-from verifier.core.wording import counted
+from verifier.core.wording import counted, first_few
 from verifier.driver.faults_by_config import faults
 from verifier.driver.problems.running import STOPPED_EARLY
 from verifier.grammar.logs.contents import BINARY, NO_IR, QUOTING
@@ -126,8 +126,7 @@ def _left_out(report: Report) -> str:
 
 
 def _first_few(counts: Counter[str]) -> str:
-    shown, rest = list(counts.items())[:_MOST_NAMES], len(counts) - _MOST_NAMES
-    return _listed(shown) + (f" and {rest:,} more" if rest > 0 else "")
+    return first_few([_listed([item]) for item in counts.items()], _MOST_NAMES)
 
 
 def sections(report: Report) -> dict[str, list[str]]:

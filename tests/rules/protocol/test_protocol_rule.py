@@ -68,6 +68,13 @@ def test_a_read_of_a_pending_slot_that_nothing_uses_is_no_fault():
     assert outcome(text) == "open"
 
 
+@pytest.mark.parametrize(("mask", "expected"), [("true", "reads-pending"), ("false", "open")])
+def test_a_pending_read_is_a_fault_only_if_its_store_has_a_lane(mask, expected):
+    masks = TILE.replace("f32", "i1")
+    store = f"%mask = arith.constant dense<{mask}> : {masks}\ntt.store %out, %loop#0, %mask"
+    assert outcome(copy_ring(2, 2, 2).replace("tt.store %out, %loop#0", store)) == expected
+
+
 def test_the_finding_names_the_copy_the_wait_the_slot_and_the_trips(verify_text, layoutcheck):
     text = copy_ring(3, 2, 2)
     (finding,) = verify_text(text)["findings"]

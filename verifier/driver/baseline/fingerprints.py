@@ -24,6 +24,7 @@ from verifier.core.source import Source
 from verifier.grammar import read_modules
 from verifier.ir.attributes import spell
 from verifier.ir.module import Form, Module, Op, Value
+from verifier.ops.attributes import is_volatile
 from verifier.ops.families.control import MODULE
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.spec import Effect
@@ -129,7 +130,7 @@ class SnapshotDigests:
             digest = _digest(_spelling(form, form.spec.placed), operands, op.successors, moment)
             if form.spec is CONVERT_LAYOUT and operands:
                 digest = operands[0] or digest
-        writes = bool(form.spec.effect & _WRITES or form.attributes.get("isVolatile"))
+        writes = bool(form.spec.effect & _WRITES or is_volatile(form))
         if op.regions:
             digest = _digest(digest, self._visit_regions(op, digest, source))
         elif writes or not op.results:

@@ -1,6 +1,7 @@
 """Problems with the processes of a run: layoutcheck's workers, and the command that it wraps."""
 
 from verifier.core.findings import Finding, Verdict
+from verifier.core.wording import first_few
 from verifier.driver.problems import problem
 
 # A reason in `Report.skipped`, which the summary's last line repeats. The target follows it.
@@ -60,6 +61,5 @@ def not_captured(file: str, kernels: list[str], why: str, help: str) -> Finding:
     started with `-I`, `-E` or `-S`, or with `PYTHONPATH` replaced. Extend the variable instead, as
     in `PYTHONPATH=src:$PYTHONPATH`, or set it before `layoutcheck run`.
     """
-    named = ", ".join(kernels[:5]) + (f" and {len(kernels) - 5} more" if len(kernels) > 5 else "")
-    message = f"the compile of {named} was not captured: {why}"
+    message = f"the compile of {first_few(kernels, 5)} was not captured: {why}"
     return Finding("compile-not-captured", Verdict.ERROR, message, help=help, file=file)

@@ -201,4 +201,4 @@ def _starts_a_compile(previous: Section, section: Section) -> bool:
 
 
 def has_layouts(text: str) -> bool:
-    return "ttg." in text and ("ttg.num-warps" in text or "#ttg." in text)
+    return "ttg" in text and ("ttg.num-warps" in text or "#ttg." in text)

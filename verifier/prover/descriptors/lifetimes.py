@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from verifier.ir.module import Block, Op, Value
+from verifier.ir.module import Op, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType, ScalarType
 from verifier.ops.attributes import unread
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE
@@ -105,7 +105,7 @@ class Lifetimes:
     ) -> list[_State]:
         """The states after a region, in which `targets` have what it yields."""
         ends = self._block(node.blocks[number], [dict(state)])
-        own = [value for block in node.op.regions[number] for value in _defined_in(block)]
+        own = [value for block in node.op.regions[number] for value in block.values]
         return [self._bound(end, targets, node.yielded(number), own) for end in ends]
 
     def _bound(
@@ -240,10 +240,6 @@ class Lifetimes:
             state |= dict.fromkeys(op.results if self._loads_are_late else (), needs)
         elif any(isinstance(x.type, DescriptorType) for x in op.operands) or _fills_a_buffer(op):
             _hold(state, _Key.PINNED, needs)
-
-
-def _defined_in(block: Block) -> list[Value]:
-    return [*block.arguments, *(value for op in block.ops for value in op.results)]
 
 
 def _names_a_slot(op: Op) -> bool:

@@ -92,7 +92,7 @@ class ClaimChecker:
             self.context.undecided.append(self.finding(op, claim, decision, *more))
 
     def finding(self, op: Op, claim: str, decision: Decision, *more: Excerpt) -> Finding:
-        excerpts = Excerpt.of(self.module.source, op.line, underline=op.name), *more
+        excerpts = self.module.excerpt(op), *more
         if decision.witness is None:
             message = f"it is not proved that {claim}: {decision.reason}"
             return Finding(self.rule, Verdict.UNKNOWN, message, excerpts)

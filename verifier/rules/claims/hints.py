@@ -117,7 +117,7 @@ class _HintChecker:
             is_left_to_prover = is_rewritten and (place, hint) in old_places
             if decision.verdict is not Verdict.UNKNOWN or not is_left_to_prover:
                 claim = f"this call keeps the hints on {parameter.name} of @{place[0]}"
-                excerpt = Excerpt.of(checker.module.source, parameter.line, "", parameter.name)
+                excerpt = checker.module.excerpt(parameter)
                 yield from checker.report(call, claim, decision, excerpt)
 
     def _is_guarded(self, op: Op, guards: Conditions) -> bool:
@@ -161,7 +161,7 @@ class _HintChecker:
         if decision.verdict is Verdict.REFUTED and access is None:
             decision = undecided("it has left its guard, and what takes it may not use it")
         label = "used here, outside the guard that the hint had"
-        return decision, (Excerpt.of(self._checker.module.source, use.line, label, use.name),)
+        return decision, (self._checker.module.excerpt(use, label),)
 
     @cached_property
     def _users(self) -> dict[Value, list[Op]]:

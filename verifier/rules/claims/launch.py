@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ir.types import PointerType
 from verifier.ops.families.dot import TENSOR_MEMORY_DOTS
@@ -47,7 +47,7 @@ def launch(module: Module, context: Context) -> Iterator[Finding]:
         if (found := _in_each_part(check, module)) and not _in_each_part(check, before):
             faults += found
     for op, message, witness in faults:
-        excerpts = (Excerpt.of(module.source, op.line, underline=op.name),)
+        excerpts = (module.excerpt(op),)
         if witness is None:
             context.undecided.append(Finding(LAUNCH_RULE, Verdict.UNKNOWN, message, excerpts))
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.prover.axes.feasibility import Feasibility, Unmet
 from verifier.prover.axes.graph import Graph
@@ -36,7 +36,7 @@ def unavoidable_overflow(after: Module, context: Context) -> Finding | None:
 def _finding(op: Op, unmet: Unmet | None, side: Graph, other: Graph, before: Graph) -> Finding:
     from verifier.prover.axes.witnesses import accessed_addresses, witness_of
 
-    excerpts = (Excerpt.of(side.module.source, op.line, underline=op.name),)
+    excerpts = (side.module.excerpt(op),)
     message = "no input was found on which the offsets of this access do not overflow"
     doubt = Finding(OFFSET_RULE, Verdict.UNKNOWN, message, excerpts)
     if unmet is None:

@@ -11,7 +11,6 @@ from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.comparing import compare_functions
-from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.merging import Concat, Kept, concats_in, merged, ways_to_keep
 from verifier.rules.registry import Context
 
@@ -41,7 +40,7 @@ def _advice(module: Module, name: str, concat: Concat, context: Context) -> Find
             rules.ADVICE,
             Verdict.PROVED,
             message,
-            (excerpt_of(module, concat.insert, f"joins {buffers}"), *marks),
+            (module.excerpt(concat.insert, f"joins {buffers}"), *marks),
             notes=tuple(f"this assumes that {each}" for each in proof.assumptions) if proof else (),
             counterexample={"choice": choice},
             function=name,
@@ -61,7 +60,7 @@ def _advice(module: Module, name: str, concat: Concat, context: Context) -> Find
         with_one = tried(kept)
         if with_one.values is Values.PROVED:
             how = ", unguarded and right after the first alloc" * kept.is_hoisted
-            mark = excerpt_of(module, kept.fill, f"keep this fill{how}")
+            mark = module.excerpt(kept.fill, f"keep this fill{how}")
             keep = advice(
                 "keep-one-fill", "this concat may be merged, with one fill kept", with_one, mark
             )

@@ -11,6 +11,7 @@ from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
+from verifier.ops.dialects import ARITHMETIC, STRUCTURED_CONTROL
 from verifier.ops.functions import argument_conventions, called_functions
 from verifier.ops.meanings.control_flow import Assume, Function, Yield
 from verifier.ops.meanings.on_memrefs import MemrefMeaning
@@ -19,7 +20,6 @@ from verifier.prover.symbolic.memref_run import MemrefReading
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
-from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.targets import on_target
 from verifier.targets.ascend import ASCEND
 
@@ -162,7 +162,7 @@ def _first_fault(
 
 def _is_foreign(op: Op) -> bool:
     meaning = op.form.meaning
-    is_plain = op.name.startswith(("arith.", "math.", "scf.")) and op.form.spec.known
+    is_plain = op.name.startswith(ARITHMETIC + STRUCTURED_CONTROL) and op.form.spec.known
     return not (is_plain or isinstance(meaning, MemrefMeaning | Function | Yield | Assume))
 
 
@@ -194,4 +194,4 @@ def _refutation(
 
 
 def _undecided(module: Module, op: Op, reason: str, *notes: str) -> Finding:
-    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (excerpt_of(module, op),), notes=notes)
+    return Finding(rules.VALUES, Verdict.UNKNOWN, reason, (module.excerpt(op),), notes=notes)

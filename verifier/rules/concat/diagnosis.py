@@ -19,7 +19,6 @@ from verifier.replay.lazy import LazyTensor, writes
 from verifier.replay.steps import Fault
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
-from verifier.rules.concat.excerpts import excerpt_of
 from verifier.rules.concat.origins import Cause, ElementOrigin, cause_of, last_write
 from verifier.rules.concat.picture import tile_grid
 from verifier.rules.concat.witness import BufferWitness, ChangedOutput
@@ -44,7 +43,7 @@ def finding_of(before: Module, after: Module, name: str, witness: BufferWitness)
             rules.UNDEFINED,
             Verdict.REFUTED,
             "the after is undefined on an input on which the before is defined",
-            (excerpt_of(after, fault.step.op, f"after: {fault.reason}"),),
+            (after.excerpt(fault.step.op, f"after: {fault.reason}"),),
             counterexample={"undefined": fault.reason},
         )
     elif fault.position is None:
@@ -53,7 +52,7 @@ def finding_of(before: Module, after: Module, name: str, witness: BufferWitness)
             rules.VALUES,
             Verdict.REFUTED,
             "the rewrite changes the shape of what is returned",
-            (excerpt_of(after, _return_of(after.functions[name]), "after: returned here"),),
+            (after.excerpt(_return_of(after.functions[name]), "after: returned here"),),
         )
         finding = _with_output(finding, fault, f"the shape of result {fault.number}", *shapes)
     else:
@@ -85,7 +84,7 @@ def _on_element(
         Verdict.REFUTED,
         blame.message,
         excerpts=(
-            *(excerpt_of(after, op, f"after: {label}") for op, label in blame.marks if op),
+            *(after.excerpt(op, f"after: {label}") for op, label in blame.marks if op),
             *_ends(before, after, name, output, position, cause.before),
         ),
         grids=tuple(
@@ -156,15 +155,15 @@ def _ends(
         for lazy in (output.before, output.after)
     )
     if new:
-        yield excerpt_of(after, new.op, "after: the output is stored here")
+        yield after.excerpt(new.op, "after: the output is stored here")
     elif output.kind == "result":
-        yield excerpt_of(after, _return_of(after.functions[name]), "after: returned here")
+        yield after.excerpt(_return_of(after.functions[name]), "after: returned here")
     else:
-        yield excerpt_of(after, after.functions[name], "after: nothing stores the output")
+        yield after.excerpt(after.functions[name], "after: nothing stores the output")
     if expected.write:
-        yield excerpt_of(before, expected.write.op, f"before: {_gives(expected)}")
+        yield before.excerpt(expected.write.op, f"before: {_gives(expected)}")
     elif old:
-        yield excerpt_of(before, old.op, "before: the output is stored here")
+        yield before.excerpt(old.op, "before: the output is stored here")
 
 
 def _element(origin: ElementOrigin) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from verifier.core.findings import Cell, Grid
 from verifier.core.source import Source
+from verifier.core.wording import spell_shape
 from verifier.ir.module import Op
 from verifier.ops.meanings.on_memrefs import Fill
 from verifier.replay.lazy import Overlaid, layers, writes
@@ -40,7 +41,7 @@ def tile_grid(side: str, source: Source, alloc: Op, tile: Cursor) -> Grid:
         unread, read = Cell(letter, tone, detail), Cell(letter.upper(), tone, f"{detail}, and read")
         for at in chosen:
             cells[at] = read if is_read[at] else unread
-    title = f"{side}: {alloc.results[0].name}, {'x'.join(map(str, shape))}"
+    title = f"{side}: {alloc.results[0].name}, {spell_shape(shape)}"
     if len(shape) > 2:
         leading = ", ".join(map(str, np.unravel_index(plane, shape[:-2])))
         title += f", at [{leading}, :, :]"

@@ -5,18 +5,17 @@ from collections.abc import Iterable
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Values
 from verifier.ir.module import Module
+from verifier.ops.dialects import BUFFER_IR
 from verifier.ops.families.control import TRITON_FUNC
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat.pages import ADVICE, TARGET, VALUES
 from verifier.rules.registry import Context, module_rule
 from verifier.targets.ascend import ASCEND
 
-_DIALECTS = ("memref.", "bufferization.", "linalg.", "tensor.")
-
 
 def applies(module: Module) -> bool:
     is_triton = any(function.form.spec is TRITON_FUNC for function in module.functions.values())
-    return not is_triton and any(form.name.startswith(_DIALECTS) for form in module.forms)
+    return not is_triton and any(form.name.startswith(BUFFER_IR) for form in module.forms)
 
 
 def compare(before: Module, after: Module, context: Context) -> Comparison:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.descriptors import checks
@@ -113,11 +113,9 @@ def _descriptors(module: Module) -> set[DescriptorType]:
 
 
 def _placed(finding: Finding, module: Module, op: Op) -> Finding:
-    excerpts = {op.line: Excerpt.of(module.source, op.line, underline=op.name)}
+    excerpts = {op.line: module.excerpt(op)}
     for value in op.operands:
         if isinstance(value.type, DescriptorType):
             label = "the descriptor is defined here"
-            excerpts.setdefault(
-                value.line, Excerpt.of(module.source, value.line, label, value.name)
-            )
+            excerpts.setdefault(value.line, module.excerpt(value, label))
     return replace(finding, excerpts=tuple(excerpts.values()))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.wording import spell_shape
 from verifier.encodings import NoLayoutError, encoding_of
 from verifier.encodings.shared import NvmmaShared
 from verifier.ir.module import Module, Op, Value
@@ -14,7 +15,6 @@ from verifier.ops.families.descriptors import TENSORMAP_CREATE
 from verifier.ops.meanings.on_memory import ReadTensorMap
 from verifier.ops.meanings.on_tensors import Constant
 from verifier.targets.copy_engines.access import element_bits
-from verifier.targets.copy_engines.engine import spelt
 from verifier.targets.copy_engines.tma import TMA, box_of
 
 _SWIZZLES = {0: 0, 1: 32, 2: 64, 3: 128}
@@ -91,7 +91,7 @@ def _fault(
     if len(box) < len(sizes):
         return False, "its box is not made of constants"
     if box != wanted:
-        return True, f"its box is {spelt(box)}, and the type needs {spelt(wanted)}"
+        return True, f"its box is {spell_shape(box)}, and the type needs {spell_shape(wanted)}"
     return None
 
 
@@ -102,7 +102,7 @@ def _finding(module: Module, creation: Op, reader: Op, reason: str, is_certain: 
         Verdict.REFUTED if is_certain else Verdict.UNKNOWN,
         f"this tensor map {verb} its descriptor's type: {reason}",
         (
-            Excerpt.of(module.source, creation.line, f"{TMA.name} follows this", creation.name),
+            module.excerpt(creation, f"{TMA.name} follows this"),
             Excerpt.of(module.source, reader.line, "buffers and copies follow this type"),
         ),
         help="build the tensor map again after changing the descriptor's type",

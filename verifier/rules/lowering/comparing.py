@@ -233,11 +233,9 @@ def _holder(location: Mapping[str, int], layout: LinearLayout) -> dict[str, int]
 
 
 def _refutation(before: Module, after: Source, op: Op, fault: Fault) -> Finding:
-    excerpts = [Excerpt.of(before.source, op.line, underline=op.name)]
+    excerpts = [before.excerpt(op)]
     if fault.other:
-        excerpts.append(
-            Excerpt.of(before.source, fault.other.line, "the other op", fault.other.name)
-        )
+        excerpts.append(before.excerpt(fault.other, "the other op"))
     code = [_code_excerpt(after, line, label) for line, label in fault.lines if line]
     facts = {"op": op.name, **fault.facts}
     if code:
@@ -283,6 +281,6 @@ def _what_is_left(before: Module, after: Source, outcome: _Outcome) -> Finding:
         VALUE_RULE,
         Verdict.UNKNOWN,
         f"not checked: {'; '.join([', '.join(kinds)] * bool(kinds) + parts)}",
-        tuple(Excerpt.of(before.source, op.line, underline=op.name) for op in ops[:1]),
+        tuple(before.excerpt(op) for op in ops[:1]),
         function=before.function_at(ops[0].line) if ops else None,
     )

@@ -73,7 +73,7 @@ class Dependences:
     def _uniform(self, op: Op) -> int | None:
         meaning, known = op.form.meaning, [self._numbers.get(value) for value in op.operands]
         if isinstance(meaning, Constant):
-            return {"dense<false>": 0, "dense<true>": 1}.get(str(meaning.value).partition(" ")[0])
+            return meaning.value & 1 if isinstance(meaning.value, int) else None
         if isinstance(meaning, Identity | Reindex):
             return known[0] if known[0] in (0, 1) else None
         for scalar, absorbing in ((scalars.AND, 0), (scalars.OR, 1)):

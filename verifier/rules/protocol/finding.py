@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from verifier.core.findings import Excerpt, Finding, Table, Verdict
+from verifier.core.findings import Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.meanings.asynchronous import Await, AwaitPhase, EnterAref, Issue, Queue
 from verifier.prover.protocol.violations import Fault
@@ -46,17 +46,14 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     def named(op: Op) -> str:
         return f"the {op.name} on line {module.source.first_line + op.line}"
 
-    def excerpt(op: Op, label: str) -> Excerpt:
-        return Excerpt.of(module.source, op.line, label, op.name)
-
-    excerpts, notes, wait = [excerpt(now.op, _when(now))], [], None
+    excerpts, notes, wait = [module.excerpt(now.op, _when(now))], [], None
     if earlier and isinstance(earlier.tag, int):
-        excerpts.append(excerpt(earlier.op, _when(run.events[earlier.tag])))
+        excerpts.append(module.excerpt(earlier.op, _when(run.events[earlier.tag])))
         if fault is not Fault.USES_RELEASED_SLOT:
             wait, is_early = _nearest_wait(run.events, earlier.tag, actor.tag)
             why = "runs before it is issued" if is_early else "does not cover it"
             notes.append(f"{named(wait)} {why}" if wait else "no wait covers it")
-            excerpts += [excerpt(wait, "this wait is not enough")] if wait else []
+            excerpts += [module.excerpt(wait, "this wait is not enough")] if wait else []
     buffer = extent.allocation if extent and isinstance(extent.allocation, Value) else None
     slots = (view.slot for view, _ in now.touched if view.allocation is buffer)
     slot = next(slots, extent.box[0][0] if extent and _is_ring(run.events, buffer) else None)

@@ -13,10 +13,10 @@ from weakref import WeakKeyDictionary
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Form, Module, Op
+from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Issue
-from verifier.ops.meanings.control_flow import Call
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders
@@ -84,9 +84,10 @@ def _decide(module: Module, function: Op) -> tuple[Doubt | None, Finding | None]
     """A function that is called gets no witness: its caller may wait for it."""
     if not isinstance(doubt := analyse(module, function), Doubt):
         return None, None
-    called = {form.meaning.callee for form in module.forms if isinstance(form.meaning, Call)}
     skeleton = skeleton_of(module, function)
-    if isinstance(skeleton, Doubt) or function.form.attributes["sym_name"] in called:
+    if isinstance(skeleton, Doubt) or function.form.attributes["sym_name"] in called_functions(
+        module
+    ):
         return doubt, None
     steps = _STEPS_AFTER_A_VIOLATION if doubt.is_violation else _STEPS_OTHERWISE
     witness = find_witness(module, skeleton, steps)
@@ -99,7 +100,7 @@ def _assumes_no_overflow(module: Module, function: Op) -> bool:
 
 
 def _undecided(module: Module, doubt: Doubt) -> Finding:
-    excerpt = Excerpt.of(module.source, doubt.op.line, underline=doubt.op.name)
+    excerpt = module.excerpt(doubt.op)
     message = f"the waits could not be shown to suffice: {doubt.spelt(module)}"
     return Finding(RULE, Verdict.UNKNOWN, message, (excerpt,))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.encodings import NoLayoutError, encoding_of, gf2, layout_of
 from verifier.encodings.layout import flatten, unflatten
 from verifier.ir.module import Module, Op
@@ -59,7 +59,7 @@ def placement_findings(module: Module, context: Context) -> Iterator[Finding]:
             context.proved[PLACEMENT] += 1
         elif allocation.op not in reported:
             reported.add(allocation.op)
-            excerpt = Excerpt.of(module.source, allocation.op.line, underline=allocation.op.name)
+            excerpt = module.excerpt(allocation.op)
             witness = {
                 "memory": str(allocation.memory),
                 "start": allocation.start,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ops.functions import is_private
 from verifier.ops.meanings.control_flow import Call
@@ -35,7 +35,7 @@ def global_scratch_findings(module: Module) -> Iterator[Finding]:
         alignment = min(integer(owner, _ALIGNMENT) or 1 for owner in owners)
         if fault := _fault(pieces, size, alignment, function):
             op, verdict, reason = fault
-            excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+            excerpt = module.excerpt(op)
             yield Finding(PLACEMENT, verdict, f"this op's global scratch {reason}", (excerpt,))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ops.conduct import Agent
 from verifier.rules.registry import Context
@@ -66,7 +66,7 @@ def _new(
 
 
 def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
-    excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+    excerpt = module.excerpt(op)
     return Finding(rule, Verdict.UNKNOWN, message, (excerpt,))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.meanings.asynchronous import Await, Fence
@@ -103,7 +103,7 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
     for op in () if context.standalone else module.region_ops:
         if isinstance(op.form.meaning, Fork) and "warpGroupStartIds" in op.form.attributes:
             if fault := _warp_fault(op, op.form.meaning, module):
-                excerpt = Excerpt.of(module.source, op.line, underline=op.name)
+                excerpt = module.excerpt(op)
                 yield Finding(
                     "partition-warps-overlap",
                     Verdict.REFUTED,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from verifier.core.findings import Excerpt, Finding, Verdict
+from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module
 from verifier.ops.conduct import Agent
 from verifier.rules.shared_memory.events import Access, Conflict
@@ -39,10 +39,7 @@ def conflict_finding(
         labelled = [(second, f"{_verb(second)} {allocation.name}"), (first, "freed here")]
     if reader is not None:
         labelled.append((reader, "and needs it here"))
-    excerpts = tuple(
-        Excerpt.of(module.source, access.op.line, label, access.op.name)
-        for access, label in labelled
-    )
+    excerpts = tuple(module.excerpt(access.op, label) for access, label in labelled)
     message = _message(rule, conflict, excerpts[1].line)
     if inputs is None:
         named = message.replace("this ", f"on line {excerpts[0].line} the ", 1)

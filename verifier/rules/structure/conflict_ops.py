@@ -11,6 +11,7 @@ from verifier.encodings import NoLayoutError, UnassignedError, encoding_of
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form
 from verifier.ir.types import I1, I32, UNPRINTED, ShapedType, TensorType, Type
+from verifier.ops.dialects import ARITHMETIC
 from verifier.ops.meanings.asynchronous import work_of
 from verifier.ops.meanings.control_flow import Identity
 from verifier.ops.meanings.on_memory import Allocate, LocalBuffer, Read, Write
@@ -110,7 +111,7 @@ def _alike(form: Form, types: Sequence[Type]) -> Iterator[Demand]:
     if not tensors:
         return
     # Triton's own ops let a tensor with no encoding pass.
-    is_lenient = not form.name.startswith(("arith.", "math."))
+    is_lenient = not form.name.startswith(ARITHMETIC)
     placed = {n: t for n, t in tensors.items() if not is_lenient or _is_assigned(t)} or tensors
     keys = {n: (t.shape, encoding_identity(t.encoding)) for n, t in placed.items()}
     because, is_mutual = _majority(keys)

@@ -36,12 +36,8 @@ def uses_are_dominated(module: Module, context: Context) -> Iterator[Finding]:
     context.proved["use-not-dominated"] += not faults
 
 
-def _values_of(block: Block) -> list[Value]:
-    return block.arguments + [value for op in block.ops for value in op.results]
-
-
 def _bypassed_definitions(region: Region) -> Iterator[tuple[Op, Value, str]]:
-    homes = {value: block for block in region[1:] for value in _values_of(block)}
+    homes = {value: block for block in region[1:] for value in block.values}
     dominators = Dominators(region)
     for block in region:
         for outer in block.ops:
@@ -112,7 +108,7 @@ def _undominated(module: Module, op: Op, value: Value, kind: str) -> Finding:
     excerpts = [Excerpt.of(module.source, op.line, f"{value.name} is used here", value.name)]
     if kind != "lost":
         label = f"{value.name} is defined here"
-        excerpts.append(Excerpt.of(module.source, value.line, label, value.name))
+        excerpts.append(module.excerpt(value, label))
     return Finding(
         "use-not-dominated",
         Verdict.REFUTED,
@@ -152,7 +148,7 @@ def blocks_are_terminated(module: Module, context: Context) -> Iterator[Finding]
             "block-terminator",
             Verdict.REFUTED,
             message,
-            (Excerpt.of(module.source, op.line, underline=op.name),),
+            (module.excerpt(op),),
             help="end each block with exactly one terminator",
         )
     context.proved["block-terminator"] += not faults

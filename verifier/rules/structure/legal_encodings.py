@@ -18,8 +18,9 @@ from verifier.encodings import (
     short_spelling,
 )
 from verifier.ir.module import Form, Module, Op
-from verifier.ir.types import FunctionType, MemDescType, ShapedType, TensorType, Type
+from verifier.ir.types import MemDescType, ShapedType, TensorType, Type
 from verifier.ops import spec_of
+from verifier.ops.dialects import WITH_THREAD_COUNTS
 from verifier.ops.meanings.control_flow import Fork
 from verifier.rules.registry import Context, module_rule
 
@@ -30,7 +31,6 @@ _SIZES = {
     "block": ("ttg.num-ctas", "CTAs"),
 }
 _MEMORIES = {"#ttg.shared_memory": Shared, "#ttng.tensor_memory": TensorMemory}
-_TRITON_DIALECTS = ("tt.", "ttg.", "ttng.", "amdg.")
 Sizes: TypeAlias = dict[str, tuple[int, Op]]  # each with the op that sets it
 
 
@@ -65,12 +65,9 @@ def encodings_are_legal(module: Module, context: Context) -> Iterator[Finding]:
 
 @remembered(50_000)
 def _without_layout(form: Form) -> list[tuple[ShapedType, NoLayoutError]]:
-    types = form.operand_types + form.result_types
-    if isinstance(declared := form.attributes.get("function_type"), FunctionType):
-        types += declared.inputs + declared.results
     return [
         (type_, error)
-        for type_ in types
+        for type_ in form.all_types
         if isinstance(type_, TensorType | MemDescType)
         and (error := _layout_error(type_) or _memory_error(form, type_))
     ]
@@ -140,7 +137,7 @@ def _counts_of(type_: TensorType) -> frozenset[tuple[str, int]]:
 
 
 def _threaded_types(form: Form) -> list[TensorType]:
-    if not form.name.startswith(_TRITON_DIALECTS) or spec_of(form.name).any_thread_count:
+    if not form.name.startswith(WITH_THREAD_COUNTS) or spec_of(form.name).any_thread_count:
         return []
     types = dict.fromkeys(form.operand_types + form.result_types)
     return [type_ for type_ in types if isinstance(type_, TensorType) and _has_layout(type_)]
@@ -204,7 +201,7 @@ def _finding(
         rule,
         Verdict.REFUTED,
         f"{type_.erased} {claim}",
-        (Excerpt.of(module.source, op.line, "first used here", op.name), *more),
+        (module.excerpt(op, "first used here"), *more),
         notes=(f"encoding: {short_spelling(type_.encoding)}",),
         counterexample={"type": str(type_)},
     )

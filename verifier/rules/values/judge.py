@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
-from verifier.core.findings import Excerpt, Finding, Values, Verdict
+from verifier.core.findings import Finding, Values, Verdict
+from verifier.core.wording import first_few
 from verifier.ir.module import Module
 from verifier.prover import lineage, orders
 from verifier.rules.comparison import VALUE_RULE, Comparison
@@ -125,11 +126,11 @@ def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str)
     if now is None and was is None:
         now = attempt.function or after.root
     sides = ((now, after, "the proof stopped here"), (was, before, "in the before"))
-    excerpts = [
-        Excerpt.of(module.source, op.line, label, op.name) for op, module, label in sides if op
-    ]
+    excerpts = [module.excerpt(op, label) for op, module, label in sides if op]
     stop = f"{excerpts[0].underline} on line {excerpts[0].line}"
-    differences = [f"{side} {_some(names)}" for side, names in changes if names]
+    differences = [
+        f"{side} {first_few(sorted(names), _OPS_NAMED)}" for side, names in changes if names
+    ]
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
@@ -138,8 +139,3 @@ def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str)
         notes=(f"no counterexample either: {no_witness}",),
         help="compare the two sides by eye, or cut the rewrite into smaller steps",
     )
-
-
-def _some(names: set[str]) -> str:
-    more = f" and {len(names) - _OPS_NAMED} more" if len(names) > _OPS_NAMED else ""
-    return ", ".join(sorted(names)[:_OPS_NAMED]) + more

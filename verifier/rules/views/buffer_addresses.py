@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from verifier.core.findings import Finding, Verdict
+from verifier.core.wording import spell_shape
 from verifier.encodings import (
     NoLayoutError,
     TensorMemory,
@@ -32,7 +33,6 @@ from verifier.targets.copy_engines.addresses import (
     sightings_json,
     sightings_table,
 )
-from verifier.targets.copy_engines.engine import spelt
 
 _RULE = "buffer-view-moves-element"
 _FLAG_NOTE = (
@@ -131,7 +131,11 @@ def _shape_fault(
         return "a buffer needs at least one element"
     fits = view.fits(source.shape, result.shape, numbers)
     detail = f" with {list(numbers)}" if numbers else ""
-    return None if fits else f"{spelt(source.shape)} does not give {spelt(result.shape)}{detail}"
+    return (
+        None
+        if fits
+        else f"{spell_shape(source.shape)} does not give {spell_shape(result.shape)}{detail}"
+    )
 
 
 def _placements(
@@ -155,7 +159,8 @@ def _placements(
         return held, viewed
     if kind == "subview":
         return None
-    return f"has the allocation {spelt(viewed.shape)}, and its source has {spelt(held.shape)}"
+    own, sources = spell_shape(viewed.shape), spell_shape(held.shape)
+    return f"has the allocation {own}, and its source has {sources}"
 
 
 def _misaligned(source: MemDescType, result: MemDescType, offsets: Shape) -> Finding | None:

@@ -61,7 +61,3 @@ def cga_of(encoding: Encoding, rank: int) -> Bases:
 def share(shape: Shape, encoding: Encoding) -> Shape:
     """The part of a tile that one CTA holds."""
     return share_of_cta(shape, cga_of(encoding, len(shape)))
-
-
-def spelt(shape: Shape) -> str:
-    return "x".join(map(str, shape))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from verifier.core.wording import spell_shape
 from verifier.encodings import Encoding, LinearLayout, NoLayoutError, Shared, encoding_of
 from verifier.encodings.base import layout_for
 from verifier.encodings.shared import Padded, Partitioned, Swizzled
@@ -13,7 +14,7 @@ from verifier.ir.attributes import NO_ENTRIES, Attribute, Dictionary, Named, Phr
 from verifier.ir.types import MemDescType, Shape
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import Placement
-from verifier.targets.copy_engines.engine import CopyEngine, cga_of, share, spelt
+from verifier.targets.copy_engines.engine import CopyEngine, cga_of, share
 
 # In bytes. The hardware has 3 bits for the interval's logarithm, and 7 for the pad in words.
 _INTERVALS = range(8, 1024 + 1)
@@ -119,7 +120,7 @@ def _rank_faults(access: Access, encoding: Encoding) -> Iterator[str]:
     # Triton compares two padded encodings by their padding alone, and others by their order.
     is_free = len(tile) == len(block) or isinstance(encoding, Padded)
     if not is_free and block != (1,) * (len(block) - len(tile)) + tile:
-        yield f"the tile {spelt(tile)} is not the block less some leading ones"
+        yield f"the tile {spell_shape(tile)} is not the block less some leading ones"
 
 
 def _is_row_major(order: Shape, shape: Shape) -> bool:
@@ -135,7 +136,7 @@ def _order_faults(access: Access, encoding: Padded, block: Shape) -> Iterator[st
         yield "it writes rows in order, and the encoding is not row-major"
     # A load finds where each warp starts to write in this shape. No other access looks at it.
     if access.kind == "load" and not _starts_with(encoding, _without_leading_ones(block)):
-        yield f"the encoding is for shape {spelt(own)}, and the block is {spelt(block)}"
+        yield f"the encoding is for shape {spell_shape(own)}, and the block is {spell_shape(block)}"
 
 
 def _starts_with(encoding: Padded, block: Shape) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import prod
 
+from verifier.core.wording import spell_shape
 from verifier.encodings import Encoding, Shared
 from verifier.encodings.base import layout_for
 from verifier.encodings.gf2 import log2
@@ -15,7 +16,7 @@ from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
 from verifier.targets.copy_engines.access import Access
 from verifier.targets.copy_engines.addresses import Placement
-from verifier.targets.copy_engines.engine import CopyEngine, share, spelt
+from verifier.targets.copy_engines.engine import CopyEngine, share
 
 _BOX_LIMIT = 256
 _SWIZZLED_ROWS = 8
@@ -142,7 +143,8 @@ def _box_fault(access: Access, encoding: NvmmaShared, buffer: NvmmaShared) -> st
         tile, expected = block, (1, expected[-1])
     if _index_bits(moved, block, encoding) == _index_bits(expected, tile, buffer):
         return None
-    return f"the descriptor's box is {spelt(moved)}, and the buffer has room for {spelt(expected)}"
+    box, room = spell_shape(moved), spell_shape(expected)
+    return f"the descriptor's box is {box}, and the buffer has room for {room}"
 
 
 def _index_bits(box: Shape, shape: Shape, encoding: NvmmaShared) -> int:

@@ -11,6 +11,7 @@ from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form, Op
 from verifier.ir.types import TensorType
 from verifier.ops.attributes import is_volatile
+from verifier.ops.dialects import ARITHMETIC
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings.asynchronous import Await, work_of
 from verifier.ops.meanings.control_flow import For, If
@@ -113,7 +114,7 @@ def _needs(form: Form, result: TensorType) -> Needs:
         is_for_mma = encoding_of(wanted).name == "#ttg.nvidia_mma"
         return Needs((wanted,) if is_for_mma or cost_of(form)[0].stays_in_thread else ())
     is_alike = form.spec.alike == "*" or scalar_of(form) or _is_pointer_load(form)
-    if is_alike or form.name.startswith(("arith.", "math.")):
+    if is_alike or form.name.startswith(ARITHMETIC):
         return Needs((wanted,) * len(operands))
     return _NOT_MODELLED
 

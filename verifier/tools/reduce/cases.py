@@ -57,6 +57,12 @@ def cases_like(finding: Finding, sides: Sides, options: Options) -> list[Case]:
     return [Case(sides, report, f) for f in report.findings if kind_of(f) == kind_of(finding)]
 
 
+def needs_its_log() -> InputError:
+    """The error for a fault that its own two snapshots do not show."""
+    message = "this fault shows only with the earlier passes of its log, so it cannot be cut out"
+    return InputError(message, help="attach the log to the report")
+
+
 class Reducer:
     """Holds the smallest case so far. Any two different programs are refuted, so a smaller one is
     taken only if it `is_same` and brings no other kind of finding.

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
+from verifier.ops.attributes import is_volatile
 from verifier.ops.meanings.control_flow import Container, For, Function, If
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.spec import Effect
@@ -38,7 +39,7 @@ def is_effect(op: Op) -> bool:
     if isinstance(op.form.meaning, Allocate) or (op.regions and spec.known):
         return False
     writes = spec.effect & (Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL)
-    return bool(writes or not op.results or op.form.attributes.get("isVolatile"))
+    return bool(writes or not op.results or is_volatile(op.form))
 
 
 def terminators(op: Op) -> list[Op]:

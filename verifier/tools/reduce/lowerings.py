@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Verdict
 from verifier.core.source import Source
 from verifier.driver.check import check_rewrite
@@ -15,7 +14,7 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import MemDescType
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.on_tensors import Constant
-from verifier.tools.reduce.cases import Case, kind_of
+from verifier.tools.reduce.cases import Case, kind_of, needs_its_log
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.extracts import Extractor, NoExtractError, as_draft
@@ -37,10 +36,7 @@ class LoweringReducer:
         before, after = map(as_draft, files, (module.source.lines, finding.lowered.lines))
         whole = self._case(before, after, is_whole=True)
         if whole is None:
-            raise InputError(
-                "this fault shows only with the earlier passes of its log, so it cannot be cut out",
-                help="attach the log to the report",
-            )
+            raise needs_its_log()
         self.whole = self.case = whole
         name = finding.function or ""
         self._extractor = Extractor(module, Draft.of(module, files[0]), finding.lowered, name)

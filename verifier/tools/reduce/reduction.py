@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from verifier.core.errors import InputError
 from verifier.driver.options import Options
 from verifier.grammar.logs.compiles import has_layouts
 from verifier.ir.module import Module
 from verifier.ops.families.control import TRITON_FUNC
-from verifier.tools.reduce.cases import Case, cases_like
+from verifier.tools.reduce.cases import Case, cases_like, needs_its_log
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.faults import Fault
@@ -77,10 +76,7 @@ def _whole_case(fault: Fault, options: Options) -> Case:
     sides = tuple(map(Draft.of, fault.modules, side_names(fault)))
     cases = cases_like(fault.finding, sides, options)
     if not cases:
-        raise InputError(
-            "this fault shows only with the earlier passes of its log, so it cannot be cut out",
-            help="attach the log to the report",
-        )
+        raise needs_its_log()
     line = fault.finding.line
     at_line = (c for c in cases if any(side.lines[n].origin == line for side, n in c.marked[:1]))
     return next(at_line, cases[0])

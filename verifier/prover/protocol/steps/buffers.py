@@ -136,9 +136,7 @@ def _fewest_instructions(module: Module, op: Op, effects: Footprint) -> int:
     """How many instructions each warp needs at least for a copy through pointers."""
     buffer = op.form.operand_types[effects.reads[0] if effects.write is None else effects.write]
     bits = prod(shape_of(buffer)) * getattr(contents_of(buffer), "width", 8)
-    sizes = [
-        module.attributes.get(f"ttg.{key}") for key in ("num-ctas", "num-warps", "threads-per-warp")
-    ]
+    sizes = map(module.attributes.get, ("ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp"))
     threads = prod(size if isinstance(size, int) and size > 0 else bits for size in sizes)
     return min(int(bits // threads // _WIDEST_COPY), _MOST_INSTRUCTIONS)
 
