@@ -14,10 +14,11 @@ class Cost(NamedTuple):
     exit_code: int
 
 
-def once(command, stdin=None) -> Cost:
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(list(map(str, command)), stdin=stdin, stdout=quiet, stderr=quiet)
+def once(command, stdin=None, cache=os.devnull) -> Cost:
+    """With no folder as its `cache`, layoutcheck checks everything anew, repeats included."""
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    words, environment = list(map(str, command)), os.environ | {"LAYOUTCHECK_CACHE_DIR": cache}
+    child = subprocess.Popen(words, stdin=stdin, stdout=quiet, stderr=quiet, env=environment)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     cpu = usage.ru_utime + usage.ru_stime

@@ -119,6 +119,9 @@ def commands(folder, options):
         (name, median(words, 1 if name == "`prove`" else options.repeats, code))
         for name, code, words in cases
     ]
+    kept = [LAYOUTCHECK, "verify", "-j1", right]
+    for name in ("`verify`, 100 equal compiles, an empty cache", "`verify`, the same again"):
+        rows.append((name, once(kept, cache=str(folder / "cache"))))
     rows.append(
         (
             "`reduce`, 1 compile",

@@ -18,6 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_results_kept():
+    """No test may answer for another, or write to the user's cache. No folder can be made here."""
+    os.environ["LAYOUTCHECK_CACHE_DIR"] = os.devnull
+
+
 @pytest.fixture(scope="session")
 def corpus():
     return ROOT / "corpus"

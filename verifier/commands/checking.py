@@ -73,6 +73,11 @@ _OPTIONS = (
         metavar="N",
         help="Processes to use; by default, one for each core.",
     ),
+    click.Option(
+        ["--cache/--no-cache"],
+        default=None,
+        help="Reuse the results of logs and compiles that were checked before. On by default.",
+    ),
     click.Option(["--scheduler"], metavar="ADDRESS", help="Spread the work over a Dask cluster."),
     click.Option(["--config"], metavar="FILE", help="Read [tool.layoutcheck] from this file."),
     click.Option(["--no-config"], is_flag=True, help="Read no pyproject.toml."),

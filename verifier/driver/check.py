@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
@@ -55,13 +56,23 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         report.add(unreadable(compile_.file, compile_.fault))
     elif compile_.sections[0].kind == "plain":
         check_plain(compile_.sections[0], compile_.in_log, options, report)
+    elif options.keeps(compile_.size):
+        from verifier.driver.results.reuse import report_of_compile
+
+        report = report_of_compile(compile_, options, partial(_check_dumps, compile_, options))
     else:
-        LogChecker(compile_, options, report).check()
+        report = _check_dumps(compile_, options)
     if compile_.is_tool_call:
         keep_what_passes_bring_in(report)
     name_known_bugs(report, compile_.config.triton if compile_.config else "")
     if compile_.config:
         attribute_to(compile_.config, report)
+    return report
+
+
+def _check_dumps(compile_: Compile, options: Options) -> Report:
+    report = Report()
+    LogChecker(compile_, options, report).check()
     return report
 
 

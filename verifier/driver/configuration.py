@@ -34,6 +34,7 @@ KEYS: dict[str, _Kind] = {
     "strict": _FLAG,
     "solve-all-views": _FLAG,
     "certify": _FLAG,
+    "cache": _FLAG,
     "rlimit": _COUNT,
     "jobs": _COUNT,
     "baseline": ("a path", lambda value: type(value) is str and value.isprintable()),
@@ -55,6 +56,7 @@ class Configuration(NamedTuple):
     assume: tuple[str, ...] = ()
     no_assume: tuple[str, ...] = ()
     certify: bool = False
+    cache: bool = True
 
     def options(self, emit_smt: Path | None = None) -> Options:
         rules = Selection(self.rules, self.skip_rules)
@@ -71,6 +73,7 @@ class Configuration(NamedTuple):
             assume,
             no_assume,
             self.certify,
+            self.cache,
         )
 
 

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 
+LEAST_KEPT = 64 * 2**10  # less text is checked as fast as it is looked up
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -25,7 +27,7 @@ class Options:
     """The options of a check. `strict` turns every `not-covered` pass into `unknown`.
 
     `assume` grants assumptions to every pass and pair, and `no_assume` withdraws them.
-    `certify` has Z3 check each proof again.
+    `certify` has Z3 check each proof again. `cache` keeps reports between runs.
     """
 
     rules: Selection = field(default_factory=Selection)
@@ -36,3 +38,8 @@ class Options:
     assume: frozenset[Assumption] = frozenset()
     no_assume: frozenset[Assumption] = frozenset()
     certify: bool = False
+    cache: bool = False
+
+    def keeps(self, characters: int) -> bool:
+        """Whether the report on so much text is kept. A kept one would write no queries."""
+        return self.cache and self.solver.emit_to is None and characters >= LEAST_KEPT

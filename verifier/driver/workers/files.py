@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from verifier.core.findings import Report
 from verifier.driver.check import check_compile, check_input, finish
@@ -18,6 +19,9 @@ from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.folders import Input, metadata_beside
 from verifier.grammar.logs.inputs import display_name, read_blocks, read_compiles
 from verifier.grammar.logs.stored import COMPRESSED, STANDARD_INPUT, OnProgress
+
+if TYPE_CHECKING:
+    from verifier.driver.results.reuse import KeptFile
 
 LARGE_INPUT_BYTES = 128 * 2**20
 SMALL_FILE_BYTES = 16 * 2**20
@@ -65,6 +69,8 @@ def _send(group: list[_File], batch: Batch, largest_whole: float) -> None:
     for n, each in enumerate(group):
         if each is not group[-1] and group[-1].send_with_earlier(group[n:-1], batch):
             return
+        if len(group) == 1 and each.take_kept():
+            return
         is_small = each.size is not None and each.size <= largest_whole
         if is_small and batch.has_local_workers():
             each.send_whole(batch)
@@ -81,11 +87,22 @@ class _File:
         self._report = Report()
         self._is_split = self._is_taken = False
         self._outstanding = 0
+        self._kept: KeptFile | None = None
         # A pipe has no size, and only this process can open it.
         is_file = path != STANDARD_INPUT and os.path.isfile(path) and not path.startswith("/dev/")
         self._stored = os.path.getsize(path) if is_file else 0
         expansion = _USUAL_EXPANSION if path.endswith(COMPRESSED) else 1
         self.size = self._stored * expansion if is_file else None
+
+    def take_kept(self) -> bool:
+        """Take the report that an earlier run made of the same bytes, if there is one."""
+        if self._options.keeps(self.size or 0):
+            from verifier.driver.results.reuse import KeptFile
+
+            self._kept = KeptFile(self._path, self._options)
+            if self._kept.report is not None:
+                self._take_whole(self._kept.report)
+        return self._is_taken
 
     def send_whole(self, batch: Batch) -> None:
         task = Task(self._name, None, partial(check_input, self._path, self._options))
@@ -120,7 +137,10 @@ class _File:
 
     def close(self) -> Report:
         needs_finish = self._is_split and self.is_checked
-        return finish(self._name, self._report) if needs_finish else self._report
+        report = finish(self._name, self._report) if needs_finish else self._report
+        if self._kept and self.is_checked:
+            self._kept.keep(report)
+        return report
 
     def _take_whole(self, report: Report) -> None:
         self._report, self._is_taken = report, True

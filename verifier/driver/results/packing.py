@@ -1,0 +1,37 @@
+"""A report as bytes. Unpacking builds only a report's own classes, so an entry can run no code."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import zlib
+from collections import Counter
+from typing import Any
+
+from verifier.core import configs, findings, source
+from verifier.core.findings import Report
+
+_CLASSES = {
+    (each.__module__, each.__name__): each
+    for module in (configs, findings, source)
+    for each in vars(module).values()
+    if isinstance(each, type) and each.__module__ == module.__name__
+} | {("collections", "Counter"): Counter}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return _CLASSES[module, name]
+
+
+def packed(key: bytes, report: Report, place: object) -> bytes:
+    """With the key inside, and zlib's checksum round it, damage cannot pass for another report."""
+    return zlib.compress(pickle.dumps((key, report, place)), level=1)
+
+
+def unpacked(key: bytes, entry: bytes) -> tuple[Report, Any] | None:
+    try:
+        its_key, report, place = _Unpickler(io.BytesIO(zlib.decompress(entry))).load()
+    except Exception:  # a damaged pickle can raise anything
+        return None
+    return (report, place) if its_key == key else None
