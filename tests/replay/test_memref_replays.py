@@ -3,9 +3,9 @@
 import pytest
 
 from verifier.grammar import parse_modules
-from verifier.replay.steps import Fault
+from verifier.replay.steps import UndefinedStep
 from verifier.replay.stops import InconclusiveError
-from verifier.rules.concat.inputs import Input
+from verifier.rules.concat.inputs import ReplayInput
 from verifier.rules.concat.witness import FILLINGS, replay
 
 
@@ -26,7 +26,7 @@ def witness(before, after, size=8, n=0):
     memref, tensor = f"memref<{size}xi32>", f"tensor<{size}xi32>"
     modules = [parse_modules(x.replace("$M", memref).replace("$T", tensor))[0] for x in texts]
     buffers = [[size, number, 0, 1] for number in range(2)]
-    return replay(*modules, "f", Input([*buffers, [n]], {}, ()), FILLINGS[0])
+    return replay(*modules, "f", ReplayInput([*buffers, [n]], {}, ()), FILLINGS[0])
 
 
 @pytest.mark.parametrize("size", [1, 8, 1000, 2**40])
@@ -48,7 +48,7 @@ def test_a_division_by_zero_needs_an_element(count):
       %t = arith.divsi %part, %p : tensor<?xi32>
       %r = arith.addi %x, %x : $T"""
     found = witness("%r = arith.addi %x, %x : $T", after, n=count)
-    assert isinstance(found.fault, Fault) if count else found is None
+    assert isinstance(found.fault, UndefinedStep) if count else found is None
 
 
 def test_a_long_chain_that_is_read_piece_by_piece():
@@ -91,7 +91,7 @@ def test_a_copy_may_not_read_beyond_all_that_the_before_touches():
         }}"""
         return parse_modules(text)[0]
 
-    given = Input([[64, 0, 0, 1]], {}, ())
+    given = ReplayInput([[64, 0, 0, 1]], {}, ())
     assert replay(copying(8), copying(4), "f", given, FILLINGS[-1]) is None
     found = replay(copying(4), copying(8), "f", given, FILLINGS[-1])
     assert found.fault.reason.startswith("memref.copy reads element 7 of argument 0")

@@ -3,7 +3,7 @@
 import subprocess
 from itertools import pairwise
 
-from verifier.tools.theorems.concat_rule import Buffer, Concat, Copy, Entry, Fill, Span
+from verifier.tools.theorems.concat_rule import Buffer, Concat, Copy, Entry, Fill, Interval
 
 RUN_OPT = """
 import importlib.util, os, sys
@@ -27,19 +27,19 @@ def random_concat(generator):
     def any_span(extent):
         offset = generator.choice([0, generator.randrange(extent)])
         size = generator.choice([extent - offset, generator.randint(1, extent - offset)])
-        return Span(
+        return Interval(
             Entry(0, 1) if rarely() else Entry(offset),
             Entry(0, generator.randint(2, 3)) if generator.random() < 0.3 else Entry(size),
         )
 
     def box(start, end, others):
-        spans = [*others[:axis], Span(Entry(start), Entry(end - start)), *others[axis + 1 :]]
+        spans = [*others[:axis], Interval(Entry(start), Entry(end - start)), *others[axis + 1 :]]
         return [any_span(e) if rarely() else s for s, e in zip(spans, shape, strict=True)]
 
     shape = [generator.randint(2, 3) for _ in range(generator.randint(1, 3))]
     axis = generator.randrange(len(shape))
     shape[axis] = generator.randint(4, 6)
-    whole = [Span(Entry(0), Entry(extent)) for extent in shape]
+    whole = [Interval(Entry(0), Entry(extent)) for extent in shape]
     loaded = [any_span(extent) for extent in shape]
     cuts = sorted(generator.sample(range(shape[axis] + 1), generator.randint(3, 5)))
     pieces = list(pairwise(cuts))

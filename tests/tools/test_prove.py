@@ -12,10 +12,10 @@ from verifier.tools.theorems import remat
 from verifier.tools.theorems.proving import exit_code, try_theorem
 from verifier.tools.theorems.remat import real_ops
 from verifier.tools.theorems.remat.graphs import Graph
-from verifier.tools.theorems.theorem import Claim, Example, Theorem, Variant
+from verifier.tools.theorems.theorem import Example, Proposition, Theorem, Variant
 
 X = z3.Int("x")
-TRUE = Claim("positives", [X > 0], X >= 0, {"a large one": X > 100})
+TRUE = Proposition("positives", [X > 0], X >= 0, {"a large one": X > 100})
 EMPTY = "module {\n}\n"
 ILL_TYPED = (
     "module {\n  tt.func @f(%x: i32) {\n    %y = arith.addi %x, %x : i64\n    tt.return\n  }\n}\n"
@@ -23,7 +23,7 @@ ILL_TYPED = (
 
 
 def false_claim(after, before=None, niceties=()):
-    return Claim(
+    return Proposition(
         "all",
         [],
         X > 0,
@@ -50,16 +50,16 @@ def test_a_true_theorem_with_a_caught_variant_is_as_expected():
     ("claims", "variant", "code", "problem"),
     [
         ([TRUE, false_claim(ILL_TYPED)], None, 1, "false for all"),
-        ([Claim("nothing", [X > 0, X < 0], X == 1)], None, 3, "vacuous"),
+        ([Proposition("nothing", [X > 0, X < 0], X == 1)], None, 3, "vacuous"),
         (
-            [Claim("some", [X > 0], X >= 0, {"a negative": X < 0})],
+            [Proposition("some", [X > 0], X >= 0, {"a negative": X < 0})],
             None,
             3,
             "nothing meets a negative",
         ),
         ([], None, 3, "vacuous"),
         ([TRUE], [TRUE], 1, "no counterexample"),
-        ([TRUE], [Claim("all", [], X > 0)], 1, "cannot be written"),
+        ([TRUE], [Proposition("all", [], X > 0)], 1, "cannot be written"),
         ([TRUE], [false_claim(EMPTY)], 1, "verify calls the counterexample proved"),
         ([TRUE], [false_claim(ILL_TYPED, before=ILL_TYPED)], 1, "in its before"),
     ],

@@ -22,6 +22,8 @@ _BASELINE = re.compile(rb'\W*"layoutcheck-baseline"')
 
 
 class Output(NamedTuple):
+    """A file to write the report to, and its format."""
+
     format: str
     file: str
 
@@ -31,6 +33,8 @@ class Output(NamedTuple):
 
 
 class Outputs(NamedTuple):
+    """The format that is `shown` on standard output, and the files."""
+
     shown: str = "text"
     files: tuple[Output, ...] = ()
 

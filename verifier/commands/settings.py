@@ -31,7 +31,9 @@ if TYPE_CHECKING:
 
 
 class Settings(NamedTuple):
-    """`new_baseline` is the file that this run's findings go to, under `--update-baseline`.
+    """All that a run of `verify` or `run` was asked for.
+
+    `new_baseline` is the file that this run's findings go to, under `--update-baseline`.
 
     `command` is the one that `run` wraps.
     """

@@ -9,7 +9,9 @@ Pairs = tuple[tuple[str, str], ...]
 
 
 class Config(NamedTuple):
-    """`target` is spelled `cuda:90`, and `triton` is the release. Unknown fields are empty.
+    """The choices under which one kernel was compiled.
+
+    `target` is spelled `cuda:90`, and `triton` is the release. Unknown fields are empty.
 
     `options` are `num_warps`, `num_stages` and the like. `arguments` has the type of each argument
     that is no constexpr, with `:16` if a launch found it divisible, or the value it was fixed to.

@@ -81,13 +81,18 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of text that a finding shows."""
+
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """`text` must do without colour; cells of one `tone` share a colour; `detail` is for hover."""
+    """One element in the picture of a tile.
+
+    `text` must do without colour; cells of one `tone` share a colour; `detail` is for hover.
+    """
 
     text: str
     tone: int
@@ -143,11 +148,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class PassRun:
-    """`line` is that of the pass's header; `reason` says why the values are not decided.
+    """One run of a pass on one kernel, and what is known of its values.
+
+    `line` is that of the pass's header; `reason` says why the values are not decided.
 
     A run is not `selected` if an option left its pass, or the comparison of values, out.
-    `earlier_file` is the file that a `.ttgir` was compared with. A proved run has a `method`,
-    and under `--certify` is `certified`, but for what is `trusted`, or has the `reason` why not.
+    `earlier_file` is the file that a `.ttgir` was compared with. A proved run has a `method`, and
+    under `--certify` is `certified`, but for what is `trusted`, or has the `reason` why not.
     """
 
     file: str
@@ -175,15 +182,16 @@ class PassRun:
 
 @dataclass
 class Report:
-    """`proved` counts obligations by rule; `skipped` counts what was not looked at, by reason.
+    """All that a run found, over any number of inputs.
+
+    `proved` counts obligations by rule; `skipped` counts what was not looked at, by reason.
 
     `known` findings are those that a baseline accepts; like `remarks`, they decide nothing.
-    `pass_names` has every pass that a log names, selected or not.
-    `open_rules` has what a rule could not decide of a module on its own, as a run with its name.
-    `rules_left_out` has the rules that were not selected.
-    `module_assumptions` counts the modules, of those that no pass made, whose check used each.
-    `functions` has the file, the kernel and the name of each function that was checked.
-    `configs` has each compile whose config is known.
+    `pass_names` has every pass that a log names, selected or not. `open_rules` has what a rule
+    could not decide of a module on its own, as a run with its name. `rules_left_out` has the rules
+    that were not selected. `module_assumptions` counts the modules, of those that no pass made,
+    whose check used each. `functions` has the file, the kernel and the name of each function that
+    was checked. `configs` has each compile whose config is known.
     """
 
     findings: list[Finding] = field(default_factory=list)

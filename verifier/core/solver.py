@@ -30,6 +30,8 @@ class Answer(Enum):
 
 @dataclass(frozen=True)
 class Outcome:
+    """Z3's answer, with the model of a counterexample or the core of a proof."""
+
     answer: Answer
     model: Any = None
     core: tuple[Formula, ...] = ()

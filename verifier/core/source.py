@@ -16,6 +16,8 @@ _MOST_FRAMES = 200  # the innermost come first
 
 @dataclass(frozen=True)
 class PythonLine:
+    """A place in a kernel's Python source."""
+
     file: str
     line: int
     column: int
@@ -26,7 +28,10 @@ class PythonLine:
 
 @dataclass(eq=False)
 class Source:
-    """Lines in the IR count from 0 within `text`, which starts at `first_line` of `file`."""
+    """The text of one snapshot or module.
+
+    Lines in the IR count from 0 within `text`, which starts at `first_line` of `file`.
+    """
 
     file: str
     text: str

@@ -24,7 +24,7 @@ class Presence(StrEnum):
     UNDECIDED = "undecided"  # the pass at fault is neither proved nor refuted in this way
 
 
-class Fault(NamedTuple):
+class FaultInConfigs(NamedTuple):
     """One fault: its `findings`, and each config of its kernel. Without a config it has none."""
 
     findings: list[Finding]
@@ -45,7 +45,7 @@ def attribute_to(config: Config, report: Report) -> None:
     report.configs.append(ConfigCheck(config, passes, open_passes, is_cut_short))
 
 
-def faults(report: Report) -> list[Fault]:
+def faults(report: Report) -> list[FaultInConfigs]:
     """The report's findings by fault, in the order of each fault's first finding."""
     checks: dict[Hashable, list[ConfigCheck]] = defaultdict(list)
     for check in report.configs:
@@ -62,7 +62,7 @@ def faults(report: Report) -> list[Fault]:
         for check in checks[_kernel(first.config)] if first.config else ():
             if configs.get(check.config, Presence.NO) is Presence.NO:
                 configs[check.config] = _presence(first, check)
-        result.append(Fault([f for f in findings if id(f) in reported], configs))
+        result.append(FaultInConfigs([f for f in findings if id(f) in reported], configs))
     return result
 
 

@@ -32,6 +32,8 @@ _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
 
 
 class History:
+    """Checks each state of a module, and compares it with the state before."""
+
     def __init__(self, options: Options, report: Report) -> None:
         self.module: Module | None = None
         self.is_lowered_next = False

@@ -26,7 +26,7 @@ from verifier.grammar.logs.boundaries import restarts, stage_starts
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.marks import OVERRIDE
 from verifier.grammar.logs.sections import Section
-from verifier.grammar.logs.snapshots import Step, snapshots, steps
+from verifier.grammar.logs.snapshots import LogStep, snapshots, steps
 from verifier.grammar.modules import essence
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
@@ -65,7 +65,7 @@ class LogChecker:
             check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
 
-    def _is_needed(self, step: Step, following: Step | None) -> bool:
+    def _is_needed(self, step: LogStep, following: LogStep | None) -> bool:
         """Whether a selected pass made the snapshot or was given it."""
         headers = [s.made_by for s in (step, following) if s and s.made_by]
         return not headers or any(header.name in self._options.passes for header in headers)
@@ -82,7 +82,7 @@ class LogChecker:
                     fault = InputError("this module has lost its header", stray.line, MIXED_OUTPUT)
                     self._report.add(unreadable(self._compile.file, fault))
 
-    def _check_step(self, step: Step) -> None:
+    def _check_step(self, step: LogStep) -> None:
         output, header = step.output, step.made_by
         if header is not None and header.name == OVERRIDE:
             self._report.skipped["overrides of a module between two stages"] += 1
@@ -187,9 +187,9 @@ def _scope(snapshot: Module) -> list[str] | None:
     return list(snapshot.functions) if snapshot.is_implied else None
 
 
-def _up_to_llvm(all_steps: Iterable[Step]) -> list[Step]:
+def _up_to_llvm(all_steps: Iterable[LogStep]) -> list[LogStep]:
     """The steps in scope. The last may be the lowering."""
-    in_scope: list[Step] = []
+    in_scope: list[LogStep] = []
     for step in all_steps:
         if step.output.is_lowered:
             is_lowering = in_scope or Role.LOWERING in roles_of(step.pass_name)
@@ -198,7 +198,7 @@ def _up_to_llvm(all_steps: Iterable[Step]) -> list[Step]:
     return in_scope
 
 
-def _worth_reading(all_steps: list[Step], report: Report) -> list[Step]:
+def _worth_reading(all_steps: list[LogStep], report: Report) -> list[LogStep]:
     """All the steps; or, if a target has only one pass that is checked, that pass's two sides."""
     for target in TARGETS:
         name = target.only_checked_pass
@@ -206,7 +206,7 @@ def _worth_reading(all_steps: list[Step], report: Report) -> list[Step]:
             others = len(all_steps) - len(runs)
             report.skipped[f"passes of {target.name} other than {name}"] += others
             return [
-                step if n in runs else Step(step.output, None)
+                step if n in runs else LogStep(step.output, None)
                 for n, step in enumerate(all_steps)
                 if n in runs or n + 1 in runs
             ]

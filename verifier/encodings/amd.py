@@ -9,7 +9,7 @@ from verifier.encodings.distributed import Accumulator, DotOperand
 from verifier.encodings.errors import UnknownEncodingError, require
 from verifier.encodings.fields import Fields
 from verifier.encodings.layout import LinearLayout
-from verifier.encodings.tile import Bases, Tile, row_major, without_dim
+from verifier.encodings.tile import Bases, LayoutDraft, row_major, without_dim
 from verifier.ir.types import Shape
 
 _MFMA_SHAPES = ((32, 32), (16, 16), (4, 64), (64, 4))
@@ -56,7 +56,7 @@ class Mfma(Accumulator):
         rows, columns = self.instruction[:2]
         along, across, width = (n, m, rows) if self.transposed else (m, n, columns)
         height = 1 if self.bits == 64 else 4
-        tile = Tile(shape)
+        tile = LayoutDraft(shape)
         tile.step("register", along, height)
         tile.step("lane", across, width)
         tile.step("lane", along, 64 // width)
@@ -67,7 +67,7 @@ class Mfma(Accumulator):
     def operand_layout(self, operand: DotOperand, shape: Shape) -> LinearLayout:
         k, kept, *batch = operand.order
         width = self.instruction[operand.index]
-        tile = Tile(shape)
+        tile = LayoutDraft(shape)
         tile.step("register", k, operand.k_width)
         tile.step("lane", kept, width)
         tile.step("lane", k, 64 // width)
@@ -117,7 +117,7 @@ class Wmma(Accumulator):
     def layout(self, shape: Shape) -> LinearLayout:
         order = n, m, *_ = row_major(self.rank)
         along, across = (n, m) if self.transposed else (m, n)
-        tile = Tile(shape)
+        tile = LayoutDraft(shape)
         tile.step("lane", across, 16)
         if self.version == 1:
             tile.step("lane", along, 2)
@@ -137,7 +137,7 @@ class Wmma(Accumulator):
         depth = self.instruction[2]
         if self.tiles[kept] > 1 if self.per_cta else operand.in_37:
             depth = max(depth, shape[k])
-        tile = Tile(shape)
+        tile = LayoutDraft(shape)
         tile.step("register", k, operand.k_width)
         tile.step("lane", kept, 16)
         if self.version == 1:
@@ -175,14 +175,14 @@ def _read_placement(fields: Fields) -> tuple[Bases, Bases]:
 
 
 def _placement(warps: Shape, tiles: Shape) -> tuple[Bases, Bases]:
-    tile = Tile(warps)
+    tile = LayoutDraft(warps)
     for dim in row_major(len(warps)):
         tile.step("register", dim, tiles[dim])
         tile.step("warp", dim, warps[dim])
     return tile.written("register"), tile.written("warp")
 
 
-def _deal_to_warps(tile: Tile, warps: Shape, tiles: Shape) -> None:
+def _deal_to_warps(tile: LayoutDraft, warps: Shape, tiles: Shape) -> None:
     n, m, *batch = row_major(len(warps))
     tile.step("register", n, tiles[n])
     tile.step("warp", n, warps[n])

@@ -8,7 +8,7 @@ from verifier.encodings.base import Distributed, encoding, inner_encoding, layou
 from verifier.encodings.errors import require
 from verifier.encodings.fields import Fields
 from verifier.encodings.layout import LinearLayout
-from verifier.encodings.tile import THREAD_INPUTS, Bases, Tile, row_major, without_dim
+from verifier.encodings.tile import THREAD_INPUTS, Bases, LayoutDraft, row_major, without_dim
 from verifier.ir.types import Shape
 
 
@@ -89,8 +89,8 @@ class Blocked(Accumulator):
         per_thread = (*self.per_thread[:k], shape[k], *self.per_thread[k + 1 :])
         return self._tile(shape, per_thread, copied=k).finish(self.order, without_dim(self.cga, k))
 
-    def _tile(self, shape: Shape, per_thread: Shape, copied: int = -1) -> Tile:
-        tile = Tile(shape)
+    def _tile(self, shape: Shape, per_thread: Shape, copied: int = -1) -> LayoutDraft:
+        tile = LayoutDraft(shape)
         tile.steps("register", self.order, per_thread)
         tile.steps("lane", self.order, self.per_warp, copied)
         tile.steps("warp", self.order, self.per_cta, copied)
@@ -136,7 +136,7 @@ class GenericLinear(Distributed):
         return cls(fields.rank(), bases)
 
     def layout(self, shape: Shape) -> LinearLayout:
-        tile = Tile(shape)
+        tile = LayoutDraft(shape)
         tile.outer(dict(zip(THREAD_INPUTS, self.bases, strict=True)))
         touched = [dim for basis in self.bases[0] for dim in range(self.rank) if basis[dim]]
         tile.fill((*touched, *row_major(self.rank)), shape)

@@ -9,7 +9,7 @@ from verifier.core import limits
 from verifier.encodings.errors import IllegalEncodingError, UnknownEncodingError
 from verifier.encodings.gf2 import Span, is_power_of_two, log2
 from verifier.encodings.layout import flatten
-from verifier.encodings.tile import Bases, Tile, extent
+from verifier.encodings.tile import Bases, LayoutDraft, extent
 from verifier.ir.attributes import Attribute, Dictionary, spell
 from verifier.ir.types import Shape
 
@@ -125,7 +125,7 @@ class Fields:
                 self.check_cover(bases)
             return bases
         ctas, splits = self.sizes("CTAsPerCGA"), self.sizes("CTASplitNum")
-        tile = Tile(splits)
+        tile = LayoutDraft(splits)
         for dim in self.order("CTAOrder"):
             self.check(splits[dim] <= ctas[dim], "CTASplitNum", "within CTAsPerCGA", splits)
             tile.step("block", dim, splits[dim])

@@ -15,7 +15,7 @@ from verifier.encodings.gf2 import log2
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.lookup import checked_shape, layout_of
 from verifier.encodings.reshape_rule import Boxes
-from verifier.encodings.tile import Bases, Tile, row_major, share_of_cta
+from verifier.encodings.tile import Bases, LayoutDraft, row_major, share_of_cta
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.types import Shape, TensorType
 
@@ -96,7 +96,7 @@ def _default_cga(shape: Shape, ctas: int) -> Bases:
     for size in shape:
         splits.append(min(size, ctas))
         ctas //= splits[-1]
-    tile = Tile(shape)
+    tile = LayoutDraft(shape)
     tile.steps("block", row_major(len(shape)), tuple(splits))
     return tile.written("block")
 

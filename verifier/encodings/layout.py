@@ -46,7 +46,10 @@ def unflatten(index: int, shape: Shape) -> Coordinates:
 
 
 class LinearLayout(Interned):
-    """`inputs` pairs each input's name with its bases. Equal layouts are the same object."""
+    """A linear map from locations, such as a register of a lane, to a tensor's elements.
+
+    `inputs` pairs each input's name with its bases. Equal layouts are the same object.
+    """
 
     __match_args__ = ("shape", "inputs")
     shape: Shape

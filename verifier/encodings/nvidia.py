@@ -10,7 +10,7 @@ from verifier.encodings.errors import UnknownEncodingError, require
 from verifier.encodings.fields import Fields
 from verifier.encodings.gf2 import is_power_of_two
 from verifier.encodings.layout import LinearLayout
-from verifier.encodings.tile import Tile, row_major, without_dim
+from verifier.encodings.tile import LayoutDraft, row_major, without_dim
 from verifier.ir.types import Shape
 
 
@@ -74,9 +74,9 @@ class NvidiaMma(Accumulator):
         return tile.finish(operand.order, without_dim(self.cga, k))
 
 
-def _quads(shape: Shape, along: int, across: int, width: int) -> Tile:
+def _quads(shape: Shape, along: int, across: int, width: int) -> LayoutDraft:
     """Eight lines of four lanes, each lane with `width` neighbouring elements."""
-    tile = Tile(shape)
+    tile = LayoutDraft(shape)
     tile.step("register", along, width)
     tile.step("lane", along, 4)
     tile.step("lane", across, 8)

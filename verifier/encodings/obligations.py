@@ -16,9 +16,9 @@ from verifier.encodings.gf2 import Matrix
 from verifier.encodings.layout import LinearLayout, flatten
 from verifier.encodings.lookup import layout_of
 from verifier.encodings.views import (
-    Claim,
     Fault,
     Pairing,
+    SameThread,
     Side,
     misplacement,
     relabelling,
@@ -32,7 +32,7 @@ OPERANDS = ("first operand", "second operand")
 class Obligation(NamedTuple):
     """Claims that must all hold. With `reorders`, the op may also renumber the elements."""
 
-    claims: tuple[Claim, ...]
+    claims: tuple[SameThread, ...]
     reorders: bool = False
 
     def fault(self) -> Fault | None:
@@ -68,7 +68,7 @@ def _point(side: Side, location: dict[str, Formula]) -> Formula:
 
 
 def same_order(source: LinearLayout, result: LinearLayout) -> Obligation:
-    return Obligation((Claim(Side("result", result), Side("source", source)),))
+    return Obligation((SameThread(Side("result", result), Side("source", source)),))
 
 
 def any_order(source: LinearLayout, result: LinearLayout) -> Obligation:
@@ -83,7 +83,7 @@ def concatenation(source: LinearLayout, result: LinearLayout) -> Obligation:
 def _relabelled(source: Side, result: Side) -> Obligation:
     """Each side's element is a function of the other's, so the result is a permutation."""
     claims = (
-        Claim(needs._replace(to_common=relabelling(needs.whole, holds.whole)), holds)
+        SameThread(needs._replace(to_common=relabelling(needs.whole, holds.whole)), holds)
         for needs, holds in ((result, source), (source, result))
     )
     return Obligation(tuple(claims), reorders=True)

@@ -10,7 +10,14 @@ from verifier.encodings.errors import IllegalEncodingError, UnknownEncodingError
 from verifier.encodings.fields import Fields
 from verifier.encodings.gf2 import identity, is_power_of_two, log2
 from verifier.encodings.layout import LinearLayout, unflatten
-from verifier.encodings.tile import SHARED_INPUTS, Bases, Tile, extent, row_major, share_of_cta
+from verifier.encodings.tile import (
+    SHARED_INPUTS,
+    Bases,
+    LayoutDraft,
+    extent,
+    row_major,
+    share_of_cta,
+)
 from verifier.ir.attributes import Phrase
 from verifier.ir.types import Shape
 
@@ -41,7 +48,7 @@ class Swizzled(Shared):
         return share_of_cta(shape, self.cga)
 
     def layout(self, shape: Shape) -> LinearLayout:
-        tile = Tile(shape, SHARED_INPUTS)
+        tile = LayoutDraft(shape, SHARED_INPUTS)
         tile.fill(self.order, self.swizzled_shape(shape))
         if self.rank >= 2:
             column, row = self.order[:2]
@@ -85,7 +92,7 @@ class NvmmaShared(Shared):
     def layout(self, shape: Shape) -> LinearLayout:
         dims = [*range(1, self.rank), 0] if self.transposed else list(range(self.rank))
         box = [min(size, _TMA_BOX_LIMIT) for size in share_of_cta(shape, self.cga)]
-        tile = Tile(shape, SHARED_INPUTS)
+        tile = LayoutDraft(shape, SHARED_INPUTS)
         if not self.swizzle:
             box[dims[-1]] = min(box[dims[-1]], _TMA_BOX_LIMIT >> self.fp4_padded)
             tile.fill(reversed(dims), box)
@@ -108,7 +115,7 @@ class NvmmaShared(Shared):
         tile.size = box
         return tile.finish(range(self.rank), self.cga)
 
-    def _atom(self) -> Tile:
+    def _atom(self) -> LayoutDraft:
         """Eight rows of `swizzle` bytes, which is where the pattern repeats."""
         width = 8 * self.swizzle // self.bits
         phases = [row * self.swizzle // 128 % (self.swizzle // 16) for row in (1, 2, 4)]
@@ -116,7 +123,7 @@ class NvmmaShared(Shared):
         bases += [(1 << bit, 128 // self.bits * phase) for bit, phase in enumerate(phases)]
         if self.fp4_padded:  # of each sixteen bytes, the last eight are padding
             bases = [(row, column // 16 * 8 + column % 8) for row, column in bases]
-        atom = Tile((8, width), SHARED_INPUTS)
+        atom = LayoutDraft((8, width), SHARED_INPUTS)
         atom.outer({"offset": tuple(bases)})
         return atom
 
@@ -132,7 +139,7 @@ class _Written(Shared):
 
     def layout(self, shape: Shape) -> LinearLayout:
         require(shape == self.shape, f"{self.name} is for {list(self.shape)}, not {list(shape)}")
-        tile = Tile(shape, SHARED_INPUTS)
+        tile = LayoutDraft(shape, SHARED_INPUTS)
         tile.outer({"offset": self.offsets, "block": self.cga})
         return tile.layout()
 
@@ -161,7 +168,7 @@ class Padded(_Written):
             offsets, blocks = fields.bases("offset"), fields.bases("block")
             fields.check_cover(offsets + blocks)
         else:
-            order, tile = fields.order(), Tile(fields.sizes("shape"), SHARED_INPUTS)
+            order, tile = fields.order(), LayoutDraft(fields.sizes("shape"), SHARED_INPUTS)
             tile.fill(order, tile.shape)
             offsets, blocks = tile.written("offset"), ()
         return cls(fields.rank(), offsets, blocks, _read_padding(fields))
@@ -216,7 +223,7 @@ class Partitioned(Shared):
         piece = (*shape[: self.dim], shape[self.dim] // pieces, *shape[self.dim + 1 :])
         if isinstance(self.inner, _Written) and self.inner.shape != piece:
             raise UnknownEncodingError(f"the partitionLayout is not for a piece of {list(piece)}")
-        tile = Tile(shape, (*SHARED_INPUTS, "partition"))
+        tile = LayoutDraft(shape, (*SHARED_INPUTS, "partition"))
         tile.outer(layout_for(self.inner, piece).coordinate_bases())
         tile.size = list(piece)
         tile.step("partition", self.dim, self.partitions)

@@ -8,7 +8,7 @@ from verifier.encodings.base import TensorMemory, encoding
 from verifier.encodings.errors import require
 from verifier.encodings.fields import Fields
 from verifier.encodings.layout import LinearLayout
-from verifier.encodings.tile import Bases, Tile, share_of_cta
+from verifier.encodings.tile import Bases, LayoutDraft, share_of_cta
 from verifier.ir.types import Shape
 
 _INPUTS = ("row", "col", "block")
@@ -35,7 +35,7 @@ class _Split(TensorMemory):
         if self.split == (1, 1):
             return self.unsplit_layout(shape)
         share = tuple(max(1, size // n) for size, n in zip(shape, self.split, strict=True))
-        tile = Tile(shape, _INPUTS)
+        tile = LayoutDraft(shape, _INPUTS)
         tile.outer(self.unsplit_layout(share).coordinate_bases())
         tile.steps("col", (0, 1), self.split)
         return tile.layout()
@@ -82,7 +82,7 @@ class TensorMemoryBlocks(_Split):
     def unsplit_layout(self, shape: Shape) -> LinearLayout:
         share = share_of_cta(shape, self.cga)
         columns = min(self.columns, share[1])
-        tile = Tile(shape, _INPUTS, filled="col")
+        tile = LayoutDraft(shape, _INPUTS, filled="col")
         tile.zero("col", self.stride << self.fp4_padded)
         tile.step("col", 1, columns)
         tile.step("row", 0, self.rows)
@@ -115,7 +115,7 @@ class TensorMemoryScales(_Split):
         return cls(order == "kThenMn", *cls.read_ctas(fields))
 
     def unsplit_layout(self, shape: Shape) -> LinearLayout:
-        tile = Tile(shape, _INPUTS, filled="col")
+        tile = LayoutDraft(shape, _INPUTS, filled="col")
         tile.step("row", 0, 32)
         tile.zero("row", 4)
         tile.step("col", 1, 4)

@@ -37,7 +37,7 @@ def share_of_cta(shape: Shape, cga: Bases) -> Shape:
     return tuple(max(1, size // n) for size, n in zip(shape, extent(cga, len(shape)), strict=True))
 
 
-class Tile:
+class LayoutDraft:
     """A layout in the making, for a tensor of `shape`. Repetitions go to the input `filled`."""
 
     def __init__(

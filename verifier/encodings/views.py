@@ -66,7 +66,7 @@ class Side(NamedTuple):
         return Place(self.name, name, self.layout.element_at(location), location)
 
 
-class Claim(NamedTuple):
+class SameThread(NamedTuple):
     """Each location of `needs` finds its element in `holds`, in the same thread.
 
     It finds it in the same register too, unless the lowering `searches` for the register.
@@ -94,7 +94,10 @@ class Misplaced(NamedTuple):
 
 
 class Unmatched(NamedTuple):
-    """`extra` is in a register, lane, warp or block that the `other` side does not have."""
+    """The fault that the two sides of a view have different counts of one input.
+
+    `extra` is in a register, lane, warp or block that the `other` side does not have.
+    """
 
     extra: Place
     other: str
@@ -132,7 +135,7 @@ def unmatched(first: Side, second: Side, inputs: tuple[str, ...] = _THREAD) -> U
     return None
 
 
-def misplacement(claim: Claim) -> Misplaced | Unmatched | None:
+def misplacement(claim: SameThread) -> Misplaced | Unmatched | None:
     """Both sides are linear, so a claim that holds for each basis holds everywhere."""
     needs, holds = claim.needs, claim.holds
     wanted, held = needs.common, holds.common
@@ -149,7 +152,7 @@ def misplacement(claim: Claim) -> Misplaced | Unmatched | None:
     return surplus or next(iter(faults), None)
 
 
-def _misplaced_bases(claim: Claim) -> Iterator[Misplaced]:
+def _misplaced_bases(claim: SameThread) -> Iterator[Misplaced]:
     wanted, held = claim.needs.common, claim.holds.common
     chosen = claim.register_choice()
     layout, registers = claim.holds.whole, Span(held["register"])

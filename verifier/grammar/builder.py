@@ -31,8 +31,11 @@ class Text(NamedTuple):
     names: list[str]
 
 
-class Builder:
-    """An error's line counts from 0, as an op's does."""
+class ModuleBuilder:
+    """Puts the statements of a module together into ops, blocks and regions.
+
+    An error's line counts from 0, as an op's does.
+    """
 
     def __init__(self, text: Text) -> None:
         self.ops: list[Op] = []

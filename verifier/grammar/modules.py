@@ -13,7 +13,7 @@ from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.core.source import Source
 from verifier.grammar import crowded, resources
-from verifier.grammar.builder import Builder, Text, check_symbols
+from verifier.grammar.builder import ModuleBuilder, Text, check_symbols
 from verifier.grammar.outline import NAME, skeleton, without_comments, without_names
 from verifier.grammar.statements import MiscountedNamesError, Statements
 from verifier.grammar.values import Aliases
@@ -272,7 +272,7 @@ class _Reader:
         return fault
 
     def _built(self, text: Text) -> Module:
-        builder = Builder(text)
+        builder = ModuleBuilder(text)
         ops = builder.top_level()
         if len(ops) == 1 and ops[0].name == _IMPLIED_MODULE.name:
             return Module(ops[0], self.source, builder.ops, builder.early_uses)

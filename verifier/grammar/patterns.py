@@ -137,6 +137,8 @@ def _is_literal(token: Any) -> bool:
 
 
 class Parameter(NamedTuple):
+    """A parameter of a function or a block, as it is written."""
+
     name: Name | None
     type: Type
     attributes: Dictionary

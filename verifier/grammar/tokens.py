@@ -14,6 +14,8 @@ _BRACKETS = {tuple: (Word("["), Word("]")), Parenthesized: (Word("("), Word(")")
 
 
 class Tokens:
+    """Gathers the tokens and the attributes of one op in custom form."""
+
     def __init__(self, first_name: int = 0) -> None:
         self.tokens: list[Any] = []
         self.attributes: dict[str, Any] = {}

@@ -68,6 +68,8 @@ class Value:
 
 @dataclass(eq=False, slots=True)
 class Block:
+    """A list of ops that run in order. An entry block's label may be empty."""
+
     label: str
     arguments: list[Value]
     ops: list[Op]
@@ -83,7 +85,7 @@ Region: TypeAlias = list[Block]
 
 @dataclass(eq=False, slots=True)
 class Op:
-    """`successors` are labels of blocks in the op's own region."""
+    """One op at its place in a module. `successors` are labels of blocks in the op's own region."""
 
     form: Form
     operands: list[Value]
@@ -129,7 +131,10 @@ class EarlyUse:
 
 @dataclass(eq=False)
 class Module:
-    """`root` is a `builtin.module`, which `is_implied` if the text has none. `ops` is every op."""
+    """A whole module, with the text that it was read from.
+
+    `root` is a `builtin.module`, which `is_implied` if the text has none. `ops` is every op.
+    """
 
     root: Op
     source: Source

@@ -60,7 +60,7 @@ class ScalarType(Type):
 
 
 class PointerType(Type):
-    """`space` is None for global memory, however that was spelt."""
+    """A `!tt.ptr`. `space` is None for global memory, however that was spelt."""
 
     __match_args__ = ("pointee", "space")
     pointee: Type
@@ -136,7 +136,10 @@ class DescriptorType(ShapedType):
 
 
 class MemRefType(ShapedType):
-    """`encoding` is the layout, such as `strided<[16, 1], offset: 6>`."""
+    """A buffer of triton-ascend's IR.
+
+    `encoding` is the layout, such as `strided<[16, 1], offset: 6>`.
+    """
 
     __match_args__ = ("shape", "element", "encoding", "space")
     space: Attribute | None

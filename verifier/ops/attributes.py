@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Named, Phrase, spell
 from verifier.ir.module import Form
-from verifier.ops.declared_attributes import Claim, declaration_of
+from verifier.ops.declared_attributes import TrustedAttribute, declaration_of
 
 Attributes: TypeAlias = tuple[tuple[str, Any], ...]
 
@@ -53,10 +53,10 @@ def _promises_of_loop(key: str, value: Any) -> bool:
     return key.endswith("loop_annotation") and any(word in spell(value) for word in _LOOP_PROMISES)
 
 
-def declared_claims(form: Form) -> dict[str, Claim]:
+def declared_claims(form: Form) -> dict[str, TrustedAttribute]:
     """The op's attributes that a rule must check, by name."""
     entries = ((key, declaration_of(key, form.spec)) for key in form.attributes)
-    return {key: entry for key, entry in entries if isinstance(entry, Claim)}
+    return {key: entry for key, entry in entries if isinstance(entry, TrustedAttribute)}
 
 
 def unread(form: Form) -> Attributes:

@@ -88,7 +88,8 @@ class Cluster(Flag):
 
 
 class Conduct(NamedTuple):
-    """
+    """Which threads access an op's buffers, and what the op orders.
+
     uses:         the accesses to shared and tensor memory
     kept:         the buffers that the op only keeps alive
     before/after: the barriers that stand before and after the accesses

@@ -1,8 +1,8 @@
 """The only attributes in which two equal ops may differ, each with the ground for that.
 
-An `Inert` attribute changes no value. A `Claim` is something that the compiler takes on trust, and
-that the named rules check. On any other op than the declared ones, and on every unknown op, the
-same name is significant. docs/reference/attributes.md is generated from this table.
+An `InertAttribute` changes no value. The compiler relies on a `TrustedAttribute`, so the named
+rules check it. On any other op than the declared ones, and on every unknown op, the same name is
+significant. docs/reference/attributes.md is generated from this table.
 """
 
 from __future__ import annotations
@@ -19,14 +19,19 @@ _MODULE, _FUNCTIONS, _FORK = "builtin.module", "*.func", "ttg.warp_specialize"
 _OWNERS = f"{_MODULE} {_FUNCTIONS}"
 
 
-class Inert(NamedTuple):
+class InertAttribute(NamedTuple):
+    """Attributes that change no value on the ops of a scope, and the reason."""
+
     names: str
     on: Scope
     reason: str
 
 
-class Claim(NamedTuple):
-    """One that `is_promise` is matched with the before's by the prover, if no rule proves it."""
+class TrustedAttribute(NamedTuple):
+    """Attributes that the compiler trusts on the ops of a scope, and the rules that check them.
+
+    If no rule proves an attribute that `is_promise`, the prover must find it in the before.
+    """
 
     names: str
     on: Scope
@@ -35,7 +40,7 @@ class Claim(NamedTuple):
 
 
 INERT = (
-    Inert(
+    InertAttribute(
         "loop.cluster loop.stage tt.latency tt.self_latency tt.scheduled_max_stage tt.num_stages"
         " tt.disallow_acc_multi_buffer tt.flatten ttg.always-fuse tt.loop_unroll_factor"
         " amd.pipeliner_part OpIdx triton.warp_pipeline.border triton.warp_pipeline.priority"
@@ -43,37 +48,43 @@ INERT = (
         KNOWN_OPS,
         "Steers a later pass on loops, whose output is checked",
     ),
-    Inert(
+    InertAttribute(
         "tt.warp_specialize ttg.partition ttg.partition.outputs ttg.partition.stages"
         " ttg.partition.types ttg.warp_specialize.tag async_task_id",
         KNOWN_OPS,
         "Steers warp specialisation, whose output is checked",
     ),
-    Inert(
+    InertAttribute(
         "tt.desired_encoding amdg.decomposed_dot_scaled_source",
         KNOWN_OPS,
         "Steers a later choice of layouts",
     ),
-    Inert("efficient_layout", "tt.reshape tt.gather", "Asks later passes to keep the layouts"),
-    Inert(
+    InertAttribute(
+        "efficient_layout", "tt.reshape tt.gather", "Asks later passes to keep the layouts"
+    ),
+    InertAttribute(
         "cache cacheModifier cachePolicy evict evictionPolicy",
         Effect.GLOBAL,
         "Chooses a cache. A load's `.cv`, by which it sees other programs' stores, is significant",
     ),
-    Inert(
+    InertAttribute(
         "llvm.loop_annotation loop_annotation",
         "scf.* cf.*",
         "Steers LLVM's passes on loops. `mustProgress` and `parallelAccesses` are significant",
     ),
-    Inert("noinline no_inline", f"{_FUNCTIONS} *.call scf.execute_region", "Stops inlining"),
-    Inert("tt.pointer_range", KNOWN_OPS, "Triton reads it only on a function's argument"),
-    Inert("requestedRegisters", _FORK, "An estimate, from which `actualRegisters` is derived"),
-    Inert(
+    InertAttribute(
+        "noinline no_inline", f"{_FUNCTIONS} *.call scf.execute_region", "Stops inlining"
+    ),
+    InertAttribute("tt.pointer_range", KNOWN_OPS, "Triton reads it only on a function's argument"),
+    InertAttribute(
+        "requestedRegisters", _FORK, "An estimate, from which `actualRegisters` is derived"
+    ),
+    InertAttribute(
         "ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait",
         Effect.READS_LOCAL,
         "Lets Triton leave out a barrier. The rules on races and waits do not take its word",
     ),
-    Inert(
+    InertAttribute(
         "ttg.profile_scratch_memory_size ttg.profile_scratch_memory_alignment",
         _OWNERS,
         "Sizes memory that only a profiler or a sanitizer uses",
@@ -81,42 +92,50 @@ INERT = (
 )
 
 CLAIMS = (
-    Claim("tt.divisibility tt.contiguity tt.constancy", KNOWN_OPS, "hint-untrue", is_promise=True),
-    Claim("tt.divisibility_argN tt.contiguity_argN tt.constancy_argN", "scf.*", "hint-untrue"),
-    Claim("contiguity", Effect.GLOBAL, "contiguity-untrue"),
-    Claim("ttg.must-execute", "scf.for", "loop-may-not-run"),
-    Claim("allocation.offset allocation.size", KNOWN_OPS, "buffers-overlap buffer-misplaced"),
-    Claim(
+    TrustedAttribute(
+        "tt.divisibility tt.contiguity tt.constancy", KNOWN_OPS, "hint-untrue", is_promise=True
+    ),
+    TrustedAttribute(
+        "tt.divisibility_argN tt.contiguity_argN tt.constancy_argN", "scf.*", "hint-untrue"
+    ),
+    TrustedAttribute("contiguity", Effect.GLOBAL, "contiguity-untrue"),
+    TrustedAttribute("ttg.must-execute", "scf.for", "loop-may-not-run"),
+    TrustedAttribute(
+        "allocation.offset allocation.size", KNOWN_OPS, "buffers-overlap buffer-misplaced"
+    ),
+    TrustedAttribute(
         "tensor_memory_col_offset tensor_memory_row_offset",
         "ttng.tmem_alloc",
         "buffers-overlap buffer-misplaced",
     ),
-    Claim("ttg.shared ttg.tensor_memory_size", _MODULE, "buffer-misplaced"),
-    Claim(
+    TrustedAttribute("ttg.shared ttg.tensor_memory_size", _MODULE, "buffer-misplaced"),
+    TrustedAttribute(
         "ttg.global_scratch_memory_size ttg.global_scratch_memory_alignment",
         _OWNERS,
         "buffer-misplaced",
     ),
-    Claim(
+    TrustedAttribute(
         "ttg.global_scratch_memory_offset", "ttg.global_scratch_alloc *.call", "buffer-misplaced"
     ),
-    Claim("warpGroupLocal", "ttng.warp_group_dot_wait", "shared-memory-race ordering-lost"),
-    Claim("warpGroupStartIds", _FORK, "partition-warps-overlap"),
-    Claim("ttg.warp-id-offset", _FUNCTIONS, "partition-warps-overlap"),
-    Claim("ttg.total-num-warps", _MODULE, "partition-warps-overlap launch-mismatch"),
-    Claim("actualRegisters", _FORK, "launch-mismatch"),
-    Claim("ttg.maxnreg ttng.two-ctas", _MODULE, "launch-mismatch"),
+    TrustedAttribute(
+        "warpGroupLocal", "ttng.warp_group_dot_wait", "shared-memory-race ordering-lost"
+    ),
+    TrustedAttribute("warpGroupStartIds", _FORK, "partition-warps-overlap"),
+    TrustedAttribute("ttg.warp-id-offset", _FUNCTIONS, "partition-warps-overlap"),
+    TrustedAttribute("ttg.total-num-warps", _MODULE, "partition-warps-overlap launch-mismatch"),
+    TrustedAttribute("actualRegisters", _FORK, "launch-mismatch"),
+    TrustedAttribute("ttg.maxnreg ttng.two-ctas", _MODULE, "launch-mismatch"),
 )
 
 # What a caller promises of an argument. A pass may drop these, and no other of its attributes.
 ARGUMENT_PROMISES = ("tt.divisibility", "tt.contiguity", "tt.constancy", "tt.pointer_range")
 
-_BY_NAME: dict[str, Inert | Claim] = {
+_BY_NAME: dict[str, InertAttribute | TrustedAttribute] = {
     name: entry for entry in (*INERT, *CLAIMS) for name in entry.names.split()
 }
 
 
-def declaration_of(key: str, spec: OpSpec) -> Inert | Claim | None:
+def declaration_of(key: str, spec: OpSpec) -> InertAttribute | TrustedAttribute | None:
     """What is declared of the attribute `key` on this op. None if it is significant."""
     stem = key.rstrip("0123456789")
     entry = _BY_NAME.get(f"{stem}N" if stem != key and stem.endswith("_arg") else key)

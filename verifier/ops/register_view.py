@@ -14,7 +14,7 @@ from verifier.encodings.builders import linear_encoding
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
 from verifier.encodings.spelling import full_spelling
-from verifier.encodings.views import Claim, Side
+from verifier.encodings.views import SameThread, Side
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType, Type, shape_of
@@ -80,7 +80,7 @@ class RegisterView:
     def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
         """What the two layouts must satisfy for the op to move no element."""
         return Obligation(
-            (Claim(Side("result", result, self.reads(result)), Side("source", source)),)
+            (SameThread(Side("result", result, self.reads(result)), Side("source", source)),)
         )
 
     def objection(self, source: TensorType, result: TensorType) -> str | None:

@@ -85,7 +85,10 @@ def derived(function: str, type_: Type) -> Type:
 
 
 class Slot(NamedTuple):
-    """`arity` is "", "?" or "*". Results all have the role "result"."""
+    """One operand or result in a signature, with the expression for its type.
+
+    `arity` is "", "?" or "*". Results all have the role "result".
+    """
 
     role: str
     arity: str
@@ -109,6 +112,8 @@ class Slot(NamedTuple):
 
 
 class Signature(NamedTuple):
+    """The operands and the results that an op may have."""
+
     operands: tuple[Slot, ...]
     results: tuple[Slot, ...]
 

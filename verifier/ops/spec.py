@@ -30,7 +30,10 @@ DescriptorUse = Literal["creation", "load", "store", "reduction", "gather", "sca
 
 
 class Effect(IntFlag):
-    """`LOCAL` is shared memory, tensor memory and their barriers."""
+    """The memory that an op may read or write.
+
+    `LOCAL` is shared memory, tensor memory and their barriers.
+    """
 
     PURE = 0
     READS_GLOBAL = 1
@@ -48,7 +51,7 @@ class Meaning:
     regions: ClassVar[int | None] = 0  # how many the op must have; None for any number
 
 
-class BufferView(NamedTuple):
+class BufferViewRule(NamedTuple):
     """How an op views a buffer in shared memory.
 
     `fits` is its shape rule. It takes the source's shape, the result's, and `order` or `offsets`.
@@ -105,7 +108,7 @@ class OpSpec:
     isolated: int | None = None
     ends_in: tuple[str, ...] = ()
     view: type[RegisterView] | None = None
-    buffer_view: BufferView | None = None
+    buffer_view: BufferViewRule | None = None
     picks_registers: RegisterPicking | None = None
     memory: type[Encoding] | None = None
     descriptor_use: DescriptorUse | None = None
@@ -155,7 +158,7 @@ class Facts(TypedDict, total=False):
     isolated: int
     ends_in: tuple[str, ...]
     view: type[RegisterView]
-    buffer_view: BufferView
+    buffer_view: BufferViewRule
     picks_registers: RegisterPicking
     memory: type[Encoding]
     descriptor_use: DescriptorUse

@@ -25,7 +25,7 @@ _EXPONENT, _DROPPED_BITS = 0x7F80_0000, 13  # of an f32, and by tf32
 _BLOCK_PADDINGS: dict[object, bool] = {1: False, "zero": False, 2: True, "nan": True}
 
 
-class Tile(NamedTuple):
+class AddressedBlock(NamedTuple):
     """The `block` at `starts` in the tensor at `base`. Sizes and strides are 64 bits wide.
 
     A start that is a tensor has a coordinate for each row.
@@ -65,7 +65,7 @@ class TileBuilder(Builder):
         row = self.apply("tt.reshape", TensorType(along, row.type.scalar, None), row)
         return self.apply("tt.broadcast", TensorType(block, row.type.scalar, None), row)
 
-    def addressed(self, tile: Tile, checked: Collection[int]) -> list[Value]:
+    def addressed(self, tile: AddressedBlock, checked: Collection[int]) -> list[Value]:
         """The pointers; and unless no axis is `checked`, the mask of those within the tensor."""
         pointers, masks = self._splat(tile.base, tile.block), {}
         for axis, (start, size) in enumerate(zip(tile.starts, tile.block, strict=True)):
@@ -102,7 +102,9 @@ class TileBuilder(Builder):
         rounded = self._binary("andi", raised, -1 << _DROPPED_BITS)
         return self.apply("tt.bitcast", numbers.type, self.select(is_special, bits, rounded))
 
-    def descriptor_access(self, op: Op, tile: Tile, pads_with_nan: Value, rounds: Value) -> None:
+    def descriptor_access(
+        self, op: Op, tile: AddressedBlock, pads_with_nan: Value, rounds: Value
+    ) -> None:
         """The op, on pointers. A descriptor checks every axis."""
         meaning, attributes = op.form.meaning, dict(significant(op.form, "kind"))
         pointers, mask = self.addressed(tile, range(len(tile.block)))
@@ -124,7 +126,7 @@ class TileBuilder(Builder):
                 rounds, op.results, then.block([], [rounded]), otherwise.block([], [loaded])
             )
 
-    def block_pointer_access(self, op: Op, tile: Tile) -> None:
+    def block_pointer_access(self, op: Op, tile: AddressedBlock) -> None:
         """The op, on pointers. It checks and pads as its attributes say."""
         attributes = dict(op.form.attributes)
         checked, padding = attributes.pop("boundaryCheck", ()), attributes.pop("padding", None)

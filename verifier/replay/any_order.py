@@ -36,7 +36,7 @@ from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.number_formats import Array
 from verifier.replay.pending import InFlight
 from verifier.replay.reorderings import real_order
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.tensors import Tensor, differs
 
 _POSITIONS_TRIED = 32
@@ -63,6 +63,8 @@ class Column(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """An element of global memory that a store wrote."""
+
     address: int
     element: Type
 
@@ -94,7 +96,7 @@ class AnyOrderRun(ConcreteRun):
         for early in step.operands:
             if isinstance(early, InFlight) and early.poison is not early.value.poison:
                 reason = f"{op.name} uses the result of {early.issue.op.name} before its wait"
-                self.spoiled[step] = Fault(step, reason, ((early.issue, "issued here"),))
+                self.spoiled[step] = UndefinedStep(step, reason, ((early.issue, "issued here"),))
         if may_reorder(op.form) and (op in self._free or real_order(op.form) is None):
             self._executions[op] += 1
             # Clones whose encodings give different orders need not be permuted alike.

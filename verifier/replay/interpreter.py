@@ -20,7 +20,7 @@ from verifier.replay.decisions import Decisions
 from verifier.replay.global_memory import Memory
 from verifier.replay.number_formats import Array, from_numbers
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
-from verifier.replay.steps import ConcreteStep, Fault, VisibleEvent
+from verifier.replay.steps import ConcreteStep, UndefinedStep, VisibleEvent
 from verifier.replay.stops import NotModelledError, UndefinedError, UnknownValueError
 from verifier.replay.support import is_opaque
 from verifier.replay.tensors import Tensor, combined
@@ -35,7 +35,7 @@ ILL_FORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 class Strictness(NamedTuple):
     """What a run makes of undefined behaviour.
 
-    stops:         it ends the run; else the run keeps the first `Fault` and goes on with junk
+    stops:         it ends the run; else the run keeps its first `fault` and goes on with junk
     may_speculate: a pure op is at no fault, though its result is junk
     is_ordinary:   no integer of the input is negative or huge, which passes do not reckon with
     is_modest:     offsets are assumed not to overflow, and nor do loop bounds
@@ -119,9 +119,9 @@ class ConcreteRun:
         self.grid = grid
         self.strictness = strictness
         self.buffer_ends = buffer_ends
-        self.fault: Fault | None = None
+        self.fault: UndefinedStep | None = None
         self.broken_promises: dict[Value, ConcreteStep] = {}  # with the steps that made them
-        self.spoiled: dict[ConcreteStep, Fault] = {}  # reads that gave poison, and why
+        self.spoiled: dict[ConcreteStep, UndefinedStep] = {}  # reads that gave poison, and why
         self.orders = orders or {}
         self.budget = budget or Budget.of(module)
         self.sampler = sampler
@@ -224,7 +224,7 @@ class ConcreteRun:
         if self.strictness.stops:
             raise UndefinedError(reason)
         if not (self.fault or (self.strictness.may_speculate and _only_computes(self.step.op))):
-            self.fault = Fault(self.step, reason, causes)
+            self.fault = UndefinedStep(self.step, reason, causes)
 
     def certain(self, tensor: Tensor) -> Array:
         """The data of an address, mask or condition, on which the course of the run rests."""

@@ -19,7 +19,7 @@ from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.violations import Actor, Extent
 from verifier.replay.interpreter import ConcreteRun
 from verifier.replay.number_formats import Array
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.tensors import Tensor
 
 _RACES = (
@@ -86,7 +86,7 @@ class Pending:
                 step.run.undefined(reason, cause)
             elif kind is violations.Fault.READS_PENDING:
                 self.unready.append(extent)
-                step.run.spoiled[step] = Fault(step, reason, (cause,))
+                step.run.spoiled[step] = UndefinedStep(step, reason, (cause,))
         self.machine.violations.clear()
 
     def overwrite(self, step: ConcreteStep, addresses: Array) -> None:

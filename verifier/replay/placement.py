@@ -11,7 +11,7 @@ from verifier.replay.number_formats import size_of
 _COLUMN_BYTES = 128 * 4  # of tensor memory
 
 
-class Placement(NamedTuple):
+class PlacedRange(NamedTuple):
     """Bytes of shared memory, or columns of tensor memory, that an allocation surely covers.
 
     Offsets count from the start of a `space`: a function's frame, and a row of tensor memory.
@@ -21,11 +21,11 @@ class Placement(NamedTuple):
     start: int
     end: int
 
-    def overlaps(self, other: Placement) -> bool:
+    def overlaps(self, other: PlacedRange) -> bool:
         return self.space == other.space and self.start < other.end and other.start < self.end
 
 
-def placement_of(module: Module, alloc: Op) -> Placement | None:
+def placement_of(module: Module, alloc: Op) -> PlacedRange | None:
     """None until the allocation is placed. Padding and copies of elements are left out."""
     attributes, type_ = alloc.form.attributes, alloc.form.result_types[0]
     row = attributes.get("tensor_memory_row_offset")
@@ -34,4 +34,4 @@ def placement_of(module: Module, alloc: Op) -> Placement | None:
         return None
     size = type_.size * size_of(type_.element) // module.attributes.get("ttg.num-ctas", 1)
     size //= 1 if row is None else _COLUMN_BYTES
-    return Placement((module.function_at(alloc.line), row), start, start + max(size, 1))
+    return PlacedRange((module.function_at(alloc.line), row), start, start + max(size, 1))

@@ -18,7 +18,7 @@ from verifier.replay.divergence import TracedValue, ValueTrace
 from verifier.replay.element_text import spell_element, spell_index, spell_number
 from verifier.replay.feeding import Marks
 from verifier.replay.number_formats import from_numbers
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.tensors import Tensor, differs
 from verifier.replay.trial import Trials, Witness
 
@@ -84,7 +84,7 @@ def _wrong_element(difference: OutputDifference, step: ConcreteStep | None) -> M
     return marks if marks.any() else None
 
 
-def _excerpts(name: str, witness: Witness) -> tuple[Sequence[Excerpt], Fault | None]:
+def _excerpts(name: str, witness: Witness) -> tuple[Sequence[Excerpt], UndefinedStep | None]:
     """The lines to show, and what is undefined in the after on the way to the output."""
     difference, fault = witness.difference, witness.after.fault
     if fault and difference.kind == "fault":

@@ -78,7 +78,7 @@ class VisibleEvent(NamedTuple):
     values: tuple[Tensor, ...] = ()
 
 
-class Fault(NamedTuple):
+class UndefinedStep(NamedTuple):
     """A step whose behaviour is undefined. `causes` are earlier steps, each with a remark."""
 
     step: ConcreteStep

@@ -20,7 +20,7 @@ from verifier.replay.interpreter import ConcreteRun, Strictness
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.reorderings import orders_like
 from verifier.replay.sampling import Sampler
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.stops import InconclusiveError, NotModelledError, StopError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trip_counts import loop_arguments
@@ -164,7 +164,7 @@ class Trials:
         except UndefinedError as error:
             if is_before:
                 raise
-            run.fault = run.fault or Fault(run.step, str(error))
+            run.fault = run.fault or UndefinedStep(run.step, str(error))
         except InconclusiveError:
             if not run.fault:
                 raise

@@ -11,14 +11,14 @@ from verifier.reports.formats import render
 from verifier.reports.markdown_report import code_block, code_span
 from verifier.tools.reduce.compilers import SCRIPT, Compiler
 from verifier.tools.reduce.draft import Draft
-from verifier.tools.reduce.faults import Fault
+from verifier.tools.reduce.faults import FaultToReduce
 from verifier.tools.reduce.reduction import Reduction, side_names
 
 REPORT, WITNESS, LIT_TEST = "report.md", "witness.json", "test.mlir"
 WHAT_GOES_WRONG, FROM_COMPILER = "## What goes wrong\n", "The pass turns"
 
 
-def planned_names(fault: Fault, compiler: Compiler | None) -> list[str]:
+def planned_names(fault: FaultToReduce, compiler: Compiler | None) -> list[str]:
     """What `bundle` may write, whether or not the compiler turns out to show the fault."""
     names = side_names(fault)
     if fault.flag and len(names) == 2:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from verifier.core.configs import Config
 from verifier.core.findings import Finding, Report, Table
 from verifier.core.wording import counted
-from verifier.driver.faults_by_config import Fault, Presence, faults
+from verifier.driver.faults_by_config import FaultInConfigs, Presence, faults
 
 _MOST_ROWS = 24  # of each presence
 
@@ -25,7 +25,7 @@ def each_with_configs(report: Report) -> list[Finding]:
     return [firsts.get(id(finding), finding) for finding in report.findings]
 
 
-def _with_table(fault: Fault) -> Finding:
+def _with_table(fault: FaultInConfigs) -> Finding:
     first = fault.findings[0]
     if len(fault.configs) < 2:
         return first

@@ -21,7 +21,7 @@ from verifier.driver.faults_by_config import faults
 from verifier.reports.config_tables import each_with_configs
 from verifier.reports.diagnostic import remark_on, severity, underlined
 from verifier.reports.html_markup import escaped, facets, prose
-from verifier.reports.html_snapshots import View, marks, views_of
+from verifier.reports.html_snapshots import Panel, marks, panels_of
 from verifier.reports.html_timeline import Timeline
 from verifier.reports.html_witness import grids_of, tables_of
 from verifier.reports.spans import printable
@@ -119,7 +119,7 @@ def _hash(content: str) -> str:
 
 
 def _card(finding: Finding, number: int, kernel: str | None, is_open: bool, store: _Store) -> str:
-    kind, views = severity(finding), list(views_of(finding))
+    kind, views = severity(finding), list(panels_of(finding))
     where = (finding.test, finding.python, place(finding.file, finding.line))
     facts = (finding.rule, finding.function, finding.config, finding.pass_name, *where)
     known_by = facets(kernel=kernel, file=finding.file, verdict=kind, **{"pass": finding.pass_name})
@@ -140,7 +140,7 @@ def _card(finding: Finding, number: int, kernel: str | None, is_open: bool, stor
     )
 
 
-def _excerpts(finding: Finding, views: list[View]) -> Iterator[str]:
+def _excerpts(finding: Finding, views: list[Panel]) -> Iterator[str]:
     """The lines that a finding is about. A line's number leads to it in the snapshots."""
     shown = {
         (source.file, line)
@@ -181,7 +181,7 @@ def _stored_grid(grid: Grid, store: _Store) -> int:
     )
 
 
-def _snapshots(finding: Finding, view: View, store: _Store) -> str:
+def _snapshots(finding: Finding, view: Panel, store: _Store) -> str:
     sources = view.before, view.after
     marked = html.escape(json.dumps([marks(source, finding) for source in sources]))
     names = html.escape(json.dumps([source and printable(source.file) for source in sources]))

@@ -24,7 +24,7 @@ Side = tuple[int, str] | None  # a line's number in its file, and its text
 Drawn = tuple[Side, Side, Change, str] | int
 
 
-class View(NamedTuple):
+class Panel(NamedTuple):
     """One panel of a finding. Findings with equal views share one copy in the page.
 
     `parts` numbers the parts that are kept; all are if it is None.
@@ -47,7 +47,7 @@ class View(NamedTuple):
             return [Row(None, n) for n, text in lines if text.strip() and text[:4] != "#loc"]
         return [Row(None, line) for line in snapshot_of(self.after).shown]
 
-    def cut_for(self, finding: Finding) -> View:
+    def cut_for(self, finding: Finding) -> Panel:
         rows, size = self._all_rows(), self._part_size
         if len(rows) <= _WHOLE * size:
             return self
@@ -79,12 +79,12 @@ class View(NamedTuple):
         return *sides, row.change, printable(row.remark)
 
 
-def views_of(finding: Finding) -> Iterator[View]:
+def panels_of(finding: Finding) -> Iterator[Panel]:
     """The snapshots on both sides of the pass. A lowering's are too unlike to be lined up."""
     if finding.after is not None:
-        yield View(finding.before, finding.after).cut_for(finding)
+        yield Panel(finding.before, finding.after).cut_for(finding)
     if finding.lowered is not None:
-        yield View(None, finding.lowered, is_lowered=True).cut_for(finding)
+        yield Panel(None, finding.lowered, is_lowered=True).cut_for(finding)
 
 
 def marks(source: Source | None, finding: Finding) -> dict[int, tuple[str, str]]:

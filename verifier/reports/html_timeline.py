@@ -20,7 +20,7 @@ _OPEN = (Values.REFUTED, Values.UNKNOWN)
 _WORST_FIRST = (Verdict.REFUTED, Verdict.ERROR, Verdict.UNKNOWN, Values.NOT_COVERED)
 
 
-class Cell(NamedTuple):
+class StripCell(NamedTuple):
     """A pass run, or a finding that has none, such as a crash. It links to the id `target`."""
 
     line: int
@@ -31,9 +31,11 @@ class Cell(NamedTuple):
 
 
 class Strip(NamedTuple):
+    """The cells of one compile."""
+
     file: str
     kernel: str | None
-    cells: list[Cell]
+    cells: list[StripCell]
 
     @property
     def rank(self) -> int:
@@ -44,7 +46,10 @@ class Strip(NamedTuple):
 
 
 class Timeline:
-    """`findings` are in the order of their numbers on the page: the report's own come first."""
+    """The strips of all compiles, the worst first.
+
+    `findings` are in the order of their numbers on the page: the report's own come first.
+    """
 
     def __init__(self, report: Report, findings: list[Finding]) -> None:
         self._kernels: dict[int, str | None] = {}
@@ -85,7 +90,7 @@ class Timeline:
     def _add(self, finding: Finding, number: int, strips: list[Strip]) -> None:
         """Give a finding its own cell, in the compile that starts last above it."""
         line = finding.line or 0
-        cell = Cell(
+        cell = StripCell(
             line, finding.pass_name, severity(finding), finding.message, f"finding-{number}"
         )
         strip = next((s for s in reversed(strips) if s.cells[0].line <= line), None)
@@ -124,16 +129,16 @@ def _common_folder(files: list[str]) -> str:
     return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
 
 
-def _cell(run: PassRun, target: str | None) -> Cell:
+def _cell(run: PassRun, target: str | None) -> StripCell:
     remark = run.reason or (run.assumptions and f"assuming: {'; '.join(run.assumptions)}") or ""
     state = run.values if run.selected else _LEFT_OUT
-    return Cell(
+    return StripCell(
         run.line or 0, run.name, state, reason_of(run) if run.is_uncovered else remark, target
     )
 
 
 def _strip(strip: Strip, folder: str) -> str:
-    def drawn(cell: Cell) -> str:
+    def drawn(cell: StripCell) -> str:
         title = f"{cell.name or 'no pass'}: {cell.state}" + (
             f" ({cell.remark})" * bool(cell.remark)
         )

@@ -8,7 +8,7 @@ from typing import Any
 from verifier.core.configs import Config
 from verifier.core.findings import Excerpt, Finding, PassRun, Report
 from verifier.core.source import PythonLine
-from verifier.driver.faults_by_config import Fault, Presence, faults
+from verifier.driver.faults_by_config import FaultInConfigs, Presence, faults
 from verifier.reports.summary import outcome
 
 SCHEMA = 2
@@ -70,7 +70,9 @@ def _open_rule(run: PassRun) -> dict[str, Any]:
     return {"rule": run.name, **place, "reason": run.reason}
 
 
-def _fault(fault: Fault, findings: dict[int, int], configs: dict[Config, int]) -> dict[str, Any]:
+def _fault(
+    fault: FaultInConfigs, findings: dict[int, int], configs: dict[Config, int]
+) -> dict[str, Any]:
     """Findings and configs are given by their positions in the report's lists."""
     return {"findings": [findings[id(finding)] for finding in fault.findings]} | {
         presence.value: [

@@ -9,8 +9,11 @@ from typing import NamedTuple
 from verifier.core.findings import Finding
 
 
-class Place(NamedTuple):
-    """`path` is relative to the repository's root if it lies below it, as code hosts need."""
+class FileLine(NamedTuple):
+    """A line of a file.
+
+    `path` is relative to the repository's root if it lies below it, as code hosts need.
+    """
 
     path: Path
     line: int | None
@@ -29,16 +32,16 @@ class Checkout:
         self._root = next(roots, job[0] if job else here)
         self._paths: dict[str, Path] = {}
 
-    def place(self, file: str, line: int | None) -> Place:
+    def place(self, file: str, line: int | None) -> FileLine:
         if file not in self._paths:
             # A link may lead into the checkout, or out of it.
             paths = [Path(os.path.realpath(file))] if os.path.exists(file) else []
             paths.append(Path(os.path.abspath(file)))
             inside = (p.relative_to(self._root) for p in paths if p.is_relative_to(self._root))
             self._paths[file] = next(inside, paths[-1])
-        return Place(self._paths[file], line or None)
+        return FileLine(self._paths[file], line or None)
 
-    def anchor(self, finding: Finding) -> Place | None:
+    def anchor(self, finding: Finding) -> FileLine | None:
         """The kernel's line if that is in this checkout, as logs seldom are; else the IR's."""
         if python := finding.python:
             for file in (python.file, os.path.join(self._root, python.file)):

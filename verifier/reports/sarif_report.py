@@ -12,7 +12,7 @@ from verifier.driver.baseline.fingerprints import fingerprint
 from verifier.reports.config_tables import each_with_configs
 from verifier.reports.diagnostic import plain_diagnostic, severity
 from verifier.reports.json_report import dumps
-from verifier.reports.places import Checkout, Place
+from verifier.reports.places import Checkout, FileLine
 from verifier.reports.rule_pages import claim, pages
 from verifier.reports.spans import printable
 from verifier.reports.summary import outcome
@@ -117,7 +117,7 @@ def _result(finding: Finding, checkout: Checkout) -> dict[str, Any]:
     }
 
 
-def _location(place: Place) -> dict[str, Any]:
+def _location(place: FileLine) -> dict[str, Any]:
     path = place.path
     uri = path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))
     region = {"region": {"startLine": place.line}} if place.line else {}

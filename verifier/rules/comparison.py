@@ -17,7 +17,9 @@ VALUE_RULE = "value-changed"
 
 @dataclass(frozen=True)
 class Comparison:
-    """`findings` holds a refutation's witness, why the values are unknown, and any warnings.
+    """The outcome of comparing a rewrite's two sides.
+
+    `findings` holds a refutation's witness, why the values are unknown, and any warnings.
 
     The driver turns `unknown` into `not-covered` for a pass that need not be decided. A comparison
     that an option left out is not `selected`. A proved one has a `method`, and `grounds` for

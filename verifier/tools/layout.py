@@ -17,6 +17,8 @@ _LISTED_COPIES = 8
 
 
 class Question(NamedTuple):
+    """What the options of `layout` ask about each type."""
+
     element: Coordinates | None = None
     location: Location | None = None
     reshape: Shape | None = None
@@ -33,7 +35,10 @@ class Holding(NamedTuple):
 
 
 class Reshaped(NamedTuple):
-    """`is_hint` is None without a hint. `proof` is Z3's answer on the reshape to `type`."""
+    """The type that a reshape is inferred to give.
+
+    `is_hint` is None without a hint. `proof` is Z3's answer on the reshape to `type`.
+    """
 
     type: TensorType
     is_hint: bool | None
@@ -42,6 +47,8 @@ class Reshaped(NamedTuple):
 
 
 class Description(NamedTuple):
+    """A type's layout, and the answers to a `Question`."""
+
     type: ShapedType
     layout: LinearLayout
     holding: Holding | None

@@ -13,7 +13,7 @@ from verifier.prover.axes import transfer
 from verifier.prover.axes.facts import either, fact_of, table_fact
 from verifier.prover.axes.formulas import applied
 from verifier.prover.axes.nodes import AxisHint, Hinted
-from verifier.prover.axes.requirements import Elements, Multiple, Spaced
+from verifier.prover.axes.requirements import IndexSet, Multiple, Spaced
 
 WIDTH, BITS = 6, 2
 CASTS = {scalars.SIGN_EXTEND: 8, scalars.ZERO_EXTEND: 8, scalars.TRUNCATE: 4}
@@ -84,7 +84,7 @@ def op_cases(op, random, count):
     }
     for _ in range(count):
         facts = [random_fact(random) for _ in operands]
-        step = transfer.Step(op, width, cannot_wrap=random.random() < 0.3)
+        step = transfer.IntegerOp(op, width, cannot_wrap=random.random() < 0.3)
         values, is_valid = zip(*results[step.cannot_wrap], strict=True)
         premise = z3.And(*map(holds, facts, operands), *is_valid)
         yield (step, facts), premise, holds(transfer.applied(step, *facts), values)
@@ -97,7 +97,7 @@ def test_z3_proves_the_fact_of_an_op(op):
 
 def test_z3_refutes_the_fact_that_triton_gives_a_signed_remainder():
     x, y = fact_of(WIDTH, (1, 2), 2, 0), table_fact((4,), WIDTH, BITS)
-    step = transfer.Step(scalars.SCALARS["remsi"], WIDTH, ignores_sign=True)
+    step = transfer.IntegerOp(scalars.SCALARS["remsi"], WIDTH, ignores_sign=True)
     values = [
         applied(step.op, [value, z3.BitVecVal(4, WIDTH)], WIDTH, False)[0] for value in tensor("x")
     ]
@@ -145,7 +145,7 @@ def other_cases(random):
         holds(fact, [counter]),
     )
 
-    elements = Elements(random.choice([(), (1,), (2,), (3,), (1, 2)]), random.randrange(4))
+    elements = IndexSet(random.choice([(), (1,), (2,), (3,), (1, 2)]), random.randrange(4))
     indices = {elements.origin}
     for basis in elements.bases:
         indices |= {index ^ basis for index in indices}

@@ -11,7 +11,7 @@ from concat_samples import triton_opt
 from project import TESTS
 
 from verifier.tools.theorems import concat_ir
-from verifier.tools.theorems.concat_rule import Buffer, Concat, Copy, Entry, Fill, Span
+from verifier.tools.theorems.concat_rule import Buffer, Concat, Copy, Entry, Fill, Interval
 
 BOTH = "%both"
 STORES_ALL = Kernel(stored_rows="%all")
@@ -186,7 +186,7 @@ def test_advice_is_the_strongest_choice_with_a_witness_against_the_next(
 
 def test_advice_moves_a_fill_up_if_only_that_serves(verify_text):
     def box(start, end):
-        return [Span(Entry(start), Entry(end - start))]
+        return [Interval(Entry(start), Entry(end - start))]
 
     source = Buffer(0, Fill(False, False, Entry(7), 1), [Copy(box(0, 2), 2)], 3)
     dest = Buffer(4, Fill(True, False, Entry(7), 5), [Copy(box(2, 3), 6)], 7)

@@ -12,7 +12,7 @@ from verifier.prover.memref_refinement import MemrefAttempt
 from verifier.prover.symbolic.memref_run import MemrefReading
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.replay.stops import UndefinedError
-from verifier.rules.concat.inputs import Input
+from verifier.rules.concat.inputs import ReplayInput
 from verifier.rules.concat.witness import FILLINGS, replay
 
 
@@ -131,7 +131,9 @@ def differs_somewhere(before, after):
     buffer = [4, 0, 0, 1]
     for n, m in product((-1, 0, 1, 2, 3, 5), repeat=2):
         try:
-            if replay(before, after, "f", Input([buffer, buffer, [n], [m]], {}, ()), FILLINGS[0]):
+            if replay(
+                before, after, "f", ReplayInput([buffer, buffer, [n], [m]], {}, ()), FILLINGS[0]
+            ):
                 return True
         except UndefinedError:
             continue

@@ -13,7 +13,7 @@ from verifier.core.solver import Solver
 from verifier.grammar import parse_modules
 from verifier.replay.stops import UndefinedError
 from verifier.rules.concat.comparing import compare_modules
-from verifier.rules.concat.inputs import Input
+from verifier.rules.concat.inputs import ReplayInput
 from verifier.rules.concat.witness import FILLINGS, replay
 from verifier.tools.theorems import concat_ir
 from verifier.tools.theorems.concat_rule import decide
@@ -27,7 +27,7 @@ def compared(before, after):
 def differs_somewhere(before, after):
     buffer = [1000, 0, 0, 1]
     for rows, columns in product(range(-1, 8), range(-1, 5)):
-        given = Input([buffer, buffer, buffer, [rows], [columns]], {}, ())
+        given = ReplayInput([buffer, buffer, buffer, [rows], [columns]], {}, ())
         try:
             if any(replay(before, after, "kernel", given, filling) for filling in FILLINGS[:2]):
                 return True

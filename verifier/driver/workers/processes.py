@@ -21,6 +21,8 @@ from verifier.driver.workers.tasks import Task
 
 
 class ProcessPool:
+    """An `Executor` that starts up to `size` processes, as they are needed."""
+
     def __init__(self, size: int) -> None:
         self._size = size
         self._workers: dict[Connection, BaseProcess] = {}

@@ -15,7 +15,10 @@ _HASH_DIGITS = 10
 
 
 class Metadata(NamedTuple):
-    """`override` is the file that `ir_override` put in place of a stage's output."""
+    """What Triton stored of a compile beside its IR.
+
+    `override` is the file that `ir_override` put in place of a stage's output.
+    """
 
     config: Config | None = None
     override: str | None = None

@@ -17,6 +17,8 @@ _TAKES_AN_OFFSET = re.compile(r"(?:slice|subview) %[\w.$#-]+ ?$")  # as in `subs
 
 
 class MpiLineJoiner:
+    """Puts together the lines of each rank that an MPI launcher has cut."""
+
     def __init__(self) -> None:
         self._unfinished: dict[str, str] = {}
         self._ranks: set[str] = set()

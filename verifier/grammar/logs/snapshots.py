@@ -11,7 +11,7 @@ from verifier.targets import Role, roles_of
 _DEEPEST_PIPELINE = 32
 
 
-class Step(NamedTuple):
+class LogStep(NamedTuple):
     """A snapshot, and the header that names the pass that made it from the previous one."""
 
     output: Section
@@ -23,7 +23,7 @@ class Step(NamedTuple):
         return self.made_by.name if self.made_by else ""
 
 
-def steps(sections: list[Section]) -> Iterator[Step]:
+def steps(sections: list[Section]) -> Iterator[LogStep]:
     """Each snapshot with its pass. A Before that only repeats the previous After is left out."""
     previous: Section | None = None
     running: list[Section] = []
@@ -32,12 +32,12 @@ def steps(sections: list[Section]) -> Iterator[Step]:
             names = [header.name for header in running]
             if section.name in names:
                 del running[len(names) - 1 - names[::-1].index(section.name) :]
-            yield Step(section, section)
+            yield LogStep(section, section)
         elif previous is None or previous.kind == "before":
-            yield Step(section, previous)
+            yield LogStep(section, previous)
         elif not _are_same_module(section, previous):
             # The IR changed between an After and the next Before: the enclosing pass did that.
-            yield Step(section, running[-1] if running else None)
+            yield LogStep(section, running[-1] if running else None)
         if section.kind == "before":
             running = [*running[-_DEEPEST_PIPELINE:], section]
         previous = section

@@ -23,12 +23,14 @@ class Statement(NamedTuple):
 
 @dataclass(eq=False)
 class LoweredFunction:
-    """`statements` starts with the label of the entry block.
+    """A function in the LLVM dialect, as a flat list of statements.
+
+    `statements` starts with the label of the entry block.
 
     Values that follow from constants and thread ids alone are `fixed`. Their statements have no
-    effect and belong to no op, so they are kept apart, and equal ones are kept once.
-    `last_use` has the position of the last statement that uses each value. `numbers` has the value
-    that each name stands for.
+    effect and belong to no op, so they are kept apart, and equal ones are kept once. `last_use` has
+    the position of the last statement that uses each value. `numbers` has the value that each name
+    stands for.
     """
 
     name: str
@@ -41,7 +43,7 @@ class LoweredFunction:
 
 @dataclass(eq=False)
 class LoweredModule:
-    """`sizes` has the integer attributes of the module."""
+    """The output of the lowering to LLVM. `sizes` has the integer attributes of the module."""
 
     source: Source
     functions: dict[str, LoweredFunction]

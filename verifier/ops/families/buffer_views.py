@@ -9,7 +9,7 @@ from verifier.ops.families.syntax import ARROW
 from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import reindex
 from verifier.ops.signature import operands
-from verifier.ops.spec import BufferView, op
+from verifier.ops.spec import BufferViewRule, op
 
 
 def _slice(form: Form) -> Slice | None:
@@ -50,26 +50,26 @@ op(
     *ARROW,
     meaning=reindex(index_maps.transpose),
     reads="order",
-    buffer_view=BufferView("trans", _is_transposed),
+    buffer_view=BufferViewRule("trans", _is_transposed),
 )
 op(
     "ttg.memdesc_reshape",
     *ARROW,
     meaning=reindex(index_maps.same_order),
-    buffer_view=BufferView("reshape", lambda source, result, _: prod(source) == prod(result)),
+    buffer_view=BufferViewRule("reshape", lambda source, result, _: prod(source) == prod(result)),
 )
 op(
     "ttg.memdesc_index",
     *_INDEXED,
     meaning=_slice,
     # Up to 3.5, one of a row of barriers keeps rank 1.
-    buffer_view=BufferView("index", lambda source, result, _: result == (source[1:] or (1,))),
+    buffer_view=BufferViewRule("index", lambda source, result, _: result == (source[1:] or (1,))),
 )
 op(
     "ttg.memdesc_subview",
     *_INDEXED,
     meaning=_slice,
-    buffer_view=BufferView("subview", lambda source, result, _: len(result) <= len(source)),
+    buffer_view=BufferViewRule("subview", lambda source, result, _: len(result) <= len(source)),
 )
 op(
     "ttg.memdesc_subslice",
@@ -77,7 +77,7 @@ op(
     "$source [ @offsets* ] : T -> R",
     meaning=_slice,
     reads="offsets",
-    buffer_view=BufferView("subslice", _is_inside),
+    buffer_view=BufferViewRule("subslice", _is_inside),
 )
 op("ttg.memdesc_reinterpret", *ARROW, placed=True)
 op(

@@ -7,7 +7,7 @@ from verifier.encodings.builders import doubled_encoding
 from verifier.encodings.gf2 import is_power_of_two, log2
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
-from verifier.encodings.views import Claim, Pairing, Side
+from verifier.encodings.views import Pairing, SameThread, Side
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape, TensorType, shape_of
@@ -179,7 +179,7 @@ class Fp4ToFp(RegisterView):
     def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
         names = "low nibble of source", "high nibble of source"
         nibbles = Side("source", source, pairing=Pairing(names, source.first_bit(self.axis), 0))
-        return Obligation((Claim(Side("result", result), nibbles),))
+        return Obligation((SameThread(Side("result", result), nibbles),))
 
     def result_encoding(self, source: TensorType, shape: Shape) -> Attribute:
         packed = layout_of(source).distinct

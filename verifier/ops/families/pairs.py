@@ -9,7 +9,7 @@ from verifier.encodings.builders import blocked_with, doubled_encoding, linear_e
 from verifier.encodings.distributed import Blocked
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import OPERANDS, Obligation, concatenation, reorder_map
-from verifier.encodings.views import Claim, Pairing, Side
+from verifier.encodings.views import Pairing, SameThread, Side
 from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
 from verifier.ops import index_maps
@@ -38,7 +38,7 @@ class Split(RegisterView):
 
     def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
         halves = _halves("result", ("first result", "second result"), result, source)
-        return Obligation((Claim(halves, Side("source", source)),))
+        return Obligation((SameThread(halves, Side("source", source)),))
 
     def result_encoding(self, source: TensorType, shape: Shape) -> Attribute | None:
         return _without_pairs(layout_of(source).distinct)
@@ -74,7 +74,7 @@ class Join(RegisterView):
 
     def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
         halves = _halves("source", OPERANDS, source, result)
-        return Obligation((Claim(Side("result", result), halves),))
+        return Obligation((SameThread(Side("result", result), halves),))
 
     def result_encoding(self, source: TensorType, shape: Shape) -> Attribute:
         return doubled_encoding(layout_of(source).distinct, shape, index_bit=0, register_bit=0)

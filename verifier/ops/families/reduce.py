@@ -7,7 +7,7 @@ from verifier.encodings.builders import parent_of, slice_of
 from verifier.encodings.distributed import Slice
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation
-from verifier.encodings.views import Claim, Side
+from verifier.encodings.views import SameThread, Side
 from verifier.ir.attributes import Attribute
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType, Type
@@ -62,7 +62,7 @@ class Reduction(RegisterView):
         dropped = (0,) * gf2.log2(source.shape[self.axis])
         parts = Side("source", source, kept[:first] + dropped + kept[first:])
         totals = Side("result", result)
-        claims = Claim(totals, parts, searches=True), Claim(parts, totals, searches=True)
+        claims = SameThread(totals, parts, searches=True), SameThread(parts, totals, searches=True)
         return Obligation(claims)
 
     def objection(self, source: TensorType, result: TensorType) -> str | None:

@@ -10,7 +10,7 @@ from verifier.encodings.distributed import Blocked, Slice
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.obligations import Obligation, any_order, same_order
 from verifier.encodings.spelling import full_spelling
-from verifier.encodings.views import Claim, Side
+from verifier.encodings.views import SameThread, Side
 from verifier.ir.attributes import Attribute, spell
 from verifier.ir.module import Form
 from verifier.ir.types import Shape, TensorType
@@ -193,7 +193,7 @@ class Broadcast(RegisterView):
 
     def obligation(self, source: LinearLayout, result: LinearLayout) -> Obligation:
         repeats = Side("result", result, self.reads(result))
-        return Obligation((Claim(repeats, Side("source", source), searches=True),))
+        return Obligation((SameThread(repeats, Side("source", source), searches=True),))
 
     def objection(self, source: TensorType, result: TensorType) -> str | None:
         if encoding_of(source.encoding) is encoding_of(result.encoding):

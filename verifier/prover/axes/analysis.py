@@ -33,7 +33,7 @@ from verifier.prover.axes.inference import (
 from verifier.prover.axes.inputs import Inputs, from_model, sampled
 from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import (
-    Elements,
+    IndexSet,
     Multiple,
     Question,
     Requirement,
@@ -87,7 +87,7 @@ class AxisAnalysis:
         masks: list[Requirement] = []
         addresses: list[Requirement] = []
         for n, basis in enumerate(inner):
-            elements = Elements(firsts + inner[:n])
+            elements = IndexSet(firsts + inner[:n])
             if mask:
                 fault = "the mask changes within a vector"
                 masks.append(Spaced(mask, elements, None, fault, basis, 0))
@@ -96,7 +96,7 @@ class AxisAnalysis:
         if inner and not access.offsets:
             size = min(width * unit, _WIDEST_ACCESS)
             fault = f"a vector is not aligned to {size} bytes"
-            addresses.append(Multiple(node, Elements(firsts), mask, fault, gf2.log2(size)))
+            addresses.append(Multiple(node, IndexSet(firsts), mask, fault, gf2.log2(size)))
         return Question(op, (*masks, *addresses), layout.shape, layout)
 
     def consecutive_addresses(self, op: Op, layout: LinearLayout, width: int) -> Decision:
@@ -128,7 +128,7 @@ class AxisAnalysis:
             by_flip[first ^ second].add(first)
         fault, threads = "the elements differ", _other_bases(layout)
         requirements = tuple(
-            Spaced(node, Elements(threads + each.bases, each.origin), None, fault, flip, 0)
+            Spaced(node, IndexSet(threads + each.bases, each.origin), None, fault, flip, 0)
             for flip, firsts in by_flip.items()
             for each in (_as_spans(sorted(firsts)) if flip else ())
         )
@@ -251,10 +251,10 @@ class AxisAnalysis:
         """Z3's answer, and the inputs of a counterexample, which are small if they can be."""
         import z3
 
-        from verifier.prover.axes.formulas import Translator
+        from verifier.prover.axes.formulas import NodeTranslator
 
         inference = self.inference(question.op, premises)
-        translator = Translator(inference)
+        translator = NodeTranslator(inference)
         open_ = [each for each in question.requirements if not inference.proves(each)]
         facts = [z3.Or([translator.violates(requirement) for requirement in open_])]
         facts += translator.holds(self.graph.conditions[question.op])
@@ -305,11 +305,11 @@ def _other_bases(layout: LinearLayout) -> gf2.Matrix:
     return tuple(basis for name, bases in layout.inputs if name != "register" for basis in bases)
 
 
-def _as_spans(indices: Sequence[int]) -> list[Elements]:
-    """The indices as one set of `Elements` if they are one, and else one by one."""
+def _as_spans(indices: Sequence[int]) -> list[IndexSet]:
+    """The indices as one `IndexSet` if they form one, and else as a set for each."""
     bases = tuple(index ^ indices[0] for index in indices[1:])
     span = gf2.Span(bases)
     if 1 << span.rank != len(indices):
-        return [Elements((), index) for index in indices]
+        return [IndexSet((), index) for index in indices]
     dependent = {gf2.log2(used) for used in span.kernel}
-    return [Elements(tuple(b for n, b in enumerate(bases) if n not in dependent), indices[0])]
+    return [IndexSet(tuple(b for n, b in enumerate(bases) if n not in dependent), indices[0])]

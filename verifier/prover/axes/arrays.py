@@ -15,7 +15,7 @@ from verifier.ops.index_maps import ONE
 from verifier.prover.axes import nodes
 from verifier.prover.axes.inference import Premises, grid_divisor
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node
-from verifier.prover.axes.requirements import Bounded, Elements, Multiple, Requirement, Spaced
+from verifier.prover.axes.requirements import Bounded, IndexSet, Multiple, Requirement, Spaced
 from verifier.prover.axes.transfer import WRAPPING
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
@@ -116,14 +116,14 @@ def _applied(node: Node, kind: nodes.Apply, operands: list[Numbers], premises: P
     return Numbers(data, states)
 
 
-class Violation(NamedTuple):
+class WrongElements(NamedTuple):
     """The indices of the one or two elements that break a requirement, and what they hold."""
 
     indices: tuple[int, ...]
     values: tuple[int, ...]
 
 
-def indices_of(elements: Elements) -> Array:
+def indices_of(elements: IndexSet) -> Array:
     indices = np.array([elements.origin])
     for basis in elements.bases:
         if not (indices == elements.origin ^ basis).any():
@@ -137,7 +137,9 @@ def is_on(mask: Numbers | None, indices: Array) -> Array:
     return np.broadcast_to((data != 0) & (states == KNOWN), indices.shape)
 
 
-def violation(requirement: Requirement, value: Numbers, mask: Numbers | None) -> Violation | None:
+def violation(
+    requirement: Requirement, value: Numbers, mask: Numbers | None
+) -> WrongElements | None:
     """The first elements that are known to break the requirement."""
     if requirement.node.bits > MOST_BITS:
         return None
@@ -158,13 +160,15 @@ def violation(requirement: Requirement, value: Numbers, mask: Numbers | None) ->
     if not is_wrong.any():
         return None
     first = is_wrong.argmax()
-    return Violation(*(tuple(int(each[first]) for each in side) for side in (indices, data)))
+    return WrongElements(*(tuple(int(each[first]) for each in side) for side in (indices, data)))
 
 
-def exclusion(requirement: Requirement, value: Numbers, mask: Numbers | None) -> Violation | None:
+def exclusion(
+    requirement: Requirement, value: Numbers, mask: Numbers | None
+) -> WrongElements | None:
     """The first element of the requirement that is `EXCLUDED`."""
     if not (value.states == EXCLUDED).any():
         return None
     indices = indices_of(requirement.elements)
     found = indices[is_on(mask, indices) & (value.at(indices).states == EXCLUDED)][:1]
-    return Violation((int(found[0]),), (int(value.at(found).data[0]),)) if len(found) else None
+    return WrongElements((int(found[0]),), (int(value.at(found).data[0]),)) if len(found) else None

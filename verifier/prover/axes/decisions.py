@@ -9,7 +9,7 @@ from verifier.core.assumptions import Assumption
 from verifier.core.findings import Verdict
 
 
-class Witness(NamedTuple):
+class ClaimWitness(NamedTuple):
     """An input on which a claim is false, and the one or two `elements` that show it.
 
     The elements depend on the `inputs`, and not on the `other_inputs`. `values` are what they hold,
@@ -44,12 +44,15 @@ class Witness(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """`reason` is one clause on why the claim is false or open. A proof names what it `assumed`."""
+    """The verdict on one question.
+
+    `reason` is one clause on why the claim is false or open. A proof names what it `assumed`.
+    """
 
     verdict: Verdict
     reason: str = ""
     assumed: tuple[tuple[Assumption, str], ...] = ()
-    witness: Witness | None = None
+    witness: ClaimWitness | None = None
 
 
 PROVED = Decision(Verdict.PROVED)

@@ -16,7 +16,8 @@ Steps = tuple[int | None, ...]
 
 
 class Fact(NamedTuple):
-    """
+    """What holds of all elements of a value.
+
     steps:     what setting each bit of the index adds to the element, modulo its width, or None
     zeros:     each element, less its known steps, is `residue` modulo `1 << zeros`
     low, high: bound each element, read as signed

@@ -12,10 +12,10 @@ from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Op
 from verifier.prover.axes import nodes
 from verifier.prover.axes.graph import Conditions, Graph
-from verifier.prover.axes.inference import Bound, Inference, Premises, grid_divisor
+from verifier.prover.axes.inference import Inference, KnownRange, Premises, grid_divisor
 from verifier.prover.axes.inputs import Inputs, from_model, ordinary, sampled
 from verifier.prover.axes.nodes import Node
-from verifier.prover.axes.requirements import Elements, Requirement, anything, is_true
+from verifier.prover.axes.requirements import IndexSet, Requirement, anything, is_true
 
 if TYPE_CHECKING:
     from verifier.prover.axes.witnesses import Breach
@@ -77,9 +77,9 @@ class Feasibility:
         self, conditions: Conditions, premises: Premises, used: Requirement | None = None
     ) -> Mapping[Node, int] | None:
         """With `used`, the mask must also let some element of that through."""
-        from verifier.prover.axes.formulas import Translator
+        from verifier.prover.axes.formulas import NodeTranslator
 
-        translator = Translator(Inference(self._graph, premises))
+        translator = NodeTranslator(Inference(self._graph, premises))
         facts = translator.holds(conditions) + ([translator.is_used(used)] if used else [])
         outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
@@ -148,12 +148,12 @@ class Feasibility:
         """Ask Z3 for an input on which these elements do not fail, and not all are masked off."""
         import z3
 
-        from verifier.prover.axes.formulas import Translator, index_of
+        from verifier.prover.axes.formulas import NodeTranslator, index_of
 
-        translator = Translator(inference)
+        translator = NodeTranslator(inference)
         facts = translator.holds(self._graph.conditions[op])
         for requirement, number in elements:
-            index = index_of(Elements((), number), requirement.node.bits)
+            index = index_of(IndexSet((), number), requirement.node.bits)
             is_met = translator.is_met(requirement, index)
             facts.append(z3.Implies(translator.is_on(requirement, index), is_met))
             some = index_of(requirement.elements, requirement.node.bits)
@@ -206,11 +206,13 @@ def _pinned(graph: Graph) -> Premises:
     }
     for node in map(nodes.unhinted, graph.nodes.values()):
         if isinstance(node.kind, nodes.GridValue):
-            bounds.append(Bound(node, node.kind.is_size, node.kind.is_size))
+            bounds.append(KnownRange(node, node.kind.is_size, node.kind.is_size))
         elif isinstance(node.kind, nodes.Argument | nodes.Loaded) and node.kind.is_integer:
             number = given.get(node, 1)
             # The fill of a masked load is no input, and keeps its own bounds.
-            bounds.append(Bound(node, *(number, number) if len(node.operands) < 3 else (-1, size)))
+            bounds.append(
+                KnownRange(node, *(number, number) if len(node.operands) < 3 else (-1, size))
+            )
     return Premises(bounds=tuple(dict.fromkeys(bounds)))
 
 
@@ -227,16 +229,16 @@ def _first_breaches(
     claims: Claims, inference: Inference, function: str, inputs: Inputs
 ) -> dict[Op, Breach | None]:
     """For each op that a run uses, the first requirement or premise that it breaks there."""
-    from verifier.prover.axes.runs import Run
+    from verifier.prover.axes.runs import IntegerRun
     from verifier.prover.axes.witnesses import Breach
 
     breaches: dict[Op, Breach | None] = {}
 
-    def visit(run: Run, op: Op) -> None:
+    def visit(run: IntegerRun, op: Op) -> None:
         for each in claims.get(op, ()):
             is_off = each.mask and not (run[each.mask].data.any() or run[each.mask].states.any())
             if not (breaches.get(op) or is_off):
                 found = run.excludes(each) or run.breaks(each)
                 breaches[op] = found and Breach(each, found, dict(run.iterations))
 
-    return breaches if Run(inference, inputs, visit).start(function).is_defined else {}
+    return breaches if IntegerRun(inference, inputs, visit).start(function).is_defined else {}

@@ -19,7 +19,7 @@ from verifier.prover.axes.inference import Inference, grid_divisor, is_given_int
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node
 from verifier.prover.axes.requirements import (
     Bounded,
-    Elements,
+    IndexSet,
     Multiple,
     Promise,
     Requirement,
@@ -32,8 +32,11 @@ from verifier.prover.kernel.bitvectors import BitVectors, resized
 Index = tuple[int, ...]
 
 
-class Element(NamedTuple):
-    """`is_valid` is false where the element is poison, or breaks a promise or a premise."""
+class ElementFormulas(NamedTuple):
+    """One element of a node, as formulas.
+
+    `is_valid` is false where the element is poison, or breaks a promise or a premise.
+    """
 
     value: Formula
     is_valid: Formula
@@ -41,7 +44,7 @@ class Element(NamedTuple):
 
 def applied(
     op: scalars.ScalarOp, operands: list[Formula], width: int, cannot_wrap: bool
-) -> Element:
+) -> ElementFormulas:
     """Z3's operators are signed: a spare bit keeps unsigned operands and the width positive."""
     machine = BitVectors(operands[0].size())
     room = max(machine.width * (1 + op.wide) + (not op.signed or bool(op.defined)), width)
@@ -52,7 +55,7 @@ def applied(
         room = machine.width + 1 if op in (scalars.ADD, scalars.SUBTRACT) else 2 * machine.width
         exact = op.define(machine, *[resized(operand, room) for operand in operands])
         is_valid.append(exact == resized(value, room))
-    return Element(value, z3.And(is_valid))
+    return ElementFormulas(value, z3.And(is_valid))
 
 
 def meets(fact: Fact, value: Formula, rest: Formula, bits: Callable[[int], Formula]) -> Formula:
@@ -71,12 +74,15 @@ def meets(fact: Fact, value: Formula, rest: Formula, bits: Callable[[int], Formu
     return z3.And(parts)
 
 
-class Translator:
-    """Loops, calls and hints enter through their facts, so a model need not be a real run."""
+class NodeTranslator:
+    """Turns nodes into Z3's formulas.
+
+    Loops, calls and hints enter through their facts, so a model need not be a real run.
+    """
 
     def __init__(self, inference: Inference) -> None:
         self._inference, self._premises = inference, inference.premises
-        self._done: dict[tuple[Node, Index], Element] = {}
+        self._done: dict[tuple[Node, Index], ElementFormulas] = {}
         self._names: dict[Node, str] = {}
         self.inputs: dict[Node, Formula] = {}
 
@@ -91,7 +97,7 @@ class Translator:
         """That a promise holds at its first element, and at the one that `violates` would pick."""
         requirement = promise.requirement
         is_made = [self.at(condition, ()).value == 1 for condition in promise.conditions]
-        first = replace(requirement, elements=Elements((), requirement.elements.origin))
+        first = replace(requirement, elements=IndexSet((), requirement.elements.origin))
         return z3.Not(z3.And(*is_made, z3.Or(self.violates(requirement), self.violates(first))))
 
     def is_on(self, requirement: Requirement, index: Index) -> Formula:
@@ -120,7 +126,7 @@ class Translator:
         low, high = max(requirement.low, least), min(requirement.high, most)
         return z3.And(is_valid, z3.Or(value < low, value > high))
 
-    def at(self, node: Node, index: Index) -> Element:
+    def at(self, node: Node, index: Index) -> ElementFormulas:
         pending = [(node, index)]
         while pending:
             key = pending[-1]
@@ -131,17 +137,19 @@ class Translator:
                 self._done[key] = self._translated(*key, [self._done[each] for each in needed])
         return self._done[node, index]
 
-    def _translated(self, node: Node, index: Index, operands: list[Element]) -> Element:
+    def _translated(
+        self, node: Node, index: Index, operands: list[ElementFormulas]
+    ) -> ElementFormulas:
         width, values = node.width, [operand.value for operand in operands]
         valid = [operand.is_valid for operand in operands]
         match node.kind:
             case nodes.Move():
                 return operands[0]
             case nodes.Undefined():
-                return Element(z3.BitVecVal(0, width), z3.BoolVal(False))
+                return ElementFormulas(z3.BitVecVal(0, width), z3.BoolVal(False))
             case nodes.Choice():
                 choice = _chosen(values[0] == 1, operands[1], operands[2])
-                return Element(choice.value, z3.And(valid[0], choice.is_valid))
+                return ElementFormulas(choice.value, z3.And(valid[0], choice.is_valid))
             case nodes.Pair(bit):
                 return _chosen(_bit(index[bit]), operands[1], operands[0])
             case nodes.Literal(numbers):
@@ -149,9 +157,9 @@ class Translator:
                 for bit in map(_bit, index if len(table) > 1 else ()):
                     pairs = zip(table[::2], table[1::2], strict=True)
                     table = [z3.If(bit, odd, even) for even, odd in pairs]
-                return Element(table[0], z3.BoolVal(True))
+                return ElementFormulas(table[0], z3.BoolVal(True))
             case nodes.Consecutive(start):
-                return Element(_number(index, width) + start, z3.BoolVal(True))
+                return ElementFormulas(_number(index, width) + start, z3.BoolVal(True))
             case nodes.Advance(size):
                 value = values[0] + resized(values[1], ADDRESS_WIDTH) * size
             case nodes.Apply(op, cannot_wrap):
@@ -173,17 +181,17 @@ class Translator:
                     self.inputs[node] = value
                 elif isinstance(node.kind, nodes.Counter) and not node.kind.is_unsigned:
                     valid += [values[0] <= value, value < values[1]]
-        return Element(value, z3.And(valid))
+        return ElementFormulas(value, z3.And(valid))
 
-    def _pointwise(self, node: Node, operands: list[Element]) -> Element:
+    def _pointwise(self, node: Node, operands: list[ElementFormulas]) -> ElementFormulas:
         values = [operand.value for operand in operands]
         sorts = [*(value.sort() for value in values), z3.BitVecSort(node.width)]
         value = z3.Function(self._name(node), *sorts)(*values)
         if not isinstance(node.kind, nodes.Loaded):
-            return Element(value, z3.And([operand.is_valid for operand in operands]))
+            return ElementFormulas(value, z3.And([operand.is_valid for operand in operands]))
         self.inputs[node] = value
         is_given = self._premises.nonnegative and is_given_integer(node)
-        loaded = Element(value, value >= 0 if is_given else z3.BoolVal(True))
+        loaded = ElementFormulas(value, value >= 0 if is_given else z3.BoolVal(True))
         return _chosen(values[1] == 1, loaded, operands[2]) if len(operands) == 3 else loaded
 
     def _fact(self, node: Node, index: Index, value: Formula) -> Formula:
@@ -200,7 +208,7 @@ class Translator:
         return z3.BitVec("_".join([self._name(node) + suffix, *map(str, index)]), node.width)
 
 
-def index_of(elements: Elements, bits: int) -> Index:
+def index_of(elements: IndexSet, bits: int) -> Index:
     """Any one of the elements."""
     columns = (elements.origin, *elements.bases)
     return tuple(
@@ -227,9 +235,11 @@ def _number(index: Index, width: int) -> Formula:
     return resized(z3.Concat(z3.BitVecVal(0, 1), *bits), width) if bits else z3.BitVecVal(0, width)
 
 
-def _is_true(element: Element) -> Formula:
+def _is_true(element: ElementFormulas) -> Formula:
     return z3.And(element.is_valid, element.value == 1)
 
 
-def _chosen(condition: Formula, then: Element, otherwise: Element) -> Element:
-    return Element(*(z3.If(condition, a, b) for a, b in zip(then, otherwise, strict=True)))
+def _chosen(
+    condition: Formula, then: ElementFormulas, otherwise: ElementFormulas
+) -> ElementFormulas:
+    return ElementFormulas(*(z3.If(condition, a, b) for a, b in zip(then, otherwise, strict=True)))

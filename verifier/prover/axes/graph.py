@@ -23,7 +23,7 @@ Conditions = tuple[Node, ...]
 _pointers_of = remembered()(asynchronous.pointers_of)
 
 
-class Access(NamedTuple):
+class PointerAccess(NamedTuple):
     """The elements that an op reads or writes. A buffer op has `offsets` from a scalar `base`."""
 
     addresses: Node
@@ -35,7 +35,8 @@ class Access(NamedTuple):
 
 
 class Graph:
-    """
+    """A module's values as nodes, and the conditions of its ops.
+
     nodes:      for the values that are numbers, pointers or tensors of those
     incoming:   the values that each `Merge` may take; a carried value's first comes first
     guards:     the branches, loops and asserts that must let an op run
@@ -80,7 +81,7 @@ class Graph:
         named = (value for value, held in self.nodes.items() if nodes.unhinted(held) is node)
         return next((value.name for value in named), "a value")
 
-    def access_of(self, op: Op) -> Access | None:
+    def access_of(self, op: Op) -> PointerAccess | None:
         """None if the op has no such access, or has operands that are not understood."""
         place = _pointers_of(op.form)
         if place is None or any(op.operands[n] not in self.nodes for n in place if n is not None):
@@ -94,10 +95,10 @@ class Graph:
         if (mask and mask.bits != addresses.bits) or (offsets and base.bits):
             return None
         shape = shape_of(op.operands[place.base if place.offsets is None else place.offsets].type)
-        return Access(addresses, mask, size, base, offsets, shape)
+        return PointerAccess(addresses, mask, size, base, offsets, shape)
 
     @cached_property
-    def accesses(self) -> dict[Op, Access]:
+    def accesses(self) -> dict[Op, PointerAccess]:
         ops = [op for op in self.conditions if _pointers_of(op.form)]
         return {op: access for op in ops if (access := self.access_of(op))}
 

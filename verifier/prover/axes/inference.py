@@ -20,7 +20,7 @@ _CHANGES_BEFORE_WIDENING = 2
 _MOST_CHANGES = 8
 
 
-class Bound(NamedTuple):
+class KnownRange(NamedTuple):
     """What a guard or an assume says of a node that does not vary."""
 
     node: Node
@@ -33,12 +33,12 @@ class Premises(NamedTuple):
 
     no_overflow:  no integer op wraps
     nonnegative:  no integer that the kernel is given is negative, nor any `grid_divisor`
-    ignores_sign: see `transfer.Step`
+    ignores_sign: see `transfer.IntegerOp`
     """
 
     no_overflow: bool = False
     nonnegative: bool = False
-    bounds: tuple[Bound, ...] = ()
+    bounds: tuple[KnownRange, ...] = ()
     ignores_sign: bool = False
 
 
@@ -58,7 +58,7 @@ def grid_divisor(node: Node) -> Node | None:
     return node.operands[1] if is_on_grid else None
 
 
-def bounds_in(conditions: Iterable[Node]) -> Iterator[Bound]:
+def bounds_in(conditions: Iterable[Node]) -> Iterator[KnownRange]:
     """What the conditions say by comparing a node with a constant."""
     for node in postorder(conditions, lambda n: n.operands if _op(n) is scalars.AND else ()):
         op, (least, most) = _op(node), signed_limits(node.operands[0].width if node.operands else 1)
@@ -70,7 +70,7 @@ def bounds_in(conditions: Iterable[Node]) -> Iterator[Bound]:
                 pairs = [(number + offset, number)[:: -1 if side else 1] for offset in (-1, 0, 1)]
                 below, at, above = (op.define(None, *pair) for pair in pairs)
                 low = least if below else number + (not at)
-                yield Bound(subject, low, most if above else number - (not at))
+                yield KnownRange(subject, low, most if above else number - (not at))
 
 
 def _op(node: Node) -> scalars.ScalarOp | None:
@@ -84,7 +84,7 @@ class Inference:
         self.graph, self.premises = graph, premises
         self._facts: dict[Node, Fact | None] = {}
         self._optimistic = self if premises.ignores_sign else None
-        self._bounds: dict[Node, list[Bound]] = {}
+        self._bounds: dict[Node, list[KnownRange]] = {}
         for bound in premises.bounds:
             self._bounds.setdefault(bound.node, []).append(bound)
 
@@ -199,7 +199,7 @@ class Inference:
                 if self.premises.nonnegative and grid_divisor(node):
                     operands[1] = operands[1].within(0, operands[1].high)
                 cannot_wrap |= self.premises.no_overflow
-                step = transfer.Step(op, width, cannot_wrap, self.premises.ignores_sign)
+                step = transfer.IntegerOp(op, width, cannot_wrap, self.premises.ignores_sign)
                 return transfer.applied(step, *operands)
             case nodes.Move(wiring):
                 return transfer.rewired(operands[0], wiring, bits)

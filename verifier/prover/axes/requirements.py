@@ -17,7 +17,7 @@ from verifier.prover.axes.facts import Fact, trailing_zeros
 from verifier.prover.axes.nodes import Hinted, Node
 
 
-class Elements(NamedTuple):
+class IndexSet(NamedTuple):
     """The indices that are `origin` XOR any choice of the `bases`."""
 
     bases: Matrix
@@ -33,7 +33,7 @@ class Requirement:
     """A claim on those `elements` of `node` that `mask` lets through. `fault` says it is false."""
 
     node: Node
-    elements: Elements
+    elements: IndexSet
     mask: Node | None
     fault: str
 
@@ -113,9 +113,9 @@ class Question(NamedTuple):
         return list(dict.fromkeys(root for each in self.requirements for root in each.roots))
 
 
-def all_elements(node: Node, but: Sequence[int] = ()) -> Elements:
+def all_elements(node: Node, but: Sequence[int] = ()) -> IndexSet:
     """The elements whose index has the bits of `but` clear."""
-    return Elements(tuple(basis for basis in identity(node.bits) if log2(basis) not in but))
+    return IndexSet(tuple(basis for basis in identity(node.bits) if log2(basis) not in but))
 
 
 def anything(node: Node, mask: Node | None = None) -> Requirement:

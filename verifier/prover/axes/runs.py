@@ -22,7 +22,7 @@ from verifier.prover.axes.arrays import (
     NOT_KNOWN,
     Array,
     Numbers,
-    Violation,
+    WrongElements,
     computed,
     exclusion,
     known,
@@ -45,8 +45,10 @@ class _EndError(Exception):
     """The run cannot go on."""
 
 
-class Run:
-    """`visit` is called after each op, but before one that has regions or calls a function.
+class IntegerRun:
+    """One execution of a function's integer and pointer ops.
+
+    `visit` is called after each op, but before one that has regions or calls a function.
 
     is_defined:  no assume was false, and nothing was divided by zero
     keeps_hints: no hint was broken
@@ -55,7 +57,7 @@ class Run:
     """
 
     def __init__(
-        self, inference: Inference, inputs: Inputs, visit: Callable[[Run, Op], None]
+        self, inference: Inference, inputs: Inputs, visit: Callable[[IntegerRun, Op], None]
     ) -> None:
         self.graph, self.inputs = inference.graph, inputs
         self.is_defined = self.keeps_hints = self.is_complete = True
@@ -65,7 +67,7 @@ class Run:
         self._written: set[int] | None = set()  # the buffers whose contents are no longer known
         self._fuel, self._depth = _MOST_OPS, 0
 
-    def start(self, function: str) -> Run:
+    def start(self, function: str) -> IntegerRun:
         for node, parameter in parameters_in(self.graph, function).items():
             is_pointer = isinstance(parameter.type.scalar, PointerType)
             given = self.inputs.arguments.get(node, 0)
@@ -87,11 +89,11 @@ class Run:
         """A node that is no value of the module, such as a buffer op's addresses, is made anew."""
         return self._values[node] if node in self._values else self._made(node)
 
-    def breaks(self, requirement: Requirement) -> Violation | None:
+    def breaks(self, requirement: Requirement) -> WrongElements | None:
         mask = self[requirement.mask] if requirement.mask else None
         return violation(requirement, self[requirement.node], mask)
 
-    def excludes(self, requirement: Requirement) -> Violation | None:
+    def excludes(self, requirement: Requirement) -> WrongElements | None:
         """The first element of the requirement that comes from a step that breaks a premise."""
         mask = self[requirement.mask] if requirement.mask else None
         return exclusion(requirement, self[requirement.node], mask)

@@ -29,7 +29,7 @@ WRAPPING = (scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY, scalars.SHIFT_LEFT,
 SIGNED_DIVISIONS = frozenset(op for op in scalars.DIVISIONS if op.signed)
 
 
-class Step(NamedTuple):
+class IntegerOp(NamedTuple):
     """An op, with the width of its result.
 
     If it `cannot_wrap`, the exact result is known to fit. If it `ignores_sign`, a dividend is
@@ -43,7 +43,7 @@ class Step(NamedTuple):
 
 
 @remembered(20_000)
-def applied(step: Step, *operands: Fact) -> Fact:
+def applied(step: IntegerOp, *operands: Fact) -> Fact:
     transfer = _TRANSFERS.get(step.op)
     return transfer(step, *operands) if transfer else fact_of(step.width, shared_zeros(*operands))
 
@@ -60,12 +60,12 @@ def exact_bounds(op: ScalarOp, x: Fact, y: Fact) -> tuple[int, int]:
     return min(corners), max(corners)
 
 
-def _bounds(step: Step, x: Fact, y: Fact) -> tuple[int, int]:
+def _bounds(step: IntegerOp, x: Fact, y: Fact) -> tuple[int, int]:
     (low, high), (least, most) = exact_bounds(step.op, x, y), signed_limits(step.width)
     return (max(low, least), min(high, most)) if step.cannot_wrap else (low, high)
 
 
-def _sum(step: Step, x: Fact, y: Fact) -> Fact:
+def _sum(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     sign, bounds = 1 if step.op is scalars.ADD else -1, _bounds(step, x, y)
     pairs = list(zip(x.steps, y.steps, strict=True))
     x = x.with_only(None if b is None else a for a, b in pairs)
@@ -81,7 +81,7 @@ def _scaled(x: Fact, factor: int, bounds: tuple[int, int]) -> Fact:
     return fact_of(x.width, steps, zeros, x.residue * factor, *bounds, x.is_exact)
 
 
-def _product(step: Step, x: Fact, y: Fact) -> Fact:
+def _product(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     bounds = _bounds(step, x, y)
     for scaled, factor in ((x, y.constant), (y, x.constant)):
         if factor is not None:
@@ -91,20 +91,20 @@ def _product(step: Step, x: Fact, y: Fact) -> Fact:
     return fact_of(step.width, steps, zeros, x.residue * y.residue, *bounds)
 
 
-def _shifted_left(step: Step, x: Fact, y: Fact) -> Fact:
+def _shifted_left(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     if y.constant is not None and 0 <= y.constant < x.width:
         return _scaled(x, 1 << y.constant, _bounds(step, x, y))
     zeros = x.common_zeros + max(y.low, 0)
     return fact_of(step.width, shared_zeros(x, y), zeros, 0, *_bounds(step, x, y))
 
 
-def _truncated(step: Step, x: Fact) -> Fact:
+def _truncated(step: IntegerOp, x: Fact) -> Fact:
     return fact_of(step.width, x.steps, x.zeros, x.residue, *_bounds(step, x, x), x.is_exact)
 
 
-def _extended(step: Step, x: Fact) -> Fact:
+def _extended(step: IntegerOp, x: Fact) -> Fact:
     if step.width <= x.width:  # a cast from `index` may narrow
-        return _truncated(Step(scalars.TRUNCATE, step.width), x)
+        return _truncated(IntegerOp(scalars.TRUNCATE, step.width), x)
     keeps_number = step.op.signed or x.low >= 0
     if not (keeps_number and x.is_exact):
         x = x.with_steps_on(steady_bits(x, x.width))
@@ -127,14 +127,14 @@ def _floored(x: Fact, shift: int, is_signed: bool) -> Fact:
     return fact_of(x.width, steps, x.zeros - shift, x.residue >> shift, *bounds, True)
 
 
-def _shifted_right(step: Step, x: Fact, y: Fact) -> Fact:
+def _shifted_right(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     if y.constant is not None and 0 <= y.constant < x.width:
         return _floored(x, y.constant, step.op.signed)
     bounds = (min(x.low, 0), max(x.high, 0)) if step.op.signed or x.low >= 0 else (None, None)
     return fact_of(step.width, shared_zeros(x, y), 0, 0, *bounds)
 
 
-def _same_quotient(step: Step, x: Fact, y: Fact) -> set[int]:
+def _same_quotient(step: IntegerOp, x: Fact, y: Fact) -> set[int]:
     """The bits of the index along which the dividend passes no multiple of the divisor.
 
     A signed quotient is rounded towards zero, so below zero it changes after a multiple, not at it.
@@ -144,7 +144,7 @@ def _same_quotient(step: Step, x: Fact, y: Fact) -> set[int]:
     return {bit for bit in steady if y.steps[bit] == 0}
 
 
-def _quotient(step: Step, x: Fact, y: Fact) -> Fact:
+def _quotient(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     if y.constant and is_power_of_two(y.constant):
         shift = log2(y.constant)
         if x.low >= 0 or not step.op.signed or x.common_zeros >= shift:
@@ -161,14 +161,14 @@ def _quotient(step: Step, x: Fact, y: Fact) -> Fact:
     )
 
 
-def _rounded_quotient(step: Step, x: Fact, y: Fact) -> Fact:
+def _rounded_quotient(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     bounds: tuple[int | None, int | None] = (None, None)
     if x.low >= 0 and y.low >= 0:
         bounds = x.low // max(y.high, 1), -(-x.high // max(y.low, 1))
     return fact_of(step.width, shared_zeros(x, y), 0, 0, *bounds)
 
 
-def _remainder(step: Step, x: Fact, y: Fact) -> Fact:
+def _remainder(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     if x.low >= 0 and x.high < y.low:
         return x
     if x.low >= 0 and x.constant is not None and y.low > 0 and y.constant:
@@ -183,7 +183,7 @@ def _remainder(step: Step, x: Fact, y: Fact) -> Fact:
     return fact_of(x.width, kept.steps, min(kept.zeros, y.common_zeros), kept.residue, *bounds)
 
 
-def _bitwise(step: Step, x: Fact, y: Fact) -> Fact:
+def _bitwise(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     op, is_and = step.op, step.op is scalars.AND
     for other, mask in ((x, y.constant), (y, x.constant)):
         if mask == (-1 if is_and else 0):
@@ -192,7 +192,7 @@ def _bitwise(step: Step, x: Fact, y: Fact) -> Fact:
             return constant_fact(mask or 0, x.width, len(x.steps))
         if is_and and mask and is_power_of_two(mask + 1):
             divisor = constant_fact(mask + 1, x.width, len(x.steps))
-            return _remainder(Step(SCALARS["remui"], x.width), other, divisor)
+            return _remainder(IntegerOp(SCALARS["remui"], x.width), other, divisor)
     steps, x, y = shared_zeros(x, y), x.with_steps_on(()), y.with_steps_on(())
     zeros, residue = min(x.zeros, y.zeros), op.define(None, x.residue, y.residue)
     if is_and and max(x.common_zeros, y.common_zeros) > zeros:
@@ -204,7 +204,7 @@ def _bitwise(step: Step, x: Fact, y: Fact) -> Fact:
     return fact_of(step.width, steps, zeros, residue, 0, high)
 
 
-def _compared(step: Step, x: Fact, y: Fact) -> Fact:
+def _compared(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     op, bits = step.op, len(x.steps)
     keeps_numbers = op.signed or min(x.low, y.low) >= 0
     if keeps_numbers and (truth := _decided(op, (x.low, x.high), (y.low, y.high))) is not None:
@@ -228,9 +228,9 @@ def _decided(op: ScalarOp, x: tuple[int, int], y: tuple[int, int]) -> bool | Non
     return results.pop() if len(results) == 1 else None
 
 
-def _extreme(step: Step, x: Fact, y: Fact) -> Fact:
+def _extreme(step: IntegerOp, x: Fact, y: Fact) -> Fact:
     is_larger, prefix = step.op.name.startswith("max"), "s" if step.op.signed else "u"
-    tests = [_compared(Step(SCALARS[prefix + order], 1), x, y) for order in ("lt", "le")]
+    tests = [_compared(IntegerOp(SCALARS[prefix + order], 1), x, y) for order in ("lt", "le")]
     # Where the two are equal either may be taken, so take the test that changes least.
     test = min(tests, key=lambda each: (each.constant is None, each.steps.count(None)))
     result = chosen(test, y, x) if is_larger else chosen(test, x, y)
@@ -240,7 +240,7 @@ def _extreme(step: Step, x: Fact, y: Fact) -> Fact:
     return result.within(pick(x.low, y.low), pick(x.high, y.high))
 
 
-def _absolute(step: Step, x: Fact) -> Fact:
+def _absolute(step: IntegerOp, x: Fact) -> Fact:
     if x.low >= 0:
         return x
     return fact_of(x.width, shared_zeros(x), x.common_zeros, 0, 0, max(-x.low, x.high))
@@ -254,10 +254,10 @@ def chosen(condition: Fact, then: Fact, otherwise: Fact) -> Fact:
 
 @remembered(20_000)
 def advanced(pointers: Fact, offsets: Fact, size: int) -> Fact:
-    wide = applied(Step(scalars.SIGN_EXTEND, ADDRESS_WIDTH), offsets)
+    wide = applied(IntegerOp(scalars.SIGN_EXTEND, ADDRESS_WIDTH), offsets)
     factor = constant_fact(size, ADDRESS_WIDTH, len(offsets.steps))
-    distance = applied(Step(scalars.MULTIPLY, ADDRESS_WIDTH), wide, factor)
-    return applied(Step(scalars.ADD, ADDRESS_WIDTH), pointers, distance)
+    distance = applied(IntegerOp(scalars.MULTIPLY, ADDRESS_WIDTH), wide, factor)
+    return applied(IntegerOp(scalars.ADD, ADDRESS_WIDTH), pointers, distance)
 
 
 @remembered(20_000)

@@ -12,21 +12,21 @@ from verifier.encodings.layout import unflatten
 from verifier.ir.module import Op
 from verifier.ir.types import PointerType
 from verifier.prover.axes import nodes
-from verifier.prover.axes.arrays import KNOWN, Violation, known
-from verifier.prover.axes.decisions import Decision, Witness
+from verifier.prover.axes.arrays import KNOWN, WrongElements, known
+from verifier.prover.axes.decisions import ClaimWitness, Decision
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.inference import Inference, Premises
 from verifier.prover.axes.inputs import BUFFER_BITS, PAGE, Inputs, address_of, parameters_in
 from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import Question, Requirement
-from verifier.prover.axes.runs import Run
+from verifier.prover.axes.runs import IntegerRun
 
 
 class Breach(NamedTuple):
     """A requirement that a run broke, with the iterations of the loops that were open then."""
 
     requirement: Requirement
-    violation: Violation
+    violation: WrongElements
     iterations: dict[int, int]
 
 
@@ -41,15 +41,15 @@ def refutation(
     for inputs in candidates:
         breaches: list[Breach] = []
 
-        def visit(run: Run, op: Op, breaches: list[Breach] = breaches) -> None:
+        def visit(run: IntegerRun, op: Op, breaches: list[Breach] = breaches) -> None:
             for requirement in question.requirements if op is question.op and not breaches else ():
                 if found := run.breaks(requirement):
                     breaches.append(Breach(requirement, found, dict(run.iterations)))
                     return
 
-        run = Run(inference, inputs, visit).start(function)
+        run = IntegerRun(inference, inputs, visit).start(function)
         if breaches and promises:
-            run = Run(promises, inputs, lambda run, op: None).start(function)
+            run = IntegerRun(promises, inputs, lambda run, op: None).start(function)
         if breaches and run.is_defined and run.keeps_hints:
             witness = witness_of(question, breaches[0], inference.graph, function, inputs)
             return Decision(Verdict.REFUTED, breaches[0].requirement.fault, witness=witness)
@@ -61,7 +61,7 @@ def accessed_addresses(graph: Graph, function: str, inputs: Inputs) -> set[int] 
     found: set[int] = set()
     unknown: list[Op] = []
 
-    def visit(run: Run, op: Op) -> None:
+    def visit(run: IntegerRun, op: Op) -> None:
         if access := graph.accesses.get(op):
             mask = run[access.mask] if access.mask else known([1])
             addresses, states, is_on, mask_states = np.broadcast_arrays(
@@ -71,13 +71,13 @@ def accessed_addresses(graph: Graph, function: str, inputs: Inputs) -> set[int] 
             if (mask_states != KNOWN).any() or (states[is_on != 0] != KNOWN).any():
                 unknown.append(op)
 
-    run = Run(Inference(graph, Premises()), inputs, visit).start(function)
+    run = IntegerRun(Inference(graph, Premises()), inputs, visit).start(function)
     return found if run.is_defined and run.keeps_hints and run.is_complete and not unknown else None
 
 
 def witness_of(
     question: Question, breach: Breach, graph: Graph, function: str, inputs: Inputs
-) -> Witness:
+) -> ClaimWitness:
     indices, values = breach.violation
     used = set(graph.slice_of([*breach.requirement.roots, *graph.conditions[question.op]]))
     named = list(_named_inputs(graph, function, inputs))
@@ -93,7 +93,7 @@ def witness_of(
     elements = tuple(unflatten(index, question.shape) for index in indices)
     location = question.layout.holder(elements[0]) if question.layout else None
     spelt = tuple(_spelt(value, breach.requirement.node.width, buffers) for value in values)
-    return Witness(given, others, elements, spelt, location or {})
+    return ClaimWitness(given, others, elements, spelt, location or {})
 
 
 def _named_inputs(graph: Graph, function: str, inputs: Inputs) -> Iterator[tuple[Node, str, int]]:

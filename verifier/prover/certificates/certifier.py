@@ -13,13 +13,13 @@ from verifier.prover.certificates.claims import (
     UnstatedError,
 )
 from verifier.prover.certificates.descent import check_descent
-from verifier.prover.certificates.discharge import Task, discharge
+from verifier.prover.certificates.discharge import SolverTask, discharge
 from verifier.prover.certificates.lemmas import Lemmas
 from verifier.prover.certificates.same_ops import same_op_tasks
 from verifier.prover.certificates.sides import Side
 from verifier.prover.certificates.statements import scripts_of
 from verifier.prover.certificates.steps import Steps
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.kernel.algebra import CaptureError, Terms
 from verifier.prover.kernel.space import Space
@@ -37,7 +37,7 @@ class Certifier:
         self._start(Terms())
 
     def _start(self, terms: Terms) -> None:
-        self._survey = Survey(has_axes=isinstance(terms, Space))
+        self._survey = TermSurvey(has_axes=isinstance(terms, Space))
         self._sides: WeakKeyDictionary[Transcript, Side] = WeakKeyDictionary()
         self._lemmas = Lemmas(terms, self._survey)
 
@@ -97,7 +97,7 @@ class Certifier:
                     for obligation in claim.argue(claim):
                         obligations.append(obligation)
                         scripts = scripts_of(obligation, self._survey, self._lemmas.unfolding)
-                        tasks.append(Task(claim.title, next(scripts), scripts))
+                        tasks.append(SolverTask(claim.title, next(scripts), scripts))
                         roots += [used for used, _ in obligation.uses]
             discharge(tasks[::-1], self._solver)
             # A second statement of an obligation may have used more.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from verifier.ir.types import I1
 from verifier.prover.certificates.claims import UnstatedError, Written
-from verifier.prover.certificates.elements import NEVER, Element, Elements, agree, any_of
+from verifier.prover.certificates.elements import NEVER, ElementWriter, SmtElement, agree, any_of
 from verifier.prover.certificates.points import Counted, Point
 from verifier.prover.certificates.scalar_meanings import resized
 from verifier.prover.kernel import heads
@@ -17,7 +17,7 @@ from verifier.prover.kernel.space import PROJECTIONS
 from verifier.prover.kernel.terms import Term, poison, width_of
 
 
-class CoordinateElements(Elements):
+class CoordinateElements(ElementWriter):
     index_width = 65  # a coordinate may stand for a count of iterations
 
     def _coordinate(self, name: str | Counted) -> str:
@@ -26,23 +26,25 @@ class CoordinateElements(Elements):
         value, _, type_ = self.of(*name)
         return resized(value, width_of(type_), self.index_width)
 
-    def _defined(self, term: Term, point: Point) -> Element | None:
+    def _defined(self, term: Term, point: Point) -> SmtElement | None:
         head = term.head
         if isinstance(head, heads.Coordinate):
             if head.dim >= len(point.index):
                 raise UnstatedError("a claim on so many coordinates")
             value = self._coordinate(point.bit(head.dim))
-            return Element(resized(value, self.index_width, width_of(head.type)), NEVER, head.type)
+            return SmtElement(
+                resized(value, self.index_width, width_of(head.type)), NEVER, head.type
+            )
         if isinstance(head, heads.Agrees):
             old, new = (self.of(arg, point) for arg in term.args)
-            return Element(f"(ite {agree(old, new, False)} #b1 #b0)", NEVER, I1)
+            return SmtElement(f"(ite {agree(old, new, False)} #b1 #b0)", NEVER, I1)
         if isinstance(head, PROJECTIONS) and self._is_open(term):
             return self._projected(head, term.args[0], term.args[1:], point)
         return super()._defined(term, point)
 
     def _projected(
         self, head: heads.Head, whole: Term, place: tuple[Term, ...], point: Point
-    ) -> Element:
+    ) -> SmtElement:
         if isinstance(whole.head, heads.Poison):
             return self.of(poison(head.type), point)
         if isinstance(whole.head, heads.Select):
@@ -60,4 +62,4 @@ class CoordinateElements(Elements):
             args = (whole, *place)
             value, fault = self._computed(Written(head, args), [self.of(x, point) for x in args])
         value = self.named(value, "v", self.sort_of(head.type))
-        return Element(value, self.named(fault or NEVER, "poison", "Bool"), head.type)
+        return SmtElement(value, self.named(fault or NEVER, "poison", "Bool"), head.type)

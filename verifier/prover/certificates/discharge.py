@@ -14,7 +14,7 @@ _MOST_IN_A_QUERY = 400
 _MOST_REMEMBERED = 50_000
 
 
-class Task(NamedTuple):
+class SolverTask(NamedTuple):
     """An obligation as `script`, and the `others` to try in turn if that is not enough."""
 
     title: str
@@ -28,7 +28,7 @@ def _discharged(rlimit: int) -> set[str]:
     return set()
 
 
-def discharge(tasks: Sequence[Task], solver: Solver) -> None:
+def discharge(tasks: Sequence[SolverTask], solver: Solver) -> None:
     """Raises unless each of the tasks has a script with no model."""
     if len(known := _discharged(solver.rlimit)) > _MOST_REMEMBERED:
         known.clear()
@@ -59,7 +59,7 @@ def discharge(tasks: Sequence[Task], solver: Solver) -> None:
         raise UnstatedError(unstated[0])
 
 
-def _failures(batch: Sequence[Task], solver: Solver) -> dict[str, Answer]:
+def _failures(batch: Sequence[SolverTask], solver: Solver) -> dict[str, Answer]:
     """What Z3 answers to each script that it does not refute."""
     answers = list(zip(batch, solver.answers(_query(batch), batch[0].script.logic), strict=True))
     if solver.emit_to and (held := [task for task, answer in answers if answer is Answer.HOLDS]):
@@ -67,7 +67,7 @@ def _failures(batch: Sequence[Task], solver: Solver) -> dict[str, Answer]:
     return {task.script.text: answer for task, answer in answers if answer is not Answer.HOLDS}
 
 
-def _query(batch: Sequence[Task]) -> str:
+def _query(batch: Sequence[SolverTask]) -> str:
     """Has a model if one of the obligations fails."""
     parts = [
         f"; {task.title}\n{task.script.text.replace('@', f'o{number}.')}"

@@ -26,13 +26,13 @@ from verifier.prover.certificates.points import (
 )
 from verifier.prover.certificates.scalar_meanings import (
     FLOAT_FORMATS,
-    Meaning,
+    SmtScalar,
     number,
     on_bits,
     on_floats,
     resized,
 )
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL
 from verifier.prover.kernel.heads import COUNT
@@ -51,7 +51,9 @@ class Arithmetic(Enum):
     FLOATS = auto()  # too
 
 
-class Element(NamedTuple):
+class SmtElement(NamedTuple):
+    """One element of a term in SMT-LIB: its value, and when it is poison."""
+
     value: str
     poison: str
     type: Type | None
@@ -62,7 +64,7 @@ def any_of(*conditions: str) -> str:
     return f"(or {' '.join(present)})" if len(present) > 1 else next(iter(present), NEVER)
 
 
-def agree(old: Element, new: Element, is_equality: bool) -> str:
+def agree(old: SmtElement, new: SmtElement, is_equality: bool) -> str:
     """The new one refines the old; for an equality, the old refines the new too."""
     width = max(width_of(old.type), width_of(new.type))
     same = f"(= {' '.join([resized(x.value, width_of(x.type), width) for x in (old, new)])})"
@@ -83,8 +85,10 @@ def _bit_vector(type_: Type | None) -> str:
     return f"(_ BitVec {width_of(type_)})"
 
 
-class Elements:
-    """Gathers the `commands` that declare and define names, and the `axioms` that hold of them.
+class ElementWriter:
+    """Writes the elements of terms in SMT-LIB.
+
+    Gathers the `commands` that declare and define names, and the `axioms` that hold of them.
 
     A term that is not open is unknown. With `are_functions` it is a function of its index and its
     iterations; otherwise it is a new constant at each point, which says less and is far cheaper.
@@ -94,7 +98,7 @@ class Elements:
 
     def __init__(
         self,
-        survey: Survey,
+        survey: TermSurvey,
         is_open: Callable[[Term], bool],
         arithmetic: Arithmetic,
         are_functions: bool = False,
@@ -106,9 +110,9 @@ class Elements:
         self.unknown_ops: set[heads.Scalar] = set()
         self.views: list[tuple[Term, Point]] = []
         self._names: dict[Hashable, str] = {}
-        self._known: dict[Hashable, Element] = {}
+        self._known: dict[Hashable, SmtElement] = {}
 
-    def of(self, term: Term, point: Point) -> Element:
+    def of(self, term: Term, point: Point) -> SmtElement:
         index = tuple(map(point.bit, _set_bits(term.bits)))
         iterations = tuple(map(point.iteration, _set_bits(term.loops)))
         key = term, index, iterations, point.scope if term in self._survey.scoped else ""
@@ -158,7 +162,7 @@ class Elements:
         index: tuple[str | Counted, ...],
         iterations: tuple[Iteration, ...],
         scope: str,
-    ) -> Element:
+    ) -> SmtElement:
         head, hint = term.head, getattr(term, "side", "x")
         key: Hashable = term, index, iterations, scope
         sorts, applied = list[str](), "{}"
@@ -177,9 +181,9 @@ class Elements:
             self.axioms.append(f"(bvult {value} {_MOST_ITERATIONS})")
         elif isinstance(head, heads.Grid):
             self.axioms.append(f"(bvsge {value} {number(head.least, width_of(head.type))})")
-        return Element(value, poison, head.type)
+        return SmtElement(value, poison, head.type)
 
-    def _defined(self, term: Term, point: Point) -> Element | None:
+    def _defined(self, term: Term, point: Point) -> SmtElement | None:
         """None for a term that is not open, and for one whose head has no meaning of its own."""
         head, args, type_ = term.head, term.args, term.head.type
         if not args or isinstance(head, heads.Carried):
@@ -200,61 +204,61 @@ class Elements:
             return None
         value, poison = self._computed(term, [self.of(arg, point) for arg in args])
         value = self.named(value, getattr(term, "side", "v"), self.sort_of(type_))
-        return Element(value, self.named(poison or NEVER, "poison", "Bool"), type_)
+        return SmtElement(value, self.named(poison or NEVER, "poison", "Bool"), type_)
 
-    def _leaf(self, term: Term, point: Point) -> Element | None:
+    def _leaf(self, term: Term, point: Point) -> SmtElement | None:
         head, type_, width = term.head, term.head.type, width_of(term.head.type)
         if isinstance(head, heads.Constant | heads.Poison):
             value = number(getattr(head, "bits", 0), width)
             if format_ := self._float_format(type_):
                 value = f"((_ to_fp {format_}) {value})"
-            return Element(value, "true" if isinstance(head, heads.Poison) else NEVER, type_)
+            return SmtElement(value, "true" if isinstance(head, heads.Poison) else NEVER, type_)
         if isinstance(head, heads.Iteration):
-            return Element(self.count(point.iteration(head.level)), NEVER, type_)
+            return SmtElement(self.count(point.iteration(head.level)), NEVER, type_)
         if not isinstance(head, heads.Index) or not self._is_open(term):
             return None
         value = "#b0"
         for bit in reversed(range(head.width)):
             value = f"(concat {value} {self._coordinate(point.bit(bit))})"
-        return Element(resized(value, head.width + 1, width), NEVER, type_)
+        return SmtElement(resized(value, head.width + 1, width), NEVER, type_)
 
-    def _computed(self, term: Term, args: list[Element]) -> Meaning:
+    def _computed(self, term: Term, args: list[SmtElement]) -> SmtScalar:
         head, poisons = term.head, [arg.poison for arg in args]
         if isinstance(head, heads.Select):
             condition = args[0]
             chosen = f"(ite (= {condition.value} #b1) {{}} {{}})".format
             arms = (resized(x.value, width_of(x.type), width_of(head.type)) for x in args[1:])
             taken = NEVER if any_of(*poisons[1:]) == NEVER else chosen(*poisons[1:])
-            return Meaning(chosen(*arms), any_of(condition.poison, taken))
+            return SmtScalar(chosen(*arms), any_of(condition.poison, taken))
         if isinstance(head, heads.Scalar):
             value, poison = self._scalar(term, head, args)
-            return Meaning(value, any_of(poison or NEVER, *poisons))
+            return SmtScalar(value, any_of(poison or NEVER, *poisons))
         is_exact = self._arithmetic is not Arithmetic.LOGIC
         if isinstance(head, heads.AddPointer) and is_exact:
             offset = resized(args[1].value, width_of(args[1].type), 64, signed=True)
             moved = f"(bvadd {args[0].value} (bvmul {offset} {number(stride_of(head.type), 64)}))"
-            return Meaning(moved, any_of(*poisons))
+            return SmtScalar(moved, any_of(*poisons))
         if isinstance(head, heads.Trips):
-            return Meaning(self._trips(head, args, is_exact), any_of(*poisons))
+            return SmtScalar(self._trips(head, args, is_exact), any_of(*poisons))
         if isinstance(head, heads.AddPointer | heads.Function):
-            return Meaning(self._applied(head, args), any_of(*poisons))
+            return SmtScalar(self._applied(head, args), any_of(*poisons))
         # The other heads may give a value for poison, but the same one for all poison.
         settled = []
         for value, poison, type_ in args:
             blank = self.declared(("blank", self.sort_of(type_)), "blank", self.sort_of(type_))
-            settled.append(Element(f"(ite {poison} {blank} {value})", NEVER, type_))
-            settled.append(Element(f"(ite {poison} #b1 #b0)", NEVER, I1))
+            settled.append(SmtElement(f"(ite {poison} {blank} {value})", NEVER, type_))
+            settled.append(SmtElement(f"(ite {poison} #b1 #b0)", NEVER, I1))
         may_be_poison = self._survey.may_be_poison(term)
         poison = self._applied(head, settled, "Bool") if may_be_poison else None
-        return Meaning(self._applied(head, settled), poison)
+        return SmtScalar(self._applied(head, settled), poison)
 
-    def _applied(self, head: heads.Head, args: Sequence[Element], sort: str = "") -> str:
+    def _applied(self, head: heads.Head, args: Sequence[SmtElement], sort: str = "") -> str:
         sorts, sort = tuple([self.sort_of(x.type) for x in args]), sort or self.sort_of(head.type)
         hint = head.op.name if isinstance(head, heads.Scalar) else type(head).__name__.lower()
         name = self.declared((head, sorts, sort), hint, sort, sorts)
         return f"({name} {' '.join([arg.value for arg in args])})"
 
-    def _scalar(self, term: Term, head: heads.Scalar, args: list[Element]) -> Meaning:
+    def _scalar(self, term: Term, head: heads.Scalar, args: list[SmtElement]) -> SmtScalar:
         types = [arg.type for arg in args]
         if any(map(self._float_format, (head.type, *types))):
             meaning = on_floats(head, *types)
@@ -275,9 +279,11 @@ class Elements:
         if head.op is scalars.MULTIPLY and head.type is COUNT:
             signs = [f"(bvslt {arg.value} {self.count(FIRST)})" for arg in args]
             self.axioms.append(any_of(*signs, f"(bvult {value} {_MOST_ITERATIONS})"))
-        return Meaning(value, poison)
+        return SmtScalar(value, poison)
 
-    def _unknown_op(self, head: heads.Scalar, args: list[Element], has_unknown_poison: bool) -> str:
+    def _unknown_op(
+        self, head: heads.Scalar, args: list[SmtElement], has_unknown_poison: bool
+    ) -> str:
         self.unknown_ops.add(head)
         if head.op.commutative:
             for sort in ("", "Bool") if has_unknown_poison else ("",):
@@ -287,7 +293,7 @@ class Elements:
             self._keeps_zero(head, args[0])
         return self._applied(head, args)
 
-    def _keeps_zero(self, head: heads.Scalar, source: Element) -> None:
+    def _keeps_zero(self, head: heads.Scalar, source: SmtElement) -> None:
         """However a conversion rounds, and between whichever formats."""
         if self._arithmetic is not Arithmetic.FLOATS:
             zero = source._replace(value=number(0, width_of(source.type)))
@@ -295,7 +301,7 @@ class Elements:
                 f"(= {self._applied(head, [zero])} {number(0, width_of(head.type))})"
             )
 
-    def _trips(self, head: heads.Trips, args: list[Element], is_exact: bool) -> str:
+    def _trips(self, head: heads.Trips, args: list[SmtElement], is_exact: bool) -> str:
         unknown = self._applied(head, args)
         self.axioms.append(f"(bvult {unknown} {_MOST_ITERATIONS})")
         if not is_exact:

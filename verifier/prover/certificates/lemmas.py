@@ -12,7 +12,7 @@ from verifier.ir.types import I1
 from verifier.ops.index_maps import IndexMap
 from verifier.prover.certificates.claims import Claim, Obligation, Written, substituted
 from verifier.prover.certificates.points import HERE
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, Terms, scalar_head
 from verifier.prover.kernel.heads import Head, head_of
@@ -52,7 +52,7 @@ def _contents(whole: Term) -> list[Term]:
 class Lemmas:
     """Each method gives a claim that a written term equals a result, or None if it is that term."""
 
-    def __init__(self, terms: Terms, survey: Survey) -> None:
+    def __init__(self, terms: Terms, survey: TermSurvey) -> None:
         self.terms, self._survey = terms, survey
         self._known: dict[Hashable, Claim] = {}
 

@@ -38,7 +38,9 @@ Iteration: TypeAlias = str | Previous | Counted  # a string is `FIRST`, or names
 
 
 class Point(NamedTuple):
-    """index:  a variable, `CLEAR` or `SET` for each bit of the flat index, or each axis
+    """Where a term is evaluated: at which element, and in which iterations.
+
+    index:  a variable, `CLEAR` or `SET` for each bit of the flat index, or each axis
     moved:  the iteration of each level of loops at which it is not that level's own variable
     scope:  names the values that the parameters of regions have
     """

@@ -7,11 +7,11 @@ from typing import Any
 from verifier.core.solver import POLYNOMIALS
 from verifier.ops import scalars
 from verifier.prover.certificates.claims import Obligation, Script
-from verifier.prover.certificates.elements import Arithmetic, Elements
+from verifier.prover.certificates.elements import Arithmetic, ElementWriter
 from verifier.prover.certificates.lemmas import Lemmas
 from verifier.prover.certificates.scalar_meanings import number
-from verifier.prover.certificates.statements import Statement
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.statements import SmtQuery
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.terms import Term, signed_value, stride_of, width_of
@@ -21,11 +21,11 @@ _OPERATORS = {scalars.ADD: "bvadd", scalars.SUBTRACT: "bvsub", scalars.MULTIPLY:
 
 
 def identity_script(
-    obligation: Obligation, lemmas: Lemmas, survey: Survey, theorem: Refines
+    obligation: Obligation, lemmas: Lemmas, survey: TermSurvey, theorem: Refines
 ) -> Script:
     """The two sides differ by multiples of the differences that the premises make zero."""
     width, multiples = width_of(theorem.before.head.type), theorem.detail
-    elements, sort = Elements(survey, lambda _: False, Arithmetic.LOGIC), f"(_ BitVec {width})"
+    elements, sort = ElementWriter(survey, lambda _: False, Arithmetic.LOGIC), f"(_ BitVec {width})"
     known: dict[Term, str] = {}
 
     def signed(term: Term) -> str:
@@ -69,5 +69,5 @@ def identity_script(
         for atoms, factor in times.items() if lemma in theorem.premises else ():
             factors = " ".join([number(factor, width), *map(signed, atoms), difference(lemma)])
             rest = f"(bvsub {rest} (bvmul {factors}))"
-    text = Statement(elements).script([], [f"(= {rest} {number(0, width)})"])
+    text = SmtQuery(elements).script([], [f"(= {rest} {number(0, width)})"])
     return Script(text, logic=POLYNOMIALS)

@@ -11,17 +11,19 @@ from itertools import zip_longest
 
 from verifier.ir.module import Module
 from verifier.prover.certificates.claims import ContradictionError, Script
-from verifier.prover.certificates.discharge import Task
+from verifier.prover.certificates.discharge import SolverTask
 from verifier.prover.same_code import Outline, outlines
 
 _SORT = "(_ BitVec 64)"
 
 
-def same_op_tasks(before: Module, after: Module) -> Iterator[Task]:
+def same_op_tasks(before: Module, after: Module) -> Iterator[SolverTask]:
     for number, (old, new) in enumerate(zip_longest(outlines(before), outlines(after))):
         if old is None or new is None:
             raise ContradictionError("one side has more ops than the other")
-        yield Task(f"op {number} of the after against its partner", _script(old, new), iter(()))
+        yield SolverTask(
+            f"op {number} of the after against its partner", _script(old, new), iter(())
+        )
 
 
 def _script(old: Outline, new: Outline) -> Script:

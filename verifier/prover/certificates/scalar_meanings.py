@@ -50,8 +50,11 @@ _RELATIONS = {
 }
 
 
-class Meaning(NamedTuple):
-    """`poison` is where the op makes poison of operands that are not; None if it never does."""
+class SmtScalar(NamedTuple):
+    """A scalar op in SMT-LIB.
+
+    `poison` is where the op makes poison of operands that are not; None if it never does.
+    """
 
     value: str
     poison: str | None = None
@@ -68,40 +71,40 @@ def resized(value: str, width: int, wanted: int, signed: bool = False) -> str:
 
 
 @remembered(5_000)
-def on_bits(head: heads.Scalar, *operands: Type | None) -> Meaning | None:
+def on_bits(head: heads.Scalar, *operands: Type | None) -> SmtScalar | None:
     """By the op's one definition. None unless it is an op on integers or a cast of bits."""
     widths, width = list(map(width_of, operands)), width_of(head.type)
     if head.op is scalars.BITCAST and not head.attributes:
-        return Meaning(resized("a", widths[0], width))
+        return SmtScalar(resized("a", widths[0], width))
     is_plain = all(key == "overflow" for key, _ in head.attributes) and len(set(widths)) == 1
     if head.op.domain != "int" or not (is_plain and all(map(is_integer, (head.type, *operands)))):
         return None
     variables = list(map(z3.BitVec, "ab", widths))
     value, poison = integer_op(head.op, variables, width, head.overflow_flags)
-    return Meaning(_on_one_line(value), None if poison is None else _on_one_line(poison))
+    return SmtScalar(_on_one_line(value), None if poison is None else _on_one_line(poison))
 
 
 def _on_one_line(formula: z3.ExprRef) -> str:
     return " ".join(formula.sexpr().split())
 
 
-def on_floats(head: heads.Scalar, *operands: Type | None) -> Meaning | None:
+def on_floats(head: heads.Scalar, *operands: Type | None) -> SmtScalar | None:
     """In the theory of floats, which has one NaN. None if that theory does not fix the result."""
     name, source = head.op.name, FLOAT_FORMATS.get(str(operands[0]))
     result = FLOAT_FORMATS.get(str(head.type))
     if head.attributes:
         return None
     if name in ("sitofp", "uitofp") and result:
-        return Meaning(f"((_ to_fp{'' if head.op.signed else '_unsigned'} {result}) RNE a)")
+        return SmtScalar(f"((_ to_fp{'' if head.op.signed else '_unsigned'} {result}) RNE a)")
     if not source:
         return None
     if name in ("fptosi", "fptoui"):
-        return Meaning(f"((_ fp.to_{name[-2]}bv {width_of(head.type)}) RTZ a)")
+        return SmtScalar(f"((_ fp.to_{name[-2]}bv {width_of(head.type)}) RTZ a)")
     if name in ("extf", "truncf") and result:
-        return Meaning(f"((_ to_fp {result}) RNE a)")
+        return SmtScalar(f"((_ to_fp {result}) RNE a)")
     if head.op in scalars.COMPARISONS:
         predicate = name.partition(".")[2]
         ordered = _RELATIONS.get(predicate) or _RELATIONS[predicate[1:]]
         of_nan = "true" if predicate[0] in "ut" else "false"
-        return Meaning(f"(ite (ite (or (fp.isNaN a) (fp.isNaN b)) {of_nan} {ordered}) #b1 #b0)")
-    return Meaning(_ON_FLOATS[name]) if name in _ON_FLOATS else None
+        return SmtScalar(f"(ite (ite (or (fp.isNaN a) (fp.isNaN b)) {of_nan} {ordered}) #b1 #b0)")
+    return SmtScalar(_ON_FLOATS[name]) if name in _ON_FLOATS else None

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from verifier.prover.certificates.claims import Claim, Obligation, Written
 from verifier.prover.certificates.lemmas import Lemmas, name_of
-from verifier.prover.certificates.transcripts import Call, Transcript
+from verifier.prover.certificates.transcripts import TableCall, Transcript
 from verifier.prover.kernel.terms import Term
 
 
 class WrittenOp(NamedTuple):
-    """`claim` says that the op equals its term, and `operands` say the same of its operands."""
+    """An op as one side wrote it.
+
+    `claim` says that the op equals its term, and `operands` say the same of its operands.
+    """
 
     claim: Claim
     operands: list[Claim | None]
@@ -26,7 +29,7 @@ class Side:
     """
 
     def __init__(self, transcript: Transcript, lemmas: Lemmas, name: str, other: Side | None):
-        self.ops: dict[Call, WrittenOp] = {}
+        self.ops: dict[TableCall, WrittenOp] = {}
         self.latest: dict[Term, Claim] = {}
         for call, (result, bits) in transcript.answers.items():
             head, operands = call.head, [self.latest.get(arg) for arg in call.args]

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from verifier.core.solver import AS_CIRCUIT
 from verifier.prover.certificates.claims import Claim, Obligation, Script
 from verifier.prover.certificates.coordinates import CoordinateElements
-from verifier.prover.certificates.elements import Arithmetic, Elements, agree
+from verifier.prover.certificates.elements import Arithmetic, ElementWriter, agree
 from verifier.prover.certificates.points import FIRST, HERE, Point, argument_point
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.terms import Term, width_of
 
@@ -20,10 +20,10 @@ def all_of(conditions: Sequence[str]) -> str:
     return f"(and {' '.join(conditions)})" if len(conditions) > 1 else "".join(conditions) or "true"
 
 
-class Statement:
+class SmtQuery:
     """Formulas about claims, and the script that says that some of them do not imply the others."""
 
-    def __init__(self, elements: Elements) -> None:
+    def __init__(self, elements: ElementWriter) -> None:
         self.elements = elements
 
     def is_true(self, fact: Term, point: Point = HERE) -> str:
@@ -73,7 +73,7 @@ class Statement:
 
 
 def scripts_of(
-    obligation: Obligation, survey: Survey, unfolding: Callable[[Term], Claim | None]
+    obligation: Obligation, survey: TermSurvey, unfolding: Callable[[Term], Claim | None]
 ) -> Iterator[Script]:
     """Each of these shows the obligation if it has no model. They may add to its uses."""
     claims = [obligation.claim, *obligation.goals, *[claim for claim, _ in obligation.uses]]
@@ -101,16 +101,16 @@ def scripts_of(
 
 def _stated(
     obligation: Obligation,
-    survey: Survey,
+    survey: TermSurvey,
     is_open: Callable[[Term], bool] | None,
     arithmetic: Arithmetic,
     unfolding: Callable[[Term], Claim | None] | None = None,
 ) -> Script:
     """With no `is_open`, every term is. With `unfolding`, a view is also what it unfolds to."""
     claim, is_whole = obligation.claim, is_open is None
-    kind = CoordinateElements if survey.has_axes else Elements
+    kind = CoordinateElements if survey.has_axes else ElementWriter
     elements = kind(survey, is_open or (lambda _: True), arithmetic, obligation.has_functions)
-    statement = Statement(elements)
+    statement = SmtQuery(elements)
     goals = [statement.holds(goal, obligation.goal_point) for goal in obligation.goals]
     premises = [statement.is_true(fact) for fact in claim.facts]
     premises += [statement.holds(*use) for use in obligation.uses]

@@ -16,7 +16,7 @@ from verifier.prover.certificates.lemmas import Lemmas, is_defined, name_of, ope
 from verifier.prover.certificates.points import ELSEWHERE, FIRST, HERE, Point
 from verifier.prover.certificates.polynomials import identity_script
 from verifier.prover.certificates.queries import query_script
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import LESS
 from verifier.prover.kernel.logic import with_bit
@@ -28,7 +28,9 @@ _GRANTED = (Step.APPROXIMATED, Step.EMULATED, Step.FRAMED, Step.NEVER_WRAPS)
 
 
 class Steps:
-    def __init__(self, proof: Proof, lemmas: Lemmas, survey: Survey) -> None:
+    """Turns each step of a proof into a claim for Z3."""
+
+    def __init__(self, proof: Proof, lemmas: Lemmas, survey: TermSurvey) -> None:
         self._terms, self._lemmas, self._survey = proof.terms, lemmas, survey
         self._relied_on = frozenset(proof.before.conditions)
         self._claims: dict[Refines, Claim] = {}

@@ -10,8 +10,11 @@ from verifier.prover.kernel.poison import PoisonSearch
 from verifier.prover.kernel.terms import Term
 
 
-class Survey:
-    """`scoped` terms depend on a region's parameters. With `has_axes`, an index is not of bits."""
+class TermSurvey:
+    """What must be known of all of a proof's terms before any is stated.
+
+    `scoped` terms depend on a region's parameters. With `has_axes`, an index is not of bits.
+    """
 
     def __init__(self, has_axes: bool = False) -> None:
         self.scoped: set[Term] = set()

@@ -12,7 +12,7 @@ from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import Term
 
 
-class Call(NamedTuple):
+class TableCall(NamedTuple):
     """What an op asked the table for."""
 
     head: Head
@@ -28,13 +28,13 @@ class Transcript(Terms):
     def __init__(self, table: Terms) -> None:
         super().__init__()
         self.table = table
-        self.answers: dict[Call, tuple[Term, int]] = {}
+        self.answers: dict[TableCall, tuple[Term, int]] = {}
         self.unfolded: dict[Term, None] = {}
         self.moved: dict[tuple[Term, int, Term], Term] = {}
 
     def _noted(self, head: Head, args: tuple[Term, ...], bits: int | None, result: Term) -> Term:
         if args:
-            self.answers[Call(head, args)] = result, result.bits if bits is None else bits
+            self.answers[TableCall(head, args)] = result, result.bits if bits is None else bits
         return result
 
     def make(

@@ -58,11 +58,13 @@ _State: TypeAlias = dict[Value | _Slot | _Key, int | _Slot | _Map | _Needs]
 _LOST: _Needs = frozenset([None])
 
 
-class Lifetimes:
-    """`creations` has the write that each reader must find.
+class MapLifetimes:
+    """Follows the tensor maps of one function through their slots.
 
-    If `loads_are_late`, a load may read its map at any time until its tensor is used.
-    `slice` has the ops that the address of a map is computed by.
+    `creations` has the write that each reader must find.
+
+    If `loads_are_late`, a load may read its map at any time until its tensor is used. `slice` has
+    the ops that the address of a map is computed by.
     """
 
     def __init__(self, function: Op, creations: Mapping[Op, Op], loads_are_late: bool) -> None:

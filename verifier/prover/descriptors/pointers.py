@@ -30,7 +30,7 @@ from verifier.ops.families.memory import ADVANCE, MAKE_BLOCK_POINTER
 from verifier.ops.functions import entry_functions
 from verifier.ops.meanings import control_flow, on_memory, on_tensors
 from verifier.ops.meanings.on_memory import DescriptorBlock, Pointers
-from verifier.ops.tiles import Tile, TileBuilder
+from verifier.ops.tiles import AddressedBlock, TileBuilder
 
 _FLAGS = 2
 
@@ -189,11 +189,11 @@ class _Rewriter:
         if not block or not isinstance(data.type, TensorType) or len(block.shape) != rank:
             raise _NoPointersError
         if isinstance(place, Pointers) and place.mask is None and shape == block.shape:
-            out.block_pointer_access(op, Tile(base, sizes, strides, rest, shape))
+            out.block_pointer_access(op, AddressedBlock(base, sizes, strides, rest, shape))
         elif isinstance(place, DescriptorBlock) and block.shape == (
             shape if place.rows is None else (1, *shape[1:])
         ):
             starts = [op.operands[n] for n in (place.rows, *place.indices) if n is not None]
-            out.descriptor_access(op, Tile(base, sizes, strides, starts, shape), *rest)
+            out.descriptor_access(op, AddressedBlock(base, sizes, strides, starts, shape), *rest)
         else:
             raise _NoPointersError

@@ -19,7 +19,7 @@ from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.control_flow import If
 from verifier.ops.meanings.on_memory import AllocateScratch, ReadTensorMap, WriteTensorMap
 from verifier.ops.meanings.on_tensors import scalar_of
-from verifier.prover.descriptors.lifetimes import Lifetimes
+from verifier.prover.descriptors.lifetimes import MapLifetimes
 from verifier.prover.protocol.analysis import Doubt
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.skeleton import constant_of_form
@@ -64,7 +64,7 @@ def _checked(module: Module, loads_are_late: bool) -> tuple[dict[Op, Op], set[Op
         if name in called_functions(module):
             raise UndecidedError(writes[0], "writes a tensor map in a function that is called")
         own = dict(pair for op in ops for b in op.blocks for pair in _pairs(b))
-        lifetimes = Lifetimes(function, own, loads_are_late)
+        lifetimes = MapLifetimes(function, own, loads_are_late)
         lifetimes.check()
         creations |= own
         scratch.update(writes, (op for op in ops if op.form.spec is TENSORMAP_ACQUIRE))

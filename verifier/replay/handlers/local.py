@@ -8,8 +8,8 @@ from verifier.replay.allocations import Allocation, BufferView
 from verifier.replay.interpreter import runs
 from verifier.replay.lazy import Known
 from verifier.replay.pending import is_asynchronous, pending_in
-from verifier.replay.placement import Placement, placement_of
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.placement import PlacedRange, placement_of
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.tensors import Tensor
 
 
@@ -19,7 +19,9 @@ def read_buffer(step: ConcreteStep, view: BufferView) -> Tensor:
         step.writers = [*step.writers, *allocation.writers_of(view.extent)]
     if contents.poison is not None and (writer := allocation.overwritten_by):
         cause = writer, "this writes another buffer at the same address"
-        step.run.spoiled[step] = Fault(step, "two buffers that are live together overlap", (cause,))
+        step.run.spoiled[step] = UndefinedStep(
+            step, "two buffers that are live together overlap", (cause,)
+        )
     if not is_asynchronous(step.run.module):
         return contents
     pending, extent = pending_in(step.run), view.extent
@@ -56,7 +58,7 @@ def usable(step: ConcreteStep, view: BufferView) -> BufferView:
 
 def _overwrite_neighbours(step: ConcreteStep, written: Allocation) -> None:
     """Make poison of each allocation that was placed where `written` lies."""
-    placed = step.run.state.get(Placement, {})
+    placed = step.run.state.get(PlacedRange, {})
     if written.alloc in placed:
         own, _ = placed[written.alloc]
         for alloc, (placement, other) in placed.items():
@@ -71,7 +73,7 @@ def _allocate(step: ConcreteStep, allocate: Allocate) -> list[BufferView | None]
     contents = run.poison(type_.shape, type_.element) if value is None else step[value]
     view = BufferView.holding(Known(contents.reshaped(type_.shape)), step.op)
     if placement := placement_of(run.module, step.op):
-        run.state.setdefault(Placement, {})[step.op] = placement, view.allocation
+        run.state.setdefault(PlacedRange, {})[step.op] = placement, view.allocation
     if value is not None:
         _note_write(step, view, contents)
     return [view, *step.tokens(after=1)]

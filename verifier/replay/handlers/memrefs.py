@@ -42,7 +42,7 @@ from verifier.replay.handlers.dots import multiply
 from verifier.replay.interpreter import ConcreteRun, runs
 from verifier.replay.lazy import Computed, Gathered, Known, LazyTensor, Overlaid, Recipe
 from verifier.replay.number_formats import Array, float_format
-from verifier.replay.steps import ConcreteStep, Fault
+from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.stops import NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor
 
@@ -110,7 +110,7 @@ def _check_range(step: ConcreteStep, view: BufferView, read: range) -> None:
         stray = read.start if read.start < extant.start else read.stop - 1
         place = f"element {stray} of argument {argument}"
         reason = f"{step.op.name} reads {place}, beyond all that the before touches"
-        step.run.fault = step.run.fault or Fault(step, reason)
+        step.run.fault = step.run.fault or UndefinedStep(step, reason)
 
 
 @runs(Get)

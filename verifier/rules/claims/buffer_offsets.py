@@ -16,7 +16,7 @@ from verifier.ir.module import Module, Op
 from verifier.ops import scalars
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
-from verifier.prover.axes.graph import Access, Graph
+from verifier.prover.axes.graph import Graph, PointerAccess
 from verifier.prover.axes.inference import Premises
 from verifier.prover.axes.inputs import parameters_in
 from verifier.prover.axes.nodes import ADDRESS_WIDTH, Node, literal, moved, node_of, postorder
@@ -74,7 +74,7 @@ class _Offsets:
         self.promised: list[Question] = []
 
     @cached_property
-    def _old_guards(self) -> dict[Access, tuple[Node, ...]]:
+    def _old_guards(self) -> dict[PointerAccess, tuple[Node, ...]]:
         old = self._checker.old
         return {access: old.guards[op] for op, access in old.accesses.items()}
 
@@ -138,13 +138,13 @@ class _Offsets:
         self.promised.append(whole)
         return decision._replace(assumed=((Assumption.NO_INDEX_OVERFLOW, ""),))
 
-    def _is_kept(self, op: Op, access: Access) -> bool:
+    def _is_kept(self, op: Op, access: PointerAccess) -> bool:
         was, roots = self._old_guards.get(access), filter(None, (access.addresses, access.mask))
         return was is not None and self._checker.is_kept(
             roots, was, self._checker.new.conditions[op]
         )
 
-    def _keeps_base(self, access: Access, origins: set[Node]) -> bool:
+    def _keeps_base(self, access: PointerAccess, origins: set[Node]) -> bool:
         """Whether each access of the before that may have these addresses has the same base."""
         bits, is_known = (
             access.addresses.bits,
@@ -160,7 +160,7 @@ class _Offsets:
         return bases == {access.base} and self._checker.means_the_same([access.base])
 
 
-def _within_buffer(access: Access, argument: Node) -> Node:
+def _within_buffer(access: PointerAccess, argument: Node) -> Node:
     """The lanes of the mask whose addresses keep the argument's promise of a small buffer."""
     bits, start = access.addresses.bits, moved(argument, (), access.addresses.bits)
     distance = node_of(

@@ -16,7 +16,7 @@ from verifier.ops.meanings.on_memrefs import Alloc, Copy, Fill, MemrefMeaning
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.replay.element_text import spell_element, spell_index
 from verifier.replay.lazy import LazyTensor, writes
-from verifier.replay.steps import Fault
+from verifier.replay.steps import UndefinedStep
 from verifier.replay.tensors import Tensor
 from verifier.rules.concat import pages as rules
 from verifier.rules.concat.origins import Cause, ElementOrigin, cause_of, last_write
@@ -38,7 +38,7 @@ class _Blame(NamedTuple):
 def finding_of(before: Module, after: Module, name: str, witness: BufferWitness) -> Finding:
     function, fault = before.functions[name], witness.fault
     parameters = function.regions[0][0].arguments
-    if isinstance(fault, Fault):
+    if isinstance(fault, UndefinedStep):
         finding = Finding(
             rules.UNDEFINED,
             Verdict.REFUTED,

@@ -1,4 +1,4 @@
-"""From the models of a doubt to inputs that are worth a replay: small ones, with short loops."""
+"""Turns Z3's model of a failed query into inputs for the replay, with small sizes and loops."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _NOT_ZERO = ((1, 2**14), (1, 16), (2, 4))
 _GUESSES, _LIKELY = 12, (0, 0, 1, 2, 3, 5, 9, 17, 33)
 
 
-class Input(NamedTuple):
+class ReplayInput(NamedTuple):
     """What a replay is run on.
 
     arguments: for a scalar its bits; for a memref its sizes, identity, offset and strides
@@ -39,7 +39,7 @@ class Input(NamedTuple):
     element: Sequence[int]
 
 
-def inputs_for(attempt: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
+def inputs_for(attempt: MemrefAttempt, doubt: Doubt) -> Iterator[ReplayInput]:
     if doubt.outcome.answer is not Answer.FAILS:
         return
     compute, holds = attempt.space.compute, _bits(attempt).holds
@@ -71,7 +71,7 @@ def inputs_for(attempt: MemrefAttempt, doubt: Doubt) -> Iterator[Input]:
         yield from _guesses(attempt, _input(attempt, doubt, doubt.outcome))
 
 
-def _guesses(attempt: MemrefAttempt, base: Input) -> Iterator[Input]:
+def _guesses(attempt: MemrefAttempt, base: ReplayInput) -> Iterator[ReplayInput]:
     generator = random.Random(0)
     parameters = parameters_of(attempt.before.function)
     for _ in range(_GUESSES):
@@ -119,7 +119,7 @@ def _on_arguments(attempt: MemrefAttempt, low: int, high: int) -> Iterator[Formu
             yield z3.And(value >= low, value <= min(high, most))
 
 
-def _input(attempt: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
+def _input(attempt: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> ReplayInput:
     def number(term: Term) -> int:
         bits = known(term)
         bits = outcome.value(_bits(attempt)(term).value) if bits is None else bits
@@ -135,7 +135,7 @@ def _input(attempt: MemrefAttempt, doubt: Doubt, outcome: Outcome) -> Input:
     numbers = [list(map(number, _parts(argument))) for argument in arguments]
     types = [value.type for op in attempt.before.function.walk() for value in op.results]
     axes = attempt.space.axes(max((len(shape_of(type_)) for type_ in types), default=0))
-    return Input(numbers, memory, [*map(number, axes)])
+    return ReplayInput(numbers, memory, [*map(number, axes)])
 
 
 def _bits(attempt: MemrefAttempt) -> Translator:

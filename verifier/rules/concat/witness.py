@@ -21,10 +21,10 @@ from verifier.replay.interpreter import ILL_FORMED, ConcreteRun
 from verifier.replay.lazy import Formula, LazyTensor, writes
 from verifier.replay.number_formats import Array, float_format, from_bits, width_of, wrap
 from verifier.replay.sampling import Sampler
-from verifier.replay.steps import Fault
+from verifier.replay.steps import UndefinedStep
 from verifier.replay.stops import InconclusiveError, NotModelledError, UndefinedError
 from verifier.replay.tensors import Tensor, differs, has_same_bits
-from verifier.rules.concat.inputs import Input
+from verifier.rules.concat.inputs import ReplayInput
 
 SMALL = 2**12  # a box with no more elements is compared whole
 _STORES_SAMPLED = 64
@@ -68,11 +68,11 @@ class BufferWitness(NamedTuple):
     """Arguments on which an output differs, or on which only the after is undefined."""
 
     arguments: Sequence[Any]
-    fault: ChangedOutput | Fault
+    fault: ChangedOutput | UndefinedStep
 
 
 def replay(
-    before: Module, after: Module, name: str, given: Input, filling: Filling
+    before: Module, after: Module, name: str, given: ReplayInput, filling: Filling
 ) -> BufferWitness | None:
     """A witness, if this input is one.
 
@@ -83,7 +83,7 @@ def replay(
     try:
         _finish(new, name, given, filling, old.arguments)
     except UndefinedError as error:
-        return BufferWitness(old.arguments, Fault(new.step, str(error)))
+        return BufferWitness(old.arguments, UndefinedStep(new.step, str(error)))
     try:
         output = next(_differences(before.functions[name], old, new, given.element), None)
     except RecursionError:
@@ -101,7 +101,7 @@ def _new_run(module: Module) -> ConcreteRun:
 
 
 def _finish(
-    run: ConcreteRun, name: str, given: Input, filling: Filling, before: Sequence[Any] = ()
+    run: ConcreteRun, name: str, given: ReplayInput, filling: Filling, before: Sequence[Any] = ()
 ) -> None:
     """`before` has the arguments as the before left them. Its accesses say how far they reach."""
     function = run.module.functions[name]
@@ -114,7 +114,7 @@ def _finish(
         raise InconclusiveError("an assertion fails")
 
 
-def _arguments(function: Op, given: Input, filling: Filling) -> list[Any]:
+def _arguments(function: Op, given: ReplayInput, filling: Filling) -> list[Any]:
     arguments: list[Any] = []
     for position, parameter in enumerate(function.regions[0][0].arguments):
         type_, numbers, rank = (

@@ -25,7 +25,7 @@ from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Module
 from verifier.ir.types import MemDescType
 from verifier.targets import TARGETS, Target
-from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.access import DescriptorAccess
 from verifier.targets.copy_engines.addresses import (
     GaveUpError,
     Sighting,
@@ -40,7 +40,7 @@ ENCODING_RULE, BUFFER_RULE = "descriptor-encoding", "descriptor-buffer"
 _ALIGN = "give the buffer the descriptor's encoding and split between CTAs, and whole rows"
 
 
-def engine_for(access: Access, module: Module) -> CopyEngine | None:
+def engine_for(access: DescriptorAccess, module: Module) -> CopyEngine | None:
     """The engine of the module's target. If it names none, the op or the encoding decides."""
     targets = [target for target in TARGETS if target.copy_engine]
     if not any(target.chip_of(module) for target in targets):
@@ -48,7 +48,7 @@ def engine_for(access: Access, module: Module) -> CopyEngine | None:
     return _engine_among(t for t in targets if t.prefix and t.chip_of(module).startswith(t.prefix))
 
 
-def _engine_of_encoding(access: Access) -> CopyEngine | None:
+def _engine_of_encoding(access: DescriptorAccess) -> CopyEngine | None:
     engines = [target.copy_engine() for target in TARGETS if target.copy_engine]
     by_encoding = {engine.own_encoding: engine for engine in reversed(engines)}
     encoding = access.descriptor.encoding
@@ -60,11 +60,11 @@ def _engine_among(targets: Iterable[Target]) -> CopyEngine | None:
     return next((target.copy_engine() for target in targets if target.copy_engine), None)
 
 
-def _engine_of_op(access: Access) -> CopyEngine | None:
+def _engine_of_op(access: DescriptorAccess) -> CopyEngine | None:
     return _engine_among(target for target in TARGETS if access.op.startswith(target.dialects))
 
 
-def deciding_encoding(access: Access) -> Attribute | None:
+def deciding_encoding(access: DescriptorAccess) -> Attribute | None:
     """The encoding from which the engine is set up: the descriptor's, or else the buffer's."""
     if access.descriptor.encoding is None and access.tile:
         engine = _engine_of_op(access)
@@ -73,7 +73,9 @@ def deciding_encoding(access: Access) -> Attribute | None:
 
 
 @remembered()
-def check_encoding(access: Access, engine: CopyEngine, ctas: int | None) -> Finding | None:
+def check_encoding(
+    access: DescriptorAccess, engine: CopyEngine, ctas: int | None
+) -> Finding | None:
     """`access` has a deciding encoding, and a tile that fits."""
     written = deciding_encoding(access)
     notes: tuple[str, ...] = (f"descriptor: {short_spelling(written)}",)
@@ -102,7 +104,7 @@ def check_encoding(access: Access, engine: CopyEngine, ctas: int | None) -> Find
     )
 
 
-def _cta_fault(access: Access, encoding: Encoding, ctas: int | None) -> str | None:
+def _cta_fault(access: DescriptorAccess, encoding: Encoding, ctas: int | None) -> str | None:
     """An encoding for one CTA gives each CTA the whole block, but no buffer can be made from it."""
     if ctas in (None, encoding.ctas):
         return None
@@ -116,7 +118,7 @@ def _cta_fault(access: Access, encoding: Encoding, ctas: int | None) -> str | No
 
 
 def fallback_for(
-    access: Access, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
+    access: DescriptorAccess, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
 ) -> Attribute:
     """It keeps the split of `encoding` if it can, and otherwise splits the last dimension."""
     rank = len(access.descriptor.shape)
@@ -127,7 +129,7 @@ def fallback_for(
 
 
 def _offer(
-    access: Access, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
+    access: DescriptorAccess, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
 ) -> str | None:
     """None where no encoding would do, as for a block of six dimensions."""
     try:
@@ -141,7 +143,7 @@ def _offer(
 
 
 @remembered()
-def check_buffer(access: Access, engine: CopyEngine, solver: Solver) -> Finding | None:
+def check_buffer(access: DescriptorAccess, engine: CopyEngine, solver: Solver) -> Finding | None:
     """`access` is an explicit copy that passes `check_encoding`."""
     buffer, written = access.tile, deciding_encoding(access)
     assert isinstance(buffer, MemDescType)
@@ -168,7 +170,7 @@ def check_buffer(access: Access, engine: CopyEngine, solver: Solver) -> Finding 
 
 
 def _compare(
-    access: Access, engine: CopyEngine, buffer: MemDescType, solver: Solver
+    access: DescriptorAccess, engine: CopyEngine, buffer: MemDescType, solver: Solver
 ) -> tuple[Sighting, Sighting] | str | None:
     """An element as the engine and the threads have it, or else another fault, if there is one."""
     encoding, held = encoding_of(deciding_encoding(access)), encoding_of(buffer.encoding)
@@ -195,7 +197,7 @@ def _compare(
     )
 
 
-def _split_fault(access: Access, encoding: Shared, buffer: Shared) -> str | None:
+def _split_fault(access: DescriptorAccess, encoding: Shared, buffer: Shared) -> str | None:
     if encoding.ctas not in (1, buffer.ctas):
         return f"it is for {buffer.ctas} CTA(s), and the descriptor is for {encoding.ctas}"
     if buffer.ctas > 1 and access.rows is not None and access.rows.encoding is not None:

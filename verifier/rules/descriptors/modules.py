@@ -12,7 +12,12 @@ from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.descriptors import checks
 from verifier.rules.registry import Context
 from verifier.targets import TARGETS, Role, roles_of
-from verifier.targets.copy_engines.access import Access, accesses_of, stays_in_buffer, tile_fault
+from verifier.targets.copy_engines.access import (
+    DescriptorAccess,
+    accesses_of,
+    stays_in_buffer,
+    tile_fault,
+)
 from verifier.targets.copy_engines.engine import CopyEngine
 
 _UNSURE = (
@@ -22,14 +27,16 @@ _UNSURE = (
 
 
 @remembered(2)
-def _accesses(module: Module) -> list[tuple[Access, Op]]:
+def _accesses(module: Module) -> list[tuple[DescriptorAccess, Op]]:
     """Those that move a tile come first: they say more of a descriptor than its creation does."""
     forms = filter(accesses_of, module.forms)
     found = [(access, module.forms[form]) for form in forms for access in accesses_of(form)]
     return sorted(found, key=lambda pair: (pair[0].tile is None, pair[1].line))
 
 
-def _assigned(module: Module) -> Iterator[tuple[Access, Op, CopyEngine | None, int | None]]:
+def _assigned(
+    module: Module,
+) -> Iterator[tuple[DescriptorAccess, Op, CopyEngine | None, int | None]]:
     ctas = module.attributes.get("ttg.num-ctas")
     for access, op in _accesses(module):
         if checks.deciding_encoding(access) is not None and not tile_fault(access):

@@ -10,8 +10,8 @@ from verifier.core.findings import Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.meanings.asynchronous import Await, AwaitPhase, EnterAref, Issue, Queue
 from verifier.prover.protocol.violations import Fault
-from verifier.rules.protocol.runs import Event
-from verifier.rules.protocol.search import Witness
+from verifier.rules.protocol.runs import ProtocolEvent
+from verifier.rules.protocol.search import ProtocolWitness
 
 RULE = "async-protocol"
 _COLUMNS = 6
@@ -23,7 +23,7 @@ _HELP = {
 
 
 class _Access(NamedTuple):
-    event: Event
+    event: ProtocolEvent
     slot: int
     writes: bool
     is_fault: bool
@@ -38,7 +38,7 @@ class _Access(NamedTuple):
         return f"{word.upper()} (fault)" if self.is_fault else word
 
 
-def finding_of(module: Module, witness: Witness) -> Finding:
+def finding_of(module: Module, witness: ProtocolWitness) -> Finding:
     run, (fault, actor, earlier, extent) = witness
     assert isinstance(actor.tag, int)
     now = run.events[actor.tag]
@@ -95,16 +95,18 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     )
 
 
-def _when(event: Event) -> str:
+def _when(event: ProtocolEvent) -> str:
     return f"in trip {event.trip}" if event.loop else "outside any loop"
 
 
-def _is_ring(events: Sequence[Event], buffer: Value | None) -> bool:
+def _is_ring(events: Sequence[ProtocolEvent], buffer: Value | None) -> bool:
     views = (view for event in events for view, _ in event.touched)
     return any(view.allocation is buffer and view.slot is not None for view in views)
 
 
-def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> tuple[Op | None, bool]:
+def _nearest_wait(
+    events: Sequence[ProtocolEvent], earlier: int, later: int
+) -> tuple[Op | None, bool]:
     """The last wait of the later event's warp group that is of the kind to cover the earlier.
 
     With it comes whether that warp group ran the wait first, and then the earlier event.
@@ -123,7 +125,7 @@ def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> tuple[Op
     return None, False
 
 
-def _ring(events: Sequence[Event], buffer: Value, fault: int) -> list[_Access]:
+def _ring(events: Sequence[ProtocolEvent], buffer: Value, fault: int) -> list[_Access]:
     """The accesses to a ring in the last trips, up to the fault."""
     accesses = (
         _Access(event, view.slot or 0, writes, tag == fault)

@@ -34,7 +34,7 @@ _LONGEST_RUN = 5000
 _Turns = Iterator[Step]
 
 
-class Event(NamedTuple):
+class ProtocolEvent(NamedTuple):
     """A step of the protocol, in the `trip` of its partition's `loop`. Its index is its tag."""
 
     op: Op
@@ -48,7 +48,7 @@ class _StopError(Exception):
     """The run cannot go on. What it has shown so far stands."""
 
 
-class Run:
+class ProtocolRun:
     """One program of a launch, which is the only one.
 
     trips:     the most trips that each loop with a protocol made
@@ -59,7 +59,7 @@ class Run:
         self, module: Module, skeleton: Skeleton, arguments: Mapping[Value, int], is_reversed: bool
     ) -> None:
         self.arguments, self.is_defined, self.steps = arguments, True, 0
-        self.events: list[Event] = []
+        self.events: list[ProtocolEvent] = []
         self.violations: list[Violation] = []
         self.trips: dict[Op, int] = {}
         self.needed = skeleton.needed
@@ -89,7 +89,7 @@ class Run:
 
     def _note(self, step: Step, touched: Sequence[tuple[View, bool]]) -> None:
         place = self._places.get(step.agent, (None, 0))
-        self.events.append(Event(step.op, step.agent, *place, touched))
+        self.events.append(ProtocolEvent(step.op, step.agent, *place, touched))
 
     def _block(self, nodes: Sequence[Node]) -> _Turns:
         for node in nodes:

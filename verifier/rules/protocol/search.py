@@ -20,7 +20,7 @@ from verifier.prover.protocol.program import Loop, Partitions, walk
 from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
 from verifier.prover.protocol.steps import is_harmless
 from verifier.prover.protocol.violations import Fault, Violation
-from verifier.rules.protocol.runs import Run
+from verifier.rules.protocol.runs import ProtocolRun
 
 _TRIPS = 1, 2, 3, 4, 0, 5, 6, 8, 13
 _ORDINARY = 64  # an argument on which no loop depends, such as a size in a mask
@@ -28,12 +28,14 @@ _ON_BUFFERS = Fault.READS_PENDING, Fault.OVERWRITES_PENDING, Fault.USES_RELEASED
 _ALWAYS_WRONG = Fault.HANGS, Fault.FREES_PENDING, Fault.ENDS_PENDING
 
 
-class Witness(NamedTuple):
-    run: Run
+class ProtocolWitness(NamedTuple):
+    """A run in which the protocol goes wrong, and how."""
+
+    run: ProtocolRun
     violation: Violation
 
 
-def find_witness(module: Module, skeleton: Skeleton, most_steps: int) -> Witness | None:
+def find_witness(module: Module, skeleton: Skeleton, most_steps: int) -> ProtocolWitness | None:
     """An op that is not known, or a function that is called, may be a wait: then there is none."""
     program = skeleton.program
     forms = {step.op.form for step in program.steps}
@@ -41,19 +43,21 @@ def find_witness(module: Module, skeleton: Skeleton, most_steps: int) -> Witness
         return None
     has_partitions = any(isinstance(node, Partitions) for node in walk(program.body))
     for number, arguments in enumerate(_arguments(skeleton)):
-        run = Run(module, skeleton, arguments, is_reversed=has_partitions and number % 2 == 1)
+        run = ProtocolRun(
+            module, skeleton, arguments, is_reversed=has_partitions and number % 2 == 1
+        )
         is_whole = run.is_defined and all(
             v.fault is not Fault.UNINITIALISED for v in run.violations
         )
         shown = (v for v in run.violations if is_whole and _matters(v, run, skeleton))
         if violation := next(shown, None):
-            return Witness(run, violation)
+            return ProtocolWitness(run, violation)
         if (most_steps := most_steps - run.steps) < 0:
             break
     return None
 
 
-def _matters(violation: Violation, run: Run, skeleton: Skeleton) -> bool:
+def _matters(violation: Violation, run: ProtocolRun, skeleton: Skeleton) -> bool:
     fault, actor, earlier, extent = violation
     if is_harmless(violation):
         return False

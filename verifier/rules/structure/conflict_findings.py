@@ -38,6 +38,8 @@ def fitting(cause: Value) -> tuple[str, int]:
 
 
 class ConflictReporter:
+    """Words the conflicts of one module, and finds the lines that explain them."""
+
     def __init__(self, module: Module) -> None:
         self._module = module
         self._lines = Excerpts(module.source)

@@ -26,7 +26,9 @@ class Demand(NamedTuple):
 
 
 class Conflict(NamedTuple):
-    """`op` needs `value`, which has the type `found`, to have the type `wanted`.
+    """A use that needs another type than its value has.
+
+    `op` needs `value`, which has the type `found`, to have the type `wanted`.
 
     `reason` names the value or op that requires this, which is on `reason_line`.
     """

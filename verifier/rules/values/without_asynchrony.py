@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class SynchronousPair(NamedTuple):
-    """`freedom` is that of this `before`. The forms are right only under the `assumptions`."""
+    """A rewrite's two sides, each with its asynchronous work done at once.
+
+    `freedom` is that of this `before`. The forms are right only under the `assumptions`.
+    """
 
     before: Module
     after: Module

@@ -20,7 +20,7 @@ from verifier.encodings.spelling import attribute
 from verifier.ir.attributes import Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape
-from verifier.ops.spec import BufferView
+from verifier.ops.spec import BufferViewRule
 from verifier.rules.registry import Context
 from verifier.targets.copy_engines.access import element_bits
 from verifier.targets.copy_engines.addresses import (
@@ -121,7 +121,7 @@ def _as_in_37(buffer: MemDescType) -> MemDescType:
 
 
 def _shape_fault(
-    view: BufferView, source: MemDescType, result: MemDescType, numbers: object
+    view: BufferViewRule, source: MemDescType, result: MemDescType, numbers: object
 ) -> str | None:
     if source.element != result.element:
         return f"it cannot turn {source.element} elements into {result.element}"

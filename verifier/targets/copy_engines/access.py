@@ -19,8 +19,10 @@ from verifier.ops.spec import DescriptorUse, spec_of
 _POINTER_BITS = 64
 
 
-class Access(NamedTuple):
-    """`tile` is the tensor or the buffer that is moved; creating a descriptor moves none.
+class DescriptorAccess(NamedTuple):
+    """What one op does with a descriptor.
+
+    `tile` is the tensor or the buffer that is moved; creating a descriptor moves none.
 
     `rows` has the row numbers of a gather or a scatter.
     """
@@ -53,7 +55,7 @@ def element_bits(type_: ShapedType) -> int:
 
 
 @remembered(50_000)
-def accesses_of(form: Form) -> tuple[Access, ...]:
+def accesses_of(form: Form) -> tuple[DescriptorAccess, ...]:
     """Nothing for an op whose types are hidden, or not of the kinds that it takes."""
     if form.spec.descriptor_use is None:
         return ()
@@ -63,17 +65,19 @@ def accesses_of(form: Form) -> tuple[Access, ...]:
     buffers = [type_ for type_ in types if isinstance(type_, MemDescType)]
     if form.spec.descriptor_use == "creation":
         is_nan = form.attributes.get("padding") == "nan"
-        return tuple(Access(form.name, each, fills_with_nan=is_nan) for each in descriptors)
+        return tuple(
+            DescriptorAccess(form.name, each, fills_with_nan=is_nan) for each in descriptors
+        )
     rows = tensors.pop(0) if tensors and "rows" in form.roles else None
     # TMA's barrier stands before its buffer, and TDM's after.
     tiles: list[MemDescType] | list[TensorType] = buffers or tensors
     tiles = tiles[-1:] if form.name.startswith("ttng.") else tiles
     pairs = zip(descriptors, tiles, strict=False)
-    return tuple(Access(form.name, descriptor, tile, rows) for descriptor, tile in pairs)
+    return tuple(DescriptorAccess(form.name, descriptor, tile, rows) for descriptor, tile in pairs)
 
 
 @remembered()
-def tile_fault(access: Access) -> str | None:
+def tile_fault(access: DescriptorAccess) -> str | None:
     """Why the tile is not what the descriptor moves, whatever the encodings are."""
     block, tile = access.descriptor, access.tile
     if not block.shape or min(block.shape + access.shape) < 1:
@@ -92,7 +96,7 @@ def tile_fault(access: Access) -> str | None:
     return None
 
 
-def stays_in_buffer(access: Access) -> bool:
+def stays_in_buffer(access: DescriptorAccess) -> bool:
     """Whether Triton lowers a TDM copy, and keeps it inside the buffer, though the two differ.
 
     A gather or a scatter takes its rows from the buffer. Any other copy moves the block.
@@ -107,7 +111,7 @@ def stays_in_buffer(access: Access) -> bool:
     return block[0] < tile.shape[0] and block[1:] == tile.shape[1:]
 
 
-def _rows_fault(access: Access, tile: ShapedType) -> str | None:
+def _rows_fault(access: DescriptorAccess, tile: ShapedType) -> str | None:
     block, kind = access.descriptor.shape, access.kind
     if len(block) != 2 or len(tile.shape) != 2:
         return f"a {kind} needs a block and a tile of rank 2"

@@ -22,8 +22,11 @@ from verifier.ir.types import MemDescType, Shape
 Padding: TypeAlias = tuple[tuple[int, int], ...]
 
 
-class Place(NamedTuple):
-    """`offset` counts elements from the start of the buffer."""
+class SharedAddress(NamedTuple):
+    """Where one element lies in shared memory.
+
+    `offset` counts elements from the start of the buffer.
+    """
 
     block: Any
     partition: Any
@@ -31,13 +34,15 @@ class Place(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """`steps` has the place, before padding, of each bit of an element's row-major index.
+    """Where each element of a tile lies in shared memory.
+
+    `steps` has the place, before padding, of each bit of an element's row-major index.
 
     This is a shared-memory layout read backwards: XOR the steps of the index, and then pad.
     """
 
     shape: Shape
-    steps: tuple[Place, ...]
+    steps: tuple[SharedAddress, ...]
     padding: Padding = ()
 
     @staticmethod
@@ -49,10 +54,12 @@ class Placement(NamedTuple):
                 element = list(unflatten(index, layout.shape))
                 raise IllegalEncodingError(f"the encoding has no place for element {element}")
             location = layout.location(slot)
-            steps.append(Place(location["block"], location.get("partition", 0), location["offset"]))
+            steps.append(
+                SharedAddress(location["block"], location.get("partition", 0), location["offset"])
+            )
         return Placement(layout.shape, tuple(steps), padding)
 
-    def along(self, dim: int) -> tuple[Place, ...]:
+    def along(self, dim: int) -> tuple[SharedAddress, ...]:
         """The steps of one dimension."""
         first = sum(map(log2, self.shape[dim + 1 :]))
         return self.steps[first : first + log2(self.shape[dim])]
@@ -70,14 +77,14 @@ class Placement(NamedTuple):
     def repeated(self, count: int, size: int) -> Placement:
         """`count` such buffers of `size` offsets, in a row. `count` is rounded up."""
         bits = (count - 1).bit_length()
-        steps = tuple(Place(0, 0, size << bit) for bit in range(bits))
+        steps = tuple(SharedAddress(0, 0, size << bit) for bit in range(bits))
         return Placement((1 << bits, *self.shape), self.steps + steps, self.padding)
 
-    def place(self, index: Any) -> Place:
+    def place(self, index: Any) -> SharedAddress:
         """`index` is an integer, or a bit-vector of at least `width` bits."""
         block, partition, offset = (gf2.apply_wordwise(m, index) for m in self._matrices())
         padded = sum(((offset >> log2(interval)) * pad for interval, pad in self.padding), offset)
-        return Place(block, partition, padded)
+        return SharedAddress(block, partition, padded)
 
     @property
     def width(self) -> int:
@@ -86,7 +93,9 @@ class Placement(NamedTuple):
         return 2 + max(len(self.steps), (2 * largest * growth).bit_length())
 
     def _matrices(self) -> list[Matrix]:
-        return [tuple(step[part] for step in self.steps) for part in range(len(Place._fields))]
+        return [
+            tuple(step[part] for step in self.steps) for part in range(len(SharedAddress._fields))
+        ]
 
 
 @remembered()

@@ -10,7 +10,7 @@ from verifier.encodings.shared import Padded, Partitioned, SharedLinear
 from verifier.encodings.tile import Bases, extent, share_of_cta
 from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape
-from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.access import DescriptorAccess
 from verifier.targets.copy_engines.addresses import Placement
 
 
@@ -25,16 +25,16 @@ class CopyEngine:
     # Whether an explicit copy whose descriptor has no encoding is set up from its buffer's.
     follows_buffer: ClassVar[bool] = False
 
-    def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
+    def faults(self, access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
         """Why the engine cannot use `encoding` for `access`. Only the first reason is asked for."""
         raise NotImplementedError
 
-    def fallback(self, access: Access, cga: Bases) -> Attribute:
+    def fallback(self, access: DescriptorAccess, cga: Bases) -> Attribute:
         """What the back end's pass gives the descriptor when nothing asks for another encoding."""
         raise NotImplementedError
 
     def arrangement(
-        self, access: Access, encoding: Shared, buffer: Shared, read: Placement
+        self, access: DescriptorAccess, encoding: Shared, buffer: Shared, read: Placement
     ) -> Placement | str:
         """Where the engine has the tile's elements, or why it does not move that tile at all.
 

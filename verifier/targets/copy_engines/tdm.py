@@ -12,7 +12,7 @@ from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, row_major, share_of_cta
 from verifier.ir.attributes import NO_ENTRIES, Attribute, Dictionary, Named, Phrase, Word
 from verifier.ir.types import MemDescType, Shape
-from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.access import DescriptorAccess
 from verifier.targets.copy_engines.addresses import Placement
 from verifier.targets.copy_engines.engine import CopyEngine, cga_of, share
 
@@ -34,7 +34,7 @@ class Tdm(CopyEngine):
     name = "TDM"
     follows_buffer = True  # up to Triton 3.7, its descriptors have no encoding
 
-    def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
+    def faults(self, access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
         block = access.descriptor.shape
         if len(block) > 5 or max(block) > _LARGEST_SIZE:
             yield f"a block has at most 5 dimensions, of at most {_LARGEST_SIZE} elements each"
@@ -63,7 +63,7 @@ class Tdm(CopyEngine):
         elif not all(_is_row_major(encoding.order, shape) for shape in (block, access.shape)):
             yield f"it writes rows in order, and the encoding has order {list(encoding.order)}"
 
-    def fallback(self, access: Access, cga: Bases) -> Attribute:
+    def fallback(self, access: DescriptorAccess, cga: Bases) -> Attribute:
         block = access.descriptor.shape
         order, row = row_major(len(block)), share_of_cta(block, cga)[-1]
         if row * access.bits // 8 not in _INTERVALS:
@@ -75,7 +75,7 @@ class Tdm(CopyEngine):
         return Named(Padded.name, (Phrase(((pair,), linear)),), NO_ENTRIES)
 
     def arrangement(
-        self, access: Access, encoding: Shared, buffer: Shared, read: Placement
+        self, access: DescriptorAccess, encoding: Shared, buffer: Shared, read: Placement
     ) -> Placement | str:
         block = access.descriptor.shape
         if isinstance(encoding, Partitioned):
@@ -103,7 +103,7 @@ class Tdm(CopyEngine):
         return None
 
 
-def _buffer_ctas(access: Access) -> int:
+def _buffer_ctas(access: DescriptorAccess) -> int:
     """A descriptor for one CTA may go with a buffer for all of the module's."""
     try:
         return encoding_of(access.tile.encoding).ctas if access.tile else 1
@@ -111,7 +111,7 @@ def _buffer_ctas(access: Access) -> int:
         return 1  # the check of the buffer reports it
 
 
-def _rank_faults(access: Access, encoding: Encoding) -> Iterator[str]:
+def _rank_faults(access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
     block, tile = access.descriptor.shape, access.shape
     if encoding.rank != len(block):
         yield f"the encoding has rank {encoding.rank}, and the block has {len(block)}"
@@ -130,7 +130,7 @@ def _is_row_major(order: Shape, shape: Shape) -> bool:
     return dims == sorted(dims, reverse=True)
 
 
-def _order_faults(access: Access, encoding: Padded, block: Shape) -> Iterator[str]:
+def _order_faults(access: DescriptorAccess, encoding: Padded, block: Shape) -> Iterator[str]:
     own = encoding.shape
     if layout_for(encoding, own) is not _rows_in_order(own, cga_of(encoding, encoding.rank)):
         yield "it writes rows in order, and the encoding is not row-major"
@@ -152,7 +152,7 @@ def _without_leading_ones(shape: Shape) -> Shape:
     return shape[next((dim for dim, size in enumerate(shape) if size > 1), len(shape)) :]
 
 
-def _padding_faults(access: Access, encoding: Padded) -> Iterator[str]:
+def _padding_faults(access: DescriptorAccess, encoding: Padded) -> Iterator[str]:
     if len(encoding.padding) > 1:
         yield f"it takes one interval and pad, not {len(encoding.padding)}"
     interval, pad = encoding.padding[0]

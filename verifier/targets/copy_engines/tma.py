@@ -14,7 +14,7 @@ from verifier.encodings.spelling import attribute
 from verifier.encodings.tile import Bases, share_of_cta
 from verifier.ir.attributes import Attribute
 from verifier.ir.types import Shape, TensorType
-from verifier.targets.copy_engines.access import Access
+from verifier.targets.copy_engines.access import DescriptorAccess
 from verifier.targets.copy_engines.addresses import Placement
 from verifier.targets.copy_engines.engine import CopyEngine, share
 
@@ -41,7 +41,7 @@ class Tma(CopyEngine):
     own_encoding = "#ttg.nvmma_shared"
     buffers = NvmmaShared
 
-    def faults(self, access: Access, encoding: Encoding) -> Iterator[str]:
+    def faults(self, access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
         block = access.descriptor.shape
         if len(block) > 5:
             yield f"a block has at most 5 dimensions, not {len(block)}"
@@ -66,7 +66,7 @@ class Tma(CopyEngine):
         if is_tensor and (reason := _box_fault(access, encoding, encoding)):
             yield reason
 
-    def fallback(self, access: Access, cga: Bases) -> Attribute:
+    def fallback(self, access: DescriptorAccess, cga: Bases) -> Attribute:
         rank = len(access.descriptor.shape)
         *outer, row = share_of_cta(((1,) * rank + access.shape)[-rank:], cga)
         fitting = (width for width in (128, 64, 32) if row * access.bits % (8 * width) == 0)
@@ -80,7 +80,7 @@ class Tma(CopyEngine):
         )
 
     def arrangement(
-        self, access: Access, encoding: Shared, buffer: Shared, read: Placement
+        self, access: DescriptorAccess, encoding: Shared, buffer: Shared, read: Placement
     ) -> Placement | str:
         """Each box starts where the buffer has it, and is filled as the descriptor says."""
         assert isinstance(encoding, NvmmaShared)
@@ -111,14 +111,14 @@ class Tma(CopyEngine):
         return f"descriptor and buffer differ in {' and '.join(keys)}" if keys else None
 
 
-def _fp4_faults(access: Access, encoding: NvmmaShared) -> Iterator[str]:
+def _fp4_faults(access: DescriptorAccess, encoding: NvmmaShared) -> Iterator[str]:
     if encoding.swizzle != 128 or access.bits != 8:
         yield "fp4 padding needs the 128-byte swizzle, and elements of one byte"
     if access.kind not in ("load", "creation") or access.descriptor.im2col:
         yield "only a plain load can pad fp4 values"
 
 
-def _swizzle_faults(access: Access, encoding: NvmmaShared) -> Iterator[str]:
+def _swizzle_faults(access: DescriptorAccess, encoding: NvmmaShared) -> Iterator[str]:
     width, bits = encoding.swizzle, max(access.bits, 8)
     if encoding.bits != bits:
         row = width * bits // encoding.bits
@@ -135,7 +135,7 @@ def _swizzle_faults(access: Access, encoding: NvmmaShared) -> Iterator[str]:
         yield f"a swizzle needs {_SWIZZLED_ROWS} rows in each CTA, and the tile has {rows}"
 
 
-def _box_fault(access: Access, encoding: NvmmaShared, buffer: NvmmaShared) -> str | None:
+def _box_fault(access: DescriptorAccess, encoding: NvmmaShared, buffer: NvmmaShared) -> str | None:
     """The tensor map takes its box from the descriptor, and the instructions from the buffer."""
     block, tile = access.descriptor.shape, access.shape
     moved, expected = box_of(block, encoding), box_of(tile, buffer)

@@ -26,7 +26,9 @@ _NOT_KEPT = "logs that were not kept, as they have no finding; --strict keeps a 
 _LONGEST_NAME = 200  # of the 255 bytes that file systems allow
 
 
-class LogChecker:
+class CaptureChecker:
+    """Checks each captured log as it arrives."""
+
     def __init__(self, options: Options, folder: str, batch: Batch) -> None:
         self._options, self._folder, self._batch = options, folder, batch
         self.reports: list[tuple[str, Report]] = []

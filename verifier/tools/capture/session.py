@@ -16,7 +16,7 @@ from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.processes import describe_exit
 from verifier.tools.capture.child import running
 from verifier.tools.capture.injected import handover
-from verifier.tools.capture.logs import LogChecker
+from verifier.tools.capture.logs import CaptureChecker
 from verifier.tools.capture.spool import Spool
 from verifier.tools.capture.stand_ins import StandIn, account_for_stops
 
@@ -36,7 +36,7 @@ def check_command(
 
     With a `stand_in`, the command sees that GPU, and its launches compile but do not run.
     """
-    checker = LogChecker(options, logs, batch)
+    checker = CaptureChecker(options, logs, batch)
     try:
         with TemporaryDirectory(prefix="layoutcheck-", ignore_cleanup_errors=True) as folder, batch:
             spool = Spool(folder, stand_in)
@@ -71,7 +71,7 @@ def check_command(
 
 
 def _follow(
-    child: subprocess.Popen[bytes], spool: Spool, checker: LogChecker, batch: Batch
+    child: subprocess.Popen[bytes], spool: Spool, checker: CaptureChecker, batch: Batch
 ) -> None:
     checker.warm_up()
     while child.returncode is None:

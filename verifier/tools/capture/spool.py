@@ -29,6 +29,8 @@ def _outside_lit(tool: str) -> list[str]:
 
 
 class Spool:
+    """The temporary folder through which the command's processes hand over their logs."""
+
     def __init__(self, folder: str, stand_in: StandIn | None = None) -> None:
         self._folder, self._stand_in = Path(folder), stand_in
         self._logs, self._cache = self._folder / handover.LOGS, self._folder / handover.CACHE

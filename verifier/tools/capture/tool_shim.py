@@ -40,8 +40,11 @@ _EXPECTED_ERROR = re.compile(rb"expected-error(-re)? *(@\S+?)? *\{\{")
 _PART_MARKER = "// -----"
 
 
-class Call(NamedTuple):
-    """`file` is None for standard input. `marker` is what the input is split at, if it is."""
+class ToolCall(NamedTuple):
+    """The arguments of one call of `triton-opt`.
+
+    `file` is None for standard input. `marker` is what the input is split at, if it is.
+    """
 
     options: list[str]
     file: str | None
@@ -49,7 +52,7 @@ class Call(NamedTuple):
     expects_diagnostics: bool
 
 
-def parse_call(arguments: Sequence[str]) -> Call | None:
+def parse_call(arguments: Sequence[str]) -> ToolCall | None:
     """None if the call runs no pass."""
     options: list[str] = []
     file = marker = None
@@ -72,7 +75,7 @@ def parse_call(arguments: Sequence[str]) -> Call | None:
             marker = value or _PART_MARKER
         elif name == "verify-diagnostics":
             expects_diagnostics = True
-    return Call(options, file, marker, expects_diagnostics) if options else None
+    return ToolCall(options, file, marker, expects_diagnostics) if options else None
 
 
 def _parts(text: bytes, marker: str | None) -> Iterator[tuple[int, bytes]]:
@@ -83,7 +86,7 @@ def _parts(text: bytes, marker: str | None) -> Iterator[tuple[int, bytes]]:
         above += part.count(b"\n")
 
 
-def _capture(program: str, call: Call, text: bytes, test: str) -> None:
+def _capture(program: str, call: ToolCall, text: bytes, test: str) -> None:
     name = call.file or "<stdin>"
     for above, part in _parts(text, call.marker):
         if call.expects_diagnostics and _EXPECTED_ERROR.search(part):
@@ -113,7 +116,7 @@ def _real_program(program: str) -> str:
     return shutil.which(name, path=others) or sys.exit(f"{name}: command not found")
 
 
-def _input_of(call: Call) -> bytes | None:
+def _input_of(call: ToolCall) -> bytes | None:
     """The text, if it can be read without taking it from the tool."""
     if call.file is None:
         text = sys.stdin.buffer.read()

@@ -14,6 +14,8 @@ from verifier.ops.meanings.control_flow import For, Fork, If, While
 
 
 class Use(NamedTuple):
+    """One operand of an op."""
+
     op: Op
     position: int
 
@@ -42,6 +44,8 @@ class _Place(NamedTuple):
 
 
 class Dataflow:
+    """The definitions, the uses and the dominance of a module's values."""
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self.definition = cache(self._definition)

@@ -13,11 +13,14 @@ from verifier.ir.types import TensorType
 from verifier.rules.structure.conflict_types import encoding_identity
 from verifier.tools.explain.clones import Needs, needs_of
 from verifier.tools.explain.dataflow import Dataflow, Use
-from verifier.tools.explain.rule import Node, Want
+from verifier.tools.explain.rule import SliceValue, Want
 
 
 class Request(NamedTuple):
-    """`user` wants `value` in `encoding`. There is no `use` if the two are results of one op."""
+    """A wish for a value in an encoding.
+
+    `user` wants `value` in `encoding`. There is no `use` if the two are results of one op.
+    """
 
     value: Value
     encoding: Attribute | None
@@ -70,7 +73,7 @@ class Exploration:
         return Want(self._positions[request.value], self.number(request.encoding), when)
 
     def requests(self, value: Value) -> list[tuple[int, Request]]:
-        """What the value's clones request, each with its option's number, in `Node.wants` order."""
+        """The requests of the value's clones, with their options' numbers, in `wants` order."""
         return [
             (number, request)
             for number, option in self.options[value].items()
@@ -78,14 +81,16 @@ class Exploration:
             if self.number(request.encoding) in self.options.get(request.value, ())
         ]
 
-    def nodes(self, recorded: Sequence[Truth], layouts: Sequence[Number]) -> list[Node]:
+    def nodes(self, recorded: Sequence[Truth], layouts: Sequence[Number]) -> list[SliceValue]:
         nodes = []
         for value, is_recorded, layout in zip(self.values, recorded, layouts, strict=True):
             options = self.options[value].items()
             has_copy = any_of(layout == number for number, option in options if option.copy)
             clonable = all_of(layout != number for number, o in options if o.needs.refusal)
             wants = [self.want(request, layout == n) for n, request in self.requests(value)]
-            nodes.append(Node(self.own(value), is_recorded, layout, has_copy, clonable, wants))
+            nodes.append(
+                SliceValue(self.own(value), is_recorded, layout, has_copy, clonable, wants)
+            )
         return nodes
 
     def _explore(self) -> bool:

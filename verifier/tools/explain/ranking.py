@@ -16,7 +16,10 @@ _CHEAPEST_FIRST = (Cost.UNKNOWN, *(cost for cost in Cost if cost is not Cost.UNK
 
 
 class Conversion(NamedTuple):
-    """`depth` counts the loops round it. It has `traffic` if data changes thread."""
+    """A layout conversion, with its cost and whether it can be removed.
+
+    `depth` counts the loops round it. It has `traffic` if data changes thread.
+    """
 
     op: Op
     cost: Cost

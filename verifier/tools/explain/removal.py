@@ -12,7 +12,7 @@ from verifier.ir.module import Op, Value
 from verifier.tools.explain.clones import duplication_hazard
 from verifier.tools.explain.dataflow import Dataflow
 from verifier.tools.explain.exploration import Exploration, Option, Request
-from verifier.tools.explain.rule import Condition, conditions
+from verifier.tools.explain.rule import SliceCondition, conditions
 
 _LONGEST_CORE_TO_SHRINK = 64  # shrinking takes a query for each member
 
@@ -149,8 +149,8 @@ def _smallest_reason(found: Exploration, solver: Solver) -> Removal:
 
 
 def _minimal_core(
-    all_conditions: list[Condition], fewest: int, solver: Solver
-) -> list[Condition] | None:
+    all_conditions: list[SliceCondition], fewest: int, solver: Solver
+) -> list[SliceCondition] | None:
     """Conditions that cannot all hold, of which none can be left out. None if Z3 gives up."""
     import z3
 

@@ -24,7 +24,7 @@ class Want(NamedTuple):
     when: Truth = True
 
 
-class Node(NamedTuple):
+class SliceValue(NamedTuple):
     """A value that has the encoding `own`. If it is `recorded`, the slice wants it in `layout`.
 
     has_copy: an earlier conversion already gives the value in `layout`
@@ -53,7 +53,7 @@ class Node(NamedTuple):
         return choose(self.is_replaced, self.layout, self.own)
 
 
-class Condition(NamedTuple):
+class SliceCondition(NamedTuple):
     """One requirement of the slice: that the op of the value numbered `user` can be cloned.
 
     With a `want`, it is instead that this request of the clone is met. A `user` of None stands for
@@ -65,7 +65,7 @@ class Condition(NamedTuple):
     holds: Truth
 
 
-def conditions(nodes: Sequence[Node], roots: Sequence[Want]) -> Iterator[Condition]:
+def conditions(nodes: Sequence[SliceValue], roots: Sequence[Want]) -> Iterator[SliceCondition]:
     """`roots` is what the conversion wants: its operand, in its result's encoding."""
 
     def is_met(want: Want) -> Truth:
@@ -73,9 +73,9 @@ def conditions(nodes: Sequence[Node], roots: Sequence[Want]) -> Iterator[Conditi
         return implies(want.when, all_of([node.recorded, node.layout == want.encoding]))
 
     for position, want in enumerate(roots):
-        yield Condition(None, position, is_met(want))
+        yield SliceCondition(None, position, is_met(want))
     for user, node in enumerate(nodes):
         is_cloned = node.is_cloned
-        yield Condition(user, None, implies(is_cloned, node.clonable))
+        yield SliceCondition(user, None, implies(is_cloned, node.clonable))
         for position, want in enumerate(node.wants):
-            yield Condition(user, position, implies(is_cloned, is_met(want)))
+            yield SliceCondition(user, position, implies(is_cloned, is_met(want)))

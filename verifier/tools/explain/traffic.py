@@ -38,7 +38,10 @@ class Basis(StrEnum):
 
 
 class Traffic(NamedTuple):
-    """`barriers` stand between the op's own accesses. Each warp runs the `shuffles`."""
+    """What one run of an op moves through shared memory and shuffles.
+
+    `barriers` stand between the op's own accesses. Each warp runs the `shuffles`.
+    """
 
     basis: Basis
     shared_bytes: int

@@ -22,6 +22,8 @@ Group = tuple[tuple[Draft, Op], ...]  # ops that stand for one another
 
 
 class Case(NamedTuple):
+    """A module or a pair, with its report and the finding that is being reduced."""
+
     sides: Sides
     report: Report
     finding: Finding

@@ -24,7 +24,10 @@ _FAILED_HEADER = re.compile(r"// -----// IR Dump After .* Failed.*\n")
 
 
 class Compiler:
-    """`flag` is the pass as `triton-opt` takes it. `complaint` is the last run's error."""
+    """Runs one real pass on a module's text.
+
+    `flag` is the pass as `triton-opt` takes it. `complaint` is the last run's error.
+    """
 
     def __init__(self, program: str, is_python: bool, flag: str) -> None:
         self.is_python, self.complaint = is_python, ""

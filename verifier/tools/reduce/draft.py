@@ -25,13 +25,18 @@ _NAME_SLOT = re.compile(f"({STRING})|%")
 
 
 class Line(NamedTuple):
-    """`origin` is the line of the input that it comes from, and names an op across edits."""
+    """One statement of a draft.
+
+    `origin` is the line of the input that it comes from, and names an op across edits.
+    """
 
     text: str
     origin: int | None = None
 
 
 class Draft:
+    """A module's statements, after the definitions of the aliases that they use."""
+
     def __init__(self, file: str, aliases: Mapping[str, str], body: Sequence[Line]) -> None:
         self.file = file
         self.aliases = _used(aliases, body)

@@ -32,7 +32,10 @@ class NoExtractError(Exception):
 
 
 class Extractor:
-    """`draft` is the whole of `module`, and `name` the function from which ops are taken."""
+    """Cuts a few ops out of a function, and their lowered code out of its lowering.
+
+    `draft` is the whole of `module`, and `name` the function from which ops are taken.
+    """
 
     def __init__(self, module: Module, draft: Draft, lowered: Source, name: str) -> None:
         self._module, self._draft, self._source, self._name = module, draft, lowered, name

@@ -28,8 +28,11 @@ _PASS_OPTIONS = re.compile(r"IR Dump (?:Before|After) .*?: ([\w-]+)\{(.*)\} \('"
 _VERSION = re.compile(re.escape(LABEL) + r'.*"triton": "([\w.+-]+)"')
 
 
-class Fault(NamedTuple):
-    """`modules` are the before, if there is one, and the after. `flag` is for `triton-opt`."""
+class FaultToReduce(NamedTuple):
+    """The finding to reduce, with the modules that show it.
+
+    `modules` are the before, if there is one, and the after. `flag` is for `triton-opt`.
+    """
 
     finding: Finding
     modules: tuple[Module, ...]
@@ -38,12 +41,12 @@ class Fault(NamedTuple):
     is_certain: bool = True  # that no override explains it
 
 
-def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fault:
+def fault_in_pair(before: str, after: str, number: int, options: Options) -> FaultToReduce:
     finding = _chosen(check_pair(before, after, options), number)
-    return Fault(finding, _modules(finding))
+    return FaultToReduce(finding, _modules(finding))
 
 
-def fault_in_input(path: str, number: int, options: Options) -> Fault:
+def fault_in_input(path: str, number: int, options: Options) -> FaultToReduce:
     """Reads no further than the compile that has it. `path` may be a folder."""
     report, watchers = Report(), defaultdict[str, _Watcher](_Watcher)
     for found in find_inputs([path], Counter()):
@@ -59,7 +62,9 @@ def fault_in_input(path: str, number: int, options: Options) -> Fault:
     finding = _chosen(report, number)
     watcher = watchers[finding.file]
     is_certain = number <= len(_refuted(report))
-    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain)
+    return FaultToReduce(
+        finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain
+    )
 
 
 def _check_until(path: str, refutations: int, watcher: _Watcher, options: Options) -> Report:

@@ -25,7 +25,7 @@ class Action(Enum):
 
 
 class Change(NamedTuple):
-    """`file` and `origin` name the op."""
+    """One edit to one op. `file` and `origin` name the op."""
 
     file: str
     origin: int | None
@@ -54,7 +54,10 @@ def effects(draft: Draft) -> list[Op]:
 
 
 class Liveness:
-    """`carried` gives the positions that each loop or branch keeps; `stand_ins` replace values."""
+    """The ops and values that a module still needs after some changes.
+
+    `carried` gives the positions that each loop or branch keeps; `stand_ins` replace values.
+    """
 
     def __init__(self, draft: Draft, changes: list[Change]) -> None:
         by_origin = {change.origin: change for change in changes if change.file == draft.file}

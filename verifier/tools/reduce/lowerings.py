@@ -21,7 +21,9 @@ from verifier.tools.reduce.extracts import Extractor, NoExtractError, as_draft
 
 
 class LoweringReducer:
-    """`case` is the smallest so far. At first it is the `whole`, with the locations that align it.
+    """Reduces one fault of the lowering.
+
+    `case` is the smallest so far. At first it is the `whole`, with the locations that align it.
 
     `compiler` is the one that made its lowered side, if any did.
     """

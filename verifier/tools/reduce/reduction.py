@@ -12,15 +12,18 @@ from verifier.ops.families.control import TRITON_FUNC
 from verifier.tools.reduce.cases import Case, cases_like, needs_its_log
 from verifier.tools.reduce.compilers import Compiler
 from verifier.tools.reduce.draft import Draft
-from verifier.tools.reduce.faults import Fault
+from verifier.tools.reduce.faults import FaultToReduce
 from verifier.tools.reduce.shrinking import Shrinker, real_case
 from verifier.tools.reduce.slicing import Slicer
 
 
 class Reduction(NamedTuple):
-    """`compiler` is set if its pass made the after of `case` from the before."""
+    """A fault's `whole` case, and the smallest `case` that was found.
 
-    fault: Fault
+    `compiler` is set if its pass made the after of `case` from the before.
+    """
+
+    fault: FaultToReduce
     whole: Case
     case: Case
     compiler: Compiler | None = None
@@ -28,7 +31,7 @@ class Reduction(NamedTuple):
     was_interrupted: bool = False
 
 
-def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
+def reduce(fault: FaultToReduce, compiler: Compiler | None, options: Options) -> Reduction:
     """Ctrl-C gives the smallest case so far."""
     if fault.finding.lowered:
         return _reduce_lowering(fault, compiler, options)
@@ -43,7 +46,9 @@ def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reducti
     return Reduction(fault, whole, method.reducer.case, compiler, warning, was_interrupted)
 
 
-def _reduce_lowering(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
+def _reduce_lowering(
+    fault: FaultToReduce, compiler: Compiler | None, options: Options
+) -> Reduction:
     from verifier.tools.reduce.lowerings import LoweringReducer
 
     reducer = LoweringReducer(fault.finding, fault.modules[0], side_names(fault), options)
@@ -65,14 +70,14 @@ def _not_shown_by(compiler: Compiler) -> str:
     return f"The pass of {compiler.version} does not show this fault{why}."
 
 
-def side_names(fault: Fault) -> list[str]:
+def side_names(fault: FaultToReduce) -> list[str]:
     if fault.finding.lowered:
         return ["before.ttgir", "after.mlir"]
     stems = ("before", "after") if len(fault.modules) == 2 else ("module",)
     return [stem + _suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
 
 
-def _whole_case(fault: Fault, options: Options) -> Case:
+def _whole_case(fault: FaultToReduce, options: Options) -> Case:
     sides = tuple(map(Draft.of, fault.modules, side_names(fault)))
     cases = cases_like(fault.finding, sides, options)
     if not cases:

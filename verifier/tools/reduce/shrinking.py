@@ -17,7 +17,10 @@ from verifier.tools.reduce.liveness import Action, Change, effects, is_effect
 
 
 class Shrinker:
-    """`case` must be one that `real_case` gave."""
+    """Removes ops from the before while the real pass still goes wrong.
+
+    `case` must be one that `real_case` gave.
+    """
 
     def __init__(self, case: Case, compiler: Compiler, options: Options) -> None:
         self._first, self._options = case, options

@@ -16,7 +16,10 @@ from verifier.tools.reduce.liveness import Action, effects
 
 
 class Slicer:
-    """`originals` are the modules that the sides were drafted from, with their locations."""
+    """Cuts both sides down to what the fault depends on, with no compiler.
+
+    `originals` are the modules that the sides were drafted from, with their locations.
+    """
 
     def __init__(self, case: Case, originals: Sequence[Module], options: Options) -> None:
         self._first, self._options = case, options

@@ -20,14 +20,14 @@ from verifier.tools.theorems.concat_rule import (
     Box,
     Buffer,
     Concat,
-    Condition,
     Copy,
     Entry,
     Fill,
-    Span,
+    Interval,
+    Safeguard,
     decide,
 )
-from verifier.tools.theorems.theorem import Bound, Bounds, Claim, Example, Theorem, Variant
+from verifier.tools.theorems.theorem import Bound, Bounds, Example, Proposition, Theorem, Variant
 
 # Paddings are positive, and what a copy brings is negative.
 _POISON = 0
@@ -39,13 +39,13 @@ class _Write(NamedTuple):
     value: Formula
 
 
-def claims(bounds: Bounds, without: Sequence[Condition] = ()) -> Iterator[Claim]:
+def claims(bounds: Bounds, without: Sequence[Safeguard] = ()) -> Iterator[Proposition]:
     for rank in range(1, bounds["rank"] + 1):
         for counts in product(range(1, bounds["copies"] + 1), repeat=2):
             yield from _claims_on(_any_concat(rank, *counts), without)
 
 
-def _claims_on(concat: Concat, without: Sequence[Condition]) -> Iterator[Claim]:
+def _claims_on(concat: Concat, without: Sequence[Safeguard]) -> Iterator[Proposition]:
     source, dest = concat.source, concat.dest
     element = z3.Ints([f"element{dim}" for dim in range(len(concat.shape))])
     copies = [
@@ -65,7 +65,7 @@ def _claims_on(concat: Concat, without: Sequence[Condition]) -> Iterator[Claim]:
     for keeps_fill, is_allowed in ((True, decision.may_keep_one), (False, decision.may_drop_fills)):
         after = _content([*copies, *[kept] * keeps_fill], dest.to_tensor_time)
         fills = z3.And(source.fill.is_present, dest.fill.is_present)
-        yield Claim(
+        yield Proposition(
             f"{'one fill kept' if keeps_fill else 'no fill kept'}, {size}",
             [*is_observed, is_allowed],
             after == before,
@@ -86,7 +86,7 @@ def _any_concat(rank: int, source_copies: int, dest_copies: int) -> Concat:
         return Entry(z3.Int(name), z3.Int(f"{name}.symbol"))
 
     def box(name: str) -> Box:
-        return [Span(entry(f"{name}.offset{d}"), entry(f"{name}.size{d}")) for d in range(rank)]
+        return [Interval(entry(f"{name}.offset{d}"), entry(f"{name}.size{d}")) for d in range(rank)]
 
     def buffer(name: str, count: int) -> Buffer:
         flags = z3.Bool(f"{name}.filled"), z3.Bool(f"{name}.guarded")
@@ -168,7 +168,7 @@ def _example(
     return Example(summary, concat_ir.merged(found, keeps_fill), concat_ir.unmerged(found), "mlir")
 
 
-def _without(condition: Condition, fault: str) -> Variant:
+def _without(condition: Safeguard, fault: str) -> Variant:
     name = "no-" + condition.name.lower().replace("_", "-")
     return Variant(name, fault, partial(claims, without=[condition]))
 
@@ -181,10 +181,10 @@ theorem = Theorem(
     bounds=[Bound("rank", 3, 1, 8), Bound("copies", 3, 1, 6)],
     claims=claims,
     variants=[
-        _without(Condition.CONTAINMENT, "a source copy may reach outside the insert's box"),
-        _without(Condition.DISJOINTNESS, "a dest copy may reach into the insert's box"),
-        _without(Condition.COVERAGE, "the fills are dropped whatever is read"),
-        _without(Condition.EQUAL_PADDING, "one fill serves for two padding values"),
-        _without(Condition.FILL_BEFORE_COPIES, "a fill may run after a copy"),
+        _without(Safeguard.CONTAINMENT, "a source copy may reach outside the insert's box"),
+        _without(Safeguard.DISJOINTNESS, "a dest copy may reach into the insert's box"),
+        _without(Safeguard.COVERAGE, "the fills are dropped whatever is read"),
+        _without(Safeguard.EQUAL_PADDING, "one fill serves for two padding values"),
+        _without(Safeguard.FILL_BEFORE_COPIES, "a fill may run after a copy"),
     ],
 )

@@ -38,7 +38,9 @@ class Entry(NamedTuple):
         return all_of([self.symbol == other.symbol, self.value == other.value])
 
 
-class Span(NamedTuple):
+class Interval(NamedTuple):
+    """One dimension of a box."""
+
     offset: Entry
     size: Entry
 
@@ -50,26 +52,28 @@ class Span(NamedTuple):
     def is_constant(self) -> Truth:
         return all_of([self.offset.is_constant, self.size.is_constant])
 
-    def same(self, other: Span) -> Truth:
+    def same(self, other: Interval) -> Truth:
         return all_of([self.offset.same(other.offset), self.size.same(other.size)])
 
-    def ends_before(self, other: Span) -> Truth:
+    def ends_before(self, other: Interval) -> Truth:
         return all_of([self.is_constant, other.offset.is_constant, self.end <= other.offset.value])
 
-    def misses(self, other: Span) -> Truth:
+    def misses(self, other: Interval) -> Truth:
         return any_of([self.ends_before(other), other.ends_before(self)])
 
-    def contains(self, inner: Span, extent: Number) -> Truth:
+    def contains(self, inner: Interval, extent: Number) -> Truth:
         fits = [self.offset.value <= inner.offset.value, inner.end <= self.end]
-        is_whole = [self.same(Span(Entry(0), Entry(extent))), inner.offset.same(Entry(0))]
+        is_whole = [self.same(Interval(Entry(0), Entry(extent))), inner.offset.same(Entry(0))]
         by_number = all_of([self.is_constant, inner.is_constant, *fits])
         return any_of([self.same(inner), by_number, all_of(is_whole)])
 
 
-Box: TypeAlias = Sequence[Span]
+Box: TypeAlias = Sequence[Interval]
 
 
 class Copy(NamedTuple):
+    """A copy into a box of a buffer, and when it runs."""
+
     box: Box
     time: Number
 
@@ -84,6 +88,8 @@ class Fill(NamedTuple):
 
 
 class Buffer(NamedTuple):
+    """All that happens to one of a concat's two buffers."""
+
     alloc_time: Number
     fill: Fill
     copies: Sequence[Copy]
@@ -91,7 +97,10 @@ class Buffer(NamedTuple):
 
 
 class Concat(NamedTuple):
-    """`box` is that of the extract and the insert; `read` is what a user takes of the result."""
+    """A box of one buffer's tensor, inserted into the other's.
+
+    `box` is that of the extract and the insert; `read` is what a user takes of the result.
+    """
 
     shape: Sequence[Number]
     source: Buffer
@@ -112,7 +121,7 @@ class Concat(NamedTuple):
         return choose(self.source_survives, self.source.fill.time, self.dest.fill.time)
 
 
-class Condition(Enum):
+class Safeguard(Enum):
     """What a faulty variant may leave out."""
 
     CONTAINMENT = auto()
@@ -123,15 +132,15 @@ class Condition(Enum):
     SOURCE_SNAPSHOT = auto()  # the released pass lacks this one
 
 
-class Decision(NamedTuple):
+class MergeDecision(NamedTuple):
     """The pass drops both fills if it may, else keeps one if it may, else leaves all alone."""
 
     may_drop_fills: Truth
     may_keep_one: Truth
 
 
-def decide(concat: Concat, without: Collection[Condition] = ()) -> Decision:
-    def asked(condition: Condition, parts: Sequence[Truth]) -> Truth:
+def decide(concat: Concat, without: Collection[Safeguard] = ()) -> MergeDecision:
+    def asked(condition: Safeguard, parts: Sequence[Truth]) -> Truth:
         return condition in without or all_of(parts)
 
     shape, source, dest, box, _ = concat
@@ -141,29 +150,31 @@ def decide(concat: Concat, without: Collection[Condition] = ()) -> Decision:
         for copy in buffer.copies
     ]
     may_merge = [
-        asked(Condition.FILL_BEFORE_COPIES, own_fill_is_first),
-        asked(Condition.CONTAINMENT, [_contains(box, c.box, shape) for c in source.copies]),
-        asked(Condition.DISJOINTNESS, [any_of(map(Span.misses, box, c.box)) for c in dest.copies]),
-        asked(Condition.SOURCE_SNAPSHOT, [c.time < source.to_tensor_time for c in source.copies]),
+        asked(Safeguard.FILL_BEFORE_COPIES, own_fill_is_first),
+        asked(Safeguard.CONTAINMENT, [_contains(box, c.box, shape) for c in source.copies]),
+        asked(
+            Safeguard.DISJOINTNESS, [any_of(map(Interval.misses, box, c.box)) for c in dest.copies]
+        ),
+        asked(Safeguard.SOURCE_SNAPSHOT, [c.time < source.to_tensor_time for c in source.copies]),
         *(copy.time < dest.to_tensor_time for copy in concat.copies),
     ]
     fills = (source.fill, dest.fill)
     has_no_fill = all_of(negation(fill.is_present) for fill in fills)
-    are_dead = asked(Condition.COVERAGE, [_copies_cover_read(concat)])
+    are_dead = asked(Safeguard.COVERAGE, [_copies_cover_read(concat)])
     one_serves = [
         *(all_of([fill.is_present, negation(fill.is_guarded)]) for fill in fills),
-        asked(Condition.EQUAL_PADDING, [source.fill.padding.same(dest.fill.padding)]),
+        asked(Safeguard.EQUAL_PADDING, [source.fill.padding.same(dest.fill.padding)]),
         asked(
-            Condition.FILL_BEFORE_COPIES, [concat.kept_fill_time < c.time for c in concat.copies]
+            Safeguard.FILL_BEFORE_COPIES, [concat.kept_fill_time < c.time for c in concat.copies]
         ),
     ]
-    return Decision(
+    return MergeDecision(
         all_of([*may_merge, any_of([has_no_fill, are_dead])]), all_of([*may_merge, *one_serves])
     )
 
 
 def _contains(outer: Box, inner: Box, shape: Sequence[Number]) -> Truth:
-    return all_of(map(Span.contains, outer, inner, shape))
+    return all_of(map(Interval.contains, outer, inner, shape))
 
 
 def _copies_cover_read(concat: Concat) -> Truth:
@@ -174,7 +185,7 @@ def _copies_cover_read(concat: Concat) -> Truth:
         spans = [box[dim] for box in boxes]
         start = reduce(least, (span.offset.value for span in spans))
         length = sum(span.size.value for span in spans)
-        union = [*boxes[0][:dim], Span(Entry(start), Entry(length)), *boxes[0][dim + 1 :]]
+        union = [*boxes[0][:dim], Interval(Entry(start), Entry(length)), *boxes[0][dim + 1 :]]
         others = [n for n in range(len(concat.shape)) if n != dim]
         conditions = [
             *(box[n].same(boxes[0][n]) for box in boxes[1:] for n in others),

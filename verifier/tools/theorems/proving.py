@@ -14,7 +14,7 @@ from verifier.core.solver import Answer, Formula, Outcome, Solver
 from verifier.driver.check import check_rewrite, check_text
 from verifier.driver.options import Options
 from verifier.grammar import parse_modules
-from verifier.tools.theorems.theorem import Bounds, Claim, Claims, Example, Theorem, Variant
+from verifier.tools.theorems.theorem import Bounds, Claims, Example, Proposition, Theorem, Variant
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,13 @@ class Result:
         }
 
 
-_Work = Callable[[str, Iterable[Claim], Solver], Result]
+_Work = Callable[[str, Iterable[Proposition], Solver], Result]
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The results for one theorem and for its faulty variants."""
+
     theorem: Theorem
     bounds: Bounds
     proof: Result
@@ -81,7 +83,7 @@ def exit_code(trials: Iterable[Trial]) -> int:
     return (Verdict.UNKNOWN if verdicts else Verdict.PROVED).exit_code
 
 
-def _prove(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
+def _prove(name: str, claims: Iterable[Proposition], solver: Solver) -> Result:
     count = witnesses = 0
     for claim in claims:
         outcome = _attack(name, claim, solver)
@@ -105,7 +107,7 @@ def _prove(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
     return Result(name, Verdict.PROVED, claims=count, witnesses=witnesses)
 
 
-def _break(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
+def _break(name: str, claims: Iterable[Proposition], solver: Solver) -> Result:
     result = Result(name, Verdict.PROVED, "Z3 finds no counterexample to a faulty rule")
     for claim in claims:
         outcome = _attack(name, claim, solver)
@@ -118,11 +120,11 @@ def _break(name: str, claims: Iterable[Claim], solver: Solver) -> Result:
     return result
 
 
-def _attack(name: str, claim: Claim, solver: Solver, *more: Formula) -> Outcome:
+def _attack(name: str, claim: Proposition, solver: Solver, *more: Formula) -> Outcome:
     return solver.refute(name, *claim.premises, z3.Not(claim.conclusion), *more, logic=claim.logic)
 
 
-def _example(name: str, claim: Claim, outcome: Outcome, solver: Solver) -> Example | None:
+def _example(name: str, claim: Proposition, outcome: Outcome, solver: Solver) -> Example | None:
     kept: list[Formula] = []
     for nicety in claim.niceties:
         if not outcome.value(z3.And(nicety)):
@@ -159,6 +161,6 @@ def _report(example: Example) -> Report:
     return check_rewrite(before, after, Options())
 
 
-def _gave_up(name: str, claim: Claim) -> Result:
+def _gave_up(name: str, claim: Proposition) -> Result:
     problem = f"Z3 gave up on {claim.name}; raise --rlimit or lower a bound"
     return Result(name, Verdict.UNKNOWN, problem)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from verifier.encodings import reshape_rule
 from verifier.tools.theorems import reshape_blocked, reshape_hints, reshape_linear
-from verifier.tools.theorems.theorem import Bound, Bounds, Claim, Theorem, Variant
+from verifier.tools.theorems.theorem import Bound, Bounds, Proposition, Theorem, Variant
 
 
-def _claims(bounds: Bounds) -> Iterator[Claim]:
+def _claims(bounds: Bounds) -> Iterator[Proposition]:
     yield from reshape_linear.claims(bounds)
     yield from reshape_linear.slice_claims(bounds, reshape_rule.is_slice)
     yield from reshape_blocked.claims(bounds)

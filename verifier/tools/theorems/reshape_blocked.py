@@ -20,7 +20,7 @@ from verifier.encodings.reshape_rule import (
     reshaped_boxes,
     stays_blocked,
 )
-from verifier.tools.theorems.theorem import Bounds, Claim
+from verifier.tools.theorems.theorem import Bounds, Proposition
 
 NO_BIT = -1
 _LEVELS = ("per_thread", "per_warp", "per_cta")
@@ -51,7 +51,7 @@ def basis_bits(shape: Numbers, boxes: Boxes, position: Number) -> list[Number]:
     ]
 
 
-def claims(bounds: Bounds) -> Iterator[Claim]:
+def claims(bounds: Bounds) -> Iterator[Proposition]:
     for rank, new_rank in product(range(1, bounds["rank"] + 1), repeat=2):
         old, new = z3.IntVector("size", rank), z3.IntVector("new_size", new_rank)
         shapes = [
@@ -63,7 +63,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
 
         lanes, warps = z3.Ints("lanes warps")
         source, result = (default_boxes(shape, lanes, warps) for shape in (old, new))
-        yield Claim(
+        yield Proposition(
             f"the default encoding gives the default {ranks}",
             [*shapes, lanes >= 0, warps >= 0],
             _is_same_layout(old, source, new, result),
@@ -79,7 +79,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
         situations = {"every level is used": all_of(sum(level) > 0 for level in source.levels)}
         if min(rank, new_rank) > 1:
             situations["the order is not row-major"] = source.places[0] == 0
-        yield Claim(
+        yield Proposition(
             f"a blocked result moves nothing {ranks}",
             [*shapes, _is_legal(source), z3.And(stays_blocked(old, new, source))],
             _is_same_layout(old, source, new, reshaped_boxes(old, new, source)),

@@ -26,7 +26,7 @@ from verifier.encodings.reshape_rule import (
     reduced,
 )
 from verifier.tools.theorems.reshape_examples import LANE_BITS, reshape_module
-from verifier.tools.theorems.theorem import Bounds, Claim, Example
+from verifier.tools.theorems.theorem import Bounds, Example, Proposition
 
 HintTest = Callable[[Numbers, Numbers], Truth]
 
@@ -43,20 +43,20 @@ def has_same_redundant_bits(source: Numbers, hint: Numbers) -> Truth:
     return all_of((mine[0] == 0) == (theirs[0] == 0) for mine, theirs in pairs)
 
 
-def claims(bounds: Bounds) -> Iterator[Claim]:
+def claims(bounds: Bounds) -> Iterator[Proposition]:
     yield from _induction_step(bounds["bits"])
     yield exactness(is_free_view)
     yield from _single_bits(bounds["bits"])
 
 
-def _induction_step(bits: int) -> Iterator[Claim]:
+def _induction_step(bits: int) -> Iterator[Proposition]:
     """`pivot` is the first pair of bases; `a` and `b` stand for any XORs of the later pairs."""
     pivot, a, b = (z3.BitVecs(f"{name}_source {name}_hint", bits) for name in ("pivot", "a", "b"))
     together = zip(
         reduced(_xor(a, b), pivot), _xor(reduced(a, pivot), reduced(b, pivot)), strict=True
     )
-    yield Claim("a step of the hint test is linear", [], all_of(x == y for x, y in together))
-    yield Claim(
+    yield Proposition("a step of the hint test is linear", [], all_of(x == y for x, y in together))
+    yield Proposition(
         "a step of the hint test keeps its answer",
         [is_consistent(pivot)],
         z3.And(is_consistent(a), is_consistent(_xor(a, pivot))) == is_consistent(reduced(a, pivot)),
@@ -64,13 +64,13 @@ def _induction_step(bits: int) -> Iterator[Claim]:
     )
 
 
-def exactness(test: HintTest) -> Claim:
+def exactness(test: HintTest) -> Proposition:
     source, hint = _bases(_SMALL_BASES, _SMALL_BITS)
     subsets = [c for n in range(_SMALL_BASES) for c in combinations(range(_SMALL_BASES), n + 1)]
     sums = [[reduce(xor, (bases[i] for i in c)) for c in subsets] for bases in (source, hint)]
     is_valid = all_of((a == 0) == (b == 0) for a, b in zip(*sums, strict=True))
     is_onto = [any_of(x == 1 << bit for x in side) for side in sums for bit in range(_SMALL_BITS)]
-    return Claim(
+    return Proposition(
         "the hint test is exact on small layouts",
         [*is_onto, source[0] != 0, hint[0] != 0],
         is_valid == test(source, hint),
@@ -82,10 +82,10 @@ def exactness(test: HintTest) -> Claim:
     )
 
 
-def _single_bits(bits: int) -> Iterator[Claim]:
+def _single_bits(bits: int) -> Iterator[Proposition]:
     """The first claim is a lemma, by which the second rewrites the eliminations in both tests."""
     source, hint = _bases(bits + 2, bits)
-    yield Claim(
+    yield Proposition(
         "elimination leaves single-bit bases as they are",
         [_is_linear(source)],
         all_of(after == before for after, before in _eliminations(source, hint)),
@@ -93,7 +93,7 @@ def _single_bits(bits: int) -> Iterator[Claim]:
     )
     lemma = [step for pair in product((source, hint), repeat=2) for step in _eliminations(*pair)]
     agree = has_same_redundant_bits(source, hint) == is_free_view(source, hint)
-    yield Claim(
+    yield Proposition(
         "Triton 3.9's hint test is exact on single-bit bases",
         [_is_linear(source), _is_linear(hint)],
         z3.substitute(agree, *lemma),

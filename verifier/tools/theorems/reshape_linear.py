@@ -20,7 +20,7 @@ from verifier.encodings.layout import flatten
 from verifier.encodings.reshape_rule import Numbers, default_boxes, reshaped_basis
 from verifier.encodings.spelling import attribute
 from verifier.tools.theorems.reshape_examples import LANE_BITS, reshape_module
-from verifier.tools.theorems.theorem import Bounds, Claim, Example
+from verifier.tools.theorems.theorem import Bounds, Example, Proposition
 
 SliceTest = Callable[[Numbers, Numbers, int], Truth]
 
@@ -55,13 +55,13 @@ class _Shape(NamedTuple):
         return flatten(point, tuple(1 << log for log in self.logs))
 
 
-def claims(bounds: Bounds) -> Iterator[Claim]:
+def claims(bounds: Bounds) -> Iterator[Proposition]:
     ranks = range(1, bounds["rank"] + 1)
     for rank in ranks:
         shape = _Shape.named("size", rank, bounds["bits"])
         a, b = shape.point("a"), shape.point("b")
         both = [x ^ y for x, y in zip(a, b, strict=True)]
-        yield Claim(
+        yield Proposition(
             f"row-major indices are linear at rank {rank}",
             [shape.is_bounded, shape.holds(a), shape.holds(b)],
             z3.And(shape.holds(both), shape.flat(both) == shape.flat(a) ^ shape.flat(b)),
@@ -71,7 +71,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
         old, new, premises = _shapes(rank, new_rank, bounds)
         basis = old.point("basis")
         result = reshaped_basis(basis, old.logs, new.logs)
-        yield Claim(
+        yield Proposition(
             f"a basis keeps its element from rank {rank} to {new_rank}",
             [*premises, old.holds(basis)],
             z3.And(new.holds(result), new.flat(result) == old.flat(basis)),
@@ -84,7 +84,7 @@ def claims(bounds: Bounds) -> Iterator[Claim]:
         )
 
 
-def slice_claims(bounds: Bounds, is_slice: SliceTest) -> Iterator[Claim]:
+def slice_claims(bounds: Bounds, is_slice: SliceTest) -> Iterator[Proposition]:
     """A slice has its parent's bases without one component, and needs a parent of rank 2."""
     for rank in range(1, bounds["rank"] + 1):
         old, new, premises = _shapes(rank, rank - 1, bounds)
@@ -93,7 +93,7 @@ def slice_claims(bounds: Bounds, is_slice: SliceTest) -> Iterator[Claim]:
             kept = [*basis[:dim], *basis[dim + 1 :]]
             is_right = all_of([bool(kept), new.holds(kept), new.flat(kept) == old.flat(basis)])
             chosen = is_slice(old.logs, new.logs, dim)
-            yield Claim(
+            yield Proposition(
                 f"a slice of dimension {dim} at rank {rank} is legal and moves nothing",
                 [*premises, old.holds(basis)],
                 z3.And(implies(chosen, is_right)),

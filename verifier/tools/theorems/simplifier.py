@@ -13,11 +13,11 @@ from verifier.grammar import parse_type
 from verifier.ir.types import F32, I1, I32, I64, ScalarType, Type
 from verifier.ops.scalars import SCALARS
 from verifier.prover.certificates import claims
-from verifier.prover.certificates.elements import Arithmetic, Elements
+from verifier.prover.certificates.elements import Arithmetic, ElementWriter
 from verifier.prover.certificates.points import HERE
 from verifier.prover.certificates.scalar_meanings import FLOAT_FORMATS
-from verifier.prover.certificates.statements import Statement
-from verifier.prover.certificates.survey import Survey
+from verifier.prover.certificates.statements import SmtQuery
+from verifier.prover.certificates.survey import TermSurvey
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms
 from verifier.prover.kernel.heads import COUNT, head_of
@@ -26,7 +26,7 @@ from verifier.prover.kernel.rewrites import REWRITES, Rewrite
 from verifier.prover.kernel.terms import Term, constant, width_of
 from verifier.tools.theorems.simplifier_instances import Instance, Instances, is_cast
 from verifier.tools.theorems.simplifier_ir import kernel_storing
-from verifier.tools.theorems.theorem import Bound, Bounds, Claim, Example, Theorem, Variant
+from verifier.tools.theorems.theorem import Bound, Bounds, Example, Proposition, Theorem, Variant
 
 _USUAL_WIDTHS = (1, 8, 16, 32, 64, width_of(COUNT))
 _NARROW = 8  # a cast of a cast has three types, so it is tried at odd widths only up to this
@@ -67,12 +67,12 @@ class _Formulas:
         is_float = isinstance(root.head, heads.Scalar) and root.head.op.domain == "float"
         arithmetic = Arithmetic.FLOATS if is_float else Arithmetic.INTEGERS
         self.logic = "QF_FP" if is_float else "QF_BV"
-        self._survey = Survey()
-        self._elements = Elements(self._survey, lambda _: True, arithmetic)
+        self._survey = TermSurvey()
+        self._elements = ElementWriter(self._survey, lambda _: True, arithmetic)
 
     def agree(self, pairs: Iterable[tuple[Term, Term, bool]]) -> Formula:
         """Each pair is of a term, what it becomes, and whether the two are said to be equal."""
-        statement, goals = Statement(self._elements), []
+        statement, goals = SmtQuery(self._elements), []
         for left, right, is_equality in pairs:
             self._survey.add([left, right])
             goals.append(statement.holds(claims.Claim("", left, right, None, is_equality)))
@@ -94,7 +94,7 @@ class _Formulas:
         return _QUIET_NAN if is_nan else outcome.value(z3.fpToIEEEBV(number))
 
 
-def rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Claim]:
+def rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Proposition]:
     rule = read_rule(rewrite)
     is_hard = rule.left.name in ("mulf", "divf") and len(rule.left.variables()) > 1
     types = _types(
@@ -105,13 +105,13 @@ def rule_claims(rewrite: Rewrite, bounds: Bounds) -> Iterator[Claim]:
     if rule.dropped:
         pairs += [(x.left, x.right, True) for x in Instances(types, rule.dropped).of(rule)]
     if not pairs:
-        yield Claim(rewrite.text, [z3.BoolVal(False)], z3.BoolVal(True))
+        yield Proposition(rewrite.text, [z3.BoolVal(False)], z3.BoolVal(True))
         return
     formulas = _Formulas(pairs[0][0])
-    yield Claim(rewrite.text, [], formulas.agree(pairs), logic=formulas.logic)
+    yield Proposition(rewrite.text, [], formulas.agree(pairs), logic=formulas.logic)
 
 
-def _trip_claims() -> Iterator[Claim]:
+def _trip_claims() -> Iterator[Proposition]:
     """The simplifier counts the trips between equal bounds, and between constant ones."""
     terms, pairs = Terms(), []
     for width, is_unsigned in product(_USUAL_WIDTHS[1:-1], (False, True)):
@@ -122,22 +122,22 @@ def _trip_claims() -> Iterator[Claim]:
         for args in ((same, same, step), *product(edges, edges, edges[1:5])):
             pairs.append((claims.Written(head, args), terms.apply(head, args), True))
     formulas = _Formulas(pairs[0][0])
-    yield Claim("the count of a loop's trips", [], formulas.agree(pairs), logic="QF_UFBV")
+    yield Proposition("the count of a loop's trips", [], formulas.agree(pairs), logic="QF_UFBV")
 
 
-def claims_of(rewrites: Sequence[Rewrite], bounds: Bounds) -> Iterator[Claim]:
+def claims_of(rewrites: Sequence[Rewrite], bounds: Bounds) -> Iterator[Proposition]:
     for rewrite in rewrites:
         yield from rule_claims(rewrite, bounds)
     yield from _trip_claims()
 
 
-def _fault_claims(rewrite: Rewrite, _: Bounds) -> Iterator[Claim]:
+def _fault_claims(rewrite: Rewrite, _: Bounds) -> Iterator[Proposition]:
     rule = read_rule(rewrite)
     for instance in Instances((I32, F32, I64, I1)).of(rule):
         formulas = _Formulas(instance.left)
         holds = formulas.agree([(instance.left, instance.right, not rule.dropped)])
         example = partial(_example, rewrite, instance, formulas)
-        yield Claim(rewrite.text, [], holds, example=example, logic=formulas.logic)
+        yield Proposition(rewrite.text, [], holds, example=example, logic=formulas.logic)
 
 
 def _example(rewrite: Rewrite, instance: Instance, formulas: _Formulas, found: Outcome) -> Example:

@@ -28,6 +28,8 @@ _CASTS: dict[ScalarOp, Callable[[int, int], bool]] = {
 
 
 class Instance(NamedTuple):
+    """Both sides of a rewrite rule, with a term for each of its variables."""
+
     left: Term
     right: Term
     bound: Bindings

@@ -35,7 +35,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Claim:
+class Proposition:
     """One query: wherever all `premises` hold, `conclusion` does.
 
     The premises must be satisfiable, and so must each of `situations` together with them: these
@@ -53,7 +53,7 @@ class Claim:
     logic: str = ""
 
 
-Claims: TypeAlias = Callable[[Bounds], Iterable[Claim]]
+Claims: TypeAlias = Callable[[Bounds], Iterable[Proposition]]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ class Variant:
 
 @dataclass(frozen=True)
 class Theorem:
-    """`statement` is the claim in one sentence; `scope` words the bounds, as in "up to {rank}"."""
+    """A rewrite rule that `prove` can prove.
+
+    `statement` is the claim in one sentence; `scope` words the bounds, as in "up to {rank}".
+    """
 
     name: str
     statement: str

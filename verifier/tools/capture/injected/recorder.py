@@ -70,6 +70,8 @@ class Recording:
 
 
 class Recorder:
+    """Writes the pass log of each of this process's compiles to the spool."""
+
     def __init__(self, spool: str) -> None:
         self.spool = spool
         self.thread = threading.local()

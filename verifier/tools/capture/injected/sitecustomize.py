@@ -39,6 +39,8 @@ def load(name):
 
 
 class HookingFinder:
+    """Finds a module as usual, and has its hooks run once it is imported."""
+
     def __init__(self, hooks):
         self.hooks = hooks
 
@@ -54,6 +56,8 @@ class HookingFinder:
 
 
 class HookingLoader:
+    """Loads a module with its own loader, and then runs the hooks."""
+
     def __init__(self, loader, hooks):
         self.loader, self.hooks = loader, hooks
 

@@ -46,6 +46,8 @@ class DeviceUtilities:
 
 
 class StandInDriver:
+    """A Triton driver for a GPU that is not there."""
+
     utils = DeviceUtilities()
 
     def is_active(self) -> bool:

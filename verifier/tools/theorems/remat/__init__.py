@@ -17,13 +17,13 @@ from verifier.core.solver import Formula, Outcome
 from verifier.tools.theorems.remat import real_ops
 from verifier.tools.theorems.remat.graphs import SLOTS, Graph, Recording, Vertex
 from verifier.tools.theorems.remat.real_ops import is_a
-from verifier.tools.theorems.theorem import Bound, Bounds, Claim, Example, Theorem, Variant
+from verifier.tools.theorems.theorem import Bound, Bounds, Example, Proposition, Theorem, Variant
 
 _STOPS = ("load", "side effect")
 _PLAIN = ("range", "elementwise", "trans", "reshape", "expand_dims", "reduce", "join", "split")
 
 
-def _claims(bounds: Bounds) -> Iterator[Claim]:
+def _claims(bounds: Bounds) -> Iterator[Proposition]:
     yield _for_any_ops(bounds["values"])
     graph = Graph(bounds["values"], real_ops.BITS)
     whole = _for_real_ops(graph)
@@ -34,7 +34,7 @@ def _claims(bounds: Bounds) -> Iterator[Claim]:
         yield replace(whole, name=name, conclusion=demand, situations=situations)
 
 
-def _faulty(records: Recording, bounds: Bounds) -> Iterator[Claim]:
+def _faulty(records: Recording, bounds: Bounds) -> Iterator[Proposition]:
     """The smallest graphs first, of ops that every release of Triton slices alike."""
     for size in range(2, bounds["values"] + 1):
         graph = Graph(size, real_ops.BITS, records)
@@ -43,7 +43,7 @@ def _faulty(records: Recording, bounds: Bounds) -> Iterator[Claim]:
         yield replace(claim, premises=[*claim.premises, *are_plain])
 
 
-def _for_any_ops(size: int) -> Claim:
+def _for_any_ops(size: int) -> Proposition:
     # Encodings are only compared, so it is enough that all that a graph mentions can differ.
     graph = Graph(size, (4 * size).bit_length())
     number = graph.target.sort()
@@ -63,11 +63,13 @@ def _for_any_ops(size: int) -> Claim:
         "a slice that reuses a copy": first.is_replaced & first.has_copy & last.is_cloned,
         "a slice that keeps a value": first.recorded & ~first.is_replaced & last.is_cloned,
     }
-    return Claim("any ops and encodings", premises, z3.And(graph.demands(accepts)), situations)
+    return Proposition(
+        "any ops and encodings", premises, z3.And(graph.demands(accepts)), situations
+    )
 
 
-def _for_real_ops(graph: Graph) -> Claim:
-    return Claim(
+def _for_real_ops(graph: Graph) -> Proposition:
+    return Proposition(
         "real ops and encodings",
         [*graph.is_accepted(), *real_ops.is_program(graph)],
         z3.And(graph.demands(lambda v, inputs: real_ops.accepts(v, inputs, v.layout))),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import z3
 
 from verifier.core.solver import Formula
-from verifier.tools.explain.rule import Node, Want, conditions
+from verifier.tools.explain.rule import SliceValue, Want, conditions
 
 SLOTS = range(2)
 
@@ -55,7 +55,9 @@ class Graph:
             for slot in SLOTS:
                 is_noted = z3.And(v.asks[slot], records(v, slot)) if records else v.asks[slot]
                 wants += self._wants(v.inputs[slot], v.wanted[slot], is_noted)
-            self.nodes.append(Node(v.own, v.recorded, v.layout, v.has_copy, v.clonable, wants))
+            self.nodes.append(
+                SliceValue(v.own, v.recorded, v.layout, v.has_copy, v.clonable, wants)
+            )
 
     def pick(self, number: Formula, choices: Sequence[Formula]) -> Formula:
         picked = choices[-1]
