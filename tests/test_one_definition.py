@@ -91,6 +91,19 @@ def test_the_op_is_proved_and_replayed(tmp_path, reversals, verdict):
     )
 
 
+@pytest.mark.parametrize(("operands", "verdict"), [("%a, %b", "proved"), ("%b, %a", "refuted")])
+def test_a_scalar_op_is_proved_and_replayed(tmp_path, operands, verdict):
+    def storing(*lines):
+        arguments = "%p: !tt.ptr<i32>, %a: i32, %b: i32"
+        return kernel(*lines, "tt.store %p, %r : !tt.ptr<i32>", arguments=arguments)
+
+    before, after = tmp_path / "before.ttir", tmp_path / "after.ttir"
+    before.write_text(storing(f"%r = acme.and_not {operands} : i32"))
+    after.write_text(storing("%both = arith.andi %a, %b : i32", "%r = arith.xori %a, %both : i32"))
+    found = json.loads(made_up("verify", "--format", "json", "--before", before, "--after", after))
+    assert found["verdict"] == verdict
+
+
 def test_the_op_is_explained():
     text = kernel(
         f"%x = tt.make_range {{start = 0 : i32, end = 64 : i32}} : {vector(IN_ORDER)}",
@@ -118,6 +131,18 @@ def test_the_rule_runs(start, expected):
 
 def test_the_rule_has_a_page():
     assert "A range starts at 0." in made_up("rules", "range-starts-late")
+
+
+def test_every_file_that_defines_a_rule_or_an_encoding_is_loaded():
+    code = "import sys, verifier.rules as r; r.load_rules(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    defining = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        for path in (ROOT / "verifier").rglob("*.py")
+        if re.search(r"(?m)^@(encoding|rule|form_rule|module_rule)\(", path.read_text("utf-8"))
+    }
+    assert len(defining) > 15
+    assert defining - set(loaded) == set()
 
 
 def test_the_architecture_page_quotes_the_source():

@@ -1,13 +1,14 @@
-"""The command line, with a made-up op, encoding and rule. Each is defined here and nowhere else."""
+"""The command line, with made-up ops, an encoding and a rule. Each is defined only here."""
 
 from verifier.commands.main import main
 from verifier.core.findings import Finding, Verdict
 from verifier.encodings import Distributed, LinearLayout
 from verifier.encodings.base import encoding
-from verifier.ops.families.syntax import ARROW
+from verifier.ops.families.syntax import ARROW, BINARY
 from verifier.ops.index_maps import index_width
-from verifier.ops.meanings.on_tensors import Range, reindex
+from verifier.ops.meanings.on_tensors import Flags, Map, Range, reindex
 from verifier.ops.register_view import RegisterView
+from verifier.ops.scalars import scalar
 from verifier.ops.spec import op
 from verifier.rules.registry import form_rule
 
@@ -26,6 +27,9 @@ def reversed_bits(form):
 
 
 op("acme.bit_reverse", *ARROW, meaning=reindex(reversed_bits), view=BitReverse)
+
+
+op("acme.and_not", *BINARY, meaning=Map(scalar("and_not", lambda m, a, b: a & ~b), Flags()))
 
 
 @encoding("#acme.striped")

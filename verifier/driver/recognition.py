@@ -6,14 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from verifier.core.caches import remembered
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Verdict
 from verifier.core.source import Source
 from verifier.grammar.modules import read_modules
-from verifier.ir.module import Module
+from verifier.ir.module import Module, Op
 
 if TYPE_CHECKING:
     from verifier.targets.known_bugs.bug import KnownBug
+
+
+# The modules on both sides of a pass, and their ops by file and line
+_Sides = tuple[Module | None, Module | None, dict[tuple[str, int], Op]]
 
 
 def name_known_bugs(report: Report, release: str = "") -> None:
@@ -41,15 +46,11 @@ def recognise(finding: Finding, release: str = "") -> KnownBug | None:
         and bug.may_be_after(finding.pass_name)
         and bug.may_be_in(release)
     ]
-    if not candidates or (after := _module(finding.after)) is None:
+    if not candidates:
         return None
-    before = _module(finding.before)
-    places = {
-        (side.source.file, side.source.first_line + op.line): op
-        for side in (before, after)
-        if side
-        for op in side.ops
-    }
+    before, after, places = _read_again(finding.before, finding.after)
+    if after is None:
+        return None
     shown = [op for each in finding.excerpts if (op := places.get((each.file, each.line)))]
     evidence = Evidence(finding, before, after, shown)
     for bug in candidates:
@@ -58,6 +59,19 @@ def recognise(finding: Finding, release: str = "") -> KnownBug | None:
             if bug.sign and bug.sign(evidence):
                 return bug
     return None
+
+
+@remembered(1)
+def _read_again(before: Source | None, after: Source | None) -> _Sides:
+    """One reading serves all findings of a pass run, of which there may be hundreds."""
+    old, new = _module(before), _module(after)
+    places = {
+        (side.source.file, side.source.first_line + op.line): op
+        for side in (old, new)
+        if side
+        for op in side.ops
+    }
+    return old, new, places
 
 
 def _module(source: Source | None) -> Module | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import prod
 
+from verifier.core.caches import remembered
 from verifier.core.findings import Cell, Grid
 from verifier.encodings.gf2 import identity, log2
-from verifier.encodings.layout import LinearLayout, Location, flatten, unflatten
+from verifier.encodings.layout import Coordinates, LinearLayout, Location, flatten, unflatten
 
 WINDOW = 128
 OUTERMOST_FIRST = ("block", "partition", "warp", "lane", "register", "offset", "row", "col")
@@ -19,8 +19,9 @@ def describe_location(location: Location) -> str:
     return ", ".join(f"{name} {location[name]}" for name in OUTERMOST_FIRST if name in location)
 
 
+@remembered(64)
 def ownership_grid(
-    layout: LinearLayout, title: str, marked: Sequence[int] | None = None, window: int = WINDOW
+    layout: LinearLayout, title: str, marked: Coordinates | None = None, window: int = WINDOW
 ) -> Grid:
     """The first holder of each element, in a square of at most `window` cells round `marked`.
 

@@ -94,4 +94,4 @@ def _owners(op: Op, element: list[int]) -> Iterator[Grid]:
         if all(map(int.__lt__, element, type_.shape)):
             title = f"who should hold each element of {value.name}"
             with suppress(NoLayoutError):
-                yield ownership_grid(layout_of(type_), title, element, _GRID_WINDOW)
+                yield ownership_grid(layout_of(type_), title, tuple(element), _GRID_WINDOW)

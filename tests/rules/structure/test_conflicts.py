@@ -1,12 +1,15 @@
 """Encoding conflicts, other ill-typed uses, and encodings that cannot stand where they do."""
 
 import random
+from unittest.mock import Mock
 
 import pytest
 from descriptor_samples import ask_triton, blocked, findings_of, memdesc, module, rules_of, swizzled
 from hypothesis import given
 from hypothesis import strategies as st
 from mutations import mutant
+
+from verifier.driver import recognition
 
 ONE = blocked(1)
 TWO = ONE.replace("sizePerThread = [1]", "sizePerThread = [2]")
@@ -205,7 +208,10 @@ def test_retyping_one_value_is_refuted_exactly_if_triton_rejects_it(corpus, trit
         assert bool(findings_of(text)) == (answer == "rejected"), text
 
 
-def test_a_long_line_is_not_quoted_whole_for_each_of_its_conflicts(verify_text):
+def test_a_long_line_is_not_quoted_or_read_anew_for_each_of_its_conflicts(verify_text, monkeypatch):
+    readings = Mock(wraps=recognition.read_modules)
+    monkeypatch.setattr(recognition, "read_modules", readings)
+
     def report(count):
         parameters = ", ".join(f"%q{n}: tensor<8xi32, #a>" for n in range(count))
         uses = "".join(f"%w{n} = arith.addi %q{n}, %q{n} : tensor<8xi32>\n" for n in range(count))
@@ -214,6 +220,7 @@ def test_a_long_line_is_not_quoted_whole_for_each_of_its_conflicts(verify_text):
         return verify_text(f"#a = #ttg.blocked<{{{fields}}}>\n{function}")["findings"]
 
     few, many = report(100), report(400)
+    assert readings.call_count == 2
     assert len(str(many)) < 4.5 * len(str(few))
     assert "tt.func @f(" in many[-1]["excerpts"][1]["text"]
     assert "%q399: tensor<8xi32, #a>" in many[-1]["excerpts"][1]["text"]

@@ -25,8 +25,13 @@ _BITWISE = {
     "ori": lambda a, b: z3.Or(a, b),
     "xori": lambda a, b: a != b,
 }
-_UNINTERPRETED = (*_BITWISE, "shli", "shrsi", "shrui", "mulhiui")
 _STAY_IN_RANGE = ("maxsi", "minsi", "extsi", "divsi", "remsi", "ceildivsi", "floordivsi")
+# Any other op works on bits, which these integers do not have.
+_ARITHMETIC = {
+    *_STAY_IN_RANGE,
+    *("addi", "subi", "muli", "absi", "maxui", "minui", "divui", "remui", "ceildivui"),
+    *("extui", "trunci", "bitcast", *scalars.INTEGER_PREDICATES),
+}
 
 
 class _Integers:
@@ -100,7 +105,7 @@ class IntegerTranslator(Translator):
                 return Bits(values[0] % size)
         is_bound = head.type is COUNT or self._is_bound(term)
         is_hard = is_nonlinear(term) and not (is_bound or are_constants(term.args[1]))
-        if is_hard or op.name in _UNINTERPRETED or head.attributes:
+        if is_hard or op.name not in _ARITHMETIC or head.attributes:
             unknown = self.unknown_function(head, values)
             return unknown._replace(value=self._in_range(term, unknown.value))
         machine = _Integers(source)

@@ -6,8 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from verifier.core.caches import remembered
-from verifier.core.findings import Excerpt, Finding, Grid, Table, Verdict
+from verifier.core.findings import Excerpt, Finding, Table, Verdict
 from verifier.encodings import (
     LinearLayout,
     NoLayoutError,
@@ -177,14 +176,12 @@ def _with_witness(finding: Finding, found: ShapedType, wanted: ShapedType) -> Fi
     return replace(
         finding,
         tables=(Table(("", "element", *inputs), rows),),
-        grids=tuple(_grid(side, layout, element) for side, layout in layouts.items()),
+        grids=tuple(
+            ownership_grid(layout, f"encoding {side}", element, _GRID_WINDOW)
+            for side, layout in layouts.items()
+        ),
         counterexample={**finding.counterexample, **witness},
     )
-
-
-@remembered(64)
-def _grid(side: str, layout: LinearLayout, element: Coordinates) -> Grid:
-    return ownership_grid(layout, f"encoding {side}", element, _GRID_WINDOW)
 
 
 def _first_difference(first: LinearLayout, second: LinearLayout) -> Coordinates | None:
