@@ -49,7 +49,7 @@ def _prepare() -> None:
 
 
 def _fill_closed_streams() -> None:
-    """Or the next file to be opened would take a closed stream's number, and get its output.
+    """Open the null device for each closed stream, or the next file would get its output.
 
     Input and output are opened the wrong way round, so that using them is still an error.
     """

@@ -73,7 +73,7 @@ class Assumptions:
 
     @property
     def lacking(self) -> list[Assumption]:
-        """Those that were used and not granted. A run that has any is not proved."""
+        """The assumptions that were used and not granted. A run that has any is not proved."""
         return sorted({assumption for assumption, _ in self._used} - self.granted)
 
     @property

@@ -92,7 +92,7 @@ def _identity(finding: Finding) -> Hashable:
 
 
 def _presence(fault: Finding, check: ConfigCheck) -> Presence:
-    """For a config that has no finding of this fault."""
+    """Whether a config with no finding of this fault is free of it, or undecided."""
     if fault.pass_name is None:
         is_open = check.is_cut_short or (fault.before is not None and bool(check.open_passes))
     elif fault.pass_name in check.passes:

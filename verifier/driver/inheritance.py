@@ -63,7 +63,7 @@ class FaultyModule:
         return Counter(i for finding in self._by_rule[rule] for i in self._faulty_items(finding))
 
     def _faulty_items(self, finding: Finding) -> list[OpOrValue]:
-        """All that has the finding's fault, which may be more than the op that it points at."""
+        """The ops or values with the finding's fault, of which it may show only the first."""
         line = (finding.line or 0) - self._module.source.first_line
         ops = self._ops_by_line.get(line, [self._module.root])
         underlined = finding.excerpts[0].underline if finding.excerpts else ""

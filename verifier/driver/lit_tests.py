@@ -13,7 +13,7 @@ _INTERNAL = "internal-error"
 
 
 def drop_expected(report: Report, modules: list[Module], lines: list[int]) -> None:
-    """For the report of one part of a lit file, which expects errors at these `lines`.
+    """Drop the findings that one part of a lit file expects, by its errors at `lines`.
 
     Triton stops at a function's first error, so the test says nothing of the rest of it. An error
     outside any function, such as in an alias, may be met anywhere.
@@ -34,7 +34,7 @@ def drop_expected(report: Report, modules: list[Module], lines: list[int]) -> No
 
 
 def keep_what_passes_bring_in(report: Report) -> None:
-    """For the report of a call of `triton-opt`, whose input need not be a whole, legal kernel."""
+    """Drop the faults of `triton-opt`'s input, which need not be a whole, legal kernel."""
     kept = []
     for finding in report.findings:
         if finding.rule == _INTERNAL or (

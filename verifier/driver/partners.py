@@ -56,7 +56,7 @@ class StoredKernel:
         return only_module(self._stored[-1:])
 
     def earlier_modules(self) -> dict[str, Module]:
-        """By stage, from the first on. One that cannot be read is left out."""
+        """The modules of the earlier stages that can be read, by stage and in order."""
         if isinstance(self._stored, Input):
             parts = [next(read_compiles(p, read_blocks(p)), None) for p in self._stored.earlier]
         else:

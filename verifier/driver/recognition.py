@@ -63,7 +63,7 @@ def recognise(finding: Finding, release: str = "") -> KnownBug | None:
 
 @remembered(1)
 def _read_again(before: Source | None, after: Source | None) -> _Sides:
-    """One reading serves all findings of a pass run, of which there may be hundreds."""
+    """Both sides of a pass run, read once for all of its findings, which may be hundreds."""
     old, new = _module(before), _module(after)
     places = {
         (side.source.file, side.source.first_line + op.line): op

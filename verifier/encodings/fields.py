@@ -43,7 +43,7 @@ class Fields:
         return value
 
     def ignore(self, key: str) -> None:
-        """For a key that Triton accepts and does not read."""
+        """Pass over a key that Triton accepts and does not read."""
         self._left.pop(key, None)
 
     def check(self, condition: object, key: str, demand: str, value: object) -> None:

@@ -27,7 +27,7 @@ def extent(bases: Iterable[Sequence[int]], rank: int) -> Shape:
 
 
 def without_dim(bases: Bases, dim: int) -> Bases:
-    """With component `dim` set to zero."""
+    """The bases with component `dim` set to zero."""
     return tuple((*basis[:dim], 0, *basis[dim + 1 :]) for basis in bases)
 
 

@@ -244,7 +244,7 @@ def _layout_at(statements: tuple[Statement, ...], line: int) -> Layout:
 
 
 def check_symbols(ops: list[Op]) -> None:
-    """Of two functions with one name, only one would be compared."""
+    """Refuse two functions of one name, since only one of them would be compared."""
     names = set()
     for op in ops:
         if (name := op.form.attributes.get("sym_name")) in names:

@@ -260,7 +260,7 @@ def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> Layout:
 
 
 def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -> dict[str, Any]:
-    """One spelling for each attribute, and none for a default."""
+    """The attributes in one spelling each, without those that have their default."""
     normal = {}
     for key, value in attributes.items():
         key = spec.renamed.get(key, key)

@@ -54,7 +54,7 @@ def reverse_postorder(region: Region) -> list[Block]:
 
 
 def immediate_dominators(region: Region) -> dict[Block, Block]:
-    """For the reachable blocks, in reverse postorder. The entry is its own.
+    """The dominator of each reachable block, in reverse postorder. The entry is its own.
 
     This is Lengauer and Tarjan's algorithm, in its simple form. Blocks go by preorder number.
     """

@@ -48,7 +48,7 @@ class Form:
 
     @property
     def all_types(self) -> tuple[Type, ...]:
-        """Those of its operands and its results, and for a function those of its signature."""
+        """The types of its operands and its results, and for a function those of its signature."""
         declared = self.attributes.get("function_type")
         signature = declared.inputs + declared.results if isinstance(declared, FunctionType) else ()
         return self.operand_types + self.result_types + signature
@@ -157,7 +157,7 @@ class Module:
 
     @cached_property
     def functions(self) -> dict[str, Op]:
-        """By name. A declaration has one region with no blocks."""
+        """The functions by name. A declaration has one region with no blocks."""
         return {
             op.form.attributes["sym_name"]: op
             for op in self.region_ops

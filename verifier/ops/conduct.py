@@ -148,7 +148,7 @@ def signals(form: Form, agent: Agent = Agent.LEADER) -> tuple[Use, ...]:
 
 
 def given(role: str, conduct: Callable[[Form, int], Conduct]) -> Callable[[Form], Conduct | None]:
-    """For a conduct that takes the position of one operand. An op in an unknown syntax has none."""
+    """A conduct that takes one operand's position. An op in an unknown syntax gets none."""
     return lambda form: None if (at := optional(form, role)) is None else conduct(form, at)
 
 

@@ -11,7 +11,7 @@ _CODES = {"f16": "<e", "bf16": "<f", "f32": "<f", "f64": "<d"}
 
 
 def literal_bits(text: str, element: ScalarType) -> int | None:
-    """None for text that is no literal, and for a float type that is not known."""
+    """The literal's bits; None if the text is no literal, or the float type is not known."""
     try:
         if not element.is_float or text.startswith("0x"):
             number = int(text.lower() == "true") if text.isalpha() else int(text, 0)

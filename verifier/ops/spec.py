@@ -194,7 +194,7 @@ def integer(form: Form, key: str) -> int | None:
 
 
 def by_integer(key: str, make: Callable[[int], Meaning]) -> Callable[[Form], Meaning | None]:
-    """For an op whose meaning needs only one integer attribute."""
+    """The meaning of an op that needs only one integer attribute."""
     return lambda form: None if (value := integer(form, key)) is None else make(value)
 
 

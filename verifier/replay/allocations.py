@@ -54,7 +54,7 @@ class BufferView(NamedTuple):
 
     @staticmethod
     def holding(contents: LazyTensor, alloc: Op | None = None) -> BufferView:
-        """All of a new allocation."""
+        """A view of the whole of a new allocation."""
         return BufferView(Allocation(contents, alloc), StridedBox.whole(contents.shape))
 
     @property

@@ -22,6 +22,7 @@ from verifier.replay.number_formats import (
     size_of,
     to_bits,
 )
+from verifier.replay.steps import ConcreteStep
 from verifier.replay.stops import InconclusiveError, UndefinedError
 from verifier.replay.tensors import Tensor, distance, has_same_bits, unknown
 
@@ -49,12 +50,12 @@ class ArgumentRegion(NamedTuple):
 
 
 class StoreRecord(NamedTuple):
-    """One execution of a store. `writer` is the interpreter's record of it."""
+    """One execution of a store."""
 
     element: Type
     addresses: Array
     values: Tensor
-    writer: Any
+    writer: ConcreteStep
 
 
 def base_address(region: int) -> int:
@@ -101,7 +102,7 @@ class Memory:
         is_poison = (poison & is_written).any(axis=1)
         return Tensor(data, is_poison, np.where(is_whole, doubt, unknown(doubt)))
 
-    def store(self, addresses: Array, values: Tensor, element: Type, writer: object) -> None:
+    def store(self, addresses: Array, values: Tensor, element: Type, writer: ConcreteStep) -> None:
         """Write `values`. An address to which lanes write different values becomes unknown."""
         if len(addresses):
             self._written.update(number for number, *_ in self._owners(addresses, size_of(element)))

@@ -23,9 +23,13 @@ from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.steps import ConcreteStep, UndefinedStep, VisibleEvent
 from verifier.replay.stops import NotModelledError, UndefinedError, UnknownValueError
 from verifier.replay.support import is_opaque
-from verifier.replay.tensors import Tensor, combined
+from verifier.replay.tensors import Descriptor, Tensor, combined
 
 if TYPE_CHECKING:
+    from verifier.replay.allocations import Allocation
+    from verifier.replay.handlers.partitions import Turns
+    from verifier.replay.pending import Pending
+    from verifier.replay.placement import PlacedRange
     from verifier.replay.sampling import Sampler
 
 # What numpy and Python raise on wrong ranks, missing attributes and the like.
@@ -136,7 +140,12 @@ class ConcreteRun:
         self.converts_floats = False
         self.may_divide_by_zero = False  # a divisor was poison or unknown
         self.rival = rival
-        self.state: dict[Hashable, Any] = {}  # barriers, tensor maps and calls in progress
+        self.calls: set[Op] = set()  # the functions that are running
+        self.tensor_maps: dict[int, Descriptor] = {}  # by address
+        self.has_scratch = False
+        self.placed: dict[Op, tuple[PlacedRange, Allocation]] = {}
+        self.turns: Turns | None = None
+        self.pending: Pending | None = None
         self.values: dict[Hashable, Any] = {}
         self.step: ConcreteStep
         self.lane_count = 0  # not zero within a scalar region

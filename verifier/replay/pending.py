@@ -108,10 +108,8 @@ class Pending:
 
 
 def pending_in(run: ConcreteRun) -> Pending:
-    if Pending not in run.state:
-        run.state[Pending] = Pending(_is_followed_exactly(run.module))
-    pending: Pending = run.state[Pending]
-    return pending
+    run.pending = run.pending or Pending(_is_followed_exactly(run.module))
+    return run.pending
 
 
 @remembered(4)

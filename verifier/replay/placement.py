@@ -26,7 +26,7 @@ class PlacedRange(NamedTuple):
 
 
 def placement_of(module: Module, alloc: Op) -> PlacedRange | None:
-    """None until the allocation is placed. Padding and copies of elements are left out."""
+    """The range of a placed allocation, without padding and copies of elements, or None."""
     attributes, type_ = alloc.form.attributes, alloc.form.result_types[0]
     row = attributes.get("tensor_memory_row_offset")
     start = attributes.get("allocation.offset" if row is None else "tensor_memory_col_offset")

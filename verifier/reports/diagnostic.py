@@ -133,7 +133,7 @@ def _fold(text: str, room: int) -> list[range]:
 
 
 def _shown(rows: list[range], marked: range) -> list[range | None]:
-    """Of many rows, the first and those at the mark. None stands for the others."""
+    """The rows to show: of many, the first and the marked ones. None stands for a gap."""
     if len(rows) <= _EXCERPT_ROWS:
         return list(rows)
     at = next((at for at, row in enumerate(rows) if marked.start < row.stop), 0)

@@ -88,7 +88,7 @@ def panels_of(finding: Finding) -> Iterator[Panel]:
 
 
 def marks(source: Source | None, finding: Finding) -> dict[int, tuple[str, str]]:
-    """By line number, the part to underline and the remarks."""
+    """The part to underline and the remarks, by line number."""
     found: dict[int, tuple[str, str]] = {}
     for excerpt in finding.excerpts if source else ():
         assert source is not None

@@ -40,7 +40,7 @@ def render(report: Report) -> str:
 
 
 def _unproved_files(report: Report) -> set[str]:
-    """Both sides of a comparison are in it."""
+    """The files that have a finding or an open run, with both sides of a comparison."""
     findings, runs = (*report.findings, *report.known), uncovered_runs(report)
     sides = (side for finding in findings for side in (finding.before, finding.after) if side)
     files = {f.file for f in findings} | {r.file for r in runs} | {side.file for side in sides}

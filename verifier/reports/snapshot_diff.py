@@ -179,7 +179,7 @@ class _Values:
 
 
 def _matched(old: Sequence[Value], new: Sequence[Value]) -> dict[Value, Value]:
-    """By type, since a pass may reorder what a loop carries; failing that, by position."""
+    """Pairs values by type, as a pass may reorder what a loop carries, or else by position."""
     waiting = defaultdict[Type, deque[Value]](deque)
     for value in new:
         waiting[value.type.erased].append(value)

@@ -86,7 +86,7 @@ op(
 
 
 def _atomic_barriers(form: Form) -> Conduct | None:
-    """Those that the lowering puts round an atomic. AMD's buffer atomics get none."""
+    """The barriers that the lowering puts round an atomic. AMD's buffer atomics get none."""
     return {
         "acquire": Conduct(after=Orders.ALL),
         "release": Conduct(before=Orders.ALL),

@@ -292,7 +292,7 @@ def _nest(form: Form, implied: Callable[[], Sequence[Access]] = tuple) -> Nest:
 
 
 def _dimensions(form: Form) -> tuple[Access, Access]:
-    """Those of the operand of highest rank: all, and the ones that `dimensions` does not list."""
+    """The dimensions of the operand of highest rank: all, and those not in `dimensions`."""
     every = tuple(range(max(len(shape_of(form.operand_types[n])) for n in (0, -1))))
     return every, tuple(dim for dim in every if dim not in form.attributes["dimensions"])
 

@@ -95,7 +95,7 @@ def _map(scalar: ScalarOp) -> Callable[[Form], Map]:
 
 
 def _map_by(key: str, choices: Mapping[str, ScalarOp]) -> Callable[[Form], Map | None]:
-    """For an op whose attribute `key` chooses the scalar op."""
+    """The meaning of an op whose attribute `key` chooses the scalar op."""
 
     def meaning(form: Form) -> Map | None:
         scalar = choices.get(form.attributes.get(key, ""))

@@ -141,7 +141,7 @@ def low_part(fact: Fact, size: int) -> LowPart | None:
 
 
 def low_parts(fact: Fact, largest: int) -> Iterator[LowPart]:
-    """Those of up to `largest` bits. The sign is never among them."""
+    """The low parts of up to `largest` bits. The sign is never among them."""
     sizes = range(min(largest, fact.zeros, fact.width - 1) + 1 if any(fact.steps) else 1)
     return (part for size in sizes if (part := low_part(fact, size)))
 

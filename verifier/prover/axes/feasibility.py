@@ -76,7 +76,7 @@ class Feasibility:
     def _model_of(
         self, conditions: Conditions, premises: Premises, used: Requirement | None = None
     ) -> Mapping[Node, int] | None:
-        """With `used`, the mask must also let some element of that through."""
+        """An input that keeps both. With `used`, its mask must also let some element through."""
         from verifier.prover.axes.formulas import NodeTranslator
 
         translator = NodeTranslator(Inference(self._graph, premises))
@@ -122,7 +122,10 @@ class Feasibility:
 
     @cached_property
     def _quick(self) -> Feasibility:
-        """For the ops that no usual input uses. A kernel may have many, nearly all of them fine."""
+        """A copy with a small budget, for the ops that no usual input uses.
+
+        A kernel may have many of them, and nearly all are fine.
+        """
         return Feasibility(self._graph, replace(self._solver, rlimit=self._solver.rlimit // 50 + 1))
 
     def _runs_to(

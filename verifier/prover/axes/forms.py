@@ -30,7 +30,7 @@ class Extent(NamedTuple):
 
 @remembered()
 def extent_of(type_: Type) -> Extent | None:
-    """None for a type that is no number, pointer or tensor of those."""
+    """The type's extent, or None if it is no number, pointer or tensor of those."""
     bits, scalar = index_width(type_), type_.scalar
     if bits is None or (isinstance(type_, ShapedType) and not isinstance(type_, TensorType)):
         return None

@@ -82,7 +82,7 @@ class Graph:
         return next((value.name for value in named), "a value")
 
     def access_of(self, op: Op) -> PointerAccess | None:
-        """None if the op has no such access, or has operands that are not understood."""
+        """The op's access through pointers; None if it has none, or its operands have no nodes."""
         place = _pointers_of(op.form)
         if place is None or any(op.operands[n] not in self.nodes for n in place if n is not None):
             return None

@@ -57,7 +57,7 @@ def refutation(
 
 
 def accessed_addresses(graph: Graph, function: str, inputs: Inputs) -> set[int] | None:
-    """All that a run reads or writes through pointers. None if that is not known, or undefined."""
+    """The addresses that a run reads or writes; None if they are unknown or it is undefined."""
     found: set[int] = set()
     unknown: list[Op] = []
 

@@ -37,7 +37,7 @@ class Steps:
         self._members: dict[Term, Claim] = {}
 
     def claim(self, theorem: Refines) -> Claim | None:
-        """None for a theorem that says nothing."""
+        """The claim that a theorem makes, or None if it says nothing."""
         a, b, step = theorem.before, theorem.after, theorem.step
         if a is b:
             return None

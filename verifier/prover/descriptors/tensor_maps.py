@@ -126,7 +126,7 @@ def _number(module: Module, value: Value) -> int | None:
 
 
 def _quotient(out: Builder, module: Module, value: Value, divisor: int) -> Value | None:
-    """None unless the value is a constant, or a product with one, that `divisor` divides."""
+    """The exact quotient of a constant, or of a product with a constant; otherwise None."""
     if divisor == 1:
         return value
     if (number := _number(module, value)) is not None:

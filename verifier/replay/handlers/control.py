@@ -101,16 +101,16 @@ def _call(step: ConcreteStep, call: Call) -> list[Any]:
     if function is None or not function.regions[0]:
         raise NotModelledError(f"@{name} has no body")
     # Values are kept by definition and not by frame, so a function cannot be in two calls at once.
-    if function in run.state:
+    if function in run.calls:
         raise NotModelledError(f"@{name} is entered while it runs")
-    run.state[function] = step
+    run.calls.add(function)
     arguments = function.regions[0][0].arguments
     for position, (argument, given) in enumerate(zip(arguments, step.operands, strict=True)):
         run.promise(step, argument_attributes(function, position), argument, given)
     try:
         return run.region(function.regions[0], step.operands)
     finally:
-        del run.state[function]
+        run.calls.remove(function)
 
 
 @runs(Assume)

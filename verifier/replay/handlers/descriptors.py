@@ -35,7 +35,7 @@ def _make(step: ConcreteStep, make: MakeDescriptor) -> list[Descriptor]:
 @runs(AllocateScratch)
 def _scratch(step: ConcreteStep, _: AllocateScratch) -> list[Tensor]:
     """The address is in no region, so it can hold a tensor map and nothing else."""
-    step.run.state[AllocateScratch] = True
+    step.run.has_scratch = True
     return [Tensor(np.int64(-128 * step.run.budget.work))]
 
 
@@ -47,14 +47,14 @@ def _write_tensor_map(step: ConcreteStep, write: WriteTensorMap) -> list[None]:
     address, base = step.numbers((write.address, write.base))
     strides = (*step.numbers(write.strides), size_of(pointer.pointee))
     descriptor = Descriptor(base, step.numbers(write.shape), strides, write.pads_with_nan)
-    step.run.state[Descriptor, address] = descriptor
+    step.run.tensor_maps[address] = descriptor
     return []
 
 
 @runs(ReadTensorMap)
 def _read_tensor_map(step: ConcreteStep, read: ReadTensorMap) -> list[Descriptor]:
-    descriptor = step.run.state.get((Descriptor, step.run.number(step.operands[0])))
-    if descriptor is None and AllocateScratch in step.run.state:
+    descriptor = step.run.tensor_maps.get(step.run.number(step.operands[0]))
+    if descriptor is None and step.run.has_scratch:
         # A pipeliner names the map of an iteration that a short loop does not have.
         raise InconclusiveError("a tensor map is named before it is written")
     if descriptor is None:

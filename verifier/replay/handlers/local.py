@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from verifier.ir.types import contents_of
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.on_memory import Allocate, Free, Slice
 from verifier.replay.allocations import Allocation, BufferView
 from verifier.replay.interpreter import runs
 from verifier.replay.lazy import Known
 from verifier.replay.pending import is_asynchronous, pending_in
-from verifier.replay.placement import PlacedRange, placement_of
+from verifier.replay.placement import placement_of
 from verifier.replay.steps import ConcreteStep, UndefinedStep
 from verifier.replay.tensors import Tensor
 
@@ -58,12 +59,12 @@ def usable(step: ConcreteStep, view: BufferView) -> BufferView:
 
 def _overwrite_neighbours(step: ConcreteStep, written: Allocation) -> None:
     """Make poison of each allocation that was placed where `written` lies."""
-    placed = step.run.state.get(PlacedRange, {})
+    placed = step.run.placed
     if written.alloc in placed:
         own, _ = placed[written.alloc]
         for alloc, (placement, other) in placed.items():
             if alloc is not written.alloc and placement.overlaps(own):
-                junk = step.run.poison((), alloc.form.result_types[0].element)
+                junk = step.run.poison((), contents_of(alloc.form.result_types[0]))
                 other.contents, other.overwritten_by = Known(junk, other.contents.shape), step
 
 
@@ -73,7 +74,7 @@ def _allocate(step: ConcreteStep, allocate: Allocate) -> list[BufferView | None]
     contents = run.poison(type_.shape, type_.element) if value is None else step[value]
     view = BufferView.holding(Known(contents.reshaped(type_.shape)), step.op)
     if placement := placement_of(run.module, step.op):
-        run.state.setdefault(PlacedRange, {})[step.op] = placement, view.allocation
+        run.placed[step.op] = placement, view.allocation
     if value is not None:
         _note_write(step, view, contents)
     return [view, *step.tokens(after=1)]

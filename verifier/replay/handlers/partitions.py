@@ -79,7 +79,7 @@ class Turns:
 def wait_until(step: ConcreteStep, is_ready: Callable[[], bool]) -> None:
     """Hold up `step` while other partitions run. A wait that cannot pass is a hang."""
     run, pending = step.run, pending_in(step.run)
-    agent, turns = pending.agent, run.state.get(Turns)
+    agent, turns = pending.agent, run.turns
     has_passed = turns.wait_until(is_ready) if turns else is_ready()
     run.step, pending.agent = step, agent
     if has_passed:
@@ -104,13 +104,13 @@ def _fork(step: ConcreteStep, _: Forwarding) -> list[Any]:
         return run.region(region, step.operands if region[0].arguments else [])
 
     agents = zip((parent, *children), step.op.regions, strict=True)
-    turns = run.state[Turns] = Turns()
+    turns = run.turns = Turns()
     run.is_concurrent = True
     pending.machine.fork(parent, children)
     try:
         results = turns.run_all([partial(perform, *each) for each in agents])[0]
     finally:
-        run.state.pop(Turns, None)
+        run.turns = None
     pending.agent = parent
     pending.machine.join(parent, children)
     return results

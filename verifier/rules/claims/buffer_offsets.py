@@ -106,7 +106,7 @@ class _Offsets:
         return small_buffers(self._checker.old)
 
     def decide(self, op: Op) -> Decision | None:
-        """None if the op's offsets are those of a buffer op of the before."""
+        """Whether the op's offsets are in range; None if a buffer op of the before has them."""
         access = self._checker.new.accesses.get(op)
         if access is None or access.offsets is None:
             return undecided("its operands are not understood")

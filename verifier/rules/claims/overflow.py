@@ -15,7 +15,7 @@ from verifier.rules.registry import Context
 
 
 def unavoidable_overflow(after: Module, context: Context) -> Finding | None:
-    """None if, for each address that the pass changed, some input computes it without overflow.
+    """A finding on an address that the pass changed, if no input computes it without overflow.
 
     The finding is a refutation if no input does, and the two sides then access other addresses.
     """

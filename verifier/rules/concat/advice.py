@@ -76,7 +76,7 @@ def _advice(module: Module, name: str, concat: Concat, context: Context) -> Find
 
 
 def _against(advice: Finding, how: str, stronger: Comparison) -> Finding:
-    """With the witness against the next stronger choice, in which `after` is that choice."""
+    """The advice with the witness against the next stronger choice, which it calls `after`."""
     (fault,) = stronger.findings
     if stronger.values is Values.UNKNOWN:
         note = f"{how}, it could be neither proved nor refuted: {fault.message}"

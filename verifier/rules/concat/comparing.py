@@ -169,7 +169,7 @@ def _is_foreign(op: Op) -> bool:
 def _refutation(
     before: Module, after: Module, name: str, attempt: MemrefAttempt, doubt: Doubt
 ) -> Finding | str:
-    """Or else why there is none."""
+    """The finding for an input that shows the doubt in a replay, or why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:
         return "the solver reached its limit, which `--rlimit` raises"
     if name in called_functions(before):

@@ -15,7 +15,7 @@ from verifier.targets.ascend import ASCEND, CHIPS_THAT_MERGE
 
 
 def on_target(module: Module, before: Module | None = None) -> Iterator[Finding]:
-    """With a `before`, only for a function that has fewer buffers than it had."""
+    """A warning for each merged buffer. With a `before`, only where a function lost a buffer."""
     target = module.attributes.get(ASCEND.attribute)
     target = target.params[0] if isinstance(target, Named) and target.params else target
     if not isinstance(target, str) or target.startswith(CHIPS_THAT_MERGE):

@@ -131,7 +131,7 @@ def fallback_for(
 def _offer(
     access: DescriptorAccess, engine: CopyEngine, encoding: Encoding | None, ctas: int | None
 ) -> str | None:
-    """None where no encoding would do, as for a block of six dimensions."""
+    """Advice on a legal encoding; None if there is none, as for a block of six dimensions."""
     try:
         checked_shape(access.descriptor.shape + access.shape[:1])
         fallback = fallback_for(access, engine, encoding, ctas)

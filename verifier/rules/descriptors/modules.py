@@ -28,7 +28,7 @@ _UNSURE = (
 
 @remembered(2)
 def _accesses(module: Module) -> list[tuple[DescriptorAccess, Op]]:
-    """Those that move a tile come first: they say more of a descriptor than its creation does."""
+    """The module's accesses. Copies come first: they say more of a descriptor than a creation."""
     forms = filter(accesses_of, module.forms)
     found = [(access, module.forms[form]) for form in forms for access in accesses_of(form)]
     return sorted(found, key=lambda pair: (pair[0].tile is None, pair[1].line))

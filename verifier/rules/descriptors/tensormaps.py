@@ -24,7 +24,7 @@ _PADDED_FP4 = 14
 
 
 def tensormap_findings(module: Module) -> Iterator[Finding | None]:
-    """None for each descriptor that agrees with the tensor map that it is made from."""
+    """For each descriptor that is made from a tensor map, a finding, or None if the two agree."""
     if all(form.spec is not TENSORMAP_CREATE for form in module.forms):
         return
     creations, readers, constants = defaultdict(list), [], {}

@@ -85,7 +85,7 @@ def tile_moves_nothing(form: Form, context: Context) -> Finding | None:
 
 
 def _picking(form: Form, operands: list[TensorType], result: TensorType) -> _Picking | None:
-    """None if the shapes do not fit the op."""
+    """How the op picks its registers, or None if the shapes do not fit it."""
     kind, operand = form.spec.picks_registers, operands[-1]
     if len(operand.shape) != len(result.shape) or min(operand.shape + result.shape, default=0) < 1:
         return None

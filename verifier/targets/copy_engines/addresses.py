@@ -100,7 +100,7 @@ class Placement(NamedTuple):
 
 @remembered()
 def allocation_of(buffer: MemDescType) -> Placement:
-    """Of all that `buffer` is a view of, with `buffer`'s rank. Raises as `layout_of` does."""
+    """The placement of all that `buffer` views, with its rank. Raises as `layout_of` does."""
     encoding, layout = encoding_of(buffer.encoding), layout_of(buffer)
     if not isinstance(encoding, Shared):
         raise IllegalEncodingError(f"{encoding.name} is not an encoding of shared memory")
@@ -111,7 +111,7 @@ def allocation_of(buffer: MemDescType) -> Placement:
 
 
 def placement_of(buffer: MemDescType) -> Placement:
-    """Of the elements of `buffer`, counted from its first."""
+    """The placement of the elements of `buffer`, counted from its first."""
     whole = allocation_of(buffer)
     shape = tuple(1 << (size - 1).bit_length() for size in buffer.shape)
     if any(size > room for size, room in zip(shape, whole.shape, strict=True)):

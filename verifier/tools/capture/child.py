@@ -50,7 +50,7 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 
 
 def _living(child: subprocess.Popen[bytes], family: set[int]) -> set[int]:
-    """Those of `family` that still run, with their descendants where /proc lists them."""
+    """The processes of `family` that still run, with their descendants if /proc lists them."""
     parents = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):

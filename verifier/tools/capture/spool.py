@@ -51,7 +51,7 @@ class Spool:
         self._write_shims()
 
     def _write_shims(self) -> None:
-        """One for lit's RUN lines, which is told the test and the tool, and one for PATH."""
+        """Write two stand-ins for the tool: for lit's RUN lines, which name the test, and PATH."""
         self._shims.mkdir()
         root = str(Path(verifier.__file__).parents[1])
         code = f"import sys; sys.path.append({root!r}); from {tool_shim.__name__} import main;"
@@ -109,7 +109,7 @@ class Spool:
         return [self._logs / name for name in sorted(new)]
 
     def missed_kernels(self) -> list[str]:
-        """Those that reached the private cache, but left no log."""
+        """The kernels that reached the private cache, but left no log."""
         return sorted(
             {
                 file.stem

@@ -53,7 +53,7 @@ class ToolCall(NamedTuple):
 
 
 def parse_call(arguments: Sequence[str]) -> ToolCall | None:
-    """None if the call runs no pass."""
+    """The call that these arguments make, or None if it runs no pass."""
     options: list[str] = []
     file = marker = None
     expects_diagnostics = False

@@ -57,7 +57,7 @@ class Accesses(NamedTuple):
 def served(
     transfers: Iterable[Transfer], is_load: bool, banks: Banks, warp_size: int
 ) -> Accesses | None:
-    """None if there are no `transfers`."""
+    """The rounds in which the banks serve these `transfers`, or None if there are none."""
     parts = [
         transfer._replace(starts=transfer.starts + at, width=min(transfer.width - at, WIDEST))
         for transfer in transfers

@@ -69,7 +69,7 @@ class BufferAccess(NamedTuple):
 
 
 def buffer_access(form: Form) -> BufferAccess | None:
-    """None unless the op is a shared load, a shared store, or an allocation with a value."""
+    """What a shared load, a shared store or an allocation with a value moves; otherwise None."""
     if not isinstance(form.meaning, Read | Write | Allocate):
         return None
     types = (*form.operand_types, *form.result_types)
@@ -185,7 +185,7 @@ def _parts_among_ctas(tensor: TensorType) -> int:
 
 
 def _estimated_access(access: BufferAccess, banks: Banks) -> Traffic | None:
-    """With plain accesses, each as wide as the two layouts allow. None if they do not fit."""
+    """The traffic of plain accesses, as wide as the layouts allow; None if those do not fit."""
     tensor, buffer, is_load = access
     try:
         held, stored = layout_of(tensor).distinct, layout_of(buffer)

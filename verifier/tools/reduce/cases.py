@@ -85,7 +85,7 @@ class Reducer:
         self._refused: set[tuple[str, ...]] = set()
 
     def attempt(self, changes: Sequence[Change]) -> bool:
-        """False if nothing changes, or if the fault does."""
+        """Apply the changes if the fault stays the same, and say whether the case got smaller."""
         sides = self.case.sides[:1] if self._complete else self.case.sides
         smaller = edited(sides, changes)
         texts = tuple(side.text for side in smaller)

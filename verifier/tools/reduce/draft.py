@@ -68,7 +68,7 @@ class Draft:
 
     @cached_property
     def ops(self) -> list[Op]:
-        """Those that are written: a module and a `scf.yield` may be implied."""
+        """The ops that have a line of their own: a module and a `scf.yield` may be implied."""
         implied = self.module.root if self.module.is_implied else None
         return [
             op

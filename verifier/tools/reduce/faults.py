@@ -81,7 +81,7 @@ def _refuted(report: Report) -> list[Finding]:
 
 
 def _chosen(report: Report, number: int) -> Finding:
-    """After the refuted findings come those that only an override could excuse."""
+    """The finding with this number. Refuted ones count first, then those an override may excuse."""
     refuted = [*_refuted(report), *filter(None, map(without_override, report.findings))]
     if len(refuted) >= number:
         return refuted[number - 1]

@@ -27,7 +27,7 @@ class Shrinker:
         self.reducer = Reducer(case, options, self._is_same, partial(_with_output, compiler, case))
 
     def run(self) -> None:
-        """Until no one change keeps the fault. Each that is taken leaves less, so this ends."""
+        """Shrink until no single change keeps the fault. Each leaves less, so this ends."""
         previous = None
         while previous is not self.reducer.case:
             previous = self.reducer.case
@@ -59,7 +59,7 @@ class Shrinker:
 
 
 def real_case(case: Case, compiler: Compiler, options: Options) -> Case | None:
-    """With the after that this compiler makes, if it has the same fault."""
+    """The case with the after that this compiler makes, if that has the same fault."""
     sides = _with_output(compiler, case, case.sides)
     cases = cases_like(case.finding, sides, options) if sides else []
     return next((real for real in cases if _marked_ops(real) == _marked_ops(case)), None)
@@ -71,7 +71,7 @@ def _with_output(compiler: Compiler, case: Case, sides: Sides) -> Sides | None:
 
 
 def _ways(op: Op, before: Draft) -> Iterator[tuple[Action, int]]:
-    """To do without `op`."""
+    """The edits that would do without `op`."""
     if isinstance(op.form.meaning, For | If):
         yield from ((Action.UNWRAP, n) for n, region in enumerate(op.regions) if len(region) == 1)
     elif len(op.results) == 1 and not is_effect(op):

@@ -84,7 +84,7 @@ def _blocked(per_thread: Shape, per_warp: Shape, order: Shape) -> Attribute:
 
 
 def _encodings() -> dict[int, list[Attribute]]:
-    """By rank. Some are one layout in several spellings, which is what the slice must mind."""
+    """The encodings by rank. Some spell one layout in several ways, which the slice must mind."""
     tall, wide = _blocked((1, 2), (32, 1), (1, 0)), _blocked((2, 1), (1, 32), (0, 1))
     planes = [tall, wide, _blocked((1, 1), (16, 2), (1, 0)), _blocked((1, 1), (2, 16), (0, 1))]
     for shape, encoding in (((32, 2), tall), ((2, 32), wide)):
