@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING
 
 from verifier.core.solver import Answer, Outcome
@@ -155,6 +156,7 @@ class Queries:
             for old in in_order(olds) if not isinstance(new.head, _DEFINED_BY_ITSELF) else ():
                 if self.may_match(old, new, known) and (old, new) != (a, b):
                     lemmas += filter(None, [search.refines(old, new, known)])
+        lemmas += self._equal_bounds((a, *facts), (b, *facts), known)
         if any(
             isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
         ):
@@ -179,6 +181,26 @@ class Queries:
                 self.gave_up = True
                 search.spend(_FUEL_PER_DEAD_END if theory is Theory.BITS else _FUEL[Theory.BITS])
         return None
+
+    def _equal_bounds(
+        self, olds: Iterable[Term], news: Iterable[Term], facts: Facts
+    ) -> Iterator[Refines]:
+        """A bound that is computed in an outer loop is a variable of its own on each side."""
+        first, second = (self._computed_bounds(roots) for roots in (olds, news))
+        for old, new in product(first, second):
+            if old.head is new.head and self.may_match(old, new, facts):
+                yield from filter(None, [self._search.alike(old, new, facts)])
+
+    def _computed_bounds(self, roots: Iterable[Term]) -> list[Term]:
+        solving = self._solving
+        return in_order(
+            x
+            for x in solving.parts(root for root in roots if root.loops)
+            if x.loops
+            and (is_interpreted(x) or isinstance(x.head, heads.Trips))
+            and solving.is_bound(x)
+            and not solving.is_derived(x)
+        )
 
     def _is_looped(self, *roots: Term) -> bool:
         return any(isinstance(viewed(atom).head, _LOOPED) for atom in self.atoms(*roots))

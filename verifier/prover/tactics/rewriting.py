@@ -38,21 +38,26 @@ def by_approximation(search: Search, a: Term, b: Term, facts: Facts) -> Refines 
 
 
 def by_folding(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
-    """For an op that the pass has folded, in a case where its operands are known."""
+    """For an op that is folded on one side only, in a case where its operands are known."""
     kernel = search.kernel
 
-    def folded(term: Term, depth: int) -> Refines:
-        first = search.conditions.resolved(term, facts, exact=False)
+    def folded(term: Term, depth: int, exact: bool) -> Refines:
+        first = search.conditions.resolved(term, facts, exact)
         if not depth or not isinstance((whole := first.after).head, heads.Scalar):
             return first
-        args = [folded(arg, depth - 1) for arg in whole.args]
+        args = [folded(arg, depth - 1, exact) for arg in whole.args]
         is_known = any(are_constants(x.after) and x.before.args for x in args)
         return kernel.chain(first, kernel.congruence(whole, args)) if is_known else first
 
-    if not facts or a.head is b.head or (first := folded(a, _FOLDED_DEPTH)).after is a:
+    if not facts or a.head is b.head:
         return None
-    rest = search.refines(first.after, b, facts)
-    return rest and kernel.chain(first, rest)
+    first = folded(a, _FOLDED_DEPTH, exact=False)
+    depth = _FOLDED_DEPTH if search.moves_trips else 0
+    last = search.conditions.backwards(folded(b, depth, exact=True))
+    if first.after is a and last.before is b:
+        return None
+    middle = search.refines(first.after, last.before, facts)
+    return middle and kernel.chain(first, middle, last)
 
 
 def by_emulation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:

@@ -35,12 +35,16 @@ POISON = -1
 
 
 class _Plan(NamedTuple):
-    """An argument is one of `sizes` times its promised divisor. Loops are in these iterations."""
+    """An argument is one of `sizes` times its promised divisor. Loops are in these iterations.
+
+    Loaded numbers grow by `rise` for each byte of their address, as a table of offsets does.
+    """
 
     sizes: range
     program: int
     outermost: int
     inner: int
+    rise: int = 0
 
 
 _PLANS = (
@@ -49,7 +53,7 @@ _PLANS = (
     _Plan(range(2, 7), 0, 0, 0),
     _Plan(range(30, 64), 2, 2, 2),
     _Plan(range(1, 3), 0, 0, 0),
-    _Plan(range(300, 900), 1, 0, 1),
+    _Plan(range(300, 900), 1, 0, 1, rise=211),
     _Plan(range(3, 12), 37, 1, 1),  # a late program, whose id is not its own remainder
 )
 
@@ -102,12 +106,10 @@ class Sample:
                 return self.value(args[1 if first else 2], index, iterations)
             return self.value(args[1], index, moved(iterations, head.level, first))
         if isinstance(head, heads.Load):
-            address = self.value(args[0], index, iterations)
-            return (
-                address
-                if address in (None, POISON)
-                else (address * 0x9E3779B1 >> 7) % 29 + self._seed
-            )
+            if (address := self.value(args[0], index, iterations)) in (None, POISON):
+                return address
+            noise = (address * 0x9E3779B1 >> 7) % 29 + self._seed
+            return noise + address % 4096 * self._plan.rise & (1 << width_of(head.type)) - 1
         if isinstance(head, heads.Trips) or (is_interpreted(term) and args):
             values = [self.value(arg, index, iterations) for arg in args]
             if None in values or POISON in values:

@@ -164,7 +164,9 @@ class Search:
         for theorem in theorems:
             if theorem.facts <= facts:
                 return theorem
-        found = (self.conditions.discharged(theorem, facts) for theorem in theorems[-2:])
+        # The first is the most general, and the latest are the nearest to this case.
+        likeliest = dict.fromkeys(theorems[-2:] + theorems[:1])
+        found = (self.conditions.discharged(theorem, facts) for theorem in likeliest)
         return next((self.remember(theorem) for theorem in found if theorem), None)
 
     def _by_tactics(self, a: Term, b: Term, facts: Facts) -> Refines | None:
