@@ -107,6 +107,8 @@ class Head:
         if isinstance(number, int) and not 1 < modulus <= number:
             return number
         fresh = self._run.unknowns.named(value, self._span.bit)
+        if value in self._run.skeleton.counts and not self._precision.first_trips:
+            return fresh  # each stage hands on a count, and to keep its answers doubles the states
         if 1 < modulus <= state.facts.range_of(number)[0]:
             remainder = state.facts.remainder(number, modulus)
             if remainder is not None:

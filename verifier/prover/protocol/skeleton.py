@@ -144,10 +144,20 @@ class Skeleton:
         """The values, and those to which they may be handed on, or go `through` these ops."""
         if not found:
             return found
-        flows = [*self.program.sources.items(), *((op.results[0], op.operands) for op in through)]
+        flows = self._flows(through)
         while more := {v for v, sources in flows if v not in found and found.intersection(sources)}:
             found |= more
         return found
+
+    def _upstream(self, values: set[Value], through: Iterable[Op]) -> set[Value]:
+        """The values, and those that may be handed on to them, or go `through` these ops."""
+        found, flows = set(values), self._flows(through)
+        while more := {v for target, sources in flows if target in found for v in sources} - found:
+            found |= more
+        return found
+
+    def _flows(self, through: Iterable[Op]) -> list[tuple[Value, list[Value]]]:
+        return [*self.program.sources.items(), *((op.results[0], op.operands) for op in through)]
 
     def _keep(self, op: Op, wanted: list[Value]) -> None:
         if op in self.kept:
@@ -257,7 +267,8 @@ class Skeleton:
         arithmetic = [op for value, op in results if value in self.needed and value.type is not I1]
         found = self._downstream(carried - self.moduli.keys(), arithmetic)
         computed = (found & self.program.definitions.keys()) - self.moduli.keys()
-        return self._downstream(computed) - self.moduli.keys()
+        # What no loop carries cannot grow, as the bounds of an inner loop that starts at a count.
+        return self._downstream(computed & self._upstream(carried, arithmetic)) - self.moduli.keys()
 
     @cached_property
     def limits(self) -> list[Value]:
