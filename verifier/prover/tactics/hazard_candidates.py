@@ -86,7 +86,14 @@ class Candidates:
         )
         is_dead = sample.of(instance.hazard.guard) == 0 and sample.of(new.guard) != 0
         unlike = -_likeness(instance.hazard.condition, new.condition, _COMPARED_DEPTH)
-        return is_dead, unlike, len(olds - news), -_likeness(instance.hazard.guard, new.guard, 4)
+        apart = self._inner_numbers(instance.hazard, sample) ^ self._inner_numbers(new, sample)
+        unlike_guard = -_likeness(instance.hazard.guard, new.guard, 4)
+        return is_dead, unlike, len(olds - news), len(apart), unlike_guard
+
+    def _inner_numbers(self, hazard: Hazard, sample: Sample) -> set[int | None]:
+        """These tell the stages of a prologue apart, where a mask makes their results agree."""
+        parts = self._search.solving.parts(core_of(hazard.condition).args)
+        return {sample.of(part) for part in parts if part.args and not part.bits}
 
     def _disagreements(
         self, instance: Instance, new: Hazard, samples: Sequence[Sample] = ()
@@ -104,7 +111,9 @@ class Candidates:
             yield from self._branches_beside(new)
         for start in self._starts(new):
             found = self._index(sample, start).get(key, [])
-            for each in sorted(found, key=lambda x: self._misfit(x, new, sample)):
+            if len(found) > 1:
+                found = sorted(found, key=lambda x: self._misfit(x, new, sample))
+            for each in found:
                 # A hazard in a loop is matched by one whose iteration moves with it.
                 if _loops_of(each) == new.term.loops and not self._disagreements(each, new, every):
                     yield each
