@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from verifier.core import limits
 from verifier.reports.formats import FORMATS
 
 
@@ -61,7 +62,7 @@ _OPTIONS = (
     ),
     click.Option(
         ["--rlimit"],
-        type=click.IntRange(1, 2**32 - 1),
+        type=click.IntRange(1, limits.RLIMIT),
         metavar="N",
         help="Z3's budget for one query, in its own units of work.",
     ),
@@ -71,6 +72,11 @@ _OPTIONS = (
         type=click.IntRange(1),
         metavar="N",
         help="Processes to use; by default, one for each core.",
+    ),
+    click.Option(
+        ["--cache/--no-cache"],
+        default=None,
+        help="Reuse the results of logs and compiles that were checked before. On by default.",
     ),
     click.Option(["--scheduler"], metavar="ADDRESS", help="Spread the work over a Dask cluster."),
     click.Option(["--config"], metavar="FILE", help="Read [tool.layoutcheck] from this file."),

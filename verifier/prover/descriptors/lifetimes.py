@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from verifier.ir.module import Block, Op, Value
+from verifier.ir.module import Op, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType, ScalarType
 from verifier.ops.attributes import unread
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE
@@ -58,11 +58,13 @@ _State: TypeAlias = dict[Value | _Slot | _Key, int | _Slot | _Map | _Needs]
 _LOST: _Needs = frozenset([None])
 
 
-class Lifetimes:
-    """`creations` has the write that each reader must find.
+class MapLifetimes:
+    """Follows the tensor maps of one function through their slots.
 
-    If `loads_are_late`, a load may read its map at any time until its tensor is used.
-    `slice` has the ops that the address of a map is computed by.
+    `creations` has the write that each reader must find.
+
+    If `loads_are_late`, a load may read its map at any time until its tensor is used. `slice` has
+    the ops that the address of a map is computed by.
     """
 
     def __init__(self, function: Op, creations: Mapping[Op, Op], loads_are_late: bool) -> None:
@@ -105,7 +107,7 @@ class Lifetimes:
     ) -> list[_State]:
         """The states after a region, in which `targets` have what it yields."""
         ends = self._block(node.blocks[number], [dict(state)])
-        own = [value for block in node.op.regions[number] for value in _defined_in(block)]
+        own = [value for block in node.op.regions[number] for value in block.values]
         return [self._bound(end, targets, node.yielded(number), own) for end in ends]
 
     def _bound(
@@ -240,10 +242,6 @@ class Lifetimes:
             state |= dict.fromkeys(op.results if self._loads_are_late else (), needs)
         elif any(isinstance(x.type, DescriptorType) for x in op.operands) or _fills_a_buffer(op):
             _hold(state, _Key.PINNED, needs)
-
-
-def _defined_in(block: Block) -> list[Value]:
-    return [*block.arguments, *(value for op in block.ops for value in op.results)]
 
 
 def _names_a_slot(op: Op) -> bool:

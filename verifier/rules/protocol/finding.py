@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from verifier.core.findings import Excerpt, Finding, Table, Verdict
+from verifier.core.findings import Finding, Table, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.meanings.asynchronous import Await, AwaitPhase, EnterAref, Issue, Queue
 from verifier.prover.protocol.violations import Fault
-from verifier.rules.protocol.runs import Event
-from verifier.rules.protocol.search import Witness
+from verifier.rules.protocol.runs import ProtocolEvent
+from verifier.rules.protocol.search import ProtocolWitness
 
 RULE = "async-protocol"
 _COLUMNS = 6
@@ -23,7 +23,7 @@ _HELP = {
 
 
 class _Access(NamedTuple):
-    event: Event
+    event: ProtocolEvent
     slot: int
     writes: bool
     is_fault: bool
@@ -38,7 +38,7 @@ class _Access(NamedTuple):
         return f"{word.upper()} (fault)" if self.is_fault else word
 
 
-def finding_of(module: Module, witness: Witness) -> Finding:
+def finding_of(module: Module, witness: ProtocolWitness) -> Finding:
     run, (fault, actor, earlier, extent) = witness
     assert isinstance(actor.tag, int)
     now = run.events[actor.tag]
@@ -46,17 +46,14 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     def named(op: Op) -> str:
         return f"the {op.name} on line {module.source.first_line + op.line}"
 
-    def excerpt(op: Op, label: str) -> Excerpt:
-        return Excerpt.of(module.source, op.line, label, op.name)
-
-    excerpts, notes, wait = [excerpt(now.op, _when(now))], [], None
+    excerpts, notes, wait = [module.excerpt(now.op, _when(now))], [], None
     if earlier and isinstance(earlier.tag, int):
-        excerpts.append(excerpt(earlier.op, _when(run.events[earlier.tag])))
+        excerpts.append(module.excerpt(earlier.op, _when(run.events[earlier.tag])))
         if fault is not Fault.USES_RELEASED_SLOT:
             wait, is_early = _nearest_wait(run.events, earlier.tag, actor.tag)
             why = "runs before it is issued" if is_early else "does not cover it"
             notes.append(f"{named(wait)} {why}" if wait else "no wait covers it")
-            excerpts += [excerpt(wait, "this wait is not enough")] if wait else []
+            excerpts += [module.excerpt(wait, "this wait is not enough")] if wait else []
     buffer = extent.allocation if extent and isinstance(extent.allocation, Value) else None
     slots = (view.slot for view, _ in now.touched if view.allocation is buffer)
     slot = next(slots, extent.box[0][0] if extent and _is_ring(run.events, buffer) else None)
@@ -98,16 +95,18 @@ def finding_of(module: Module, witness: Witness) -> Finding:
     )
 
 
-def _when(event: Event) -> str:
+def _when(event: ProtocolEvent) -> str:
     return f"in trip {event.trip}" if event.loop else "outside any loop"
 
 
-def _is_ring(events: Sequence[Event], buffer: Value | None) -> bool:
+def _is_ring(events: Sequence[ProtocolEvent], buffer: Value | None) -> bool:
     views = (view for event in events for view, _ in event.touched)
     return any(view.allocation is buffer and view.slot is not None for view in views)
 
 
-def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> tuple[Op | None, bool]:
+def _nearest_wait(
+    events: Sequence[ProtocolEvent], earlier: int, later: int
+) -> tuple[Op | None, bool]:
     """The last wait of the later event's warp group that is of the kind to cover the earlier.
 
     With it comes whether that warp group ran the wait first, and then the earlier event.
@@ -126,7 +125,7 @@ def _nearest_wait(events: Sequence[Event], earlier: int, later: int) -> tuple[Op
     return None, False
 
 
-def _ring(events: Sequence[Event], buffer: Value, fault: int) -> list[_Access]:
+def _ring(events: Sequence[ProtocolEvent], buffer: Value, fault: int) -> list[_Access]:
     """The accesses to a ring in the last trips, up to the fault."""
     accesses = (
         _Access(event, view.slot or 0, writes, tag == fault)

@@ -22,6 +22,8 @@ Group = tuple[tuple[Draft, Op], ...]  # ops that stand for one another
 
 
 class Case(NamedTuple):
+    """A module or a pair, with its report and the finding that is being reduced."""
+
     sides: Sides
     report: Report
     finding: Finding
@@ -55,6 +57,12 @@ def kind_of(finding: Finding) -> tuple[object, ...]:
 def cases_like(finding: Finding, sides: Sides, options: Options) -> list[Case]:
     report = check(sides, options)
     return [Case(sides, report, f) for f in report.findings if kind_of(f) == kind_of(finding)]
+
+
+def needs_its_log() -> InputError:
+    """The error for a fault that its own two snapshots do not show."""
+    message = "this fault shows only with the earlier passes of its log, so it cannot be cut out"
+    return InputError(message, help="attach the log to the report")
 
 
 class Reducer:
