@@ -15,7 +15,7 @@ from verifier.prover.protocol.explorer import Explorer, ViolatedError
 from verifier.prover.protocol.footprints import only_orders
 from verifier.prover.protocol.heads import Precision
 from verifier.prover.protocol.merging import Delays, arrival_after, merged
-from verifier.prover.protocol.program import Node, Partitions, UndecidedError, walk
+from verifier.prover.protocol.program import Node, UndecidedError
 from verifier.prover.protocol.rings import Site
 from verifier.prover.protocol.skeleton import Skeleton
 from verifier.prover.protocol.violations import Violation
@@ -88,9 +88,8 @@ def _in_some_order(
     module: Module, skeleton: Skeleton, precision: Precision, delays: Delays
 ) -> Sound:
     """An op whose wait hangs in one order of the partitions is put after the next arrival."""
-    has_partitions = any(isinstance(node, Partitions) for node in walk(skeleton.program.body))
     # Most hangs show in the first trips, which are quick to try.
-    for most_trips in (1, inf)[not has_partitions :]:
+    for most_trips in (1, inf)[not skeleton.has_partitions :]:
         while True:
             body = merged(skeleton.program.body, delays)
             explorer = Explorer(module, skeleton, precision, most_trips)

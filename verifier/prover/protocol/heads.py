@@ -107,8 +107,11 @@ class Head:
         if isinstance(number, int) and not 1 < modulus <= number:
             return number
         fresh = self._run.unknowns.named(value, self._span.bit)
-        if value in self._run.skeleton.counts and not self._precision.first_trips:
-            return fresh  # each stage hands on a count, and to keep its answers doubles the states
+        # Each stage that hands on a count would double the states, if its answers were kept. Only
+        # partitions need them, to agree with one another.
+        is_coarse = not (self._precision.first_trips or self._run.skeleton.has_partitions)
+        if is_coarse and value in self._run.skeleton.counts:
+            return fresh
         if 1 < modulus <= state.facts.range_of(number)[0]:
             remainder = state.facts.remainder(number, modulus)
             if remainder is not None:

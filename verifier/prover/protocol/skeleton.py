@@ -114,6 +114,7 @@ class Skeleton:
             arguments = [v for region in node.op.regions if region for v in region[0].arguments]
             inner = [each.op for block in node.blocks for each in block]
             self._owners |= dict.fromkeys((*arguments, *node.results, *inner), node)
+        self.has_partitions = any(isinstance(node, Partitions) for node in self._compounds)
         self.products = self._pending_products()
         self.has_skew = any(shifts_warps(step.op.form) for step in program.steps)
         wanted: list[Value] = []
