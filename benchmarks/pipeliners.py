@@ -8,6 +8,7 @@ Each is taken in a new process, so that no run finds the work of another in a ca
 """
 
 import argparse
+import gc
 import gzip
 import importlib
 import multiprocessing
@@ -41,6 +42,7 @@ def runs_in(log):
 
 def timed(name, *snapshots):
     before, after = (parse_modules(text)[0] for text in snapshots)
+    gc.freeze()  # as in a worker of the command: a collection would copy the parent's pages
     start = time.process_time()
     values = Judge().compare(before, after, Context(), allowance_of(name)).values
     return values, time.process_time() - start

@@ -116,7 +116,9 @@ def test_each_op_is_read_as_enumeration_has_it():
     read = [t.op(name, t.x, 3) for name in ("divsi", "ceildivsi", "maxsi")]
     read += [t.op(name, small, ordered) for name in ("andi", "ori", "xori")]
     read += [t.select(small, t.x, t.y), t.select(small, ordered, t.op("eq", t.x, 3))]
+    read += [t.op("extui", small, to=I32)]
     unread = [t.op(name, t.x, t.y) for name in ("andi", "divsi", "ceildivsi", "ult")]
+    unread += [t.op("extsi", small, to=I32)]
     unread += [t.op("andi", t.x, 5), t.op("andi", t.x, -1 << 2), t.op("slt", small, ordered)]
     # Elimination is not complete on the integers, and misses some remainders.
     unread += [t.op(name, t.x, 3) for name in ("remsi", "andi")]

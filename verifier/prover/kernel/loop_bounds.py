@@ -65,6 +65,8 @@ class Inequalities:
         return contradict([*choices, *self._definitions], self._steps, self._counts)
 
     def _agree(self, a: Term, b: Term, do: bool) -> Cases:
+        if a is TRUE or b is TRUE:
+            return self._holds(b if a is TRUE else a, do)
         if a.head.type is I1:
             ways = (_both(self._holds(a, x), self._holds(b, x == do)) for x in (True, False))
             return [case for cases in ways for case in cases]
@@ -111,6 +113,9 @@ class Inequalities:
             return self._defined(own, self._chosen(args[0], *arms))
         if isinstance(head, heads.Trips) and not head.is_unsigned:
             return self._trips(self._unknown(term), *map(self._number, args))
+        if op is scalars.ZERO_EXTEND and args[0].head.type is I1 and width_of(head.type) > 1:
+            own = self._variable(term)
+            return self._defined(own, self._chosen(args[0], _equal(own, {(): 1}), _equal(own, {})))
         if op is None or not is_interpreted(term) or args[0].head.type is I1:
             return self._unknown(term)
         if op is scalars.SIGN_EXTEND and width_of(head.type) >= width_of(args[0].head.type):

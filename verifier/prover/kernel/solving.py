@@ -169,15 +169,15 @@ class Solving:
         given = [(TRUE, fact) for fact in sorted(facts, key=lambda fact: fact.number)]
         given += [(x.before, x.after) for x in used if is_integer(x.before.head.type)]
         try:
-            # What fails where nothing wraps is not worth a question to Z3.
-            question = Inequalities(self._kernel.terms, lambda _: True)
+            question = Inequalities(self._kernel.terms, self.never_wraps)
             if not question.imply(given, a, b):
+                # What fails even where nothing wraps is not worth a question to Z3.
+                if question.unread:
+                    question = Inequalities(self._kernel.terms, lambda _: True)
+                    if question.imply(given, a, b):
+                        return Answer.GAVE_UP
                 is_read = not any(map(self.is_derived, question.unread))
                 return Answer.FAILS if is_read else Answer.GAVE_UP
-            if not all(map(self.never_wraps, question.exact)):
-                question = Inequalities(self._kernel.terms, self.never_wraps)
-                if not question.imply(given, a, b):
-                    return Answer.GAVE_UP
         except TooHardError:
             return Answer.GAVE_UP
         if not defined.has(b):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from verifier.core.solver import Answer, Outcome
 from verifier.prover.kernel import heads
@@ -26,6 +26,17 @@ _LOOPED = (heads.Carried, heads.At)
 _DEFINED_BY_ITSELF = (heads.Trips, heads.Iteration, heads.Argument, heads.Grid)
 
 
+class _Question(NamedTuple):
+    """Whether `b` refines `a`. The `theories` are tried in order, and `atoms` are the variables."""
+
+    a: Term
+    b: Term
+    facts: Facts
+    lemmas: list[Refines]
+    theories: list[Theory]
+    atoms: frozenset[Term]
+
+
 def by_solver(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     if a.head.type is not b.head.type or not is_integer(a.head.type):
         return None
@@ -43,7 +54,7 @@ class Queries:
     def __init__(self, search: Search) -> None:
         self._search, self._kernel, self._solving = search, search.kernel, search.solving
         self._atoms: dict[Term, frozenset[Term]] = {}
-        self._shown: dict[tuple[Term, Facts], Refines | None] = {}
+        self._left_for_z3: dict[tuple[Term, Facts], _Question | None] = {}  # None once asked
         self._theorems: dict[Term, list[Refines]] = {}
         self.gave_up = False
 
@@ -80,12 +91,15 @@ class Queries:
     def counted(self, condition: Term, facts: Facts) -> Refines | None:
         """From a condition on scalars to true or false, if the facts on scalars decide it."""
         conditions = self._search.conditions
-        if theorem := self.shown(condition, facts):
-            return conditions.backwards(theorem)
-        theorem = self.shown(self._search.terms.negation(condition), facts)
-        return theorem and conditions.backwards(conditions.negated(theorem))
+        # Z3 is slow to start, so it waits until the inequalities have failed on both answers.
+        for may_ask_z3 in (False, True):
+            if theorem := self.shown(condition, facts, may_ask_z3):
+                return conditions.backwards(theorem)
+            if theorem := self.shown(self._search.terms.negation(condition), facts, may_ask_z3):
+                return conditions.backwards(conditions.negated(theorem))
+        return None
 
-    def shown(self, condition: Term, facts: Facts) -> Refines | None:
+    def shown(self, condition: Term, facts: Facts, may_ask_z3: bool = True) -> Refines | None:
         """That a condition on scalars is true. One on loop bounds needs only facts on those."""
         if self._solving.is_derived(condition) or condition is FALSE:
             counting = frozenset(filter(self._solving.is_derived, facts))
@@ -96,12 +110,18 @@ class Queries:
         for earlier in self._theorems.get(condition, ()):
             if earlier.facts <= counting and self._search.is_usable(earlier):
                 return earlier
-        if not counting or (condition, counting) in self._shown:
-            return None
-        self._shown[condition, counting] = None
-        if self._search.samples.tell_apart(TRUE, condition, counting, []):
-            return None
-        theorem = self._asked(TRUE, condition, counting, [Theory.INTEGERS], counting)
+        key, theorem = (condition, counting), None
+        if counting and key not in self._left_for_z3:
+            self._left_for_z3[key] = None
+            if not self._search.samples.tell_apart(TRUE, condition, counting, []):
+                question = self._question(TRUE, condition, counting, [Theory.INTEGERS], counting)
+                if isinstance(quick := self._by_inequalities(question), Refines):
+                    theorem = quick
+                elif quick is Answer.GAVE_UP:
+                    self._left_for_z3[key] = question
+        if may_ask_z3 and (left := self._left_for_z3.get(key)):
+            self._left_for_z3[key] = None
+            theorem = self._by_z3(left) if all(map(self._search.is_usable, left.lemmas)) else None
         if theorem:
             self._theorems.setdefault(condition, []).append(theorem)
         return theorem
@@ -136,7 +156,10 @@ class Queries:
             theories = [Theory.INTEGERS]
         elif has_counts or not a.bits | b.bits:
             theories.insert(0, Theory.INTEGERS)
-        return self._asked(a, b, related, theories, facts)
+        question = self._question(a, b, related, theories, facts)
+        if (quick := self._by_inequalities(question)) is Answer.GAVE_UP:
+            return self._by_z3(question)
+        return quick if isinstance(quick, Refines) else None
 
     def _atoms_like(self, a: Term, b: Term, facts: Facts) -> frozenset[Term]:
         """The variables of the facts that may be the other side's term for one of the pair's."""
@@ -145,9 +168,9 @@ class Queries:
             x for x in self.atoms(*facts) if any(self.may_match(x, y, facts) for y in own)
         )
 
-    def _asked(
+    def _question(
         self, a: Term, b: Term, facts: Facts, theories: list[Theory], known: Facts
-    ) -> Refines | None:
+    ) -> _Question:
         search, of_facts = self._search, self.atoms(*facts)
         promises = self._related(self.promises, self.atoms(a, b) | of_facts)
         lemmas: list[Refines] = list(map(self._kernel.axiom, promises))
@@ -161,22 +184,29 @@ class Queries:
             isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
         ):
             theories = theories[:1]  # a value of the after's loop is left that nothing is known of
-        if theories[0] is Theory.INTEGERS or search.reschedules:
-            search.spend(_FUEL_WITHOUT_Z3)
-            quick = self._solving.by_inequalities(a, b, facts, lemmas)
-            if isinstance(quick, Refines):
-                return quick
-            # A scheduler changes no arithmetic but that on bounds.
-            is_final = search.reschedules or (a is TRUE and theories == [Theory.INTEGERS])
-            if quick is Answer.FAILS and is_final and not self._multiplies_counts(a, b, *facts):
-                return None
+        return _Question(a, b, facts, lemmas, theories, olds | news)
+
+    def _by_inequalities(self, question: _Question) -> Refines | Answer:
+        """It gives up on all that is worth a question to Z3."""
+        search, (a, b, facts, lemmas, theories, _) = self._search, question
+        if theories[0] is not Theory.INTEGERS and not search.reschedules:
+            return Answer.GAVE_UP
+        search.spend(_FUEL_WITHOUT_Z3)
+        if (quick := self._solving.by_inequalities(a, b, facts, lemmas)) is not Answer.FAILS:
+            return quick
+        # A scheduler changes no arithmetic but that on bounds.
+        is_final = search.reschedules or (a is TRUE and theories == [Theory.INTEGERS])
+        return quick if is_final and not self._multiplies_counts(a, b, *facts) else Answer.GAVE_UP
+
+    def _by_z3(self, question: _Question) -> Refines | None:
+        search, (a, b, facts, lemmas, theories, atoms) = self._search, question
         for theory in theories:
             search.spend(_FUEL[theory])
             found = self._solving.solved(a, b, facts, lemmas, theory)
             if isinstance(found, Refines):
                 return found
             if theory is Theory.BITS and found.answer is Answer.FAILS:
-                self._note_hint(found, olds | news)
+                self._note_hint(found, atoms)
             elif found.answer is Answer.GAVE_UP and theory is theories[-1]:
                 self.gave_up = True
                 search.spend(_FUEL_PER_DEAD_END if theory is Theory.BITS else _FUEL[Theory.BITS])
