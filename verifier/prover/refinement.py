@@ -32,6 +32,7 @@ from verifier.prover.tactics.rewriting import (
     by_emulation,
     by_folding,
     by_frames,
+    by_staying,
 )
 from verifier.prover.tactics.search import Search, deep_walks
 
@@ -136,6 +137,7 @@ class Prover:
             self._readings.terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
         )
         tactics = (
+            by_staying,
             Cancelling(),
             ZeroQuotients(),
             by_frames,

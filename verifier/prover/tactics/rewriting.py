@@ -60,6 +60,24 @@ def by_folding(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None
     return middle and kernel.chain(first, middle, last)
 
 
+def by_staying(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For the next value of a scalar that stays constant, as the slot of a ring of one does."""
+    kernel, claims = search.kernel, search.loops.hypotheses
+    done = {x.before: x for x in claims if are_constants(x.after) and x.facts <= facts}
+
+    def replaced(term: Term) -> Refines:
+        if term not in done:
+            if not (term.loops and isinstance(term.head, heads.Scalar | heads.Select)):
+                return kernel.itself(term)
+            done[term] = kernel.congruence(term, list(map(replaced, term.args)))
+        return done[term]
+
+    if not (done and are_constants(b)) or (first := replaced(a)).after is a:
+        return None
+    rest = search.alike(first.after, b, facts)
+    return rest and kernel.chain(first, rest)
+
+
 def by_emulation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     """For a scaled dot that a pass has turned into a plain one, or has given to an MMA."""
     for first in emulations(search.kernel, a):

@@ -15,6 +15,7 @@ from typing import TypeAlias
 
 from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
+from verifier.ir.types import I1
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
 from verifier.prover.kernel import heads
@@ -188,6 +189,8 @@ class Search:
 
     def _walk(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         head = a.head
+        if _is_path(a) and self.samples.tell_apart(a, b, facts, []):
+            return None  # the parts of two paths are so alike that a walk takes long to fail
         if head is b.head and head.is_pointwise and not facts:  # by far the commonest case
             return self._congruent(a, b, facts)
         if head is b.head and isinstance(head, heads.View):
@@ -266,6 +269,11 @@ def _is_arithmetic(term: Term) -> bool:
     return isinstance(head, heads.AddPointer) or (
         isinstance(head, heads.Scalar) and head.op in _RING
     )
+
+
+def _is_path(term: Term) -> bool:
+    """Whether the term says which way some branches have gone."""
+    return term.head.type is I1 and not term.bits and isinstance(term.head, heads.Select)
 
 
 def _is_choice(term: Term) -> bool:
