@@ -15,7 +15,7 @@ from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.tactics.facts import uniform
 
 if TYPE_CHECKING:
-    from verifier.prover.tactics.search import Search
+    from verifier.prover.tactics.search import Search, Tactic
 
 Case = Callable[[Facts], Refines | None]
 _MOST_FACTS = 16
@@ -40,7 +40,10 @@ def by_cases(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     return on_condition(search, a, b, search.terms.unfold(select.args[0]), facts)
 
 
-def on_condition(search: Search, a: Term, b: Term, condition: Term, facts: Facts) -> Refines | None:
+def on_condition(
+    search: Search, a: Term, b: Term, condition: Term, facts: Facts, first: Tactic | None = None
+) -> Refines | None:
+    """The tactic that is `first` is tried on each case before the usual search."""
     if is_interpreted(condition) and isinstance(condition.head, heads.Index | heads.View):
         return _by_halves(search, a, b, facts, condition.bits.bit_length() - 1)
     if len(facts) > _MOST_FACTS:
@@ -48,7 +51,9 @@ def on_condition(search: Search, a: Term, b: Term, condition: Term, facts: Facts
 
     def case(value: Term, other: Term) -> Case:
         def prove(known: Facts) -> Refines | None:
-            theorem = search.refines(a, b, known) if known != facts else None
+            theorem = None
+            if known != facts:
+                theorem = (first and first(search, a, b, known)) or search.refines(a, b, known)
             return theorem or never(search, a, b, condition, value, other, facts)
 
         return prove

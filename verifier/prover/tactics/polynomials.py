@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import chain
 from math import gcd
 from typing import TYPE_CHECKING
 
@@ -93,19 +94,24 @@ class _Reduction:
 
     def _by_an_atom(self, rest: Polynomial) -> bool:
         atoms = _atoms_of(rest)
-        for atom in reversed(atoms):
-            if atom not in self._gone and (lemma := next(self._lemmas_on(atom, atoms), None)):
-                self._eliminate(atom, lemma)
-                return True
-        return False
+        left = [atom for atom in reversed(atoms) if atom not in self._gone]
+        # A select that the facts settle goes first: matched whole, it may take long to fail.
+        choices = ((atom, lemma) for atom in left for lemma in self._choice_of(atom))
+        matches = ((atom, lemma) for atom in left for lemma in self._lemmas_on(atom, atoms))
+        if found := next(chain(choices, matches), None):
+            self._eliminate(*found)
+        return bool(found)
+
+    def _choice_of(self, atom: Term) -> Iterator[Refines]:
+        conditions, is_old = self._search.conditions, atom in self._olds
+        choice = conditions.resolved(atom, self._facts, exact=not is_old)
+        if choice.after is not atom:
+            self._olds.update(_atoms_of(self._difference.of(choice.after)) if is_old else ())
+            yield choice if is_old else conditions.backwards(choice)
 
     def _lemmas_on(self, atom: Term, atoms: list[Term]) -> Iterator[Refines]:
         """Theorems that have the atom as one side."""
         search, facts, is_old = self._search, self._facts, atom in self._olds
-        choice = search.conditions.resolved(atom, facts, exact=not is_old)
-        if choice.after is not atom:
-            self._olds.update(_atoms_of(self._difference.of(choice.after)) if is_old else ())
-            yield choice if is_old else search.conditions.backwards(choice)
         for other in atoms:
             pair = (atom, other) if is_old else (other, atom)
             is_across = (other in self._olds) != is_old and pair != self._pair
@@ -150,8 +156,9 @@ class _Reduction:
             pass
         elif selects and search.moves_trips:
             # A base and an offset that are chosen apart, by one condition.
-            condition = search.terms.unfold(selects[-1].args[0])
-            theorem = on_condition(search, a, b, condition, self._facts)
+            conditions = [search.terms.unfold(select.args[0]) for select in reversed(selects)]
+            condition = min(conditions, key=lambda each: bool(each.bits))
+            theorem = on_condition(search, a, b, condition, self._facts, by_polynomials)
         elif _ends_last(atoms):
             theorem = search.loops.at_the_end(a, b, self._facts)
         else:
