@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Method, PassRun, Report, Trusted, Values, Verdict
@@ -21,6 +22,9 @@ from verifier.grammar.logs.folders import find_inputs
 from verifier.grammar.logs.stored import STANDARD_INPUT, OnProgress
 from verifier.reports.formats import render
 
+if TYPE_CHECKING:
+    from verifier.tools.hunt.ledger import Ledger
+
 __all__ = [
     "Assumption",
     "Baseline",
@@ -36,6 +40,7 @@ __all__ = [
     "Trusted",
     "Values",
     "Verdict",
+    "hunt",
     "load_configuration",
     "render",
     "verify",
@@ -108,3 +113,49 @@ def verify_text(text: str, options: Options = _DEFAULTS, *, name: str = "<text>"
     report = check_text(text, name, options)
     account_for_selection(report, options)
     return report
+
+
+def hunt(
+    python: StrPath,
+    output: StrPath,
+    options: Options = _DEFAULTS,
+    *,
+    targets: Iterable[str] = (),
+    seed: int | None = None,
+    minutes: float | None = None,
+    kernels: int | None = None,
+    compile_seconds: int = 15,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    on_progress: Callable[[Ledger], None] | None = None,
+) -> Ledger:
+    """Verify random kernels that the Triton of `python` compiles, and file the faults in `output`.
+
+    The ledger covers the folder's earlier runs too. An interrupt leaves it saved.
+    """
+    from verifier.reports.hunt_report import write_up
+    from verifier.reports.witness_script import script_for_kernel
+    from verifier.targets.kernel_features import HUNTED
+    from verifier.tools.capture.stand_ins import stand_ins
+    from verifier.tools.hunt.compiling import Triton, close_servers
+    from verifier.tools.hunt.ledger import opened
+    from verifier.tools.hunt.session import Plan, Session
+
+    check_rule_names(options.rules)
+    names = [each.target for each in stand_ins(targets)] or list(HUNTED)
+    triton = Triton(os.fspath(python), compile_seconds)
+    minutes = minutes or (float("inf") if kernels else 10)
+    plan = Plan(triton, names, minutes, kernels, options, script_for_kernel, write_up)
+    try:
+        version = triton.version
+        if jobs != 1 or scheduler:
+            close_servers()  # each worker has its own
+        with opened(os.fspath(output), version) as folder:
+            folder.ledger.seed = folder.ledger.seed if seed is None else seed
+            if on_progress:
+                on_progress(folder.ledger)
+            with Batch(jobs, scheduler, is_large=True) as batch:
+                Session(plan, folder, on_progress).run(batch)
+    finally:
+        close_servers()
+    return folder.ledger

@@ -13,6 +13,7 @@ COMMANDS = {
     "layout": "Show which thread or address holds each element of a type.",
     "explain": "List the layout conversions that remain, and why.",
     "reduce": "Shrink a fault to a small bug report.",
+    "hunt": "Look for bugs of Triton by verifying random kernels.",
     "prove": "Prove three rewrite rules, up to rank 3 or 6 values by default.",
     "rules": "Describe the rules.",
 }

@@ -48,7 +48,8 @@ def command(
 
     INPUT is a pass log, a module, a folder, or - for standard input. By default both sides are
     sliced to what the fault depends on. With --triton or --triton-opt, the before is shrunk while
-    the real pass still goes wrong in the same way, and a lit test is written.
+    the real pass still goes wrong in the same way, and a lit test is written. That shrinks a
+    crash of the compiler too.
     """
     from verifier.driver.configuration import load_configuration
     from verifier.grammar.logs.inputs import expand
@@ -74,7 +75,7 @@ def command(
         fault = fault._replace(flag=f"--{pass_.lstrip('-')}")
     compiler = None
     if program := triton or triton_opt:
-        if len(side_names(fault)) == 1:
+        if len(side_names(fault)) == 1 and not fault.is_crash:
             raise click.UsageError("this fault is in one module, so there is no pass to run")
         if fault.flag is None:
             raise click.UsageError("name the pass to run with --pass")
@@ -88,7 +89,10 @@ def command(
     for whole, side in zip(reduction.whole.sides, reduction.case.sides, strict=True):
         lines.append(f"  {side.file}: {len(side.lines)} lines, from {len(whole.lines)}")
     if reduction.warning:
-        lines.append(f"{reduction.warning} Both sides were sliced instead.")
+        instead = (
+            "Its input is kept whole." if fault.is_crash else "Both sides were sliced instead."
+        )
+        lines.append(f"{reduction.warning} {instead}")
     if not fault.is_certain and reduction.compiler is None:
         lines.append("If ir_override or TRITON_KERNEL_OVERRIDE was used, the pass is not to blame.")
     if reduction.was_interrupted:

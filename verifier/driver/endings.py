@@ -15,7 +15,7 @@ from verifier.driver.reading import (
     reporting_faults,
 )
 from verifier.driver.recorder import PassRecorder
-from verifier.grammar.logs.sections import Section, errors_outside_passes
+from verifier.grammar.logs.sections import Section, complaint_in, errors_outside_passes
 from verifier.grammar.logs.snapshots import snapshots
 from verifier.grammar.modules import read_modules
 from verifier.targets import Role, roles_of
@@ -38,7 +38,11 @@ def check_ending(recorder: PassRecorder) -> None:
         if not last.failed and any(error in evidence for error in errors_outside_passes()):
             add_if_selected(report, recorder.options, compile_failed(file, line, None, evidence))
         elif not is_explained:
-            recorder.add(compile_failed(file, line, name, evidence))
+            # The error of a pass is printed before the dump that says that it failed.
+            complaint = complaint_in(
+                s.source.text for s in sections[max(sections.index(last) - last.failed, 0) :]
+            )
+            recorder.add(compile_failed(file, line, name, evidence, complaint))
     elif last.is_lowered and not last.is_whole:
         line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
         report.add(

@@ -1,7 +1,8 @@
-"""Says of a refutation that it is a known bug of Triton, with the releases and a workaround."""
+"""Says of a refutation or a crash that it is a known bug of Triton, and how to avoid it."""
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Verdict
 from verifier.core.source import Source
+from verifier.driver.problems.inputs import COMPILE_FAILED
 from verifier.grammar.modules import read_modules
 from verifier.ir.module import Module
 
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
 def name_known_bugs(report: Report, release: str = "") -> None:
     """`release` is that of the Triton which made the report's input, if it is known."""
     for n, finding in enumerate(report.findings):
-        is_new = finding.verdict is Verdict.REFUTED and not finding.known_bug
-        if is_new and (bug := recognise(finding, release)):
+        is_fault = finding.verdict is Verdict.REFUTED or finding.rule == COMPILE_FAILED
+        if is_fault and not finding.known_bug and (bug := recognise(finding, release)):
             upstream = f"; Triton's {bug.upstream}" if bug.upstream else ""
             notes = (
                 f"this matches the known bug {bug.name}, seen in Triton {bug.releases}{upstream}:"
@@ -34,13 +36,11 @@ def recognise(finding: Finding, release: str = "") -> KnownBug | None:
     from verifier.targets.known_bugs.bug import Evidence
     from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
 
-    candidates = [
-        bug
-        for bug in KNOWN_BUGS
-        if finding.rule in bug.rules
-        and bug.may_be_after(finding.pass_name)
-        and bug.may_be_in(release)
-    ]
+    possible = [b for b in KNOWN_BUGS if b.may_be_after(finding.pass_name) and b.may_be_in(release)]
+    if finding.rule == COMPILE_FAILED:
+        said = finding.counterexample.get("complaint", "")
+        return next((b for b in possible if b.complaint and re.search(b.complaint, said)), None)
+    candidates = [bug for bug in possible if finding.rule in bug.rules]
     if not candidates or (after := _module(finding.after)) is None:
         return None
     before = _module(finding.before)

@@ -16,6 +16,7 @@ from verifier.replay.budget import OP_WORK, Budget
 from verifier.replay.candidates import changed_integers
 from verifier.replay.decisions import Decisions
 from verifier.replay.differences import Observer, OutputDifference
+from verifier.replay.global_memory import Memory
 from verifier.replay.interpreter import ConcreteRun, Strictness
 from verifier.replay.promises import BROKEN_PROMISE, keeps_promises
 from verifier.replay.reorderings import orders_like
@@ -81,6 +82,11 @@ class Trials:
         except StopError:
             _release(runs)
             raise
+
+    def memory_after(self, given: KernelInput) -> Memory:
+        """What a plain run of the before leaves. Raises `StopError` if it has no defined end."""
+        with np.errstate(all="ignore"):
+            return self._run(ConcreteRun, 0, given, []).memory
 
     def _plainly(
         self, given: KernelInput, most_work: int | None

@@ -9,7 +9,15 @@ from pathlib import Path
 
 from verifier.core.files import write_whole
 from verifier.driver.problems.invocation import SettingsError
-from verifier.reports.bug_report import FROM_COMPILER, LIT_TEST, REPORT, WHAT_GOES_WRONG, WITNESS
+from verifier.reports.bug_report import (
+    FAILS_ON,
+    FROM_COMPILER,
+    GPU_SCRIPT,
+    LIT_TEST,
+    REPORT,
+    WHAT_GOES_WRONG,
+    WITNESS,
+)
 from verifier.tools.reduce.compilers import SCRIPT
 
 _NAMED_IR = re.compile(
@@ -55,5 +63,6 @@ def _earlier_names(folder: str) -> list[str]:
     if WHAT_GOES_WRONG not in text or "layoutcheck verify" not in text:
         return []
     names = [REPORT, WITNESS, *_NAMED_IR.findall(text)]
-    names += [LIT_TEST] * (FROM_COMPILER in text) + [SCRIPT.name] * (f" {SCRIPT.name} " in text)
+    names += [LIT_TEST] * (FROM_COMPILER in text or FAILS_ON in text)
+    names += [SCRIPT.name] * (f" {SCRIPT.name} " in text) + [GPU_SCRIPT] * (GPU_SCRIPT in text)
     return [name for name in names if os.path.exists(os.path.join(folder, name))]

@@ -9,13 +9,17 @@ from pathlib import PurePath
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.formats import render
 from verifier.reports.markdown_report import code_block, code_span
+from verifier.reports.witness_script import script_for_ir
 from verifier.tools.reduce.compilers import SCRIPT, Compiler
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.faults import Fault
-from verifier.tools.reduce.reduction import Reduction, side_names
+from verifier.tools.reduce.launches import launch_of
+from verifier.tools.reduce.reduction import Reduction, ir_suffix, side_names
 
 REPORT, WITNESS, LIT_TEST = "report.md", "witness.json", "test.mlir"
 WHAT_GOES_WRONG, FROM_COMPILER = "## What goes wrong\n", "The pass turns"
+TO_REPRODUCE, GPU_SCRIPT = "## To reproduce\n", "witness.py"
+FAILS_ON = "The pass was run, and fails on"
 
 
 def planned_names(fault: Fault, compiler: Compiler | None) -> list[str]:
@@ -25,7 +29,7 @@ def planned_names(fault: Fault, compiler: Compiler | None) -> list[str]:
         names.append(_input_name(names[0]))
     if compiler is not None:
         names += [LIT_TEST, SCRIPT.name] if compiler.is_python else [LIT_TEST]
-    return [*names, REPORT, WITNESS]
+    return [*names, REPORT, WITNESS, *[GPU_SCRIPT] * _has_gpu_script(fault)]
 
 
 def bundle(reduction: Reduction) -> dict[str, str]:
@@ -39,9 +43,30 @@ def bundle(reduction: Reduction) -> dict[str, str]:
         )
         if reduction.compiler.is_python:
             files[SCRIPT.name] = SCRIPT.read_text(encoding="utf-8")
+    if script := _gpu_script(reduction):
+        files[GPU_SCRIPT] = script
     files[WITNESS] = render(replace(case.report, findings=[case.finding]), "json")
-    files[REPORT] = _report(reduction)
+    files[REPORT] = _report(reduction, GPU_SCRIPT in files)
     return files
+
+
+def _has_gpu_script(fault: Fault) -> bool:
+    return bool(fault.finding.lowered) or "program_id" in fault.finding.counterexample
+
+
+def _gpu_script(reduction: Reduction) -> str | None:
+    """It runs the reduced kernel, unless that takes tensors, or is only a slice of a lowering."""
+    fault, case = reduction.fault, reduction.case
+    if not _has_gpu_script(fault):
+        return None
+    whole = Draft.of(fault.modules[-1], side_names(fault)[0])
+    choices = [(fault.finding, fault.modules[0], whole)]
+    if not fault.finding.lowered:
+        choices.insert(0, (case.finding, case.sides[0].module, case.sides[-1]))
+    for finding, before, after in choices:
+        if witness := launch_of(finding, before):
+            return script_for_ir(after.text, ir_suffix(after.module), witness)
+    return None
 
 
 def _input_name(before: str) -> str:
@@ -58,7 +83,7 @@ def _lit_test(before: Draft, flag: str, fails_by_itself: bool) -> str:
     return "".join(f"// {line}\n" for line in lines) + f"\n{before.text}"
 
 
-def _report(reduction: Reduction) -> str:
+def _report(reduction: Reduction, has_script: bool) -> str:
     fault, case, compiler = reduction.fault, reduction.case, reduction.compiler
     name = fault.flag.lstrip("-").partition("=")[0] if fault.flag else None
     python = fault.finding.python
@@ -69,18 +94,39 @@ def _report(reduction: Reduction) -> str:
         "Source": python and f"{PurePath(python.file).name}:{python.line}",
     }
     where = f" in {code_span(case.finding.function)}" if case.finding.function else ""
-    after = f" after {code_span(name)}" if name else ""
+    after = f" {'in' if fault.is_crash else 'after'} {code_span(name)}" if name else ""
     parts = [
         f"# {code_span(case.finding.rule)}{where}{after}\n",
         "".join(f"- {key}: {code_span(str(value))}\n" for key, value in facts.items() if value),
         WHAT_GOES_WRONG,
         code_block(plain_diagnostic(case.finding)),
-        "## To reproduce\n",
-        *_reproduction(reduction),
+        TO_REPRODUCE,
+        *(_crash_reproduction if fault.is_crash else _reproduction)(reduction),
     ]
+    if has_script:
+        parts.append(f"On a GPU, `python {GPU_SCRIPT}` prints what it expected and what it got.\n")
     for side in case.sides:
         parts += [f"## `{side.file}`\n", code_block(side.text, "mlir")]
     return "\n".join(parts)
+
+
+def _pass_commands(name: str, flag: str, has_script: bool) -> list[str]:
+    arguments = f"{name} {shlex.quote(flag)}"
+    with_wheel = f"# or, with the wheel: python {SCRIPT.name} {arguments}"
+    return [f"triton-opt {arguments}", *[with_wheel] * has_script]
+
+
+def _crash_reproduction(reduction: Reduction) -> list[str]:
+    name, compiler = reduction.case.sides[0].file, reduction.compiler
+    commands = _pass_commands(
+        name, reduction.fault.flag or "", bool(compiler and compiler.is_python)
+    )
+    return [
+        f"{FAILS_ON} `{name}`." if compiler else f"`{name}` is the whole input of the pass.",
+        f"The input is well formed if `layoutcheck verify {name}` proves it.\n",
+        code_block("\n".join(commands), "sh"),
+        *([f"{code_span(reduction.warning)}\n"] if reduction.warning else []),
+    ]
 
 
 def _reproduction(reduction: Reduction) -> list[str]:
@@ -91,11 +137,7 @@ def _reproduction(reduction: Reduction) -> list[str]:
     if flag is None:
         return [code_block(verify, "sh")]
     if reduction.compiler is not None:
-        commands = [f"triton-opt {names[0]} {shlex.quote(flag)}", verify]
-        if reduction.compiler.is_python:
-            commands.insert(
-                1, f"# or, with the wheel: python {SCRIPT.name} {names[0]} {shlex.quote(flag)}"
-            )
+        commands = [*_pass_commands(names[0], flag, reduction.compiler.is_python), verify]
         return [
             f"{FROM_COMPILER} `{names[0]}` into `{names[1]}`, dead code aside.\n",
             code_block("\n".join(commands), "sh"),

@@ -28,19 +28,25 @@ def unreadable(file: str, fault: InputError) -> Finding:
     )
 
 
-@problem("compile-failed")
-def compile_failed(file: str, line: int, pass_name: str | None, evidence: str) -> Finding:
+COMPILE_FAILED = "compile-failed"
+
+
+@problem(COMPILE_FAILED)
+def compile_failed(
+    file: str, line: int, pass_name: str | None, evidence: str, complaint: str = ""
+) -> Finding:
     """A compile in a log ran to its end.
 
     A pass that fails or aborts leaves no output that could be proved, so the verdict is at least
     `unknown`. If it printed the IR that it left, the other rules check that IR.
     """
     return Finding(
-        "compile-failed",
+        COMPILE_FAILED,
         Verdict.UNKNOWN,
         "the compile failed" + (f" in {pass_name}" if pass_name else ""),
         notes=(evidence,) if evidence else (),
         help="see the compiler's own message in the log",
+        counterexample={"complaint": complaint} if complaint else {},
         file=file,
         line=line,
         pass_name=pass_name,

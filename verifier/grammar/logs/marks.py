@@ -1,4 +1,4 @@
-"""What `layoutcheck run` writes into the logs that it captures."""
+"""What `layoutcheck run` and `hunt` write into the logs that they capture."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from verifier.core.configs import Config
 
 LABEL = "// layoutcheck run: "
+ENDED = "layoutcheck saw the compiler end: "  # by a signal, or at a limit
 OVERRIDE = "override-between-stages"
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from verifier.core import limits
 from verifier.core.source import Source
+from verifier.grammar.logs.marks import ENDED
 from verifier.grammar.logs.quotations import without_quotations
 from verifier.ops.families.control import LLVM_FUNC, MODULE, TRITON_FUNC
 from verifier.targets import TARGETS
@@ -32,7 +33,12 @@ _FAILURES = (
     "Fatal Python error",
     "Segmentation fault",
     "errors.MLIRCompilationError",
+    ENDED,
 )
+_COMPLAINT = re.compile(
+    rf"(?:(?<=error: )|Assertion `|LLVM ERROR|UNREACHABLE executed|what\(\): |(?<={ENDED})).*"
+)
+_ASSERTION = re.compile(r"([\w.]+):\d+: .*(Assertion `.*)")
 
 Kind = Literal["plain", "before", "after", "internal"]
 
@@ -111,6 +117,17 @@ class Section:
                 line = _FUNCTION_OF_ASSERTION.sub(r"\1", line)[-300:]
                 return self.source.first_line + text.count("\n", 0, at), line
         return None
+
+
+def complaint_in(texts: Iterable[str]) -> str:
+    """The compiler's first word on why it failed, without its directories and C++ signatures."""
+    for text in texts:
+        for found in _COMPLAINT.finditer(text, max(len(text) - _KEPT_OF_LOWERED, 0)):
+            line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
+            if _FAILURES[0] not in line and _FAILURES[1] not in line and "loc(#" not in line:
+                asserted = _ASSERTION.search(line)
+                return (": ".join(asserted.groups()) if asserted else found[0]).strip()[:300]
+    return ""
 
 
 def errors_outside_passes() -> list[str]:

@@ -28,7 +28,8 @@ class KnownBug(NamedTuple):
     A finding is taken for the bug if it has one of the `rules`, that pass, and the `sign`. A bug
     without a sign is only listed. `example` has the arguments of `verify` that show it.
     Most signs only tell a bug from the other faults of its pass. One that `needs_no_pass` also
-    serves for a finding that names none, such as a pair's.
+    serves for a finding that names none, such as a pair's. A compile that fails in that pass
+    is taken for the bug if the compiler's message matches the regular expression `complaint`.
     """
 
     name: str
@@ -42,6 +43,7 @@ class KnownBug(NamedTuple):
     sign: Callable[[Evidence], bool] | None = None
     example: str = ""
     needs_no_pass: bool = False
+    complaint: str = ""
 
     @property
     def is_fixed(self) -> bool:

@@ -83,7 +83,7 @@ class Reducer:
         texts = tuple(side.text for side in smaller)
         if texts == tuple(side.text for side in sides) or texts in self._refused or not all(texts):
             return False
-        for case in self._cases(smaller):
+        for case in self.cases_of(smaller):
             if self._is_same(case) and _other_findings(case) <= self._allowed:
                 self.case = case
                 return True
@@ -101,7 +101,7 @@ class Reducer:
             self._attempt_most(steps[len(steps) // 2 :])
             self._attempt_most(steps[: len(steps) // 2])
 
-    def _cases(self, sides: Sides) -> list[Case]:
+    def cases_of(self, sides: Sides) -> list[Case]:
         try:
             whole = self._complete(sides) if self._complete else sides
             return cases_like(self.case.finding, whole, self._options) if whole else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import signal
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 from verifier.core.source import Source
 from verifier.driver.problems.invocation import SettingsError
 from verifier.grammar import read_modules
+from verifier.grammar.logs.sections import complaint_in
 from verifier.ir.module import Module
 
 SCRIPT = Path(__file__).with_name("run_pass.py")
@@ -21,6 +23,7 @@ _SHOW_FAILURE = (
     "--mlir-disable-threading",
 )
 _FAILED_HEADER = re.compile(r"// -----// IR Dump After .* Failed.*\n")
+_UNREAD = "Parse MLIR file failed"
 
 
 class Compiler:
@@ -45,15 +48,27 @@ class Compiler:
 
     def output(self, text: str) -> str | None:
         """What the pass leaves, even if Triton's verifier then rejects it."""
-        with TemporaryDirectory(prefix="layoutcheck-") as folder:
-            file = Path(folder, "before.mlir")
-            file.write_text(text, encoding="utf-8")
-            done = self._call([str(file), *self._flags])
+        done = self._run_pass(text)
         if done is None or done.returncode < 0:
             return None
         if done.returncode:
             self._rejected.add(text)
         return done.stdout.strip() or "".join(_FAILED_HEADER.split(done.stderr)[1:2])
+
+    def failure(self, text: str) -> str | None:
+        """What the compiler says as it fails on `text`, or None if it does not fail."""
+        done = self._run_pass(text)
+        if done is None or not done.returncode or _UNREAD in done.stderr:
+            return None
+        self._rejected.add(text)
+        died = signal.Signals(-done.returncode).name if done.returncode < 0 else ""
+        return complaint_in([done.stderr]) or died
+
+    def _run_pass(self, text: str) -> subprocess.CompletedProcess[str] | None:
+        with TemporaryDirectory(prefix="layoutcheck-") as folder:
+            file = Path(folder, "before.mlir")
+            file.write_text(text, encoding="utf-8")
+            return self._call([str(file), *self._flags])
 
     def rejects(self, text: str) -> bool:
         """Whether an earlier `run` of `text` failed."""

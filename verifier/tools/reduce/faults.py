@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -15,10 +17,10 @@ from verifier.core.source import Source
 from verifier.core.wording import counted, place
 from verifier.driver.check import check_compile, check_pair, finish
 from verifier.driver.options import Options
-from verifier.driver.problems.inputs import without_override
+from verifier.driver.problems.inputs import COMPILE_FAILED, without_override
 from verifier.driver.workers.files import check_all
 from verifier.grammar import read_modules
-from verifier.grammar.logs.compiles import compiles
+from verifier.grammar.logs.compiles import Compile, compiles
 from verifier.grammar.logs.folders import find_inputs
 from verifier.grammar.logs.inputs import display_name, read_blocks
 from verifier.grammar.logs.marks import LABEL
@@ -37,6 +39,11 @@ class Fault(NamedTuple):
     version: str | None = None
     is_certain: bool = True  # that no override explains it
 
+    @property
+    def is_crash(self) -> bool:
+        """Then the one module is the input of the pass that failed."""
+        return self.finding.after is None
+
 
 def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fault:
     finding = _chosen(check_pair(before, after, options), number)
@@ -50,25 +57,47 @@ def fault_in_input(path: str, number: int, options: Options) -> Fault:
         if found.earlier:
             check_all([found], options, report, jobs=1)
         else:
-            watcher = watchers[display_name(found.path)]
+            name, left = display_name(found.path), number - len(_refuted(report))
             report.extend(
-                _check_until(found.path, number - len(_refuted(report)), watcher, options)
+                _check_until(name, read_blocks(found.path), left, watchers[name], options)
             )
         if len(_refuted(report)) >= number:
             break
     finding = _chosen(report, number)
     watcher = watchers[finding.file]
-    is_certain = number <= len(_refuted(report))
+    is_certain = number <= len(_refuted(report)) or finding.after is None
     return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain)
 
 
-def _check_until(path: str, refutations: int, watcher: _Watcher, options: Options) -> Report:
-    name, report = display_name(path), Report()
-    for compile_ in compiles(name, watcher.watch(read_blocks(path))):
-        report.extend(check_compile(compile_, options))
+def fault_in_log(
+    log: str, name: str, is_wanted: Callable[[Finding], bool], options: Options
+) -> Fault:
+    watcher = _Watcher()
+    report = _check_until(name, [log], sys.maxsize, watcher, options)
+    finding = next(filter(is_wanted, report.findings))
+    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version)
+
+
+def _check_until(
+    name: str, blocks: Iterable[str], refutations: int, watcher: _Watcher, options: Options
+) -> Report:
+    report = Report()
+    for compile_ in compiles(name, watcher.watch(blocks)):
+        checked = check_compile(compile_, options)
+        checked.findings = [_with_input(finding, compile_) for finding in checked.findings]
+        report.extend(checked)
         if len(_refuted(report)) >= refutations:
             break
     return finish(name, report)
+
+
+def _with_input(finding: Finding, compile_: Compile) -> Finding:
+    """A pass that failed is given the module that it was run on, as its `before`."""
+    if finding.rule != COMPILE_FAILED:
+        return finding
+    dumps = (s for s in reversed(compile_.sections) if s.kind == "before" and not s.is_lowered)
+    dump = next((section for section in dumps if section.name == finding.pass_name), None)
+    return replace(finding, before=dump.source) if dump else finding
 
 
 def _refuted(report: Report) -> list[Finding]:
@@ -76,8 +105,9 @@ def _refuted(report: Report) -> list[Finding]:
 
 
 def _chosen(report: Report, number: int) -> Finding:
-    """After the refuted findings come those that only an override could excuse."""
+    """After the refuted findings come those that only an override could excuse, then crashes."""
     refuted = [*_refuted(report), *filter(None, map(without_override, report.findings))]
+    refuted += [f for f in report.findings if f.rule == COMPILE_FAILED and f.before]
     if len(refuted) >= number:
         return refuted[number - 1]
     if refuted:
@@ -123,9 +153,9 @@ class _Watcher:
             yield block
 
     def flag(self, finding: Finding) -> str | None:
-        if finding.pass_name is None or finding.after is None:
+        if finding.pass_name is None or (last := finding.after or finding.before) is None:
             return None
-        end = finding.after.first_line - (finding.before is not None)
+        end = last.first_line - bool(finding.before and finding.after)
         headers = self._options[finding.pass_name]
         # The header just above the output is the next pass's, unless the log prints After.
         earlier = [text for line, text in headers if line < end] or [

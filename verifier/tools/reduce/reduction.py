@@ -12,9 +12,10 @@ from verifier.ir.module import Module
 from verifier.ops.families.control import TRITON_FUNC
 from verifier.tools.reduce.cases import Case, cases_like
 from verifier.tools.reduce.compilers import Compiler
+from verifier.tools.reduce.crashes import CrashReducer, crash_case
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.faults import Fault
-from verifier.tools.reduce.shrinking import Shrinker, real_case
+from verifier.tools.reduce.shrinking import Shrinker, real_case, shrink_input
 from verifier.tools.reduce.slicing import Slicer
 
 
@@ -31,6 +32,8 @@ class Reduction(NamedTuple):
 
 def reduce(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
     """Ctrl-C gives the smallest case so far."""
+    if fault.is_crash:
+        return _reduce_crash(fault, compiler, options)
     if fault.finding.lowered:
         return _reduce_lowering(fault, compiler, options)
     whole, warning = _whole_case(fault, options), None
@@ -53,6 +56,17 @@ def _reduce_lowering(fault: Fault, compiler: Compiler | None, options: Options) 
     return Reduction(fault, reducer.whole, reducer.case, reducer.compiler, warning, was_interrupted)
 
 
+def _reduce_crash(fault: Fault, compiler: Compiler | None, options: Options) -> Reduction:
+    whole = crash_case(fault.finding, Draft.of(fault.modules[0], side_names(fault)[0]))
+    if compiler is None:
+        return Reduction(fault, whole, whole)
+    reducer = CrashReducer(whole, compiler, options)
+    if not reducer.cases_of(whole.sides):
+        return Reduction(fault, whole, whole, None, _not_shown_by(compiler))
+    was_interrupted = _is_interrupted(lambda: shrink_input(reducer))
+    return Reduction(fault, whole, reducer.case, compiler, None, was_interrupted)
+
+
 def _is_interrupted(work: Callable[[], None]) -> bool:
     try:
         work()
@@ -69,8 +83,10 @@ def _not_shown_by(compiler: Compiler) -> str:
 def side_names(fault: Fault) -> list[str]:
     if fault.finding.lowered:
         return ["before.ttgir", "after.mlir"]
+    if fault.is_crash:
+        return ["before" + ir_suffix(fault.modules[0])]
     stems = ("before", "after") if len(fault.modules) == 2 else ("module",)
-    return [stem + _suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
+    return [stem + ir_suffix(module) for stem, module in zip(stems, fault.modules, strict=True)]
 
 
 def _whole_case(fault: Fault, options: Options) -> Case:
@@ -86,7 +102,7 @@ def _whole_case(fault: Fault, options: Options) -> Case:
     return next(at_line, cases[0])
 
 
-def _suffix(module: Module) -> str:
+def ir_suffix(module: Module) -> str:
     if not any(op.form.spec is TRITON_FUNC for op in module.region_ops):
         return ".mlir"
     return ".ttgir" if has_layouts(module.source.text) else ".ttir"

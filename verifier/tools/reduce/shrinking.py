@@ -24,35 +24,42 @@ class Shrinker:
         self.reducer = Reducer(case, options, self._is_same, partial(_with_output, compiler, case))
 
     def run(self) -> None:
-        """Until no one change keeps the fault. Each that is taken leaves less, so this ends."""
-        previous = None
-        while previous is not self.reducer.case:
-            previous = self.reducer.case
-            self._drop_effects()
-            self._remove_ops()
+        shrink_input(self.reducer)
         # Passes leave what they replace for a later one to delete.
-        sides = edited(previous.sides, [])
-        if sides[0].text == previous.sides[0].text:
-            cases = cases_like(previous.finding, sides, self._options)
-            self.reducer.case = next(filter(self._is_same, cases), previous)
-
-    def _drop_effects(self) -> None:
-        self.reducer.attempt([])
-        before = self.reducer.case.sides[0]
-        roots = [*before.module.functions.values(), *effects(before)]
-        self.reducer.attempt_drops([((before, op),) for op in roots])
-
-    def _remove_ops(self) -> None:
-        before = self.reducer.case.sides[0]
-        for origin in [before.origin(op) for op in reversed(before.ops)]:
-            before = self.reducer.case.sides[0]
-            op = next((op for op in before.ops if before.origin(op) == origin), None)
-            for way in _ways(op, before) if op else ():
-                if self.reducer.attempt([Change(before.file, origin, *way)]):
-                    break
+        case = self.reducer.case
+        sides = edited(case.sides, [])
+        if sides[0].text == case.sides[0].text:
+            cases = cases_like(case.finding, sides, self._options)
+            self.reducer.case = next(filter(self._is_same, cases), case)
 
     def _is_same(self, case: Case) -> bool:
         return _marked_ops(case) == _marked_ops(self._first)
+
+
+def shrink_input(reducer: Reducer) -> None:
+    """Until no one change keeps the fault. Each that is taken leaves less, so this ends."""
+    previous = None
+    while previous is not reducer.case:
+        previous = reducer.case
+        _drop_effects(reducer)
+        _remove_ops(reducer)
+
+
+def _drop_effects(reducer: Reducer) -> None:
+    reducer.attempt([])
+    before = reducer.case.sides[0]
+    roots = [*before.module.functions.values(), *effects(before)]
+    reducer.attempt_drops([((before, op),) for op in roots])
+
+
+def _remove_ops(reducer: Reducer) -> None:
+    before = reducer.case.sides[0]
+    for origin in [before.origin(op) for op in reversed(before.ops)]:
+        before = reducer.case.sides[0]
+        op = next((op for op in before.ops if before.origin(op) == origin), None)
+        for way in _ways(op, before) if op else ():
+            if reducer.attempt([Change(before.file, origin, *way)]):
+                break
 
 
 def real_case(case: Case, compiler: Compiler, options: Options) -> Case | None:

@@ -1,0 +1,1 @@
+"""`layoutcheck hunt`: compiles random kernels, and verifies each compile."""

@@ -1,0 +1,157 @@
+"""Compiles kernels with the Triton of the Python that runs this file, without a GPU.
+
+It reads one request of JSON to a line, and answers each with a line. Triton is imported once, and
+each compile is a fork, which may crash or be killed. Nothing after the lowering to LLVM is run.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import resource
+import runpy
+import signal
+import sys
+import tempfile
+import warnings
+from importlib import import_module
+from typing import Any
+
+COMPILED, REJECTED, FAILED, STOPPED = "compiled", "rejected", "failed", "stopped"
+_STATUSES = {0: COMPILED, 3: REJECTED, -signal.SIGXCPU: STOPPED, -signal.SIGALRM: STOPPED}
+_SLOWEST_CLOCK = 30  # seconds that may pass for one of CPU time, before a compile counts as asleep
+_LARGEST_LOG = 256 << 20
+_KERNEL, _DUMP, _MESSAGES = "kernel.py", "dump", "messages"
+
+
+class LoweredError(Exception):
+    """Ends a compile once the output of the lowering is printed."""
+
+
+def stop_after_lowering(library: Any) -> None:
+    """Triton prints the IR before each pass, so one cheap pass follows the lowering."""
+
+    def stopping(add_lowering: Any) -> Any:
+        def add_and_run(manager: Any, *arguments: Any) -> None:
+            add_lowering(manager, *arguments)
+            library.passes.common.add_symbol_dce(manager)
+            raise LoweredError(manager)
+
+        return add_and_run
+
+    for backend in vars(library).values():
+        passes: Any = getattr(getattr(backend, "passes", None), "ttgpuir", None)
+        if hasattr(passes, "add_to_llvmir"):
+            passes.add_to_llvmir = stopping(passes.add_to_llvmir)
+
+
+def source_of(request: dict[str, Any]) -> Any:
+    function = runpy.run_path(_KERNEL)[request["name"]]
+    signature = {name: type_ for name, type_, _ in request["parameters"]}
+    hints = {(n,): hints for n, (_, _, hints) in enumerate(request["parameters"])}
+    if request["is_gluon"]:
+        kind = import_module("triton.experimental.gluon._runtime").GluonASTSource
+    else:
+        kind = import_module("triton.compiler").ASTSource
+    return kind(function, signature, {}, hints)
+
+
+def compile_kernel(request: dict[str, Any]) -> int:
+    """Runs the stages as `triton.compile` does, but keeps nothing. Gives the exit status."""
+    ir = import_module("triton._C.libtriton").ir
+    vendor, chip = request["target"].split(":")
+    target = import_module("triton.backends.compiler").GPUTarget(
+        vendor, int(chip) if chip.isdecimal() else chip, request["lanes"]
+    )
+    backend = import_module("triton.compiler").make_backend(target)
+    try:
+        source, options = source_of(request), backend.parse_options(request["options"])
+        context, stages = ir.context(), dict[str, Any]()
+        ir.load_dialects(context)
+        backend.load_dialects(context)
+        backend.add_stages(stages, options, source.language)
+        helpers = backend.get_codegen_implementation(options), backend.get_module_map()
+        takes_target = "target" in source.make_ir.__code__.co_varnames  # from 3.5 on
+        module = source.make_ir(*[target] * takes_target, options, *helpers, context)
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}\n{error.__cause__ or ''}", file=sys.stderr)
+        return 3
+    try:
+        try:
+            for stage in stages.values():
+                module = stage(module, {})
+        except LoweredError as stop:
+            run = stop.args[0].run
+            run(module, *["make_llir"] * (": str" in run.__doc__))
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def compile_in_child(request: dict[str, Any], seconds: int, is_buffered: bool) -> tuple[int, float]:
+    """The child's exit status or negated signal, and its CPU time."""
+    if child := os.fork():
+        try:
+            _, status, usage = os.wait4(child, 0)
+        except KeyboardInterrupt:
+            os.kill(child, signal.SIGKILL)
+            raise
+        return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+    status = 1
+    try:
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
+        resource.setrlimit(resource.RLIMIT_DATA, (request["bytes"], request["bytes"]))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_LOG, _LARGEST_LOG))
+        signal.alarm(seconds * _SLOWEST_CLOCK)
+        said = os.open(_MESSAGES, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        for stream in (1, 2):
+            os.dup2(said, stream)
+        if is_buffered:
+            os.environ["MLIR_DUMP_PATH"] = _DUMP
+        status = compile_kernel(request)
+        sys.stderr.flush()
+        if is_buffered and not status:
+            ctypes.CDLL(None).exit(0)  # only C's exit writes out the dump's end
+    finally:
+        os._exit(status)
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    """A dump to a file is far quicker than one to standard error, but a crash cuts it short.
+
+    So a compile that fails, or is slow, is done again.
+    """
+    with open(_KERNEL, "w", encoding="utf-8") as file:
+        file.write(request["source"])
+    status, seconds = compile_in_child(request, request["seconds"] // 5 + 1, is_buffered=True)
+    path = _MESSAGES if status else _DUMP
+    if _STATUSES.get(status) not in (COMPILED, REJECTED):
+        status, more = compile_in_child(request, request["seconds"], is_buffered=False)
+        seconds += more
+    with open(path, encoding="utf-8", errors="replace") as file:
+        log = file.read().replace(os.getcwd() + os.sep, "")
+    ending = _STATUSES.get(status, FAILED)
+    return {"ending": ending, "status": status, "seconds": seconds, "log": log}
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # A worker of layoutcheck ignores this signal, by which the server is closed.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    triton = import_module("triton")
+    stop_after_lowering(import_module("triton._C.libtriton"))
+    import_module("triton.experimental.gluon.language")
+    print(json.dumps(triton.__version__), flush=True)
+    with tempfile.TemporaryDirectory(prefix="layoutcheck-") as folder:
+        os.chdir(folder)
+        os.environ.update(MLIR_ENABLE_DUMP="1", TRITON_CACHE_DIR=folder)
+        for line in sys.stdin:
+            print(json.dumps(answer(json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()

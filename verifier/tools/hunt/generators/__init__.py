@@ -1,0 +1,1 @@
+"""Random kernels and layouts. Each is a function of the `Random` that it is given."""

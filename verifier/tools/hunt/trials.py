@@ -1,0 +1,119 @@
+"""Compiles and verifies one kernel, and names the cause of each thing that went wrong."""
+
+from __future__ import annotations
+
+import re
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from verifier.core.findings import Finding, Report, Values, Verdict
+from verifier.driver.check import check_text
+from verifier.driver.options import Options
+from verifier.driver.problems.inputs import COMPILE_FAILED
+from verifier.ops.spec import SPECS
+from verifier.targets import Role, roles_of
+from verifier.tools.hunt.compile_server import REJECTED, STOPPED
+from verifier.tools.hunt.compiling import Triton
+from verifier.tools.hunt.kernels import Kernel
+
+LOG = "compile.log"
+_INCIDENTAL = re.compile(r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])-?\d+")
+_DECLARED_LIMIT = re.compile(r"unsupported|not (yet )?(support|implemented)|\bNYI\b", re.IGNORECASE)
+_DOTTED = re.compile(r"\b\w+(?:\.\w+)+")
+
+
+class Kind(StrEnum):
+    """The first three are findings. A lead is something that layoutcheck could not decide."""
+
+    REFUTED = "refuted"
+    CRASH = "crash"
+    HANG = "hang"
+    UNSUPPORTED = "unsupported"
+    LEAD = "lead"
+
+    @property
+    def is_finding(self) -> bool:
+        return self not in (Kind.UNSUPPORTED, Kind.LEAD)
+
+
+class Cause(NamedTuple):
+    """What the kernels of one group share. `wording` is the message without names and numbers."""
+
+    kind: Kind
+    rule: str
+    pass_name: str
+    wording: str
+    known_bug: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.known_bug or " | ".join(self[:-1])
+
+
+@dataclass
+class Trial(Report):
+    """What became of a kernel. It is a `Report` only because that is what workers send back.
+
+    `work` has the passes that changed the kernel, and the ops that reached the lowering.
+    """
+
+    causes: list[Cause] = field(default_factory=list)
+    outcome: str = REJECTED
+    work: frozenset[str] = frozenset()
+    log: str = ""
+    seconds: float = 0.0
+
+
+def try_kernel(triton: Triton, kernel: Kernel, options: Options) -> Trial:
+    start = time.thread_time()
+    compiled, trial = triton.compile(kernel), Trial()
+    if compiled.ending != REJECTED:
+        report = check_text(compiled.log, LOG, options)
+        trial.causes = _causes(report, compiled.ending)
+        trial.outcome = report.verdict
+        trial.work = _work(report, compiled.log)
+        trial.log = compiled.log if trial.causes else ""
+    trial.seconds = compiled.seconds + time.thread_time() - start
+    return trial
+
+
+def cause_of(finding: Finding, ending: str = "") -> Cause:
+    kind, said = Kind.LEAD, " ".join([finding.message, *finding.notes[:1]])
+    if finding.verdict is Verdict.REFUTED:
+        # What follows a lowering's first comma is about the element at hand.
+        said = finding.counterexample.get("undefined") or finding.message.partition(", and")[0]
+        kind = Kind.REFUTED
+    elif finding.rule == COMPILE_FAILED:
+        said = finding.counterexample.get("complaint", said)
+        kind = Kind.HANG if ending == STOPPED else Kind.CRASH
+        kind = Kind.UNSUPPORTED if _DECLARED_LIMIT.search(said) and not finding.known_bug else kind
+    return Cause(
+        kind, finding.rule, finding.pass_name or "", _wording(said), finding.known_bug or ""
+    )
+
+
+def _causes(report: Report, ending: str) -> list[Cause]:
+    causes = [cause_of(finding, ending) for finding in report.findings]
+    if any(cause.kind is Kind.REFUTED for cause in causes):
+        # What goes wrong after a refuted pass is most often its consequence.
+        return list({c.key: c for c in causes if c.kind is Kind.REFUTED}.values())
+    causes += [
+        Cause(Kind.LEAD, run.values, run.name, _wording(run.reason or ""))
+        for run in report.passes
+        if run.is_uncovered and run.name not in {cause.pass_name for cause in causes}
+    ]
+    return list({cause.key: cause for cause in causes}.values())
+
+
+def _wording(text: str) -> str:
+    return " ".join(_INCIDENTAL.sub(lambda found: "_" * (found[0][-1] != "/"), text).split())[:200]
+
+
+def _work(report: Report, log: str) -> frozenset[str]:
+    work = {run.name for run in report.passes if run.values is not Values.UNCHANGED}
+    for name in filter(lambda name: Role.LOWERING in roles_of(name), list(work)):
+        lowered = log[max(log.rfind(name), 0) :].partition("IR Dump")[0]
+        work |= SPECS.keys() & _DOTTED.findall(lowered)
+    return frozenset(work)
