@@ -8,7 +8,7 @@ from typing import NamedTuple
 from verifier.core.configs import Config
 
 LABEL = "// layoutcheck run: "
-ENDED = "layoutcheck saw the compiler end: "  # by a signal, or at a limit
+ENDED = "layoutcheck saw the compiler end: "  # by a signal, an exception or a limit
 OVERRIDE = "override-between-stages"
 
 

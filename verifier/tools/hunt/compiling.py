@@ -59,6 +59,9 @@ class Triton(NamedTuple):
             log += f"\n{ENDED}it did not finish within its limit of time\n"
         elif reply["ending"] == FAILED and reply["status"] < 0:
             log += f"\n{ENDED}{signal.Signals(-reply['status']).name}\n"
+        elif reply["ending"] == FAILED:
+            exception = log.strip().rpartition("\n")[2]
+            log += f"\n{ENDED}{exception}\n"
         return Compiled(reply["ending"], log, reply["seconds"])
 
 

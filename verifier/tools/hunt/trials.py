@@ -21,6 +21,7 @@ from verifier.tools.hunt.kernels import Kernel
 LOG = "compile.log"
 _INCIDENTAL = re.compile(r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])-?\d+")
 _DECLARED_LIMIT = re.compile(r"unsupported|not (yet )?(support|implemented)|\bNYI\b", re.IGNORECASE)
+_NOT_CHECKED = "not checked: "
 _DOTTED = re.compile(r"\b\w+(?:\.\w+)+")
 
 
@@ -86,7 +87,7 @@ def cause_of(finding: Finding, ending: str = "") -> Cause:
         said = finding.counterexample.get("undefined") or finding.message.partition(", and")[0]
         kind = Kind.REFUTED
     elif finding.rule == COMPILE_FAILED:
-        said = finding.counterexample.get("complaint", said)
+        said = finding.counterexample.get("complaint", "it fails without saying why")
         kind = Kind.HANG if ending == STOPPED else Kind.CRASH
         kind = Kind.UNSUPPORTED if _DECLARED_LIMIT.search(said) and not finding.known_bug else kind
     return Cause(
@@ -100,11 +101,22 @@ def _causes(report: Report, ending: str) -> list[Cause]:
         # What goes wrong after a refuted pass is most often its consequence.
         return list({c.key: c for c in causes if c.kind is Kind.REFUTED}.values())
     causes += [
-        Cause(Kind.LEAD, run.values, run.name, _wording(run.reason or ""))
+        Cause(Kind.LEAD, run.values, run.name, _wording(reason))
         for run in report.passes
         if run.is_uncovered and run.name not in {cause.pass_name for cause in causes}
+        for reason in _reasons(run.reason or "")
     ]
     return list({cause.key: cause for cause in causes}.values())
+
+
+def _reasons(text: str) -> list[str]:
+    """Each op that a lowering's check left out; or why a proof stopped."""
+    if not text.startswith(_NOT_CHECKED):
+        return [text.partition("; ")[0]]
+    parts = text.removeprefix(_NOT_CHECKED).split("; ")
+    return [
+        _NOT_CHECKED + op for part in parts for op in ([part] if "(" in part else part.split(", "))
+    ]
 
 
 def _wording(text: str) -> str:

@@ -48,6 +48,7 @@ _GLUON = (
     Maker(staging.staged_gather, 0.7),
     Maker(staging.copied, 1.0),
 )
+MAKERS = (*_ALWAYS, *_SOMETIMES, *_GLUON)
 
 
 def _store_some(w: Writer) -> None:
@@ -103,7 +104,7 @@ def matmul(w: Writer) -> None:
         write_tile()
 
 
-_FAMILIES: dict[Callable[[Writer], None], float] = {
+FAMILIES: dict[Callable[[Writer], None], float] = {
     tiles: 3.0,
     loops: 2.0,
     addresses: 1.0,
@@ -114,8 +115,8 @@ _FAMILIES: dict[Callable[[Writer], None], float] = {
 
 def generate(rng: Random, target: str, steering: Mapping[str, float]) -> Kernel:
     """`steering` scales the chance of each family and each maker, by name."""
-    weights = [weight * steering.get(each.__name__, 1.0) for each, weight in _FAMILIES.items()]
-    (family,) = rng.choices(list(_FAMILIES), weights)
+    weights = [weight * steering.get(each.__name__, 1.0) for each, weight in FAMILIES.items()]
+    (family,) = rng.choices(list(FAMILIES), weights)
     features, is_gluon = features_of(target), family is gluon
     warps = rng.choice([4, 4, 4, 8] if family is matmul else [1, 2, 4, 4, 4, 8])
     ctas = min(features.most_ctas, rng.choice([1] * 7 + [2, 2, 4]))
