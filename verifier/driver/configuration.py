@@ -7,12 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from verifier.core import limits
 from verifier.core.solver import DEFAULT_RLIMIT, Solver
 from verifier.driver.options import Options, Selection
 from verifier.driver.problems.invocation import SettingsError
 from verifier.driver.selection import check_rule_names, named_assumptions, suggestion
-
-MAX_RLIMIT = 2**32 - 1  # Z3 takes an unsigned int
 
 _Kind = tuple[str, Callable[[Any], bool]]
 _NAMES: _Kind = (
@@ -22,8 +21,8 @@ _NAMES: _Kind = (
 _ASSUMPTIONS: _Kind = ('a list of assumptions, such as ["distinct-pointers"]', _NAMES[1])
 _FLAG: _Kind = ("true or false", lambda value: type(value) is bool)
 _COUNT: _Kind = (
-    f"a whole number from 1 to {MAX_RLIMIT}",
-    lambda value: type(value) is int and 0 < value <= MAX_RLIMIT,
+    f"a whole number from 1 to {limits.RLIMIT}",
+    lambda value: type(value) is int and 0 < value <= limits.RLIMIT,
 )
 KEYS: dict[str, _Kind] = {
     "rules": _NAMES,
@@ -35,6 +34,7 @@ KEYS: dict[str, _Kind] = {
     "strict": _FLAG,
     "solve-all-views": _FLAG,
     "certify": _FLAG,
+    "cache": _FLAG,
     "rlimit": _COUNT,
     "jobs": _COUNT,
     "baseline": ("a path", lambda value: type(value) is str and value.isprintable()),
@@ -56,6 +56,7 @@ class Configuration(NamedTuple):
     assume: tuple[str, ...] = ()
     no_assume: tuple[str, ...] = ()
     certify: bool = False
+    cache: bool = True
 
     def options(self, emit_smt: Path | None = None) -> Options:
         rules = Selection(self.rules, self.skip_rules)
@@ -72,6 +73,7 @@ class Configuration(NamedTuple):
             assume,
             no_assume,
             self.certify,
+            self.cache,
         )
 
 

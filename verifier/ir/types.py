@@ -7,6 +7,7 @@ from functools import cached_property
 from math import prod
 from typing import TypeAlias
 
+from verifier.core.wording import spell_shape
 from verifier.ir.attributes import Attribute, Named, spell
 from verifier.ir.interned import Interned
 
@@ -59,7 +60,7 @@ class ScalarType(Type):
 
 
 class PointerType(Type):
-    """`space` is None for global memory, however that was spelt."""
+    """A `!tt.ptr`. `space` is None for global memory, however that was spelt."""
 
     __match_args__ = ("pointee", "space")
     pointee: Type
@@ -120,7 +121,7 @@ class MemDescType(ShapedType):
     def __str__(self) -> str:
         words = ["mutable"] if self.mutable else []
         if self.alloc_shape != self.shape:
-            words.append("x".join(map(str, self.alloc_shape)))
+            words.append(spell_shape(self.alloc_shape))
         return f"!ttg.memdesc<{', '.join([self._body(self.space), *words])}>"
 
 
@@ -135,7 +136,10 @@ class DescriptorType(ShapedType):
 
 
 class MemRefType(ShapedType):
-    """`encoding` is the layout, such as `strided<[16, 1], offset: 6>`."""
+    """A buffer of triton-ascend's IR.
+
+    `encoding` is the layout, such as `strided<[16, 1], offset: 6>`.
+    """
 
     __match_args__ = ("shape", "element", "encoding", "space")
     space: Attribute | None

@@ -12,7 +12,7 @@ from verifier.reports.markdown_report import code_block, code_span
 from verifier.reports.witness_script import script_for_ir
 from verifier.tools.reduce.compilers import SCRIPT, Compiler
 from verifier.tools.reduce.draft import Draft
-from verifier.tools.reduce.faults import Fault
+from verifier.tools.reduce.faults import FaultToReduce
 from verifier.tools.reduce.launches import launch_of
 from verifier.tools.reduce.reduction import Reduction, ir_suffix, side_names
 
@@ -22,7 +22,7 @@ TO_REPRODUCE, GPU_SCRIPT = "## To reproduce\n", "witness.py"
 FAILS_ON = "The pass was run, and fails on"
 
 
-def planned_names(fault: Fault, compiler: Compiler | None) -> list[str]:
+def planned_names(fault: FaultToReduce, compiler: Compiler | None) -> list[str]:
     """What `bundle` may write, whether or not the compiler turns out to show the fault."""
     names = side_names(fault)
     if fault.flag and len(names) == 2:
@@ -50,7 +50,7 @@ def bundle(reduction: Reduction) -> dict[str, str]:
     return files
 
 
-def _has_gpu_script(fault: Fault) -> bool:
+def _has_gpu_script(fault: FaultToReduce) -> bool:
     return bool(fault.finding.lowered) or "program_id" in fault.finding.counterexample
 
 

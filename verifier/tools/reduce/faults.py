@@ -30,8 +30,11 @@ _PASS_OPTIONS = re.compile(r"IR Dump (?:Before|After) .*?: ([\w-]+)\{(.*)\} \('"
 _VERSION = re.compile(re.escape(LABEL) + r'.*"triton": "([\w.+-]+)"')
 
 
-class Fault(NamedTuple):
-    """`modules` are the before, if there is one, and the after. `flag` is for `triton-opt`."""
+class FaultToReduce(NamedTuple):
+    """The finding to reduce, with the modules that show it.
+
+    `modules` are the before, if there is one, and the after. `flag` is for `triton-opt`.
+    """
 
     finding: Finding
     modules: tuple[Module, ...]
@@ -45,12 +48,12 @@ class Fault(NamedTuple):
         return self.finding.after is None
 
 
-def fault_in_pair(before: str, after: str, number: int, options: Options) -> Fault:
+def fault_in_pair(before: str, after: str, number: int, options: Options) -> FaultToReduce:
     finding = _chosen(check_pair(before, after, options), number)
-    return Fault(finding, _modules(finding))
+    return FaultToReduce(finding, _modules(finding))
 
 
-def fault_in_input(path: str, number: int, options: Options) -> Fault:
+def fault_in_input(path: str, number: int, options: Options) -> FaultToReduce:
     """Reads no further than the compile that has it. `path` may be a folder."""
     report, watchers = Report(), defaultdict[str, _Watcher](_Watcher)
     for found in find_inputs([path], Counter()):
@@ -66,16 +69,18 @@ def fault_in_input(path: str, number: int, options: Options) -> Fault:
     finding = _chosen(report, number)
     watcher = watchers[finding.file]
     is_certain = number <= len(_refuted(report)) or finding.after is None
-    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain)
+    return FaultToReduce(
+        finding, _modules(finding), watcher.flag(finding), watcher.version, is_certain
+    )
 
 
 def fault_in_log(
     log: str, name: str, is_wanted: Callable[[Finding], bool], options: Options
-) -> Fault:
+) -> FaultToReduce:
     watcher = _Watcher()
     report = _check_until(name, [log], sys.maxsize, watcher, options)
     finding = next(filter(is_wanted, report.findings))
-    return Fault(finding, _modules(finding), watcher.flag(finding), watcher.version)
+    return FaultToReduce(finding, _modules(finding), watcher.flag(finding), watcher.version)
 
 
 def _check_until(

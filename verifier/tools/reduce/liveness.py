@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from verifier.ir.module import Op, Value
+from verifier.ops.attributes import is_volatile
 from verifier.ops.meanings.control_flow import Container, For, Function, If
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.spec import Effect
@@ -24,7 +25,7 @@ class Action(Enum):
 
 
 class Change(NamedTuple):
-    """`file` and `origin` name the op."""
+    """One edit to one op. `file` and `origin` name the op."""
 
     file: str
     origin: int | None
@@ -38,7 +39,7 @@ def is_effect(op: Op) -> bool:
     if isinstance(op.form.meaning, Allocate) or (op.regions and spec.known):
         return False
     writes = spec.effect & (Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL)
-    return bool(writes or not op.results or op.form.attributes.get("isVolatile"))
+    return bool(writes or not op.results or is_volatile(op.form))
 
 
 def terminators(op: Op) -> list[Op]:
@@ -53,7 +54,10 @@ def effects(draft: Draft) -> list[Op]:
 
 
 class Liveness:
-    """`carried` gives the positions that each loop or branch keeps; `stand_ins` replace values."""
+    """The ops and values that a module still needs after some changes.
+
+    `carried` gives the positions that each loop or branch keeps; `stand_ins` replace values.
+    """
 
     def __init__(self, draft: Draft, changes: list[Change]) -> None:
         by_origin = {change.origin: change for change in changes if change.file == draft.file}
