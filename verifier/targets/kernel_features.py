@@ -24,6 +24,7 @@ class Features(NamedTuple):
     most_ctas: int = 1
     specializes_warps: bool = False
     has_fp8: bool = True
+    gathers_rows: bool = True  # through a descriptor
     has_pointer_range: bool = False
     buffer_access: str = ""  # the Gluon module with `buffer_load` and `buffer_store`
 
@@ -47,6 +48,7 @@ def _nvidia(capability: int) -> Features:
         most_ctas=4 if 90 <= capability < 120 else 1,
         specializes_warps=capability >= 90,
         has_fp8=capability >= 89,
+        gathers_rows=not 90 <= capability < 100,
     )
 
 

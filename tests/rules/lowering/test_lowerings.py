@@ -130,6 +130,14 @@ def test_a_slot_that_the_index_never_picks_is_no_fault_of_the_lowering(verify):
     assert "may reach outside its buffer" in run["reason"]
 
 
+def test_an_unknown_barrier_orders_accesses_whichever_op_it_is_counted_to(verify_text):
+    """Between two conversions stand atomics, whose cluster barriers are taken for a select's."""
+    log = gzip.decompress((CORPUS / "open" / "cluster_atomics-3.9.0.log.gz").read_bytes()).decode()
+    assert lowering_in(verify_text(log))["values"] == "not-covered"
+    report = verify_text(with_edit(log, r" *nvvm\.cluster\.(arrive|wait).*\n", "", count=0))
+    assert RACE in [finding["rule"] for finding in report["findings"]]
+
+
 def test_damaged_code_gives_a_report_and_no_internal_fault(verify_text):
     rng = random.Random(0)
     small = [row["log"].split("\n") for row in RECORDED.values() if row["log"].count("\n") < 500]

@@ -222,10 +222,10 @@ class FunctionWalker:
             yield from (
                 instruction for instruction in instructions if isinstance(instruction, code.Barrier)
             )
-            is_opaque = any(isinstance(i, code.Unknown | code.Invoke) for i in instructions)
-            if isinstance(meaning, Fork) or (
-                is_opaque and op.form.spec.effect and not isinstance(meaning, Issue)
-            ):
+            opaque = [i for i in instructions if isinstance(i, code.Unknown | code.Invoke)]
+            # Among unchecked ops, a pure one may have been given the code of its neighbour.
+            has_effect = any(op.form.spec.effect or i.result == code.VOID for i in opaque)
+            if isinstance(meaning, Fork) or (has_effect and not isinstance(meaning, Issue)):
                 yield Unseen.ORDERS_THREADS
             if any(isinstance(operand.type, MemDescType) for operand in op.operands):
                 yield Unseen.WRITES_BUFFERS

@@ -19,6 +19,7 @@ class Statement(NamedTuple):
     """Lines, or the header of a block. One with a `target` can go if that variable is not used.
 
     Each of the `simpler` lines may stand in its place, and leaves the kernel well defined.
+    `probe` is a store of the target, which may stand in for all that follows.
     """
 
     text: str
@@ -26,6 +27,7 @@ class Statement(NamedTuple):
     simpler: tuple[str, ...] = ()
     body: tuple[Statement, ...] = ()
     orelse: tuple[Statement, ...] = ()
+    probe: str = ""
 
     def walk(self) -> Iterator[Statement]:
         yield self

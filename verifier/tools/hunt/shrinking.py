@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 from verifier.driver.options import Options, Selection
 from verifier.tools.hunt.compiling import Triton
@@ -12,7 +14,8 @@ from verifier.tools.hunt.kernels import Kernel, Statement, words_in
 from verifier.tools.hunt.trials import Cause, Kind, try_kernel
 
 Block = tuple[Statement, ...]
-_SECONDS = 30  # of CPU time for one kernel
+_SECONDS, _SECONDS_IF_KNOWN = 30, 8  # of CPU time for one kernel
+_MOST_PROBES = 8
 _SECONDS_OF_A_HANG = 1
 _VARIABLE = re.compile(r"[a-z]+\d+")
 _ASSIGNED = re.compile(r"^(?:for )?(\w+) (?:=|in) ", re.MULTILINE)
@@ -28,7 +31,7 @@ def shrink(
     narrow = replace(options, passes=Selection((cause.pass_name,))) if cause.pass_name else options
     quick = triton._replace(seconds=_SECONDS_OF_A_HANG) if cause.kind is Kind.HANG else triton
     tried, seconds, smallest, place = {(kernel.source, kernel.options)}, 0.0, kernel, 0
-    while seconds < _SECONDS:
+    while seconds < (_SECONDS_IF_KNOWN if cause.known_bug else _SECONDS):
         # Going on from the last success saves trying the same hopeless edits first each time.
         edits = list(enumerate(smaller_kernels(smallest)))
         edits = [
@@ -52,7 +55,11 @@ def shrink(
 
 def smaller_kernels(kernel: Kernel) -> Iterator[Kernel]:
     """Each is one edit away, and has no variable that is dead or undefined."""
-    for edited in _edits(kernel.body):
+    statements = [inner for statement in kernel.body for inner in statement.walk()]
+    is_probed = any(s.text == other.probe for s in statements for other in statements)
+    for edited in chain(
+        () if is_probed else _probed(kernel.body), _edits(kernel.body), _inlined(kernel.body)
+    ):
         body = _without_dead_code(edited)
         if body and _is_bound(
             body, {name for name, _ in kernel.definitions} | {p.name for p in kernel.declared}
@@ -63,6 +70,41 @@ def smaller_kernels(kernel: Kernel) -> Iterator[Kernel]:
             kernel.is_gluon and option[0] in ("num_warps", "num_ctas")
         ):  # its layouts need them
             yield kernel._replace(options=tuple(each for each in kernel.options if each != option))
+
+
+def _probed(block: Block) -> Iterator[Block]:
+    """The kernel up to a value, which is stored. Few values are tried, since most show nothing."""
+    places = [n for n, statement in enumerate(block[:-2]) if statement.probe and statement.simpler]
+    for n in places[:: len(places) // _MOST_PROBES + 1]:
+        yield (*block[: n + 1], Statement(block[n].probe))
+
+
+def _inlined(block: Block) -> Iterator[Block]:
+    """Without a variable that is only another name for one that is assigned once."""
+    statements = [inner for statement in block for inner in statement.walk()]
+    assignments = Counter(name for s in statements for name in _ASSIGNED.findall(s.text))
+    for statement in statements:
+        copy = re.fullmatch(r"(\w+) = (\w+)", statement.text)
+        if copy and assignments[copy[1]] == assignments[copy[2]] == 1:
+            yield _renamed(block, statement, copy[1], copy[2])
+
+
+def _renamed(block: Block, dropped: Statement, old: str, new: str) -> Block:
+    def rename(text: str) -> str:
+        return re.sub(rf"\b{old}\b", new, text)
+
+    return tuple(
+        Statement(
+            rename(s.text),
+            s.target,
+            tuple(map(rename, s.simpler)),
+            _renamed(s.body, dropped, old, new),
+            _renamed(s.orelse, dropped, old, new),
+            s.probe,
+        )
+        for s in block
+        if s is not dropped
+    )
 
 
 def _edits(block: Block) -> Iterator[Block]:

@@ -17,6 +17,7 @@ def write_loop(w: Writer, write_body: Callable[[], None], settings: Sequence[str
     """`settings` are arguments of `tl.range`, to which some are added by chance."""
     counter, limit = w.name("i"), w.count()
     bounds = [limit] * 5 + [f"{w.count()}, {limit}", f"0, {limit}, 2", f"{limit}, 0, -1", "4", "2"]
+    bounds += [f"{w.count()}, 0, -2", f"1, {limit} * 2, {w.count()} + 1", f"{limit} // 2"]
     bound = w.rng.choice(bounds + [f"{outer} + 1" for outer in w.counters] + w.counters)
     chosen = {setting.partition("=")[0]: setting for setting in (*_settings(w), *settings)}
     with w.nested(counter) as body:

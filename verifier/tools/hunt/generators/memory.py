@@ -36,6 +36,8 @@ def read_offsets(w: Writer, type_: Type) -> str:
         text += f" + ({w.value(type_.of(I32))} & 63){' * 16' * w.chance(0.5)}"
     for counter in w.counters:
         text += f" + {counter} * {max(prod(type_.shape), 16)}" * w.chance(0.85)
+    if w.chance(0.05):
+        w.do(f"{w.lang}.assume({w.count()} >= 0)")
     if w.chance(0.15):
         text += f" + {scalar(w)}{' * 64' * w.chance(0.7)}"
     return f"({text}){f'.to({w.lang}.int64)' * (w.chance(0.07) and text != '0')}"
@@ -82,6 +84,17 @@ def descriptor_load(w: Writer, type_: Type) -> str | None:
     return w.define(type_, f"{made}.load({tile_origin(w, type_)})")
 
 
+def descriptor_gather(w: Writer, type_: Type) -> str | None:
+    rows, *columns = type_.shape or [0]
+    if not w.features.gathers_rows or len(columns) != 1 or rows < 8:
+        return None
+    row = type_._replace(shape=(1, *columns))
+    buffer = w.input(type_.element, is_aligned=True)
+    if columns[0] * type_.element.bits < 256 or not (made := descriptor(w, row, buffer)):
+        return None
+    return w.define(type_, f"{made}.gather({w.operand([rows], I32)} & 15, 0)")
+
+
 def own_tile(w: Writer, type_: Type) -> str:
     """Pointers that no other statement or program has."""
     start = f"{w.lang}.program_id(0) * {prod(type_.shape)}"
@@ -91,7 +104,8 @@ def own_tile(w: Writer, type_: Type) -> str:
 def store(w: Writer, type_: Type, value: str) -> None:
     if w.chance(0.12) and (made := descriptor(w, type_, w.output(type_.element))):
         origin = [f"tl.program_id(0) * {type_.shape[0]}", *"0" * (len(type_.shape) - 1)]
-        w.do(f"{made}.store([{', '.join(origin)}], {value})")
+        verb = "atomic_add" if type_.element in (F32, F16, I32) and w.chance(0.2) else "store"
+        w.do(f"{made}.{verb}([{', '.join(origin)}], {value})")
         return
     start = f"{w.lang}.store({own_tile(w, type_)}, {value}"
     if w.chance(0.25):
@@ -106,6 +120,9 @@ def atomic(w: Writer, type_: Type) -> str | None:
         return None
     kinds = ["add"] if type_.element.is_float else ["add", "max", "min", "xor", "or", "xchg"]
     operand, kind = w.value(type_), w.rng.choice(kinds + ["max"] * (type_.element == F32))
+    if type_.element in (I32, I64) and w.chance(0.15):
+        swap = f"{w.lang}.atomic_cas({own_tile(w, type_)}, {w.value(type_)}, {operand})"
+        return w.define(type_, swap, operand)
     start = f"{w.lang}.atomic_{kind}({own_tile(w, type_)}, {operand}"
     if w.chance(0.6):
         return w.define(type_, f"{start}, sem='relaxed')", operand)

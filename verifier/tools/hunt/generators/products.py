@@ -29,6 +29,10 @@ def _factor(w: Writer, type_: Type, uses_descriptors: bool) -> str:
     """An operand of a product: mostly a tile as it lies in memory, or its transpose."""
     if type_.element != F8 and w.chance(0.2):
         return w.value(type_)
+    if type_.element in (F16, BF16) and _fits(type_.of(F32)) and w.fuel > 0 and w.chance(0.12):
+        w.fuel -= 1
+        inner = w.define(type_.of(F32), _product(w, type_.of(F32), "None", uses_descriptors))
+        return f"{inner}.to({w.dtype(type_.element)})"
     is_transposed = len(type_.shape) == 2 and w.chance(0.25)
     stored = type_._replace(shape=type_.shape[::-1]) if is_transposed else type_
     if type_.element in (F16, BF16) and w.chance(0.1):
@@ -138,6 +142,25 @@ def dot_loop(w: Writer, type_: Type) -> str | None:
     for total in totals[1:]:
         memory.store(w, type_, total)
     return totals[0]
+
+
+def epilogue(w: Writer, type_: Type, total: str) -> None:
+    """Stores a product's tile: whole, in halves, transposed, or reduced."""
+    (rows, columns), element = type_.shape, type_.element
+    stored = F16 if element == F32 and w.chance(0.4) else element
+    halves = f"{total}.reshape({rows}, 2, {columns // 2}).permute(0, 2, 1).split()"
+    dim, fold = w.rng.randrange(2), w.rng.choice(["max", "min", "sum"])
+    whole = ((rows, columns), total)
+    choices: list[list[tuple[tuple[int, ...], str]]] = [
+        *[[whole]] * 4,
+        [((rows, columns // 2), f"{halves}[{n}]") for n in range(2)],
+        [((columns, rows), f"{total}.T")],
+        [((type_.shape[1 - dim],), f"tl.{fold}({total}, {dim})"), *[whole] * w.chance(0.5)],
+        [((rows, columns), f"({total} - tl.{fold}({total}, {dim}, keep_dims=True))")],
+    ]
+    for shape, text in w.rng.choice(choices):
+        part = Type(shape, stored)
+        memory.store(w, part, w.define(part, f"{text}.to({w.dtype(stored)})"))
 
 
 def specializing(w: Writer, probability: float) -> list[str]:

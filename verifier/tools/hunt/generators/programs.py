@@ -20,6 +20,7 @@ _ALWAYS = (
 )
 _SOMETIMES = (
     Maker(memory.descriptor_load, 1.0, is_leaf=True),
+    Maker(memory.descriptor_gather, 0.5),
     Maker(memory.atomic, 1.0),
     Maker(memory.through_memory, 0.7),
     Maker(tensors.unary, 1.0),
@@ -32,6 +33,8 @@ _SOMETIMES = (
     Maker(tensors.split, 2.0),
     Maker(tensors.reduction, 3.0),
     Maker(tensors.scan, 1.5),
+    Maker(tensors.pair_fold, 1.0),
+    Maker(tensors.flags, 0.7),
     Maker(tensors.gather, 1.5),
     Maker(tensors.histogram, 2.0),
     Maker(tensors.flip, 0.5),
@@ -87,6 +90,7 @@ def addresses(w: Writer) -> None:
 def matmul(w: Writer) -> None:
     """One tile of a product and its epilogue, or a loop over such tiles."""
     shape = (w.rng.choice([16, 32, 64, 64, 128, 128]), w.rng.choice([16, 32, 64, 64, 128]))
+    shape = (256, 128) if w.threads.warps == 8 and w.chance(0.15) else shape
     type_ = Type(shape, I32 if w.chance(0.1) else F32)
 
     def write_tile() -> None:
@@ -95,7 +99,7 @@ def matmul(w: Writer) -> None:
         if w.chance(0.5):
             w.fuel = w.rng.randint(1, 3)
             total = w.define(type_, tensors.combined(w, type_, total, w.value(type_)), total)
-        memory.store(w, type_, total)
+        products.epilogue(w, type_, total)
 
     if w.chance(0.3):
         settings = products.specializing(w, 0.3) + ["flatten=True"] * w.chance(0.5)

@@ -9,6 +9,7 @@ from verifier.tools.hunt.generators.shapes import factors
 from verifier.tools.hunt.generators.writer import (
     BF16,
     ELEMENTS,
+    F8,
     F16,
     F32,
     I16,
@@ -59,6 +60,8 @@ def cast(w: Writer, type_: Type) -> str:
     if type_.element in _SAME_WIDTH and w.chance(0.15):
         source, options = _SAME_WIDTH[type_.element], ", bitcast=True"
     operand = w.value(type_.of(source))
+    if source.is_float and type_.element.is_float and source.bits < 64 and w.chance(0.2):
+        operand += f".to({w.dtype(F8)}).to({w.dtype(F16)})"
     if source.is_float and not type_.element.is_float and not options:
         operand = f"({operand} > 0)"
     return w.define(type_, f"{operand}.to({w.dtype(type_.element)}{options})")
@@ -169,6 +172,32 @@ def histogram(w: Writer, type_: Type) -> str | None:
     end = f"{f', layout={type_.layout}' * w.is_gluon}).to({w.dtype(type_.element)})"
     mask = f", mask={condition(w, keys)}" if w.chance(0.5) else ""
     return w.define(type_, start + mask + end, start + end)
+
+
+def pair_fold(w: Writer, type_: Type) -> str | None:
+    """A scan of two operands by a combiner that does not commute, or a reduction of two."""
+    if not type_.shape or type_.element not in (I32, F32) or prod(type_.shape) > 1024:
+        return None
+    name, decorator = w.name("combine"), "gluon" if w.is_gluon else "triton"
+    is_scan, dim = len(type_.shape) == 3 or w.chance(0.6), w.rng.randrange(len(type_.shape))
+    results = "a * c, b * c + d" if is_scan else f"{w.lang}.maximum(a, c), b + d"
+    w.definitions[name] = f"\n@{decorator}.jit\ndef {name}(a, b, c, d):\n    return {results}"
+    shape = type_.shape if is_scan else (*type_.shape[:dim], 4, *type_.shape[dim:])
+    source = w.type(shape, type_.element, is_blocked=is_scan)
+    fold = "associative_scan" if is_scan else "reduce"
+    text = f"{w.lang}.{fold}(({w.value(source)}, {w.value(source)}), {dim}, {name})"
+    return w.define(type_, f"{text}[{w.rng.randrange(2)}]", converts=True)
+
+
+def flags(w: Writer, type_: Type) -> str | None:
+    """Booleans that are computed in one shape, and used in another."""
+    if not type_.shape:
+        return None
+    source = w.type(factors(w.rng, prod(type_.shape), w.rng.randint(1, 3)), type_.element)
+    mask = f"({w.value(source)} > 0).reshape({list(type_.shape)})"
+    mask = f"gl.convert_layout({mask}, {type_.layout})" if w.is_gluon else mask
+    first, second = w.value(type_), w.value(type_)
+    return w.define(type_, f"{w.lang}.where({mask}, {first}, {second})", first, second)
 
 
 def flip(w: Writer, type_: Type) -> str | None:

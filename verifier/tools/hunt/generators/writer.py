@@ -192,16 +192,23 @@ class Writer:
         is_leaf = not (simpler or converts) and text == self.plain_load(type_)
         texts[1:1] = [] if is_leaf else [self.plain_load(type_)]
         lines = [f"{name} = {each}" for each in texts]
-        self.block.append(Statement(lines[0], name, tuple(lines[1:])))
+        self.block.append(
+            Statement(lines[0], name, tuple(lines[1:]), probe=self._probe(type_, name))
+        )
         self.scope[name] = type_
         return name
 
     def define_by(self, type_: Type, name: str, steps: Sequence[str], *simpler: str) -> str:
         """Lines that give `name` its value, and that are only safe all together."""
         lines = tuple(f"{name} = {each}" for each in (self.plain_load(type_), *simpler))
-        self.block.append(Statement("\n".join(steps), name, lines))
+        self.block.append(Statement("\n".join(steps), name, lines, probe=self._probe(type_, name)))
         self.scope[name] = type_
         return name
+
+    def _probe(self, type_: Type, name: str) -> str:
+        buffer = self.parameter(f"out_{type_.element.short}", f"*{type_.element.short}", True)
+        start = f"{buffer} + {self.lang}.program_id(0) * {prod(type_.shape)}"
+        return f"{self.lang}.store({start} + ({self.offsets(type_)}), {name})"
 
     def assign(self, name: str, text: str, *simpler: str) -> None:
         """Write a variable that `value` will not offer, unless it is in `scope`."""
