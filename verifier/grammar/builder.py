@@ -10,9 +10,9 @@ from typing import NamedTuple
 from verifier.core import limits
 from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
-from verifier.grammar.forms import Layout
+from verifier.grammar.forms import OpReading
 from verifier.grammar.patterns import parameters
-from verifier.grammar.statements import Statement, whole_layout
+from verifier.grammar.statements import Statement, whole_reading
 from verifier.grammar.tokens import Tokens
 from verifier.ir.module import Block, EarlyUse, Form, Op, Region, Value
 from verifier.ir.types import UNPRINTED, Type
@@ -121,16 +121,18 @@ class ModuleBuilder:
             parts.append(self._closers[parts[-1]])
         names = [name for part in parts for name in self._names_in(part)]
         head = self._statements[index]
-        layout = head.layout or _layout_at(tuple([self._statements[part] for part in parts]), line)
-        form = layout.form
-        op = Op(form, [], [], line, (), layout.successors)
-        for position in layout.operands:
+        reading = head.reading or _reading_at(
+            tuple([self._statements[part] for part in parts]), line
+        )
+        form = reading.form
+        op = Op(form, [], [], line, (), reading.successors)
+        for position in reading.operands:
             op.operands.append(
                 self._scope.get(names[position]) or self._wait_for(names[position], op)
             )
         self.ops.append(op)
         regions = []
-        for number, typed_names in enumerate(layout.arguments):
+        for number, typed_names in enumerate(reading.arguments):
             start = parts[number]
             arguments = [Value(names[n], type_, self._lines[start]) for n, type_ in typed_names]
             is_isolated = form.spec.isolated is not None and number >= form.spec.isolated
@@ -236,9 +238,9 @@ def _named_results(head: Statement, names: list[str], form: Form) -> Iterable[tu
     return zip(spelt or [""] * len(form.result_types), form.result_types, strict=True)
 
 
-def _layout_at(statements: tuple[Statement, ...], line: int) -> Layout:
+def _reading_at(statements: tuple[Statement, ...], line: int) -> OpReading:
     try:
-        return whole_layout(statements)
+        return whole_reading(statements)
     except InputError as fault:
         raise type(fault)(fault.message, line, fault.help) from None
 

@@ -37,7 +37,7 @@ from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 _STABLE = (*STABLE_SYNTAX, CONVERT_LAYOUT.name)
 
 
-class Layout(NamedTuple):
+class OpReading(NamedTuple):
     """A form, and which names of the text are its operands and its regions' arguments."""
 
     form: Form
@@ -102,12 +102,12 @@ def _as_type(token: Any, is_pointer: bool) -> Type:
     return derived("pointer", type_) if is_pointer else type_
 
 
-def layout_of(name: str, is_generic: bool, text: Tokens, results: int) -> Layout:
+def reading_of(name: str, is_generic: bool, text: Tokens, results: int) -> OpReading:
     """`results` counts those that are named; an op may leave all of them unnamed."""
     name = canonical_name(name)
     spec = spec_of(name)
     if is_generic:
-        layout = _generic(name, spec, text)
+        reading = _generic(name, spec, text)
     else:
         matches = (match(pattern, text.tokens) for pattern in spec.printed)
         readings = (
@@ -115,10 +115,10 @@ def layout_of(name: str, is_generic: bool, text: Tokens, results: int) -> Layout
             for found in matches
             if found is not None
         )
-        layout = next(filter(None, readings), None) or _opaque(name, spec, text, results)
-    if results and results != len(layout.form.result_types):
-        raise InputError(f"{name} has {len(layout.form.result_types)} results, not {results}")
-    return layout
+        reading = next(filter(None, readings), None) or _opaque(name, spec, text, results)
+    if results and results != len(reading.form.result_types):
+        raise InputError(f"{name} has {len(reading.form.result_types)} results, not {results}")
+    return reading
 
 
 def _misfit(spec: OpSpec, what: str) -> OpSpec:
@@ -127,7 +127,7 @@ def _misfit(spec: OpSpec, what: str) -> OpSpec:
     return UNKNOWN
 
 
-def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
+def _generic(name: str, spec: OpSpec, text: Tokens) -> OpReading:
     captures = match(GENERIC, text.tokens)
     if captures is None:
         raise InputError(f'expected "{name}"(operands) : (types) -> types')
@@ -160,12 +160,12 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> Layout:
         if not is_typed or "sym_name" not in attributes:
             raise InputError(f"{name} needs a sym_name, and a function_type such as (i32) -> ()")
     form = Form(name, spec, attributes, tuple(inputs), tuple(outputs), roles)
-    return Layout(
+    return OpReading(
         form, tuple(operands), ((),) * (len(parts.arguments) - 1), tuple(parts.successors)
     )
 
 
-def _custom(spec: OpSpec, parts: _Parts, results: int) -> Layout | None:
+def _custom(spec: OpSpec, parts: _Parts, results: int) -> OpReading | None:
     signature = spec.signature
     assert signature is not None
     operands: list[int] = []
@@ -199,7 +199,7 @@ def _custom(spec: OpSpec, parts: _Parts, results: int) -> Layout | None:
         return None
     attributes = _normal(spec, parts.attributes, outputs)
     form = Form(spec.name, spec, attributes, tuple(inputs), tuple(outputs), roles)
-    return Layout(form, tuple(operands), arguments, tuple(parts.successors))
+    return OpReading(form, tuple(operands), arguments, tuple(parts.successors))
 
 
 def _result_types(signature: Signature, parts: _Parts, named: int) -> list[Type]:
@@ -224,7 +224,7 @@ def _function_attributes(parts: _Parts) -> dict[str, Any]:
     }
 
 
-def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> Layout:
+def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> OpReading:
     """Custom text with no known pattern: its values are operands, and the rest is an attribute."""
     if spec.signature is not None:
         spec = _misfit(spec, "operands, types or keywords")
@@ -256,7 +256,7 @@ def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> Layout:
         {},
     )
     labels = tuple(str(token) for token in tokens if isinstance(token, Word) and token[0] == "^")
-    return Layout(form, tuple(operands), tuple(map(tuple, arguments[:-1])), labels)
+    return OpReading(form, tuple(operands), tuple(map(tuple, arguments[:-1])), labels)
 
 
 def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -> dict[str, Any]:

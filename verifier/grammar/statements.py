@@ -9,7 +9,7 @@ from verifier.core import limits
 from verifier.core.caches import remembered
 from verifier.core.errors import InputError, LimitError
 from verifier.grammar import syntax
-from verifier.grammar.forms import Layout, layout_of
+from verifier.grammar.forms import OpReading, reading_of
 from verifier.grammar.number_types import number_marks, with_number_types
 from verifier.grammar.outline import HOLE, NAME, without_locations
 from verifier.grammar.tokens import Tokens
@@ -27,7 +27,7 @@ _MOST_LINES = 20_000  # all TTIR shares one set of aliases, however long the log
 class Statement:
     """A statement without its value names, of which it has `names`.
 
-    `results` gives the size of each group of results. `layout` is there for an op with no regions.
+    `results` gives the size of each group of results. `reading` is there for an op with no regions.
     `form` is there if, besides, its names are at most one result and then its operands in order.
     """
 
@@ -38,10 +38,10 @@ class Statement:
         "head",
         "is_generic",
         "kind",
-        "layout",
         "names",
         "number_marks",
         "opens",
+        "reading",
         "result_type",
         "results",
     )
@@ -52,20 +52,20 @@ class Statement:
         self.kind, self.opens, self.is_generic = tree.kind, tree.opens, tree.head == HOLE
         self.head, self.results, self.clause, self.names = head, results, clause, names
         self.depth_change = tree.opens - (tree.kind == "closing")
-        self.layout: Layout | None = None
+        self.reading: OpReading | None = None
         self.form: Form | None = None
         self.result_type: Type | None = None
         self.number_marks: tuple[str, ...] = ()
 
     def with_types(self, holes: tuple[Any, ...]) -> Statement:
         """A statement that was read with `TypeHole`s, for the types that stand in them."""
-        assert self.layout is not None
-        old = self.layout.form
+        assert self.reading is not None
+        old = self.reading.form
         operands = tuple([t.filled(holes) if type(t) is TypeHole else t for t in old.operand_types])
         results = tuple([t.filled(holes) if type(t) is TypeHole else t for t in old.result_types])
         form = Form(old.name, old.spec, old.attributes, operands, results, old.roles)
         filled = Statement(_PLAIN, self.head, self.results, [], self.names)
-        filled.layout = Layout(form, *self.layout[1:])
+        filled.reading = OpReading(form, *self.reading[1:])
         if self.form is not None:
             filled.form, filled.result_type = form, results[0] if results else None
         return filled
@@ -92,7 +92,7 @@ class Statements(dict[str, Statement]):
         if "loc(" in text:
             text = without_locations(text)
         statement = _statement(*self.aliases.outline(text)) if text else BLANK
-        may_be_unknown = statement.layout is None or not statement.layout.form.spec.known
+        may_be_unknown = statement.reading is None or not statement.reading.form.spec.known
         if may_be_unknown and (marks := number_marks(text)):
             statement = _marked(statement, marks)
         if statement.names != line.count(NAME):
@@ -118,9 +118,9 @@ def _marked(statement: Statement, marks: tuple[str, ...]) -> Statement:
     """A copy that tells apart the texts which differ only in the types of their numbers."""
     marked = copy(statement)
     marked.number_marks = marks
-    if statement.layout is not None:
-        form = with_number_types(statement.layout.form, marks)
-        marked.layout, marked.form = statement.layout._replace(form=form), statement.form and form
+    if statement.reading is not None:
+        form = with_number_types(statement.reading.form, marks)
+        marked.reading, marked.form = statement.reading._replace(form=form), statement.form and form
     return marked
 
 
@@ -131,10 +131,12 @@ def _template(outline: str, holes: tuple[Any, ...]) -> Statement | None:
         statement = _read(outline, holes)
     except InputError:
         return None
-    layout = statement.layout
-    if layout is None or statement.is_generic or layout.form.spec.has_regions:
+    reading = statement.reading
+    if reading is None or statement.is_generic or reading.form.spec.has_regions:
         return None
-    return None if TypeHole.SPELLING in spell(tuple(layout.form.attributes.values())) else statement
+    return (
+        None if TypeHole.SPELLING in spell(tuple(reading.form.attributes.values())) else statement
+    )
 
 
 def _read(outline: str, holes: tuple[Any, ...]) -> Statement:
@@ -151,24 +153,24 @@ def _read(outline: str, holes: tuple[Any, ...]) -> Statement:
     if swallowed := next((w for w in tree.clause if type(w) is str and w in SPECS), None):
         raise InputError(f"unexpected `{swallowed}` within another op")
     if tree.kind == "op" and not tree.opens:
-        statement.layout = layout = whole_layout((statement,))
-        form, results = layout.form, len(layout.form.result_types)
-        is_in_order = layout.operands == tuple(range(results, statement.names))
-        is_plain = results < 2 and not layout.successors and not form.spec.has_regions
+        statement.reading = reading = whole_reading((statement,))
+        form, results = reading.form, len(reading.form.result_types)
+        is_in_order = reading.operands == tuple(range(results, statement.names))
+        is_plain = results < 2 and not reading.successors and not form.spec.has_regions
         if is_plain and is_in_order and sizes == (1,) * results:
             statement.form, statement.result_type = form, next(iter(form.result_types), None)
     return statement
 
 
 @remembered(20_000)
-def whole_layout(parts: tuple[Statement, ...]) -> Layout:
-    """The layout of an op, from its head and the text after each of its regions."""
+def whole_reading(parts: tuple[Statement, ...]) -> OpReading:
+    """The reading of an op, from its head and the text after each of its regions."""
     head = parts[0]
     text = Tokens(first_name=len(head.results))
     for part in parts:
         text.add_clause(part.clause, part.opens)
-    layout = layout_of(head.head, head.is_generic, text, sum(head.results))
+    reading = reading_of(head.head, head.is_generic, text, sum(head.results))
     marks = [mark for part in parts for mark in part.number_marks]
-    if marks and not layout.form.spec.known:
-        return layout._replace(form=with_number_types(layout.form, marks))
-    return layout
+    if marks and not reading.form.spec.known:
+        return reading._replace(form=with_number_types(reading.form, marks))
+    return reading

@@ -139,7 +139,7 @@ class OpSpec:
         return any("{}" in pattern for pattern in self.printed)
 
 
-class Facts(TypedDict, total=False):
+class OpKeywords(TypedDict, total=False):
     """The keywords of `op`, which are fields of `OpSpec`."""
 
     effect: Effect
@@ -172,7 +172,7 @@ AS_IF_UNKNOWN: Mapping[str, Any] = {"effect": Effect.ANY, "placed": True}
 UNKNOWN = OpSpec("", may_stop=True, known=False, **AS_IF_UNKNOWN)
 
 
-def op(names: str, typing: str = "", *printed: str, **facts: Unpack[Facts]) -> OpSpec:
+def op(names: str, typing: str = "", *printed: str, **facts: Unpack[OpKeywords]) -> OpSpec:
     """Define ops of one dialect, such as "arith.addi subi muli", and return the first."""
     first, *others = names.split()
     dialect = first.partition(".")[0]
