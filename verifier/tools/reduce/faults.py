@@ -110,7 +110,7 @@ def _refuted(report: Report) -> list[Finding]:
 
 
 def _chosen(report: Report, number: int) -> Finding:
-    """After the refuted findings come those that only an override could excuse, then crashes."""
+    """The nth finding: first the refuted, then those an override may excuse, then crashes."""
     refuted = [*_refuted(report), *filter(None, map(without_override, report.findings))]
     refuted += [f for f in report.findings if f.rule == COMPILE_FAILED and f.before]
     if len(refuted) >= number:
