@@ -25,6 +25,7 @@ from verifier.reports.formats import FORMATS
 from verifier.rules.values.allowances import GRANTED_TO
 from verifier.targets import TARGETS, Role
 from verifier.targets.known_bugs.catalogue import KNOWN_BUGS
+from verifier.targets.known_bugs.hunted import HUNTED_BUGS
 from verifier.tools.capture.stand_ins import known_stand_ins
 from verifier.tools.theorems import THEOREMS, theorem_named
 
@@ -164,9 +165,28 @@ def known_bugs(is_fixed: bool) -> str:
             example(bug.example),
         )
         for bug in KNOWN_BUGS
-        if bug.is_fixed == is_fixed
+        if bug.is_fixed == is_fixed and bug not in HUNTED_BUGS
     )
     return table(("Name", "Bug", "Pass", "Seen in", "Workaround", "Example"), rows)
+
+
+def hunted_bugs() -> str:
+    parts = []
+    for bug in HUNTED_BUGS:
+        path = DOCS.parent / "corpus" / "hunted" / f"{bug.name}.py"
+        settings, _, text = path.read_text("utf-8").split("\n", 2)
+        kernel = re.sub(r"(?m)^((from|import) .*)?\n", "", text)
+        facts = {
+            "Pass": "the lowering to LLVM" if bug.pass_name == "-to-llvm" else bug.pass_name,
+            "Seen in": bug.releases,
+            "Workaround": bug.advice,
+            "Confirmed": bug.confirmed,
+            "Upstream": bug.upstream or "none found",
+        }
+        listed = "".join(f"- {key}: {value}\n" for key, value in facts.items())
+        what, code = bug.what[0].upper() + bug.what[1:], f"```python\n{settings}\n{kernel}```"
+        parts.append(f"### `{bug.name}`\n\n{what}.\n\n{code}\n\n{listed}")
+    return "\n".join(parts)
 
 
 def gpus() -> str:
@@ -210,6 +230,7 @@ def assumptions() -> str:
 PARTS = {
     "fixed_bugs": lambda: known_bugs(is_fixed=True),
     "present_bugs": lambda: known_bugs(is_fixed=False),
+    "hunted_bugs": hunted_bugs,
     "gpus": gpus,
     "assumptions": assumptions,
     "bounds": bounds,

@@ -27,9 +27,11 @@ def test_the_example_is_refuted_and_named(verify, verify_text, monkeypatch, bug)
         report = verify_text("".join(header.format(w) + (ROOT / f).read_text() for w, f in sides))
     else:
         report = verify(*words)
-    assert report["verdict"] == "refuted"
+    assert report["verdict"] == ("refuted" if bug.sign or not bug.complaint else "unknown")
     named = [finding for finding in report["findings"] if finding["known_bug"]]
-    assert {finding["known_bug"] for finding in named} == ({bug.name} if bug.sign else set())
+    assert {finding["known_bug"] for finding in named} == (
+        {bug.name} if bug.sign or bug.complaint else set()
+    )
     for finding in named:
         assert f"Triton {bug.releases}" in finding["notes"][-2]
         assert finding["notes"][-1] == f"workaround: {bug.advice}"

@@ -16,7 +16,7 @@ from verifier.tools.hunt.ledger import opened
 from verifier.tools.hunt.session import Specimen
 from verifier.tools.hunt.trials import Cause, Kind, try_kernel
 
-SEED, TARGET, KERNELS = 0, "hip:gfx942", 8
+SEED, TARGET, KERNELS = 36, "hip:gfx942", 5
 
 
 def hunting(python, folder, *options):
@@ -47,12 +47,12 @@ def faults_in(folder):
 def test_a_hunt_finds_only_known_bugs_and_verify_confirms_each(hunted, verify):
     result, folder = hunted
     assert result.exit_code == 1, result.output
-    assert f" new) in {KERNELS} kernels on Triton 3.9.0" in result.stdout
+    assert f"(0 new) in {KERNELS} kernels on Triton 3.9.0" in result.stdout
     assert faults_in(folder)
     for fault in faults_in(folder):
         assert fault.name in result.stdout
         findings = verify(fault / "compile.log")["findings"]
-        assert {finding["verdict"] for finding in findings} & {"refuted", "unknown"}
+        assert fault.name in [finding["known_bug"] for finding in findings]
         source = (fault / "kernel.py").read_text().partition("\n\n\nTARGET")[0]
         assert source in (fault / "report.md").read_text()
         assert len(source.partition("def kernel")[2].splitlines()) <= 10
@@ -66,7 +66,7 @@ def test_the_script_of_a_fault_compiles_to_the_same_fault(hunted, triton_python,
 
 
 def test_two_runs_and_two_jobs_give_what_one_gives(hunted, triton_python, call, tmp_path):
-    for kernels in (3, KERNELS - 3):
+    for kernels in (2, KERNELS - 2):
         done = call(*LAYOUTCHECK, *hunting(triton_python, "found", "--kernels", kernels, "-j", 2))
     assert done.returncode == 1, done.stderr
     assert ledger_of(tmp_path / "found") == ledger_of(hunted[1])

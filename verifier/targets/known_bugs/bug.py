@@ -30,6 +30,7 @@ class KnownBug(NamedTuple):
     Most signs only tell a bug from the other faults of its pass. One that `needs_no_pass` also
     serves for a finding that names none, such as a pair's. A compile that fails in that pass
     is taken for the bug if the compiler's message matches the regular expression `complaint`.
+    One cause may show in `other_passes` too. `confirmed` says how a hunted bug was checked.
     """
 
     name: str
@@ -44,6 +45,8 @@ class KnownBug(NamedTuple):
     example: str = ""
     needs_no_pass: bool = False
     complaint: str = ""
+    other_passes: tuple[str, ...] = ()
+    confirmed: str = ""
 
     @property
     def is_fixed(self) -> bool:
@@ -59,7 +62,8 @@ class KnownBug(NamedTuple):
         return ", or ".join(filter(None, (upgrade, self.workaround))) or "none is known"
 
     def may_be_after(self, pass_name: str | None) -> bool:
-        return pass_name.endswith(self.pass_name) if pass_name else self.needs_no_pass
+        endings = (self.pass_name, *self.other_passes)
+        return pass_name.endswith(endings) if pass_name else self.needs_no_pass
 
     def may_be_in(self, release: str) -> bool:
         """Older releases may not have been tried, so only a fix rules a release out."""

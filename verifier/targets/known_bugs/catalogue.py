@@ -2,6 +2,7 @@
 
 from verifier.targets.known_bugs import signs
 from verifier.targets.known_bugs.bug import NEWEST_RELEASE, KnownBug
+from verifier.targets.known_bugs.hunted import HUNTED_BUGS
 from verifier.targets.known_bugs.signs import adds, all_of, removes, says, shows
 
 _VALUES = ("value-changed",)
@@ -125,9 +126,10 @@ _PRESENT = (
         NEWEST_RELEASE,
         "keep the dividend from being negative",
         "issue 7749",
-        ("contiguity-untrue",),
-        signs.signed_division_feeds_it,
+        ("contiguity-untrue", "lowering-vector-width"),
+        signs.remainder_breaks_a_vector,
         _log("ring_read-3.9.0"),
+        other_passes=("-to-llvm", "pipeline", "coalesce-async-copy"),
     ),
     KnownBug(
         "prefetch-past-store",
@@ -144,13 +146,13 @@ _PRESENT = (
     KnownBug(
         "unguarded-else",
         "a peeled `if` is turned off by its condition, so its `else` runs in an iteration that the"
-        " loop does not have, and may load out of bounds; on AMD and `cuda:100`",
+        " loop does not have, and may load out of bounds or store; on AMD and `cuda:100`",
         "pipeline",
         NEWEST_RELEASE,
         NEWEST_RELEASE,
         "launch with `num_stages=1`",
         rules=_VALUES,
-        sign=all_of(says("undefined"), signs.loads_in_a_peeled_else),
+        sign=signs.accesses_in_a_peeled_else,
         example=_pair("unguarded-else-bad"),
     ),
     KnownBug(
@@ -439,4 +441,4 @@ _FIXED = (
     ),
 )
 
-KNOWN_BUGS = (*_PRESENT, *_FIXED)
+KNOWN_BUGS = (*_PRESENT, *HUNTED_BUGS, *_FIXED)

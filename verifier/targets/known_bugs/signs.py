@@ -148,8 +148,8 @@ def drops_a_loop_result(evidence: Evidence) -> bool:
     )
 
 
-def removes(name: str) -> Sign:
-    return lambda e: len(_ops(e.after, name)) < len(_ops(e.before, name))
+def removes(name: str, flag: str | None = None) -> Sign:
+    return lambda e: len(_ops(e.after, name, flag)) < len(_ops(e.before, name, flag))
 
 
 def unmasks_an_atomic(evidence: Evidence) -> bool:
@@ -167,11 +167,12 @@ def has_nested_loops(evidence: Evidence) -> bool:
     return any(inner in loops and inner is not loop for loop in loops for inner in loop.walk())
 
 
-def loads_in_a_peeled_else(evidence: Evidence) -> bool:
-    """The load at fault stands in the `else` of an `if`, and the pass has added such `if`s."""
+def accesses_in_a_peeled_else(evidence: Evidence) -> bool:
+    """The access at fault stands in the `else` of an `if`, and the pass has added such `if`s."""
     branches = (block for op in _ops(evidence.after, "scf.if") for block in op.regions[-1])
-    loads = {op for block in branches for op in block.ops if op.name == "tt.load"}
-    return adds("scf.if")(evidence) and not loads.isdisjoint(evidence.shown)
+    accesses = {inner for block in branches for op in block.ops for inner in op.walk()}
+    accesses = {op for op in accesses if op.form.spec.effect}
+    return adds("scf.if")(evidence) and not accesses.isdisjoint(evidence.shown)
 
 
 def tests_trip_count_for_zero(evidence: Evidence) -> bool:
@@ -184,3 +185,13 @@ def tests_trip_count_for_zero(evidence: Evidence) -> bool:
 def misaligns_padded_buffer(evidence: Evidence) -> bool:
     values = (value for op in evidence.shown for value in (*op.operands, *op.results))
     return says("not aligned")(evidence) and any("padded_shared" in str(v.type) for v in values)
+
+
+def has_several_ctas(evidence: Evidence) -> bool:
+    return bool(evidence.after.attributes.get("ttg.num-ctas", 1) > 1)
+
+
+def remainder_breaks_a_vector(evidence: Evidence) -> bool:
+    """A lowered vector that is only misaligned has another cause."""
+    is_lowered = evidence.finding.lowered is not None
+    return signed_division_feeds_it(evidence) and not (is_lowered and says("aligned")(evidence))

@@ -18,7 +18,7 @@ DTYPES = {
 }
 
 
-def gpu_arguments(torch: Any, described: list[dict[str, Any]]) -> list[Any]:
+def gpu_arguments(torch: Any, device: Any, described: list[dict[str, Any]]) -> list[Any]:
     """Element i of a buffer is pattern[i mod length], for negative i too."""
     arguments: list[Any] = []
     for each in described:
@@ -29,7 +29,7 @@ def gpu_arguments(torch: Any, described: list[dict[str, Any]]) -> list[Any]:
         if "pattern" in each:
             pattern = torch.tensor(list(map(number, each["pattern"])), dtype=number).to(dtype)
             repeats = 16 * (HALF // 16 // len(pattern) + 1)
-            arguments.append(pattern.repeat(2 * repeats).cuda()[repeats * len(pattern) :])
+            arguments.append(pattern.repeat(2 * repeats).to(device)[repeats * len(pattern) :])
         else:
             arguments.append(number(each["value"]) if "value" in each else dtype)
     for position, each in enumerate(described):
@@ -52,8 +52,9 @@ def agree(expected: Any, got: float, bits: int) -> bool:
 def launch(compiled: Any, witness: dict[str, Any]) -> int:
     """Prints the first wrong elements. The exit status is 1 if there is any."""
     torch, triton = import_module("torch"), import_module("triton")
-    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
-    arguments = gpu_arguments(torch, witness["arguments"])
+    device = triton.runtime.driver.active.get_active_torch_device()
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device=device))
+    arguments = gpu_arguments(torch, device, witness["arguments"])
     compiled[tuple(witness["grid"])](*arguments)
     torch.cuda.synchronize()
     compared = wrong = 0

@@ -1,0 +1,92 @@
+"""Each bug that a hunt found is in the real Triton 3.9.0, and its workaround avoids it."""
+
+import gzip
+import json
+
+import pytest
+from hunted_kernels import HUNTED, NAMES, hunted_kernel
+
+from verifier import api
+from verifier.targets.known_bugs.hunted import HUNTED_BUGS
+from verifier.tools.hunt.compiling import Triton, close_servers
+from verifier.tools.hunt.trials import Kind, try_kernel
+
+CRASH = "gather-layout-ignores-ctas"
+
+
+@pytest.fixture(scope="module")
+def triton(triton_python):
+    yield Triton(triton_python, 15)
+    close_servers()
+
+
+def test_each_bug_has_a_kernel():
+    assert sorted(bug.name for bug in HUNTED_BUGS) == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_kernel_has_the_bug_and_its_workaround_does_not(triton, name):
+    for is_avoided in (False, True):
+        trial = try_kernel(triton, hunted_kernel(name, is_avoided), api.Options())
+        faults = [cause.known_bug for cause in trial.causes if cause.kind is not Kind.LEAD]
+        assert faults == ([] if is_avoided else [name])
+    assert trial.outcome in ("proved", "partial")
+
+
+def test_another_message_of_the_same_pass_is_no_known_bug(verify_text):
+    log = gzip.decompress((HUNTED / f"{CRASH}.log.gz").read_bytes()).decode()
+    (finding,) = verify_text(log.replace("isWarpLocal", "isOther"))["findings"]
+    assert (finding["rule"], finding["known_bug"]) == ("compile-failed", None)
+    assert "isOther" in finding["counterexample"]["complaint"]
+
+
+def test_reduce_writes_the_input_of_a_pass_that_crashed(layoutcheck, verify, tmp_path):
+    assert layoutcheck("reduce", HUNTED / f"{CRASH}.log.gz", "-o", tmp_path).exit_code == 0
+    report = (tmp_path / "report.md").read_text()
+    assert "isWarpLocal" in report
+    assert "triton-opt before.ttgir --tritongpu-optimize-thread-locality" in report
+    assert verify(tmp_path / "before.ttgir")["verdict"] == "proved"
+
+
+def test_reduce_shrinks_a_crash_with_the_real_pass(layoutcheck, triton_python, call, tmp_path):
+    reduce = ["reduce", HUNTED / f"{CRASH}.log.gz", "-o", tmp_path, "--force"]
+    assert layoutcheck(*reduce, "--triton", triton_python).exit_code == 0
+    small = (tmp_path / "before.ttgir").read_text()
+    assert "tt.gather" in small
+    assert "tt.load" not in small
+    assert "FileCheck" in (tmp_path / "test.mlir").read_text()
+    again = call(
+        triton_python, "run_pass.py", "before.ttgir", "--tritongpu-optimize-thread-locality"
+    )
+    assert "isWarpLocal" in again.stderr
+    assert layoutcheck(*reduce).exit_code == 0
+    assert not (tmp_path / "test.mlir").exists()
+
+
+def witness_in(script):
+    text = script.read_text()
+    compile(text, script.name, "exec")
+    return json.loads(text.split("'''")[1], strict=False)
+
+
+def test_the_script_of_a_changed_value_has_the_witness(layoutcheck, verify, corpus, tmp_path):
+    log = corpus / "logs" / "sum_of_peaks.log.gz"
+    assert layoutcheck("reduce", log, "-o", tmp_path).exit_code == 0
+    witness, facts = (
+        witness_in(tmp_path / "witness.py"),
+        verify(log)["findings"][0]["counterexample"],
+    )
+    assert witness["arguments"] == facts["arguments"]
+    assert facts["output"] == {"element": "%O[0]", "before": "1.0", "after": "-inf"}
+    assert witness["stores"] == [{"argument": 1, "first": 0, "values": ["1.0"]}]
+    assert "efficient_layout" in (tmp_path / "witness.py").read_text()
+
+
+def test_the_script_of_a_lowering_expects_what_the_kernel_means(layoutcheck, tmp_path):
+    assert (
+        layoutcheck("reduce", HUNTED / "gather-across-ctas.log.gz", "-o", tmp_path).exit_code == 0
+    )
+    witness = witness_in(tmp_path / "witness.py")
+    table, keys = (each["pattern"] for each in witness["arguments"][:2])
+    values = [table[keys[i % len(keys)] * 5 & 31] for i in range(256)]
+    assert witness["stores"] == [{"argument": 2, "first": 0, "values": values}]
