@@ -102,7 +102,7 @@ class Gathered(LazyTensor):
 
 
 class Overlaid(LazyTensor):
-    """`base` once `op` has written `top` into a box of it."""
+    """A tensor with a box overwritten. `base` once `op` has written `top` into a box of it."""
 
     def __init__(self, op: Op, base: LazyTensor, box: StridedBox, top: LazyTensor) -> None:
         self.op, self.base, self.box, self.top, self.shape = op, base, box, top, base.shape

@@ -24,7 +24,10 @@ from verifier.prover.kernel.terms import (
 
 
 class Bits(NamedTuple):
-    """`poison` is the condition under which there is no value, or None if there always is one."""
+    """One element as a bit-vector.
+
+    `poison` is the condition under which there is no value, or None if there always is one.
+    """
 
     value: Formula
     poison: Formula | None = None

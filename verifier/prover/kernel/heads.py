@@ -21,7 +21,9 @@ COUNT = ScalarType("i72")
 
 @dataclass(eq=False, repr=False, slots=True)
 class Head:
-    """`type` is the type of one element, and None for a state of memory.
+    """What a term applies to its arguments.
+
+    `type` is the type of one element, and None for a state of memory.
 
     An element of a pointwise term depends only on the same element of each argument.
     """
@@ -114,13 +116,13 @@ class Scalar(Head):
 
 
 class Select(Head):
-    """Arguments: the condition, the value if it holds, the value if not."""
+    """One of two values. Arguments: the condition, the value if it holds, the value if not."""
 
     is_pointwise = True
 
 
 class AddPointer(Head):
-    """Arguments: the pointer, the offset."""
+    """A pointer moved by an offset. Arguments: the pointer, the offset."""
 
     is_pointwise = True
 

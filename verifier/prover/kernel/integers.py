@@ -47,7 +47,9 @@ class _Integers:
 
 
 class IntegerTranslator(Translator):
-    """`is_bound` tells the arithmetic on loop bounds. `never_wraps` tells what is taken as exact.
+    """Turns terms into Z3 integers.
+
+    `is_bound` tells the arithmetic on loop bounds. `never_wraps` tells what is taken as exact.
 
     `known` gathers what holds of each term by its definition; `exact` the terms taken not to wrap.
     """

@@ -22,7 +22,10 @@ from verifier.prover.kernel.terms import width_of
 
 
 class Rewrite(NamedTuple):
-    """`when` takes the type of the result and that of `x`, and says whether the rule applies."""
+    """One rule of the simplifier.
+
+    `when` takes the type of the result and that of `x`, and says whether the rule applies.
+    """
 
     family: str
     text: str

@@ -27,7 +27,10 @@ class TooLargeError(Exception):
 
 
 class Difference:
-    """`rest` is `a - b`, modulo the size of their type, less multiples of what lemmas make zero."""
+    """The difference of two terms, as a polynomial.
+
+    `rest` is `a - b`, modulo the size of their type, less multiples of what lemmas make zero.
+    """
 
     def __init__(self, kernel: Kernel, a: Term, b: Term) -> None:
         require(a.head.type is b.head.type and is_integer(a.head.type))

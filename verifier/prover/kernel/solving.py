@@ -45,6 +45,8 @@ class Theory(Enum):
 
 
 class Solving:
+    """The kernel's rules that call Z3."""
+
     def __init__(self, kernel: Kernel, solver: Solver) -> None:
         self._kernel, self._solver = kernel, solver
         self._translators: dict[Theory, Translator] = {}

@@ -26,7 +26,10 @@ _SUMS = (heads.Fold, heads.ScaledProduct)
 
 
 class Addend(NamedTuple):
-    """`term`, summed over `width` bits of its index and over `loops`, each a level and a count."""
+    """One part of a sum.
+
+    `term`, summed over `width` bits of its index and over `loops`, each a level and a count.
+    """
 
     term: Term
     width: int = 0

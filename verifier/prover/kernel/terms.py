@@ -17,7 +17,9 @@ from verifier.prover.kernel.heads import Head, head_of
 
 
 class Term:
-    """`bits` and `loops` mask the index bits and the loop levels that the term may depend on.
+    """A head applied to arguments.
+
+    `bits` and `loops` mask the index bits and the loop levels that the term may depend on.
 
     Unless `may_be_poison`, no element of the term is poison on any input.
     """
@@ -119,7 +121,10 @@ NONE, ONCE = constant(0, heads.COUNT), constant(1, heads.COUNT)
 
 
 class TermTable:
-    """`known` maps a head and arguments to their term, simplified where a subclass did that."""
+    """Makes terms, so that equal ones are one object.
+
+    `known` maps a head and arguments to their term, simplified where a subclass did that.
+    """
 
     def __init__(self) -> None:
         self.known: dict[tuple[object, object], Term] = {}

@@ -84,7 +84,9 @@ class Hypothesis:
 
 
 class Refines:
-    """`after` has the value of `before`, unless `before` is poison.
+    """A theorem about two terms.
+
+    `after` has the value of `before`, unless `before` is poison.
 
     `step`, `premises` and `detail` say how it was derived, so that `--certify` can check it again.
     """

@@ -20,7 +20,9 @@ _MOST_SLOTS = 64
 
 
 class Aref(NamedTuple):
-    """`creation` is the op that made it, and `consumers` the partitions that get from it.
+    """One aref.
+
+    `creation` is the op that made it, and `consumers` the partitions that get from it.
 
     A get outside the partitions' loop belongs to the first of them.
     """

@@ -36,6 +36,8 @@ Number: TypeAlias = int | Sum
 
 
 class Bounds(NamedTuple):
+    """What is known of the range of a sum."""
+
     low: float = -inf
     high: float = inf
     holes: frozenset[int] = frozenset()

@@ -31,6 +31,8 @@ class UndecidedError(Exception):
 
 @dataclass(eq=False, slots=True)
 class Step:
+    """An op that is a leaf of the tree."""
+
     op: Op
     agent: Agent
 
@@ -120,7 +122,10 @@ def walk(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 class Program:
-    """`sources` has, for each value that is only handed on, the values that it may be."""
+    """The tree of one function.
+
+    `sources` has, for each value that is only handed on, the values that it may be.
+    """
 
     def __init__(self, function: Op) -> None:
         self.function = function

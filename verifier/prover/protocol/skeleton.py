@@ -96,7 +96,9 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
 
 
 class Skeleton:
-    """`needed` are the values that a run follows, and `kept` the ops that it runs.
+    """The part of a function that its protocol depends on.
+
+    `needed` are the values that a run follows, and `kept` the ops that it runs.
 
     products: the values that may be the result of a dot that is still pending
     counted_in_instructions: the queues on which some wait counts machine instructions

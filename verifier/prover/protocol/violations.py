@@ -62,7 +62,10 @@ class Fault(Enum):
 
 
 class Violation(NamedTuple):
-    """`actor` does not know that `earlier` is complete. `extent` is where they meet."""
+    """One failure of the protocol.
+
+    `actor` does not know that `earlier` is complete. `extent` is where they meet.
+    """
 
     fault: Fault
     actor: Actor

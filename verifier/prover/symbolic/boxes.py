@@ -17,7 +17,7 @@ _SMALL_STRIDE = 2**20  # a product of two cannot wrap
 
 
 class Box(NamedTuple):
-    """`kept` are the dimensions that the slice has."""
+    """A strided slice of a tensor. `kept` are the dimensions that the slice has."""
 
     offsets: Sequence[Term]
     sizes: Sequence[Term]

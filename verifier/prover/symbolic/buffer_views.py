@@ -25,7 +25,9 @@ _MOST_SLOTS = 16
 
 
 class LocalView(NamedTuple):
-    """`wiring` takes the low bits of the allocation's index from the view's; None for all of it.
+    """A view of one allocation.
+
+    `wiring` takes the low bits of the allocation's index from the view's; None for all of it.
 
     With a `slot`, the bits above them are the allocation's first axis, at that index.
     """

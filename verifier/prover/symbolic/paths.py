@@ -13,7 +13,10 @@ from verifier.prover.symbolic.state import Cell
 
 
 class Edge(NamedTuple):
-    """`path` has the condition of each branch that leads here, in the order of the branches."""
+    """One way into a block, with what it carries.
+
+    `path` has the condition of each branch that leads here, in the order of the branches.
+    """
 
     path: tuple[Term, ...]
     values: list[Term]

@@ -44,7 +44,8 @@ def _bf16_parts(terms: Terms, rest: Term) -> list[Term]:
 
 
 class Split(NamedTuple):
-    """
+    """How one precision splits a dot.
+
     parts:       those of a factor, the largest first
     precision:   that of each dot of two parts
     corrections: the pairs of parts whose dots come before that of the two largest, in order

@@ -21,7 +21,9 @@ from verifier.ops.meanings.control_flow import For, If
 
 
 class Stage(NamedTuple):
-    """`reads` has the slot of each carried value that the stage uses, and `writes` of each result.
+    """One `scf.if` of the row.
+
+    `reads` has the slot of each carried value that the stage uses, and `writes` of each result.
 
     If it `must_run`, its `else` gives a slot an older value back.
     """
@@ -39,7 +41,9 @@ class Stage(NamedTuple):
 
 
 class Stages(NamedTuple):
-    """`phase` is the slot of `T`, and `stepping` the op that gives its next value.
+    """The whole body of a fused loop.
+
+    `phase` is the slot of `T`, and `stepping` the op that gives its next value.
 
     `fixed` are the other ops that read no slot. `varying` read the phase, or a slot that only the
     first stage writes. `aliases` are the results that are one fixed value on both branches.

@@ -34,7 +34,9 @@ _Prove = Callable[[Term, Term, Facts], Refines | None]
 
 
 class Loops:
-    """`hypotheses` are those of the inductions that are under way, the innermost last.
+    """The search for inductions.
+
+    `hypotheses` are those of the inductions that are under way, the innermost last.
 
     If the loops `are_in_step`, the result of one is compared only with the result of another.
     """

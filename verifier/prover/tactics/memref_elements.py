@@ -56,7 +56,9 @@ def is_whole(term: Term) -> bool:
 
 
 class Elements:
-    """`doubts` are the claims that failed; `detours` those that a proof then found a way around.
+    """The search for a proof about one element.
+
+    `doubts` are the claims that failed; `detours` those that a proof then found a way around.
 
     `reads` has the view that each `Risk.FAULT` of either side reads.
     """

@@ -25,7 +25,9 @@ _LOOPED = (heads.Carried, heads.At)
 
 
 class Lemmas:
-    """`theorems` need no facts, and `terms` are all the scalars that they and the query speak of.
+    """The lemmas chosen for one query.
+
+    `theorems` need no facts, and `terms` are all the scalars that they and the query speak of.
 
     partners: for each value that only the after has, those of the before that it may stand for
     facts:    those under which two such values are compared, if they differ without them

@@ -12,6 +12,7 @@ from functools import reduce
 from math import gcd
 from typing import TYPE_CHECKING
 
+from verifier.core.integers import signed
 from verifier.ir.types import I1, ScalarType
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
@@ -84,7 +85,7 @@ class _Reduction:
                 continue
             for monomial, factor in self._difference.between(claim.before, claim.after).items():
                 if monomial in rest and any(map(_is_carried, monomial)):
-                    times, left = divmod(_signed(rest[monomial], width), _signed(factor, width))
+                    times, left = divmod(signed(rest[monomial], width), signed(factor, width))
                     if not left and (lemma := search.conditions.discharged(claim, self._facts)):
                         self._subtract(lemma, {(): times})
                         self._olds.update(_atoms_of(self._difference.of(claim.before)))
@@ -141,9 +142,9 @@ class _Reduction:
         selects = [atom for atom in atoms if isinstance(atom.head, heads.Select)]
         if not (kinds & {heads.Carried, heads.At} or (selects and search.moves_trips)):
             return False
-        signed = {m: _signed(factor, self._difference.width) for m, factor in rest.items()}
-        common = gcd(*signed.values())
-        rest = {m: factor // common for m, factor in signed.items()}
+        factors = {m: signed(factor, self._difference.width) for m, factor in rest.items()}
+        common = gcd(*factors.values())
+        rest = {m: factor // common for m, factor in factors.items()}
         olds = {m: factor for m, factor in rest.items() if self._olds.issuperset(m)}
         a, b = self._term(olds), self._term({m: -f for m, f in rest.items() if m not in olds})
         if theorem := search.kernel.same(a, b) or search.known(a, b, self._facts):
@@ -196,7 +197,3 @@ def _ends_last(atoms: list[Term]) -> bool:
     return isinstance(
         max(looped, key=lambda head: (head.level, isinstance(head, heads.Carried))), heads.At
     )
-
-
-def _signed(factor: int, width: int) -> int:
-    return factor - (factor >> width - 1 << width)

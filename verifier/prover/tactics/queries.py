@@ -38,7 +38,10 @@ def by_solver(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
 
 
 class Queries:
-    """`gave_up` says that the solver has reached its limit."""
+    """The questions that one search puts to the solver.
+
+    `gave_up` says that the solver has reached its limit.
+    """
 
     def __init__(self, search: Search) -> None:
         self._search, self._kernel, self._solving = search, search.kernel, search.solving

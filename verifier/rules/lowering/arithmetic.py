@@ -41,7 +41,9 @@ def grid_name(axis: int, is_size: bool) -> str:
 
 
 class Arithmetic:
-    """`computed` lists what was made of data, in order. `line` is that of the running statement.
+    """Computes on the registers of all threads.
+
+    `computed` lists what was made of data, in order. `line` is that of the running statement.
 
     `has_poison` says that some known integer was undefined, so that the run proves nothing.
     """

@@ -16,7 +16,9 @@ RACE_RULE = "lowering-race"
 
 @dataclass(frozen=True)
 class Fault:
-    """`lines` pairs lines of the lowered snapshot with remarks, the instruction at fault first.
+    """Something wrong in the lowered code of one op.
+
+    `lines` pairs lines of the lowered snapshot with remarks, the instruction at fault first.
 
     `other` is the earlier op of a race. `facts` holds only what JSON can. A fault that
     `is_missing_code` stands only if all other code is accounted for.

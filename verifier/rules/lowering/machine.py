@@ -82,7 +82,9 @@ class _Values(dict[int, Content]):
 
 
 class Machine(Arithmetic):
-    """`values` starts with the op's operands. No other value of the function can be read.
+    """The registers and shared memory of one segment's run.
+
+    `values` starts with the op's operands. No other value of the function can be read.
 
     Accesses to global memory, and atomics, are not run but listed in `requests`. Stores to shared
     memory run as if the data that they depend on, the `store_guards`, were true.

@@ -18,7 +18,9 @@ from verifier.rules.lowering.values import Array, UncheckedError
 
 @dataclass(frozen=True)
 class Threads:
-    """`warps` warps of `warp_size` lanes from `first_warp` on, in the first of `ctas` CTAs.
+    """The threads of one function or partition.
+
+    `warps` warps of `warp_size` lanes from `first_warp` on, in the first of `ctas` CTAs.
 
     The function may use `shared_size` bytes of shared memory from the address `shared_base` on.
     With `as_in_37`, encodings mean what they did up to Triton 3.7.

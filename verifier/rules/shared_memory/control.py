@@ -45,7 +45,10 @@ def counter_of(loop: Op) -> Value:
 
 
 class ControlGraph:
-    """`nodes` starts with the entry. Calls and partitions stay ops, with graphs of their own."""
+    """The control flow of one region.
+
+    `nodes` starts with the entry. Calls and partitions stay ops, with graphs of their own.
+    """
 
     def __init__(self, region: Region, is_kept: Callable[[Op], bool]) -> None:
         self.nodes: list[Node] = []

@@ -33,7 +33,10 @@ class OutOfWorkError(Exception):
 
 
 class Walker:
-    """`stages` is the graph, once `walk` has run. `work` counts down the steps that it may take."""
+    """One run of a function.
+
+    `stages` is the graph, once `walk` has run. `work` counts down the steps that it may take.
+    """
 
     def __init__(self, slicer: Slicer, work: int, inputs: Inputs | None = None) -> None:
         self.stages: list[Stage] = []
