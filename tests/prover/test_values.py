@@ -68,7 +68,7 @@ def test_an_unsafe_rewrite_is_never_proved(verify_pair, name):
         (
             "tritonamdgpu-canonicalize-pointers",
             UNSAFE["wrapping-offsets"],
-            "no-index-overflow: address offsets and derived loop bounds do not overflow",
+            "no-index-overflow: offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow",
         ),
         (
             "tritongpu-reorder-instructions",

@@ -8,11 +8,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from enum import StrEnum
 
+# In bits. `no-index-overflow` says nothing of a narrower type, in which a kernel may mean to wrap.
+NARROWEST_INDEX = 32
+# A pass derives bounds with small constants. So small inputs do not overflow, and the assumption
+# that none does can be met.
+LARGEST_OFFSET = 2**20
+
 
 class Assumption(StrEnum):
     """The value is the name that `--assume` and `--no-assume` take."""
 
     DISTINCT_POINTERS = "distinct-pointers"
+    DISJOINT_STORES = "disjoint-stores"
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     HARMLESS_DIVISION = "harmless-division"
@@ -25,6 +32,7 @@ class Assumption(StrEnum):
     ASSOCIATIVE_COMBINERS = "associative-combiners"
     ELEMENTWISE_CODE = "elementwise-code"
     SNAPSHOT_TENSORS = "snapshot-tensors"
+    PLAIN_DESCRIPTORS = "plain-descriptors"
 
     @property
     def statement(self) -> str:
@@ -33,7 +41,10 @@ class Assumption(StrEnum):
 
 _STATEMENTS = {
     Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
-    Assumption.NO_INDEX_OVERFLOW: "address offsets and derived loop bounds do not overflow",
+    Assumption.DISJOINT_STORES: "asynchronous stores that are in flight together do not overlap",
+    Assumption.NO_INDEX_OVERFLOW: (
+        "offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow"
+    ),
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
     Assumption.HARMLESS_DIVISION: "an integer division by zero is harmless if its result is unused",
     Assumption.HARMLESS_HINTS: "a false hint on an op is harmless if the op's result is unused",
@@ -50,6 +61,9 @@ _STATEMENTS = {
     ),
     Assumption.SNAPSHOT_TENSORS: (
         "to_tensor takes a snapshot of a buffer, which later writes leave alone"
+    ),
+    Assumption.PLAIN_DESCRIPTORS: (
+        "a descriptor argument asks for no NaN padding or tf32 rounding that its fields leave out"
     ),
 }
 

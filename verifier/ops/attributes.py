@@ -27,6 +27,10 @@ def claims(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(key, attributes[key]) for key in _CLAIMS if attributes.get(key)]
 
 
+def claims_on_rounding(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [claim for claim in claims(attributes) if claim[0] not in _AXIS_CLAIMS]
+
+
 def claims_on_arguments(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [item for item in attributes.items() if item[0].startswith(_HINTS_ON_ARGUMENTS)]
 
@@ -67,6 +71,11 @@ def unread(form: Form) -> Attributes:
 def is_volatile(form: Form) -> bool:
     """Whether each run of the op can be seen from outside, even if it only reads."""
     return bool(form.attributes.get("isVolatile"))
+
+
+def is_left_to_pipeliner(form: Form) -> bool:
+    """Whether the pipeliner is to make an MMA overlap its own next run."""
+    return bool(form.attributes.get("tt.self_latency"))
 
 
 def is_relaxed(form: Form) -> bool:

@@ -106,6 +106,10 @@ class Builder:
     def poison(self, type_: Type) -> Value:
         return self._one("ub.poison", type_, {})
 
+    def unknown_function(self, value: Value) -> Value:
+        """A value of the same type, which equals only that of an equal `value`."""
+        return self._one("builtin.unrealized_conversion_cast", value.type, {"inputs": [value]})
+
     def integer(self, number: int, type_: Type) -> Value:
         return self._one("arith.constant", type_, {}, value=bool(number) if type_ is I1 else number)
 
@@ -131,8 +135,10 @@ class Builder:
         operands = {"condition": [condition], "then": [then], "otherwise": [otherwise]}
         return self._one("arith.select", then.type, operands)
 
-    def convert(self, source: Value, result: Value) -> Value:
-        return self.add("ttg.convert_layout", {"source": [source]}, [result]).results[0]
+    def convert(
+        self, source: Value, result: Value, hints: Mapping[str, Any] | None = None
+    ) -> Value:
+        return self.add("ttg.convert_layout", {"source": [source]}, [result], hints).results[0]
 
     def allocate(self, like: Op, type_: Type, contents: Value | None) -> Value:
         """A buffer in the memory in which `like` allocates."""

@@ -13,19 +13,19 @@ def is_copied_by_leaders(copy: Op, shift: Op, module: Module) -> bool:
 
     One barrier then orders the copy's end before all warps, where another access needs two.
     """
-    warps, lanes = (
-        integer(copy.form, "warp_used_hint"),
-        module.attributes.get("ttg.threads-per-warp"),
-    )
-    # The barrier is for the threads with `id / leaders != 0`.
-    quotient = _with_constant(shift.operands[0], "ne", module) if shift.operands else None
+    warps, leaders = integer(copy.form, "warp_used_hint"), first_warps(shift, "ne", module)
+    return bool(warps and leaders and 0 < warps < 1 << leaders)
+
+
+def first_warps(shift: Op, test: str, module: Module) -> int | None:
+    """`n`, if the barrier is for the threads with `warp / n == 0` ("eq") or for the rest ("ne")."""
+    lanes = integer(module.root.form, "ttg.threads-per-warp")
+    quotient = _with_constant(shift.operands[0], test, module) if shift.operands else None
     thread = _with_constant(quotient[0], "divsi", module) if quotient and quotient[1] == 0 else None
     source = module.definitions.get(thread[0]) if thread else None
     if not (thread and source and isinstance(source.form.meaning, ThreadId)):
-        return False
-    return bool(
-        warps and warps > 0 and isinstance(lanes, int) and warps.bit_length() * lanes <= thread[1]
-    )
+        return None
+    return thread[1] // lanes if lanes and thread[1] > 0 and not thread[1] % lanes else None
 
 
 def _with_constant(value: Value, scalar: str, module: Module) -> tuple[Value, int] | None:

@@ -59,9 +59,9 @@ class MemrefAttempt:
                 each.functions[name],
                 each,
                 SpaceTranscript(self.space) if records else self.space,
-                reading,
+                reading._replace(spoils=is_after),
             )
-            for each in (before, after)
+            for each, is_after in ((before, False), (after, True))
         )
         with deep_walks():
             old, new = map(execution_on_memrefs, (self.before, self.after))

@@ -23,6 +23,7 @@ class Role(Flag):
     PLACES_WAITS = auto()  # or moves accesses past them; pending work has pointers of its own
     SPLITS_POINTERS = auto()  # into a base and a narrow offset, which it may assume not to wrap
     DERIVES_LOOP_BOUNDS = auto()  # a witness may not be so large that the new bounds wrap
+    PIPELINES = auto()  # gives the MMAs that earlier passes made asynchronous their waits
     SANITIZER = auto()  # changes what the kernel does, by design
 
     # What it exists to establish. It is refuted if its output lacks that, changed or not.

@@ -20,7 +20,7 @@ TRITON = register(
             "*optimize-dot-operands": Role.LAYOUT,
             "*reduce-data-duplication": Role.LAYOUT,
             "*optimize-descriptor-encoding": Role.LAYOUT | Role.ASSIGNS_DESCRIPTORS,
-            "*pipeline": Role.SCHEDULER,
+            "*pipeline": Role.SCHEDULER | Role.PIPELINES,
             "*schedule-loops": Role.SCHEDULER,
             "*prefetch": Role.SCHEDULER,
             "*reorder-instructions": Role.SCHEDULER,

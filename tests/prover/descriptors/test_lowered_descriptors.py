@@ -59,3 +59,18 @@ def test_a_wrong_twin_is_refuted(checked, name):
 @pytest.mark.parametrize("name", SUBTLE)
 def test_a_subtle_twin_is_not_proved(checked, name):
     assert checked(*SUBTLE[name]) != "proved"
+
+
+def test_a_release_that_passes_flags_must_keep_them(checked):
+    dropped = [(r", %d\.roundF32ToTF32(_6)?: i1", "")] * 2
+    constants = (
+        "%d.roundF32ToTF32 = arith.constant false\n%d.roundF32ToTF32_6 = arith.constant false"
+    )
+    assert checked("arguments", *dropped, (r"(@host.*\n)", rf"\1{constants}\n")) != "proved"
+
+
+def test_fields_without_flags_need_a_named_assumption(verify_text, corpus):
+    log = edited_run(corpus / "descriptors" / "runs" / "arguments-3.4.0")
+    (run,) = verify_text(log)["passes"]
+    assert any(each.startswith("plain-descriptors:") for each in run["assumptions"])
+    assert outcome(verify_text(log, "--no-assume", "plain-descriptors")) != "proved"

@@ -227,3 +227,45 @@ def test_a_change_outside_the_bodies_is_not_proved(verify_pair):
         for first, second in permutations([fill("%one"), foreign()])
     )
     assert verify_pair(*texts)["verdict"] == "unknown"
+
+
+def through_tensor(flags, source="%buffer", name="%t", how="writable"):
+    types = "(tensor<8xi32>, memref<8xi32>) -> ()"
+    return (
+        f"{name} = bufferization.to_tensor {source} {flags} : memref<8xi32>\n"
+        f"bufferization.materialize_in_destination {name} in {how} %b : {types}"
+    )
+
+
+BOTH = "restrict writable"
+SET_FIRST = "memref.store %one, %buffer[%c0] : memref<8xi32>"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ([through_tensor("restrict")], [through_tensor(BOTH)], "proved"),
+        ([through_tensor(BOTH, "%a")], [through_tensor("restrict", "%a")], "proved"),
+        ([through_tensor("restrict", "%a")], [through_tensor(BOTH, "%a")], "unknown"),
+        ([through_tensor(BOTH)], [through_tensor("writable")], "unknown"),
+        ([through_tensor("restrict"), WRITE_OUT], [through_tensor(BOTH), WRITE_OUT], "unknown"),
+        ([through_tensor(BOTH)], ["%u = bufferization.to_tensor %buffer restrict : memref<8xi32>", through_tensor(BOTH)], "unknown"),
+        ([loop(SET_FIRST, through_tensor("restrict"))], [loop(SET_FIRST, through_tensor(BOTH))], "unknown"),
+        ([loop(READ_IN, through_tensor("restrict"))], [loop(READ_IN, through_tensor(BOTH))], "proved"),
+        ([through_tensor(BOTH)], [through_tensor(BOTH, how=BOTH)], "unknown"),
+    ],
+    ids=[
+        "its only reader may write a buffer",
+        "an argument is no longer written",
+        "an argument may be written",
+        "restrict is dropped",
+        "a buffer that is read again may be written",
+        "a buffer has two tensors",
+        "the next iteration needs a buffer that may be written",
+        "the next iteration fills it again",
+        "a store gains restrict",
+    ],
+)  # fmt: skip
+def test_the_flags_of_a_tensor_are_promises(verify_pair, old, new, verdict):
+    texts = (function_of([READ_IN, *body]) for body in (old, new))
+    assert verify_pair(*texts)["verdict"] == verdict

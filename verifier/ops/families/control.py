@@ -124,6 +124,7 @@ WARP_GROUP = op(
     "-> _*",
     "< partition num_warps ( @numWarps* ) {} >* < -> (OUTPUTS*) >",
     meaning=ForkInScope(),
+    reads="numWarps",
     effect=Effect.ANY,
 )
 op("nvws.warp_group.yield warp_group.return", *TERMINATOR, meaning=Yield())

@@ -11,7 +11,7 @@ from verifier.encodings.views import Pairing, SameThread, Side
 from verifier.ir.attributes import Attribute, Named
 from verifier.ir.module import Form
 from verifier.ir.types import MemDescType, Shape, TensorType, shape_of
-from verifier.ops.attributes import significant
+from verifier.ops.attributes import is_left_to_pipeliner, significant
 from verifier.ops.families.syntax import ARROW
 from verifier.ops.index_maps import IndexMap, index_width
 from verifier.ops.meanings.asynchronous import Arrive, Issue, Queue
@@ -97,7 +97,7 @@ def _product(form: Form) -> MatrixProduct | Issue:
         operand(form, "c"),
         optional(form, "use_c"),
         optional(form, "predicate"),
-        str(form.attributes.get("inputPrecision", "tf32" if in_tensor_memory else "ieee")),
+        "tf32" if in_tensor_memory else str(form.attributes.get("inputPrecision", "ieee")),
         significant(form, *_ROUNDING_AND_PLACEMENT, *redundant),
         _overflow(form),
         bool(form.attributes.get("fastMath")),
@@ -106,7 +106,7 @@ def _product(form: Form) -> MatrixProduct | Issue:
     queue = Queue.TENSOR_CORE if in_tensor_memory else Queue.DOTS
     arrivals = tuple(Arrive(barrier, 1, predicate, after=queue) for barrier, predicate in barriers)
     if form.roles.get("barriers") or {"is_async", "isAsync"} & form.attributes.keys():
-        is_provisional = bool(form.attributes.get("tt.self_latency"))
+        is_provisional = is_left_to_pipeliner(form)
         return Issue(product, product.predicate, arrivals, queue, awaits_pipeliner=is_provisional)
     return product
 

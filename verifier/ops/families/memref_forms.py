@@ -137,16 +137,23 @@ def cast(form: Form) -> Cast | None:
     return Cast() if type(source) is type(target) and _promises_no_stride(source, target) else None
 
 
+def _flags(form: Form) -> set[str]:
+    return {*form.attributes, *getattr(form.attributes.get("attrs"), "fields", {})}
+
+
 @_if_understood
 def copy(form: Form) -> Copy | None:
     _, target = _source_and_target(form)
-    return Copy() if isinstance(target, MemRefType) and not form.result_types else None
+    # Here `restrict` lets bufferization compute the source in the target, which is not modelled.
+    is_plain = not form.result_types and "restrict" not in _flags(form)
+    return Copy() if isinstance(target, MemRefType) and is_plain else None
 
 
 @_if_understood
 def snapshot(form: Form) -> Snapshot | None:
     source, target = _source_and_target(form)
-    return Snapshot() if isinstance(source, MemRefType) and source.shape == target.shape else None
+    fits = isinstance(source, MemRefType) and source.shape == target.shape
+    return Snapshot("restrict" in _flags(form), "writable" in _flags(form)) if fits else None
 
 
 @_if_understood

@@ -84,8 +84,16 @@ class Fill(MemrefMeaning):
     """Writes a scalar to every element of the target."""
 
 
+@dataclass(eq=False)
 class Snapshot(MemrefMeaning):
-    """What a memref holds now, as a tensor."""
+    """What a memref holds now, as a tensor.
+
+    is_restrict: no other tensor is taken from the buffer. Bufferization refuses an op without it
+    is_writable: bufferization may overwrite the buffer with what is computed from the tensor
+    """
+
+    is_restrict: bool
+    is_writable: bool
 
 
 @dataclass(eq=False)

@@ -109,7 +109,7 @@ def _applied(node: Node, kind: nodes.Apply, operands: list[Numbers], premises: P
         numbers[1] = np.where(is_defined, numbers[1], 1)
     exact = np.asarray(op.define(machine, *numbers))
     data = wrapped(exact, node.width)
-    if op in WRAPPING and (kind.cannot_wrap or premises.no_overflow):
+    if op in WRAPPING and (kind.cannot_wrap or premises.is_exact(node)):
         states = np.maximum(states, (data != exact) * (UNKNOWN if kind.cannot_wrap else EXCLUDED))
     if premises.nonnegative and grid_divisor(node):
         states = np.maximum(states, (operands[1].data < 0) * EXCLUDED)

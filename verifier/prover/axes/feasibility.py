@@ -184,7 +184,7 @@ class Feasibility:
             divisor = grid_divisor(node) if premises.nonnegative else None
             if divisor and (fact := pinned[divisor]) and fact.low < 0:
                 return False
-            if premises.no_overflow and pinned.may_overflow(node):
+            if premises.is_exact(node) and pinned.may_overflow(node):
                 return False
         return all(each.follows_from(fact) for each in requirements if (fact := pinned[each.node]))
 

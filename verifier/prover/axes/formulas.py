@@ -163,7 +163,9 @@ class NodeTranslator:
             case nodes.Advance(size):
                 value = values[0] + resized(values[1], ADDRESS_WIDTH) * size
             case nodes.Apply(op, cannot_wrap):
-                value, fits = applied(op, values, width, cannot_wrap or self._premises.no_overflow)
+                value, fits = applied(
+                    op, values, width, cannot_wrap or self._premises.is_exact(node)
+                )
                 valid.append(fits)
                 if self._premises.nonnegative and grid_divisor(node):
                     valid.append(values[1] >= 0)

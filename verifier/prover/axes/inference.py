@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import NamedTuple
 
+from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.core.integers import signed_limits
 from verifier.encodings.gf2 import identity
 from verifier.ops import scalars
@@ -31,7 +32,7 @@ class KnownRange(NamedTuple):
 class Premises(NamedTuple):
     """What may be taken for granted, besides the hints.
 
-    no_overflow:  no integer op wraps
+    no_overflow:  no integer op wraps, unless it is narrower than an index
     nonnegative:  no integer that the kernel is given is negative, nor any `grid_divisor`
     ignores_sign: see `transfer.IntegerOp`
     """
@@ -40,6 +41,9 @@ class Premises(NamedTuple):
     nonnegative: bool = False
     bounds: tuple[KnownRange, ...] = ()
     ignores_sign: bool = False
+
+    def is_exact(self, node: Node) -> bool:
+        return self.no_overflow and (node.width >= NARROWEST_INDEX or self.ignores_sign)
 
 
 def is_given_integer(node: Node) -> bool:
@@ -198,7 +202,7 @@ class Inference:
             case nodes.Apply(op, cannot_wrap):
                 if self.premises.nonnegative and grid_divisor(node):
                     operands[1] = operands[1].within(0, operands[1].high)
-                cannot_wrap |= self.premises.no_overflow
+                cannot_wrap |= self.premises.is_exact(node)
                 step = transfer.IntegerOp(op, width, cannot_wrap, self.premises.ignores_sign)
                 return transfer.applied(step, *operands)
             case nodes.Move(wiring):
@@ -216,7 +220,7 @@ class Inference:
                 return transfer.paired(operands[0], operands[1], bit)
             case nodes.Hinted():
                 groups = self.groups_of(node.operands[0], kind)
-                return transfer.hinted(operands[0], kind, groups, self.premises.no_overflow)
+                return transfer.hinted(operands[0], kind, groups, self.premises.is_exact(node))
             case nodes.Counter(is_unsigned):
                 return transfer.counted(operands[0], operands[1], operands[2], is_unsigned)
             case nodes.GridValue(_, is_size):

@@ -2,14 +2,16 @@
 
 Each such value becomes its fields: a base, sizes and strides, and then a block pointer's offsets,
 or a descriptor's two flags, to pad with NaN and to round to tf32. For an argument of a kernel the
-launcher passes those fields. Early releases pass fewer flags, and the others are then false.
+launcher passes those fields. Early releases pass fewer flags, and the others are assumed false.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
+from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.attributes import NO_ENTRIES, Named
 from verifier.ir.module import Form, Module, Op, Value
@@ -26,6 +28,7 @@ from verifier.ir.types import (
 )
 from verifier.ops.attributes import significant
 from verifier.ops.builder import rewritten
+from verifier.ops.families.descriptors import columns_count_bytes
 from verifier.ops.families.memory import ADVANCE, MAKE_BLOCK_POINTER
 from verifier.ops.functions import entry_functions
 from verifier.ops.meanings import control_flow, on_memory, on_tensors
@@ -58,11 +61,19 @@ def _kinds(module: Module) -> frozenset[type[Type]]:
     return frozenset().union(*map(_kinds_in, module.forms))
 
 
-def with_pointers(before: Module, after: Module) -> Module:
+class PointerForm(NamedTuple):
+    """A module that does the same as the one it comes from, under these assumptions."""
+
+    module: Module
+    assumptions: tuple[Assumption, ...] = ()
+
+
+def with_pointers(before: Module, after: Module) -> PointerForm:
     """The before without its descriptors, or its block pointers, if the after has none."""
     if not (gone := _kinds(before) - _kinds(after)):
-        return before
-    for flags in reversed(range(_FLAGS + 1)):
+        return PointerForm(before)
+    fewest_flags = _FLAGS if columns_count_bytes(before) else 0  # the spelling tells the release
+    for flags in reversed(range(fewest_flags, _FLAGS + 1)):
         try:
             module = rewritten(before, _Rewriter(before, gone, flags).rewrite)
         except (_NoPointersError, LookupError, ValueError):  # the last two if it is ill-formed
@@ -72,8 +83,8 @@ def with_pointers(before: Module, after: Module) -> Module:
             for old, new in zip(olds, news, strict=True):
                 if old not in before.definitions:  # a field, which a witness must be able to name
                     old.name = new.name
-            return module
-    return before
+            return PointerForm(module, (Assumption.PLAIN_DESCRIPTORS,) * (flags < _FLAGS))
+    return PointerForm(before)
 
 
 def _arguments(module: Module) -> list[Value]:

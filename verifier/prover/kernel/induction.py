@@ -6,11 +6,19 @@ value that the after carries. So pipelined, peeled, unrolled and fused loops nee
 
 from __future__ import annotations
 
-from verifier.core.assumptions import Assumption
+from verifier.core.assumptions import NARROWEST_INDEX, Assumption
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import LESS, is_count
 from verifier.prover.kernel.logic import Kernel
-from verifier.prover.kernel.terms import NONE, TRUE, Term
+from verifier.prover.kernel.terms import (
+    NONE,
+    TRUE,
+    Term,
+    are_constants,
+    signed_value,
+    unsigned_value,
+    width_of,
+)
 from verifier.prover.kernel.theorems import (
     Equals,
     Facts,
@@ -93,6 +101,12 @@ def never_wraps(kernel: Kernel, condition: Term) -> Equals | None:
     """The counter of a loop whose bounds the pass has derived does not overflow."""
     overflow = Assumption.NO_INDEX_OVERFLOW
     if not isinstance(condition.head, heads.NeverWraps) or overflow not in kernel.granted:
+        return None
+    # Some input must meet the assumption, so the constants alone may not reach the type's end.
+    width = width_of(condition.args[0].head.type)
+    value = unsigned_value if condition.head.is_unsigned else signed_value
+    reach = sum(value(x) for x in condition.args[1:] if are_constants(x))
+    if width < NARROWEST_INDEX or reach > 1 << width - 1:
         return None
     facts = facts_of(kernel.terms, *map(kernel.terms.is_defined, condition.args))
     return Equals(Step.NEVER_WRAPS, TRUE, condition, (), facts, assumed=(overflow,))

@@ -6,8 +6,6 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import Head
 from verifier.prover.kernel.terms import Term, is_integer
 
-# In bits. `no-index-overflow` says nothing of a narrower type, in which a kernel may mean to wrap.
-NARROWEST_INDEX = 32
 _INTERPRETED = (heads.Constant, heads.Poison, heads.Index, heads.Select, heads.AddPointer)
 
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import TypeAlias
 
-from verifier.core.assumptions import Assumption
+from verifier.core.assumptions import NARROWEST_INDEX, Assumption
 from verifier.ir.types import I64, PointerType
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.interpreted import NARROWEST_INDEX, is_interpreted
+from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term, is_integer, signed_value, stride_of, width_of
 from verifier.prover.kernel.theorems import NO_FACTS, Refines, Step, require

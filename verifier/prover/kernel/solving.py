@@ -8,13 +8,13 @@ from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING
 
-from verifier.core.assumptions import Assumption
+from verifier.core.assumptions import LARGEST_OFFSET, NARROWEST_INDEX, Assumption
 from verifier.core.solver import AS_CIRCUIT, Answer, Formula, Outcome, Session, Solver
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.inequalities import TooHardError
-from verifier.prover.kernel.interpreted import NARROWEST_INDEX, is_interpreted
+from verifier.prover.kernel.interpreted import is_interpreted
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.loop_bounds import Inequalities
 from verifier.prover.kernel.space import subterms
@@ -32,9 +32,6 @@ if TYPE_CHECKING:
     from verifier.prover.kernel.bitvectors import Translator
 
 _NAME = "value-changed"
-# A pass derives bounds with small constants. So small inputs do not overflow, and the assumption
-# that none does can be met.
-_LARGEST_CONSTANT = 2**20
 
 
 class Theory(Enum):
@@ -52,7 +49,8 @@ class Solving:
         self._translators: dict[Theory, Translator] = {}
         self._are_bounds: dict[Term, bool] = {}
         self._sizes: dict[Term, int] = {}
-        for count in (*kernel.before.counts, *kernel.after.counts):
+        # The after's bounds do not count, or a pass could make any number one by an empty loop.
+        for count in kernel.before.counts:
             for bound in count.args:
                 # The simplifier joins the constants of `(x + c) + d`, which hides `x + c`.
                 is_offset = op_of(bound) in (scalars.ADD, scalars.MULTIPLY) and are_constants(
@@ -68,7 +66,7 @@ class Solving:
 
     def is_derived(self, term: Term) -> bool:
         if are_constants(term):
-            return is_integer(term.head.type) and abs(signed_value(term)) <= _LARGEST_CONSTANT
+            return is_integer(term.head.type) and abs(signed_value(term)) <= LARGEST_OFFSET
         is_arithmetic = not term.bits and bool(term.args) and is_interpreted(term)
         return is_arithmetic and all(map(self.is_bound, term.args))
 

@@ -11,19 +11,27 @@ from collections.abc import Callable, Mapping, Sequence
 from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import I1, I32, MemDescType, TensorType, Type, contents_of, shape_of
-from verifier.ops.attributes import unread
+from verifier.ops.attributes import claims, significant, unread
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.families.descriptors import columns_count_bytes
 from verifier.ops.meanings import Unmodelled
 from verifier.ops.meanings.asynchronous import CopyScales, work_of
 from verifier.ops.meanings.control_flow import Identity
-from verifier.ops.meanings.on_memory import LocalBuffer, MoveDescriptor, Read, Update, Write
+from verifier.ops.meanings.on_memory import (
+    DescriptorBlock,
+    LocalBuffer,
+    MoveDescriptor,
+    Pointers,
+    Read,
+    Update,
+    Write,
+)
 from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, Reindex
 from verifier.ops.signature import TOKEN
 from verifier.prover.protocol.ages import Ring
 from verifier.prover.protocol.footprints import Footprint
 from verifier.prover.protocol.program import UndecidedError
-from verifier.prover.protocol.rings import Site
+from verifier.prover.protocol.rings import Site, bits_of
 from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
 from verifier.targets import target_of
 
@@ -67,20 +75,28 @@ class Accesses:
         match work:
             case CopyScales():
                 raise UndecidedError(op, "copies scales in an order that is not modelled")
-            case Write(LocalBuffer(), Read(LocalBuffer(source))):
+            case Write(LocalBuffer(), Read(LocalBuffer(source))) if not unread(op.form):
                 self._put(op, effects, out, rows, self._value(op, source, out, rows), None)
-            case Write(LocalBuffer(buffer), Read() as read):
+            case Write(LocalBuffer(buffer), Read(Pointers() | DescriptorBlock()) as read):
+                size = bits_of(op.form.operand_types[buffer]) // 8
+                if op.form.attributes.get("txCount", size) != size:
+                    raise UndecidedError(op, f"does not expect the {size} bytes that it copies")
                 type_ = _tensor_of(op.form.operand_types[buffer])
                 loaded = self._load(op, read, operands, type_, predicate, out)
                 is_padded = not self._rings[self._sites[op, buffer].view.allocation].keeps
                 self._put(op, effects, out, rows, loaded, predicate, is_padded)
             case Write(LocalBuffer(), int(value)) if not unread(op.form):
                 self._put(op, effects, out, rows, op.operands[value], predicate)
-            case Write(value=Read(LocalBuffer(source))) | Update(value=Read(LocalBuffer(source))):
+            case (
+                Write(Pointers() | DescriptorBlock(), Read(LocalBuffer(source)))
+                | Update(value=Read(LocalBuffer(source)))
+            ):
                 operands["value"] = [self._value(op, source, out, rows)]
                 _guarded(out, predicate, None, lambda inner: inner.at_once(op, operands, []))
             case Read(LocalBuffer(source), also_reduces=False) if not unread(op.form):
-                out.convert(self._value(op, source, out, rows), results[0])
+                out.convert(
+                    self._value(op, source, out, rows), results[0], dict(claims(op.form.attributes))
+                )
             case _:
                 self._on_new_buffers(op, effects, operands, predicate, out, rows)
 
@@ -117,6 +133,8 @@ class Accesses:
         while (move := program.definitions.get(descriptor)) and isinstance(
             meaning := move.form.meaning, MoveDescriptor
         ):
+            if significant(move.form, "clamp_bounds"):
+                raise UndecidedError(move, "has an attribute that is not modelled")
             if predicate is None and meaning.predicate is not None:
                 predicate = move.operands[meaning.predicate]
             offsets = [move.operands[n] for n in meaning.offsets]
@@ -160,9 +178,12 @@ class Accesses:
             if self._pads_with_zero is None:
                 raise UndecidedError(op, "pads in a way that depends on the target")
             if self._pads_with_zero:
-                # The op says `other` and the hardware gives zero: neither counts unless both do.
+                # The op says `other` and the hardware gives zero. Poison would not do for the
+                # padding where they differ, since anything may replace poison in a before.
                 agree = all(map(self._is_zero, operands["other"]))
-                operands["other"] = [out.zeros(type_)] if agree else []
+                operands["other"] = [
+                    out.zeros(type_) if agree else out.unknown_function(*operands["other"])
+                ]
         loaded = out.value(type_)
         return _guarded(
             out,

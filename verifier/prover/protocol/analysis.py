@@ -45,14 +45,16 @@ class Doubt(NamedTuple):
 class Sound(NamedTuple):
     """No access to a buffer races and no wait hangs, if the partitions run as in `body` or not.
 
-    `global_race` says why accesses to global memory may still be unordered.
+    `obstacle` says why the function may still not do what it would with no asynchrony.
+    If it `awaits_pipeliner`, it is sound only once that pass has run.
     """
 
     skeleton: Skeleton
     body: list[Node]
     sites: dict[tuple[Op, int], Site]
     assumptions: frozenset[Assumption]
-    global_race: Doubt | None
+    obstacle: Doubt | None
+    awaits_pipeliner: bool
 
 
 @remembered(4)
@@ -102,9 +104,19 @@ def _in_some_order(
     used = {
         Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
         Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
+        Assumption.DISJOINT_STORES: explorer.needs_disjoint_stores,
     }
-    race = explorer.global_race and Doubt.of(explorer.global_race)
-    return Sound(skeleton, body, explorer.run.sites, frozenset(a for a in used if used[a]), race)
+    run, assumptions = explorer.run, frozenset(a for a in used if used[a])
+    return Sound(skeleton, body, run.sites, assumptions, _obstacle(explorer), run.awaits_pipeliner)
+
+
+def _obstacle(explorer: Explorer) -> Doubt | None:
+    for (op, _), site in explorer.run.sites.items():
+        if site.view.allocation in explorer.run.barrier_buffers:
+            return Doubt(op, "accesses a buffer that also holds barriers")
+    if explorer.skewed_exchange:
+        return Doubt(explorer.skewed_exchange, "needs warps that are a barrier behind")
+    return explorer.global_race and Doubt.of(explorer.global_race)
 
 
 def _delay(error: ViolatedError, body: list[Node], skeleton: Skeleton, delays: Delays) -> bool:

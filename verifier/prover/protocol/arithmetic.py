@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from verifier.core.assumptions import LARGEST_OFFSET, NARROWEST_INDEX
 from verifier.core.caches import remembered
 from verifier.core.integers import signed
 from verifier.ir.types import ScalarType
 from verifier.ops import scalars
 from verifier.ops.scalars import SCALARS, ScalarOp
-from verifier.prover.protocol.numbers import Facts, Number, Sum, plus
+from verifier.prover.protocol.numbers import Facts, Number, Sum, constant_of, plus, terms_of
 
 # Each order as `sign * (left - right) + offset >= 0`
 _ORDERS = {"sge": (1, 0), "sgt": (1, -1), "sle": (-1, 0), "slt": (-1, -1)}
@@ -65,13 +66,23 @@ def compared(op: ScalarOp, left: Number, right: Number, facts: Facts) -> bool | 
 
 def as_sum(op: ScalarOp, width: int, operands: Sequence[Number], facts: Facts) -> Number | None:
     """The op's result of this width if it is a sum of the same unknowns, as nothing overflows."""
+    total = _exact(op, width, operands, facts)
+    if total is None or op in CASTS:
+        return total
+    sizes = constant_of(total), *(multiple for _, multiple in terms_of(total))
+    return total if width >= NARROWEST_INDEX and max(map(abs, sizes)) <= LARGEST_OFFSET else None
+
+
+def _exact(op: ScalarOp, width: int, operands: Sequence[Number], facts: Facts) -> Number | None:
     left, right = operands[0], operands[-1]
     if op is scalars.ADD or op is scalars.SUBTRACT:
         return plus(left, right, 1 if op is scalars.ADD else -1)
     if op.commutative and isinstance(left, int):
         left, right = right, left
     if op is scalars.TRUNCATE:
-        return facts.remainder(left, 2) if width == 1 else left if width >= 32 else None
+        return (
+            facts.remainder(left, 2) if width == 1 else left if width >= NARROWEST_INDEX else None
+        )
     if op is scalars.SIGN_EXTEND or (op is scalars.ZERO_EXTEND and facts.range_of(left)[0] >= 0):
         return left
     if not isinstance(right, int) or not isinstance(left, Sum):

@@ -12,14 +12,17 @@ from math import inf
 from typing import Any, TypeVar
 
 from verifier.ir.module import Module, Op, Value
+from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import AwaitPhase
 from verifier.ops.meanings.control_flow import For
 from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import Map, Reindex, Select
+from verifier.ops.meetings import exchanges_between_warps
 from verifier.prover.protocol import steps
+from verifier.prover.protocol.footprints import orders_all_memory
 from verifier.prover.protocol.heads import Head, Precision
 from verifier.prover.protocol.lifetimes import Lifetimes
-from verifier.prover.protocol.numbers import Number, OpenQuestionError, Sum, plus, terms_of
+from verifier.prover.protocol.numbers import Number, OpenQuestionError, Sum, plus
 from verifier.prover.protocol.program import (
     Choice,
     Compound,
@@ -32,7 +35,7 @@ from verifier.prover.protocol.program import (
 )
 from verifier.prover.protocol.skeleton import Skeleton
 from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, BlockedError, State, Stepper
-from verifier.prover.protocol.violations import Actor, Fault, Violation
+from verifier.prover.protocol.violations import Actor, Extent, Fault, Violation
 
 _MOST_STEPS = 150_000
 _Answer = TypeVar("_Answer")
@@ -49,6 +52,7 @@ class Explorer:
     """With `most_trips` it stops each loop early, and shows nothing unless it raises.
 
     global_race: an unordered pair of accesses through one argument, if there is any
+    skewed_exchange: an op that needs its warps in step, and runs while some are a barrier behind
     """
 
     def __init__(
@@ -56,19 +60,22 @@ class Explorer:
     ) -> None:
         self.run = Stepper(module, skeleton, precision.first_trips)
         self.global_race: Violation | None = None
-        self.needs_distinct_arguments = False
+        self.skewed_exchange: Op | None = None
+        self.needs_distinct_arguments = self.needs_disjoint_stores = False
+        name = skeleton.program.function.form.attributes.get("sym_name")
+        self._is_called = name in called_functions(module)
         self._skeleton, self._precision, self._most_trips = skeleton, precision, most_trips
         self._heads: dict[Compound, tuple[int, Head]] = {}
         self._results: dict[Step, dict[tuple[Any, ...], Any]] = {}
-        self._distances: set[Number] = set()
+        self._bounds: set[Number] = set()
         self._steps = 0
 
     @property
     def needs_no_overflow(self) -> bool:
-        """Whether a sum of unknowns was related to another, which a wrap would make wrong."""
-        related = len({terms_of(distance) for distance in self._distances}) < len(self._distances)
+        """Whether a sum of unknowns decided something, which a wrap would make wrong."""
         counts = any(modulus > 1 for modulus in self._skeleton.moduli.values())
-        return self.run.has_summed and (self.run.has_compared or related or counts)
+        is_bound = not self.run.sums.isdisjoint(self._bounds)
+        return bool(self.run.sums) and (self.run.has_compared or is_bound or counts)
 
     def explore(self, body: list[Node]) -> None:
         """`body` has its partitions merged. Raises `ViolatedError` or `UndecidedError`."""
@@ -86,6 +93,8 @@ class Explorer:
                 )
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
+            if self._is_called:  # its caller may go on to access anything
+                state.machine.access(Actor(0, body[-1].op), (), [Extent(GLOBAL)])
             self._judge(state)
 
     def _block(self, nodes: Sequence[Node], states: list[State]) -> list[State]:
@@ -157,6 +166,10 @@ class Explorer:
             steps.run(self.run, state, step)
         except BlockedError:
             raise ViolatedError(Violation(Fault.HANGS, self.run.actor(step)), step.op) from None
+        if state.machine.skew and exchanges_between_warps(form):
+            self.skewed_exchange = step.op
+        if orders_all_memory(form):
+            state.machine.access(self.run.actor(step), (), [Extent(GLOBAL)])
         if state.waiters and form.spec.effect:
             state.release_waiters()
         if state.machine.violations:
@@ -165,11 +178,15 @@ class Explorer:
     def _judge(self, state: State) -> None:
         for violation in state.machine.violations:
             memory = violation.extent.allocation if violation.extent else None
-            if steps.is_harmless(violation):
+            is_harmless = steps.is_harmless(violation)
+            if is_harmless and violation.fault is Fault.OVERWRITES_PENDING:
+                self.needs_disjoint_stores = True
+            elif is_harmless and not self._is_called:
                 continue
-            if memory is ANY_ARGUMENT:
+            elif memory is ANY_ARGUMENT and not self._is_called:
                 self.needs_distinct_arguments = True
-            elif memory is GLOBAL:
+            # A called function may be given one pointer twice, and its buffers are reused.
+            elif is_harmless or memory in (GLOBAL, ANY_ARGUMENT):
                 self.global_race = self.global_race or violation
             else:
                 raise ViolatedError(violation)
@@ -224,10 +241,10 @@ class Explorer:
             raise UndecidedError(node.op, "has unsigned bounds, which are not modelled")
         for state in states:
             bounds = {tuple(self.run.number(state, v) for v in op.operands[:3]) for op in node.ops}
-            (lower, upper, _), *others = bounds
+            first, *others = bounds
             if others:
                 raise UndecidedError(node.op, "has bounds that may differ between partitions")
-            self._distances.add(plus(upper, lower, -1))
+            self._bounds.update(first)
             state.values[node] = -1
         exits: list[State] = []
         sources, trips = node.inits, 0

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import MemDescType
-from verifier.ops.attributes import is_volatile
-from verifier.ops.conduct import Orders, conduct_of
+from verifier.ops.attributes import is_relaxed, is_volatile
+from verifier.ops.conduct import Cluster, Orders, conduct_of
+from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE
 from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
@@ -120,7 +121,8 @@ def footprint(form: Form) -> Footprint | None:
         return None
     addresses = [Operand(n) for n, type_ in enumerate(form.operand_types) if is_address(type_)]
     kind = Effect.WRITES_GLOBAL if effect & Effect.WRITES_GLOBAL else Effect.READS_GLOBAL
-    is_one = form.spec.known and len(addresses) == 1 and not isinstance(work, Call)
+    is_code = isinstance(work, Call) or form.spec.may_be_pure or not form.spec.known
+    is_one = len(addresses) == 1 and not is_code
     return Footprint(on_global=kind, address=addresses[0] if is_one else None)
 
 
@@ -143,6 +145,18 @@ def only_orders(form: Form) -> bool:
 
 def shifts_warps(form: Form) -> bool:
     return isinstance(form.meaning, Await) and conduct_of(form).shifts_warps
+
+
+@remembered(50_000)
+def orders_all_memory(form: Form) -> bool:
+    """Whether the op lets other programs see this one's accesses, or makes it see theirs."""
+    waits = isinstance(form.meaning, Await) and form.meaning.queue is None
+    return (
+        (waits and not shifts_warps(form) and form.spec is not TENSORMAP_ACQUIRE)
+        or bool(conduct_of(form).cluster & (Cluster.ARRIVES | Cluster.WAITS))
+        or is_volatile(form)
+        or ("sem" in form.attributes and not is_relaxed(form))
+    )
 
 
 def is_thread_barrier(form: Form) -> bool:

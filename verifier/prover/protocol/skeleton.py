@@ -23,6 +23,7 @@ from verifier.ops.meanings.asynchronous import (
 )
 from verifier.ops.meanings.on_memory import MoveDescriptor, Slice
 from verifier.ops.meanings.on_tensors import Constant, Map, Select, ThreadId, scalar_of
+from verifier.ops.meetings import exchanges_between_warps
 from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
 from verifier.prover.protocol.footprints import (
     AREF_MEANINGS,
@@ -30,6 +31,7 @@ from verifier.prover.protocol.footprints import (
     footprint,
     is_in_protocol,
     is_thread_barrier,
+    orders_all_memory,
     shifts_warps,
 )
 from verifier.prover.protocol.origins import Origins
@@ -205,7 +207,10 @@ class Skeleton:
         kept: list[Node] = []
         for node in nodes:
             if isinstance(node, Step):
-                kept += [node] * (node.op in self.kept or footprint(node.op.form) is not None)
+                form = node.op.form
+                is_access = footprint(form) is not None or orders_all_memory(form)
+                is_access |= self.has_skew and exchanges_between_warps(form)
+                kept += [node] * (node.op in self.kept or is_access)
             elif isinstance(node, Partitions) or not self.kept.isdisjoint(node.ops):
                 kept.append(replace(node, blocks=[self.pruned(block) for block in node.blocks]))
             else:

@@ -74,6 +74,8 @@ class Stepper:
 
     exact_up_to: an integer that is only compared is forgotten when it grows beyond this
     loop:        the bit of the loop that is running
+    sums:        the numbers that were computed as if nothing overflowed
+    awaits_pipeliner: a race was excused, since that pass is still to give a buffer slots
     touched:     the views that the last access read or wrote, each with whether it wrote
     """
 
@@ -88,7 +90,10 @@ class Stepper:
         self.loop = 0
         self.tag: object = None
         self.touched: list[tuple[View, bool]] = []
-        self.has_summed = self.has_compared = False
+        self.sums: set[Number] = set()
+        self.has_compared = False
+        self.barrier_buffers: set[Value] = set()
+        self.awaits_pipeliner = False
         self._made: dict[Hashable, Any] = {}
 
     def start(self) -> State:
@@ -123,6 +128,7 @@ class Stepper:
 
     def is_true(self, state: State, value: Value) -> bool:
         number = self.number(state, value)
+        self.has_compared |= number in self.sums
         return bool(number) if isinstance(number, int) else not state.facts.is_zero(number)
 
     def is_on(self, state: State, op: Op, predicate: int | None) -> bool:
@@ -145,6 +151,7 @@ class Stepper:
             raise UndecidedError(op, "uses a barrier in a cluster, which is not modelled")
         if not (view := self.view(state, op, operand)).is_exact:
             raise UndecidedError(op, "takes a barrier whose place in its buffer is not known")
+        self.barrier_buffers.add(view.allocation)
         return view.extent
 
     def visit(self, state: State, step: Step, operand: int) -> tuple[View, Site]:

@@ -14,11 +14,14 @@ from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import MemDescType, shape_of
+from verifier.ops.attributes import claims, unread
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
+from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Await, Fence
-from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope
 from verifier.ops.meanings.on_memory import Allocate
+from verifier.ops.meetings import may_name_thread, run_by, stranded_barriers
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.accesses import Accesses, Rows
@@ -29,6 +32,7 @@ from verifier.prover.protocol.footprints import (
     footprint,
     is_asynchronous,
     is_in_protocol,
+    is_thread_barrier,
     picks_slot,
 )
 from verifier.prover.protocol.program import (
@@ -49,6 +53,7 @@ class Synchronous(NamedTuple):
 
     module: Module
     assumptions: frozenset[Assumption] = frozenset()
+    awaits_pipeliner: bool = False
 
 
 @remembered(4)
@@ -57,36 +62,44 @@ def synchronous(module: Module) -> Synchronous | Doubt:
     forms = {form for form in module.forms if is_asynchronous(form) or picks_slot(form)}
     if not forms:
         return Synchronous(module)
+    if stranded := stranded_barriers(module):
+        return Doubt(min(stranded, key=lambda op: op.line), "may wait for warps that never come")
     rewritten: dict[Op, Op] = {}
+    awaits_pipeliner = False
     assumptions: frozenset[Assumption] = frozenset()
     for function in module.functions.values():
         if forms.isdisjoint(op.form for op in function.walk()):
             continue
-        if placed := _placed_in_partition(function):
-            return Doubt(placed, "may depend on which warps run its partition")
+        if doubt := _tied_to_its_partition(function, module):
+            return doubt
         if isinstance(sound := analyse(module, function), Doubt):
             return sound
-        if sound.global_race:
-            return sound.global_race
+        if sound.obstacle:
+            return sound.obstacle
         try:
             rewritten[function] = _Rewriter(module, sound).function()
         except UndecidedError as error:
             return Doubt(error.op, error.reason)
         assumptions |= sound.assumptions
+        awaits_pipeliner |= sound.awaits_pipeliner
     root = _with_functions(module.root, rewritten)
-    return Synchronous(
-        Module(root, module.source, list(root.walk()), [], module.is_implied), assumptions
-    )
+    form = Module(root, module.source, list(root.walk()), [], module.is_implied)
+    return Synchronous(form, assumptions, awaits_pipeliner)
 
 
-def _placed_in_partition(function: Op) -> Op | None:
-    """An op that may read its warp's number, and has no layout to say which warps there are."""
-    forks = (op for op in function.walk() if isinstance(op.form.meaning, Fork))
-    for op in (inner for fork in forks for inner in fork.walk()):
+def _tied_to_its_partition(function: Op, module: Module) -> Doubt | None:
+    """Why an op in a partition may act otherwise than it would in one program.
+
+    A scalar op that is `placed` may read its warp's number, and has no layout that names its warps.
+    """
+    forks = (op for op in function.walk() if isinstance(op.form.meaning, Fork | ForkInScope))
+    for op in sorted(run_by(forks, module), key=lambda op: op.line):
         form = op.form
         is_scalar = not any(map(shape_of, form.operand_types + form.result_types))
         if form.spec.known and form.spec.placed and not form.spec.effect and is_scalar:
-            return op
+            return Doubt(op, "may depend on which warps run its partition")
+        if isinstance(form.meaning, Assert):
+            return Doubt(op, "does not stop the other partitions in time")
     return None
 
 
@@ -117,16 +130,42 @@ def _orders_only_buffers(op: Op) -> bool:
     return is_fence and is_local
 
 
+def _check_nothing_is_lost(node: Node) -> None:
+    """The attributes of ops that the rewrite drops or builds anew must all be understood."""
+    if isinstance(node, Step):
+        form = node.op.form
+        ops = [node.op] * (is_in_protocol(form) and not footprint(form))
+    else:
+        ends = [block.ops[-1] for op in node.ops for block in op.blocks]
+        ops = [*node.ops[not isinstance(node, Partitions) :], *ends]
+    for op in ops:
+        hints = claims(op.form.attributes) if _staying(op.results) else []
+        if attributes := [*unread(op.form), *hints]:
+            raise UndecidedError(op, f"has the attribute {attributes[0][0]}, which is not modelled")
+
+
 class _Rewriter:
     def __init__(self, module: Module, sound: Sound) -> None:
         skeleton = sound.skeleton
         self._function, self._body = skeleton.program.function, sound.body
-        self._sites = sound.sites
+        self._module, self._sites = module, sound.sites
         self._rings = rings_of(sound.sites, skeleton.program.definitions)
         self._accesses = Accesses(skeleton, sound.sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
+        self._keeps_barriers = False
 
     def function(self) -> Op:
+        """Barriers for buffers go too, unless one may stand where not all threads come."""
+        if any(map(may_name_thread, self._module.forms)):
+            function = self._rewritten(keeps_barriers=True)
+            if called_functions(self._module) or any(
+                may_name_thread(op.form) for op in function.walk()
+            ):
+                return function
+        return self._rewritten(keeps_barriers=False)
+
+    def _rewritten(self, keeps_barriers: bool) -> Op:
+        self._keeps_barriers = keeps_barriers
         (block,) = self._function.regions[0]
         if not all(map(_stays, block.ops[-1].operands)):
             raise UndecidedError(block.ops[-1], "returns a buffer or a token")
@@ -141,6 +180,7 @@ class _Rewriter:
     def _block(self, nodes: Sequence[Node], out: Builder, rows: Rows) -> None:
         for node in nodes:
             out.line = node.op.line
+            _check_nothing_is_lost(node)
             if isinstance(node, Step):
                 self._step(node.op, out, rows)
             elif isinstance(node, Partitions):
@@ -163,7 +203,8 @@ class _Rewriter:
             if effects:
                 self._accesses.rewrite(op, effects, out, rows)
         elif all(map(_stays, op.operands + op.results)):
-            out.ops += [op] * (not _orders_only_buffers(op))
+            is_kept = self._keeps_barriers and is_thread_barrier(op.form)
+            out.ops += [op] * (is_kept or not _orders_only_buffers(op))
         elif op.form.spec.effect or _staying(op.results):
             raise UndecidedError(op, "has a token, and is not modelled")
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from verifier.ir.module import Op, Value
 from verifier.ir.types import MemRefType
+from verifier.ops.meanings.control_flow import For, While
 from verifier.ops.meanings.on_memrefs import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
 from verifier.ops.outlines import is_structured, modelled_as
 
@@ -40,3 +43,17 @@ def written_view(op: Op) -> Value | None:
         return None
     target = op.operands[1]
     return target if isinstance(target.type, MemRefType) else None
+
+
+def other_readers(function: Op, reader: Op, allocs: Mapping[Value, Value]) -> int:
+    """How many other ops read the reader's alloc.
+
+    Its own next run counts as one, in a loop that neither allocates nor writes the buffer.
+    """
+    alloc, ops = allocs[reader.operands[0]], list(function.walk())
+    reads = (op for op in ops if isinstance(op.form.meaning, Copy | Get | Snapshot))
+    writes = {op for op in ops if (view := written_view(op)) and allocs.get(view) is alloc}
+    writes.update(op for op in ops if alloc in op.results)
+    loops = (set(op.walk()) for op in ops if isinstance(op.form.meaning, For | While))
+    repeats = any(reader in loop and writes.isdisjoint(loop) for loop in loops)
+    return repeats + sum(op is not reader and allocs.get(op.operands[0]) is alloc for op in reads)

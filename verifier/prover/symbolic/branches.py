@@ -94,7 +94,10 @@ class _Graph:
     ) -> list[tuple[Block | None, Edge]]:
         run, header, terms = self._run, body[0], self._run.terms
         bounds = [run.values[bound] for bound in self._counting(body) or ()]
-        trips = trips_of(run, arrival.values[0], bounds[0], bounds[1], False) if bounds else None
+        trips = None
+        if bounds:  # unlike an `scf.for`, it may have any step where it is not entered
+            is_entered = terms.scalar(LESS, arrival.values[0], bounds[0])
+            trips = trips_of(run, arrival.values[0], bounds[0], bounds[1], False, is_entered)
         loop = Loop(
             run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
         )

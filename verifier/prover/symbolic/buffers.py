@@ -16,7 +16,7 @@ from verifier.ops.signature import TOKEN, Operand
 from verifier.ops.spec import Effect
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, poison
+from verifier.prover.kernel.terms import FALSE, TRUE, Term, are_constants, constant, poison, viewed
 from verifier.prover.symbolic.buffer_views import LocalView, read, view_made_by, written
 from verifier.prover.symbolic.elements import bits_of
 from verifier.prover.symbolic.hazards import Risk
@@ -43,8 +43,20 @@ def contents_in(run: Run, value: Value) -> Term:
         return run.values[value]
     if view := run.private.get(value):
         return read(run.terms, run.memory[view.alloc], view, _slot(run, view, is_store=False))
-    head = head_of(heads.Read, value.type.element.erased)
-    return run.terms.apply(head, (run.values[value], run.memory[LOCAL]))
+    head, buffer = head_of(heads.Read, value.type.element.erased), run.values[value]
+    for slot in _computed_slots(buffer):
+        run.require(run.permitted("is in its buffer", slot), risk=Risk.OVERRUN)
+    return run.terms.apply(head, (buffer, run.memory[LOCAL]))
+
+
+def _computed_slots(buffer: Term) -> list[Term]:
+    """The view that `buffer` is a fixed part of, unless that is sure to lie in its allocation."""
+    whole = viewed(buffer)
+    if isinstance(whole.head, heads.Buffer | heads.Argument | heads.Frozen):
+        return []
+    event = whole.args[0] if isinstance(whole.head, heads.Opaque) and whole.args else whole
+    is_fixed = isinstance(event.head, heads.Slicing) and are_constants(*event.args[1:])
+    return _computed_slots(event.args[0]) if is_fixed else [whole]
 
 
 def write_to(run: Run, buffer: Value, contents: Term, predicate: Term = TRUE) -> None:
@@ -135,19 +147,11 @@ def _fence(form: Form, _: Fence) -> Step | None:
     is_global = bool(form.spec.effect & Effect.GLOBAL)
 
     def step(run: Run, op: Op) -> None:
-        # A barrier hangs unless all the threads that it waits for come to it.
-        if op not in run.left_out or _diverges(run):
+        # The region of an opaque op may run for each element, and so in some threads only.
+        if op in run.left_out and not run.nesting:
+            run.meetings.append((op, run.guard))
+        else:
             cells = (GLOBAL,) * is_global + (LOCAL,) * run.uses_local
             run.memory |= {cell: run.terms.make(head, (run.memory[cell],), 0) for cell in cells}
 
     return None if form.operand_types or form.result_types else step
-
-
-def _diverges(run: Run) -> bool:
-    """Whether it may depend on the thread that the current op is reached."""
-    seen, pending = set(), [run.guard] if run.per_thread else []
-    while pending:
-        if (term := pending.pop()) not in seen and term.head.type is not None:
-            seen.add(term)
-            pending += term.args
-    return not seen.isdisjoint(run.per_thread)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from verifier.core.caches import remembered
-from verifier.ir.module import Form, Op
+from verifier.ir.module import Form, Module, Op
 from verifier.ops.attributes import is_volatile
+from verifier.ops.conduct import conduct_of
 from verifier.ops.meanings.asynchronous import Issue
-from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Write
 from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
@@ -61,4 +62,16 @@ def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
             op.operands[buffer] in run.private
         ):
             return {run.private[op.operands[buffer]].alloc: None}
-    return dict.fromkeys(_memories_written(op.form))
+    cells = _memories_written(op.form)
+    # Another partition that waits for an arrival sees all accesses before it, global ones too.
+    publishes = bool(cells) and _arrives(op.form) and _has_partitions(run.module)
+    return dict.fromkeys((GLOBAL,) * publishes + cells)
+
+
+def _arrives(form: Form) -> bool:
+    return any(use.is_mbarrier and use.is_atomic and use.writes for use in conduct_of(form).uses)
+
+
+@remembered(4)
+def _has_partitions(module: Module) -> bool:
+    return any(isinstance(form.meaning, Fork | ForkInScope) for form in module.forms)

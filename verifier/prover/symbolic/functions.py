@@ -9,6 +9,7 @@ from typing import NamedTuple
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
 from verifier.ops.functions import parameters_of
+from verifier.ops.meetings import stranded_barriers
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, CaptureError, Terms
 from verifier.prover.kernel.heads import head_of
@@ -16,6 +17,7 @@ from verifier.prover.kernel.terms import Term, constant, is_integer
 from verifier.prover.kernel.theorems import Behaviour
 from verifier.prover.symbolic import control, counted_loops, memory, products, tensors
 from verifier.prover.symbolic.branches import run_region
+from verifier.prover.symbolic.divergence import note_exchanges, require_meetings
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.symbolic.private_buffers import (
@@ -79,12 +81,14 @@ class Reading(NamedTuple):
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
     run = Run(module, terms, reading.orders)
     run.immutable, run.left_out = immutable_buffers(module), reading.left_out
+    run.left_out -= stranded_barriers(module) if run.left_out else set()
     if reading.privacy is not Privacy.NONE:
         run.private = private_buffers(module, reading.privacy is Privacy.VIEWED)
     run.turns = turns(module, run.immutable | run.private.keys())
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
     run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
     run.hints_spoil = reading.hints_spoil
+    note_exchanges(run)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
@@ -111,6 +115,7 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     except NotModelledError as reason:
         reason.op = reason.op or run.op
         raise
+    require_meetings(run)
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
     behaviour = Behaviour(

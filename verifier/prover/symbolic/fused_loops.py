@@ -8,11 +8,12 @@ The total of the lengths is taken not to overflow.
 
 from __future__ import annotations
 
+from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.ir.module import Op
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, LESS, op_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant
+from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, width_of
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.loops import count_of, counter_at, repeat
@@ -36,6 +37,7 @@ class Nest:
         run, terms, body = self._run, self._terms, self._body
         lower, upper, stride, *initial = run.operands(self._loop)
         self._expect((lower, stride) == (self._zero, self._one))
+        self._expect(width_of(upper.head.type) >= NARROWEST_INDEX)
         self._expect(self._lags or self._start is self._zero)
         for op in self._loop.regions[0][0].ops:
             if op in body.fixed:

@@ -14,6 +14,7 @@ from verifier.prover.kernel.heads import COUNT, head_of
 from verifier.prover.kernel.terms import (
     NONE,
     ONCE,
+    TRUE,
     Term,
     are_constants,
     constant,
@@ -29,12 +30,19 @@ from verifier.prover.symbolic.state import Cell, Run, shape_of
 Body: TypeAlias = Callable[[Term, list[Term]], list[Term]]
 
 
-def trips_of(run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool) -> Term:
-    """How often a counted loop runs. It is undefined unless its counter gets past the bound."""
+def trips_of(
+    run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool, steps: Term = TRUE
+) -> Term:
+    """How often a counted loop runs. It is undefined unless its counter gets past the bound.
+
+    Its step must be positive wherever `steps` holds.
+    """
     terms, type_, bounds = run.terms, step.head.type, (lower, upper, step)
     trips = terms.apply(head_of(heads.Trips, COUNT, is_unsigned), bounds)
     run.branch_on(lower, upper)
+    guard, run.guard = run.guard, terms.within(run.guard, steps)
     run.require(terms.scalar(LESS, constant(0, type_), step), risk=Risk.HANG)
+    run.guard = guard
     if are_constants(lower, step, trips):
         run.most_trips = max(run.most_trips, unsigned_value(trips))
         start = unsigned_value(lower) if is_unsigned else signed_value(lower)

@@ -28,6 +28,7 @@ from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.opaque import key_of
 from verifier.prover.symbolic.state import GLOBAL, LOCAL, Run, Step, plans
+from verifier.targets import target_of
 
 
 def _is_block_pointer(form: Form, pointers: Pointers) -> bool:
@@ -53,6 +54,9 @@ def _source(run: Run, op: Op, pointers: Pointers, other: Operand | Padding) -> t
     """Where a load reads, in which lanes, and what the other lanes get."""
     address, mask = _address(run, op, pointers), run.term(op, pointers.mask)
     type_ = getattr(address.head.type, "pointee", None)
+    if other is Padding.USUALLY_ZERO:
+        target = target_of(run.module)
+        other = Padding.ZERO if target and target.copies_pad_with_zero else Padding.POISON
     if mask is TRUE or other is Padding.POISON:
         return address, mask, poison(type_)
     return address, mask, constant(0, type_) if isinstance(other, Padding) else run.term(op, other)

@@ -20,7 +20,7 @@ from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.space import Space
-from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.kernel.terms import TRUE, Term, poison
 from verifier.prover.symbolic import boxes
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.prover.symbolic.hazards import Risk
@@ -48,10 +48,12 @@ class MemrefReading(NamedTuple):
 
     is_alias: read a `to_tensor` where it is used, and not as a snapshot
     is_exact: tell Z3 what products and quotients of integer tensors are, which it is slow to use
+    spoils:   a `writable` tensor leaves poison in its buffer, which is sound only for an after
     """
 
     is_alias: bool = False
     is_exact: bool = False
+    spoils: bool = False
 
 
 class CountedLoop(NamedTuple):
@@ -217,6 +219,12 @@ class MemrefRun(Run):
             head = head_of(heads.Scatter, None, len(shape), target.element_type)
             self.event(head, target.identity, *arrays)
             self.stores.append(target)
+
+    def write_off(self, view: Memref) -> None:
+        """Make all of a private alloc poison."""
+        assert isinstance(view.buffer, Value)
+        shape = self._private_views[view.buffer].shape
+        self.fill(view.buffer, Tile(shape, poison(view.element_type)))
 
     def fill(self, alloc: Value, contents: Tile) -> None:
         """Replace all that a private alloc holds."""

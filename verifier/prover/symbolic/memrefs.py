@@ -48,6 +48,7 @@ from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.space import index
 from verifier.prover.kernel.terms import Term, poison
 from verifier.prover.symbolic import boxes
+from verifier.prover.symbolic.allocs import other_readers
 from verifier.prover.symbolic.boxes import ZERO, Box
 from verifier.prover.symbolic.elements import constant_of, scalar_head_of
 from verifier.prover.symbolic.functions import Execution, execution_in
@@ -233,10 +234,23 @@ def _fill(run: MemrefRun, op: Op, operands: list[Any], _: Fill) -> list[Tile]:
 
 
 @runs(Snapshot)
-def _snapshot(run: MemrefRun, op: Op, operands: list[Any], _: Snapshot) -> list[Tile | Memref]:
+def _snapshot(
+    run: MemrefRun, op: Op, operands: list[Any], snapshot: Snapshot
+) -> list[Tile | Memref]:
     (view,) = operands
     run.snapshots[op.results[0]] = view
-    return [run.read(view)]
+    # The flags are promises. Unless they are plainly kept, the before must make them too.
+    is_private = isinstance(view.buffer, Value)
+    others = other_readers(run.function, op, run.allocs) if is_private else None
+    about = () if is_private else (run.values[op.operands[0]],)
+    promises = [("restrict", snapshot.is_restrict)] * (others != 0 or not snapshot.is_restrict)
+    promises += [("writable", True)] * (others != 0 and snapshot.is_writable)
+    for promise in promises:
+        run.require(run.permitted((promise, others, view.element_type), *about), risk=Risk.PROMISE)
+    tensor = run.read(view)
+    if others == 0 and snapshot.is_writable and run.reading.spoils and not run.reading.is_alias:
+        run.write_off(view)  # so that no later iteration may rely on what the buffer held
+    return [tensor]
 
 
 @runs(Reshape)

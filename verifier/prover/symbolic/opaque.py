@@ -12,6 +12,7 @@ from verifier.ops.attributes import significant
 from verifier.ops.meanings.control_flow import Assume, For, If, While
 from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
 from verifier.ops.meanings.on_tensors import may_reorder
+from verifier.ops.meetings import may_name_thread
 from verifier.ops.signature import TOKEN, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
@@ -82,7 +83,7 @@ def opaque_step(form: Form) -> Step:
     key, ignored = key_of(form), scheduling_tokens(form)
     kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
-    may_name_thread = form.spec.placed and not form.operand_types and bool(form.result_types)
+    names_thread = may_name_thread(form)
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
@@ -93,7 +94,7 @@ def opaque_step(form: Form) -> Step:
         cells = written_by(run, op) if op.regions or read or form.spec.may_stop else {}
         written = [cell for cell in cells if cell in run.memory and cell != ALIVE]
         args += [run.memory[cell] for cell in (*read, *written)]
-        if may_name_thread and run.partition:
+        if names_thread and run.partition:
             args.append(run.opaque(("partition", run.partition), []))
         # An op that may read may also fault, so it must not run where it did not.
         may_fault = bool(read and not written) or isinstance(form.meaning, _MAY_BE_UNDEFINED)
@@ -116,8 +117,8 @@ def opaque_step(form: Form) -> Step:
             buffer = shape_of(cell)
             run.memory[cell] = run.opaque(("leaves", number), [event], buffer) if buffer else event
         run.define(op, [run.opaque(n, [event], result) for n, result in enumerate(op.results)])
-        if may_name_thread:
-            run.per_thread.update(run.values[result] for result in op.results)
+        if names_thread:
+            run.per_thread |= {run.values[result]: form for result in op.results}
 
     return step
 

@@ -14,7 +14,7 @@ from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, Type
 from verifier.ops.attributes import unread
 from verifier.ops.meanings.asynchronous import Fence, work_of
-from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.control_flow import ForkInScope, Forwarding
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Slice, Write
 from verifier.ops.meanings.on_tensors import MatrixProduct, Reindex
 from verifier.ops.signature import Operand
@@ -102,7 +102,19 @@ def private_buffers(module: Module, with_views: bool) -> dict[Value, LocalView]:
         # Blocks may be printed in another order than they run in, which hides such a use.
         kept -= {views[result].alloc for result in op.results if result in used and result in views}
         used.update(op.operands)
+    kept -= {views[value].alloc for value in _captured(module) if value in views} if kept else set()
     return {value: view for value, view in views.items() if view.alloc in kept}
+
+
+def _captured(module: Module) -> set[Value]:
+    """The outer values in regions that may run side by side, where each access keeps its place."""
+    found: set[Value] = set()
+    for owner in module.region_ops:
+        if isinstance(owner.form.meaning, ForkInScope | None):
+            ops = list(owner.walk())
+            own = {result for op in ops for result in op.results}
+            found.update(value for op in ops for value in op.operands if value not in own)
+    return found
 
 
 def _ends_its_block(module: Module, view: LocalView, free: Op) -> bool:

@@ -113,8 +113,9 @@ class Run:
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
     partition:   the region of the fork that runs; 0 for the first, and outside any fork
-    per_thread:  the scalars that may differ between threads, such as a warp's number
+    per_thread:  the scalars that may differ between threads, such as a warp's number, by their ops
     left_out:    fences that the run takes for no op, which can only make it less ordered
+    meetings:    those, and the ops with a barrier inside, each with the guard that it ran under
     hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
     counts:      the trips of each counted loop
     most_trips:  the largest count that is a constant
@@ -133,7 +134,8 @@ class Run:
         self.names_in_order, self.uses_local = False, True
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
-        self.partition, self.per_thread = 0, set[Term]()
+        self.meetings: list[tuple[Op, Term]] = []
+        self.partition, self.per_thread = 0, dict[Term, Form]()
         self.hazards: list[Hazard] = []
         self.grouping, self.hints_spoil = Grouping.WRITTEN, False
         self.counts: dict[Term, None] = {}

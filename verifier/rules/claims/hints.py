@@ -12,6 +12,7 @@ from typing import NamedTuple
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
+from verifier.ops.attributes import claims_on_rounding
 from verifier.ops.functions import argument_attributes
 from verifier.ops.meanings import control_flow
 from verifier.ops.spec import Effect
@@ -99,7 +100,7 @@ class _HintChecker:
                     open_.add(new.op)
                     break
             settled.add(new.op)
-        settled -= open_
+        settled -= open_ | {op for op in settled if claims_on_rounding(op.form.attributes)}
 
     def on_parameters(self) -> Iterator[Finding]:
         checker = self._checker

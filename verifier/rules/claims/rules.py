@@ -10,7 +10,7 @@ from verifier.core.caches import remembered
 from verifier.core.findings import Finding, Values, Verdict
 from verifier.ir.module import Form, Module
 from verifier.ops.attributes import claims_on_arguments, declared_claims, has_axis_claims
-from verifier.ops.functions import is_private
+from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import pointers_of
 from verifier.ops.meanings.control_flow import Function
 from verifier.rules.comparison import Comparison
@@ -51,10 +51,12 @@ def _carried_by(form: Form) -> Carries | None:
 
 @remembered(4)
 def _claiming_forms(module: Module) -> dict[Form, Carries]:
+    called = called_functions(module)
     return {
         form: carried
-        for form, op in module.forms.items()
-        if (carried := _carried_by(form)) and (carried != Carries.PARAMETER_HINTS or is_private(op))
+        for form in module.forms
+        if (carried := _carried_by(form))
+        and (carried != Carries.PARAMETER_HINTS or form.attributes.get("sym_name") in called)
     }
 
 

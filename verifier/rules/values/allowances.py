@@ -11,6 +11,7 @@ _EVERY_PASS = None
 # The roles that are granted each assumption. A pair has no role.
 GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.DISTINCT_POINTERS: Role.SCHEDULER | Role.PLACES_WAITS,
+    Assumption.DISJOINT_STORES: _EVERY_PASS,
     Assumption.NO_INDEX_OVERFLOW: (
         Role.SPLITS_POINTERS
         | Role.DERIVES_LOOP_BOUNDS
@@ -29,6 +30,7 @@ GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.ASSOCIATIVE_COMBINERS: _EVERY_PASS,
     Assumption.ELEMENTWISE_CODE: _EVERY_PASS,
     Assumption.SNAPSHOT_TENSORS: _EVERY_PASS,
+    Assumption.PLAIN_DESCRIPTORS: _EVERY_PASS,
 }
 
 
@@ -39,6 +41,7 @@ class Allowance(NamedTuple):
     Only one that `narrows_offsets` may apply `no-index-overflow` to the addresses that it computes.
     Only one that `moves_loads` may apply `distinct-pointers` to more than its pending work.
     One that `may_speculate` is not refuted for a division by zero whose result is unused.
+    One that `pipelines` may leave no wait for a later pass to add.
     """
 
     granted: frozenset[Assumption]
@@ -47,6 +50,7 @@ class Allowance(NamedTuple):
     changes_values: bool = False
     moves_loads: bool = False
     may_speculate: bool = False
+    pipelines: bool = False
 
     def chosen(self, assume: frozenset[Assumption], no_assume: frozenset[Assumption]) -> Allowance:
         """The allowance once the user has granted and withdrawn these."""
@@ -63,13 +67,14 @@ class Allowance(NamedTuple):
 def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
     granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
     has = (role in roles for role in (Role.SPLITS_POINTERS, Role.SANITIZER, Role.SCHEDULER))
-    return Allowance(granted, may_stay_open, *has)._replace(may_speculate=may_stay_open)
+    allowance = Allowance(granted, may_stay_open, *has)
+    return allowance._replace(may_speculate=may_stay_open, pipelines=Role.PIPELINES in roles)
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)
 LOWERED_PAIR = _allowance(Role.LOWERING, may_stay_open=False)
 # A kernel's `.ttir` against its `.ttgir`: a scheduler and the pointer passes may lie between.
-WHOLE_STAGE = _allowance(Role.SCHEDULER | Role.SPLITS_POINTERS, may_stay_open=True)
+WHOLE_STAGE = _allowance(Role.SCHEDULER | Role.SPLITS_POINTERS | Role.PIPELINES, may_stay_open=True)
 
 
 def allowance_of(pass_name: str | None) -> Allowance:

@@ -73,7 +73,7 @@ class Judge:
         )
         in_proofs = granted if allowance.moves_loads else granted - {Assumption.DISTINCT_POINTERS}
         rules = Rules(solver, in_proofs, is_exact, thorough, context.settled_hints)
-        attempt = attempt_proof(self._prover, before, after, freedom, rules, granted)
+        attempt = attempt_proof(self._prover, before, after, freedom, rules, allowance)
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
             for assumption, detail in attempt.assumptions:

@@ -42,7 +42,7 @@ def _use_products(stepper: Stepper, state: State, step: Step) -> None:
 def is_harmless(violation: Violation) -> bool:
     """Whether it is work left pending at the end that stores nothing, or stores that overlap.
 
-    Triton takes the stores of one queue to reach global memory in order.
+    Triton takes the stores of one queue not to overlap, which is `disjoint-stores`.
     """
     fault, actor, earlier, extent = violation
     effects = footprint(earlier.op.form) if earlier else None

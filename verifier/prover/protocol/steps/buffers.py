@@ -47,6 +47,7 @@ def _allocate(run: Stepper, state: State, step: Step, allocate: on_memory.Alloca
     if allocate.value is not None:
         run.touched = [(view, True)]
         state.machine.access(run.actor(step), (), (view.extent,))
+        run.awaits_pipeliner |= any(map(_is_provisional, state.machine.violations))
         state.machine.violations[:] = filterfalse(_is_provisional, state.machine.violations)
         state.rows[buffer] = state.rows[buffer].written(0)
 

@@ -53,7 +53,8 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
         number = None if outcome is None else int(outcome)
     elif not may_grow:
         number = arithmetic.as_sum(scalar, target.width, operands, state.facts)
-        run.has_summed |= number is not None
+        if number is not None and scalar not in (scalars.SIGN_EXTEND, scalars.ZERO_EXTEND):
+            run.sums.add(number)
     if number is None:
         number = run.unknowns.named((scalar, source, target), run.loop * may_grow, tuple(operands))
     state.values[result] = number

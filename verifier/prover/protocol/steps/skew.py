@@ -7,7 +7,7 @@ conflict need two barriers between them, and the pass that skews the warps must 
 from __future__ import annotations
 
 from verifier.ir.module import Op
-from verifier.ops.leading_warps import is_copied_by_leaders
+from verifier.ops.leading_warps import first_warps, is_copied_by_leaders
 from verifier.ops.meanings.asynchronous import Fence, Issue, Queue
 from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.protocol.arithmetic import EQUALITIES
@@ -29,7 +29,14 @@ def shift_warps(run: Stepper, state: State, step: Step) -> None:
         return
     test = next(map(run.skeleton.program.definitions.get, step.op.operands), None)
     opening = state.machine.skew
-    if test is None or step.agent or (opening and not _are_opposite(opening.test, test)):
+    # A warp with threads on both sides of the test would take both barriers.
+    splits_warps = any(first_warps(step.op, each.name, run.module) for each in EQUALITIES)
+    if (
+        test is None
+        or step.agent
+        or not splits_warps
+        or (opening and not _are_opposite(opening.test, test))
+    ):
         raise UndecidedError(step.op, "shifts warps in a way that is not modelled")
     state.machine.skew = None if opening else Skew(test, _led_queue(run, step.op))
 

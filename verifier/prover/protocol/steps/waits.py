@@ -11,6 +11,7 @@ from verifier.prover.protocol.footprints import shifts_warps
 from verifier.prover.protocol.machine import Token
 from verifier.prover.protocol.program import Step, UndecidedError
 from verifier.prover.protocol.rings import View
+from verifier.prover.protocol.skeleton import constant_of_form
 from verifier.prover.protocol.stepper import (
     BlockedError,
     Held,
@@ -94,7 +95,11 @@ def _create(run: Stepper, state: State, step: Step, _: object) -> None:
     state.values[op.results[0]] = Held(aref, buffers)
 
 
-def _held(state: State, op: Op, operand: int) -> Held:
+def _held(run: Stepper, state: State, op: Op, operand: int) -> Held:
+    for value in (*op.operands_in("stage"), *op.operands_in("phase")):
+        definition = run.skeleton.program.definitions.get(value)
+        if definition is None or constant_of_form(definition.form) != 0:
+            raise UndecidedError(op, "has a stage or a phase of its own, which is not modelled")
     if not isinstance(held := state.values.get(op.operands[operand]), Held):
         raise UndecidedError(op, "takes an aref or a token that is not known")
     return held
@@ -112,7 +117,7 @@ def _slot_views(run: Stepper, op: Op, held: Held) -> list[View]:
 
 @runs(asynchronous.EnterAref)
 def _enter(run: Stepper, state: State, step: Step, enter: asynchronous.EnterAref) -> None:
-    op, held = step.op, _held(state, step.op, 0)
+    op, held = step.op, _held(run, state, step.op, 0)
     if not held.aref.can_enter(state.machine, enter):
         raise BlockedError
     held = held._replace(slot=held.aref.enter(state.machine, run.actor(step), enter))
@@ -124,15 +129,15 @@ def _enter(run: Stepper, state: State, step: Step, enter: asynchronous.EnterAref
 
 @runs(asynchronous.ViewAref)
 def _buffers(run: Stepper, state: State, step: Step, meaning: asynchronous.ViewAref) -> None:
-    views = _slot_views(run, step.op, _held(state, step.op, meaning.token))
+    views = _slot_views(run, step.op, _held(run, state, step.op, meaning.token))
     state.values |= dict(zip(step.op.results, views, strict=False))
 
 
 @runs(asynchronous.ExitAref)
 def _exit(run: Stepper, state: State, step: Step, exit_: asynchronous.ExitAref) -> None:
-    held = _held(state, step.op, exit_.token)
+    held = _held(run, state, step.op, exit_.token)
     slots = [(buffer.allocation, held.slot) for buffer in held.buffers]
-    is_own = held.aref == _held(state, step.op, 0).aref
+    is_own = held.aref == _held(run, state, step.op, 0).aref
     if held.slot is None or not is_own or not all(map(state.holders.get, slots)):
         raise UndecidedError(step.op, "leaves a slot that was not entered")
     held.aref.exit(state.machine, run.actor(step), exit_, held.slot)

@@ -1,0 +1,20 @@
+"""Rewrites that hang, race or wrap are not proved, and their right twins are."""
+
+import pytest
+from protocol_programs import log
+from scheduled_rewrites import OVERLAPPING_STORES, REWRITES
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_only_the_right_twin_is_proved(verify_text, name):
+    pass_name, before, wrong, right = REWRITES[name]
+    assert verify_text(log(pass_name, before, right))["verdict"] == "proved"
+    assert verify_text(log(pass_name, before, wrong))["verdict"] in ("refuted", "partial")
+
+
+def test_stores_in_flight_together_need_a_named_assumption(verify_text):
+    (run,) = verify_text(log(*OVERLAPPING_STORES))["passes"]
+    assert run["values"] == "proved"
+    assert [each.partition(":")[0] for each in run["assumptions"]] == ["disjoint-stores"]
+    (run,) = verify_text(log(*OVERLAPPING_STORES), "--no-assume", "disjoint-stores")["passes"]
+    assert run["values"] != "proved"
