@@ -179,8 +179,55 @@ def listed(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.conste
             at += 1
 
 
+@triton.jit
+def stream_k(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    """Each inner loop starts where the last one ended."""
+    at = 0
+    while at < n:
+        end, total = tl.minimum(at + m - at % m, n), tl.zeros((64, N), tl.float32)
+        for k in range(at, end):
+            a = tl.load(A + k * 64 * K + tile(64, K))
+            total = tl.dot(a, tl.load(B + k * K * N + tile(K, N)), total)
+        tl.store(O + at * 64 * N + tile(64, N), total)
+        at = end
+
+
+@triton.jit
+def jagged(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    """The middle loop has loaded bounds, and a step that is not known."""
+    for group in range(m):
+        first, end = tl.load(I + group) + tl.program_id(0) * 64, tl.load(I + group + 1)
+        for row in range(first, end, tl.num_programs(0) * 64):
+            total = tl.zeros((64, N), tl.float32)
+            for k in range(n):
+                a = tl.load(A + (row + k * 64) * K + tile(64, K))
+                total = tl.dot(a, tl.load(B + k * K * N + tile(K, N)), total)
+            tl.store(O + row * N + tile(64, N), total)
+
+
+@triton.jit
+def over_heads(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    """The outer loop carries the accumulator of the pipelined one."""
+    a, total = tl.load(A + tile(64, K)), tl.zeros((64, N), tl.float32)
+    for head in range(m):
+        for k in range(n):
+            total = tl.dot(a, tl.load(B + (head + k) * K * N + tile(K, N)), total)
+    tl.store(O + tile(64, N), total)
+
+
+@triton.jit
+def recurrent(A, B, I, O, n, m, N: tl.constexpr, K: tl.constexpr, STAGES: tl.constexpr):
+    """Where the loop is empty, the epilogue narrows a state that is still its first constant."""
+    state = tl.zeros((K, N), tl.float32)
+    for k in range(n):
+        product = tl.dot(tl.load(A + k * 64 * K + tile(64, K)), state.to(tl.float16))
+        tl.store(O + k * 64 * N + tile(64, N), product)
+        state += tl.load(B + k * K * N + tile(K, N))
+
+
 KERNELS = [matmul, described, streamed, ragged, paged, chained, persistent, either_load]
 KERNELS += [strided, with_tail, hinted, scattered, in_groups, diagonal, listed]
+KERNELS += [stream_k, jagged, over_heads, recurrent]
 
 
 def log_of(kernel, target, constants):

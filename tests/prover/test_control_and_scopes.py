@@ -71,6 +71,9 @@ def flagged(update, used="%f"):
 
 UNFLAGGED = flagged("%g = arith.addi %c0, %c0 : i32", "%c0")
 INNER = "%g = scf.for %j = %c0 to %n step %c1 iter_args(%h = %f) -> (i32) : i32 { %y = arith.muli %h, %c4 : i32  scf.yield %y : i32 }"
+ONE_SLOT = """%up = arith.addi %f, %c1 : i32  %full = arith.cmpi eq, %up, %c1 : i32  %next = arith.select %full, %c0, %up : i32
+%some = tt.load %q : !tt.ptr<i32>  %may = arith.addi %some, %k overflow<nsw> : i32  %moves = arith.cmpi eq, %may, %n : i32
+%g = arith.select %moves, %next, %f : i32"""
 CALLS = "%s = tt.call @fill(%x) : ($I) -> $S  %t = tt.call @fill(%i) : ($I) -> $S  %r = ttg.local_load %s : $S -> $I"
 INLINED = """%s = ttg.local_alloc %x : ($I) -> $S  "x.look"(%s) : ($S) -> ()
 %t = ttg.local_alloc %i : ($I) -> $S  "x.look"(%t) : ($S) -> ()  %r = ttg.local_load %s : $S -> $I"""
@@ -164,6 +167,7 @@ CASES = {
     **edits("merged tails", TWO_TAILS, ONE_TAIL, ("^t(%c0, %x", "^t(%c1, %x"), ("^t(%j, %r", "^t(%j, %x")),
     **edits("stuck", UNFLAGGED, flagged("%g = arith.muli %f, %c4 : i32"), ("muli %f, %c4", "ori %f, %k")),
     **edits("stuck in a nest", UNFLAGGED, flagged(INNER), ("%h = %f", "%h = %c1"), ("muli %h, %c4", "addi %h, %j")),
+    "a ring of one slot": (flagged(ONE_SLOT), UNFLAGGED, flagged("%g = arith.addi %c0, %c1 : i32"), None),
     **edits("inlined", CALLS, INLINED, ("load %s", "load %t"), ('look"(%t)', 'look"(%s)')),
     **edits("counter", counted(1, "%m") + KEPT, counted(1, "%m", flags="overflow<nsw>") + KEPT, ("nsw", "nuw")),
     **edits("cluster barrier", STORE + CLUSTER + KEPT, CLUSTER + STORE + CLUSTER + KEPT, (STORE + CLUSTER, STORE), (CLUSTER, "ttng.cluster_barrier {relaxed = true}\n")),

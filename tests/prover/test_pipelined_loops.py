@@ -16,7 +16,24 @@ WRONG = {
     "a fixed count is one short": ("diagonal", (r"%61 = scf.if %true", "%no = arith.constant false  %61 = scf.if %no")),
     "a loaded count is one short": ("listed", (r"subi %33, %c2_i32", "subi %33, %c1_i32")),
     "an epilogue is skipped": ("listed", (r"sge, %62, %c2_i32", "sgt, %62, %c2_i32")),
+    "a share's last step is dropped": ("stream_k", (r"subi %31, %c1_i32", "subi %31, %c2_i32")),
+    "a copy runs with no trip": ("jagged", (r"sgt, %arg4, %c1_i32", "sge, %arg4, %c1_i32")),
+    "a head starts its sum anew": ("over_heads", (r"%arg9 = %arg7", "%arg9 = %cst_2")),
+    "an older state is narrowed": ("recurrent", (r"truncf %73", "truncf %47#0")),
+    "a tile ends by a later stage's count": ("persistent", (r"eq, %arg17, %31", "eq, %arg18, %31")),
+    "a slot keeps its parity": ("persistent", (r"select %190, %188, %arg12", "select %190, %arg12, %arg12")),
 }  # fmt: skip
+
+BARRIER = "!ttg.memdesc<1xi64, #flat, #smem, mutable>"
+SLOT = "!ttg.memdesc<32x32xf32, #shared, #smem, mutable>"
+RING = SLOT.replace("<32x", "<2x32x")
+BARRIER_OPS = [
+    f"ttng.barrier_expect %full0, 4096, %on : {BARRIER}",
+    f"ttng.arrive_barrier %full0, 1, %on : {BARRIER}",
+    f"ttng.wait_barrier %full0, %c0, %on : {BARRIER}",
+    "ttng.async_tma_copy_global_to_local %source[%c0, %c0] %first, %full0, %on"
+    f" : !tt.tensordesc<32x32xf32, #shared>, {BARRIER} -> {SLOT}",
+]
 
 
 @pytest.fixture
@@ -25,7 +42,7 @@ def run_of(corpus):
     return lambda name, *edits: edited_run(runs / f"{name}-3.9.0", *edits)
 
 
-@pytest.mark.parametrize("name", sorted({name for name, _ in WRONG.values()}))
+@pytest.mark.parametrize("name", sorted({name for name, *_ in WRONG.values()}))
 def test_the_compilers_output_is_proved(verify_text, run_of, name):
     assert outcome(verify_text(run_of(name))) == "proved"
 
@@ -54,3 +71,13 @@ def test_a_load_does_not_pass_an_atomic_that_acquires(verify_text, run_of, order
 def test_a_load_does_not_pass_an_atomic_that_may_overlap_it(verify_text, run_of):
     report = verify_text(run_of("scattered"), "--no-assume", "distinct-pointers")
     assert outcome(report) != "proved"
+
+
+@pytest.mark.parametrize("is_on", [False, True])
+@pytest.mark.parametrize("op", BARRIER_OPS)
+def test_an_op_on_a_barrier_may_go_only_if_it_is_turned_off(verify_pair, corpus, op, is_on):
+    after = (corpus / "async" / "partitions-ok.ttgir").read_text()
+    extra = f"""%on = arith.constant {str(is_on).lower()}
+    %first = ttg.memdesc_index %ring[%c0] : {RING} -> {SLOT}\n{op}\n"""
+    before = after.replace("%total = ttg.warp_specialize", f"{extra}%total = ttg.warp_specialize")
+    assert (outcome(verify_pair(before, after)) == "proved") != is_on

@@ -8,15 +8,16 @@ from types import NoneType
 
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import I1, TensorType
-from verifier.ops.attributes import significant
+from verifier.ops.attributes import significant, unread
+from verifier.ops.meanings.asynchronous import Arrive, AwaitPhase, Issue
 from verifier.ops.meanings.control_flow import Assume, For, If, While
 from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
 from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.ops.meetings import may_name_thread
-from verifier.ops.signature import TOKEN, scheduling_tokens
+from verifier.ops.signature import TOKEN, Operand, scheduling_tokens
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.kernel.terms import FALSE, TRUE, Term
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.buffer_views import may_move_elements
 from verifier.prover.symbolic.effects import memories_touched, written_by
@@ -79,15 +80,30 @@ def key_of(form: Form) -> Hashable:
     return form.name, significant(form), roles, typing
 
 
+def _off_switch(form: Form) -> Operand | None:
+    """The predicate of an op on an mbarrier, which does nothing at all if that is false.
+
+    Work that joins a queue has none: turned off, it still counts for the waits on that queue.
+    """
+    if form.result_types or unread(form):
+        return None
+    match form.meaning:
+        case Arrive() | AwaitPhase() | Issue(queue=None, barrier=int(), arrivals=()):
+            return form.meaning.predicate
+    return None
+
+
 def opaque_step(form: Form) -> Step:
     key, ignored = key_of(form), scheduling_tokens(form)
     kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
-    names_thread = may_name_thread(form)
+    names_thread, switch = may_name_thread(form), _off_switch(form)
 
     def step(run: Run, op: Op) -> None:
         if op.successors:
             raise NotModelledError(f"it branches with {form.name}")
+        if run.term(op, switch) is FALSE:
+            return
         args = run.operands(op)
         if ignored:
             del args[ignored[0]]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
 
 _FUEL = {Theory.INTEGERS: 60, Theory.LINEAR_BITS: 1000, Theory.BITS: 1000}
-_FUEL_WITHOUT_Z3, _FUEL_PER_DEAD_END = 30, 15_000
+_FUEL_WITHOUT_Z3, _FUEL_PER_CHOICE, _FUEL_PER_DEAD_END = 30, 60, 15_000
 _LOOPED = (heads.Carried, heads.At)
 _DEFINED_BY_ITSELF = (heads.Trips, heads.Iteration, heads.Argument, heads.Grid)
 
@@ -194,7 +194,8 @@ class Queries:
         search, (a, b, facts, lemmas, theories, _) = self._search, question
         if theories[0] is not Theory.INTEGERS and not search.reschedules:
             return Answer.GAVE_UP
-        search.spend(_FUEL_WITHOUT_Z3)
+        choices = sum(isinstance(x.head, heads.Select) for x in self._solving.parts([a, b, *facts]))
+        search.spend(_FUEL_WITHOUT_Z3 + _FUEL_PER_CHOICE * choices)
         if (quick := self._solving.by_inequalities(a, b, facts, lemmas)) is not Answer.FAILS:
             return quick
         # A scheduler changes no arithmetic but that on bounds.
