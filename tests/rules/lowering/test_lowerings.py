@@ -130,12 +130,28 @@ def test_a_slot_that_the_index_never_picks_is_no_fault_of_the_lowering(verify):
     assert "may reach outside its buffer" in run["reason"]
 
 
-def test_an_unknown_barrier_orders_accesses_whichever_op_it_is_counted_to(verify_text):
-    """Between two conversions stand atomics, whose cluster barriers are taken for a select's."""
-    log = gzip.decompress((CORPUS / "open" / "cluster_atomics-3.9.0.log.gz").read_bytes()).decode()
-    assert lowering_in(verify_text(log))["values"] == "not-covered"
+def open_log(name):
+    return gzip.decompress((CORPUS / "open" / f"{name}-3.9.0.log.gz").read_bytes()).decode()
+
+
+def test_a_cluster_barrier_orders_the_threads_of_its_cta(verify_text):
+    log = open_log("cluster_atomics")
+    assert lowering_in(verify_text(log))["reason"] == "not checked: all CTAs but the first"
     report = verify_text(with_edit(log, r" *nvvm\.cluster\.(arrive|wait).*\n", "", count=0))
     assert RACE in [finding["rule"] for finding in report["findings"]]
+
+
+@pytest.mark.parametrize("name", ["cluster_atomics", "cluster_conversion"])
+def test_code_that_is_counted_to_the_wrong_op_makes_no_fault(verify_text, name):
+    """An unknown barrier puts the search for each op's code off its track."""
+    log = with_edit(open_log(name), r"nvvm\.cluster\.", "nvvm.unknown.", count=0)
+    assert lowering_in(verify_text(log))["values"] == "not-covered"
+
+
+def test_a_vector_in_shared_memory_needs_no_more_than_16_bytes_of_alignment(verify_text):
+    log = open_log("staged_descriptor_store")
+    assert "{alignment = 32 : i64} : vector<8xf32>, !llvm.ptr<3>" in log
+    assert "local_" not in lowering_in(verify_text(log))["reason"].replace("copy_local_", "")
 
 
 def test_damaged_code_gives_a_report_and_no_internal_fault(verify_text):

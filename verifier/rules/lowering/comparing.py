@@ -20,7 +20,7 @@ from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, RACE_RULE, VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
 from verifier.rules.lowering.labels import MOST_THREADS
-from verifier.rules.lowering.matches import is_token
+from verifier.rules.lowering.matches import Match, is_token
 from verifier.rules.lowering.races import Paths
 from verifier.rules.lowering.segments import Segment, VectorClaim
 from verifier.rules.lowering.threads import Threads
@@ -137,9 +137,11 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
         outcome.faults += [(m.plan.op, m.fault) for m in walk.matches if m.fault]
         outcome.unchecked += [(m.plan.op, m.reason) for m in walk.matches if m.reason is not None]
         outcome.segments += [m.segment for m in walk.matches if m.segment and not m.fault]
-    if outcome.gaps or any(reason for _, reason in outcome.unchecked):
-        outcome.unchecked += [(op, f.message) for op, f in outcome.faults if f.is_missing_code]
-        outcome.faults = [(op, f) for op, f in outcome.faults if not f.is_missing_code]
+    matches = [match for walk in walks.values() for match in walk.matches]
+    is_unsure = bool(outcome.gaps) or any(reason for _, reason in outcome.unchecked)
+    doubted = {m.plan.op for m in matches if _may_have_lost_code(m, matches, is_unsure)}
+    outcome.unchecked += [(op, f.message) for op, f in outcome.faults if op in doubted]
+    outcome.faults = [(op, f) for op, f in outcome.faults if op not in doubted]
     outcome.gaps += _changed_sizes(before, lowered)
     if not outcome.unchecked and not outcome.faults:
         # A branch may pass on what an unchecked op gave. Any other value must have been followed.
@@ -153,6 +155,14 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
         outcome.gaps.append("all CTAs but the first")
     _order_accesses(before, walks, threads, outcome, is_faulty)
     return outcome
+
+
+def _may_have_lost_code(match: Match, matches: list[Match], is_unsure: bool) -> bool:
+    """Whether a fault may only be that the op's code was counted to an unchecked op, or to none."""
+    if not match.fault or not (match.fault.is_missing_code or match.start == match.end):
+        return False
+    takers = (m for m in matches if m.reason is not None and m.start < m.end)
+    return is_unsure or any(taker.plan.locations & match.plan.locations for taker in takers)
 
 
 def _changed_sizes(before: Module, lowered: LoweredModule) -> list[str]:

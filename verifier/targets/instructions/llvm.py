@@ -41,6 +41,7 @@ from verifier.targets.target import TARGETS
 
 FUNCTION, RETURN = "llvm.func", "llvm.return"
 GET_FIELD, SET_FIELD = "llvm.extractvalue", "llvm.insertvalue"
+_WIDEST_SHARED_ACCESS = 16
 ASSEMBLY = "llvm.inline_asm"
 CONSTANT = "llvm.mlir.constant"
 I32 = LlvmType(32)
@@ -176,6 +177,8 @@ def _access(op: Spelling) -> Instruction | None:
     # Without the attribute, LLVM takes the type's own alignment.
     alignment = op.number("alignment") or data.size
     is_shared = pointer.space == SHARED_SPACE
+    if is_shared:  # a wider vector is split into accesses of this size
+        alignment = min(alignment, _WIDEST_SHARED_ACCESS)
     if is_load:
         return Access(data, "load", is_shared, 0, data.size, alignment)
     return Access(VOID, "store", is_shared, 1, data.size, alignment, words=(Word(0, data),))

@@ -10,6 +10,8 @@ import numpy as np
 from verifier.ops.instructions import (
     VOID,
     Access,
+    Arrive,
+    Await,
     Ballot,
     Barrier,
     Compute,
@@ -61,6 +63,10 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
             return Immediate(I32, 0)
         case "nvvm.barrier" | "nvvm.barrier0" if op.text == name:
             return Barrier(VOID)
+        case "nvvm.cluster.arrive":
+            return Arrive(VOID, name)
+        case "nvvm.cluster.wait":
+            return Await(VOID, name)
         case "nvvm.bar.warp.sync":
             return Barrier(VOID, is_warp_only=True)
         case "nvvm.fence.proxy":

@@ -7,6 +7,7 @@ from verifier.targets.known_bugs.bug import NEWEST_RELEASE, Evidence, KnownBug
 from verifier.targets.known_bugs.signs import all_of, says, shows
 
 _ONE_CTA = "launch with `num_ctas=1`"
+_FAILS = "the compile fails"
 _LOWERING = "-to-llvm"
 _ELEMENT, _VALUES = "lowering-wrong-element", "value-changed"
 
@@ -36,7 +37,7 @@ def _bug(
         sign,
         f"corpus/hunted/{name}.log.gz",
         complaint=complaint,
-        confirmed=confirmed or ("the compile fails" if complaint else "in the IR"),
+        confirmed=confirmed or (_FAILS if complaint else "in the IR"),
     )
 
 
@@ -45,7 +46,7 @@ HUNTED_BUGS = (
         "volatile-dropped",
         "a volatile load becomes a buffer load that is not volatile",
         "convert-buffer-ops",
-        "3.9",
+        "3.6",
         "read with `tl.atomic_add(pointer, 0)`, or set `AMDGCN_USE_BUFFER_OPS=0`",
         rule=_VALUES,
         sign=all_of(says("volatile"), signs.removes("tt.load", "isVolatile")),
@@ -55,7 +56,7 @@ HUNTED_BUGS = (
         "a gather reads only its own CTA's shared memory, though the source is split over the CTAs"
         " along the gathered axis",
         _LOWERING,
-        "3.9",
+        "3.4",
         _ONE_CTA,
         rule=_ELEMENT,
         sign=all_of(shows("tt.gather"), signs.has_several_ctas),
@@ -65,8 +66,82 @@ HUNTED_BUGS = (
         "the layout that should keep a gather within a warp is still split over the CTAs, so the"
         " pass aborts",
         "optimize-thread-locality",
-        "3.9",
+        "3.4",
         _ONE_CTA,
         complaint="isWarpLocal",
+    ),
+    _bug(
+        "volatile-prefetched",
+        "a volatile load is issued trips ahead, past atomics. On AMD it is issued twice",
+        "pipeline",
+        "3.4",
+        "give that loop `num_stages=1`",
+        rule=_VALUES,
+        sign=all_of(says("volatile"), signs.loop_has_a_volatile_load),
+    ),
+    _bug(
+        "copies-not-written",
+        "when each CTA has a copy of a buffer and only part of a tensor, a store fills each copy"
+        " with that CTA's part alone",
+        _LOWERING,
+        "3.8",
+        "split the buffer over the CTAs as the tensor is",
+        rule=_ELEMENT,
+        sign=all_of(says("of shared memory gets nothing"), signs.has_several_ctas),
+    ),
+    _bug(
+        "histogram-of-one-cta",
+        "on AMD, a histogram of keys that are split over the CTAs counts only those of its own CTA",
+        _LOWERING,
+        "3.6",
+        "give each CTA all keys",
+        rule=_ELEMENT,
+        sign=all_of(shows("tt.histogram"), says("adds 0"), signs.has_several_ctas),
+    ),
+    _bug(
+        "tma-row-split",
+        "a descriptor's tile is split over the CTAs into rows that are too short for TMA",
+        "optimize-descriptor-encoding",
+        "3.4",
+        _ONE_CTA,
+        rule="descriptor-encoding",
+        sign=all_of(says("a CTA's row"), signs.has_several_ctas),
+    ),
+    _bug(
+        "descriptor-reduce-not-lowered",
+        "on gfx1250 an atomic through a descriptor is neither turned into pointers, as on other"
+        " AMD chips, nor lowered, so the compile fails",
+        "optimize-descriptor-encoding",
+        "3.8",
+        "use `tl.atomic_add` on pointers",
+        rule="descriptor-encoding",
+        sign=says("it cannot reduce"),
+        confirmed=_FAILS,
+    ),
+    _bug(
+        "mma-operand-split",
+        "an operand of a `tcgen05` MMA that is computed in registers is given a buffer that is"
+        " split over the CTAs otherwise than the MMA needs",
+        "accelerate-matmul",
+        "3.9",
+        _ONE_CTA,
+        complaint="tc_gen5_mma.* op (.HS CTASplit along K|expected block basis)",
+    ),
+    _bug(
+        "chained-dots-unscheduled",
+        "the schedule for two chained dots gives no place to a pipelined load that feeds neither",
+        "pipeline",
+        "3.6",
+        "use another `num_stages` than 4",
+        complaint="Op with invalid cluster|'tt.load' op operation destroyed",
+        upstream="issue 9815",
+    ),
+    _bug(
+        "specialisation-gives-up",
+        "Hopper's warp specialisation fails, with no message, on a loop that it cannot partition",
+        "nvgpu-warp-specialization",
+        "3.9",
+        "leave out `warp_specialize=True`",
+        complaint="^$",
     ),
 )

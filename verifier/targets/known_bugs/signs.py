@@ -195,3 +195,8 @@ def remainder_breaks_a_vector(evidence: Evidence) -> bool:
     """A lowered vector that is only misaligned has another cause."""
     is_lowered = evidence.finding.lowered is not None
     return signed_division_feeds_it(evidence) and not (is_lowered and says("aligned")(evidence))
+
+
+def loop_has_a_volatile_load(evidence: Evidence) -> bool:
+    in_loops = {inner for loop in _ops(evidence.before, "scf.for") for inner in loop.walk()}
+    return not in_loops.isdisjoint(_ops(evidence.before, "tt.load", "isVolatile"))

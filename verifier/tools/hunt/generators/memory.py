@@ -53,7 +53,7 @@ def load(w: Writer, type_: Type) -> str:
     if w.chance(0.06):
         buffer = f"{w.lang}.where({condition(w)}, {buffer}, {w.input(type_.element)} + 16)"
     extra = masking(w, type_) if w.chance(0.3) and type_.element.name[:6] != "float8" else ""
-    extra += ", volatile=True" * w.chance(0.02)
+    extra += ", volatile=True" * w.chance(0.01)
     text = f"{w.lang}.load({buffer} + {places}{extra})"
     module = w.features.buffer_access
     if w.is_gluon and module and type_.shape and w.chance(0.3) and "64)" not in places[-3:]:
