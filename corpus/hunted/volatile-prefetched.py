@@ -7,5 +7,5 @@ import triton.language as tl
 @triton.jit
 def kernel(x_i32, out_i32, n):
     r = tl.arange(0, 512)
-    for i in tl.range(n, num_stages=3):
+    for _ in tl.range(n, num_stages=3):
         tl.atomic_add(out_i32 + r, tl.load(x_i32 + r, volatile=True))

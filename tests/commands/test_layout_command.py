@@ -2,11 +2,11 @@ import json
 import random
 
 import pytest
-import random_layouts
 from gluon_cases import LAYOUTS
 
 from verifier.encodings import short_spelling
 from verifier.grammar import parse_attribute
+from verifier.tools.hunt.generators.ttgir import layouts as random_layouts
 
 BLOCKED = "#ttg.blocked<{sizePerThread = [1, 4], threadsPerWarp = [4, 8], warpsPerCTA = [2, 2], order = [1, 0]}>"
 TILE = f"tensor<8x64xf32, {BLOCKED}>"

@@ -6,7 +6,6 @@ import pytest
 import z3
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_layouts import distributed, shared
 
 from verifier.encodings import (
     IllegalEncodingError,
@@ -24,6 +23,7 @@ from verifier.encodings import (
 from verifier.encodings.layout import flatten
 from verifier.grammar import parse_attribute, parse_type
 from verifier.ir.attributes import Dictionary, Named, Word
+from verifier.tools.hunt.generators.ttgir.layouts import distributed, shared
 
 ROW = "#ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>"
 SMEM = "#ttg.shared_memory"

@@ -4,11 +4,13 @@ import os
 import random
 from math import prod
 
-from random_layouts import Draw, ask_triton, blocked, distributed, factors, shape_of, shared, tensor
+from layout_oracle import ask_triton
 
 from verifier.encodings import encoding_of, full_spelling, layout_of
 from verifier.encodings.inference import infer_reshape
 from verifier.grammar import parse_type
+from verifier.tools.hunt.generators.shapes import factors, shape_of
+from verifier.tools.hunt.generators.ttgir.layouts import Draw, blocked, distributed, shared, tensor
 
 CASES = int(os.environ.get("LAYOUTCHECK_ORACLE_CASES", "300"))
 

@@ -12,6 +12,9 @@ SOURCE = ROOT / "verifier"
 HOMES = ("ops", "targets")
 WRITES_PROGRAMS = "it writes sample programs as IR text, which the reader then parses"
 EXEMPT = {
+    "tools/hunt/generators/ttgir/modules.py": WRITES_PROGRAMS,
+    "tools/hunt/generators/ttgir/single_ops.py": WRITES_PROGRAMS,
+    "tools/hunt/generators/ttgir/writer.py": WRITES_PROGRAMS,
     "tools/theorems/concat_ir.py": WRITES_PROGRAMS,
     "tools/theorems/remat/catalogue.py": WRITES_PROGRAMS,
     "tools/theorems/remat/programs.py": WRITES_PROGRAMS,

@@ -6,7 +6,6 @@ from bisect import bisect_left
 
 import pytest
 import z3
-from random_kernels import kernel
 from value_samples import log
 
 from verifier.core.solver import Answer, Solver
@@ -14,6 +13,7 @@ from verifier.grammar import parse_modules
 from verifier.prover.orders import all_free
 from verifier.prover.refinement import Prover, Rules
 from verifier.prover.tactics.search import Search
+from verifier.tools.hunt.generators.ttgir.modules import kernel
 
 TWO_ENTRIES = """
 module {

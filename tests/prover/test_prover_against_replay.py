@@ -8,8 +8,9 @@ from random import Random
 import pytest
 from cross_check import Tally, read, seeds
 from project import TESTS
-from random_kernels import kernel
 from value_mutations import MUTATIONS
+
+from verifier.tools.hunt.generators.ttgir.modules import kernel
 
 SEEDS = seeds(range(12))
 LAYOUT_PASSES = [

@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from random_kernels import kernel
 from replay_samples import lanes, module
 
 from verifier.core.findings import Finding
@@ -20,6 +19,7 @@ from verifier.replay.search import find_witness
 from verifier.replay.stops import InconclusiveError, StopError
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials
+from verifier.tools.hunt.generators.ttgir.modules import kernel
 
 
 def chain(size, length, wrong_at=None):

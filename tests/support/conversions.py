@@ -5,10 +5,10 @@ import re
 import subprocess
 
 from project import TESTS
-from random_layouts import factors
 
 from verifier.encodings.layout import unflatten
 from verifier.encodings.spelling import attribute, full_spelling
+from verifier.tools.hunt.generators.shapes import factors
 
 ORACLE = TESTS / "oracles" / "triton_conversions.py"
 INPUTS = ("register", "lane", "warp", "block")

@@ -4,7 +4,8 @@ import json
 import subprocess
 
 from project import TESTS
-from random_layouts import factors
+
+from verifier.tools.hunt.generators.shapes import factors
 
 BLOCKED = "gl.BlockedLayout([1, 4], [4, 8], [2, 2], [1, 0])"
 MMA = "gl.NVMMADistributedLayout(version=[2, 0], warps_per_cta=[2, 2], instr_shape=[16, 8])"

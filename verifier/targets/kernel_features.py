@@ -21,6 +21,7 @@ class Features(NamedTuple):
     precisions: tuple[str, ...]
     async_copy: tuple[str, ...] = ()
     options: Mapping[str, tuple[int, ...]] = {}
+    matrix_encoding: str = "amd_mfma"  # the one that random TTGIR may use
     most_ctas: int = 1
     specializes_warps: bool = False
     has_fp8: bool = True
@@ -45,6 +46,7 @@ def _nvidia(capability: int) -> Features:
         k_widths=(2, 2, 4, 8),
         precisions=("tf32", "ieee", "tf32x3"),
         async_copy=_copy_steps(copies, "async_copy_global_to_shared") * (capability >= 80),
+        matrix_encoding="nvidia_mma",
         most_ctas=4 if 90 <= capability < 120 else 1,
         specializes_warps=capability >= 90,
         has_fp8=capability >= 89,

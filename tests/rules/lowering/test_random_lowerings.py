@@ -2,9 +2,11 @@
 
 import random
 
-import lowered_kernels
 import pytest
 from lowered_samples import with_registers_swapped
+from lowering_oracle import as_log, lower
+
+from verifier.tools.hunt.generators.ttgir import single_ops
 
 KERNELS_OF_A_KIND = 6
 
@@ -12,13 +14,13 @@ KERNELS_OF_A_KIND = 6
 @pytest.fixture(scope="module")
 def logs(triton_python):
     rng = random.Random(0)
-    kinds = [kind for kind in lowered_kernels.KINDS for _ in range(KERNELS_OF_A_KIND)]
-    modules = [lowered_kernels.random_kernel(rng, kind) for kind in kinds]
-    answers = zip(kinds, lowered_kernels.lower(triton_python, modules), strict=True)
-    return [(kind, lowered_kernels.as_log(*answer)) for kind, answer in answers if answer]
+    kinds = [kind for kind in single_ops.KINDS for _ in range(KERNELS_OF_A_KIND)]
+    modules = [single_ops.random_kernel(rng, kind) for kind in kinds]
+    answers = zip(kinds, lower(triton_python, modules), strict=True)
+    return [(kind, as_log(*answer)) for kind, answer in answers if answer]
 
 
-@pytest.mark.parametrize("kind", lowered_kernels.KINDS, ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", single_ops.KINDS, ids=lambda kind: kind.__name__)
 def test_the_output_is_proved_and_its_mutant_is_refuted(verify_text, logs, kind):
     own = [log for its_kind, log in logs if its_kind is kind]
     assert len(own) > KERNELS_OF_A_KIND // 2

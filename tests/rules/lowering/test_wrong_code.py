@@ -6,8 +6,8 @@
 import re
 
 import pytest
-from lowered_kernels import as_log
 from lowered_samples import log_of, with_edit
+from lowering_oracle import as_log
 
 from verifier.core import limits
 from verifier.rules.lowering.checks import gathers

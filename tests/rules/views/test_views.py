@@ -6,12 +6,13 @@ from math import prod
 
 import pytest
 import z3
-from random_layouts import factors, linear, shape_of, tensor
 
 from verifier.encodings import full_spelling, gf2, layout_of, reorder_map
 from verifier.encodings.builders import linear_encoding
 from verifier.encodings.layout import flatten, unflatten
 from verifier.grammar import parse_modules, parse_type
+from verifier.tools.hunt.generators.shapes import factors, shape_of
+from verifier.tools.hunt.generators.ttgir.layouts import linear, tensor
 
 OPS = ["reshape", "reorder", "trans", "split", "join", "cat", "fp4", "broadcast"]
 

@@ -15,13 +15,13 @@ from conversions import (
     random_conversion,
     run_triton,
 )
-from random_layouts import factors
 from remat_programs import random_program
 
 from verifier.encodings import layout_of
 from verifier.encodings.inference import infer_reshape
 from verifier.grammar import parse_attribute, parse_modules, parse_type
 from verifier.tools.explain.clones import needs_of
+from verifier.tools.hunt.generators.shapes import factors
 
 CASES = int(os.environ.get("LAYOUTCHECK_ORACLE_CASES", "300"))
 

@@ -4,12 +4,13 @@ import random
 from math import prod
 
 import pytest
-from random_layouts import blocked, distributed, factors, shape_of, tensor
 
 from verifier.encodings import encoding_of, layout_of, reshape_rule
 from verifier.encodings.gf2 import log2
 from verifier.encodings.inference import boxes_of, infer_reshape
 from verifier.grammar import parse_type
+from verifier.tools.hunt.generators.shapes import factors, shape_of
+from verifier.tools.hunt.generators.ttgir.layouts import blocked, distributed, tensor
 from verifier.tools.theorems import reshape_blocked, reshape_hints
 
 SMALL = ("prove", "reshape", "--bound", "rank=2", "--bound", "bits=4")

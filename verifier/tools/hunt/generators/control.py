@@ -94,7 +94,8 @@ def branch(w: Writer, type_: Type) -> str:
             maybe_store(w, 0.15)
             w.assign(name, *texts)
         blocks.append(tuple(block))
-    w.block.append(Statement(f"if {test}:", "", (f"if {w.count()} > 0:",), *blocks))
+    simpler, (body, *orelse) = (f"if {w.count()} > 0:",), blocks
+    w.block.append(Statement(f"if {test}:", "", simpler, body, orelse[0] if orelse else ()))
     return name
 
 

@@ -150,7 +150,7 @@ def epilogue(w: Writer, type_: Type, total: str) -> None:
     stored = F16 if element == F32 and w.chance(0.4) else element
     halves = f"{total}.reshape({rows}, 2, {columns // 2}).permute(0, 2, 1).split()"
     dim, fold = w.rng.randrange(2), w.rng.choice(["max", "min", "sum"])
-    whole = ((rows, columns), total)
+    whole: tuple[tuple[int, ...], str] = ((rows, columns), total)
     choices: list[list[tuple[tuple[int, ...], str]]] = [
         *[[whole]] * 4,
         [((rows, columns // 2), f"{halves}[{n}]") for n in range(2)],

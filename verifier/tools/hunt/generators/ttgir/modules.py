@@ -4,24 +4,43 @@
 that alone: encodings, and the order of loop arguments and of commutative operands.
 """
 
-from math import prod
+from __future__ import annotations
 
-from kernel_writer import COMMUTATIVE, ORDERED, SHAPES, Kind, Value, Writer, blocked, listed, sliced
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
 
 from verifier.encodings import full_spelling, reorder_map
 from verifier.encodings.inference import infer_reshape
 from verifier.grammar import parse_type
+from verifier.targets.kernel_features import HUNTED
+from verifier.tools.hunt.generators.ttgir.writer import (
+    COMMUTATIVE,
+    ORDERED,
+    SHAPES,
+    Kind,
+    OpWriter,
+    Value,
+    blocked,
+    listed,
+    sliced,
+)
 
-HEADER = """module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "cuda:80", "ttg.threads-per-warp" = 32 : i32} {
-tt.func public @kernel(%p0: !tt.ptr<i32>, %p1: !tt.ptr<i32>, %p2: !tt.ptr<i32>, %q0: !tt.ptr<f32>, %q1: !tt.ptr<f32>, %n: i32, %m: i32) {"""
+Arrangement = Callable[[Sequence[Any]], list[Any]]
+HEADER = (
+    'module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32,'
+    f' ttg.target = "{HUNTED[0]}", "ttg.threads-per-warp" = 32 : i32}} {{\n'
+    "tt.func public @kernel(%p0: !tt.ptr<i32>, %p1: !tt.ptr<i32>, %p2: !tt.ptr<i32>,"
+    " %q0: !tt.ptr<f32>, %q1: !tt.ptr<f32>, %n: i32, %m: i32) {"
+)
 
 
-class Generator(Writer):
+class Generator(OpWriter):
     """Each `make_` method is one kind of statement, and gives the values that it defines."""
 
     depth = 0
 
-    def statements(self, count):
+    def statements(self, count: int) -> None:
         weights = {
             "arithmetic": 5,
             "store": 2,
@@ -39,17 +58,17 @@ class Generator(Writer):
             self.scope += getattr(self, name)()
         self.depth -= 1
 
-    def make_arithmetic(self):
+    def make_arithmetic(self) -> list[Value]:
         kind = self.some_kind()
         op = self.pick.choice(COMMUTATIVE[kind.element] + ORDERED[kind.element] * 2)
         return [self.binary(op, self.operand(kind), self.operand(kind))]
 
-    def make_division(self):
+    def make_division(self) -> list[Value]:
         kind = self.some_kind().of("i32")
         op = self.pick.choice(["divsi", "remsi", "divui", "remui", "shli", "shrsi", "shrui"])
         return [self.binary(op, self.operand(kind), self.constant(self.pick.randint(1, 8), kind))]
 
-    def make_widening(self):
+    def make_widening(self) -> list[Value]:
         kind = self.some_kind().of("i32")
         wide = self.cast(
             self.pick.choice(["arith.extsi", "arith.extui"]),
@@ -60,26 +79,26 @@ class Generator(Writer):
         shifted = self.binary("shrsi", wide, self.constant(self.pick.randrange(3), wide.kind))
         return [self.cast("arith.trunci", shifted, kind, arrow="to")]
 
-    def make_select(self):
+    def make_select(self) -> list[Value]:
         kind = self.some_kind()
         condition = self.condition(self.pick.choice([kind, Kind((), "i32")]))
         return [self.selected(condition, self.operand(kind), self.operand(kind))]
 
-    def make_splat(self):
+    def make_splat(self) -> list[Value]:
         kind = self.some_kind()
         return [self.splat(self.operand(Kind((), kind.element)), kind)]
 
-    def make_broadcast(self):
+    def make_broadcast(self) -> list[Value]:
         return [self.stretched(self.operand, self.some_kind(SHAPES[5:]), self.pick.randrange(2))]
 
-    def make_transpose(self):
+    def make_transpose(self) -> list[Value]:
         shape, element, _ = self.some_kind(SHAPES[5:8])
         per_thread, threads, order = self.tiling(2)
         source = self.operand(Kind(shape, element, blocked(per_thread, threads, order)))
         kind = Kind(shape[::-1], element, blocked(per_thread[::-1], threads[::-1], order[::-1]))
         return [self.cast("tt.trans", source, kind, " {order = array<i32: 1, 0>}")]
 
-    def make_reshape(self):
+    def make_reshape(self) -> list[Value]:
         source = self.operand(self.some_kind(SHAPES[3:]))
         size, old = prod(source.kind.shape), parse_type(str(source.kind))
         shape = self.pick.choice([s for s in SHAPES if prod(s) == size and s != source.kind.shape])
@@ -90,7 +109,7 @@ class Generator(Writer):
         kind = next((x for x in others if reorder_map(old, parse_type(str(x)))), kind)
         return [self.cast("tt.reshape", source, kind, " allow_reorder")]
 
-    def make_join_and_split(self):
+    def make_join_and_split(self) -> list[Value]:
         (size,), element, _ = self.some_kind(SHAPES[1:5])
         per_thread = self.style.choice([1, 2])
         half = Kind((size,), element, blocked([per_thread], [32], [0]))
@@ -102,7 +121,7 @@ class Generator(Writer):
         self.lines.append(f"{listed(halves, 'name')} = tt.split {doubled.name} : {pair} -> {half}")
         return halves
 
-    def make_reduce(self):
+    def make_reduce(self) -> list[Value]:
         source = self.operand(self.some_kind(SHAPES[1:]))
         axis = self.pick.randrange(len(source.kind.shape))
         op, kind = self.pick.choice(
@@ -112,15 +131,15 @@ class Generator(Writer):
             self.collective(op, source, axis, kind, self.pick.choice(COMMUTATIVE[kind.element]))
         ]
 
-    def make_load(self):
+    def make_load(self) -> list[Value]:
         words = " {isVolatile = true}" if self.pick.random() < 0.1 else ""
         return [self.load(self.some_kind(), self.pick.random() < 0.5, words)]
 
-    def make_store(self):
+    def make_store(self) -> list[Value]:
         self.store(self.operand(self.some_kind()))
         return []
 
-    def make_atomic(self):
+    def make_atomic(self) -> list[Value]:
         kind = self.some_kind().of("i32")
         operands = [self.pointers(kind), self.operand(kind), self.condition(kind)]
         head = f"tt.atomic_rmw {self.pick.choice(['add', 'max', 'xor'])}, relaxed, gpu"
@@ -129,13 +148,17 @@ class Generator(Writer):
         )
         return [self.selected(operands[2], old, operands[1])]
 
-    def make_staging(self):
+    def make_staging(self) -> list[Value]:
         """A value goes through shared memory, and may be overwritten there."""
         kind = self.some_kind(SHAPES[5:])
         shared = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
-        memory = f"!ttg.memdesc<{kind.shape[0]}x{kind.shape[1]}x{kind.element}, {shared}, #ttg.shared_memory, mutable>"
+        memory = (
+            f"!ttg.memdesc<{kind.shape[0]}x{kind.shape[1]}x{kind.element}, "
+            f"{shared}, #ttg.shared_memory, mutable>"
+        )
+        buffer_kind = Kind((), memory)
         buffer = self.emit(
-            f"ttg.local_alloc {self.operand(kind).name} : ({kind}) -> {memory}", memory
+            f"ttg.local_alloc {self.operand(kind).name} : ({kind}) -> {memory}", buffer_kind
         )
         loaded = [self.cast("ttg.local_load", buffer, self.laid_out(*kind[:2]))]
         if self.pick.random() < 0.5:
@@ -145,23 +168,25 @@ class Generator(Writer):
             loaded.append(self.cast("ttg.local_load", buffer, kind))
         return loaded
 
-    def results(self, kinds):
+    def results(self, kinds: Sequence[Kind]) -> tuple[list[Value], Arrangement]:
         """Names for what a loop or a branch carries, and a function that lists them as it does."""
         order = self.style.sample(range(len(kinds)), len(kinds))
         return [Value(self.name(), kind) for kind in kinds], lambda values: [
             values[at] for at in order
         ]
 
-    def body(self, kinds, arranged, *first):
+    def body(self, kinds: Sequence[Kind], arranged: Arrangement, *first: Value) -> None:
         self.statements(self.pick.randint(1, 3))
         values = [*first, *arranged([self.operand(kind) for kind in kinds])]
         self.lines.append(f"scf.yield {listed(values, 'name')} : {listed(values, 'kind')}")
 
-    def carried(self):
+    def carried(self) -> list[Kind]:
         kinds = [self.some_kind() for _ in range(self.pick.randint(1, 2))]
         return kinds + kinds[:1] * self.pick.randrange(2)
 
-    def open_loop(self, results, inits, arranged):
+    def open_loop(
+        self, results: Sequence[Value], inits: Sequence[Value], arranged: Arrangement
+    ) -> list[Value]:
         index = Value(self.name(), Kind((), "i32"))
         lower, step = (
             self.constant(self.pick.choice([0, 0, 1]), index.kind),
@@ -175,13 +200,16 @@ class Generator(Writer):
         pairs = ", ".join(
             arranged([f"{x.name} = {init.name}" for x, init in zip(arguments, inits, strict=True)])
         )
-        head = f"{listed(arranged(results), 'name')} = scf.for {index.name} = {lower.name} to {upper} step {step.name}"
+        head = (
+            f"{listed(arranged(results), 'name')} = scf.for {index.name} = "
+            f"{lower.name} to {upper} step {step.name}"
+        )
         self.lines.append(
             f"{head} iter_args({pairs}) -> ({listed(arranged(results), 'kind')}) : i32 {{"
         )
         return [index, *arguments]
 
-    def make_for(self):
+    def make_for(self) -> list[Value]:
         kinds = self.carried()
         results, arranged = self.results(kinds)
         with self.region(
@@ -191,7 +219,7 @@ class Generator(Writer):
         self.lines.append("}")
         return results
 
-    def make_row_loop(self):
+    def make_row_loop(self) -> list[Value]:
         """What the thread-locality pass looks for."""
         tile = Kind((16, 16), "f32", blocked([1, 2], [8, 4], [1, 0]))
         results, arranged = self.results([sliced(tile, 1)])
@@ -206,12 +234,13 @@ class Generator(Writer):
         self.store(results[0])
         return []
 
-    def make_if(self):
+    def make_if(self) -> list[Value]:
         kinds = self.carried()
         results, arranged = self.results(kinds)
         condition = self.condition(Kind((), "i32"))
         self.lines.append(
-            f"{listed(arranged(results), 'name')} = scf.if {condition.name} -> ({listed(arranged(results), 'kind')}) {{"
+            f"{listed(arranged(results), 'name')} = scf.if {condition.name} "
+            f"-> ({listed(arranged(results), 'kind')}) {{"
         )
         for end in ("} else {", "}"):
             with self.region():
@@ -219,7 +248,7 @@ class Generator(Writer):
             self.lines.append(end)
         return results
 
-    def make_while(self):
+    def make_while(self) -> list[Value]:
         kinds, counter = self.carried(), Kind((), "i32")
         results, arranged = self.results(kinds)
         inits = [self.constant(0, counter), *arranged([self.operand(kind) for kind in kinds])]
@@ -227,7 +256,8 @@ class Generator(Writer):
         tested = [Value(self.name(), init.kind) for init in inits]
         pairs = ", ".join(f"{x.name} = {init.name}" for x, init in zip(tested, inits, strict=True))
         self.lines.append(
-            f"{self.name()}, {listed(arranged(results), 'name')} = scf.while ({pairs}) : ({types}) -> ({types}) {{"
+            f"{self.name()}, {listed(arranged(results), 'name')} = "
+            f"scf.while ({pairs}) : ({types}) -> ({types}) {{"
         )
         goes_on = self.emit(f"arith.cmpi slt, {tested[0].name}, %m : i32", counter.of("i1"))
         self.lines += [
@@ -244,7 +274,7 @@ class Generator(Writer):
         return results
 
 
-def kernel(seed, style=0):
+def kernel(seed: int, style: int = 0) -> str:
     generator = Generator(seed, style)
     generator.statements(generator.pick.randint(2, 8))
     # Far apart, so that one result does not hide another.

@@ -1,17 +1,19 @@
-"""Random kernels of a few ops each, and what a real Triton lowers them to."""
+"""Random TTGIR of a few ops each, to be given straight to the lowering to LLVM."""
 
-import json
+from __future__ import annotations
+
 import re
-import subprocess
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from math import prod
+from random import Random
 
-import random_layouts
-from project import TESTS
-from random_layouts import tensor
+from verifier.targets.kernel_features import HUNTED, features_of
+from verifier.tools.capture.stand_ins import known_stand_ins
+from verifier.tools.hunt.generators.shapes import factors, permutation, unit_bases
+from verifier.tools.hunt.generators.ttgir import layouts
+from verifier.tools.hunt.generators.ttgir.layouts import tensor
 
-ORACLE = TESTS / "oracles" / "triton_llvm.py"
-CHIPS = ["cuda:80", "cuda:90", "cuda:100", "hip:gfx942", "hip:gfx950", "hip:gfx1250"]
 ELEMENTS = ["f32", "f16", "i8", "i64", "i32", "bf16", "i1", "f64", "i16"]
 FOLDS = {
     "f": ["addf", "maxnumf", "mulf", "minimumf"],
@@ -19,67 +21,53 @@ FOLDS = {
 }
 
 
-def lower(python, modules):
-    """For each module, the input and the output of the lowering, or None if Triton rejects it."""
-    done = subprocess.run(
-        [python, ORACLE], input=json.dumps(modules), capture_output=True, text=True, timeout=900
-    )
-    answers = [json.loads(line) for line in done.stdout.splitlines()]
-    assert len(answers) == len(modules), done.stderr[-2000:]
-    return answers
-
-
-def as_log(before, after):
-    name = "convert-triton-amdgpu-to-llvm" if '"hip:' in before else "convert-triton-gpu-to-llvm"
-    header = "// -----// IR Dump Before P ({}) ('builtin.module' operation) //----- //\n"
-    return f"{header.format(name)}{before}\n{header.format('cse')}{after}\n"
-
-
-class Kernel:
+class SmallKernel:
     """Tensors come in as arguments, and results go out through tensors of pointers."""
 
-    def __init__(self, rng, chip):
+    def __init__(self, rng: Random, chip: str) -> None:
         self.rng, self.chip = rng, chip
-        self.lanes, self.warps = 64 if "gfx9" in chip else 32, rng.choice([1, 2, 4, 4, 4, 8])
-        self.arguments, self.lines = [], []
+        self.lanes: int = known_stand_ins()[chip].description["warp_size"]
+        self.warps = rng.choice([1, 2, 4, 4, 4, 8])
+        self.arguments: list[str] = []
+        self.lines: list[str] = []
 
-    def shape(self, rank=None, least=0):
+    def shape(self, rank: int | None = None, least: int = 0) -> list[int]:
         rank = rank or self.rng.choice([1, 2, 2, 2, 3])
         bits = self.rng.randint(least + 2, 9 + self.warps.bit_length())
-        return random_layouts.factors(self.rng, 1 << bits, rank)
+        return factors(self.rng, 1 << bits, rank)
 
-    def encoding(self, shape, only_blocked=False):
-        own = "nvidia_mma" if "cuda" in self.chip else "amd_mfma"
+    def encoding(self, shape: Sequence[int], only_blocked: bool = False) -> str:
+        own = features_of(self.chip).matrix_encoding
         while True:
             if only_blocked:
-                text, sizes = random_layouts.blocked(self.rng, len(shape))
+                text, sizes = layouts.blocked(self.rng, len(shape))
             elif self.rng.random() < 0.002:
                 return self.linear(shape)
             else:
-                text, sizes = random_layouts.encoding(self.rng, len(shape))
+                text, sizes = layouts.encoding(self.rng, len(shape))
             is_foreign = set(re.findall(r"nvidia_mma|amd_\w+", text)) - {own}
             if sizes == [self.lanes, self.warps, 1] and not is_foreign and "linear" not in text:
                 return text
 
-    def linear(self, shape):
+    def linear(self, shape: Sequence[int]) -> str:
         counts = self.lanes.bit_length() - 1, self.warps.bit_length() - 1
         zeros = max(sum(counts) - prod(shape).bit_length() + 1, self.rng.randint(0, 1))
-        bases = random_layouts.unit_bases(self.rng, shape, zeros)
+        bases = unit_bases(self.rng, shape, zeros)
         lane, warp = ([bases.pop() for _ in range(count)] for count in counts)
         registers = [basis for basis in bases if any(basis)]
         return f"#ttg.linear<{{register = {registers}, lane = {lane}, warp = {warp}, block = []}}>"
 
-    def argument(self, type_):
+    def argument(self, type_: str) -> str:
         self.arguments.append(f"%a{len(self.arguments)}: {type_}")
         return f"%a{len(self.arguments) - 1}"
 
-    def op(self, text, results=1):
+    def op(self, text: str, results: int = 1) -> str:
         name = f"%v{len(self.lines)}"
         self.lines.append(f"{name}{f':{results}' * (results > 1)} = {text}")
         return name
 
-    def store(self, value, shape, encoding, element):
-        def type_of(element):
+    def store(self, value: str, shape: Sequence[int], encoding: str, element: str) -> None:
+        def type_of(element: str) -> str:
             return tensor(shape, encoding, element) if shape else element
 
         if element == "i1":
@@ -87,7 +75,7 @@ class Kernel:
         pointers = type_of(f"!tt.ptr<{'i8' if element == 'i1' else element}>")
         self.lines.append(f"tt.store {self.argument(pointers)}, {value} : {pointers}")
 
-    def __str__(self):
+    def __str__(self) -> str:
         attributes = (
             f'"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = {self.warps} : i32, '
             f'ttg.target = "{self.chip}", "ttg.threads-per-warp" = {self.lanes} : i32'
@@ -97,7 +85,7 @@ class Kernel:
         return f"module attributes {{{attributes}}} {{\n{function}\n}}\n"
 
 
-def conversion(k):
+def conversion(k: SmallKernel) -> None:
     shape, element = k.shape(), k.rng.choice(ELEMENTS)
     encodings = [k.encoding(shape) for _ in range(k.rng.choice([2, 2, 3]))]
     types = [tensor(shape, encoding, element) for encoding in encodings]
@@ -107,15 +95,15 @@ def conversion(k):
     k.store(value, shape, encodings[-1], element)
 
 
-def staging(k):
+def staging(k: SmallKernel) -> None:
     rng, shape, element = k.rng, k.shape(2, least=5), k.rng.choice(ELEMENTS[:6])
-    order, sizes = random_layouts.permutation(rng, 2), [1 << rng.randint(0, 3) for _ in range(3)]
+    order, sizes = permutation(rng, 2), [1 << rng.randint(0, 3) for _ in range(3)]
     shared = "#ttg.swizzled_shared<{{vec = {}, perPhase = {}, maxPhase = {}, order = {}}}>"
     shared = shared.format(*sizes, order)
     if rng.random() < 0.3:
         shared = f"#ttg.padded_shared<[{16 * sizes[0]}:+16] {{order = {order}, shape = {shape}}}>"
 
-    def buffer(shape, whole=None):
+    def buffer(shape: Sequence[int], whole: Sequence[int] | None = None) -> str:
         body = f"{'x'.join(map(str, shape))}x{element}, {shared}, #ttg.shared_memory, mutable"
         return f"!ttg.memdesc<{body}{f', {whole[0]}x{whole[1]}' if whole else ''}>"
 
@@ -140,7 +128,7 @@ def staging(k):
     k.store(value, shape, encoding, element)
 
 
-def _combiner(k, name):
+def _combiner(k: SmallKernel, name: str) -> tuple[list[str], str]:
     """Its element types, and its region: one op, or a pair of results that do not commute."""
     if k.rng.random() < 0.25:
         lines = [
@@ -157,7 +145,15 @@ def _combiner(k, name):
     return [element], f"^bb0(%a: {element}, %b: {element}):\n{body}"
 
 
-def _fold(k, name, shape, encoding, attributes, new_shape, new_encoding):
+def _fold(
+    k: SmallKernel,
+    name: str,
+    shape: Sequence[int],
+    encoding: str,
+    attributes: str,
+    new_shape: Sequence[int],
+    new_encoding: str,
+) -> None:
     elements, region = _combiner(k, name)
     types = [tensor(shape, encoding, element) for element in elements]
     results = [tensor(new_shape, new_encoding, e) if new_shape else e for e in elements]
@@ -167,21 +163,21 @@ def _fold(k, name, shape, encoding, attributes, new_shape, new_encoding):
         k.store(value + f"#{n}" * (len(elements) > 1), new_shape, new_encoding, element)
 
 
-def reduction(k):
+def reduction(k: SmallKernel) -> None:
     shape = k.shape()
     encoding, axis = k.encoding(shape), k.rng.randrange(len(shape))
     rest, sliced = shape[:axis] + shape[axis + 1 :], f"dim = {axis}, parent = {encoding}"
     _fold(k, "reduce", shape, encoding, f"axis = {axis} : i32", rest, f"#ttg.slice<{{{sliced}}}>")
 
 
-def scan(k):
+def scan(k: SmallKernel) -> None:
     shape = k.shape()
     encoding, reverse = k.encoding(shape, only_blocked=True), k.rng.choice(["true", "false"])
     attributes = f"axis = {k.rng.randrange(len(shape))} : i32, reverse = {reverse}"
     _fold(k, "scan", shape, encoding, attributes, shape, encoding)
 
 
-def gather(k):
+def gather(k: SmallKernel) -> None:
     """The check tries every index in every thread, so a long axis is past its limit."""
     shape, element = [min(size, 32) for size in k.shape(2)], k.rng.choice(ELEMENTS[:6])
     axis, encodings = k.rng.randrange(2), [k.encoding(shape, only_blocked=True) for _ in range(2)]
@@ -193,7 +189,7 @@ def gather(k):
     k.store(value, shape, encoding, element)
 
 
-def histogram(k):
+def histogram(k: SmallKernel) -> None:
     shape, bins = [1 << k.rng.randint(3, 9)], [1 << k.rng.randint(1, 7)]
     source, encoding = k.encoding(shape, only_blocked=True), k.encoding(bins, only_blocked=True)
     keys, mask = (k.argument(tensor(shape, source, element)) for element in ("i32", "i1"))
@@ -202,15 +198,15 @@ def histogram(k):
     k.store(value, bins, encoding, "i32")
 
 
-def masked_copy(k):
+def masked_copy(k: SmallKernel) -> None:
     """Rows of a matrix, through ranges, views, vectors, masks, a cast and perhaps an atomic."""
     rng, shape, element = k.rng, k.shape(2), k.rng.choice(ELEMENTS[:6])
     encoding, indices = k.encoding(shape), []
 
-    def tile(element):
+    def tile(element: str) -> str:
         return tensor(shape, encoding, element)
 
-    def splat(type_, hint=" {tt.divisibility = 16 : i32}"):
+    def splat(type_: str, hint: str = " {tt.divisibility = 16 : i32}") -> str:
         return k.op(f"tt.splat {k.argument(type_ + hint)} : {type_} -> {tile(type_)}")
 
     for dim, size in enumerate(shape):
@@ -226,7 +222,7 @@ def masked_copy(k):
         f"arith.cmpi slt, {rng.choice(indices)}, {bound} : {tile('i1').replace('i1,', 'i32,', 1)}"
     )
 
-    def pointers(element):
+    def pointers(element: str) -> tuple[str, str]:
         type_ = f"!tt.ptr<{element}>"
         return k.op(f"tt.addptr {splat(type_)}, {offsets} : {tile(type_)}, {tile('i32')}"), tile(
             type_
@@ -252,7 +248,7 @@ def masked_copy(k):
 KINDS = [conversion, staging, reduction, scan, gather, histogram, masked_copy]
 
 
-def random_kernel(rng, kind, chip=None):
-    kernel = Kernel(rng, chip or rng.choice(CHIPS))
+def random_kernel(rng: Random, kind: Callable[[SmallKernel], None], chip: str | None = None) -> str:
+    kernel = SmallKernel(rng, chip or rng.choice(HUNTED))
     kind(kernel)
     return str(kernel)
