@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from loopback import LOOPBACK
-from processes import eventually, report_of, rules_of, started
+from processes import SECONDS, eventually, report_of, rules_of, started
 from project import TESTS
 from sample_logs import long_log
 
@@ -133,3 +133,26 @@ def test_workers_compare_stages_that_they_cannot_open(verify, scheduler, tmp_pat
     with worker(scheduler, tmp_path), client(scheduler.address, ".") as process:
         report = report_of(process)
     assert (report, report["verdict"]) == (verify("."), "refuted")
+
+
+@needs_dask
+def test_a_hunt_on_a_cluster_gives_what_one_process_gives(
+    layoutcheck, triton_python, scheduler, tmp_path
+):
+    hunt = [
+        "hunt",
+        "--python",
+        triton_python,
+        "--target",
+        "hip:gfx942",
+        "--seed",
+        36,
+        "--kernels",
+        2,
+    ]
+    here = layoutcheck(*hunt, "--jobs", 1, "--output", tmp_path / "here")
+    remote = [*hunt, "--scheduler", scheduler.address, "--output", tmp_path / "there"]
+    with worker(scheduler, tmp_path), started(*GUARDED, "verifier", *remote) as process:
+        assert process.wait(SECONDS) == here.exit_code == 1
+    ours, theirs = (json.loads((tmp_path / n / "hunt.json").read_text()) for n in ("here", "there"))
+    assert (ours["groups"], ours["streams"]) == (theirs["groups"], theirs["streams"])

@@ -154,6 +154,13 @@ def test_a_vector_in_shared_memory_needs_no_more_than_16_bytes_of_alignment(veri
     assert "local_" not in lowering_in(verify_text(log))["reason"].replace("copy_local_", "")
 
 
+def test_an_access_whose_mask_is_always_false_must_still_obey_it(verify_text):
+    log = open_log("masked_off")
+    assert verify_text(log)["verdict"] == "proved"
+    unmasked = with_edit(log, r"(buffer\.store %113, %100), %117", r"\1, %116")
+    assert "its mask is always false" in lowering_in(verify_text(unmasked))["reason"]
+
+
 def test_damaged_code_gives_a_report_and_no_internal_fault(verify_text):
     rng = random.Random(0)
     small = [row["log"].split("\n") for row in RECORDED.values() if row["log"].count("\n") < 500]

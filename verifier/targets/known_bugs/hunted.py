@@ -140,8 +140,16 @@ HUNTED_BUGS = (
         "specialisation-gives-up",
         "Hopper's warp specialisation fails, with no message, on a loop that it cannot partition",
         "nvgpu-warp-specialization",
-        "3.9",
+        "3.4",
         "leave out `warp_specialize=True`",
         complaint="^$",
+    ),
+    _bug(
+        "reduce-warps-out-of-order",
+        "a reduction aborts if the warp bases along its axis are not in ascending order",
+        _LOWERING,
+        "3.8",
+        "list those bases in ascending order",
+        complaint="reducedRegLaneLayout",
     ),
 )

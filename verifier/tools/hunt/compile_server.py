@@ -7,6 +7,7 @@ each compile is a fork, which may crash or be killed. Nothing after the lowering
 from __future__ import annotations
 
 import ctypes
+import inspect
 import json
 import os
 import resource
@@ -72,7 +73,7 @@ def compile_kernel(request: dict[str, Any]) -> int:
         backend.load_dialects(context)
         backend.add_stages(stages, options, source.language)
         helpers = backend.get_codegen_implementation(options), backend.get_module_map()
-        takes_target = "target" in source.make_ir.__code__.co_varnames  # from 3.5 on
+        takes_target = "target" in inspect.signature(source.make_ir).parameters  # from 3.5 on
         module = source.make_ir(*[target] * takes_target, options, *helpers, context)
     except Exception as error:
         print(f"{type(error).__name__}: {error}\n{error.__cause__ or ''}", file=sys.stderr)

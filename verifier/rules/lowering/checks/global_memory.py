@@ -246,14 +246,22 @@ def check_global_access(segment: Segment) -> Fault | None:
     meaning = segment.op.form.meaning
     assert isinstance(meaning, Read | Write | Update | Exchange)
     assert isinstance(meaning.place, Pointers)
-    kind = {Read: "load", Write: "store"}.get(type(meaning), "atomic")
     mask = meaning.place.mask
-    if mask is not None and constant_of(segment.bound(mask).registers[0]) == 0:
+    is_off = mask is not None and constant_of(segment.bound(mask).registers[0]) == 0
+    fault = _check_wiring(segment, meaning, meaning.place, is_off)
+    if fault and is_off:  # code that never runs may be left out, or be wired in any way
         raise UncheckedError("its mask is always false")
+    return fault
+
+
+def _check_wiring(
+    segment: Segment, meaning: Read | Write | Update | Exchange, place: Pointers, is_off: bool
+) -> Fault | None:
+    kind = {Read: "load", Write: "store"}.get(type(meaning), "atomic")
     if kind == "store" and not segment.machine.requests:
         return missing_stores()
     try:
-        accesses = _Accesses(segment, meaning.place, kind)
+        accesses = _Accesses(segment, place, kind)
         if isinstance(meaning, Read):
             fault = _check_load(segment, accesses, meaning)
         else:
@@ -262,7 +270,8 @@ def check_global_access(segment: Segment) -> Fault | None:
             fault = _check_old_values(segment, accesses) if is_used else None
     except _WiringError as error:
         return error.fault
-    accesses.add_claims()
+    if not is_off:
+        accesses.add_claims()
     return fault
 
 
