@@ -74,10 +74,13 @@ def test_a_load_does_not_pass_an_atomic_that_may_overlap_it(verify_text, run_of)
 
 
 @pytest.mark.parametrize("is_on", [False, True])
-@pytest.mark.parametrize("op", BARRIER_OPS)
+@pytest.mark.parametrize("op", BARRIER_OPS, ids=lambda op: op.split()[0])
 def test_an_op_on_a_barrier_may_go_only_if_it_is_turned_off(verify_pair, corpus, op, is_on):
-    after = (corpus / "async" / "partitions-ok.ttgir").read_text()
+    """An unknown op on the ring leaves the two sides no synchronous form."""
+    fork = "%total = ttg.warp_specialize"
+    text = (corpus / "async" / "partitions-ok.ttgir").read_text()
+    after = text.replace(fork, f'"x.look"(%ring) : ({RING}) -> ()\n{fork}')
     extra = f"""%on = arith.constant {str(is_on).lower()}
     %first = ttg.memdesc_index %ring[%c0] : {RING} -> {SLOT}\n{op}\n"""
-    before = after.replace("%total = ttg.warp_specialize", f"{extra}%total = ttg.warp_specialize")
+    before = after.replace(fork, extra + fork)
     assert (outcome(verify_pair(before, after)) == "proved") != is_on
