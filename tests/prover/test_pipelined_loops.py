@@ -83,4 +83,4 @@ def test_an_op_on_a_barrier_may_go_only_if_it_is_turned_off(verify_pair, corpus,
     extra = f"""%on = arith.constant {str(is_on).lower()}
     %first = ttg.memdesc_index %ring[%c0] : {RING} -> {SLOT}\n{op}\n"""
     before = after.replace(fork, extra + fork)
-    assert (outcome(verify_pair(before, after)) == "proved") != is_on
+    assert ("value-changed" in verify_pair(before, after)["proved"]) != is_on
