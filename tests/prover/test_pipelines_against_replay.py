@@ -35,7 +35,7 @@ def test_recorded_pipelines_and_their_mutants(tally):
 
 
 def test_fresh_pipelines_and_their_mutants(tally, triton_python):
-    chosen = [str(seed) for seed in seeds([1, 4, 8, 15, 29])]
+    chosen = [str(seed) for seed in seeds([1, 4, 8, 15, 29, 105])]
     script = TESTS / "kernels" / "pipelined_kernels.py"
     output = subprocess.check_output([triton_python, script, *chosen], timeout=60 * len(chosen))
     judge_runs(tally, output.splitlines())
