@@ -414,6 +414,45 @@ UNDEFINED["a live barrier is overwritten"] = (
     _transfer(),
 )
 
+
+def _waiting_if(*lines):
+    return module(copy(), *lines, when("%p", WAIT), READ)
+
+
+_ITSELF, _LARGEST = "%p = arith.cmpi eq, %o, %o : i32", "%m = arith.constant 2147483647 : i32"
+_POISON, _NEGATIVE = "%o = ub.poison : i32", "%p = arith.cmpi slt, %o, %c0 : i32"
+_PREDICATED = _transfer(_ITSELF).replace("%bar, %c0 :", "%bar, %c0, %p :")
+_EMPTY_LOOP = (
+    "%a = arith.constant 0 : i8\n%b = arith.constant 127 : i8\n%s = arith.constant {} : i8\n"
+    "scf.for %k = %a to %b step %s : i8 {{\n}}"
+)
+_UNREAD = _BLOCK.replace("%total =", "%unread =").replace("%total", "%zero")
+_UNUSED = _transfer().replace(READ, "").replace("%total", "%zero")
+UNDEFINED |= {
+    "poison decides a wait": (PIPELINER, module(LOAD), _waiting_if(_POISON, _ITSELF), _waiting_if(_IDLE.replace("%idle", "%o"), _ITSELF)),
+    "a broken flag decides a wait": (
+        PIPELINER,
+        module(LOAD),
+        _waiting_if(_LARGEST, "%o = arith.addi %m, %c1 overflow<nsw> : i32", _NEGATIVE),
+        _waiting_if(_LARGEST, "%o = arith.addi %m, %c1 : i32", _NEGATIVE),
+    ),
+    "poison is a wait's predicate": (PIPELINER, _BLOCK, _PREDICATED.replace(_ITSELF, f"{_POISON}\n{_ITSELF}"), _PREDICATED.replace("%o, %o", "%n, %n")),
+    "an empty loop never ends": (PIPELINER, module(LOAD), module(COPIED, _EMPTY_LOOP.format(2)), module(COPIED, _EMPTY_LOOP.format(1))),
+    "TMA outlives its program": (PIPELINER, _UNREAD, re.sub("ttng.wait_barrier.*", "", _UNUSED), _UNUSED),
+}  # fmt: skip
+
+
+def _waiting_either_way(source):
+    return module(copy(), source, _IS_FIRST, f"{when('%first', WAIT)} else {{\n{WAIT}\n}}", READ)
+
+
+BARRIERS["of two waits, which warps take apart"] = (
+    PIPELINER,
+    module(LOAD),
+    _waiting_either_way("%id = ttg.warp_id"),
+    _waiting_either_way("%id = tt.get_program_id x : i32"),
+)
+
 # Attributes
 
 
@@ -568,6 +607,14 @@ BARRIERS["of a conversion, with warps a barrier behind"] = (
     _transposing(""),
     _transposing(_HALVES, _BEHIND, "", _LEVEL),
     _transposing(_HALVES, _BEHIND, _LEVEL, ""),
+)
+
+_COUNT, _KEEP = _FLAG.format("relaxed"), "tt.store %flag, %old : !tt.ptr<i32>"
+BARRIERS["of an atomic's result, with warps a barrier behind"] = (
+    PIPELINER,
+    module(_COUNT, _KEEP, target=AMD),
+    module(_HALVES, _BEHIND, _COUNT, _LEVEL, _KEEP, target=AMD),
+    module(_HALVES, _BEHIND, _LEVEL, _COUNT, _KEEP, target=AMD),
 )
 
 

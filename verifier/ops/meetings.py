@@ -11,6 +11,7 @@ from verifier.ir.types import ShapedType
 from verifier.ops.conduct import Cluster, conduct_of
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Identity
+from verifier.ops.meanings.on_memory import Exchange, Update
 from verifier.ops.meanings.on_tensors import ExternalMap, Gather, Histogram, Reduce, Scan
 from verifier.ops.signature import TOKEN
 
@@ -23,12 +24,19 @@ def may_name_thread(form: Form) -> bool:
     return is_open and has_scalar and not isinstance(form.meaning, ExternalMap)
 
 
+def is_thread_number(form: Form) -> bool:
+    """Assembly and unknown ops are left out: a kernel that branches on one holds it uniform."""
+    return form.spec.known and form.spec.placed and may_name_thread(form)
+
+
 @remembered(50_000)
 def exchanges_between_warps(form: Form) -> bool:
     """Whether the op may pass elements through scratch, with one barrier that all warps share."""
     meaning = form.meaning
     if not isinstance(meaning, Identity | Reduce | Scan):
-        return isinstance(meaning, Gather | Histogram)
+        return isinstance(meaning, Gather | Histogram | Call) or (
+            isinstance(meaning, Update | Exchange) and bool(form.result_types)
+        )
     try:
         source = layout_of(form.operand_types[0])
         if isinstance(meaning, Identity):

@@ -9,6 +9,7 @@ from verifier.core.caches import remembered
 from verifier.core.integers import signed
 from verifier.ir.types import ScalarType
 from verifier.ops import scalars
+from verifier.ops.meanings.on_tensors import Map
 from verifier.ops.scalars import SCALARS, ScalarOp
 from verifier.prover.protocol.numbers import Facts, Number, Sum, constant_of, plus, terms_of
 
@@ -43,6 +44,18 @@ def folder(op: ScalarOp, source: ScalarType, result: ScalarType) -> Callable[...
         return wrapped(int(op.define(machine, *read)), width)
 
     return fold
+
+
+def is_poison(meaning: Map, type_: ScalarType, operands: Sequence[int], folded: object) -> bool:
+    """Whether an op on known numbers is undefined, or breaks one of its overflow flags."""
+    if folded is None:
+        return meaning.op not in scalars.DIVISIONS  # a pipeliner may divide by zero
+    flags, machine = meaning.flags, scalars.PythonIntegers(type_.width)
+    readings = [operands] * flags.no_signed_wrap
+    readings += [[n % (1 << type_.width) for n in operands]] * flags.no_unsigned_wrap
+    halves = [1 << type_.width - 1] * flags.no_signed_wrap + [0] * flags.no_unsigned_wrap
+    exact = (meaning.op.define(machine, *each) for each in readings)
+    return any((n + half) >> type_.width for n, half in zip(exact, halves, strict=True))
 
 
 def division(op: ScalarOp, right: int) -> tuple[int, bool] | None:

@@ -56,7 +56,8 @@ class _Liveness:
                         carried = blocks[0].arguments[n + 1]
                         self._needs[carried] = [op, result, op.operands[n + fixed], *ends]
                     self._needs[result] += [carried] if isinstance(meaning, For) else ends
-                may_not_end = isinstance(meaning, For) and not self._is_positive(op.operands[2])
+                # Any longer step may carry the counter past the end of its type.
+                may_not_end = isinstance(meaning, For) and self._positive(op.operands[2]) != 1
                 roots += [op] * may_not_end
             else:
                 ends = [value for inner in blocks for value in inner.ops[-1].operands]
@@ -68,7 +69,7 @@ class _Liveness:
     def _matters(self, op: Op) -> bool:
         """Whether the op has an effect or a hazard. Each buffer that is left has one user."""
         form = op.form
-        if scalar_of(form) in scalars.DIVISIONS and not self._is_positive(op.operands[1]):
+        if scalar_of(form) in scalars.DIVISIONS and not self._positive(op.operands[1]):
             return True
         is_local = isinstance(form.meaning, Allocate) or (
             isinstance(form.meaning, Read) and isinstance(form.meaning.place, LocalBuffer)
@@ -77,11 +78,12 @@ class _Liveness:
         has_effect = form.effect and not is_idle
         return bool(has_effect or not op.results or op.regions or claims(form.attributes))
 
-    def _is_positive(self, value: Value) -> bool:
+    def _positive(self, value: Value) -> int:
+        """The value if it is a positive constant, and else 0."""
         op = self._definitions.get(self._resolved(value))
         if op and scalar_of(op.form) in CASTS and scalar_of(op.form) is not scalars.TRUNCATE:
-            return op.operands[0].type is not I1 and self._is_positive(op.operands[0])
-        return op is not None and (constant_of_form(op.form) or 0) > 0
+            return 0 if op.operands[0].type is I1 else self._positive(op.operands[0])
+        return max(constant_of_form(op.form) or 0, 0) if op else 0
 
     def swept(self, block: Block) -> Block:
         ops = [op for op in block.ops if op in self._live or isinstance(op.form.meaning, Yield)]

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.functions import called_functions
-from verifier.ops.meanings.asynchronous import AwaitPhase
+from verifier.ops.meanings.asynchronous import AwaitPhase, Issue
 from verifier.ops.meanings.control_flow import For
 from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import Map, Reindex, Select
@@ -181,7 +181,7 @@ class Explorer:
             is_harmless = steps.is_harmless(violation)
             if is_harmless and violation.fault is Fault.OVERWRITES_PENDING:
                 self.needs_disjoint_stores = True
-            elif is_harmless and not self._is_called:
+            elif is_harmless and not (self._is_called or _is_by_engine(violation.earlier)):
                 continue
             elif memory is ANY_ARGUMENT and not self._is_called:
                 self.needs_distinct_arguments = True
@@ -193,6 +193,7 @@ class Explorer:
         state.machine.violations.clear()
 
     def _agreed(self, node: Compound, conditions: Sequence[Value], state: State) -> bool:
+        self.run.note_poison(state, node.op, conditions)
         outcomes = {self.run.is_true(state, condition) for condition in conditions}
         if len(outcomes) > 1:
             raise UndecidedError(node.op, "has a condition that may differ between partitions")
@@ -241,6 +242,7 @@ class Explorer:
             raise UndecidedError(node.op, "has unsigned bounds, which are not modelled")
         for state in states:
             bounds = {tuple(self.run.number(state, v) for v in op.operands[:3]) for op in node.ops}
+            self.run.note_poison(state, node.op, [v for op in node.ops for v in op.operands[:3]])
             first, *others = bounds
             if others:
                 raise UndecidedError(node.op, "has bounds that may differ between partitions")
@@ -274,6 +276,12 @@ def _each_way(states: list[State], ask: Callable[[State], _Answer]) -> list[tupl
             halves = zip((state.copy(), state), (False, True), strict=True)
             pending += [half for half, answer in halves if half.facts.answer(question, answer)]
     return done
+
+
+def _is_by_engine(actor: Actor | None) -> bool:
+    """TMA goes on writing when its program has ended, and another may have the memory by then."""
+    meaning = actor.op.form.meaning if actor else None
+    return isinstance(meaning, Issue) and meaning.barrier is not None
 
 
 def _check_none_waits(state: State) -> None:

@@ -104,7 +104,7 @@ class Head:
         """What is kept of a carried integer. Equal numbers stay equal."""
         number: Number = state.values[value]
         modulus = self._run.skeleton.moduli.get(value, 0)
-        if isinstance(number, int) and not 1 < modulus <= number:
+        if number is self._run.poison or (isinstance(number, int) and not 1 < modulus <= number):
             return number
         fresh = self._run.unknowns.named(value, self._span.bit)
         # Each stage that hands on a count would double the states, if its answers were kept. Only

@@ -22,8 +22,8 @@ from verifier.ops.meanings.asynchronous import (
     ViewAref,
 )
 from verifier.ops.meanings.on_memory import MoveDescriptor, Slice
-from verifier.ops.meanings.on_tensors import Constant, Map, Select, ThreadId, scalar_of
-from verifier.ops.meetings import exchanges_between_warps
+from verifier.ops.meanings.on_tensors import Constant, Map, Select, scalar_of
+from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
 from verifier.prover.protocol.footprints import (
     AREF_MEANINGS,
@@ -195,7 +195,7 @@ class Skeleton:
             is_product = isinstance(value.type, TensorType)
             wanted += [source for source in sources if not is_product or source in self.products]
             if op := program.definitions.get(value):
-                if isinstance(op.form.meaning, ThreadId):
+                if is_thread_number(op.form):
                     raise UndecidedError(op, "makes the threads take different ways")
                 if constant_of_form(op.form) is None:
                     self._keep(op, wanted)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any, NamedTuple
@@ -74,6 +74,7 @@ class Stepper:
 
     exact_up_to: an integer that is only compared is forgotten when it grows beyond this
     loop:        the bit of the loop that is running
+    poison:      the number that stands for poison. An op that it steers is undefined
     sums:        the numbers that were computed as if nothing overflowed
     awaits_pipeliner: a race was excused, since that pass is still to give a buffer slots
     touched:     the views that the last access read or wrote, each with whether it wrote
@@ -85,6 +86,8 @@ class Stepper:
         # A witness may not rest on a skew, since a later pass may add a barrier.
         self.follows_skew = skeleton.has_skew and not self.is_concrete
         self.unknowns = Unknowns()
+        self.poison = self.unknowns.named("poison", of=())
+        self.steered_by_poison: Op | None = None
         self.sites: dict[tuple[Op, int], Site] = {}
         self.exits: dict[tuple[Value, int | None], Actor] = {}
         self.loop = 0
@@ -126,15 +129,22 @@ class Stepper:
         number: Number | None = state.values.get(value)
         return self.unknowns.named(value, of=()) if number is None else number
 
+    def note_poison(self, state: State, op: Op, values: Iterable[Value]) -> None:
+        """The values decide what the op does."""
+        if any(state.values.get(value) is self.poison for value in values):
+            self.steered_by_poison = op
+
     def is_true(self, state: State, value: Value) -> bool:
         number = self.number(state, value)
         self.has_compared |= number in self.sums
         return bool(number) if isinstance(number, int) else not state.facts.is_zero(number)
 
     def is_on(self, state: State, op: Op, predicate: int | None) -> bool:
+        self.note_poison(state, op, () if predicate is None else [op.operands[predicate]])
         return predicate is None or self.is_true(state, op.operands[predicate])
 
     def known(self, state: State, op: Op, operand: int) -> int:
+        self.note_poison(state, op, [op.operands[operand]])
         low, high = state.facts.range_of(self.number(state, op.operands[operand]))
         if low != high:
             raise UndecidedError(op, "takes a slot or a parity that is not known")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from verifier.ir.module import Form, Op
 from verifier.ops.meanings.asynchronous import Fence
-from verifier.ops.meetings import exchanges_between_warps, may_name_thread
+from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.symbolic.state import Run, Step, step_of
@@ -22,18 +22,13 @@ def note_exchanges(run: Run) -> None:
 
         return step if exchanges_between_warps(form) else step_of(form)
 
-    if any(map(_is_thread_number, run.module.forms)):
+    if any(map(is_thread_number, run.module.forms)):
         run.step_of = noting
-
-
-def _is_thread_number(form: Form) -> bool:
-    """Assembly and unknown ops are left out: a kernel that branches on one holds it uniform."""
-    return form.spec.known and form.spec.placed and may_name_thread(form)
 
 
 def require_meetings(run: Run) -> None:
     """This waits for the end of the run, since a guard is whole only once its loops are closed."""
-    numbers = {term for term, form in run.per_thread.items() if _is_thread_number(form)}
+    numbers = {term for term, form in run.per_thread.items() if is_thread_number(form)}
     for op, guard in run.meetings if run.per_thread else ():
         if _depends_on(guard, run.per_thread if isinstance(op.form.meaning, Fence) else numbers):
             condition = run.permitted(("all threads come", op.name), guard)

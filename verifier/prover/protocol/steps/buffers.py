@@ -30,7 +30,7 @@ def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
     op = step.op
     if effects := footprint(op.form):
         _access(run, state, step, effects)
-    elif not is_in_protocol(op.form) or isinstance(meaning, on_tensors.Poison):
+    elif not is_in_protocol(op.form):
         forget_results(run, state, op)
     elif op.form.spec.effect is Effect.PURE and len(op.operands) == len(op.results) == 1:
         _view(run, state, step, meaning)

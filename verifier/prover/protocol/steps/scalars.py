@@ -23,6 +23,13 @@ def _constant(run: Stepper, state: State, step: Step, _: object) -> None:
     """Those that are integers are in the first state."""
 
 
+@runs(on_tensors.Poison)
+def _poison(run: Stepper, state: State, step: Step, _: object) -> None:
+    forget_results(run, state, step.op)
+    if step.op.results[0].type.is_integer and not run.is_concrete:
+        state.values[step.op.results[0]] = run.poison
+
+
 @runs(on_tensors.Grid)
 def _grid(run: Stepper, state: State, step: Step, grid: on_tensors.Grid) -> None:
     name = grid.axis, grid.is_size
@@ -37,6 +44,9 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
         return forget_results(run, state, op)
     if source.is_float or target.is_float:
         return forget_results(run, state, op)
+    if any(state.values.get(value) is run.poison for value in op.operands):
+        state.values[result] = run.poison
+        return None
     if source is I1:
         operands: list[Any] = [int(run.is_true(state, value)) for value in op.operands]
     else:
@@ -45,7 +55,9 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
     number: Number | None = None
     if Sum not in map(type, operands):
         number = arithmetic.folder(scalar, source, target)(*operands)
-        if may_grow and number is not None and abs(number) > run.exact_up_to:
+        if not run.is_concrete and arithmetic.is_poison(meaning, source, operands, number):
+            number = run.poison
+        elif may_grow and number is not None and abs(number) > run.exact_up_to:
             number = None
     elif scalar in scalars.COMPARISONS:
         run.has_compared = True
@@ -57,6 +69,8 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
             run.sums.add(number)
     if number is None:
         number = run.unknowns.named((scalar, source, target), run.loop * may_grow, tuple(operands))
+    if meaning.flags.no_signed_wrap and isinstance(number, Sum):
+        run.sums.add(number)
     state.values[result] = number
     return None
 
@@ -67,10 +81,15 @@ def _select(run: Stepper, state: State, step: Step, _: object) -> None:
     if condition.type is I1 and (
         result in run.skeleton.products or not isinstance(result.type, TensorType)
     ):
+        if state.values.get(condition) is run.poison:
+            state.values[result] = run.poison if result.type.is_integer else None
+            run.note_poison(state, step.op, () if result.type.is_integer else [condition])
+            return
         chosen = choices[not run.is_true(state, condition)]
         is_number = result.type.is_integer
         state.values[result] = run.number(state, chosen) if is_number else state.values.get(chosen)
-        if result in run.skeleton.counts and not run.exact_up_to:
+        is_count = result in run.skeleton.counts and state.values[result] is not run.poison
+        if is_count and not run.exact_up_to:
             state.values[result] = run.unknowns.named("count", run.loop, (state.values[result],))
 
 
