@@ -421,6 +421,7 @@ def _waiting_if(*lines):
 
 _ITSELF, _LARGEST = "%p = arith.cmpi eq, %o, %o : i32", "%m = arith.constant 2147483647 : i32"
 _POISON, _NEGATIVE = "%o = ub.poison : i32", "%p = arith.cmpi slt, %o, %c0 : i32"
+_PEEK = "%o = tt.load %flag, %c : !tt.ptr<i32>"
 _PREDICATED = _transfer(_ITSELF).replace("%bar, %c0 :", "%bar, %c0, %p :")
 _EMPTY_LOOP = (
     "%a = arith.constant 0 : i8\n%b = arith.constant 127 : i8\n%s = arith.constant {} : i8\n"
@@ -435,6 +436,18 @@ UNDEFINED |= {
         module(LOAD),
         _waiting_if(_LARGEST, "%o = arith.addi %m, %c1 overflow<nsw> : i32", _NEGATIVE),
         _waiting_if(_LARGEST, "%o = arith.addi %m, %c1 : i32", _NEGATIVE),
+    ),
+    "a masked load decides a wait": (
+        PIPELINER,
+        module(_PEEK, LOAD),
+        _waiting_if(_PEEK, _ITSELF),
+        _waiting_if(_PEEK.replace("%c :", "%c, %c0 :"), _ITSELF),
+    ),
+    "poison decides an empty branch": (
+        PIPELINER,
+        module(LOAD),
+        module(COPIED, _POISON, _NEGATIVE, when("%p", _IDLE)),
+        module(COPIED, _POISON, _NEGATIVE, when("%c", _IDLE)),
     ),
     "poison is a wait's predicate": (PIPELINER, _BLOCK, _PREDICATED.replace(_ITSELF, f"{_POISON}\n{_ITSELF}"), _PREDICATED.replace("%o, %o", "%n, %n")),
     "an empty loop never ends": (PIPELINER, module(LOAD), module(COPIED, _EMPTY_LOOP.format(2)), module(COPIED, _EMPTY_LOOP.format(1))),

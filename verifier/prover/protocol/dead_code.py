@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from verifier.ir.module import Block, Op, Value
@@ -17,14 +17,21 @@ from verifier.prover.protocol.arithmetic import CASTS
 from verifier.prover.protocol.skeleton import constant_of_form
 
 
-def without_dead_code(block: Block, aliases: Mapping[Value, Value]) -> Block:
-    """A function's block. Each value in `aliases` is replaced by the one that it stands for."""
-    return _Liveness(block, aliases).swept(block)
+def without_dead_code(
+    block: Block, aliases: Mapping[Value, Value], defined: Container[Value]
+) -> Block:
+    """A function's block. Each value in `aliases` is replaced by the one that it stands for.
+
+    A branch on poison is undefined, so even an empty one stays unless its condition is `defined`.
+    """
+    return _Liveness(block, aliases, defined).swept(block)
 
 
 class _Liveness:
-    def __init__(self, block: Block, aliases: Mapping[Value, Value]) -> None:
-        self._aliases = aliases
+    def __init__(
+        self, block: Block, aliases: Mapping[Value, Value], defined: Container[Value]
+    ) -> None:
+        self._aliases, self._defined = aliases, defined
         self._live: set[Value | Op] = set()
         self._needs: dict[Value | Op, list[Value | Op]] = {}
         self._definitions: dict[Value, Op] = {}
@@ -58,7 +65,8 @@ class _Liveness:
                     self._needs[result] += [carried] if isinstance(meaning, For) else ends
                 # Any longer step may carry the counter past the end of its type.
                 may_not_end = isinstance(meaning, For) and self._positive(op.operands[2]) != 1
-                roots += [op] * may_not_end
+                may_be_undefined = isinstance(meaning, If) and op.operands[0] not in self._defined
+                roots += [op] * (may_not_end or may_be_undefined)
             else:
                 ends = [value for inner in blocks for value in inner.ops[-1].operands]
                 self._needs[op] = [*op.operands, *owner, *ends]

@@ -35,6 +35,7 @@ from verifier.ops.meanings.on_memory import (
     Exchange,
     Free,
     LocalBuffer,
+    Padding,
     Pointers,
     Read,
     Slice,
@@ -141,6 +142,14 @@ def only_orders(form: Form) -> bool:
     is_wait = isinstance(meaning, Await) and meaning.queue is not None
     is_signal = isinstance(meaning, CommitGroup | BARRIER_MEANINGS | AREF_MEANINGS)
     return is_wait or is_signal or shifts_warps(form)
+
+
+def mask_of_poison(form: Form) -> Operand | None:
+    """The mask of a load of one integer, if the result is poison where that is false."""
+    match form.meaning:
+        case Read(Pointers(mask=mask), Padding.POISON) if form.result_types[0].is_integer:
+            return mask
+    return None
 
 
 def shifts_warps(form: Form) -> bool:

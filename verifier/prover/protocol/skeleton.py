@@ -21,7 +21,7 @@ from verifier.ops.meanings.asynchronous import (
     Queue,
     ViewAref,
 )
-from verifier.ops.meanings.on_memory import MoveDescriptor, Slice
+from verifier.ops.meanings.on_memory import MoveDescriptor, Read, Slice
 from verifier.ops.meanings.on_tensors import Constant, Map, Select, scalar_of
 from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.protocol.arithmetic import CASTS, EQUALITIES, division, wrapped
@@ -31,6 +31,7 @@ from verifier.prover.protocol.footprints import (
     footprint,
     is_in_protocol,
     is_thread_barrier,
+    mask_of_poison,
     orders_all_memory,
     shifts_warps,
 )
@@ -82,6 +83,8 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
             wanted = [meaning.barrier, meaning.predicate]
         case Slice():
             wanted += meaning.indices
+        case Read():
+            wanted.append(mask_of_poison(form))
         case MoveDescriptor():
             wanted = [meaning.descriptor, meaning.predicate]
         case ExitAref() | ViewAref():

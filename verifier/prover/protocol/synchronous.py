@@ -19,7 +19,7 @@ from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Await, Fence
-from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope
+from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope, If
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meetings import may_name_thread, run_by, stranded_barriers
 from verifier.ops.signature import TOKEN
@@ -149,6 +149,8 @@ class _Rewriter:
         skeleton = sound.skeleton
         self._function, self._body = skeleton.program.function, sound.body
         self._module, self._sites = module, sound.sites
+        # The explorer has shown that no poison decides these branches.
+        self._explored = {op.operands[0] for op in skeleton.kept if isinstance(op.form.meaning, If)}
         self._rings = rings_of(sound.sites, skeleton.program.definitions)
         self._accesses = Accesses(skeleton, sound.sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
@@ -174,7 +176,7 @@ class _Rewriter:
             buffer: [out.poison(ring.type)] * ring.length for buffer, ring in self._rings.items()
         }
         self._block(self._body, out, rows)
-        body = without_dead_code(replace(block, ops=out.ops), self._aliases)
+        body = without_dead_code(replace(block, ops=out.ops), self._aliases, self._explored)
         return replace(self._function, regions=([body],))
 
     def _block(self, nodes: Sequence[Node], out: Builder, rows: Rows) -> None:

@@ -11,7 +11,7 @@ from verifier.ops.meanings import asynchronous, on_memory, on_tensors
 from verifier.ops.meanings.asynchronous import Issue, Queue, work_of
 from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
-from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol
+from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol, mask_of_poison
 from verifier.prover.protocol.program import Step, UndecidedError
 from verifier.prover.protocol.rings import Row, View, bits_of
 from verifier.prover.protocol.stepper import (
@@ -29,7 +29,10 @@ _WIDEST_COPY, _MOST_INSTRUCTIONS = 128, 64
 def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
     op = step.op
     if effects := footprint(op.form):
+        mask = mask_of_poison(op.form) if op in run.skeleton.kept and not run.is_concrete else None
+        is_masked = not run.is_on(state, op, mask)
         _access(run, state, step, effects)
+        state.values |= dict.fromkeys(op.results * is_masked, run.poison)
     elif not is_in_protocol(op.form):
         forget_results(run, state, op)
     elif op.form.spec.effect is Effect.PURE and len(op.operands) == len(op.results) == 1:
