@@ -57,11 +57,27 @@ class Solving:
                     bound.args[1]
                 )
                 self._are_bounds |= dict.fromkeys((bound, *bound.args[:1] * is_offset), True)
+        self._written = [bound for bound in self._are_bounds if bound.args]
+        self._alike: dict[tuple[Term, Term], bool] = {}
+
+    def _are_alike(self, a: Term, b: Term) -> bool:
+        """Whether the two are one expression, but for the state of memory and of the loops."""
+        if a is b or a.head.type is None is b.head.type:
+            return True
+        if a.head is b.head and a.args and (a, b) not in self._alike:
+            args = a.args[:1] if isinstance(a.head, heads.Carried) else a.args
+            commutes = isinstance(a.head, heads.Scalar) and a.head.op.commutative
+            orders = (b.args, b.args[::-1])[: 1 + commutes]
+            self._alike[a, b] = any(all(map(self._are_alike, args, each)) for each in orders)
+        return self._alike.get((a, b), False)
 
     def is_bound(self, term: Term) -> bool:
         """Whether the term is a bound, a step or a counter of a loop, or is computed from those."""
         if term not in self._are_bounds:
-            self._are_bounds[term] = term.head.type is heads.COUNT or self.is_derived(term)
+            is_copy = any(self._are_alike(bound, term) for bound in self._written)
+            self._are_bounds[term] = (
+                is_copy or term.head.type is heads.COUNT or self.is_derived(term)
+            )
         return self._are_bounds[term]
 
     def is_derived(self, term: Term) -> bool:
