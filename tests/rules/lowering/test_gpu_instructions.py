@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from lowered_samples import CORPUS
 
-from verifier.grammar.lowered.code import LoweredFunction, Statement
+from verifier.grammar.lowered.code import LoweredFunction, LoweredStatement
 from verifier.ops.instructions import Access
 from verifier.rules.lowering import integers
 from verifier.rules.lowering.machine import FixedValues, Machine
@@ -31,7 +31,9 @@ def run(record):
         fill = Access(None, "store", True, 0, size=16, alignment=16)
         contents = np.array(list(bytes.fromhex(record["before"]))).reshape(32, 16)
         machine.shared.store(fill, THREADS.ids * 16, contents, THREADS.all, 0)
-    machine.run(Statement(decode(record["spelling"]), tuple(range(len(operands))), RESULT, 1, ""))
+    machine.run(
+        LoweredStatement(decode(record["spelling"]), tuple(range(len(operands))), RESULT, 1, "")
+    )
     return machine
 
 

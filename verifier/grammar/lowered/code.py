@@ -11,7 +11,7 @@ from verifier.ops.instructions import Instruction
 NO_VALUE = -1
 
 
-class Statement(NamedTuple):
+class LoweredStatement(NamedTuple):
     """An op of the lowered code. `location` is the text inside its `loc(...)`."""
 
     instruction: Instruction
@@ -34,8 +34,8 @@ class LoweredFunction:
     """
 
     name: str
-    statements: list[Statement] = field(default_factory=list)
-    fixed: dict[int, Statement] = field(default_factory=dict)
+    statements: list[LoweredStatement] = field(default_factory=list)
+    fixed: dict[int, LoweredStatement] = field(default_factory=dict)
     last_use: dict[int, int] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)
     last_line: int = 0

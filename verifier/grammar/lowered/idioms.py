@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from verifier.grammar.lowered.code import Statement
+from verifier.grammar.lowered.code import LoweredStatement
 from verifier.ops.instructions import VOID, Arrive, Await, Barrier, Jump, Label, Stop, StopIf
 
 
-def with_idioms(statements: list[Statement]) -> list[Statement]:
-    kept: list[Statement] = []
+def with_idioms(statements: list[LoweredStatement]) -> list[LoweredStatement]:
+    kept: list[LoweredStatement] = []
     for statement in statements:
         kind = type(statement.instruction)
         if kind is Await and type(kept[-1].instruction) is Arrive:
@@ -19,7 +19,7 @@ def with_idioms(statements: list[Statement]) -> list[Statement]:
     return kept
 
 
-def _start_of_failure(above: list[Statement], label: Statement) -> int | None:
+def _start_of_failure(above: list[LoweredStatement], label: LoweredStatement) -> int | None:
     """The position of a branch to `label`, if its other side lies between and stops the kernel.
 
     What else that block does cannot matter.

@@ -11,7 +11,7 @@ from itertools import count
 
 from verifier.core.errors import InputError
 from verifier.core.source import STRING, Source
-from verifier.grammar.lowered.code import NO_VALUE, LoweredFunction, LoweredModule, Statement
+from verifier.grammar.lowered.code import NO_VALUE, LoweredFunction, LoweredModule, LoweredStatement
 from verifier.grammar.lowered.idioms import with_idioms
 from verifier.ops.instructions import (
     VOID,
@@ -144,7 +144,7 @@ class _FunctionReader(dict[str, int]):
     def _add(self, instruction: Instruction, operands: tuple[int, ...], location: str) -> int:
         result = next(self._numbers)
         self.function.statements.append(
-            Statement(instruction, operands, result, self._line, location)
+            LoweredStatement(instruction, operands, result, self._line, location)
         )
         # The struct of an instruction's words is no tensor, even if it has the same fields.
         if instruction.result.fields and type(instruction) not in (Access, Compute, MoveLanes):
@@ -167,7 +167,9 @@ class _FunctionReader(dict[str, int]):
         value = self._known.get((instruction, operands))
         if value is None:
             value = self._known[instruction, operands] = next(self._numbers)
-            self.function.fixed[value] = Statement(instruction, operands, value, self._line, "")
+            self.function.fixed[value] = LoweredStatement(
+                instruction, operands, value, self._line, ""
+            )
         return value
 
     def _label(self, name: str, line: str) -> None:
@@ -177,7 +179,7 @@ class _FunctionReader(dict[str, int]):
             arguments.append((self[argument], type_named(type_)))
             self._sizes[self[argument]] = type_named(type_).fields
         label = Label(VOID, name, tuple(arguments))
-        self.function.statements.append(Statement(label, (), NO_VALUE, self._line, ""))
+        self.function.statements.append(LoweredStatement(label, (), NO_VALUE, self._line, ""))
 
     def _statement(self, name: str | None, results: int, text: str, location: str) -> None:
         operands: tuple[int, ...] = ()

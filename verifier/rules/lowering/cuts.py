@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from verifier.grammar.lowered.code import LoweredFunction, Statement
+from verifier.grammar.lowered.code import LoweredFunction, LoweredStatement
 from verifier.grammar.lowered.locations import Locations
 from verifier.ops import instructions as code
 from verifier.rules.lowering.plans import ANY_ASSERT, ANY_ATOMIC, Plan
@@ -23,8 +23,8 @@ class Cut(NamedTuple):
     """
 
     end: int
-    live: list[Statement]
-    structs: list[Statement]
+    live: list[LoweredStatement]
+    structs: list[LoweredStatement]
     is_last: bool
 
 
@@ -75,8 +75,8 @@ class Cutter:
             live = [s for s in made if self._last_use.get(s.result, 0) >= end]
             yield Cut(end, live, [s for s in made if _makes_struct(s)], True)
             return
-        alive: dict[int, Statement] = {}
-        structs: list[Statement] = []
+        alive: dict[int, LoweredStatement] = {}
+        structs: list[LoweredStatement] = []
         targets: set[str] = set()
         last_use, most, position = self._last_use, len(plan.op.results), start
         for end in self.window(plan, start):
@@ -96,7 +96,7 @@ class Cutter:
         if not targets:
             yield Cut(position, list(alive.values()), structs, True)
 
-    def _definitions(self, start: int, end: int) -> Iterator[Statement]:
+    def _definitions(self, start: int, end: int) -> Iterator[LoweredStatement]:
         """A statement for each value that is defined there, the arguments of blocks included."""
         for statement in self.statements[start:end]:
             if type(label := statement.instruction) is code.Label:
@@ -106,7 +106,7 @@ class Cutter:
                 yield statement
 
 
-def _makes_struct(statement: Statement) -> bool:
+def _makes_struct(statement: LoweredStatement) -> bool:
     return bool(statement.instruction.result.fields) and isinstance(
         statement.instruction, _STRUCT_MAKERS
     )

@@ -22,7 +22,7 @@ from verifier.rules.lowering.machine import FixedValues
 from verifier.rules.lowering.matches import ASTRAY, Match, Matcher, is_token
 from verifier.rules.lowering.phases import Phase, phases_of
 from verifier.rules.lowering.plans import plan_block
-from verifier.rules.lowering.races import Allocation, CallSite, Event, Flow, Unseen
+from verifier.rules.lowering.races import CallSite, Event, Flow, LifeStart, Unseen
 from verifier.rules.lowering.segments import Bound
 from verifier.rules.lowering.threads import Threads
 from verifier.rules.lowering.trials import Trial
@@ -206,7 +206,7 @@ class FunctionWalker:
     def _events(self, match: Match, matcher: Matcher) -> Iterator[Event]:
         op, segment, meaning = match.plan.op, match.segment, match.plan.op.form.meaning
         if isinstance(meaning, Allocate):
-            yield Allocation(op)
+            yield LifeStart(op)
         if segment and match.plan.check is table.CALL:
             yield from self._call_events(match)
         elif segment and not match.fault:

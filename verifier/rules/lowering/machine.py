@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from verifier.grammar.lowered.code import LoweredFunction, Statement
+from verifier.grammar.lowered.code import LoweredFunction, LoweredStatement
 from verifier.ops import instructions as code
 from verifier.rules.lowering.arithmetic import ARITHMETIC, Arithmetic, Handler, Operands
 from verifier.rules.lowering.shared_memory import SharedMemory
@@ -37,7 +37,7 @@ class ForeignValueError(UncheckedError):
     """The segment reads a value that is not an operand of its op."""
 
 
-class Effect(NamedTuple):
+class SideEffect(NamedTuple):
     """A call, an assume or an unknown instruction that has run."""
 
     instruction: code.Instruction
@@ -97,7 +97,7 @@ class Machine(Arithmetic):
         self.values = _Values(operands)
         self.values.fixed = fixed
         self.requests: list[Request] = []
-        self.effects: list[Effect] = []
+        self.effects: list[SideEffect] = []
         self.store_guards: set[Symbol] = set()
         self.uses_shared_memory = False
         self.never_branched = True
@@ -119,7 +119,7 @@ class Machine(Arithmetic):
         poisoned = self.values.fixed.poisoned
         return self.has_poison or (bool(poisoned) and not poisoned.isdisjoint(self.values))
 
-    def run(self, statement: Statement) -> None:
+    def run(self, statement: LoweredStatement) -> None:
         instruction, operands, result, self.line, _ = statement
         values = self.values
         values[result] = self.result_of(instruction, [values[operand] for operand in operands])
@@ -184,7 +184,9 @@ class Machine(Arithmetic):
         if self._path:
             raise UncheckedError("only some threads run a call or an unknown instruction")
         name = op.callee if isinstance(op, code.Invoke) else getattr(op, "name", "")
-        self.effects.append(Effect(op, operands, self.opaque(name, op.result, operands), self.line))
+        self.effects.append(
+            SideEffect(op, operands, self.opaque(name, op.result, operands), self.line)
+        )
         return self.effects[-1].result
 
     def _condition(self, predicate: Content) -> tuple[Array, tuple[Symbol, ...]]:

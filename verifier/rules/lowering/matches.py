@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 
-from verifier.grammar.lowered.code import Statement
+from verifier.grammar.lowered.code import LoweredStatement
 from verifier.ir.module import Op, Value
 from verifier.ir.types import MemDescType, OpaqueType, TensorType
 from verifier.ops import instructions as code
@@ -207,7 +207,7 @@ class Matcher:
         remaining = iter(live)
         return [next(remaining) if is_used else None for is_used in used]
 
-    def _fits(self, result: Value, statement: Statement) -> bool:
+    def _fits(self, result: Value, statement: LoweredStatement) -> bool:
         fields = statement.instruction.result.fields
         if isinstance(result.type, TensorType):
             return self.fixed.threads.can_hold(result.type, fields)

@@ -58,7 +58,7 @@ class Phase:
         return self.extent.start < other.extent.stop and other.extent.start < self.extent.stop
 
 
-class Conflict(NamedTuple):
+class ByteConflict(NamedTuple):
     """Two threads' accesses to one byte, by their positions in the addresses of their phases."""
 
     first: int
@@ -74,7 +74,7 @@ def phases_of(trace: Sequence[Touch | Barrier]) -> Iterator[Phase | Barrier]:
             yield Phase(touches)
 
 
-def conflict(first: Phase, second: Phase, unit: int) -> Conflict | None:
+def conflict(first: Phase, second: Phase, unit: int) -> ByteConflict | None:
     """Where `second` races with `first`, if threads are in step only within groups of `unit`."""
     if (first.kind == second.kind and first.kind != "store") or not first.overlaps(second):
         return None
@@ -92,10 +92,10 @@ def conflict(first: Phase, second: Phase, unit: int) -> Conflict | None:
         return None
     at = int(positions[0])
     is_rival = (first.addresses == second.addresses[at]) & (earlier != later[at])
-    return Conflict(int(is_rival.argmax()), at)
+    return ByteConflict(int(is_rival.argmax()), at)
 
 
-def race_between(first: Phase, second: Phase, found: Conflict) -> Fault:
+def race_between(first: Phase, second: Phase, found: ByteConflict) -> Fault:
     threads = int(first.threads[found.first]), int(second.threads[found.second])
     verbs = [
         {"load": "reads", "store": "writes", "atomic": "updates"}[p.kind] for p in (first, second)
@@ -137,5 +137,5 @@ def rival_writers(
             read = [later.addresses for later in phases[n:] if later.kind != "store"]
             rivals = rivals[np.isin(addresses[rivals], np.concatenate([[], *read]))]
         if len(rivals):
-            return race_between(phase, phase, Conflict(int(rivals[0]), int(winners[rivals[0]])))
+            return race_between(phase, phase, ByteConflict(int(rivals[0]), int(winners[rivals[0]])))
     return None

@@ -27,7 +27,7 @@ class Unseen(Enum):
     WRITES_BUFFERS = auto()
 
 
-class Allocation(NamedTuple):
+class LifeStart(NamedTuple):
     """A buffer's life starts."""
 
     op: Op
@@ -42,7 +42,7 @@ class CallSite(NamedTuple):
     line: int
 
 
-Event: TypeAlias = Phase | Barrier | Unseen | Allocation | CallSite
+Event: TypeAlias = Phase | Barrier | Unseen | LifeStart | CallSite
 
 
 @dataclass
@@ -180,7 +180,7 @@ class Paths:
             if (node, spoilt.tobytes()) in seen or event is Unseen.WRITES_BUFFERS:
                 continue
             seen.add((node, spoilt.tobytes()))
-            if isinstance(event, Allocation) and event.op is allocation:
+            if isinstance(event, LifeStart) and event.op is allocation:
                 continue
             if isinstance(event, Phase) and event.allocation is allocation:
                 is_hit = np.isin(spoilt, event.addresses)

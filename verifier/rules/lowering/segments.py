@@ -10,7 +10,7 @@ import numpy as np
 
 from verifier.core.assumptions import Assumption
 from verifier.encodings import LinearLayout
-from verifier.grammar.lowered.code import NO_VALUE, Statement
+from verifier.grammar.lowered.code import NO_VALUE, LoweredStatement
 from verifier.ir.module import Op, Value
 from verifier.ir.types import TensorType, Type
 from verifier.ops.instructions import Barrier
@@ -100,7 +100,7 @@ class Segment:
     op: Op
     machine: Machine
     operands: list[Bound | None]
-    statements: list[Statement]
+    statements: list[LoweredStatement]
     result_values: list[int | None]
     results: list[Content]
     line: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 
-from verifier.grammar.lowered.code import NO_VALUE, Statement
+from verifier.grammar.lowered.code import NO_VALUE, LoweredStatement
 from verifier.ir.module import Value
 from verifier.ir.types import MemDescType, TensorType, shape_of
 from verifier.ops.meanings.on_memory import Allocate
@@ -42,7 +42,7 @@ class Trial:
         indices: tuple[int, ...] | None = None,
     ) -> None:
         assert plan.check is not None
-        self.statements: list[Statement] = []
+        self.statements: list[LoweredStatement] = []
         self._plan, self._check, self._op, self._operands = plan, plan.check, plan.op, operands
         self._fixed, self._bound, self._used = fixed, bound, used
         self._memo: list[object] = []
@@ -77,7 +77,7 @@ class Trial:
             self._op, [constant_of(b.content) if b else None for b in self._operands[1:]]
         )
 
-    def run(self, statements: Sequence[Statement]) -> None:
+    def run(self, statements: Sequence[LoweredStatement]) -> None:
         machine, check = self._machine, self._check
         if check is table.GATHER:
             require_short(self._op, machine.threads, len(self.statements) + len(statements))
@@ -177,7 +177,7 @@ class Trial:
         return origin
 
     def _views(
-        self, statements: list[Statement], value: int, state: BufferState
+        self, statements: list[LoweredStatement], value: int, state: BufferState
     ) -> Iterator[BufferState]:
         for indices in self._index_choices():
             trial = self.again(statements, state, indices)
@@ -188,7 +188,7 @@ class Trial:
 
     def again(
         self,
-        statements: list[Statement],
+        statements: list[LoweredStatement],
         state: BufferState,
         indices: tuple[int, ...] | None = None,
     ) -> Trial:

@@ -19,8 +19,8 @@ from verifier.rules.shared_memory.extents import (
     ROWS,
     UNBOUNDED,
     Allocation,
+    BufferPart,
     Memory,
-    View,
     element_bytes,
     geometry_of,
     memory_of,
@@ -39,7 +39,7 @@ def has_scratch(form: Form) -> bool:
     return integer(form, OFFSET) is not None and not isinstance(form.meaning, Allocate | Call)
 
 
-def buffer_views(op: Op, value: Value, base: int) -> tuple[View, ...]:
+def buffer_views(op: Op, value: Value, base: int) -> tuple[BufferPart, ...]:
     """All of the buffer `value`, in a function whose shared memory starts at `base`.
 
     A partitioned buffer has a view for each piece. An argument's buffer is not placed.
@@ -65,14 +65,17 @@ def buffer_views(op: Op, value: Value, base: int) -> tuple[View, ...]:
     return tuple(whole_view(piece, type_, piece.start) for piece in pieces)
 
 
-def scratch_views(op: Op, base: int, warps: int) -> tuple[View, ...]:
+def scratch_views(op: Op, base: int, warps: int) -> tuple[BufferPart, ...]:
     """The scratch of an op. Without a printed size: the part that it has, and all that it may."""
     start, size = base + op.form.attributes[OFFSET], integer(op.form, SIZE)
     least = size or _least_scratch(op.form)
     allocation = Allocation(op, f"the scratch of {op.name}", Memory.SHARED, start, least, True)
     allocation.is_sized, allocation.is_scratch = size is not None, True
-    certain, most = View(allocation, start, start + least, start), size or _most_scratch(op, warps)
-    return (certain, View(allocation, start, start + most)) if most > least else (certain,)
+    certain, most = (
+        BufferPart(allocation, start, start + least, start),
+        size or _most_scratch(op, warps),
+    )
+    return (certain, BufferPart(allocation, start, start + most)) if most > least else (certain,)
 
 
 def _bytes(types: Iterable[Type]) -> int:

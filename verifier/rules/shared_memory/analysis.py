@@ -24,7 +24,7 @@ _RUNS, _WORK_OF_RUN, _WORK_OF_RUNS = 40, 2_000, 160_000
 MakeCheck = Callable[[], Check]
 
 
-class Run(NamedTuple):
+class SampledRun(NamedTuple):
     """The events of a function on one input. They are all of them if it `is_whole`."""
 
     inputs: Inputs
@@ -67,7 +67,7 @@ class Analysis:
             self._suspects[function, name] = found
         return self._suspects[function, name]
 
-    def runs(self, function: Op) -> Iterator[Run]:
+    def runs(self, function: Op) -> Iterator[SampledRun]:
         left = _WORK_OF_RUNS
         for number in range(_RUNS):
             # One run gets enough work to get past a long loop.
@@ -77,17 +77,17 @@ class Analysis:
             if run.stages:
                 yield run
 
-    def rerun(self, function: Op, inputs: Inputs) -> Run:
+    def rerun(self, function: Op, inputs: Inputs) -> SampledRun:
         """A run on the inputs of a run of another module."""
         return self._run(function, Inputs(inputs.number, inputs.constants), _WORK_OF_RUNS // 2)[0]
 
-    def _run(self, function: Op, inputs: Inputs, work: int) -> tuple[Run, int]:
+    def _run(self, function: Op, inputs: Inputs, work: int) -> tuple[SampledRun, int]:
         walker = Walker(self._slicers[Depth.RUN], work, inputs)
         try:
             walker.walk(function)
         except OutOfWorkError:
-            return Run(inputs, walker.stages, False), work - walker.work
-        return Run(inputs, walker.stages, True), work - walker.work
+            return SampledRun(inputs, walker.stages, False), work - walker.work
+        return SampledRun(inputs, walker.stages, True), work - walker.work
 
     def witnesses(self, function: Op, make: MakeCheck) -> tuple[list[Conflict], Inputs] | None:
         """The sure conflicts of the first run that has any."""

@@ -20,7 +20,13 @@ from verifier.rules.shared_memory.allocations import (
     scratch_views,
 )
 from verifier.rules.shared_memory.events import Access, Event, Partition
-from verifier.rules.shared_memory.extents import UNBOUNDED, Allocation, Memory, View, memory_of
+from verifier.rules.shared_memory.extents import (
+    UNBOUNDED,
+    Allocation,
+    BufferPart,
+    Memory,
+    memory_of,
+)
 from verifier.rules.shared_memory.numbers import Pointers
 
 _WRITE, _READ = (Use(RESULT, reads, not reads, Agent.SOME_THREADS) for reads in (False, True))
@@ -63,7 +69,7 @@ class Emitter:
 
     def __init__(self, with_global: bool, is_run: bool) -> None:
         self._with_global, self._is_run = with_global, is_run
-        self._views: dict[tuple[Op | Value, int], tuple[View, ...]] = {}
+        self._views: dict[tuple[Op | Value, int], tuple[BufferPart, ...]] = {}
         self._accesses: dict[tuple[Any, ...], Access] = {}
 
     def argument(self, function: Op, value: Value, position: int) -> Any:
@@ -141,7 +147,7 @@ class Emitter:
         views = self._views[owner, frame.base]
         return tuple(access for view in views for access in self._used(op, use, (view,), frame))
 
-    def _buffer(self, op: Op, value: Value, frame: Frame) -> tuple[View, ...]:
+    def _buffer(self, op: Op, value: Value, frame: Frame) -> tuple[BufferPart, ...]:
         if (value, frame.base) not in self._views:
             self._views[value, frame.base] = buffer_views(op, value, frame.base)
         return self._views[value, frame.base]
@@ -160,13 +166,13 @@ class Emitter:
             found.append(self._accesses[key])
         return tuple(found)
 
-    def _anywhere(self, op: Op, use: Use) -> View:
+    def _anywhere(self, op: Op, use: Use) -> BufferPart:
         """The view of a buffer that comes from an op that is not modelled."""
         value = op.operands[use.position] if use.position >= 0 else (op.operands or op.results)[0]
         if (value, -1) not in self._views:
             memory = memory_of(value.type) if isinstance(value.type, MemDescType) else Memory.SHARED
             allocation = Allocation(op, value.name, memory, 0, UNBOUNDED, True, is_sized=False)
-            self._views[value, -1] = (View(allocation, 0, UNBOUNDED),)
+            self._views[value, -1] = (BufferPart(allocation, 0, UNBOUNDED),)
         return self._views[value, -1][0]
 
     def _global(self, op: Op, operands: list[Any], frame: Frame) -> Sequence[Access]:
@@ -180,7 +186,7 @@ class Emitter:
         )
         tensor = types[place.base if place.offsets is None else place.offsets]
         use = Use(place.base, reads, writes, Agent.OWNERS, tensor, is_atomic=reads and writes)
-        view, offsets = View(pointers.allocation, 0, UNBOUNDED), pointers.offsets
+        view, offsets = BufferPart(pointers.allocation, 0, UNBOUNDED), pointers.offsets
         if offsets is None:
             return self._used(op, use, (view,), frame)
         if place.offsets is not None and isinstance(base := types[place.base], PointerType):

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 from verifier.ir.module import Op
 from verifier.ops.conduct import INERT, Conduct, Use
 from verifier.ops.meanings.asynchronous import Issue, Queue
-from verifier.rules.shared_memory.extents import Allocation, View
+from verifier.rules.shared_memory.extents import Allocation, BufferPart
 from verifier.rules.shared_memory.numbers import Number
 
 Partition: TypeAlias = tuple[Op, int] | None  # a fork, and the index of one of its regions
@@ -28,7 +28,7 @@ class Access:
 
     op: Op
     use: Use
-    view: View
+    view: BufferPart
     warps: int
     partition: Partition
     is_exact: bool

@@ -55,7 +55,7 @@ class Allocation:
     halves: int = BOTH_HALVES
 
 
-class View(NamedTuple):
+class BufferPart(NamedTuple):
     """Part of an allocation, within the addresses from `start` up to `end`.
 
     It is the box of `shape` at `origin` in the buffers of type `frame` that start at `base`. If it
@@ -70,8 +70,8 @@ class View(NamedTuple):
     origin: Shape = ()
     shape: Shape = ()
 
-    def blurred(self) -> View:
-        return View(self.allocation, self.start, self.end)
+    def blurred(self) -> BufferPart:
+        return BufferPart(self.allocation, self.start, self.end)
 
 
 class Geometry(NamedTuple):
@@ -139,17 +139,17 @@ def size_of(type_: MemDescType) -> int | None:
     return (count - 1) * geometry.stride + geometry.size
 
 
-def whole_view(allocation: Allocation, type_: MemDescType, base: int) -> View:
+def whole_view(allocation: Allocation, type_: MemDescType, base: int) -> BufferPart:
     size = size_of(type_)
     if size is None or base + size > allocation.start + allocation.size:
-        return View(allocation, allocation.start, allocation.start + allocation.size)
+        return BufferPart(allocation, allocation.start, allocation.start + allocation.size)
     shape = type_.shape
     return _box(allocation, base, type_, (0,) * len(shape), shape)
 
 
 def _box(
     allocation: Allocation, base: int, frame: MemDescType, origin: Shape, shape: Shape
-) -> View:
+) -> BufferPart:
     geometry = geometry_of(frame)
     assert geometry is not None
     lead = len(shape) - geometry.rank
@@ -157,12 +157,12 @@ def _box(
     if shape[lead:] != frame.alloc_shape[len(frame.alloc_shape) - geometry.rank :]:
         slots = _slots(geometry.layout, origin[lead:], shape[lead:])
         if slots is None:
-            return View(allocation, base, base + (size_of(frame) or 0))
+            return BufferPart(allocation, base, base + (size_of(frame) or 0))
         varying = reduce(or_, slots[1], 0)
         start, last = _addresses_of_slots(frame, [slots[0] & ~varying, slots[0] | varying])
         end = last + unit_of(frame)
     end += (prod(shape[:lead]) - 1) * geometry.stride
-    return View(allocation, base + start, base + end, base, frame, origin, shape)
+    return BufferPart(allocation, base + start, base + end, base, frame, origin, shape)
 
 
 def _slots(
@@ -205,7 +205,7 @@ def images(first: int, steps: Sequence[int]) -> list[int]:
 
 
 @remembered(32)
-def element_addresses(view: View, is_sample: bool = False) -> list[int] | None:
+def element_addresses(view: BufferPart, is_sample: bool = False) -> list[int] | None:
     """The first address of each element, in row-major order, if the view lies in one buffer.
 
     A sample has only the first element, and those whose index is a power of two.
@@ -224,7 +224,7 @@ def element_addresses(view: View, is_sample: bool = False) -> list[int] | None:
     return [base + address for address in _addresses_of_slots(frame, found)]
 
 
-def derived(view: View, form: Form, indices: Sequence[int | None]) -> View:
+def derived(view: BufferPart, form: Form, indices: Sequence[int | None]) -> BufferPart:
     """The result of a view op on `view`. An index that is not known is None."""
     result, meaning = form.result_types[0], form.meaning
     frame, base, allocation = view.frame, view.base, view.allocation
@@ -233,7 +233,7 @@ def derived(view: View, form: Form, indices: Sequence[int | None]) -> View:
     if frame is None or base is None or geometry_of(result) is None:
         may_grow = meaning is None and (size_of(result) or UNBOUNDED) > view.end - view.start
         return (
-            View(allocation, view.start, allocation.start + allocation.size)
+            BufferPart(allocation, view.start, allocation.start + allocation.size)
             if may_grow
             else view.blurred()
         )
@@ -255,8 +255,12 @@ def derived(view: View, form: Form, indices: Sequence[int | None]) -> View:
 
 
 def _sliced(
-    view: View, frame: MemDescType, base: int, result: MemDescType, offsets: Sequence[int | None]
-) -> View:
+    view: BufferPart,
+    frame: MemDescType,
+    base: int,
+    result: MemDescType,
+    offsets: Sequence[int | None],
+) -> BufferPart:
     geometry, rank = geometry_of(frame), len(view.shape)
     assert geometry is not None
     shape = (1,) * (rank - len(result.shape)) + result.shape
@@ -282,7 +286,7 @@ def _sliced(
     return box._replace(origin=origin[rank - kept :], shape=shape[rank - kept :])
 
 
-def is_dense(view: View) -> bool:
+def is_dense(view: BufferPart) -> bool:
     """Whether the view has every address of its range, padding and the other half of rows apart."""
     if view.base is None or view.frame is None:
         return view.base is not None
@@ -292,7 +296,7 @@ def is_dense(view: View) -> bool:
     return view.shape[len(view.shape) - geometry.rank :] == buffer
 
 
-def common_address(first: View, second: View) -> int | None:
+def common_address(first: BufferPart, second: BufferPart) -> int | None:
     """An address that both views may name. Both do name it, unless the `base` of one is None."""
     one, other = first.allocation, second.allocation
     if first.start >= second.end or second.start >= first.end:
@@ -307,18 +311,18 @@ def common_address(first: View, second: View) -> int | None:
 
 
 @remembered(1024)
-def _common_address(first: View, second: View) -> int | None:
+def _common_address(first: BufferPart, second: BufferPart) -> int | None:
     return min(_addresses(first) & _addresses(second), default=None)
 
 
-def _addresses(view: View) -> set[int]:
+def _addresses(view: BufferPart) -> set[int]:
     starts = None if is_dense(view) else element_addresses(view)
     if starts is None or view.frame is None:
         return set(range(view.start, min(view.end, view.start + (1 << 20))))
     return {start + step for step in range(unit_of(view.frame)) for start in starts}
 
 
-def covers(outer: View, inner: View) -> bool:
+def covers(outer: BufferPart, inner: BufferPart) -> bool:
     """Whether `outer` certainly names every address that `inner` may name."""
     if outer.base is None or outer.allocation is not inner.allocation:
         return False

@@ -24,7 +24,7 @@ from verifier.rules.shared_memory.events import (
     events_of,
     issued,
 )
-from verifier.rules.shared_memory.extents import Allocation, View, common_address, covers
+from verifier.rules.shared_memory.extents import Allocation, BufferPart, common_address, covers
 
 
 class _State(Enum):
@@ -71,7 +71,7 @@ class Overlaps(Check):
 
     def _compare_partitions(self, stages: list[Stage]) -> None:
         """Partitions run side by side, and a fork fills its two pieces of scratch together."""
-        groups: dict[Partition, dict[View, dict[bool, Access]]] = {}
+        groups: dict[Partition, dict[BufferPart, dict[bool, Access]]] = {}
         for event in events_of(stages):
             if isinstance(event.op.form.meaning, Fork):
                 self._compare(combinations(event.accesses, 2))

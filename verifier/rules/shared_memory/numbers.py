@@ -37,14 +37,14 @@ class Residue(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Elements:
+class TensorElements:
     """A tensor. `depth` counts the ops that `at` goes through."""
 
     at: Callable[[int], int | None]
     depth: int = 0
 
 
-Number: TypeAlias = int | Residue | Elements | None
+Number: TypeAlias = int | Residue | TensorElements | None
 
 
 class Pointers(NamedTuple):
@@ -84,7 +84,7 @@ def compute(form: Form, operands: Sequence[Any]) -> Number | Pointers:
     if isinstance(meaning, on_memory.MoveDescriptor):
         return operands[meaning.descriptor if meaning.predicate is None else meaning.predicate]  # type: ignore[no-any-return]
     if isinstance(meaning, on_tensors.Range):
-        return None if meaning.start is None else Elements(meaning.start.__add__)
+        return None if meaning.start is None else TensorElements(meaning.start.__add__)
     if isinstance(meaning, on_tensors.Select):
         condition, then, otherwise = operands
         if isinstance(condition, int) or then == otherwise:
@@ -104,7 +104,7 @@ def _moved(form: Form, operands: Sequence[Number]) -> Number:
     meaning, source, element = form.meaning, operands[0], form.result_types[0].scalar
     if isinstance(meaning, on_tensors.AddPointer) and isinstance(element, PointerType):
         return advanced(source, operands[1], element)
-    if not isinstance(meaning, on_tensors.Reindex) or not isinstance(source, Elements):
+    if not isinstance(meaning, on_tensors.Reindex) or not isinstance(source, TensorElements):
         return source
     if not meaning.maps or source.depth > _DEEPEST:
         return None
@@ -113,7 +113,11 @@ def _moved(form: Form, operands: Sequence[Number]) -> Number:
     def at(index: int) -> int | None:
         return source.at(sum((index >> b & 1 if b >= 0 else b == ONE) << n for n, b in bits))
 
-    return Elements(at, source.depth + 1) if isinstance(form.result_types[0], TensorType) else at(0)
+    return (
+        TensorElements(at, source.depth + 1)
+        if isinstance(form.result_types[0], TensorType)
+        else at(0)
+    )
 
 
 def advanced(offsets: Number, elements: Number, pointer: PointerType) -> Number:
@@ -160,20 +164,20 @@ def modulus_of(op: ScalarOp, last_operand: object) -> int | None:
 def _each(function: Callable[..., int | None], operands: Sequence[Any]) -> Number:
     if all(isinstance(each, int) for each in operands):
         return function(*operands)
-    if not all(isinstance(each, int | Elements) for each in operands):
+    if not all(isinstance(each, int | TensorElements) for each in operands):
         return None
-    depth = 1 + max(each.depth for each in operands if isinstance(each, Elements))
+    depth = 1 + max(each.depth for each in operands if isinstance(each, TensorElements))
 
     @cache
     def at(index: int) -> int | None:
         numbers = [element(each, index) for each in operands]
         return None if None in numbers else function(*numbers)
 
-    return Elements(at, depth) if depth < _DEEPEST else None
+    return TensorElements(at, depth) if depth < _DEEPEST else None
 
 
 def element(number: Number, index: int) -> int | None:
-    if isinstance(number, Elements):
+    if isinstance(number, TensorElements):
         return number.at(index)
     return number if isinstance(number, int) else None
 

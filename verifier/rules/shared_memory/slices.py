@@ -25,7 +25,7 @@ class Depth(Enum):
     RUN = auto()  # those too that decide a branch, a predicate or an address
 
 
-class Step(Enum):
+class Treatment(Enum):
     """What a walk does with an op."""
 
     EVENT = auto()
@@ -39,38 +39,38 @@ class Step(Enum):
     OPAQUE = auto()
 
 
-_ALWAYS = (Step.EVENT, Step.CALL, Step.FORK)
-_ON_BUFFERS = (*_ALWAYS, Step.VIEW, Step.CHOOSE)
+_ALWAYS = (Treatment.EVENT, Treatment.CALL, Treatment.FORK)
+_ON_BUFFERS = (*_ALWAYS, Treatment.VIEW, Treatment.CHOOSE)
 
 
 @remembered()
-def step_of(form: Form) -> Step:
+def step_of(form: Form) -> Treatment:
     meaning = form.meaning
     gives_buffer = any(isinstance(type_, MemDescType) for type_ in form.result_types)
     if isinstance(meaning, control_flow.Call):
-        return Step.CALL
+        return Treatment.CALL
     if isinstance(meaning, control_flow.Fork | control_flow.ForkInScope):
-        return Step.FORK
+        return Treatment.FORK
     if gives_buffer and form.spec.effect is Effect.PURE and len(form.result_types) == 1:
         if isinstance(meaning, on_tensors.Select):
-            return Step.CHOOSE
+            return Treatment.CHOOSE
         if form.operand_types and isinstance(form.operand_types[0], MemDescType):
-            return Step.VIEW
+            return Treatment.VIEW
     if conduct_of(form) is not INERT or has_scratch(form) or isinstance(meaning, on_memory.Free):
-        return Step.EVENT
+        return Treatment.EVENT
     if isinstance(meaning, control_flow.Assume | control_flow.Assert):
-        return Step.PROMISE
+        return Treatment.PROMISE
     if pointers_of(form):
-        return Step.GLOBAL
-    return Step.COMPUTE if numbers.is_computed(form) else Step.OPAQUE
+        return Treatment.GLOBAL
+    return Treatment.COMPUTE if numbers.is_computed(form) else Treatment.OPAQUE
 
 
 @remembered()
 def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
     """Whether a walk over all runs may need the op. Where it leaves one out, it knows no result."""
     step = step_of(form)
-    if step is not Step.COMPUTE:
-        return step in _ON_BUFFERS or (with_global and step is Step.GLOBAL)
+    if step is not Treatment.COMPUTE:
+        return step in _ON_BUFFERS or (with_global and step is Treatment.GLOBAL)
     result = form.result_types[0]
     if isinstance(result.scalar, PointerType):
         return with_global
@@ -115,17 +115,19 @@ class Slicer:
     def _needs(self, op: Op, live: set[Value]) -> list[Value] | None:
         step, operands = step_of(op.form), op.operands
         is_run = self.depth is Depth.RUN
-        if step is Step.FORK:
+        if step is Treatment.FORK:
             # The first region also sees the values outside it.
             graphs = [self.graph(region) for region in op.regions if region]
             operands = [*operands, *(value for graph in graphs for value in graph.nodes[0].live)]
-        elif step in (Step.EVENT, Step.GLOBAL) and (step is Step.EVENT or self.with_global):
+        elif step in (Treatment.EVENT, Treatment.GLOBAL) and (
+            step is Treatment.EVENT or self.with_global
+        ):
             return self._accessed(op)
-        elif step is Step.PROMISE:
+        elif step is Treatment.PROMISE:
             return operands if is_run and operands[0].type.is_integer else None
-        elif step is not Step.CALL and live.isdisjoint(op.results):
+        elif step is not Treatment.CALL and live.isdisjoint(op.results):
             return None
-        elif step in (Step.OPAQUE, Step.GLOBAL):
+        elif step in (Treatment.OPAQUE, Treatment.GLOBAL):
             return []
         elif isinstance(op.form.meaning, on_tensors.Map) and self._is_constant(operands[-1]):
             last = numbers.compute(self.module.definitions[operands[-1]].form, ())
@@ -155,4 +157,4 @@ class Slicer:
         is_free = all(
             value in anywhere or self._is_constant(value) for value in definition.operands
         )
-        return (guard,) if is_free and step_of(definition.form) is Step.COMPUTE else ()
+        return (guard,) if is_free and step_of(definition.form) is Treatment.COMPUTE else ()

@@ -20,7 +20,7 @@ from verifier.rules.shared_memory.emitter import Emitter, Frame
 from verifier.rules.shared_memory.events import Stage
 from verifier.rules.shared_memory.extents import derived
 from verifier.rules.shared_memory.numbers import Inputs, Residue
-from verifier.rules.shared_memory.slices import Slicer, Step, step_of
+from verifier.rules.shared_memory.slices import Slicer, Treatment, step_of
 
 Values: TypeAlias = dict[Value, Any]
 _MOST_VALUES = 12  # of one integer at one place, before it is taken for a counter
@@ -135,23 +135,23 @@ class Walker:
     def _op(self, op: Op, values: Values, frame: Frame, stage: Stage) -> Stage:
         step, operands = step_of(op.form), [values.get(value) for value in op.operands]
         results: Sequence[Any] = ()
-        if step is Step.COMPUTE:
+        if step is Treatment.COMPUTE:
             results = [numbers.compute(op.form, operands)]
-        elif step is Step.VIEW:
+        elif step is Treatment.VIEW:
             indices = [each if isinstance(each, int) else None for each in operands[1:]]
             if type(operands[0]) is tuple:
                 results = [tuple(derived(view, op.form, indices) for view in operands[0])]
-        elif step is Step.CHOOSE:
+        elif step is Treatment.CHOOSE:
             condition, *choices = operands
             results = [choices[not condition] if isinstance(condition, int) else _joined(choices)]
-        elif step is Step.PROMISE:
+        elif step is Treatment.PROMISE:
             if self._inputs and operands[0] == 0:
                 # No input may break an assume. A failed assert only ends the run.
                 self.stages = self.stages if op.form.spec.may_stop else []
                 raise OutOfWorkError
-        elif step is Step.CALL:
+        elif step is Treatment.CALL:
             stage, results = self._call(op, operands, frame, stage)
-        elif step is Step.FORK:
+        elif step is Treatment.FORK:
             stage, results = self._fork(op, operands, values, frame, stage)
         else:
             results = self._emitter.emit(op, operands, frame, stage.events)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from verifier.grammar.lowered.code import Statement
+from verifier.grammar.lowered.code import LoweredStatement
 from verifier.ir.module import Op
 from verifier.ir.types import shape_of
 from verifier.ops.instructions import GetField
@@ -67,7 +67,7 @@ def _foreign_index(segment: Segment) -> Fault | None:
     """All registers had the same index in the run, so each result must read only its own."""
     indices, own = segment.bound(_INDICES).value, segment.operand_holdings(_INDICES).own
     reads = {indices: frozenset(own)}
-    structs: dict[int | None, Statement] = {}
+    structs: dict[int | None, LoweredStatement] = {}
     for statement in segment.statements:
         instruction, operands = statement.instruction, statement.operands
         if isinstance(instruction, GetField) and operands[0] == indices:
