@@ -175,7 +175,7 @@ def hunted_bugs() -> str:
     for bug in HUNTED_BUGS:
         path = DOCS.parent / "corpus" / "hunted" / f"{bug.name}.py"
         settings, _, text = path.read_text("utf-8").split("\n", 2)
-        kernel = re.sub(r"(?m)^((from|import) .*)?\n", "", text)
+        kernel = re.sub(r"(?m)^(from|import) .*\n", "", text).lstrip()
         facts = {
             "Pass": "the lowering to LLVM" if bug.pass_name == "-to-llvm" else bug.pass_name,
             "Seen in": bug.releases,
