@@ -31,6 +31,7 @@ from verifier.prover.symbolic.hazards import Hazard, Risk
 
 Iterations: TypeAlias = tuple[int, ...]  # by level
 _DEEPEST_NEST, _MOST_ITERATIONS, _MOST_VALUES = 64, 40, 30_000
+_TABLE_BYTES = 32  # a loaded number stays as small as an argument, or offsets would overflow
 POISON = -1
 
 
@@ -53,7 +54,7 @@ _PLANS = (
     _Plan(range(2, 7), 0, 0, 0),
     _Plan(range(30, 64), 2, 2, 2),
     _Plan(range(1, 3), 0, 0, 0),
-    _Plan(range(300, 900), 1, 0, 1, rise=211),
+    _Plan(range(300, 900), 1, 0, 1, rise=101),
     _Plan(range(3, 12), 37, 1, 1),  # a late program, whose id is not its own remainder
 )
 
@@ -109,7 +110,7 @@ class Sample:
             if (address := self.value(args[0], index, iterations)) in (None, POISON):
                 return address
             noise = (address * 0x9E3779B1 >> 7) % 29 + self._seed
-            return noise + address % 4096 * self._plan.rise & (1 << width_of(head.type)) - 1
+            return noise + address % _TABLE_BYTES * self._plan.rise & (1 << width_of(head.type)) - 1
         if isinstance(head, heads.Trips) or (is_interpreted(term) and args):
             values = [self.value(arg, index, iterations) for arg in args]
             if None in values or POISON in values:
