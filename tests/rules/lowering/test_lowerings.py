@@ -161,6 +161,13 @@ def test_an_access_whose_mask_is_always_false_must_still_obey_it(verify_text):
     assert "its mask is always false" in lowering_in(verify_text(unmasked))["reason"]
 
 
+def test_a_reduction_whose_first_result_is_unused_is_held_to_its_second(verify_text):
+    log = open_log("narrow_argmin")
+    assert verify_text(log)["verdict"] == "proved"
+    mixed = with_edit(log, r"insertvalue %index_ret_405", "insertvalue %index_ret_390")
+    assert [f["rule"] for f in verify_text(mixed)["findings"]] == [ELEMENT]
+
+
 def test_damaged_code_gives_a_report_and_no_internal_fault(verify_text):
     rng = random.Random(0)
     small = [row["log"].split("\n") for row in RECORDED.values() if row["log"].count("\n") < 500]

@@ -11,7 +11,7 @@ from verifier.ir.types import MemDescType, OpaqueType, TensorType
 from verifier.ops import instructions as code
 from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.meanings.on_memory import Slice
-from verifier.ops.meanings.on_tensors import Constant, Poison
+from verifier.ops.meanings.on_tensors import Constant, Poison, Reduce
 from verifier.rules.lowering.buffers import BufferOrigin, is_shared_buffer
 from verifier.rules.lowering.checks import table
 from verifier.rules.lowering.checks.constants import constant_bits
@@ -178,6 +178,13 @@ class Matcher:
                 return
             yield cut
 
+    def _used_results(self, op: Op, cut: Cut) -> list[int | None] | None:
+        """The live values in their order, if they are structs that fit the results in use."""
+        live = dict(zip((r for r in op.results if r in self.used), cut.live, strict=True))
+        if not all(struct in cut.structs and self._fits(r, struct) for r, struct in live.items()):
+            return None
+        return [live[result].result if result in live else None for result in op.results]
+
     def _result_values(self, plan: Plan, start: int, cut: Cut) -> list[int | None] | None:
         """The LLVM value of each result, if the op can end at this cut. A result may have none."""
         op, check, statements = plan.op, plan.check, self.cutter.statements
@@ -189,6 +196,14 @@ class Matcher:
         if isinstance(op.results[0].type, TensorType | MemDescType) and cut.structs:
             structs = cut.structs[-len(used) :]
             is_at_end = cut.is_last or structs[-1] is statements[cut.end - 1]
+            if (
+                isinstance(op.form.meaning, Reduce)
+                and len(live) == sum(used)
+                and len(used) > 1
+                and live
+            ):
+                # Structs of a reduction's own lie between its results, so only uses tell them.
+                return self._used_results(op, cut) if is_at_end else None
             values = [statement.result for statement in structs]
             fits = len(structs) == len(used) and all(map(self._fits, op.results, structs))
             return list(values) if is_at_end and fits and set(live) <= set(values) else None

@@ -152,4 +152,43 @@ HUNTED_BUGS = (
         "list those bases in ascending order",
         complaint="reducedRegLaneLayout",
     ),
+    _bug(
+        "wgmma-operand-across-ctas",
+        "a tile that is both operands of a product, once transposed, is split over the CTAs so that"
+        " `wgmma` would read another CTA's part; the lowering aborts",
+        _LOWERING,
+        "3.7",
+        _ONE_CTA,
+        complaint="MMAHelpers.h: Assertion `block == 0'",
+    ),
+    _bug(
+        "pingpong-counts-scaled-dot",
+        "a scaled dot is counted as one of two chained dots, and then not found",
+        "block-pingpong",
+        "3.8",
+        "use another `num_stages` than 4",
+        complaint=r"dotOps.size\(\) == 2",
+        upstream="PR 11208",
+    ),
+    _bug(
+        "cat-across-ctas",
+        "a `can_reorder` concatenation is split over the CTAs though its operands are not, so the"
+        " compile fails",
+        "convert-triton-to-tritongpu",
+        "3.4",
+        "leave out `can_reorder=True`",
+        rule="cat-moves-element",
+        sign=signs.has_several_ctas,
+        confirmed=_FAILS,
+    ),
+    _bug(
+        "specialised-operand-overwritten",
+        "the partition that issues an asynchronous MMA refills an operand that it loads through"
+        " pointers, and does not wait for the last trip's MMA to read it",
+        "partition-loops",
+        "3.9",
+        "leave out `warp_specialize=True`",
+        rule="async-protocol",
+        sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),
+    ),
 )
