@@ -146,7 +146,7 @@ def test_a_hunt_on_a_cluster_gives_what_one_process_gives(
         "--target",
         "hip:gfx942",
         "--seed",
-        36,
+        108,
         "--kernels",
         2,
     ]

@@ -16,7 +16,7 @@ from verifier.tools.hunt.ledger import opened
 from verifier.tools.hunt.session import Specimen
 from verifier.tools.hunt.trials import Cause, Kind, try_kernel
 
-SEED, TARGET, KERNELS = 36, "hip:gfx942", 5
+SEED, TARGET, KERNELS = 108, "hip:gfx942", 5
 
 
 def hunting(python, folder, *options):
@@ -114,6 +114,12 @@ def test_a_compiler_that_dies_or_meets_a_limit_is_a_finding(triton, statement, k
     assert (cause.kind, wording in cause.wording) == (kind, True)
     assert wording in write_up(Specimen(kernel, cause, trial.log), api.Options())["report.md"]
     assert try_kernel(triton, with_stage("0"), api.Options()).outcome == "proved"
+
+
+def test_time_that_goes_into_printing_the_lowered_code_is_no_hang(triton):
+    prints = "open(os.environ['MLIR_DUMP_PATH'], 'a').write('!llvm.struct' * 9999)"
+    trial = try_kernel(triton, with_stage(f"{prints}, all(iter(lambda: 1, 0))"), api.Options())
+    assert (trial.outcome, trial.causes) == ("too large", [])
 
 
 def test_a_kernel_that_the_front_end_refuses_is_no_finding(triton):

@@ -35,6 +35,8 @@ _FAILURES = (
     "errors.MLIRCompilationError",
     ENDED,
 )
+# These follow a failure of any kind, or are IR.
+_NO_COMPLAINTS = (*_FAILURES[:2], "A signal was caught", "loc(#")
 _COMPLAINT = re.compile(
     rf"(?:(?<=error: )|Assertion `|LLVM ERROR|UNREACHABLE executed|what\(\): |(?<={ENDED})).*"
 )
@@ -124,7 +126,7 @@ def complaint_in(texts: Iterable[str]) -> str:
     for text in texts:
         for found in _COMPLAINT.finditer(text, max(len(text) - _KEPT_OF_LOWERED, 0)):
             line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
-            if _FAILURES[0] not in line and _FAILURES[1] not in line and "loc(#" not in line:
+            if not any(words in line for words in _NO_COMPLAINTS):
                 asserted = _ASSERTION.search(line)
                 return (": ".join(asserted.groups()) if asserted else found[0]).strip()[:300]
     return ""

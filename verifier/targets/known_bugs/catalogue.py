@@ -120,9 +120,10 @@ _PRESENT = (
     ),
     KnownBug(
         "negative-remainder",
-        "a signed `%` of a range is taken for contiguous, below zero too",
+        "a signed `%` of a range is taken for contiguous, below zero too; NVIDIA's lowering to"
+        " LLVM does so too",
         "convert-buffer-ops",
-        NEWEST_RELEASE,
+        "3.6",
         NEWEST_RELEASE,
         "keep the dividend from being negative",
         "issue 7749",

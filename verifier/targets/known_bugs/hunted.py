@@ -60,6 +60,7 @@ HUNTED_BUGS = (
         _ONE_CTA,
         rule=_ELEMENT,
         sign=all_of(shows("tt.gather"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.6.0 and of 3.9.0: 95 of 256 elements are wrong",
     ),
     _bug(
         "gather-layout-ignores-ctas",
@@ -88,6 +89,7 @@ HUNTED_BUGS = (
         "split the buffer over the CTAs as the tensor is",
         rule=_ELEMENT,
         sign=all_of(says("of shared memory gets nothing"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.9.0: 109 of 256 elements are wrong",
     ),
     _bug(
         "histogram-of-one-cta",
@@ -106,6 +108,7 @@ HUNTED_BUGS = (
         _ONE_CTA,
         rule="descriptor-encoding",
         sign=all_of(says("a CTA's row"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.6.0 and of 3.9.0: an illegal instruction",
     ),
     _bug(
         "descriptor-reduce-not-lowered",
@@ -186,7 +189,7 @@ HUNTED_BUGS = (
         "the partition that issues an asynchronous MMA refills an operand that it loads through"
         " pointers, and does not wait for the last trip's MMA to read it",
         "partition-loops",
-        "3.9",
+        "3.4",
         "leave out `warp_specialize=True`",
         rule="async-protocol",
         sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),

@@ -10,6 +10,7 @@ import ctypes
 import inspect
 import json
 import os
+import re
 import resource
 import runpy
 import signal
@@ -17,10 +18,13 @@ import sys
 import tempfile
 import warnings
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 COMPILED, REJECTED, FAILED, STOPPED = "compiled", "rejected", "failed", "stopped"
-_STATUSES = {0: COMPILED, 3: REJECTED, -signal.SIGXCPU: STOPPED, -signal.SIGALRM: STOPPED}
+TOO_LARGE = "too large"
+_ENDINGS = {0: COMPILED, 3: REJECTED, -signal.SIGXCPU: STOPPED, -signal.SIGALRM: STOPPED}
+_LOWERED = re.compile(rb"!llvm\.struct")
 _SLOWEST_CLOCK = 30  # seconds that may pass for one of CPU time, before a compile counts as asleep
 _LARGEST_LOG = 256 << 20
 _KERNEL, _DUMP, _MESSAGES = "kernel.py", "dump", "messages"
@@ -91,15 +95,19 @@ def compile_kernel(request: dict[str, Any]) -> int:
     return 0
 
 
-def compile_in_child(request: dict[str, Any], seconds: int, is_buffered: bool) -> tuple[int, float]:
-    """The child's exit status or negated signal, and its CPU time."""
+def compile_in_child(
+    request: dict[str, Any], seconds: int, is_buffered: bool
+) -> tuple[str, int, float]:
+    """How the child ended, its exit status or negated signal, and its CPU time."""
     if child := os.fork():
         try:
             _, status, usage = os.wait4(child, 0)
         except KeyboardInterrupt:
             os.kill(child, signal.SIGKILL)
             raise
-        return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+        status, spent = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+        # Triton may catch the limit's signal, and fail as it does for any other.
+        return _ENDINGS.get(status, STOPPED if spent > 0.95 * seconds else FAILED), status, spent
     status = 1
     try:
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds + 1))
@@ -122,18 +130,22 @@ def compile_in_child(request: dict[str, Any], seconds: int, is_buffered: bool) -
 def answer(request: dict[str, Any]) -> dict[str, Any]:
     """A dump to a file is far quicker than one to standard error, but a crash cuts it short.
 
-    So a compile that fails, or is slow, is done again.
+    So a compile that fails or is stopped is done again, to learn in which pass.
     """
-    with open(_KERNEL, "w", encoding="utf-8") as file:
-        file.write(request["source"])
-    status, seconds = compile_in_child(request, request["seconds"] // 5 + 1, is_buffered=True)
-    path = _MESSAGES if status else _DUMP
-    if _STATUSES.get(status) not in (COMPILED, REJECTED):
-        status, more = compile_in_child(request, request["seconds"], is_buffered=False)
-        seconds += more
-    with open(path, encoding="utf-8", errors="replace") as file:
-        log = file.read().replace(os.getcwd() + os.sep, "")
-    ending = _STATUSES.get(status, FAILED)
+    Path(_KERNEL).write_text(request["source"], encoding="utf-8")
+    Path(_DUMP).write_bytes(b"")
+    limit = request["seconds"]
+    ending, status, seconds = compile_in_child(request, limit, is_buffered=True)
+    if ending == STOPPED and _LOWERED.search(Path(_DUMP).read_bytes()):
+        ending = TOO_LARGE  # the passes ended, and the time went into printing
+    elif ending in (FAILED, STOPPED):
+        limit = limit if ending == FAILED else limit // 3 + 1
+        again, status, more = compile_in_child(request, limit, is_buffered=False)
+        ending, seconds = TOO_LARGE if again == STOPPED != ending else again, seconds + more
+    log = "" if ending == TOO_LARGE else Path(_MESSAGES).read_text("utf-8", "replace")
+    if ending == COMPILED and "IR Dump" not in log:
+        log = Path(_DUMP).read_text("utf-8", "replace")
+    log = log.replace(os.getcwd() + os.sep, "")
     return {"ending": ending, "status": status, "seconds": seconds, "log": log}
 
 

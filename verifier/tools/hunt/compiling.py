@@ -22,7 +22,7 @@ _MOST_BYTES = 4 << 30
 
 
 class Compiled(NamedTuple):
-    """`ending` is one of the four of `compile_server`. `seconds` are of CPU time."""
+    """`ending` is one of those of `compile_server`. `seconds` are of CPU time."""
 
     ending: str
     log: str

@@ -14,7 +14,7 @@ from verifier.driver.options import Options
 from verifier.driver.problems.inputs import COMPILE_FAILED
 from verifier.ops.spec import SPECS
 from verifier.targets import Role, roles_of
-from verifier.tools.hunt.compile_server import REJECTED, STOPPED
+from verifier.tools.hunt.compile_server import REJECTED, STOPPED, TOO_LARGE
 from verifier.tools.hunt.compiling import Triton
 from verifier.tools.hunt.kernels import Kernel
 
@@ -70,7 +70,8 @@ class Trial(Report):
 def try_kernel(triton: Triton, kernel: Kernel, options: Options) -> Trial:
     start = time.thread_time()
     compiled, trial = triton.compile(kernel), Trial()
-    if compiled.ending != REJECTED:
+    trial.outcome = compiled.ending
+    if compiled.ending not in (REJECTED, TOO_LARGE):
         report = check_text(compiled.log, LOG, options)
         trial.causes = _causes(report, compiled.ending)
         trial.outcome = report.verdict

@@ -42,7 +42,7 @@ def _settings(w: Writer) -> list[str]:
         f"loop_unroll_factor={w.rng.randint(2, 3)}": 0.07,
         "flatten=True": 0.15 * (not w.counters),
         "disable_licm=True": 0.03,
-        "warp_specialize=True": 0.06 * (w.features.specializes_warps and w.threads.warps >= 4),
+        "warp_specialize=True": 0.1 * (w.features.specializes_warps and w.threads.warps >= 4),
     }
     return [text for text, chance in chances.items() if not w.is_gluon and w.chance(chance)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from verifier.tools.hunt.generators.writer import I32, SCALAR, Type, Writer
 
 _COMPARISONS = ("<", "<", "<=", ">", ">=", "==", "!=")
-_CONSTANTS = (1, 2, 3, 4, 4, 7, 8, 8, 16, 16, 32, 64)
+_CONSTANTS = (1, 2, 2, 3, 4, 4, 4, 7, 8, 8, 16, 16, 16, 32, 64)
 
 
 def scalar(w: Writer) -> str:

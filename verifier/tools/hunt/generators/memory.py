@@ -97,8 +97,9 @@ def descriptor_gather(w: Writer, type_: Type) -> str | None:
 
 def own_tile(w: Writer, type_: Type) -> str:
     """Pointers that no other statement or program has."""
-    start = f"{w.lang}.program_id(0) * {prod(type_.shape)}"
-    return f"{w.output(type_.element)} + {start} + ({offsets(w, type_)})"
+    spacing = 2 if w.chance(0.15) else 1
+    start = f"{w.lang}.program_id(0) * {spacing * prod(type_.shape)}"
+    return f"{w.output(type_.element)} + {start} + ({offsets(w, type_)}){' * 2' * (spacing > 1)}"
 
 
 def store(w: Writer, type_: Type, value: str) -> None:

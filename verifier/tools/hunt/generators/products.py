@@ -137,7 +137,7 @@ def dot_loop(w: Writer, type_: Type) -> str | None:
             step(total)
         maybe_store(w, 0.1)
 
-    settings = specializing(w, 0.45 if uses_descriptors else 0.1)
+    settings = specializing(w, 0.55 if uses_descriptors else 0.1)
     write_loop(w, write_body, settings + ["disallow_acc_multi_buffer=True"] * w.chance(0.05))
     for total in totals[1:]:
         memory.store(w, type_, total)

@@ -9,7 +9,15 @@ from verifier.targets.kernel_features import features_of
 from verifier.tools.capture.stand_ins import known_stand_ins
 from verifier.tools.hunt.generators import control, indices, memory, products, staging, tensors
 from verifier.tools.hunt.generators.gluon_layouts import Threads
-from verifier.tools.hunt.generators.writer import ELEMENTS, F32, I32, Maker, Type, Writer
+from verifier.tools.hunt.generators.writer import (
+    ELEMENTS,
+    F32,
+    I32,
+    MOST_ELEMENTS,
+    Maker,
+    Type,
+    Writer,
+)
 from verifier.tools.hunt.kernels import Kernel
 
 _ALWAYS = (
@@ -63,6 +71,9 @@ def _store_some(w: Writer) -> None:
         element = w.rng.choice([*ELEMENTS, *[known.element for known in w.scope.values()] * 3])
         type_ = w.type(w.some_shape(), element)
         memory.store(w, type_, w.value(type_))
+    # A value that is wanted in two layouts is what makes the layout passes clone and hoist.
+    for name in w.rng.sample(list(w.scope), min(w.rng.choice([0, 1, 2]), len(w.scope))):
+        memory.store(w, w.scope[name], name)
 
 
 def tiles(w: Writer) -> None:
@@ -81,9 +92,13 @@ def loops(w: Writer) -> None:
 
 def addresses(w: Writer) -> None:
     """Index arithmetic, as data and as the offsets and masks of loads."""
-    for _ in range(3):
-        type_ = w.type(w.some_shape(), w.rng.choice([I32, w.rng.choice(ELEMENTS)]))
-        maker = w.rng.choice([indices.index_arithmetic, memory.load, control.moving_pointers])
+    vector = 4 * w.threads.lanes * w.threads.warps * w.threads.ctas
+    for _ in range(5):
+        shape = (min(vector, MOST_ELEMENTS),) if w.chance(0.6) else w.some_shape()
+        type_ = w.type(shape, w.rng.choice([I32, I32, w.rng.choice(ELEMENTS)]))
+        maker = w.rng.choice(
+            [*[indices.index_arithmetic] * 2, memory.load, control.moving_pointers]
+        )
         memory.store(w, type_, maker(w, type_) or w.value(type_))
 
 
@@ -112,7 +127,7 @@ FAMILIES: dict[Callable[[Writer], None], float] = {
     tiles: 3.0,
     loops: 2.0,
     addresses: 1.0,
-    matmul: 1.5,
+    matmul: 2.0,
     gluon: 2.5,
 }
 
@@ -123,7 +138,7 @@ def generate(rng: Random, target: str, steering: Mapping[str, float]) -> Kernel:
     (family,) = rng.choices(list(FAMILIES), weights)
     features, is_gluon = features_of(target), family is gluon
     warps = rng.choice([4, 4, 4, 8] if family is matmul else [1, 2, 4, 4, 4, 8])
-    ctas = min(features.most_ctas, rng.choice([1] * 7 + [2, 2, 4]))
+    ctas = min(features.most_ctas, rng.choice([1] * 9 + [2, 2, 4]))
     threads = Threads(known_stand_ins()[target].description["warp_size"], warps, ctas)
     optional = (*_SOMETIMES, *_GLUON * is_gluon)
     chosen = [m for m in optional if rng.random() < 0.35 * steering.get(m.name, 1.0)]
