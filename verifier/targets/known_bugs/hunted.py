@@ -60,6 +60,7 @@ HUNTED_BUGS = (
         _ONE_CTA,
         rule=_ELEMENT,
         sign=all_of(shows("tt.gather"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.6.0 and of 3.9.0: 95 of 256 elements are wrong",
     ),
     _bug(
         "gather-layout-ignores-ctas",
@@ -88,6 +89,7 @@ HUNTED_BUGS = (
         "split the buffer over the CTAs as the tensor is",
         rule=_ELEMENT,
         sign=all_of(says("of shared memory gets nothing"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.9.0: 109 of 256 elements are wrong",
     ),
     _bug(
         "histogram-of-one-cta",
@@ -106,6 +108,7 @@ HUNTED_BUGS = (
         _ONE_CTA,
         rule="descriptor-encoding",
         sign=all_of(says("a CTA's row"), signs.has_several_ctas),
+        confirmed="on an H100 with the code of 3.6.0 and of 3.9.0: an illegal instruction",
     ),
     _bug(
         "descriptor-reduce-not-lowered",
@@ -151,5 +154,44 @@ HUNTED_BUGS = (
         "3.8",
         "list those bases in ascending order",
         complaint="reducedRegLaneLayout",
+    ),
+    _bug(
+        "wgmma-operand-across-ctas",
+        "a tile that is both operands of a product, once transposed, is split over the CTAs so that"
+        " `wgmma` would read another CTA's part; the lowering aborts",
+        _LOWERING,
+        "3.7",
+        _ONE_CTA,
+        complaint="MMAHelpers.h: Assertion `block == 0'",
+    ),
+    _bug(
+        "pingpong-counts-scaled-dot",
+        "a scaled dot is counted as one of two chained dots, and then not found",
+        "block-pingpong",
+        "3.8",
+        "use another `num_stages` than 4",
+        complaint=r"dotOps.size\(\) == 2",
+        upstream="PR 11208",
+    ),
+    _bug(
+        "cat-across-ctas",
+        "a `can_reorder` concatenation is split over the CTAs though its operands are not, so the"
+        " compile fails",
+        "convert-triton-to-tritongpu",
+        "3.4",
+        "leave out `can_reorder=True`",
+        rule="cat-moves-element",
+        sign=signs.has_several_ctas,
+        confirmed=_FAILS,
+    ),
+    _bug(
+        "specialised-operand-overwritten",
+        "the partition that issues an asynchronous MMA refills an operand that it loads through"
+        " pointers, and does not wait for the last trip's MMA to read it",
+        "partition-loops",
+        "3.4",
+        "leave out `warp_specialize=True`",
+        rule="async-protocol",
+        sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),
     ),
 )
