@@ -93,3 +93,18 @@ def store(value, buffer, type_="ROW"):
 
 def load(name, buffer, tensor, type_="ROW"):
     return f"{name} = ttg.local_load {buffer} : {type_} -> {tensor.upper()}"
+
+
+def dot_and_refill(warps, attribute="", barrier=""):
+    """The products of all warp groups read a buffer, which is then filled again."""
+    mma = f"#ttg.nvidia_mma<{{versionMajor = 3, versionMinor = 0, warpsPerCTA = [{warps}, 1], instrShape = [16, 64, 16]}}>"
+    sums = f"tensor<64x64xf32, {mma}>"
+    body = f"""
+    {allocate("%s", 0, "STAGE")}
+    %z = arith.constant dense<0.000000e+00> : {sums}
+    %d = ttng.warp_group_dot %s, %s, %z {{isAsync = true}} : STAGE * STAGE -> {sums}
+    %e = ttng.warp_group_dot_wait %d {{pendings = 0 : i32{attribute}}} : {sums}
+    {barrier}
+    {store("tile", "%s", "STAGE")}"""
+    text = kernel(body).replace('"ttg.num-warps" = 4', f'"ttg.num-warps" = {warps}')
+    return text.replace("warpsPerCTA = [4, 1]", f"warpsPerCTA = [{warps}, 1]")

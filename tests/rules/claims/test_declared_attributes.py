@@ -108,6 +108,11 @@ SAMPLES = {
     "ttg.global_scratch_memory_size": changed(SCRATCH, "memory_size", 128, 64),
     "ttg.global_scratch_memory_alignment": changed(SCRATCH, "memory_alignment", 128, 64),
     "ttg.global_scratch_memory_offset": changed(SCRATCH, "memory_offset", 0, 128),
+    "warpGroupLocal": (
+        buffers.dot_and_refill(8),
+        buffers.dot_and_refill(8, ", warpGroupLocal", "ttg.barrier local"),
+        buffers.dot_and_refill(8, ", warpGroupLocal"),
+    ),
     "warpGroupStartIds": changed(FORK, "warpGroupStartIds", "array<i32: 4>", "array<i32: 0>"),
     "ttg.total-num-warps": changed(FORK, 'total-num-warps"', 8, 2),
     "actualRegisters": changed(FORK, "actualRegisters", "array<i32: 232", "array<i32: 240"),
@@ -125,7 +130,8 @@ def test_no_attribute_is_declared_twice():
     assert len(names) == len(set(names))
 
 
-@pytest.mark.parametrize("name", RULES)
+# A wrong first warp is never proved, but has no witness: see test_buffer_placement.py.
+@pytest.mark.parametrize("name", [name for name in RULES if name != "ttg.warp-id-offset"])
 def test_a_wrong_claim_is_refuted_by_its_rule_and_not_proved_without_it(verify_pair, name):
     before, right, wrong = SAMPLES[name]
     assert outcome(verify_pair(before, right)) == ("proved",)

@@ -206,3 +206,16 @@ def test_strict_reports_waits_that_are_undecided(verify_text):
     (finding,) = verify_text(UNDECIDED, "--strict")["findings"]
     assert (finding["rule"], finding["verdict"]) == (RULE, "unknown")
     assert verify_text(copy_ring(2, 2, 1), "--strict")["verdict"] == "proved"
+
+
+def test_a_function_that_takes_a_buffer_is_open_only_if_it_is_called(verify_text):
+    callee = f"""tt.func private @wait(%b: {BARRIER}, %phase: i32) {{
+    ttng.wait_barrier %b, %phase : {BARRIER}
+    tt.return
+    }}
+"""
+    call = f"%b = ttg.local_alloc : () -> {BARRIER}\n%phase = arith.constant 1 : i32\n"
+    call += f"tt.call @wait(%b, %phase) : ({BARRIER}, i32) -> ()\n"
+    for body, verdict in (("", "proved"), (call, "partial")):
+        text = kernel(body).replace("%total", "%zero").replace("tt.func", callee + "tt.func", 1)
+        assert verify_text(text)["verdict"] == verdict

@@ -1,7 +1,17 @@
 """The barriers and the proxy fences between accesses."""
 
 import pytest
-from buffer_programs import FENCES, MEMBAR, ONLY_THESE, allocate, kernel, load, log, store
+from buffer_programs import (
+    FENCES,
+    MEMBAR,
+    ONLY_THESE,
+    allocate,
+    dot_and_refill,
+    kernel,
+    load,
+    log,
+    store,
+)
 from tiny_logs import blamed, runs, under
 
 BARRIER, FENCE = "ttg.barrier local", "ttng.fence_async_shared {bCluster = false}"
@@ -201,21 +211,6 @@ def test_a_write_needs_its_proxy_fence_even_if_a_third_partition_passes_it_on(ou
         )
 
     assert (relay([]), relay([FENCE])) == ("refuted", "unchanged")
-
-
-def dot_and_refill(warps, attribute="", barrier=""):
-    """The products of all warp groups read a buffer, which is then filled again."""
-    mma = f"#ttg.nvidia_mma<{{versionMajor = 3, versionMinor = 0, warpsPerCTA = [{warps}, 1], instrShape = [16, 64, 16]}}>"
-    sums = f"tensor<64x64xf32, {mma}>"
-    body = f"""
-    {STAGE}
-    %z = arith.constant dense<0.000000e+00> : {sums}
-    %d = ttng.warp_group_dot %s, %s, %z {{isAsync = true}} : STAGE * STAGE -> {sums}
-    %e = ttng.warp_group_dot_wait %d {{pendings = 0 : i32{attribute}}} : {sums}
-    {barrier}
-    {FILL}"""
-    text = kernel(body).replace('"ttg.num-warps" = 4', f'"ttg.num-warps" = {warps}')
-    return text.replace("warpsPerCTA = [4, 1]", f"warpsPerCTA = [{warps}, 1]")
 
 
 @pytest.mark.parametrize(

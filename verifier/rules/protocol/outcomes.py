@@ -15,7 +15,8 @@ from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Form, Module, Op
-from verifier.ops.functions import called_functions
+from verifier.ir.types import MemDescType
+from verifier.ops.functions import called_functions, parameters_of
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
@@ -51,6 +52,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         is_same = was is not None and was.outline == outline
         if was and (was.is_refuted or (is_same and is_compared)):
             outcomes[name] = was._replace(outline=outline, is_own=False)
+        elif outline and context.standalone and _is_fragment(module, name):
+            context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
             outcomes[name] = _Outcome(outline, doubt, finding is not None)
@@ -80,14 +83,18 @@ def check_unproved(module: Module) -> Finding | None:
     return None
 
 
+def _is_fragment(module: Module, name: str) -> bool:
+    """Whether the function never runs here: nothing calls it, and no launch can pass a buffer."""
+    types = (parameter.type for parameter in parameters_of(module.functions[name]))
+    return any(type(each) is MemDescType for each in types) and name not in called_functions(module)
+
+
 def _decide(module: Module, function: Op) -> tuple[Doubt | None, Finding | None]:
     """A function that is called gets no witness: its caller may wait for it."""
     if not isinstance(doubt := analyse(module, function), Doubt):
         return None, None
-    skeleton = skeleton_of(module, function)
-    if isinstance(skeleton, Doubt) or function.form.attributes["sym_name"] in called_functions(
-        module
-    ):
+    skeleton, name = skeleton_of(module, function), function.form.attributes["sym_name"]
+    if isinstance(skeleton, Doubt) or name in called_functions(module):
         return doubt, None
     steps = _STEPS_AFTER_A_VIOLATION if doubt.is_violation else _STEPS_OTHERWISE
     witness = find_witness(module, skeleton, steps)

@@ -30,7 +30,7 @@ def async_protocol(module: Module, context: Context) -> Iterator[Finding]:
 
     A module whose protocol can be neither proved nor refuted makes the verdict `partial`.
     A pass that changes such a protocol is `not-covered`. Lit tests are left out: they hold
-    pieces of protocols, which never run.
+    pieces of protocols, which never run. So is a function that takes a buffer and has no caller.
     """
     if not any(map(is_asynchronous, module.forms)):
         return
