@@ -104,6 +104,11 @@ def with_stage(statement):
     [
         ("os.kill(os.getpid(), 11)", Kind.CRASH, "SIGSEGV"),
         ("all(iter(lambda: 1, 0))", Kind.HANG, "it did not finish"),
+        (
+            r"os.write(2, b'\nOdd op.\nUNREACHABLE executed at /a/B.cpp:1!\n'), os.abort()",
+            Kind.CRASH,
+            "Odd op.",
+        ),
         ("bytearray(8 << 30)", Kind.CRASH, "MemoryError"),
     ],
 )

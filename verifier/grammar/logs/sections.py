@@ -127,6 +127,9 @@ def complaint_in(texts: Iterable[str]) -> str:
         for found in _COMPLAINT.finditer(text, max(len(text) - _KEPT_OF_LOWERED, 0)):
             line = text[text.rfind("\n", 0, found.start()) + 1 : found.end()]
             if not any(words in line for words in _NO_COMPLAINTS):
+                if line.startswith("UNREACHABLE"):  # its reason is the line above
+                    above = text[max(found.start() - 300, 0) : found.start()].splitlines()
+                    return " ".join([*above[-1:], "UNREACHABLE in", line.rpartition("/")[2]])
                 asserted = _ASSERTION.search(line)
                 return (": ".join(asserted.groups()) if asserted else found[0]).strip()[:300]
     return ""

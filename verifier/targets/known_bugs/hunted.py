@@ -24,6 +24,7 @@ def _bug(
     complaint: str = "",
     upstream: str = "",
     confirmed: str = "",
+    other_passes: tuple[str, ...] = (),
 ) -> KnownBug:
     return KnownBug(
         name,
@@ -37,6 +38,7 @@ def _bug(
         sign,
         f"corpus/hunted/{name}.log.gz",
         complaint=complaint,
+        other_passes=other_passes,
         confirmed=confirmed or (_FAILS if complaint else "in the IR"),
     )
 
@@ -50,6 +52,7 @@ HUNTED_BUGS = (
         "read with `tl.atomic_add(pointer, 0)`, or set `AMDGCN_USE_BUFFER_OPS=0`",
         rule=_VALUES,
         sign=all_of(says("volatile"), signs.removes("tt.load", "isVolatile")),
+        upstream="PR 11223 keeps other loads volatile",
     ),
     _bug(
         "gather-across-ctas",
@@ -64,12 +67,13 @@ HUNTED_BUGS = (
     ),
     _bug(
         "gather-layout-ignores-ctas",
-        "the layout that should keep a gather within a warp is still split over the CTAs, so the"
+        "with several CTAs, the layout that should keep a gather within a warp does not, so the"
         " pass aborts",
         "optimize-thread-locality",
         "3.4",
         _ONE_CTA,
         complaint="isWarpLocal",
+        upstream="issue 11600 has the same assertion, with one CTA",
     ),
     _bug(
         "volatile-prefetched",
@@ -193,5 +197,46 @@ HUNTED_BUGS = (
         "leave out `warp_specialize=True`",
         rule="async-protocol",
         sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),
+        other_passes=("assign-stage-phase",),
+    ),
+    _bug(
+        "running-total-double-buffered",
+        "an accumulator that is read in every trip is given two buffers, though each trip adds to"
+        " the last, so the MMA adds to the wrong buffer",
+        "insert-tmem-aref",
+        "3.7",
+        "give the loop `disallow_acc_multi_buffer=True`",
+        rule=_VALUES,
+        sign=signs.multiplies_an_accumulator,
+    ),
+    _bug(
+        "second-reset-lost",
+        "when two dots add to one accumulator that the loop resets, the reset becomes a flag of the"
+        " first dot, and the second goes on from the old total",
+        "optimize-accumulator-init",
+        "3.4",
+        "leave out `flatten=True`",
+        rule=_VALUES,
+        sign=signs.two_dots_share_an_accumulator,
+    ),
+    _bug(
+        "aref-without-consumer",
+        "the pass aborts on a flattened, specialised loop that loads a descriptor's tile before its"
+        " inner loop and uses it after",
+        "insert-aref",
+        "3.9",
+        "leave out `flatten=True` and `warp_specialize=True`",
+        complaint="firstOp && lastOp",
+    ),
+    _bug(
+        "tma-tile-through-if",
+        "a descriptor's tile gets a mutable buffer, and the `if` that yields it keeps its immutable"
+        " type, so the compile fails. Flattening a loop makes such an `if`",
+        "tma-lowering",
+        "3.6",
+        "leave out `flatten=True`",
+        rule="type-mismatch",
+        sign=all_of(says("mutable"), shows("scf.yield")),
+        confirmed=_FAILS,
     ),
 )

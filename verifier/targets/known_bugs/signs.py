@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import TensorType
+from verifier.ir.types import TensorType, shape_of
 from verifier.targets.known_bugs.bug import Evidence
 
 Sign = Callable[[Evidence], bool]
@@ -200,3 +200,19 @@ def remainder_breaks_a_vector(evidence: Evidence) -> bool:
 def loop_has_a_volatile_load(evidence: Evidence) -> bool:
     in_loops = {inner for loop in _ops(evidence.before, "scf.for") for inner in loop.walk()}
     return not in_loops.isdisjoint(_ops(evidence.before, "tt.load", "isVolatile"))
+
+
+def multiplies_an_accumulator(evidence: Evidence) -> bool:
+    """The first wrong value is an MMA's, and tensor memory has got an axis of slots."""
+
+    def rank(module: Module | None) -> int:
+        buffers = (op.results[0].type for op in _ops(module, "ttng.tmem_alloc"))
+        return sum(len(shape_of(buffer)) for buffer in buffers)
+
+    is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
+    return is_of_an_mma and rank(evidence.after) > rank(evidence.before)
+
+
+def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
+    starts = [op.operands[0] for op in _ops(evidence.before, "ttng.tmem_alloc") if op.operands]
+    return len(set(starts)) < len(starts)
