@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding
 from verifier.driver.options import Options
@@ -11,7 +13,7 @@ from verifier.reports.markdown_report import code_block, code_span
 from verifier.reports.witness_script import script_for_kernel
 from verifier.tools.hunt.session import KERNEL, Specimen
 from verifier.tools.hunt.trials import LOG, cause_of
-from verifier.tools.reduce.faults import fault_in_log
+from verifier.tools.reduce.faults import FaultToReduce, fault_in_log
 from verifier.tools.reduce.launches import launch_of
 from verifier.tools.reduce.reduction import reduce
 
@@ -24,12 +26,7 @@ def write_up(specimen: Specimen, options: Options) -> dict[str, str]:
         return cause_of(finding)._replace(kind=cause.kind).key == cause.key
 
     fault = fault_in_log(log, LOG, is_wanted, options)
-    try:
-        files = bundle(reduce(fault, None, options))
-    except InputError:  # the fault needs more of its log than one pass
-        title = f"# {code_span(cause.rule)} after {code_span(cause.pass_name)}\n"
-        diagnostic = code_block(plain_diagnostic(fault.finding))
-        files = {REPORT: "\n".join([title, WHAT_GOES_WRONG, diagnostic, TO_REPRODUCE])}
+    files = _reduced(fault, options) or {REPORT: _plain_report(fault.finding)}
     witness = None if fault.is_crash else launch_of(fault.finding, fault.modules[0])
     settings = ", ".join(f"{name}={value}" for name, value in kernel.options)
     steps = [
@@ -45,3 +42,20 @@ def write_up(specimen: Specimen, options: Options) -> dict[str, str]:
     ]
     files[REPORT] = files[REPORT].replace(TO_REPRODUCE, "\n".join([TO_REPRODUCE, *steps]), 1)
     return {KERNEL: script_for_kernel(kernel, witness), LOG: log, **files}
+
+
+def _reduced(fault: FaultToReduce, options: Options) -> dict[str, str]:
+    """Nothing for a crash outside any pass, or a fault that needs more of its log than one pass."""
+    with suppress(InputError):
+        if fault.modules:
+            reduction = reduce(fault, None, options)
+            if reduction.was_interrupted:
+                raise KeyboardInterrupt  # `reduce` took it for its own, but the hunt must end
+            return bundle(reduction)
+    return {}
+
+
+def _plain_report(finding: Finding) -> str:
+    after = f" after {code_span(finding.pass_name)}" if finding.pass_name else ""
+    title, diagnostic = f"# {code_span(finding.rule)}{after}\n", plain_diagnostic(finding)
+    return "\n".join([title, WHAT_GOES_WRONG, code_block(diagnostic), TO_REPRODUCE])

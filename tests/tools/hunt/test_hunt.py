@@ -1,20 +1,25 @@
 """Short seeded hunts on the real Triton 3.9.0."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
-from processes import LAYOUTCHECK, SECONDS, eventually, started
+from hunted_kernels import hunted_kernel
+from processes import LAYOUTCHECK, SECONDS, eventually, members, started
 
 from verifier import api
+from verifier.driver.problems.inputs import compile_failed
 from verifier.reports.hunt_report import write_up
 from verifier.tools.hunt.compiling import Triton, close_servers
 from verifier.tools.hunt.kernels import Kernel, Statement
 from verifier.tools.hunt.ledger import opened
 from verifier.tools.hunt.session import Specimen
-from verifier.tools.hunt.trials import Cause, Kind, try_kernel
+from verifier.tools.hunt.trials import Cause, Kind, cause_of, try_kernel
+from verifier.tools.reduce.slicing import Slicer
 
 SEED, TARGET, KERNELS = 108, "hip:gfx942", 5
 
@@ -88,6 +93,80 @@ def test_an_interrupt_keeps_what_was_found(triton_python, environment, tmp_path,
     eventually(lambda: not list((tmp_path / "temporary").iterdir()), seconds=60)
 
 
+@pytest.fixture
+def python_with(triton_python, tmp_path):
+    """Makes a Python that runs some code before the script that it is given."""
+
+    def make(code):
+        patch, python = tmp_path / "patch.py", tmp_path / "python"
+        patch.write_text(
+            "import os, runpy, sys, triton.compiler, triton.backends.amd.compiler as amd\n"
+            f"{code}\nrunpy.run_path(sys.argv[1], run_name='__main__')"
+        )
+        python.write_text(f'#!/bin/sh\nexec "{triton_python}" "{patch}" "$@"')
+        python.chmod(0o755)
+        return python
+
+    return make
+
+
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_all_ends_the_compiles_and_blames_no_kernel(
+    python_with, environment, tmp_path, sent
+):
+    mark = f"open('{tmp_path}/session-%d' % os.getsid(0), 'w').close()"
+    hangs = python_with(f"amd.HIPBackend.make_ttir = lambda *_: [{mark}, all(iter(lambda: 1, 0))]")
+    options = ["-j", 2, "--compile-seconds", 60]
+    with started(*LAYOUTCHECK, *hunting(hangs, tmp_path / "found", *options), env=environment) as p:
+        eventually(lambda: len(list(tmp_path.glob("session-*"))) == 2)
+        os.killpg(p.pid, sent)
+    servers = [SimpleNamespace(pid=int(m.name.split("-")[1])) for m in tmp_path.glob("session-*")]
+    eventually(lambda: not any(map(members, servers)), seconds=20)
+    assert list((tmp_path / "temporary").iterdir()) == []
+    if sent == signal.SIGTERM:
+        ledger = ledger_of(tmp_path / "found")
+        assert (p.returncode, ledger["outcomes"], ledger["groups"]) == (130, {}, {})
+
+
+def test_an_interrupt_while_the_ir_is_reduced_ends_the_hunt(triton, monkeypatch):
+    kernel = hunted_kernel("volatile-dropped")
+    trial = try_kernel(triton._replace(seconds=15), kernel, api.Options())
+    monkeypatch.setattr(Slicer, "run", lambda _: signal.default_int_handler(signal.SIGINT, None))
+    with pytest.raises(KeyboardInterrupt):
+        write_up(Specimen(kernel, trial.causes[0], trial.log), api.Options())
+
+
+def test_a_triton_that_compiles_nothing_is_an_error(python_with, layoutcheck, tmp_path):
+    broken = python_with("triton.compiler.make_backend = lambda _: {}['no backend']")
+    result = layoutcheck(*hunting(broken, tmp_path / "found", "--kernels", 20, "-j", 1))
+    assert (result.exit_code, "no backend" in result.stderr) == (2, True), result.output
+    assert ledger_of(tmp_path / "found")["groups"] == {}
+
+
+def test_a_crash_before_any_pass_has_a_report(python_with, layoutcheck, tmp_path):
+    aborts = python_with("amd.HIPBackend.load_dialects = lambda *_: os.abort()")
+    result = layoutcheck(*hunting(aborts, tmp_path / "found", "--kernels", 1, "-j", 1))
+    (fault,) = faults_in(tmp_path / "found")
+    assert (result.exit_code, "SIGABRT" in result.stderr) == (1, True)
+    assert "SIGABRT" in (fault / "report.md").read_text()
+
+
+def test_a_segmentation_fault_in_a_pass_is_named(triton):
+    kernel = hunted_kernel("specialisation-gives-up")
+    (cause,) = try_kernel(triton._replace(seconds=15), kernel, api.Options()).causes
+    assert (cause.pass_name, cause.wording) == ("nvgpu-warp-specialization", "SIGSEGV")
+
+
+def test_the_compilers_line_tells_crashes_apart_and_other_numbers_do_not():
+    def key(complaint):
+        return cause_of(compile_failed("log", 1, "cse", "", complaint)).key
+
+    assert key("UNREACHABLE executed at /a/B.cpp:10!") != key(
+        "UNREACHABLE executed at /a/B.cpp:20!"
+    )
+    assert key("operand 1 is not a tensor") == key("operand 2 is not a tensor")
+
+
 def with_stage(statement):
     """A kernel whose file has the first stage of the compiler do this."""
     patch = (
@@ -102,7 +181,7 @@ def with_stage(statement):
 @pytest.mark.parametrize(
     ("statement", "kind", "wording"),
     [
-        ("os.kill(os.getpid(), 11)", Kind.CRASH, "SIGSEGV"),
+        ("__import__('ctypes').string_at(0)", Kind.CRASH, "SIGSEGV"),
         ("all(iter(lambda: 1, 0))", Kind.HANG, "it did not finish"),
         ("bytearray(8 << 30)", Kind.CRASH, "MemoryError"),
     ],
@@ -140,6 +219,17 @@ def test_no_file_of_the_users_is_replaced(tmp_path):
         names = ["kernel.py", "report.md", "compile.log"]
         folder.write(folder.group(group.cause), dict.fromkeys(names, "second"))
     assert [(own / name).read_text() for name in names] == ["edited", "notes", "second"]
+
+
+def test_a_file_in_the_place_of_a_folder_stays_and_stops_nothing(tmp_path):
+    (tmp_path / "lead").write_text("mine")
+    with opened(str(tmp_path), "3.9.0") as folder:
+        group = folder.group(Cause(Kind.LEAD, "not-covered", "cse", "why"))
+        folder.write(group, {"kernel.py": "first"})
+        (tmp_path / "lead-cse" / "others").write_text("mine")
+        folder.write(group, {"others/1.py": "second"})
+    names = ["lead", "lead-cse/others", "lead-cse/kernel.py"]
+    assert [(tmp_path / name).read_text() for name in names] == ["mine", "mine", "first"]
 
 
 @pytest.mark.parametrize(

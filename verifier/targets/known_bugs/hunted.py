@@ -141,11 +141,12 @@ HUNTED_BUGS = (
     ),
     _bug(
         "specialisation-gives-up",
-        "Hopper's warp specialisation fails, with no message, on a loop that it cannot partition",
+        "Hopper's warp specialisation dies of a segmentation fault on some loops; Triton catches"
+        " the signal, and says only that the pass failed",
         "nvgpu-warp-specialization",
         "3.4",
         "leave out `warp_specialize=True`",
-        complaint="^$",
+        complaint="^(SIGSEGV)?$",
     ),
     _bug(
         "reduce-warps-out-of-order",

@@ -13,6 +13,7 @@ import os
 import re
 import resource
 import runpy
+import select
 import signal
 import sys
 import tempfile
@@ -66,11 +67,11 @@ def compile_kernel(request: dict[str, Any]) -> int:
     """Runs the stages as `triton.compile` does, but keeps nothing. Gives the exit status."""
     ir = import_module("triton._C.libtriton").ir
     vendor, chip = request["target"].split(":")
-    target = import_module("triton.backends.compiler").GPUTarget(
-        vendor, int(chip) if chip.isdecimal() else chip, request["lanes"]
-    )
-    backend = import_module("triton.compiler").make_backend(target)
     try:
+        target = import_module("triton.backends.compiler").GPUTarget(
+            vendor, int(chip) if chip.isdecimal() else chip, request["lanes"]
+        )
+        backend = import_module("triton.compiler").make_backend(target)
         source, options = source_of(request), backend.parse_options(request["options"])
         context, stages = ir.context(), dict[str, Any]()
         ir.load_dialects(context)
@@ -99,12 +100,19 @@ def compile_in_child(
     request: dict[str, Any], seconds: int, is_buffered: bool
 ) -> tuple[str, int, float]:
     """How the child ended, its exit status or negated signal, and its CPU time."""
+    ended, running = os.pipe()
     if child := os.fork():
         try:
-            _, status, usage = os.wait4(child, 0)
-        except KeyboardInterrupt:
+            os.close(running)
+            # No request comes during a compile, so the input is ready only if its writer has died.
+            if ended not in select.select([ended, sys.stdin], [], [])[0]:
+                sys.exit()
+        except BaseException:
             os.kill(child, signal.SIGKILL)
             raise
+        finally:
+            os.close(ended)
+            _, status, usage = os.wait4(child, 0)
         status, spent = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
         # Triton may catch the limit's signal, and fail as it does for any other.
         return _ENDINGS.get(status, STOPPED if spent > 0.95 * seconds else FAILED), status, spent
@@ -114,6 +122,8 @@ def compile_in_child(
         resource.setrlimit(resource.RLIMIT_DATA, (request["bytes"], request["bytes"]))
         resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_LOG, _LARGEST_LOG))
         signal.alarm(seconds * _SLOWEST_CLOCK)
+        # MLIR would catch these, and report a pass that failed without saying why.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV, signal.SIGFPE])
         said = os.open(_MESSAGES, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         for stream in (1, 2):
             os.dup2(said, stream)

@@ -72,7 +72,8 @@ class HuntFolder:
         if cause.key not in self.ledger.groups:
             words = cause.known_bug or f"{cause.kind}-{cause.pass_name or cause.rule}"
             stem = re.sub(r"[^\w-]", "-", words)
-            stem = stem if cause.kind.is_finding else f"{cause.kind}/{stem.partition('-')[2]}"
+            if not cause.kind.is_finding and not _is_in_the_way(self.path / cause.kind):
+                stem = f"{cause.kind}/{stem.partition('-')[2]}"
             taken = {group.folder for group in self.ledger.groups.values()}
             names = (f"{stem}-{n}" if n > 1 else stem for n in count(1))
             free = next(n for n in names if n not in taken and not os.path.lexists(self.path / n))
@@ -84,6 +85,8 @@ class HuntFolder:
         for name, text in files.items():
             path, key = self.path / group.folder / name, f"{group.folder}/{name}"
             if os.path.lexists(path) and self.ledger.digests.get(key) != _digest(path):
+                continue
+            if any(map(_is_in_the_way, path.parents)):
                 continue
             if name.endswith(".gz"):
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -116,6 +119,11 @@ def _group(cause: list[str], folder: str, **fields: object) -> Group:
     return Group(Cause(Kind(cause[0]), *cause[1:]), folder, **fields)  # type: ignore[arg-type]
 
 
+def _is_in_the_way(folder: str | Path) -> bool:
+    """Whether something that is no folder has this name."""
+    return os.path.lexists(folder) and not os.path.isdir(folder)
+
+
 def _digest(path: Path) -> str:
     is_plain = path.is_file() and not path.is_symlink()
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if is_plain else ""
@@ -126,7 +134,7 @@ def opened(path: str, triton: str) -> Iterator[HuntFolder]:
     """The folder, which no other hunt can use meanwhile. Its ledger is saved at the end."""
     import fcntl
 
-    if os.path.lexists(path) and not os.path.isdir(path):
+    if _is_in_the_way(path):
         raise SettingsError(f"{path} is not a folder")
     os.makedirs(path, exist_ok=True)
     lock = os.open(path, os.O_RDONLY)

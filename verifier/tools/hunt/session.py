@@ -14,6 +14,7 @@ from verifier.driver.options import Options
 from verifier.driver.problems.invocation import SettingsError
 from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.tasks import Task
+from verifier.tools.hunt.compile_server import REJECTED
 from verifier.tools.hunt.compiling import Triton
 from verifier.tools.hunt.generators.programs import generate
 from verifier.tools.hunt.kernels import Kernel
@@ -68,8 +69,16 @@ class Session:
         self._to_shrink: list[tuple[Group, Kernel]] = []
         self._shrinking: set[str] = set()
         self._failures, self._saved_at = 0, time.monotonic()
+        self._write_ups_due, self._is_stopped = 0, False
 
     def run(self, batch: Batch) -> None:
+        try:
+            self._hand_out(batch)
+        finally:
+            # A signal to the whole process group kills the workers too. No kernel is to blame.
+            self._is_stopped = True
+
+    def _hand_out(self, batch: Batch) -> None:
         plan, first = self._plan, self._steering.kernels
         deadline, number = time.monotonic() + 60 * plan.minutes, first
         while True:
@@ -77,6 +86,7 @@ class Session:
             if self._to_shrink:
                 group, kernel = self._to_shrink.pop(0)
                 task = Task(KERNEL, None, partial(_write_up, plan, kernel, group.cause))
+                self._write_ups_due += 1
                 batch.add(task, partial(self._file_write_up, group))
             elif not is_over and (weights := self._steering.weights_for(number)) is not None:
                 target = plan.targets[number % len(plan.targets)]
@@ -84,7 +94,7 @@ class Session:
                 task = Task(KERNEL, None, partial(try_kernel, plan.triton, kernel, plan.options))
                 batch.add(task, partial(self._file_trial, number, kernel))
                 number += 1
-            elif self._steering.kernels < number:
+            elif self._steering.kernels < number or self._write_ups_due:
                 batch.poll(1)
             else:
                 return
@@ -92,13 +102,18 @@ class Session:
     def _file_trial(self, number: int, kernel: Kernel, report: Report) -> None:
         if number != self._steering.kernels:
             return  # an interrupt lost one before it, and the next run must go on from there
+        if self._is_stopped and not isinstance(report, Trial):
+            return
         trial = report if isinstance(report, Trial) else self._lost(report)
         self._failures *= not isinstance(report, Trial)
         for cause in trial.causes:
             self._file(Specimen(kernel, cause, trial.log), number)
         self._ledger.outcomes[trial.outcome] = self._ledger.outcomes.get(trial.outcome, 0) + 1
         self._steering.learn(kernel.traits, trial.work)
-        self._account(trial.seconds)
+        self._account(trial.seconds, must_save=bool(self._to_shrink))
+        rejected = self._ledger.outcomes.get(REJECTED, 0)
+        if _FAILURES_IN_A_ROW <= rejected == sum(self._ledger.outcomes.values()):
+            raise SettingsError(f"Triton rejects every kernel: {trial.refusal}")
 
     def _lost(self, report: Report) -> Trial:
         """A kernel may kill a worker. When all do, the workers or their Triton are at fault."""
@@ -126,17 +141,18 @@ class Session:
         group.targets = sorted({*group.targets, kernel.target})
 
     def _file_write_up(self, group: Group, report: Report) -> None:
+        self._write_ups_due -= 1
         if isinstance(report, _WriteUp):
             self._folder.write(group, report.texts)
             group.is_shrunk = bool(report.texts)
-            self._account(report.seconds)
-        else:
+            self._account(report.seconds, must_save=True)
+        elif not self._is_stopped:
             for finding in report.findings:
                 self._folder.group(cause_of(finding)).kernels += 1
 
-    def _account(self, seconds: float) -> None:
+    def _account(self, seconds: float, must_save: bool) -> None:
         self._ledger.seconds += seconds
-        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+        if must_save or time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self._folder.save()
             self._saved_at = time.monotonic()
         if self._on_progress:

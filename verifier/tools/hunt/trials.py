@@ -12,6 +12,7 @@ from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.check import check_text
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import COMPILE_FAILED
+from verifier.grammar.logs.marks import ENDED
 from verifier.ops.spec import SPECS
 from verifier.targets import Role, roles_of
 from verifier.tools.hunt.compile_server import REJECTED, STOPPED, TOO_LARGE
@@ -19,7 +20,10 @@ from verifier.tools.hunt.compiling import Triton
 from verifier.tools.hunt.kernels import Kernel
 
 LOG = "compile.log"
-_INCIDENTAL = re.compile(r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])-?\d+")
+# A line of the compiler's own source is not incidental: it tells two causes apart.
+_INCIDENTAL = re.compile(
+    r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])(?<!\.cpp:)(?<!\.h:)-?\d+"
+)
 _DECLARED_LIMIT = re.compile(r"unsupported|not (yet )?(support|implemented)|\bNYI\b", re.IGNORECASE)
 _NOT_CHECKED = "not checked: "
 _DOTTED = re.compile(r"\b\w+(?:\.\w+)+")
@@ -58,12 +62,14 @@ class Trial(Report):
     """What became of a kernel. It is a `Report` only because that is what workers send back.
 
     `work` has the passes that changed the kernel, and the ops that reached the lowering.
+    `refusal` is the front end's message, if the kernel was rejected.
     """
 
     causes: list[Cause] = field(default_factory=list)
     outcome: str = REJECTED
     work: frozenset[str] = frozenset()
     log: str = ""
+    refusal: str = ""
     seconds: float = 0.0
 
 
@@ -71,7 +77,9 @@ def try_kernel(triton: Triton, kernel: Kernel, options: Options) -> Trial:
     start = time.thread_time()
     compiled, trial = triton.compile(kernel), Trial()
     trial.outcome = compiled.ending
-    if compiled.ending not in (REJECTED, TOO_LARGE):
+    if compiled.ending == REJECTED:
+        trial.refusal = compiled.log.strip().rpartition("\n")[2]
+    elif compiled.ending != TOO_LARGE:
         report = check_text(compiled.log, LOG, options)
         trial.causes = _causes(report, compiled.ending)
         trial.outcome = report.verdict
@@ -88,7 +96,9 @@ def cause_of(finding: Finding, ending: str = "") -> Cause:
         said = finding.counterexample.get("undefined") or finding.message.partition(", and")[0]
         kind = Kind.REFUTED
     elif finding.rule == COMPILE_FAILED:
-        said = finding.counterexample.get("complaint", "it fails without saying why")
+        # Outside a pass there is no complaint, and the first note has the compiler's last words.
+        outside = "" if finding.pass_name else "".join(finding.notes[:1]).removeprefix(ENDED)
+        said = finding.counterexample.get("complaint") or outside or "it fails without saying why"
         kind = Kind.HANG if ending == STOPPED else Kind.CRASH
         kind = Kind.UNSUPPORTED if _DECLARED_LIMIT.search(said) and not finding.known_bug else kind
     return Cause(

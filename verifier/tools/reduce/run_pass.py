@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import itertools
 import re
+import signal
 import sys
 from collections.abc import Iterator
 from importlib import import_module
@@ -67,6 +68,8 @@ def main(file: str, flag: str) -> int:
         print(f"this Triton has no pass named {name}", file=sys.stderr)
         return 2
     ir = library.ir.parse_mlir_module(file, context)
+    # MLIR would catch these, and report a pass that failed without saying why.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV, signal.SIGFPE])
     try:
         manager.run(ir, *["reduce"] * (manager.run.__doc__.count(": str") > 0))
     finally:
