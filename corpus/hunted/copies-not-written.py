@@ -12,4 +12,5 @@ SHARED = gl.constexpr(gl.SwizzledSharedLayout(1, 1, 1, [0], [[0]]))
 def kernel(x_i32, out_i32):
     r = gl.arange(0, 256, SPLIT)
     buffer = gl.allocate_shared_memory(gl.int32, [256], SHARED, gl.load(x_i32 + r))
+    gl.barrier(cluster=True)
     gl.store(out_i32 + gl.arange(0, 256, COPIED), buffer.load(COPIED))

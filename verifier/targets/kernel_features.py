@@ -23,6 +23,7 @@ class Features(NamedTuple):
     options: Mapping[str, tuple[int, ...]] = {}
     matrix_encoding: str = "amd_mfma"  # the one that random TTGIR may use
     most_ctas: int = 1
+    cluster_barrier: str = ""  # only where a CTA can reach the shared memory of another
     specializes_warps: bool = False
     has_fp8: bool = True
     gathers_rows: bool = True  # through a descriptor
@@ -48,6 +49,7 @@ def _nvidia(capability: int) -> Features:
         async_copy=_copy_steps(copies, "async_copy_global_to_shared") * (capability >= 80),
         matrix_encoding="nvidia_mma",
         most_ctas=4 if 90 <= capability < 120 else 1,
+        cluster_barrier="gl.barrier(cluster=True)",
         specializes_warps=capability >= 90,
         has_fp8=capability >= 89,
         gathers_rows=not 90 <= capability < 100,

@@ -123,6 +123,7 @@ HUNTED_BUGS = (
         "use `tl.atomic_add` on pointers",
         rule="descriptor-encoding",
         sign=says("it cannot reduce"),
+        upstream="PR 10871",
         confirmed=_FAILS,
     ),
     _bug(
@@ -151,6 +152,7 @@ HUNTED_BUGS = (
         "3.4",
         "leave out `warp_specialize=True`",
         complaint="^(SIGSEGV)?$",
+        upstream="issue 9728 is another failure of this pass on loads through pointers",
     ),
     _bug(
         "reduce-warps-out-of-order",
@@ -199,6 +201,7 @@ HUNTED_BUGS = (
         rule="async-protocol",
         sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),
         other_passes=("assign-stage-phase",),
+        upstream="perhaps issue 8311, which has the same mix of loads",
     ),
     _bug(
         "running-total-double-buffered",
@@ -239,5 +242,14 @@ HUNTED_BUGS = (
         rule="type-mismatch",
         sign=all_of(says("mutable"), shows("scf.yield")),
         confirmed=_FAILS,
+    ),
+    _bug(
+        "while-in-specialised-loop",
+        "a `while` inside a specialised loop is split wrongly over the partitions, so the pass"
+        " aborts",
+        "partition-loops",
+        "3.9",
+        "leave out `warp_specialize=True`",
+        complaint="'arith.cmpi' op operation destroyed",
     ),
 )

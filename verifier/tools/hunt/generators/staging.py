@@ -48,10 +48,18 @@ def staged(w: Writer, type_: Type) -> str | None:
     slot = f".index({scalar(w)} % {slots})" if slots else ""
     steps = [f"{buffer} = {_allocation(w, source, slots)}{slot}", f"{buffer}.store({operand})"]
     if w.chance(0.2):
-        steps.append(
-            f"{buffer}{views}.store({buffer}{views}.load({w.type(*type_[:2]).layout}) + 1)"
-        )
-    return w.define_by(type_, name, [*steps, f"{name} = {buffer}{views}.load({type_.layout})"])
+        steps.append(f"{name} = {buffer}{views}.load({w.type(*type_[:2]).layout})")
+        steps.append(f"{buffer}{views}.store({name} + 1)")
+    steps.append(f"{name} = {buffer}{views}.load({type_.layout})")
+    return w.define_by(type_, name, _ordered(w, steps))
+
+
+def _ordered(w: Writer, steps: list[str]) -> list[str]:
+    """Gluon orders a CTA's own accesses to a buffer, and leaves those of a cluster to the user."""
+    barriers = [w.features.cluster_barrier] * bool(
+        w.threads.ctas > 1 and w.features.cluster_barrier
+    )
+    return [steps[0], *(line for step in steps[1:] for line in (step, *barriers))]
 
 
 def staged_gather(w: Writer, type_: Type) -> str | None:
@@ -64,7 +72,7 @@ def staged_gather(w: Writer, type_: Type) -> str | None:
         f"{buffer}.store({operand})",
         f"{name} = {buffer}.gather({places} & {type_.shape[dim] - 1}, {dim})",
     ]
-    return w.define_by(type_, name, steps)
+    return w.define_by(type_, name, _ordered(w, steps))
 
 
 def copied(w: Writer, type_: Type) -> str | None:
