@@ -1,7 +1,9 @@
-"""Nests that tritongpu-fuse-nested-loops flattens. Each run is the compiler's own."""
+"""Nests that tritongpu-fuse-nested-loops flattens: the compiler's own runs, and small nests."""
 
 import pytest
 from edited_runs import edited_run, outcome
+from fused_rewrites import REWRITES
+from protocol_programs import log
 
 TILES, LAGGING = "grouped_tiles-3.9.0", "grouped_tiles-3.4.0"
 UNEVEN, FIXED = "uneven_rounds-3.9.0", "fixed_lengths-3.9.0"
@@ -52,3 +54,10 @@ def test_a_body_that_runs_for_a_range_of_phases_is_proved(checked):
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_twin_is_refuted(checked, name):
     assert checked(*WRONG[name]) == "refuted"
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_only_the_right_twin_of_a_small_nest_is_proved(verify_text, name):
+    pass_name, before, wrong, right = REWRITES[name]
+    assert outcome(verify_text(log(pass_name, before, right))) == "proved"
+    assert outcome(verify_text(log(pass_name, before, wrong))) in ("refuted", "not-covered")

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
-from verifier.ir.module import Form, Op, Value
+from verifier.ir.module import Block, Form, Op, Value
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
 from verifier.ops.dialects import ARITHMETIC
@@ -37,17 +37,20 @@ def outline(op: Op) -> Outline:
             *(value for block in each.blocks for value in block.arguments),
         ):
             numbers[value] = len(numbers)
+    counted = set(ops)
     for each in ops:
         inputs += [value for value in each.operands if value not in numbers]
-        blocks_of = tuple(
-            tuple((block.label, *(value.type for value in block.arguments)) for block in region)
-            for region in each.regions
-        )
-        # A terminator ends each block, which tells where the next one starts.
+        blocks_of = tuple(tuple(_head_of(b, counted) for b in region) for region in each.regions)
         form, wiring = each.form, tuple(map(numbers.get, each.operands))
         types = form.operand_types, form.result_types
         key.append((form.name, significant(form), types, wiring, blocks_of, each.successors))
     return Outline(tuple(key), inputs)
+
+
+def _head_of(block: Block, counted: set[Op]) -> Hashable:
+    """The count of ops tells where the block ends. An unknown op may print no terminator."""
+    types = (value.type for value in block.arguments)
+    return block.label, len(counted.intersection(block.ops)), *types
 
 
 @remembered()

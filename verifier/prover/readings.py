@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
-from verifier.core.assumptions import Assumption
+from verifier.core.assumptions import LARGEST_OFFSET, NARROWEST_INDEX, Assumption
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
 from verifier.ops.meanings.control_flow import Call
+from verifier.ops.scalars import DIVISIONS
 from verifier.prover import orders
 from verifier.prover.certificates.transcripts import Transcript
 from verifier.prover.choices import choices
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import LESS, Terms, op_of
-from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, signed_value
+from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, signed_value, width_of
 from verifier.prover.symbolic.functions import Execution, Privacy, Reading, execution_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
 from verifier.prover.symbolic.private_buffers import private_buffers
@@ -131,8 +132,12 @@ def _sizes_in(term: Term) -> set[int] | None:
     if isinstance(term.head, heads.Argument):
         return {term.head.position}
     if are_constants(term):
-        return set() if signed_value(term) >= 0 else None
-    if not (op := op_of(term)) or op.name not in _KEEP_THE_SIGN:
+        return set() if 0 <= signed_value(term) <= LARGEST_OFFSET else None
+    op, is_narrow = op_of(term), width_of(term.head.type) < NARROWEST_INDEX
+    if not op or op.name not in _KEEP_THE_SIGN or is_narrow:
+        return None
+    # Under a guard a divisor may be zero, and the quotient is then any number.
+    if op in DIVISIONS and not (are_constants(term.args[1]) and signed_value(term.args[1])):
         return None
     parts = [_sizes_in(arg) for arg in term.args]
     return None if None in parts else set().union(*filter(None, parts))

@@ -1,7 +1,7 @@
 """Loops, branches and unknown ops on memrefs: wrong rewrites beside their nearest right twins."""
 
 import random
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from memref_programs import BUFFER, HEAD, PART, TILE, random_pair
@@ -69,6 +69,32 @@ def touch(operand, type_):
     return f'"x.touch"({operand}) : ({type_}) -> ()'
 
 
+def repeated(*body):
+    """`affine.for` is not modelled, and prints no terminator."""
+    return "\n".join(["affine.for %k = 0 to 4 {", *body, "}"])
+
+
+def handed_on(alloc):
+    return f"%r = memref.{alloc} : {BUFFER}\n{touch('%r', BUFFER)}"
+
+
+def shifted(buffer, is_direct):
+    """Moves three elements up by one, in one copy or through a second buffer."""
+    low, high = (f"memref<3xi32, strided<[1], offset: {n}>>" for n in (0, 1))
+    stops = [("%low", low), *[("%via", "memref<3xi32>")] * (not is_direct), ("%high", high)]
+    return "\n".join(
+        [
+            f"%low = memref.subview {buffer}[0] [3] [1] : {BUFFER} to {low}",
+            f"%high = memref.subview {buffer}[1] [3] [1] : {BUFFER} to {high}",
+            "%via = memref.alloc() : memref<3xi32>",
+            *(f"memref.copy {a}, {b} : {s} to {t}" for (a, s), (b, t) in pairwise(stops)),
+        ]
+    )
+
+
+IN = f"memref.copy %a, %q : {BUFFER} to {BUFFER}"
+PEEK = f"%x = memref.load %a[%c0] : {BUFFER}\nmemref.store %x, %b[%c1] : {BUFFER}"
+ALIGNED = "{alignment = 64 : i64}"
 OUT = f"memref.copy %q, %b : {BUFFER} to {BUFFER}"
 UNWRITTEN = f"%u = memref.load %q[%c0] : {BUFFER}\n%v = arith.index_cast %u : i32 to index"
 DEAD = "%dead = arith.addi %n, %m : index"
@@ -76,6 +102,14 @@ SMALL = "%low = arith.minsi %m, %c1 : index"
 FEW = "%few = arith.minsi %m, %c3 : index"
 # Each has a before, an after that refines it, and an after that does not.
 CASES = {
+    "a store moves into an unknown loop": ([repeated(fill("%one", "%a")), PEEK], [repeated(fill("%one", "%a")), PEEK, DEAD], [repeated(fill("%one", "%a"), PEEK)]),
+    "a buffer that is handed on moves to the stack": ([handed_on("alloc()")], [handed_on("alloc()"), DEAD], [handed_on("alloca()")]),
+    "it loses its alignment": ([handed_on(f"alloc() {ALIGNED}")], [handed_on(f"alloc() {ALIGNED}"), DEAD], [handed_on("alloc()")]),
+    "a load gains an alignment": ([PEEK], [PEEK, DEAD], [PEEK.replace(" :", f" {ALIGNED} :", 1), DEAD]),
+    "a copy overlaps itself": ([shifted("%a", False)], [shifted("%a", False), DEAD], [shifted("%a", True)]),
+    "it does so in a private buffer": ([IN, shifted("%q", False), OUT], [IN, shifted("%q", False), OUT, DEAD], [IN, shifted("%q", True), OUT]),
+    "a copy joins two arguments that may overlap": ([IN, OUT], [IN, OUT, DEAD], [OUT.replace("%q", "%a")]),
+    "a copy between arguments promises only that they are apart": ([OUT.replace("%q", "%a")], [OUT.replace("%q", "%a"), DEAD], [OUT.replace("%q", "%a"), OUT.replace("%q", "%b")]),
     "a loop that may not run promises nothing": ([loop(view("%m"))], [loop(view("%m"), DEAD)], [view("%m"), loop()]),
     "nor does a while loop": ([while_loop(view("%m"))], [while_loop(view("%m"), DEAD)], [view("%m"), while_loop()]),
     "a promise ends with its loop's bound": ([loop(view("%i"))], [loop(view("%i"), DEAD)], [loop(view("%i"), bound="%m")]),

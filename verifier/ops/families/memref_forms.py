@@ -51,7 +51,7 @@ from verifier.ops.signature import DYNAMIC_ENTRY, Operand, operands, optional
 from verifier.ops.spec import integer
 
 Reader: TypeAlias = Callable[[Form], MemrefMeaning | None]
-_UNDERSTOOD = """alignment attrs dim dimensions indexing_maps iterator_types permutation
+_UNDERSTOOD = """attrs dim dimensions indexing_maps iterator_types permutation
 reassociation restrict static_offsets static_output_shape static_sizes static_strides writable
 tt.from_make_range tt.make_range_offset tt.make_range_size""".split()  # noqa: SIM905
 
@@ -71,8 +71,8 @@ def _if_well_formed(read: Reader) -> Reader:
     return meaning
 
 
-def _if_understood(read: Reader) -> Reader:
-    """As `_if_well_formed`, for an op that has no unknown attribute.
+def _if_understood(read: Reader, *also: str) -> Reader:
+    """As `_if_well_formed`, for an op that has no unknown attribute but those `also` named.
 
     Reductions and products may have any, because two of them are compared with all attributes.
     """
@@ -80,7 +80,7 @@ def _if_understood(read: Reader) -> Reader:
     def meaning(form: Form) -> MemrefMeaning | None:
         nested = getattr(form.attributes.get("attrs"), "fields", {})
         whole = replace(form, attributes={**form.attributes, **nested}) if nested else form
-        return None if significant(whole, *_UNDERSTOOD) else read(form)
+        return None if significant(whole, *_UNDERSTOOD, *also) else read(form)
 
     return _if_well_formed(meaning)
 
@@ -110,9 +110,12 @@ def _is_new(form: Form, kind: type[ShapedType]) -> bool:
     return isinstance(form.result_types[0], kind) and result.encoding is None and len(counts) == 1
 
 
-@_if_understood
-def alloc(form: Form) -> Alloc | None:
+def _alloc(form: Form) -> Alloc | None:
     return Alloc() if _is_new(form, MemRefType) else None
+
+
+# Only code that is given the address can tell its alignment. On an access, that is a promise.
+alloc = _if_understood(_alloc, "alignment")
 
 
 @_if_understood

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -57,7 +57,7 @@ class Solving:
                     bound.args[1]
                 )
                 self._are_bounds |= dict.fromkeys((bound, *bound.args[:1] * is_offset), True)
-        self._written = [bound for bound in self._are_bounds if bound.args]
+        self._written = dict.fromkeys(self._are_bounds)
         self._alike: dict[tuple[Term, Term], bool] = {}
 
     def _are_alike(self, a: Term, b: Term) -> bool:
@@ -71,12 +71,20 @@ class Solving:
             self._alike[a, b] = any(all(map(self._are_alike, args, each)) for each in orders)
         return self._alike.get((a, b), False)
 
+    def originals(self, term: Term) -> list[Term]:
+        """The bounds of the before that the term looks like a copy of."""
+        if term in self._written or not term.args:
+            return []
+        return [bound for bound in self._written if self._are_alike(bound, term)]
+
     def is_bound(self, term: Term) -> bool:
-        """Whether the term is a bound, a step or a counter of a loop, or is computed from those."""
+        """Whether the term is a bound, a step or a counter of a loop, or is computed from those.
+
+        What looks like a copy of a bound counts too. No theorem rests on that without a lemma.
+        """
         if term not in self._are_bounds:
-            is_copy = any(self._are_alike(bound, term) for bound in self._written)
             self._are_bounds[term] = (
-                is_copy or term.head.type is heads.COUNT or self.is_derived(term)
+                term.head.type is heads.COUNT or self.is_derived(term) or bool(self.originals(term))
             )
         return self._are_bounds[term]
 
@@ -85,6 +93,22 @@ class Solving:
             return is_integer(term.head.type) and abs(signed_value(term)) <= LARGEST_OFFSET
         is_arithmetic = not term.bits and bool(term.args) and is_interpreted(term)
         return is_arithmetic and all(map(self.is_bound, term.args))
+
+    def _are_on_bounds(self, exact: Iterable[Term], lemmas: Sequence[Refines]) -> bool:
+        """Whether a lemma equates with a bound each copy that the arithmetic reads.
+
+        A load from a bound's address may give other data, once a store has come between.
+        """
+        pairs = [(x.before, x.after) for x in lemmas]
+        known = {b for pair in pairs for a, b in (pair, pair[::-1]) if a in self._written}
+
+        @cache
+        def is_known(term: Term) -> bool:
+            if term in self._written or term in known or term.head.type is heads.COUNT:
+                return True
+            return self.is_derived(term) and all(map(is_known, term.args))
+
+        return all(is_known(arg) for term in exact for arg in term.args)
 
     def never_wraps(self, term: Term) -> bool:
         """Whether `no-index-overflow` covers the term. Small inputs must be able to meet it."""
@@ -162,9 +186,11 @@ class Solving:
             return outcome
         if theory is Theory.BITS and self._may_use_division_by_zero(a, b):
             return Outcome(Answer.GAVE_UP)
-        is_exact = not getattr(translate, "exact", set()).isdisjoint(parts)
+        exact = getattr(translate, "exact", set()).intersection(parts)
+        if not self._are_on_bounds(exact, lemmas):
+            return Outcome(Answer.GAVE_UP)
         facts = facts.union(*[lemma.facts for lemma in lemmas])
-        assumed = (Assumption.NO_INDEX_OVERFLOW,) * is_exact
+        assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(exact)
         return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, lambda: formulas), assumed)
 
     def _may_use_division_by_zero(self, a: Term, b: Term) -> bool:
@@ -196,7 +222,7 @@ class Solving:
                 return Answer.FAILS if is_read else Answer.GAVE_UP
         except TooHardError:
             return Answer.GAVE_UP
-        if not defined.has(b):
+        if not (defined.has(b) and self._are_on_bounds(question.exact, lemmas)):
             return Answer.GAVE_UP
         detail = Theory.INTEGERS, lambda: self.query(a, b, facts, lemmas, Theory.INTEGERS)[0]
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(question.exact)

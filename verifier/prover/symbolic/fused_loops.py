@@ -3,22 +3,26 @@
 The outer loop has one iteration, a round, each time that the phase counts from 0 to its last value.
 A stage that runs for one phase runs once in a round, and one for a range is an inner loop.
 That the rounds are whole and the stages run in order are hazards, so only the after is read so.
-The total of the lengths is taken not to overflow.
+The total of the lengths is taken not to overflow, unless even small inputs make it.
 """
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.ir.module import Op
 from verifier.ops import scalars
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, LESS, op_of
-from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, width_of
+from verifier.prover.kernel.terms import FALSE, TRUE, Term, constant, poison, width_of
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.loops import count_of, counter_at, repeat
+from verifier.prover.symbolic.small_inputs import on_small_inputs
 from verifier.prover.symbolic.stages import Stage, Stages
-from verifier.prover.symbolic.state import NotModelledError, Run
+from verifier.prover.symbolic.state import ALIVE, NotModelledError, Run
 
 
 class Nest:
@@ -31,7 +35,7 @@ class Nest:
         self._zero, self._one = (constant(n, self._start.head.type) for n in (0, 1))
         # Up to Triton 3.4 the phase starts at -1, and the stages test its next value.
         self._lags = self._start is constant(-1, self._start.head.type)
-        self._level = run.level + 1
+        self._level, self._alive = run.level + 1, run.memory[ALIVE]
 
     def results(self, trips: Term) -> list[Term]:
         run, terms, body = self._run, self._terms, self._body
@@ -55,14 +59,16 @@ class Nest:
             values, length = self._round(values)
             if is_sum:
                 added = terms.scalar(scalars.ADD, total, length)
-                run.require(terms.scalar(EQUAL, total.args[1], added), risk=Risk.HANG)
+                self._require(terms.scalar(EQUAL, total.args[1], added))
             self._expect(is_sum or length is each)
+            small_total = on_small_inputs(rounds) * on_small_inputs(length)
+            self._expect(small_total < 1 << width_of(upper.head.type) - 1)
             return values
 
         invariant = set(range(len(initial))).difference(*[stage.changed for stage in body.stages])
         results = repeat(run, self._loop, rounds, self._slots, initial, invariant, round_)
         if self._lags:
-            results[body.phase] = run.opaque("last phase", [trips], self._slots[body.phase])
+            results[body.phase] = poison(self._start.head.type)  # no pass uses it
         return results
 
     def _fixed_length(self) -> Term:
@@ -76,12 +82,12 @@ class Nest:
 
     def _equal_rounds(self, upper: Term, trips: Term, length: Term) -> Term:
         run, terms = self._run, self._terms
-        run.require(terms.scalar(LESS, self._zero, length), risk=Risk.HANG)
+        self._require(terms.scalar(LESS, self._zero, length))
         if op_of(upper) is scalars.MULTIPLY and length in upper.args:
             return self._span(self._zero, upper.args[upper.args[0] is length])
         rounds = count_of(run, self._zero, upper, length)
         whole = terms.scalar(scalars.MULTIPLY, rounds, self._span(self._zero, length))
-        run.require(terms.scalar(EQUAL, trips, whole), risk=Risk.HANG)
+        self._require(terms.scalar(EQUAL, trips, whole))
         return rounds
 
     def _round(self, values: list[Term]) -> tuple[list[Term], Term]:
@@ -92,7 +98,7 @@ class Nest:
         phase, last = self._conditions()
         self._expect(self._point(first, phase) is self._zero)
         length, now = terms.scalar(scalars.ADD, last, self._one), self._zero
-        run.require(terms.scalar(LESS, self._zero, length), risk=Risk.HANG)
+        self._require(terms.scalar(LESS, self._zero, length))
         for stage in rest:
             if (condition := run.values[stage.op.operands[0]]) is FALSE:
                 self._expect(not stage.must_run)
@@ -122,7 +128,8 @@ class Nest:
         )
         old = run.values[self._slots[body.phase]] = earlier if self._lags else phase
         for op in body.varying:
-            run.step(op)
+            with self._before_any_assert():
+                run.step(op)
             if op is body.stepping:
                 new = run.values[op.results[0]]
                 run.define(op, [phase if self._lags else new])
@@ -176,7 +183,18 @@ class Nest:
 
     def _not_before(self, later: Term, earlier: Term) -> None:
         is_before = self._terms.scalar(LESS, later, earlier)
-        self._run.require(self._terms.negation(is_before), risk=Risk.HANG)
+        self._require(self._terms.negation(is_before))
+
+    def _require(self, condition: Term) -> None:
+        with self._before_any_assert():
+            self._run.require(condition, risk=Risk.HANG)
+
+    @contextmanager
+    def _before_any_assert(self) -> Iterator[None]:
+        """A stage's assert guards nothing that runs ahead of it, or that decides when it runs."""
+        alive, self._run.memory[ALIVE] = self._run.memory[ALIVE], self._alive
+        yield
+        self._run.memory[ALIVE] = alive
 
     def _expect(self, holds: bool) -> None:
         if not holds:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from verifier.ir.module import Op, Value
@@ -154,7 +155,9 @@ def _alloc(run: MemrefRun, op: Op, operands: list[Any], _: Alloc) -> list[Memref
     if alloc in run.allocs:
         run.fill(alloc, contents)
         return [boxes.whole(alloc, contents.shape, type_.element)]
-    event = run.event(head_of(heads.Event, None, type_), *contents.shape)
+    # Code that is given the buffer can tell the stack from the heap, and its alignment.
+    key = op.name, significant(op.form), type_
+    event = run.event(head_of(heads.Event, None, key), *contents.shape)
     buffer = run.terms.make(head_of(heads.Opaque, I64, "alloc"), (event,))
     strides = boxes.contiguous(run.space, contents.shape)
     return [Memref.flat(buffer, ZERO, strides, contents.shape, type_.element)]
@@ -220,8 +223,19 @@ def _copy(run: MemrefRun, op: Op, operands: list[Any], _: Copy) -> list[Tile]:
     source, target = operands
     run.require_equal(source.shape, target.shape)
     run.copied_sizes += [size for size in target.shape if known(size) is None]
+    if isinstance(source, Memref) and _may_overlap(source, target):
+        places = (boxes.place_in_buffer(run.space, view) for view in (source, target))
+        buffers = (view.buffer for view in (source, target) if isinstance(view.buffer, Term))
+        with run.over(target.shape):
+            run.require(run.permitted("apart", *buffers, *chain(*places), *target.shape))
     run.write(target, run.read(source).element)
     return []
+
+
+def _may_overlap(source: Memref, target: Memref) -> bool:
+    """A copy becomes a `memcpy` or a plain loop, so it is undefined if its sides overlap."""
+    are_shared = isinstance(source.buffer, Term) and isinstance(target.buffer, Term)
+    return are_shared or source.buffer is target.buffer
 
 
 @runs(Fill)

@@ -183,6 +183,7 @@ class Queries:
                 if self.may_match(old, new, known) and (old, new) != (a, b):
                     lemmas += filter(None, [search.refines(old, new, known)])
         lemmas += self._equal_bounds((a, *facts), (b, *facts), known)
+        lemmas += self._copied_bounds(a, b, facts, lemmas, known)
         if any(
             isinstance(viewed(x).head, _LOOPED) for x in news - olds - {x.after for x in lemmas}
         ):
@@ -224,6 +225,20 @@ class Queries:
         for old, new in product(first, second):
             if old.head is new.head and self.may_match(old, new, facts):
                 yield from filter(None, [self._search.alike(old, new, facts)])
+
+    def _copied_bounds(
+        self, a: Term, b: Term, facts: Facts, lemmas: list[Refines], known: Facts
+    ) -> list[Refines]:
+        """Only a lemma lets `no-index-overflow` cover the after's copy of a loaded bound."""
+        solving, done = self._solving, {(x.before, x.after) for x in lemmas} | {(a, b)}
+        pairs = [
+            (bound, copy)
+            for copy in in_order(solving.parts([a, b, *facts]))
+            if solving.is_bound(copy) and not solving.is_derived(copy)
+            for bound in solving.originals(copy)
+            if (bound, copy) not in done
+        ]
+        return list(filter(None, (self._search.alike(*pair, known) for pair in pairs)))
 
     def _computed_bounds(self, roots: Iterable[Term]) -> list[Term]:
         solving = self._solving
