@@ -52,8 +52,9 @@ class Config(NamedTuple):
 
     @property
     def assignments(self) -> list[str]:
-        """Such as `num_warps=4` and `BLOCK=128`."""
-        return [f"{name}={value}" for name, value in (*self.options, *self.constexprs)]
+        """Such as `num_warps=4` and `BLOCK=128`. A kernel may take an option as a constexpr too."""
+        pairs = dict.fromkeys((*self.options, *self.constexprs))
+        return [f"{name}={value}" for name, value in pairs]
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.target, *self.assignments)))

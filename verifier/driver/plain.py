@@ -16,7 +16,7 @@ from verifier.driver.reading import (
     reporting_faults,
 )
 from verifier.grammar.logs.expectations import lines_expecting_errors
-from verifier.grammar.logs.sections import Section
+from verifier.grammar.logs.sections import Section, complaint_in
 from verifier.grammar.modules import read_modules
 from verifier.ir.module import Module
 
@@ -39,4 +39,7 @@ def check_plain(section: Section, in_log: bool, options: Options, report: Report
     if in_log:
         check_for_damaged_header(section, report)
     if failure:
-        add_if_selected(report, options, compile_failed(source.file, failure[0], None, failure[1]))
+        (line, evidence), complaint = failure, complaint_in([source.text])
+        add_if_selected(
+            report, options, compile_failed(source.file, line, None, evidence, complaint)
+        )

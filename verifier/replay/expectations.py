@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from verifier.ir.module import Module
 from verifier.replay.arguments import KernelInput, Number
@@ -15,6 +17,7 @@ from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials
 
 _MOST_ELEMENTS = 2048
+_WIDEST_GAP = 16  # elements that are not written, and are still expected to stay as they were
 
 
 class Stored(NamedTuple):
@@ -34,11 +37,20 @@ def expected_stores(module: Module, function: str, given: KernelInput) -> list[S
     written = np.concatenate([np.zeros(0, np.int64), *(w.addresses for w in memory.writes)])
     stores = []
     for number, region in memory.regions.items():
-        if len(own := written[region_of(written) == number]):
-            size = size_of(region.element)
-            addresses = np.arange(own.min(), own.max() + 1, size)[:_MOST_ELEMENTS]
+        size = size_of(region.element)
+        for addresses in _stretches(written[region_of(written) == number], size):
             data, poison, doubt = memory.load(addresses, region.element).planes()
             is_open = np.broadcast_to(poison | ~np.isfinite(doubt), data.shape)
             values = [None if skip else x for x, skip in zip(data.tolist(), is_open, strict=True)]
-            stores.append(Stored(number, int(own.min() - base_address(number)) // size, values))
+            stores.append(Stored(number, int(addresses[0] - base_address(number)) // size, values))
     return stores
+
+
+def _stretches(written: NDArray[np.int64], size: int) -> Iterator[NDArray[np.int64]]:
+    """Runs of addresses that cover the first of those written, such as one for each row."""
+    ordered, left = np.unique(written), _MOST_ELEMENTS
+    for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > (_WIDEST_GAP + 1) * size) + 1):
+        if len(run) and left:
+            addresses = np.arange(run[0], run[-1] + 1, size)[:left]
+            left -= len(addresses)
+            yield addresses

@@ -20,6 +20,7 @@ REPORT, WITNESS, LIT_TEST = "report.md", "witness.json", "test.mlir"
 WHAT_GOES_WRONG, FROM_COMPILER = "## What goes wrong\n", "The pass turns"
 TO_REPRODUCE, GPU_SCRIPT = "## To reproduce\n", "witness.py"
 FAILS_ON = "The pass was run, and fails on"
+_LONGEST_REPORT = 60_000  # GitHub takes 65,536 characters, and a hunt adds its kernel
 
 
 def planned_names(fault: FaultToReduce, compiler: Compiler | None) -> list[str]:
@@ -92,6 +93,7 @@ def _report(reduction: Reduction, has_script: bool) -> str:
         "Version": compiler.version if compiler else fault.version,
         "Target": fault.modules[-1].attributes.get("ttg.target"),
         "Source": python and f"{PurePath(python.file).name}:{python.line}",
+        "Known to layoutcheck as": fault.finding.known_bug,
     }
     where = f" in {code_span(case.finding.function)}" if case.finding.function else ""
     after = f" {'in' if fault.is_crash else 'after'} {code_span(name)}" if name else ""
@@ -105,8 +107,12 @@ def _report(reduction: Reduction, has_script: bool) -> str:
     ]
     if has_script:
         parts.append(f"On a GPU, `python {GPU_SCRIPT}` prints what it expected and what it got.\n")
+    if has_script and "undefined" in case.finding.counterexample:
+        parts.append("The behaviour is undefined, so a run may store the right values.\n")
     for side in case.sides:
-        parts += [f"## `{side.file}`\n", code_block(side.text, "mlir")]
+        parts.append(f"## `{side.file}`\n")
+        fits = sum(map(len, parts)) + len(side.text) < _LONGEST_REPORT
+        parts.append(code_block(side.text, "mlir") if fits else "It is too long for an issue.\n")
     return "\n".join(parts)
 
 

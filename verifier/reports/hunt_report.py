@@ -7,6 +7,7 @@ from contextlib import suppress
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding
 from verifier.driver.options import Options
+from verifier.grammar.logs.marks import ENDED
 from verifier.reports.bug_report import REPORT, TO_REPRODUCE, WHAT_GOES_WRONG, bundle
 from verifier.reports.diagnostic import plain_diagnostic
 from verifier.reports.markdown_report import code_block, code_span
@@ -27,7 +28,10 @@ def write_up(specimen: Specimen, options: Options) -> dict[str, str]:
 
     fault = fault_in_log(log, LOG, is_wanted, options)
     files = _reduced(fault, options) or {REPORT: _plain_report(fault.finding)}
-    witness = None if fault.is_crash else launch_of(fault.finding, fault.modules[0])
+    # A refuted pass may be followed by one that fails, and then there is nothing to launch.
+    fails = fault.is_crash or f"\n{ENDED}" in log
+    witness = None if fails else launch_of(fault.finding, fault.modules[0])
+    outcome = "launches it, and compares" if witness else "needs no GPU"
     settings = ", ".join(f"{name}={value}" for name, value in kernel.options)
     steps = [
         f"This kernel is compiled for {code_span(kernel.target)}"
@@ -35,7 +39,7 @@ def write_up(specimen: Specimen, options: Options) -> dict[str, str]:
         + f". `{KERNEL}` has its signature, and `{LOG}` is its pass log.\n",
         code_block(kernel.source, "python"),
         code_block(
-            f"python {KERNEL}  # {'launches it, and compares' if witness else 'needs no GPU'}\n"
+            f"python {KERNEL}  # {outcome}{', and does not compile' * fails}\n"
             f"layoutcheck verify {LOG}",
             "sh",
         ),

@@ -59,6 +59,15 @@ def test_only_a_failure_that_a_launch_explains_is_no_error(run, triton_python, e
     assert report["summary"].endswith("1 test stopped early") != is_error
 
 
+def test_a_kernel_that_the_front_end_refuses_is_an_error_with_the_reason(run, triton_python):
+    script = (
+        f"import runpy; names = runpy.run_path({str(PEAKS)!r}); x = names['Buffer']();"
+        " names['peaks'].fn[(1,)](x, x, 1, BLOCK=3)"
+    )
+    (finding,) = run(triton_python, "-c", script, options=["--target", "cuda:80"])["findings"]
+    assert finding["message"].endswith("CompilationError: arange's range must be a power of 2")
+
+
 def test_a_test_that_stops_early_does_not_excuse_a_crash(run, triton_python, tmp_path):
     tests = (
         "def test_stops(): assert not peaks.fn[(1,)](Buffer(), Buffer(), 1, BLOCK=2)\n"

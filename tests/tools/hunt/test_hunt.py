@@ -201,6 +201,13 @@ def test_time_that_goes_into_printing_the_lowered_code_is_no_hang(triton):
     assert (trial.outcome, trial.causes) == ("too large", [])
 
 
+def test_an_older_pipeliners_own_dumps_are_not_taken_for_the_log(triton371_python):
+    kernel = Kernel("cuda:90", 32, False, (Statement("tl.program_id(0)"),), (), ())
+    trial = try_kernel(Triton(triton371_python, 15), kernel, api.Options())
+    close_servers()
+    assert (trial.outcome, trial.causes) == ("proved", [])
+
+
 def test_a_kernel_that_the_front_end_refuses_is_no_finding(triton):
     kernel = Kernel(TARGET, 64, False, (Statement("tl.arange(0, 3)"),), (), ())
     trial = try_kernel(triton, kernel, api.Options())

@@ -7,8 +7,10 @@ import pytest
 from hunted_kernels import HUNTED, NAMES, hunted_kernel
 
 from verifier import api
+from verifier.reports.hunt_report import write_up
 from verifier.targets.known_bugs.hunted import HUNTED_BUGS
 from verifier.tools.hunt.compiling import Triton, close_servers
+from verifier.tools.hunt.session import Specimen
 from verifier.tools.hunt.trials import Kind, try_kernel
 
 CRASH = "gather-layout-ignores-ctas"
@@ -61,6 +63,27 @@ def test_reduce_shrinks_a_crash_with_the_real_pass(layoutcheck, triton_python, c
     assert "isWarpLocal" in again.stderr
     assert layoutcheck(*reduce).exit_code == 0
     assert not (tmp_path / "test.mlir").exists()
+
+
+def test_a_refuted_kernel_that_does_not_compile_is_not_launched(triton):
+    kernel = hunted_kernel("descriptor-reduce-not-lowered", False)
+    trial = try_kernel(triton, kernel, api.Options())
+    files = write_up(Specimen(kernel, trial.causes[0], trial.log), api.Options())
+    assert "WITNESS" not in files["kernel.py"]
+    assert "needs no GPU, and does not compile" in files["report.md"]
+    assert "Known to layoutcheck as: `descriptor-reduce-not-lowered`" in files["report.md"]
+
+
+def test_an_op_whose_lowering_is_never_checked_is_no_lead(triton):
+    trial = try_kernel(triton, hunted_kernel("chained-dots-unscheduled", True), api.Options())
+    assert trial.outcome == "partial"
+    assert not [cause for cause in trial.causes if cause.wording.endswith("tt.dot")]
+
+
+def test_a_failure_shows_its_cause_as_well_as_its_last_line(verify_text):
+    log = gzip.decompress((HUNTED / "descriptor-reduce-not-lowered.log.gz").read_bytes()).decode()
+    (failure,) = [f for f in verify_text(log)["findings"] if f["rule"] == "compile-failed"]
+    assert failure["counterexample"]["complaint"] in failure["notes"]
 
 
 def witness_in(script):

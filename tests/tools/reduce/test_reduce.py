@@ -12,10 +12,12 @@ from processes import LAYOUTCHECK, SECONDS
 from project import TESTS
 
 from verifier import api
+from verifier.core.findings import Finding, Verdict
 from verifier.grammar import parse_modules
 from verifier.tools.reduce.cases import Reducer
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import edited
+from verifier.tools.reduce.launches import launch_of
 
 KERNELS = TESTS / "kernels" / "kernels.py"
 BUGS = {
@@ -108,6 +110,30 @@ def test_both_sides_keep_only_what_the_fault_needs(
     assert "triton-opt input.ttgir --tritongpu-coalesce=fast=true" in files["report.md"]
     assert "secret" not in "".join(files.values())
     assert verify_pair(MODULE, files["input.ttgir"])["verdict"] == "proved"
+
+
+def test_a_report_leaves_out_the_ir_that_an_issue_cannot_hold(reduce):
+    name = "%" + "s" * 20_000
+    files = reduce("-", stdin=log(MODULE.replace("%sum", name), WRONG_SUM.replace("%sum", name)))
+    assert len(files["report.md"]) < 65_536
+    assert files["after.ttgir"] not in files["report.md"]
+    assert "It is too long for an issue" in files["report.md"]
+
+
+def test_a_gpu_script_expects_each_row_of_a_tile_and_not_what_lies_between():
+    rows = f"""%c5 = arith.constant dense<5> : {T}
+    %far = arith.constant dense<5000> : {T}
+    %row = arith.shrsi %r, %c5 : {T}
+    %skip = arith.muli %row, %far : {T}
+    %at = arith.addi %skip, %r : {T}
+    %ap = tt.addptr %as, %at"""
+    (module,) = parse_modules(MODULE.replace("%ap = tt.addptr %as, %r", rows))
+    finding = Finding("value-changed", Verdict.REFUTED, "", function="kernel")
+    stores = launch_of(finding, module)["stores"]
+    assert [(s["argument"], s["first"], len(s["values"])) for s in stores] == [
+        *((1, 5032 * row, 32) for row in range(4)),
+        (2, 0, 128),
+    ]
 
 
 def test_a_fault_in_an_address_keeps_its_load(reduce):

@@ -146,15 +146,16 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     Path(_DUMP).write_bytes(b"")
     limit = request["seconds"]
     ending, status, seconds = compile_in_child(request, limit, is_buffered=True)
+    # Up to Triton 3.7, the pipeliner prints dumps of its own among the messages.
+    is_in_dump = ending == COMPILED and Path(_DUMP).stat().st_size > 0
     if ending == STOPPED and _LOWERED.search(Path(_DUMP).read_bytes()):
         ending = TOO_LARGE  # the passes ended, and the time went into printing
     elif ending in (FAILED, STOPPED):
         limit = limit if ending == FAILED else limit // 3 + 1
         again, status, more = compile_in_child(request, limit, is_buffered=False)
         ending, seconds = TOO_LARGE if again == STOPPED != ending else again, seconds + more
-    log = "" if ending == TOO_LARGE else Path(_MESSAGES).read_text("utf-8", "replace")
-    if ending == COMPILED and "IR Dump" not in log:
-        log = Path(_DUMP).read_text("utf-8", "replace")
+    written = Path(_DUMP if is_in_dump else _MESSAGES)
+    log = "" if ending == TOO_LARGE else written.read_text("utf-8", "replace")
     log = log.replace(os.getcwd() + os.sep, "")
     return {"ending": ending, "status": status, "seconds": seconds, "log": log}
 

@@ -12,7 +12,6 @@ from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.check import check_text
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import COMPILE_FAILED
-from verifier.grammar.logs.marks import ENDED
 from verifier.ops.spec import SPECS
 from verifier.targets import Role, roles_of
 from verifier.tools.hunt.compile_server import REJECTED, STOPPED, TOO_LARGE
@@ -96,9 +95,7 @@ def cause_of(finding: Finding, ending: str = "") -> Cause:
         said = finding.counterexample.get("undefined") or finding.message.partition(", and")[0]
         kind = Kind.REFUTED
     elif finding.rule == COMPILE_FAILED:
-        # Outside a pass there is no complaint, and the first note has the compiler's last words.
-        outside = "" if finding.pass_name else "".join(finding.notes[:1]).removeprefix(ENDED)
-        said = finding.counterexample.get("complaint") or outside or "it fails without saying why"
+        said = finding.counterexample.get("complaint", "it fails without saying why")
         kind = Kind.HANG if ending == STOPPED else Kind.CRASH
         kind = Kind.UNSUPPORTED if _DECLARED_LIMIT.search(said) and not finding.known_bug else kind
     return Cause(
@@ -121,13 +118,14 @@ def _causes(report: Report, ending: str) -> list[Cause]:
 
 
 def _reasons(text: str) -> list[str]:
-    """Each op that a lowering's check left out; or why a proof stopped."""
+    """Why a proof stopped, or why a lowering's check gave up on an op.
+
+    An op that is listed without a reason is never checked, which is a limit and no lead.
+    """
     if not text.startswith(_NOT_CHECKED):
         return [text.partition("; ")[0]]
     parts = text.removeprefix(_NOT_CHECKED).split("; ")
-    return [
-        _NOT_CHECKED + op for part in parts for op in ([part] if "(" in part else part.split(", "))
-    ]
+    return [_NOT_CHECKED + part for part in parts if "(" in part]
 
 
 def _wording(text: str) -> str:

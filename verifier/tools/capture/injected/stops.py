@@ -33,7 +33,7 @@ def note_launch() -> None:
 
 
 def note_failure(test: str, error: BaseException) -> None:
-    message = str(error).strip().partition("\n")[0][:200]
+    message = _message_of(error).strip().partition("\n")[0][:200]
     kind = type(error).__name__
     may_be_from_values = (
         (isinstance(error, _FROM_VALUES) or kind == "Failed")  # the second is `pytest.fail`
@@ -44,6 +44,12 @@ def note_failure(test: str, error: BaseException) -> None:
         handover.tell(handover.STOPPED, test=test)
     else:
         handover.tell(handover.BROKE, test=test, error=f"{kind}: {message}".rstrip(": "))
+
+
+def _message_of(error: BaseException) -> str:
+    """Triton's `CompilationError` starts with an excerpt, and may leave the reason to its cause."""
+    reason = getattr(error, "error_message", error)
+    return _message_of(error.__cause__) if not reason and error.__cause__ else str(reason or error)
 
 
 def note_uncaught(error: BaseException) -> None:
