@@ -83,7 +83,7 @@ def test_an_op_whose_lowering_is_never_checked_is_no_lead(triton):
 def test_a_failure_shows_its_cause_as_well_as_its_last_line(verify_text):
     log = gzip.decompress((HUNTED / "descriptor-reduce-not-lowered.log.gz").read_bytes()).decode()
     (failure,) = [f for f in verify_text(log)["findings"] if f["rule"] == "compile-failed"]
-    assert failure["counterexample"]["complaint"] in failure["notes"]
+    assert failure["help"].endswith(failure["counterexample"]["complaint"])
 
 
 def witness_in(script):

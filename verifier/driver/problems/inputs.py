@@ -40,14 +40,15 @@ def compile_failed(
     A pass that fails or aborts leaves no output that could be proved, so the verdict is at least
     `unknown`. If it printed the IR that it left, the other rules check that IR.
     """
-    # The line that shows the failure is often the same for every cause.
+    # The line that shows the failure is often the same for every cause. The complaint is no
+    # note, because the notes are part of a finding's entry in a baseline.
     is_told = complaint in evidence or "Assertion `" in evidence
     return Finding(
         COMPILE_FAILED,
         Verdict.UNKNOWN,
         "the compile failed" + (f" in {pass_name}" if pass_name else ""),
-        notes=tuple(filter(None, (evidence, "" if is_told else complaint))),
-        help="see the compiler's own message in the log",
+        notes=(evidence,) if evidence else (),
+        help="see the compiler's own message in the log" + f": {complaint}" * (not is_told),
         counterexample={"complaint": complaint} if complaint else {},
         file=file,
         line=line,
