@@ -19,7 +19,10 @@ from verifier.tools.hunt.compiling import Triton
 from verifier.tools.hunt.kernels import Kernel
 
 LOG = "compile.log"
-_INCIDENTAL = re.compile(r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])-?\d+")
+# A line of the compiler's own source is not incidental: it tells two causes apart.
+_INCIDENTAL = re.compile(
+    r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])(?<!\.cpp:)(?<!\.h:)-?\d+"
+)
 _DECLARED_LIMIT = re.compile(r"unsupported|not (yet )?(support|implemented)|\bNYI\b", re.IGNORECASE)
 _NOT_CHECKED = "not checked: "
 _DOTTED = re.compile(r"\b\w+(?:\.\w+)+")
@@ -58,12 +61,14 @@ class Trial(Report):
     """What became of a kernel. It is a `Report` only because that is what workers send back.
 
     `work` has the passes that changed the kernel, and the ops that reached the lowering.
+    `refusal` is the front end's message, if the kernel was rejected.
     """
 
     causes: list[Cause] = field(default_factory=list)
     outcome: str = REJECTED
     work: frozenset[str] = frozenset()
     log: str = ""
+    refusal: str = ""
     seconds: float = 0.0
 
 
@@ -71,7 +76,9 @@ def try_kernel(triton: Triton, kernel: Kernel, options: Options) -> Trial:
     start = time.thread_time()
     compiled, trial = triton.compile(kernel), Trial()
     trial.outcome = compiled.ending
-    if compiled.ending not in (REJECTED, TOO_LARGE):
+    if compiled.ending == REJECTED:
+        trial.refusal = compiled.log.strip().rpartition("\n")[2]
+    elif compiled.ending != TOO_LARGE:
         report = check_text(compiled.log, LOG, options)
         trial.causes = _causes(report, compiled.ending)
         trial.outcome = report.verdict
@@ -111,13 +118,14 @@ def _causes(report: Report, ending: str) -> list[Cause]:
 
 
 def _reasons(text: str) -> list[str]:
-    """Each op that a lowering's check left out; or why a proof stopped."""
+    """Why a proof stopped, or why a lowering's check gave up on an op.
+
+    An op that is listed without a reason is never checked, which is a limit and no lead.
+    """
     if not text.startswith(_NOT_CHECKED):
         return [text.partition("; ")[0]]
     parts = text.removeprefix(_NOT_CHECKED).split("; ")
-    return [
-        _NOT_CHECKED + op for part in parts for op in ([part] if "(" in part else part.split(", "))
-    ]
+    return [_NOT_CHECKED + part for part in parts if "(" in part]
 
 
 def _wording(text: str) -> str:
