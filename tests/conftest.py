@@ -24,6 +24,12 @@ def _no_results_kept():
     os.environ["LAYOUTCHECK_CACHE_DIR"] = os.devnull
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _default_width():
+    """Workers of pytest-xdist inherit a width, at which reports would wrap otherwise."""
+    os.environ.pop("COLUMNS", None)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     return ROOT / "corpus"

@@ -12,12 +12,18 @@ LAYOUTCHECK = [sys.executable, "-m", "verifier"]
 SECONDS = 300
 
 
+def _hear_ctrl_c():
+    """If the tests run as a shell's background job, a child inherits that SIGINT is ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def started(*command, **keywords):
     """In a session of its own, which must be empty once the block is left."""
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     words = list(map(str, command))
-    with subprocess.Popen(words, start_new_session=True, text=True, **streams | keywords) as leader:
+    keywords = {"start_new_session": True, "text": True, "preexec_fn": _hear_ctrl_c} | keywords
+    with subprocess.Popen(words, **streams | keywords) as leader:
         try:
             yield leader
             leader.wait(SECONDS)

@@ -76,7 +76,7 @@ def test_what_counts_as_a_name(code, names):
 @pytest.mark.parametrize(
     ("name", "roles"),
     [
-        ("tritonamdgpu-stream-pipeline", Role.SCHEDULER),
+        ("tritonamdgpu-stream-pipeline", Role.SCHEDULER | Role.PIPELINES),
         ("tritonintelgpu-remove-layout-conversions", Role.LAYOUT),
         ("tritongpu-optimize-dot-operands", Role.LAYOUT | Role.NESTS_CLEANUP),
         ("tritonamdgpu-optimize-dot-operands", Role.LAYOUT),

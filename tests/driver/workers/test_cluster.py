@@ -139,17 +139,8 @@ def test_workers_compare_stages_that_they_cannot_open(verify, scheduler, tmp_pat
 def test_a_hunt_on_a_cluster_gives_what_one_process_gives(
     layoutcheck, triton_python, scheduler, tmp_path
 ):
-    hunt = [
-        "hunt",
-        "--python",
-        triton_python,
-        "--target",
-        "hip:gfx942",
-        "--seed",
-        108,
-        "--kernels",
-        2,
-    ]
+    kernels = "--target", "hip:gfx942", "--seed", 108, "--kernels", 5
+    hunt = ["hunt", "--python", triton_python, *kernels]
     here = layoutcheck(*hunt, "--jobs", 1, "--output", tmp_path / "here")
     remote = [*hunt, "--scheduler", scheduler.address, "--output", tmp_path / "there"]
     with worker(scheduler, tmp_path), started(*GUARDED, "verifier", *remote) as process:
