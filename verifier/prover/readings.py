@@ -10,7 +10,7 @@ from verifier.core.assumptions import LARGEST_OFFSET, NARROWEST_INDEX, Assumptio
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
-from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.control_flow import Branch, Call, For
 from verifier.ops.scalars import DIVISIONS
 from verifier.prover import orders
 from verifier.prover.certificates.transcripts import Transcript
@@ -74,12 +74,14 @@ class Readings:
         grouping = Grouping.UNROLLED if is_unrolled else Grouping.WRITTEN
         is_fused = may_regroup and _fused_loops(after) > _fused_loops(before)
         has_private_buffers, is_inlined = False, _calls(before) > _calls(after)
+        # Only the after may be taken for undefined where a counter wraps: that adds a hazard.
+        is_lowered = _has_branches(after) and _counted_loops(before) > _counted_loops(after)
         for privacy in Privacy:
             if privacy is Privacy.VIEWED and not any(map(_has_private_views, (before, after))):
                 continue
             if privacy is Privacy.NONE and not has_private_buffers:
                 continue
-            plain = Reading(real, privacy, added, names_in_order=is_inlined)
+            plain = Reading(real, privacy, added, names_in_order=is_inlined, counts_all=is_lowered)
             for chosen in choices(freedom, before, after):
                 reading = Reading(chosen, privacy, grouping=grouping, names_in_order=is_inlined)
                 first = self._execution(old, reading)
@@ -160,6 +162,14 @@ def _hints(execution: Execution) -> int:
 def _calls(module: Module) -> int:
     """How many different calls the module has."""
     return sum(isinstance(form.meaning, Call) for form in module.forms)
+
+
+def _has_branches(module: Module) -> bool:
+    return any(isinstance(form.meaning, Branch) for form in module.forms)
+
+
+def _counted_loops(module: Module) -> int:
+    return sum(isinstance(op.form.meaning, For) for op in module.region_ops)
 
 
 def _loops_to_unroll(module: Module) -> int:

@@ -12,6 +12,7 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import claims, unread
 from verifier.ops.meanings.control_flow import Assume, Identity
 from verifier.ops.meanings.on_tensors import Constant, Grid, Poison, Range
+from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 
 # Unused, these do nothing at all. A division or a load may still fault.
 _HARMLESS = (Constant, Poison, Range, Grid, Identity)
@@ -69,6 +70,7 @@ def outlines(module: Module) -> Iterator[Outline]:
 
 def _dead_ops(module: Module) -> set[Op]:
     used = {operand for op in module.ops for operand in op.operands}
+    may_diverge = any(map(is_thread_number, module.forms))
     return {
         op
         for op in module.ops
@@ -76,4 +78,5 @@ def _dead_ops(module: Module) -> set[Op]:
         and used.isdisjoint(op.results)
         and not (op.regions or claims(op.form.attributes))
         and not unread(op.form)
+        and not (may_diverge and exchanges_between_warps(op.form))
     }

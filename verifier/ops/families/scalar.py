@@ -104,6 +104,13 @@ def _map_by(key: str, choices: Mapping[str, ScalarOp]) -> Callable[[Form], Map |
     return meaning
 
 
+def _extension(form: Form) -> Map:
+    """An extension is exact, but f16 lacks the range of a bare exponent."""
+    narrow, wide = (str(t.scalar) for t in (*form.operand_types, *form.result_types))
+    is_exact = "E8M0" not in narrow or wide != "f16"
+    return _map(scalars.EXTEND_FLOAT if is_exact else scalars.CONVERT_FLOAT)(form)
+
+
 def elementwise(names: str, typing: str, *printed: str) -> None:
     """Define ops that compute the scalar op of their own name."""
     dialect, _, rest = names.partition(".")
@@ -118,7 +125,8 @@ elementwise(
     *BINARY,
 )
 elementwise("arith.negf", *UNARY)
-elementwise("arith.extsi extui trunci extf sitofp uitofp fptosi fptoui bitcast", *CAST)
+elementwise("arith.extsi extui trunci sitofp uitofp fptosi fptoui bitcast", *CAST)
+op("arith.extf", *CAST, meaning=_extension, alike="*")
 elementwise("arith.truncf", CAST[0], "$source @roundingmode? : T to R")
 op("arith.index_cast", *CAST, meaning=_map(scalars.SIGN_EXTEND), alike="*")
 op("arith.index_castui", *CAST, meaning=_map(scalars.ZERO_EXTEND), alike="*")

@@ -13,15 +13,14 @@ from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Branch
 from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.kernel.algebra import LESS
-from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.kernel.terms import TRUE, Term, are_constants, signed_value
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.loops import Loop, counter_at, trips_of
 from verifier.prover.symbolic.merged_tails import without_merged_tails
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
-from verifier.prover.symbolic.state import NotModelledError, Run
+from verifier.prover.symbolic.state import ALIVE, NotModelledError, Run
 
 Edges = defaultdict[Block | None, list[Edge]]  # by target; None leaves the region
-# A counted loop is undefined anyway if its counter overflows as a signed number.
 _COUNTER_FLAGS = ((), (("overflow", ("nsw",)),))
 
 
@@ -38,6 +37,11 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
     _, results, run.memory = merged(run.terms, edges[None])
     run.guard = guard
     return results
+
+
+def _hangs_if_it_wraps(step: Term) -> bool:
+    """Steps of a power of two bring a counter that wraps back to its first value."""
+    return are_constants(step) and signed_value(step) > 0 and signed_value(step).bit_count() == 1
 
 
 class _Graph:
@@ -110,6 +114,11 @@ class _Graph:
             )
             test = terms.scalar(LESS, carried[0], bounds[0])
             self._counted_tests = outer_tests | {test: loop.is_running(trips)}
+            # The header runs once more than the body, so its barriers depend on the count too.
+            running = terms.within(run.guard, loop.is_running(trips))
+            run.meetings += [
+                (x, running, run.memory[ALIVE]) for x in header.ops if x in run.left_out
+            ]
         run.guard = terms.within(run.guard, is_reached)
         edges = self.follow(body, Edge((), carried, run.memory))
         self._counted_tests = outer_tests  # the next loop may have the same term for its counter
@@ -168,7 +177,11 @@ class _Graph:
             return None
         (tested, bound), (stepped, step) = test.operands, increment.operands
         is_fixed = bound not in defined and step not in defined
-        return (bound, step) if tested is stepped is counter and is_fixed else None
+        if not (tested is stepped is counter and is_fixed):
+            return None
+        # A counted loop is undefined if its counter wraps, which a plain sum is free to do.
+        must_not_wrap = unread(increment.form) or _hangs_if_it_wraps(self._run.values[step])
+        return (bound, step) if must_not_wrap or self._run.counts_all else None
 
     def _loop_of(self, header: Block) -> list[Block]:
         """The blocks of the loop that starts at `header`, if there is one, in order."""

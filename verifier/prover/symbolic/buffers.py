@@ -149,7 +149,7 @@ def _fence(form: Form, _: Fence) -> Step | None:
     def step(run: Run, op: Op) -> None:
         # The region of an opaque op may run for each element, and so in some threads only.
         if op in run.left_out and not run.nesting:
-            run.meetings.append((op, run.guard))
+            run.meet(op)
         else:
             cells = (GLOBAL,) * is_global + (LOCAL,) * run.uses_local
             run.memory |= {cell: run.terms.make(head, (run.memory[cell],), 0) for cell in cells}

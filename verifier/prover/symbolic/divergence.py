@@ -17,7 +17,7 @@ def note_exchanges(run: Run) -> None:
 
     def noting(form: Form) -> Step:
         def step(run: Run, op: Op) -> None:
-            run.meetings.append((op, run.guard))
+            run.meet(op)
             step_of(form)(run, op)
 
         return step if exchanges_between_warps(form) else step_of(form)
@@ -29,11 +29,12 @@ def note_exchanges(run: Run) -> None:
 def require_meetings(run: Run) -> None:
     """This waits for the end of the run, since a guard is whole only once its loops are closed."""
     numbers = {term for term, form in run.per_thread.items() if is_thread_number(form)}
-    for op, guard in run.meetings if run.per_thread else ():
+    for op, guard, alive in run.meetings if run.per_thread else ():
         if _depends_on(guard, run.per_thread if isinstance(op.form.meaning, Fence) else numbers):
             condition = run.permitted(("all threads come", op.name), guard)
-            run.sites.setdefault(condition, op)
-            run.hazards.append(Hazard(Risk.DIVERGENCE, condition, TRUE, condition, op))
+            term = run.terms.select(alive, condition, TRUE)
+            run.sites.setdefault(term, op)
+            run.hazards.append(Hazard(Risk.DIVERGENCE, term, alive, condition, op))
 
 
 def _depends_on(root: Term, sources: Collection[Term]) -> bool:

@@ -76,6 +76,7 @@ class Reading(NamedTuple):
     grouping: Grouping = Grouping.WRITTEN
     names_in_order: bool = False
     hints_spoil: bool = False
+    counts_all: bool = False
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -87,7 +88,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     run.turns = turns(module, run.immutable | run.private.keys())
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
     run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
-    run.hints_spoil = reading.hints_spoil
+    run.hints_spoil, run.counts_all = reading.hints_spoil, reading.counts_all
     note_exchanges(run)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):

@@ -115,7 +115,13 @@ def opaque_step(form: Form) -> Step:
         # An op that may read may also fault, so it must not run where it did not.
         may_fault = bool(read and not written) or isinstance(form.meaning, _MAY_BE_UNDEFINED)
         for number, region in enumerate(op.regions):
+            first, alive = len(run.meetings), run.memory[ALIVE]
             _, yielded, conditions = region_function(run, region, written)
+            # Which threads enter the region is up to the op and its operands.
+            run.meetings[first:] = [
+                (inner, run.permitted((key, number), run.guard, guard, *run.operands(op)), alive)
+                for inner, guard, _ in run.meetings[first:]
+            ]
             region_head = head_of(heads.Region, None, number)
             args.append(run.terms.make(region_head, (*yielded, *conditions), 0))
             may_fault |= bool(conditions)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from verifier.ir.module import Form, Op
-from verifier.ir.types import F32, MemDescType, ShapedType, Type, contents_of, shape_of
+from verifier.ir.types import BF16, F16, F32, MemDescType, ShapedType, Type, contents_of, shape_of
 from verifier.ops import scalars
 from verifier.ops.attributes import Attributes
 from verifier.ops.index_maps import index_width
@@ -85,13 +85,20 @@ def _summed(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, O
     return total
 
 
+def _holds_all(wide: Type, narrow: Type) -> bool:
+    """Whether each float of one type is one of the other. More bits need not give more range."""
+    if wide is F16 and "E8M0" in str(narrow):
+        return False
+    return width_of(narrow) < width_of(wide) >= width_of(BF16)
+
+
 def _factor(
     terms: Terms, term: Term, side: Factor, precision: str, variant: Attributes, type_: Type
 ) -> Term:
     """An element as the dot multiplies it, in the accumulator's type."""
     # A dot widens its factors exactly, so a widening before it changes nothing.
     while op_of(cast := terms.unfold(term)) in _WIDENINGS:
-        if width_of(cast.args[0].head.type) >= width_of(cast.head.type):
+        if not _holds_all(cast.head.type, cast.args[0].head.type):
             break
         term = cast.args[0]
     own = term.head.type

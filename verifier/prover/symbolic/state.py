@@ -115,7 +115,8 @@ class Run:
     partition:   the region of the fork that runs; 0 for the first, and outside any fork
     per_thread:  the scalars that may differ between threads, such as a warp's number, by their ops
     left_out:    fences that the run takes for no op, which can only make it less ordered
-    meetings:    those, and the ops with a barrier inside, each with the guard that it ran under
+    meetings:    those, and the ops with a barrier inside, each with its guard and its `ALIVE`
+    counts_all:  a loop of branches is counted even if it could end after its counter wraps
     hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
     counts:      the trips of each counted loop
     most_trips:  the largest count that is a constant
@@ -134,7 +135,8 @@ class Run:
         self.names_in_order, self.uses_local = False, True
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
-        self.meetings: list[tuple[Op, Term]] = []
+        self.meetings: list[tuple[Op, Term, Term]] = []
+        self.counts_all = False
         self.partition, self.per_thread = 0, dict[Term, Form]()
         self.hazards: list[Hazard] = []
         self.grouping, self.hints_spoil = Grouping.WRITTEN, False
@@ -183,6 +185,10 @@ class Run:
                 term = self.terms.select(guard, condition, TRUE)
                 self.sites.setdefault(term, self.op)
                 self.hazards.append(Hazard(risk, term, guard, condition, self.op))
+
+    def meet(self, op: Op) -> None:
+        """Note that all threads must come to the op."""
+        self.meetings.append((op, self.guard, self.memory[ALIVE]))
 
     def branch_on(self, *values: Term) -> None:
         """The current op is undefined if one of these is poison."""

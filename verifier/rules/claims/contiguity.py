@@ -17,6 +17,7 @@ from verifier.prover.axes.nodes import Argument
 from verifier.prover.axes.requirements import Question, Requirement
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.rules import CONTIGUITY_RULE, Carries, forms_that
+from verifier.rules.claims.stops import stops_above
 from verifier.rules.registry import Context
 
 
@@ -24,6 +25,7 @@ class _Settled(NamedTuple):
     """A claim of a snapshot. One with no `decision` is the promise of whoever wrote the module."""
 
     guards: Conditions
+    stops: int
     decision: Decision | None
 
 
@@ -45,19 +47,21 @@ def check_contiguity(module: Module, context: Context) -> Iterator[Finding]:
                 ):
                     yield from _report(checker, op, claim, undecided(question))
                 continue
-            guards = checker.new.guards.get(op, ())
+            guards, stops = checker.new.guards.get(op, ()), stops_above(op, checker.module)
             old = earlier.get(question.requirements)
-            if old and checker.is_kept(
-                question.roots, old.guards, checker.new.conditions.get(op, ())
+            if (
+                old
+                and old.stops <= stops
+                and checker.is_kept(question.roots, old.guards, checker.new.conditions.get(op, ()))
             ):
                 settled[question.requirements] = old
                 if old.decision and old.decision.verdict is Verdict.REFUTED:
                     yield checker.finding(op, claim, old.decision)
             elif checker.before is None and _takes_tensors(checker, question):
-                settled[question.requirements] = _Settled(guards, None)
+                settled[question.requirements] = _Settled(guards, stops, None)
             else:
                 decision = checker.analysis.decide(question)
-                settled[question.requirements] = _Settled(guards, decision)
+                settled[question.requirements] = _Settled(guards, stops, decision)
                 yield from _report(checker, op, claim, decision)
 
 

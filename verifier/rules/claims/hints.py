@@ -26,6 +26,7 @@ from verifier.prover.axes.requirements import Promise, Question, hint_requiremen
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.loops import check_loop_hints
 from verifier.rules.claims.rules import HINT_RULE, Carries, forms_that
+from verifier.rules.claims.stops import stops_in
 from verifier.rules.registry import Context
 
 
@@ -70,6 +71,18 @@ class _HintChecker:
     def _old_nodes(self) -> set[Node]:
         return set(self._checker.old.nodes.values())
 
+    @cached_property
+    def _knows_all_guards(self) -> bool:
+        """Whether each op that may end the before is among the guards of each of its hints."""
+        old = self._checker.old
+        return all(
+            isinstance(stop.form.meaning, control_flow.Assert)
+            and old.nodes.get(stop.operands[0]) in old.guards[hint.op]
+            for stop in stops_in(old.module)
+            for alike in self._olds.values()
+            for hint in alike
+        )
+
     def on_ops(self) -> Iterator[Finding]:
         """A hint that is not `settled` here must be matched with the before's by the prover."""
         checker, settled = self._checker, self._checker.context.settled_hints
@@ -99,7 +112,8 @@ class _HintChecker:
                 if decision.verdict is not Verdict.PROVED:
                     open_.add(new.op)
                     break
-            settled.add(new.op)
+            if self._knows_all_guards:
+                settled.add(new.op)
         settled -= open_ | {op for op in settled if claims_on_rounding(op.form.attributes)}
 
     def on_parameters(self) -> Iterator[Finding]:

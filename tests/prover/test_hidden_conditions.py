@@ -1,0 +1,195 @@
+"""Wrong rewrites whose fault lies behind an assert, a region, a twin op or a counter that wraps."""
+
+import pytest
+
+ONE, FOUR = (
+    f"#ttg.blocked<{{sizePerThread = [{n}], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}}>"
+    for n in (1, 4)
+)
+THIN, WIDE = f"tensor<512xf32, {ONE}>", f"tensor<512xf32, {FOUR}>"
+LAUNCH = '"ttg.num-warps" = 4 : i32, "ttg.num-ctas" = 1 : i32, "ttg.threads-per-warp" = 32 : i32'
+CONVERT = f"%v = ttg.convert_layout %t : {THIN} -> {WIDE}"
+MARK = "tt.store %p, %n : !tt.ptr<i32>"
+
+
+def module(*lines):
+    body = "\n".join(lines)
+    return f"""module attributes {{{LAUNCH}}} {{
+tt.func private @check(%ok: i1) {{
+{'tt.assert %ok, "ok" : i1' * ("@check" in body)}
+tt.return
+}}
+tt.func public @f(%p: !tt.ptr<i32> {{tt.divisibility = 16 : i32}},
+%q: !tt.ptr<f32>, %n: i32, %c: i1, %t: {THIN}, %u: {WIDE}) {{
+%c1 = arith.constant 1 : i32
+%c16 = arith.constant 16 : i32
+%zero = arith.constant 0.0 : f32
+{body}
+tt.return
+}}
+}}
+"""
+
+
+def when(condition, *lines, attributes=""):
+    return "\n".join([f"scf.if {condition} {{", *lines, f"}} {attributes}"])
+
+
+def reduced(result, source, type_, combiner="addf"):
+    return f"""{result} = "tt.reduce"({source}) <{{axis = 0 : i32}}> ({{
+^bb0(%left: f32, %right: f32):
+%both = arith.{combiner} %left, %right : f32
+tt.reduce.return %both : f32
+}}) : ({type_}) -> f32"""
+
+
+def kept(value):
+    return f"tt.store %q, {value} : !tt.ptr<f32>"
+
+
+SOME_WARPS = f"%w = ttg.warp_id\n%some = arith.cmpi slt, %w, %n : i32\n{when('%some', MARK)}"
+SUM, ASSERT = reduced("%r", "%t", THIN), 'tt.assert %c, "c" : i1'
+SUM_IN_SOME = (
+    f"%e = scf.if %some -> f32 {{\n{SUM}\nscf.yield %r : f32\n}} else {{\nscf.yield %zero : f32\n}}"
+)
+
+
+def _hoisted_hint(stop):
+    test = "%low = arith.remsi %n, %c16 : i32\n%ok = arith.cmpi slt, %low, %c1 : i32"
+    plain = "%y = arith.addi %n, %c16 : i32"
+    hinted = "%z = arith.addi %n, %c16 {tt.divisibility = dense<16> : tensor<1xi32>} : i32"
+    y, z = (f"tt.store %p, {value} : !tt.ptr<i32>" for value in ("%y", "%z"))
+    return (
+        module(test, when("%c", plain, y, stop, hinted, z)),
+        module(test, hinted, when("%c", z, stop, z)),
+        module(test, plain, when("%c", y, stop, hinted, z)),
+    )
+
+
+def _claimed_early(op, claim, *above):
+    """The op, an assert in a branch, an assume, and the op with a claim that those make true."""
+    test = "%ok = arith.cmpi eq, %n, %c16 : i32"
+    stop = when("%c", 'tt.assert %ok, "ok" : i1'), "llvm.intr.assume %ok : i1"
+    plain, claimed = (when("%c", op.replace("CLAIM", each)) for each in ("", claim))
+    return (
+        module(test, *above, plain, *stop, claimed),
+        module(test, *above, claimed, *stop, claimed),
+        module(*above, test, plain, *stop, claimed),
+    )
+
+
+_INTS, _POINTERS = (f"tensor<512x{element}, {FOUR}>" for element in ("i32", "!tt.ptr<i32>"))
+_SHARED = "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>"
+_BUFFER = f"!ttg.memdesc<512xi32, {_SHARED}, #ttg.shared_memory, mutable>"
+_ADDRESSES = f"""%range = tt.make_range {{start = 0 : i32, end = 512 : i32}} : {_INTS}
+%ns = tt.splat %n : i32 -> {_INTS}
+%offsets = arith.addi %ns, %range : {_INTS}
+%ps = tt.splat %p : !tt.ptr<i32> -> {_POINTERS}
+%at = tt.addptr %ps, %offsets : {_POINTERS}, {_INTS}
+%buffer = ttg.local_alloc : () -> {_BUFFER}"""
+_COPY = f"""%copy = ttg.async_copy_global_to_local %at, %buffer CLAIM : {_POINTERS} -> {_BUFFER}
+%group = ttg.async_commit_group
+%done = ttg.async_wait {{num = 0 : i32}}"""
+
+
+def _up_to(bound, header=""):
+    return module(f"""%w = ttg.warp_id
+cf.br ^test(%c1 : i32)
+^test(%i: i32):
+{header}
+%goes_on = arith.cmpi slt, %i, {bound} : i32
+cf.cond_br %goes_on, ^body, ^exit
+^body:
+{MARK}
+%next = arith.addi %i, %c1 : i32
+cf.br ^test(%next : i32)
+^exit:""")
+
+
+def _counting(end, step, flags=""):
+    return module(f"""\
+%first = arith.constant 0 : i8
+%end = arith.constant {end} : i8
+%step = arith.constant {step} : i8
+cf.br ^test(%first : i8)
+^test(%i: i8):
+%goes_on = arith.cmpi slt, %i, %end : i8
+cf.cond_br %goes_on, ^body, ^exit
+^body:
+%old = tt.atomic_rmw add, relaxed, gpu, %p, %c1 : (!tt.ptr<i32>, i32) -> i32
+%next = arith.addi %i, %step {flags} : i8
+cf.br ^test(%next : i8)
+^exit:""")
+
+
+def _widened(to):
+    small, wide, sums = (f"tensor<32x32x{element}>" for element in ("f8E8M0FNU", to, "f32"))
+    return f"""module {{
+tt.func public @f(%a: {small}, %c: {sums}) -> {sums} {{
+%x = arith.extf %a : {small} to {wide}
+%r = tt.dot %x, %x, %c : {wide} * {wide} -> {sums}
+tt.return %r : {sums}
+}}
+}}
+"""
+
+
+_FLAGS = f"tensor<512xi1, {ONE}>"
+# The before, a wrong after and a right one.
+REWRITES = {
+    "a divergent reduction passes an assert": (
+        module(SOME_WARPS, ASSERT, SUM_IN_SOME, kept("%e")),
+        module(SOME_WARPS, SUM_IN_SOME, ASSERT, kept("%e")),
+        module(SOME_WARPS, ASSERT, SUM, "%e = arith.select %some, %r, %zero : f32", kept("%e")),
+    ),
+    "a reduction enters a divergent opaque region": (
+        module(SOME_WARPS, SUM, when("%some", kept("%r"), attributes="{x.y}")),
+        module(SOME_WARPS, when("%some", SUM, kept("%r"), attributes="{x.y}")),
+        module(SUM, SOME_WARPS, when("%some", kept("%r"), attributes="{x.y}")),
+    ),
+    "a dead conversion is divergent": (
+        module(SOME_WARPS, when("%some", MARK)),
+        module(SOME_WARPS, when("%some", CONVERT, MARK)),
+        module(SOME_WARPS, CONVERT, when("%some", MARK)),
+    ),
+    "a hint passes an assert in a region": _hoisted_hint(when("%c", 'tt.assert %ok, "ok" : i1')),
+    "a hint passes an assert in a callee": _hoisted_hint("tt.call @check(%ok) : (i1) -> ()"),
+    "a hint passes an assert on a tensor": _hoisted_hint(
+        f'%all = tt.splat %ok : i1 -> {_FLAGS}\ntt.assert %all, "ok" : {_FLAGS}'
+    ),
+    "a loop must execute above an assert": _claimed_early(
+        f"scf.for %i = %c1 to %n step %c1 : i32 {{\n{MARK}\n}} CLAIM", '{"ttg.must-execute"}'
+    ),
+    "a copy is contiguous above an assert": _claimed_early(
+        _COPY, "{contiguity = 4 : i32}", _ADDRESSES
+    ),
+    "a wider type has less range": (_widened("bf16"), _widened("f16"), _widened("f32")),
+}
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_only_the_right_twin_is_proved(verify_pair, name):
+    before, wrong, right = REWRITES[name]
+    assert verify_pair(before, right)["verdict"] == "proved"
+    assert verify_pair(before, wrong)["verdict"] in ("refuted", "unknown")
+
+
+def test_all_warps_must_come_to_a_barrier_in_the_header_of_a_loop(verify_pair):
+    barrier = "ttg.barrier local"
+    assert verify_pair(_up_to("%n"), _up_to("%n", barrier))["verdict"] == "proved"
+    assert verify_pair(_up_to("%w"), _up_to("%w", barrier))["verdict"] in ("refuted", "unknown")
+
+
+def test_a_loop_of_branches_goes_on_after_its_counter_wraps(verify_pair):
+    assert verify_pair(_counting(127, 3), _counting(43, 1))["verdict"] in ("refuted", "unknown")
+    assert verify_pair(_counting(126, 3, "overflow<nsw>"), _counting(42, 1))["verdict"] == "proved"
+    assert verify_pair(_counting(124, 4), _counting(31, 1))["verdict"] == "proved"
+
+
+def test_an_op_that_takes_the_encoding_of_another_needs_its_assumption(verify_pair):
+    other = reduced("%s", "%u", WIDE, "maxnumf"), kept("%s")
+    before = module(*other, reduced("%r", "%t", THIN, "subf"), kept("%r"))
+    after = module(*other, CONVERT, reduced("%r", "%v", WIDE, "subf"), kept("%r"))
+    assert verify_pair(before, after)["verdict"] == "proved"
+    report = verify_pair(before, after, "--no-assume", "associative-combiners")
+    assert report["verdict"] in ("refuted", "unknown")
