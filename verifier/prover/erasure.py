@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
 from math import prod
 
 from verifier.core.assumptions import Assumption
@@ -48,7 +47,7 @@ def _is_code(form: Form) -> bool:
 
 def _maybe_new(before: Module, after: Module) -> set[Form]:
     """The forms that some op may have gained. One op may take the encodings that another had."""
-    encodings: dict[Hashable, set[Hashable]] = defaultdict(set)
+    encodings: dict[object, set[object]] = defaultdict(set)
     for form in before.forms:
         if work := _work(form):
             encodings[work].add(tuple(getattr(t, "encoding", None) for t in form.operand_types))
@@ -58,7 +57,7 @@ def _maybe_new(before: Module, after: Module) -> set[Form]:
 
 
 @remembered(50_000)
-def _work(form: Form) -> Hashable:
+def _work(form: Form) -> object:
     """What a new encoding leaves alone of an op whose result may depend on it. None for others."""
     meaning = work_of(form)
     if not (isinstance(meaning, Reduce | Scan | MatrixProduct) or _is_code(form)):

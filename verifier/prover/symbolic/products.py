@@ -85,7 +85,7 @@ def _summed(form: Form, product: MatrixProduct, type_: Type) -> Callable[[Run, O
     return total
 
 
-def _holds_all(wide: Type, narrow: Type) -> bool:
+def _holds_all(wide: Type | None, narrow: Type | None) -> bool:
     """Whether each float of one type is one of the other. More bits need not give more range."""
     if wide is F16 and "E8M0" in str(narrow):
         return False
