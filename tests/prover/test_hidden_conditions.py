@@ -1,6 +1,7 @@
 """Wrong rewrites whose fault lies behind an assert, a region, a twin op or a counter that wraps."""
 
 import pytest
+from claim_programs import buffer_load, kernel, pointer_load
 
 ONE, FOUR = (
     f"#ttg.blocked<{{sizePerThread = [{n}], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}}>"
@@ -170,6 +171,31 @@ REWRITES = {
 @pytest.mark.parametrize("name", REWRITES)
 def test_only_the_right_twin_is_proved(verify_pair, name):
     before, wrong, right = REWRITES[name]
+    assert verify_pair(before, right)["verdict"] == "proved"
+    assert verify_pair(before, wrong)["verdict"] in ("refuted", "unknown")
+
+
+def test_a_callee_gains_no_hint_from_a_call_below_an_assert(verify_pair):
+    callees = "".join(
+        f"tt.func private @{head} {{\ntt.return\n}}\n"
+        for head in ("g(%x: i32)", "g_hinted(%x: i32 {tt.divisibility = 16 : i32})")
+    )
+    before, wrong, right = (
+        text.replace("tt.func public", callees + "tt.func public")
+        for text in _claimed_early("tt.call @gCLAIM(%n) : (i32) -> ()", "_hinted")
+    )
+    assert verify_pair(before, right)["verdict"] == "proved"
+    assert verify_pair(before, wrong)["verdict"] in ("refuted", "unknown")
+
+
+def test_an_offset_is_not_in_range_for_a_buffer_op_below_an_assert(verify_pair):
+    test = "%ok = arith.cmpi eq, %n, %c4 : i32\n%c = arith.cmpi eq, %pid, %c0 : i32"
+    stop, offsets = when("%c", 'tt.assert %ok, "ok" : i1'), "%at = arith.addi %ns, %i : INTS"
+    plain, buffered = (when("%c", load(offsets)) for load in (pointer_load, buffer_load))
+    before, wrong, right = (
+        kernel("\n".join([test, *above, stop, buffered]))
+        for above in ([plain], [buffered], [plain, when("%c")])
+    )
     assert verify_pair(before, right)["verdict"] == "proved"
     assert verify_pair(before, wrong)["verdict"] in ("refuted", "unknown")
 

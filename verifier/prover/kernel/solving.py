@@ -186,7 +186,7 @@ class Solving:
             return outcome
         if theory is Theory.BITS and self._may_use_division_by_zero(a, b):
             return Outcome(Answer.GAVE_UP)
-        exact = getattr(translate, "exact", set()).intersection(parts)
+        exact: set[Term] = getattr(translate, "exact", set()).intersection(parts)
         if not self._are_on_bounds(exact, lemmas):
             return Outcome(Answer.GAVE_UP)
         facts = facts.union(*[lemma.facts for lemma in lemmas])

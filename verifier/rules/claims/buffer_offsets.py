@@ -74,9 +74,11 @@ class _Offsets:
         self.promised: list[Question] = []
 
     @cached_property
-    def _old_guards(self) -> dict[PointerAccess, tuple[Node, ...]]:
-        old = self._checker.old
-        return {access: old.guards[op] for op, access in old.accesses.items()}
+    def _old_ops(self) -> dict[PointerAccess, list[Op]]:
+        found: dict[PointerAccess, list[Op]] = {}
+        for op, access in self._checker.old.accesses.items():
+            found.setdefault(access, []).append(op)
+        return found
 
     @cached_property
     def _old_bases(self) -> dict[tuple[Node | None, int], set[Node | None]]:
@@ -139,10 +141,8 @@ class _Offsets:
         return decision._replace(assumed=((Assumption.NO_INDEX_OVERFLOW, ""),))
 
     def _is_kept(self, op: Op, access: PointerAccess) -> bool:
-        was, roots = self._old_guards.get(access), filter(None, (access.addresses, access.mask))
-        return was is not None and self._checker.is_kept(
-            roots, was, self._checker.new.conditions[op]
-        )
+        roots = [*filter(None, (access.addresses, access.mask))]
+        return any(self._checker.covers(old, roots, op) for old in self._old_ops.get(access, ()))
 
     def _keeps_base(self, access: PointerAccess, origins: set[Node]) -> bool:
         """Whether each access of the before that may have these addresses has the same base."""

@@ -13,6 +13,7 @@ from verifier.prover.axes.decisions import Decision
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.nodes import Merge, Node
+from verifier.rules.claims.stops import stops_above
 from verifier.rules.registry import Context
 
 _SIGNS, _OVERFLOW = Assumption.NONNEGATIVE_ARGUMENTS, Assumption.NO_INDEX_OVERFLOW
@@ -77,6 +78,15 @@ class ClaimChecker:
         """Whether a claim of the before on `roots`, under the conditions `was`, covers `now`."""
         was = set(was)
         return was.issubset(now) and self.means_the_same([*roots, *was])
+
+    def keeps_stops(self, old: Op, new: Op) -> bool:
+        """Whether as many ops that may end the program stand above `new` as above `old`."""
+        return stops_above(old, self.old.module) <= stops_above(new, self.module)
+
+    def covers(self, old: Op, roots: Iterable[Node], new: Op) -> bool:
+        """Whether what `old` claims of `roots` holds wherever `new` runs."""
+        was, now = self.old.guards[old], self.new.conditions[new]
+        return self.keeps_stops(old, new) and self.is_kept(roots, was, now)
 
     def report(self, op: Op, claim: str, decision: Decision, *more: Excerpt) -> Iterator[Finding]:
         """Record a proof or an open obligation, or yield the refutation of `claim`, a clause."""

@@ -120,15 +120,19 @@ class _HintChecker:
         checker = self._checker
         if not forms_that(Carries.PARAMETER_HINTS, checker.module):
             return
-        olds = {(n, hint): checker.old.guards[op] for op, _, n, hint, _ in _passed(checker.old)}
+        olds = defaultdict(list)
+        for call, _, node, hint, _ in _passed(checker.old):
+            olds[node, hint].append(call)
         old_places = {(place, hint) for _, place, _, hint, _ in _passed(checker.old)}
         for call, place, node, hint, parameter in _passed(checker.new):
-            was = olds.get((node, hint))
-            if was is not None and checker.is_kept([node], was, checker.new.conditions[call]):
+            was = olds[node, hint]
+            if any(checker.covers(old, [node], call) for old in was):
                 continue
             decision = self._analysis.decide(self._question(call, node, hint))
             # A parameter that had the hint already is given an equal value, or the prover objects.
-            is_rewritten = was is not None or node not in self._old_nodes
+            is_rewritten = (
+                any(checker.keeps_stops(x, call) for x in was) or node not in self._old_nodes
+            )
             is_left_to_prover = is_rewritten and (place, hint) in old_places
             if decision.verdict is not Verdict.UNKNOWN or not is_left_to_prover:
                 claim = f"this call keeps the hints on {parameter.name} of @{place[0]}"

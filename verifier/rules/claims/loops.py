@@ -16,7 +16,6 @@ from verifier.prover.axes.nodes import Counter, Node
 from verifier.prover.axes.requirements import Promise, Question, is_true
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.rules import MUST_EXECUTE_RULE, Carries, forms_that
-from verifier.rules.claims.stops import stops_above
 from verifier.rules.registry import Context
 
 _NO_ITERATION = "the lower bound is not below the upper"
@@ -35,7 +34,7 @@ def check_must_execute(module: Module, context: Context) -> Iterator[Finding]:
                 for old, promised in marked.items()
                 if promised
                 and checker.can_rely_on(old, promised, op)
-                and stops_above(old, checker.old.module) <= stops_above(op, checker.module)
+                and checker.keeps_stops(old, op)
             ]
             requirement, now = is_true(entered, _NO_ITERATION), set(checker.new.conditions[op])
             if any(p.requirement == requirement and now.issuperset(p.conditions) for p in promises):

@@ -27,7 +27,13 @@ def _may_stop(form: Form, module: Module) -> bool:
 
 def stops_above(op: Op, module: Module) -> int:
     """How many stops stand above the op in the text, or in a function that is called there."""
-    if not (stops := stops_in(module)):
-        return 0
-    above = module.ops[: module.ops.index(op)]
-    return len(stops & {*above, *run_by([x for x in above if not x.regions], module)})
+    return _counts(module)[op] if stops_in(module) else 0
+
+
+@remembered(4)
+def _counts(module: Module) -> dict[Op, int]:
+    stops, passed, counts = stops_in(module), set[Op](), {}
+    for op in module.ops:
+        counts[op] = len(passed)
+        passed |= stops & (run_by([op], module) if isinstance(op.form.meaning, Call) else {op})
+    return counts
