@@ -148,6 +148,14 @@ def test_code_that_is_counted_to_the_wrong_op_makes_no_fault(verify_text, name):
     assert lowering_in(verify_text(log))["values"] == "not-covered"
 
 
+@pytest.mark.parametrize("name", ["cluster_flip", "specialised_cluster_minimum"])
+def test_a_reduction_across_ctas_makes_no_fault(verify_text, name):
+    """The flip's reductions share a location. The minimum's code has a fork in its middle."""
+    run = lowering_in(verify_text(open_log(name)))
+    assert run["values"] == "not-covered"
+    assert "tt.reduce" in run["reason"]
+
+
 def test_a_vector_in_shared_memory_needs_no_more_than_16_bytes_of_alignment(verify_text):
     log = open_log("staged_descriptor_store")
     assert "{alignment = 32 : i64} : vector<8xf32>, !llvm.ptr<3>" in log

@@ -20,7 +20,7 @@ from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, RACE_RULE, VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
 from verifier.rules.lowering.labels import MOST_THREADS
-from verifier.rules.lowering.matches import Match, is_token
+from verifier.rules.lowering.matches import LOST, Match, is_token
 from verifier.rules.lowering.races import Paths
 from verifier.rules.lowering.segments import Segment, VectorClaim
 from verifier.rules.lowering.threads import Threads
@@ -140,6 +140,8 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
     matches = [match for walk in walks.values() for match in walk.matches]
     is_unsure = bool(outcome.gaps) or any(reason for _, reason in outcome.unchecked)
     doubted = {m.plan.op for m in matches if _may_have_lost_code(m, matches, is_unsure)}
+    for walk in walks.values():
+        doubted |= _after_lost_code(walk.matches, doubted)
     outcome.unchecked += [(op, f.message) for op, f in outcome.faults if op in doubted]
     outcome.faults = [(op, f) for op, f in outcome.faults if op not in doubted]
     outcome.gaps += _changed_sizes(before, lowered)
@@ -163,6 +165,18 @@ def _may_have_lost_code(match: Match, matches: list[Match], is_unsure: bool) -> 
         return False
     takers = (m for m in matches if m.reason is not None and m.start < m.end)
     return is_unsure or any(taker.plan.locations & match.plan.locations for taker in takers)
+
+
+def _after_lost_code(matches: list[Match], doubted: set[Op]) -> set[Op]:
+    """The faulty ops that may have been given the code of an earlier op of the same location."""
+    lost: set[int] = set()
+    found = set()
+    for match in matches:
+        if match.fault and not lost.isdisjoint(match.plan.locations):
+            found.add(match.plan.op)
+        if match.cost >= LOST or match.plan.op in doubted:
+            lost |= match.plan.locations
+    return found
 
 
 def _changed_sizes(before: Module, lowered: LoweredModule) -> list[str]:

@@ -67,6 +67,14 @@ class Cutter:
                 return
             yield position + 1
 
+    def is_interrupted(self, plan: Plan, start: int) -> bool:
+        """Whether the op's code goes on in a fork, as it does to bring all warps to a barrier."""
+        end = max(self.window(plan, start), default=start)
+        match [statement.instruction for statement in self.statements[end : end + 3]]:
+            case [code.Specialise(), code.Label(), first] if isinstance(first, FLOATING):
+                return self.locations[end + 2] in plan.locations
+        return False
+
     def cuts(self, plan: Plan, start: int) -> Iterator[Cut]:
         """Each cut after which no more values are live than the op has results, and the last."""
         if plan.stands_alone:

@@ -155,6 +155,8 @@ class Matcher:
             reason = str(error) if reason == _NO_MATCH or plan.stands_alone else reason
         if fold:
             yield fold
+        if faulty and self.cutter.is_interrupted(plan, start):
+            faulty, reason = [], "its code has a barrier for all specialised warps"
         yield from faulty
         if plan.check is table.BARRIER:
             yield Match(
