@@ -7,6 +7,8 @@ from verifier.targets.known_bugs.bug import NEWEST_RELEASE, Evidence, KnownBug
 from verifier.targets.known_bugs.signs import all_of, says, shows
 
 _ONE_CTA = "launch with `num_ctas=1`"
+_UNSPECIALISED = "leave out `warp_specialize=True`"
+_ONE_STAGE = "give that loop `num_stages=1`"
 _FAILS = "the compile fails"
 _LOWERING = "-to-llvm"
 _ELEMENT, _VALUES = "lowering-wrong-element", "value-changed"
@@ -80,7 +82,7 @@ HUNTED_BUGS = (
         "a volatile load is issued trips ahead, past atomics. On AMD it is issued twice",
         "pipeline",
         "3.4",
-        "give that loop `num_stages=1`",
+        _ONE_STAGE,
         rule=_VALUES,
         sign=all_of(says("volatile"), signs.loop_has_a_volatile_load),
     ),
@@ -150,7 +152,7 @@ HUNTED_BUGS = (
         " the signal, and says only that the pass failed",
         "nvgpu-warp-specialization",
         "3.4",
-        "leave out `warp_specialize=True`",
+        _UNSPECIALISED,
         complaint="^(SIGSEGV)?$",
         upstream="issue 9728 is another failure of this pass on loads through pointers",
     ),
@@ -197,9 +199,9 @@ HUNTED_BUGS = (
         " pointers, and does not wait for the last trip's MMA to read it",
         "partition-loops",
         "3.4",
-        "leave out `warp_specialize=True`",
+        _UNSPECIALISED,
         rule="async-protocol",
-        sign=all_of(says("may overwrite"), shows("ttg.local_alloc", "ttng.tc_gen5_mma")),
+        sign=signs.allocation_overwrites_an_operand,
         other_passes=("assign-stage-phase",),
         upstream="perhaps issue 8311, which has the same mix of loads",
     ),
@@ -249,7 +251,143 @@ HUNTED_BUGS = (
         " aborts",
         "partition-loops",
         "3.9",
-        "leave out `warp_specialize=True`",
+        _UNSPECIALISED,
         complaint="'arith.cmpi' op operation destroyed",
+    ),
+    _bug(
+        "reused-operand-refilled",
+        "a tile that feeds a `wgmma` and has a second use gets one buffer too few, so a copy"
+        " refills it while the `wgmma` still reads it",
+        "tritongpu-pipeline",
+        "3.4",
+        _ONE_STAGE,
+        rule="async-protocol",
+        sign=all_of(says("may overwrite"), signs.wgmma_operand_has_another_use),
+        upstream="PR 7110; PR 8554 fixed it for a tile that only `wgmma`s use",
+    ),
+    _bug(
+        "tmem-operand-refilled",
+        "in a specialised loop, the wait for an MMA comes after the next trip has refilled its"
+        " operand in tensor memory",
+        "tritongpu-pipeline",
+        "3.7",
+        _UNSPECIALISED,
+        rule="async-protocol",
+        sign=all_of(
+            signs.allocation_overwrites_an_operand, shows("ttng.tmem_alloc"), signs.is_specialised
+        ),
+    ),
+    _bug(
+        "tdm-row-split",
+        "a descriptor's tile is split over the CTAs, and padded after each CTA's row, though that"
+        " row is too short for TDM to pad, so the compile fails",
+        "optimize-descriptor-encoding",
+        "3.8",
+        _ONE_CTA,
+        rule="descriptor-encoding",
+        sign=all_of(says("takes an interval"), signs.has_several_ctas),
+        confirmed=_FAILS,
+    ),
+    _bug(
+        "scale-split-otherwise",
+        "the second scale of a scaled dot is split over the CTAs otherwise than its operand needs,"
+        " so the pass aborts",
+        "accelerate-matmul",
+        "3.8",
+        _ONE_CTA,
+        complaint=r"getCGALayout\(bScale",
+    ),
+    _bug(
+        "wmma-tile-split",
+        "a product is split over the CTAs into parts with fewer rows than one `wmma`, so the"
+        " lowering fails",
+        _LOWERING,
+        "3.8",
+        _ONE_CTA,
+        complaint="failed to divide wmma layout",
+    ),
+    _bug(
+        "accumulator-reset-by-where",
+        "the condition of a `tl.where` on an accumulator, which is a tensor, is made the scalar"
+        " predicate of a store to tensor memory, so the pass aborts",
+        "hoist-tmem-alloc",
+        "3.4",
+        "multiply by the condition, if the accumulator is finite",
+        complaint="argument of incompatible type",
+    ),
+    _bug(
+        "pointer-replaced-in-loop",
+        "the scheduler aborts if a loop replaces the pointers of a pipelined load by ones that are"
+        " computed outside it. On AMD the pipeliner does",
+        "schedule-loops",
+        "3.4",
+        _ONE_STAGE,
+        complaint="Invalid index!",
+        other_passes=("tritonamdgpu-pipeline",),
+    ),
+    _bug(
+        "carried-pointers-chosen",
+        "a `tl.where` on pointers gives one value where the loop or `if` that yields it expects a"
+        " base and an offset, so the compile fails",
+        "canonicalize-pointers",
+        "3.8",
+        "choose between offsets, not between pointers",
+        rule="type-mismatch",
+        sign=signs.yields_chosen_pointers,
+        complaint="expected then yield to report fat ptr",
+    ),
+    _bug(
+        "nested-loop-without-partitions",
+        "the pass asks for the partitions of a nested loop that was given none, and aborts",
+        "hoist-tmem-store",
+        "3.8",
+        _UNSPECIALISED,
+        complaint="kPartitionOutputsAttrName",
+    ),
+    _bug(
+        "inner-loop-in-all-partitions",
+        "the result of an inner loop is read by several partitions in one op, so the pass aborts",
+        "lower-aref",
+        "3.9",
+        _UNSPECIALISED,
+        complaint=r"partitionIds.size\(\) == 1",
+    ),
+    _bug(
+        "wait-before-its-barrier",
+        "an `if` that reads the accumulator ahead of the MMA gets a wait on a barrier and on"
+        " operands that are defined after it, so the compile fails",
+        "tritongpu-pipeline",
+        "3.7",
+        _ONE_STAGE,
+        complaint=r"operand #\d+ does not dominate this use",
+    ),
+    _bug(
+        "accumulator-not-carried",
+        "the pass aborts if a reduction is combined with anything but the carried value itself, as"
+        " in a decaying or an unrolled sum",
+        "optimize-thread-locality",
+        "3.4",
+        "reduce a computed value and not the load itself, as in `tl.sum(tile + 0.0, 1)`",
+        complaint=r"\(accumOperand\)",
+        upstream="PR 11305",
+    ),
+    _bug(
+        "specialised-descriptor-atomic",
+        "Hopper's warp specialisation aborts if a loop's result goes to an atomic through a"
+        " descriptor, which it does not count as a store",
+        "nvgpu-warp-specialization",
+        "3.4",
+        "store the result, or leave out `warp_specialize=True`",
+        complaint="to be contained within the map",
+    ),
+    _bug(
+        "specialised-after-reduction",
+        "Hopper's warp specialisation aborts if a dot's input comes from an op that it cannot"
+        " split, such as a reduction",
+        "nvgpu-warp-specialization",
+        "3.4",
+        _UNSPECIALISED,
+        complaint="Unexpected op.*WSDataPartition",
+        upstream="issue 8260",
     ),
 )

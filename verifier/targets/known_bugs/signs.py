@@ -216,3 +216,29 @@ def multiplies_an_accumulator(evidence: Evidence) -> bool:
 def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
     starts = [op.operands[0] for op in _ops(evidence.before, "ttng.tmem_alloc") if op.operands]
     return len(set(starts)) < len(starts)
+
+
+def allocation_overwrites_an_operand(evidence: Evidence) -> bool:
+    """The operand of an MMA, in shared or in tensor memory, is filled anew while it is read."""
+    allocations = ("ttg.local_alloc", "ttng.tmem_alloc")
+    is_shown = any(shows(name, "ttng.tc_gen5_mma")(evidence) for name in allocations)
+    return is_shown and says("may overwrite")(evidence)
+
+
+def is_specialised(evidence: Evidence) -> bool:
+    return bool(_ops(evidence.before, "ttg.warp_specialize"))
+
+
+def wgmma_operand_has_another_use(evidence: Evidence) -> bool:
+    """A loaded tile is put in shared memory, and is used in registers too."""
+    if (before := evidence.before) is None or not shows("ttng.warp_group_dot")(evidence):
+        return False
+    loads = _ops(before, "tt.load") + _ops(before, "tt.descriptor_load")
+    uses = ({user.name for user in _users(before, load.results[0])} for load in loads)
+    return any(names > {"ttg.local_alloc"} for names in uses)
+
+
+def yields_chosen_pointers(evidence: Evidence) -> bool:
+    chosen = {op.results[0] for op in _ops(evidence.after, "arith.select")}
+    yielded = {v for op in evidence.shown if op.name == "scf.yield" for v in op.operands}
+    return any("ptr" in str(value.type) for value in chosen & yielded)

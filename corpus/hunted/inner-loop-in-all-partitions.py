@@ -1,0 +1,18 @@
+# cuda:100
+# to avoid it: warp_specialize=True -> warp_specialize=False
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(x_fp16, out_fp32, n):
+    tiles = tl.make_tensor_descriptor(x_fp16, [4096, 64], [64, 1], [64, 64])
+    tile, total = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
+    for i in tl.range(n, warp_specialize=True):
+        total = tl.dot(tiles.load([i * 64, 0]), tiles.load([0, 0]), total)
+        power = tl.full((64, 64), 2, tl.float32)
+        for _ in range(n):
+            tl.store(out_fp32 + 4096 + tile, power)
+            power *= power
+        tl.store(out_fp32 + 8192 + tile, power)
+    tl.store(out_fp32 + tile, total)
