@@ -10,6 +10,7 @@ from verifier import api
 from verifier.reports.hunt_report import write_up
 from verifier.targets.known_bugs.hunted import HUNTED_BUGS
 from verifier.tools.hunt.compiling import Triton, close_servers
+from verifier.tools.hunt.kernels import Statement
 from verifier.tools.hunt.session import Specimen
 from verifier.tools.hunt.trials import Kind, try_kernel
 
@@ -33,6 +34,21 @@ def test_the_kernel_has_the_bug_and_its_workaround_does_not(triton, name):
         faults = [cause.known_bug for cause in trial.causes if cause.kind is not Kind.LEAD]
         assert faults == ([] if is_avoided else [name])
     assert trial.outcome in ("proved", "partial")
+
+
+OPERAND_IN_TENSOR_MEMORY = """\
+tile, total = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
+tiles = tl.make_tensor_descriptor(x_fp16, [4096, 64], [64, 1], [64, 64])
+for i in tl.range(n, warp_specialize=True):
+    total = tl.dot(tl.load(y_fp16 + i * 4096 + tile) * 2, tiles.load([i * 64, 0]), total)
+tl.store(out_fp32 + tile, total)"""
+
+
+def test_an_operand_that_no_wait_guards_is_one_bug_in_either_memory(triton):
+    name = "specialised-operand-overwritten"
+    kernel = hunted_kernel(name)._replace(body=(Statement(OPERAND_IN_TENSOR_MEMORY),))
+    causes = try_kernel(triton, kernel, api.Options()).causes
+    assert [cause.known_bug for cause in causes if cause.kind is not Kind.LEAD] == [name]
 
 
 def test_another_message_of_the_same_pass_is_no_known_bug(verify_text):

@@ -92,7 +92,7 @@ HUNTED_BUGS = (
         " with that CTA's part alone",
         _LOWERING,
         "3.8",
-        "split the buffer over the CTAs as the tensor is",
+        "split the buffer over the CTAs as the tensor is; outside Gluon, launch with `num_ctas=1`",
         rule=_ELEMENT,
         sign=all_of(says("of shared memory gets nothing"), signs.has_several_ctas),
         confirmed="on an H100 with the code of 3.9.0: 109 of 256 elements are wrong",
@@ -264,6 +264,8 @@ HUNTED_BUGS = (
         rule="async-protocol",
         sign=all_of(says("may overwrite"), signs.wgmma_operand_has_another_use),
         upstream="PR 7110; PR 8554 fixed it for a tile that only `wgmma`s use",
+        confirmed="on an H200 with the code of 3.6.0, a 128x256x64 tile and 8 warps: 20 of 20 runs"
+        " are wrong, and none with one stage. With the tile above, none was wrong",
     ),
     _bug(
         "tmem-operand-refilled",
