@@ -167,6 +167,12 @@ def test_a_call_that_goes_to_a_hinted_twin_must_keep_the_hint(verify_pair):
     assert outcome(verify_pair(module("plain"), module("hinted"))) == ("unknown", "hint-untrue")
 
 
+ONLY_BY_OVERFLOW = """%scaled = arith.muli %n, %c256 : i32
+%is_equal = arith.cmpi eq, %scaled, %c256 : i32
+%is_large = arith.cmpi sgt, %n, %c256 : i32
+%on = arith.andi %is_equal, %is_large : i1"""
+
+
 @pytest.mark.parametrize(
     ("test", "is_masked", "verdict"),
     [
@@ -174,6 +180,8 @@ def test_a_call_that_goes_to_a_hinted_twin_must_keep_the_hint(verify_pair):
         ("%on = arith.cmpi eq, %pid, %c256 : i32", False, "refuted"),
         ("%on = arith.cmpi eq, %pid, %c256 : i32", True, "refuted"),
         (FROM_A_FLOAT + "%on = arith.cmpi eq, %any, %c256 : i32", False, "unknown"),
+        (ONLY_BY_OVERFLOW, False, "unknown"),
+        (ONLY_BY_OVERFLOW, True, "unknown"),
     ],
 )
 def test_an_input_that_skips_an_access_does_not_meet_its_range(

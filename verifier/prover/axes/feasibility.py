@@ -117,8 +117,14 @@ class Feasibility:
             if runs is None:
                 unmet[op] = None
             elif runs and (left := self._settled(op, requirements, runs[0], inference)):
-                unmet[op] = left
+                is_certain = left.is_certain and self._is_used_without_overflow(op, left)
+                unmet[op] = left._replace(is_certain=is_certain)
         return unmet
+
+    def _is_used_without_overflow(self, op: Op, unmet: Unmet) -> bool:
+        """An op that runs only if a guard or a mask overflows is dead code, and refutes nothing."""
+        requirement, exact = unmet.breach.requirement, Premises(no_overflow=True)
+        return self._model_of(self._graph.conditions[op], exact, requirement) is not None
 
     @cached_property
     def _quick(self) -> Feasibility:
