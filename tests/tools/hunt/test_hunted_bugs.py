@@ -42,13 +42,32 @@ tiles = tl.make_tensor_descriptor(x_fp16, [4096, 64], [64, 1], [64, 64])
 for i in tl.range(n, warp_specialize=True):
     total = tl.dot(tl.load(y_fp16 + i * 4096 + tile) * 2, tiles.load([i * 64, 0]), total)
 tl.store(out_fp32 + tile, total)"""
+SCALAR_RESULT = """\
+total = 0
+for i in tl.range(n, warp_specialize=True):
+    total += i * i
+tl.store(out_fp32, total)"""
+SHIFTED_QUOTIENT = """\
+r = tl.arange(0, 1024)
+tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
 
 
-def test_an_operand_that_no_wait_guards_is_one_bug_in_either_memory(triton):
-    name = "specialised-operand-overwritten"
-    kernel = hunted_kernel(name)._replace(body=(Statement(OPERAND_IN_TENSOR_MEMORY),))
+@pytest.mark.parametrize(
+    ("settings", "body", "name"),
+    [
+        ("specialised-operand-overwritten", OPERAND_IN_TENSOR_MEMORY, None),
+        ("loop-without-partitions", SCALAR_RESULT, None),
+        ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
+    ],
+    ids=["operand", "scalar", "quotient"],
+)
+def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
+    """The kernel has the target and the parameters of the hunted kernel `settings`."""
+    kernel = hunted_kernel(settings)._replace(body=(Statement(body),))
     causes = try_kernel(triton, kernel, api.Options()).causes
-    assert [cause.known_bug for cause in causes if cause.kind is not Kind.LEAD] == [name]
+    assert {cause.known_bug for cause in causes if cause.kind is not Kind.LEAD} == {
+        name or settings
+    }
 
 
 def test_another_message_of_the_same_pass_is_no_known_bug(verify_text):

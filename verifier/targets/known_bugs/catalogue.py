@@ -103,7 +103,7 @@ _PRESENT = (
         "keep the dividend from being negative, and subtract after the division",
         "issue 7749",
         ("lowering-wrong-element",),
-        shows("arith.divsi"),
+        signs.reuses_a_quotient,
         _log("centred_buckets-3.9.0"),
         needs_no_pass=True,
     ),

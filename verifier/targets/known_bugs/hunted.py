@@ -339,12 +339,14 @@ HUNTED_BUGS = (
         complaint="expected then yield to report fat ptr",
     ),
     _bug(
-        "nested-loop-without-partitions",
-        "the pass asks for the partitions of a nested loop that was given none, and aborts",
+        "loop-without-partitions",
+        "a loop that was given no partitions is still marked as specialised, so a pass that asks"
+        " for them aborts. With a scalar result, that pass is `assign-stage-phase`",
         "hoist-tmem-store",
         "3.8",
         _UNSPECIALISED,
-        complaint="kPartitionOutputsAttrName",
+        complaint="kPartitionOutputsAttrName|dyn_cast on a non-existent value",
+        other_passes=("assign-stage-phase",),
     ),
     _bug(
         "inner-loop-in-all-partitions",
@@ -391,5 +393,16 @@ HUNTED_BUGS = (
         _UNSPECIALISED,
         complaint="Unexpected op.*WSDataPartition",
         upstream="issue 8260",
+    ),
+    _bug(
+        "epilogue-forgets-result",
+        "on AMD, the trips that are peeled off a pipelined loop's end do not set a result that"
+        " comes from outside the loop, so a short loop leaves its initial value",
+        "tritonamdgpu-pipeline",
+        "3.4",
+        _ONE_STAGE,
+        rule=_VALUES,
+        sign=all_of(says("what is stored"), signs.stores_an_invariant_loop_result),
+        other_passes=("stream-pipeline",),
     ),
 )

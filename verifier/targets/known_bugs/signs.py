@@ -242,3 +242,31 @@ def yields_chosen_pointers(evidence: Evidence) -> bool:
     chosen = {op.results[0] for op in _ops(evidence.after, "arith.select")}
     yielded = {v for op in evidence.shown if op.name == "scf.yield" for v in op.operands}
     return any("ptr" in str(value.type) for value in chosen & yielded)
+
+
+def reuses_a_quotient(evidence: Evidence) -> bool:
+    """The op is a signed division, or takes elements for equal that are computed from one."""
+    operands = (value for op in evidence.shown[:1] for value in op.operands)
+    names = {op.name for value in operands for op in _makers(evidence.after, value)}
+    is_reused = says("gets the result for")(evidence) and "arith.divsi" in names
+    return is_reused or shows("arith.divsi")(evidence)
+
+
+def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
+    """The op at fault depends on a result for which its loop yields a value from outside."""
+    if (before := evidence.before) is None:
+        return False
+    shown = set(evidence.shown) & set(before.ops)
+    sources = shown.union(*(_makers(before, value) for op in shown for value in op.operands))
+    used = {value for op in sources for value in op.operands}
+    for loop in _ops(before, "scf.for"):
+        inside, pairs = (
+            set(loop.walk()),
+            zip(loop.results, loop.regions[0][0].ops[-1].operands, strict=False),
+        )
+        if any(
+            result in used and before.definitions.get(value) not in inside
+            for result, value in pairs
+        ):
+            return True
+    return False
