@@ -139,6 +139,20 @@ def test_a_division_may_not_pass_its_assertion_even_in_a_pass_that_speculates():
     none(witness(*hoisted, may_speculate=True))
 
 
+def test_a_pass_that_speculates_may_branch_on_poison_only_to_compute():
+    def found(body, **terms):
+        sides = (
+            f"%c = {c}\nscf.if %c {{\n{body}\n}}"
+            for c in ("arith.constant false", "ub.poison : i1")
+        )
+        return witness("%x: *i32, %a: i32", *sides, **terms)
+
+    computes, loads = "%b = arith.addi %a, %a : i32", "%b = tt.load %x : *i32"
+    none(found(computes, may_speculate=True))
+    assert reason(found(computes)) == "scf.if depends on poison"
+    assert reason(found(loads, may_speculate=True)) == "scf.if depends on poison"
+
+
 def test_offsets_that_always_overflow_are_not_excused():
     def body(width):
         return f"""%k = arith.constant 4294967296 : i64

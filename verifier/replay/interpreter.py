@@ -12,7 +12,7 @@ from verifier.encodings.gf2 import Matrix
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import ShapedType, Type, shape_of
 from verifier.ops.attributes import has_axis_claims
-from verifier.ops.meanings.control_flow import Forwarding
+from verifier.ops.meanings.control_flow import Forwarding, If, Yield
 from verifier.ops.meanings.on_tensors import Constant
 from verifier.ops.spec import Meaning
 from verifier.replay.budget import LARGEST_TILE, Budget
@@ -269,6 +269,10 @@ class ConcreteRun:
 
 
 def _only_computes(op: Op) -> bool:
+    """An `if` whose branches only compute is a selection, which MLIR lets a pass speculate."""
+    if isinstance(op.form.meaning, If):
+        inner = (each for region in op.regions for block in region for each in block.ops)
+        return all(isinstance(each.form.meaning, Yield) or _only_computes(each) for each in inner)
     return not (op.form.spec.effect or isinstance(op.form.meaning, Forwarding))
 
 

@@ -47,6 +47,10 @@ total = 0
 for i in tl.range(n, warp_specialize=True):
     total += i * i
 tl.store(out_fp32, total)"""
+THIN_SQUARE = """\
+r = tl.arange(0, 64)
+x = tl.load(x_fp16 + r[:, None] * 16 + tl.arange(0, 16)[None, :])
+tl.store(out_fp32 + r[:, None] * 64 + r[None, :], tl.dot(x, x.T))"""
 SHIFTED_QUOTIENT = """\
 r = tl.arange(0, 1024)
 tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
@@ -57,9 +61,10 @@ tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
     [
         ("specialised-operand-overwritten", OPERAND_IN_TENSOR_MEMORY, None),
         ("loop-without-partitions", SCALAR_RESULT, None),
+        ("wgmma-operand-across-ctas", THIN_SQUARE, None),
         ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
     ],
-    ids=["operand", "scalar", "quotient"],
+    ids=["operand", "scalar", "square", "quotient"],
 )
 def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""

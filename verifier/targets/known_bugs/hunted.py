@@ -171,7 +171,7 @@ HUNTED_BUGS = (
         _LOWERING,
         "3.7",
         _ONE_CTA,
-        complaint="MMAHelpers.h: Assertion `block == 0'",
+        complaint=r"MMAHelpers.h: Assertion `(block == 0'|getReps\(ll, shmemTileInv\))",
     ),
     _bug(
         "pingpong-counts-scaled-dot",
