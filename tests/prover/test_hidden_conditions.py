@@ -219,3 +219,23 @@ def test_an_op_that_takes_the_encoding_of_another_needs_its_assumption(verify_pa
     assert verify_pair(before, after)["verdict"] == "proved"
     report = verify_pair(before, after, "--no-assume", "associative-combiners")
     assert report["verdict"] in ("refuted", "unknown")
+
+
+def _splat_of(scalar, is_converted):
+    thin, wide = (type_.replace("f32", "i32") for type_ in (THIN, WIDE))
+    converted = (
+        f"%s = tt.splat {scalar} : i32 -> {thin}\n%v = ttg.convert_layout %s : {thin} -> {wide}"
+    )
+    return module(
+        "%w = ttg.warp_id",
+        "%carried = scf.for %i = %c1 to %n step %c1 iter_args(%x = %n) -> (i32) : i32 {",
+        converted if is_converted else f"%v = tt.splat {scalar} : i32 -> {wide}",
+        f'tt.print "v" {{hex = false, isSigned = array<i32: 1>}} : %v : {wide}',
+        "scf.yield %w : i32\n}",
+    )
+
+
+@pytest.mark.parametrize("scalar", ["%n", "%w", "%x"])
+def test_a_splat_of_a_warps_number_depends_on_its_layout(verify_pair, scalar):
+    report = verify_pair(_splat_of(scalar, True), _splat_of(scalar, False))
+    assert (report["verdict"] == "proved") == (scalar == "%n")

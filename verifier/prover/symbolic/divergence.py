@@ -1,34 +1,52 @@
-"""The hazard of a barrier under a guard that may differ between threads."""
+"""What may differ between threads: the guard of a barrier, or a scalar that enters a tensor."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
-from verifier.ir.module import Form, Op
+from verifier.ir.module import Form, Op, Value
+from verifier.ir.types import TensorType
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.hazards import Hazard, Risk
-from verifier.prover.symbolic.state import Run, Step, step_of
+from verifier.prover.symbolic.state import NotModelledError, Run, Step, step_of
 
 
 def note_exchanges(run: Run) -> None:
-    """Have the run note the guard of each op that has a barrier inside, if that can matter."""
+    """Have the run note those guards and scalars, if the module can tell threads apart."""
 
     def noting(form: Form) -> Step:
         def step(run: Run, op: Op) -> None:
-            run.meet(op)
+            if exchanges_between_warps(form):
+                run.meet(op)
+            if _fills_tensor(op):
+                scalars = (run.values.get(x) for x in op.operands if not _is_tensor(x))
+                run.spread += [(op, x) for x in filter(None, scalars)]
+                run.spread += [(op, run.guard)] * bool(op.successors)
             step_of(form)(run, op)
 
-        return step if exchanges_between_warps(form) else step_of(form)
+        return step
 
     if any(map(is_thread_number, run.module.forms)):
         run.step_of = noting
 
 
+def _is_tensor(value: Value) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+def _fills_tensor(op: Op) -> bool:
+    return any(map(_is_tensor, op.operands if op.successors else op.results))
+
+
 def require_meetings(run: Run) -> None:
     """This waits for the end of the run, since a guard is whole only once its loops are closed."""
     numbers = {term for term, form in run.per_thread.items() if is_thread_number(form)}
+    for op, scalar in run.spread if numbers else ():
+        if _depends_on(scalar, numbers):
+            # Its elements then depend on its layout, which terms leave out.
+            raise NotModelledError("it makes a tensor from the number of a warp or thread", op)
     for op, guard, alive in run.meetings if run.per_thread else ():
         if _depends_on(guard, run.per_thread if isinstance(op.form.meaning, Fence) else numbers):
             condition = run.permitted(("all threads come", op.name), guard)

@@ -116,6 +116,7 @@ class Run:
     per_thread:  the scalars that may differ between threads, such as a warp's number, by their ops
     left_out:    fences that the run takes for no op, which can only make it less ordered
     meetings:    those, and the ops with a barrier inside, each with its guard and its `ALIVE`
+    spread:      the scalars that a tensor is made from, by their ops, if threads may differ
     counts_all:  a loop of branches is counted even if it could end after its counter wraps
     hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
     counts:      the trips of each counted loop
@@ -136,6 +137,7 @@ class Run:
         self.allocations: list[Op] = []
         self.left_out: frozenset[Op] = frozenset()
         self.meetings: list[tuple[Op, Term, Term]] = []
+        self.spread: list[tuple[Op, Term]] = []
         self.counts_all = False
         self.partition, self.per_thread = 0, dict[Term, Form]()
         self.hazards: list[Hazard] = []
