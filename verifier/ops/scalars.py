@@ -236,7 +236,9 @@ CLAMPS = {
 EXTEND_FLOAT = _float("extf", _same, exact=True)
 TRUNCATE_FLOAT = _float("truncf", _same, exact=True)
 CONVERT_FLOAT = _float("fp_to_fp", _same)
-scalar("sitofp", _same, domain="convert", exact=True)
-scalar("uitofp", _same, domain="convert", signed=False, exact=True)
+TO_FLOAT = (
+    scalar("sitofp", _same, domain="convert", exact=True),
+    scalar("uitofp", _same, domain="convert", signed=False, exact=True),
+)
 scalar("fptosi", _same, domain="convert")
 scalar("fptoui", _same, domain="convert", signed=False)

@@ -44,6 +44,11 @@ def _narrower(result: Type | None, x: Type | None) -> bool:
     return width_of(result) < width_of(x)
 
 
+def _from_small(result: Type | None, x: Type | None) -> bool:
+    """Z3 takes a minute to prove a conversion to floats at all widths."""
+    return width_of(x) in (1, 8, 16) and is_understood(result)
+
+
 def _between_floats(compare: Callable[[Type | None, Type | None], bool]) -> Callable[..., bool]:
     return lambda result, x: is_understood(result) and is_understood(x) and compare(result, x)
 
@@ -96,6 +101,8 @@ REWRITES: tuple[Rewrite, ...] = (
     *(Rewrite("cast", f"trunci({op}(x)) = x", _same) for op in ("extsi", "extui")),
     *(Rewrite("cast", f"trunci({op}(x)) = {op}(x)", _wider) for op in ("extsi", "extui")),
     *(Rewrite("cast", f"trunci({op}(x)) = trunci(x)", _narrower) for op in ("extsi", "extui")),
+    Rewrite("cast", "sitofp(extsi(x)) = sitofp(x)", _from_small),
+    *(Rewrite("cast", f"{s}itofp(extui(x)) = uitofp(x)", _from_small) for s in "su"),
     Rewrite("cast", "truncf(extf(x)) = x", _same),
     Rewrite("cast", "truncf(extf(x)) = extf(x)", _between_floats(_wider)),
     Rewrite("cast", "truncf(extf(x)) = truncf(x)", _between_floats(_narrower)),

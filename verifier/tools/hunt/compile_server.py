@@ -155,6 +155,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         again, status, more = compile_in_child(request, limit, is_buffered=False)
         ending, seconds = TOO_LARGE if again == STOPPED != ending else again, seconds + more
     written = Path(_DUMP if is_in_dump else _MESSAGES)
+    if written.stat().st_size >= _LARGEST_LOG:
+        ending = TOO_LARGE  # the limit cut the log off
     log = "" if ending == TOO_LARGE else written.read_text("utf-8", "replace")
     log = log.replace(os.getcwd() + os.sep, "")
     return {"ending": ending, "status": status, "seconds": seconds, "log": log}

@@ -60,11 +60,14 @@ def _types(widest: int, widest_float: int) -> list[Type]:
     return [*(ScalarType(f"i{width}") for width in widths), *floats, parse_type("!tt.ptr<f32>")]
 
 
+_ON_FLOATS = ("float", "convert")
+
+
 class _Formulas:
     """Z3's formulas about some terms, in the meaning that certificates give them."""
 
     def __init__(self, root: Term) -> None:
-        is_float = isinstance(root.head, heads.Scalar) and root.head.op.domain == "float"
+        is_float = isinstance(root.head, heads.Scalar) and root.head.op.domain in _ON_FLOATS
         arithmetic = Arithmetic.FLOATS if is_float else Arithmetic.INTEGERS
         self.logic = "QF_FP" if is_float else "QF_BV"
         self._survey = TermSurvey()

@@ -24,6 +24,7 @@ _CASTS: dict[ScalarOp, Callable[[int, int], bool]] = {
     scalars.BITCAST: int.__eq__,
     scalars.EXTEND_FLOAT: int.__lt__,
     scalars.TRUNCATE_FLOAT: int.__gt__,
+    **dict.fromkeys(scalars.TO_FLOAT, lambda source, result: True),
 }
 
 
@@ -96,7 +97,8 @@ class Instances:
         elif head.op in scalars.COMPARISONS:
             yield from ([t, t] for t in types if result is I1 and _takes(head.op, t))
         elif _takes(head.op, result) and (fits := _CASTS.get(head.op)):
-            sources = (t for t in types if _takes(head.op, t))
+            reader = scalars.ADD if head.op in scalars.TO_FLOAT else head.op
+            sources = (t for t in types if _takes(reader, t))
             yield from ([t] for t in sources if fits(width_of(t), width_of(result)))
         elif _takes(head.op, result):
             yield [result] * arity
