@@ -27,6 +27,7 @@ def _bug(
     upstream: str = "",
     confirmed: str = "",
     other_passes: tuple[str, ...] = (),
+    other_rules: tuple[str, ...] = (),
 ) -> KnownBug:
     return KnownBug(
         name,
@@ -36,7 +37,7 @@ def _bug(
         NEWEST_RELEASE,
         workaround,
         upstream,
-        (rule,) if rule else (),
+        (rule, *other_rules) if rule else (),
         sign,
         f"corpus/hunted/{name}.log.gz",
         complaint=complaint,
@@ -404,5 +405,34 @@ HUNTED_BUGS = (
         rule=_VALUES,
         sign=all_of(says("what is stored"), signs.stores_an_invariant_loop_result),
         other_passes=("stream-pipeline",),
+    ),
+    _bug(
+        "loop-result-range",
+        "on AMD, the result of a loop with a constant trip count gets a range that lacks its true"
+        " value, so a comparison is folded wrongly. After a pipelined loop of four trips, that"
+        " picks the wrong slot of a buffer",
+        "fold-true-cmpi",
+        "3.8",
+        "unroll the loop with `tl.static_range`; for a pipelined loop, try another `num_stages`",
+        rule=_VALUES,
+        sign=all_of(signs.removes("arith.cmpi"), signs.compares_a_loop_result),
+        other_rules=("async-protocol",),
+    ),
+    _bug(
+        "mma-in-specialised-if",
+        "the pass aborts on a specialised loop whose dot stands in an `if`",
+        "lower-aref",
+        "3.7",
+        _UNSPECIALISED,
+        complaint="argument of incompatible type",
+        other_passes=("assign-stage-phase",),
+    ),
+    _bug(
+        "scan-in-specialised-loop",
+        "the pass aborts on a specialised loop that has a scan",
+        "partition-scheduling",
+        "3.7",
+        _UNSPECIALISED,
+        complaint="dyn_cast on a non-existent value",
     ),
 )

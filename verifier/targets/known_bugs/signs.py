@@ -270,3 +270,13 @@ def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
         ):
             return True
     return False
+
+
+def compares_a_loop_result(evidence: Evidence) -> bool:
+    """A comparison that stands outside all loops is computed from the result of one."""
+    if (before := evidence.before) is None:
+        return False
+    loops = set(_ops(before, "scf.for"))
+    in_loops = {inner for loop in loops for inner in loop.walk()}
+    operands = (v for op in _ops(before, "arith.cmpi") if op not in in_loops for v in op.operands)
+    return any(loops & _makers(before, value) for value in operands)
