@@ -44,6 +44,9 @@ def lost_order(
             continue
         found = new.suspects(function, rule, check_of(rule, after)) or []
         found = [each for each in found if each.second.view.allocation.memory in memories]
+        if context.pass_name and SHARED_BYTES not in before.attributes:
+            # Two buffers had no byte in common. Later passes order the reuse of their memory.
+            found = [each for each in found if not _is_reuse(each)]
         if not found:
             context.proved[LOST_ORDER] += 1
             continue
@@ -78,6 +81,11 @@ def _order(module: Module) -> list[object]:
         for op in module.ops
         if pointers_of(op.form) or Orders.GLOBAL in conduct_of(op.form).before or op.regions
     ]
+
+
+def _is_reuse(conflict: Conflict) -> bool:
+    first, second = conflict.first.view.allocation, conflict.second.view.allocation
+    return second.memory is Memory.SHARED and first != second
 
 
 def _is_local(conflict: Conflict) -> bool:

@@ -1,0 +1,41 @@
+"""Right compiles of Triton 3.9.0, like those that a hunt met, are not refuted."""
+
+import pytest
+from hunted_kernels import hunted_kernel
+
+from verifier import api
+from verifier.tools.hunt.compiling import Triton, close_servers
+from verifier.tools.hunt.kernels import Statement
+from verifier.tools.hunt.trials import Kind, try_kernel
+
+RANK_NOT_PRINTED = """\
+r, k = tl.arange(0, 16), tl.arange(0, 32)
+a = tl.load(x_bf16 + r[None, :, None] * 32 + k[None, None, :])
+b = tl.load(x_bf16 + 1024 + k[None, :, None] * 16 + r[None, None, :])
+tl.store(out_fp32 + r[None, :, None] * 16 + r[None, None, :], tl.dot(a, b))"""
+MEMORY_REUSED_UNDER_A_FENCE = """\
+tiles = tl.make_tensor_descriptor(x_fp16, [64, 64], [64, 1], [16, 16])
+rows = tl.make_tensor_descriptor(x_fp16, [64, 64], [64, 1], [1, 16])
+out = tl.make_tensor_descriptor(out_fp32, [64, 64], [64, 1], [16, 16])
+for i in range(n):
+    both = rows.gather(tl.arange(0, 16) ^ i, 0) * tiles.load([i, 0])
+    out.atomic_add([0, 0], (both - tl.min(both, 0, keep_dims=True)).to(tl.float32))"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "body", "options"),
+    [
+        ("wmma-tile-split", RANK_NOT_PRINTED, (("num_warps", 1),)),
+        ("mma-in-specialised-if", MEMORY_REUSED_UNDER_A_FENCE, ()),
+    ],
+    ids=["rank", "reuse"],
+)
+def test_a_right_compile_is_not_refuted(triton_python, settings, body, options):
+    """The kernel has the target and the parameters of the hunted kernel `settings`."""
+    kernel = hunted_kernel(settings)._replace(body=(Statement(body),), options=options)
+    try:
+        trial = try_kernel(Triton(triton_python, 15), kernel, api.Options())
+    finally:
+        close_servers()
+    assert trial.outcome in ("proved", "partial", "unknown")
+    assert all(cause.kind is Kind.LEAD for cause in trial.causes)
