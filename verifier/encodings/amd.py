@@ -114,6 +114,10 @@ class Wmma(Accumulator):
         require(fields.rank(2) in (2, 3), f"{cls.name} needs rank 2 or 3")
         return cls(fields.rank(), version, transposed, instruction, placement, warps, tiles, cga)
 
+    @property
+    def hides_rank(self) -> bool:
+        return self.rank == 2 and not (self.per_cta or any(self.placement) or self.cga)
+
     def layout(self, shape: Shape) -> LinearLayout:
         order = n, m, *_ = row_major(self.rank)
         along, across = (n, m) if self.transposed else (m, n)

@@ -36,6 +36,12 @@ class Encoding(Interned):
     def read(cls, fields: Fields) -> Self:
         raise NotImplementedError
 
+    @property
+    def hides_rank(self) -> bool:
+        """Whether the same text also stands for an encoding of the next rank."""
+        parent = getattr(self, "parent", None)
+        return isinstance(parent, Encoding) and parent.hides_rank
+
     def layout(self, shape: Shape) -> LinearLayout:
         """`shape` has the encoding's rank, and its sizes are powers of two."""
         raise NotImplementedError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Self
 
 from verifier.encodings.base import Distributed, encoding, inner_encoding, layout_for
-from verifier.encodings.errors import require
+from verifier.encodings.errors import UnknownEncodingError, require
 from verifier.encodings.fields import Fields
 from verifier.encodings.layout import LinearLayout
 from verifier.encodings.tile import THREAD_INPUTS, Bases, LayoutDraft, row_major, without_dim
@@ -108,6 +108,8 @@ class Slice(Distributed):
     @classmethod
     def read(cls, fields: Fields) -> Self:
         parent, dim = inner_encoding(fields, "parent", Distributed), fields.number("dim")
+        if parent.hides_rank and max(dim, 1) == parent.rank:
+            raise UnknownEncodingError("the parent of this slice has no basis to give its rank")
         require(parent.rank >= 2, "a slice needs a parent of rank 2 or more, and this has rank 1")
         fields.check(dim < parent.rank, "dim", f"below its parent's rank of {parent.rank}", dim)
         return cls(parent.rank - 1, dim, parent)

@@ -8,7 +8,6 @@ from typing import Any
 
 from verifier.core import limits
 from verifier.core.caches import remembered
-from verifier.encodings.amd import Wmma
 from verifier.encodings.base import Distributed, Encoding, Shared, encoding_of, layout_for
 from verifier.encodings.errors import (
     IllegalEncodingError,
@@ -71,21 +70,12 @@ def checked_shape(shape: Shape) -> Shape:
     return shape
 
 
-def _hides_its_rank(encoding: Encoding) -> bool:
-    """A `wmma` of one warp and one tile is printed alike for rank 2 and rank 3."""
-    if parent := getattr(encoding, "parent", None):
-        return _hides_its_rank(parent)
-    if not isinstance(encoding, Wmma) or encoding.rank != 2:
-        return False
-    return not (encoding.per_cta or any(encoding.placement) or encoding.cga)
-
-
 def _buffer_shape(type: ShapedType, encoding: Encoding) -> Shape:
     """Memory may have a first dimension that counts buffers, and that the encoding lacks."""
     is_tensor = isinstance(type, TensorType)
     shape = type.alloc_shape if isinstance(type, MemDescType) else type.shape
     extra = len(type.shape) - encoding.rank
-    if is_tensor and extra == 1 and _hides_its_rank(encoding):
+    if is_tensor and extra == 1 and encoding.hides_rank:
         raise UnknownEncodingError(f"{encoding.name} has no basis, so its text gives no rank")
     if extra not in (0, not is_tensor) or len(shape) < encoding.rank:
         raise IllegalEncodingError(
