@@ -171,10 +171,11 @@ def main() -> None:
     triton = import_module("triton")
     stop_after_lowering(import_module("triton._C.libtriton"))
     import_module("triton.experimental.gluon.language")
-    print(json.dumps(triton.__version__), flush=True)
     with tempfile.TemporaryDirectory(prefix="layoutcheck-") as folder:
         os.chdir(folder)
         os.environ.update(MLIR_ENABLE_DUMP="1", TRITON_CACHE_DIR=folder)
+        # The server may be closed as soon as it has answered, so its folder is made first.
+        print(json.dumps(triton.__version__), flush=True)
         for line in sys.stdin:
             print(json.dumps(answer(json.loads(line))), flush=True)
 
