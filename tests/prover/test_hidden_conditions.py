@@ -1,5 +1,7 @@
 """Wrong rewrites whose fault lies behind an assert, a region, a twin op or a counter that wraps."""
 
+import re
+
 import pytest
 from claim_programs import buffer_load, kernel, pointer_load
 
@@ -135,6 +137,63 @@ tt.return %r : {sums}
 """
 
 
+_OK, _CHECKED = "%ok = arith.cmpi eq, %n, %c16 : i32", when("%c", 'tt.assert %ok, "ok" : i1')
+_LOOP = f"scf.for %i = %c1 to %n step %c1 : i32 {{\n{MARK}\n}} CLAIM"
+_MUST_RUN, _BY_FOUR = '{"ttg.must-execute"}', "{contiguity = 4 : i32}"
+_COPY_AT_N = f"{_ADDRESSES}\n{_COPY}"
+_CALL = "tt.call @g(%p, %n) : (!tt.ptr<i32>, i32) -> ()"
+_ALIGNED = "{tt.divisibility = 16 : i32}"
+
+
+def _with_callee(body, sides, on_number=""):
+    callee = f"""tt.func private @g(%p: !tt.ptr<i32> {_ALIGNED}, %n: i32 {on_number}) {{
+%c1 = arith.constant 1 : i32
+{body}
+tt.return
+}}
+"""
+    return [module(*side).replace("tt.func public", callee + "tt.func public") for side in sides]
+
+
+def _passes_a_stop(stop, *inserted):
+    plain, claimed = (when("%c", _LOOP.replace("CLAIM", each)) for each in ("", _MUST_RUN))
+    return (
+        module(_OK, plain, stop, claimed),
+        module(_OK, *inserted, claimed, stop, claimed),
+        module(*inserted, _OK, plain, stop, claimed),
+    )
+
+
+def _called_early(op, claim):
+    """The callee has the op with a claim, which the guard of its call makes true."""
+    plain, start = op.replace("CLAIM", ""), (_OK, "%idle = arith.addi %n, %n : i32")
+    sides = (
+        (_OK, plain, when("%ok", _CALL)),
+        (_OK, _CALL, when("%ok", plain)),
+        (*start, plain, when("%ok", _CALL)),
+    )
+    return _with_callee(op.replace("CLAIM", claim), sides)
+
+
+def _on_twin_loads(plain, claimed):
+    """Only the second load of an address has the claim. A dead load makes the first the second."""
+    x, y, dead = (f"%{name} = tt.load %p : !tt.ptr<i32>" for name in ("x", "y", "dead"))
+    (plain_x, claimed_x), (plain_y, claimed_y) = (
+        [when("%c", re.sub(r"%n\b", name, op)) for op in (plain, claimed)] for name in ("%x", "%y")
+    )
+    between = MARK, y, "%is = arith.cmpi eq, %y, %c16 : i32", "llvm.intr.assume %is : i1"
+    before = x, plain_x, *between, claimed_y
+    return before, (dead, x, claimed_x, *between, plain_y), (_OK, *before)
+
+
+def _passes_an_unknown_number(*number):
+    """No rule can tell whether %m, which `number` computes anew, is aligned."""
+    first, mark, call = "%m = math.ctpop %n : i32", *(x.replace("%n", "%m") for x in (MARK, _CALL))
+    number, last = number or (first,), when("%ok", call)
+    sides = (_OK, first, mark, last), (_OK, *number, call, last), (*number, _OK, mark, last)
+    return _with_callee(MARK, sides, _ALIGNED)
+
+
 _FLAGS = f"tensor<512xi1, {ONE}>"
 # The before, a wrong after and a right one.
 REWRITES = {
@@ -163,6 +222,27 @@ REWRITES = {
     ),
     "a copy is contiguous above an assert": _claimed_early(
         _COPY, "{contiguity = 4 : i32}", _ADDRESSES
+    ),
+    "a claim passes one assert and gains another": _passes_a_stop(
+        _CHECKED, "%no = arith.constant false", when("%no", 'tt.assert %c, "ok" : i1')
+    ),
+    "a claim passes a call that asserts": _passes_a_stop(
+        when("%c", "tt.call @check(%ok) : (i1) -> ()")
+    ),
+    "a call of a loop that must execute leaves its guard": _called_early(_LOOP, _MUST_RUN),
+    "a call of a contiguous copy leaves its guard": _called_early(_COPY_AT_N, _BY_FOUR),
+    "a contiguity goes to a twin load": [
+        module(*side)
+        for side in _on_twin_loads(*(_COPY_AT_N.replace("CLAIM", x) for x in ("", _BY_FOUR)))
+    ],
+    "a hinted parameter is given a twin load": _with_callee(
+        MARK, _on_twin_loads(MARK, _CALL), _ALIGNED
+    ),
+    "a call with an undecided hint leaves its guard": _passes_an_unknown_number(),
+    "a call with a rewritten operand leaves its guard": _passes_an_unknown_number(
+        "%odd = arith.xori %n, %c1 : i32",
+        "%same = arith.xori %odd, %c1 : i32",
+        "%m = math.ctpop %same : i32",
     ),
     "a wider type has less range": (_widened("bf16"), _widened("f16"), _widened("f32")),
 }

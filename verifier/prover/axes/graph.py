@@ -70,6 +70,8 @@ class Graph:
 
         Such a node may stand for the twin in another snapshot.
         """
+        if not self.twins:
+            return False
         below = postorder(roots, lambda n: (*self.below(n), *getattr(n.kind, "sources", ())))
         return not self.twins.isdisjoint(below)
 

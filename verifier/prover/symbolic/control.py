@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from verifier.ir.module import Form, Op
-from verifier.ops.attributes import unread
+from verifier.ir.types import shape_of
+from verifier.ops.attributes import claims, unread
+from verifier.ops.functions import argument_attributes
 from verifier.ops.meanings.control_flow import (
     Branch,
     Call,
@@ -20,6 +22,7 @@ from verifier.ops.meanings.control_flow import (
 from verifier.prover.kernel.terms import FALSE, TRUE
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
+from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.loops import Loop
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.paths import Edge, merged
@@ -97,6 +100,10 @@ def _call(form: Form, call: Call) -> Step | None:
         elif callee in run.calls:
             raise NotModelledError("it is recursive")
         else:
+            for position, value in enumerate(op.operands):
+                for hint in claims(argument_attributes(callee, position)):
+                    holds = run.permitted((hint, shape_of(value.type)), run.values[value])
+                    run.require(holds, risk=Risk.HINT)
             run.calls.append(callee)
             run.define(op, run_region(run, callee.regions[0], run.operands(op)))
             run.calls.pop()

@@ -8,12 +8,13 @@ from functools import cached_property
 from verifier.core.assumptions import Assumption, Assumptions
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op
+from verifier.ops.meanings.control_flow import Call
 from verifier.prover.axes.analysis import AxisAnalysis
 from verifier.prover.axes.decisions import Decision
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.nodes import Merge, Node
-from verifier.rules.claims.stops import stops_above
+from verifier.rules.claims.stops import keeps_stops
 from verifier.rules.registry import Context
 
 _SIGNS, _OVERFLOW = Assumption.NONNEGATIVE_ARGUMENTS, Assumption.NO_INDEX_OVERFLOW
@@ -39,6 +40,7 @@ class ClaimChecker:
         if assumes_signs and context.assumptions.allows(_SIGNS):
             granted |= {_SIGNS, _OVERFLOW}
         self.analysis = AxisAnalysis(module, context.solver, Assumptions(granted), before)
+        self._kept_calls: dict[str, bool] = {}
 
     @cached_property
     def new(self) -> Graph:
@@ -65,28 +67,44 @@ class ClaimChecker:
             isinstance(node.kind, Merge) and node in changed for node in self.old.slice_of(roots)
         )
 
-    def can_rely_on(self, old: Op, node: Node, new: Op) -> bool:
-        """Whether what `old` promises of `node` under its guards is a premise where `new` runs."""
-        roots = [node, *self.old.guards[old]]
+    def can_rely_on(self, old: Op, nodes: Iterable[Node], new: Op) -> bool:
+        """Whether what `old` promises of `nodes` under its guards is a premise where `new` runs."""
+        roots = [*nodes, *self.old.guards[old]]
         return (
             self.old.functions[old] == self.new.functions[new]
             and self.means_the_same(roots)
             and not (self.old.is_ambiguous(roots) or self.new.is_ambiguous(roots))
         )
 
-    def is_kept(self, roots: Iterable[Node], was: Iterable[Node], now: Iterable[Node]) -> bool:
-        """Whether a claim of the before on `roots`, under the conditions `was`, covers `now`."""
-        was = set(was)
-        return was.issubset(now) and self.means_the_same([*roots, *was])
+    def keeps_way_to(self, old: Op, new: Op) -> bool:
+        """Whether `new` stays behind what no guard of `old` shows: stops, and guards of calls."""
+        return keeps_stops(self.old, old, self.new, new) and self._keeps_calls(
+            self.new.functions[new]
+        )
 
-    def keeps_stops(self, old: Op, new: Op) -> bool:
-        """Whether as many ops that may end the program stand above `new` as above `old`."""
-        return stops_above(old, self.old.module) <= stops_above(new, self.module)
+    def _keeps_calls(self, function: str) -> bool:
+        """Whether the function is called only where, and with what, the before calls it."""
+        if function not in self._kept_calls:
+            self._kept_calls[function] = False  # for a function that calls itself
+            olds = _calls_of(self.old, function)
+            self._kept_calls[function] = function in self.old.entries or all(
+                any(
+                    was == given and self.covers(old, filter(None, was), new)
+                    for old, was in olds.items()
+                )
+                for new, given in _calls_of(self.new, function).items()
+            )
+        return self._kept_calls[function]
 
     def covers(self, old: Op, roots: Iterable[Node], new: Op) -> bool:
         """Whether what `old` claims of `roots` holds wherever `new` runs."""
-        was, now = self.old.guards[old], self.new.conditions[new]
-        return self.keeps_stops(old, new) and self.is_kept(roots, was, now)
+        return (
+            old in self.old.guards
+            and new in self.new.conditions
+            and set(self.old.guards[old]).issubset(self.new.conditions[new])
+            and self.can_rely_on(old, roots, new)
+            and self.keeps_way_to(old, new)
+        )
 
     def report(self, op: Op, claim: str, decision: Decision, *more: Excerpt) -> Iterator[Finding]:
         """Record a proof or an open obligation, or yield the refutation of `claim`, a clause."""
@@ -128,6 +146,15 @@ def checkers(
         for position, part in enumerate(after.parts):
             pairs.append((part, before and _counterpart(before, part, position)))
     return found
+
+
+def _calls_of(graph: Graph, function: str) -> dict[Op, list[Node | None]]:
+    """The calls of the function, each with the nodes of its operands."""
+    return {
+        call: list(map(graph.nodes.get, call.operands))
+        for call in graph.calls
+        if isinstance(call.form.meaning, Call) and call.form.meaning.callee == function
+    }
 
 
 def _counterpart(before: Module, part: Module, position: int) -> Module:

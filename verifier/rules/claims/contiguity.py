@@ -12,20 +12,17 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
 from verifier.ops.meanings.asynchronous import pointers_of
 from verifier.prover.axes.decisions import Decision, undecided
-from verifier.prover.axes.graph import Conditions
 from verifier.prover.axes.nodes import Argument
 from verifier.prover.axes.requirements import Question, Requirement
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.rules import CONTIGUITY_RULE, Carries, forms_that
-from verifier.rules.claims.stops import stops_above
 from verifier.rules.registry import Context
 
 
 class _Settled(NamedTuple):
     """A claim of a snapshot. One with no `decision` is the promise of whoever wrote the module."""
 
-    guards: Conditions
-    stops: int
+    op: Op
     decision: Decision | None
 
 
@@ -47,21 +44,16 @@ def check_contiguity(module: Module, context: Context) -> Iterator[Finding]:
                 ):
                     yield from _report(checker, op, claim, undecided(question))
                 continue
-            guards, stops = checker.new.guards.get(op, ()), stops_above(op, checker.module)
             old = earlier.get(question.requirements)
-            if (
-                old
-                and old.stops <= stops
-                and checker.is_kept(question.roots, old.guards, checker.new.conditions.get(op, ()))
-            ):
-                settled[question.requirements] = old
+            if old and checker.covers(old.op, question.roots, op):
+                settled[question.requirements] = _Settled(op, old.decision)
                 if old.decision and old.decision.verdict is Verdict.REFUTED:
                     yield checker.finding(op, claim, old.decision)
             elif checker.before is None and _takes_tensors(checker, question):
-                settled[question.requirements] = _Settled(guards, stops, None)
+                settled[question.requirements] = _Settled(op, None)
             else:
                 decision = checker.analysis.decide(question)
-                settled[question.requirements] = _Settled(guards, stops, decision)
+                settled[question.requirements] = _Settled(op, decision)
                 yield from _report(checker, op, claim, decision)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from verifier.core.findings import Excerpt, Finding, Verdict
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
-from verifier.ops.attributes import claims_on_rounding
+from verifier.ops.attributes import claims, claims_on_rounding
 from verifier.ops.functions import argument_attributes
 from verifier.ops.meanings import control_flow
 from verifier.ops.spec import Effect
@@ -93,7 +93,9 @@ class _HintChecker:
             same = {op: x for op, x in same.items() if checker.means_the_same([new.node, *x])}
             if any(self._is_guarded(new.op, each) for each in same.values()):
                 continue
-            if guards := [x for op, x in same.items() if checker.can_rely_on(op, new.node, new.op)]:
+            if guards := [
+                x for op, x in same.items() if checker.can_rely_on(op, [new.node], new.op)
+            ]:
                 checks = [self._at_use(new, use, guards) for use in self._uses(new.value)]
             elif same or (alike and new.node not in self._old_nodes):
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
@@ -124,17 +126,17 @@ class _HintChecker:
         for call, _, node, hint, _ in _passed(checker.old):
             olds[node, hint].append(call)
         old_places = {(place, hint) for _, place, _, hint, _ in _passed(checker.old)}
-        for call, place, node, hint, parameter in _passed(checker.new):
+        settled, passed = checker.context.settled_hints, list(_passed(checker.new))
+        settled.update(call for call, *_ in passed if not claims(call.form.attributes))
+        for call, place, node, hint, parameter in passed:
             was = olds[node, hint]
             if any(checker.covers(old, [node], call) for old in was):
                 continue
             decision = self._analysis.decide(self._question(call, node, hint))
-            # A parameter that had the hint already is given an equal value, or the prover objects.
-            is_rewritten = (
-                any(checker.keeps_stops(x, call) for x in was) or node not in self._old_nodes
-            )
-            is_left_to_prover = is_rewritten and (place, hint) in old_places
-            if decision.verdict is not Verdict.UNKNOWN or not is_left_to_prover:
+            is_rewritten = was or node not in self._old_nodes
+            if decision.verdict is Verdict.UNKNOWN and is_rewritten and (place, hint) in old_places:
+                settled.discard(call)  # the prover must find the hint on an equal value
+            else:
                 claim = f"this call keeps the hints on {parameter.name} of @{place[0]}"
                 excerpt = checker.module.excerpt(parameter)
                 yield from checker.report(call, claim, decision, excerpt)
@@ -155,7 +157,7 @@ class _HintChecker:
         for old in (each for alike in self._olds.values() for each in alike):
             conditions = checker.old.guards[old.op]
             is_usable = old.node is subject or not any(n.varies for n in (old.node, *conditions))
-            if is_usable and checker.can_rely_on(old.op, old.node, op):
+            if is_usable and checker.can_rely_on(old.op, [old.node], op):
                 groups = inference.groups_of(old.node, old.hint)
                 promised = hint_requirements(old.node, old.hint, groups, is_promise=True)
                 found += [Promise(conditions, requirement) for requirement in promised]

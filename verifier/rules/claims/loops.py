@@ -33,8 +33,8 @@ def check_must_execute(module: Module, context: Context) -> Iterator[Finding]:
                 Promise(checker.old.guards[old], is_true(promised, _NO_ITERATION))
                 for old, promised in marked.items()
                 if promised
-                and checker.can_rely_on(old, promised, op)
-                and checker.keeps_stops(old, op)
+                and checker.can_rely_on(old, [promised], op)
+                and checker.keeps_way_to(old, op)
             ]
             requirement, now = is_true(entered, _NO_ITERATION), set(checker.new.conditions[op])
             if any(p.requirement == requirement and now.issuperset(p.conditions) for p in promises):
