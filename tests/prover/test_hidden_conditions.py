@@ -194,6 +194,23 @@ def _passes_an_unknown_number(*number):
     return _with_callee(MARK, sides, _ALIGNED)
 
 
+def _calls_a_clone(old, new):
+    (before,) = _with_callee(MARK, [[_CALL]])
+    return before, *(x.replace("@g", "@h") for x in (before.replace(old, new, 1), before))
+
+
+def _hoists_a_hinted_loop():
+    plain = """%r = scf.for %i = %c1 to %c16 step %c1 iter_args(%s = %n) -> (i32) : i32 {
+%twice = arith.addi %s, %s : i32
+scf.yield %twice : i32
+}"""
+    hinted = plain + " {tt.divisibility_arg1 = dense<16> : tensor<1xi32>}"
+    use = MARK.replace("%n", "%r")
+    before = when("%ok", hinted, use), when("%c", plain, use)
+    wrong = hinted, when("%ok", use), when("%c", use)
+    return module(_OK, *before), module(_OK, *wrong), module(_OK, when("%c"), *before)
+
+
 _FLAGS = f"tensor<512xi1, {ONE}>"
 # The before, a wrong after and a right one.
 REWRITES = {
@@ -244,6 +261,19 @@ REWRITES = {
         "%same = arith.xori %odd, %c1 : i32",
         "%m = math.ctpop %same : i32",
     ),
+    "a clone expects a small buffer": _calls_a_clone(_ALIGNED, "{tt.pointer_range = 32 : i32}"),
+    "a clone takes a tensor map": _calls_a_clone(_ALIGNED, "{tt.nv_tma_desc = 1 : i32}"),
+    "a clone has fewer warps": _calls_a_clone(
+        "i32 ) {", 'i32) attributes {"ttg.num-warps" = 1 : i32} {'
+    ),
+    "a loop with a hinted argument leaves its guard": _hoists_a_hinted_loop(),
+    "a public function that must loop gains a call": [
+        text.replace("private @g", "public @g")
+        for text in _with_callee(
+            _LOOP.replace("CLAIM", _MUST_RUN),
+            [[_LOOP.replace("CLAIM", "")], [_CALL], [_OK, _LOOP.replace("CLAIM", "")]],
+        )
+    ],
     "a wider type has less range": (_widened("bf16"), _widened("f16"), _widened("f32")),
 }
 

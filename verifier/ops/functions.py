@@ -10,6 +10,8 @@ from verifier.ir.types import DescriptorType, PointerType, ShapedType, Type
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
 from verifier.ops.meanings.control_flow import Call
 
+SIGNATURE = ("function_type", "arg_attrs", "sym_visibility", "sym_name")
+
 
 class FunctionParameter(NamedTuple):
     """A parameter of a function. Its `attributes` are promises that each caller must keep."""

@@ -8,11 +8,10 @@ from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import declared_claims, significant
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
-from verifier.ops.functions import argument_attributes, argument_conventions, is_private
+from verifier.ops.functions import SIGNATURE, argument_attributes, argument_conventions, is_private
 from verifier.ops.meanings.control_flow import Call
 from verifier.prover.symbolic.state import NotModelledError
 
-_SIGNATURE = ("function_type", "arg_attrs", "sym_visibility", "sym_name")
 # The pass that assigns layouts adds these. None may change them.
 _LAUNCH = ("ttg.target", "ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp")
 
@@ -78,7 +77,7 @@ def _inlined(module: Module) -> set[str]:
     private = {name for name, function in module.functions.items() if is_private(function)}
     called, named = set(), set()
     for form in module.forms if private else ():
-        attributes = significant(form, *_SIGNATURE)
+        attributes = significant(form, *SIGNATURE)
         if isinstance(form.meaning, Call) and [key for key, _ in attributes] == ["callee"]:
             called.add(attributes[0][1])
         elif attributes and (isinstance(form.meaning, Call) or not form.spec.known):
@@ -89,7 +88,7 @@ def _inlined(module: Module) -> set[str]:
 
 def _check_function(name: str, old: Op, new: Op) -> None:
     """The attributes that count even on a function that is compared as part of its callers."""
-    if significant(old.form, *_SIGNATURE) != significant(new.form, *_SIGNATURE):
+    if significant(old.form, *SIGNATURE) != significant(new.form, *SIGNATURE):
         raise NotModelledError(f"the attributes of @{name} changed", new)
     if is_private(old) != is_private(new):
         raise NotModelledError(f"the visibility of @{name} changed", new)

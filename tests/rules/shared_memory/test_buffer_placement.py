@@ -199,3 +199,9 @@ def test_a_callee_numbers_its_warps_from_those_of_its_partition(verify_text, sta
         module(f', "ttg.warp-id-offset" = {offset} : i32'),
     )
     assert runs(verify_text(log(name, after, module("")))) == [(name, values)]
+
+
+def test_a_later_block_cannot_use_a_freed_buffer(found):
+    jump, use = ("cf.br ^next", "^next:"), store("one", "%a")
+    assert found(MADE, FREE, *jump, use, name="cse") == ["use-after-dealloc"]
+    assert found(MADE, *jump, use, FREE, name="cse") == []

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from verifier.ir.module import Form, Op
 from verifier.ir.types import shape_of
-from verifier.ops.attributes import claims, unread
-from verifier.ops.functions import argument_attributes
+from verifier.ops.attributes import claims, significant, unread
+from verifier.ops.functions import SIGNATURE, argument_attributes
 from verifier.ops.meanings.control_flow import (
     Branch,
     Call,
@@ -89,21 +89,32 @@ def _while(form: Form, _: While) -> Step | None:
     return _plainly(step, form)
 
 
+def _require_promises(run: Run, call: Op, callee: Op) -> None:
+    """The attributes of a callee and of its parameters bind each call, whatever its name is."""
+    for attribute in significant(callee.form, *SIGNATURE):
+        run.require(run.permitted(attribute))
+    for position, value in enumerate(call.operands):
+        attributes = argument_attributes(callee, position)
+        for attribute in attributes.items():
+            holds = run.permitted((attribute, shape_of(value.type)), run.values[value])
+            run.require(
+                holds, risk=Risk.HINT if attribute in claims(attributes) else Risk.UNDEFINED
+            )
+
+
 @plans(Call)
 def _call(form: Form, call: Call) -> Step | None:
     external = opaque_step(form)
 
     def step(run: Run, op: Op) -> None:
         callee = run.module.functions.get(call.callee)
+        if callee is not None:
+            _require_promises(run, op, callee)
         if callee is None or not callee.regions[0]:
             external(run, op)
         elif callee in run.calls:
             raise NotModelledError("it is recursive")
         else:
-            for position, value in enumerate(op.operands):
-                for hint in claims(argument_attributes(callee, position)):
-                    holds = run.permitted((hint, shape_of(value.type)), run.values[value])
-                    run.require(holds, risk=Risk.HINT)
             run.calls.append(callee)
             run.define(op, run_region(run, callee.regions[0], run.operands(op)))
             run.calls.pop()

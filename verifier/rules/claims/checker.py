@@ -87,7 +87,7 @@ class ClaimChecker:
         if function not in self._kept_calls:
             self._kept_calls[function] = False  # for a function that calls itself
             olds = _calls_of(self.old, function)
-            self._kept_calls[function] = function in self.old.entries or all(
+            self._kept_calls[function] = all(
                 any(
                     was == given and self.covers(old, filter(None, was), new)
                     for old, was in olds.items()

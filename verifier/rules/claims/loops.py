@@ -82,9 +82,11 @@ def check_loop_hints(checker: ClaimChecker) -> Iterator[Finding]:
         alike = [old for old in olds if old.hints.items() >= hints.items()]
         if checker.context.pass_name and any(old.position == position for old in alike):
             continue
-        tied = [old.argument and checker.old.nodes.get(old.argument) for old in alike]
+        tied = (
+            old for old in alike if old.argument and checker.old.nodes.get(old.argument) is node
+        )
         hint = value and hint_of(hints, value.type)
-        if not (value and node and hint) or (node in tied and checker.means_the_same([node])):
+        if not (value and node and hint) or any(checker.covers(x.loop, [node], loop) for x in tied):
             continue
         question = checker.analysis.hint_question(loop.regions[0][0].ops[0], node, hint)
         decision = checker.analysis.decide(question)

@@ -173,6 +173,8 @@ def _frees_last(block: Block) -> bool:
     first = next((n for n, op in enumerate(ops) if type(op.form.meaning) is Free), None)
     if first is None:
         return True
+    if ops[-1].successors:  # a later block may name the buffer
+        return False
     roots = {op.results[0]: op.results[0] for op in ops if type(op.form.meaning) is Allocate}
     for op in ops:
         if op.form.spec.buffer_view and op.operands[0] in roots:
