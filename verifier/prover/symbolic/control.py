@@ -91,7 +91,9 @@ def _while(form: Form, _: While) -> Step | None:
 
 def _require_promises(run: Run, call: Op, callee: Op) -> None:
     """The attributes of a callee and of its parameters bind each call, whatever its name is."""
-    for attribute in significant(callee.form, *SIGNATURE):
+    # Gluon gives a combiner of scalars a count of warps, on which nothing in it depends.
+    is_combiner = run.nesting and not any(shape_of(value.type) for value in call.operands)
+    for attribute in significant(callee.form, *SIGNATURE, *["ttg.num-warps"] * is_combiner):
         run.require(run.permitted(attribute))
     for position, value in enumerate(call.operands):
         attributes = argument_attributes(callee, position)
