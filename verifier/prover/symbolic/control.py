@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from verifier.ir.module import Form, Op
-from verifier.ops.attributes import unread
+from verifier.ir.types import shape_of
+from verifier.ops.attributes import claims, significant, unread
+from verifier.ops.functions import SIGNATURE, argument_attributes
 from verifier.ops.meanings.control_flow import (
     Branch,
     Call,
@@ -20,6 +22,7 @@ from verifier.ops.meanings.control_flow import (
 from verifier.prover.kernel.terms import FALSE, TRUE
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
+from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.loops import Loop
 from verifier.prover.symbolic.opaque import opaque_step
 from verifier.prover.symbolic.paths import Edge, merged
@@ -86,12 +89,29 @@ def _while(form: Form, _: While) -> Step | None:
     return _plainly(step, form)
 
 
+def _require_promises(run: Run, call: Op, callee: Op) -> None:
+    """The attributes of a callee and of its parameters bind each call, whatever its name is."""
+    # Gluon gives a combiner of scalars a count of warps, on which nothing in it depends.
+    is_combiner = run.nesting and not any(shape_of(value.type) for value in call.operands)
+    for attribute in significant(callee.form, *SIGNATURE, *["ttg.num-warps"] * is_combiner):
+        run.require(run.permitted(attribute))
+    for position, value in enumerate(call.operands):
+        attributes = argument_attributes(callee, position)
+        for attribute in attributes.items():
+            holds = run.permitted((attribute, shape_of(value.type)), run.values[value])
+            run.require(
+                holds, risk=Risk.HINT if attribute in claims(attributes) else Risk.UNDEFINED
+            )
+
+
 @plans(Call)
 def _call(form: Form, call: Call) -> Step | None:
     external = opaque_step(form)
 
     def step(run: Run, op: Op) -> None:
         callee = run.module.functions.get(call.callee)
+        if callee is not None:
+            _require_promises(run, op, callee)
         if callee is None or not callee.regions[0]:
             external(run, op)
         elif callee in run.calls:
