@@ -205,3 +205,14 @@ def test_a_later_block_cannot_use_a_freed_buffer(found):
     jump, use = ("cf.br ^next", "^next:"), store("one", "%a")
     assert found(MADE, FREE, *jump, use, name="cse") == ["use-after-dealloc"]
     assert found(MADE, *jump, use, FREE, name="cse") == []
+
+
+def test_a_function_with_too_many_paths_to_walk_is_not_taken_for_well_placed(verify_text):
+    def twice(level):
+        calls = f"tt.call @level{level + 1}(%one) {{allocation.offset = 0 : i32}} : (ONE) -> ()\n"
+        body = calls * 2 if level < 16 else f"{convert(1 << 20)}\n"
+        return f"\n  tt.func private @level{level}(%one: ONE) {{\n{body}tt.return\n}}"
+
+    call = "tt.call @level0(%one) {allocation.offset = 0 : i32} : (ONE) -> ()"
+    text = log(ALLOCATE, kernel(call, functions="".join(map(twice, range(17)))))
+    assert verify_text(text, "--rule", "buffer-misplaced")["verdict"] in ("partial", "unknown")

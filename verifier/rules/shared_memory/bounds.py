@@ -27,6 +27,7 @@ from verifier.rules.shared_memory.extents import (
     Memory,
     element_bytes,
 )
+from verifier.rules.shared_memory.obligations import too_many_paths
 from verifier.rules.shared_memory.rule import PLACEMENT, SHARED_BYTES, TENSOR_COLUMNS
 from verifier.targets import Role
 
@@ -40,7 +41,9 @@ def placement_findings(module: Module, context: Context) -> Iterator[Finding]:
     analysis = analysis_of(module, False)
     uses: dict[Allocation, list[Access]] = {}
     for function in analysis.entries:
-        for event in events_of(analysis.stages(function) or []):
+        if (stages := analysis.stages(function)) is None:
+            yield too_many_paths(module, PLACEMENT, function)
+        for event in events_of(stages or []):
             for access in event.accesses:
                 uses.setdefault(access.view.allocation, []).append(access)
     placed = {allocation.memory for allocation in uses if allocation.is_placed}

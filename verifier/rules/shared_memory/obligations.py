@@ -42,8 +42,7 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
             conflicts = filter(_loses_used_data, found[0]) if is_made_up else found[0]
             yield from (conflict_finding(module, rule, each, found[1]) for each in conflicts)
         elif suspects is None:
-            doubt = f"{function.form.attributes['sym_name']} has too many paths to check {rule}"
-            context.undecided.append(doubt_at(module, rule, function, doubt))
+            context.undecided.append(too_many_paths(module, rule, function))
         elif new := suspects if is_due else _new(rule, suspects, function, context.before):
             context.undecided.append(conflict_finding(module, rule, new[0], None))
 
@@ -68,6 +67,11 @@ def _new(
 def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
     excerpt = module.excerpt(op)
     return Finding(rule, Verdict.UNKNOWN, message, (excerpt,))
+
+
+def too_many_paths(module: Module, rule: str, function: Op) -> Finding:
+    doubt = f"{function.form.attributes['sym_name']} has too many paths to check {rule}"
+    return doubt_at(module, rule, function, doubt)
 
 
 def unchecked_races(module: Module, has_offsets: bool) -> Iterator[Finding]:
