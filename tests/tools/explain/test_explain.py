@@ -252,7 +252,7 @@ def test_one_bad_input_loses_no_other(layoutcheck, explain, tmp_path):
     (tmp_path / "empty.log").write_text("no kernel ran\n")
     result = layoutcheck("explain", tmp_path / "missing.ttgir", tmp_path)
     assert result.exit_code == 2
-    assert "1 conversion" in result.stdout
+    assert "1 conversion" in " ".join(result.stdout.split())
     assert result.stderr.count("error[unreadable-input]") == 2
     damaged = explain(LOG.replace("%w = ttg.convert_layout %y", "%w = = ttg", 1), code=2)
     assert damaged["errors"][0]["line"] > 1
