@@ -6,6 +6,7 @@ import io
 import pickle
 import zlib
 from collections import Counter
+from enum import Enum
 from typing import Any
 
 from verifier.core import configs, findings, source
@@ -19,6 +20,12 @@ _CLASSES = {
 } | {("collections", "Counter"): Counter}
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, each: object) -> Any:
+        # Python 3.11.2 would spell a member as a call of `getattr`, which no entry may make.
+        return (type(each), (each.value,)) if isinstance(each, Enum) else NotImplemented
+
+
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         return _CLASSES[module, name]
@@ -26,7 +33,9 @@ class _Unpickler(pickle.Unpickler):
 
 def packed(key: bytes, report: Report, place: object) -> bytes:
     """With the key inside, and zlib's checksum round it, damage cannot pass for another report."""
-    return zlib.compress(pickle.dumps((key, report, place)), level=1)
+    pickled = io.BytesIO()
+    _Pickler(pickled).dump((key, report, place))
+    return zlib.compress(pickled.getvalue(), level=1)
 
 
 def unpacked(key: bytes, entry: bytes) -> tuple[Report, Any] | None:
