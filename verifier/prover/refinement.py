@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import closing
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
@@ -149,17 +150,17 @@ class Prover:
             by_folding,
             by_solver,
         )
-        search = Search(kernel, rules.solver, old.hazards, tactics, fuel)
-        if (promises := tuple(search.queries.promises)) not in self._consistent:
-            if search.queries.promises_contradict():
-                vacuous = "its assumptions cannot all hold, so a proof would be vacuous"
-                return Attempt(doubt=vacuous, stop=Stop(None, function))
-            self._consistent.add(promises)
         theorems = []
-        for goal in goals(search, new):
-            if isinstance(goal, Gap):
-                return _failure(search, goal, Sites(old, before), Sites(new, after))
-            theorems.append(goal)
+        with closing(Search(kernel, rules.solver, old.hazards, tactics, fuel)) as search:
+            if (promises := tuple(search.queries.promises)) not in self._consistent:
+                if search.queries.promises_contradict():
+                    vacuous = "its assumptions cannot all hold, so a proof would be vacuous"
+                    return Attempt(doubt=vacuous, stop=Stop(None, function))
+                self._consistent.add(promises)
+            for goal in goals(search, new):
+                if isinstance(goal, Gap):
+                    return _failure(search, goal, Sites(old, before), Sites(new, after))
+                theorems.append(goal)
         proof = kernel.conclude(theorems)
         return Attempt((*assumed, *[(each, "") for each in proof.assumed]), proofs=(proof,))
 

@@ -162,34 +162,35 @@ class Terms(TermTable):
         if not term.loops >> level & 1 or count is self.iteration(level):
             return term
         done = self.substituted.setdefault((level, count), {})
-
-        def of(term: Term) -> Term:
-            if not term.loops >> level & 1:
-                return term
-            if term not in done:
-                head = term.head
-                is_inner = isinstance(head, heads.Carried | heads.Stops) and head.level > level
-                if isinstance(head, heads.Buffer) or (is_inner and count.loops >> level + 1):
-                    raise CaptureError
-                if isinstance(head, heads.Carried) and is_inner:
-                    loops = term.loops & ~(1 << level) | count.loops
-                    clone = done[term] = self.fresh(head, (of(term.args[0]),), term.bits, loops)
-                    clone.args += (of(term.args[1]),)
-                elif isinstance(head, heads.Carried):
-                    done[term] = self._carried_at(term, level, count)
-                elif isinstance(head, heads.At) and head.level == level:
-                    done[term] = self.at(term.args[1], level, of(term.args[0]))
-                elif isinstance(head, heads.Iteration):
-                    done[term] = count
-                else:
-                    done[term] = self.rebuilt(term, tuple([of(arg) for arg in term.args]))
-            return done[term]
-
         try:
-            return of(term)
+            return self._at(term, level, count, done)
         except CaptureError:
             done.clear()  # it may hold a clone that has no next value
             raise
+
+    def _at(self, term: Term, level: int, count: Term, done: dict[Term, Term]) -> Term:
+        if not term.loops >> level & 1:
+            return term
+        if term in done:
+            return done[term]
+        head, args = term.head, term.args
+        is_inner = isinstance(head, heads.Carried | heads.Stops) and head.level > level
+        if isinstance(head, heads.Buffer) or (is_inner and count.loops >> level + 1):
+            raise CaptureError
+        if isinstance(head, heads.Carried) and is_inner:
+            loops = term.loops & ~(1 << level) | count.loops
+            first = self._at(args[0], level, count, done)
+            clone = done[term] = self.fresh(head, (first,), term.bits, loops)
+            clone.args += (self._at(args[1], level, count, done),)
+        elif isinstance(head, heads.Carried):
+            done[term] = self._carried_at(term, level, count)
+        elif isinstance(head, heads.At) and head.level == level:
+            done[term] = self.at(args[1], level, self._at(args[0], level, count, done))
+        elif isinstance(head, heads.Iteration):
+            done[term] = count
+        else:
+            done[term] = self.rebuilt(term, tuple([self._at(x, level, count, done) for x in args]))
+        return done[term]
 
     def _carried_at(self, carried: Term, level: int, count: Term) -> Term:
         if count is NONE:

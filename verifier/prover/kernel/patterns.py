@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from verifier.core.caches import remembered
 from verifier.ir.types import Type
@@ -17,6 +17,7 @@ from verifier.prover.kernel.rewrites import REWRITES, Rewrite
 from verifier.prover.kernel.terms import FALSE, TRUE, Term
 
 Bindings: TypeAlias = dict[str, Term]
+_Operand = TypeVar("_Operand", Head, Term)
 NAMED_HEADS = {"select": heads.Select, "addptr": heads.AddPointer}
 _NAMES = {kind: name for name, kind in NAMED_HEADS.items()}
 
@@ -89,8 +90,23 @@ def _candidates(head: Head, *operands: Head) -> list[Rule]:
     return [
         rule
         for rule in RULES.get(_name_of(head), ())
-        if all(any(_fits(p, each, rule.left.name) for each in operands) for p in rule.left.operands)
+        if any(_all_fit(rule.left, order) for order in _orders(head, operands))
     ]
+
+
+def _orders(head: Head, operands: tuple[_Operand, ...]) -> list[tuple[_Operand, ...]]:
+    commutes = isinstance(head, heads.Scalar) and head.op.commutative
+    return [operands, operands[::-1]] if commutes else [operands]
+
+
+def _all_fit(pattern: Pattern, operands: tuple[Head, ...]) -> bool:
+    """A variable that stands twice needs one head in both places."""
+    first: dict[Pattern, Head] = {}
+    return all(
+        _fits(part, head, pattern.name)
+        and (not part.is_variable or first.setdefault(part, head) is head)
+        for part, head in zip(pattern.operands, operands, strict=True)
+    )
 
 
 def _name_of(head: Head) -> str:
@@ -112,8 +128,7 @@ def _fits(pattern: Pattern, head: Head, op: str) -> bool:
 def _match_operands(
     pattern: Pattern, head: Head, args: tuple[Term, ...], bound: Bindings
 ) -> Iterator[Bindings]:
-    commutes = isinstance(head, heads.Scalar) and head.op.commutative
-    for order in (args, args[::-1]) if commutes else (args,):
+    for order in _orders(head, args):
         ways = [bound]
         for part, term in zip(pattern.operands, order, strict=True):
             ways = [way for known in ways for way in _match(part, term, pattern.name, known)]

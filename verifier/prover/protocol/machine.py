@@ -101,13 +101,13 @@ class Protocol:
     A barrier is named by any hashable value. `turns` is where each user of an aref stands.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, facts: _Facts | None = None) -> None:
         self.violations: list[Violation] = []
         self.barriers: dict[Hashable, Barrier] = {}
         self.turns: dict[tuple[Op, int], int] = {}
         self.skew: Skew | None = None
         self.owes_barrier = False
-        self._facts = _Facts()
+        self._facts = facts or _Facts()
         self._live = 0
         self._actors: dict[int, Actor] = {}
         self._known: dict[Hashable, int] = {}
@@ -115,8 +115,8 @@ class Protocol:
         self._closed: dict[tuple[Agent, Queue], int] = {}
 
     def copy(self) -> Protocol:
-        twin = Protocol()
-        twin._facts, twin._live, twin.barriers = self._facts, self._live, self.barriers.copy()
+        twin = Protocol(self._facts)
+        twin._live, twin.barriers = self._live, self.barriers.copy()
         twin._actors, twin._known = self._actors.copy(), self._known.copy()
         twin._groups, twin._closed = self._groups.copy(), self._closed.copy()
         twin.turns, twin.skew, twin.owes_barrier = self.turns.copy(), self.skew, self.owes_barrier

@@ -131,8 +131,9 @@ class Stepper:
 
     def note_poison(self, state: State, op: Op, values: Iterable[Value]) -> None:
         """The values decide what the op does."""
-        if any(state.values.get(value) is self.poison for value in values):
-            self.steered_by_poison = op
+        for value in values:
+            if state.values.get(value) is self.poison:
+                self.steered_by_poison = op
 
     def is_true(self, state: State, value: Value) -> bool:
         number = self.number(state, value)
@@ -140,8 +141,10 @@ class Stepper:
         return bool(number) if isinstance(number, int) else not state.facts.is_zero(number)
 
     def is_on(self, state: State, op: Op, predicate: int | None) -> bool:
-        self.note_poison(state, op, () if predicate is None else [op.operands[predicate]])
-        return predicate is None or self.is_true(state, op.operands[predicate])
+        if predicate is None:
+            return True
+        self.note_poison(state, op, [op.operands[predicate]])
+        return self.is_true(state, op.operands[predicate])
 
     def known(self, state: State, op: Op, operand: int) -> int:
         self.note_poison(state, op, [op.operands[operand]])

@@ -34,16 +34,16 @@ def added_fences(before: Module, after: Module) -> frozenset[Op]:
 def _effects(module: Module) -> list[Op]:
     """The ops with an effect that the entry points run, in order, with calls expanded."""
     found: list[Op] = []
-
-    def add(function: Op, callers: tuple[Op, ...]) -> None:
-        for op in function.walk():
-            callee = module.functions.get(getattr(op.form.meaning, "callee", ""))
-            if callee and callee not in callers and len(found) < _MOST_OPS:
-                add(callee, (*callers, callee))
-            elif op.form.spec.effect and not op.regions:
-                found.append(op)
-
     for function in module.functions.values():
         if not is_private(function):
-            add(function, (function,))
+            _add_effects(found, module, (function,))
     return found
+
+
+def _add_effects(found: list[Op], module: Module, calls: tuple[Op, ...]) -> None:
+    for op in calls[-1].walk():
+        callee = module.functions.get(getattr(op.form.meaning, "callee", ""))
+        if callee and callee not in calls and len(found) < _MOST_OPS:
+            _add_effects(found, module, (*calls, callee))
+        elif op.form.spec.effect and not op.regions:
+            found.append(op)

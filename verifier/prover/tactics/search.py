@@ -95,6 +95,10 @@ class Search:
         self._tried_backwards: set[tuple[Term, Term]] = set()
         self._unfinished: set[tuple[Term, Term]] = set()  # open when the fuel ran out
 
+    def close(self) -> None:
+        """The search's parts point back to it. Freeing them now spares the cycle collector much."""
+        vars(self).clear()
+
     def spend(self, fuel: int) -> None:
         self._fuel -= fuel
         if self._fuel < 0:
