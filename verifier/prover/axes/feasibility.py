@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Claims = Mapping[Op, Sequence[Requirement]]
 _ORDINARY_SIZES = (128, 1, 1024)
 _SAMPLES = 6
+_SMALL = 255
 
 
 class Unmet(NamedTuple):
@@ -160,14 +161,19 @@ class Feasibility:
         from verifier.prover.axes.formulas import NodeTranslator, index_of
 
         translator = NodeTranslator(inference)
-        facts = translator.holds(self._graph.conditions[op])
+        is_reached, facts = translator.holds(self._graph.conditions[op]), []
         for requirement, number in elements:
             index = index_of(IndexSet((), number), requirement.node.bits)
             is_met = translator.is_met(requirement, index)
             facts.append(z3.Implies(translator.is_on(requirement, index), is_met))
             some = index_of(requirement.elements, requirement.node.bits)
-            facts += [translator.is_used(requirement), translator.is_met(requirement, some)]
-        outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
+            facts.append(translator.is_met(requirement, some))
+            is_reached.append(translator.is_used(requirement))
+        # Z3 is slow on the products in an address, and nearly any small input will do for those.
+        small = [z3.ULE(value, _SMALL) for value in translator.inputs.values() if value.size() > 8]
+        outcome = self._solver.refute("some-input", *is_reached, *small, logic="QF_UFBV")
+        if outcome.answer is not Answer.FAILS or not outcome.value(z3.And(facts)):
+            outcome = self._solver.refute("some-input", *is_reached, *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return outcome.answer, None
         return outcome.answer, {n: outcome.value(value) for n, value in translator.inputs.items()}
