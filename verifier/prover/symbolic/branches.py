@@ -26,8 +26,10 @@ _COUNTER_FLAGS = ((), (("overflow", ("nsw",)),))
 
 def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term]:
     """What the region yields."""
-    if len(region) == 1 and not (region[0].ops and region[0].ops[-1].successors):
-        return run.block(region[0], arguments)
+    # Triton's front end puts a block that nothing reaches after each function's return.
+    entry = region[0]
+    if (len(region) == 1 or entry.ops) and not (entry.ops and entry.ops[-1].successors):
+        return run.block(entry, arguments)
     graph, guard = _Graph(run, region), run.guard
     if graph.has_two_entries():
         graph = _Graph(run, without_merged_tails(region))
