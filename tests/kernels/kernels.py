@@ -102,13 +102,18 @@ KERNELS = {
 }
 
 
-def build(name, **options):
+def compiled(name, **options):
     element, a, b = KERNELS[name]
     signature = dict.fromkeys("XOP", f"*{element}") | {"n": "i32", "m": "i32"}
     signature |= dict.fromkeys("AB", "constexpr")
     hints = {(i,): [["tt.divisibility", 16]] for i in range(3)}
     source = triton.compiler.ASTSource(globals()[name], signature, {"A": a, "B": b}, hints)
-    triton.compile(source, target=GPUTarget("cuda", 80, 32), options={"num_warps": 4} | options)
+    target = GPUTarget("cuda", 80, 32)
+    return triton.compile(source, target=target, options={"num_warps": 4} | options)
+
+
+def build(name, **options):
+    compiled(name, **options)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Compiles that do not go straight from one stage to the next: `python stages.py FUNCTION ARG...`."""
 # ruff: noqa: E741, N803
 
+import inspect
 import os
 import re
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import kernels
 import triton
 import triton.language as tl
+from triton._C.libtriton import passes
 from triton.backends.compiler import GPUTarget
 
 
@@ -43,6 +45,22 @@ def warp_specialize():
 
 def fail_in_front_end():
     compile_(odd_range, {"X": "*fp32"}, 80)
+
+
+def print_ptx(name, adds_unwatched_pass=""):
+    """With the second argument, a pass is added below the lowering as a plugin would add it."""
+    if adds_unwatched_pass:
+        passes.common.add_symbol_dce = inspect.unwrap(passes.common.add_symbol_dce)
+    print(kernels.compiled(name).asm["ptx"])
+
+
+def fail_below_the_lowering():
+    """This conversion fails for want of a target."""
+    passes.llvmir.add_di_scope = lambda pm: passes.ttir.add_convert_to_ttgpuir(pm, "", 4, 32, 1)
+    try:
+        kernels.build("add")
+    except RuntimeError as error:
+        print("caught:", error)
 
 
 def from_file(path):

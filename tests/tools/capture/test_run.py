@@ -125,6 +125,32 @@ def test_the_passes_are_those_of_a_plain_dump_and_stderr_is_untouched(run, call,
     assert (with_own_dump["output"], outcomes(with_own_dump)) == (dump, outcomes(plain))
 
 
+@pytest.mark.parametrize("release", ["triton_python", "triton371_python", "triton340_python"])
+@pytest.mark.parametrize("plugin", [[], ["plugin"]])
+def test_nothing_is_dumped_below_the_lowering_and_the_code_stays(
+    run, call, request, tmp_path, release, plugin
+):
+    command = [request.getfixturevalue(release), "-m", "stages", "print_ptx", "poll", *plugin]
+    alone, report = call(*command), run(*command, TRITON_ALWAYS_COMPILE="1")
+    assert ".entry poll" in alone.stdout
+    assert alone.stdout in report["output"]
+    assert report["passes"][-1]["name"] == "convert-triton-gpu-to-llvm"
+    (log,) = report["files"]
+    dumps = (tmp_path / log).read_text().split("IR Dump")
+    lowered = sum("llvm.func @poll" in dump for dump in dumps)
+    assert lowered > 3 if plugin else lowered == 1
+
+
+def test_a_pass_that_fails_below_the_lowering_is_named(run, triton_python):
+    report = run(triton_python, "-m", "stages", "fail_below_the_lowering")
+    (finding,) = report["findings"]
+    assert (finding["rule"], finding["pass"]) == ("compile-failed", "convert-triton-to-tritongpu")
+    assert (report["output"].count("caught: PassManager::run failed"), len(report["files"])) == (
+        1,
+        1,
+    )
+
+
 @pytest.mark.parametrize(
     "pool",
     [

@@ -20,6 +20,7 @@ from typing import Any
 from . import handover
 from .configs import describe_compile
 from .handover import CACHE, DONE, FAILED, LOGS, OPEN, READER_LOCK
+from .pipelines import Pipelines
 
 PADDING = "layoutcheck-padding"
 CAPTURED = "layoutcheck-captured"
@@ -29,11 +30,14 @@ _QUIET = {"TRITON_REPRODUCER_PATH": "", "MLIR_ENABLE_TIMING": "0"}
 
 
 class Recording:
-    """The log of one compile. Its suffix tells the reader whether it is finished."""
+    """The log of one compile. Its suffix tells the reader whether it is finished.
 
-    def __init__(self, describe: Callable[[], dict[str, Any]]) -> None:
+    Unless it `is_whole`, it ends with the lowering's output, and a later pass `fails_unseen`.
+    """
+
+    def __init__(self, describe: Callable[[], dict[str, Any]], is_whole: bool) -> None:
         self.stem = handover.new_log_stem()
-        self.describe = describe
+        self.describe, self.is_whole, self.fails_unseen = describe, is_whole, False
         self.cache_entry = ""
         self.descriptor: int | None = None
         self.outcome = DONE
@@ -66,7 +70,10 @@ class Recording:
         if self.descriptor is not None:
             with contextlib.suppress(OSError):  # the reader reports a log that stays open
                 os.close(self.descriptor)
-                os.rename(self.stem + OPEN, self.stem + self.outcome)
+                if self.fails_unseen:
+                    os.remove(self.stem + OPEN)
+                else:
+                    os.rename(self.stem + OPEN, self.stem + self.outcome)
 
 
 class Recorder:
@@ -74,7 +81,7 @@ class Recorder:
 
     def __init__(self, spool: str) -> None:
         self.spool = spool
-        self.thread = threading.local()
+        self.thread, self.pipelines = threading.local(), Pipelines()
         self.stream: int | None = None
         self.lock = lock = threading.RLock()
         # A child must not inherit half of another thread's dump.
@@ -92,6 +99,7 @@ class Recorder:
         compiler.get_cache_manager = self._private_cache
         manager.run = _in_place_of(manager.run, self._run)
         manager.enable_debug = _in_place_of(manager.enable_debug, self._enable_debug)
+        self.pipelines.watch(sys.modules["triton._C.libtriton"])
 
     @property
     def recording(self) -> Recording | None:
@@ -103,11 +111,21 @@ class Recorder:
     def _compile(self, src: Any, *arguments: Any, **keywords: Any) -> Any:
         _wait_for_reader(self.spool)
         describe = functools.partial(describe_compile, src, *arguments, **keywords)
-        outer, self.thread.recording = self.recording, Recording(describe)
+        compile_ = functools.partial(self.triton_compile, src, *arguments, **keywords)
+        recording = Recording(describe, is_whole=False)
         try:
-            return self.triton_compile(src, *arguments, **keywords)
+            return self._record(compile_, recording)
         finally:
-            self.thread.recording.close()
+            if recording.fails_unseen:  # only a whole log shows which pass failed, and on what
+                with contextlib.suppress(Exception):
+                    self._record(compile_, Recording(describe, is_whole=True))
+
+    def _record(self, compile_: Callable[[], Any], recording: Recording) -> Any:
+        outer, self.thread.recording = self.recording, recording
+        try:
+            return compile_()
+        finally:
+            recording.close()
             self.thread.recording = outer
 
     def _private_cache(self, key: str) -> Any:
@@ -125,6 +143,18 @@ class Recorder:
             return False if os.environ.get("MLIR_DUMP_PATH") else self.triton_enable_debug(manager)
 
     def _run(self, manager: Any, module: Any, *arguments: Any, **keywords: Any) -> Any:
+        recording = self.recording
+        halves = self.pipelines.halves(manager, lambda: self.ir.pass_manager(module.context))
+        if recording is None or recording.is_whole or halves is None:
+            return self._run_dumping(manager, module, *arguments, **keywords)
+        self._run_dumping(halves[0], module, *arguments, **keywords)
+        try:
+            return self.triton_run(halves[1], module, *arguments, **keywords)
+        except Exception:
+            recording.fails_unseen = True
+            raise
+
+    def _run_dumping(self, manager: Any, module: Any, *arguments: Any, **keywords: Any) -> Any:
         recording = self.recording
         with contextlib.ExitStack() as stack:
             if recording:
