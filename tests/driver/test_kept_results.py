@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -75,6 +76,30 @@ def test_a_finding_keeps_its_own_lines_in_another_log(verify, verify_text):
     verify(saved("a.log", WRONG))
     text = "a line\n" + RIGHT + WRONG + PARTIAL * 2
     assert verify_text(text) == verify_text(text, "--no-cache")
+
+
+def moved_in_python(text):
+    lower = re.sub(r'\.py":(\d+)', lambda place: f'.py":{int(place[1]) + 95}', text)
+    return lower.replace('loc("kernels/', 'loc("another/checkout/kernels/')
+
+
+def test_a_kernel_that_moved_in_python_is_not_checked_again(verify, checked):
+    verify(saved("a.log", RIGHT))
+    report = verify(saved("a.log", moved_in_python(RIGHT)))
+    assert len(checked) == 1
+    assert report == verify("--no-cache", "a.log")
+
+
+def test_a_finding_follows_its_kernel_in_python(verify):
+    first = verify(saved("a.log", WRONG))
+    report = verify(saved("a.log", moved_in_python(WRONG)))
+    assert first != report == verify("--no-cache", "a.log")
+
+
+def test_ops_that_come_to_share_a_place_are_checked_again(verify, checked):
+    verify(saved("a.log", RIGHT))
+    verify(saved("a.log", re.sub(r'\.py":\d+:\d+', '.py":1:1', RIGHT)))
+    assert len(checked) == 2
 
 
 def test_an_edit_is_seen_though_the_size_and_the_time_stay(verify):

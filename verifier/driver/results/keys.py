@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import sys
+from collections import defaultdict
 from dataclasses import fields, replace
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from itertools import count
 from pathlib import Path
 
 import verifier
@@ -15,6 +18,7 @@ from verifier.grammar.logs.compiles import Compile
 
 _LIBRARIES = ("z3-solver", "lark", "numpy", "ml_dtypes")
 _SOURCES = (".py", ".lark")
+_PYTHON_PLACE = re.compile(r' = loc\(("[^"\n]*\.py":[1-9]\d*:\d+)\)\n')
 
 
 def key_of_file(path: str, options: Options) -> bytes | None:
@@ -26,15 +30,32 @@ def key_of_file(path: str, options: Options) -> bytes | None:
         return None
 
 
-def key_of_compile(compile_: Compile, options: Options) -> bytes | None:
-    """The same for a compile wherever it stands, in whichever log and under whichever test."""
+def key_of_compile(compile_: Compile, options: Options) -> tuple[bytes | None, list[str]]:
+    """The key, and the places in Python files that it leaves out.
+
+    It is the same in whichever log and under whichever test, and after the kernel has moved in its
+    file or to another folder. It does cover which ops share a place, since checks go by that.
+    """
     start = compile_.sections[0].source.first_line
     facts: list[object] = [compile_.continues, compile_.resumed, compile_.marks_overrides]
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    digests: dict[str, bytes] = {}  # most passes change nothing
     for section in compile_.sections:
-        text = section.source.text.encode(errors="surrogatepass")
-        facts += [section.source.first_line - start, hashlib.sha256(text).digest()]
+        if (text := section.source.text) not in digests:
+            digests[text] = _digest_by_place_numbers(text, numbers)
+        facts += [section.source.first_line - start, digests[text]]
         facts += [getattr(section, f.name) for f in fields(section) if f.name != "source"]
-    return _key(options, "compile", *facts)
+    return _key(options, "compile", *facts), list(numbers)
+
+
+def _digest_by_place_numbers(text: str, numbers: dict[str, int]) -> bytes:
+    digest, end = hashlib.sha256(), 0
+    for place in _PYTHON_PLACE.finditer(text):
+        piece = f"{place.start(1) - end} {text[end : place.start(1)]}{numbers[place[1]]} "
+        digest.update(piece.encode(errors="surrogatepass"))
+        end = place.end(1)
+    digest.update(f"rest {text[end:]}".encode(errors="surrogatepass"))
+    return digest.digest()
 
 
 def _key(options: Options, *facts: object) -> bytes | None:

@@ -14,6 +14,9 @@ from verifier.driver.results.keys import key_of_compile, key_of_file
 from verifier.driver.results.packing import packed, unpacked
 from verifier.grammar.logs.compiles import Compile
 
+# A compile's file and first line, and the places of its ops in Python files
+_Place = tuple[str, int, list[str]]
+
 
 class KeptFile:
     """The entry for a file as it is now. `report` is None until the file has been checked."""
@@ -31,15 +34,16 @@ class KeptFile:
 
 
 def report_of_compile(compile_: Compile, options: Options, check: Callable[[], Report]) -> Report:
-    key, start = key_of_compile(compile_, options), compile_.sections[0].source.first_line
+    key, in_python = key_of_compile(compile_, options)
+    place = compile_.file, compile_.sections[0].source.first_line, in_python
     if found := _look_up(key):
-        report, (file, line) = found
-        if (file, line) == (compile_.file, start):
+        report, was = found
+        if was == place:
             return report
         if _can_move(report):
-            return _moved(report, compile_.file, start - line)
+            return _moved(report, compile_.file, place[1] - was[1])
     report = check()
-    _keep(key, report, (compile_.file, start))
+    _keep(key, report, place)
     return report
 
 
@@ -47,7 +51,7 @@ def _can_move(report: Report) -> bool:
     """Whether it has no text that may spell out a line's number."""
     has_findings = report.findings or report.remarks or report.open_rules
     reasons = (run.reason or "" for run in report.passes)
-    return not has_findings and not any(re.search(r"\d", reason) for reason in reasons)
+    return not has_findings and not any(re.search(r"\b\d", reason) for reason in reasons)
 
 
 def _moved(report: Report, file: str, lines: int) -> Report:
@@ -56,11 +60,11 @@ def _moved(report: Report, file: str, lines: int) -> Report:
     return replace(report, passes=passes, functions=functions)
 
 
-def _look_up(key: bytes | None) -> tuple[Report, tuple[str, int]] | None:
+def _look_up(key: bytes | None) -> tuple[Report, _Place] | None:
     return unpacked(key, entry) if key and (entry := store.get(key)) else None
 
 
-def _keep(key: bytes | None, report: Report, place: tuple[str, int] | None) -> None:
+def _keep(key: bytes | None, report: Report, place: _Place | None) -> None:
     # An error may be the machine's doing, such as a lack of memory or a worker that was killed.
     if key and not any(finding.verdict is Verdict.ERROR for finding in report.findings):
         store.put(key, packed(key, report, place))
