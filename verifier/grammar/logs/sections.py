@@ -195,7 +195,8 @@ class SectionSplitter:
         self._take(block[position:])
 
     def finish(self) -> Section:
-        text, self._parts = without_quotations("".join(self._parts)), []
+        text = without_quotations("".join(self._parts))
+        self._parts.clear()  # they would double the memory of a snapshot while it is checked
         source = Source(self._file, text, self._first_line)
         is_oversized = self._size > self._most_characters
         is_lowered = self._kind != "plain" and is_lowered_text(text)
