@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -73,6 +74,7 @@ def check_compile(compile_: Compile, options: Options) -> Report:
 def _check_dumps(compile_: Compile, options: Options) -> Report:
     report = Report()
     LogChecker(compile_, options, report).check()
+    gc.collect(1)  # it goes by counts of objects, and would leave arrays and solvers for long
     return report
 
 

@@ -134,6 +134,10 @@ class Solving:
     def _session(self) -> Session:
         return Session(self._solver)
 
+    def close(self) -> None:
+        """Free the session, which takes 15 MB. Theorems keep this object for `--certify`."""
+        vars(self).pop("_session", None)
+
     def translator(self, theory: Theory) -> Translator:
         if theory not in self._translators:
             from verifier.prover.kernel.bitvectors import Translator

@@ -97,6 +97,7 @@ class Search:
 
     def close(self) -> None:
         """The search's parts point back to it. Freeing them now spares the cycle collector much."""
+        self.solving.close()
         vars(self).clear()
 
     def spend(self, fuel: int) -> None:
