@@ -26,6 +26,9 @@ class Positions(NamedTuple):
     has_repeats: bool = False
     is_misordered: bool = False
 
+    def moved(self, distance: int) -> Positions:
+        return self._replace(mask=self.mask << distance)
+
     def __str__(self) -> str:
         bits = bin(self.mask)[:1:-1] + "0"
         starts = [p for p, bit in enumerate(bits) if bit == "1" and (not p or bits[p - 1] == "0")]
@@ -47,22 +50,41 @@ class Spans:
     def __init__(self, size: int, may_repeat: bool, order_matters: bool, is_reversed: bool) -> None:
         self._size, self._may_repeat = size, may_repeat
         self._order_matters, self._is_reversed = order_matters, is_reversed
-        self._sets: list[Positions] = []
-        self._numbers: dict[tuple[int, Positions], int] = {}
+        # A set is its first position and the number of its shape, which starts at position 0.
+        # Threads share shapes. A mask for each set would take memory quadratic in `size`.
+        self._sets: list[tuple[int, int]] = []
+        self._numbers: dict[tuple[int, int], int] = {}
+        self._shapes = [Positions(1)]
+        self._shape_numbers = {(1, Positions(1)): 0}
+        self._joined_shapes: dict[tuple[int, int, int], int] = {}
         self._unions: dict[bytes, Array] = {}
 
     def positions(self, span: int) -> Positions:
-        number = int(span) & _LOW
-        return Positions(1 << number) if number < self._size else self._sets[number - self._size]
+        first, shape = self._set(int(span))
+        return self._shapes[shape].moved(first)
 
     def number_of(self, positions: Positions) -> int:
-        last = positions.mask.bit_length() - 1
-        if positions == (1 << last, False, False):
-            return last
-        # Python hashes an integer modulo 2^61 - 1, so by themselves shifted masks would collide.
-        number = self._numbers.setdefault((last, positions), self._size + len(self._sets))
+        first = (positions.mask & -positions.mask).bit_length() - 1
+        shape = self._shape_number(positions._replace(mask=positions.mask >> first))
+        return self._set_number(first, shape)
+
+    def _set(self, span: int) -> tuple[int, int]:
+        number = span & _LOW
+        return (number, 0) if number < self._size else self._sets[number - self._size]
+
+    def _set_number(self, first: int, shape: int) -> int:
+        if not shape:
+            return first
+        number = self._numbers.setdefault((first, shape), self._size + len(self._sets))
         if number == self._size + len(self._sets):
-            self._sets.append(positions)
+            self._sets.append((first, shape))
+        return number
+
+    def _shape_number(self, shape: Positions) -> int:
+        # Python hashes an integer modulo 2^61 - 1, so by themselves runs of ones would collide.
+        number = self._shape_numbers.setdefault((shape.mask.bit_length(), shape), len(self._shapes))
+        if number == len(self._shapes):
+            self._shapes.append(shape)
         return number
 
     def combine(self, a: Array, b: Array) -> Array:
@@ -79,15 +101,20 @@ class Spans:
             return spans
         return np.where(lowest >= 0, spans, np.where(lowest == NEUTRAL, np.maximum(a, b), lowest))
 
-    def _union(self, first: int, second: int) -> int:
-        a, b = self.positions(first), self.positions(second)
+    def _union(self, left: int, right: int) -> int:
+        (p, one), (q, other) = self._set(left), self._set(right)
+        first, key = min(p, q), (one, other, q - p)
+        if key not in self._joined_shapes:
+            a, b = self._shapes[one].moved(p - first), self._shapes[other].moved(q - first)
+            self._joined_shapes[key] = self._shape_number(self._joined(a, b))
+        return self._set_number(first, self._joined_shapes[key])
+
+    def _joined(self, a: Positions, b: Positions) -> Positions:
         low, high = (b.mask, a.mask) if self._is_reversed else (a.mask, b.mask)
         is_misordered = self._order_matters and 1 << low.bit_length() != high & -high
         has_repeats = not self._may_repeat and bool(low & high)
-        return self.number_of(
-            Positions(
-                low | high,
-                has_repeats or a.has_repeats or b.has_repeats,
-                is_misordered or a.is_misordered or b.is_misordered,
-            )
+        return Positions(
+            low | high,
+            has_repeats or a.has_repeats or b.has_repeats,
+            is_misordered or a.is_misordered or b.is_misordered,
         )
