@@ -66,6 +66,15 @@ UNCHECKED = {
 }
 
 
+@pytest.mark.parametrize(
+    ("last", "is_blamed"),
+    [(LOWERING, False), ("convert-index-to-llvm", False), ("convert-scf-to-cf", True)],
+)
+def test_a_gluon_compile_is_not_the_output_of_one_that_died(verify_text, last, is_blamed):
+    report = verify_text(dump("Before", last, 1) + dump("Before", "gluon-inline", 2))
+    assert blamed(report) == [("refuted", last)] * is_blamed
+
+
 @pytest.mark.parametrize("way", UNCHECKED)
 def test_an_unchecked_run_says_why_and_is_unknown_under_strict(verify_text, way):
     log, name, reason = UNCHECKED[way]

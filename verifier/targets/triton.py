@@ -10,9 +10,8 @@ TRITON = register(
         name="triton",
         passes={
             "inline": Role.STARTS_COMPILE,
-            "gluon-inline": Role.STARTS_COMPILE | Role.FOLLOWS_CONVERSION,
+            "gluon-inline": Role.STARTS_COMPILE | Role.FOLLOWS_FLATTENING,
             "canonicalize": Role.CLEANUP,
-            "convert-*": Role.CONVERSION,
             "*convert-triton-to-tritongpu": Role.LAYOUT | Role.ASSIGNS_LAYOUTS,
             "*tritongpu-coalesce": Role.LAYOUT,
             "*-layout-conversions": Role.LAYOUT,

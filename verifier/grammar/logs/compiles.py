@@ -189,7 +189,8 @@ def _starts_a_compile(previous: Section, section: Section) -> bool:
         return False
     roles = roles_of(section.name)
     if section.kind == "before" and Role.STARTS_COMPILE in roles:
-        return not (Role.FOLLOWS_CONVERSION in roles and Role.CONVERSION in roles_of(previous.name))
+        is_flattened = Role.FLATTENS_LOOPS in roles_of(previous.name)
+        return not (is_flattened and Role.FOLLOWS_FLATTENING in roles)
     old, new = previous.source.text, section.source.text
     if old is new or old == new:
         return False
