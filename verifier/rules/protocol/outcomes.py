@@ -2,7 +2,8 @@
 
 Most passes leave the asynchronous ops as they are. Such a pass is proved only if it keeps what they
 do, so its output is explored only when that proof fails. Nor does any pass whose values are proved
-answer for a doubt: the proof either matches each wait, or has shown both sides sound.
+answer for a doubt: the proof either matches each wait, or has shown both sides sound. The exception
+is a pass that changes the function's `exposure`, which no such proof sees.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders
+from verifier.rules.protocol.exposure import Exposure, exposure_of
 from verifier.rules.protocol.finding import RULE, finding_of
 from verifier.rules.protocol.search import find_witness
 from verifier.rules.registry import Context
@@ -33,6 +35,7 @@ class _Outcome(NamedTuple):
     """With no `doubt` the protocol is sound. It was found in this module if it `is_own`."""
 
     outline: list[str]
+    exposure: Exposure
     doubt: Doubt | None
     is_refuted: bool
     is_own: bool = True
@@ -46,17 +49,19 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
     outcomes = _OUTCOMES[module] = {}
     is_compared = context.pass_name is not None and context.compares_values
     for name, function in module.functions.items():
-        ops = module.ops if len(module.functions) == 1 else function.walk()
-        outline = [step for op in ops if (step := _outline(op.form))]
-        was = earlier.get(name)
+        ops = module.ops if len(module.functions) == 1 else list(function.walk())
+        steps = {op: step for op in ops if (step := _outline(op.form))}
+        outline, was = list(steps.values()), earlier.get(name)
+        exposure = exposure_of(function, ops, steps) if steps else frozenset()
         is_same = was is not None and was.outline == outline
-        if was and (was.is_refuted or (is_same and is_compared)):
-            outcomes[name] = was._replace(outline=outline, is_own=False)
+        is_exposed = not exposure <= (was.exposure if was and is_same else frozenset())
+        if was and (was.is_refuted or (is_same and is_compared and not is_exposed)):
+            outcomes[name] = was._replace(outline=outline, exposure=exposure, is_own=False)
         elif outline and context.standalone and _is_fragment(module, name):
             context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
-            outcomes[name] = _Outcome(outline, doubt, finding is not None)
+            outcomes[name] = _Outcome(outline, exposure, doubt, finding is not None)
             if finding:
                 yield finding
             elif doubt is None:
@@ -67,7 +72,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
                 if not context.standalone:
                     context.skipped["asynchronous protocols that could not be decided"] += 1
                 is_new = not is_same or (doubt.is_violation and not (was and was.doubt))
-                if context.standalone or (context.before and is_new and not is_compared):
+                is_due = is_exposed or (is_new and not is_compared)
+                if context.standalone or (context.before and is_due):
                     context.undecided.append(_undecided(module, doubt))
 
 
@@ -77,7 +83,7 @@ def check_unproved(module: Module) -> Finding | None:
     for name, outcome in outcomes.items():
         if not outcome.is_own and not outcome.is_refuted:
             doubt, finding = _decide(module, module.functions[name])
-            outcomes[name] = _Outcome(outcome.outline, doubt, finding is not None)
+            outcomes[name] = _Outcome(outcome.outline, outcome.exposure, doubt, finding is not None)
             if finding:
                 return finding
     return None
