@@ -86,7 +86,9 @@ class _Parts:
             self.parameters = parameters(tokens)
             self.arguments[-1] += [(p.name.index, p.type) for p in self.parameters if p.name]
         elif element == "RETURNS":
-            self.types["OUTPUTS"] = [result.type for result in parameters(tokens)]
+            results = parameters(tokens)
+            self.types["OUTPUTS"] = [result.type for result in results]
+            self.attributes["res_attrs"] = tuple(result.attributes for result in results)
         elif element.startswith("SUCCESSOR"):
             self.successors += map(str, tokens)
         elif element == REGION:
@@ -273,7 +275,7 @@ def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -
         elif key == "value" and isinstance(value, Phrase) and value.parts[1:] == (":", *results):
             value = value.parts[0]
         is_default = key in spec.defaults and value == spec.defaults[key]
-        if key == "arg_attrs" and isinstance(value, tuple):
+        if key in ("arg_attrs", "res_attrs") and isinstance(value, tuple):
             is_default = not any(isinstance(entry, Dictionary) and entry.items for entry in value)
         if not is_default and not (key in ("overflow", "fastmath") and value == ("none",)):
             normal[key] = value
