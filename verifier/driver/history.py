@@ -172,6 +172,9 @@ class History:
             return Comparison(Values.NOT_COVERED)
         comparison = self._compare(before, module, context, allowance)
         comparison = self._with_undecided(comparison, module, context, allowance)
+        doubts = tuple(finding for finding in findings if finding.verdict is Verdict.UNKNOWN)
+        if doubts and comparison.values is Values.PROVED:  # the proof rests on those rules
+            comparison = Comparison(Values.UNKNOWN, doubts)
         if self._options.rules != Selection():
             comparison = with_claims_checked(comparison, module, self._options.rules)
         if self._options.certify and comparison.values is Values.PROVED:
