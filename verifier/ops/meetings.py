@@ -8,7 +8,7 @@ from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, layout_of
 from verifier.ir.module import Block, Form, Module, Op
 from verifier.ir.types import ShapedType
-from verifier.ops.conduct import Cluster, conduct_of
+from verifier.ops.conduct import Agent, Cluster, conduct_of
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Identity
 from verifier.ops.meanings.on_memory import Exchange, Update
@@ -22,6 +22,15 @@ def may_name_thread(form: Form) -> bool:
     is_open = form.spec.placed or form.spec.may_be_pure
     has_scalar = any(t is not TOKEN and not isinstance(t, ShapedType) for t in form.result_types)
     return is_open and has_scalar and not isinstance(form.meaning, ExternalMap)
+
+
+@remembered(50_000)
+def counts_threads(form: Form) -> bool:
+    """Whether each thread that runs the op has its effect, so that their number shows."""
+    if form.spec.may_be_pure:
+        has_tensor = any(isinstance(t, ShapedType) for t in form.operand_types + form.result_types)
+        return bool(form.effect) and not has_tensor
+    return any(use.agent is Agent.EVERY_THREAD and use.writes for use in conduct_of(form).uses)
 
 
 def is_thread_number(form: Form) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from verifier.ir.module import Block, Module, Op, Value
 from verifier.ir.types import I64, DescriptorType, PointerType
 from verifier.ops import scalars
-from verifier.ops.attributes import unread
+from verifier.ops.attributes import significant, unread
 from verifier.ops.builder import Builder, rewritten
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE, is_plain_map
 from verifier.ops.functions import called_functions
@@ -69,6 +69,10 @@ def _checked(module: Module, loads_are_late: bool) -> tuple[dict[Op, Op], set[Op
         creations |= own
         scratch.update(writes, (op for op in ops if op.form.spec is TENSORMAP_ACQUIRE))
         scratch.update(op for op in lifetimes.slice if isinstance(op.form.meaning, AllocateScratch))
+    for op in sorted(scratch, key=lambda op: op.line):
+        is_write = isinstance(op.form.meaning, WriteTensorMap)
+        if not is_write and (others := significant(op.form, "alignment", "nbytes")):
+            raise UndecidedError(op, f"has the attribute {others[0][0]}, which is not modelled")
     return creations, scratch
 
 

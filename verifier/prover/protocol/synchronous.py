@@ -19,9 +19,9 @@ from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Await, Fence
-from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope, If
+from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope, If, Print
 from verifier.ops.meanings.on_memory import Allocate
-from verifier.ops.meetings import may_name_thread, run_by, stranded_barriers
+from verifier.ops.meetings import counts_threads, may_name_thread, run_by, stranded_barriers
 from verifier.ops.signature import TOKEN
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.accesses import Accesses, Rows
@@ -92,12 +92,18 @@ def _tied_to_its_partition(function: Op, module: Module) -> Doubt | None:
 
     A scalar op that is `placed` may read its warp's number, and has no layout that names its warps.
     """
-    forks = (op for op in function.walk() if isinstance(op.form.meaning, Fork | ForkInScope))
+    forks = [op for op in function.walk() if isinstance(op.form.meaning, Fork | ForkInScope)]
+    for fork in forks if any(isinstance(form.meaning, Print) for form in module.forms) else ():
+        sides = (run_by((op for b in region for op in b.ops), module) for region in fork.regions)
+        if sum(any(isinstance(op.form.meaning, Print) for op in side) for side in sides) > 1:
+            return Doubt(fork, "prints from several partitions, in an order that is not fixed")
     for op in sorted(run_by(forks, module), key=lambda op: op.line):
         form = op.form
         is_scalar = not any(map(shape_of, form.operand_types + form.result_types))
         if form.spec.known and form.spec.placed and not form.spec.effect and is_scalar:
             return Doubt(op, "may depend on which warps run its partition")
+        if counts_threads(form):
+            return Doubt(op, "has its effect once for each thread of its partition")
         if isinstance(form.meaning, Assert):
             return Doubt(op, "does not stop the other partitions in time")
     return None

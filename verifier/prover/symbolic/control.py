@@ -19,6 +19,7 @@ from verifier.ops.meanings.control_flow import (
     While,
     Yield,
 )
+from verifier.ops.meetings import counts_threads
 from verifier.prover.kernel.terms import FALSE, TRUE
 from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.effects import written_by
@@ -131,8 +132,8 @@ def _fork(form: Form, meaning: Fork) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         captures, start, ends = run.operands(op), [run.memory[GLOBAL], run.memory[LOCAL]], []
-        # The size of a partition can show only through an op that depends on placement.
-        is_placed = any(inner.spec.placed for inner in run.module.forms)
+        # The size of a partition shows only through an op that depends on placement, or on it.
+        is_placed = any(inner.spec.placed or counts_threads(inner) for inner in run.module.forms)
         alive = all_alive = run.memory[ALIVE]
         outer = run.partition
         for number, region in enumerate(op.regions):

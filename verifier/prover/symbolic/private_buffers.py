@@ -131,6 +131,7 @@ def turns(module: Module, followed: Collection[Value]) -> dict[Value, int]:
     owners: dict[Value, Value] = {}
     found: dict[Value, int] = {}
     counts: Counter[Type] = Counter()
+    uses: list[Value] = []
     for op in _buffer_ops(module):
         used = [owners[operand] for operand in op.operands if operand in owners]
         if isinstance(op.form.meaning, Allocate) and op.results[0] not in followed:
@@ -138,10 +139,11 @@ def turns(module: Module, followed: Collection[Value]) -> dict[Value, int]:
             used = op.results[:1] if op.operands else []
         elif used and isinstance(op.form.meaning, Slice | Reindex):
             owners[op.results[0]] = used.pop()
-        for buffer in used:
-            if buffer not in found:
-                found[buffer] = counts[buffer.type.erased]
-                counts[buffer.type.erased] += 1
+        uses += used
+    # The others come last. Their uses may be printed above them, in a block that runs later.
+    for buffer in dict.fromkeys((*uses, *owners.values())):
+        found[buffer] = counts[buffer.type.erased]
+        counts[buffer.type.erased] += 1
     return found
 
 
