@@ -99,6 +99,7 @@ class Conduct(NamedTuple):
     signals_copies:   an mbarrier will report the end of the copies that are in flight
     has_warp_scratch: one warp alone uses the op's scratch
     joins_groups:     a barrier follows if the op runs on more than one warp group
+    completes:        the thread waits for its own accesses to tensor memory: "load" or "store"
     """
 
     uses: tuple[Use, ...] = ()
@@ -114,6 +115,7 @@ class Conduct(NamedTuple):
     has_warp_scratch: bool = False
     joins_groups: bool = False
     cluster: Cluster = Cluster.NOTHING
+    completes: str | None = None
 
 
 INERT = Conduct()

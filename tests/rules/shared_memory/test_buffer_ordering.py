@@ -161,7 +161,7 @@ def test_a_barrier_that_orders_nothing_may_move(verify_pair):
     assert verify_pair(before, after, *ONLY_THESE)["findings"] == []
 
 
-def test_a_scheduler_need_not_keep_the_order_of_buffers(verify_text):
+def test_a_scheduler_is_not_refuted_for_the_order_of_buffers(verify_text):
     before = kernel("\n".join((STAGE, FILL, FENCE, SEND)))
     text = log("tritongpu-pipeline", before.replace(FENCE, ""), before)
     assert verify_text(text, *ONLY_THESE)["findings"] == []

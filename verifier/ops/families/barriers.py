@@ -51,7 +51,14 @@ op(
     effect=Effect.LOCAL,
     conduct=Conduct(fences_proxy=True),
 )
-op("ttng.tmem_wait", "->", "@kind", meaning=Fence(), effect=Effect.LOCAL)
+op(
+    "ttng.tmem_wait",
+    "->",
+    "@kind",
+    meaning=Fence(),
+    effect=Effect.LOCAL,
+    conduct=lambda form: Conduct(completes=str(form.attributes.get("kind"))),
+)
 op("rocdl.sched.barrier s.setprio", meaning=Fence(), effect=Effect.LOCAL)
 op("rocdl.s.barrier", meaning=Fence(joins_threads=True), **AS_IF_UNKNOWN)
 op("rocdl.sched.group.barrier", meaning=Fence(), **AS_IF_UNKNOWN)

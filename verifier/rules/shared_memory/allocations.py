@@ -68,7 +68,7 @@ def buffer_views(op: Op, value: Value, base: int) -> tuple[BufferPart, ...]:
 def scratch_views(op: Op, base: int, warps: int) -> tuple[BufferPart, ...]:
     """The scratch of an op. Without a printed size: the part that it has, and all that it may."""
     start, size = base + op.form.attributes[OFFSET], integer(op.form, SIZE)
-    least = size or _least_scratch(op.form)
+    least = size or least_scratch(op.form)
     allocation = Allocation(op, f"the scratch of {op.name}", Memory.SHARED, start, least, True)
     allocation.is_sized, allocation.is_scratch = size is not None, True
     certain, most = (
@@ -111,7 +111,8 @@ def _most_scratch(op: Op, warps: int) -> int:
     return _bytes(form.operand_types[:1] if isinstance(meaning, Gather) else form.result_types)
 
 
-def _least_scratch(form: Form) -> int:
+@remembered()
+def least_scratch(form: Form) -> int:
     """Each round of a conversion passes at least one element of each thread that has its own."""
     if not isinstance(form.meaning, Identity):
         return 1
@@ -140,3 +141,23 @@ def has_barrier_inside(form: Form) -> bool:
     within = gf2.Span(source["register"] + source["lane"])
     stays = all(within.solve(basis) is not None for basis in result["register"] + result["lane"])
     return not stays or 0 in source["warp"]
+
+
+@remembered()
+def crosses_warps(form: Form) -> bool:
+    """Whether some warp surely needs an element that only other warps hold, and so scratch."""
+    if not isinstance(meaning := form.meaning, Identity | Reduce):
+        return False
+    try:
+        source = layout_of(form.operand_types[0])
+        within = gf2.Span(source.bases["register"] + source.bases["lane"])
+        if isinstance(meaning, Reduce):
+            along = source.component(meaning.axis).bases
+            within, moves = gf2.Span(along["register"] + along["lane"]), along["warp"]
+        else:
+            result = layout_of(form.result_types[0]).bases
+            warps = (a ^ b for a, b in zip(source.bases["warp"], result["warp"], strict=False))
+            moves = (*result["register"], *result["lane"], *warps)
+    except (NoLayoutError, LookupError):
+        return False
+    return any(within.solve(move) is None for move in moves)

@@ -14,7 +14,7 @@ from verifier.ops.meanings.on_tensors import Constant
 from verifier.rules.shared_memory.events import Access, Check, Conflict, Stage
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.numbers import LARGE_RUN, Inputs
-from verifier.rules.shared_memory.slices import Depth, Slicer
+from verifier.rules.shared_memory.slices import Depth, Slicer, unwalked_region
 from verifier.rules.shared_memory.walker import OutOfWorkError, Walker
 
 # In steps of a walk. The first bound grows with the module, which a walk passes about twice.
@@ -46,7 +46,9 @@ class Analysis:
         return [self.module.functions[name] for name in entry_functions(self.module)]
 
     def stages(self, function: Op, depth: Depth = Depth.CONSTANTS) -> list[Stage] | None:
-        """A graph that covers every run, or None if it grew too large."""
+        """A graph that covers every run. None if it grew too large, or would miss an access."""
+        if unwalked_region(self.module):
+            return None
         if (function, depth) not in self._stages:
             work = _LEAST_WORK + _WORK_PER_OP * len(self.module.ops)
             walker = Walker(self._slicers[depth], work)
@@ -58,7 +60,7 @@ class Analysis:
         return self._stages[function, depth]
 
     def suspects(self, function: Op, name: Hashable, make: MakeCheck) -> list[Conflict] | None:
-        """The conflicts that cannot be ruled out, or None if the function is too large to tell."""
+        """The conflicts that cannot be ruled out, or None if the function has no graph."""
         if (function, name) not in self._suspects:
             coarse = self.stages(function)
             found = None if coarse is None else make().run(coarse)
@@ -125,10 +127,10 @@ def distinct(conflicts: list[Conflict]) -> list[Conflict]:
 
 def kind_of(conflict: Conflict) -> Hashable:
     """What a conflict is called in any snapshot: the kinds of its two accesses."""
-    return _kind(conflict.first), _kind(conflict.second)
+    return kind_of_access(conflict.first), kind_of_access(conflict.second)
 
 
-def _kind(access: Access) -> Hashable:
+def kind_of_access(access: Access) -> Hashable:
     allocation, form = access.view.allocation, access.op.form
     argument = allocation.start if allocation.memory is Memory.GLOBAL else None
     types = tuple(type_.erased for type_ in (*form.operand_types[:1], *form.result_types))

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from verifier.core.caches import remembered
 from verifier.core.findings import Finding, Verdict
 from verifier.encodings import NoLayoutError, encoding_of, gf2, layout_of
 from verifier.encodings.layout import flatten, unflatten
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import MemDescType, TensorType
+from verifier.ops.attributes import significant
 from verifier.ops.conduct import RESULT, Agent, Use
 from verifier.ops.meanings.control_flow import Fork, Function
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.spec import integer
 from verifier.rules.registry import Context
-from verifier.rules.shared_memory.allocations import ROW
+from verifier.rules.shared_memory.allocations import (
+    ROW,
+    SIZE,
+    crosses_warps,
+    has_scratch,
+    least_scratch,
+)
 from verifier.rules.shared_memory.analysis import analysis_of
 from verifier.rules.shared_memory.events import Access, events_of
 from verifier.rules.shared_memory.extents import (
@@ -27,7 +34,7 @@ from verifier.rules.shared_memory.extents import (
     Memory,
     element_bytes,
 )
-from verifier.rules.shared_memory.obligations import too_many_paths
+from verifier.rules.shared_memory.obligations import doubt_at, not_walked
 from verifier.rules.shared_memory.rule import PLACEMENT, SHARED_BYTES, TENSOR_COLUMNS
 from verifier.targets import Role
 
@@ -42,16 +49,18 @@ def placement_findings(module: Module, context: Context) -> Iterator[Finding]:
     uses: dict[Allocation, list[Access]] = {}
     for function in analysis.entries:
         if (stages := analysis.stages(function)) is None:
-            yield too_many_paths(module, PLACEMENT, function)
+            yield not_walked(module, PLACEMENT, function)
         for event in events_of(stages or []):
             for access in event.accesses:
                 uses.setdefault(access.view.allocation, []).append(access)
+    if Role.PLACES_SHARED_MEMORY & context.established or SHARED_BYTES in module.attributes:
+        yield from _short_of_scratch(module, context)
     placed = {allocation.memory for allocation in uses if allocation.is_placed}
     reported = set[Op]()
     for allocation, accesses in uses.items():
         is_due = bool(_PLACED_BY[allocation.memory] & context.established)
         if allocation.is_placed:
-            fault = _outside(allocation, module) or _misaligned(allocation, accesses)
+            fault = _outside(allocation, module, is_due) or _misaligned(allocation, accesses)
         elif isinstance(allocation.op.form.meaning, Allocate) and (
             is_due or allocation.memory in placed
         ):
@@ -78,7 +87,35 @@ def placement_findings(module: Module, context: Context) -> Iterator[Finding]:
             )
 
 
-def _outside(allocation: Allocation, module: Module) -> tuple[Verdict, str] | None:
+def _short_of_scratch(module: Module, context: Context) -> Iterator[Finding]:
+    """A doubt for each op whose scratch is missing or too small, or smaller than it was.
+
+    The lowering picks the true size, and its own check holds it to the size that is printed.
+    """
+    before = context.before.forms if context.before else {}
+    sizes = {_work(form): size for form in before if (size := _scratch_size(form))}
+    is_due = bool(Role.PLACES_SHARED_MEMORY & context.established)
+    placed = {_work(form) for form in before if has_scratch(form)}
+    for form, op in module.forms.items():
+        if not has_scratch(form):
+            if crosses_warps(form) and (is_due or _work(form) in placed):
+                yield doubt_at(module, PLACEMENT, op, f"this {op.name} has no offset for scratch")
+        elif size := _scratch_size(form):
+            had = 0 if form in before else sizes.get(_work(form), 0)
+            if size < (need := max(least_scratch(form), had)):
+                doubt = f"this {op.name} has {size} bytes of scratch, and may need {need}"
+                yield doubt_at(module, PLACEMENT, op, doubt)
+
+
+def _scratch_size(form: Form) -> int | None:
+    return integer(form, SIZE) if has_scratch(form) and form.operand_types else None
+
+
+def _work(form: Form) -> Hashable:
+    return form.name, form.operand_types, form.result_types, significant(form)
+
+
+def _outside(allocation: Allocation, module: Module, is_due: bool) -> tuple[Verdict, str] | None:
     start, end = allocation.start, allocation.start + allocation.size
     if allocation.size == UNBOUNDED:
         return Verdict.UNKNOWN, "comes from an op that is not modelled, and may name any buffer"
@@ -95,6 +132,8 @@ def _outside(allocation: Allocation, module: Module) -> tuple[Verdict, str] | No
             Verdict.REFUTED,
             f"takes {unit} {start} to {end - 1} of {allocation.memory}, and {has}",
         )
+    if is_due and not isinstance(limit, int):
+        return Verdict.UNKNOWN, f"lies in {allocation.memory}, and the module has no {key}"
     if not allocation.is_sized and not allocation.is_scratch:
         return Verdict.UNKNOWN, "has an encoding whose size is not known"
     return None

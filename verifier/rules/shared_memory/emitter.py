@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from verifier.core.caches import remembered
@@ -30,6 +31,7 @@ from verifier.rules.shared_memory.extents import (
 from verifier.rules.shared_memory.numbers import Pointers
 
 _WRITE, _READ = (Use(RESULT, reads, not reads, Agent.SOME_THREADS) for reads in (False, True))
+_FILLED = Use(RESULT, False, True, Agent.OWNERS)
 _MENTION = Use(RESULT, False, False, Agent.UNKNOWN)
 WARP_GROUP = 4
 _MEETING = Conduct(before=Orders.ALL)
@@ -71,6 +73,7 @@ class Emitter:
         self._with_global, self._is_run = with_global, is_run
         self._views: dict[tuple[Op | Value, int], tuple[BufferPart, ...]] = {}
         self._accesses: dict[tuple[Any, ...], Access] = {}
+        self._earlier: dict[Allocation, Allocation] = {}
 
     def argument(self, function: Op, value: Value, position: int) -> Any:
         if isinstance(value.type, MemDescType):
@@ -105,6 +108,34 @@ class Emitter:
         if has_scratch(op.form):
             self._emit_scratch(op, op, frame, events)
         return results
+
+    def outdate(self, op: Op, values: dict[Value, Any], frame: Frame, events: list[Event]) -> None:
+        """Tell the buffers of an allocation's last run from those that it is about to make.
+
+        They are other buffers at the same addresses. One that is older still is not followed.
+        """
+        outdated: list[Access] = []
+        for value, views in values.items():
+            if type(views) is not tuple or all(view.allocation.op is not op for view in views):
+                continue
+            if any(view.allocation in self._earlier.values() for view in views):
+                values[value] = None
+            elif all(view.allocation.is_placed for view in views):
+                values[value] = tuple(self._as_earlier(op, view) for view in views)
+                own = tuple(view for view in values[value] if view.allocation.op is op)
+                outdated += self._used(op, _FILLED, own, frame, len(views) == 1)
+        if outdated:
+            renewed = tuple(access.view.allocation for access in outdated)
+            events.append(
+                Event(op, allocated=renewed, partition=frame.partition, outdated=tuple(outdated))
+            )
+
+    def _as_earlier(self, op: Op, view: BufferPart) -> BufferPart:
+        if (allocation := view.allocation).op is not op:
+            return view
+        if allocation not in self._earlier:
+            self._earlier[allocation] = replace(allocation, name=f"the last {allocation.name}")
+        return view._replace(allocation=self._earlier[allocation])
 
     def emit_unknown(
         self, op: Op, operands: list[Any], frame: Frame, events: list[Event]

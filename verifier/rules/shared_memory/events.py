@@ -38,7 +38,10 @@ class Access:
 
 
 class Event(NamedTuple):
-    """One step of an op. It `leaves` a partition whose warps do not go on with the function."""
+    """One step of an op. It `leaves` a partition whose warps do not go on with the function.
+
+    An allocation has `outdated` the buffers that its last run made, and that a loop still carries.
+    """
 
     op: Op
     conduct: Conduct = INERT
@@ -48,6 +51,7 @@ class Event(NamedTuple):
     kept: tuple[Access, ...] = ()
     partition: Partition = None
     leaves: bool = False
+    outdated: tuple[Access, ...] = ()
 
 
 @dataclass(eq=False, slots=True)

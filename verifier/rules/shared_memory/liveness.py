@@ -103,6 +103,7 @@ class Overlaps(Check):
                 if fact.access.view.allocation not in renewed
                 or (fact.state is IN_FLIGHT and fact.access.use.queue is not SIGNALLED)
             )
+        facts = facts.union(Fact(_State.HELD, each, each.is_sure) for each in event.outdated)
         for access in event.accesses:
             facts = self._accessed(facts, access)
         facts, ended = after_queues(facts | issued(event), event)

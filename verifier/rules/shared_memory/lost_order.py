@@ -2,30 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from verifier.core.caches import remembered
 from verifier.core.findings import Finding
 from verifier.ir.module import Module, Op
-from verifier.ops.conduct import Orders, conduct_of
+from verifier.ir.types import contents_of, shape_of
+from verifier.ops.conduct import Agent, Cluster, Orders, conduct_of
+from verifier.ops.meanings.on_memory import Allocate
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.analysis import (
     Analysis,
+    MakeCheck,
     analysis_of,
     distinct,
     kind_of,
+    kind_of_access,
     kinds_of,
 )
+from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.emitter import pointers_of
-from verifier.rules.shared_memory.events import Conflict
+from verifier.rules.shared_memory.events import Access, Conflict, Event, events_of
 from verifier.rules.shared_memory.extents import Memory
-from verifier.rules.shared_memory.obligations import check_of
-from verifier.rules.shared_memory.rule import LOST_ORDER, RACE, SHARED_BYTES
+from verifier.rules.shared_memory.obligations import check_of, doubt_at, not_walked
+from verifier.rules.shared_memory.ordering import ProxyFences, TensorMemoryWaits
+from verifier.rules.shared_memory.rule import LOST_ORDER, PROXY, RACE, SHARED_BYTES
+from verifier.rules.shared_memory.separation import Separations
+from verifier.rules.shared_memory.slices import Depth
 from verifier.rules.shared_memory.wording import conflict_finding
+from verifier.targets import Role, roles_of
 
 _WAS_ORDERED = "On the same input, the before has one between them."
 _MOST_RUNS = 4  # each evaluates every pointer of its accesses
+
+# The walks of one side, and one of its entry points
+_Side = tuple[Analysis, Op]
+
+
+def _is_barrier(event: Event) -> bool:
+    op, conduct = event.op, event.conduct
+    is_plain = not (op.operands or op.results or op.regions)
+    return bool(conduct.before and is_plain) or bool(conduct.after and conduct.joins_groups)
+
+
+CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
+_NEVER_SURE: dict[str, MakeCheck] = {CLUSTER: ClusterRaces, TENSOR_WAIT: TensorMemoryWaits}
+_IS_FENCE: dict[str, Callable[[Event], bool]] = {
+    RACE: _is_barrier,
+    PROXY: lambda event: event.conduct.fences_proxy,
+    CLUSTER: lambda event: Cluster.WAITS in event.conduct.cluster,
+    TENSOR_WAIT: lambda event: event.conduct.completes is not None,
+}
 
 
 def lost_order(
@@ -37,40 +67,155 @@ def lost_order(
     with_global = with_global and (not context.pass_name or _order(before) != _order(after))
     if not with_global and memories == {Memory.GLOBAL}:
         return
+    # Later passes add the barriers and fences of the buffers that a scheduler rearranges.
+    is_scheduler = Role.SCHEDULER in roles_of(context.pass_name or "")
+    for old, new in _walked(before, after, with_global, context):
+        found = _suspects(new, rule, check_of(rule, after), before, context)
+        found = [each for each in found if each.second.view.allocation.memory in memories]
+        local = {kind_of(each) for each in found if _is_local(each)}
+        lost = _counted_as_lost(rule, old, new, found) - (local if is_scheduler else set())
+        doubtful = lost & local
+        on_old_buffers = _on_old_buffers(found, before, after)
+        lost -= local - set(map(kind_of, on_old_buffers))
+        fenced = _once_fenced(rule, old, on_old_buffers)
+        if fenced - lost and not _is_unfinished(rule, old):
+            doubtful |= fenced
+            lost |= set() if is_scheduler else fenced
+        if lost and (findings := _witnessed(rule, old, new, lost)):
+            yield from findings
+            continue
+        # Once barriers stand for the offsets of a pair's before, new offsets may need others.
+        is_placed_pair = context.pass_name is None and SHARED_BYTES in before.attributes
+        if local and rule == RACE and is_placed_pair and not _is_unfinished(rule, old):
+            doubtful |= local - _unordered(rule, old).keys()
+        if doubts := [each for each in found if kind_of(each) in doubtful]:
+            doubt = conflict_finding(after, rule, doubts[0], None)
+            context.undecided.append(replace(doubt, rule=LOST_ORDER))
+        else:
+            context.proved[LOST_ORDER] += 1
+
+
+def doubt_order(fence: str, before: Module, after: Module, context: Context) -> None:
+    """Leave the run open if an access may have lost its `fence`, which no single run can show."""
+    for old, new in _walked(before, after, False, context):
+        found = _suspects(new, fence, _NEVER_SURE[fence], before, context)
+        lost = _once_fenced(fence, old, found)
+        for op in [each.first.op for each in found if kind_of(each) in lost][:1]:
+            line = after.source.first_line + op.line
+            doubt = f"the {op.name} on line {line} may have lost its {fence}"
+            context.undecided.append(doubt_at(after, LOST_ORDER, op, doubt))
+
+
+def _walked(
+    before: Module, after: Module, with_global: bool, context: Context
+) -> Iterator[tuple[_Side, _Side]]:
+    """The entry points of both modules. One that cannot be walked leaves the run open."""
     old, new = (analysis_of(module, with_global) for module in (before, after))
     for function in new.entries:
         earlier = before.functions.get(function.form.attributes["sym_name"])
         if earlier is None or not earlier.regions[0]:
             continue
-        found = new.suspects(function, rule, check_of(rule, after)) or []
-        found = [each for each in found if each.second.view.allocation.memory in memories]
-        if context.pass_name and SHARED_BYTES not in before.attributes:
-            # Two buffers had no byte in common. Later passes order the reuse of their memory.
-            found = [each for each in found if not _is_reuse(each)]
-        if not found:
-            context.proved[LOST_ORDER] += 1
-            continue
-        unordered = kinds_of(old.suspects(earlier, rule, check_of(rule, before)) or [])
-        gained = kinds_of(found) - unordered
-        bare = gained and old.suspects(earlier, (rule, "bare"), check_of(rule, before, True))
-        ordered = kinds_of(bare or []) - unordered
-        lost = gained.keys() & ordered.keys()
-        if lost and with_global:  # a pass that clones an access gains pairs of both sorts
-            bare = new.suspects(function, (rule, "bare"), check_of(rule, after, True))
-            fewer = ordered - (kinds_of(bare or []) - kinds_of(found))
-            lost &= fewer.keys() | {kind_of(each) for each in found if _is_local(each)}
-        if lost and (findings := _witnessed(rule, (old, earlier), (new, function), lost)):
-            yield from findings
-            continue
-        # Once barriers stand for the offsets of a pair's before, new offsets may need others.
-        is_finished = rule == RACE and not unordered and SHARED_BYTES in before.attributes
-        doubtful = gained.keys() if is_finished and context.pass_name is None else lost
-        doubts = [each for each in found if kind_of(each) in doubtful and _is_local(each)]
-        if doubts:
-            doubt = conflict_finding(after, rule, doubts[0], None)
-            context.undecided.append(replace(doubt, rule=LOST_ORDER))
+        if new.stages(function) is None:
+            context.undecided.append(not_walked(after, LOST_ORDER, function))
         else:
-            context.proved[LOST_ORDER] += 1
+            yield (old, earlier), (new, function)
+
+
+def _suspects(
+    side: _Side, name: str, make: MakeCheck, before: Module, context: Context
+) -> list[Conflict]:
+    found = side[0].suspects(side[1], name, make) or []
+    if context.pass_name and SHARED_BYTES not in before.attributes:
+        # Two buffers had no byte in common. Later passes order the reuse of their memory.
+        return [each for each in found if not _is_reuse(each)]
+    return found
+
+
+def _unordered(rule: str, side: _Side, ignores_fences: bool = False) -> Counter[Hashable]:
+    (analysis, function), name = side, (rule, "bare") if ignores_fences else rule
+    make = check_of(rule, analysis.module, ignores_fences)
+    return kinds_of(analysis.suspects(function, name, make) or [])
+
+
+def _counted_as_lost(rule: str, old: _Side, new: _Side, found: list[Conflict]) -> set[Hashable]:
+    """The kinds with more unordered pairs than before, of which a fence ordered some."""
+    if not (found and (gained := kinds_of(found) - _unordered(rule, old))):
+        return set()
+    ordered = _unordered(rule, old, ignores_fences=True) - _unordered(rule, old)
+    lost = gained.keys() & ordered.keys()
+    local = {kind_of(each) for each in found if _is_local(each)}
+    if lost - local:  # a pass that clones an access gains pairs of both sorts
+        fewer = ordered - (_unordered(rule, new, ignores_fences=True) - kinds_of(found))
+        lost &= fewer.keys() | local
+    return lost
+
+
+@remembered(4)
+def _is_unfinished(rule: str, side: _Side) -> bool:
+    """Whether a run of the module has a conflict, so that a later pass must still order it all."""
+    analysis, function = side
+    make = partial(ProxyFences, True) if rule == PROXY else check_of(rule, analysis.module)
+    if not _unordered(rule, side):
+        return False
+    conflicts = (each for run in analysis.runs(function) for each in make().run(run.stages))
+    return any(each.is_sure and _is_local(each) for each in conflicts)
+
+
+def _on_old_buffers(found: list[Conflict], before: Module, after: Module) -> list[Conflict]:
+    """The local conflicts, less those on so few buffers of a type that all of these may be new."""
+    if not (found := list(filter(_is_local, found))):
+        return []
+    buffers = defaultdict[Hashable, set[Op]](set)
+    for op in (each.second.view.allocation.op for each in found):
+        buffers[_buffer_kind(op)].add(op)
+    was, now = (
+        Counter(_buffer_kind(op) for op in module.ops if isinstance(op.form.meaning, Allocate))
+        for module in (before, after)
+    )
+    new = {op for kind, ops in buffers.items() if len(ops) <= now[kind] - was[kind] for op in ops}
+    return [each for each in found if each.second.view.allocation.op not in new]
+
+
+def _buffer_kind(op: Op) -> Hashable:
+    """The same for a buffer that is mutable and for one that is not."""
+    return tuple((shape_of(each), contents_of(each)) for each in op.form.result_types[:1])
+
+
+def _once_fenced(name: str, before: _Side, found: list[Conflict]) -> set[Hashable]:
+    """The kinds of these conflicts of which the before has a pair with a fence between.
+
+    That the pair is unordered on another path excuses nothing: no input may take that path. An
+    access of a kind that the before lacks may stand for any of its accesses with the same role.
+    """
+    old, earlier = before
+    for depth in (Depth.CONSTANTS, Depth.INDICES):
+        if not found or (stages := old.stages(earlier, depth)) is None:
+            break
+        pairs = Separations(_IS_FENCE[name], name in _NEVER_SURE).run(stages)
+        fenced = {
+            (first, second)
+            for each in pairs
+            for first in (kind_of_access(each.first), _role(each.first))
+            for second in (kind_of_access(each.second), _role(each.second))
+        }
+        had = {kind_of_access(each) for event in events_of(stages) for each in event.accesses}
+        found = [x for x in found if (_as_in(had, x.first), _as_in(had, x.second)) in fenced]
+    return set(map(kind_of, found))
+
+
+def _as_in(had: set[Hashable], access: Access) -> Hashable:
+    return kind if (kind := kind_of_access(access)) in had else _role(access)
+
+
+def _role(access: Access) -> Hashable:
+    use, allocation = access.use, access.view.allocation
+    by_engine = use.agent is Agent.ENGINE
+    return use.writes, by_engine, use.is_mbarrier, allocation.memory, allocation.is_scratch
+
+
+def _is_local(conflict: Conflict) -> bool:
+    """The comparison of values keeps every access to global memory on its side of a barrier."""
+    return conflict.second.view.allocation.memory is not Memory.GLOBAL
 
 
 @remembered(2)
@@ -88,14 +233,7 @@ def _is_reuse(conflict: Conflict) -> bool:
     return second.memory is Memory.SHARED and first != second
 
 
-def _is_local(conflict: Conflict) -> bool:
-    """The comparison of values keeps every access to global memory on its side of a barrier."""
-    return conflict.second.view.allocation.memory is not Memory.GLOBAL
-
-
-def _witnessed(
-    rule: str, before: tuple[Analysis, Op], after: tuple[Analysis, Op], lost: set[Hashable]
-) -> list[Finding]:
+def _witnessed(rule: str, before: _Side, after: _Side, lost: set[Hashable]) -> list[Finding]:
     """Conflicts of one run of the after, which the before has only without its fences."""
     (old, earlier), (new, function) = before, after
     seen = set[Hashable]()

@@ -10,12 +10,14 @@ from verifier.ir.module import Module, Op
 from verifier.ops.conduct import Agent
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.allocations import SIZE
-from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of, kind_of, kinds_of
+from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of
 from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races
 from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
+from verifier.rules.shared_memory.sameness import walk_alike
+from verifier.rules.shared_memory.slices import unwalked_region
 from verifier.rules.shared_memory.wording import conflict_finding
 
 
@@ -30,9 +32,9 @@ def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeChe
 
 
 def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
-    """The refutations of `rule`. A doubt is the run's if the rule `is_due`, or the doubt is new."""
+    """The refutations of `rule`. A doubt is the run's if the rule `is_due`, or the walk changed."""
     analysis, make = analysis_of(module, False), check_of(rule, module)
-    is_made_up = rule == OVERLAP and context.standalone
+    is_made_up, is_order = rule == OVERLAP and context.standalone, rule not in (OVERLAP, DEALLOC)
     for function in analysis.entries:
         suspects = analysis.suspects(function, rule, make)
         may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)
@@ -42,9 +44,10 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
             conflicts = filter(_loses_used_data, found[0]) if is_made_up else found[0]
             yield from (conflict_finding(module, rule, each, found[1]) for each in conflicts)
         elif suspects is None:
-            context.undecided.append(too_many_paths(module, rule, function))
-        elif new := suspects if is_due else _new(rule, suspects, function, context.before):
-            context.undecided.append(conflict_finding(module, rule, new[0], None))
+            context.undecided.append(not_walked(module, rule, function))
+        elif is_due or not (context.before and walk_alike(context.before, module, is_order)):
+            # That the before had a doubt excuses nothing: only the after's may be a real fault.
+            context.undecided.append(conflict_finding(module, rule, suspects[0], None))
 
 
 def _loses_used_data(conflict: Conflict) -> bool:
@@ -53,23 +56,15 @@ def _loses_used_data(conflict: Conflict) -> bool:
     return all(each and each.use.agent is Agent.OWNERS and not each.use.queue for each in accesses)
 
 
-def _new(
-    rule: str, suspects: list[Conflict], function: Op, before: Module | None
-) -> list[Conflict]:
-    earlier = before.functions.get(function.form.attributes["sym_name"]) if before else None
-    if before is None or earlier is None or not earlier.regions[0]:
-        return suspects
-    old = analysis_of(before, False).suspects(earlier, rule, check_of(rule, before))
-    gained = kinds_of(suspects) - kinds_of(old or [])
-    return [suspect for suspect in suspects if kind_of(suspect) in gained]
-
-
 def doubt_at(module: Module, rule: str, op: Op, message: str) -> Finding:
     excerpt = module.excerpt(op)
     return Finding(rule, Verdict.UNKNOWN, message, (excerpt,))
 
 
-def too_many_paths(module: Module, rule: str, function: Op) -> Finding:
+def not_walked(module: Module, rule: str, function: Op) -> Finding:
+    """The doubt about a function that has no graph."""
+    if op := unwalked_region(module):
+        return doubt_at(module, rule, op, f"{rule} does not follow the regions of {op.name}")
     doubt = f"{function.form.attributes['sym_name']} has too many paths to check {rule}"
     return doubt_at(module, rule, function, doubt)
 

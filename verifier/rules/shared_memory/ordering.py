@@ -197,3 +197,32 @@ class ProxyFences(Check):
             for fact in handed
             if are_side_by_side(*(partitions := (fact.access.partition, barrier.partition)))
         )
+
+
+class TensorMemoryWaits(Check):
+    """A thread's access to tensor memory that no wait has completed when its cells are used again.
+
+    No conflict is sure. That of an access with itself says that it is pending at a barrier.
+    """
+
+    def step(self, facts: Facts, event: Event) -> Facts:
+        conduct = event.conduct
+        if conduct.completes is not None:
+            kept = (f for f in facts if conduct.completes != _direction(f.access))
+            return frozenset(kept)
+        for first in (fact.access for fact in facts):
+            if conduct.before or conduct.after:
+                self.conflicts.add(Conflict(first, first, first.view.start, is_sure=False))
+            for access in event.accesses:
+                address = common_address(first.view, access.view)
+                if address is not None and (first.use.writes or access.use.writes):
+                    self.conflicts.add(Conflict(first, access, address, is_sure=False))
+        return facts.union(
+            Fact(_State.PENDING, access)
+            for access in event.accesses
+            if access.view.allocation.memory is Memory.TENSOR and access.use.agent is Agent.OWNERS
+        )
+
+
+def _direction(access: Access) -> str:
+    return "store" if access.use.writes else "load"

@@ -20,13 +20,13 @@ RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
 GLOBAL_BYTES = "ttg.global_scratch_memory_size"
 WARP_OFFSET = "ttg.warp-id-offset"
-_OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
+OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
 _PLACES = Role.PLACES_SHARED_MEMORY | Role.PLACES_TENSOR_MEMORY
 
 
 @remembered(2)
 def _has_offsets(module: Module) -> bool:
-    return any(key in form.attributes for form in module.forms for key in _OFFSETS)
+    return any(key in form.attributes for form in module.forms for key in OFFSETS)
 
 
 def _has_buffers(module: Module) -> bool:
@@ -75,7 +75,7 @@ def placement(module: Module, context: Context) -> Iterator[Finding]:
     if context.standalone:
         return
     findings: list[Finding] = []
-    if (_has_offsets(module) or context.established & _PLACES) and _has_buffers(module):
+    if _has_offsets(module) or context.established & _PLACES:
         from verifier.rules.shared_memory.bounds import placement_findings
 
         findings += placement_findings(module, context)
@@ -238,48 +238,44 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
 
     The accesses have a byte in common, and one of them writes. They are by different threads, in
     shared, tensor or global memory; or one is by TMA or an MMA. A fence that orders no such pair
-    may move or go. A scheduler answers only for global memory, since later passes add the barriers
-    and fences of the buffers that it rearranges.
+    may move or go. A scheduler is refuted only for global memory, since later passes add barriers
+    and fences for buffers; otherwise its run is left open. So is a run in which an access may have
+    lost its cluster barrier or its `ttng.tmem_wait`.
 
     To fix it, keep the barrier or the fence between the two accesses.
     """
-    before = context.before
-    if before is None or not any(type(form.meaning) in (Fence, Await) for form in before.forms):
+    if (before := context.before) is None:
         return
-    from verifier.ops.conduct import conduct_of
+    # The barriers of a pair's before may all lie inside other ops.
+    is_placed_pair = context.pass_name is None and SHARED_BYTES in before.attributes
+    if not (is_placed_pair or any(type(form.meaning) in (Fence, Await) for form in before.forms)):
+        return
+    from verifier.ops.conduct import Cluster, conduct_of
+    from verifier.rules.shared_memory.sameness import walk_alike
 
     forms = (f for f in before.forms if not f.operand_types or type(f.meaning) is Await)
     fences = [conduct_of(form) for form in forms]
-    has_barrier = any(fence.before or fence.joins_groups for fence in fences)
+    has_barrier = is_placed_pair or any(fence.before or fence.joins_groups for fence in fences)
     has_proxy_fence = any(fence.fences_proxy for fence in fences)
-    if not (has_barrier or has_proxy_fence) or _skeleton(before) == _skeleton(module):
+    has_tensor_wait = any(fence.completes is not None for fence in fences)
+    if not (has_barrier or has_proxy_fence or has_tensor_wait) or walk_alike(before, module):
         return
     from verifier.rules.shared_memory.extents import Memory
-    from verifier.rules.shared_memory.lost_order import lost_order
+    from verifier.rules.shared_memory.lost_order import (
+        CLUSTER,
+        TENSOR_WAIT,
+        doubt_order,
+        lost_order,
+    )
 
-    local = set() if _is_run_of(context, Role.SCHEDULER) else {Memory.SHARED, Memory.TENSOR}
+    local = {Memory.SHARED, Memory.TENSOR}
     if has_barrier:
         is_checked = Role.INSERTS_BARRIERS in context.established
         memories = {Memory.GLOBAL} if is_checked else {Memory.GLOBAL, *local}
         yield from lost_order(RACE, before, module, context, memories)
-    if has_proxy_fence and local and Role.INSERTS_PROXY_FENCES not in context.established:
+    if has_proxy_fence and Role.INSERTS_PROXY_FENCES not in context.established:
         yield from lost_order(PROXY, before, module, context, local)
-
-
-@remembered(2)
-def _skeleton(module: Module) -> list[object]:
-    """The ops that may access memory, order accesses or branch, and the buffers that they name."""
-    numbers: dict[object, int] = {}
-    found: list[object] = []
-    for op in module.ops:
-        form = op.form
-        if (
-            form.spec.effect
-            or op.regions
-            or not op.results
-            or _OFFSETS[0] in form.attributes
-            or type(op.results[0].type) is MemDescType
-        ):
-            found += [form if op is not module.root else None, op.successors]
-            found += [numbers.setdefault(value, len(numbers)) for value in op.results + op.operands]
-    return found
+    if any(Cluster.WAITS in fence.cluster for fence in fences):
+        doubt_order(CLUSTER, before, module, context)
+    if has_tensor_wait:
+        doubt_order(TENSOR_WAIT, before, module, context)

@@ -10,6 +10,7 @@ from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType
 from verifier.ops.conduct import INERT, conduct_of
 from verifier.ops.meanings import control_flow, on_memory, on_tensors
+from verifier.ops.meetings import run_by
 from verifier.ops.spec import Effect
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.allocations import has_scratch
@@ -40,6 +41,7 @@ class Treatment(Enum):
 
 
 _ALWAYS = (Treatment.EVENT, Treatment.CALL, Treatment.FORK)
+_ENTERED = control_flow.Forwarding | control_flow.Function | control_flow.Container
 _ON_BUFFERS = (*_ALWAYS, Treatment.VIEW, Treatment.CHOOSE)
 
 
@@ -76,6 +78,23 @@ def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
         return with_global
     is_followed = depth is Depth.INDICES or isinstance(form.meaning, on_tensors.Constant)
     return is_followed and result.is_integer
+
+
+@remembered(4)
+def unwalked_region(module: Module) -> Op | None:
+    """An op that uses a buffer or scratch in a region which no walk enters."""
+    for op in module.region_ops:
+        if not isinstance(op.form.meaning, _ENTERED):
+            inner = run_by((each for block in op.blocks for each in block.ops), module)
+            if any(_uses_memory(each.form) for each in inner):
+                return op
+    return None
+
+
+@remembered()
+def _uses_memory(form: Form) -> bool:
+    is_lifetime = isinstance(form.meaning, on_memory.Allocate | on_memory.Free)
+    return is_lifetime or has_scratch(form) or bool(conduct_of(form).uses)
 
 
 class Slicer:

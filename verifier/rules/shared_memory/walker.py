@@ -14,6 +14,8 @@ from typing import Any, TypeAlias
 from verifier.ir.module import Op, Region, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType
 from verifier.ops.functions import parameters_of
+from verifier.ops.meanings.on_memory import Allocate
+from verifier.ops.meetings import run_by
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.control import Edge, Node, counter_of
 from verifier.rules.shared_memory.emitter import Emitter, Frame
@@ -154,12 +156,18 @@ class Walker:
         elif step is Treatment.FORK:
             stage, results = self._fork(op, operands, values, frame, stage)
         else:
+            if isinstance(op.form.meaning, Allocate):
+                self._emitter.outdate(op, values, frame, stage.events)
             results = self._emitter.emit(op, operands, frame, stage.events)
             if self._inputs:
                 results = [
                     self._inputs.result(op, value.type) if value.type.is_integer else given
                     for value, given in zip(op.results, results, strict=True)
                 ]
+        if step in (Treatment.CALL, Treatment.FORK) and tuple in map(type, results):
+            # The op's next run would make such a buffer anew, unseen by those that hold this one.
+            inner = run_by([op], self._module)
+            results = [None if _is_placed_by(inner, each) else each for each in results]
         values.update(dict.fromkeys(op.results))
         values.update(zip(op.results, results, strict=False))
         return stage
@@ -191,6 +199,11 @@ class Walker:
             self._emitter.emit_join(op, inner, ends[-1].events)
             results = results if index else _results(exits)
         return self._stage(ends), results
+
+
+def _is_placed_by(ops: set[Op], views: Any) -> bool:
+    allocations = (view.allocation for view in views) if type(views) is tuple else ()
+    return any(each.is_placed and each.op in ops for each in allocations)
 
 
 def _results(exits: list[tuple[Stage, list[Any]]]) -> list[Any]:

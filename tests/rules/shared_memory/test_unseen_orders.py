@@ -1,0 +1,193 @@
+"""Rewrites that keep every value, and break an order or a placement that terms do not show."""
+
+import pytest
+from buffer_programs import ALLOCATE, MEMBAR, allocate, kernel, load, store
+from tiny_logs import under
+
+BARRIER, FENCE = "ttg.barrier local", "ttng.fence_async_shared {bCluster = false}"
+CLUSTER = "ttng.cluster_barrier"
+IDLE = "%idle = arith.constant 7 : i32"
+MMA = "#ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 64, 16]}>"
+PRODUCT = f"tensor<64x64xf32, {MMA}>"
+FROZEN = "!ttg.memdesc<512xf32, #plain, #smem>"
+TESTS = """%some = arith.cmpi sgt, %n, %c0 : i32\n%many = arith.cmpi sgt, %n, %c1 : i32
+%big = arith.constant 123456789 : i32\n%rare = arith.cmpi eq, %n, %big : i32
+%none = arith.cmpi sle, %n, %c0 : i32\n%nearly_none = arith.ori %none, %rare : i1
+%no = arith.constant false"""
+ROW, STAGE = "%a = ttg.local_alloc : () -> ROW", "%s = ttg.local_alloc : () -> STAGE"
+FILL, READ = store("tile", "%s", "STAGE"), load("%x", "%a", "four")
+OUTPUT = "tt.store %pointers, %x : POINTERS"
+SEND = "ttng.async_tma_copy_local_to_global %descriptor[%c0, %c0] %s : DESCRIPTOR, STAGE\nttng.async_tma_store_wait {pendings = 0 : i32}"
+
+
+def show(value, type_):
+    return f'tt.print "" {{hex = false, isSigned = array<i32: 0>}} : {value} : {type_}'
+
+
+DOT = f"""%z = arith.constant dense<0.000000e+00> : {PRODUCT}
+%d = ttng.warp_group_dot %s, %s, %z : STAGE * STAGE -> {PRODUCT}\n{show("%d", PRODUCT)}"""
+
+
+def module(*lines, **how):
+    return kernel("\n".join((TESTS, *lines)), **how)
+
+
+def when(condition, *lines):
+    return "\n".join((f"scf.if {condition} {{", *lines, "}"))
+
+
+def twins(before, wrong, *passes):
+    """The right twin has dead code, a barrier at its end, and so another walk."""
+    right = before.replace("    tt.return", f"    {IDLE}\n    {BARRIER}\n    tt.return", 1)
+    return before, right, wrong, passes
+
+
+def idle_twins(before, wrong, *passes):
+    """For a before that cannot be decided: its right twin must have the same walk."""
+    return before, before.replace("    tt.return", f"    {IDLE}\n    tt.return", 1), wrong, passes
+
+
+def two_slots(second):
+    return module(
+        f"%first = arith.constant 0 : i32\n%second = arith.constant {second} : i32",
+        allocate("%r", 0, "RING"),
+        "%a = ttg.memdesc_index %r[%first] : RING -> ROW",
+        "%b = ttg.memdesc_index %r[%second] : RING -> ROW",
+        *(store("one", "%a"), BARRIER, READ, store("two", "%b"), BARRIER),
+        *(load("%y", "%b", "four"), OUTPUT, OUTPUT.replace("%x", "%y")),
+    )
+
+
+def overlapping(condition):
+    buffers = allocate("%a", 0), allocate("%b", 0), store("four", "%a")
+    return module(*buffers, when(condition, store("one", "%b")), when("%some", READ, OUTPUT))
+
+
+def with_scratch(attributes, offset):
+    conversion = f"%v = ttg.convert_layout %one {attributes} : ONE -> FOUR"
+    used = OUTPUT.replace("%x", "%v")
+    return module(
+        allocate("%a", offset), store("four", "%a"), conversion, used, BARRIER, READ, OUTPUT
+    )
+
+
+def scratch(size, offset=0):
+    return f"{{allocation.offset = {offset} : i32, allocation.size = {size} : i32}}"
+
+
+def carrying(reads_first, is_placed):
+    """A loop that hands the buffer which it allocates to its next trip."""
+    first, second = (f"{{allocation.offset = {n} : i32}}" * is_placed for n in (0, 2048))
+    read = f"%x = ttg.local_load %last : {FROZEN} -> FOUR"
+    fill = f"%b = ttg.local_alloc %new {second} : (FOUR) -> {FROZEN}"
+    return module(
+        f"%e = ttg.local_alloc %four {first} : (FOUR) -> {FROZEN}",
+        f"%r = scf.for %i = %c0 to %n step %c1 iter_args(%last = %e) -> ({FROZEN}) : i32 {{",
+        "%new = tt.load %pointers : POINTERS",
+        *((read, fill) if reads_first else (fill, read)),
+        f"%y = arith.addf %x, %x : FOUR\ntt.store %pointers, %y : POINTERS\nscf.yield %b : {FROZEN}\n}}",
+    )
+
+
+def in_a_cluster(*lines):
+    """Each CTA stores its half of the buffer, and loads all of it."""
+    text = module(allocate("%a", 0), store("one", "%a"), BARRIER, *lines, OUTPUT)
+    for name, block in (("#one", 1), ("#four", 0), ("#plain", 1)):
+        end = text.index("}>", text.index(f"{name} = "))
+        text = f"{text[:end]}, CGALayout = [[{block}]]{text[end:]}"
+    return text.replace('"ttg.num-ctas" = 1', '"ttg.num-ctas" = 2')
+
+
+def in_tensor_memory(wait):
+    return module(
+        "%t = ttng.tmem_alloc : () -> TMEM\nttng.tmem_store %sums, %t, %true : SUMS -> TMEM",
+        f"{wait}\n%x = ttng.tmem_load %t : TMEM -> SUMS\nttng.tmem_wait load",
+        show("%x", "SUMS"),
+        target="cuda:100",
+    )
+
+
+FENCED = module(STAGE, FILL, FENCE, DOT)
+GUARDED = module(STAGE, FILL, when("%some", FENCE), when("%some", DOT))
+SENDS = module(STAGE, FILL, FENCE, BARRIER, SEND)
+PLACED = module(allocate("%a", 0), store("four", "%a"), READ, OUTPUT)
+ATOMIC = "%o = tt.atomic_rmw fadd, acq_rel, gpu, %pointers, %four : (POINTERS, FOUR) -> FOUR"
+STORED = allocate("%a", 0), store("one", "%a")
+
+# Each has a before, a right after, a wrong after, and the passes up to the one that ran.
+CASES = {
+    "a scheduler drops a fence": twins(SENDS, SENDS.replace(FENCE, ""), "tritongpu-reorder-instructions"),
+    "a scheduler drops a barrier": twins(SENDS, SENDS.replace(BARRIER, ""), "tritongpu-pipeline"),
+    "a fence never runs": twins(*(module(STAGE, FILL, when(c, FENCE), DOT) for c in ("%true", "%no"))),
+    "a fence gets another guard": idle_twins(GUARDED, GUARDED.replace("if %some", "if %many", 1)),
+    "a fence under a guard goes": idle_twins(GUARDED, GUARDED.replace(FENCE, ""), "canonicalize"),
+    "a fence goes with its store": twins(FENCED, module("%s = ttg.local_alloc %tile : (TILE) -> STAGE", DOT)),
+    "a slot is used again": twins(two_slots(1), two_slots(0)),
+    "a doubt becomes a fault": twins(overlapping("%none"), overlapping("%nearly_none")),
+    "a load passes an acquire": twins(module(*STORED, ATOMIC, READ, OUTPUT), module(*STORED, READ, ATOMIC, OUTPUT)),
+    "scratch shrinks": twins(with_scratch(scratch(2048), 2048), with_scratch(scratch(1024), 1024)),
+    "scratch loses its offset": twins(with_scratch(scratch(2048), 2048), with_scratch("", 2048)),
+    "scratch is too small": (with_scratch("", 2048).replace(allocate("%a", 2048), ROW), with_scratch(scratch(2048), 2048), with_scratch(scratch(16), 16), (ALLOCATE,)),
+    "no size is asked for": (module(ROW, store("four", "%a"), READ, OUTPUT), PLACED, PLACED.replace(", ttg.shared = 32768 : i32", ""), (ALLOCATE,)),
+    "the last trip's buffer is overwritten": (carrying(True, False), carrying(True, True), carrying(False, True), (ALLOCATE,)),
+    "a remote load rises": twins(in_a_cluster(CLUSTER, READ, CLUSTER), in_a_cluster(READ, CLUSTER, CLUSTER)),
+    "a remote load sinks": twins(in_a_cluster(CLUSTER, READ, CLUSTER), in_a_cluster(CLUSTER, CLUSTER, READ), MEMBAR, "cse"),
+    "a wait for tensor memory goes": twins(in_tensor_memory("ttng.tmem_wait store"), in_tensor_memory("")),
+    "it waits for loads": twins(*(in_tensor_memory(f"ttng.tmem_wait {kind}") for kind in ("store", "load"))),
+}  # fmt: skip
+
+
+@pytest.fixture
+def values(verify_pair, verify_text):
+    def run(before, after, passes=()):
+        log = "".join(under("Before", name, before) for name in passes)
+        log += under("Before", "symbol-dce", after)
+        report = verify_text(log) if passes else verify_pair(before, after)
+        return report["passes"][-1]["values"]
+
+    return run
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_only_the_right_twin_is_proved(values, case):
+    before, right, wrong, passes = CASES[case]
+    assert values(before, right, passes) == "proved"
+    assert values(before, wrong, passes) in ("refuted", "unknown", "not-covered")
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        "%at = arith.index_cast %n : i32 to index\nscf.index_switch %at\ndefault {{\n{}\nscf.yield\n}}",
+        '"ttg.mask"(%some) ({{\n{}\n"ttg.mask.return"() : () -> ()\n}}) : (i1) -> ()',
+    ],
+)
+def test_an_access_in_a_region_that_is_not_walked_leaves_placement_open(values, region):
+    def placed(offset, inside):
+        buffers = allocate("%a", 0), allocate("%b", offset), store("four", "%a")
+        return module(*buffers, region.format(inside), BARRIER, READ, OUTPUT)
+
+    assert values(*(placed(offset, IDLE) for offset in (4096, 0))) == "proved"
+    assert values(*(placed(offset, store("one", "%b")) for offset in (4096, 0))) == "unknown"
+
+
+@pytest.mark.parametrize(("depth", "verdict"), [(2, "refuted"), (13, "unknown")])
+def test_a_function_with_too_many_paths_is_not_taken_to_keep_its_fences(values, depth, verdict):
+    call = "tt.call @f{}() : () -> ()".format
+    bodies = [BARRIER, *(f"{call(n)}\n{call(n)}" for n in range(depth))]
+    callees = (f"\ntt.func private @f{n}() {{\n{x}\ntt.return\n}}" for n, x in enumerate(bodies))
+    before = module(call(depth), STAGE, FILL, FENCE, DOT, functions="".join(callees))
+    assert values(before, before.replace(FENCE, "")) == verdict
+
+
+@pytest.mark.parametrize(
+    ("fill", "verdict"),
+    [
+        ("%b = ttg.local_alloc %two : (TWO) -> ROW", "proved"),
+        (f"{ROW.replace('%a', '%b')}\n{store('two', '%b')}", "unknown"),
+    ],
+)
+def test_a_pass_is_not_refuted_for_the_accesses_to_a_buffer_that_it_adds(values, fill, verdict):
+    kept, used = (ROW, store("one", "%a"), BARRIER, READ, OUTPUT), OUTPUT.replace("%x", "%y")
+    before = module(*kept, "%y = ttg.convert_layout %two : TWO -> FOUR", used)
+    assert values(before, module(*kept, fill, load("%y", "%b", "four"), used)) == verdict
