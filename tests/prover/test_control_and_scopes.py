@@ -127,6 +127,13 @@ def out_of_order(first, later):
     return f"cf.br ^first\n^later:\n{later}\ncf.br ^end\n^first:\n{first}\ncf.br ^later\n^end:\n"
 
 
+def chosen_of_two(other):
+    stores = "ttg.local_store %x, %s : $I -> $S  ttg.local_store %i, %t : $I -> $S\n"
+    choices = f"%u = arith.select %c, %s, {other} : $S  %v = arith.select %c, %t, %s : $S\n"
+    buffers = "%s = ttg.local_alloc : () -> $S  %t = ttg.local_alloc : () -> $S"
+    return out_of_order(buffers, f"{stores}{choices}%r = ttg.local_load %u : $S -> $I")
+
+
 ALLOC, FILLED = "%s = ttg.local_alloc : () -> $S\n", "%s = ttg.local_alloc %x : ($I) -> $S\n"
 LOAD = "%r = ttg.local_load %s : $S -> $I\n"
 FREEZE = f"%s = ttg.local_alloc %x : ($I) -> {FROZEN}\n"
@@ -180,6 +187,7 @@ CASES = {
     **changed("another partition's warp", forked(WARP, "%own = ttg.warp_id", "%own"), forked(WARP, "", "%b")),
     **changed("a free that is printed late", out_of_order(FILLED, LOAD), out_of_order(FILLED + "ttg.local_dealloc %s : $S", LOAD)),
     **changed("a view that is printed late", WRITTEN_LATER + LOAD, WRITTEN_LATER + KEPT),
+    **changed("two buffers on one line", chosen_of_two("%t"), chosen_of_two("%s")),
     **changed("a float that may not fit", KEPT, "%f = arith.bitcast %x : $I to $F  %y = arith.fptosi %f : $F to $I  %z = arith.subi %y, %y : $I  %r = arith.addi %x, %z : $I"),
     **added("an opaque loop that hangs", "scf.while : () -> () { scf.condition(%c) } do { scf.yield } attributes {odd}"),
     **added("an opaque loop with any step", "scf.for %k = %c0 to %m step %n : i32 { } {odd}"),
@@ -206,3 +214,14 @@ def test_only_the_right_twin_is_proved(verify_pair, verify_text, case):
 
     assert values(right) == "proved"
     assert values(wrong) in ("refuted", "unknown", "not-covered")
+
+
+@pytest.mark.parametrize(
+    "claim", ["tt.divisibility = 16 : i32", "llvm.range = #llvm.constant_range<i32, 0, 4>"]
+)
+def test_a_function_gains_no_attribute_on_its_result(verify_pair, claim):
+    plain = kernel("%r = tt.call @twice(%x) : ($I) -> $I")
+    result = f"-> {TYPES['I']} {{ %b"
+    claimed = plain.replace(result, f"-> ({TYPES['I']} {{{claim}}}) {{ %b")
+    assert verify_pair(claimed, claimed.replace("%b", "%sum"))["verdict"] == "proved"
+    assert verify_pair(plain, claimed)["verdict"] == "unknown"

@@ -31,6 +31,8 @@ SUBTLE = {
     "a map skips elements": ("lowered", (r"\[%c1_i32, %c1_i32\]", "[%c1_i32, %c2_i32]")),
     "the scratch is too small": ("ring", ("nbytes = 384", "nbytes = 256")),
     "the scratch is misaligned": ("lowered", ("alignment = 128", "alignment = 64")),
+    "the scratch is another's": ("lowered", ("nbytes = 128 : i32", "nbytes = 128 : i32, third_party_allocation")),
+    "a box is not constant": ("lowered", (r"\[%c64_i32, %c64_i32\], \[%c64", "[%m, %c64_i32], [%c64")),
     "the slots overlap": ("ring", (r"muli %arg10, %c128_i32", "muli %arg10, %c64_i32")),
     "a ring too short for its loads": ("ring", (r"sge, %39, %c3_i32", "sge, %39, %c1_i32")),
     "a ring starts at a slot in use": ("ring", (r"%arg10 = %c2_i32", "%arg10 = %c1_i32")),

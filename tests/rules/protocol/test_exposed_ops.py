@@ -1,0 +1,77 @@
+"""Ops that terms give no place, and ops whose effect depends on the partition that runs them."""
+
+import pytest
+from buffer_programs import kernel
+from tiny_logs import runs, under
+
+MMA = "#ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 64, 16]}>"
+PRODUCT, ROWS = f"tensor<64x64xf32, {MMA}>", "tensor<64x64xf32, #rows>"
+FROZEN = "!ttg.memdesc<64x64xf16, #tma, #smem>"
+INPUTS, OUTPUTS = (f"tensor<64x64x!tt.ptr<{each}>, #rows>" for each in ("f16", "f32"))
+IDLE = "%idle = arith.constant 7 : i32"
+FILL = f"%s = ttg.local_alloc %x : (TILE) -> {FROZEN}"
+WAIT = "{} = ttng.warp_group_dot_wait {} {{pendings = 0 : i32}} : {}".format
+
+
+def convert(result, source):
+    return f"{result} = ttg.convert_layout {source} : {PRODUCT} -> {ROWS}"
+
+
+AWAITED = WAIT("%w", "%sum", PRODUCT)
+LAST = WAIT("%l", "%r", PRODUCT), convert("%o", "%l")
+ASSEMBLY = '%o = tt.elementwise_inline_asm "red.global.add.u32 [0], 1; mov.u32 $0, $1;" {constraints = "=r,r", packed_element = 1 : i32, pure = false} %k : i32 -> i32'
+PRINT = 'tt.print "{}" {{hex = false, isSigned = array<i32: 1>}} : {} : i32'.format
+
+
+def products(first=(AWAITED, FILL), last=LAST):
+    text = f"""%z = arith.constant dense<0.000000e+00> : {PRODUCT}
+%r = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %z) -> ({PRODUCT}) : i32 {{
+%at = tt.addptr %in, %i : !tt.ptr<f16>, i32\n%all = tt.splat %at : !tt.ptr<f16> -> {INPUTS}
+%x = tt.load %all : {INPUTS}\n{first[0]}\n{first[1]}
+%d = ttng.warp_group_dot %s, %s, %w {{isAsync = true}} : {FROZEN} * {FROZEN} -> {PRODUCT}
+scf.yield %d : {PRODUCT}\n}}\n{last[0]}\n{last[1]}
+%to = tt.splat %out : !tt.ptr<f32> -> {OUTPUTS}\ntt.store %to, %o : {OUTPUTS}"""
+    return kernel(text).replace("@kernel(", "@kernel(%in: !tt.ptr<f16>, %out: !tt.ptr<f32>, ")
+
+
+def forked(default, partition, warps=4):
+    return kernel(
+        f"ttg.warp_specialize(%n)\ndefault {{\n{default}\nttg.warp_yield\n}}\n"
+        f"partition0(%k: i32) num_warps({warps}) {{\n{partition}\nttg.warp_return\n}} : (i32) -> ()"
+    )
+
+
+def arriving(warps):
+    return kernel(
+        f"""%m = ttg.local_alloc : () -> MBARRIER\nttng.init_barrier %m, 128 : MBARRIER
+ttg.warp_specialize(%m)\ndefault {{\nttng.wait_barrier %m, %c0 : MBARRIER\nttg.warp_yield\n}}
+partition0(%k: MBARRIER) num_warps({warps}) {{
+ttng.async_copy_mbarrier_arrive %k {{noIncrement}} : MBARRIER\nttg.warp_return\n}} : (MBARRIER) -> ()"""
+    )
+
+
+def twins(before, wrong):
+    return before, before.replace("    tt.return", f"    {IDLE}\n    tt.return"), wrong
+
+
+BOTH = f"{PRINT('a', '%n')}\n{PRINT('b', '%n')}"
+CASES = {
+    "a conversion rises above its wait": twins(products(), products(last=(convert("%e", "%r"), WAIT("%o", "%e", ROWS)))),
+    "an operand is refilled above the wait": twins(products(), products(first=(FILL, AWAITED))),
+    "fewer threads arrive": twins(arriving(4), arriving(1)),
+    "fewer threads run assembly": twins(forked("", ASSEMBLY), forked("", ASSEMBLY, 1)),
+    "assembly enters a partition": twins(kernel(ASSEMBLY.replace("%k", "%n")), forked("", ASSEMBLY, 1)),
+    "prints go to two partitions": (kernel(BOTH), forked("", BOTH.replace("%n", "%k")), forked(PRINT("a", "%n"), PRINT("b", "%k"))),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_only_the_right_twin_is_proved_in_a_log(verify_text, case):
+    before, right, wrong = CASES[case]
+
+    def values(after):
+        log = under("Before", "tritongpu-reorder-instructions", before)
+        return runs(verify_text(log + under("Before", "cse", after)))[0][1]
+
+    assert values(right) == "proved"
+    assert values(wrong) in ("refuted", "not-covered")
