@@ -144,6 +144,34 @@ def test_the_offsets_of_a_buffer_op_that_the_user_wrote_are_a_promise(verify_pai
     )
 
 
+STORE = "amdg.buffer_store %v, {}[{}] : !tt.ptr<f32> -> DATA"
+SOME = f"{STRIDED}\n%v = tt.load %out : PTRS\n%c = arith.cmpi sgt, %m, %c0 : i32\n"
+EITHER_STORE = (
+    f"scf.if %c {{\n{STORE.format('%x', '%at')}\n}} else {{\n{STORE.format('%y', '%at')}\n}}"
+)
+ONE_STORE = f"%base = arith.select %c, %x, %y : !tt.ptr<f32>\n{STORE.format('%base', '%at')}"
+MOVED_BASE = f"""%base = tt.addptr %x, %c4 : !tt.ptr<f32>, i32
+    %four = arith.constant dense<4> : INTS
+    %less = arith.subi %at, %four : INTS
+    {STORE.format("%base", "%less")}"""
+
+
+def with_two_outputs(body):
+    return kernel(SOME + body).replace("%n: i32", "%n: i32, %y: !tt.ptr<f32>")
+
+
+def test_two_buffer_ops_may_become_one_that_chooses_its_base(verify_pair):
+    report = verify_pair(with_two_outputs(EITHER_STORE), with_two_outputs(ONE_STORE))
+    assert outcome(report) == ("proved",)
+
+
+def test_an_input_on_which_the_befores_offsets_are_out_of_range_is_no_witness(verify_pair):
+    report = verify_pair(with_two_outputs(ONE_STORE), with_two_outputs(EITHER_STORE))
+    assert report["verdict"] != "refuted"
+    before = with_two_outputs(STORE.format("%x", "%at"))
+    assert verify_pair(before, with_two_outputs(MOVED_BASE))["verdict"] == "refuted"
+
+
 HINT = "{tt.divisibility = dense<16> : tensor<1xi32>}"
 HINTED = f"%p = tt.addptr %x, %n {HINT} : !tt.ptr<f32>, i32"
 USE = """%ps = tt.splat %p : !tt.ptr<f32> -> PTRS

@@ -98,7 +98,8 @@ class Question(NamedTuple):
     """Whether all the requirements hold each time that `op` runs.
 
     `shape` and `layout` serve to describe a witness. If the requirements are only a part of the
-    claim, `left_out` says why, and they can refute it but not prove it.
+    claim, `left_out` says why, and they can refute it but not prove it. `met_before` has
+    ops of the pass's before, each with a requirement that a witness must meet there.
     """
 
     op: Op
@@ -107,6 +108,7 @@ class Question(NamedTuple):
     layout: LinearLayout | None = None
     promises: tuple[Promise, ...] = ()
     left_out: str = ""
+    met_before: tuple[tuple[Op, Requirement], ...] = ()
 
     @property
     def roots(self) -> list[Node]:

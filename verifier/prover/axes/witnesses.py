@@ -38,6 +38,12 @@ def refutation(
     promises: Inference | None,
 ) -> Decision | None:
     """A witness must keep the hints and assumes of `promises`, or else of the module itself."""
+    met_before = dict(question.met_before)
+
+    def visit_before(run: IntegerRun, op: Op) -> None:
+        if op in met_before and run.breaks(met_before[op]):
+            run.is_defined = False
+
     for inputs in candidates:
         breaches: list[Breach] = []
 
@@ -49,7 +55,7 @@ def refutation(
 
         run = IntegerRun(inference, inputs, visit).start(function)
         if breaches and promises:
-            run = IntegerRun(promises, inputs, lambda run, op: None).start(function)
+            run = IntegerRun(promises, inputs, visit_before).start(function)
         if breaches and run.is_defined and run.keeps_hints:
             witness = witness_of(question, breaches[0], inference.graph, function, inputs)
             return Decision(Verdict.REFUTED, breaches[0].requirement.fault, witness=witness)

@@ -7,7 +7,8 @@ address is one that the before accesses. The before's own buffer ops are taken t
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from verifier.core.assumptions import Assumption
@@ -95,6 +96,11 @@ class _Offsets:
         return found
 
     @cached_property
+    def _old_ranges(self) -> tuple[tuple[Op, Bounded], ...]:
+        accesses = self._checker.old.accesses.items()
+        return tuple((op, _in_range(each, each.offsets)) for op, each in accesses if each.offsets)
+
+    @cached_property
     def _converts_pointers(self) -> bool:
         """Whether buffer ops may have replaced accesses through pointers, even of other sizes."""
         old, new = (
@@ -114,27 +120,25 @@ class _Offsets:
             return undecided("its operands are not understood")
         if self._is_kept(op, access):
             return None
-        origins = origins_of(self._checker.new, access.base)
-        if self._keeps_base(access, origins):
+        ways = [access.base], _alternatives(self._checker.new, access.base)
+        if any(all(self._keeps_base(base, access.addresses.bits) for base in way) for way in ways):
             return None
-        offsets, mask, shape = access.offsets, access.mask, access.shape
-        last, fault = SMALL_BUFFER // access.size - 1, "an offset is negative or beyond 2 GiB"
-        whole = Question(
-            op, (Bounded(offsets, all_elements(offsets), mask, fault, 0, last),), shape
-        )
-        if self._analysis.inference(op, Premises()).proves(whole.requirements[0]):
+        bounded = _in_range(access, access.offsets)
+        whole = Question(op, (bounded,), access.shape)
+        if self._analysis.inference(op, Premises()).proves(bounded):
             return PROVED
+        origins = origins_of(self._checker.new, access.base)
         is_small = len(origins) == 1 and origins <= self._small_buffers
         if is_small and nodes.unhinted(access.base) in origins:
             self.promised.append(whole)
             return PROVED
         if is_small:
-            mask = _within_buffer(access, *origins)
+            bounded = replace(bounded, mask=_within_buffer(access, *origins))
         may_assume = self._checker.context.assumptions.allows(Assumption.NO_INDEX_OVERFLOW)
         if may_assume:
-            last, fault = 1 << offsets.width, "an offset is negative"
-        bounded = Bounded(offsets, all_elements(offsets), mask, fault, 0, last)
-        decision = self._analysis.decide(Question(op, (bounded,), shape))
+            bounded = replace(bounded, high=1 << bounded.node.width, fault="an offset is negative")
+        question = Question(op, (bounded,), access.shape, met_before=self._old_ranges)
+        decision = self._analysis.decide(question)
         if not may_assume:
             return decision
         self.promised.append(whole)
@@ -144,20 +148,35 @@ class _Offsets:
         roots = [*filter(None, (access.addresses, access.mask))]
         return any(self._checker.covers(old, roots, op) for old in self._old_ops.get(access, ()))
 
-    def _keeps_base(self, access: PointerAccess, origins: set[Node]) -> bool:
-        """Whether each access of the before that may have these addresses has the same base."""
-        bits, is_known = (
-            access.addresses.bits,
-            all(isinstance(o.kind, nodes.Argument) for o in origins),
-        )
+    def _keeps_base(self, base: Node, bits: int) -> bool:
+        """Whether each access of the before that may have an address from `base` has that base."""
+        origins = origins_of(self._checker.new, base)
+        is_known = all(isinstance(origin.kind, nodes.Argument) for origin in origins)
         bases = {
-            base
+            old
             for (origin, size), each in self._old_bases.items()
             if size == bits or self._converts_pointers
             if origin is None or origin in origins or not is_known
-            for base in each
+            for old in each
         }
-        return bases == {access.base} and self._checker.means_the_same([access.base])
+        return bases == {base} and self._checker.means_the_same([base])
+
+
+def _in_range(access: PointerAccess, offsets: Node) -> Bounded:
+    last, fault = SMALL_BUFFER // access.size - 1, "an offset is negative or beyond 2 GiB"
+    return Bounded(offsets, all_elements(offsets), access.mask, fault, 0, last)
+
+
+def _alternatives(graph: Graph, base: Node) -> list[Node]:
+    """The pointers between which selects and branches choose, if each has one value in a run."""
+
+    def choices(node: Node) -> Sequence[Node]:
+        if isinstance(node.kind, nodes.Choice):
+            return node.operands[1:]
+        return graph.below(node) if isinstance(node.kind, nodes.Merge) else ()
+
+    found = [node for node in postorder([base], choices) if not choices(node)]
+    return found if found and not any(node.varies for node in found) else [base]
 
 
 def _within_buffer(access: PointerAccess, argument: Node) -> Node:
