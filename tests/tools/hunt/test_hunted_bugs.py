@@ -55,6 +55,18 @@ SHIFTED_QUOTIENT = """\
 r = tl.arange(0, 1024)
 tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
 
+RESULT_STORED_IN_AN_ELSE = """\
+tile = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+total, has_run = tl.zeros((32, 32), tl.float32), 0.0
+for i in tl.range(n, num_stages=3):
+    total, has_run = total + tl.load(x_fp32 + i * 1024 + tile), 1.0
+    if i == 9:
+        tl.store(out_fp32 + 1024 + tile, total)
+if n > 4:
+    tl.store(out_fp32 + 2048, 1.0)
+else:
+    tl.store(out_fp32 + tile, total + has_run)"""
+
 
 @pytest.mark.parametrize(
     ("settings", "body", "name"),
@@ -63,8 +75,9 @@ tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
         ("loop-without-partitions", SCALAR_RESULT, None),
         ("wgmma-operand-across-ctas", THIN_SQUARE, None),
         ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
+        ("epilogue-forgets-result", RESULT_STORED_IN_AN_ELSE, None),
     ],
-    ids=["operand", "scalar", "square", "quotient"],
+    ids=["operand", "scalar", "square", "quotient", "else"],
 )
 def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""

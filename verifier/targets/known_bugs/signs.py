@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from verifier.ir.module import Module, Op, Value
@@ -168,11 +169,29 @@ def has_nested_loops(evidence: Evidence) -> bool:
 
 
 def accesses_in_a_peeled_else(evidence: Evidence) -> bool:
-    """The access at fault stands in the `else` of an `if`, and the pass has added such `if`s."""
-    branches = (block for op in _ops(evidence.after, "scf.if") for block in op.regions[-1])
-    accesses = {inner for block in branches for op in block.ops for inner in op.walk()}
-    accesses = {op for op in accesses if op.form.spec.effect}
-    return adds("scf.if")(evidence) and not accesses.isdisjoint(evidence.shown)
+    """The access at fault is a copy, outside the loop, of one in the `else` of a loop's `if`."""
+    if (before := evidence.before) is None:
+        return False
+    after = evidence.after
+
+    def origin(module: Module, op: Op) -> object:
+        return op.name, module.excerpt(op).python
+
+    olds = _accesses_in_an_else(before)
+    return any(
+        origin(before, old) == origin(after, new) and loops < old_loops
+        for new, loops in _accesses_in_an_else(after).items()
+        if new in evidence.shown
+        for old, old_loops in olds.items()
+    )
+
+
+def _accesses_in_an_else(module: Module) -> dict[Op, int]:
+    """Each, with the number of loops around it."""
+    depths = Counter(inner for loop in _ops(module, "scf.for") for inner in loop.walk())
+    blocks = (block for op in _ops(module, "scf.if") for arm in op.regions[1:] for block in arm)
+    ops = (inner for block in blocks for op in block.ops for inner in op.walk())
+    return {op: depths[op] for op in ops if op.form.spec.effect}
 
 
 def tests_trip_count_for_zero(evidence: Evidence) -> bool:
