@@ -49,5 +49,7 @@ class Owners:
     def _source_of(self, carried: Term) -> Term | None:
         """An inner loop is copied for each iteration of an outer loop that is spelt out."""
         tables = self._kernel.terms.substituted.values()
-        pairs = (pair for table in tables for pair in table.items())
-        return next((x for x, copy in pairs if copy is carried and x.head is carried.head), None)
+        sources = (x for table in tables for x, copy in table.items() if copy is carried)
+        # A substitution that changes nothing makes a term its own copy.
+        older = (x for x in sources if x.number < carried.number)
+        return next((x for x in older if x.head is carried.head), None)
