@@ -51,6 +51,12 @@ THIN_SQUARE = """\
 r = tl.arange(0, 64)
 x = tl.load(x_fp16 + r[:, None] * 16 + tl.arange(0, 16)[None, :])
 tl.store(out_fp32 + r[:, None] * 64 + r[None, :], tl.dot(x, x.T))"""
+OPERAND_OF_TWO_PRODUCTS = """\
+tile = tl.arange(0, 128)[:, None] * 32 + tl.arange(0, 32)[None, :]
+x_i8 = x_fp16.to(tl.pointer_type(tl.int8))
+b = tl.load(x_i8 + tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :])
+first = tl.dot(tl.load(x_i8 + 4096 + tile), b)
+tl.store(out_fp32 + tile, tl.dot(tl.load(x_i8 + tile), b, first, out_dtype=tl.int32))"""
 SHIFTED_QUOTIENT = """\
 r = tl.arange(0, 1024)
 tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
@@ -75,9 +81,10 @@ else:
         ("loop-without-partitions", SCALAR_RESULT, None),
         ("wgmma-operand-across-ctas", THIN_SQUARE, None),
         ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
+        ("tma-row-split", OPERAND_OF_TWO_PRODUCTS, "wgmma-operand-across-ctas"),
         ("epilogue-forgets-result", RESULT_STORED_IN_AN_ELSE, None),
     ],
-    ids=["operand", "scalar", "square", "quotient", "else"],
+    ids=["operand", "scalar", "square", "quotient", "two products", "else"],
 )
 def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""

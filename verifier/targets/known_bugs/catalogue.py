@@ -175,6 +175,19 @@ _PRESENT = (
         signs.kernel_loads_what_it_stores,
         _log("fill_then_multiply-3.9.0"),
     ),
+    KnownBug(
+        "bound-loaded-early",
+        "the load of an inner loop's bound moves above the outer loop, and runs even if that loop"
+        " is empty",
+        "fuse-nested-loops",
+        "3.6",
+        NEWEST_RELEASE,
+        "leave out `flatten=True`",
+        "issue 11601",
+        _VALUES,
+        signs.hoists_a_load,
+        _pair("bound-loaded-early-bad"),
+    ),
 )
 
 _FIXED = (

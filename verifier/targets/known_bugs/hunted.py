@@ -167,12 +167,13 @@ HUNTED_BUGS = (
     ),
     _bug(
         "wgmma-operand-across-ctas",
-        "a tile that is both operands of a product, once transposed, is split over the CTAs so that"
-        " `wgmma` would read another CTA's part; the lowering aborts",
+        "a tile that is an operand twice, of one product or of two, is split over the CTAs so that"
+        " `wgmma` would read another CTA's part; the lowering fails",
         _LOWERING,
         "3.7",
         _ONE_CTA,
-        complaint=r"MMAHelpers.h: Assertion `(block == 0'|getReps\(ll, shmemTileInv\))",
+        complaint=r"MMAHelpers.h: Assertion `(block == 0'|getReps\(ll, shmemTileInv\))"
+        r"|failed to find valid wgmma layout.*CGALayout",
     ),
     _bug(
         "pingpong-counts-scaled-dot",
@@ -417,6 +418,7 @@ HUNTED_BUGS = (
         rule=_VALUES,
         sign=all_of(signs.removes("arith.cmpi"), signs.compares_a_loop_result),
         other_rules=("async-protocol",),
+        upstream="PRs 11312 and 11313 are on other wrong ranges of the same analysis",
     ),
     _bug(
         "mma-in-specialised-if",
@@ -434,5 +436,46 @@ HUNTED_BUGS = (
         "3.7",
         _UNSPECIALISED,
         complaint="dyn_cast on a non-existent value",
+    ),
+    _bug(
+        "second-buffer-not-zeroed",
+        "an accumulator that is zeroed once, above a specialised loop, is then given two buffers,"
+        " and only the first is zeroed. If the inner loop is empty, every second tile is garbage",
+        "insert-tmem-aref",
+        "3.7",
+        "give the outer loop `disallow_acc_multi_buffer=True`",
+        rule=_VALUES,
+        sign=signs.reads_an_unset_accumulator,
+    ),
+    _bug(
+        "nested-specialised-loops",
+        "if a loop and a loop inside it are both specialised, ops are left without a partition,"
+        " so the compile fails",
+        "VerifyWarpSpecializationPartitions",
+        "3.6",
+        "specialise only the inner loop",
+        complaint="'ttg.local_alloc' op does not have expected attribute ttg.partition",
+        other_passes=("insert-aref",),
+    ),
+    _bug(
+        "argmax-in-specialised-loop",
+        "the pass aborts on a specialised loop that has a reduction with several results, such as"
+        " `tl.argmax`",
+        "partition-scheduling",
+        "3.7",
+        _UNSPECIALISED,
+        complaint=r"reduceOp.getResults\(\).size\(\) == 1",
+    ),
+    _bug(
+        "row-numbers-for-one-cta",
+        "the row numbers of a descriptor's gather get a layout for one CTA, however many there"
+        " are, so the compile fails",
+        "convert-tensor-ops",
+        "3.8",
+        _ONE_CTA,
+        rule="layout-thread-count",
+        sign=all_of(signs.adds("amdg.async_tdm_gather"), signs.has_several_ctas),
+        confirmed=_FAILS,
+        other_rules=("descriptor-buffer",),
     ),
 )

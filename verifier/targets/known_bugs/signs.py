@@ -194,6 +194,17 @@ def _accesses_in_an_else(module: Module) -> dict[Op, int]:
     return {op: depths[op] for op in ops if op.form.spec.effect}
 
 
+def hoists_a_load(evidence: Evidence) -> bool:
+    """The op at fault is a load outside all loops, of which the pass has made more."""
+
+    def outside(module: Module | None) -> set[Op]:
+        in_loops = {inner for loop in _ops(module, "scf.for") for inner in loop.walk()}
+        return set(_ops(module, "tt.load")) - in_loops
+
+    loads = outside(evidence.after)
+    return len(loads) > len(outside(evidence.before)) and not loads.isdisjoint(evidence.shown[:1])
+
+
 def tests_trip_count_for_zero(evidence: Evidence) -> bool:
     """A trip count, which is negative for a reversed range, is compared to see if it is 0."""
     counts = (op.results[0] for op in _ops(evidence.after, "arith.ceildivsi"))
@@ -223,13 +234,23 @@ def loop_has_a_volatile_load(evidence: Evidence) -> bool:
 
 def multiplies_an_accumulator(evidence: Evidence) -> bool:
     """The first wrong value is an MMA's, and tensor memory has got an axis of slots."""
+    is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
+    return is_of_an_mma and _gives_tensor_memory_slots(evidence)
 
+
+def reads_an_unset_accumulator(evidence: Evidence) -> bool:
+    """The first wrong value is poison from tensor memory, which has got an axis of slots."""
+    is_poison = any("poison" in excerpt.label for excerpt in evidence.finding.excerpts[:1])
+    is_read = is_poison and shows("ttng.tmem_load")(evidence)
+    return is_read and has_nested_loops(evidence) and _gives_tensor_memory_slots(evidence)
+
+
+def _gives_tensor_memory_slots(evidence: Evidence) -> bool:
     def rank(module: Module | None) -> int:
         buffers = (op.results[0].type for op in _ops(module, "ttng.tmem_alloc"))
         return sum(len(shape_of(buffer)) for buffer in buffers)
 
-    is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
-    return is_of_an_mma and rank(evidence.after) > rank(evidence.before)
+    return rank(evidence.after) > rank(evidence.before)
 
 
 def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
