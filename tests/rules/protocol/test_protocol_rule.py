@@ -113,6 +113,21 @@ def test_a_copy_is_pending_until_its_last_instruction_is_complete(left, is_sound
     assert (outcome(kernel(body, "hip:gfx950", "!tt.ptr<f16>")) == "sound") is is_sound
 
 
+@pytest.mark.parametrize(("rows", "is_sound"), [(16, True), (2, False)])
+def test_a_small_copy_has_an_instruction_only_if_no_warp_skips_it(rows, is_sound):
+    small = f"!ttg.memdesc<{rows}x32xf16, #shared, #smem, mutable>"
+    pointers = POINTERS.replace("f32", "f16").replace("32x32", f"{rows}x32")
+    body = f"""
+    %slot = ttg.local_alloc : () -> {SLOT}
+    %other = ttg.local_alloc : () -> {small}
+    %at = tt.splat %source : !tt.ptr<f16> -> {pointers}
+{copy_to("%slot")}
+    %later = ttg.async_copy_global_to_local %at, %other : {pointers} -> {small}
+    %done = amdg.async_wait {{num_inst = 1 : i32}}
+    %total = ttg.local_load %slot : {SLOT} -> {TILE}"""
+    assert (outcome(kernel(body, "hip:gfx950", "!tt.ptr<f16>")) == "sound") is is_sound
+
+
 @pytest.mark.parametrize(("test", "expected"), [("ne", "sound"), ("eq", "reads-pending")])
 def test_a_carried_counter_is_that_of_the_trip_before(test, expected):
     body = f"""

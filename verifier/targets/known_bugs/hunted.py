@@ -11,6 +11,7 @@ _UNSPECIALISED = "leave out `warp_specialize=True`"
 _ONE_STAGE = "give that loop `num_stages=1`"
 _FAILS = "the compile fails"
 _LOWERING = "-to-llvm"
+_FRONT_END = "none: the front end"
 _ELEMENT, _VALUES = "lowering-wrong-element", "value-changed"
 
 
@@ -40,6 +41,7 @@ def _bug(
         (rule, *other_rules) if rule else (),
         sign,
         f"corpus/hunted/{name}.log.gz",
+        needs_no_pass=pass_name == _FRONT_END,
         complaint=complaint,
         other_passes=other_passes,
         confirmed=confirmed or (_FAILS if complaint else "in the IR"),
@@ -477,5 +479,15 @@ HUNTED_BUGS = (
         sign=all_of(signs.adds("amdg.async_tdm_gather"), signs.has_several_ctas),
         confirmed=_FAILS,
         other_rules=("descriptor-buffer",),
+    ),
+    _bug(
+        "reshape-of-padded-slice",
+        "a reshape of a slice of shared memory is not supported. If the buffer is padded, the"
+        " compiler aborts before it can say so",
+        _FRONT_END,
+        "3.6",
+        "reshape the buffer, and then slice it",
+        complaint=r"LinearLayout.cpp: Assertion `getTotalOutDimSize\(\) == std::accumulate",
+        upstream="PR 10526, which would have allowed it, was closed",
     ),
 )

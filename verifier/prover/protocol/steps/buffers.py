@@ -5,6 +5,9 @@ from __future__ import annotations
 from itertools import filterfalse
 from math import prod
 
+from verifier.encodings.errors import NoLayoutError
+from verifier.encodings.gf2 import Span
+from verifier.encodings.lookup import layout_of
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import contents_of, shape_of
 from verifier.ops.meanings import asynchronous, on_memory, on_tensors
@@ -142,7 +145,21 @@ def _fewest_instructions(module: Module, op: Op, effects: Footprint) -> int:
     bits = prod(shape_of(buffer)) * getattr(contents_of(buffer), "width", 8)
     sizes = map(module.attributes.get, ("ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp"))
     threads = prod(size if isinstance(size, int) and size > 0 else bits for size in sizes)
-    return min(int(bits // threads // _WIDEST_COPY), _MOST_INSTRUCTIONS)
+    return min(int(bits // threads // _WIDEST_COPY), _MOST_INSTRUCTIONS) or int(_uses_all_warps(op))
+
+
+def _uses_all_warps(op: Op) -> bool:
+    """Whether each warp has addresses of its own. One that has only copies skips the op."""
+    if (place := asynchronous.pointers_of(op.form)) is None:
+        return False
+    addresses = op.form.operand_types[place.base if place.offsets is None else place.offsets]
+    try:
+        layout = layout_of(addresses)
+    except NoLayoutError:
+        return False
+    within = Span(layout.bases.get("register", ()) + layout.bases.get("lane", ()))
+    across = layout.bases.get("warp", ()) + layout.bases.get("block", ())
+    return layout.span.rank == within.rank + len(across)
 
 
 def _touched(
