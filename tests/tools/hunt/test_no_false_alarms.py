@@ -5,7 +5,7 @@ from hunted_kernels import hunted_kernel
 
 from verifier import api
 from verifier.tools.hunt.compiling import Triton, close_servers
-from verifier.tools.hunt.kernels import Statement
+from verifier.tools.hunt.kernels import Parameter, Statement
 from verifier.tools.hunt.trials import Kind, try_kernel
 
 RANK_NOT_PRINTED = """\
@@ -39,3 +39,40 @@ def test_a_right_compile_is_not_refuted(triton_python, settings, body, options):
         close_servers()
     assert trial.outcome in ("proved", "partial", "unknown")
     assert all(cause.kind is Kind.LEAD for cause in trial.causes)
+
+
+STORES_IN_BOTH_BRANCHES = """\
+r = tl.program_id(0) * 256 + tl.arange(0, 256)
+if n > 0:
+    tl.store(x_i32 + r, r)
+else:
+    tl.store(out_i32 + r, r)"""
+POINTERS_MOVED_IN_A_BRANCH = """\
+r = tl.arange(0, 256)
+pointers, total = x_i32 + (r + n), tl.zeros((256,), tl.int32)
+for i in range(n):
+    total += tl.load(pointers)
+    if i * 9 == n:
+        pointers += 64
+tl.store(out_i32 + r, total)"""
+LOOP_THAT_USUAL_INPUTS_SKIP = """\
+r, total = tl.arange(0, 256), tl.zeros((256,), tl.int32)
+for i in range(m, n):
+    total += tl.load(x_i32 + (4096 + tl.maximum(r * n, r + tl.program_id(0)) % 4096 + i * 4096))
+tl.store(out_i32 + r, total)"""
+
+
+@pytest.mark.parametrize(
+    "body",
+    [STORES_IN_BOTH_BRANCHES, POINTERS_MOVED_IN_A_BRANCH, LOOP_THAT_USUAL_INPUTS_SKIP],
+    ids=["branches", "moved", "skipped"],
+)
+def test_a_right_compile_for_amd_is_proved(triton_python, body):
+    kernel = hunted_kernel("carried-pointers-chosen")
+    declared = (*kernel.declared, Parameter("m", "i32"))
+    kernel = kernel._replace(body=(Statement(body),), declared=declared)
+    try:
+        trial = try_kernel(Triton(triton_python, 15), kernel, api.Options())
+    finally:
+        close_servers()
+    assert (trial.outcome, trial.causes) == ("proved", [])

@@ -262,11 +262,7 @@ class AxisAnalysis:
         outcome = self._solver.refute("axis-claim", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return outcome.answer, None
-        small = [
-            z3.And(value >= -_SMALL_INPUT, value <= _SMALL_INPUT)
-            for value in translator.inputs.values()
-            if 1 << value.size() - 1 > _SMALL_INPUT
-        ]
+        small = translator.inputs_within(-_SMALL_INPUT, _SMALL_INPUT)
         modest = self._solver.refute("axis-claim-small", *facts, *small, logic="QF_UFBV")
         outcome = modest if modest.answer is Answer.FAILS else outcome
         return Answer.FAILS, {node: outcome.value(v) for node, v in translator.inputs.items()}

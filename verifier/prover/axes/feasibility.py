@@ -76,7 +76,10 @@ class Feasibility:
     def _model_of(
         self, conditions: Conditions, premises: Premises, used: Requirement | None = None
     ) -> Mapping[Node, int] | None:
-        """An input that keeps both. With `used`, its mask must also let some element through."""
+        """An input that keeps both. With `used`, its mask must also let some element through.
+
+        Its numbers are then small and not negative if they can be: others tend to overflow.
+        """
         from verifier.prover.axes.formulas import NodeTranslator
 
         translator = NodeTranslator(Inference(self._graph, premises))
@@ -84,6 +87,10 @@ class Feasibility:
         outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return None
+        if used:
+            small = translator.inputs_within(0, _ORDINARY_SIZES[0])
+            modest = self._solver.refute("some-input-small", *facts, *small, logic="QF_UFBV")
+            outcome = modest if modest.answer is Answer.FAILS else outcome
         return {node: outcome.value(value) for node, value in translator.inputs.items()}
 
     def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet | None]:

@@ -86,6 +86,11 @@ class NodeTranslator:
         self._names: dict[Node, str] = {}
         self.inputs: dict[Node, Formula] = {}
 
+    def inputs_within(self, low: int, high: int) -> list[z3.BoolRef]:
+        """That the inputs which were translated so far, and can exceed `high`, are in the range."""
+        wide = (value for value in self.inputs.values() if 1 << value.size() - 1 > high)
+        return [z3.And(value >= low, value <= high) for value in wide]
+
     def holds(self, conditions: Iterable[Node]) -> list[Formula]:
         return [_is_true(self.at(condition, ())) for condition in conditions]
 
