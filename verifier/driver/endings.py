@@ -38,9 +38,10 @@ def check_ending(recorder: PassRecorder) -> None:
         if not last.failed and any(error in evidence for error in errors_outside_passes()):
             add_if_selected(report, recorder.options, compile_failed(file, line, None, evidence))
         elif not is_explained:
-            # The error of a pass is printed before the dump that says that it failed.
+            # The error of a pass is printed before the first dump that says that it failed.
+            first = next((section for section in sections if section.failed), last)
             complaint = complaint_in(
-                s.source.text for s in sections[max(sections.index(last) - last.failed, 0) :]
+                s.source.text for s in sections[max(sections.index(first) - last.failed, 0) :]
             )
             recorder.add(compile_failed(file, line, name, evidence, complaint))
     elif last.is_lowered and not last.is_whole:

@@ -45,6 +45,7 @@ class LogChecker:
         self._history = self._recorder.history
         dumps = snapshots(compile_.sections)
         self._first = next(iter(dumps), None)
+        self._has_inner_failure = any(s.failed and s.kind == "internal" for s in compile_.sections)
         self._restarts = set() if compile_.marks_overrides else restarts(dumps)
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
         self._text = self._essence = ""
@@ -103,6 +104,9 @@ class LogChecker:
         history, text = self._history, output.source.text
         if output.is_lowered:
             return self._lower(output, header)
+        if output.failed and self._has_inner_failure:
+            history.module = None  # it stopped halfway, when a pipeline of its own failed
+            return _PASS_FAILED
         if not output.failed and self._is_unchanged(text) and history.module is not None:
             return history.keep(history.module, header.name) if header else _UNCHANGED
         before, module = history.module, self._read(output)

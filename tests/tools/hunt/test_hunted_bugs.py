@@ -57,6 +57,15 @@ x_i8 = x_fp16.to(tl.pointer_type(tl.int8))
 b = tl.load(x_i8 + tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :])
 first = tl.dot(tl.load(x_i8 + 4096 + tile), b)
 tl.store(out_fp32 + tile, tl.dot(tl.load(x_i8 + tile), b, first, out_dtype=tl.int32))"""
+OPERAND_IN_SHARED_MEMORY = """\
+r = tl.arange(0, 64)[:, None]
+tile, tiles = r * 64 + r.T, tl.make_tensor_descriptor(x_bf16, [4096, 64], [64, 1], [64, 64])
+last, total = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+for i in tl.range(n, warp_specialize=True):
+    b = tl.load(y_u8 + tl.arange(0, 32)[:, None] * 64 + r.T)
+    last = tl.dot_scaled(tl.load(x_bf16 + tile), None, "bf16", b, None, "e2m1")
+    total = tl.dot(tiles.load([i * 64, 0]), tl.load(x_bf16 + 4096 + tile), total)
+tl.store(out_fp32 + tile, last + total)"""
 SHIFTED_QUOTIENT = """\
 r = tl.arange(0, 1024)
 tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
@@ -82,9 +91,10 @@ else:
         ("wgmma-operand-across-ctas", THIN_SQUARE, None),
         ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
         ("tma-row-split", OPERAND_OF_TWO_PRODUCTS, "wgmma-operand-across-ctas"),
+        ("tmem-operand-refilled", OPERAND_IN_SHARED_MEMORY, None),
         ("epilogue-forgets-result", RESULT_STORED_IN_AN_ELSE, None),
     ],
-    ids=["operand", "scalar", "square", "quotient", "two products", "else"],
+    ids=["operand", "scalar", "square", "quotient", "two products", "shared", "else"],
 )
 def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""
@@ -100,6 +110,13 @@ def test_another_message_of_the_same_pass_is_no_known_bug(verify_text):
     (finding,) = verify_text(log.replace("isWarpLocal", "isOther"))["findings"]
     assert (finding["rule"], finding["known_bug"]) == ("compile-failed", None)
     assert "isOther" in finding["counterexample"]["complaint"]
+
+
+def test_a_pass_whose_own_pipeline_failed_is_not_refuted_for_what_it_left(verify):
+    """The pass had moved a partition's body out of the module, and never put it back."""
+    (finding,) = verify(HUNTED / "fp4-in-narrowed-partition.log.gz")["findings"]
+    assert finding["rule"] == "compile-failed"
+    assert finding["counterexample"]["complaint"].startswith("source and result must both")
 
 
 def test_reduce_writes_the_input_of_a_pass_that_crashed(layoutcheck, verify, tmp_path):

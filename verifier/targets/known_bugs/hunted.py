@@ -274,14 +274,12 @@ HUNTED_BUGS = (
     _bug(
         "tmem-operand-refilled",
         "in a specialised loop, the wait for an MMA comes after the next trip has refilled its"
-        " operand in tensor memory",
+        " operand, in tensor memory or in shared memory",
         "tritongpu-pipeline",
         "3.7",
         _UNSPECIALISED,
         rule="async-protocol",
-        sign=all_of(
-            signs.allocation_overwrites_an_operand, shows("ttng.tmem_alloc"), signs.is_specialised
-        ),
+        sign=all_of(signs.allocation_overwrites_an_operand, signs.is_specialised),
     ),
     _bug(
         "tdm-row-split",
@@ -489,5 +487,24 @@ HUNTED_BUGS = (
         "reshape the buffer, and then slice it",
         complaint=r"LinearLayout.cpp: Assertion `getTotalOutDimSize\(\) == std::accumulate",
         upstream="PR 10526, which would have allowed it, was closed",
+    ),
+    _bug(
+        "fp4-in-narrowed-partition",
+        "when a partition gets fewer warps, its layouts are chosen anew, but not that of a"
+        " conversion from fp4, so the compile fails",
+        "optimize-partition-warps",
+        "3.9",
+        _UNSPECIALISED,
+        complaint="source and result must both have an encoding",
+        upstream="PRs 10640 and 11878 fixed the same for other ops",
+    ),
+    _bug(
+        "fp4-under-four-bytes",
+        "the conversion of an fp4 operand aborts if a thread has fewer than four bytes of it",
+        _LOWERING,
+        "3.4",
+        "use fewer warps, or a larger tile",
+        complaint=r"Fp4ToFpOpToLLVM.*xVals.size\(\) % 4 == 0",
+        upstream="PR 11776",
     ),
 )
