@@ -507,4 +507,36 @@ HUNTED_BUGS = (
         complaint=r"Fp4ToFpOpToLLVM.*xVals.size\(\) % 4 == 0",
         upstream="PR 11776",
     ),
+    _bug(
+        "last-reset-lost",
+        "a reset of an accumulator after the dot becomes a flag for the next trip's dot, so a reset"
+        " in the last trip is lost, and the loop gives the old total",
+        "optimize-accumulator-init",
+        "3.4",
+        "reset by multiplying with 0, if the accumulator is finite",
+        rule=_VALUES,
+        sign=signs.uses_a_result_that_was_reset,
+    ),
+    _bug(
+        "wgmma-read-in-if",
+        "if a loop waits for one `wgmma`, it gets no wait for a later one whose result an `if`"
+        " reads, as a flattened loop's epilogue does",
+        "tritongpu-pipeline",
+        "3.4",
+        _ONE_STAGE,
+        rule="async-protocol",
+        sign=all_of(says("uses the result of the ttng.warp_group_dot"), signs.stands_in_an_if),
+        upstream="PR 8964 added this wait in another case",
+        confirmed="in the IR, and by `ptxas`, which reports the read (C7514) and serialises the"
+        " kernel's `wgmma`s. So on an H100 with the code of 3.6.0, none of 20 runs was wrong",
+    ),
+    _bug(
+        "reshape-across-cta-split",
+        "the compiler aborts on a reshape of a padded buffer that puts the split over the CTAs in"
+        " the middle of an axis",
+        _FRONT_END,
+        "3.9",
+        "split the buffer along its first axis",
+        complaint="layout must factor into CTA and CGA layouts",
+    ),
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import TensorType, shape_of
@@ -258,6 +258,43 @@ def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
     return len(set(starts)) < len(starts)
 
 
+def uses_a_result_that_was_reset(evidence: Evidence) -> bool:
+    """A loop yielded an accumulator or a constant, and the op at fault depends on that result."""
+    if (before := evidence.before) is None or not _ops(before, "ttng.tmem_load"):
+        return False
+    used = _values_behind(before, evidence.shown)
+    return any(
+        result in used and _may_be_a_constant(before, value)
+        for loop in _ops(before, "scf.for")
+        for result, value in zip(loop.results, loop.regions[0][0].ops[-1].operands, strict=False)
+    )
+
+
+def _may_be_a_constant(module: Module, value: Value) -> bool:
+    """Whether a select or an `if` gives the tensor, and a constant is one of the choices."""
+    if (op := module.definitions.get(value)) is None or not isinstance(value.type, TensorType):
+        return False
+    choices = op.operands[1:] if op.name == "arith.select" else ()
+    if op.name == "scf.if" and value in op.results:
+        choices = tuple(arm[0].ops[-1].operands[op.results.index(value)] for arm in op.regions)
+    makers = (module.definitions.get(choice) for choice in choices)
+    return any(maker and maker.name == "arith.constant" for maker in makers)
+
+
+def _values_behind(module: Module, ops: Iterable[Op]) -> set[Value]:
+    """The values from which those of `ops` that are the module's are computed."""
+    own = set(ops) & set(module.ops)
+    sources = own.union(*(_makers(module, value) for op in own for value in op.operands))
+    return {value for op in sources for value in op.operands}
+
+
+def stands_in_an_if(evidence: Evidence) -> bool:
+    """The op at fault is in an `if`, and the op that it conflicts with is above that `if`."""
+    user, maker = evidence.shown[:2]
+    insides = (set(op.walk()) for op in _ops(evidence.after, "scf.if"))
+    return any(user in inside and maker not in inside for inside in insides)
+
+
 def allocation_overwrites_an_operand(evidence: Evidence) -> bool:
     """The operand of an MMA, in shared or in tensor memory, is filled anew while it is read."""
     allocations = ("ttg.local_alloc", "ttng.tmem_alloc")
@@ -296,9 +333,7 @@ def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
     """The op at fault depends on a result for which its loop yields a value from outside."""
     if (before := evidence.before) is None:
         return False
-    shown = set(evidence.shown) & set(before.ops)
-    sources = shown.union(*(_makers(before, value) for op in shown for value in op.operands))
-    used = {value for op in sources for value in op.operands}
+    used = _values_behind(before, evidence.shown)
     for loop in _ops(before, "scf.for"):
         inside, pairs = (
             set(loop.walk()),
