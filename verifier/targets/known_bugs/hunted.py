@@ -539,4 +539,49 @@ HUNTED_BUGS = (
         "split the buffer along its first axis",
         complaint="layout must factor into CTA and CGA layouts",
     ),
+    _bug(
+        "mfma-larger-than-tile",
+        "the pass divides by zero on a scaled dot with fewer rows than `matrix_instr_nonkdim`",
+        "tritonamdgpu-accelerate-matmul",
+        "3.8",
+        "leave out `matrix_instr_nonkdim`, or keep it within the tile",
+        complaint="^SIGFPE$",
+    ),
+    _bug(
+        "specialised-beside-call",
+        "Hopper's warp specialisation aborts if the kernel passes an argument to a function that is"
+        " not inlined",
+        "nvgpu-warp-specialization",
+        "3.6",
+        "leave out `noinline=True`",
+        complaint="Should not have any call operands",
+    ),
+    _bug(
+        "specialised-before-reduction",
+        "Hopper's warp specialisation aborts if a loop's result is the last trip's product, and"
+        " goes to a reduction: it erases the loop, which a partition still uses",
+        "nvgpu-warp-specialization",
+        "3.4",
+        _UNSPECIALISED,
+        complaint="'scf.for' op operation destroyed",
+    ),
+    _bug(
+        "prologue-lacks-a-value",
+        "the pipeliner dies of a segmentation fault while it writes the prologue of an inner loop"
+        " of a specialised loop, whose two dots are in different stages",
+        "tritongpu-pipeline",
+        "3.7",
+        _UNSPECIALISED,
+        complaint="^SIGSEGV$",
+    ),
+    _bug(
+        "filled-operand-refilled",
+        "an operand that is loaded with an `other` that is not 0 goes through registers into a"
+        " single buffer, which the next trip refills while the asynchronous MMA still reads it",
+        "tritongpu-pipeline",
+        "3.4",
+        "load with `other=0.0`, or give that loop `num_stages=1`",
+        rule="async-protocol",
+        sign=all_of(signs.allocation_overwrites_an_operand, signs.copies_with_a_fill),
+    ),
 )

@@ -302,6 +302,14 @@ def allocation_overwrites_an_operand(evidence: Evidence) -> bool:
     return is_shown and says("may overwrite")(evidence)
 
 
+def copies_with_a_fill(evidence: Evidence) -> bool:
+    """The buffer at fault is filled from a `local_load`, and some copy has an `other`."""
+    after, allocation = evidence.after, evidence.shown[0]
+    sources = {op.name for value in allocation.operands for op in _makers(after, value)}
+    copies = _ops(after, "ttg.async_copy_global_to_local")
+    return "ttg.local_load" in sources and any(copy.operand("other") for copy in copies)
+
+
 def is_specialised(evidence: Evidence) -> bool:
     return bool(_ops(evidence.before, "ttg.warp_specialize"))
 
