@@ -157,7 +157,7 @@ def known_bugs(is_fixed: bool) -> str:
 
     rows = (
         (
-            f"`{bug.name}`" + " (not recognised)" * (not bug.sign),
+            f"`{bug.name}`" + " (not recognised)" * (not (bug.sign or bug.complaint)),
             bug.what[0].upper() + bug.what[1:] + f" ({bug.upstream})" * bool(bug.upstream),
             "the lowering to LLVM" if bug.pass_name == "-to-llvm" else bug.pass_name,
             bug.releases,

@@ -158,10 +158,13 @@ _PRESENT = (
     ),
     KnownBug(
         "never-finishes",
-        "the pass never finishes on some loops that carry a transposed tile; the log is `unknown`",
+        "the pass never finishes on some loops that carry a transposed tile; the log is `unknown`,"
+        " and only that of a hunt says that the compile was stopped",
         _REMAT,
         "3.6",
         NEWEST_RELEASE,
+        example=_log("turning_tile-3.9.0", "bugs"),
+        complaint="^it did not finish",
     ),
     KnownBug(
         "prologue-past-store",

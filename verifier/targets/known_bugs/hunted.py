@@ -584,4 +584,13 @@ HUNTED_BUGS = (
         rule="async-protocol",
         sign=all_of(signs.allocation_overwrites_an_operand, signs.copies_with_a_fill),
     ),
+    _bug(
+        "assume-in-specialised-loop",
+        "Hopper's warp specialisation gives a `tl.assume` in the loop to no partition, and erases"
+        " the constant that its condition uses, so the pass aborts",
+        "nvgpu-warp-specialization",
+        "3.4",
+        "leave out the `tl.assume`",
+        complaint="'arith.constant' op operation destroyed",
+    ),
 )

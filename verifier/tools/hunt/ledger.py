@@ -71,7 +71,7 @@ class HuntFolder:
         """That of this cause. A new one gets the name of a folder that does not exist."""
         if cause.key not in self.ledger.groups:
             words = cause.known_bug or f"{cause.kind}-{cause.pass_name or cause.rule}"
-            stem = re.sub(r"[^\w-]", "-", words)
+            stem = re.sub(r"\W+", "-", words)
             if not cause.kind.is_finding and not _is_in_the_way(self.path / cause.kind):
                 stem = f"{cause.kind}/{stem.partition('-')[2]}"
             taken = {group.folder for group in self.ledger.groups.values()}
