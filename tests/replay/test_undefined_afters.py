@@ -139,6 +139,15 @@ def test_a_division_may_not_pass_its_assertion_even_in_a_pass_that_speculates():
     none(witness(*hoisted, may_speculate=True))
 
 
+def test_an_assume_may_not_leave_its_branch_even_in_a_pass_that_speculates():
+    start = "%zero = arith.constant 0 : i32\n%some = arith.cmpi sgt, %n, %zero : i32\n"
+    assume = "llvm.intr.assume %some : i1\n"
+    guarded, hoisted = f"{start}scf.if %some {{\n{assume}}}", start + assume
+    found = witness("%n: i32", guarded, hoisted, may_speculate=True)
+    assert reason(found) == "an assumption does not hold"
+    none(witness("%n: i32", hoisted, guarded, may_speculate=True))
+
+
 def test_a_pass_that_speculates_may_branch_on_poison_only_to_compute():
     def found(body, **terms):
         sides = (

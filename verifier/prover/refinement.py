@@ -32,6 +32,7 @@ from verifier.prover.tactics.rewriting import (
     by_emulation,
     by_folding,
     by_frames,
+    by_idle_store,
     by_staying,
 )
 from verifier.prover.tactics.search import Search, deep_walks
@@ -147,6 +148,7 @@ class Prover:
             by_polynomials,
             by_cases,
             by_folding,
+            by_idle_store,
             by_solver,
         )
         search = Search(kernel, rules.solver, old.hazards, tactics, fuel)

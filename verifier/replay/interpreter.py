@@ -228,11 +228,14 @@ class ConcreteRun:
         finally:
             self.lane_count = outer
 
-    def undefined(self, reason: str, *causes: tuple[ConcreteStep, str]) -> None:
+    def undefined(
+        self, reason: str, *causes: tuple[ConcreteStep, str], may_be_excused: bool = True
+    ) -> None:
         """Report that the present step is undefined. A step that only computes may be excused."""
         if self.strictness.stops:
             raise UndefinedError(reason)
-        if not (self.fault or (self.strictness.may_speculate and _only_computes(self.step.op))):
+        is_excused = may_be_excused and self.strictness.may_speculate
+        if not (self.fault or (is_excused and _only_computes(self.step.op))):
             self.fault = UndefinedStep(self.step, reason, causes)
 
     def certain(self, tensor: Tensor) -> Array:

@@ -61,11 +61,20 @@ for i in range(m, n):
     total += tl.load(x_i32 + (4096 + tl.maximum(r * n, r + tl.program_id(0)) % 4096 + i * 4096))
 tl.store(out_i32 + r, total)"""
 
+MASK_THAT_IS_NEVER_TRUE = """\
+r = tl.arange(0, 256)
+tl.store(out_i32 + r, r + n, mask=r // 16 > 64)"""
+
 
 @pytest.mark.parametrize(
     "body",
-    [STORES_IN_BOTH_BRANCHES, POINTERS_MOVED_IN_A_BRANCH, LOOP_THAT_USUAL_INPUTS_SKIP],
-    ids=["branches", "moved", "skipped"],
+    [
+        STORES_IN_BOTH_BRANCHES,
+        POINTERS_MOVED_IN_A_BRANCH,
+        LOOP_THAT_USUAL_INPUTS_SKIP,
+        MASK_THAT_IS_NEVER_TRUE,
+    ],
+    ids=["branches", "moved", "skipped", "mask"],
 )
 def test_a_right_compile_for_amd_is_proved(triton_python, body):
     kernel = hunted_kernel("carried-pointers-chosen")

@@ -8,8 +8,9 @@ from verifier.prover.kernel import heads
 from verifier.prover.kernel.approximation import approximations
 from verifier.prover.kernel.emulation import emulations
 from verifier.prover.kernel.frames import READS, framed
-from verifier.prover.kernel.terms import Term, are_constants
+from verifier.prover.kernel.terms import FALSE, Term, are_constants
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
+from verifier.prover.tactics.facts import uniform
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -27,6 +28,21 @@ def by_frames(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
     first, last = old[0] if old else kernel.itself(a), new[1] if new else kernel.itself(b)
     middle = search.alike(first.after, last.before, facts) if old or new else None
     return middle and kernel.chain(first, middle, last)
+
+
+def by_idle_store(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:
+    """For a store whose mask a pass has found to be false."""
+    if not isinstance(a.head, heads.Store) or are_constants(a.args[3]) or search.reschedules:
+        return None
+    kernel, mask, known = search.kernel, a.args[3], uniform(facts)
+    if search.samples.tell_apart(mask, FALSE, known, []):
+        return None
+    if not (is_off := search.refines(mask, FALSE, known)):
+        return None
+    args = list(map(kernel.itself, a.args))
+    first = kernel.congruence(a, [*args[:3], is_off, *args[4:]])
+    rest = search.refines(first.after, b, facts)
+    return rest and kernel.chain(first, rest)
 
 
 def by_approximation(search: Search, a: Term, b: Term, facts: Facts) -> Refines | None:

@@ -115,8 +115,10 @@ def _call(step: ConcreteStep, call: Call) -> list[Any]:
 
 @runs(Assume)
 def _assume(step: ConcreteStep, _: Assume) -> list[Any]:
-    if not step.run.certain(step.operands[0]).all():
-        step.run.undefined("an assumption does not hold")
+    """No pass may speculate an assume that is false: later ones fold guards by it."""
+    truth = step.operands[0]
+    if not step.run.certain(truth).all():
+        step.run.undefined("an assumption does not hold", may_be_excused=truth.poison is not None)
     return []
 
 

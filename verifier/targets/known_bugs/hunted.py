@@ -593,4 +593,16 @@ HUNTED_BUGS = (
         "leave out the `tl.assume`",
         complaint="'arith.constant' op operation destroyed",
     ),
+    _bug(
+        "assume-in-missing-trip",
+        "a `tl.assume` in a pipelined loop is copied, unguarded, into a peeled trip that the loop"
+        " may not have. On AMD the guards are then folded by it, so an empty loop runs once; also"
+        " on `cuda:100`",
+        "pipeline",
+        "3.4",
+        "assume only what holds even if the loop is empty",
+        rule=_VALUES,
+        sign=all_of(shows("llvm.intr.assume"), signs.adds("llvm.intr.assume")),
+        upstream="PR 6162 allowed it in AMD's loops",
+    ),
 )
