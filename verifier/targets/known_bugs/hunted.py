@@ -479,13 +479,14 @@ HUNTED_BUGS = (
         other_rules=("descriptor-buffer",),
     ),
     _bug(
-        "reshape-of-padded-slice",
-        "a reshape of a slice of shared memory is not supported. If the buffer is padded, the"
-        " compiler aborts before it can say so",
+        "reshape-of-slice",
+        "a reshape of a slice of shared memory is not supported. With a padded or linear layout,"
+        " the compiler aborts before it can say so",
         _FRONT_END,
         "3.6",
         "reshape the buffer, and then slice it",
-        complaint=r"LinearLayout.cpp: Assertion `getTotalOutDimSize\(\) == std::accumulate",
+        complaint=r"LinearLayout.cpp: Assertion `getTotalOutDimSize\(\) == std::accumulate"
+        r"|Dialect.cpp: Assertion `size == llSize'",
         upstream="PR 10526, which would have allowed it, was closed",
     ),
     _bug(
@@ -604,5 +605,15 @@ HUNTED_BUGS = (
         rule=_VALUES,
         sign=all_of(shows("llvm.intr.assume"), signs.adds("llvm.intr.assume")),
         upstream="PR 6162 allowed it in AMD's loops",
+    ),
+    _bug(
+        "slot-read-before-written",
+        "a load whose mask comes from a descriptor's tile is staged in shared memory, and each slot"
+        " is read before it is written",
+        "tritonamdgpu-pipeline",
+        "3.9",
+        _ONE_STAGE,
+        rule=_VALUES,
+        sign=signs.loads_a_slot_above_its_store,
     ),
 )

@@ -355,6 +355,14 @@ def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
     return False
 
 
+def loads_a_slot_above_its_store(evidence: Evidence) -> bool:
+    """The first use of some view of a buffer is a load, and the second a store."""
+    after = evidence.after
+    slots = (op.results[0] for op in _ops(after, "ttg.memdesc_index"))
+    uses = ([user.name for user in _users(after, slot)] for slot in slots)
+    return ["ttg.local_load", "ttg.local_store"] in uses
+
+
 def compares_a_loop_result(evidence: Evidence) -> bool:
     """A comparison that stands outside all loops is computed from the result of one."""
     if (before := evidence.before) is None:
