@@ -62,7 +62,7 @@ HUNTED_BUGS = (
     _bug(
         "gather-across-ctas",
         "a gather reads only its own CTA's shared memory, though the source is split over the CTAs"
-        " along the gathered axis",
+        " and another CTA has the element",
         _LOWERING,
         "3.4",
         _ONE_CTA,
