@@ -21,14 +21,24 @@ for i in range(n):
     both = rows.gather(tl.arange(0, 16) ^ i, 0) * tiles.load([i, 0])
     out.atomic_add([0, 0], (both - tl.min(both, 0, keep_dims=True)).to(tl.float32))"""
 
+ACCUMULATOR_READ_PAST_A_BARRIER = """\
+tile = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+total = tl.load(out_fp32 + tile)
+for i in range(n):
+    bias = tl.load(out_fp32 + 4096 + tile)
+    tl.debug_barrier()
+    total = tl.dot(tl.load(x_fp16 + tile), tl.load(x_fp16 + 4096 + tile), total + bias)
+tl.store(out_fp32 + tile, total)"""
+
 
 @pytest.mark.parametrize(
     ("settings", "body", "options"),
     [
         ("wmma-tile-split", RANK_NOT_PRINTED, (("num_warps", 1),)),
         ("mma-in-specialised-if", MEMORY_REUSED_UNDER_A_FENCE, ()),
+        ("mma-in-specialised-if", ACCUMULATOR_READ_PAST_A_BARRIER, ()),
     ],
-    ids=["rank", "reuse"],
+    ids=["rank", "reuse", "accumulator"],
 )
 def test_a_right_compile_is_not_refuted(triton_python, settings, body, options):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""

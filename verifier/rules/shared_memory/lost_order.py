@@ -59,7 +59,10 @@ def lost_order(
             bare = new.suspects(function, (rule, "bare"), check_of(rule, after, True))
             fewer = ordered - (kinds_of(bare or []) - kinds_of(found))
             lost &= fewer.keys() | {kind_of(each) for each in found if _is_local(each)}
-        if lost and (findings := _witnessed(rule, (old, earlier), (new, function), lost)):
+        # A later pass adds the barriers of tensor memory, so a pass's loss of one is only a doubt.
+        in_tensors = (x for x in found if x.second.view.allocation.memory is Memory.TENSOR)
+        final = lost - set(map(kind_of, in_tensors)) if context.pass_name else lost
+        if final and (findings := _witnessed(rule, (old, earlier), (new, function), final)):
             yield from findings
             continue
         # Once barriers stand for the offsets of a pair's before, new offsets may need others.

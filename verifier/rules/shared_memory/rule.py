@@ -239,7 +239,8 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     The accesses have a byte in common, and one of them writes. They are by different threads, in
     shared, tensor or global memory; or one is by TMA or an MMA. A fence that orders no such pair
     may move or go. A scheduler answers only for global memory, since later passes add the barriers
-    and fences of the buffers that it rearranges.
+    and fences of the buffers that it rearranges. For the same reason, no pass of a log is refuted
+    for tensor memory: its run is `not-covered`.
 
     To fix it, keep the barrier or the fence between the two accesses.
     """
