@@ -268,6 +268,8 @@ def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -
             key, value = value.name.removeprefix("#arith."), value.params
         elif key in spec.enums and isinstance(value, int):
             value = spec.enums[key].get(value, value)
+        elif key == "callee" and isinstance(value, Phrase) and value.parts[:-1] == ("@",):
+            value = str(value.parts[-1])  # a name in quotes
         elif key in ("sym_name", "callee"):
             value = str(value).removeprefix("@") if isinstance(value, Word) else str(value)
         elif key == "value" and isinstance(value, Phrase) and value.parts[1:] == (":", *results):

@@ -95,3 +95,18 @@ def test_a_right_compile_for_amd_is_proved(triton_python, body):
     finally:
         close_servers()
     assert (trial.outcome, trial.causes) == ("proved", [])
+
+
+@pytest.mark.parametrize(("callee", "verdict"), [("a.f<1>", "proved"), ("a.f<2>", "refuted")])
+def test_the_dump_of_a_failed_pass_may_call_a_name_in_quotes(verify_text, callee, verdict):
+    text = f"""
+    "builtin.module"() ({{
+      "tt.func"() <{{function_type = () -> (), sym_name = "k"}}> ({{
+        "tt.call"() <{{callee = @"{callee}"}}> : () -> ()
+        "tt.return"() : () -> ()
+      }}) : () -> ()
+      "tt.func"() <{{function_type = () -> (), sym_name = "a.f<1>", sym_visibility = "private"}}> ({{
+        "tt.return"() : () -> ()
+      }}) : () -> ()
+    }}) : () -> ()"""
+    assert verify_text(text)["verdict"] == verdict

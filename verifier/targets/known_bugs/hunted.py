@@ -152,11 +152,12 @@ HUNTED_BUGS = (
     _bug(
         "specialisation-gives-up",
         "Hopper's warp specialisation dies of a segmentation fault on some loops; Triton catches"
-        " the signal, and says only that the pass failed",
+        " the signal, and says only that the pass failed. Some with loads of both kinds fail a cast"
+        " instead",
         "nvgpu-warp-specialization",
         "3.4",
         _UNSPECIALISED,
-        complaint="^(SIGSEGV)?$",
+        complaint="^(SIGSEGV)?$|argument of incompatible type",
         upstream="issue 9728 is another failure of this pass on loads through pointers",
     ),
     _bug(
