@@ -274,9 +274,9 @@ def _may_be_a_constant(module: Module, value: Value) -> bool:
     """Whether a select or an `if` gives the tensor, and a constant is one of the choices."""
     if (op := module.definitions.get(value)) is None or not isinstance(value.type, TensorType):
         return False
-    choices = op.operands[1:] if op.name == "arith.select" else ()
+    choices = op.operands[1:] if op.name == "arith.select" else []
     if op.name == "scf.if" and value in op.results:
-        choices = tuple(arm[0].ops[-1].operands[op.results.index(value)] for arm in op.regions)
+        choices = [arm[0].ops[-1].operands[op.results.index(value)] for arm in op.regions]
     makers = (module.definitions.get(choice) for choice in choices)
     return any(maker and maker.name == "arith.constant" for maker in makers)
 
