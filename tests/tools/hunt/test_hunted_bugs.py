@@ -51,9 +51,36 @@ THIN_SQUARE = """\
 r = tl.arange(0, 64)
 x = tl.load(x_fp16 + r[:, None] * 16 + tl.arange(0, 16)[None, :])
 tl.store(out_fp32 + r[:, None] * 64 + r[None, :], tl.dot(x, x.T))"""
+OPERAND_OF_TWO_PRODUCTS = """\
+tile = tl.arange(0, 128)[:, None] * 32 + tl.arange(0, 32)[None, :]
+x_i8 = x_fp16.to(tl.pointer_type(tl.int8))
+b = tl.load(x_i8 + tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :])
+first = tl.dot(tl.load(x_i8 + 4096 + tile), b)
+tl.store(out_fp32 + tile, tl.dot(tl.load(x_i8 + tile), b, first, out_dtype=tl.int32))"""
+OPERAND_IN_SHARED_MEMORY = """\
+r = tl.arange(0, 64)[:, None]
+tile, tiles = r * 64 + r.T, tl.make_tensor_descriptor(x_bf16, [4096, 64], [64, 1], [64, 64])
+last, total = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+for i in tl.range(n, warp_specialize=True):
+    b = tl.load(y_u8 + tl.arange(0, 32)[:, None] * 64 + r.T)
+    last = tl.dot_scaled(tl.load(x_bf16 + tile), None, "bf16", b, None, "e2m1")
+    total = tl.dot(tiles.load([i * 64, 0]), tl.load(x_bf16 + 4096 + tile), total)
+tl.store(out_fp32 + tile, last + total)"""
 SHIFTED_QUOTIENT = """\
 r = tl.arange(0, 1024)
 tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
+
+RESULT_STORED_IN_AN_ELSE = """\
+tile = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :]
+total, has_run = tl.zeros((32, 32), tl.float32), 0.0
+for i in tl.range(n, num_stages=3):
+    total, has_run = total + tl.load(x_fp32 + i * 1024 + tile), 1.0
+    if i == 9:
+        tl.store(out_fp32 + 1024 + tile, total)
+if n > 4:
+    tl.store(out_fp32 + 2048, 1.0)
+else:
+    tl.store(out_fp32 + tile, total + has_run)"""
 
 
 @pytest.mark.parametrize(
@@ -63,8 +90,11 @@ tl.store(out_i32 + r, tl.load(x_i32 + r) + ((r - 512) // 32 + 4))"""
         ("loop-without-partitions", SCALAR_RESULT, None),
         ("wgmma-operand-across-ctas", THIN_SQUARE, None),
         ("volatile-prefetched", SHIFTED_QUOTIENT, "negative-quotient"),
+        ("tma-row-split", OPERAND_OF_TWO_PRODUCTS, "wgmma-operand-across-ctas"),
+        ("tmem-operand-refilled", OPERAND_IN_SHARED_MEMORY, None),
+        ("epilogue-forgets-result", RESULT_STORED_IN_AN_ELSE, None),
     ],
-    ids=["operand", "scalar", "square", "quotient"],
+    ids=["operand", "scalar", "square", "quotient", "two products", "shared", "else"],
 )
 def test_another_symptom_of_a_bug_is_known(triton, settings, body, name):
     """The kernel has the target and the parameters of the hunted kernel `settings`."""
@@ -80,6 +110,13 @@ def test_another_message_of_the_same_pass_is_no_known_bug(verify_text):
     (finding,) = verify_text(log.replace("isWarpLocal", "isOther"))["findings"]
     assert (finding["rule"], finding["known_bug"]) == ("compile-failed", None)
     assert "isOther" in finding["counterexample"]["complaint"]
+
+
+def test_a_pass_whose_own_pipeline_failed_is_not_refuted_for_what_it_left(verify):
+    """The pass had moved a partition's body out of the module, and never put it back."""
+    (finding,) = verify(HUNTED / "fp4-in-narrowed-partition.log.gz")["findings"]
+    assert finding["rule"] == "compile-failed"
+    assert finding["counterexample"]["complaint"].startswith("source and result must both")
 
 
 def test_reduce_writes_the_input_of_a_pass_that_crashed(layoutcheck, verify, tmp_path):

@@ -81,6 +81,8 @@ def lost_order(
         if fenced - lost and not _is_unfinished(rule, old):
             doubtful |= fenced
             lost |= set() if is_scheduler else fenced
+        if context.pass_name:  # a later pass adds the barriers of tensor memory
+            lost -= {kind_of(x) for x in found if x.second.view.allocation.memory is Memory.TENSOR}
         if lost and (findings := _witnessed(rule, old, new, lost)):
             yield from findings
             continue

@@ -239,8 +239,9 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     The accesses have a byte in common, and one of them writes. They are by different threads, in
     shared, tensor or global memory; or one is by TMA or an MMA. A fence that orders no such pair
     may move or go. A scheduler is refuted only for global memory, since later passes add barriers
-    and fences for buffers; otherwise its run is left open. So is a run in which an access may have
-    lost its cluster barrier or its `ttng.tmem_wait`.
+    and fences for buffers; otherwise its run is left open. So is a pass's run that loses an
+    order in tensor memory, and any in which an access may have lost its cluster barrier or its
+    `ttng.tmem_wait`.
 
     To fix it, keep the barrier or the fence between the two accesses.
     """

@@ -158,10 +158,13 @@ _PRESENT = (
     ),
     KnownBug(
         "never-finishes",
-        "the pass never finishes on some loops that carry a transposed tile; the log is `unknown`",
+        "the pass never finishes on some loops that carry a transposed tile; the log is `unknown`,"
+        " and only that of a hunt says that the compile was stopped",
         _REMAT,
         "3.6",
         NEWEST_RELEASE,
+        example=_log("turning_tile-3.9.0", "bugs"),
+        complaint="^it did not finish",
     ),
     KnownBug(
         "prologue-past-store",
@@ -174,6 +177,19 @@ _PRESENT = (
         _VALUES,
         signs.kernel_loads_what_it_stores,
         _log("fill_then_multiply-3.9.0"),
+    ),
+    KnownBug(
+        "bound-loaded-early",
+        "the load of an inner loop's bound moves above the outer loop, and runs even if that loop"
+        " is empty",
+        "fuse-nested-loops",
+        "3.6",
+        NEWEST_RELEASE,
+        "leave out `flatten=True`",
+        "issue 11601",
+        _VALUES,
+        signs.hoists_a_load,
+        _pair("bound-loaded-early-bad"),
     ),
 )
 

@@ -11,6 +11,7 @@ _UNSPECIALISED = "leave out `warp_specialize=True`"
 _ONE_STAGE = "give that loop `num_stages=1`"
 _FAILS = "the compile fails"
 _LOWERING = "-to-llvm"
+_FRONT_END = "none: the front end"
 _ELEMENT, _VALUES = "lowering-wrong-element", "value-changed"
 
 
@@ -40,6 +41,7 @@ def _bug(
         (rule, *other_rules) if rule else (),
         sign,
         f"corpus/hunted/{name}.log.gz",
+        needs_no_pass=pass_name == _FRONT_END,
         complaint=complaint,
         other_passes=other_passes,
         confirmed=confirmed or (_FAILS if complaint else "in the IR"),
@@ -60,7 +62,7 @@ HUNTED_BUGS = (
     _bug(
         "gather-across-ctas",
         "a gather reads only its own CTA's shared memory, though the source is split over the CTAs"
-        " along the gathered axis",
+        " and another CTA has the element",
         _LOWERING,
         "3.4",
         _ONE_CTA,
@@ -150,11 +152,12 @@ HUNTED_BUGS = (
     _bug(
         "specialisation-gives-up",
         "Hopper's warp specialisation dies of a segmentation fault on some loops; Triton catches"
-        " the signal, and says only that the pass failed",
+        " the signal, and says only that the pass failed. Some with loads of both kinds fail a cast"
+        " instead",
         "nvgpu-warp-specialization",
         "3.4",
         _UNSPECIALISED,
-        complaint="^(SIGSEGV)?$",
+        complaint="^(SIGSEGV)?$|argument of incompatible type",
         upstream="issue 9728 is another failure of this pass on loads through pointers",
     ),
     _bug(
@@ -167,12 +170,13 @@ HUNTED_BUGS = (
     ),
     _bug(
         "wgmma-operand-across-ctas",
-        "a tile that is both operands of a product, once transposed, is split over the CTAs so that"
-        " `wgmma` would read another CTA's part; the lowering aborts",
+        "a tile that is an operand twice, of one product or of two, is split over the CTAs so that"
+        " `wgmma` would read another CTA's part; the lowering fails",
         _LOWERING,
         "3.7",
         _ONE_CTA,
-        complaint=r"MMAHelpers.h: Assertion `(block == 0'|getReps\(ll, shmemTileInv\))",
+        complaint=r"MMAHelpers.h: Assertion `(block == 0'|getReps\(ll, shmemTileInv\))"
+        r"|failed to find valid wgmma layout.*CGALayout",
     ),
     _bug(
         "pingpong-counts-scaled-dot",
@@ -271,14 +275,12 @@ HUNTED_BUGS = (
     _bug(
         "tmem-operand-refilled",
         "in a specialised loop, the wait for an MMA comes after the next trip has refilled its"
-        " operand in tensor memory",
+        " operand, in tensor memory or in shared memory",
         "tritongpu-pipeline",
         "3.7",
         _UNSPECIALISED,
         rule="async-protocol",
-        sign=all_of(
-            signs.allocation_overwrites_an_operand, shows("ttng.tmem_alloc"), signs.is_specialised
-        ),
+        sign=all_of(signs.allocation_overwrites_an_operand, signs.is_specialised),
     ),
     _bug(
         "tdm-row-split",
@@ -417,6 +419,7 @@ HUNTED_BUGS = (
         rule=_VALUES,
         sign=all_of(signs.removes("arith.cmpi"), signs.compares_a_loop_result),
         other_rules=("async-protocol",),
+        upstream="PRs 11312 and 11313 are on other wrong ranges of the same analysis",
     ),
     _bug(
         "mma-in-specialised-if",
@@ -434,5 +437,184 @@ HUNTED_BUGS = (
         "3.7",
         _UNSPECIALISED,
         complaint="dyn_cast on a non-existent value",
+    ),
+    _bug(
+        "second-buffer-not-zeroed",
+        "an accumulator that is zeroed once, above a specialised loop, is then given two buffers,"
+        " and only the first is zeroed. If the inner loop is empty, every second tile is garbage",
+        "insert-tmem-aref",
+        "3.7",
+        "give the outer loop `disallow_acc_multi_buffer=True`",
+        rule=_VALUES,
+        sign=signs.reads_an_unset_accumulator,
+    ),
+    _bug(
+        "nested-specialised-loops",
+        "if a loop and a loop inside it are both specialised, ops are left without a partition,"
+        " so the compile fails",
+        "VerifyWarpSpecializationPartitions",
+        "3.6",
+        "specialise only the inner loop",
+        complaint="'ttg.local_alloc' op does not have expected attribute ttg.partition",
+        other_passes=("insert-aref",),
+    ),
+    _bug(
+        "argmax-in-specialised-loop",
+        "the pass aborts on a specialised loop that has a reduction with several results, such as"
+        " `tl.argmax`",
+        "partition-scheduling",
+        "3.7",
+        _UNSPECIALISED,
+        complaint=r"reduceOp.getResults\(\).size\(\) == 1",
+    ),
+    _bug(
+        "row-numbers-for-one-cta",
+        "the row numbers of a descriptor's gather get a layout for one CTA, however many there"
+        " are, so the compile fails",
+        "convert-tensor-ops",
+        "3.8",
+        _ONE_CTA,
+        rule="layout-thread-count",
+        sign=all_of(signs.adds("amdg.async_tdm_gather"), signs.has_several_ctas),
+        confirmed=_FAILS,
+        other_rules=("descriptor-buffer",),
+    ),
+    _bug(
+        "reshape-of-slice",
+        "a reshape of a slice of shared memory is not supported. With a padded or linear layout,"
+        " the compiler aborts before it can say so",
+        _FRONT_END,
+        "3.6",
+        "reshape the buffer, and then slice it",
+        complaint=r"LinearLayout.cpp: Assertion `getTotalOutDimSize\(\) == std::accumulate"
+        r"|Dialect.cpp: Assertion `size == llSize'",
+        upstream="PR 10526, which would have allowed it, was closed",
+    ),
+    _bug(
+        "fp4-in-narrowed-partition",
+        "when a partition gets fewer warps, its layouts are chosen anew, but not that of a"
+        " conversion from fp4, so the compile fails",
+        "optimize-partition-warps",
+        "3.9",
+        _UNSPECIALISED,
+        complaint="source and result must both have an encoding",
+        upstream="PRs 10640 and 11878 fixed the same for other ops",
+    ),
+    _bug(
+        "fp4-under-four-bytes",
+        "the conversion of an fp4 operand aborts if a thread has fewer than four bytes of it",
+        _LOWERING,
+        "3.4",
+        "use fewer warps, or a larger tile",
+        complaint=r"Fp4ToFpOpToLLVM.*xVals.size\(\) % 4 == 0",
+        upstream="PR 11776",
+    ),
+    _bug(
+        "last-reset-lost",
+        "a reset of an accumulator after the dot becomes a flag for the next trip's dot, so a reset"
+        " in the last trip is lost, and the loop gives the old total",
+        "optimize-accumulator-init",
+        "3.4",
+        "reset by multiplying with 0, if the accumulator is finite",
+        rule=_VALUES,
+        sign=signs.uses_a_result_that_was_reset,
+    ),
+    _bug(
+        "wgmma-read-in-if",
+        "if a loop waits for one `wgmma`, it gets no wait for a later one whose result an `if`"
+        " reads, as a flattened loop's epilogue does",
+        "tritongpu-pipeline",
+        "3.4",
+        _ONE_STAGE,
+        rule="async-protocol",
+        sign=all_of(says("uses the result of the ttng.warp_group_dot"), signs.stands_in_an_if),
+        upstream="PR 8964 added this wait in another case",
+        confirmed="in the IR, and by `ptxas`, which reports the read (C7514) and serialises the"
+        " kernel's `wgmma`s. So on an H100 with the code of 3.6.0, none of 20 runs was wrong",
+    ),
+    _bug(
+        "reshape-across-cta-split",
+        "the compiler aborts on a reshape of a padded buffer that puts the split over the CTAs in"
+        " the middle of an axis",
+        _FRONT_END,
+        "3.9",
+        "split the buffer along its first axis",
+        complaint="layout must factor into CTA and CGA layouts",
+    ),
+    _bug(
+        "mfma-larger-than-tile",
+        "the pass divides by zero on a scaled dot with fewer rows than `matrix_instr_nonkdim`",
+        "tritonamdgpu-accelerate-matmul",
+        "3.8",
+        "leave out `matrix_instr_nonkdim`, or keep it within the tile",
+        complaint="^SIGFPE$",
+    ),
+    _bug(
+        "specialised-beside-call",
+        "Hopper's warp specialisation aborts if the kernel passes an argument to a function that is"
+        " not inlined",
+        "nvgpu-warp-specialization",
+        "3.6",
+        "leave out `noinline=True`",
+        complaint="Should not have any call operands",
+    ),
+    _bug(
+        "specialised-before-reduction",
+        "Hopper's warp specialisation aborts if a loop's result is the last trip's product, and"
+        " goes to a reduction: it erases the loop, which a partition still uses",
+        "nvgpu-warp-specialization",
+        "3.4",
+        _UNSPECIALISED,
+        complaint="'scf.for' op operation destroyed",
+    ),
+    _bug(
+        "prologue-lacks-a-value",
+        "the pipeliner dies of a segmentation fault while it writes the prologue of an inner loop"
+        " of a specialised loop, whose two dots are in different stages",
+        "tritongpu-pipeline",
+        "3.7",
+        _UNSPECIALISED,
+        complaint="^SIGSEGV$",
+    ),
+    _bug(
+        "filled-operand-refilled",
+        "an operand that is loaded with an `other` that is not 0 goes through registers into a"
+        " single buffer, which the next trip refills while the asynchronous MMA still reads it",
+        "tritongpu-pipeline",
+        "3.4",
+        "load with `other=0.0`, or give that loop `num_stages=1`",
+        rule="async-protocol",
+        sign=all_of(signs.allocation_overwrites_an_operand, signs.copies_with_a_fill),
+    ),
+    _bug(
+        "assume-in-specialised-loop",
+        "Hopper's warp specialisation gives a `tl.assume` in the loop to no partition, and erases"
+        " the constant that its condition uses, so the pass aborts",
+        "nvgpu-warp-specialization",
+        "3.4",
+        "leave out the `tl.assume`",
+        complaint="'arith.constant' op operation destroyed",
+    ),
+    _bug(
+        "assume-in-missing-trip",
+        "a `tl.assume` in a pipelined loop is copied, unguarded, into a peeled trip that the loop"
+        " may not have. On AMD the guards are then folded by it, so an empty loop runs once; also"
+        " on `cuda:100`",
+        "pipeline",
+        "3.4",
+        "assume only what holds even if the loop is empty",
+        rule=_VALUES,
+        sign=all_of(shows("llvm.intr.assume"), signs.adds("llvm.intr.assume")),
+        upstream="PR 6162 allowed it in AMD's loops",
+    ),
+    _bug(
+        "slot-read-before-written",
+        "a load whose mask comes from a descriptor's tile is staged in shared memory, and each slot"
+        " is read before it is written",
+        "tritonamdgpu-pipeline",
+        "3.9",
+        _ONE_STAGE,
+        rule=_VALUES,
+        sign=signs.loads_a_slot_above_its_store,
     ),
 )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import TensorType, shape_of
@@ -168,11 +169,40 @@ def has_nested_loops(evidence: Evidence) -> bool:
 
 
 def accesses_in_a_peeled_else(evidence: Evidence) -> bool:
-    """The access at fault stands in the `else` of an `if`, and the pass has added such `if`s."""
-    branches = (block for op in _ops(evidence.after, "scf.if") for block in op.regions[-1])
-    accesses = {inner for block in branches for op in block.ops for inner in op.walk()}
-    accesses = {op for op in accesses if op.form.spec.effect}
-    return adds("scf.if")(evidence) and not accesses.isdisjoint(evidence.shown)
+    """The access at fault is a copy, outside the loop, of one in the `else` of a loop's `if`."""
+    if (before := evidence.before) is None:
+        return False
+    after = evidence.after
+
+    def origin(module: Module, op: Op) -> object:
+        return op.name, module.excerpt(op).python
+
+    olds = _accesses_in_an_else(before)
+    return any(
+        origin(before, old) == origin(after, new) and loops < old_loops
+        for new, loops in _accesses_in_an_else(after).items()
+        if new in evidence.shown
+        for old, old_loops in olds.items()
+    )
+
+
+def _accesses_in_an_else(module: Module) -> dict[Op, int]:
+    """Each, with the number of loops around it."""
+    depths = Counter(inner for loop in _ops(module, "scf.for") for inner in loop.walk())
+    blocks = (block for op in _ops(module, "scf.if") for arm in op.regions[1:] for block in arm)
+    ops = (inner for block in blocks for op in block.ops for inner in op.walk())
+    return {op: depths[op] for op in ops if op.form.spec.effect}
+
+
+def hoists_a_load(evidence: Evidence) -> bool:
+    """The op at fault is a load outside all loops, of which the pass has made more."""
+
+    def outside(module: Module | None) -> set[Op]:
+        in_loops = {inner for loop in _ops(module, "scf.for") for inner in loop.walk()}
+        return set(_ops(module, "tt.load")) - in_loops
+
+    loads = outside(evidence.after)
+    return len(loads) > len(outside(evidence.before)) and not loads.isdisjoint(evidence.shown[:1])
 
 
 def tests_trip_count_for_zero(evidence: Evidence) -> bool:
@@ -204,13 +234,23 @@ def loop_has_a_volatile_load(evidence: Evidence) -> bool:
 
 def multiplies_an_accumulator(evidence: Evidence) -> bool:
     """The first wrong value is an MMA's, and tensor memory has got an axis of slots."""
+    is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
+    return is_of_an_mma and _gives_tensor_memory_slots(evidence)
 
+
+def reads_an_unset_accumulator(evidence: Evidence) -> bool:
+    """The first wrong value is poison from tensor memory, which has got an axis of slots."""
+    is_poison = any("poison" in excerpt.label for excerpt in evidence.finding.excerpts[:1])
+    is_read = is_poison and shows("ttng.tmem_load")(evidence)
+    return is_read and has_nested_loops(evidence) and _gives_tensor_memory_slots(evidence)
+
+
+def _gives_tensor_memory_slots(evidence: Evidence) -> bool:
     def rank(module: Module | None) -> int:
         buffers = (op.results[0].type for op in _ops(module, "ttng.tmem_alloc"))
         return sum(len(shape_of(buffer)) for buffer in buffers)
 
-    is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
-    return is_of_an_mma and rank(evidence.after) > rank(evidence.before)
+    return rank(evidence.after) > rank(evidence.before)
 
 
 def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
@@ -218,11 +258,56 @@ def two_dots_share_an_accumulator(evidence: Evidence) -> bool:
     return len(set(starts)) < len(starts)
 
 
+def uses_a_result_that_was_reset(evidence: Evidence) -> bool:
+    """A loop yielded an accumulator or a constant, and the op at fault depends on that result."""
+    if (before := evidence.before) is None or not _ops(before, "ttng.tmem_load"):
+        return False
+    used = _values_behind(before, evidence.shown)
+    return any(
+        result in used and _may_be_a_constant(before, value)
+        for loop in _ops(before, "scf.for")
+        for result, value in zip(loop.results, loop.regions[0][0].ops[-1].operands, strict=False)
+    )
+
+
+def _may_be_a_constant(module: Module, value: Value) -> bool:
+    """Whether a select or an `if` gives the tensor, and a constant is one of the choices."""
+    if (op := module.definitions.get(value)) is None or not isinstance(value.type, TensorType):
+        return False
+    choices = op.operands[1:] if op.name == "arith.select" else []
+    if op.name == "scf.if" and value in op.results:
+        choices = [arm[0].ops[-1].operands[op.results.index(value)] for arm in op.regions]
+    makers = (module.definitions.get(choice) for choice in choices)
+    return any(maker and maker.name == "arith.constant" for maker in makers)
+
+
+def _values_behind(module: Module, ops: Iterable[Op]) -> set[Value]:
+    """The values from which those of `ops` that are the module's are computed."""
+    own = set(ops) & set(module.ops)
+    sources = own.union(*(_makers(module, value) for op in own for value in op.operands))
+    return {value for op in sources for value in op.operands}
+
+
+def stands_in_an_if(evidence: Evidence) -> bool:
+    """The op at fault is in an `if`, and the op that it conflicts with is above that `if`."""
+    user, maker = evidence.shown[:2]
+    insides = (set(op.walk()) for op in _ops(evidence.after, "scf.if"))
+    return any(user in inside and maker not in inside for inside in insides)
+
+
 def allocation_overwrites_an_operand(evidence: Evidence) -> bool:
     """The operand of an MMA, in shared or in tensor memory, is filled anew while it is read."""
     allocations = ("ttg.local_alloc", "ttng.tmem_alloc")
     is_shown = any(shows(name, "ttng.tc_gen5_mma")(evidence) for name in allocations)
     return is_shown and says("may overwrite")(evidence)
+
+
+def copies_with_a_fill(evidence: Evidence) -> bool:
+    """The buffer at fault is filled from a `local_load`, and some copy has an `other`."""
+    after, allocation = evidence.after, evidence.shown[0]
+    sources = {op.name for value in allocation.operands for op in _makers(after, value)}
+    copies = _ops(after, "ttg.async_copy_global_to_local")
+    return "ttg.local_load" in sources and any(copy.operand("other") for copy in copies)
 
 
 def is_specialised(evidence: Evidence) -> bool:
@@ -256,9 +341,7 @@ def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
     """The op at fault depends on a result for which its loop yields a value from outside."""
     if (before := evidence.before) is None:
         return False
-    shown = set(evidence.shown) & set(before.ops)
-    sources = shown.union(*(_makers(before, value) for op in shown for value in op.operands))
-    used = {value for op in sources for value in op.operands}
+    used = _values_behind(before, evidence.shown)
     for loop in _ops(before, "scf.for"):
         inside, pairs = (
             set(loop.walk()),
@@ -270,6 +353,14 @@ def stores_an_invariant_loop_result(evidence: Evidence) -> bool:
         ):
             return True
     return False
+
+
+def loads_a_slot_above_its_store(evidence: Evidence) -> bool:
+    """The first use of some view of a buffer is a load, and the second a store."""
+    after = evidence.after
+    slots = (op.results[0] for op in _ops(after, "ttg.memdesc_index"))
+    uses = ([user.name for user in _users(after, slot)] for slot in slots)
+    return ["ttg.local_load", "ttg.local_store"] in uses
 
 
 def compares_a_loop_result(evidence: Evidence) -> bool:
