@@ -96,6 +96,12 @@ def test_a_finding_follows_its_kernel_in_python(verify):
     assert first != report == verify("--no-cache", "a.log")
 
 
+def test_a_kernel_that_moves_into_tritons_library_is_checked_again(verify, checked):
+    verify(saved("a.log", RIGHT))
+    verify(saved("a.log", RIGHT.replace('loc("kernels/', 'loc("triton/language/')))
+    assert len(checked) == 2
+
+
 def test_ops_that_come_to_share_a_place_are_checked_again(verify, checked):
     verify(saved("a.log", RIGHT))
     verify(saved("a.log", re.sub(r'\.py":\d+:\d+', '.py":1:1', RIGHT)))

@@ -11,6 +11,7 @@ STRING = r'"(?<!\\")(?>(?:[^"\\\n]++|\\.)*)"'
 _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$]+) *= *loc\((.*)\)[ \t]*$", re.MULTILINE)
 _PLACE_OR_ALIAS = re.compile(rf"({STRING})(?::(\d+):(\d+))?|(#[\w$]+)")
 _TRITON_LIBRARY = re.compile(r"(^|/)triton/(experimental/gluon/)?language/")
+_STRAY_BYTES = {0xDC00 + byte: f"\ufffd{byte:02X}" for byte in range(0x80, 0x100)}
 _MOST_FRAMES = 200  # the innermost come first
 
 
@@ -48,7 +49,7 @@ class Source:
     def python_line(self, line: int) -> PythonLine | None:
         """Where the op on `line` comes from: the innermost frame outside Triton's own library."""
         places = self._places(self.location_text(line))
-        own = [place for place in places if not _TRITON_LIBRARY.search(place.file)]
+        own = [place for place in places if not is_triton_library(place.file)]
         return next(iter(own or places), None)
 
     def location_text(self, line: int) -> str:
@@ -76,12 +77,20 @@ class Source:
         return places
 
 
+def is_triton_library(file: str) -> bool:
+    return _TRITON_LIBRARY.search(file) is not None
+
+
 def unescape(text: str) -> str:
-    """The contents of an MLIR string, which spells other bytes than ASCII as `\\C3\\A9`."""
+    """The contents of an MLIR string, which spells other bytes than ASCII as `\\C3\\A9`.
+
+    A byte that is not UTF-8 keeps its digits after the replacement character, so two such differ.
+    """
 
     def byte(escape: re.Match[bytes]) -> bytes:
         if escape[1]:
             return bytes.fromhex(escape[1].decode())
         return {b"n": b"\n", b"t": b"\t"}.get(escape[2], escape[2])
 
-    return re.sub(rb"\\(?:([0-9A-Fa-f]{2})|(.))", byte, text.encode()).decode(errors="replace")
+    data = re.sub(rb"\\(?:([0-9A-Fa-f]{2})|(.))", byte, text.encode())
+    return data.decode(errors="surrogateescape").translate(_STRAY_BYTES)

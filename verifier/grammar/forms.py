@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from verifier.core.errors import InputError
@@ -16,8 +16,8 @@ from verifier.grammar.patterns import (
     parameters,
     unprinted_type,
 )
-from verifier.grammar.tokens import Tokens
-from verifier.ir.attributes import Dictionary, Named, Phrase, Word
+from verifier.grammar.tokens import Tokens, put
+from verifier.ir.attributes import AsWritten, Dictionary, Named, Phrase, Word
 from verifier.ir.module import Form
 from verifier.ir.types import (
     UNPRINTED,
@@ -26,6 +26,7 @@ from verifier.ir.types import (
     Type,
 )
 from verifier.ops import spec_of
+from verifier.ops.declared_attributes import declaration_of
 from verifier.ops.dialects import STABLE_SYNTAX
 from verifier.ops.families.control import LLVM_FUNC
 from verifier.ops.families.view import CONVERT_LAYOUT
@@ -35,6 +36,7 @@ from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
 # Other dialects change their syntax from release to release: what does not fit is kept as opaque.
 _STABLE = (*STABLE_SYNTAX, CONVERT_LAYOUT.name)
+_FLAG_SETS = {"overflowFlags": "#arith.overflow", "fastmath": "#arith.fastmath"}
 
 
 class OpReading(NamedTuple):
@@ -50,7 +52,7 @@ class _Parts:
     """What a pattern captured, sorted by kind."""
 
     def __init__(self, captures: list[Capture], attributes: dict[str, Any]) -> None:
-        self.attributes = dict(attributes)
+        self.attributes: dict[str, Any] = {}
         self.roles: dict[str, list[int]] = defaultdict(list)
         self.types: dict[str, list[Type]] = {}
         self.successors: list[str] = []
@@ -59,6 +61,8 @@ class _Parts:
         self.arguments: list[list[tuple[int, Type | tuple[str, int]]]] = [[]]
         for element, tokens in captures:
             self._take(element, tokens)
+        for key, value in attributes.items():
+            put(self.attributes, key, value)
 
     def _take(self, element: str, tokens: Sequence[Any]) -> None:
         name = element.strip("$&@^?*").partition(":")[0]
@@ -141,7 +145,8 @@ def _generic(name: str, spec: OpSpec, text: Tokens) -> OpReading:
     )
     if len(operands) != len(inputs):
         raise InputError(f"{name} has {len(operands)} operands but {len(inputs)} operand types")
-    parts.attributes.pop("resultSegmentSizes", None)
+    if spec.known:
+        parts.attributes.pop("resultSegmentSizes", None)
     segments = parts.attributes.pop("operandSegmentSizes", None)
     if not isinstance(segments, tuple) or not all(isinstance(size, int) for size in segments):
         segments = spec.segments(inputs) if spec.segments else None
@@ -248,7 +253,8 @@ def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> OpReading:
                 arguments[-1].append((token.index, UNPRINTED))
             else:
                 operands.append(token.index)
-    syntax = Phrase(tuple(Word("%") if isinstance(token, Name) else token for token in tokens))
+    flat = Phrase(tuple(Word("%") if isinstance(token, Name) else token for token in tokens))
+    syntax = AsWritten(flat, tuple(_without_declared(spec, text.items)))
     form = Form(
         name,
         spec,
@@ -261,12 +267,21 @@ def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> OpReading:
     return OpReading(form, tuple(operands), tuple(map(tuple, arguments[:-1])), labels)
 
 
+def _without_declared(spec: OpSpec, items: Sequence[Any]) -> Iterator[Any]:
+    """The items of an op's text, but for the attributes in which two equal ops may differ."""
+    for item in items:
+        if not isinstance(item, Dictionary):
+            yield item
+        elif kept := tuple(entry for entry in item.items if not declaration_of(entry[0], spec)):
+            yield Dictionary(kept)
+
+
 def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -> dict[str, Any]:
     """The attributes in one spelling each, without those that have their default."""
-    normal = {}
+    normal: dict[str, Any] = {}
     for key, value in attributes.items():
         key = spec.renamed.get(key, key)
-        if isinstance(value, Named) and value.name in ("#arith.overflow", "#arith.fastmath"):
+        if isinstance(value, Named) and value.name == _FLAG_SETS.get(key):
             key, value = value.name.removeprefix("#arith."), value.params
         elif key in spec.enums and isinstance(value, int):
             value = spec.enums[key].get(value, value)
@@ -278,5 +293,5 @@ def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -
         if key in ("arg_attrs", "res_attrs") and isinstance(value, tuple):
             is_default = not any(isinstance(entry, Dictionary) and entry.items for entry in value)
         if not is_default and not (key in ("overflow", "fastmath") and value == ("none",)):
-            normal[key] = value
+            put(normal, key, value)
     return normal

@@ -30,6 +30,10 @@ _LOOSE_OP = re.compile(
     r'\s*(?:"?\w+\.func\b|%[\w.$-]+(?::\d+)?\s*=\s*"?\w+\.\w'
     r"|(?:tt|ttg|ttng|arith|scf)\.\w+ %|\}\s*(?:$|loc\())"
 )
+# Beside functions, a module that is only implied may hold any op that has or names a symbol.
+_LOOSE_GLOBAL = re.compile(
+    r'\s*(?:"\w+\.[\w.]++"\(|[a-z]\w*\.[\w.]++ (?:[\w"=<>()\[\],]*+ )*\[?@[\w"])'
+)
 _HIDDEN_FUNCTION = re.compile(
     rf'\b{TRITON_FUNC.regex} (?:\w+ )?@[^(@]*+\((?:%|\) .*\{{)|"{TRITON_FUNC.regex}"\(\) '
 )
@@ -127,7 +131,9 @@ class _Reader:
                 yield module
                 if in_log:
                     return
-            elif (_FUNCTION if in_log and not loose else _LOOSE_OP).match(self.lines[index]):
+            elif (_FUNCTION if in_log and not loose else _LOOSE_OP).match(self.lines[index]) or (
+                not in_log and _LOOSE_GLOBAL.match(line)
+            ):
                 loose.append(self._reflowed(index))
                 index = loose[-1].lines[-1] + 1
                 if in_log and not self._goes_on_at(index):

@@ -1,7 +1,8 @@
 """Keeps the types of the numbers in an unknown op's attributes.
 
 The reader drops a number's type, since the definition of a known op fixes it. Nothing does for an
-unknown op, on which `1 : i32`, `1 : i64` and `true` may mean three things.
+unknown op, on which `1 : i32`, `1 : i64` and `true` may mean three things. So may `a`, `"a"` and
+`@a`, which is why strings and symbols are marked too.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from verifier.ops.declared_attributes import is_dialect_attribute
 
 _MARKS = re.compile(
     rf"(?<![\w.$-])(?:([\w.$-]++|{STRING})\s*=(?!=)|(true|false|array<\w+)\b"
-    rf"|-?\d[\w.+-]*+\s*:\s*((?:[su]?i|b?f)\d\w*|index)\b)|{STRING}"
+    rf"|-?(0x|(?=\d))[\w.+-]*+\s*:\s*((?:[su]?i|b?f)\d\w*|index)\b)|({STRING}|@)"
 )
 _IMPLIED = ("i64", "f64")
 
@@ -25,11 +26,13 @@ _IMPLIED = ("i64", "f64")
 def number_marks(statement: str) -> tuple[str, ...]:
     """Each `key=` of the text, and after it the type of each number; nothing if there is none."""
     marks = []
-    for key, word, type_ in _MARKS.findall(statement):
+    for key, word, base, type_, other in _MARKS.findall(statement):
         if key:
             marks.append(key.strip('"') + "=")
         elif word or type_:
-            marks.append(word or type_)
+            marks.append(word or (base + type_ if type_ == "f64" else type_))
+        else:
+            marks.append(other[0])
     return tuple(marks) if any(mark[-1] != "=" for mark in marks) else ()
 
 
@@ -43,6 +46,7 @@ def with_number_types(form: Form, marks: Iterable[str]) -> Form:
             key = mark[:-1]
     attributes = dict(form.attributes)
     for key, value in form.attributes.items():
-        if not is_dialect_attribute(key) and any(mark not in _IMPLIED for mark in types[key]):
+        implied = (*_IMPLIED, '"') if type(value) is str else _IMPLIED
+        if not is_dialect_attribute(key) and any(mark not in implied for mark in types[key]):
             attributes[key] = WithNumberTypes(value, tuple(types[key]))
     return Form(form.name, form.spec, attributes, form.operand_types, form.result_types, form.roles)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from verifier.core.source import STRING
-from verifier.ir.attributes import Dictionary, Named, Phrase, Resource, WithNumberTypes
+from verifier.grammar.outline import without_comments
+from verifier.ir.attributes import AsWritten, Dictionary, Named, Phrase, Resource, WithNumberTypes
 from verifier.ir.module import Form, Module
 
 KEYWORD = "dense_resource"
 _BLOB = re.compile(rf'(?<![\w.$-])([\w.$-]++|{STRING})\s*:\s*"0x([0-9A-Fa-f]*+)"')
+_BUILTIN = re.compile(r"\bbuiltin\s*:\s*\{([^{}]*+)")  # other groups may use the same names
 _ALIGNMENT_DIGITS = 8  # a blob starts with its alignment, which is no part of its data
 _ELIDED = "__elided__"
 
@@ -22,7 +24,8 @@ def load_resources(module: Module, text: str, in_log: bool) -> None:
     Without its blob, a resource is equal only to itself. A log's snapshots keep its name, so there
     it is the same in all of them, unless the printer left even the name out.
     """
-    section = text[text.find("{-#") :] if "{-#" in text else ""
+    metadata = without_comments(text[text.find("{-#") :]) if "{-#" in text else ""
+    section = "".join(_BUILTIN.findall(metadata))
     blobs = {
         name.strip('"'): f"0x{digits[_ALIGNMENT_DIGITS:].upper()}"
         for name, digits in _BLOB.findall(section)
@@ -46,7 +49,7 @@ def _replaced(value: Any, loaded: Callable[[Named], Resource]) -> Any:
         return tuple(_replaced(item, loaded) for item in value)
     if isinstance(value, Named) and value.name == KEYWORD:
         return loaded(value)
-    if isinstance(value, Named | Phrase | Dictionary | WithNumberTypes):
+    if isinstance(value, Named | Phrase | Dictionary | WithNumberTypes | AsWritten):
         return type(value)(
             *(_replaced(getattr(value, key), loaded) for key in value.__match_args__)
         )

@@ -11,6 +11,15 @@ from verifier.ir.attributes import Dictionary, Named, Parenthesized, Phrase, Wor
 from verifier.ir.types import ScalarType
 
 _BRACKETS = {tuple: (Word("["), Word("]")), Parenthesized: (Word("("), Word(")"))}
+# Only custom syntax sets these. In braces, the same name is an attribute that the op does not read.
+_ONLY_AS_KEYWORDS = frozenset(("exact", "nneg", "overflow", "lhs", "rhs"))
+
+
+def put(attributes: dict[str, Any], key: str, value: Any) -> None:
+    """Add an attribute. MLIR lets a discardable one have a property's name, so both are kept."""
+    while key in attributes:
+        key += " again"
+    attributes[key] = value
 
 
 class Tokens:
@@ -19,9 +28,11 @@ class Tokens:
     def __init__(self, first_name: int = 0) -> None:
         self.tokens: list[Any] = []
         self.attributes: dict[str, Any] = {}
+        self.items: list[Any] = []
         self._names = first_name
 
     def add_clause(self, items: Sequence[Any], opens: bool = False) -> None:
+        self.items += [*items, REGION] if opens else items
         position = 0
         while position < len(items):
             item, following = items[position], items[position + 1 : position + 3]
@@ -29,12 +40,13 @@ class Tokens:
             if isinstance(item, Dictionary) or _is_properties(item):
                 if any(key.endswith((".return", ".yield")) for key in item.fields):
                     raise InputError("expected attributes, found an op")  # a region on one line
-                self.attributes |= item.fields
+                for key, value in item.fields.items():
+                    put(self.attributes, f"{{{key}}}" if key in _ONLY_AS_KEYWORDS else key, value)
             elif item == "attributes" and following and isinstance(following[0], Dictionary):
                 continue
             elif len(following) == 2 and following[0] == "=" and _is_keyword(item, following[1]):
                 value = following[1]
-                self.attributes[item] = Word(value) if isinstance(value, ScalarType) else value
+                put(self.attributes, item, Word(value) if isinstance(value, ScalarType) else value)
                 position += 2
             elif item == "@" and following and type(following[0]) is str:
                 self.tokens.append(Word(f"@{following[0]}"))
@@ -74,6 +86,6 @@ def _is_keyword(key: Any, value: Any) -> bool:
 
 def _holds_a_name(item: Any) -> bool:
     if isinstance(item, Word):
-        return item == "%"
+        return item == "%" or item.startswith("^")
     parts = item.parts if isinstance(item, Phrase) else getattr(item, "items", item)
     return isinstance(parts, tuple) and any(map(_holds_a_name, parts))

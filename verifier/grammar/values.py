@@ -152,6 +152,10 @@ def _angled(name: str, sizes: str, shape: str, holes: tuple[Any, ...]) -> Any:
     if name in _SHAPED - {""} or name == "!tt.ptr":
         if not params or not isinstance(params[0], Type):
             raise InputError(f"{name}<...> needs an element type")
+        if "*" in sizes:  # of unknown rank
+            return OpaqueType(
+                Named(name, (Phrase((Word("*x"), params[0])), *params[1:]), NO_ENTRIES)
+            )
         return _type(name, _shape(sizes), params[0], params[1:])
     return _named(name, params)
 
@@ -164,10 +168,10 @@ def _elided_name(sizes: str, params: Sequence[Any]) -> str:
 
 
 def _shape(sizes: str) -> Shape:
-    words = re.findall(r"\d+|[?*]", sizes)  # `*`, an unknown rank, is taken as one axis
+    words = re.findall(r"\d+|\?", sizes)
     if len(words) > limits.RANK:
         raise LimitError(f"rank {len(words)} is past the limit of {limits.RANK}")
-    shape = tuple(DYNAMIC if word in "?*" else int(word[:_LONGEST_NUMBER]) for word in words)
+    shape = tuple(DYNAMIC if word == "?" else int(word[:_LONGEST_NUMBER]) for word in words)
     if prod(size for size in shape if size > 0) > limits.TENSOR_ELEMENTS:
         raise LimitError(f"a shape is past the limit of {limits.TENSOR_ELEMENTS:,} elements")
     return shape
@@ -197,6 +201,8 @@ def _type(name: str, shape: Shape, element: Type, rest: Sequence[Any]) -> Type:
 def _named(name: str, params: Sequence[Any]) -> Any:
     keyed = dict(entry for param in params if (entry := _entry(param)))
     plain = tuple(param for param in params if not _entry(param))
+    if len(plain) + len(keyed) < len(params) or plain != tuple(params[: len(plain)]):
+        plain = tuple(params)  # a key stands twice or before a plain parameter, so order may count
     named = Named(name, plain, Dictionary.of(keyed) if keyed else NO_ENTRIES)
     return OpaqueType(named) if name.startswith("!") or name in ("vector", "complex") else named
 

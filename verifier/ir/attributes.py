@@ -101,6 +101,20 @@ class WithNumberTypes(Interned):
         return spell(self.value)
 
 
+class AsWritten(Interned):
+    """The `tokens` of custom text that has no known pattern, and the `items` that they come from.
+
+    The items also tell how the tokens are grouped, and where each attribute stands among them.
+    """
+
+    __match_args__ = ("tokens", "items")
+    tokens: Phrase
+    items: tuple[Attribute, ...]
+
+    def __str__(self) -> str:
+        return str(self.tokens)
+
+
 class Resource(Interned):
     """A `dense_resource`, with its bytes in hexadecimal.
 

@@ -11,7 +11,14 @@ from verifier.ir.types import shape_of
 from verifier.ops.attributes import significant, unread
 from verifier.ops.dialects import ARITHMETIC
 from verifier.ops.meanings.control_flow import For, If, While
-from verifier.ops.meanings.on_memrefs import Generic, Get, MemrefMeaning, Position
+from verifier.ops.meanings.on_memrefs import (
+    Contraction,
+    Generic,
+    Get,
+    Matmul,
+    MemrefMeaning,
+    Position,
+)
 from verifier.ops.meanings.on_tensors import Constant
 
 
@@ -65,6 +72,8 @@ def modelled_as(op: Op) -> MemrefMeaning | None:
     meaning = op.form.meaning
     if not isinstance(meaning, MemrefMeaning):
         return None
+    if op.regions and not isinstance(meaning, Generic | Contraction | Matmul):
+        return meaning if _yields_its_input(op) else None
     reads = (Position, Get) if isinstance(meaning, Generic) else ()
     for inner in list(op.walk())[1:] if op.regions else ():
         form = inner.form
@@ -72,6 +81,12 @@ def modelled_as(op: Op) -> MemrefMeaning | None:
         if not (computes or form.name == "linalg.yield") or any(map(shape_of, form.result_types)):
             return None
     return meaning
+
+
+def _yields_its_input(op: Op) -> bool:
+    """Generic text shows the region of a fill or a transposition, and the lowering runs that."""
+    shapes = [(len(block.ops), len(block.arguments)) for block in op.blocks]
+    return shapes == [(1, 2)] and op.blocks[0].ops[0].operands == op.blocks[0].arguments[:1]
 
 
 def is_structured(op: Op) -> bool:

@@ -96,7 +96,7 @@ def _check_function(name: str, old: Op, new: Op) -> None:
         first, key = min(each[:2] for each in changed)
         raise NotModelledError(f"{key} changed on argument {first} of @{name}", new)
     # `hint-untrue` checks the other promises that a callee gains.
-    if (position := _raised_promise(old, new, ("tt.pointer_range",))) is not None:
+    if (position := raised_promise(old, new, ("tt.pointer_range",))) is not None:
         raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)
 
 
@@ -107,11 +107,11 @@ def _check_signature(name: str, old: Op, new: Op) -> None:
             raise NotModelledError(f"the signature of @{name} changed", new)
     if not new.regions[0]:
         raise NotModelledError(f"@{name} lost its body", new)
-    if (position := _raised_promise(old, new, ARGUMENT_PROMISES)) is not None:
+    if (position := raised_promise(old, new, ARGUMENT_PROMISES)) is not None:
         raise NotModelledError(f"@{name} expects more of argument {position} than it did", new)
 
 
-def _raised_promise(old: Op, new: Op, keys: Collection[str]) -> int | None:
+def raised_promise(old: Op, new: Op, keys: Collection[str]) -> int | None:
     """The first argument that gains or changes one of these promises."""
     for position in range(len(new.form.attributes.get("arg_attrs", ()))):
         now, then = (argument_attributes(function, position) for function in (new, old))

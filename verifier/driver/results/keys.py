@@ -13,12 +13,13 @@ from itertools import count
 from pathlib import Path
 
 import verifier
+from verifier.core.source import is_triton_library, unescape
 from verifier.driver.options import Options
 from verifier.grammar.logs.compiles import Compile
 
 _LIBRARIES = ("z3-solver", "lark", "numpy", "ml_dtypes")
 _SOURCES = (".py", ".lark")
-_PYTHON_PLACE = re.compile(r' = loc\(("[^"\n]*\.py":[1-9]\d*:\d+)\)\n')
+_PYTHON_PLACE = re.compile(r'"[^"\n]*+(?<=\.py)":[1-9]\d*+:\d++')
 
 
 def key_of_file(path: str, options: Options) -> bytes | None:
@@ -34,7 +35,8 @@ def key_of_compile(compile_: Compile, options: Options) -> tuple[bytes | None, l
     """The key, and the places in Python files that it leaves out.
 
     It is the same in whichever log and under whichever test, and after the kernel has moved in its
-    file or to another folder. It does cover which ops share a place, since checks go by that.
+    file or to another folder. It does cover which ops share a place, and which places lie in
+    Triton's library, since checks go by that.
     """
     start = compile_.sections[0].source.first_line
     facts: list[object] = [compile_.continues, compile_.resumed, compile_.marks_overrides]
@@ -45,15 +47,16 @@ def key_of_compile(compile_: Compile, options: Options) -> tuple[bytes | None, l
             digests[text] = _digest_by_place_numbers(text, numbers)
         facts += [section.source.first_line - start, digests[text]]
         facts += [getattr(section, f.name) for f in fields(section) if f.name != "source"]
+    facts += [is_triton_library(unescape(place.split('"')[1])) for place in numbers]
     return _key(options, "compile", *facts), list(numbers)
 
 
 def _digest_by_place_numbers(text: str, numbers: dict[str, int]) -> bytes:
     digest, end = hashlib.sha256(), 0
     for place in _PYTHON_PLACE.finditer(text):
-        piece = f"{place.start(1) - end} {text[end : place.start(1)]}{numbers[place[1]]} "
+        piece = f"{place.start() - end} {text[end : place.start()]}{numbers[place[0]]} "
         digest.update(piece.encode(errors="surrogatepass"))
-        end = place.end(1)
+        end = place.end()
     digest.update(f"rest {text[end:]}".encode(errors="surrogatepass"))
     return digest.digest()
 

@@ -51,9 +51,10 @@ from verifier.ops.signature import DYNAMIC_ENTRY, Operand, operands, optional
 from verifier.ops.spec import integer
 
 Reader: TypeAlias = Callable[[Form], MemrefMeaning | None]
-_UNDERSTOOD = """attrs dim dimensions indexing_maps iterator_types permutation
-reassociation restrict static_offsets static_output_shape static_sizes static_strides writable
-tt.from_make_range tt.make_range_offset tt.make_range_size""".split()  # noqa: SIM905
+_UNDERSTOOD = """attrs dim dimensions permutation reassociation restrict static_offsets
+static_output_shape static_sizes static_strides writable""".split()  # noqa: SIM905
+# These say that a `linalg.generic` gives a range, which triton-ascend's analysis then trusts.
+_RANGE_CLAIMS = ("tt.from_make_range", "tt.make_range_offset", "tt.make_range_size")
 
 
 def _if_well_formed(read: Reader) -> Reader:
@@ -280,14 +281,16 @@ def _access(affine_map: Named) -> Access:
     raise ValueError("the map does not only pick loops")
 
 
-def _nest(form: Form, implied: Callable[[], Sequence[Access]] = tuple) -> Nest:
-    """The loops of a linalg op on tensors. Without `indexing_maps`, its accesses are `implied`."""
+def _mapped(form: Form) -> list[Access]:
+    return [_access(each) for each in form.attributes["indexing_maps"]]
+
+
+def _nest(form: Form, accesses: Sequence[Access]) -> Nest:
+    """The loops of a linalg op on tensors."""
     types, results = form.operand_types, form.result_types
     inputs, shapes = len(types) - len(results), [shape_of(type_) for type_ in types]
     _require(results == types[inputs:] and all(isinstance(t, TensorType) for t in results))
     _require(not any(isinstance(type_, MemRefType) for type_ in types))
-    maps = form.attributes.get("indexing_maps")
-    accesses = implied() if maps is None else [_access(each) for each in maps]
     _require(list(map(len, accesses)) == list(map(len, shapes)))
     # All results are indexed alike, by distinct loops.
     result = accesses[-1]
@@ -307,29 +310,32 @@ def _dimensions(form: Form) -> tuple[Access, Access]:
     return every, tuple(dim for dim in every if dim not in form.attributes["dimensions"])
 
 
-def _spread(form: Form, implied: Callable[[], Sequence[Access]]) -> Spread | None:
+def _spread(form: Form, accesses: Sequence[Access]) -> Spread | None:
     _shaped(form)
-    nest = _nest(form, implied)
+    nest = _nest(form, accesses)
     return Spread(nest) if len(form.operand_types) == 2 and nest.loops == nest.rank else None
 
 
 @_if_understood
 def broadcast(form: Form) -> Spread | None:
-    return _spread(form, lambda: _dimensions(form)[::-1])
+    return _spread(form, _dimensions(form)[::-1])
 
 
 @_if_understood
 def transpose(form: Form) -> Spread | None:
     every = tuple(range(len(shape_of(form.operand_types[-1]))))
-    return _spread(form, lambda: [every, form.attributes["permutation"]])
+    return _spread(form, [every, form.attributes["permutation"]])
 
 
-@_if_understood
-def generic(form: Form) -> Generic | None:
+def _generic(form: Form) -> Generic | None:
     # `linalg.index` numbers the loops as they are written, so they must not be renumbered.
-    written = _access(form.attributes["indexing_maps"][-1])
-    is_in_order = written == tuple(range(len(form.attributes["iterator_types"])))
-    return Generic(_nest(form)) if is_in_order else None
+    accesses = _mapped(form)
+    is_in_order = accesses[-1] == tuple(range(len(form.attributes["iterator_types"])))
+    is_claimed = not _flags(form).isdisjoint(_RANGE_CLAIMS)
+    return Generic(_nest(form, accesses), is_claimed) if is_in_order else None
+
+
+generic = _if_understood(_generic, "indexing_maps", "iterator_types", *_RANGE_CLAIMS)
 
 
 @_if_understood
@@ -344,7 +350,7 @@ def reduce(form: Form) -> Contraction:
         (every, kept), results = _dimensions(form), len(form.result_types)
         return [every] * (len(form.operand_types) - results) + [kept] * results
 
-    return Contraction(_nest(form, implied))
+    return Contraction(_nest(form, implied()))
 
 
 @_if_well_formed
@@ -353,5 +359,5 @@ def matmul(form: Form) -> Matmul | None:
         *batch, row, column, inner = range(len(shape_of(form.operand_types[-1])) + 1)
         return [(*batch, row, inner), (*batch, inner, column), (*batch, row, column)]
 
-    nest = _nest(form, implied)
+    nest = _nest(form, _mapped(form) if "indexing_maps" in form.attributes else implied())
     return Matmul(nest) if len(nest.accesses) == 3 and nest.loops == nest.rank + 1 else None

@@ -148,8 +148,14 @@ class Spread(OnNest):
     """Each element of the result is the input's: a broadcast or a transposition."""
 
 
+@dataclass(eq=False)
 class Generic(OnNest):
-    """Each element of the results is what the op's region makes of the operands' elements."""
+    """Each element of the results is what the op's region makes of the operands' elements.
+
+    has_claim: an attribute says what the results hold, and later passes trust it
+    """
+
+    has_claim: bool
 
 
 class Contraction(OnNest):

@@ -62,13 +62,15 @@ def _plus_times(space: Space, start: Term, count: Term, step: Term) -> Term:
     return space.compute("addi", start, space.compute("muli", count, step))
 
 
-def narrowed(space: Space, view: Memref, box: Box) -> Memref:
+def narrowed(space: Space, view: Memref, box: Box, may_escape: bool) -> Memref:
+    """The box of the view. If it `may_escape` to other code, that can ask for each stride."""
     origin, axes = list(view.origin), []
     for dim, (along, step) in enumerate(view.axes):
         origin[along] = _plus_times(space, origin[along], box.offsets[dim], step)
         if dim in box.kept:
             stride = space.compute("muli", step, box.strides[dim])
-            if not all(0 < (known(term) or 0) <= _SMALL_STRIDE for term in (stride, step)):
+            is_small = all(0 < (known(term) or 0) <= _SMALL_STRIDE for term in (stride, step))
+            if not (is_small or may_escape):
                 # With under two elements any stride is in bounds, even one that wraps to zero.
                 is_used = space.compute("slt", ONE, box.sizes[dim])
                 stride = step if stride is step else space.select(is_used, stride, ONE)

@@ -9,13 +9,15 @@ from typing import Any
 from verifier.ir.module import Op, Value
 from verifier.ir.types import (
     DYNAMIC,
+    I1,
     I64,
     MemRefType,
     Type,
     contents_of,
     shape_of,
 )
-from verifier.ops.attributes import significant
+from verifier.ops.attributes import significant, unread
+from verifier.ops.functions import called_functions
 from verifier.ops.meanings.control_flow import Assume
 from verifier.ops.meanings.on_memrefs import (
     Alloc,
@@ -55,7 +57,7 @@ from verifier.prover.symbolic.elements import constant_of, scalar_head_of
 from verifier.prover.symbolic.functions import Execution, execution_in
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.memref_run import MemrefRun, runs
-from verifier.prover.symbolic.state import NotModelledError
+from verifier.prover.symbolic.state import GLOBAL, NotModelledError
 from verifier.prover.symbolic.tensors import can_divide
 from verifier.prover.symbolic.tiles import Memref, Tile, known, packed, unpacked
 
@@ -66,12 +68,18 @@ def execution_on_memrefs(run: MemrefRun) -> Execution:
     if len(function.regions[0]) != 1 or not function.regions[0][0].ops:
         raise NotModelledError("only a function of one block is modelled", function)
     parameters = function.regions[0][0].arguments
-    arguments = [_argument(run, n, parameter.type) for n, parameter in enumerate(parameters)]
+    # A caller within the module may pass poison, and a view that cannot all be read.
+    is_called = function.form.attributes["sym_name"] in called_functions(run.module)
+    if is_called:
+        run.memory[GLOBAL] = run.terms.make(head_of(heads.Opaque, None, "caller's memory"), ())
+    arguments = [_argument(run, n, each.type, is_called) for n, each in enumerate(parameters)]
     return execution_in(run, function, arguments)
 
 
-def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
+def _argument(run: MemrefRun, position: int, type_: Type, is_called: bool) -> Term:
     whole = run.terms.make(head_of(heads.Argument, type_, position, 0), ())
+    if is_called:
+        whole = run.terms.make(head_of(heads.Opaque, type_, "passed"), (whole,))
     value = unpacked(run.space, whole)
     _not_negative(run, value.shape)
     if not (isinstance(type_, MemRefType) and isinstance(value, Memref)):
@@ -83,7 +91,7 @@ def _argument(run: MemrefRun, position: int, type_: Type) -> Term:
     offset, *strides = [unknown if step is None else index(step) for step, unknown in steps]
     strides = strides if type_.encoding else boxes.contiguous(run.space, value.shape)
     view = Memref.flat(value.buffer, offset, strides, value.shape, type_.element)
-    if DYNAMIC not in type_.shape:
+    if DYNAMIC not in type_.shape and not is_called:
         run.read(view)  # the caller promises that all of it can be read
     return packed(run.space, view, type_)
 
@@ -126,7 +134,12 @@ def _pointwise(
             return [Tile(shape, run.terms.apply(scalar_head_of(form, meaning), elements))]
     key = form.name, significant(form), form.operand_types, result
     head = head_of(heads.Function, contents_of(result), key)
-    return [Tile(shape, run.terms.make(head, elements or tuple(space.axes(len(shape)))))]
+    args = elements or tuple(space.axes(len(shape)))
+    element = run.terms.make(head, args)
+    if unread(form):  # a flag, such as `nsw`, may make poison
+        is_kept = run.terms.make(head_of(heads.Function, I1, (key, "flags hold")), args)
+        element = space.select(is_kept, element, poison(contents_of(result)))
+    return [Tile(shape, element)]
 
 
 def _result_type(op: Op) -> Any:
@@ -190,9 +203,10 @@ def _part(run: MemrefRun, op: Op, box: Box, whole: Tile | Memref) -> Memref:
     are_forward = [run.space.compute("slt", ZERO, stride) for stride in box.strides]
     run.require(*are_forward, risk=Risk.BACKWARD)
     run.require(boxes.fits(run.space, box, whole.shape))
+    may_escape = isinstance(whole, Memref) and isinstance(whole.buffer, Term)
     if isinstance(whole, Tile):
         whole = boxes.whole(whole.element, whole.shape, contents_of(op.form.operand_types[0]))
-    return boxes.narrowed(run.space, whole, box)
+    return boxes.narrowed(run.space, whole, box, may_escape)
 
 
 @runs(Subview)
@@ -308,6 +322,9 @@ def _generic(run: MemrefRun, op: Op, operands: list[Any], generic: Generic) -> l
     shape, elements = operands[-1].shape, _over_loops(run, op, operands, generic.nest)
     with run.over(shape):
         results = run.block(op.regions[0][0], elements)
+    if generic.has_claim:
+        arrays = (boxes.array(run.space, Tile(shape, element)) for element in results)
+        run.require(run.permitted(significant(op.form), *arrays), risk=Risk.PROMISE)
     return [Tile(shape, element) for element in results]
 
 
@@ -322,6 +339,8 @@ def _contract(run: MemrefRun, op: Op, operands: list[Any], meaning: OnNest) -> l
         boxes.array(space, Tile(loops if n < nest.inputs else loops[: nest.rank], element))
         for n, element in enumerate(elements)
     )
+    if any(getattr(inner.form.meaning, "op", None) in DIVISIONS for inner in op.walk()):
+        run.require(run.permitted(key, *arrays), risk=Risk.DIVISION)
     results, is_strict = [], _is_strict(op, captured)
     for number, type_ in enumerate(op.form.result_types):
         head = head_of(heads.Contraction, type_, (key, number), nest.rank, is_strict)

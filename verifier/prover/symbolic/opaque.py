@@ -9,6 +9,7 @@ from types import NoneType
 from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import I1, TensorType
 from verifier.ops.attributes import significant, unread
+from verifier.ops.dialects import BUFFER_IR
 from verifier.ops.meanings.asynchronous import Arrive, AwaitPhase, Issue
 from verifier.ops.meanings.control_flow import Assume, For, If, While
 from verifier.ops.meanings.on_memory import DescriptorBlock, Read, Slice, Update, Write
@@ -97,6 +98,9 @@ def opaque_step(form: Form) -> Step:
     key, ignored = key_of(form), scheduling_tokens(form)
     kind = heads.Slicing if isinstance(form.meaning, Slice) else heads.Opaque
     head, read = head_of(kind, None, key), memories_touched(form)
+    may_be_undefined = isinstance(form.meaning, _MAY_BE_UNDEFINED) or form.name.startswith(
+        BUFFER_IR
+    )
     names_thread, switch = may_name_thread(form), _off_switch(form)
 
     def step(run: Run, op: Op) -> None:
@@ -113,7 +117,7 @@ def opaque_step(form: Form) -> Step:
         if names_thread and run.partition:
             args.append(run.opaque(("partition", run.partition), []))
         # An op that may read may also fault, so it must not run where it did not.
-        may_fault = bool(read and not written) or isinstance(form.meaning, _MAY_BE_UNDEFINED)
+        may_fault = bool(read and not written) or may_be_undefined
         for number, region in enumerate(op.regions):
             first, alive = len(run.meetings), run.memory[ALIVE]
             _, yielded, conditions = region_function(run, region, written)
@@ -125,9 +129,10 @@ def opaque_step(form: Form) -> Step:
             region_head = head_of(heads.Region, None, number)
             args.append(run.terms.make(region_head, (*yielded, *conditions), 0))
             may_fault |= bool(conditions)
-        # An unprinted type is that of the operand's definition.
-        if "syntax" in form.attributes:
-            event = run.opaque((key, tuple([v.type for v in op.operands])), args)
+        # An unprinted type is that of the operand's definition. No form has a block's types.
+        if "syntax" in form.attributes or (op.regions and not form.spec.known):
+            typed = op.operands + [value for block in op.blocks for value in block.arguments]
+            event = run.opaque((key, tuple([value.type for value in typed])), args)
         else:
             event = run.terms.make(head, tuple(args), 0)
         if may_fault:

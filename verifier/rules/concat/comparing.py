@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,11 +12,13 @@ from verifier.core.findings import Finding, Values, Verdict
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
+from verifier.ops.declared_attributes import ARGUMENT_PROMISES
 from verifier.ops.dialects import ARITHMETIC, STRUCTURED_CONTROL
 from verifier.ops.functions import argument_conventions, called_functions
 from verifier.ops.meanings.control_flow import Assume, Function, Yield
 from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.outlines import outline
+from verifier.prover.interfaces import raised_promise
 from verifier.prover.symbolic.memref_run import MemrefReading
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.rules.comparison import Comparison
@@ -65,21 +68,28 @@ def _content(module: Module, op: Op) -> Hashable:
     return key, tuple((significant(form), form.result_types) for form in forms)
 
 
+def _identity(module: Module, op: Op) -> Hashable:
+    """What the other side must have of an op that stands outside any function."""
+    if op.name == module.root.name:
+        return op.name, significant(op.form, ASCEND.attribute)
+    if op is module.functions.get(op.form.attributes.get("sym_name", "")):
+        return significant(op.form, "arg_attrs"), argument_conventions(op)
+    return op if op.operands else _content(module, op)
+
+
 def _mismatch(before: Module, after: Module) -> Finding | None:
     """Only the bodies of functions are compared, so all else must be the same."""
 
     def surroundings(module: Module) -> dict[Hashable, Op]:
         found: dict[Hashable, Op] = {}
-        pending = [module.root]
-        for op in pending:
-            attributes = op.form.attributes
+        seen: Counter[Hashable] = Counter()
+        pending: list[tuple[Hashable, Op]] = [(None, module.root)]
+        for parent, op in pending:
+            kind = parent, _identity(module, op)
+            seen[kind] += 1
+            found[kind, seen[kind]] = op
             if op.name == module.root.name:
-                found[op.name, significant(op.form, ASCEND.attribute)] = op
-                pending += [inner for block in op.blocks for inner in block.ops]
-            elif op is module.functions.get(attributes.get("sym_name", "")):
-                found[significant(op.form, "arg_attrs"), argument_conventions(op)] = op
-            else:
-                found[op if op.operands else _content(module, op)] = op
+                pending += [((kind, seen[kind]), each) for block in op.blocks for each in block.ops]
         return found
 
     old, new = surroundings(before), surroundings(after)
@@ -88,6 +98,12 @@ def _mismatch(before: Module, after: Module) -> Finding | None:
             reason = f"the {side} has no {op.name} with this one's name, type and attributes"
             reason = f"{op.name} stands outside any function" if op.operands else reason
             return _undecided(module, op, reason)
+    for name, function in after.functions.items():
+        position = raised_promise(before.functions[name], function, ARGUMENT_PROMISES)
+        if position is not None:
+            return _undecided(
+                after, function, f"@{name} expects more of argument {position} than it did"
+            )
     return None
 
 
