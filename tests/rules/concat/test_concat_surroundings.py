@@ -64,6 +64,18 @@ def edited(body, old, new):
     return function(body.replace("@@", old)), function(body.replace("@@", new))
 
 
+def exchanged(first, second):
+    return function(f"{first}\n{second}") + EXTERNAL, function(f"{second}\n{first}") + EXTERNAL
+
+
+def with_dead_read(free):
+    body = f"{FIRST}{free}\n%x = memref.load %b[%c1] : $M{STORE}"
+    return function(body) + EXTERNAL, function(body + "\n%z = memref.load %a[%c0] : $M") + EXTERNAL
+
+
+EXTERNAL = "func.func private @external(memref<8xi32>)\n"
+CALL = "func.call @external(%a) : ($M) -> ()"
+DIVISION = "%d = arith.divui %flag, %flag : i1"
 FIRST = "%y = memref.load %a[%c0] : $M\n"
 ZERO = "%x = arith.constant 0 : i32"
 CASES = {
@@ -77,6 +89,12 @@ CASES = {
     "a callee reads more": (called(FIRST + ZERO), called("%y = memref.load %a[%c1] : $M\n" + ZERO)),
     "a callee is passed poison": (called(ZERO), called("%x = arith.subi %poison, %poison : i32")),
     "a callee reads poison": (called(FIRST + ZERO), called(FIRST + "%x = arith.subi %y, %y : i32")),
+    "a division passes a call that may end the program": exchanged(CALL, DIVISION),
+    "a division passes an assert in a region": exchanged('scf.execute_region {\ncf.assert %flag, "no"\nscf.yield\n}', DIVISION),
+    "a read follows a dealloc": with_dead_read("memref.dealloc %a : $M"),
+    "a read follows a call that may free": with_dead_read(CALL),
+    "a constant gains an attribute": edited("%x = arith.constant @@ 1 : i32" + STORE, "", "{x.negate}"),
+    "a select gains an attribute": edited("%x = arith.select %flag, %one, %one @@ : i32" + STORE, "", "{x.negate}"),
     "functions change modules": (nested("%p", "%q", "%p"), nested("%q", "%p", "%p")),
 }  # fmt: skip
 

@@ -173,6 +173,7 @@ def reshape(form: Form) -> Reshape | None:
     source, target = form.operand_types[0], form.result_types[0]
     if not (isinstance(source, TensorType) and isinstance(target, TensorType)):
         return None
+    _require(not operands(form, "output_shape"))
     is_static = all(size > 0 for size in (*source.shape, *target.shape))
     fits = (source.size, source.element) == (target.size, target.element)
     return Reshape(optional(form, "shape")) if is_static and fits else None

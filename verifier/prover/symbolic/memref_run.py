@@ -2,6 +2,7 @@
 
 A private alloc is a cell that holds a tensor, so its writes are followed exactly. All other
 allocations lie in global memory, which each store and each unknown op turns into a new state.
+The cell `LOCAL` holds the last op that may have freed a buffer, which ends what was readable.
 """
 
 from __future__ import annotations
@@ -11,8 +12,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ir.types import I1, UNPRINTED, TensorType, Type
-from verifier.ops.meanings.control_flow import Assume, For, Yield
+from verifier.ir.types import I1, UNPRINTED, MemRefType, TensorType, Type
+from verifier.ops.attributes import unread
+from verifier.ops.meanings.control_flow import Assume, Call, For, Yield
 from verifier.ops.meanings.on_memrefs import Alloc
 from verifier.ops.meanings.on_tensors import Constant
 from verifier.ops.outlines import is_pointwise, is_structured, modelled_as, outline
@@ -24,7 +26,15 @@ from verifier.prover.kernel.terms import TRUE, Term, poison
 from verifier.prover.symbolic import boxes
 from verifier.prover.symbolic.allocs import private_views, written_view
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.state import ALIVE, GLOBAL, Cell, NotModelledError, Run, step_of
+from verifier.prover.symbolic.state import (
+    ALIVE,
+    GLOBAL,
+    LOCAL,
+    Cell,
+    NotModelledError,
+    Run,
+    step_of,
+)
 from verifier.prover.symbolic.tiles import Memref, Tile, packed, unpacked
 
 _Primitive = TypeVar("_Primitive", bound=Meaning | None)
@@ -85,6 +95,7 @@ class MemrefRun(Run):
         self.copied_sizes: list[Term] = []
         self.reads_stale = self.is_approximate = False
         self._private_views: dict[Value, Memref] = {}
+        self._frees = any(map(_may_free, list(function.walk())[1:]))
         self.step_of = lambda _: _step
 
     def typed(self, type_: Type) -> tuple[Type, int]:
@@ -101,8 +112,9 @@ class MemrefRun(Run):
             return {} if op.results[0] in self.allocs else {GLOBAL: None}
         if meaning and (target := written_view(op)):
             return {self.allocs.get(target, GLOBAL): None}
-        is_inert = meaning or is_pointwise(op.form) or isinstance(op.form.meaning, Yield | Assume)
-        return {} if is_inert else dict.fromkeys([GLOBAL, *[ALIVE] * op.form.spec.may_stop])
+        if meaning or is_pointwise(op.form) or isinstance(op.form.meaning, Yield) or _assumes(op):
+            return {}
+        return dict.fromkeys([GLOBAL, *[ALIVE] * _may_stop(op), *[LOCAL] * _may_free(op)])
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
         if not isinstance((last := block.ops[-1]).form.meaning, Yield):
@@ -144,7 +156,7 @@ class MemrefRun(Run):
         meaning = op.form.meaning
         if is_pointwise(op.form):
             case = CASES[Meaning]
-        elif isinstance(meaning, Assume) or modelled_as(op):
+        elif _assumes(op) or modelled_as(op):
             case = CASES[type(meaning)]
         else:
             self._run_unknown(op)
@@ -159,7 +171,9 @@ class MemrefRun(Run):
             self._prepare(captured, UNPRINTED)
         event = self.event(head_of(heads.Event, None, key), *(self.values[x] for x in inputs))
         self.define(op, [self.opaque(n, [event], result) for n, result in enumerate(op.results)])
-        if op.form.spec.may_stop:
+        if _may_free(op):
+            self.memory[LOCAL] = event
+        if _may_stop(op):
             passed = self.terms.make(head_of(heads.Passed, I1), (event,))
             self.memory[ALIVE] = self.terms.within(self.memory[ALIVE], passed)
 
@@ -201,8 +215,9 @@ class MemrefRun(Run):
                 source.shape, space.placed(space.element(self.memory[source.buffer]), place)
             )
         address = source.buffer, *place
+        since = (self.memory[LOCAL],) if self._frees else ()
         with self.over(source.shape):
-            self.require(space.make(head_of(heads.Readable, I1), address), risk=Risk.FAULT)
+            self.require(space.make(head_of(heads.Readable, I1), address + since), risk=Risk.FAULT)
         self.reads[self.hazards[-1].term] = source
         head = head_of(heads.Stored, source.element_type)
         return Tile(source.shape, space.apply(head, (self.memory[GLOBAL], *address)))
@@ -236,6 +251,29 @@ class MemrefRun(Run):
 def _step(run: Run, op: Op) -> None:
     assert isinstance(run, MemrefRun)
     run.step(op)
+
+
+def _assumes(op: Op) -> bool:
+    return isinstance(op.form.meaning, Assume) and not unread(op.form)
+
+
+def _may_stop(op: Op) -> bool:
+    """Whether an op that is not run may end the program: by itself, in a region or in a callee."""
+    return any(
+        form.spec.may_stop
+        or isinstance(form.meaning, Call)
+        or (form.spec.may_be_pure and form.effect)
+        for form in (inner.form for inner in op.walk())
+    )
+
+
+def _may_free(op: Op) -> bool:
+    """Whether the op is, or holds, code that is not modelled and is given a memref."""
+    return any(
+        _may_stop(inner) and (isinstance(value.type, MemRefType) or value.type is UNPRINTED)
+        for inner in op.walk()
+        for value in inner.operands
+    )
 
 
 def _alloc_of(view: Memref) -> Value | None:

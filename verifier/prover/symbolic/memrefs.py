@@ -108,6 +108,8 @@ def _pointwise(
 ) -> list[Tile | Memref]:
     """Any op that computes each element by itself, whether or not its meaning is known."""
     space, form, result = run.space, op.form, _result_type(op)
+    if unread(form) and not isinstance(meaning, Map):
+        meaning = Meaning()  # only the head of a scalar op holds its other attributes
     if isinstance(meaning, Select) and not operands[0].shape:
         arms = (run.values[arm] for arm in op.operands[1:])
         return [unpacked(space, space.select(operands[0].element, *arms))]
