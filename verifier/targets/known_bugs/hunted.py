@@ -344,12 +344,12 @@ HUNTED_BUGS = (
     _bug(
         "loop-without-partitions",
         "a loop that was given no partitions is still marked as specialised, so a pass that asks"
-        " for them aborts. With a scalar result, that pass is `assign-stage-phase`",
+        " for them aborts. Which one depends on the loop",
         "hoist-tmem-store",
         "3.8",
         _UNSPECIALISED,
-        complaint="kPartitionOutputsAttrName|dyn_cast on a non-existent value",
-        other_passes=("assign-stage-phase",),
+        complaint="kPartitionOutputsAttrName|dyn_cast on a non-existent value|`op' failed",
+        other_passes=("assign-stage-phase", "insert-tmem-aref"),
     ),
     _bug(
         "inner-loop-in-all-partitions",
@@ -616,5 +616,27 @@ HUNTED_BUGS = (
         _ONE_STAGE,
         rule=_VALUES,
         sign=signs.loads_a_slot_above_its_store,
+    ),
+    _bug(
+        "accumulator-slot-minus-one",
+        "when a flattened loop resets its accumulator to something other than 0, and gives it two"
+        " slots, the first value goes into slot 0, and the first MMAs use slot -1",
+        "tritongpu-pipeline",
+        "3.8",
+        "leave out `flatten=True`, or start the accumulator at 0",
+        rule=_VALUES,
+        sign=signs.misses_the_accumulators_slots,
+    ),
+    _bug(
+        "epilogue-before-its-wait",
+        "when a flattened loop resets its accumulator to something other than 0, the epilogue reads"
+        " and resets it before the wait for the last MMA",
+        "tritongpu-pipeline",
+        "3.4",
+        "leave out `flatten=True`, or start the accumulator at 0",
+        rule="async-protocol",
+        sign=all_of(
+            says("tmem_load may read before"), signs.stands_in_an_if, signs.loop_resets_by_store
+        ),
     ),
 )

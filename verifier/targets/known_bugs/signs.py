@@ -233,9 +233,26 @@ def loop_has_a_volatile_load(evidence: Evidence) -> bool:
 
 
 def multiplies_an_accumulator(evidence: Evidence) -> bool:
-    """The first wrong value is an MMA's, and tensor memory has got an axis of slots."""
+    """Tensor memory has got an axis of slots, though a loop reads an MMA's result in each trip."""
+    bodies = (loop.regions[0][0].ops for loop in _ops(evidence.before, "scf.for"))
+    names = ({op.name.removesuffix("_scaled") for op in body} for body in bodies)
+    is_read = any({"ttng.tc_gen5_mma", "ttng.tmem_load"} <= each for each in names)
     is_of_an_mma = any(op.name.startswith("ttng.tc_gen5_mma") for op in evidence.shown)
-    return is_of_an_mma and _gives_tensor_memory_slots(evidence)
+    is_shown = is_of_an_mma or (is_read and shows("ttng.tmem_load")(evidence))
+    return is_shown and _gives_tensor_memory_slots(evidence)
+
+
+def misses_the_accumulators_slots(evidence: Evidence) -> bool:
+    is_outside = any("slot outside its buffer" in note for note in evidence.finding.notes)
+    return is_outside and _gives_tensor_memory_slots(evidence) and loop_resets_by_store(evidence)
+
+
+def loop_resets_by_store(evidence: Evidence) -> bool:
+    """A loop stores to tensor memory below all its `if`s and MMAs."""
+    watched = ("scf.if", "ttng.tmem_store", "ttng.tc_gen5_mma", "ttng.tc_gen5_mma_scaled")
+    bodies = (loop.regions[0][0].ops for loop in _ops(evidence.before, "scf.for"))
+    orders = ([op.name for op in body if op.name in watched] for body in bodies)
+    return any("scf.if" in names and names[-1] == "ttng.tmem_store" for names in orders)
 
 
 def reads_an_unset_accumulator(evidence: Evidence) -> bool:
