@@ -56,6 +56,13 @@ def _overflowing(**shape):
     return FUSER, module(long, nest), module(long, _fused(**shape)), module(long, nest, idle)
 
 
+def _negative():
+    """The nest has no round, while four times its negative bound always wraps."""
+    bound = "%big = arith.constant 1073741824 : i32\n%few = arith.minsi %n, %c4 : i32\n%low = arith.subi %few, %big : i32"
+    nest, idle = _nest(rounds="%low"), "%idle = arith.addi %n, %n : i32"
+    return FUSER, *(module(bound, *x) for x in ([nest], [_fused(rounds="%low")], [nest, idle]))
+
+
 def _in_bytes(loops):
     numbers = [f"%b{n} = arith.constant {n} : i8" for n in (0, 1, 4)]
     lines = loops.replace("%n", "%small", 1).splitlines()
@@ -90,6 +97,7 @@ REWRITES = {
     "a division passes the first stage's assert": _dividing(),
     "the product of the lengths always wraps": _overflowing(rounds="%c4", length="%long"),
     "the product with the rounds always wraps": _overflowing(rounds="%long", length="%c4"),
+    "the product with a negative bound always wraps": _negative(),
     "the sum of the lengths always wraps": _overflowing(rounds="%c4", length="%big", is_summed=True),
     "the total wraps in a byte": (
         FUSER, _in_bytes(_nest()), _in_bytes(_fused()), _in_bytes(_nest() + "\n%idle = arith.addi %c1, %c1 : i32"),

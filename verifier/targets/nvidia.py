@@ -49,6 +49,7 @@ NVIDIA = register(
             "*tensor-memory-allocation": Role.PLACES_TENSOR_MEMORY,
             "*proxy-fence-insertion": Role.INSERTS_PROXY_FENCES,
             "triton-nvidia-gpu-membar": Role.INSERTS_BARRIERS,
+            "*tmem-wait-insertion": Role.INSERTS_TENSOR_WAITS,
             "convert-triton-gpu-to-llvm": Role.LOWERING,
         },
         stage_openings=(

@@ -32,6 +32,7 @@ class Role(Flag):
     PLACES_TENSOR_MEMORY = auto()  # every buffer in tensor memory has a row and a column
     INSERTS_BARRIERS = auto()  # no two threads race on shared or tensor memory
     INSERTS_PROXY_FENCES = auto()  # a fence stands between a thread's access and an engine's
+    INSERTS_TENSOR_WAITS = auto()  # an access to tensor memory is over before its cells are reused
 
     # Where it stands in a compile.
     STARTS_COMPILE = auto()  # the first pass of a compile

@@ -34,6 +34,32 @@ scf.yield %d : {PRODUCT}\n}}\n{last[0]}\n{last[1]}
     return kernel(text).replace("@kernel(", "@kernel(%in: !tt.ptr<f16>, %out: !tt.ptr<f32>, ")
 
 
+EARLY = convert("%e", "%r"), WAIT("%o", "%e", ROWS)
+
+
+def in_a_callee(*lines):
+    text = products(last=(f"%o = tt.call @f(%r) : ({PRODUCT}) -> {ROWS}", ""))
+    body = "\n".join((*lines, f"tt.return %o : {ROWS}"))
+    return text.replace(
+        "  }\n}", f"  }}\ntt.func private @f(%r: {PRODUCT}) -> {ROWS} {{\n{body}\n}}\n}}"
+    )
+
+
+def in_blocks(entry, after_wait, after_fill):
+    """The blocks are printed in one order, whichever they run in."""
+    start = "%x = tt.load %all : " + INPUTS
+    return kernel(
+        f"""%z = arith.constant dense<0.000000e+00> : {PRODUCT}\ncf.br ^head(%c0, %z : i32, {PRODUCT})
+^head(%i: i32, %sum: {PRODUCT}):\n%more = arith.cmpi slt, %i, %n : i32\ncf.cond_br %more, ^load, ^end
+^load:\n%at = tt.addptr %in, %i : !tt.ptr<f16>, i32\n%all = tt.splat %at : !tt.ptr<f16> -> {INPUTS}
+{start}\ncf.br {entry}\n^wait:\n{AWAITED}\ncf.br {after_wait}\n^fill:\n{FILL}\ncf.br {after_fill}
+^dot:\n%d = ttng.warp_group_dot %s, %s, %w {{isAsync = true}} : {FROZEN} * {FROZEN} -> {PRODUCT}
+%next = arith.addi %i, %c1 : i32\ncf.br ^head(%next, %d : i32, {PRODUCT})
+^end:\n{WAIT("%l", "%sum", PRODUCT)}\n{convert("%o", "%l")}
+%to = tt.splat %out : !tt.ptr<f32> -> {OUTPUTS}\ntt.store %to, %o : {OUTPUTS}"""
+    ).replace("@kernel(", "@kernel(%in: !tt.ptr<f16>, %out: !tt.ptr<f32>, ")
+
+
 def forked(default, partition, warps=4):
     return kernel(
         f"ttg.warp_specialize(%n)\ndefault {{\n{default}\nttg.warp_yield\n}}\n"
@@ -56,7 +82,9 @@ def twins(before, wrong):
 
 BOTH = f"{PRINT('a', '%n')}\n{PRINT('b', '%n')}"
 CASES = {
-    "a conversion rises above its wait": twins(products(), products(last=(convert("%e", "%r"), WAIT("%o", "%e", ROWS)))),
+    "a conversion rises above its wait": twins(products(), products(last=EARLY)),
+    "a dead conversion above the wait is used": (products(last=(f"{EARLY[0]}\n{LAST[0]}", LAST[1])), products(), products(last=EARLY)),
+    "blocks run in another order": twins(in_blocks("^wait", "^fill", "^dot"), in_blocks("^fill", "^dot", "^wait")),
     "an operand is refilled above the wait": twins(products(), products(first=(FILL, AWAITED))),
     "fewer threads arrive": twins(arriving(4), arriving(1)),
     "fewer threads run assembly": twins(forked("", ASSEMBLY), forked("", ASSEMBLY, 1)),
@@ -75,3 +103,8 @@ def test_only_the_right_twin_is_proved_in_a_log(verify_text, case):
 
     assert values(right) == "proved"
     assert values(wrong) in ("refuted", "not-covered")
+
+
+def test_a_product_is_followed_into_a_callee(verify_text):
+    log = under("Before", "cse", in_a_callee(*LAST)) + under("Before", "cse", in_a_callee(*EARLY))
+    assert runs(verify_text(log))[0][1] == "not-covered"

@@ -6,6 +6,7 @@ from tiny_logs import under
 
 BARRIER, FENCE = "ttg.barrier local", "ttng.fence_async_shared {bCluster = false}"
 CLUSTER = "ttng.cluster_barrier"
+WAITS = "triton-nvidia-gpu-tmem-wait-insertion"
 IDLE = "%idle = arith.constant 7 : i32"
 MMA = "#ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 64, 16]}>"
 PRODUCT = f"tensor<64x64xf32, {MMA}>"
@@ -89,13 +90,69 @@ def carrying(reads_first, is_placed):
     )
 
 
+def on_two_ctas(*lines):
+    """Each CTA has all of a FOUR and of a tile, and half of anything else."""
+    text = module(*lines).replace("1xi64", "2xi64")
+    blocks = {"#one": 1, "#two": 1, "#four": 0, "#plain": 1, "#rows": "0, 0", "#tma": "0, 0"}
+    for name in (name for name in blocks if f"{name} = " in text):
+        end = text.index("}>", text.index(f"{name} = "))
+        text = f"{text[:end]}, CGALayout = [[{blocks[name]}]]{text[end:]}"
+    return text.replace('"ttg.num-ctas" = 1', '"ttg.num-ctas" = 2')
+
+
 def in_a_cluster(*lines):
     """Each CTA stores its half of the buffer, and loads all of it."""
-    text = module(allocate("%a", 0), store("one", "%a"), BARRIER, *lines, OUTPUT)
-    for name, block in (("#one", 1), ("#four", 0), ("#plain", 1)):
-        end = text.index("}>", text.index(f"{name} = "))
-        text = f"{text[:end]}, CGALayout = [[{block}]]{text[end:]}"
-    return text.replace('"ttg.num-ctas" = 1', '"ttg.num-ctas" = 2')
+    return on_two_ctas(allocate("%a", 0), store("one", "%a"), BARRIER, *lines, OUTPUT)
+
+
+def loaded_as(tensor):
+    read = load("%x", "%a", tensor), show("%x", tensor.upper())
+    return on_two_ctas(allocate("%a", 0), store("one", "%a"), BARRIER, *read)
+
+
+def summed(barrier):
+    """The scratch of a sum over both CTAs is used again."""
+    total = f"""%t = "tt.reduce"(%one) <{{axis = 0 : i32}}> ({{\n^bb0(%u: f32, %w: f32):
+%z = arith.addf %u, %w : f32\ntt.reduce.return %z : f32\n}}) {scratch(32)} : (ONE) -> f32"""
+    reuse = allocate("%a", 0), store("two", "%a"), BARRIER, load("%x", "%a", "two")
+    return on_two_ctas(total, barrier, *reuse, show("%x", "TWO"), show("%t", "f32"), CLUSTER)
+
+
+def fetching(offset, between, attribute=""):
+    """TMA fills %s once the threads have read %t, which lies at `offset` or else is %s."""
+    name = "%s" if offset is None else "%t"
+    return (
+        allocate("%s", 0, "STAGE"),
+        allocate(name, offset, "STAGE") * (offset is not None),
+        allocate("%m", 16384, "MBARRIER"),
+        f"ttng.init_barrier %m, 1 : MBARRIER\n{CLUSTER if attribute else ''}",
+        *(store("tile", name, "STAGE"), BARRIER, load("%x", name, "tile", "STAGE"), between),
+        "ttng.barrier_expect %m, 8192, %true : MBARRIER",
+        f"ttng.async_tma_copy_global_to_local %descriptor[%c0, %c0] %s, %m, %true {attribute} : DESCRIPTOR, MBARRIER -> STAGE",
+        f"ttng.wait_barrier %m, %c0 : MBARRIER\n{show('%x', 'TILE')}",
+    )
+
+
+def multicast(offset, barrier=BARRIER):
+    return on_two_ctas(*fetching(offset, f"{FENCE}\n{barrier}", "{multicast}"), CLUSTER)
+
+
+def two_in_tensor_memory(column):
+    place = "{{tensor_memory_col_offset = {} : i32, tensor_memory_row_offset = 0 : i32}}".format
+    return module(
+        f"%t = ttng.tmem_alloc {place(0)} : () -> TMEM\n%u = ttng.tmem_alloc {place(column)} : () -> TMEM",
+        "ttng.tmem_store %sums, %t, %true : SUMS -> TMEM\nttng.tmem_wait store",
+        "%x = ttng.tmem_load %t : TMEM -> SUMS\nttng.tmem_store %sums, %u, %true : SUMS -> TMEM",
+        f"ttng.tmem_wait load\nttng.tmem_wait store\n{show('%x', 'SUMS')}",
+        target="cuda:100",
+        attributes=", ttg.tensor_memory_size = 256 : i32",
+    )
+
+
+def racing(first, second):
+    """Two round trips, each with one of these lines between its store and its load."""
+    other = ROW.replace("%a", "%b"), store("one", "%b"), second, load("%y", "%b", "four")
+    return module(ROW, store("one", "%a"), first, READ, *other, OUTPUT, OUTPUT.replace("%x", "%y"))
 
 
 def in_tensor_memory(wait):
@@ -134,6 +191,19 @@ CASES = {
     "a remote load sinks": twins(in_a_cluster(CLUSTER, READ, CLUSTER), in_a_cluster(CLUSTER, CLUSTER, READ), MEMBAR, "cse"),
     "a wait for tensor memory goes": twins(in_tensor_memory("ttng.tmem_wait store"), in_tensor_memory("")),
     "it waits for loads": twins(*(in_tensor_memory(f"ttng.tmem_wait {kind}") for kind in ("store", "load"))),
+    "a barrier moves to another race": twins(racing(BARRIER, ""), racing("", BARRIER)),
+    "a pass moves it there": twins(racing(BARRIER, ""), racing("", BARRIER), "cse"),
+    "a new buffer replaces a fenced one": twins(FENCED, module(STAGE.replace("%s", "%t"), "%s = ttg.local_alloc %tile : (TILE) -> STAGE", DOT)),
+    "new offsets need a proxy fence": (*(module(*fetching(at, BARRIER)) for at in (8192, 24576, 0)), ()),
+    "new offsets need a cluster barrier": (*map(multicast, (8192, 24576, 0)), ()),
+    "they need it after the membar pass": (*map(multicast, (8192, 24576, 0)), (MEMBAR, "cse")),
+    "a new layout needs a cluster barrier": (*map(loaded_as, ("one", "two", "four")), (MEMBAR, "cse")),
+    "new columns need a wait": (*map(two_in_tensor_memory, (64, 128, 0)), ()),
+    "they need it after the waits are inserted": (*map(two_in_tensor_memory, (64, 128, 0)), (WAITS, "cse")),
+    "too few waits are inserted": (in_tensor_memory("").replace("ttng.tmem_wait load", ""), in_tensor_memory("ttng.tmem_wait store"), in_tensor_memory(""), (WAITS,)),
+    "a wait is inserted below its barrier": (in_tensor_memory(BARRIER), in_tensor_memory(f"ttng.tmem_wait store\n{BARRIER}"), in_tensor_memory(f"{BARRIER}\nttng.tmem_wait store"), (WAITS,)),
+    "a multicast overwrites what a CTA still reads": (*(multicast(None, x) for x in ("", CLUSTER, BARRIER)), (MEMBAR,)),
+    "a sum over CTAs is overwritten": (*map(summed, ("", CLUSTER, BARRIER)), (MEMBAR,)),
 }  # fmt: skip
 
 

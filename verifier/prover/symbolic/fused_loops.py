@@ -49,6 +49,7 @@ class Nest:
             run.values |= {x: run.values[body.aliases[x]] for x in op.results if x in body.aliases}
         # Where rounds differ in length, an earlier loop has added the lengths up.
         is_sum = isinstance(upper.head, heads.At) and upper.head.level == run.level
+        is_sum = is_sum and isinstance(upper.args[1].head, heads.Carried)
         if is_sum := is_sum and upper.args[1].args[0] is self._zero:
             rounds, total = upper.args
         else:
@@ -61,8 +62,7 @@ class Nest:
                 added = terms.scalar(scalars.ADD, total, length)
                 self._require(terms.scalar(EQUAL, total.args[1], added))
             self._expect(is_sum or length is each)
-            small_total = on_small_inputs(rounds) * on_small_inputs(length)
-            self._expect(small_total < 1 << width_of(upper.head.type) - 1)
+            self._expect_to_fit(rounds, length, upper)
             return values
 
         invariant = set(range(len(initial))).difference(*[stage.changed for stage in body.stages])
@@ -84,11 +84,17 @@ class Nest:
         run, terms = self._run, self._terms
         self._require(terms.scalar(LESS, self._zero, length))
         if op_of(upper) is scalars.MULTIPLY and length in upper.args:
-            return self._span(self._zero, upper.args[upper.args[0] is length])
+            factor = upper.args[upper.args[0] is length]
+            self._expect_to_fit(factor, length, upper)  # a negative factor may wrap as well
+            return self._span(self._zero, factor)
         rounds = count_of(run, self._zero, upper, length)
         whole = terms.scalar(scalars.MULTIPLY, rounds, self._span(self._zero, length))
         self._require(terms.scalar(EQUAL, trips, whole))
         return rounds
+
+    def _expect_to_fit(self, rounds: Term, length: Term, total: Term) -> None:
+        small_total = on_small_inputs(rounds) * on_small_inputs(length)
+        self._expect(abs(small_total) < 1 << width_of(total.head.type) - 1)
 
     def _round(self, values: list[Term]) -> tuple[list[Term], Term]:
         """The slots after one round, and its length."""

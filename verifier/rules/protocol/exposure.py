@@ -7,11 +7,11 @@ allocation in a loop may overwrite the operand of the last trip's product.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from verifier.core.caches import remembered
-from verifier.ir.module import Form, Op, Value
+from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, TensorType
 from verifier.ops.meanings.asynchronous import Await, Issue, Queue
 from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Forwarding, Identity
@@ -19,35 +19,83 @@ from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meanings.on_tensors import Select
 from verifier.rules.shared_memory.control import ControlGraph
 
-Exposure = frozenset[Hashable]
+Exposure = Counter[Hashable]
+_ENTRY, _UNKNOWN = frozenset([-1]), frozenset([-2])
 
 
-def exposure_of(function: Op, ops: Sequence[Op], counted: Container[Op]) -> Exposure:
-    """The uses of each product that may be pending, and of each immutable buffer by such work.
+def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterable[Op]) -> Exposure:
+    """The uses of each immutable buffer by pending work, and of each product that may be pending.
 
-    `ops` are the function's. A place is the number of `counted` ops above it in the text.
+    `ops` are the function's. The use of a product matches none of another module: whether it does
+    harm depends on all that is made of it.
     """
-    if not (starts := [op for op in ops if _is_followed(op.form)]):
-        return frozenset()
-    places, users, place = {}, defaultdict[Value, list[Op]](list), 0
+    starts = [op for op in ops if _is_followed(op.form)]
+    products = [x for op in starts if not _is_buffer(op) for x in op.results]
+    if is_open := len(module.functions) > 1 and any(map(_is_product, module.forms)):
+        products += (x for block in function.regions[0][:1] for x in block.arguments)
+        products += (x for op in ops if isinstance(op.form.meaning, Call) for x in op.results)
+    if not (starts or is_open):
+        return Exposure()
+    users = defaultdict[Value, list[Op]](list)
     for op in ops:
-        places[op], place = place, place + (op in counted)
         for value in op.operands:
             users[value].append(op)
-    targets, found = _handovers(function, ops), set[Hashable]()
-    for start in starts:
-        is_buffer = isinstance(start.form.meaning, Allocate)
-        for number, result in enumerate(start.results):
-            values = [result] * (is_buffer or isinstance(result.type, TensorType))
-            for value in values:
-                following = list(targets.get(value, ()))
-                for user in users[value]:
-                    if _reads_late(user.form) if is_buffer else _reads_at_once(user.form):
-                        found.add((is_buffer, places[start], number, places[user]))
-                    if is_buffer or isinstance(user.form.meaning, Select):
-                        following += (x for x in user.results if type(x.type) is type(value.type))
-                values += (each for each in dict.fromkeys(following) if each not in values)
-    return frozenset(found)
+    numbers, buffers = {op: n for n, op in enumerate(counted)}, list(filter(_is_buffer, starts))
+    kept = {*numbers, *buffers, *(op for op in ops if _reads_late(op.form))}
+    graphs = [
+        (owner, ControlGraph(region, kept.__contains__))
+        for owner in (function, *(op for op in ops if _is_fork(op)))
+        for region in filter(None, owner.regions)
+    ]
+    targets, found = _handovers(graphs), Exposure()
+
+    def uses(values: list[Value], is_buffer: bool) -> Iterator[tuple[Value, Op]]:
+        for value in values:
+            following = list(targets.get(value, ()))
+            for user in dict.fromkeys(users[value]):
+                yield value, user
+                if is_buffer or isinstance(user.form.meaning, Select):
+                    following += (x for x in user.results if type(x.type) is type(value.type))
+            values += (each for each in dict.fromkeys(following) if each not in values)
+
+    tensors = [value for value in products if isinstance(value.type, TensorType)]
+    if any(_reads_at_once(user.form) for _, user in uses(tensors, False)):
+        found[object()] += 1
+    places = _places([graph for _, graph in graphs], numbers) if buffers else {}
+    for start in buffers:
+        for value, user in uses(start.results[:1], True):
+            if _reads_late(user.form):
+                reader = numbers.get(user, places.get(user, _UNKNOWN))
+                found[places.get(start, _UNKNOWN), reader, user.operands.index(value)] += 1
+    return found
+
+
+def _places(graphs: Iterable[ControlGraph], numbers: dict[Op, int]) -> dict[Op, frozenset[int]]:
+    """For each op of the graphs, the numbered ops that may be the last to have run before it."""
+    places = {}
+    for graph in graphs:
+        entries, waiting = {graph.nodes[0]: _ENTRY}, [graph.nodes[0]]
+        while waiting:
+            last = entries[node := waiting.pop()]
+            for op in node.ops:
+                places[op], last = last, frozenset([numbers[op]]) if op in numbers else last
+            for target in (edge.target for edge in node.edges):
+                if not last <= (known := entries.get(target, frozenset())):
+                    entries[target] = known | last
+                    waiting.append(target)
+    return places
+
+
+def _is_buffer(op: Op) -> bool:
+    return isinstance(op.form.meaning, Allocate)
+
+
+def _is_fork(op: Op) -> bool:
+    return isinstance(op.form.meaning, Fork | ForkInScope)
+
+
+def _is_product(form: Form) -> bool:
+    return isinstance(form.meaning, Issue) and form.meaning.queue is Queue.DOTS
 
 
 @remembered(50_000)
@@ -57,7 +105,7 @@ def _is_followed(form: Form) -> bool:
         return isinstance(buffer := form.result_types[0], MemDescType) and not buffer.mutable
     if isinstance(meaning, Await):
         return meaning.gives_operands and meaning.pending != 0
-    return isinstance(meaning, Issue) and meaning.queue is Queue.DOTS
+    return _is_product(form)
 
 
 def _reads_late(form: Form) -> bool:
@@ -69,17 +117,12 @@ def _reads_at_once(form: Form) -> bool:
     return not is_handed_on or isinstance(form.meaning, Identity | Call)
 
 
-def _handovers(function: Op, ops: Iterable[Op]) -> dict[Value, list[Value]]:
+def _handovers(graphs: Iterable[tuple[Op, ControlGraph]]) -> dict[Value, list[Value]]:
     """The arguments of blocks and the results of regions that each value may become."""
     targets = defaultdict[Value, list[Value]](list)
-    forks = [op for op in ops if isinstance(op.form.meaning, Fork | ForkInScope)]
-    for owner in (function, *forks):
-        for region in filter(None, owner.regions):
-            for node in ControlGraph(region, lambda _: False).nodes:
-                moves = [move for edge in node.edges for move in edge.moves]
-                for target, source in (
-                    *moves,
-                    *zip(owner.results, node.returned or (), strict=False),
-                ):
-                    targets[source].append(target)
+    for owner, graph in graphs:
+        for node in graph.nodes:
+            moves = [move for edge in node.edges for move in edge.moves]
+            for target, source in (*moves, *zip(owner.results, node.returned or (), strict=False)):
+                targets[source].append(target)
     return targets

@@ -52,9 +52,9 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         ops = module.ops if len(module.functions) == 1 else list(function.walk())
         steps = {op: step for op in ops if (step := _outline(op.form))}
         outline, was = list(steps.values()), earlier.get(name)
-        exposure = exposure_of(function, ops, steps) if steps else frozenset()
+        exposure = exposure_of(module, function, ops, steps) if steps else Exposure()
         is_same = was is not None and was.outline == outline
-        is_exposed = not exposure <= (was.exposure if was and is_same else frozenset())
+        is_exposed = not exposure <= (was.exposure if was and is_same else Exposure())
         if was and (was.is_refuted or (is_same and is_compared and not is_exposed)):
             outcomes[name] = was._replace(outline=outline, exposure=exposure, is_own=False)
         elif outline and context.standalone and _is_fragment(module, name):

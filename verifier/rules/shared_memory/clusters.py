@@ -15,7 +15,7 @@ from verifier.ir.types import ShapedType
 from verifier.ops.attributes import unread
 from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Use
 from verifier.ops.meanings.asynchronous import Arrive, InitBarrier, Issue, Queue
-from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.meanings.control_flow import Fork, Identity
 from verifier.ops.spec import Effect
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,
@@ -41,16 +41,19 @@ class _State(Enum):
 class ClusterRaces(Check):
     """No conflict is sure. That of an access with itself says that its target may have ended.
 
-    How the CTAs take turns on one buffer, through its mbarriers, is not this check's concern.
+    How the CTAs take turns on one buffer, through mbarriers, is not this check's concern. But a
+    thread's access is followed by a wait on some mbarrier before the turn of another CTA's engine.
     """
 
     def step(self, facts: Facts, event: Event) -> Facts:
         if part := event.conduct.cluster:
             facts = frozenset(kept for fact in facts if (kept := _after(part, fact)))
+        if event.conduct.wait and event.conduct.wait.queue is SIGNALLED:
+            facts = frozenset(fact._replace(is_sure=False) for fact in facts)
         for access in event.accesses:
-            for earlier in {fact.access for fact in facts}:
+            for earlier, has_waited in {(fact.access, not fact.is_sure) for fact in facts}:
                 address = common_address(earlier.view, access.view)
-                if address is not None and _needs_barrier(earlier, access):
+                if address is not None and _needs_barrier(earlier, access, has_waited):
                     self.conflicts.add(Conflict(earlier, access, address, is_sure=False))
         new = (Fact(IN_FLIGHT if a.use.queue else _State.PENDING, a) for a in event.accesses)
         facts, ended = after_queues(facts.union(new), event)
@@ -82,7 +85,7 @@ def _sets_up(access: Access) -> bool:
     return isinstance(access.op.form.meaning, InitBarrier)
 
 
-def _needs_barrier(first: Access, second: Access) -> bool:
+def _needs_barrier(first: Access, second: Access, has_waited: bool) -> bool:
     crossing = [access.use for access in (first, second) if _crosses(access)]
     if not crossing or not (first.use.writes or second.use.writes):
         return False
@@ -90,6 +93,8 @@ def _needs_barrier(first: Access, second: Access) -> bool:
         return True
     if first.view.allocation.is_scratch:  # the op has its own barrier before it reads
         return second.use.writes
+    if not (has_waited or first.use.queue or first.use.is_mbarrier):
+        return True
     return not all(use.is_mbarrier or use.queue is SIGNALLED for use in crossing)
 
 
@@ -116,8 +121,11 @@ def _reaches_other_cta(form: Form, use: Use, is_scratch: bool) -> bool:
         return isinstance(meaning, Issue) and meaning.queue is Queue.TENSOR_CORE  # for a pair
     shaped = [t for t in (*form.operand_types, *form.result_types) if isinstance(t, ShapedType)]
     blocks = {_blocks(type_) for type_ in shaped}
+    is_atomic = form.spec.effect & Effect.WRITES_GLOBAL
+    if is_scratch and not (is_atomic or isinstance(meaning, Identity)) and any(map(any, blocks)):
+        return True  # a reduction, say, combines the shares of all CTAs
     # One CTA runs an atomic, and hands the result to those that hold copies.
-    is_handed = is_scratch and form.spec.effect & Effect.WRITES_GLOBAL and bool(form.result_types)
+    is_handed = is_scratch and is_atomic and bool(form.result_types)
     return len(blocks) > 1 or bool(is_handed and (not blocks or 0 in next(iter(blocks))))
 
 

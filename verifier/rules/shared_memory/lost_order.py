@@ -23,13 +23,20 @@ from verifier.rules.shared_memory.analysis import (
     kind_of_access,
     kinds_of,
 )
-from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.emitter import pointers_of
 from verifier.rules.shared_memory.events import Access, Conflict, Event, events_of
 from verifier.rules.shared_memory.extents import Memory
-from verifier.rules.shared_memory.obligations import check_of, doubt_at, not_walked
+from verifier.rules.shared_memory.obligations import (
+    CLUSTER,
+    NEVER_SURE,
+    TENSOR_WAIT,
+    check_of,
+    doubt_at,
+    missing_fence,
+    not_walked,
+)
 from verifier.rules.shared_memory.ordering import ProxyFences, TensorMemoryWaits
-from verifier.rules.shared_memory.rule import LOST_ORDER, PROXY, RACE, SHARED_BYTES
+from verifier.rules.shared_memory.rule import LOST_ORDER, PROXY, RACE, SHARED_BYTES, is_placed_pair
 from verifier.rules.shared_memory.separation import Separations
 from verifier.rules.shared_memory.slices import Depth
 from verifier.rules.shared_memory.wording import conflict_finding
@@ -48,8 +55,8 @@ def _is_barrier(event: Event) -> bool:
     return bool(conduct.before and is_plain) or bool(conduct.after and conduct.joins_groups)
 
 
-CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
-_NEVER_SURE: dict[str, MakeCheck] = {CLUSTER: ClusterRaces, TENSOR_WAIT: TensorMemoryWaits}
+# A wait for tensor memory that stands above a barrier stays there, whatever follows.
+_KEPT: dict[str, MakeCheck] = NEVER_SURE | {TENSOR_WAIT: TensorMemoryWaits}
 _IS_FENCE: dict[str, Callable[[Event], bool]] = {
     RACE: _is_barrier,
     PROXY: lambda event: event.conduct.fences_proxy,
@@ -81,13 +88,16 @@ def lost_order(
         if fenced - lost and not _is_unfinished(rule, old):
             doubtful |= fenced
             lost |= set() if is_scheduler else fenced
+        if not is_scheduler:
+            doubtful |= _once_fenced(rule, old, _newly_unordered(rule, old, new, on_old_buffers))
+            on_added = [each for each in found if _is_local(each) and each not in on_old_buffers]
+            doubtful |= _once_fenced(rule, old, _on_unfenced_types(rule, old, new, on_added))
         if lost and (findings := _witnessed(rule, old, new, lost)):
             yield from findings
             continue
         # Once barriers stand for the offsets of a pair's before, new offsets may need others.
-        is_placed_pair = context.pass_name is None and SHARED_BYTES in before.attributes
-        if local and rule == RACE and is_placed_pair and not _is_unfinished(rule, old):
-            doubtful |= local - _unordered(rule, old).keys()
+        if local and is_placed_pair(context) and not _is_unfinished(rule, old):
+            doubtful |= local
         if doubts := [each for each in found if kind_of(each) in doubtful]:
             doubt = conflict_finding(after, rule, doubts[0], None)
             context.undecided.append(replace(doubt, rule=LOST_ORDER))
@@ -98,12 +108,17 @@ def lost_order(
 def doubt_order(fence: str, before: Module, after: Module, context: Context) -> None:
     """Leave the run open if an access may have lost its `fence`, which no single run can show."""
     for old, new in _walked(before, after, False, context):
-        found = _suspects(new, fence, _NEVER_SURE[fence], before, context)
+        found = _suspects(new, fence, _KEPT[fence], before, context)
         lost = _once_fenced(fence, old, found)
         for op in [each.first.op for each in found if kind_of(each) in lost][:1]:
             line = after.source.first_line + op.line
             doubt = f"the {op.name} on line {line} may have lost its {fence}"
             context.undecided.append(doubt_at(after, LOST_ORDER, op, doubt))
+        if is_placed_pair(context):  # new offsets or layouts may need another fence
+            make = NEVER_SURE[fence]
+            was, now = (side[0].suspects(side[1], make, make) or [] for side in (old, new))
+            for each in _unmatched(old, was, new, now)[:1]:
+                context.undecided.append(missing_fence(fence, LOST_ORDER, after, each))
 
 
 def _walked(
@@ -176,6 +191,54 @@ def _on_old_buffers(found: list[Conflict], before: Module, after: Module) -> lis
     return [each for each in found if each.second.view.allocation.op not in new]
 
 
+def _newly_unordered(rule: str, old: _Side, new: _Side, found: list[Conflict]) -> list[Conflict]:
+    """The conflicts that are none of the before's. One that it has elsewhere excuses nothing."""
+    was = old[0].suspects(old[1], rule, check_of(rule, old[0].module)) if found else None
+    return _unmatched(old, was or [], new, found)
+
+
+def _unmatched(old: _Side, was: list[Conflict], new: _Side, now: list[Conflict]) -> list[Conflict]:
+    """The conflicts of `now` that match none of `was` in their kind and their ops' ranks."""
+
+    def name(side: _Side, conflict: Conflict) -> Hashable:
+        ranks, accesses = _ranks(side), conflict[:2]
+        return kind_of(conflict), *(ranks.get((x.op, kind_of_access(x))) for x in accesses)
+
+    if not (was and now):
+        return now
+    known = {name(old, each) for each in was}
+    return [each for each in now if name(new, each) not in known]
+
+
+@remembered(4)
+def _ranks(side: _Side) -> dict[tuple[Op, Hashable], int]:
+    """For each op and kind of access, how many ops above it have an access of that kind."""
+    ops = defaultdict[Hashable, set[Op]](set)
+    for event in events_of(side[0].stages(side[1]) or []):
+        for access in event.accesses:
+            ops[kind_of_access(access)].add(access.op)
+    return {
+        (op, kind): rank
+        for kind, same in ops.items()
+        for rank, op in enumerate(sorted(same, key=lambda op: op.line))
+    }
+
+
+def _on_unfenced_types(rule: str, old: _Side, new: _Side, found: list[Conflict]) -> list[Conflict]:
+    """The conflicts on buffers that may have replaced fenced buffers of their type."""
+
+    def fenced(side: _Side) -> set[Op]:
+        stages = side[0].stages(side[1])
+        pairs = Separations(_IS_FENCE[rule], False).run(stages) if stages else []
+        return {each.second.view.allocation.op for each in pairs}
+
+    if not found:
+        return []
+    suspect = {each.second.view.allocation.op for each in found}
+    was, now = (Counter(map(_buffer_kind, ops)) for ops in (fenced(old), fenced(new) - suspect))
+    return [each for each in found if _buffer_kind(each.second.view.allocation.op) in was - now]
+
+
 def _buffer_kind(op: Op) -> Hashable:
     """The same for a buffer that is mutable and for one that is not."""
     return tuple((shape_of(each), contents_of(each)) for each in op.form.result_types[:1])
@@ -191,7 +254,7 @@ def _once_fenced(name: str, before: _Side, found: list[Conflict]) -> set[Hashabl
     for depth in (Depth.CONSTANTS, Depth.INDICES):
         if not found or (stages := old.stages(earlier, depth)) is None:
             break
-        pairs = Separations(_IS_FENCE[name], name in _NEVER_SURE).run(stages)
+        pairs = Separations(_IS_FENCE[name], name in NEVER_SURE).run(stages)
         fenced = {
             (first, second)
             for each in pairs

@@ -14,7 +14,7 @@ from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of
 from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
-from verifier.rules.shared_memory.ordering import ProxyFences, Races
+from verifier.rules.shared_memory.ordering import ProxyFences, Races, TensorMemoryWaits
 from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
 from verifier.rules.shared_memory.sameness import walk_alike
 from verifier.rules.shared_memory.slices import unwalked_region
@@ -69,20 +69,37 @@ def not_walked(module: Module, rule: str, function: Op) -> Finding:
     return doubt_at(module, rule, function, doubt)
 
 
-def unchecked_races(module: Module, has_offsets: bool) -> Iterator[Finding]:
-    """Why the module may have races that `Races` does not see: no offsets, or several CTAs."""
-    if not has_offsets:
-        yield doubt_at(
-            module, RACE, module.root, "no buffer has an offset, so races are not checked"
-        )
-    elif module.attributes.get("ttg.num-ctas", 1) != 1:
-        analysis = analysis_of(module, False)
-        for function in analysis.entries:
-            for conflict in (analysis.suspects(function, ClusterRaces, ClusterRaces) or [])[:1]:
-                first, second = (
-                    f"the {access.op.name} on line {module.source.first_line + access.op.line}"
-                    for access in conflict[:2]
-                )
-                later = "the end of the kernel" if conflict.first is conflict.second else second
-                message = f"no cluster barrier stands between {first} and {later}"
-                yield doubt_at(module, RACE, conflict.second.op, f"{message}: two CTAs may race")
+CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
+NEVER_SURE: dict[str, MakeCheck] = {
+    CLUSTER: ClusterRaces,
+    TENSOR_WAIT: partial(TensorMemoryWaits, follows_barriers=True),
+}
+
+
+def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
+    """The places that may lack a `fence`, if that `is_due` or the walk changed."""
+    if not is_due and context.before and walk_alike(context.before, module):
+        return
+    analysis = analysis_of(module, False)
+    for function in analysis.entries:
+        suspects = analysis.suspects(function, NEVER_SURE[fence], NEVER_SURE[fence])
+        if suspects is None:
+            yield not_walked(module, RACE, function)
+        elif suspects:
+            yield missing_fence(fence, RACE, module, suspects[0])
+
+
+def missing_fence(fence: str, rule: str, module: Module, conflict: Conflict) -> Finding:
+    first, second = (
+        f"the {access.op.name} on line {module.source.first_line + access.op.line}"
+        for access in conflict[:2]
+    )
+    if conflict.first is conflict.second:
+        second = "the end of the kernel" if fence == CLUSTER else "the next signal to other warps"
+    message = f"no {fence} stands between {first} and {second}"
+    racers = "two CTAs" if fence == CLUSTER else "the two"
+    return doubt_at(module, rule, conflict.second.op, f"{message}: {racers} may race")
+
+
+def without_offsets(module: Module) -> Finding:
+    return doubt_at(module, RACE, module.root, "no buffer has an offset, so races are not checked")

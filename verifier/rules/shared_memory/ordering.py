@@ -6,9 +6,10 @@ from bisect import bisect_left
 from enum import Enum, auto
 
 from verifier.ir.module import Module, Op
-from verifier.ops.conduct import SIGNALLED, Agent, Orders
+from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Orders
 from verifier.ops.leading_warps import is_copied_by_leaders
 from verifier.ops.meanings.asynchronous import Queue
+from verifier.ops.meanings.control_flow import Fork
 from verifier.rules.shared_memory.emitter import WARP_GROUP
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,
@@ -33,6 +34,8 @@ from verifier.targets.target import target_of
 class _State(Enum):
     PENDING = auto()
     HALF_ORDERED = auto()  # one barrier has passed, while half of the warps are one barrier behind
+    PAST_BARRIER = auto()  # other threads have gone on, though no wait has completed the access
+    LATE = auto()  # then a wait has completed it, which other threads learn at the next barrier
 
 
 def _doubted(facts: Facts) -> Facts:
@@ -202,26 +205,48 @@ class ProxyFences(Check):
 class TensorMemoryWaits(Check):
     """A thread's access to tensor memory that no wait has completed when its cells are used again.
 
-    No conflict is sure. That of an access with itself says that it is pending at a barrier.
+    No conflict is sure. That of an access with itself says that it is pending at a signal to other
+    partitions or CTAs; or, unless it `follows_barriers`, at any barrier.
     """
+
+    def __init__(self, follows_barriers: bool = False) -> None:
+        super().__init__()
+        self._follows_barriers = follows_barriers
 
     def step(self, facts: Facts, event: Event) -> Facts:
         conduct = event.conduct
         if conduct.completes is not None:
-            kept = (f for f in facts if conduct.completes != _direction(f.access))
-            return frozenset(kept)
+            done = {fact for fact in facts if conduct.completes == _direction(fact.access)}
+            late = (Fact(_State.LATE, f.access) for f in done if f.state is not _State.PENDING)
+            return facts.difference(done).union(late)
+        facts = self._met(facts) if conduct.before else facts
         for first in (fact.access for fact in facts):
-            if conduct.before or conduct.after:
+            if _signals(event):
                 self.conflicts.add(Conflict(first, first, first.view.start, is_sure=False))
             for access in event.accesses:
                 address = common_address(first.view, access.view)
                 if address is not None and (first.use.writes or access.use.writes):
                     self.conflicts.add(Conflict(first, access, address, is_sure=False))
-        return facts.union(
+        return (self._met(facts) if conduct.after else facts).union(
             Fact(_State.PENDING, access)
             for access in event.accesses
             if access.view.allocation.memory is Memory.TENSOR and access.use.agent is Agent.OWNERS
         )
+
+    def _met(self, facts: Facts) -> Facts:
+        """The facts once all threads have met at a barrier."""
+        pending = [fact.access for fact in facts if fact.state is not _State.LATE]
+        if self._follows_barriers:
+            return frozenset(Fact(_State.PAST_BARRIER, access) for access in pending)
+        self.conflicts.update(Conflict(x, x, x.view.start, is_sure=False) for x in pending)
+        return facts
+
+
+def _signals(event: Event) -> bool:
+    """Whether threads outside the partition may take the event for the end of its accesses."""
+    arrives = any(use.is_mbarrier and use.writes for use in event.conduct.uses)
+    is_fork = isinstance(event.op.form.meaning, Fork)
+    return arrives or is_fork or Cluster.RELEASES in event.conduct.cluster
 
 
 def _direction(access: Access) -> str:

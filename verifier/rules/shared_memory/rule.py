@@ -34,6 +34,23 @@ def _has_buffers(module: Module) -> bool:
     return _has_offsets(module) or any(isinstance(type_, MemDescType) for type_ in types)
 
 
+def _has_tensor_memory(module: Module) -> bool:
+    from verifier.rules.shared_memory.extents import Memory, memory_of
+
+    types = (type_ for form in module.forms for type_ in form.operand_types)
+    return any(isinstance(x, MemDescType) and memory_of(x) is Memory.TENSOR for x in types)
+
+
+def _is_cluster(module: Module) -> bool:
+    return bool(module.attributes.get("ttg.num-ctas", 1) != 1)
+
+
+def is_placed_pair(context: Context) -> bool:
+    """Whether the before is a pair's, and has offsets, which its fences may depend on."""
+    attributes = context.before.attributes if context.before and not context.pass_name else {}
+    return SHARED_BYTES in attributes or TENSOR_COLUMNS in attributes
+
+
 def _is_run_of(context: Context, role: Role) -> bool:
     return bool(roles_of(context.pass_name or "") & role)
 
@@ -196,7 +213,7 @@ def _frees_last(block: Block) -> bool:
     return True
 
 
-@module_rule(RACE, established_by=Role.INSERTS_BARRIERS)
+@module_rule(RACE, established_by=Role.INSERTS_BARRIERS | Role.INSERTS_TENSOR_WAITS)
 def race(module: Module, context: Context) -> Iterator[Finding]:
     """A barrier stands between two accesses to one byte by different threads, if either writes.
 
@@ -204,16 +221,29 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
     shared and in tensor memory. It covers scratch, mbarriers, and the start and the end of each
     asynchronous op. The layouts say which threads have a byte. In scratch the lowering picks them,
     so any two threads may. Between CTAs, a cluster barrier follows the set-up of an mbarrier that
-    another CTA signals, and stands between an access by another CTA and a reuse of its bytes.
+    another CTA signals, and stands between an access by another CTA and a reuse of its bytes. From
+    `tmem-wait-insertion` on, a `ttng.tmem_wait` ends each load or store in tensor memory before its
+    cells are used again, and before a signal to other warps.
 
     The finding gives both threads and the byte. To fix it, put `ttg.barrier local` between the two.
     """
-    if Role.INSERTS_BARRIERS in context.established and _has_buffers(module):
-        from verifier.rules.shared_memory.obligations import decide, unchecked_races
+    established = context.established & (Role.INSERTS_BARRIERS | Role.INSERTS_TENSOR_WAITS)
+    if not (established and _has_buffers(module)):
+        return
+    from verifier.rules.shared_memory import obligations
 
+    if Role.INSERTS_BARRIERS in established:
         is_due = _is_run_of(context, Role.INSERTS_BARRIERS)
-        yield from decide(RACE, module, context, is_due) if _has_offsets(module) else ()
-        context.undecided += unchecked_races(module, _has_offsets(module)) if is_due else ()
+        if not _has_offsets(module):
+            context.undecided += [obligations.without_offsets(module)] * is_due
+        else:
+            yield from obligations.decide(RACE, module, context, is_due)
+        if _has_offsets(module) and _is_cluster(module):
+            fence = obligations.CLUSTER
+            context.undecided += obligations.missing_fences(fence, module, context, is_due)
+    if Role.INSERTS_TENSOR_WAITS in established and _has_tensor_memory(module):
+        fence, is_due = obligations.TENSOR_WAIT, _is_run_of(context, Role.INSERTS_TENSOR_WAITS)
+        context.undecided += obligations.missing_fences(fence, module, context, is_due)
 
 
 @module_rule(PROXY, established_by=Role.INSERTS_PROXY_FENCES)
@@ -247,35 +277,31 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     if (before := context.before) is None:
         return
     # The barriers of a pair's before may all lie inside other ops.
-    is_placed_pair = context.pass_name is None and SHARED_BYTES in before.attributes
-    if not (is_placed_pair or any(type(form.meaning) in (Fence, Await) for form in before.forms)):
+    is_placed = is_placed_pair(context)
+    if not (is_placed or any(type(form.meaning) in (Fence, Await) for form in before.forms)):
         return
     from verifier.ops.conduct import Cluster, conduct_of
     from verifier.rules.shared_memory.sameness import walk_alike
 
     forms = (f for f in before.forms if not f.operand_types or type(f.meaning) is Await)
     fences = [conduct_of(form) for form in forms]
-    has_barrier = is_placed_pair or any(fence.before or fence.joins_groups for fence in fences)
+    has_barrier = is_placed or any(fence.before or fence.joins_groups for fence in fences)
     has_proxy_fence = any(fence.fences_proxy for fence in fences)
     has_tensor_wait = any(fence.completes is not None for fence in fences)
     if not (has_barrier or has_proxy_fence or has_tensor_wait) or walk_alike(before, module):
         return
     from verifier.rules.shared_memory.extents import Memory
-    from verifier.rules.shared_memory.lost_order import (
-        CLUSTER,
-        TENSOR_WAIT,
-        doubt_order,
-        lost_order,
-    )
+    from verifier.rules.shared_memory.lost_order import doubt_order, lost_order
+    from verifier.rules.shared_memory.obligations import CLUSTER, TENSOR_WAIT
 
     local = {Memory.SHARED, Memory.TENSOR}
     if has_barrier:
         is_checked = Role.INSERTS_BARRIERS in context.established
         memories = {Memory.GLOBAL} if is_checked else {Memory.GLOBAL, *local}
         yield from lost_order(RACE, before, module, context, memories)
-    if has_proxy_fence and Role.INSERTS_PROXY_FENCES not in context.established:
+    if (has_proxy_fence or is_placed) and Role.INSERTS_PROXY_FENCES not in context.established:
         yield from lost_order(PROXY, before, module, context, local)
-    if any(Cluster.WAITS in fence.cluster for fence in fences):
+    if (is_placed and _is_cluster(module)) or any(Cluster.WAITS in x.cluster for x in fences):
         doubt_order(CLUSTER, before, module, context)
     if has_tensor_wait:
         doubt_order(TENSOR_WAIT, before, module, context)
