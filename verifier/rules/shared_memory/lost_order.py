@@ -89,9 +89,10 @@ def lost_order(
             doubtful |= fenced
             lost |= set() if is_scheduler else fenced
         if not is_scheduler:
-            doubtful |= _once_fenced(rule, old, _newly_unordered(rule, old, new, on_old_buffers))
+            gained = _unmatched(rule, check_of(rule, before), old, new, on_old_buffers)
             on_added = [each for each in found if _is_local(each) and each not in on_old_buffers]
-            doubtful |= _once_fenced(rule, old, _on_unfenced_types(rule, old, new, on_added))
+            gained += _on_unfenced_types(rule, old, new, on_added)
+            doubtful |= _once_fenced(rule, old, gained)
         if lost and (findings := _witnessed(rule, old, new, lost)):
             yield from findings
             continue
@@ -108,7 +109,7 @@ def lost_order(
 def doubt_order(fence: str, before: Module, after: Module, context: Context) -> None:
     """Leave the run open if an access may have lost its `fence`, which no single run can show."""
     for old, new in _walked(before, after, False, context):
-        found = _suspects(new, fence, _KEPT[fence], before, context)
+        found = _suspects(new, (fence, "kept"), _KEPT[fence], before, context)
         lost = _once_fenced(fence, old, found)
         for op in [each.first.op for each in found if kind_of(each) in lost][:1]:
             line = after.source.first_line + op.line
@@ -116,8 +117,8 @@ def doubt_order(fence: str, before: Module, after: Module, context: Context) -> 
             context.undecided.append(doubt_at(after, LOST_ORDER, op, doubt))
         if is_placed_pair(context):  # new offsets or layouts may need another fence
             make = NEVER_SURE[fence]
-            was, now = (side[0].suspects(side[1], make, make) or [] for side in (old, new))
-            for each in _unmatched(old, was, new, now)[:1]:
+            found = new[0].suspects(new[1], fence, make) or []
+            for each in _unmatched(fence, make, old, new, found)[:1]:
                 context.undecided.append(missing_fence(fence, LOST_ORDER, after, each))
 
 
@@ -137,7 +138,7 @@ def _walked(
 
 
 def _suspects(
-    side: _Side, name: str, make: MakeCheck, before: Module, context: Context
+    side: _Side, name: Hashable, make: MakeCheck, before: Module, context: Context
 ) -> list[Conflict]:
     found = side[0].suspects(side[1], name, make) or []
     if context.pass_name and SHARED_BYTES not in before.attributes:
@@ -191,37 +192,32 @@ def _on_old_buffers(found: list[Conflict], before: Module, after: Module) -> lis
     return [each for each in found if each.second.view.allocation.op not in new]
 
 
-def _newly_unordered(rule: str, old: _Side, new: _Side, found: list[Conflict]) -> list[Conflict]:
-    """The conflicts that are none of the before's. One that it has elsewhere excuses nothing."""
-    was = old[0].suspects(old[1], rule, check_of(rule, old[0].module)) if found else None
-    return _unmatched(old, was or [], new, found)
+def _unmatched(
+    name: str, make: MakeCheck, old: _Side, new: _Side, found: list[Conflict]
+) -> list[Conflict]:
+    """These conflicts of the after, less those that the before has between the same accesses."""
+    if not (found and (had := old[0].suspects(old[1], name, make))):
+        return found
+
+    def placed(side: _Side, conflicts: list[Conflict]) -> list[Hashable]:
+        places = _places(side, _IS_FENCE[name])
+        return [tuple(places.get((x.op, kind_of_access(x)), x) for x in c[:2]) for c in conflicts]
+
+    known = set(placed(old, had))
+    pairs = zip(found, placed(new, found), strict=True)
+    return [each for each, place in pairs if place not in known]
 
 
-def _unmatched(old: _Side, was: list[Conflict], new: _Side, now: list[Conflict]) -> list[Conflict]:
-    """The conflicts of `now` that match none of `was` in their kind and their ops' ranks."""
-
-    def name(side: _Side, conflict: Conflict) -> Hashable:
-        ranks, accesses = _ranks(side), conflict[:2]
-        return kind_of(conflict), *(ranks.get((x.op, kind_of_access(x))) for x in accesses)
-
-    if not (was and now):
-        return now
-    known = {name(old, each) for each in was}
-    return [each for each in now if name(new, each) not in known]
-
-
-@remembered(4)
-def _ranks(side: _Side) -> dict[tuple[Op, Hashable], int]:
-    """For each op and kind of access, how many ops above it have an access of that kind."""
-    ops = defaultdict[Hashable, set[Op]](set)
-    for event in events_of(side[0].stages(side[1]) or []):
-        for access in event.accesses:
-            ops[kind_of_access(access)].add(access.op)
-    return {
-        (op, kind): rank
-        for kind, same in ops.items()
-        for rank, op in enumerate(sorted(same, key=lambda op: op.line))
-    }
+def _places(side: _Side, is_fence: Callable[[Event], bool]) -> dict[tuple[Op, Hashable], Hashable]:
+    """Each op's accesses: their kind, the fences above, and the ops of that kind since the last."""
+    places, fences, ranks = dict[tuple[Op, Hashable], Hashable](), set[Op](), Counter[Hashable]()
+    for event in sorted(events_of(side[0].stages(side[1]) or []), key=lambda x: x.op.line):
+        fences.update([event.op] * is_fence(event))
+        for kind in map(kind_of_access, event.accesses):
+            if (event.op, kind) not in places:
+                ranks[kind, len(fences)] += 1
+                places[event.op, kind] = kind, len(fences), ranks[kind, len(fences)]
+    return places
 
 
 def _on_unfenced_types(rule: str, old: _Side, new: _Side, found: list[Conflict]) -> list[Conflict]:

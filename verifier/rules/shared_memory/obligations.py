@@ -82,7 +82,7 @@ def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -
         return
     analysis = analysis_of(module, False)
     for function in analysis.entries:
-        suspects = analysis.suspects(function, NEVER_SURE[fence], NEVER_SURE[fence])
+        suspects = analysis.suspects(function, fence, NEVER_SURE[fence])
         if suspects is None:
             yield not_walked(module, RACE, function)
         elif suspects:
