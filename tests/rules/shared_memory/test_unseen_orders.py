@@ -169,6 +169,7 @@ GUARDED = module(STAGE, FILL, when("%some", FENCE), when("%some", DOT))
 SENDS = module(STAGE, FILL, FENCE, BARRIER, SEND)
 PLACED = module(allocate("%a", 0), store("four", "%a"), READ, OUTPUT)
 ATOMIC = "%o = tt.atomic_rmw fadd, acq_rel, gpu, %pointers, %four : (POINTERS, FOUR) -> FOUR"
+OWN_WAIT = f"{allocate('%k', 16400, 'MBARRIER')}\nttng.init_barrier %k, 1 : MBARRIER\n{BARRIER}\nttng.wait_barrier %k, %c1 : MBARRIER"
 STORED = allocate("%a", 0), store("one", "%a")
 
 # Each has a before, a right after, a wrong after, and the passes up to the one that ran.
@@ -203,6 +204,7 @@ CASES = {
     "too few waits are inserted": (in_tensor_memory("").replace("ttng.tmem_wait load", ""), in_tensor_memory("ttng.tmem_wait store"), in_tensor_memory(""), (WAITS,)),
     "a wait is inserted below its barrier": (in_tensor_memory(BARRIER), in_tensor_memory(f"ttng.tmem_wait store\n{BARRIER}"), in_tensor_memory(f"{BARRIER}\nttng.tmem_wait store"), (WAITS,)),
     "a multicast overwrites what a CTA still reads": (*(multicast(None, x) for x in ("", CLUSTER, BARRIER)), (MEMBAR,)),
+    "a wait within the CTA is taken for a cluster barrier": (*(multicast(None, f"{OWN_WAIT}\n{x}") for x in ("", CLUSTER, BARRIER)), (MEMBAR,)),
     "a sum over CTAs is overwritten": (*map(summed, ("", CLUSTER, BARRIER)), (MEMBAR,)),
 }  # fmt: skip
 

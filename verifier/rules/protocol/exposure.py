@@ -58,7 +58,8 @@ def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterab
                     following += (x for x in user.results if type(x.type) is type(value.type))
             values += (each for each in dict.fromkeys(following) if each not in values)
 
-    tensors = [value for value in products if isinstance(value.type, TensorType)]
+    ready = {value for _, graph in graphs for node in graph.nodes for value in _ready(node.ops)}
+    tensors = [x for x in products if isinstance(x.type, TensorType) and x not in ready]
     if any(_reads_at_once(user.form) for _, user in uses(tensors, False)):
         found[object()] += 1
     places = _places([graph for _, graph in graphs], numbers) if buffers else {}
@@ -68,6 +69,19 @@ def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterab
                 reader = numbers.get(user, places.get(user, _UNKNOWN))
                 found[places.get(start, _UNKNOWN), reader, user.operands.index(value)] += 1
     return found
+
+
+def _ready(ops: Iterable[Op]) -> Iterator[Value]:
+    """The results of waits that spare only newer products, in ops that run one after another."""
+    issued, count = dict[Value, int](), 0
+    for op in ops:
+        if _is_product(op.form):
+            count += 1
+            issued |= dict.fromkeys(op.results, count)
+        elif isinstance(wait := op.form.meaning, Await) and wait.queue is Queue.DOTS:
+            done = 0 if wait.pending is None else count - wait.pending
+            pairs = zip(op.operands, op.results, strict=False)
+            yield from (result for value, result in pairs if issued.get(value, count + 1) <= done)
 
 
 def _places(graphs: Iterable[ControlGraph], numbers: dict[Op, int]) -> dict[Op, frozenset[int]]:

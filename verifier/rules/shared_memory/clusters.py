@@ -25,7 +25,9 @@ from verifier.rules.shared_memory.events import (
     Event,
     Fact,
     Facts,
+    Stage,
     after_queues,
+    events_of,
 )
 from verifier.rules.shared_memory.extents import Memory, common_address
 
@@ -42,13 +44,19 @@ class ClusterRaces(Check):
     """No conflict is sure. That of an access with itself says that its target may have ended.
 
     How the CTAs take turns on one buffer, through mbarriers, is not this check's concern. But a
-    thread's access is followed by a wait on some mbarrier before the turn of another CTA's engine.
+    thread's access is followed by a wait on an mbarrier that another CTA signals, before the turn
+    of that CTA's engine.
     """
+
+    def run(self, stages: list[Stage]) -> list[Conflict]:
+        accesses = (access for event in events_of(stages) for access in event.accesses)
+        self._signalled = {x.view.allocation for x in accesses if x.use.is_mbarrier and _crosses(x)}
+        return super().run(stages)
 
     def step(self, facts: Facts, event: Event) -> Facts:
         if part := event.conduct.cluster:
             facts = frozenset(kept for fact in facts if (kept := _after(part, fact)))
-        if event.conduct.wait and event.conduct.wait.queue is SIGNALLED:
+        if event.conduct.wait and any(x.view.allocation in self._signalled for x in event.accesses):
             facts = frozenset(fact._replace(is_sure=False) for fact in facts)
         for access in event.accesses:
             for earlier, has_waited in {(fact.access, not fact.is_sure) for fact in facts}:
