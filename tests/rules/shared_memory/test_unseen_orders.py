@@ -256,10 +256,19 @@ def test_a_function_with_too_many_paths_is_not_taken_to_keep_its_fences(values, 
     ("fill", "verdict"),
     [
         ("%b = ttg.local_alloc %two : (TWO) -> ROW", "proved"),
-        (f"{ROW.replace('%a', '%b')}\n{store('two', '%b')}", "unknown"),
+        (f"{ROW.replace('%a', '%b')}\n{store('two', '%b')}", "not-covered"),
     ],
 )
 def test_a_pass_is_not_refuted_for_the_accesses_to_a_buffer_that_it_adds(values, fill, verdict):
     kept, used = (ROW, store("one", "%a"), BARRIER, READ, OUTPUT), OUTPUT.replace("%x", "%y")
     before = module(*kept, "%y = ttg.convert_layout %two : TWO -> FOUR", used)
-    assert values(before, module(*kept, fill, load("%y", "%b", "four"), used)) == verdict
+    after = module(*kept, fill, load("%y", "%b", "four"), used)
+    assert values(before, after, ["cse"]) == verdict
+    assert values(before, after) == "unknown"
+
+
+def test_a_fenced_copy_does_not_excuse_the_buffer_that_lost_its_fence(values):
+    copy = (line.replace("%s", "%t") for line in (STAGE, FILL, FENCE))
+    filled = "%s = ttg.local_alloc %tile : (TILE) -> STAGE"
+    after = module(*copy, "%u = ttg.local_load %t : STAGE -> TILE", filled, DOT)
+    assert values(FENCED, after) == "unknown"

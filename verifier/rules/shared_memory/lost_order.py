@@ -91,7 +91,9 @@ def lost_order(
         if not is_scheduler:
             gained = _unmatched(rule, check_of(rule, before), old, new, on_old_buffers)
             on_added = [each for each in found if _is_local(each) and each not in on_old_buffers]
-            gained += _on_unfenced_types(rule, old, new, on_added)
+            # In a log, the passes that add their fences are checked. A pair stops short of those.
+            is_pair = context.pass_name is None
+            gained += on_added if is_pair else _on_unfenced_types(rule, old, new, on_added)
             doubtful |= _once_fenced(rule, old, gained)
         if context.pass_name:  # a later pass adds the barriers of tensor memory
             lost -= {kind_of(x) for x in found if x.second.view.allocation.memory is Memory.TENSOR}
