@@ -533,13 +533,15 @@ HUNTED_BUGS = (
         " kernel's `wgmma`s. So on an H100 with the code of 3.6.0, none of 20 runs was wrong",
     ),
     _bug(
-        "reshape-across-cta-split",
-        "the compiler aborts on a reshape of a padded buffer that puts the split over the CTAs in"
-        " the middle of an axis",
+        "layout-does-not-factor",
+        "the compiler aborts when it asks how a layout is split over the CTAs, if the split lies in"
+        " the middle of an axis. A reshape of a padded buffer makes such a layout; on gfx1250, the"
+        " lowering of an atomic asks it of a linear one",
         _FRONT_END,
         "3.9",
-        "split the buffer along its first axis",
+        "give the CTAs the highest bits of an axis; here, split the buffer along its first",
         complaint="layout must factor into CTA and CGA layouts",
+        other_passes=(_LOWERING,),
     ),
     _bug(
         "mfma-larger-than-tile",
