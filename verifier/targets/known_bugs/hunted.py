@@ -362,11 +362,13 @@ HUNTED_BUGS = (
     _bug(
         "wait-before-its-barrier",
         "an `if` that reads the accumulator ahead of the MMA gets a wait on a barrier and on"
-        " operands that are defined after it, so the compile fails",
+        " operands that are defined after it, so the compile fails. In a specialised loop,"
+        " `insert-tmem-aref` aborts on it",
         "tritongpu-pipeline",
         "3.7",
         _ONE_STAGE,
-        complaint=r"operand #\d+ does not dominate this use",
+        complaint=r"operand #\d+ does not dominate this use|tokArg.hasOneUse",
+        other_passes=("insert-tmem-aref",),
     ),
     _bug(
         "accumulator-not-carried",
