@@ -362,11 +362,13 @@ HUNTED_BUGS = (
     _bug(
         "wait-before-its-barrier",
         "an `if` that reads the accumulator ahead of the MMA gets a wait on a barrier and on"
-        " operands that are defined after it, so the compile fails",
+        " operands that are defined after it, so the compile fails. In a specialised loop,"
+        " `insert-tmem-aref` aborts on it",
         "tritongpu-pipeline",
         "3.7",
         _ONE_STAGE,
-        complaint=r"operand #\d+ does not dominate this use",
+        complaint=r"operand #\d+ does not dominate this use|tokArg.hasOneUse",
+        other_passes=("insert-tmem-aref",),
     ),
     _bug(
         "accumulator-not-carried",
@@ -533,13 +535,15 @@ HUNTED_BUGS = (
         " kernel's `wgmma`s. So on an H100 with the code of 3.6.0, none of 20 runs was wrong",
     ),
     _bug(
-        "reshape-across-cta-split",
-        "the compiler aborts on a reshape of a padded buffer that puts the split over the CTAs in"
-        " the middle of an axis",
+        "layout-does-not-factor",
+        "the compiler aborts when it asks how a layout is split over the CTAs, if the split lies in"
+        " the middle of an axis. A reshape of a padded buffer makes such a layout; on gfx1250, the"
+        " lowering of an atomic asks it of a linear one",
         _FRONT_END,
         "3.9",
-        "split the buffer along its first axis",
+        "give the CTAs the highest bits of an axis; here, split the buffer along its first",
         complaint="layout must factor into CTA and CGA layouts",
+        other_passes=(_LOWERING,),
     ),
     _bug(
         "mfma-larger-than-tile",
