@@ -1,4 +1,4 @@
-"""Right kernels for which passes derive claims: `python claim_kernels.py TARGET [NAME...]`.
+"""Kernels for which passes derive claims: `python claim_kernels.py TARGET [NAME...]`.
 
 TARGET is such as `gfx942` or `90`. With `gfx942-large`, no buffer is promised to be under 2 GiB.
 """
@@ -9,6 +9,15 @@ import sys
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
+
+
+@triton.jit
+def late_remainder(X, O, I, n, m):
+    """Unlike the others, it gets a false claim: from trip 41 on, a dividend is negative."""
+    columns, total = tl.arange(0, 2048), tl.zeros([2048], tl.float32)
+    for i in range(0, n):
+        total += tl.load(X + 4096 + (columns + 320 - i * 8) % 4096)
+    tl.store(O + columns, total)
 
 
 @triton.jit

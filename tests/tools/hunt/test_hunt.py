@@ -18,7 +18,7 @@ from verifier.tools.hunt.compiling import Triton, close_servers
 from verifier.tools.hunt.kernels import Kernel, Statement
 from verifier.tools.hunt.ledger import opened
 from verifier.tools.hunt.session import Specimen
-from verifier.tools.hunt.trials import Cause, Kind, cause_of, try_kernel
+from verifier.tools.hunt.trials import Cause, Kind, cause_of, try_kernel, try_patiently
 from verifier.tools.reduce.slicing import Slicer
 
 SEED, TARGET, KERNELS = 108, "hip:gfx942", 5
@@ -198,6 +198,13 @@ def test_a_compiler_that_dies_or_meets_a_limit_is_a_finding(triton, statement, k
     assert (cause.kind, wording in cause.wording) == (kind, True)
     assert wording in write_up(Specimen(kernel, cause, trial.log), api.Options())["report.md"]
     assert try_kernel(triton, with_stage("0"), api.Options()).outcome == "proved"
+
+
+def test_a_compile_that_is_only_slow_is_no_hang(triton):
+    clock = "__import__('time').process_time"
+    slow = with_stage(f"all(iter(lambda: {clock}() < {triton.seconds + 1.5}, False))")
+    assert [cause.kind for cause in try_kernel(triton, slow, api.Options()).causes] == [Kind.HANG]
+    assert try_patiently(triton, slow, api.Options()).outcome == "proved"
 
 
 def test_time_that_goes_into_printing_the_lowered_code_is_no_hang(triton):

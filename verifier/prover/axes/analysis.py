@@ -288,6 +288,9 @@ class AxisAnalysis:
         for function in self.graph.entries_reaching(question.op):
             if promises is None or function in promises.graph.entries:
                 found = refutation(question, inference, function, candidates(function), promises)
+                if not found and model is not None:  # its fault may lie in a late iteration
+                    solved = islice(candidates(function), 1)
+                    found = refutation(question, inference, function, solved, promises, True)
                 if found:
                     return found
         return None

@@ -48,7 +48,8 @@ class _EndError(Exception):
 class IntegerRun:
     """One execution of a function's integer and pointer ops.
 
-    `visit` is called after each op, but before one that has regions or calls a function.
+    `visit` is called after each op, but before one that has regions or calls a function. Unless the
+    run `is_long`, it leaves each loop early, so as to reach what follows.
 
     is_defined:  no assume was false, and nothing was divided by zero
     keeps_hints: no hint was broken
@@ -57,8 +58,13 @@ class IntegerRun:
     """
 
     def __init__(
-        self, inference: Inference, inputs: Inputs, visit: Callable[[IntegerRun, Op], None]
+        self,
+        inference: Inference,
+        inputs: Inputs,
+        visit: Callable[[IntegerRun, Op], None],
+        is_long: bool = False,
     ) -> None:
+        self._most_iterations = _MOST_OPS if is_long else _MOST_ITERATIONS
         self.graph, self.inputs = inference.graph, inputs
         self.is_defined = self.keeps_hints = self.is_complete = True
         self.iterations: dict[int, int] = {}
@@ -249,7 +255,7 @@ class IntegerRun:
             return self._left_out(op)
         carried = operands[3:]
         for iteration, counter in enumerate(range(lower, upper, step)):
-            if iteration == _MOST_ITERATIONS:
+            if iteration == self._most_iterations:
                 carried = self._left_out(op)
                 break
             self.iterations[op.line] = iteration
@@ -259,7 +265,7 @@ class IntegerRun:
         return carried
 
     def _while(self, op: Op, carried: list[Numbers]) -> list[Numbers]:
-        for iteration in range(_MOST_ITERATIONS):
+        for iteration in range(self._most_iterations):
             self.iterations[op.line] = iteration
             self._bind(op.regions[0][0].arguments, carried)
             test, *carried = self._region(op.regions[0]) or [NOT_KNOWN]

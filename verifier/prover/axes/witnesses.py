@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -36,12 +37,15 @@ def refutation(
     function: str,
     candidates: Iterable[Inputs],
     promises: Inference | None,
+    is_long: bool = False,
 ) -> Decision | None:
     """A witness must keep the hints and assumes of `promises`, or else of the module itself."""
-    met_before = dict(question.met_before)
+    met_before = defaultdict(list)
+    for op, requirement in question.met_before:
+        met_before[op].append(requirement)
 
     def visit_before(run: IntegerRun, op: Op) -> None:
-        if op in met_before and run.breaks(met_before[op]):
+        if any(map(run.breaks, met_before.get(op, ()))):
             run.is_defined = False
 
     for inputs in candidates:
@@ -53,9 +57,11 @@ def refutation(
                     breaches.append(Breach(requirement, found, dict(run.iterations)))
                     return
 
-        run = IntegerRun(inference, inputs, visit).start(function)
+        run = IntegerRun(inference, inputs, visit, is_long).start(function)
         if breaches and promises:
             run = IntegerRun(promises, inputs, visit_before).start(function)
+            if run.is_defined and not run.is_complete and met_before:
+                run = IntegerRun(promises, inputs, visit_before, is_long=True).start(function)
         if breaches and run.is_defined and run.keeps_hints:
             witness = witness_of(question, breaches[0], inference.graph, function, inputs)
             return Decision(Verdict.REFUTED, breaches[0].requirement.fault, witness=witness)

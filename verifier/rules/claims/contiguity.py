@@ -35,6 +35,13 @@ def check_contiguity(module: Module, context: Context) -> Iterator[Finding]:
         forms = forms_that(Carries.CONTIGUITY, checker.module)
         earlier = _SETTLED.get(checker.before, {}) if checker.before else {}
         settled = _SETTLED[checker.module] = {}
+        # An input that breaks an open claim of the before shows no fault of this pass.
+        open_claims = tuple(
+            (old.op, each)
+            for requirements, old in earlier.items()
+            if old.decision and old.decision.verdict is Verdict.UNKNOWN
+            for each in requirements
+        )
         for op in (op for op in checker.module.ops if op.form in forms):
             claim = f"this access has a contiguity of {op.form.attributes['contiguity']}"
             question = _question(checker, op)
@@ -52,7 +59,7 @@ def check_contiguity(module: Module, context: Context) -> Iterator[Finding]:
             elif checker.before is None and _takes_tensors(checker, question):
                 settled[question.requirements] = _Settled(op, None)
             else:
-                decision = checker.analysis.decide(question)
+                decision = checker.analysis.decide(question._replace(met_before=open_claims))
                 settled[question.requirements] = _Settled(op, decision)
                 yield from _report(checker, op, claim, decision)
 

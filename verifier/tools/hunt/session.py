@@ -21,7 +21,7 @@ from verifier.tools.hunt.kernels import Kernel
 from verifier.tools.hunt.ledger import Group, HuntFolder, Ledger
 from verifier.tools.hunt.shrinking import shrink
 from verifier.tools.hunt.steering import Steering
-from verifier.tools.hunt.trials import LOG, Cause, Trial, cause_of, try_kernel
+from verifier.tools.hunt.trials import LOG, Cause, Trial, cause_of, try_patiently
 
 KERNEL = "kernel.py"
 _OTHERS_KEPT = 3
@@ -91,7 +91,7 @@ class Session:
             elif not is_over and (weights := self._steering.weights_for(number)) is not None:
                 target = plan.targets[number % len(plan.targets)]
                 kernel = generate(Random(f"{self._ledger.seed} {number}"), target, weights)
-                task = Task(KERNEL, None, partial(try_kernel, plan.triton, kernel, plan.options))
+                task = Task(KERNEL, None, partial(try_patiently, plan.triton, kernel, plan.options))
                 batch.add(task, partial(self._file_trial, number, kernel))
                 number += 1
             elif self._steering.kernels < number or self._write_ups_due:

@@ -19,6 +19,7 @@ from verifier.tools.hunt.compiling import Triton
 from verifier.tools.hunt.kernels import Kernel
 
 LOG = "compile.log"
+_PATIENCE = 5
 # A line of the compiler's own source is not incidental: it tells two causes apart.
 _INCIDENTAL = re.compile(
     r"\S*/|%[\w$.#-]+|\b0x\w+|\[[^]]*\]|\w+<.*>|(?<![A-Za-z\d])(?<!\.cpp:)(?<!\.h:)-?\d+"
@@ -86,6 +87,16 @@ def try_kernel(triton: Triton, kernel: Kernel, options: Options) -> Trial:
         trial.log = compiled.log if trial.causes else ""
     trial.seconds = compiled.seconds + time.thread_time() - start
     return trial
+
+
+def try_patiently(triton: Triton, kernel: Kernel, options: Options) -> Trial:
+    """A compile that meets its limit may only be slow. Unless it is a known hang, it gets more."""
+    trial = try_kernel(triton, kernel, options)
+    if not any(cause.kind is Kind.HANG and not cause.known_bug for cause in trial.causes):
+        return trial
+    again = try_kernel(triton._replace(seconds=triton.seconds * _PATIENCE), kernel, options)
+    again.seconds += trial.seconds
+    return again
 
 
 def cause_of(finding: Finding, ending: str = "") -> Cause:
