@@ -15,7 +15,7 @@ from triton.backends.compiler import GPUTarget
 def late_remainder(X, O, I, n, m):
     """Unlike the others, it gets a false claim: from trip 41 on, a dividend is negative."""
     columns, total = tl.arange(0, 2048), tl.zeros([2048], tl.float32)
-    for i in range(0, n):
+    for i in range(n):
         total += tl.load(X + 4096 + (columns + 320 - i * 8) % 4096)
     tl.store(O + columns, total)
 
