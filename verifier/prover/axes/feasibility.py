@@ -177,7 +177,7 @@ class Feasibility:
             facts.append(translator.is_met(requirement, some))
             is_reached.append(translator.is_used(requirement))
         # Z3 is slow on the products in an address, and nearly any small input will do for those.
-        small = [z3.ULE(value, _SMALL) for value in translator.inputs.values() if value.size() > 8]
+        small = translator.inputs_within(0, _SMALL)
         outcome = self._solver.refute("some-input", *is_reached, *small, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS or not outcome.value(z3.And(facts)):
             outcome = self._solver.refute("some-input", *is_reached, *facts, logic="QF_UFBV")

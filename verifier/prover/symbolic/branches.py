@@ -28,7 +28,8 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
     """What the region yields."""
     # Triton's front end puts a block that nothing reaches after each function's return.
     entry = region[0]
-    if (len(region) == 1 or entry.ops) and not (entry.ops and entry.ops[-1].successors):
+    runs_alone = not entry.ops[-1].successors if entry.ops else len(region) == 1
+    if runs_alone:
         return run.block(entry, arguments)
     graph, guard = _Graph(run, region), run.guard
     if graph.has_two_entries():
