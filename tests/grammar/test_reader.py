@@ -264,3 +264,13 @@ def test_the_triton_gpu_dialect_is_too_old(verify_text, start):
 def test_a_path_may_name_the_old_dialect(verify_text):
     text = "\n".join(CROWDED).replace("module {.py", "triton_gpu.py")
     assert verify_text(text)["verdict"] == "proved"
+
+
+def test_a_stray_byte_differs_from_the_text_that_stands_for_it(verify_pair):
+    def printing(text):
+        op = f'tt.print "{text}" {{hex = false, isSigned = array<i32: 1>}} : %n : i32'
+        return f"module {{\n  tt.func public @f(%n: i32) {{\n    {op}\n    tt.return\n  }}\n}}\n"
+
+    byte, spelt = printing(r"\80"), printing(r"\EF\BF\BD80")
+    assert verify_pair(byte, spelt)["verdict"] == "refuted"
+    assert verify_pair(spelt, spelt)["verdict"] == "proved"

@@ -80,7 +80,7 @@ def test_what_counts_as_a_name(code, names):
         ("tritonintelgpu-remove-layout-conversions", Role.LAYOUT),
         ("tritongpu-optimize-dot-operands", Role.LAYOUT | Role.NESTS_CLEANUP),
         ("tritonamdgpu-optimize-dot-operands", Role.LAYOUT),
-        ("convert-triton-amdgpu-to-llvm", Role.LOWERING),
+        ("convert-triton-amdgpu-to-llvm", Role.CONVERSION | Role.LOWERING),
         ("tritonamdgpu-canonicalize-pointers", Role.SPLITS_POINTERS),
         ("gluon-canonicalize", Role(0)),
         ("", Role(0)),

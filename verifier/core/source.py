@@ -12,6 +12,7 @@ _LOCATION_ALIAS = re.compile(r"^[ \t]*(#[\w$]+) *= *loc\((.*)\)[ \t]*$", re.MULT
 _PLACE_OR_ALIAS = re.compile(rf"({STRING})(?::(\d+):(\d+))?|(#[\w$]+)")
 _TRITON_LIBRARY = re.compile(r"(^|/)triton/(experimental/gluon/)?language/")
 _STRAY_BYTES = {0xDC00 + byte: f"\ufffd{byte:02X}" for byte in range(0x80, 0x100)}
+_STRAY_BYTES[0xFFFD] = "\ufffd\ufffd"  # or a real one, before two digits, would read as a byte
 _MOST_FRAMES = 200  # the innermost come first
 
 
