@@ -54,9 +54,15 @@ def print_ptx(name, adds_unwatched_pass=""):
     print(kernels.compiled(name).asm["ptx"])
 
 
-def fail_below_the_lowering():
-    """This conversion fails for want of a target."""
-    passes.llvmir.add_di_scope = lambda pm: passes.ttir.add_convert_to_ttgpuir(pm, "", 4, 32, 1)
+def fail_below_the_lowering(only_once=""):
+    add_di_scope = passes.llvmir.add_di_scope
+
+    def add_failing_pass(manager):
+        passes.ttir.add_convert_to_ttgpuir(manager, "", 4, 32, 1)  # it lacks a target
+        if only_once:
+            passes.llvmir.add_di_scope = add_di_scope
+
+    passes.llvmir.add_di_scope = add_failing_pass
     try:
         kernels.build("add")
     except RuntimeError as error:

@@ -151,6 +151,11 @@ def test_a_pass_that_fails_below_the_lowering_is_named(run, triton_python):
     )
 
 
+def test_a_failure_below_the_lowering_counts_though_it_does_not_recur(run, triton_python):
+    report = run(triton_python, "-m", "stages", "fail_below_the_lowering", "once")
+    assert (report["verdict"], rules_of(report)) == ("unknown", ["compile-failed"])
+
+
 @pytest.mark.parametrize(
     "pool",
     [

@@ -117,8 +117,10 @@ class Recorder:
             return self._record(compile_, recording)
         finally:
             if recording.fails_unseen:  # only a whole log shows which pass failed, and on what
+                again = Recording(describe, is_whole=True)
+                again.outcome = FAILED  # even if the pass does not fail this time
                 with contextlib.suppress(Exception):
-                    self._record(compile_, Recording(describe, is_whole=True))
+                    self._record(compile_, again)
 
     def _record(self, compile_: Callable[[], Any], recording: Recording) -> Any:
         outer, self.thread.recording = self.recording, recording
