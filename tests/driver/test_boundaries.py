@@ -73,6 +73,7 @@ UNCHECKED = {
 def test_a_gluon_compile_is_not_the_output_of_one_that_died(verify_text, last, is_blamed):
     report = verify_text(dump("Before", last, 1) + dump("Before", "gluon-inline", 2))
     assert blamed(report) == [("refuted", last)] * is_blamed
+    assert runs(report) == [(last, "refuted" if is_blamed else "not-covered")]
 
 
 @pytest.mark.parametrize("way", UNCHECKED)

@@ -51,7 +51,7 @@ def check_ending(recorder: PassRecorder) -> None:
         )
     elif last.kind == "before" and Role.LAYOUT in roles_of(last.name):
         recorder.lacks(output_missing, last)
-    elif last.kind == "before" and Role.LOWERING in roles_of(last.name):
+    elif last.kind == "before" and roles_of(last.name) & (Role.LOWERING | Role.CONVERSION):
         recorder.record(last, "its output is not in the log")
     elif last.is_lowered:
         report.skipped["what follows a compile's lowering to LLVM"] += 1

@@ -37,6 +37,7 @@ class Role(Flag):
     # Where it stands in a compile.
     STARTS_COMPILE = auto()  # the first pass of a compile
     FOLLOWS_FLATTENING = auto()  # also runs right after FLATTENS_LOOPS, where it starts no compile
+    CONVERSION = auto()  # from one dialect to another; no stage of a compile ends with one
     ASSIGNS_LAYOUTS = auto()  # turns TTIR into TTGIR, once in a compile
     FLATTENS_LOOPS = auto()  # turns loops into plain branches
     LOWERING = auto()  # to LLVM: the last pass in scope

@@ -12,6 +12,7 @@ TRITON = register(
             "inline": Role.STARTS_COMPILE,
             "gluon-inline": Role.STARTS_COMPILE | Role.FOLLOWS_FLATTENING,
             "canonicalize": Role.CLEANUP,
+            "convert-*": Role.CONVERSION,
             "*convert-triton-to-tritongpu": Role.LAYOUT | Role.ASSIGNS_LAYOUTS,
             "*tritongpu-coalesce": Role.LAYOUT,
             "*-layout-conversions": Role.LAYOUT,
