@@ -18,6 +18,9 @@ from verifier.grammar.logs.boundaries import shows_override
 from verifier.grammar.logs.sections import Section
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
+from verifier.rules.registry import ESTABLISHED_BY
+from verifier.rules.shared_memory.rule import LOST_ORDER
+from verifier.targets import roles_of
 
 
 def across_stage_end(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
@@ -42,7 +45,7 @@ def across_stage_end(recorder: PassRecorder, module: Module, header: Section) ->
 
 
 def across_restart(recorder: PassRecorder, module: Module, header: Section) -> Comparison | str:
-    """The outcome of a run whose output may be the next part of a `-split-input-file`."""
+    """The outcome of a run whose output may be the next compile, or part of a split file."""
     if header.name not in recorder.options.passes:
         recorder.history.start(module)
         return "it was not selected"
@@ -52,9 +55,13 @@ def across_restart(recorder: PassRecorder, module: Module, header: Section) -> C
     findings[first_new:] = [
         replace(f, pass_name=None, before=None)
         for f in findings[first_new:]
-        if f.rule not in value_rules
+        if f.rule not in (*value_rules, LOST_ORDER)
     ]
-    if comparison.values in (Values.PROVED, Values.UNCHANGED) or not comparison.selected:
+    if not comparison.selected:
+        return comparison
+    if comparison.values in (Values.PROVED, Values.UNCHANGED):
+        if any(role & roles_of(header.name) for role in ESTABLISHED_BY.values()):
+            return "the next snapshot may not be its output, so what it must add is not checked"
         return comparison
     differ = comparison.values is Values.REFUTED and bool(value_rules)
     return recorder.undecided(

@@ -47,6 +47,7 @@ class LogChecker:
         self._first = next(iter(dumps), None)
         self._has_inner_failure = any(s.failed and s.kind == "internal" for s in compile_.sections)
         self._restarts = set() if compile_.marks_overrides else restarts(dumps)
+        self._restarts.update(dump for dump in dumps if dump.may_start_compile)
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
         self._text = self._essence = ""
 

@@ -136,13 +136,14 @@ def mentioning_overrides(refutation: Finding) -> Finding:
 
 
 def pass_or_next_part(file: str, line: int, pass_name: str, values_differ: bool) -> Finding:
-    """Why a run is not decided where the log's list of passes starts again."""
+    """Why a run is not decided where the next snapshot may be another module."""
     outcome = "differ" if values_differ else "are not proved equal"
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
-        f"the values {outcome}, but the log may start another part of a -split-input-file here:"
-        " -mlir-print-ir-before-all with -mlir-print-ir-after-all settles it",
+        f"the values {outcome}, but the log may start another compile, or another part of a"
+        " -split-input-file, here: -mlir-print-ir-before-all with -mlir-print-ir-after-all"
+        " settles it",
         file=file,
         line=line,
         pass_name=pass_name,

@@ -41,6 +41,19 @@ def shows_override(before: Source, after: Source) -> bool:
     return not all(map(_IN_CACHE.search, _locations(after) - _locations(before)))
 
 
+def has_new_source(before: Source, after: Source) -> bool | None:
+    """Whether `after` has code that no pass made of `before`. None if either has no locations.
+
+    A pass may bring in code from a file of its own, so a location counts only if `before` names its
+    file, or if the two have none in common.
+    """
+    old, new = _locations(before), _locations(after)
+    if not (old and new):
+        return None
+    files = {location.rsplit(":", 2)[0] for location in old}
+    return old.isdisjoint(new) or any(each.rsplit(":", 2)[0] in files for each in new - old)
+
+
 def restarts(dumps: list[Section]) -> set[Section]:
     """The snapshots with which the whole pipeline may start again, on another part of a file."""
     # A function pass is dumped once for each function, and parts differ in how many they have.

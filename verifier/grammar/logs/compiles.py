@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from verifier.core.configs import Config
 from verifier.core.errors import InputError
-from verifier.grammar.logs.marks import Label, label_in
+from verifier.grammar.logs.boundaries import has_new_source
+from verifier.grammar.logs.marks import LABEL, Label, label_in
 from verifier.grammar.logs.metadata import Metadata
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
@@ -16,6 +17,8 @@ from verifier.ops.families.control import MODULE, TRITON_FUNC, WARP_SPECIALIZE
 from verifier.targets import Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
+_PLACED = "ttg.shared = "  # no front end gives a module this attribute
+_UNASSIGNED = "#gluon."  # encodings that only a front end writes
 _CONTAINER = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@container\(|sym_name = "container"')
 _NESTED_MODULE = re.compile(rf'\n[ \t]+(?:module\b|"{MODULE.regex}"\()')
 
@@ -112,7 +115,9 @@ class _Grouper:
             previous = self._mark_leading_partitions(section)
         if section.kind != "internal":
             self._previous = section
-        if previous is not None and _starts_a_compile(previous, section):
+        starts = previous and _starts_a_compile(self.open.sections[0], previous, section)
+        section.may_start_compile = previous is not None and starts is None
+        if previous is not None and starts:
             self.open.in_log = section.kind != "plain"
             yield self.open
             # A tool may run any passes, and so seem to start several compiles under one label.
@@ -177,28 +182,50 @@ def _has_partitions(section: Section) -> bool:
     return WARP_SPECIALIZE.name in section.source.text
 
 
-def _starts_a_compile(previous: Section, section: Section) -> bool:
-    """Whether `section` starts the next compile. Triton prints no mark between two."""
+def _starts_a_compile(first: Section, previous: Section, section: Section) -> bool | None:
+    """Whether `section` starts the next compile, or None if the log does not show it.
+
+    Triton prints no mark between two compiles. `first` is the first dump of the current one.
+    """
     if previous.kind == "plain":
         return True
     if section.kind == "internal" or section.is_lowered:
         return False
     if previous.failed or previous.is_lowered:
         return not section.failed
-    if section.kind == "after" and previous.kind == "before":
-        return False
-    roles = roles_of(section.name)
-    if section.kind == "before" and Role.STARTS_COMPILE in roles:
-        is_flattened = Role.FLATTENS_LOOPS in roles_of(previous.name)
-        return not (is_flattened and Role.FOLLOWS_FLATTENING in roles)
     old, new = previous.source.text, section.source.text
-    if old is new or old == new:
+    if (section.kind == "after" and previous.kind == "before") or old is new or old == new:
         return False
-    if has_layouts(old) and not has_layouts(new) and "module" in new:
+    roles, earlier = roles_of(section.name), roles_of(previous.name)
+    is_first_pass = section.kind == "before" and Role.STARTS_COMPILE in roles
+    if Role.FLATTENS_LOOPS in earlier and Role.FOLLOWS_FLATTENING in roles and is_first_pass:
+        return False
+    loses_layouts = has_layouts(old) and not has_layouts(new) and "module" in new
+    if not (is_first_pass or loses_layouts or _loses_kernel(previous, section)):
+        return False
+    # These cuts hide no run: each is recorded as one that lacks its input or its output.
+    if section.kind == "after" or earlier & (Role.CONVERSION | Role.LOWERING):
         return True
-    if section.kernel is None or previous.kernel in (None, section.kernel):
+    if LABEL in old or (section.name == first.name and new == first.source.text):
+        return True
+    has_new_code = has_new_source(previous.source, section.source)
+    if has_new_code:
+        return True
+    if is_first_pass and _PLACED in new and not _loses_kernel(previous, section):
         return False
-    return f"@{previous.kernel}(" not in new and f'"{previous.kernel}"' not in new
+    is_renamed = _loses_kernel(previous, section) and _loses_kernel(section, previous)
+    is_unassigned = _UNASSIGNED in new and _UNASSIGNED not in old
+    goes_back = loses_layouts or is_unassigned or (is_renamed and has_new_code is None)
+    openings = (first.name, *(opening[0] for opening in stage_openings()))
+    may_be_first = is_first_pass or section.name in openings or previous.kind == "after"
+    return True if goes_back and may_be_first else None
+
+
+def _loses_kernel(old: Section, new: Section) -> bool:
+    """Whether `new` has a kernel, and no function with the name of `old`'s."""
+    if new.kernel is None or old.kernel in (None, new.kernel):
+        return False
+    return f"@{old.kernel}(" not in new.source.text and f'"{old.kernel}"' not in new.source.text
 
 
 def has_layouts(text: str) -> bool:

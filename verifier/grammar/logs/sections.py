@@ -68,6 +68,7 @@ class Section:
     is_lowered: bool = False
     function: str | None = None
     is_abridged: bool = False  # a lowered module so large that its body was not kept
+    may_start_compile: bool = False  # or it may be the previous pass's output: nothing shows which
 
     @property
     def is_whole(self) -> bool:
