@@ -141,8 +141,8 @@ def pass_or_next_part(file: str, line: int, pass_name: str, values_differ: bool)
     return Finding(
         VALUE_RULE,
         Verdict.UNKNOWN,
-        f"the values {outcome}, but the log may start another compile, or another part of a"
-        " -split-input-file, here: -mlir-print-ir-before-all with -mlir-print-ir-after-all"
+        f"the values {outcome}, but the log may start another part of a -split-input-file, or"
+        " another compile, here: -mlir-print-ir-before-all with -mlir-print-ir-after-all"
         " settles it",
         file=file,
         line=line,
