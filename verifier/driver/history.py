@@ -37,6 +37,7 @@ class History:
     def __init__(self, options: Options, report: Report) -> None:
         self.module: Module | None = None
         self.is_lowered_next = False
+        self.upcoming = NO_ROLE
         self._options, self._report = options, report
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
@@ -135,7 +136,7 @@ class History:
         self, pass_name: str | None, before: Module | None, allowance: Allowance
     ) -> Context:
         context = self._checker.context(pass_name, before, allowance)
-        context.established = self._established
+        context.established, context.upcoming = self._established, self.upcoming
         return context
 
     def _with_undecided(

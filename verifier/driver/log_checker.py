@@ -54,7 +54,9 @@ class LogChecker:
     def check(self) -> None:
         self._report.pass_names.update(s.name for s in self._compile.sections if s.name)
         in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), self._report)
+        upcoming = _upcoming_roles(in_scope, self._restarts)
         for step, following in zip_longest(in_scope, in_scope[1:]):
+            self._history.upcoming = upcoming.pop()
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
@@ -190,6 +192,15 @@ def _scope(snapshot: Module) -> list[str] | None:
     Without `-mlir-print-ir-module-scope`, a function pass prints only its function.
     """
     return list(snapshot.functions) if snapshot.is_implied else None
+
+
+def _upcoming_roles(in_scope: list[LogStep], restarting: set[Section]) -> list[Role]:
+    """From the last step to the first, the roles of the later passes on the same module."""
+    found = [Role(0)]
+    for step in reversed(in_scope[1:]):
+        is_cut = step.output in restarting or step.output.failed
+        found.append(Role(0) if is_cut else found[-1] | roles_of(step.pass_name))
+    return found
 
 
 def _up_to_llvm(all_steps: Iterable[LogStep]) -> list[LogStep]:

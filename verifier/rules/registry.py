@@ -42,6 +42,7 @@ class Context:
     skipped: Counter[str] = field(default_factory=Counter)
     assumptions: Assumptions = field(default_factory=Assumptions)
     established: Role = NO_ROLE
+    upcoming: Role = NO_ROLE  # the roles of the later passes whose runs the log has
     undecided: list[Finding] = field(default_factory=list)
     is_lowering_input: bool = False  # of a module that no pass of the log made
     compares_values: bool = False

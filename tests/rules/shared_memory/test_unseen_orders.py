@@ -1,7 +1,7 @@
 """Rewrites that keep every value, and break an order or a placement that terms do not show."""
 
 import pytest
-from buffer_programs import ALLOCATE, MEMBAR, allocate, kernel, load, store
+from buffer_programs import ALLOCATE, FENCES, MEMBAR, allocate, kernel, load, store
 from tiny_logs import under
 
 BARRIER, FENCE = "ttg.barrier local", "ttng.fence_async_shared {bCluster = false}"
@@ -172,6 +172,54 @@ ATOMIC = "%o = tt.atomic_rmw fadd, acq_rel, gpu, %pointers, %four : (POINTERS, F
 OWN_WAIT = f"{allocate('%k', 16400, 'MBARRIER')}\nttng.init_barrier %k, 1 : MBARRIER\n{BARRIER}\nttng.wait_barrier %k, %c1 : MBARRIER"
 STORED = allocate("%a", 0), store("one", "%a")
 
+
+def trip(name, stored, between=""):
+    """A round trip through a buffer of its own, whose result is loaded as a FOUR."""
+    buffer = f"{name}_buffer"
+    return ROW.replace("%a", buffer), store(stored, buffer), between, load(name, buffer, "four")
+
+
+def trips(*lines):
+    return module(*lines, OUTPUT, OUTPUT.replace("%x", "%y"))
+
+
+def round_a(barrier, functions=""):
+    """The before has this between a store and a load, and the wrong after has it below both."""
+    first = ROW, store("one", "%a")
+    orders = (*first, barrier, READ, OUTPUT), (*first, READ, barrier, OUTPUT)
+    return twins(*(module(*lines, functions=functions) for lines in orders))
+
+
+def in_a_loop(bound):
+    loop = f"scf.for %i = %c0 to {bound} step %c1 : i32 {{\n{FENCE}\n}}"
+    return module(STAGE, FILL, "%less = arith.subi %n, %c1 : i32", loop, when("%some", DOT))
+
+
+def carried_guard(step):
+    head = "%r = scf.for %i = %c0 to %n step %c1 iter_args(%k = %c0) -> (i32) : i32 {"
+    test = f"%odd = arith.trunci %k : i32 to i1\n%next = arith.addi %k, {step} : i32"
+    body = FILL, when("%odd", FENCE), DOT, "scf.yield %next : i32\n}"
+    return module("%unused = arith.addi %c1, %c2 : i32", STAGE, head, test, *body)
+
+
+def converted(tensor):
+    value = f"%v = ttg.convert_layout %four : FOUR -> {tensor.upper()}"
+    stored = f"ttg.local_store %v, %a : {tensor.upper()} -> ROW"
+    racy = when("%some", store("one", "%b"), load("%y", "%b", "four"), show("%y", "FOUR"))
+    return module(allocate("%a", 0), allocate("%b", 2048), racy, value, stored, READ, OUTPUT)
+
+
+def reused(offset):
+    second = allocate("%b", offset), store("one", "%b"), BARRIER, load("%y", "%b", "four")
+    return trips(*STORED, BARRIER, READ, *second)
+
+
+ASSEMBLY = '%o = tt.elementwise_inline_asm "bar.sync 0;" {constraints = "=r", packed_element = 1 : i32, pure = false} -> i32'
+SWITCH = "%at = arith.index_cast %n : i32 to index\nscf.index_switch %at\ndefault {{\n{}\nscf.yield\n}}".format
+FILLED = "%s = ttg.local_alloc %tile : (TILE) -> STAGE"
+DECOY = (STAGE.replace("%s", "%t"), FILL.replace("%s", "%t"), FENCE, DOT.replace("%s", "%t").replace("%d", "%e").replace("%z", "%w").rpartition("\n")[0])  # fmt: skip
+RACY = trip("%y", "one")
+
 # Each has a before, a right after, a wrong after, and the passes up to the one that ran.
 CASES = {
     "a scheduler drops a fence": twins(SENDS, SENDS.replace(FENCE, ""), "tritongpu-reorder-instructions"),
@@ -206,16 +254,29 @@ CASES = {
     "a multicast overwrites what a CTA still reads": (*(multicast(None, x) for x in ("", CLUSTER, BARRIER)), (MEMBAR,)),
     "a wait within the CTA is taken for a cluster barrier": (*(multicast(None, f"{OWN_WAIT}\n{x}") for x in ("", CLUSTER, BARRIER)), (MEMBAR,)),
     "a sum over CTAs is overwritten": (*map(summed, ("", CLUSTER, BARRIER)), (MEMBAR,)),
+    "a round trip takes another's barrier": twins(trips(*trip("%x", "one", BARRIER), *trip("%y", "four")), trips(*trip("%y", "four", BARRIER), *trip("%x", "one"))),
+    "a barrier rises, and another is added": twins(trips(*trip("%x", "one", BARRIER), *RACY), trips(BARRIER, *trip("%x", "one"), *trip("%y", "one", BARRIER)), "cse"),
+    "a dead copy keeps the fence": twins(FENCED, module(*DECOY, FILLED, DOT), "cse"),
+    "a load passes a bare barrier": round_a("rocdl.s.barrier"),
+    "a load passes an unknown op": round_a('"made.up"() : () -> ()'),
+    "a load passes assembly": round_a(ASSEMBLY),
+    "a load passes an external call": round_a("tt.call @sync() : () -> ()", "\ntt.func private @sync()"),
+    "a load passes a call": round_a("tt.call @sync() : () -> ()", f"\ntt.func private @sync() {{\n{BARRIER}\ntt.return\n}}"),
+    "a load passes a barrier in a switch": idle_twins(*round_a(SWITCH(BARRIER))[::2][:2]),
+    "the loop round a fence gets another bound": twins(in_a_loop("%n"), in_a_loop("%less"), "cse"),
+    "the guard of a fence gets another step": twins(carried_guard("%c1"), carried_guard("%c2"), "cse"),
+    "a race elsewhere excuses a new layout": twins(converted("four"), converted("one")),
+    "new offsets in a log that starts with offsets": (*map(reused, (2048, 4096, 0)), ("cse",)),
 }  # fmt: skip
 
 
 @pytest.fixture
 def values(verify_pair, verify_text):
-    def run(before, after, passes=()):
+    def run(before, after, passes=(), later=()):
         log = "".join(under("Before", name, before) for name in passes)
-        log += under("Before", "symbol-dce", after)
+        log += "".join(under("Before", name, after) for name in (*later, "symbol-dce"))
         report = verify_text(log) if passes else verify_pair(before, after)
-        return report["passes"][-1]["values"]
+        return report["passes"][-1 - len(later)]["values"]
 
     return run
 
@@ -253,17 +314,18 @@ def test_a_function_with_too_many_paths_is_not_taken_to_keep_its_fences(values, 
 
 
 @pytest.mark.parametrize(
-    ("fill", "verdict"),
+    "fill",
     [
-        ("%b = ttg.local_alloc %two : (TWO) -> ROW", "proved"),
-        (f"{ROW.replace('%a', '%b')}\n{store('two', '%b')}", "not-covered"),
+        "%b = ttg.local_alloc %two : (TWO) -> ROW",
+        f"{ROW.replace('%a', '%b')}\n{store('two', '%b')}",
     ],
 )
-def test_a_pass_is_not_refuted_for_the_accesses_to_a_buffer_that_it_adds(values, fill, verdict):
+def test_a_pass_is_not_refuted_for_the_accesses_to_a_buffer_that_it_adds(values, fill):
     kept, used = (ROW, store("one", "%a"), BARRIER, READ, OUTPUT), OUTPUT.replace("%x", "%y")
     before = module(*kept, "%y = ttg.convert_layout %two : TWO -> FOUR", used)
     after = module(*kept, fill, load("%y", "%b", "four"), used)
-    assert values(before, after, ["cse"]) == verdict
+    assert values(before, after, ["cse"]) == "not-covered"
+    assert values(before, after, ["cse"], [MEMBAR]) == "proved"
     assert values(before, after) == "unknown"
 
 
@@ -272,3 +334,22 @@ def test_a_fenced_copy_does_not_excuse_the_buffer_that_lost_its_fence(values):
     filled = "%s = ttg.local_alloc %tile : (TILE) -> STAGE"
     after = module(*copy, "%u = ttg.local_load %t : STAGE -> TILE", filled, DOT)
     assert values(FENCED, after) == "unknown"
+
+
+def test_only_a_later_pass_on_the_same_module_answers_for_a_lost_fence(verify_text):
+    wrong = GUARDED.replace("if %some", "if %many", 1)
+    fixed = wrong.replace("    scf.if", f"{FENCE}\nscf.if", 1)
+
+    def outcome(*later, name="tritongpu-reorder-instructions"):
+        log = under("Before", name, GUARDED)
+        log += "".join(under("Before", name, text) for name, text in later)
+        report = verify_text(log)
+        return report["passes"][0]["values"], report["verdict"]
+
+    assert outcome((FENCES, wrong), ("sccp", fixed)) == ("proved", "proved")
+    assert outcome((FENCES, wrong), ("sccp", fixed), name="cse") == ("refuted", "refuted")
+    assert outcome((FENCES, wrong), ("sccp", wrong))[1] == "refuted"
+    assert outcome((FENCES, wrong))[0] == "not-covered"
+    assert outcome((MEMBAR, wrong), ("sccp", wrong))[0] == "not-covered"
+    next_compile = ("sccp", wrong), ("inline", FENCED), (FENCES, FENCED), ("sccp", FENCED)
+    assert outcome(*next_compile)[0] == "not-covered"

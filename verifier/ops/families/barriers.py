@@ -20,6 +20,7 @@ from verifier.ops.spec import AS_IF_UNKNOWN, Effect, integer, op
 
 _LOCAL_BIT, _GLOBAL_BITS = 1, 6
 _SHIFTS_WARPS = Conduct(shifts_warps=True)
+_MAY_ORDER = Conduct(may_order=True)  # a bare barrier orders what a wait above it has completed
 _ARRIVES = Cluster.RELEASES | Cluster.ARRIVES
 
 
@@ -60,7 +61,7 @@ op(
     conduct=lambda form: Conduct(completes=str(form.attributes.get("kind"))),
 )
 op("rocdl.sched.barrier s.setprio", meaning=Fence(), effect=Effect.LOCAL)
-op("rocdl.s.barrier", meaning=Fence(joins_threads=True), **AS_IF_UNKNOWN)
+op("rocdl.s.barrier", meaning=Fence(joins_threads=True), conduct=_MAY_ORDER, **AS_IF_UNKNOWN)
 op("rocdl.sched.group.barrier", meaning=Fence(), **AS_IF_UNKNOWN)
 op("amdg.cond_barrier", meaning=Await(), reads="syntax", conduct=_SHIFTS_WARPS, **AS_IF_UNKNOWN)
 op("amdgpu.cond_barrier", meaning=Await(), reads="syntax", conduct=_SHIFTS_WARPS, **AS_IF_UNKNOWN)

@@ -114,6 +114,24 @@ def analysis_of(module: Module, with_global: bool) -> Analysis:
     return Analysis(module, with_global)
 
 
+class Entry(NamedTuple):
+    """An entry point, and the walks of its module."""
+
+    analysis: Analysis
+    function: Op
+
+
+def entries_of_both(
+    before: Module, after: Module, with_global: bool
+) -> Iterator[tuple[Entry, Entry]]:
+    """The after's entry points, each with the before's function of its name."""
+    old, new = (analysis_of(module, with_global) for module in (before, after))
+    for function in new.entries:
+        earlier = before.functions.get(function.form.attributes["sym_name"])
+        if earlier is not None and earlier.regions[0]:
+            yield Entry(old, earlier), Entry(new, function)
+
+
 def distinct(conflicts: list[Conflict]) -> list[Conflict]:
     """The sure conflicts, less those that share an op with an earlier one: one fault makes many."""
     found, seen = [], set[Op]()

@@ -15,7 +15,7 @@ from verifier.rules.shared_memory.clusters import ClusterRaces
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races, TensorMemoryWaits
-from verifier.rules.shared_memory.rule import DEALLOC, OVERLAP, RACE
+from verifier.rules.shared_memory.rule import CLUSTER, DEALLOC, OVERLAP, RACE, TENSOR_WAIT
 from verifier.rules.shared_memory.sameness import walk_alike
 from verifier.rules.shared_memory.slices import unwalked_region
 from verifier.rules.shared_memory.wording import conflict_finding
@@ -69,11 +69,7 @@ def not_walked(module: Module, rule: str, function: Op) -> Finding:
     return doubt_at(module, rule, function, doubt)
 
 
-CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
-NEVER_SURE: dict[str, MakeCheck] = {
-    CLUSTER: ClusterRaces,
-    TENSOR_WAIT: partial(TensorMemoryWaits, follows_barriers=True),
-}
+NEVER_SURE: dict[str, MakeCheck] = {CLUSTER: ClusterRaces, TENSOR_WAIT: TensorMemoryWaits}
 
 
 def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:

@@ -206,12 +206,8 @@ class TensorMemoryWaits(Check):
     """A thread's access to tensor memory that no wait has completed when its cells are used again.
 
     No conflict is sure. That of an access with itself says that it is pending at a signal to other
-    partitions or CTAs; or, unless it `follows_barriers`, at any barrier.
+    partitions or CTAs.
     """
-
-    def __init__(self, follows_barriers: bool = False) -> None:
-        super().__init__()
-        self._follows_barriers = follows_barriers
 
     def step(self, facts: Facts, event: Event) -> Facts:
         conduct = event.conduct
@@ -219,7 +215,7 @@ class TensorMemoryWaits(Check):
             done = {fact for fact in facts if conduct.completes == _direction(fact.access)}
             late = (Fact(_State.LATE, f.access) for f in done if f.state is not _State.PENDING)
             return facts.difference(done).union(late)
-        facts = self._met(facts) if conduct.before else facts
+        facts = _met(facts) if conduct.before else facts
         for first in (fact.access for fact in facts):
             if _signals(event):
                 self.conflicts.add(Conflict(first, first, first.view.start, is_sure=False))
@@ -227,19 +223,17 @@ class TensorMemoryWaits(Check):
                 address = common_address(first.view, access.view)
                 if address is not None and (first.use.writes or access.use.writes):
                     self.conflicts.add(Conflict(first, access, address, is_sure=False))
-        return (self._met(facts) if conduct.after else facts).union(
+        return (_met(facts) if conduct.after else facts).union(
             Fact(_State.PENDING, access)
             for access in event.accesses
             if access.view.allocation.memory is Memory.TENSOR and access.use.agent is Agent.OWNERS
         )
 
-    def _met(self, facts: Facts) -> Facts:
-        """The facts once all threads have met at a barrier."""
-        pending = [fact.access for fact in facts if fact.state is not _State.LATE]
-        if self._follows_barriers:
-            return frozenset(Fact(_State.PAST_BARRIER, access) for access in pending)
-        self.conflicts.update(Conflict(x, x, x.view.start, is_sure=False) for x in pending)
-        return facts
+
+def _met(facts: Facts) -> Facts:
+    """The accesses to tensor memory that outlast a barrier."""
+    pending = (fact.access for fact in facts if fact.state is not _State.LATE)
+    return frozenset(Fact(_State.PAST_BARRIER, access) for access in pending)
 
 
 def _signals(event: Event) -> bool:

@@ -17,6 +17,7 @@ from verifier.targets import Role, roles_of
 
 OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-dealloc"
 RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
+CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
 GLOBAL_BYTES = "ttg.global_scratch_memory_size"
 WARP_OFFSET = "ttg.warp-id-offset"
@@ -43,12 +44,6 @@ def _has_tensor_memory(module: Module) -> bool:
 
 def _is_cluster(module: Module) -> bool:
     return bool(module.attributes.get("ttg.num-ctas", 1) != 1)
-
-
-def is_placed_pair(context: Context) -> bool:
-    """Whether the before is a pair's, and has offsets, which its fences may depend on."""
-    attributes = context.before.attributes if context.before and not context.pass_name else {}
-    return SHARED_BYTES in attributes or TENSOR_COLUMNS in attributes
 
 
 def _is_run_of(context: Context, role: Role) -> bool:
@@ -239,11 +234,10 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
         else:
             yield from obligations.decide(RACE, module, context, is_due)
         if _has_offsets(module) and _is_cluster(module):
-            fence = obligations.CLUSTER
-            context.undecided += obligations.missing_fences(fence, module, context, is_due)
+            context.undecided += obligations.missing_fences(CLUSTER, module, context, is_due)
     if Role.INSERTS_TENSOR_WAITS in established and _has_tensor_memory(module):
-        fence, is_due = obligations.TENSOR_WAIT, _is_run_of(context, Role.INSERTS_TENSOR_WAITS)
-        context.undecided += obligations.missing_fences(fence, module, context, is_due)
+        is_due = _is_run_of(context, Role.INSERTS_TENSOR_WAITS)
+        context.undecided += obligations.missing_fences(TENSOR_WAIT, module, context, is_due)
 
 
 @module_rule(PROXY, established_by=Role.INSERTS_PROXY_FENCES)
@@ -271,38 +265,29 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     may move or go. A scheduler is refuted only for global memory, since later passes add barriers
     and fences for buffers; otherwise its run is left open. So is a pass's run that loses an
     order in tensor memory, and any in which an access may have lost its cluster barrier or its
-    `ttng.tmem_wait`.
+    `ttng.tmem_wait`. If no run shows a loss, and the log goes on to the pass that must add that
+    kind of fence, the check of that pass answers for this one.
 
     To fix it, keep the barrier or the fence between the two accesses.
     """
     if (before := context.before) is None:
         return
-    # The barriers of a pair's before may all lie inside other ops.
-    is_placed = is_placed_pair(context)
-    if not (is_placed or any(type(form.meaning) in (Fence, Await) for form in before.forms)):
-        return
-    from verifier.ops.conduct import Cluster, conduct_of
-    from verifier.rules.shared_memory.sameness import walk_alike
+    if _has_buffers(module):
+        from verifier.rules.shared_memory.orders import orders_at_stake
+        from verifier.rules.shared_memory.sameness import walk_alike
 
-    forms = (f for f in before.forms if not f.operand_types or type(f.meaning) is Await)
-    fences = [conduct_of(form) for form in forms]
-    has_barrier = is_placed or any(fence.before or fence.joins_groups for fence in fences)
-    has_proxy_fence = any(fence.fences_proxy for fence in fences)
-    has_tensor_wait = any(fence.completes is not None for fence in fences)
-    if not (has_barrier or has_proxy_fence or has_tensor_wait) or walk_alike(before, module):
-        return
-    from verifier.rules.shared_memory.extents import Memory
-    from verifier.rules.shared_memory.lost_order import doubt_order, lost_order
-    from verifier.rules.shared_memory.obligations import CLUSTER, TENSOR_WAIT
+        orders = orders_at_stake(before, context)
+        if orders and not walk_alike(before, module):
+            from verifier.rules.shared_memory.lost_order import lost_order
 
-    local = {Memory.SHARED, Memory.TENSOR}
-    if has_barrier:
-        is_checked = Role.INSERTS_BARRIERS in context.established
-        memories = {Memory.GLOBAL} if is_checked else {Memory.GLOBAL, *local}
-        yield from lost_order(RACE, before, module, context, memories)
-    if (has_proxy_fence or is_placed) and Role.INSERTS_PROXY_FENCES not in context.established:
-        yield from lost_order(PROXY, before, module, context, local)
-    if (is_placed and _is_cluster(module)) or any(Cluster.WAITS in x.cluster for x in fences):
-        doubt_order(CLUSTER, before, module, context)
-    if has_tensor_wait:
-        doubt_order(TENSOR_WAIT, before, module, context)
+            for order in orders:
+                yield from lost_order(order, before, module, context)
+    if fences := [form for form in before.forms if type(form.meaning) in (Fence, Await)]:
+        from verifier.ops.conduct import Orders, conduct_of
+        from verifier.rules.shared_memory.sameness import walk_alike
+
+        orders_global = any(Orders.GLOBAL in conduct_of(form).before for form in fences)
+        if orders_global and not walk_alike(before, module):
+            from verifier.rules.shared_memory.lost_witness import lost_in_global_memory
+
+            yield from lost_in_global_memory(before, module, context)

@@ -20,13 +20,14 @@ def walk_alike(before: Module, after: Module, with_fences: bool = True) -> bool:
 
 
 @remembered(50_000)
-def _identity(form: Form) -> object:
+def identity_of(form: Form, ignored: frozenset[str] = frozenset()) -> object:
     """The form without its inert attributes and its global scratch, which no walk reads."""
     kept = {
         key: value
         for key, value in form.attributes.items()
         if not isinstance(declaration_of(key, form.spec), InertAttribute)
         and not key.startswith(_GLOBAL_SCRATCH)
+        and key not in ignored
     }
     return form.name, form.operand_types, form.result_types, form.roles, kept
 
@@ -62,7 +63,7 @@ def _outline(module: Module, with_fences: bool, with_tensors: bool) -> list[obje
             continue
         if not with_fences and isinstance(op.form.meaning, Fence):
             continue
-        found += _identity(op.form), op.successors
+        found += identity_of(op.form), op.successors
         for block in op.blocks if op.regions else ():
             found += block.label, [numbers.setdefault(x, len(numbers)) for x in block.arguments]
         found += [numbers.setdefault(value, len(numbers)) for value in op.results]

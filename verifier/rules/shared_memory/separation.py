@@ -1,12 +1,45 @@
-"""The check that finds the pairs of accesses with a fence between them on some path."""
+"""Finds which sorts of access a module's fences may order at all."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from enum import Enum, auto
 
-from verifier.rules.shared_memory.events import Check, Conflict, Event, Fact, Facts
-from verifier.rules.shared_memory.extents import Memory, common_address
+from verifier.ir.module import Form
+from verifier.ops.conduct import Conduct
+from verifier.rules.shared_memory.events import (
+    Check,
+    Conflict,
+    Event,
+    Fact,
+    Facts,
+    Stage,
+    events_of,
+)
+from verifier.rules.shared_memory.extents import common_address
+
+_IsFence = Callable[[Form, Conduct], bool]
+
+
+class Sort(Enum):
+    """What a pair of accesses is to. No rewrite that keeps the values changes that."""
+
+    DATA = auto()
+    MBARRIER = auto()
+
+
+def sort_of(pair: Conflict) -> Sort:
+    is_on_mbarrier = pair.first.use.is_mbarrier and pair.second.use.is_mbarrier
+    return Sort.MBARRIER if is_on_mbarrier else Sort.DATA
+
+
+def fenced_sorts(stages: list[Stage], is_fence: _IsFence) -> set[Sort]:
+    """The sorts of the pairs of accesses that a fence may order."""
+    if any(
+        event.partition and is_fence(event.op.form, event.conduct) for event in events_of(stages)
+    ):
+        return set(Sort)  # the pair's other access may be in another partition
+    return set(map(sort_of, Separations(is_fence).run(stages)))
 
 
 class _State(Enum):
@@ -15,30 +48,17 @@ class _State(Enum):
 
 
 class Separations(Check):
-    """Each pair that has an address in common, and that an event which `is_fence` may order.
+    """Each pair that has an address in common, and a fence between on some path."""
 
-    A pair may also be unordered on another path, which need not be one that any input takes. If it
-    `pairs_with_end`, a fenced access is also paired with itself, which stands for all that follows.
-    """
-
-    def __init__(self, is_fence: Callable[[Event], bool], pairs_with_end: bool) -> None:
+    def __init__(self, is_fence: _IsFence) -> None:
         super().__init__()
-        self._is_fence, self._pairs_with_end = is_fence, pairs_with_end
+        self._is_fence = is_fence
 
     def step(self, facts: Facts, event: Event) -> Facts:
-        if self._is_fence(event):
+        if self._is_fence(event.op.form, event.conduct):
             facts = frozenset(Fact(_State.FENCED, fact.access) for fact in facts)
-            self._pair_with_end(facts)
         for access in event.accesses:
             for first in (fact.access for fact in facts if fact.state is _State.FENCED):
                 if (address := common_address(first.view, access.view)) is not None:
                     self.conflicts.add(Conflict(first, access, address, is_sure=False))
-            if access.view.allocation.memory is not Memory.GLOBAL:
-                # What follows is unordered with this run of the access, whatever the last one was.
-                facts = facts.difference([Fact(_State.FENCED, access)] * access.is_exact)
-                facts |= {Fact(_State.ABOVE, access)}
-        return facts
-
-    def _pair_with_end(self, facts: Facts) -> None:
-        for access in (fact.access for fact in facts if self._pairs_with_end):
-            self.conflicts.add(Conflict(access, access, access.view.start, is_sure=False))
+        return facts.union(Fact(_State.ABOVE, access) for access in event.accesses)

@@ -82,7 +82,7 @@ def _may_matter(form: Form, depth: Depth, with_global: bool) -> bool:
 
 @remembered(4)
 def unwalked_region(module: Module) -> Op | None:
-    """An op that uses a buffer or scratch in a region which no walk enters."""
+    """An op that uses a buffer or scratch, or orders accesses, in a region which no walk enters."""
     for op in module.region_ops:
         if not isinstance(op.form.meaning, _ENTERED):
             inner = run_by((each for block in op.blocks for each in block.ops), module)
@@ -94,7 +94,7 @@ def unwalked_region(module: Module) -> Op | None:
 @remembered()
 def _uses_memory(form: Form) -> bool:
     is_lifetime = isinstance(form.meaning, on_memory.Allocate | on_memory.Free)
-    return is_lifetime or has_scratch(form) or bool(conduct_of(form).uses)
+    return is_lifetime or has_scratch(form) or conduct_of(form)._replace(may_order=False) != INERT
 
 
 class Slicer:

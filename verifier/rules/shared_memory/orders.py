@@ -1,0 +1,105 @@
+"""The kinds of order between accesses to shared and tensor memory: the ops and passes of each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from verifier.core.caches import remembered
+from verifier.ir.module import Form, Module
+from verifier.ops.conduct import Cluster, Conduct, Orders, conduct_of
+from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.control_flow import Call
+from verifier.rules.registry import NO_ROLE, Context
+from verifier.rules.shared_memory.extents import Memory
+from verifier.rules.shared_memory.rule import (
+    CLUSTER,
+    OFFSETS,
+    PROXY,
+    RACE,
+    SHARED_BYTES,
+    TENSOR_COLUMNS,
+    TENSOR_WAIT,
+)
+from verifier.targets import Role, roles_of
+
+_PLACED_BY = {Memory.SHARED: Role.PLACES_SHARED_MEMORY, Memory.TENSOR: Role.PLACES_TENSOR_MEMORY}
+
+
+class Order(NamedTuple):
+    """One kind of order: the ops that give it, and the pass that must add it wherever it is needed.
+
+    In releases that lack the pass `added_by`, the pass `also_added_by` does that work.
+    """
+
+    name: str
+    is_fence: Callable[[Form, Conduct], bool]
+    added_by: Role
+    also_added_by: Role = NO_ROLE
+
+
+def _may_hide_a_fence(form: Form, conduct: Conduct) -> bool:
+    """Whether the op has an effect that is not modelled. The hand-overs of `nvws` hold none."""
+    is_opaque = conduct.may_order and bool(form.effect) and not form.name.startswith("nvws.")
+    return is_opaque or conduct.shifts_warps
+
+
+def _is_barrier(form: Form, conduct: Conduct) -> bool:
+    is_plain = bool(conduct.before) and not (form.operand_types or form.result_types)
+    is_plain &= isinstance(form.meaning, Fence) or bool(conduct.cluster)
+    joins = conduct.joins_groups and bool(conduct.after)
+    return is_plain or joins or _may_hide_a_fence(form, conduct)
+
+
+def _is_proxy_fence(form: Form, conduct: Conduct) -> bool:
+    return conduct.fences_proxy or _may_hide_a_fence(form, conduct)
+
+
+ORDERS = (
+    Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING),
+    Order(PROXY, _is_proxy_fence, Role.INSERTS_PROXY_FENCES),
+    Order(CLUSTER, lambda _, conduct: Cluster.WAITS in conduct.cluster, Role.INSERTS_BARRIERS),
+    Order(TENSOR_WAIT, lambda _, x: x.completes is not None, Role.INSERTS_TENSOR_WAITS),
+)
+
+
+def orders_at_stake(before: Module, context: Context) -> list[Order]:
+    """The orders that the before may rely on, and that no other rule checks in the after."""
+    names = {name for form in before.forms for name in _orders_given_by(form)}
+    callees = (
+        before.functions.get(f.meaning.callee) for f in before.forms if type(f.meaning) is Call
+    )
+    if not all(callee and callee.regions[0] for callee in callees):
+        names |= {RACE, PROXY}
+    if may_be_finished(context):  # its barriers may all lie inside other ops
+        names |= {RACE, PROXY}
+        names |= {CLUSTER} if before.attributes.get("ttg.num-ctas", 1) != 1 else set()
+    return [x for x in ORDERS if x.name in names and x.added_by not in context.established]
+
+
+@remembered(50_000)
+def _orders_given_by(form: Form) -> list[str]:
+    conduct = conduct_of(form)
+    if conduct.joins_groups:  # only a walk knows how many warps run it
+        conduct = conduct._replace(after=Orders.LOCAL)
+    return [order.name for order in ORDERS if order.is_fence(form, conduct)]
+
+
+@remembered(2)
+def placed_memories(module: Module) -> set[Memory]:
+    sizes, memories = (SHARED_BYTES, TENSOR_COLUMNS), (Memory.SHARED, Memory.TENSOR)
+    return {
+        memory
+        for memory, size, offset in zip(memories, sizes, OFFSETS, strict=True)
+        if size in module.attributes or any(offset in form.attributes for form in module.forms)
+    }
+
+
+def may_be_finished(context: Context) -> bool:
+    """Whether no later pass may be counted on to order the before's accesses.
+
+    That is so once it has offsets, unless the log shows the earlier pass that gave them.
+    """
+    earlier = context.established & ~roles_of(context.pass_name or "")
+    placed = placed_memories(context.before) if context.before else ()
+    return any(_PLACED_BY[memory] not in earlier for memory in placed)
