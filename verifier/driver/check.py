@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
@@ -57,10 +56,6 @@ def check_compile(compile_: Compile, options: Options) -> Report:
         report.add(unreadable(compile_.file, compile_.fault))
     elif compile_.sections[0].kind == "plain":
         check_plain(compile_.sections[0], compile_.in_log, options, report)
-    elif options.keeps(compile_.size):
-        from verifier.driver.results.reuse import report_of_compile
-
-        report = report_of_compile(compile_, options, partial(_check_dumps, compile_, options))
     else:
         report = _check_dumps(compile_, options)
     if compile_.is_tool_call:
@@ -72,8 +67,16 @@ def check_compile(compile_: Compile, options: Options) -> Report:
 
 
 def _check_dumps(compile_: Compile, options: Options) -> Report:
-    report = Report()
-    LogChecker(compile_, options, report).check()
+    report, kept = Report(), None
+    if options.keeps(compile_.size):
+        from verifier.driver.results.reuse import KeptCompile
+
+        kept = KeptCompile(compile_, options)
+        if found := kept.find(-1, compile_.continues):
+            return found[0]
+    LogChecker(compile_, options, report).check(kept)
+    if kept:
+        kept.keep(-1, compile_.continues, report)
     gc.collect(1)  # it goes by counts of objects, and would leave arrays and solvers for long
     return report
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
 from verifier.driver.module_checker import ModuleChecker, place
 from verifier.driver.options import Options, Selection
 from verifier.ir.module import Module
+from verifier.prover.orders import reorders
 from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
@@ -23,12 +23,16 @@ from verifier.rules.values.allowances import (
     allowance_of,
 )
 from verifier.rules.values.judge import Judge
-from verifier.targets import roles_of
+from verifier.targets import Role, roles_of
 
 if TYPE_CHECKING:
     from verifier.driver.certification import Certification
 
 _LEFT_OUT = Comparison(Values.NOT_COVERED, selected=False)
+
+# All that a module with no fault takes from its past, as plain data: the roles of the passes so
+# far, and the group of each reordering op, which is None unless its order is free.
+Past: TypeAlias = tuple[int, list[int | None] | None]
 
 
 class History:
@@ -41,6 +45,26 @@ class History:
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
         self._established = NO_ROLE
+        self._certification: Certification | None = None
+
+    def past(self) -> Past | None:
+        """None if there is no module, or it has a fault."""
+        if self.module is None or self._checker.has_faults:
+            return None
+        freedom = self._judge.freedom
+        groups = None if freedom is None else list(map(freedom.get, reorders(self.module)))
+        return self._established.value, groups
+
+    def go_on_from(self, module: Module, past: Past) -> None:
+        """Forget all else, so that what follows is the same whether or not the past was checked."""
+        roles, groups = past
+        ops = zip(reorders(module), groups or (), strict=False)
+        freedom = {op: group for op, group in ops if group is not None}
+        self.module, self._established = module, Role(roles)
+        self._judge = Judge(None if groups is None else freedom)
+        self._checker = ModuleChecker(self._options, self._report)
+        self._checker.take_as_checked(module)
+        self._certification = None
 
     def start(self, module: Module, standalone: bool = False) -> None:
         """Report the faults of a module that no pass is to blame for."""
@@ -178,16 +202,16 @@ class History:
         if self._options.rules != Selection():
             comparison = with_claims_checked(comparison, module, self._options.rules)
         if self._options.certify and comparison.values is Values.PROVED:
-            comparison = self._certification.of(comparison, module, context)
+            comparison = self._certified(comparison, module, context)
             for finding in comparison.findings if comparison.values is Values.UNKNOWN else ():
                 self._report.add(place(finding, module, context))
         return comparison
 
-    @cached_property
-    def _certification(self) -> Certification:
+    def _certified(self, comparison: Comparison, module: Module, context: Context) -> Comparison:
         from verifier.driver.certification import Certification
 
-        return Certification(self._options.solver)
+        self._certification = self._certification or Certification(self._options.solver)
+        return self._certification.of(comparison, module, context)
 
     def _compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance

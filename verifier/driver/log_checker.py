@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import pairwise, zip_longest
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.across_boundaries import across_restart, across_stage_end
+from verifier.driver.checkpoints import Checkpoints
 from verifier.driver.endings import check_ending
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
@@ -32,6 +34,9 @@ from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.targets import TARGETS, Role, roles_of
 
+if TYPE_CHECKING:
+    from verifier.driver.results.reuse import KeptCompile
+
 _UNCHANGED = Comparison(Values.UNCHANGED)
 _PASS_FAILED = "it failed, and left unfinished IR"
 
@@ -50,10 +55,16 @@ class LogChecker:
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
         self._text = self._essence = ""
 
-    def check(self) -> None:
-        self._report.pass_names.update(s.name for s in self._compile.sections if s.name)
-        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), self._report)
-        for step, following in zip_longest(in_scope, in_scope[1:]):
+    def check(self, kept: KeptCompile | None) -> None:
+        unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
+        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), unread)
+        checkpoints = Checkpoints(self._recorder, in_scope, self._facts_of, kept)
+        if first := checkpoints.restore():
+            self._is_unchanged(in_scope[first - 1].output.source.text)
+        for number, (step, following) in enumerate(pairwise([*in_scope[first:], None]), first):
+            assert step is not None
+            if number > first:
+                checkpoints.reach(number)
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
@@ -61,10 +72,16 @@ class LogChecker:
             self._history.is_lowered_next = following is not None and following.output.is_lowered
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._check_step(step)
+        self._report.extend(unread)
         self._check_headers()
         if not self._compile.continues:
             check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
+
+    def _facts_of(self, step: LogStep) -> object:
+        """What the check of a step takes from the sections below it."""
+        output = step.output
+        return output in self._restarts, output in self._stage_starts, self._has_inner_failure
 
     def _is_needed(self, step: LogStep, following: LogStep | None) -> bool:
         """Whether a selected pass made the snapshot or was given it."""

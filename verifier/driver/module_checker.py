@@ -107,6 +107,15 @@ class ModuleChecker:
         self._report.functions.update((module.source.file, names[0], name) for name in names)
         return self._new_findings(module, context, self._results.module_rules)
 
+    @property
+    def has_faults(self) -> bool:
+        """Whether the latest module has a fault, new or inherited."""
+        return self._earlier is not None
+
+    def take_as_checked(self, module: Module) -> None:
+        """Go on from a module that has no fault."""
+        self._seen.update(module.forms)
+
     def unmet(self, module: Module, context: Context, roles: Role) -> list[Finding]:
         """What the latest module lacks of that which a pass with these roles must establish."""
         due = [check for check in self._results.module_rules if ESTABLISHED_BY[check] & roles]

@@ -50,7 +50,7 @@ class PassRecorder:
         return Comparison(Values.UNKNOWN, (finding,))
 
     def add(self, finding: Finding) -> None:
-        add_if_selected(self.report, self.options, replace(finding, function=self._kernel))
+        add_if_selected(self.report, self.options, replace(finding, function=self.kernel))
 
     def _must_be_decided(self, finding: Finding) -> bool:
         name, options = finding.pass_name or "", self.options
@@ -58,8 +58,8 @@ class PassRecorder:
         return is_selected and Role.LAYOUT in roles_of(name)
 
     def _uncovered(self, finding: Finding) -> Comparison:
-        return self.history.not_compared(replace(finding, function=self._kernel))
+        return self.history.not_compared(replace(finding, function=self.kernel))
 
     @cached_property
-    def _kernel(self) -> str | None:
+    def kernel(self) -> str | None:
         return next(filter(None, (section.kernel for section in self.compile.sections)), None)

@@ -10,15 +10,18 @@ from dataclasses import fields, replace
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
+from operator import attrgetter
 from pathlib import Path
 
 import verifier
 from verifier.core.source import is_triton_library, unescape
 from verifier.driver.options import Options
 from verifier.grammar.logs.compiles import Compile
+from verifier.grammar.logs.sections import Section
 
 _LIBRARIES = ("z3-solver", "lark", "numpy", "ml_dtypes")
 _SOURCES = (".py", ".lark")
+_SECTION_FACTS = attrgetter(*[f.name for f in fields(Section) if f.name != "source"])
 _PYTHON_PLACE = re.compile(r'"[^"\n]*+(?<=\.py)":[1-9]\d*+:\d++')
 
 
@@ -31,24 +34,37 @@ def key_of_file(path: str, options: Options) -> bytes | None:
         return None
 
 
-def key_of_compile(compile_: Compile, options: Options) -> tuple[bytes | None, list[str]]:
-    """The key, and the places in Python files that it leaves out.
+class CompileKeys:
+    """Keys for the first so many sections of a compile.
 
-    It is the same in whichever log and under whichever test, and after the kernel has moved in its
-    file or to another folder. It does cover which ops share a place, and which places lie in
+    A key is the same in whichever log and under whichever test, and after the kernel has moved in
+    its file or to another folder. It does cover which ops share a place, and which places lie in
     Triton's library, since checks go by that.
     """
-    start = compile_.sections[0].source.first_line
-    facts: list[object] = [compile_.continues, compile_.resumed, compile_.marks_overrides]
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    digests: dict[str, bytes] = {}  # most passes change nothing
-    for section in compile_.sections:
-        if (text := section.source.text) not in digests:
-            digests[text] = _digest_by_place_numbers(text, numbers)
-        facts += [section.source.first_line - start, digests[text]]
-        facts += [getattr(section, f.name) for f in fields(section) if f.name != "source"]
-    facts += [is_triton_library(unescape(place.split('"')[1])) for place in numbers]
-    return _key(options, "compile", *facts), list(numbers)
+
+    def __init__(self, compile_: Compile, options: Options) -> None:
+        start = compile_.sections[0].source.first_line
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        digests: dict[str, bytes] = {}  # most passes change nothing
+        running = hashlib.sha256(bytes([compile_.resumed, compile_.marks_overrides]))
+        self._options, self._prefixes = options, list[tuple[bytes, int]]()
+        for section in compile_.sections:
+            if (text := section.source.text) not in digests:
+                digests[text] = _digest_by_place_numbers(text, numbers)
+            facts = section.source.first_line - start, _SECTION_FACTS(section)
+            running.update(digests[text] + ascii(facts).encode())
+            self._prefixes.append((running.digest(), len(numbers)))
+        self._places = list(numbers)
+        self._in_library = bytes(is_triton_library(unescape(x.split('"')[1])) for x in numbers)
+
+    def up_to(self, last: int, facts: object) -> tuple[bytes | None, list[str]]:
+        """The key of the sections up to `last`, and the places in Python files that it leaves out.
+
+        `facts` is all else that the report on them depends on.
+        """
+        digest, places = self._prefixes[last]
+        key = _key(self._options, "compile", digest, self._in_library[:places], facts)
+        return key, self._places[:places]
 
 
 def _digest_by_place_numbers(text: str, numbers: dict[str, int]) -> bytes:

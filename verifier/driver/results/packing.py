@@ -31,16 +31,16 @@ class _Unpickler(pickle.Unpickler):
         return _CLASSES[module, name]
 
 
-def packed(key: bytes, report: Report, place: object) -> bytes:
+def packed(key: bytes, report: Report, context: object) -> bytes:
     """With the key inside, and zlib's checksum round it, damage cannot pass for another report."""
     pickled = io.BytesIO()
-    _Pickler(pickled).dump((key, report, place))
+    _Pickler(pickled).dump((key, report, context))
     return zlib.compress(pickled.getvalue(), level=1)
 
 
 def unpacked(key: bytes, entry: bytes) -> tuple[Report, Any] | None:
     try:
-        its_key, report, place = _Unpickler(io.BytesIO(zlib.decompress(entry))).load()
+        its_key, report, context = _Unpickler(io.BytesIO(zlib.decompress(entry))).load()
     except Exception:  # a damaged pickle can raise anything
         return None
-    return (report, place) if its_key == key else None
+    return (report, context) if its_key == key else None

@@ -1,21 +1,18 @@
-"""Gives the kept report of a file or a compile in place of checking it again."""
+"""Gives the kept report of a file, a compile or its first passes, in place of checking it again."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from verifier.core.findings import Report, Verdict
 from verifier.driver.options import Options
 from verifier.driver.results import store
-from verifier.driver.results.keys import key_of_compile, key_of_file
+from verifier.driver.results.keys import CompileKeys, key_of_file
 from verifier.driver.results.packing import packed, unpacked
 from verifier.grammar.logs.compiles import Compile
-
-# A compile's file and first line, and the places of its ops in Python files
-_Place = tuple[str, int, list[str]]
 
 
 class KeptFile:
@@ -33,18 +30,29 @@ class KeptFile:
             _keep(self._key, report, None)
 
 
-def report_of_compile(compile_: Compile, options: Options, check: Callable[[], Report]) -> Report:
-    key, in_python = key_of_compile(compile_, options)
-    place = compile_.file, compile_.sections[0].source.first_line, in_python
-    if found := _look_up(key):
-        report, was = found
-        if was == place:
-            return report
-        if _can_move(report):
-            return _moved(report, compile_.file, place[1] - was[1])
-    report = check()
-    _keep(key, report, place)
-    return report
+class KeptCompile:
+    """The entries for a compile. Each is for its sections up to some `last`.
+
+    `facts` is all else that the report depends on. `state` is plain data that is kept with it.
+    """
+
+    def __init__(self, compile_: Compile, options: Options) -> None:
+        self._keys = CompileKeys(compile_, options)
+        self._file, self._line = compile_.file, compile_.sections[0].source.first_line
+
+    def find(self, last: int, facts: object) -> tuple[Report, Any] | None:
+        key, in_python = self._keys.up_to(last, facts)
+        if found := _look_up(key):
+            report, (file, line, was_in_python, state) = found
+            if (file, line, was_in_python) == (self._file, self._line, in_python):
+                return report, state
+            if _can_move(report):
+                return _moved(report, self._file, self._line - line), state
+        return None
+
+    def keep(self, last: int, facts: object, report: Report, state: object = None) -> None:
+        key, in_python = self._keys.up_to(last, facts)
+        _keep(key, report, (self._file, self._line, in_python, state))
 
 
 def _can_move(report: Report) -> bool:
@@ -60,14 +68,14 @@ def _moved(report: Report, file: str, lines: int) -> Report:
     return replace(report, passes=passes, functions=functions)
 
 
-def _look_up(key: bytes | None) -> tuple[Report, _Place] | None:
+def _look_up(key: bytes | None) -> tuple[Report, Any] | None:
     return unpacked(key, entry) if key and (entry := store.get(key)) else None
 
 
-def _keep(key: bytes | None, report: Report, place: _Place | None) -> None:
+def _keep(key: bytes | None, report: Report, context: object) -> None:
     # An error may be the machine's doing, such as a lack of memory or a worker that was killed.
     if key and not any(finding.verdict is Verdict.ERROR for finding in report.findings):
-        store.put(key, packed(key, report, place))
+        store.put(key, packed(key, report, context))
 
 
 def _state_of(path: str) -> tuple[int, ...] | None:

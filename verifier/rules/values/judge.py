@@ -38,22 +38,22 @@ class Judge:
     finding names, or raise `--rlimit` if the solver reached its limit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, freedom: orders.Freedom | None = None) -> None:
         self._prover: Prover | None = None
-        self._freedom: orders.Freedom | None = None
+        self.freedom = freedom  # of the latest module; None if all its ops are the user's
 
     def follow(self, before: Module | None, after: Module) -> None:
         """Take note of a step that is not compared."""
         if before is None:
-            self._freedom = None
+            self.freedom = None
         else:
             self._advance_freedom(before, after)
 
     def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
         """The free ops of the before. Until layouts are assigned, every op is the user's."""
-        freedom = orders.all_free(before) if self._freedom is None else self._freedom
+        freedom = orders.all_free(before) if self.freedom is None else self.freedom
         has_layouts = "ttg.num-warps" in before.attributes
-        self._freedom = lineage.inherited(freedom, before, after) if has_layouts else None
+        self.freedom = lineage.inherited(freedom, before, after) if has_layouts else None
         return freedom
 
     def compare(
