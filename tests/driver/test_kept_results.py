@@ -17,6 +17,7 @@ from project import ROOT
 
 from verifier.driver import check
 from verifier.driver.results import keys, store
+from verifier.rules.values.judge import Judge
 
 RIGHT, WRONG, PARTIAL = (
     gzip.decompress((ROOT / "corpus" / name).read_bytes()).decode()
@@ -106,6 +107,52 @@ def test_ops_that_come_to_share_a_place_are_checked_again(verify, checked):
     verify(saved("a.log", RIGHT))
     verify(saved("a.log", re.sub(r'\.py":\d+:\d+', '.py":1:1', RIGHT)))
     assert len(checked) == 2
+
+
+def edited_from(text, pass_name, old, new):
+    start = text.index(f": {pass_name}")
+    return text[:start] + text[start:].replace(old, new)
+
+
+@pytest.fixture
+def compared(monkeypatch):
+    """The passes whose values were really compared."""
+    names, real = [], Judge.compare
+
+    def counting(judge, before, after, context, allowance):
+        names.append(context.pass_name)
+        return real(judge, before, after, context, allowance)
+
+    monkeypatch.setattr(Judge, "compare", counting)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("edit", "verdict"), [(("arith.addf", "arith.subf"), "refuted"), (("%arg", "%param"), "proved")]
+)
+def test_a_change_to_a_later_pass_spares_the_ttir(verify, compared, edit, verdict):
+    verify(saved("a.log", RIGHT))
+    assert compared[0] == "canonicalize"
+    compared.clear()
+    text = edited_from(RIGHT, "tritongpu-remove-layout-conversions", *edit)
+    report = verify(saved("b.log", "a line\n" + text))
+    assert compared[0] == "convert-triton-to-tritongpu"
+    assert report["verdict"] == verdict
+    assert report == verify("--no-cache", "b.log")
+
+
+@pytest.mark.parametrize(
+    "log", sorted((ROOT / "corpus/logs").glob("*.log.gz")), ids=lambda x: x.stem
+)
+def test_a_report_is_the_same_from_each_checkpoint(verify, log, database):
+    text = gzip.decompress(log.read_bytes()).decode()
+    whole = verify("--no-cache", saved("k.log", text))
+    headers = list(re.finditer(r"// -----// IR Dump.*", text))
+    for header, cut in zip(headers, headers[2:], strict=False):
+        if re.search("to-tritongpu|schedule-loops|pipeline\\{|triton-.*-to-llvm", header[0]):
+            database.unlink(missing_ok=True)
+            verify(saved("k.log", text[: cut.start()]))
+            assert verify(saved("k.log", text)) == whole
 
 
 def test_an_edit_is_seen_though_the_size_and_the_time_stay(verify):

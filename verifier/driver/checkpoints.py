@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from verifier.driver.results.reuse import KeptCompile
 
 # A checkpoint stands before the first pass with each. Every one costs a module's terms.
-_ROLES = Role.ASSIGNS_LAYOUTS, Role.FLATTENS_LOOPS, Role.LOWERING
+_ROLES = Role.ASSIGNS_LAYOUTS, Role.SCHEDULER, Role.LOWERING
 
 
 class Checkpoints:
@@ -55,7 +55,8 @@ class Checkpoints:
     def reach(self, number: int) -> None:
         """Note that so many steps are checked."""
         history, sections = self._recorder.history, self._recorder.compile.sections
-        if number not in self._numbers or not history.module or not (past := history.past()):
+        past = number in self._numbers and history.past(self._steps[number].output.is_lowered)
+        if not (past and history.module):
             return
         history.go_on_from(history.module, past)
         if self._kept:

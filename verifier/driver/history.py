@@ -14,6 +14,7 @@ from verifier.prover.orders import reorders
 from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_some_input
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
+from verifier.rules.notes import has_notes
 from verifier.rules.registry import NO_ROLE, Context
 from verifier.rules.values.allowances import (
     LOWERED_PAIR,
@@ -47,9 +48,11 @@ class History:
         self._established = NO_ROLE
         self._certification: Certification | None = None
 
-    def past(self) -> Past | None:
-        """None if there is no module, or it has a fault."""
+    def past(self, is_lowered_next: bool = False) -> Past | None:
+        """None if there is no module, or if the rules on its successor need more than this."""
         if self.module is None or self._checker.has_faults:
+            return None
+        if has_notes(self.module) and not is_lowered_next:
             return None
         freedom = self._judge.freedom
         groups = None if freedom is None else list(map(freedom.get, reorders(self.module)))

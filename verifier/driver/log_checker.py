@@ -35,6 +35,7 @@ from verifier.rules.comparison import Comparison
 from verifier.targets import TARGETS, Role, roles_of
 
 if TYPE_CHECKING:
+    from verifier.driver.callees import Callees
     from verifier.driver.results.reuse import KeptCompile
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
@@ -54,6 +55,8 @@ class LogChecker:
         self._restarts = set() if compile_.marks_overrides else restarts(dumps)
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
         self._text = self._essence = ""
+        self._callees: Callees | None = None
+        self._unread: Section | None = None
 
     def check(self, kept: KeptCompile | None) -> None:
         unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
@@ -63,6 +66,9 @@ class LogChecker:
             self._is_unchanged(in_scope[first - 1].output.source.text)
         for number, (step, following) in enumerate(pairwise([*in_scope[first:], None]), first):
             assert step is not None
+            if self._is_proved_from_callees(step):
+                continue
+            self._catch_up()
             if number > first:
                 checkpoints.reach(number)
             if step.output.is_oversized and not self._is_needed(step, following):
@@ -82,6 +88,33 @@ class LogChecker:
         """What the check of a step takes from the sections below it."""
         output = step.output
         return output in self._restarts, output in self._stage_starts, self._has_inner_failure
+
+    def _is_proved_from_callees(self, step: LogStep) -> bool:
+        """Record the step, if it is a clean-up that needs no reading of the whole module."""
+        (output, header), whole = step, self._history.module
+        is_usual = not (output.failed or output.is_oversized or output.is_lowered)
+        is_usual &= output not in self._restarts and output not in self._stage_starts
+        if not (is_usual and header and roles_of(header.name) == Role.CLEANUP):
+            return False
+        if not whole or len(whole.functions) < 2 or not self._history.past():
+            return False
+        if (text := output.source.text) == self._text or essence(text) == self._essence:
+            self._recorder.record(header, _UNCHANGED)
+            return True
+        from verifier.driver.callees import Callees
+
+        self._callees = self._callees or Callees(whole, self._options, self._report)
+        if comparison := self._callees.advance(text, header.name):
+            self._text, self._essence, self._unread = text, essence(text), output
+            self._recorder.record(header, comparison)
+        return comparison is not None
+
+    def _catch_up(self) -> None:
+        """Read the latest snapshot whole, if only some of its functions have been."""
+        unread, self._unread, self._callees = self._unread, None, None
+        if unread and (past := self._history.past()):
+            with reporting_faults(self._report, self._compile.file, unread.header_line):
+                self._history.go_on_from(self._read(unread), past)
 
     def _is_needed(self, step: LogStep, following: LogStep | None) -> bool:
         """Whether a selected pass made the snapshot or was given it."""

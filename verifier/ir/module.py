@@ -134,6 +134,7 @@ class Module:
     """A whole module, with the text that it was read from.
 
     `root` is a `builtin.module`, which `is_implied` if the text has none. `ops` is every op.
+    If it `is_excerpt`, its functions have callers that are left out.
     """
 
     root: Op
@@ -141,6 +142,7 @@ class Module:
     ops: list[Op]
     early_uses: list[EarlyUse] = field(default_factory=list)
     is_implied: bool = False
+    is_excerpt: bool = False
 
     @property
     def attributes(self) -> Mapping[str, Any]:

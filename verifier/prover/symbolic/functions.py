@@ -94,7 +94,10 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
         head = head_of(heads.Argument, element_of(argument.type), position, bits)
-        arguments.append(terms.make(head, (), bits))
+        if module.is_excerpt:  # a caller, unlike a launch, may pass poison
+            arguments.append(run.parameter(("of a callee", position), argument))
+        else:
+            arguments.append(terms.make(head, (), bits))
     return execution_in(run, function, arguments)
 
 

@@ -16,6 +16,7 @@ from verifier.prover.axes.nodes import Argument
 from verifier.prover.axes.requirements import Question, Requirement
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.rules import CONTIGUITY_RULE, Carries, forms_that
+from verifier.rules.notes import notes
 from verifier.rules.registry import Context
 
 
@@ -27,7 +28,7 @@ class _Settled(NamedTuple):
 
 
 # Most passes leave these claims as they were, and the next snapshot then takes the decisions over.
-_SETTLED: WeakKeyDictionary[Module, dict[tuple[Requirement, ...], _Settled]] = WeakKeyDictionary()
+_SETTLED: WeakKeyDictionary[Module, dict[tuple[Requirement, ...], _Settled]] = notes()
 
 
 def check_contiguity(module: Module, context: Context) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders
+from verifier.rules.notes import notes
 from verifier.rules.protocol.exposure import Exposure, exposure_of
 from verifier.rules.protocol.finding import RULE, finding_of
 from verifier.rules.protocol.search import find_witness
@@ -41,7 +42,7 @@ class _Outcome(NamedTuple):
     is_own: bool = True
 
 
-_OUTCOMES: WeakKeyDictionary[Module, dict[str, _Outcome]] = WeakKeyDictionary()
+_OUTCOMES: WeakKeyDictionary[Module, dict[str, _Outcome]] = notes()
 
 
 def check(module: Module, context: Context) -> Iterator[Finding]:
