@@ -128,7 +128,7 @@ def compared(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("edit", "verdict"), [(("arith.addf", "arith.subf"), "refuted"), (("%arg", "%param"), "proved")]
+    ("edit", "verdict"), [(("arith.addf", "arith.subf"), "refuted"), (("%cst", "%constant"), "proved")]
 )
 def test_a_change_to_a_later_pass_spares_the_ttir(verify, compared, edit, verdict):
     verify(saved("a.log", RIGHT))
