@@ -128,7 +128,7 @@ def compared(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("edit", "verdict"), [(("arith.addf", "arith.subf"), "refuted"), (("%cst", "%constant"), "proved")]
+    ("edit", "verdict"), [(("arith.addf", "arith.subf"), "refuted"), (("%c128_i32", "%size"), "proved")]
 )
 def test_a_change_to_a_later_pass_spares_the_ttir(verify, compared, edit, verdict):
     verify(saved("a.log", RIGHT))
