@@ -13,7 +13,7 @@ from verifier.encodings import NoLayoutError, layout_of
 from verifier.ir.module import Form
 from verifier.ir.types import ShapedType
 from verifier.ops.attributes import unread
-from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Use
+from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Use, conduct_of
 from verifier.ops.meanings.asynchronous import Arrive, InitBarrier, Issue, Queue
 from verifier.ops.meanings.control_flow import Fork, Identity
 from verifier.ops.spec import Effect
@@ -43,37 +43,75 @@ class _State(Enum):
 class ClusterRaces(Check):
     """No conflict is sure. That of an access with itself says that its target may have ended.
 
-    How the CTAs take turns on one buffer, through mbarriers, is not this check's concern. But a
-    thread's access is followed by a wait on an mbarrier that another CTA signals, before the turn
-    of that CTA's engine.
+    The phases and counts of mbarriers are not followed, so a wait never stands in for a cluster
+    barrier after a thread's access. It answers an MMA or a signal whose `other` is that mbarrier,
+    and a multicast if CTAs hand buffers back on it. A fact that is answered is no longer `is_sure`.
     """
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
         accesses = (access for event in events_of(stages) for access in event.accesses)
-        self._signalled = {x.view.allocation for x in accesses if x.use.is_mbarrier and _crosses(x)}
+        self._handing_back = {x.view.allocation for x in accesses if _hands_back(x)}
         return super().run(stages)
 
     def step(self, facts: Facts, event: Event) -> Facts:
         if part := event.conduct.cluster:
             facts = frozenset(kept for fact in facts if (kept := _after(part, fact)))
-        if event.conduct.wait and any(x.view.allocation in self._signalled for x in event.accesses):
-            facts = frozenset(fact._replace(is_sure=False) for fact in facts)
         for access in event.accesses:
-            for earlier, has_waited in {(fact.access, not fact.is_sure) for fact in facts}:
-                address = common_address(earlier.view, access.view)
-                if address is not None and _needs_barrier(earlier, access, has_waited):
-                    self.conflicts.add(Conflict(earlier, access, address, is_sure=False))
-        new = (Fact(IN_FLIGHT if a.use.queue else _State.PENDING, a) for a in event.accesses)
-        facts, ended = after_queues(facts.union(new), event)
+            for fact in facts:
+                address = common_address(fact.access.view, access.view)
+                if address is not None and _needs_barrier(fact, access):
+                    self.conflicts.add(Conflict(fact.access, access, address, is_sure=False))
+        facts = _with_commit(facts.union(_started(x, event) for x in event.accesses), event)
+        if event.conduct.wait and event.conduct.wait.queue is SIGNALLED:
+            return frozenset(self._after_wait(fact, event) for fact in facts)
+        facts, ended = after_queues(facts, event)
         if isinstance(event.op.form.meaning, Fork):  # another partition may be the one that waits
-            ended = [f for f in facts if f.state is IN_FLIGHT and f.access.use.queue is SIGNALLED]
-            facts = facts.difference(ended)
+            facts = frozenset(map(_after_fork, facts))
         return facts.union(Fact(_State.PENDING, fact.access) for fact in ended)
+
+    def _after_wait(self, fact: Fact, wait: Event) -> Fact:
+        access, signal = fact.access, fact.other
+        is_own = any(
+            signal is None or common_address(signal.view, each.view) is not None
+            for each in wait.accesses
+        )
+        if is_own and fact.state is IN_FLIGHT and access.use.queue is SIGNALLED:
+            fact = fact._replace(state=_State.PENDING)
+        if _is_multicast(access):
+            is_answered = any(x.view.allocation in self._handing_back for x in wait.accesses)
+        else:
+            is_answered = is_own and signal is not None and _crosses(signal)
+        return fact._replace(is_sure=False) if is_answered else fact
 
     def end(self, facts: Facts) -> None:
         for access in (fact.access for fact in facts if fact.state is not IN_FLIGHT):
             if _crosses(access):
                 self.conflicts.add(Conflict(access, access, access.view.start, is_sure=False))
+
+
+def _started(access: Access, event: Event) -> Fact:
+    if not access.use.queue:
+        return Fact(_State.PENDING, access, other=access if _is_remote_signal(access) else None)
+    signals = [each for each in event.accesses if each.use.is_mbarrier]
+    is_copy = len(signals) == 1 and not _is_by_tensor_core(access)
+    return Fact(IN_FLIGHT, access, other=signals[0] if is_copy else None)
+
+
+def _with_commit(facts: Facts, event: Event) -> Facts:
+    """The facts once the tensor core is told to report its work to other CTAs, if it is."""
+    signal = next((x for x in event.accesses if _hands_back(x) and _is_by_tensor_core(x)), None)
+    if signal is None:
+        return facts
+    return frozenset(
+        fact._replace(other=signal) if _is_by_tensor_core(fact.access) and not fact.other else fact
+        for fact in facts
+    )
+
+
+def _after_fork(fact: Fact) -> Fact:
+    if fact.state is IN_FLIGHT and fact.access.use.queue is SIGNALLED:
+        return fact._replace(state=_State.PENDING)
+    return fact._replace(is_sure=False) if _is_remote_signal(fact.access) else fact
 
 
 def _after(part: Cluster, fact: Fact) -> Fact | None:
@@ -93,7 +131,8 @@ def _sets_up(access: Access) -> bool:
     return isinstance(access.op.form.meaning, InitBarrier)
 
 
-def _needs_barrier(first: Access, second: Access, has_waited: bool) -> bool:
+def _needs_barrier(fact: Fact, second: Access) -> bool:
+    first, is_answered = fact.access, not fact.is_sure
     crossing = [access.use for access in (first, second) if _crosses(access)]
     if not crossing or not (first.use.writes or second.use.writes):
         return False
@@ -101,9 +140,38 @@ def _needs_barrier(first: Access, second: Access, has_waited: bool) -> bool:
         return True
     if first.view.allocation.is_scratch:  # the op has its own barrier before it reads
         return second.use.writes
-    if not (has_waited or first.use.queue or first.use.is_mbarrier):
+    if first.use.is_mbarrier and second.use.is_mbarrier:
+        return not (is_answered or (first.use.is_atomic and second.use.is_atomic))
+    if first.use.queue is not SIGNALLED or any(use.queue is not SIGNALLED for use in crossing):
         return True
-    return not all(use.is_mbarrier or use.queue is SIGNALLED for use in crossing)
+    return _is_multicast(second) and not is_answered  # it may land in a CTA that is not done
+
+
+def _is_multicast(access: Access) -> bool:
+    is_copy = access.use.queue is SIGNALLED and not _is_by_tensor_core(access)
+    return is_copy and access.use.writes and _crosses(access)
+
+
+def _hands_back(access: Access) -> bool:
+    """Whether it surely signals the CTAs that share a multicast, and announces no copy."""
+    form = access.op.form
+    is_arrival = getattr(form.meaning, "expected_bytes", None) == 0
+    if not (_is_remote_signal(access) and (is_arrival or _is_by_tensor_core(access))):
+        return False
+    type_ = form.operand_types[access.use.position]
+    is_shared = isinstance(type_, ShapedType) and 0 in _blocks(type_)
+    names_buffers = _is_by_tensor_core(access) and bool(conduct_of(form).kept)
+    return is_shared or names_buffers or bool(form.attributes.get("multicast"))
+
+
+def _is_remote_signal(access: Access) -> bool:
+    return access.use.is_mbarrier and _crosses(access)
+
+
+def _is_by_tensor_core(access: Access) -> bool:
+    meaning = access.op.form.meaning
+    queue = meaning.queue if isinstance(meaning, Issue) else getattr(meaning, "after", None)
+    return queue is Queue.TENSOR_CORE
 
 
 def _crosses(access: Access) -> bool:
