@@ -31,6 +31,7 @@ from verifier.ops.dialects import STABLE_SYNTAX
 from verifier.ops.families.control import LLVM_FUNC
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings.control_flow import Function
+from verifier.ops.properties import stored_name
 from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
@@ -258,7 +259,7 @@ def _opaque(name: str, spec: OpSpec, text: Tokens, results: int) -> OpReading:
     form = Form(
         name,
         spec,
-        {**text.attributes, "syntax": syntax},
+        {**{stored_name(k, spec): v for k, v in text.attributes.items()}, "syntax": syntax},
         (UNPRINTED,) * len(operands),
         (UNPRINTED,) * results,
         {},
@@ -295,5 +296,5 @@ def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -
         if key in ("arg_attrs", "res_attrs") and isinstance(value, tuple):
             is_default = not any(isinstance(entry, Dictionary) and entry.items for entry in value)
         if not is_default and not (key in ("overflow", "fastmath") and value == ("none",)):
-            put(normal, key, value)
+            put(normal, stored_name(key, spec), value)
     return normal

@@ -111,6 +111,17 @@ def _extension(form: Form) -> Map:
     return _map(scalars.EXTEND_FLOAT if is_exact else scalars.CONVERT_FLOAT)(form)
 
 
+def _index_cast(extension: ScalarOp) -> Callable[[Form], Map]:
+    """A cast to a narrower type truncates."""
+
+    def meaning(form: Form) -> Map:
+        types = (*form.operand_types, *form.result_types)
+        source, result = (getattr(type_.scalar, "width", 0) for type_ in types)
+        return _map(scalars.TRUNCATE if result < source else extension)(form)
+
+    return meaning
+
+
 def elementwise(names: str, typing: str, *printed: str) -> None:
     """Define ops that compute the scalar op of their own name."""
     dialect, _, rest = names.partition(".")
@@ -128,8 +139,8 @@ elementwise("arith.negf", *UNARY)
 elementwise("arith.extsi extui trunci sitofp uitofp fptosi fptoui bitcast", *CAST)
 op("arith.extf", *CAST, meaning=_extension, alike="*")
 elementwise("arith.truncf", CAST[0], "$source @roundingmode? : T to R")
-op("arith.index_cast", *CAST, meaning=_map(scalars.SIGN_EXTEND), alike="*")
-op("arith.index_castui", *CAST, meaning=_map(scalars.ZERO_EXTEND), alike="*")
+op("arith.index_cast", *CAST, meaning=_index_cast(scalars.SIGN_EXTEND), alike="*")
+op("arith.index_castui", *CAST, meaning=_index_cast(scalars.ZERO_EXTEND), alike="*")
 op(
     "arith.cmpi",
     *_COMPARISON,
