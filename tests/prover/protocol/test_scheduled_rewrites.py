@@ -1,8 +1,12 @@
 """Rewrites that hang, race or wrap are not proved, and their right twins are."""
 
 import pytest
+import scheduled_rewrites
+import unfollowed_rewrites
 from protocol_programs import log
-from scheduled_rewrites import OVERLAPPING_STORES, REWRITES
+from scheduled_rewrites import OVERLAPPING_STORES
+
+REWRITES = scheduled_rewrites.REWRITES | unfollowed_rewrites.REWRITES
 
 
 @pytest.mark.parametrize("name", REWRITES)

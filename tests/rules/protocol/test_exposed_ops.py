@@ -60,6 +60,26 @@ def in_blocks(entry, after_wait, after_fill):
     ).replace("@kernel(", "@kernel(%in: !tt.ptr<f16>, %out: !tt.ptr<f32>, ")
 
 
+def branching(result, condition, lines, yielded, otherwise):
+    arms = (f"{{\n{each} : {PRODUCT}\n}}" for each in (f"{lines}\nscf.yield {yielded}", f"scf.yield {otherwise}"))  # fmt: skip
+    return f"{result} = scf.if {condition} -> ({PRODUCT}) " + " else ".join(arms)
+
+
+def waiting_on_odd_trips(*guards):
+    """The product is under all the guards, and the filling of its operand under those before None."""
+    text, value = products(first=("%odd = arith.trunci %i : i32 to i1", "@@")), "%e"
+    dot = text[text.index("%d = ") : text.index("scf.yield %d")]
+    lines = dot.replace("%d", value)
+    for number, guard in enumerate(reversed(guards)):
+        if guard is None:
+            lines = f"{FILL.replace('TILE', INPUTS.replace('!tt.ptr<f16>', 'f16'))}\n{lines}"
+        else:
+            lines, value = branching(f"%d{number}", guard, lines, value, "%w"), f"%d{number}"
+    wait = branching("%w", "%odd", WAIT("%ww", "%sum", PRODUCT), "%ww", "%sum")
+    body = f"%late = arith.cmpi sgt, %i, %c1 : i32\n{wait}\n{lines}\nscf.yield {value}"
+    return text[: text.index("@@")] + body + text.partition("scf.yield %d")[2]
+
+
 def forked(default, partition, warps=4):
     return kernel(
         f"ttg.warp_specialize(%n)\ndefault {{\n{default}\nttg.warp_yield\n}}\n"
@@ -86,6 +106,8 @@ CASES = {
     "a dead conversion above the wait is used": (products(last=(f"{EARLY[0]}\n{LAST[0]}", LAST[1])), products(), products(last=EARLY)),
     "blocks run in another order": twins(in_blocks("^wait", "^fill", "^dot"), in_blocks("^fill", "^dot", "^wait")),
     "an operand is refilled above the wait": twins(products(), products(first=(FILL, AWAITED))),
+    "an operand is refilled outside the wait's guard": twins(waiting_on_odd_trips("%odd", None), waiting_on_odd_trips(None, "%odd")),
+    "an operand is refilled under another guard": twins(waiting_on_odd_trips("%odd", None, "%late"), waiting_on_odd_trips("%late", None, "%odd")),
     "fewer threads arrive": twins(arriving(4), arriving(1)),
     "fewer threads run assembly": twins(forked("", ASSEMBLY), forked("", ASSEMBLY, 1)),
     "assembly enters a partition": twins(kernel(ASSEMBLY.replace("%k", "%n")), forked("", ASSEMBLY, 1)),

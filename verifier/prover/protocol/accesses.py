@@ -142,6 +142,8 @@ class Accesses:
                 row = program.definitions.get(offsets.pop(0))
                 if row is None or constant_of_form(row.form) != 0:
                     raise UndecidedError(op, "takes rows of a descriptor that was moved")
+            if any(self._both_move(*pair) for pair in zip(operands[role], offsets, strict=False)):
+                raise UndecidedError(move, "moves a descriptor that is moved again")
             if offsets and operands[role]:
                 offsets = [out.sum(*pair) for pair in zip(operands[role], offsets, strict=False)]
             operands[role], descriptor = offsets or operands[role], move.operands[0]
@@ -153,6 +155,11 @@ class Accesses:
         operands[role] = operands[role] or [out.integer(0, I32)] * rank
         operands["descriptor"] = [descriptor]
         return predicate
+
+    def _both_move(self, *offsets: Value) -> bool:
+        """Moves do not add up: a negative one puts all of the block out of bounds for good."""
+        makers = map(self._program.definitions.get, offsets)
+        return all(op is None or constant_of_form(op.form) != 0 for op in makers)
 
     def _makers(self, value: Value) -> list[Op]:
         """The ops whose result a descriptor may be."""

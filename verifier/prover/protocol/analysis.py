@@ -114,8 +114,8 @@ def _obstacle(explorer: Explorer) -> Doubt | None:
     for (op, _), site in explorer.run.sites.items():
         if site.view.allocation in explorer.run.barrier_buffers:
             return Doubt(op, "accesses a buffer that also holds barriers")
-    if explorer.run.steered_by_poison:
-        return Doubt(explorer.run.steered_by_poison, "may be steered by poison")
+    if explorer.run.obstacle:
+        return Doubt(*explorer.run.obstacle)
     if explorer.skewed_exchange:
         return Doubt(explorer.skewed_exchange, "needs warps that are a barrier behind")
     return explorer.global_race and Doubt.of(explorer.global_race)

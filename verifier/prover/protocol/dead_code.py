@@ -22,7 +22,8 @@ def without_dead_code(
 ) -> Block:
     """A function's block. Each value in `aliases` is replaced by the one that it stands for.
 
-    A branch on poison is undefined, so even an empty one stays unless its condition is `defined`.
+    A branch or a loop on poison is undefined, so even an empty one stays unless its condition or
+    its bounds are `defined`.
     """
     return _Liveness(block, aliases, defined).swept(block)
 
@@ -65,7 +66,7 @@ class _Liveness:
                     self._needs[result] += [carried] if isinstance(meaning, For) else ends
                 # Any longer step may carry the counter past the end of its type.
                 may_not_end = isinstance(meaning, For) and self._positive(op.operands[2]) != 1
-                may_be_undefined = isinstance(meaning, If) and op.operands[0] not in self._defined
+                may_be_undefined = any(x not in self._defined for x in op.operands[:fixed])
                 roots += [op] * (may_not_end or may_be_undefined)
             else:
                 ends = [value for inner in blocks for value in inner.ops[-1].operands]

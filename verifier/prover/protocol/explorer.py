@@ -19,7 +19,7 @@ from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import Map, Reindex, Select
 from verifier.ops.meetings import exchanges_between_warps
 from verifier.prover.protocol import steps
-from verifier.prover.protocol.footprints import orders_all_memory
+from verifier.prover.protocol.footprints import may_stop, orders_all_memory
 from verifier.prover.protocol.heads import Head, Precision
 from verifier.prover.protocol.lifetimes import Lifetimes
 from verifier.prover.protocol.numbers import Number, OpenQuestionError, Sum, plus
@@ -68,6 +68,7 @@ class Explorer:
         self._heads: dict[Compound, tuple[int, Head]] = {}
         self._results: dict[Step, dict[tuple[Any, ...], Any]] = {}
         self._bounds: set[Number] = set()
+        self._strides: dict[Node, list[Value]] = {}
         self._steps = 0
 
     @property
@@ -80,6 +81,7 @@ class Explorer:
     def explore(self, body: list[Node]) -> None:
         """`body` has its partitions merged. Raises `ViolatedError` or `UndecidedError`."""
         nodes, function = self._skeleton.pruned(body), self._skeleton.program.function
+        self._note_strides(nodes)
         start = self.run.start()
         arguments = [v for v in function.regions[0][0].arguments if v in self._skeleton.needed]
         start.values |= {value: self.run.number(start, value) for value in arguments}
@@ -98,24 +100,34 @@ class Explorer:
             self._judge(state)
 
     def _block(self, nodes: Sequence[Node], states: list[State]) -> list[State]:
-        # A loop that is to come is undefined unless its step is positive.
-        strides = {node.op.operands[2] for node in nodes if isinstance(node, Loop)}
-        results = [node.op.results if isinstance(node, Step) else node.results for node in nodes]
-        states = self._with_positive(strides.difference(*results), states) if strides else states
-        for node, defined in zip(nodes, results, strict=True):
+        for node in nodes:
+            for stride in self._strides.get(node, ()):
+                states = [s for s in states if s.facts.assume(self.run.number(s, stride), 1, inf)]
             self._steps += len(states)
             if self._steps > _MOST_STEPS:
                 raise UndecidedError(self._skeleton.program.function, "has too many states")
             states = self._node(node, states)
-            states = (
-                self._with_positive(strides.intersection(defined), states) if strides else states
-            )
         return states
 
-    def _with_positive(self, values: set[Value], states: list[State]) -> list[State]:
-        for value in values:
-            states = [s for s in states if s.facts.assume(self.run.number(s, value), 1, inf)]
-        return states
+    def _note_strides(self, nodes: Sequence[Node]) -> bool:
+        """Notes where each loop's step is first sure to be positive. Says whether a node may stop.
+
+        A loop is undefined otherwise, so that holds as soon as the run is bound to come to it.
+        """
+        ahead, stops = list[Value](), False
+        for position, node in reversed(list(enumerate(nodes))):
+            if isinstance(node, Step):
+                results = node.op.results
+                may_end = may_stop(node.op.form) or node.op in self._skeleton.with_accesses
+            else:
+                results, may_end = node.results, any([*map(self._note_strides, node.blocks)])
+            if first := [value for value in ahead if may_end or value in results]:
+                self._strides[nodes[position + 1]] = first
+            ahead = [value for value in ahead if value not in first]
+            ahead += node.op.operands[2:3] if isinstance(node, Loop) else []
+            stops |= may_end
+        self._strides |= dict.fromkeys(nodes[:1], ahead)
+        return stops
 
     def _node(self, node: Node, states: list[State]) -> list[State]:
         if isinstance(node, Step):
@@ -168,7 +180,7 @@ class Explorer:
             raise ViolatedError(Violation(Fault.HANGS, self.run.actor(step)), step.op) from None
         if state.machine.skew and exchanges_between_warps(form):
             self.skewed_exchange = step.op
-        if orders_all_memory(form):
+        if orders_all_memory(form) or step.op in self._skeleton.with_accesses:
             state.machine.access(self.run.actor(step), (), [Extent(GLOBAL)])
         if state.waiters and form.spec.effect:
             state.release_waiters()

@@ -168,6 +168,12 @@ def orders_all_memory(form: Form) -> bool:
     )
 
 
+def may_stop(form: Form) -> bool:
+    """Whether the op may end the program, by itself or in code that it calls."""
+    is_code = isinstance(form.meaning, Call) or (form.spec.may_be_pure and bool(form.effect))
+    return form.spec.may_stop or is_code
+
+
 def is_thread_barrier(form: Form) -> bool:
     return isinstance(form.meaning, Fence) and (
         form.meaning.joins_threads or Orders.LOCAL in conduct_of(form).before

@@ -284,6 +284,15 @@ class Protocol:
         self._known.pop((name, "open"), None)
         self._known.pop((name, "complete"), None)
 
+    def may_yet_arrive(self, agent: Agent, allocation: Hashable) -> bool:
+        """Whether a barrier in the allocation has an arrival that the agent does not know of."""
+        unknown = self._live & ~self._known.get(agent, 0)
+        return any(
+            unknown & (barrier.arrived | self._phase(name, 1 - barrier.parity))
+            for name, barrier in self.barriers.items()
+            if isinstance(name, Extent) and name.allocation is allocation
+        )
+
     def arrive(
         self,
         actor: Actor,

@@ -94,6 +94,8 @@ def _joined(nodes: Sequence[Node], delays: Delays) -> Node:
     parts = [node for node in nodes if isinstance(node, Compound)]
     if len({type(part) for part in parts}) > 1:
         raise UndecidedError(parts[0].op, "has no like in another partition")
+    if isinstance(parts[0], Loop) and len({part.op.operands[0].type for part in parts}) > 1:
+        raise UndecidedError(parts[0].op, "counts in another type than its like in a partition")
     blocks = [_interleaved(each, delays) for each in zip(*(p.blocks for p in parts), strict=True)]
     return replace(parts[0], ops=[op for part in parts for op in part.ops], blocks=blocks)
 

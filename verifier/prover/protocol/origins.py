@@ -49,6 +49,7 @@ class Origins:
         self._poisons = {v for v, op in program.definitions.items() if _is_poison(op.form)}
         for step in program.steps:
             positions, is_unknown = _related(step.op.form)
+            is_unknown |= bool(step.op.regions)  # a region may give any address in its scope
             if positions:
                 values = step.op.operands + step.op.results
                 self._unite([values[n] for n in positions] + [_ANYWHERE] * is_unknown)

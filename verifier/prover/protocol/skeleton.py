@@ -32,6 +32,7 @@ from verifier.prover.protocol.footprints import (
     is_in_protocol,
     is_thread_barrier,
     mask_of_poison,
+    may_stop,
     orders_all_memory,
     shifts_warps,
 )
@@ -106,6 +107,7 @@ class Skeleton:
     `needed` are the values that a run follows, and `kept` the ops that it runs.
 
     products: the values that may be the result of a dot that is still pending
+    with_accesses: the steps whose regions may access any global memory, or end the program
     counted_in_instructions: the queues on which some wait counts machine instructions
     """
 
@@ -124,11 +126,15 @@ class Skeleton:
         self.has_partitions = any(isinstance(node, Partitions) for node in self._compounds)
         self.products = self._pending_products()
         self.has_skew = any(shifts_warps(step.op.form) for step in program.steps)
+        self.with_accesses: set[Op] = set()
+        for node in self._compounds:
+            if isinstance(node, Partitions) and not self.products.isdisjoint(node.op.operands):
+                raise UndecidedError(node.op, "captures a product that may be pending")
         wanted: list[Value] = []
         for step in program.steps:
             op = step.op
-            if op.regions and any(is_in_protocol(inner.form) for inner in op.walk()):
-                raise UndecidedError(op, "has a region that is not modelled")
+            if op.regions:
+                self._enter(op)
             is_barrier = self.has_skew and is_thread_barrier(op.form)
             if is_in_protocol(op.form) or is_barrier or not self.products.isdisjoint(op.operands):
                 self._keep(op, wanted)
@@ -137,6 +143,15 @@ class Skeleton:
         self.counted_in_instructions = {
             w.queue for w in waits if isinstance(w, Await) and w.instructions is not None
         }
+
+    def _enter(self, op: Op) -> None:
+        """Takes note of what the regions of a step hold, since no run enters them."""
+        for inner in op.walk():
+            is_captured = inner is not op and not self.products.isdisjoint(inner.operands)
+            if is_captured or is_in_protocol(inner.form):
+                raise UndecidedError(op, "has a region that is not modelled")
+            if footprint(inner.form) or orders_all_memory(inner.form) or may_stop(inner.form):
+                self.with_accesses.add(op)
 
     def _pending_products(self) -> set[Value]:
         program, found = self.program, set()
@@ -212,6 +227,7 @@ class Skeleton:
             if isinstance(node, Step):
                 form = node.op.form
                 is_access = footprint(form) is not None or orders_all_memory(form)
+                is_access |= node.op in self.with_accesses or may_stop(form)
                 is_access |= self.has_skew and exchanges_between_warps(form)
                 kept += [node] * (node.op in self.kept or is_access)
             elif isinstance(node, Partitions) or not self.kept.isdisjoint(node.ops):
@@ -229,6 +245,14 @@ class Skeleton:
             known = self.constant(op.operands[0])
             return known if known and 0 < known <= _LARGEST_MODULUS else None
         return constant_of_form(op.form) if op else None
+
+    def is_bit(self, value: Value) -> bool:
+        """Whether the value is a boolean, or the lowest bit of an integer."""
+        op = None if value.type is I1 else self.program.definitions.get(value)
+        is_masked = (
+            op and scalar_of(op.form) is scalars.AND and 1 in map(self.constant, op.operands)
+        )
+        return value.type is I1 or bool(is_masked)
 
     @cached_property
     def moduli(self) -> dict[Value, int]:

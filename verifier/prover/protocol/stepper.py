@@ -75,6 +75,7 @@ class Stepper:
     exact_up_to: an integer that is only compared is forgotten when it grows beyond this
     loop:        the bit of the loop that is running
     poison:      the number that stands for poison. An op that it steers is undefined
+    obstacle:    an op that may act otherwise than the run takes it to, and why
     sums:        the numbers that were computed as if nothing overflowed
     awaits_pipeliner: a race was excused, since that pass is still to give a buffer slots
     touched:     the views that the last access read or wrote, each with whether it wrote
@@ -87,7 +88,7 @@ class Stepper:
         self.follows_skew = skeleton.has_skew and not self.is_concrete
         self.unknowns = Unknowns()
         self.poison = self.unknowns.named("poison", of=())
-        self.steered_by_poison: Op | None = None
+        self.obstacle: tuple[Op, str] | None = None
         self.sites: dict[tuple[Op, int], Site] = {}
         self.exits: dict[tuple[Value, int | None], Actor] = {}
         self.loop = 0
@@ -133,7 +134,7 @@ class Stepper:
         """The values decide what the op does."""
         for value in values:
             if state.values.get(value) is self.poison:
-                self.steered_by_poison = op
+                self.obstacle = op, "may be steered by poison"
 
     def is_true(self, state: State, value: Value) -> bool:
         number = self.number(state, value)
@@ -144,7 +145,11 @@ class Stepper:
         if predicate is None:
             return True
         self.note_poison(state, op, [op.operands[predicate]])
-        return self.is_true(state, op.operands[predicate])
+        is_on = self.is_true(state, value := op.operands[predicate])
+        # TDM gets the number itself, as the first word of its descriptor.
+        if not (self.skeleton.is_bit(value) or self.number(state, value) in (0, 1)):
+            self.obstacle = op, "has a predicate that may be neither 0 nor 1"
+        return is_on
 
     def known(self, state: State, op: Op, operand: int) -> int:
         self.note_poison(state, op, [op.operands[operand]])

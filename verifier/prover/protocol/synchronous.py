@@ -13,13 +13,13 @@ from typing import NamedTuple
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ir.types import MemDescType, shape_of
+from verifier.ir.types import I1, MemDescType, shape_of
 from verifier.ops.attributes import claims, unread
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.functions import called_functions
-from verifier.ops.meanings.asynchronous import Await, Fence
-from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope, If, Print
+from verifier.ops.meanings.asynchronous import Await, Fence, Issue
+from verifier.ops.meanings.control_flow import Assert, For, Fork, ForkInScope, If, Print
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meetings import counts_threads, may_name_thread, run_by, stranded_barriers
 from verifier.ops.signature import TOKEN
@@ -33,8 +33,10 @@ from verifier.prover.protocol.footprints import (
     is_asynchronous,
     is_in_protocol,
     is_thread_barrier,
+    only_orders,
     picks_slot,
 )
+from verifier.prover.protocol.poison import unseen_poison
 from verifier.prover.protocol.program import (
     Choice,
     Compound,
@@ -155,8 +157,11 @@ class _Rewriter:
         skeleton = sound.skeleton
         self._function, self._body = skeleton.program.function, sound.body
         self._module, self._sites = module, sound.sites
-        # The explorer has shown that no poison decides these branches.
-        self._explored = {op.operands[0] for op in skeleton.kept if isinstance(op.form.meaning, If)}
+        self._unsure = unseen_poison(skeleton)
+        # The explorer has shown that no poison decides these branches and loops.
+        compounds = (op for op in skeleton.kept if isinstance(op.form.meaning, If | For))
+        self._explored = {value for op in compounds for value in op.operands[:3]} - self._unsure
+        self._explored &= {value for op in skeleton.kept for value in skeleton.uses(op)}
         self._rings = rings_of(sound.sites, skeleton.program.definitions)
         self._accesses = Accesses(skeleton, sound.sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
@@ -200,6 +205,8 @@ class _Rewriter:
 
     def _step(self, op: Op, out: Builder, rows: Rows) -> None:
         meaning, effects = op.form.meaning, footprint(op.form)
+        if self._unsure and is_in_protocol(op.form):
+            self._keep_poison(op, out)
         if isinstance(meaning, Allocate):
             if ring := self._rings.get(op.results[0]):
                 row = rows[op.results[0]] = [out.poison(ring.type)] * ring.length
@@ -215,6 +222,18 @@ class _Rewriter:
             out.ops += [op] * (is_kept or not _orders_only_buffers(op))
         elif op.form.spec.effect or _staying(op.results):
             raise UndecidedError(op, "has a token, and is not modelled")
+
+    def _keep_poison(self, op: Op, out: Builder) -> None:
+        """A wait or an arrival is undefined on poison, and so is the empty branch that stays."""
+        meaning = op.form.meaning
+        arrivals = meaning.arrivals if isinstance(meaning, Issue) else ()
+        dropped = op.operands if only_orders(op.form) else []
+        dropped = dropped + [op.operands[x.predicate] for x in arrivals if x.predicate is not None]
+        if picks_slot(op.form) and not self._unsure.isdisjoint(op.operands):
+            raise UndecidedError(op, "takes a slot that may be poison")
+        for value in filter(self._unsure.__contains__, dropped):
+            condition = value if value.type is I1 else out.is_nonzero(value)
+            out.choice(condition, [], *(Builder(op.line).block([], []) for _ in range(2)))
 
     def _written_in(self, node: Compound) -> list[Value]:
         """The buffers whose rows the node may change, in the order of their allocations."""

@@ -17,7 +17,7 @@ from verifier.ops.meanings.asynchronous import Await, Issue, Queue
 from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Forwarding, Identity
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meanings.on_tensors import Select
-from verifier.rules.shared_memory.control import ControlGraph
+from verifier.rules.shared_memory.control import ControlGraph, Node
 
 Exposure = Counter[Hashable]
 _ENTRY, _UNKNOWN = frozenset([-1]), frozenset([-2])
@@ -63,12 +63,35 @@ def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterab
     if any(_reads_at_once(user.form) for _, user in uses(tensors, False)):
         found[object()] += 1
     places = _places([graph for _, graph in graphs], numbers) if buffers else {}
+    nodes = {op: node for _, graph in graphs for node in graph.nodes for op in node.ops}
+
+    def guards(start: Op, user: Op) -> Hashable:
+        """When a buffer is filled again, unless that is whenever its user runs.
+
+        A wait on the way covers the filling only if both run under the same conditions.
+        """
+        if start not in nodes or nodes[start] is nodes.get(user) or not _repeats(nodes[start]):
+            return None
+        from verifier.prover.axes.graph_reader import graph_of
+
+        return frozenset(graph_of(module).guards.get(start, ()))
+
     for start in buffers:
         for value, user in uses(start.results[:1], True):
             if _reads_late(user.form):
                 reader = numbers.get(user, places.get(user, _UNKNOWN))
-                found[places.get(start, _UNKNOWN), reader, user.operands.index(value)] += 1
+                where = places.get(start, _UNKNOWN), guards(start, user)
+                found[where, reader, user.operands.index(value)] += 1
     return found
+
+
+def _repeats(start: Node) -> bool:
+    """Whether the node lies in a loop."""
+    reached = {edge.target: None for edge in start.edges}
+    for node in (pending := list(reached)):
+        pending += (edge.target for edge in node.edges if edge.target not in reached)
+        reached |= dict.fromkeys(edge.target for edge in node.edges)
+    return start in reached
 
 
 def _ready(ops: Iterable[Op]) -> Iterator[Value]:

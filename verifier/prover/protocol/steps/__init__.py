@@ -33,8 +33,10 @@ def _use_products(stepper: Stepper, state: State, step: Step) -> None:
         return
     chained = work.c if isinstance(work, MatrixProduct) and footprint(op.form) else None
     for position, value in enumerate(op.operands):
-        result = state.values.get(value) if value in products and position != chained else None
-        if result and state.machine.age(result.token) is not None:
+        result = state.values.get(value) if value in products else None
+        if not result or (position == chained and result.token.agent == step.agent):
+            continue
+        if state.machine.age(result.token) is not None:
             fault = Violation(Fault.USES_PENDING_RESULT, stepper.actor(step), result.issuer)
             state.machine.violations.append(fault)
 

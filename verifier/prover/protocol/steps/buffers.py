@@ -80,6 +80,8 @@ def _free(run: Stepper, state: State, step: Step, _: object) -> None:
     if not isinstance(view := state.values.get(step.op.operands[0]), View):
         raise UndecidedError(step.op, "frees a buffer that is not known")
     allocation = view.allocation
+    if state.machine.may_yet_arrive(step.agent, allocation):
+        run.obstacle = step.op, "frees a barrier at which an arrival may be pending"
     state.machine.free(run.actor(step), allocation)
     state.rows.pop(allocation, None)
 

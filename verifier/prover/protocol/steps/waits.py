@@ -40,6 +40,8 @@ def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> 
         return shift_warps(run, state, step)
     if wait.queue is None:
         return forget_results(run, state, op)
+    if min(wait.instructions or 0, wait.pending or 0) < 0:
+        run.obstacle = op, "has a negative count"
     if wait.instructions is not None and run.is_concrete:
         machine.finish_queue(step.agent, wait.queue)  # a witness may not rest on a bound
     elif wait.instructions is not None:
@@ -79,7 +81,9 @@ def _arrive(run: Stepper, state: State, step: Step, arrive: asynchronous.Arrive)
 def _await_phase(run: Stepper, state: State, step: Step, wait: asynchronous.AwaitPhase) -> None:
     if run.is_on(state, step.op, wait.predicate):
         barrier = run.barrier(state, step.op, wait.barrier)
-        waiter = Waiter(run.actor(step), barrier, run.known(state, step.op, wait.phase) & 1)
+        if (parity := run.known(state, step.op, wait.phase)) not in (0, 1):
+            run.obstacle = step.op, "has a parity that may be neither 0 nor 1"
+        waiter = Waiter(run.actor(step), barrier, parity & 1)
         if run.is_concrete and not state.machine.can_pass(barrier, waiter.parity):
             raise BlockedError
         state.waiters += (waiter,)
