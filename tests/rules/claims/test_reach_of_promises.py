@@ -245,3 +245,39 @@ def test_an_offset_that_overflows_wherever_it_is_used_is_not_excused(
         %from = tt.addptr %xs, %near : PTRS, INTS""")
     report = verify_text(log("tritonamdgpu-canonicalize-pointers", before, after), "--strict")
     assert outcome(report) == (("proved",) if is_proved else ("refuted", "offset-out-of-range"))
+
+
+def test_an_address_of_a_scalar_load_gives_a_buffer_op_no_range(verify_pair):
+    def module(lines):
+        return kernel(f"""%back = arith.constant -1 : i32
+            %p = tt.addptr %x, %back : !tt.ptr<f32>, i32
+            %s = tt.load %p : !tt.ptr<f32>
+            %w = amdg.buffer_load %x[%i] : !tt.ptr<f32> -> DATA
+            {lines}
+            %sum = arith.addf %v, %w : DATA
+            tt.store %out, %sum : PTRS""")
+
+    before = module("%v = tt.splat %s : f32 -> DATA")
+    after = module(
+        "%at = tt.splat %back : i32 -> INTS\n%v = amdg.buffer_load %x[%at] : !tt.ptr<f32> -> DATA"
+    )
+    assert outcome(verify_pair(before, after)) == ("refuted", "offset-out-of-range")
+    ahead = (text.replace("constant -1", "constant 1") for text in (before, after))
+    assert outcome(verify_pair(*ahead)) == ("proved",)
+
+
+RUNS = {
+    "%at = arith.addi %ms, %i @@ : INTS": "proved",
+    "%zero = arith.subi %ms, %ms : INTS\n%at = arith.subi %i, %zero @@ : INTS": "proved",
+    "%twice = arith.addi %i, %i : INTS\n%at = arith.subi %twice, %i @@ : INTS": "unknown",
+    f"%at = arith.constant @@ dense<{list(range(256))}> : INTS": "unknown",
+}
+
+
+@pytest.mark.parametrize("offsets", RUNS, ids=range(len(RUNS)))
+def test_a_divisibility_hint_skips_only_the_runs_that_triton_sees(verify_pair, offsets):
+    plain, hinted = (
+        kernel(pointer_load(offsets.replace("@@", attributes)))
+        for attributes in ("", "{tt.divisibility = dense<16> : tensor<1xi32>}")
+    )
+    assert verify_pair(plain, hinted)["verdict"] == RUNS[offsets]

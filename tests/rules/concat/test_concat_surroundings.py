@@ -68,8 +68,8 @@ def exchanged(first, second):
     return function(f"{first}\n{second}") + EXTERNAL, function(f"{second}\n{first}") + EXTERNAL
 
 
-def with_dead_read(free):
-    body = f"{FIRST}{free}\n%x = memref.load %b[%c1] : $M{STORE}"
+def with_dead_read(free, opening=""):
+    body = f"{opening}{FIRST}{free}\n%x = memref.load %b[%c1] : $M{STORE}"
     return function(body) + EXTERNAL, function(body + "\n%z = memref.load %a[%c0] : $M") + EXTERNAL
 
 
@@ -93,6 +93,7 @@ CASES = {
     "a division passes an assert in a region": exchanged('scf.execute_region {\ncf.assert %flag, "no"\nscf.yield\n}', DIVISION),
     "a read follows a dealloc": with_dead_read("memref.dealloc %a : $M"),
     "a read follows a call that may free": with_dead_read(CALL),
+    "a read follows code that may free what other code kept": with_dead_read('"test.release"() : () -> ()', CALL + "\n"),
     "a constant gains an attribute": edited("%x = arith.constant @@ 1 : i32" + STORE, "", "{x.negate}"),
     "a select gains an attribute": edited("%x = arith.select %flag, %one, %one @@ : i32" + STORE, "", "{x.negate}"),
     "functions change modules": (nested("%p", "%q", "%p"), nested("%q", "%p", "%p")),

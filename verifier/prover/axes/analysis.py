@@ -32,6 +32,7 @@ from verifier.prover.axes.inference import (
 )
 from verifier.prover.axes.inputs import Inputs, from_model, sampled
 from verifier.prover.axes.nodes import Node
+from verifier.prover.axes.plain_runs import is_plain_run
 from verifier.prover.axes.requirements import (
     IndexSet,
     Multiple,
@@ -136,9 +137,14 @@ class AxisAnalysis:
 
     def hint_question(self, op: Op, node: Node, hint: nodes.Hinted) -> Question:
         """Whether a value keeps a hint where `op` runs."""
-        groups = self.inference(op, Premises()).groups_of(node, hint)
+        inference = self.inference(op, Premises())
+        groups = inference.groups_of(node, hint)
         requirements = tuple(hint_requirements(node, hint, groups))
         left_out = "they are not one power of two for each axis" if hint.rest else ""
+        for axis, group in zip(hint.axes, groups, strict=True):
+            rests_on_group = group and axis.contiguity is None and axis.divisibility > 1
+            if rests_on_group and not is_plain_run(inference.optimistic, node, group):
+                left_out = "Triton may not see which elements start a run, and take each for one"
         return Question(op, requirements, hint.shape, left_out=left_out)
 
     def some_input_meets(self, questions: Sequence[Question]) -> Iterator[Decision]:

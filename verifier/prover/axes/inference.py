@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 from verifier.core.assumptions import NARROWEST_INDEX
@@ -87,10 +87,16 @@ class Inference:
     def __init__(self, graph: Graph, premises: Premises) -> None:
         self.graph, self.premises = graph, premises
         self._facts: dict[Node, Fact | None] = {}
-        self._optimistic = self if premises.ignores_sign else None
         self._bounds: dict[Node, list[KnownRange]] = {}
         for bound in premises.bounds:
             self._bounds.setdefault(bound.node, []).append(bound)
+
+    @cached_property
+    def optimistic(self) -> Inference:
+        """The facts with no regard to signs and overflow, as Triton's own analysis has none."""
+        if self.premises.ignores_sign:
+            return self
+        return Inference(self.graph, Premises(True, ignores_sign=True))
 
     def __getitem__(self, node: Node) -> Fact | None:
         if node not in self._facts:
@@ -122,9 +128,7 @@ class Inference:
         """
         if not node.bits or hint.axes[0].contiguity:
             return [first_bits(axis.bits, axis.contiguity or 1) for axis in hint.axes]
-        if self._optimistic is None:
-            self._optimistic = Inference(self.graph, Premises(True, ignores_sign=True))
-        fact = self._optimistic[node] or unknown_fact(node.width, node.bits)
+        fact = self.optimistic[node] or unknown_fact(node.width, node.bits)
         groups = []
         for bits in (axis.bits for axis in hint.axes):
             breaks = (n for n, bit in enumerate(bits) if fact.steps[bit] != hint.unit << n)

@@ -96,6 +96,7 @@ class MemrefRun(Run):
         self.reads_stale = self.is_approximate = False
         self._private_views: dict[Value, Memref] = {}
         self._frees = any(map(_may_free, list(function.walk())[1:]))
+        self._none_freed = self.memory[LOCAL]
         self.step_of = lambda _: _step
 
     def typed(self, type_: Type) -> tuple[Type, int]:
@@ -114,7 +115,7 @@ class MemrefRun(Run):
             return {self.allocs.get(target, GLOBAL): None}
         if meaning or is_pointwise(op.form) or isinstance(op.form.meaning, Yield) or _assumes(op):
             return {}
-        return dict.fromkeys([GLOBAL, *[ALIVE] * _may_stop(op), *[LOCAL] * _may_free(op)])
+        return dict.fromkeys([GLOBAL, *[ALIVE, *[LOCAL] * self._frees] * _may_stop(op)])
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
         if not isinstance((last := block.ops[-1]).form.meaning, Yield):
@@ -171,7 +172,8 @@ class MemrefRun(Run):
             self._prepare(captured, UNPRINTED)
         event = self.event(head_of(heads.Event, None, key), *(self.values[x] for x in inputs))
         self.define(op, [self.opaque(n, [event], result) for n, result in enumerate(op.results)])
-        if _may_free(op):
+        # Code that was given a memref may have kept it, for other code to free.
+        if _may_free(op) or (_may_stop(op) and self.memory[LOCAL] is not self._none_freed):
             self.memory[LOCAL] = event
         if _may_stop(op):
             passed = self.terms.make(head_of(heads.Passed, I1), (event,))

@@ -6,7 +6,6 @@ address is one that the before accesses. The before's own buffer ops are taken t
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -82,16 +81,16 @@ class _Offsets:
         return found
 
     @cached_property
-    def _old_bases(self) -> dict[tuple[Node | None, int], set[Node | None]]:
-        """The bases of the accesses of each size through each argument; None stands for pointers.
+    def _old_bases(self) -> dict[Node | None, set[Node | None]]:
+        """The bases of the accesses through each argument; None stands for pointers.
 
         What goes through a pointer of unknown origin is listed under None.
         """
-        found: dict[tuple[Node | None, int], set[Node | None]] = {}
+        found: dict[Node | None, set[Node | None]] = {}
         for access in self._checker.old.accesses.values():
             for origin in origins_of(self._checker.old, access.base):
                 key = origin if isinstance(origin.kind, nodes.Argument) else None
-                bases = found.setdefault((key, access.addresses.bits), set())
+                bases = found.setdefault(key, set())
                 bases.add(access.base if access.offsets else None)
         return found
 
@@ -99,15 +98,6 @@ class _Offsets:
     def _old_ranges(self) -> tuple[tuple[Op, Bounded], ...]:
         accesses = self._checker.old.accesses.items()
         return tuple((op, _in_range(each, each.offsets)) for op, each in accesses if each.offsets)
-
-    @cached_property
-    def _converts_pointers(self) -> bool:
-        """Whether buffer ops may have replaced accesses through pointers, even of other sizes."""
-        old, new = (
-            Counter(access.offsets is None for access in graph.accesses.values())
-            for graph in (self._checker.old, self._checker.new)
-        )
-        return new[True] < old[True] and new[False] > old[False]
 
     @cached_property
     def _small_buffers(self) -> set[Node]:
@@ -121,7 +111,7 @@ class _Offsets:
         if self._is_kept(op, access):
             return None
         ways = [access.base], _alternatives(self._checker.new, access.base)
-        if any(all(self._keeps_base(base, access.addresses.bits) for base in way) for way in ways):
+        if any(all(self._keeps_base(base) for base in way) for way in ways):
             return None
         bounded = _in_range(access, access.offsets)
         whole = Question(op, (bounded,), access.shape)
@@ -148,14 +138,13 @@ class _Offsets:
         roots = [*filter(None, (access.addresses, access.mask))]
         return any(self._checker.covers(old, roots, op) for old in self._old_ops.get(access, ()))
 
-    def _keeps_base(self, base: Node, bits: int) -> bool:
+    def _keeps_base(self, base: Node) -> bool:
         """Whether each access of the before that may have an address from `base` has that base."""
         origins = origins_of(self._checker.new, base)
         is_known = all(isinstance(origin.kind, nodes.Argument) for origin in origins)
         bases = {
             old
-            for (origin, size), each in self._old_bases.items()
-            if size == bits or self._converts_pointers
+            for origin, each in self._old_bases.items()
             if origin is None or origin in origins or not is_known
             for old in each
         }

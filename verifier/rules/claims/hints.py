@@ -101,7 +101,8 @@ class _HintChecker:
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
                 question = self._question(self._after(new.op), new.node, new.hint)
                 inference = self._analysis.inference(question.op, Premises())
-                is_plain = all(map(inference.proves, question.requirements)) and not new.hint.rest
+                is_shown = all(map(inference.proves, question.requirements))
+                is_plain = is_shown and not question.left_out
                 checks = [(PROVED, ())] if is_plain else []
                 open_ |= set() if is_plain else {new.op}
             else:
