@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import pairwise, zip_longest
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.across_boundaries import across_restart, across_stage_end
+from verifier.driver.checkpoints import Checkpoints
 from verifier.driver.endings import check_ending
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
@@ -32,6 +34,10 @@ from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.targets import TARGETS, Role, roles_of
 
+if TYPE_CHECKING:
+    from verifier.driver.callees import Callees
+    from verifier.driver.results.reuse import KeptCompile
+
 _UNCHANGED = Comparison(Values.UNCHANGED)
 _PASS_FAILED = "it failed, and left unfinished IR"
 
@@ -50,11 +56,22 @@ class LogChecker:
         self._restarts.update(dump for dump in dumps if dump.may_start_compile)
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
         self._text = self._essence = ""
+        self._callees: Callees | None = None
+        self._unread: Section | None = None
 
-    def check(self) -> None:
-        self._report.pass_names.update(s.name for s in self._compile.sections if s.name)
-        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), self._report)
-        for step, following in zip_longest(in_scope, in_scope[1:]):
+    def check(self, kept: KeptCompile | None) -> None:
+        unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
+        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), unread)
+        checkpoints = Checkpoints(self._recorder, in_scope, self._facts_of, kept)
+        if first := checkpoints.restore():
+            self._is_unchanged(in_scope[first - 1].output.source.text)
+        for number, (step, following) in enumerate(pairwise([*in_scope[first:], None]), first):
+            assert step is not None
+            if self._is_proved_from_callees(step):
+                continue
+            self._catch_up()
+            if number > first:
+                checkpoints.reach(number)
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
@@ -62,10 +79,43 @@ class LogChecker:
             self._history.is_lowered_next = following is not None and following.output.is_lowered
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._check_step(step)
+        self._report.extend(unread)
         self._check_headers()
         if not self._compile.continues:
             check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
+
+    def _facts_of(self, step: LogStep) -> object:
+        """What the check of a step takes from the sections below it."""
+        output = step.output
+        return output in self._restarts, output in self._stage_starts, self._has_inner_failure
+
+    def _is_proved_from_callees(self, step: LogStep) -> bool:
+        """Record the step, if it is a clean-up that needs no reading of the whole module."""
+        (output, header), whole = step, self._history.module
+        is_usual = not (output.failed or output.is_oversized or output.is_lowered)
+        is_usual &= output not in self._restarts and output not in self._stage_starts
+        if not (is_usual and header and roles_of(header.name) == Role.CLEANUP):
+            return False
+        if not whole or len(whole.functions) < 2 or not self._history.past():
+            return False
+        if (text := output.source.text) == self._text or essence(text) == self._essence:
+            self._recorder.record(header, _UNCHANGED)
+            return True
+        from verifier.driver.callees import Callees
+
+        self._callees = self._callees or Callees(whole, self._options, self._report)
+        if comparison := self._callees.advance(text, header.name):
+            self._text, self._essence, self._unread = text, essence(text), output
+            self._recorder.record(header, comparison)
+        return comparison is not None
+
+    def _catch_up(self) -> None:
+        """Read the latest snapshot whole, if only some of its functions have been."""
+        unread, self._unread, self._callees = self._unread, None, None
+        if unread and (past := self._history.past()):
+            with reporting_faults(self._report, self._compile.file, unread.header_line):
+                self._history.go_on_from(self._read(unread), past)
 
     def _is_needed(self, step: LogStep, following: LogStep | None) -> bool:
         """Whether a selected pass made the snapshot or was given it."""
