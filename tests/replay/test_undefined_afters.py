@@ -57,7 +57,9 @@ def two_buffers(first="", second="", early=""):
 )
 def test_buffers_at_one_address_overwrite_each_other(place, overlapping, apart):
     def placed(offset):
-        return witness(XY, two_buffers(), two_buffers(place.format(0), place.format(offset)))
+        sides = two_buffers(), two_buffers(place.format(0), place.format(offset))
+        prefix = "ttng.tmem_" if "tensor_memory" in place else "ttg.local_"
+        return witness(XY, *(side.replace("ttg.local_", prefix) for side in sides))
 
     none(placed(apart))
     assert reason(placed(overlapping)) == "two buffers that are live together overlap"
