@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from verifier.driver.results.reuse import KeptCompile
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
+_ADDS_FENCES = (
+    Role.INSERTS_BARRIERS | Role.INSERTS_PROXY_FENCES | Role.INSERTS_TENSOR_WAITS | Role.LOWERING
+)
 _PASS_FAILED = "it failed, and left unfinished IR"
 
 
@@ -58,10 +61,12 @@ class LogChecker:
         self._text = self._essence = ""
         self._callees: Callees | None = None
         self._unread: Section | None = None
+        self._upcoming: dict[Section, Role] = {}
 
     def check(self, kept: KeptCompile | None) -> None:
         unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
         in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), unread)
+        self._upcoming = _upcoming_roles(in_scope, self._restarts)
         checkpoints = Checkpoints(self._recorder, in_scope, self._facts_of, kept)
         if first := checkpoints.restore():
             self._is_unchanged(in_scope[first - 1].output.source.text)
@@ -76,6 +81,7 @@ class LogChecker:
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
                 continue
+            self._history.upcoming = self._upcoming[step.output]
             self._history.is_lowered_next = following is not None and following.output.is_lowered
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
                 self._check_step(step)
@@ -88,7 +94,8 @@ class LogChecker:
     def _facts_of(self, step: LogStep) -> object:
         """What the check of a step takes from the sections below it."""
         output = step.output
-        return output in self._restarts, output in self._stage_starts, self._has_inner_failure
+        cuts = output in self._restarts, output in self._stage_starts
+        return *cuts, self._has_inner_failure, self._upcoming[output].value
 
     def _is_proved_from_callees(self, step: LogStep) -> bool:
         """Record the step, if it is a clean-up that needs no reading of the whole module."""
@@ -240,6 +247,16 @@ def _scope(snapshot: Module) -> list[str] | None:
     Without `-mlir-print-ir-module-scope`, a function pass prints only its function.
     """
     return list(snapshot.functions) if snapshot.is_implied else None
+
+
+def _upcoming_roles(in_scope: list[LogStep], restarting: set[Section]) -> dict[Section, Role]:
+    """For each snapshot, the roles of the later passes that add fences to the same module."""
+    found, later = {}, Role(0)
+    for step in reversed(in_scope):
+        found[step.output] = later
+        is_cut = step.output in restarting or step.output.failed
+        later = Role(0) if is_cut else later | roles_of(step.pass_name) & _ADDS_FENCES
+    return found
 
 
 def _up_to_llvm(all_steps: Iterable[LogStep]) -> list[LogStep]:
