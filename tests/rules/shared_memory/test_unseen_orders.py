@@ -214,6 +214,24 @@ def reused(offset):
     return trips(*STORED, BARRIER, READ, *second)
 
 
+def sent_then_loaded(*lines):
+    sent = STAGE, FILL, FENCE, BARRIER, SEND.partition("\n")[0]
+    return module(*sent, *lines, "%x = tt.load %pointers : POINTERS", show("%x", "FOUR"))
+
+
+def copied_then_stored(*lines):
+    copy = "%t = ttg.async_copy_global_to_local %pointers, %a : POINTERS -> ROW"
+    type_ = "tensor<512x!tt.ptr<f32>, #one>"
+    stored = f"%q = ttg.convert_layout %pointers : POINTERS -> {type_}\ntt.store %q, %one : {type_}"
+    group = "%g = ttg.async_commit_group tokens %t"
+    return module(ROW, copy, group, *lines, stored, BARRIER, READ, show("%x", "FOUR"))
+
+
+def wait_sinks(kernel_of, wait):
+    before, wrong = kernel_of(wait, "gpu.barrier"), kernel_of("gpu.barrier", wait)
+    return before, kernel_of(wait, BARRIER, "gpu.barrier"), wrong, ()
+
+
 ASSEMBLY = '%o = tt.elementwise_inline_asm "bar.sync 0;" {constraints = "=r", packed_element = 1 : i32, pure = false} -> i32'
 SWITCH = "%at = arith.index_cast %n : i32 to index\nscf.index_switch %at\ndefault {{\n{}\nscf.yield\n}}".format
 FILLED = "%s = ttg.local_alloc %tile : (TILE) -> STAGE"
@@ -258,6 +276,9 @@ CASES = {
     "a barrier rises, and another is added": twins(trips(*trip("%x", "one", BARRIER), *RACY), trips(BARRIER, *trip("%x", "one"), *trip("%y", "one", BARRIER)), "cse"),
     "a dead copy keeps the fence": twins(FENCED, module(*DECOY, FILLED, DOT), "cse"),
     "a load passes a bare barrier": round_a("rocdl.s.barrier"),
+    "a load passes AMD's cluster barrier": round_a("amdg.cluster_barrier_arrive\namdg.cluster_barrier_wait"),
+    "a TMA store ends below its barrier": wait_sinks(sent_then_loaded, SEND.partition("\n")[2]),
+    "a copy ends below its barrier": wait_sinks(copied_then_stored, "%w = ttg.async_wait {num = 0 : i32}"),
     "a load passes an unknown op": round_a('"made.up"() : () -> ()'),
     "a load passes assembly": round_a(ASSEMBLY),
     "a load passes an external call": round_a("tt.call @sync() : () -> ()", "\ntt.func private @sync()"),

@@ -85,7 +85,7 @@ op(
     effect=Effect.ANY,
     conduct=_in_cluster(Cluster.RELEASES_INITS),
 )
-op("amdg.cluster_barrier_arrive", meaning=Signal(), **AS_IF_UNKNOWN)
-op("amdg.cluster_barrier_wait", meaning=Await(), **AS_IF_UNKNOWN)
+op("amdg.cluster_barrier_arrive", meaning=Signal(), conduct=_MAY_ORDER, **AS_IF_UNKNOWN)
+op("amdg.cluster_barrier_wait", meaning=Await(), conduct=_MAY_ORDER, **AS_IF_UNKNOWN)
 op("tt.grid_dependency_launch_dependents", meaning=Signal(), **AS_IF_UNKNOWN)
 op("tt.grid_dependency_wait", meaning=Await(), effect=Effect.GLOBAL)

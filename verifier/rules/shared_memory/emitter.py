@@ -103,7 +103,8 @@ class Emitter:
                 accesses += self._used(op, use, views, frame, isinstance(predicate, int))
         for position in conduct.kept:
             kept += self._used(op, _MENTION, operands[position], frame)
-        if conduct is not INERT or accesses or event.freed:
+        is_global = self._with_global and pointers_of(op.form)
+        if conduct is not INERT or is_global or accesses or event.freed:
             events.append(event._replace(accesses=tuple(accesses), kept=tuple(kept)))
         if has_scratch(op.form):
             self._emit_scratch(op, op, frame, events)

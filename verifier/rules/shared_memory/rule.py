@@ -288,6 +288,8 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
 
         orders_global = any(Orders.GLOBAL in conduct_of(form).before for form in fences)
         if orders_global and not walk_alike(before, module):
+            from verifier.rules.shared_memory.global_copies import late_copies
             from verifier.rules.shared_memory.lost_witness import lost_in_global_memory
 
+            context.undecided += late_copies(before, module)
             yield from lost_in_global_memory(before, module, context)
