@@ -10,6 +10,7 @@ from scheduled_rewrites import (
     ALLOCATE,
     COPIED,
     LOAD,
+    MASK,
     PIPELINER,
     READ,
     RING,
@@ -241,10 +242,12 @@ def _moving(*offsets):
 _BLOCK = module(f"%total = tt.descriptor_load %source[%c1, %c0] : {DESCRIPTOR} -> {TILE}", source=DESCRIPTOR)  # fmt: skip
 
 
+_PLAIN = "#shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
+
+
 def _for_tdm(*modules):
-    plain = "#shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>"
     amd = (text.replace("cuda:90", "hip:gfx1250") for text in modules)
-    return PIPELINER, *(re.sub("#shared = .*", plain, text) for text in amd)
+    return PIPELINER, *(re.sub("#shared = .*", _PLAIN, text) for text in amd)
 
 
 REWRITES["a descriptor moves back"] = _for_tdm(_BLOCK, _moving(2, -1), _moving(1, 0))
@@ -367,4 +370,53 @@ REWRITES["a partition counts in a wider type"] = (
     module("scf.for %k = %c0 to %n step %c1 : i32 {", _square("%k", "i32"), "}"),
     _squaring_in_a_partition("i64"),
     _squaring_in_a_partition("i32"),
+)
+
+# AMD's copies
+
+_COUNTER = "tritonamdgpu-update-async-wait-count"
+_IN_INSTRUCTIONS = "%done = amdg.async_wait {{num_inst = {} : i32}}".format
+_ONE_WARP = "#ttg.blocked<{sizePerThread = [4, 4], threadsPerWarp = [8, 8], warpsPerCTA = [4, 1], order = [1, 0]}>"
+
+
+def _on_amd(*lines):
+    text = module(*lines, target="hip:gfx950").replace('warp" = 32', 'warp" = 64')
+    return re.sub("#shared = .*", _PLAIN, text).replace("Warp = [1, 32]", "Warp = [2, 32]")
+
+
+def _copying_over(number, wait):
+    return _on_amd(
+        f"%mask = tt.splat %c : i1 -> {MASK}\n%old = arith.constant dense<{number}> : {TILE}",
+        copy("mask %mask").replace(ALLOCATE, f"%slot = ttg.local_alloc %old : ({TILE}) -> {SLOT}"),
+        wait,
+        READ,
+    )
+
+
+REWRITES["a masked copy leaves other contents"] = (
+    _COUNTER,
+    _copying_over(1.0, WAIT),
+    _copying_over(2.0, _IN_INSTRUCTIONS(0)),
+    _copying_over(1.0, _IN_INSTRUCTIONS(0)),
+)
+
+
+def _copying_twice(wait, last):
+    """One warp has all the addresses of the second copy, so the others skip it."""
+    pointers = POINTERS.replace("#rows", _ONE_WARP)
+    return _on_amd(
+        copy(),
+        f"%far = tt.splat %source : !tt.ptr<f32> -> {pointers}\n{ALLOCATE.replace('%slot', '%second')}",
+        f"%again = ttg.async_copy_global_to_local %far, %second : {pointers} -> {SLOT}",
+        "%later = ttg.async_commit_group",
+        wait,
+        READ,
+        last.replace("%done", "%all"),
+    )
+
+
+REWRITES["a wait counts an instruction that some warps skip"] = (
+    _COUNTER,
+    _copying_twice(WAIT.replace("= 0", "= 1"), WAIT),
+    *(_copying_twice(_IN_INSTRUCTIONS(count), _IN_INSTRUCTIONS(0)) for count in (1, 0)),
 )

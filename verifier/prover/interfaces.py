@@ -8,7 +8,13 @@ from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import declared_claims, significant
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
-from verifier.ops.functions import SIGNATURE, argument_attributes, argument_conventions, is_private
+from verifier.ops.functions import (
+    SIGNATURE,
+    argument_attributes,
+    argument_conventions,
+    called_functions,
+    is_private,
+)
 from verifier.ops.meanings.control_flow import Call
 from verifier.prover.symbolic.state import NotModelledError
 
@@ -67,6 +73,9 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
             is_private(new) or is_partial or not new.regions[0]
         ):
             raise NotModelledError(f"@{name} is new", new)
+    added = set() if is_partial else after.functions.keys() - before.functions.keys()
+    for name in sorted(_named(after, {each for each in added if after.functions[each].regions[0]})):
+        raise NotModelledError(f"@{name} is new, and an op names it", after.functions[name])
     if is_partial and not pairs:
         raise NotModelledError("the two have no function in common")
     return pairs
@@ -75,15 +84,21 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
 def _inlined(module: Module) -> set[str]:
     """The functions that are called, and that nothing but a plain call names."""
     private = {name for name, function in module.functions.items() if is_private(function)}
-    called, named = set(), set()
-    for form in module.forms if private else ():
-        attributes = significant(form, *SIGNATURE)
-        if isinstance(form.meaning, Call) and [key for key, _ in attributes] == ["callee"]:
-            called.add(attributes[0][1])
-        elif attributes and (isinstance(form.meaning, Call) or not form.spec.known):
-            text = " ".join(spell(value) for _, value in attributes)
-            named |= {name for name in private if name in text}
-    return (called & private) - named
+    called = private & called_functions(module) if private else private
+    return called - _named(module, called)
+
+
+def _named(module: Module, functions: set[str]) -> set[str]:
+    """Those of the functions that an opaque call, a library call or assembly may name."""
+    named = set()
+    for form in module.forms if functions else ():
+        is_call = isinstance(form.meaning, Call)
+        if is_call or form.spec.may_be_pure or not form.spec.known:
+            attributes = significant(form, *SIGNATURE)
+            if not (is_call and [key for key, _ in attributes] == ["callee"]):
+                text = " ".join(spell(value) for _, value in attributes)
+                named |= {name for name in functions if name in text}
+    return named
 
 
 def _check_function(name: str, old: Op, new: Op) -> None:

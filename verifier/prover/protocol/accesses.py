@@ -31,7 +31,7 @@ from verifier.ops.signature import TOKEN
 from verifier.prover.protocol.ages import Ring
 from verifier.prover.protocol.footprints import Footprint
 from verifier.prover.protocol.program import UndecidedError
-from verifier.prover.protocol.rings import Site, bits_of
+from verifier.prover.protocol.rings import UNDER, Site, bits_of
 from verifier.prover.protocol.skeleton import Skeleton, constant_of_form
 from verifier.targets import target_of
 
@@ -82,6 +82,8 @@ class Accesses:
                 if op.form.attributes.get("txCount", size) != size:
                     raise UndecidedError(op, f"does not expect the {size} bytes that it copies")
                 type_ = _tensor_of(op.form.operand_types[buffer])
+                if (op, UNDER) in self._sites:
+                    operands["other"] = [self._value(op, UNDER, out, rows)]
                 loaded = self._load(op, read, operands, type_, predicate, out)
                 is_padded = not self._rings[self._sites[op, buffer].view.allocation].keeps
                 self._put(op, effects, out, rows, loaded, predicate, is_padded)

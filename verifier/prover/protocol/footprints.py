@@ -47,6 +47,7 @@ from verifier.ops.meanings.on_tensors import MatrixProduct, ThreadId
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.origins import is_address
+from verifier.targets import target_of
 
 BARRIER_MEANINGS = Arrive | AwaitPhase | InitBarrier | InvalidateBarrier
 AREF_MEANINGS = CreateAref | EnterAref | ExitAref | ViewAref
@@ -150,6 +151,15 @@ def mask_of_poison(form: Form) -> Operand | None:
         case Read(Pointers(mask=mask), Padding.POISON) if form.result_types[0].is_integer:
             return mask
     return None
+
+
+def leaves_lanes(form: Form, module: Module) -> bool:
+    """Whether the op is a copy that writes nothing in the lanes that its mask turns off."""
+    match work_of(form):
+        case Write(value=Read(Pointers(mask=int()), Padding(), is_padded_by_target=True)):
+            target = target_of(module)
+            return target is not None and not target.copies_pad_with_zero
+    return False
 
 
 def shifts_warps(form: Form) -> bool:

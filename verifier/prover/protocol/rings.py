@@ -21,6 +21,8 @@ from verifier.prover.protocol.violations import Extent
 
 _POISON, _STALE = -1, -2
 _OLDEST = 12
+# In place of an operand's position: the old contents that a masked copy leaves in its buffer.
+UNDER = -1
 
 ViewStep = tuple[Form, tuple[int, ...]]  # a view op, and the values of its indices
 

@@ -48,6 +48,7 @@ from verifier.prover.protocol.program import (
     WhileLoop,
     walk,
 )
+from verifier.prover.protocol.rings import UNDER
 
 
 class Synchronous(NamedTuple):
@@ -59,8 +60,11 @@ class Synchronous(NamedTuple):
 
 
 @remembered(4)
-def synchronous(module: Module) -> Synchronous | Doubt:
-    """A module with no asynchrony and no ring is its own synchronous form."""
+def synchronous(module: Module, keeps_lanes: bool) -> Synchronous | Doubt:
+    """A module with no asynchrony and no ring is its own synchronous form.
+
+    Unless it `keeps_lanes`, the lanes that a copy skips are poison. That suits only an after.
+    """
     forms = {form for form in module.forms if is_asynchronous(form) or picks_slot(form)}
     if not forms:
         return Synchronous(module)
@@ -79,7 +83,7 @@ def synchronous(module: Module) -> Synchronous | Doubt:
         if sound.obstacle:
             return sound.obstacle
         try:
-            rewritten[function] = _Rewriter(module, sound).function()
+            rewritten[function] = _Rewriter(module, sound, keeps_lanes).function()
         except UndecidedError as error:
             return Doubt(error.op, error.reason)
         assumptions |= sound.assumptions
@@ -153,17 +157,18 @@ def _check_nothing_is_lost(node: Node) -> None:
 
 
 class _Rewriter:
-    def __init__(self, module: Module, sound: Sound) -> None:
+    def __init__(self, module: Module, sound: Sound, keeps_lanes: bool) -> None:
         skeleton = sound.skeleton
         self._function, self._body = skeleton.program.function, sound.body
-        self._module, self._sites = module, sound.sites
+        self._module = module
+        self._sites = {at: x for at, x in sound.sites.items() if keeps_lanes or at[1] != UNDER}
         self._unsure = unseen_poison(skeleton)
         # The explorer has shown that no poison decides these branches and loops.
         compounds = (op for op in skeleton.kept if isinstance(op.form.meaning, If | For))
         self._explored = {value for op in compounds for value in op.operands[:3]} - self._unsure
         self._explored &= {value for op in skeleton.kept for value in skeleton.uses(op)}
-        self._rings = rings_of(sound.sites, skeleton.program.definitions)
-        self._accesses = Accesses(skeleton, sound.sites, self._rings, module)
+        self._rings = rings_of(self._sites, skeleton.program.definitions)
+        self._accesses = Accesses(skeleton, self._sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
         self._keeps_barriers = False
 

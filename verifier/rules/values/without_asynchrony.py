@@ -12,7 +12,7 @@ from verifier.ops.attributes import is_left_to_pipeliner
 from verifier.ops.meanings.on_memory import WriteTensorMap
 from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.prover import orders
-from verifier.prover.protocol.footprints import has_protocol, is_rearranged
+from verifier.prover.protocol.footprints import has_protocol, is_rearranged, leaves_lanes
 from verifier.rules.values.allowances import Allowance
 
 if TYPE_CHECKING:
@@ -81,8 +81,9 @@ def synchronous_pair(
     from verifier.prover.protocol.synchronous import synchronous
 
     forms, needed, are_unfinished = [], frozenset[Assumption](), []
+    keeps_lanes = any(leaves_lanes(form, before) for form in before.forms)
     for module in (after, before):
-        if isinstance(form := synchronous(module), Doubt):
+        if isinstance(form := synchronous(module, keeps_lanes), Doubt):
             return form.spelt(module)
         forms.append(form.module)
         needed |= form.assumptions

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from itertools import filterfalse
-from math import prod
 
 from verifier.encodings.errors import NoLayoutError
 from verifier.encodings.gf2 import Span
 from verifier.encodings.lookup import layout_of
-from verifier.ir.module import Module, Op, Value
+from verifier.ir.module import Op, Value
 from verifier.ir.types import contents_of, shape_of
 from verifier.ops.meanings import asynchronous, on_memory, on_tensors
 from verifier.ops.meanings.asynchronous import Issue, Queue, work_of
 from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
-from verifier.prover.protocol.footprints import Footprint, footprint, is_in_protocol, mask_of_poison
+from verifier.prover.protocol.footprints import (
+    Footprint,
+    footprint,
+    is_in_protocol,
+    leaves_lanes,
+    mask_of_poison,
+)
 from verifier.prover.protocol.program import Step, UndecidedError
-from verifier.prover.protocol.rings import Row, View, bits_of
+from verifier.prover.protocol.rings import UNDER, Row, Site, View, bits_of
 from verifier.prover.protocol.stepper import (
     Product,
     State,
@@ -128,7 +133,7 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
         is_counted = (
             issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions
         )
-        instructions = _fewest_instructions(run.module, op, effects) if is_counted else 0
+        instructions = _fewest_instructions(op, effects) if is_counted else 0
         # Each instruction is a group, and the copy is complete with its last.
         for _ in range(instructions - 1):
             machine.commit(step.agent)
@@ -141,27 +146,26 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
             machine.arrive(actor, run.barrier(state, op, arrival.barrier), after=(issue.queue,))
 
 
-def _fewest_instructions(module: Module, op: Op, effects: Footprint) -> int:
-    """How many instructions each warp needs at least for a copy through pointers."""
-    buffer = op.form.operand_types[effects.reads[0] if effects.write is None else effects.write]
-    bits = prod(shape_of(buffer)) * getattr(contents_of(buffer), "width", 8)
-    sizes = map(module.attributes.get, ("ttg.num-ctas", "ttg.num-warps", "ttg.threads-per-warp"))
-    threads = prod(size if isinstance(size, int) and size > 0 else bits for size in sizes)
-    return min(int(bits // threads // _WIDEST_COPY), _MOST_INSTRUCTIONS) or int(_uses_all_warps(op))
+def _fewest_instructions(op: Op, effects: Footprint) -> int:
+    """How many instructions each warp needs at least for a copy through pointers.
 
-
-def _uses_all_warps(op: Op) -> bool:
-    """Whether each warp has addresses of its own. One that has only copies skips the op."""
+    A warp whose addresses are all copies of another warp's skips the op.
+    """
     if (place := asynchronous.pointers_of(op.form)) is None:
-        return False
+        return 0
     addresses = op.form.operand_types[place.base if place.offsets is None else place.offsets]
     try:
         layout = layout_of(addresses)
     except NoLayoutError:
-        return False
-    within = Span(layout.bases.get("register", ()) + layout.bases.get("lane", ()))
+        return 0
+    registers = layout.bases.get("register", ())
+    within = Span(registers + layout.bases.get("lane", ()))
     across = layout.bases.get("warp", ()) + layout.bases.get("block", ())
-    return layout.span.rank == within.rank + len(across)
+    if layout.span.rank != within.rank + len(across):
+        return 0
+    buffer = op.form.operand_types[effects.reads[0] if effects.write is None else effects.write]
+    bits: int = getattr(contents_of(buffer), "width", 8) << Span(registers).rank
+    return max(min(bits // _WIDEST_COPY, _MOST_INSTRUCTIONS), 1)
 
 
 def _touched(
@@ -178,6 +182,11 @@ def _touched(
     if effects.write is not None:
         view, site = run.visit(state, step, effects.write)
         row, slot = state.rows[view.allocation], view.slot or 0
+        if leaves_lanes(step.op.form, run.module):
+            under = run.sites.setdefault((step.op, UNDER), Site(view))
+            dropping, keeping = row.ages(slot)
+            under.dropping &= dropping
+            under.keeping &= keeping
         if accumulates or view.is_part or not is_on:
             dropping, keeping = row.ages(slot)
             site.dropping &= dropping if is_on else -1
