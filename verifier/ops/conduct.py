@@ -100,6 +100,7 @@ class Conduct(NamedTuple):
     has_warp_scratch: one warp alone uses the op's scratch
     joins_groups:     a barrier follows if the op runs on more than one warp group
     completes:        the thread waits for its own accesses to tensor memory: "load" or "store"
+    hands_over:       the op passes buffers between partitions, and a later pass gives it its fences
     """
 
     uses: tuple[Use, ...] = ()
@@ -116,6 +117,7 @@ class Conduct(NamedTuple):
     joins_groups: bool = False
     cluster: Cluster = Cluster.NOTHING
     completes: str | None = None
+    hands_over: bool = False
 
 
 INERT = Conduct()
@@ -131,7 +133,7 @@ def conduct_of(form: Form) -> Conduct:
     if isinstance(form.meaning, control_flow.Forwarding | on_memory.Free):
         return INERT
     if form.name.startswith("nvws."):  # these are gone before any buffer is placed
-        return Conduct(kept=tuple(buffers), may_order=True)
+        return Conduct(kept=tuple(buffers), may_order=True, hands_over=True)
     stated = spec_of(form.name).conduct
     stated = stated(form) if callable(stated) else stated
     if conduct := stated or _of_queue(form, buffers) or _of_access(form):

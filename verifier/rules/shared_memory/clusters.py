@@ -31,7 +31,8 @@ from verifier.rules.shared_memory.events import (
 )
 from verifier.rules.shared_memory.extents import Memory, common_address
 
-_ACROSS_CTAS = ("multicast", "two_ctas")
+_MULTICAST = "multicast"
+_ACROSS_CTAS = (_MULTICAST, "two_ctas")
 
 
 class _State(Enum):
@@ -161,7 +162,7 @@ def _hands_back(access: Access) -> bool:
     type_ = form.operand_types[access.use.position]
     is_shared = isinstance(type_, ShapedType) and 0 in _blocks(type_)
     names_buffers = _is_by_tensor_core(access) and bool(conduct_of(form).kept)
-    return is_shared or names_buffers or bool(form.attributes.get("multicast"))
+    return is_shared or names_buffers or bool(form.attributes.get(_MULTICAST))
 
 
 def _is_remote_signal(access: Access) -> bool:

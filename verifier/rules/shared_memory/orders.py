@@ -39,8 +39,8 @@ class Order(NamedTuple):
 
 
 def _may_hide_a_fence(form: Form, conduct: Conduct) -> bool:
-    """Whether the op has an effect that is not modelled. The hand-overs of `nvws` hold none."""
-    is_opaque = conduct.may_order and bool(form.effect) and not form.name.startswith("nvws.")
+    """Whether the op has an effect that is not modelled."""
+    is_opaque = conduct.may_order and bool(form.effect) and not conduct.hands_over
     return is_opaque or conduct.shifts_warps
 
 
