@@ -10,6 +10,7 @@ from verifier.core.assumptions import Assumption
 from verifier.core.solver import Solver
 from verifier.ir.types import I32, ScalarType
 from verifier.ops.scalars import ADD
+from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import op_of
 from verifier.prover.kernel.inequalities import contradict
 from verifier.prover.kernel.solving import Solving, Theory
@@ -173,3 +174,65 @@ def test_a_condition_that_is_not_read_is_still_true_or_false():
     solving, either = solving_for(t, t.trips(t.y)), t.op("ori", t.c, t.d)
     assert shows(solving, t, t.c, either, t.negation(t.d))
     assert not shows(solving, t, t.c, either)
+
+
+def test_a_copy_of_a_bound_is_a_bound_only_by_a_lemma():
+    t = Table()
+    first, second, other = (
+        t.term(heads.Load, I32, address, t.input(memory, None), fields=[()])
+        for address, memory in ((t.x, "old"), (t.x, "new"), (t.y, "new"))
+    )
+    solving = solving_for(t, t.trips(first))
+
+    def grows(term, *lemmas):
+        larger = t.op("addi", t.op("maxsi", term, 0), 1)
+        facts = facts_of(t, t.is_defined(term))
+        return solving.by_inequalities(TRUE, t.op("slt", 0, larger), facts, lemmas)
+
+    assert grows(first).assumed == (Assumption.NO_INDEX_OVERFLOW,)
+    assert isinstance(grows(second, granted(first, second)), Refines)
+    assert not isinstance(grows(second), Refines)
+    assert not isinstance(grows(other, granted(first, other)), Refines)
+
+
+def test_only_what_comes_from_small_bounds_alone_never_wraps():
+    t = Table()
+    solving, most = solving_for(t, t.trips(t.x)), t.op("muli", t.x, 2**20)
+    nearly = t.op("muli", most, 2**10, as_written=True)
+    assert solving.never_wraps(nearly)
+    assert not solving.never_wraps(t.op("addi", nearly, nearly, as_written=True))
+    assert not solving.never_wraps(t.op("addi", t.x, t.y))
+
+
+def test_casts_and_booleans_are_not_read_as_other_numbers():
+    t = Table()
+    solving, byte = solving_for(t, t.trips(t.x)), ScalarType("i8")
+    small = t.input("small", byte)
+
+    def cast(name, term, type_):
+        return t.op(name, term, to=type_, as_written=True)
+
+    assert shows(solving, t, t.op("sle", cast("extui", t.c, I32), 1))
+    assert not shows(solving, t, t.op("sle", cast("extui", small, I32), 1))
+    assert not shows(solving, t, t.op("sle", 0, cast("extsi", t.c, I32)), t.c)
+    assert not shows(solving, t, t.op("sle", 0, cast("extsi", t.x, byte)), t.op("sle", 0, t.x))
+    assert not shows(solving, t, t.d, t.op("slt", t.c, t.d, as_written=True), t.c)
+    assert not shows(solving, t, t.d, t.c)
+
+
+def test_an_unsigned_loop_may_run_below_a_negative_bound():
+    t = Table()
+    for is_unsigned in (False, True):
+        count = t.trips(t.x, is_unsigned=is_unsigned)
+        is_empty = shows(solving_for(t, count), t, t.op("sle", count, 0), t.op("slt", t.x, 0))
+        assert is_empty != is_unsigned
+
+
+@pytest.mark.parametrize("number", range(-5, 6))
+def test_no_dividend_and_no_step_is_ruled_out(number):
+    t = Table()
+    count = t.trips(t.y, 0, t.x)
+    solving = solving_for(t, count)
+    given = t.op("sle", number, t.x), t.op("sle", t.x, number), t.op("slt", 0, t.y)
+    for term in (t.op("divsi", t.x, 4), t.op("remsi", t.x, 4), count):
+        assert not shows(solving, t, t.op("slt", term, -100), *given)

@@ -4,7 +4,7 @@ import pytest
 from kernel_terms import Table, granted
 
 from verifier.core.assumptions import Assumption
-from verifier.ir.types import I1, I32
+from verifier.ir.types import I1, I32, ScalarType
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.ops.scalars import ADD
 from verifier.prover.kernel import heads
@@ -421,3 +421,28 @@ def test_a_counter_is_taken_not_to_wrap_only_under_the_assumption(t):
     assert theorem.assumed == (Assumption.NO_INDEX_OVERFLOW,)
     assert never_wraps(t.kernel(granted=()), condition) is None
     assert never_wraps(t.kernel(), t.c) is None
+
+
+@pytest.mark.parametrize(
+    ("width", "upper", "step", "is_unsigned", "holds"),
+    [
+        (16, None, 1, False, False),
+        (32, 2**31 - 1, 1, False, True),
+        (32, 2**31 - 1, 2, False, False),
+        (32, -1, 1, False, True),
+        (32, -1, 1, True, False),
+    ],
+)
+def test_a_counter_is_not_taken_to_fit_where_its_constants_overflow(
+    width, upper, step, is_unsigned, holds
+):
+    t = Table(type_ := ScalarType(f"i{width}"))
+    bounds = t.y if upper is None else constant(upper, type_), constant(step, type_)
+    condition = t.term(heads.NeverWraps, I1, t.x, *bounds, fields=[is_unsigned])
+    assert bool(never_wraps(t.kernel(), condition)) == holds
+
+
+def test_the_leader_of_a_class_leads_itself(t):
+    first, second = (t.op("addi", *pair, as_written=True) for pair in ((t.x, t.y), (t.y, t.x)))
+    t.kernel().accept_classes({first: first, second: first})
+    refused(t.kernel().accept_classes, {first: second, second: first})
