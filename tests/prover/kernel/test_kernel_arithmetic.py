@@ -14,7 +14,7 @@ from verifier.ir.types import F32, I1, I32, I64, ScalarType
 from verifier.ops.index_maps import ONE, ZERO
 from verifier.ops.scalars import ADD
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.algebra import CaptureError
+from verifier.prover.kernel.algebra import CaptureError, scalar_head
 from verifier.prover.kernel.folding import number
 from verifier.prover.kernel.heads import COUNT, head_of
 from verifier.prover.kernel.patterns import read_rule
@@ -449,3 +449,10 @@ def test_a_zero_extension_counts_once_in_a_polynomial():
     t = Table()
     wide = t.op("extui", t.x, to=I64)
     assert Difference(t.kernel(), wide, constant(0, I64)).rest == {(wide,): 1}
+
+
+def test_a_sum_with_an_unknown_attribute_is_no_polynomial():
+    t = Table()
+    marked = t.make(scalar_head(SCALARS["addi"], I32, (("test.mark", True),)), (t.x, t.y))
+    assert by_ring(t, t.op("addi", t.x, t.y, flag="nsw"), t.op("addi", t.x, t.y))
+    assert not by_ring(t, marked, t.op("addi", t.x, t.y))

@@ -336,3 +336,11 @@ def test_two_plain_floats_on_either_side_are_not_regrouped():
     news = [x.term for x in bags.news]
     matches = [(news.index(twins[x.term]), [granted(x.term, twins[x.term])]) for x in bags.olds]
     assert bags.conclude(matches) is None
+
+
+def test_no_addend_of_the_before_is_left_over():
+    t = Table()
+    total = t.fold(ADD, 2, t.xs)
+    bags = Bags(t.kernel(), t.op("addi", total, t.fold(ADD, 2, t.ys)), total, ADD, 8)
+    with pytest.raises((RejectedError, ValueError)):
+        bags.conclude([(0, [granted(bags.olds[0].term, bags.news[0].term)])])
