@@ -66,6 +66,7 @@ _OPS_BY_NAMES = {
     "alignment": "*.local_alloc *.tmem_alloc *.global_scratch_alloc memref.*",
     "nbytes third_party_allocation": "ttg.global_scratch_alloc",
     "elem_type fill_mode swizzle_mode": "ttng.tensormap_create",
+    "multicast": f"ttng.async_tma_copy_global_to_local ttng.async_tma_gather {_MMAS}",
     "clamp_bounds": "amdg.update_tensor_descriptor",
     "warp_used_hint": "amdg.async_tdm_*",
     "txCount": "nvws.descriptor_*",

@@ -453,6 +453,6 @@ def test_a_zero_extension_counts_once_in_a_polynomial():
 
 def test_a_sum_with_an_unknown_attribute_is_no_polynomial():
     t = Table()
-    marked = t.make(scalar_head(SCALARS["addi"], I32, (("test.mark", True),)), (t.x, t.y))
+    marked = t.make(scalar_head(ADD, I32, (("test.mark", True),)), (t.x, t.y))
     assert by_ring(t, t.op("addi", t.x, t.y, flag="nsw"), t.op("addi", t.x, t.y))
     assert not by_ring(t, marked, t.op("addi", t.x, t.y))
