@@ -23,7 +23,7 @@ from verifier.rules.shared_memory.rule import (
 )
 from verifier.targets import Role, roles_of
 
-_PLACED_BY = {Memory.SHARED: Role.PLACES_SHARED_MEMORY, Memory.TENSOR: Role.PLACES_TENSOR_MEMORY}
+_SIZED_BY = {SHARED_BYTES: Role.PLACES_SHARED_MEMORY, TENSOR_COLUMNS: Role.PLACES_TENSOR_MEMORY}
 
 
 class Order(NamedTuple):
@@ -98,8 +98,8 @@ def placed_memories(module: Module) -> set[Memory]:
 def may_be_finished(context: Context) -> bool:
     """Whether no later pass may be counted on to order the before's accesses.
 
-    That is so once it has offsets, unless the log shows the earlier pass that gave them.
+    That is so once it states its memory's size, unless the log shows the pass that placed it.
     """
     earlier = context.established & ~roles_of(context.pass_name or "")
-    placed = placed_memories(context.before) if context.before else ()
-    return any(_PLACED_BY[memory] not in earlier for memory in placed)
+    attributes = context.before.attributes if context.before else {}
+    return any(size in attributes and role not in earlier for size, role in _SIZED_BY.items())

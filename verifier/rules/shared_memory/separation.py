@@ -16,7 +16,7 @@ from verifier.rules.shared_memory.events import (
     Stage,
     events_of,
 )
-from verifier.rules.shared_memory.extents import common_address
+from verifier.rules.shared_memory.extents import Allocation, common_address
 
 _IsFence = Callable[[Form, Conduct], bool]
 
@@ -48,15 +48,29 @@ class _State(Enum):
 
 
 class Separations(Check):
-    """Each pair that has an address in common, and a fence between on some path."""
+    """Each pair that has an address in common, and a fence between on some path.
+
+    If an op that is not modelled names a buffer, the comparison of values keeps all accesses to
+    that buffer on their sides of such ops. For that buffer they are no fences that can be lost.
+    """
 
     def __init__(self, is_fence: _IsFence) -> None:
         super().__init__()
         self._is_fence = is_fence
+        self._exposed: set[Allocation] = set()
+
+    def run(self, stages: list[Stage]) -> list[Conflict]:
+        opaque = (event for event in events_of(stages) if event.conduct.may_order)
+        self._exposed = {access.view.allocation for event in opaque for access in event.accesses}
+        return super().run(stages)
 
     def step(self, facts: Facts, event: Event) -> Facts:
         if self._is_fence(event.op.form, event.conduct):
-            facts = frozenset(Fact(_State.FENCED, fact.access) for fact in facts)
+            spared = self._exposed if event.conduct.may_order else set()
+            facts = frozenset(
+                fact if fact.access.view.allocation in spared else Fact(_State.FENCED, fact.access)
+                for fact in facts
+            )
         for access in event.accesses:
             for first in (fact.access for fact in facts if fact.state is _State.FENCED):
                 if (address := common_address(first.view, access.view)) is not None:
