@@ -11,10 +11,13 @@ from collections.abc import Iterable, Sequence
 from math import gcd
 from typing import TypeAlias
 
+from verifier.core.caches import remembered
+
 Monomial: TypeAlias = tuple[int, ...]  # variables, in order; none for the constant
 Polynomial: TypeAlias = dict[Monomial, int]
 Case: TypeAlias = list[Polynomial]  # none of them is negative
 Cases: TypeAlias = list[Case]  # one of them holds
+_Frozen: TypeAlias = tuple[tuple[Monomial, int], ...]
 _Row: TypeAlias = frozenset[tuple[Monomial, int]]
 
 _MOST_ROWS, _MOST_ELIMINATIONS = 150, 100
@@ -43,6 +46,33 @@ def contradict(choices: Sequence[Cases], steps: Sequence[Polynomial], counts: se
 
     In a case that says that one of the `steps` is positive, it multiplies what is said of `counts`.
     """
+    frozen = tuple([tuple([tuple(map(_frozen, case)) for case in cases]) for cases in choices])
+    if (answer := _answer(frozen, tuple(map(_frozen, steps)), frozenset(counts))) is None:
+        raise TooHardError
+    return answer
+
+
+def _frozen(polynomial: Polynomial) -> _Frozen:
+    return tuple(polynomial.items())
+
+
+@remembered(4096)
+def _answer(
+    choices: tuple[tuple[tuple[_Frozen, ...], ...], ...],
+    steps: tuple[_Frozen, ...],
+    counts: frozenset[int],
+) -> bool | None:
+    """Most questions recur, since variables are numbered anew for each. None if it is too hard."""
+    thawed = [[list(map(dict, case)) for case in cases] for cases in choices]
+    try:
+        return _contradict(thawed, list(map(dict, steps)), counts)
+    except TooHardError:
+        return None
+
+
+def _contradict(
+    choices: Sequence[Cases], steps: Sequence[Polynomial], counts: frozenset[int]
+) -> bool:
     left = _MOST_ELIMINATIONS
 
     def is_closed(known: Case, rest: list[Cases]) -> bool:

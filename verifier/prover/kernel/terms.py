@@ -65,6 +65,7 @@ def makes_poison(head: Head, args: tuple[Term, ...]) -> bool:
 
 # Constants and poison, which all term tables share. Like the heads, they are never dropped.
 _LEAVES: dict[Head, Term] = {}
+_CONSTANTS: set[Term] = set()
 
 
 def width_of(type_: Type | None) -> int:
@@ -95,7 +96,7 @@ def viewed(term: Term) -> Term:
 
 
 def are_constants(*terms: Term) -> bool:
-    return all(isinstance(term.head, heads.Constant) for term in terms)
+    return _CONSTANTS.issuperset(terms)
 
 
 def unsigned_value(term: Term) -> int:
@@ -113,6 +114,8 @@ def _leaf(head: Head) -> Term:
     term = _LEAVES.get(head)
     if term is None:
         term = _LEAVES[head] = Term(head, (), 0, 0, 0)
+        if isinstance(head, heads.Constant):
+            _CONSTANTS.add(term)
     return term
 
 

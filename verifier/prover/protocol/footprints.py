@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
@@ -193,13 +194,15 @@ def picks_slot(form: Form) -> bool:
 
 def is_rearranged(before: Module, after: Module) -> bool:
     """Whether the after has a kind of asynchronous op that the before lacks, or the first ring."""
-    old, new = (
-        {form.name for form in module.forms if is_asynchronous(form) or picks_slot(form)}
-        for module in (before, after)
-    )
-    return not new <= old
+    return not _protocol_ops(after) <= _protocol_ops(before)
+
+
+@remembered(2)
+def _protocol_ops(module: Module) -> set[str]:
+    forms = chain(filter(is_asynchronous, module.forms), filter(picks_slot, module.forms))
+    return {form.name for form in forms}
 
 
 def has_protocol(module: Module) -> bool:
     """Whether the module has an asynchronous op or a ring."""
-    return any(map(is_asynchronous, module.forms)) or any(map(picks_slot, module.forms))
+    return bool(_protocol_ops(module))

@@ -16,6 +16,7 @@ from verifier.prover.kernel.terms import FALSE, TRUE, Term, is_integer, viewed
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.tactics.facts import in_order, uniform
+from verifier.prover.tactics.guesses import has_easy_counterexample
 
 if TYPE_CHECKING:
     from verifier.prover.tactics.search import Search
@@ -135,8 +136,8 @@ class Queries:
 
     def promises_contradict(self) -> bool:
         """Whether no input keeps the before's promises, so that any proof would be vacuous."""
-        promises = frozenset(self.promises)
-        if self._search.samples.allowed or not promises:
+        promises, samples = frozenset(self.promises), self._search.samples
+        if not promises or any(map(samples.allows, samples.every)):
             return False
         return isinstance(self._solving.solved(TRUE, FALSE, promises, (), Theory.BITS), Refines)
 
@@ -205,6 +206,9 @@ class Queries:
 
     def _by_z3(self, question: _Question) -> Refines | None:
         search, (a, b, facts, lemmas, theories, atoms) = self._search, question
+        if has_easy_counterexample(search.samples, a, b, facts, lemmas):
+            search.spend(sum(map(_FUEL.__getitem__, theories)))  # a failing search still ends
+            return None
         for theory in theories:
             search.spend(_FUEL[theory])
             found = self._solving.solved(a, b, facts, lemmas, theory)

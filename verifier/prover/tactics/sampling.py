@@ -10,6 +10,7 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple, TypeAlias
 
+from verifier.core.caches import remembered
 from verifier.ir.types import PointerType
 from verifier.ops import scalars
 from verifier.ops.index_maps import ONE
@@ -57,6 +58,7 @@ _PLANS = (
     _Plan(range(300, 900), 1, 0, 1, rise=101),
     _Plan(range(3, 12), 37, 1, 1),  # a late program, whose id is not its own remainder
 )
+_INDICES = [Random(seed).getrandbits(128) for seed in range(len(_PLANS))]
 
 
 class Sample:
@@ -65,7 +67,7 @@ class Sample:
     def __init__(self, seed: int, divisors: Mapping[Term, int]) -> None:
         self._seed, self._plan, self._divisors = seed, _PLANS[seed], divisors
         self._values: dict[tuple[Term, int, Iterations], int | None] = {}
-        self.index = Random(seed).getrandbits(128)
+        self.index = _INDICES[seed]
         self.iterations: Iterations = (self._plan.outermost, *[self._plan.inner] * _DEEPEST_NEST)
         self.arguments: dict[int, int] = {}
 
@@ -130,13 +132,17 @@ class Sample:
         if isinstance(head, heads.Argument):
             if isinstance(head.type, PointerType):
                 return head.position + 1 << 40
-            random = Random(self._seed << 16 | head.position)
-            number = random.choice(self._plan.sizes) * self._divisors.get(term, 1)
+            number = _size(self._seed, head.position) * self._divisors.get(term, 1)
             self.arguments[head.position] = number
             return number
         if isinstance(head, heads.Grid):
             return head.least * 3 + self._plan.program
         return 1 if isinstance(head, heads.Passed | heads.Permitted) else self._seed + 1
+
+
+@remembered(4096)
+def _size(seed: int, position: int) -> int:
+    return Random(seed << 16 | position).choice(_PLANS[seed].sizes)
 
 
 def _computed(term: Term, values: list[int]) -> int | None:
@@ -161,17 +167,20 @@ class Samples:
         self._promises = [hazard.term for hazard in hazards if hazard.risk is Risk.PROMISE]
         masked = (term.args[0] for term in self._promises if op_of(term) is EQUAL)
         low_bits = (term.args for term in masked if op_of(term) is scalars.AND)
-        self._divisors = {
+        self.divisors = {
             x: unsigned_value(mask) + 1 for x, mask in low_bits if are_constants(mask)
         }
 
     @cached_property
     def every(self) -> list[Sample]:
-        return [Sample(seed, self._divisors) for seed in range(len(_PLANS))]
+        return [Sample(seed, self.divisors) for seed in range(len(_PLANS))]
 
     @cached_property
     def allowed(self) -> list[Sample]:
-        return [sample for sample in self.every if all(map(sample.holds, self._promises))]
+        return list(filter(self.allows, self.every))
+
+    def allows(self, sample: Sample) -> bool:
+        return all(map(sample.holds, self._promises))
 
     def tell_apart(self, a: Term, b: Term, facts: Facts, hints: list[dict[int, int]]) -> bool:
         """Whether the two differ on an input that meets the facts. That goes into `hints`."""
