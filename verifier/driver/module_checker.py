@@ -22,7 +22,7 @@ from verifier.targets import Role
 if TYPE_CHECKING:
     from verifier.driver.inheritance import FaultyModule
 
-MOST_FORMS = 12_000  # about a hundred kernels' worth
+MOST_FORMS = 4_000  # about forty kernels' worth
 
 
 class _FormResult(NamedTuple):

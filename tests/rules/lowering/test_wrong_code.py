@@ -10,10 +10,12 @@ from lowered_samples import log_of, with_edit
 from lowering_oracle import as_log
 
 from verifier.core import limits
+from verifier.grammar.lowered import struct_types
 from verifier.rules.lowering.checks import gathers
 
 V = r"%[\w.]+"
 LOCATION = r"(loc\(#loc\d*\))"
+SHORT_STRUCTS_TOO = re.compile(struct_types._TYPE_OF_A_FIELD_OP.pattern.replace("100", "1"))
 FALSE = r"%no = llvm.mlir.constant(false) : i1\n"
 ARITH, HISTOGRAM, GATHER = "arith-fp32-90-3.9.0", "hist-i32-90-3.9.0", "gath-fp32-gfx942-3.9.0"
 
@@ -195,3 +197,12 @@ def test_lowered_code_may_be_larger_than_other_snapshots(verify_text, monkeypatc
     assert verify_text(log)["verdict"] == "proved"
     monkeypatch.setattr(limits, "LOWERED_CHARACTERS", 2**20)
     assert verify_text(log)["passes"][0]["reason"] == "not checked: its output is too large"
+
+
+@pytest.mark.parametrize("edit", [("", ""), (r"llvm\.fsub", "llvm.fadd")], ids=["right", "wrong"])
+def test_short_struct_types_change_no_verdict(verify_text, monkeypatch, edit):
+    log = with_edit(log_of(ARITH), *edit) if edit[0] else log_of(ARITH)
+    monkeypatch.setattr(struct_types, "_TYPE_OF_A_FIELD_OP", SHORT_STRUCTS_TOO)
+    shortened = struct_types.with_short_structs(log)
+    assert len(shortened) < len(log)
+    assert verify_text(shortened)["passes"] == verify_text(log)["passes"]

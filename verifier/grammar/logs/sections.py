@@ -12,6 +12,7 @@ from verifier.core import limits
 from verifier.core.source import Source
 from verifier.grammar.logs.marks import ENDED
 from verifier.grammar.logs.quotations import without_quotations
+from verifier.grammar.lowered.struct_types import with_short_structs
 from verifier.ops.families.control import LLVM_FUNC, MODULE, TRITON_FUNC
 from verifier.targets import TARGETS
 
@@ -242,8 +243,8 @@ class SectionSplitter:
         self._size += len(text)
         if self._size > self._most_characters:
             return
-        self._parts.append(text)
-        kept = _KEPT_OF_LOWERED if self._follows_lowered else limits.SNAPSHOT_CHARACTERS * 3 // 4
+        self._parts.append(with_short_structs(text) if self._is_lowered else text)
+        kept = _KEPT_OF_LOWERED if self._follows_lowered else limits.SNAPSHOT_CHARACTERS // 8
         if self._is_lowered is None and self._size > kept:
             head = "".join(self._parts)
             self._parts = [head]

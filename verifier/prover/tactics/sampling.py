@@ -167,9 +167,7 @@ class Samples:
         self._promises = [hazard.term for hazard in hazards if hazard.risk is Risk.PROMISE]
         masked = (term.args[0] for term in self._promises if op_of(term) is EQUAL)
         low_bits = (term.args for term in masked if op_of(term) is scalars.AND)
-        self.divisors = {
-            x: unsigned_value(mask) + 1 for x, mask in low_bits if are_constants(mask)
-        }
+        self.divisors = {x: unsigned_value(mask) + 1 for x, mask in low_bits if are_constants(mask)}
 
     @cached_property
     def every(self) -> list[Sample]:

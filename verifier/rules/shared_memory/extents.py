@@ -6,12 +6,13 @@ An address in shared memory is a byte. One in tensor memory is a 32-bit cell, nu
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import reduce
 from math import prod
-from operator import or_
+from operator import and_, or_
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
@@ -28,6 +29,7 @@ HALF_ROW = 16  # a buffer of 64 rows has one half of each warp's 32, and starts 
 BOTH_HALVES = 3
 UNBOUNDED = 1 << 62
 _POINTER_BYTES = 8
+_MOST_ADDRESSES = 1 << 22  # far more than a GPU has
 
 
 class Memory(StrEnum):
@@ -205,7 +207,7 @@ def images(first: int, steps: Sequence[int]) -> list[int]:
 
 
 @remembered(32)
-def element_addresses(view: BufferPart, is_sample: bool = False) -> list[int] | None:
+def element_addresses(view: BufferPart, is_sample: bool = False) -> Sequence[int] | None:
     """The first address of each element, in row-major order, if the view lies in one buffer.
 
     A sample has only the first element, and those whose index is a power of two.
@@ -221,7 +223,7 @@ def element_addresses(view: BufferPart, is_sample: bool = False) -> list[int] | 
     first, steps = slots
     found = [first ^ step for step in (0, *steps)] if is_sample else images(first, steps)
     base += HALF_ROW * (view.allocation.halves == 2)
-    return [base + address for address in _addresses_of_slots(frame, found)]
+    return array("q", [base + address for address in _addresses_of_slots(frame, found)])
 
 
 def derived(view: BufferPart, form: Form, indices: Sequence[int | None]) -> BufferPart:
@@ -312,14 +314,24 @@ def common_address(first: BufferPart, second: BufferPart) -> int | None:
 
 @remembered(1024)
 def _common_address(first: BufferPart, second: BufferPart) -> int | None:
-    return min(_addresses(first) & _addresses(second), default=None)
+    sides = _addresses(first), _addresses(second)
+    low = max(start for start, _ in sides)
+    both = reduce(and_, [bits >> low - start for start, bits in sides])
+    return low + (both & -both).bit_length() - 1 if both else None
 
 
-def _addresses(view: BufferPart) -> set[int]:
+@remembered(64)
+def _addresses(view: BufferPart) -> tuple[int, int]:
+    """The first address that the view may name, and from there a bit for each that it may."""
     starts = None if is_dense(view) else element_addresses(view)
-    if starts is None or view.frame is None:
-        return set(range(view.start, min(view.end, view.start + (1 << 20))))
-    return {start + step for step in range(unit_of(view.frame)) for start in starts}
+    if starts is None or view.frame is None or max(starts) - min(starts) > _MOST_ADDRESSES:
+        return view.start, (1 << min(view.end - view.start, _MOST_ADDRESSES)) - 1
+    first, last = min(starts), max(starts)
+    digits = bytearray(b"0" * (last - first + 1))
+    for start in starts:
+        digits[last - start] = ord("1")
+    # Elements do not overlap, so the product repeats each one's bit for all its addresses.
+    return first, int(digits, 2) * ((1 << unit_of(view.frame)) - 1)
 
 
 def covers(outer: BufferPart, inner: BufferPart) -> bool:

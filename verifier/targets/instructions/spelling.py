@@ -10,6 +10,7 @@ from verifier.ops.instructions import SHARED_SPACE, VOID, LlvmType
 
 _NARROW_SPACES = (SHARED_SPACE, 5, 6)
 _STRUCT = re.compile(r"(?:!llvm\.)?struct<(?:packed )?\((.*)\)>")
+_SHORT_STRUCT = re.compile(r"!llvm\.struct<\((\d{1,7}) x (.*)\)>")  # see `with_short_structs`
 _VECTOR = re.compile(r"(?:vector|!llvm\.vec)<(\d{1,4}) ?x ?(.*)>")
 _POINTER = re.compile(r"(?:!llvm\.)?ptr(?:<(\d{1,4})>)?|<(\d{1,4})>")
 _SCALAR = re.compile(r"(?:i|b?f)(\d{1,4})\w*")
@@ -32,6 +33,8 @@ def split_list(text: str) -> list[str]:
 def type_named(text: str) -> LlvmType:
     """`VOID` for any type that holds no scalars."""
     text = text.strip()
+    if found := _SHORT_STRUCT.fullmatch(text):
+        return type_named(found[2])._replace(fields=int(found[1]))
     if found := _STRUCT.fullmatch(text):
         fields = split_list(found[1]) if "(" in found[1] else found[1].split(", ")
         return type_named(fields[0])._replace(fields=len(fields)) if found[1] else VOID
