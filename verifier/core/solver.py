@@ -73,6 +73,21 @@ class Solver:
         core = solver.unsat_core() if answer is Answer.HOLDS and tracked else ()
         return Outcome(answer, core=tuple([flag.translate(shared) for flag in core]))
 
+    def settle(self, name: str, fact: Formula) -> Answer:
+        """As `refute`, for a query so small that a context of its own would cost the most.
+
+        It gets a hundredth of the limit in the shared context, so what was asked before can
+        change only whether it is asked again.
+        """
+        import z3
+
+        solver = z3.SimpleSolver()
+        solver.set(rlimit=self.rlimit // 100 + 1, ctrl_c=False)
+        solver.add(fact)
+        if self.emit_to is None and (answer := Answer(str(solver.check()))) is not Answer.GAVE_UP:
+            return answer
+        return self.refute(name, fact).answer
+
     def answers(self, commands: str, logic: str = "") -> list[Answer]:
         """For SMT-LIB that asserts `(or false A B ...)`: whether A, B... each have a model.
 

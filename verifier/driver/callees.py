@@ -73,7 +73,7 @@ class Callees:
         before, after = _excerpt(old, names), _excerpt(new, names)
         if not (before and after):
             return None
-        history = History(self._options, report)
+        history = History(self._options, report, is_within_another=True)
         history.go_on_from(before, (0, None))
         comparison = history.advance(after, pass_name)
         # An assumption is about the kernel's arguments, and says nothing of a callee's.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
-from verifier.driver.module_checker import ModuleChecker, place
+from verifier.driver.module_checker import ModuleChecker, make_room, place
 from verifier.driver.options import Options, Selection
 from verifier.ir.module import Module
 from verifier.prover.orders import reorders
@@ -39,7 +39,9 @@ Past: TypeAlias = tuple[int, list[int | None] | None]
 class History:
     """Checks each state of a module, and compares it with the state before."""
 
-    def __init__(self, options: Options, report: Report) -> None:
+    def __init__(self, options: Options, report: Report, is_within_another: bool = False) -> None:
+        if not is_within_another:
+            make_room(options)
         self.module: Module | None = None
         self.is_lowered_next = False
         self.upcoming = NO_ROLE

@@ -66,15 +66,19 @@ class _FormResults(dict[Form, _FormResult]):
 _form_results = lru_cache(maxsize=4)(_FormResults)
 
 
+def make_room(options: Options) -> None:
+    """Empty the caches if they are full. Within a compile, equal forms must stay one object."""
+    if len(results := _form_results(options)) > MOST_FORMS:
+        results.clear()
+        forget_cached_results()
+
+
 class ModuleChecker:
     """Checks the snapshots of one compile, in order."""
 
     def __init__(self, options: Options, report: Report) -> None:
         self._options, self._report = options, report
         self._results = _form_results(options)
-        if len(self._results) > MOST_FORMS:
-            self._results.clear()
-            forget_cached_results()
         self._seen: set[Form] = set()
         self._faulty: dict[Form, list[Finding]] = {}
         self._earlier: FaultyModule | None = None

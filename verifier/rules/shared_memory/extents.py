@@ -212,18 +212,30 @@ def element_addresses(view: BufferPart, is_sample: bool = False) -> Sequence[int
 
     A sample has only the first element, and those whose index is a power of two.
     """
-    frame, base = view.frame, view.base
-    geometry = geometry_of(frame) if frame else None
-    if frame is None or geometry is None or base is None or prod(view.shape) > 1 << 18:
+    if view.frame is None or view.base is None:
         return None
-    lead = len(view.shape) - geometry.rank
-    slots = _slots(geometry.layout, view.origin[lead:], view.shape[lead:])
-    if slots is None or prod(view.shape[:lead]) > 1:
+    offsets = _element_offsets(view.frame, view.origin, view.shape, is_sample)
+    return offsets and array("q", map(_origin_of(view).__add__, offsets))
+
+
+def _origin_of(view: BufferPart) -> int:
+    """The address from which the offsets of its elements count."""
+    assert view.base is not None
+    return view.base + HALF_ROW * (view.allocation.halves == 2)
+
+
+def _element_offsets(
+    frame: MemDescType, origin: Shape, shape: Shape, is_sample: bool
+) -> list[int] | None:
+    if (geometry := geometry_of(frame)) is None or prod(shape) > 1 << 18:
+        return None
+    lead = len(shape) - geometry.rank
+    slots = _slots(geometry.layout, origin[lead:], shape[lead:])
+    if slots is None or prod(shape[:lead]) > 1:
         return None
     first, steps = slots
     found = [first ^ step for step in (0, *steps)] if is_sample else images(first, steps)
-    base += HALF_ROW * (view.allocation.halves == 2)
-    return array("q", [base + address for address in _addresses_of_slots(frame, found)])
+    return _addresses_of_slots(frame, found)
 
 
 def derived(view: BufferPart, form: Form, indices: Sequence[int | None]) -> BufferPart:
@@ -320,18 +332,24 @@ def _common_address(first: BufferPart, second: BufferPart) -> int | None:
     return low + (both & -both).bit_length() - 1 if both else None
 
 
-@remembered(64)
 def _addresses(view: BufferPart) -> tuple[int, int]:
     """The first address that the view may name, and from there a bit for each that it may."""
-    starts = None if is_dense(view) else element_addresses(view)
-    if starts is None or view.frame is None or max(starts) - min(starts) > _MOST_ADDRESSES:
-        return view.start, (1 << min(view.end - view.start, _MOST_ADDRESSES)) - 1
-    first, last = min(starts), max(starts)
+    is_sparse = view.frame and not is_dense(view)
+    if is_sparse and (found := _offset_bits(view.frame, view.origin, view.shape)):
+        return _origin_of(view) + found[0], found[1]
+    return view.start, (1 << min(view.end - view.start, _MOST_ADDRESSES)) - 1
+
+
+@remembered(256)
+def _offset_bits(frame: MemDescType, origin: Shape, shape: Shape) -> tuple[int, int] | None:
+    offsets = _element_offsets(frame, origin, shape, False)
+    if offsets is None or (last := max(offsets)) - (first := min(offsets)) > _MOST_ADDRESSES:
+        return None
     digits = bytearray(b"0" * (last - first + 1))
-    for start in starts:
-        digits[last - start] = ord("1")
+    for offset in offsets:
+        digits[last - offset] = ord("1")
     # Elements do not overlap, so the product repeats each one's bit for all its addresses.
-    return first, int(digits, 2) * ((1 << unit_of(view.frame)) - 1)
+    return first, int(digits, 2) * ((1 << unit_of(frame)) - 1)
 
 
 def covers(outer: BufferPart, inner: BufferPart) -> bool:

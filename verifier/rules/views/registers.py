@@ -103,4 +103,4 @@ def check_pair(op: ViewOp, context: Context, solver: Solver | None = None) -> Fi
 
 @remembered()
 def _solve(rule: str, obligation: Obligation, solver: Solver) -> Answer:
-    return solver.refute(rule, obligation.violation()).answer
+    return solver.settle(rule, obligation.violation())
