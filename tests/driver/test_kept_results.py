@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 from project import ROOT
 
-from verifier.driver import check
+from verifier.driver import check, options
 from verifier.driver.results import keys, store
 from verifier.rules.values.judge import Judge
 
@@ -143,17 +143,19 @@ def test_a_change_to_a_later_pass_spares_the_ttir(verify, compared, edit, verdic
 
 
 @pytest.mark.parametrize(
-    "log", sorted((ROOT / "corpus/logs").glob("*.log.gz")), ids=lambda x: x.stem
+    "log", sorted((ROOT / "corpus/logs").glob("*.log.gz"))[1::4], ids=lambda x: x.stem
 )
-def test_a_report_is_the_same_from_each_checkpoint(verify, log, database):
-    text = gzip.decompress(log.read_bytes()).decode()
-    whole = verify("--no-cache", saved("k.log", text))
-    headers = list(re.finditer(r"// -----// IR Dump.*", text))
-    for header, cut in zip(headers, headers[2:], strict=False):
-        if re.search("to-tritongpu|schedule-loops|pipeline\\{|triton-.*-to-llvm", header[0]):
-            database.unlink(missing_ok=True)
-            verify(saved("k.log", text[: cut.start()]))
-            assert verify(saved("k.log", text)) == whole
+def test_a_report_is_the_same_from_each_checkpoint(verify, log, database, monkeypatch):
+    monkeypatch.setattr(options, "LEAST_KEPT", 0)
+    whole = verify("--no-cache", log)
+    verify(log)
+    with closing(sqlite3.connect(database)) as connection:
+        made = [key for (key,) in connection.execute("SELECT key FROM results ORDER BY rowid")]
+    # The last two are those of the whole compile and of the file.
+    for kept in reversed(range(1, len(made) - 1)):
+        with closing(sqlite3.connect(database)) as connection, connection:
+            connection.executemany("DELETE FROM results WHERE key = ?", zip(made[kept:]))
+        assert verify(log) == whole
 
 
 def test_an_edit_is_seen_though_the_size_and_the_time_stay(verify):

@@ -147,8 +147,10 @@ LOGS = {
 }
 
 
+@pytest.mark.parametrize("held", [2**20, 0], ids=["whole", "too long to hold"])
 @pytest.mark.parametrize("name", LOGS)
-def test_only_the_last_pass_is_in_question(verify_text, name):
+def test_only_the_last_pass_is_in_question(verify_text, monkeypatch, name, held):
+    monkeypatch.setattr("verifier.grammar.logs.compiles._HELD_CHARACTERS", held)
     is_right, *bodies = LOGS[name]
     text = "".join(TEXT.replace("BODY", body) for body in bodies)
     text = text.replace("$I", "tensor<32xi32, #flat>")

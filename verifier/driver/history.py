@@ -15,7 +15,7 @@ from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_s
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.notes import has_notes
-from verifier.rules.registry import NO_ROLE, Context
+from verifier.rules.registry import Context
 from verifier.rules.values.allowances import (
     LOWERED_PAIR,
     PAIR,
@@ -24,7 +24,7 @@ from verifier.rules.values.allowances import (
     allowance_of,
 )
 from verifier.rules.values.judge import Judge
-from verifier.targets import Role, roles_of
+from verifier.targets import NO_ROLE, Role, roles_of
 
 if TYPE_CHECKING:
     from verifier.driver.certification import Certification
@@ -89,9 +89,11 @@ class History:
             where = doubt.file, doubt.rule, Values.NOT_COVERED, doubt.line, doubt.function
             self._report.open_rules.append(PassRun(*where, reason=doubt.message))
 
-    def resume(self, module: Module) -> None:
-        """Go on from `module`, whose faults have been reported."""
-        self._checker.new_findings(module, self._restart(module, standalone=False))
+    def resume(self, module: Module, established: Role) -> None:
+        """Go on from `module`, whose faults have been reported, after passes with these roles."""
+        context = self._restart(module, standalone=False)
+        self._established = context.established = established
+        self._checker.new_findings(module, context)
 
     def _restart(self, module: Module, standalone: bool) -> Context:
         self.module = module

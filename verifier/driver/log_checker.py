@@ -148,7 +148,8 @@ class LogChecker:
             header = None
         elif output is self._first and self._compile.resumed:
             self._is_unchanged(output.source.text)
-            self._history.resume(self._read(output))  # the previous part reported its faults
+            # The previous part reported its faults.
+            self._history.resume(self._read(output), self._compile.earlier)
             return
         try:
             comparison = self._compare(output, header)

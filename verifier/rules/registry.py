@@ -13,9 +13,7 @@ from verifier.core.findings import Finding
 from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module, Op
 from verifier.ops.spec import SPECS, OpSpec
-from verifier.targets import Role
-
-NO_ROLE = Role(0)
+from verifier.targets import NO_ROLE, Role
 
 
 @dataclass

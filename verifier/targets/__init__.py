@@ -3,9 +3,17 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from verifier.targets.target import TARGETS, Role, Target, roles_of, stage_openings, target_of
+from verifier.targets.target import (
+    NO_ROLE,
+    TARGETS,
+    Role,
+    Target,
+    roles_of,
+    stage_openings,
+    target_of,
+)
 
-__all__ = ["TARGETS", "Role", "Target", "roles_of", "stage_openings", "target_of"]
+__all__ = ["NO_ROLE", "TARGETS", "Role", "Target", "roles_of", "stage_openings", "target_of"]
 
 for _module in iter_modules(__path__):
     if not _module.ispkg:

@@ -48,6 +48,9 @@ class Role(Flag):
     DUMPS_PARTITIONS = auto()  # runs other passes on a temporary module for each warp partition
 
 
+NO_ROLE = Role(0)
+
+
 class Banks(NamedTuple):
     """The banks of shared memory, each 4 bytes wide. The default is NVIDIA's.
 

@@ -21,6 +21,7 @@ from verifier.grammar.logs.sections import Section
 
 _LIBRARIES = ("z3-solver", "lark", "numpy", "ml_dtypes")
 _SOURCES = (".py", ".lark")
+_COMPILE_FACTS = attrgetter("resumed", "earlier", "marks_overrides")
 _SECTION_FACTS = attrgetter(*[f.name for f in fields(Section) if f.name != "source"])
 _PYTHON_PLACE = re.compile(r'"[^"\n]*+(?<=\.py)":[1-9]\d*+:\d++')
 
@@ -46,7 +47,7 @@ class CompileKeys:
         start = compile_.sections[0].source.first_line
         numbers: dict[str, int] = defaultdict(count().__next__)
         digests: dict[str, bytes] = {}  # most passes change nothing
-        running = hashlib.sha256(bytes([compile_.resumed, compile_.marks_overrides]))
+        running = hashlib.sha256(ascii(_COMPILE_FACTS(compile_)).encode())
         self._options, self._prefixes = options, list[tuple[bytes, int]]()
         for section in compile_.sections:
             if (text := section.source.text) not in digests:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 
 from verifier.core.configs import Config
 from verifier.core.errors import InputError
@@ -13,8 +15,11 @@ from verifier.grammar.logs.marks import LABEL, Label, label_in
 from verifier.grammar.logs.metadata import Metadata
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
+from verifier.grammar.logs.snapshots import steps
 from verifier.ops.families.control import MODULE, TRITON_FUNC, WARP_SPECIALIZE
-from verifier.targets import Role, roles_of, stage_openings
+from verifier.ops.families.pairs import CAT
+from verifier.ops.families.view import ALLOW_REORDER
+from verifier.targets import NO_ROLE, Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
 _PLACED = "ttg.shared = "  # no front end gives a module this attribute
@@ -30,6 +35,7 @@ class Compile:
     `in_log`: the plain section is the text above a log's first header.
     `continues`, `resumed`: a compile too long to hold comes in parts. Each but the last continues,
     and each but the first is resumed: it starts with the previous part's last section.
+    `earlier`: the roles of the passes that ended in earlier parts.
     `label`: what `layoutcheck run` wrote above the log.
     `stages`, `metadata`: a compile in a trace has no sections, but a `plain` one for each stage.
     `fault`: why the input could be read no further.
@@ -40,6 +46,7 @@ class Compile:
     in_log: bool = False
     continues: bool = False
     resumed: bool = False
+    earlier: Role = NO_ROLE
     label: Label | None = None
     stages: list[Compile] = field(default_factory=list)
     metadata: Metadata = field(default_factory=Metadata)
@@ -132,10 +139,14 @@ class _Grouper:
             and previous.kind == section.kind
             and not _needs_following_headers(previous.name)
             and not previous.is_lowered
+            and not _has_pinned_orders(previous)
         ):
             self.open.continues = True
             yield self.open
-            self.open = Compile(file, [previous], resumed=True, label=self.open.label)
+            ended = (roles_of(step.pass_name) for step in steps(self.open.sections))
+            earlier = reduce(or_, ended, self.open.earlier)
+            label = self.open.label
+            self.open = Compile(file, [previous], resumed=True, earlier=earlier, label=label)
         self.open.sections.append(section)
         self.open.size += len(section.source.text)
 
@@ -158,6 +169,12 @@ def _needs_following_headers(pass_name: str) -> bool:
     """Whether the pass's run is told from the next headers, so that no part may end with it."""
     opens_a_stage = any(pass_name in opening for opening in stage_openings())
     return opens_a_stage or Role.NESTS_CLEANUP in roles_of(pass_name)
+
+
+def _has_pinned_orders(section: Section) -> bool:
+    """Whether the dump may have a reordering op that only earlier dumps show to be a pass's own."""
+    text = section.source.text
+    return has_layouts(text) and (ALLOW_REORDER in text or CAT.name in text)
 
 
 def _is_of_a_partition(previous: Section | None, section: Section) -> bool:

@@ -113,7 +113,7 @@ class Cat(RegisterView):
         return None if reorder_map(source, result) is None else source.encoding
 
 
-op("tt.cat", *_TWO_TO_ONE, meaning=Reorder(Stack(axis=0)), placed=True, view=Cat)
+CAT = op("tt.cat", *_TWO_TO_ONE, meaning=Reorder(Stack(axis=0)), placed=True, view=Cat)
 
 
 def _halves(name: str, names: tuple[str, str], half: LinearLayout, whole: LinearLayout) -> Side:

@@ -22,6 +22,7 @@ from verifier.ops.register_view import RegisterView
 from verifier.ops.signature import operand
 from verifier.ops.spec import by_integer, op
 
+ALLOW_REORDER = "allow_reorder"
 _SAME_ORDER = reindex(index_maps.same_order)
 
 CONVERT_LAYOUT = op("ttg.convert_layout", *ARROW, meaning=Identity())
@@ -77,7 +78,7 @@ class Reshape(RegisterView):
 
     @property
     def _reorders(self) -> bool:
-        return bool(self.form.attributes.get("allow_reorder"))
+        return bool(self.form.attributes.get(ALLOW_REORDER))
 
     def result_shape(self, source: Shape, written: Shape) -> Shape | str:
         return with_size(prod(source), written)
@@ -104,11 +105,11 @@ def with_size(size: int, written: Shape) -> Shape | str:
 
 
 def _reshape(form: Form) -> Reindex | Reorder:
-    is_free = "allow_reorder" in form.attributes
+    is_free = ALLOW_REORDER in form.attributes
     return Reorder(operand(form, "source")) if is_free else _SAME_ORDER(form)
 
 
-RESHAPE = op("tt.reshape", *ARROW, meaning=_reshape, reads="allow_reorder", view=Reshape)
+RESHAPE = op("tt.reshape", *ARROW, meaning=_reshape, reads=ALLOW_REORDER, view=Reshape)
 
 
 class Transpose(RegisterView):

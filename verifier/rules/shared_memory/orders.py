@@ -10,7 +10,7 @@ from verifier.ir.module import Form, Module
 from verifier.ops.conduct import Cluster, Conduct, Orders, conduct_of
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Call
-from verifier.rules.registry import NO_ROLE, Context
+from verifier.rules.registry import Context
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.rule import (
     CLUSTER,
@@ -21,7 +21,7 @@ from verifier.rules.shared_memory.rule import (
     TENSOR_COLUMNS,
     TENSOR_WAIT,
 )
-from verifier.targets import Role, roles_of
+from verifier.targets import NO_ROLE, Role, roles_of
 
 _PLACED_BY = {Memory.SHARED: Role.PLACES_SHARED_MEMORY, Memory.TENSOR: Role.PLACES_TENSOR_MEMORY}
 
