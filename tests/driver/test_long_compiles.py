@@ -42,5 +42,6 @@ def test_a_part_knows_that_buffers_were_placed(verify_text, in_parts):
         return under("After", name, BUFFERED.replace("PLACEMENT", placement))
 
     placed = "{allocation.offset = 0 : i32} "
-    text = dump("allocate-shared-memory", placed) + dump("cse", placed) * 2 + dump("sccp", "")
+    text = dump("canonicalize", "") + dump("allocate-shared-memory", placed)
+    text += dump("cse", placed) * 2 + dump("sccp", "")
     assert blamed(in_parts(text)) == blamed(verify_text(text)) == [("refuted", "sccp")]
