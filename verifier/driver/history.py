@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
-from verifier.driver.module_checker import ModuleChecker, place
+from verifier.driver.module_checker import ModuleChecker, make_room, place
 from verifier.driver.options import Options, Selection
 from verifier.ir.module import Module
 from verifier.prover.orders import reorders
@@ -15,7 +15,7 @@ from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_s
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.notes import has_notes
-from verifier.rules.registry import NO_ROLE, Context
+from verifier.rules.registry import Context
 from verifier.rules.values.allowances import (
     LOWERED_PAIR,
     PAIR,
@@ -24,7 +24,7 @@ from verifier.rules.values.allowances import (
     allowance_of,
 )
 from verifier.rules.values.judge import Judge
-from verifier.targets import Role, roles_of
+from verifier.targets import NO_ROLE, Role, roles_of
 
 if TYPE_CHECKING:
     from verifier.driver.certification import Certification
@@ -39,7 +39,9 @@ Past: TypeAlias = tuple[int, list[int | None] | None]
 class History:
     """Checks each state of a module, and compares it with the state before."""
 
-    def __init__(self, options: Options, report: Report) -> None:
+    def __init__(self, options: Options, report: Report, is_within_another: bool = False) -> None:
+        if not is_within_another:
+            make_room(options)
         self.module: Module | None = None
         self.is_lowered_next = False
         self.upcoming = NO_ROLE
@@ -87,9 +89,11 @@ class History:
             where = doubt.file, doubt.rule, Values.NOT_COVERED, doubt.line, doubt.function
             self._report.open_rules.append(PassRun(*where, reason=doubt.message))
 
-    def resume(self, module: Module) -> None:
-        """Go on from `module`, whose faults have been reported."""
-        self._checker.new_findings(module, self._restart(module, standalone=False))
+    def resume(self, module: Module, established: Role) -> None:
+        """Go on from `module`, whose faults have been reported, after passes with these roles."""
+        context = self._restart(module, standalone=False)
+        self._established = context.established = established
+        self._checker.new_findings(module, context)
 
     def _restart(self, module: Module, standalone: bool) -> Context:
         self.module = module
