@@ -61,7 +61,14 @@ class Solver:
 
         # Z3's search follows the numbers of its terms, which in a shared context would depend on
         # all that was asked before.
-        own, shared = z3.Context(), z3.main_ctx()
+        return self.refute_in(z3.Context(), name, facts, tracked, logic)
+
+    def refute_in(
+        self, own: Any, name: str, facts: Sequence[Formula], tracked: Sequence[Formula], logic: str
+    ) -> Outcome:
+        import z3
+
+        shared = z3.main_ctx()
         solver = _solver_for(logic, own) if logic else z3.SimpleSolver(ctx=own)
         solver.set(rlimit=self.rlimit, ctrl_c=False)  # or Z3 would take Ctrl-C for itself
         solver.add(*[z3.BoolSort().cast(fact).translate(own) for fact in facts])
@@ -132,6 +139,10 @@ class Session:
         self._settings, self._context = solver, z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._solver.set(rlimit=solver.rlimit, ctrl_c=False)
+
+    def search(self, name: str, *facts: Formula, logic: str) -> Outcome:
+        """As `Solver.refute`. It spares only the making of a context, which takes 15 MB."""
+        return self._settings.refute_in(self._context, name, facts, (), logic)
 
     def refute(self, name: str, *facts: Formula) -> Answer:
         """As `Solver.refute`, with no model."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from verifier.core.solver import Answer, Solver
+from verifier.core.solver import Answer, Session, Solver
 from verifier.ir.module import Op
 from verifier.prover.axes import nodes
 from verifier.prover.axes.graph import Conditions, Graph
@@ -44,6 +44,10 @@ class Feasibility:
     def __init__(self, graph: Graph, solver: Solver) -> None:
         self._graph, self._solver = graph, solver
         self._models: dict[object, Mapping[Node, int] | None] = {}
+
+    @cached_property
+    def _session(self) -> Session:
+        return Session(self._solver)
 
     @cached_property
     def _pinned(self) -> Inference:
@@ -85,12 +89,12 @@ class Feasibility:
 
         translator = NodeTranslator(Inference(self._graph, premises))
         facts = translator.holds(conditions) + ([translator.is_used(used)] if used else [])
-        outcome = self._solver.refute("some-input", *facts, logic="QF_UFBV")
+        outcome = self._session.search("some-input", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return None
         if used:
             small = translator.inputs_within(0, _ORDINARY_SIZES[0])
-            modest = self._solver.refute("some-input-small", *facts, *small, logic="QF_UFBV")
+            modest = self._session.search("some-input-small", *facts, *small, logic="QF_UFBV")
             outcome = modest if modest.answer is Answer.FAILS else outcome
         return {node: outcome.value(value) for node, value in translator.inputs.items()}
 
@@ -178,9 +182,9 @@ class Feasibility:
             is_reached.append(translator.is_used(requirement))
         # Z3 is slow on the products in an address, and nearly any small input will do for those.
         small = translator.inputs_within(0, _SMALL)
-        outcome = self._solver.refute("some-input", *is_reached, *small, logic="QF_UFBV")
+        outcome = self._session.search("some-input", *is_reached, *small, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS or not outcome.value(z3.And(facts)):
-            outcome = self._solver.refute("some-input", *is_reached, *facts, logic="QF_UFBV")
+            outcome = self._session.search("some-input", *is_reached, *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
             return outcome.answer, None
         return outcome.answer, {n: outcome.value(value) for n, value in translator.inputs.items()}

@@ -181,11 +181,11 @@ class Solving:
         )
         if theory is Theory.INTEGERS:
             outcome = Outcome(self._session.refute(_NAME, *formulas))
-        else:
-            logic = {Theory.BITS: "QF_BV", Theory.LINEAR_BITS: "QF_UFBV"}.get(theory, "")
-            outcome = self._solver.refute(_NAME, *formulas, logic=logic)
-            if theory is Theory.ELEMENTS and outcome.answer is Answer.GAVE_UP:
-                outcome = self._solver.refute(_NAME, *formulas, logic=AS_CIRCUIT)
+        elif theory is not Theory.ELEMENTS:
+            logic = "QF_BV" if theory is Theory.BITS else "QF_UFBV"
+            outcome = self._session.search(_NAME, *formulas, logic=logic)
+        elif (outcome := self._solver.refute(_NAME, *formulas)).answer is Answer.GAVE_UP:
+            outcome = self._solver.refute(_NAME, *formulas, logic=AS_CIRCUIT)
         if outcome.answer is not Answer.HOLDS:
             return outcome
         if theory is Theory.BITS and self._may_use_division_by_zero(a, b):

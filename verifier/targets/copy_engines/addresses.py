@@ -133,11 +133,11 @@ def displaced_index(rule: str, first: Placement, second: Placement, solver: Solv
 
     index = z3.BitVec("element", max(first.width, second.width))
     differences = [a != b for a, b in zip(first.place(index), second.place(index), strict=True)]
-    outcome = solver.refute(rule, z3.ULT(index, 1 << len(first.steps)), z3.Or(differences))
-    if outcome.answer is Answer.GAVE_UP:
-        raise GaveUpError("Z3 reached its work limit")
-    if outcome.answer is Answer.HOLDS:
+    is_displaced = z3.And(z3.ULT(index, 1 << len(first.steps)), z3.Or(differences))
+    if solver.settle(rule, is_displaced) is Answer.HOLDS:
         return None
+    if (outcome := solver.refute(rule, is_displaced)).answer is not Answer.FAILS:
+        raise GaveUpError("Z3 reached its work limit")
     # The witness is replayed on integers. An index with one bit is the easiest to follow.
     candidates = (*gf2.identity(len(first.steps)), outcome.value(index))
     return next(n for n in candidates if first.place(n) != second.place(n))
