@@ -126,3 +126,36 @@ def test_each_verdict_is_that_of_the_whole_modules(verify_text, bodies):
     text = log(*(module(f, g) for f, g in bodies))
     unusual = text.replace("module {", "module  {")
     assert values(verify_text(text)) == values(verify_text(unusual))
+
+
+def test_a_promise_of_a_parameter_does_not_rule_out_poison(verify_text):
+    zero, rest = "%r = arith.addi %zero, %zero : i32", "%r = arith.remsi %x, %two : i32"
+    even = " {tt.divisibility = 2 : i32}"
+    plain, spoilt = (module(f, given="ub.poison : i32", attributes=even) for f in (zero, rest))
+    assert values(verify_text(log(spoilt, plain))) == ["proved"]
+    assert values(verify_text(log(plain, spoilt))) == ["refuted"]
+
+
+def test_a_stray_brace_in_a_callee_cuts_off_the_functions_below(verify_text):
+    after = module(SHIFTED)
+    closed = after.replace("  tt.func private @g", " }\n other output\n  tt.func private @g")
+    assert verify_text(log(module(TWICE), after))["verdict"] == "proved"
+    assert verify_text(log(module(TWICE), closed))["verdict"] == "refuted"
+
+
+def test_a_signature_counts_past_its_first_line(verify_text):
+    def taking(body, encoding=""):
+        call = "tt.call @f(%given, %t) : (i32, tensor<128xi32>)"
+        text = module(body).replace("tt.call @f(%given) : (i32)", call)
+        text = text.replace("%n: i32", "%n: i32, %t: tensor<128xi32>")
+        return text.replace("(#loc1))", f"(#loc1)),\n %t: tensor<128xi32{encoding}>", 1)
+
+    blocked = "sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]"
+    encoded = taking(SHIFTED, f", #ttg.blocked<{{{blocked}}}>")
+    assert values(verify_text(log(taking(TWICE), taking(SHIFTED)))) == ["proved"]
+    assert values(verify_text(log(taking(TWICE), encoded))) == ["refuted"]
+
+
+def test_an_internal_fault_on_an_excerpt_leaves_the_step_to_the_whole(verify_text, monkeypatch):
+    monkeypatch.setattr("verifier.driver.callees.called_functions", lambda module: 1 / 0)
+    assert values(verify_text(log(module(TWICE), module(SHIFTED)))) == ["proved"]

@@ -9,15 +9,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from verifier.core.errors import InputError
 from verifier.core.findings import Report, Values
 from verifier.core.source import Source
 from verifier.driver.history import History
 from verifier.driver.options import Options
-from verifier.grammar.function_texts import FunctionTexts, function_texts
+from verifier.grammar.function_texts import END_MARK, FunctionTexts, function_texts
 from verifier.grammar.modules import read_modules
 from verifier.ir.module import Form, Module
-from verifier.ops.attributes import has_axis_claims
+from verifier.ops.attributes import claims_on_arguments, has_axis_claims
 from verifier.ops.functions import called_functions, is_private
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.on_tensors import may_reorder
@@ -35,8 +34,7 @@ class Callees:
     def __init__(self, whole: Module, options: Options, report: Report) -> None:
         self._options, self._report = options, report
         texts = function_texts(whole.source.text)
-        held = [op for block in whole.root.blocks for op in block.ops]
-        is_as_cut = texts and held == [whole.functions.get(name) for name in texts.functions]
+        is_as_cut = texts and _holds_only(whole, list(texts.functions))
         self._texts = texts if is_as_cut and not any(map(_has_threads, whole.forms)) else None
 
     def advance(self, text: str, pass_name: str) -> Comparison | None:
@@ -48,7 +46,11 @@ class Callees:
         # One function is replaced at a time, so its callees are the same on both sides.
         for name in [name for name, body in new.functions.items() if body != old.functions[name]]:
             following = old._replace(functions=old.functions | {name: new.functions[name]})
-            if not (proof := self._replace(name, old, following, pass_name, report)):
+            try:
+                proof = self._replace(name, old, following, pass_name, report)
+            except Exception:  # the check of the whole module reports it, at its own line
+                return None
+            if not proof:
                 return None
             old = following
             proofs.append(proof)
@@ -71,7 +73,8 @@ class Callees:
         if sum(map(sizes.__getitem__, names)) > _LARGEST_SHARE * sum(sizes.values()):
             return None
         before, after = _excerpt(old, names), _excerpt(new, names)
-        if not (before and after):
+        # The callers were checked against the old signature, which may go on past its first line.
+        if not (before and after) or _signature(before, name) != _signature(after, name):
             return None
         history = History(self._options, report, is_within_another=True)
         history.go_on_from(before, (0, None))
@@ -86,16 +89,22 @@ class Callees:
 
 def _excerpt(texts: FunctionTexts, names: list[str]) -> Module | None:
     """A module of these functions, if the first means the same wherever it is called."""
-    try:
-        module = next(read_modules(Source("", texts.module_of(names)), in_log=True))
-    except InputError:
-        return None
-    held = [op for block in module.root.blocks for op in block.ops]
-    if held != [module.functions.get(name) for name in names] or not is_private(held[0]):
+    module = next(read_modules(Source("", texts.module_of(names)), in_log=True))
+    if not (_holds_only(module, [*names, END_MARK]) and is_private(module.functions[names[0]])):
         return None
     if names[0] in called_functions(module) or any(map(_needs_its_caller, module.forms)):
         return None
     return replace(module, is_excerpt=True)
+
+
+def _holds_only(module: Module, names: list[str]) -> bool:
+    """Whether the parser found these functions and nothing else, as the cut of the text did."""
+    held = [op for block in module.root.blocks for op in block.ops]
+    return list(module.functions) == names and held == list(module.functions.values())
+
+
+def _signature(module: Module, name: str) -> object:
+    return module.functions[name].form.attributes
 
 
 def _has_threads(form: Form) -> bool:
@@ -105,5 +114,12 @@ def _has_threads(form: Form) -> bool:
 
 def _needs_its_caller(form: Form) -> bool:
     """Whether a check of the op looks at guards, orders or arguments outside its function."""
-    is_hinted = has_axis_claims(form.attributes)
-    return _has_threads(form) or isinstance(form.meaning, Fence) or may_reorder(form) or is_hinted
+    is_ordering = isinstance(form.meaning, Fence) or may_reorder(form)
+    return is_ordering or _has_threads(form) or _has_hints(form)
+
+
+def _has_hints(form: Form) -> bool:
+    """A parameter's hint counts: an excerpt would take it to say that no caller passes poison."""
+    attributes = form.attributes
+    on_parameters = any(getattr(each, "fields", None) for each in attributes.get("arg_attrs", ()))
+    return on_parameters or has_axis_claims(attributes) or bool(claims_on_arguments(attributes))

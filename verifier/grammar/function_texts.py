@@ -11,6 +11,7 @@ from verifier.ops.families.control import TRITON_FUNC
 
 _MODULE = "\nmodule {"
 _FUNCTION = f"\n  {TRITON_FUNC.name} "
+END_MARK = "end of the excerpt"
 _SYMBOL = re.compile(r'@(?:"([^"\n]*+)"|([\w.$-]++))')
 _LOCATION_NUMBER = re.compile(r"\(#loc\d++\)")
 _ONLY_LOCATIONS = re.compile(r"(?>(?:\n(?:#loc\d* = loc\([^{\n]*\)(?=\n|\Z))?)*)")
@@ -33,7 +34,9 @@ class FunctionTexts(NamedTuple):
         return names
 
     def module_of(self, names: list[str]) -> str:
-        return _FUNCTION.join([_MODULE, *map(self.functions.__getitem__, names)]) + self.end
+        """These functions, then a declaration of `END_MARK`, which a stray brace would cut off."""
+        parts = [_MODULE, *map(self.functions.__getitem__, names), f'private @"{END_MARK}"()']
+        return _FUNCTION.join(parts) + self.end
 
 
 def function_texts(text: str) -> FunctionTexts | None:
