@@ -49,6 +49,7 @@ class History:
         self._checker = ModuleChecker(options, report)
         self._judge = Judge()
         self._established = NO_ROLE
+        self._inherited: list[Finding] = []  # reported with an earlier part of the compile
         self._certification: Certification | None = None
 
     def past(self, is_lowered_next: bool = False) -> Past | None:
@@ -70,7 +71,7 @@ class History:
         self._judge = Judge(None if groups is None else freedom)
         self._checker = ModuleChecker(self._options, self._report)
         self._checker.take_as_checked(module)
-        self._certification = None
+        self._inherited, self._certification = [], None
 
     def start(self, module: Module, standalone: bool = False) -> None:
         """Report the faults of a module that no pass is to blame for."""
@@ -93,7 +94,8 @@ class History:
         """Go on from `module`, whose faults have been reported, after passes with these roles."""
         context = self._restart(module, standalone=False)
         self._established = context.established = established
-        self._checker.new_findings(module, context)
+        context.is_lowering_input = False  # an earlier pass made it, and has the blame
+        self._inherited = self._checker.new_findings(module, context)
 
     def _restart(self, module: Module, standalone: bool) -> Context:
         self.module = module
@@ -146,9 +148,8 @@ class History:
 
         allowance = self._chosen(allowance_of(pass_name) if pass_name else LOWERED_PAIR)
         context = self._context(pass_name, None, allowance)
-        is_faulty = any(
-            f.verdict is Verdict.REFUTED and f.rule != VALUE_RULE for f in self._report.findings
-        )
+        faults = [*self._inherited, *self._report.findings]
+        is_faulty = any(f.verdict is Verdict.REFUTED and f.rule != VALUE_RULE for f in faults)
         comparison = compare_lowering(module, lowered, context, is_faulty)
         comparison = under_assumptions(comparison, context.assumptions)
         if comparison.values is Values.UNKNOWN and allowance.may_stay_open:

@@ -358,6 +358,21 @@ def test_a_fenced_copy_does_not_excuse_the_buffer_that_lost_its_fence(values):
     assert values(FENCED, after) == "unknown"
 
 
+def test_a_long_compile_is_not_cut_before_the_pass_that_answers_for_a_fence(
+    verify_text, monkeypatch
+):
+    wrong = GUARDED.replace("if %some", "if %many", 1)
+    fixed = wrong.replace("    scf.if", f"{FENCE}\nscf.if", 1)
+    start = under("Before", "tritongpu-reorder-instructions", GUARDED)
+    start += under("Before", "cse", wrong) + under("Before", FENCES, wrong)
+    monkeypatch.setattr("verifier.grammar.logs.compiles._HELD_CHARACTERS", len(GUARDED))
+    for last, verdict in ((fixed, "proved"), (wrong, "refuted")):
+        text = (start + under("Before", "sccp", last)).replace(
+            "tt.return", "tt.return loc(unknown)"
+        )
+        assert verify_text(text)["verdict"] == verdict
+
+
 def test_only_a_later_pass_on_the_same_module_answers_for_a_lost_fence(verify_text):
     wrong = GUARDED.replace("if %some", "if %many", 1)
     fixed = wrong.replace("    scf.if", f"{FENCE}\nscf.if", 1)

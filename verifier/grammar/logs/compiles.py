@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
 
 from verifier.core.configs import Config
 from verifier.core.errors import InputError
 from verifier.grammar.logs.boundaries import has_new_source
-from verifier.grammar.logs.marks import LABEL, Label, label_in
+from verifier.grammar.logs.marks import LABEL, OVERRIDE, Label, label_in
 from verifier.grammar.logs.metadata import Metadata
 from verifier.grammar.logs.prefixes import PrefixStripper
 from verifier.grammar.logs.sections import Section, SectionSplitter
@@ -22,6 +20,7 @@ from verifier.ops.families.view import ALLOW_REORDER
 from verifier.targets import NO_ROLE, Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
+_RELUCTANCE = 8  # so many times as much is held where a cut may change a verdict
 _PLACED = "ttg.shared = "  # no front end gives a module this attribute
 _UNASSIGNED = "#gluon."  # encodings that only a front end writes
 _CONTAINER = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@container\(|sym_name = "container"')
@@ -133,22 +132,26 @@ class _Grouper:
         elif section.is_lowered and [s.is_lowered for s in self.open.sections[-2:]] == [True] * 2:
             # Of the LLVM level, only the lowering's output and the way the log ends matter.
             self.open.size -= len(self.open.sections.pop().source.text)
-        elif (
-            previous is not None
-            and self.open.size > _HELD_CHARACTERS
-            and previous.kind == section.kind
-            and not _needs_following_headers(previous.name)
-            and not previous.is_lowered
-            and not _has_pinned_orders(previous)
-        ):
+        elif previous is not None and self._ends_a_part(previous, section):
             self.open.continues = True
             yield self.open
-            ended = (roles_of(step.pass_name) for step in steps(self.open.sections))
-            earlier = reduce(or_, ended, self.open.earlier)
-            label = self.open.label
+            earlier, label = _roles_so_far(self.open), self.open.label
             self.open = Compile(file, [previous], resumed=True, earlier=earlier, label=label)
         self.open.sections.append(section)
         self.open.size += len(section.source.text)
+
+    def _ends_a_part(self, previous: Section, section: Section) -> bool:
+        """Whether the open compile is too long to hold, and may be cut between these two dumps."""
+        if self.open.size <= _HELD_CHARACTERS or previous.kind != section.kind:
+            return False
+        if previous.is_lowered or _needs_following_headers(previous.name):
+            return False
+        outer = self.open.sections[-2:][0] if section.kind == "before" else section
+        if Role.CLEANUP in roles_of(previous.name) and Role.NESTS_CLEANUP in roles_of(outer.name):
+            return False
+        if self.open.size <= _RELUCTANCE * _HELD_CHARACTERS and _may_need_all_headers(previous):
+            return False
+        return not _has_pinned_orders(previous)
 
     def _mark_leading_partitions(self, output: Section) -> Section | None:
         """Mark the dumps so far as internal if `output` shows that they were of partitions.
@@ -163,6 +166,25 @@ class _Grouper:
         for dump in dumps:
             dump.kind = "internal"
         return None
+
+
+def _roles_so_far(part: Compile) -> Role:
+    """The roles of the passes that have run on the part's last module."""
+    roles = part.earlier
+    for step in steps(part.sections):
+        is_new = step.pass_name == OVERRIDE or step.output.may_start_compile
+        roles = NO_ROLE if is_new else roles | roles_of(step.pass_name)
+    return roles
+
+
+def _may_need_all_headers(section: Section) -> bool:
+    """Whether a check near the dump may go by the passes of the whole compile.
+
+    A later pass may owe a buffer its fences. A dump without locations is from `triton-opt`, where
+    only the list of passes shows the parts of a split file.
+    """
+    text = section.source.text
+    return "memdesc<" in text or "loc(" not in text
 
 
 def _needs_following_headers(pass_name: str) -> bool:
