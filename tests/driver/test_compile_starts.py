@@ -6,6 +6,7 @@ from tiny_logs import blamed, module, runs, under
 
 FIRST_PASSES = ("inline", "gluon-inline")
 NO_LAYOUTS = ' attributes {"ttg.num-warps" = 1 : i32}'
+AUTO = "    %r = tt.make_range {end = 4 : i32, start = 0 : i32} : tensor<4xi32, #gluon.auto_encoding>\n"
 
 
 def placed(constant, *lines, file="k.py"):
@@ -38,6 +39,10 @@ HIDDEN = {
     "the kernel is renamed": (module(1), "cse", renamed(module(2))),
     "it is renamed, and keeps its locations": (placed(1), "inline", renamed(placed(2))),
     "the first kernel is deleted": (two_kernels(module(1)), "inline", renamed(module(1))),
+    "they are dropped above inline": (placed(1), "inline", placed(2).replace(NO_LAYOUTS, "")),
+    "encodings to infer": (module(1), "gluon-inline", module(2).replace("    %c", f"{AUTO}    %c")),
+    "it is renamed above gluon-inline": (module(1), "gluon-inline", renamed(module(2))),
+    "it is renamed above the log's first pass": (module(1), "sccp", renamed(module(2))),
     "the layouts are dropped": (module(1), "cse", module(2).replace(NO_LAYOUTS, "")),
 }
 
@@ -55,14 +60,10 @@ def test_a_right_output_is_proved_though_a_first_pass_follows(verify_text, name)
     assert (report["verdict"], runs(report)[-1]) == ("proved", ("my-pass", "proved"))
 
 
-AUTO = "    %r = tt.make_range {end = 4 : i32, start = 0 : i32} : tensor<4xi32, #gluon.auto_encoding>\n"
 NEXT_COMPILES = {
     "code that had been removed": (placed(1), "gluon-inline", placed(2, 5)),
     "another file": (placed(1), "gluon-inline", placed(2).replace("k.py", "other.py")),
-    "no layouts yet": (module(1), "inline", module(2).replace(NO_LAYOUTS, "")),
-    "encodings to infer": (module(1), "gluon-inline", module(2).replace("    %c", f"{AUTO}    %c")),
-    "another kernel": (module(1), "gluon-inline", renamed(module(2))),
-    "the tool's passes again": (module(1), "sccp", renamed(module(2))),
+    "no layouts yet": (placed(1), "inline", placed(2, 5).replace(NO_LAYOUTS, "")),
 }
 
 

@@ -74,7 +74,8 @@ def _check_dumps(compile_: Compile, options: Options) -> Report:
         kept = KeptCompile(compile_, options)
         if found := kept.find(-1, compile_.continues):
             return found[0]
-    LogChecker(compile_, options, report).check(kept)
+    if not (checker := LogChecker(compile_, options, report)).check(kept):
+        LogChecker(compile_, options, report := Report(), checker.gaps).check(None)
     if kept:
         kept.keep(-1, compile_.continues, report)
     gc.collect(1)  # it goes by counts of objects, and would leave arrays and solvers for long

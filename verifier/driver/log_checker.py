@@ -31,7 +31,8 @@ from verifier.grammar.logs.sections import Section
 from verifier.grammar.logs.snapshots import LogStep, snapshots, steps
 from verifier.grammar.modules import essence
 from verifier.ir.module import Module
-from verifier.rules.comparison import Comparison
+from verifier.rules.comparison import VALUE_RULE, Comparison
+from verifier.rules.shared_memory.rule import PROXY, RACE
 from verifier.targets import TARGETS, Role, roles_of
 
 if TYPE_CHECKING:
@@ -39,16 +40,22 @@ if TYPE_CHECKING:
     from verifier.driver.results.reuse import KeptCompile
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
-_ADDS_FENCES = (
-    Role.INSERTS_BARRIERS | Role.INSERTS_PROXY_FENCES | Role.INSERTS_TENSOR_WAITS | Role.LOWERING
-)
+_CHECKS_OF_FENCES = {
+    Role.INSERTS_BARRIERS | Role.INSERTS_TENSOR_WAITS: (RACE,),
+    Role.INSERTS_PROXY_FENCES: (PROXY,),
+    Role.LOWERING: (VALUE_RULE, "lowering-race"),
+}
 _PASS_FAILED = "it failed, and left unfinished IR"
 
 
 class LogChecker:
     """Checks each snapshot in scope, and compares it with the one before."""
 
-    def __init__(self, compile_: Compile, options: Options, report: Report) -> None:
+    def __init__(
+        self, compile_: Compile, options: Options, report: Report, gaps: Iterable[Section] = ()
+    ) -> None:
+        """`gaps` are snapshots that an earlier check could not follow from the one before."""
+        self.gaps = set(gaps)
         self._compile, self._options, self._report = compile_, options, report
         self._recorder = PassRecorder(compile_, options, report)
         self._history = self._recorder.history
@@ -63,10 +70,11 @@ class LogChecker:
         self._unread: Section | None = None
         self._upcoming: dict[Section, Role] = {}
 
-    def check(self, kept: KeptCompile | None) -> None:
+    def check(self, kept: KeptCompile | None) -> bool:
+        """False if a later pass was counted on in vain. The check must then start again."""
         unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
         in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), unread)
-        self._upcoming = _upcoming_roles(in_scope, self._restarts)
+        self._upcoming = _upcoming_roles(in_scope, self._restarts | self.gaps, self._options)
         checkpoints = Checkpoints(self._recorder, in_scope, self._facts_of, kept)
         if first := checkpoints.restore():
             self._is_unchanged(in_scope[first - 1].output.source.text)
@@ -80,16 +88,21 @@ class LogChecker:
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
+                self.gaps.add(step.output)
                 continue
             self._history.upcoming = self._upcoming[step.output]
             self._history.is_lowered_next = following is not None and following.output.is_lowered
+            self.gaps.add(step.output)
             with reporting_faults(self._report, self._compile.file, step.output.header_line):
-                self._check_step(step)
+                if self._check_step(step):
+                    self.gaps.remove(step.output)
         self._report.extend(unread)
         self._check_headers()
         if not self._compile.continues:
             check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
+        cuts = self._restarts | self.gaps
+        return self._upcoming == _upcoming_roles(in_scope, cuts, self._options)
 
     def _facts_of(self, step: LogStep) -> object:
         """What the check of a step takes from the sections below it."""
@@ -141,7 +154,8 @@ class LogChecker:
                     fault = InputError("this module has lost its header", stray.line, MIXED_OUTPUT)
                     self._report.add(unreadable(self._compile.file, fault))
 
-    def _check_step(self, step: LogStep) -> None:
+    def _check_step(self, step: LogStep) -> bool:
+        """Whether the snapshot was checked as the output of its pass."""
         output, header = step.output, step.made_by
         if header is not None and header.name == OVERRIDE:
             self._report.skipped["overrides of a module between two stages"] += 1
@@ -150,13 +164,14 @@ class LogChecker:
             self._is_unchanged(output.source.text)
             # The previous part reported its faults.
             self._history.resume(self._read(output), self._compile.earlier)
-            return
+            return False
         try:
             comparison = self._compare(output, header)
         except InputError:
             self._recorder.record(header, "its output could not be read")
             raise
         self._recorder.record(header, comparison)
+        return header is not None and not isinstance(comparison, str)
 
     def _compare(self, output: Section, header: Section | None) -> Comparison | str:
         """What the pass under `header` did to the values, or the reason why that is not checked."""
@@ -250,13 +265,20 @@ def _scope(snapshot: Module) -> list[str] | None:
     return list(snapshot.functions) if snapshot.is_implied else None
 
 
-def _upcoming_roles(in_scope: list[LogStep], restarting: set[Section]) -> dict[Section, Role]:
-    """For each snapshot, the roles of the later passes that add fences to the same module."""
+def _upcoming_roles(
+    in_scope: list[LogStep], cuts: set[Section], options: Options
+) -> dict[Section, Role]:
+    """For each snapshot, the roles of the later passes whose fences are checked on its module."""
+    checked = Role(0)
+    for role, rules in _CHECKS_OF_FENCES.items():
+        checked |= role if all(rule in options.rules for rule in rules) else Role(0)
     found, later = {}, Role(0)
     for step in reversed(in_scope):
         found[step.output] = later
-        is_cut = step.output in restarting or step.output.failed
-        later = Role(0) if is_cut else later | roles_of(step.pass_name) & _ADDS_FENCES
+        if step.output in cuts or step.output.failed or step.output.is_abridged:
+            later = Role(0)
+        elif step.pass_name in options.passes:
+            later |= roles_of(step.pass_name) & checked
     return found
 
 

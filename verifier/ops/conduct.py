@@ -97,6 +97,7 @@ class Conduct(NamedTuple):
     shifts_warps: some warps skip this barrier, so that each later one pairs with its neighbour
     advances:     the queue that gets a new entry
     signals_copies:   an mbarrier will report the end of the copies that are in flight
+    fences_other_ctas: the proxy fence also covers the shared memory of the other CTAs
     has_warp_scratch: one warp alone uses the op's scratch
     joins_groups:     a barrier follows if the op runs on more than one warp group
     completes:        the thread waits for its own accesses to tensor memory: "load" or "store"
@@ -108,6 +109,7 @@ class Conduct(NamedTuple):
     before: Orders = Orders.NOTHING
     after: Orders = Orders.NOTHING
     fences_proxy: bool = False
+    fences_other_ctas: bool = False
     may_order: bool = False
     shifts_warps: bool = False
     advances: Completion | None = None

@@ -28,6 +28,10 @@ def wait(name):
     return f"ttng.wait_barrier {name}, %c0 : {TYPES[name]}"
 
 
+def wait_if(predicate):
+    return f"ttng.wait_barrier %k, %c0, {predicate} : MBARRIER"
+
+
 def arrive(name):
     return f"ttng.arrive_barrier {name}, 1 : {TYPES[name]}"
 
@@ -66,6 +70,7 @@ CASES = {
     "the commit stays in its CTA": ((MULTIPLY, TO_ALL, wait("%k"), *REFILL), (MULTIPLY, TO_ITSELF, wait("%k"), *REFILL)),
     "the commit comes before the MMA": ((MULTIPLY, TO_ALL, wait("%k"), *REFILL), (TO_ALL, MULTIPLY, wait("%k"), *REFILL)),
     "the wait is not for the commit": ((MULTIPLY, TO_ALL, wait("%k"), *REFILL), (MULTIPLY, TO_ALL, wait("%shared"), *REFILL)),
+    "the wait may be skipped": ((MULTIPLY, TO_ALL, wait_if("%true"), *REFILL), (MULTIPLY, TO_ALL, wait_if("%flag"), *REFILL)),
     "a copy overtakes the last": ((*REFILL, CLUSTER, *REFILL), (*REFILL, *REFILL)),
     "a signal is still on its way": ((arrive("%shared"), CLUSTER, INVALIDATE), (arrive("%shared"), INVALIDATE)),
     "a buffer is handed back within its CTA": (in_partitions("%shared"), in_partitions("%k")),

@@ -255,9 +255,8 @@ def _starts_a_compile(first: Section, previous: Section, section: Section) -> bo
     is_renamed = _loses_kernel(previous, section) and _loses_kernel(section, previous)
     is_unassigned = _UNASSIGNED in new and _UNASSIGNED not in old
     goes_back = loses_layouts or is_unassigned or (is_renamed and has_new_code is None)
-    openings = (first.name, *(opening[0] for opening in stage_openings()))
-    may_be_first = is_first_pass or section.name in openings or previous.kind == "after"
-    return True if goes_back and may_be_first else None
+    # Below a Before header, the same text may be the output of a pass that went wrong.
+    return True if goes_back and previous.kind == "after" else None
 
 
 def _loses_kernel(old: Section, new: Section) -> bool:

@@ -35,6 +35,10 @@ def _of_address_spaces(form: Form) -> Conduct:
     return Conduct(before=local | (Orders.GLOBAL if bits & _GLOBAL_BITS else Orders.NOTHING))
 
 
+def _proxy_fence(form: Form) -> Conduct:
+    return Conduct(fences_proxy=True, fences_other_ctas=bool(form.attributes.get("bCluster")))
+
+
 def _in_cluster(part: Cluster) -> Callable[[Form], Conduct]:
     def conduct(form: Form) -> Conduct:
         own = part & ~Cluster.RELEASES if form.attributes.get("relaxed") else part
@@ -50,7 +54,7 @@ op(
     *BARE,
     meaning=Fence(),
     effect=Effect.LOCAL,
-    conduct=Conduct(fences_proxy=True),
+    conduct=_proxy_fence,
 )
 op(
     "ttng.tmem_wait",

@@ -128,8 +128,14 @@ def has_barrier_inside(form: Form) -> bool:
     """Whether all threads meet between the writes to the op's scratch and the reads.
 
     A conversion that keeps each element in its warp, and has no copies in other warps, only has a
-    barrier within each warp.
+    barrier within each warp. A reduction along an axis that one warp holds has none.
     """
+    if isinstance(form.meaning, Reduce):
+        try:
+            along = layout_of(form.operand_types[0]).component(form.meaning.axis).bases
+        except (NoLayoutError, LookupError):
+            return True
+        return any((*along["warp"], *along.get("block", ())))
     if not isinstance(form.meaning, Identity):
         return not conduct_of(form).has_warp_scratch
     try:

@@ -10,8 +10,8 @@ from enum import Enum, auto
 
 from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, layout_of
-from verifier.ir.module import Form
-from verifier.ir.types import ShapedType
+from verifier.ir.module import Form, Op
+from verifier.ir.types import MemDescType, ShapedType
 from verifier.ops.attributes import unread
 from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Use, conduct_of
 from verifier.ops.meanings.asynchronous import Arrive, InitBarrier, Issue, Queue
@@ -30,6 +30,7 @@ from verifier.rules.shared_memory.events import (
     events_of,
 )
 from verifier.rules.shared_memory.extents import Memory, common_address
+from verifier.rules.shared_memory.ordering import ProxyFences
 
 _MULTICAST = "multicast"
 _ACROSS_CTAS = (_MULTICAST, "two_ctas")
@@ -64,6 +65,8 @@ class ClusterRaces(Check):
                     self.conflicts.add(Conflict(fact.access, access, address, is_sure=False))
         facts = _with_commit(facts.union(_started(x, event) for x in event.accesses), event)
         if event.conduct.wait and event.conduct.wait.queue is SIGNALLED:
+            if not all(access.happens for access in event.accesses):
+                return facts
             return frozenset(self._after_wait(fact, event) for fact in facts)
         facts, ended = after_queues(facts, event)
         if isinstance(event.op.form.meaning, Fork):  # another partition may be the one that waits
@@ -88,6 +91,51 @@ class ClusterRaces(Check):
         for access in (fact.access for fact in facts if fact.state is not IN_FLIGHT):
             if _crosses(access):
                 self.conflicts.add(Conflict(access, access, access.view.start, is_sure=False))
+
+
+class ClusterProxyFences(ProxyFences):
+    """The conflicts in which an access reaches another CTA, so that a CTA's fence is too narrow.
+
+    With `is_stated`, only those of an op that says so: a multicast, or an MMA on two CTAs.
+    """
+
+    def __init__(self, is_stated: bool = False) -> None:
+        super().__init__(demands_for_copies=False)
+        self._is_stated = is_stated
+
+    def run(self, stages: list[Stage]) -> list[Conflict]:
+        found = super().run(stages)
+        if self._is_stated:
+            return [each for each in found if says_it_crosses(each.second.op.form)]
+        return [each for each in found if _crosses(each.first) or _crosses(each.second)]
+
+    def _is_fence(self, event: Event) -> bool:
+        return event.conduct.fences_other_ctas
+
+
+def says_it_crosses(form: Form) -> bool:
+    return any(form.attributes.get(key) for key in _ACROSS_CTAS)
+
+
+def left_to_mbarriers(stages: list[Stage]) -> Op | None:
+    """An op that reaches another CTA, and that only some mbarrier's phase keeps from other work.
+
+    The comparison of values keeps the order of the accesses to one mutable buffer. It does not see
+    another buffer at the same address, or when an immutable buffer is filled.
+    """
+    accesses = list({x: None for event in events_of(stages) for x in event.accesses})
+    for access in filter(_crosses, accesses):
+        use, view = access.use, access.view
+        if not (use.queue is SIGNALLED or use.is_mbarrier or access.partition):
+            continue
+        types = view.allocation.op.form.result_types
+        if any(isinstance(each, MemDescType) and not each.mutable for each in types) or any(
+            other.view.allocation is not view.allocation
+            and common_address(other.view, view) is not None
+            for other in accesses
+        ):
+            return access.op
+    return None
 
 
 def _started(access: Access, event: Event) -> Fact:
@@ -187,7 +235,7 @@ def _reaches_other_cta(form: Form, use: Use, is_scratch: bool) -> bool:
     meaning = form.meaning
     if isinstance(meaning, Fork) or (use.is_mbarrier and not (use.is_atomic and use.writes)):
         return False
-    if any(form.attributes.get(key) for key in _ACROSS_CTAS) or use.agent is Agent.UNKNOWN:
+    if says_it_crosses(form) or use.agent is Agent.UNKNOWN:
         return True
     if use.is_mbarrier:
         # An mbarrier that several CTAs share has one element for all. A commit may go to a pair.

@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterable
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Region, Value
 from verifier.ir.types import MemDescType, TensorType
+from verifier.ops.attributes import significant
 from verifier.ops.conduct import INERT, conduct_of
 from verifier.ops.meanings.asynchronous import Fence
-from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope
+from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Identity
 from verifier.ops.meanings.on_memory import Allocate, Read
 from verifier.ops.signature import TOKEN
 from verifier.rules.shared_memory.allocations import COLUMN, OFFSET, ROW, SIZE, has_scratch
@@ -24,23 +25,30 @@ _THREADS = ("ttg.num-warps", "ttg.num-ctas", "ttg.threads-per-warp", "ttg.target
 _ENTERS = Call | Fork | ForkInScope
 
 
-@remembered(1)
-def only_gains_fences(before: Module, after: Module) -> bool:
+@remembered(2)
+def only_gains_fences(before: Module, after: Module, with_data: bool = False) -> bool:
     """Whether on every input the after makes the before's accesses and fences, in the same order.
 
-    It may have more fences, and offsets in a memory in which the before has none.
+    It may have more fences, and offsets in a memory in which the before has none. `with_data`,
+    each access and each effect also gets the same tensors, so that no access takes another's work.
     """
     if any(before.attributes.get(key) != after.attributes.get(key) for key in _THREADS):
         return False
-    match = _Match(before, after)
+    match = _Match(before, after, with_data)
     try:
         for name, function in after.functions.items():
             _require(name in before.functions)
             match.pair_ops(before.functions[name], function)
         match.compare_values()
+        match.compare_data()
     except _MismatchError:
         return False
     return True
+
+
+def may_trade_work(before: Module, after: Module) -> bool:
+    """Whether two modules that walk alike may send other data through some access."""
+    return not only_gains_fences(before, after, True)
 
 
 class _MismatchError(Exception):
@@ -56,10 +64,24 @@ def _is_followed(value: Value) -> bool:
     return not isinstance(value.type, TensorType) and value.type is not TOKEN
 
 
+def _computation(op: Op) -> list[object]:
+    """What the op makes of its operands, in any layout."""
+    return [
+        (
+            x.name,
+            significant(x.form),
+            [t.erased for t in x.form.operand_types + x.form.result_types],
+        )
+        for x in op.walk()
+    ]
+
+
 class _Match:
     """Pairs the two graphs node by node, and then compares the values that steer them."""
 
-    def __init__(self, before: Module, after: Module) -> None:
+    def __init__(self, before: Module, after: Module, with_data: bool) -> None:
+        self._with_data = with_data
+        self._data: list[tuple[Value, Value]] = []
         self._definitions = before.definitions, after.definitions
         unplaced = _PLACEMENT.keys() - placed_memories(before)
         self._ignored = frozenset(key for memory in unplaced for key in _PLACEMENT[memory])
@@ -78,6 +100,7 @@ class _Match:
             for position, pair in enumerate(zip(old.operands, new.operands, strict=True))
             if isinstance(pair[1].type, MemDescType) or position in predicates
         )
+        self._data += zip(old.operands, new.operands, strict=True)
         if isinstance(new.form.meaning, _ENTERS):
             self._want_all(old.operands, new.operands)
         for regions in zip(old.regions, new.regions, strict=True):
@@ -127,6 +150,7 @@ class _Match:
     def _want_all(self, olds: Iterable[Value], news: Iterable[Value]) -> None:
         olds, news = list(olds), list(news)
         _require(len(olds) == len(news))
+        self._data += zip(olds, news, strict=True)
         self._wanted += (pair for pair in zip(olds, news, strict=True) if _is_followed(pair[1]))
 
     def compare_values(self) -> None:
@@ -144,16 +168,50 @@ class _Match:
             else:
                 self._compare_results(old, new)
 
-    def _compare_results(self, old: Value, new: Value) -> None:
+    def _defining_ops(self, old: Value, new: Value) -> tuple[Op, Op]:
         first, second = self._definitions[0].get(old), self._definitions[1].get(new)
         if not (first and second and old in first.results and new in second.results):
             raise _MismatchError
         _require(first.results.index(old) == second.results.index(new))
+        return first, second
+
+    def _compare_results(self, old: Value, new: Value) -> None:
+        first, second = self._defining_ops(old, new)
         is_paired = (first, second) in self._paired
         if not (is_paired and isinstance(first.form.meaning, _ENTERS | Allocate)):
             _require(is_paired or not first.form.effect)
             _require(self._are_alike(first.form, second.form) and not first.regions)
             self._wanted += zip(first.operands, second.operands, strict=True)
+
+    def compare_data(self) -> None:
+        """The same for the operands of all paired ops, whatever their layouts."""
+        while self._with_data and self._data:
+            old, new = pair = (
+                self._origin(0, self._data[-1][0]),
+                self._origin(1, self._data[-1][1]),
+            )
+            self._data.pop()
+            if pair in self._equal or new.type is TOKEN:
+                continue
+            self._equal.add(pair)
+            if old in self._sources or new in self._sources:
+                olds, news = self._sources.get(old, {}), self._sources.get(new, {})
+                _require(olds.keys() == news.keys())
+                self._data += ((olds[edge], news[edge]) for edge in olds)
+                continue
+            first, second = self._defining_ops(old, new)
+            if (first, second) not in self._paired:
+                _require(not (self._is_kept(first) or self._is_kept(second)))
+                _require(_computation(first) == _computation(second))
+                self._data += zip(first.operands, second.operands, strict=True)
+
+    def _origin(self, side: int, value: Value) -> Value:
+        """The value, before any conversions that have no scratch."""
+        while (op := self._definitions[side].get(value)) and type(op.form.meaning) is Identity:
+            if self._is_kept(op):
+                break
+            value = op.operands[0]
+        return value
 
     def _is_kept(self, op: Op) -> bool:
         """Whether the op's place matters. One with an effect may change a scalar that is loaded."""

@@ -193,9 +193,9 @@ class Emitter:
             is_exact = is_known and happens and len(views or ()) == 1 and view.base is not None
             is_sure = is_exact if self._is_run or view.allocation.is_scratch else is_known
             key = op, use, view, frame.warps, frame.partition, is_exact, is_sure
-            if key not in self._accesses:
-                self._accesses[key] = Access(*key)
-            found.append(self._accesses[key])
+            if (key, happens) not in self._accesses:
+                self._accesses[key, happens] = Access(*key, happens=happens)
+            found.append(self._accesses[key, happens])
         return tuple(found)
 
     def _anywhere(self, op: Op, use: Use) -> BufferPart:

@@ -24,6 +24,7 @@ class Access:
     If it `is_exact`, it happens, to all of the view. It `is_sure` if it is exact; or, in a graph of
     all runs, if a single run could show it to be.
     An access to global memory has the byte `offsets` of its elements, and its `mask`.
+    Unless it `happens`, it has a predicate whose value is not known.
     """
 
     op: Op
@@ -35,6 +36,7 @@ class Access:
     is_sure: bool
     offsets: Number = None
     mask: Number = -1
+    happens: bool = True
 
 
 class Event(NamedTuple):

@@ -14,38 +14,53 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verifier.core.findings import Finding
-from verifier.ir.module import Module
+from verifier.ir.module import Form, Module
+from verifier.ops.conduct import Agent, Conduct, conduct_of
+from verifier.prover.symbolic.private_buffers import private_buffers
 from verifier.rules.registry import Context
-from verifier.rules.shared_memory.analysis import Entry, entries_of_both
+from verifier.rules.shared_memory.analysis import Entry, entries_of_both, kind_of, kinds_of
 from verifier.rules.shared_memory.correspondence import only_gains_fences
-from verifier.rules.shared_memory.events import Conflict
+from verifier.rules.shared_memory.events import Conflict, Stage
 from verifier.rules.shared_memory.lost_witness import refutations
 from verifier.rules.shared_memory.obligations import (
     NEVER_SURE,
     check_of,
     missing_fence,
     not_walked,
+    unfollowed_protocol,
 )
-from verifier.rules.shared_memory.orders import Order, may_be_finished, placed_memories
-from verifier.rules.shared_memory.rule import LOST_ORDER
-from verifier.rules.shared_memory.separation import fenced_sorts, sort_of
+from verifier.rules.shared_memory.orders import (
+    Order,
+    has_order,
+    is_added_later,
+    is_arrival,
+    may_be_finished,
+    placed_memories,
+)
+from verifier.rules.shared_memory.rule import CLUSTER, LOST_ORDER, RACE
+from verifier.rules.shared_memory.separation import Separations, Sort, fenced_sorts, sort_of
 from verifier.rules.shared_memory.wording import conflict_finding
 
 
 def lost_order(order: Order, before: Module, after: Module, context: Context) -> Iterator[Finding]:
     """The refutations of `order` in shared and tensor memory. Doubts go to the `context`."""
-    adders = order.added_by if may_be_finished(context) else order.added_by | order.also_added_by
-    is_added_later = bool(context.upcoming & adders)
+    is_deferred = is_added_later(order, context)
     for old, new in entries_of_both(before, after, with_global=False):
         found = _suspects(order, before, new)
+        if order.name == CLUSTER and found is not None:
+            if not (may_be_finished(context) or has_order(before, CLUSTER)):
+                found = list(filter(_is_between_threads, found))
+            elif not found and (doubt := unfollowed_protocol(LOST_ORDER, before, new)):
+                context.undecided.append(doubt)
+                continue
         if found is None:
-            if not is_added_later:
+            if not is_deferred:
                 context.undecided.append(not_walked(after, LOST_ORDER, new.function))
-        elif not found or (not is_added_later and _is_kept(order, old, new, found, context)):
+        elif not found or (not is_deferred and _is_kept(order, old, new, found, context)):
             context.proved[LOST_ORDER] += 1
         elif findings := refutations(order, old, new, found, context):
             yield from findings
-        elif is_added_later:
+        elif is_deferred:
             context.proved[LOST_ORDER] += 1
         elif order.name in NEVER_SURE:
             context.undecided.append(missing_fence(order.name, LOST_ORDER, after, found[0]))
@@ -70,11 +85,45 @@ def _suspects(order: Order, before: Module, new: Entry) -> list[Conflict] | None
     return found and [each for each in found if not is_from_placement(each)]
 
 
+def _is_between_threads(conflict: Conflict) -> bool:
+    """Whether a load or store meets another. Only these may cross the waits on an mbarrier."""
+    accesses, is_pair = (conflict.first, conflict.second), conflict.first is not conflict.second
+    return is_pair and all(x.use.agent is Agent.OWNERS and not x.use.queue for x in accesses)
+
+
 def _is_kept(order: Order, old: Entry, new: Entry, found: list[Conflict], context: Context) -> bool:
     """Whether the before leaves unordered whatever these conflicts of the after stand for."""
-    if only_gains_fences(old.analysis.module, new.analysis.module):
+    has_data = Sort.DATA in map(sort_of, found)
+    if only_gains_fences(old.analysis.module, new.analysis.module, has_data):
         return True
     stages = old.analysis.stages(old.function)
     if stages is None or order.name in NEVER_SURE or may_be_finished(context):
         return False
-    return fenced_sorts(stages, order.is_fence).isdisjoint(map(sort_of, found))
+
+    def is_plain(form: Form, conduct: Conduct) -> bool:
+        return order.is_fence(form, conduct) and not is_arrival(form, conduct)
+
+    if not fenced_sorts(stages, is_plain).isdisjoint(map(sort_of, found)):
+        return False
+    return order.name != RACE or _keeps_arrivals(old, stages, found)
+
+
+def _keeps_arrivals(old: Entry, stages: list[Stage], found: list[Conflict]) -> bool:
+    """Whether the barriers inside the before's arrivals order none of the after's conflicts.
+
+    The comparison of values lets any access to a private buffer cross an arrival. A kind of access
+    to another buffer has crossed one if the after has more unordered pairs of that kind.
+    """
+    module = old.analysis.module
+    if not any(is_arrival(form, conduct_of(form)) for form in module.forms):
+        return True
+    fenced = Separations(is_arrival).run(stages)
+    private = {module.definitions[view.alloc] for view in private_buffers(module, True).values()}
+    if Sort.DATA in map(sort_of, found) and any(
+        each.first.view.allocation.op in private for each in fenced
+    ):
+        return False
+    racing = old.analysis.suspects(old.function, RACE, check_of(RACE, module)) or []
+    pairs = {(each.first.op, each.second.op) for each in racing}
+    ordered = (each for each in fenced if (each.first.op, each.second.op) not in pairs)
+    return (kinds_of(found) - kinds_of(racing)).keys().isdisjoint(map(kind_of, ordered))

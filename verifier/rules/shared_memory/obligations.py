@@ -10,12 +10,26 @@ from verifier.ir.module import Module, Op
 from verifier.ops.conduct import Agent
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.allocations import SIZE
-from verifier.rules.shared_memory.analysis import MakeCheck, analysis_of
-from verifier.rules.shared_memory.clusters import ClusterRaces
+from verifier.rules.shared_memory.analysis import Entry, MakeCheck, analysis_of
+from verifier.rules.shared_memory.clusters import (
+    ClusterProxyFences,
+    ClusterRaces,
+    left_to_mbarriers,
+    says_it_crosses,
+)
+from verifier.rules.shared_memory.correspondence import may_trade_work, only_gains_fences
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races, TensorMemoryWaits
-from verifier.rules.shared_memory.rule import CLUSTER, DEALLOC, OVERLAP, RACE, TENSOR_WAIT
+from verifier.rules.shared_memory.rule import (
+    CLUSTER,
+    CLUSTER_PROXY,
+    DEALLOC,
+    OVERLAP,
+    PROXY,
+    RACE,
+    TENSOR_WAIT,
+)
 from verifier.rules.shared_memory.sameness import walk_alike
 from verifier.rules.shared_memory.slices import unwalked_region
 from verifier.rules.shared_memory.wording import conflict_finding
@@ -40,14 +54,23 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
         may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)
         if suspects == []:
             context.proved[rule] += 1
-        elif found := analysis.witnesses(function, make) if may_refute else None:
+            continue
+        if found := analysis.witnesses(function, make) if may_refute else None:
             conflicts = filter(_loses_used_data, found[0]) if is_made_up else found[0]
             yield from (conflict_finding(module, rule, each, found[1]) for each in conflicts)
-        elif suspects is None:
+            if not context.before:  # else these faults may be old, and hide a new one
+                continue
+        if suspects is None:
             context.undecided.append(not_walked(module, rule, function))
-        elif is_due or not (context.before and walk_alike(context.before, module, is_order)):
+        elif is_due or not _keeps_accesses(context.before, module, is_order):
             # That the before had a doubt excuses nothing: only the after's may be a real fault.
             context.undecided.append(conflict_finding(module, rule, suspects[0], None))
+
+
+def _keeps_accesses(before: Module | None, after: Module, with_fences: bool) -> bool:
+    if before is None or not walk_alike(before, after, with_fences):
+        return False
+    return not (with_fences and may_trade_work(before, after))
 
 
 def _loses_used_data(conflict: Conflict) -> bool:
@@ -69,12 +92,16 @@ def not_walked(module: Module, rule: str, function: Op) -> Finding:
     return doubt_at(module, rule, function, doubt)
 
 
-NEVER_SURE: dict[str, MakeCheck] = {CLUSTER: ClusterRaces, TENSOR_WAIT: TensorMemoryWaits}
+NEVER_SURE: dict[str, MakeCheck] = {
+    CLUSTER: ClusterRaces,
+    CLUSTER_PROXY: ClusterProxyFences,
+    TENSOR_WAIT: TensorMemoryWaits,
+}
 
 
 def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
     """The places that may lack a `fence`, if that `is_due` or the walk changed."""
-    if not is_due and context.before and walk_alike(context.before, module):
+    if not is_due and _keeps_accesses(context.before, module, with_fences=True):
         return
     analysis = analysis_of(module, False)
     for function in analysis.entries:
@@ -83,6 +110,30 @@ def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -
             yield not_walked(module, RACE, function)
         elif suspects:
             yield missing_fence(fence, RACE, module, suspects[0])
+        elif fence == CLUSTER and context.before and not is_due:
+            doubt = unfollowed_protocol(RACE, context.before, Entry(analysis, function))
+            yield from filter(None, [doubt])
+
+
+def narrow_fences(module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
+    """The multicasts and MMAs on two CTAs that may lack a proxy fence for the whole cluster."""
+    if not any(map(says_it_crosses, module.forms)):
+        return
+    if is_due or not _keeps_accesses(context.before, module, with_fences=True):
+        analysis, make = analysis_of(module, False), partial(ClusterProxyFences, is_stated=True)
+        for function in analysis.entries:
+            if suspects := analysis.suspects(function, ClusterProxyFences, make):
+                yield missing_fence(CLUSTER_PROXY, PROXY, module, suspects[0])
+
+
+def unfollowed_protocol(rule: str, before: Module, after: Entry) -> Finding | None:
+    """A doubt if mbarriers order the after's CTAs, unless the after only gains fences."""
+    module, stages = after.analysis.module, after.analysis.stages(after.function)
+    op = left_to_mbarriers(stages or [])
+    if op is None or only_gains_fences(before, module, False):
+        return None
+    doubt = f"only mbarriers show when {op.name} is over in other CTAs, and they are not followed"
+    return doubt_at(module, rule, op, doubt)
 
 
 def missing_fence(fence: str, rule: str, module: Module, conflict: Conflict) -> Finding:
@@ -97,5 +148,8 @@ def missing_fence(fence: str, rule: str, module: Module, conflict: Conflict) -> 
     return doubt_at(module, rule, conflict.second.op, f"{message}: {racers} may race")
 
 
-def without_offsets(module: Module) -> Finding:
-    return doubt_at(module, RACE, module.root, "no buffer has an offset, so races are not checked")
+def without_offsets(module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
+    """A doubt if barriers are due, or the rewrite does more than add some."""
+    if is_due or (context.before and not only_gains_fences(context.before, module, True)):
+        doubt = "no buffer has an offset, so races are not checked"
+        yield doubt_at(module, RACE, module.root, doubt)

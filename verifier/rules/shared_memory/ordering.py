@@ -8,8 +8,9 @@ from enum import Enum, auto
 from verifier.ir.module import Module, Op
 from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Orders
 from verifier.ops.leading_warps import is_copied_by_leaders
-from verifier.ops.meanings.asynchronous import Queue
+from verifier.ops.meanings.asynchronous import InitBarrier, Queue
 from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.spec import Effect
 from verifier.rules.shared_memory.emitter import WARP_GROUP
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,
@@ -34,8 +35,13 @@ from verifier.targets.target import target_of
 class _State(Enum):
     PENDING = auto()
     HALF_ORDERED = auto()  # one barrier has passed, while half of the warps are one barrier behind
+    RELEASED = auto()  # at a cluster's barrier, whose wait will order it
+    SIGNALLED = auto()  # a copy whose end an mbarrier will report
     PAST_BARRIER = auto()  # other threads have gone on, though no wait has completed the access
     LATE = auto()  # then a wait has completed it, which other threads learn at the next barrier
+
+
+_UNFINISHED = IN_FLIGHT, _State.SIGNALLED
 
 
 def _doubted(facts: Facts) -> Facts:
@@ -50,6 +56,21 @@ def _overwritten(facts: Facts, write: Access) -> Facts:
         else fact
         for fact in facts
     )
+
+
+def _in_cluster_barrier(facts: Facts, part: Cluster) -> Facts:
+    """The facts after a part of a cluster's barrier. Its wait orders only what was released."""
+    kept = []
+    for fact in facts:
+        sets_up = isinstance(fact.access.op.form.meaning, InitBarrier)
+        is_released = Cluster.RELEASES in part or (Cluster.RELEASES_INITS in part and sets_up)
+        if is_released and fact.state is not IN_FLIGHT:
+            fact = fact._replace(state=_State.RELEASED)
+        if Cluster.WAITS not in part or fact.state is IN_FLIGHT:
+            kept.append(fact)
+        elif fact.state is not _State.RELEASED:
+            kept.append(fact._replace(is_sure=False))
+    return frozenset(kept)
 
 
 class Races(Check):
@@ -75,7 +96,11 @@ class Races(Check):
     def step(self, facts: Facts, event: Event) -> Facts:
         conduct, op = event.conduct, event.op
         is_plain_barrier = not (op.operands or op.results or op.regions)
-        if conduct.before and not (self._ignores_fences and is_plain_barrier):
+        if self._ignores_fences and is_plain_barrier:
+            pass
+        elif conduct.cluster:
+            facts = _in_cluster_barrier(facts, conduct.cluster)
+        elif conduct.before:
             facts = self._ordered(facts, conduct.before, event)
         for access in event.accesses:
             for fact in facts:
@@ -100,6 +125,9 @@ class Races(Check):
         """The facts that outlast a barrier."""
         passed = bisect_left(self._shifts, event.op.line, key=lambda op: op.line)
         shift = self._shifts[passed - 1] if passed % 2 else None
+        if self._shifts and not shift:  # a barrier in another function may be called between two
+            owner = self._module.function_at
+            shift = next((x for x in self._shifts if owner(x.line) != owner(event.op.line)), None)
         kept = []
         for fact in facts:
             is_global = fact.access.view.allocation.memory is Memory.GLOBAL
@@ -132,14 +160,14 @@ class ProxyFences(Check):
     """An engine's access to shared memory, after a thread's access that no proxy fence follows.
 
     A partition that signals an mbarrier hands the unfenced accesses that it knows of to those
-    that wait on it.
+    that wait on it. Any other way to signal, and an mbarrier that is not known, reaches them all.
     Unless `demands_for_copies`, an asynchronous copy through pointers gives no sure conflict.
     """
 
     def __init__(self, demands_for_copies: bool, ignores_fences: bool = False) -> None:
         super().__init__()
         self._demands_for_copies, self._ignores_fences = demands_for_copies, ignores_fences
-        self._handed: dict[Allocation, set[Fact]] = {}
+        self._handed: dict[Allocation | None, set[Fact]] = {}
         self._fenced: set[Partition] = set()
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
@@ -152,10 +180,24 @@ class ProxyFences(Check):
             if handed == sum(map(len, self._handed.values())):
                 return conflicts
 
+    def _is_fence(self, event: Event) -> bool:
+        return event.conduct.fences_proxy and not self._ignores_fences
+
     def step(self, facts: Facts, event: Event) -> Facts:
-        if event.conduct.fences_proxy and not self._ignores_fences:
-            return frozenset(fact for fact in facts if fact.state is IN_FLIGHT)
+        if self._is_fence(event):
+            return frozenset(fact for fact in facts if fact.state in _UNFINISHED)
+        conduct = event.conduct
+        is_signal = conduct.cluster or (conduct.may_order and not conduct.hands_over)
+        is_atomic = event.op.form.spec.effect & Effect.WRITES_GLOBAL and event.op.results
+        if event.partition and (is_signal or (is_atomic and (conduct.before or conduct.after))):
+            self._hand_over(facts, None)
+            facts = self._received(facts, None, event.partition)
+        if conduct.signals_copies:  # they end at a later wait, so no fence until then orders them
+            copies = [fact.access for fact in facts if fact.state is IN_FLIGHT]
+            facts = facts.union(Fact(_State.SIGNALLED, access, False) for access in copies)
         facts, completed = after_queues(facts, event)
+        if conduct.wait and conduct.wait.queue is SIGNALLED:
+            completed += (fact for fact in facts if fact.state is _State.SIGNALLED)
         facts = facts.union(Fact(_State.PENDING, fact.access, False) for fact in completed)
         for access in event.accesses:
             use = access.use
@@ -177,7 +219,7 @@ class ProxyFences(Check):
     def _check(self, facts: Facts, access: Access) -> None:
         for fact in facts:
             first = fact.access
-            if fact.state is not IN_FLIGHT and (access.use.writes or first.use.writes):
+            if fact.state not in _UNFINISHED and (access.use.writes or first.use.writes):
                 address = common_address(first.view, access.view)
                 if address is not None:
                     self.conflicts.add(
@@ -185,21 +227,33 @@ class ProxyFences(Check):
                     )
 
     def _exchanged(self, facts: Facts, barrier: Access) -> Facts:
-        handed = self._handed.setdefault(barrier.view.allocation, set())
-        if barrier.use.writes:
-            handed.update(
-                # Kernels in wide use hand a buffer that they have read back to TMA with no fence.
-                fact._replace(is_sure=fact.is_sure and fact.access.use.writes)
-                for fact in facts
-                if fact.access.partition and fact.state is not IN_FLIGHT
-            )
-            return facts
-        # Which wait takes which signal is not followed, so any fence on the way leaves a doubt.
-        return facts.union(
-            fact._replace(is_sure=fact.is_sure and self._fenced.isdisjoint(partitions))
-            for fact in handed
-            if are_side_by_side(*(partitions := (fact.access.partition, barrier.partition)))
+        allocation = barrier.view.allocation
+        channel = allocation if allocation.is_sized else None
+        if not barrier.use.writes:
+            return self._received(facts, channel, barrier.partition)
+        self._hand_over(facts, channel)
+        return facts
+
+    def _hand_over(self, facts: Facts, channel: Allocation | None) -> None:
+        self._handed.setdefault(channel, set()).update(
+            # Kernels in wide use hand a buffer that they have read back to TMA with no fence.
+            fact._replace(is_sure=fact.is_sure and fact.access.use.writes)
+            if fact.state is not _State.SIGNALLED
+            else Fact(_State.PENDING, fact.access, is_sure=False)
+            for fact in facts
+            if fact.access.partition and fact.state is not IN_FLIGHT
         )
+
+    def _received(self, facts: Facts, channel: Allocation | None, partition: Partition) -> Facts:
+        """Which wait takes which signal is not followed, so any fence on the way leaves a doubt."""
+        found = set(facts)
+        for source, handed in self._handed.items():
+            is_known = source is not None and source is channel
+            for fact in handed if is_known or None in (source, channel) else ():
+                if are_side_by_side(*(partitions := (fact.access.partition, partition))):
+                    is_sure = fact.is_sure and is_known and self._fenced.isdisjoint(partitions)
+                    found.add(fact._replace(is_sure=is_sure))
+        return frozenset(found)
 
 
 class TensorMemoryWaits(Check):

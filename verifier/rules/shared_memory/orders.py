@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
-from verifier.ops.conduct import Cluster, Conduct, Orders, conduct_of
-from verifier.ops.meanings.asynchronous import Fence
-from verifier.ops.meanings.control_flow import Call
+from verifier.ops.conduct import Agent, Cluster, Conduct, Orders, conduct_of
+from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.rule import (
     CLUSTER,
+    CLUSTER_PROXY,
     OFFSETS,
     PROXY,
     RACE,
@@ -23,6 +23,7 @@ from verifier.rules.shared_memory.rule import (
 )
 from verifier.targets import NO_ROLE, Role, roles_of
 
+_FORKS = Fork | ForkInScope
 _SIZED_BY = {SHARED_BYTES: Role.PLACES_SHARED_MEMORY, TENSOR_COLUMNS: Role.PLACES_TENSOR_MEMORY}
 
 
@@ -45,10 +46,15 @@ def _may_hide_a_fence(form: Form, conduct: Conduct) -> bool:
 
 
 def _is_barrier(form: Form, conduct: Conduct) -> bool:
-    is_plain = bool(conduct.before) and not (form.operand_types or form.result_types)
-    is_plain &= isinstance(form.meaning, Fence) or bool(conduct.cluster)
-    joins = conduct.joins_groups and bool(conduct.after)
-    return is_plain or joins or _may_hide_a_fence(form, conduct)
+    """Whether the op is a barrier or holds one. No access can cross those of a fork."""
+    holds_one = bool(conduct.before or conduct.after) and not isinstance(form.meaning, _FORKS)
+    return holds_one or is_arrival(form, conduct) or _may_hide_a_fence(form, conduct)
+
+
+def is_arrival(_: Form, conduct: Conduct) -> bool:
+    """Whether the op signals an mbarrier for all threads: each arrives, or they meet first."""
+    signals = (use for use in conduct.uses if use.is_mbarrier and use.writes)
+    return any(conduct.before or use.agent is Agent.EVERY_THREAD for use in signals)
 
 
 def _is_proxy_fence(form: Form, conduct: Conduct) -> bool:
@@ -59,6 +65,7 @@ ORDERS = (
     Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING),
     Order(PROXY, _is_proxy_fence, Role.INSERTS_PROXY_FENCES),
     Order(CLUSTER, lambda _, conduct: Cluster.WAITS in conduct.cluster, Role.INSERTS_BARRIERS),
+    Order(CLUSTER_PROXY, lambda _, conduct: conduct.fences_other_ctas, NO_ROLE),
     Order(TENSOR_WAIT, lambda _, x: x.completes is not None, Role.INSERTS_TENSOR_WAITS),
 )
 
@@ -73,8 +80,11 @@ def orders_at_stake(before: Module, context: Context) -> list[Order]:
         names |= {RACE, PROXY}
     if may_be_finished(context):  # its barriers may all lie inside other ops
         names |= {RACE, PROXY}
-        names |= {CLUSTER} if before.attributes.get("ttg.num-ctas", 1) != 1 else set()
-    return [x for x in ORDERS if x.name in names and x.added_by not in context.established]
+    if before.attributes.get("ttg.num-ctas", 1) == 1:
+        names -= {CLUSTER_PROXY}
+    elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in before.forms):
+        names |= {CLUSTER}
+    return [x for x in ORDERS if x.name in names and not x.added_by & context.established]
 
 
 @remembered(50_000)
@@ -93,6 +103,17 @@ def placed_memories(module: Module) -> set[Memory]:
         for memory, size, offset in zip(memories, sizes, OFFSETS, strict=True)
         if size in module.attributes or any(offset in form.attributes for form in module.forms)
     }
+
+
+def has_order(module: Module, name: str) -> bool:
+    """Whether an op of the module gives this order."""
+    return any(name in _orders_given_by(form) for form in module.forms)
+
+
+def is_added_later(order: Order, context: Context) -> bool:
+    """Whether a later pass of the log must add this order, and is checked for that."""
+    adders = order.added_by if may_be_finished(context) else order.added_by | order.also_added_by
+    return bool(context.upcoming & adders)
 
 
 def may_be_finished(context: Context) -> bool:

@@ -18,6 +18,7 @@ from verifier.targets import Role, roles_of
 OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-dealloc"
 RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
 CLUSTER, TENSOR_WAIT = "cluster barrier", "wait for tensor memory"
+CLUSTER_PROXY = "proxy fence for the cluster"
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
 GLOBAL_BYTES = "ttg.global_scratch_memory_size"
 WARP_OFFSET = "ttg.warp-id-offset"
@@ -230,7 +231,7 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
     if Role.INSERTS_BARRIERS in established:
         is_due = _is_run_of(context, Role.INSERTS_BARRIERS)
         if not _has_offsets(module):
-            context.undecided += [obligations.without_offsets(module)] * is_due
+            context.undecided += obligations.without_offsets(module, context, is_due)
         else:
             yield from obligations.decide(RACE, module, context, is_due)
         if _has_offsets(module) and _is_cluster(module):
@@ -247,13 +248,16 @@ def proxy_fence(module: Module, context: Context) -> Iterator[Finding]:
     TMA and the tensor cores reach shared memory through the asynchronous proxy, which a barrier
     does not order against plain loads and stores. So they may read stale bytes, or write too early.
     This holds from the output of `proxy-fence-insertion` on, wherever one of the two writes.
+    A multicast or an MMA on two CTAs needs `bCluster = true`, or else the run is left open.
 
     To fix it, put `ttng.fence_async_shared` between the two. See triton#9610.
     """
     if Role.INSERTS_PROXY_FENCES in context.established and _has_buffers(module):
-        from verifier.rules.shared_memory.obligations import decide
+        from verifier.rules.shared_memory.obligations import decide, narrow_fences
 
-        yield from decide(PROXY, module, context, _is_run_of(context, Role.INSERTS_PROXY_FENCES))
+        is_due = _is_run_of(context, Role.INSERTS_PROXY_FENCES)
+        yield from decide(PROXY, module, context, is_due)
+        context.undecided += narrow_fences(module, context, is_due) if _is_cluster(module) else ()
 
 
 @module_rule(LOST_ORDER)
@@ -273,11 +277,15 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     if (before := context.before) is None:
         return
     if _has_buffers(module):
-        from verifier.rules.shared_memory.orders import orders_at_stake
+        from verifier.rules.shared_memory.correspondence import may_trade_work
+        from verifier.rules.shared_memory.orders import is_added_later, orders_at_stake
         from verifier.rules.shared_memory.sameness import walk_alike
 
         orders = orders_at_stake(before, context)
-        if orders and not walk_alike(before, module):
+        if orders and walk_alike(before, module):  # two accesses may still have traded their work
+            orders = [order for order in orders if not is_added_later(order, context)]
+            orders = orders if orders and may_trade_work(before, module) else []
+        if orders:
             from verifier.rules.shared_memory.lost_order import lost_order
 
             for order in orders:
