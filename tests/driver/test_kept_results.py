@@ -14,6 +14,7 @@ from contextlib import closing
 
 import pytest
 from project import ROOT
+from tiny_logs import dump
 
 from verifier.driver import check, options
 from verifier.driver.results import keys, store
@@ -107,6 +108,20 @@ def test_ops_that_come_to_share_a_place_are_checked_again(verify, checked):
     verify(saved("a.log", RIGHT))
     verify(saved("a.log", re.sub(r'\.py":\d+:\d+', '.py":1:1', RIGHT)))
     assert len(checked) == 2
+
+
+def test_code_between_a_string_and_a_comment_is_no_place_in_python(verify, monkeypatch):
+    def printing(value, line):
+        op = f'tt.print "c" {{hex = false, isSigned = array<i32: 1>}} : {value} : i32'
+        text = dump("Before", "cse", 1).replace("(%p:", "(%d: i32, %p:")
+        return text.replace("tt.return", f'{op} // k.py":{line}:1\n    tt.return')
+
+    def log(last):
+        return saved("k.log", printing("%c", 1) + printing(last, 2))
+
+    monkeypatch.setattr(options, "LEAST_KEPT", 0)
+    assert verify(log("%c"))["verdict"] == "proved"
+    assert verify(log("%d"))["verdict"] != "proved"
 
 
 def edited_from(text, pass_name, old, new):

@@ -71,6 +71,8 @@ class CompileKeys:
 def _digest_by_place_numbers(text: str, numbers: dict[str, int]) -> bytes:
     digest, end = hashlib.sha256(), 0
     for place in _PYTHON_PLACE.finditer(text):
+        if "//" in place[0]:  # it may be code, from the end of a string into a comment
+            continue
         piece = f"{place.start() - end} {text[end : place.start()]}{numbers[place[0]]} "
         digest.update(piece.encode(errors="surrogatepass"))
         end = place.end()
