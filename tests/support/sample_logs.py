@@ -7,7 +7,7 @@ module attributes {{"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, "ttg.th
   tt.func public @kernel{number}(%p: tensor<128x!tt.ptr<i32>, #a>) {{
     %v0 = tt.make_range {{end = 128 : i32, start = 0 : i32}} : tensor<128xi32, #a>
 {chain}    tt.store %p, %v{length} : tensor<128x!tt.ptr<i32>, #a>
-    tt.return
+    tt.return loc("kernel{number}.py":1:1)
   }}
 }}
 

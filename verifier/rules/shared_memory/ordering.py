@@ -8,7 +8,7 @@ from enum import Enum, auto
 from verifier.ir.module import Module, Op
 from verifier.ops.conduct import SIGNALLED, Agent, Cluster, Orders
 from verifier.ops.leading_warps import is_copied_by_leaders
-from verifier.ops.meanings.asynchronous import InitBarrier, Queue
+from verifier.ops.meanings.asynchronous import Queue
 from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.spec import Effect
 from verifier.rules.shared_memory.emitter import WARP_GROUP
@@ -59,11 +59,14 @@ def _overwritten(facts: Facts, write: Access) -> Facts:
 
 
 def _in_cluster_barrier(facts: Facts, part: Cluster) -> Facts:
-    """The facts after a part of a cluster's barrier. Its wait orders only what was released."""
+    """The facts after a part of a cluster's barrier. Its wait orders only what was released.
+
+    A relaxed arrival releases only the accesses to mbarriers, as Triton takes it to.
+    """
     kept = []
     for fact in facts:
-        sets_up = isinstance(fact.access.op.form.meaning, InitBarrier)
-        is_released = Cluster.RELEASES in part or (Cluster.RELEASES_INITS in part and sets_up)
+        is_over = Cluster.ARRIVES in part and fact.access.use.is_mbarrier
+        is_released = is_over or Cluster.RELEASES in part
         if is_released and fact.state is not IN_FLIGHT:
             fact = fact._replace(state=_State.RELEASED)
         if Cluster.WAITS not in part or fact.state is IN_FLIGHT:

@@ -84,7 +84,17 @@ def orders_at_stake(before: Module, context: Context) -> list[Order]:
         names -= {CLUSTER_PROXY}
     elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in before.forms):
         names |= {CLUSTER}
-    return [x for x in ORDERS if x.name in names and not x.added_by & context.established]
+    orders = [x for x in ORDERS if x.name in names and not x.added_by & context.established]
+    if may_be_finished(context) or any(map(_is_only_a_barrier, before.forms)):
+        return orders
+    # No run shows the loss of a barrier inside another op, so a later pass answers for all of them.
+    return [x for x in orders if x.name not in (RACE, CLUSTER) or not is_added_later(x, context)]
+
+
+@remembered(50_000)
+def _is_only_a_barrier(form: Form) -> bool:
+    conduct = conduct_of(form)
+    return conduct.joins_groups or bool(conduct.before and not form.operand_types)
 
 
 @remembered(50_000)
