@@ -111,8 +111,8 @@ def _is_kept(order: Order, old: Entry, new: Entry, found: list[Conflict], contex
 def _keeps_arrivals(old: Entry, stages: list[Stage], found: list[Conflict]) -> bool:
     """Whether the barriers inside the before's arrivals order none of the after's conflicts.
 
-    The comparison of values lets any access to a private buffer cross an arrival. A kind of access
-    to another buffer has crossed one if the after has more unordered pairs of that kind.
+    The comparison of values lets any access to a private buffer cross an arrival. Any other access
+    may have crossed one if the after has a conflict of its kind; or, on mbarriers, more of them.
     """
     module = old.analysis.module
     if not any(is_arrival(form, conduct_of(form)) for form in module.forms):
@@ -126,4 +126,5 @@ def _keeps_arrivals(old: Entry, stages: list[Stage], found: list[Conflict]) -> b
     racing = old.analysis.suspects(old.function, RACE, check_of(RACE, module)) or []
     pairs = {(each.first.op, each.second.op) for each in racing}
     ordered = (each for each in fenced if (each.first.op, each.second.op) not in pairs)
-    return (kinds_of(found) - kinds_of(racing)).keys().isdisjoint(map(kind_of, ordered))
+    known = kinds_of([each for each in racing if sort_of(each) is Sort.MBARRIER])
+    return (kinds_of(found) - known).keys().isdisjoint(map(kind_of, ordered))
