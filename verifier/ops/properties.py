@@ -82,6 +82,7 @@ _OPS_BY_NAMES = {
     "async_ops": "nvws.aref.*.exit",
     "addrSpace": "ttg.barrier",
     "relaxed": "ttng.cluster_arrive ttng.cluster_barrier",
+    "bCluster": "ttng.fence_async_shared",
     # Control
     "unsignedCmp": "scf.for",
     "message": "tt.assert",
