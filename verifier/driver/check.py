@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Report
@@ -109,10 +110,20 @@ def check_pair(before: str, after: str, options: Options) -> Report:
     return report
 
 
-def check_rewrite(before: Module, after: Module | Source, options: Options) -> Report:
-    """An `after` that is only text is what the lowering to LLVM made of `before`."""
+def check_rewrite(
+    before: Module,
+    after: Module | Source,
+    options: Options,
+    suspect: Mapping[str, Any] | None = None,
+) -> Report:
+    """An `after` that is only text is what the lowering to LLVM made of `before`.
+
+    `suspect` is the counterexample of a similar rewrite. If it refutes this one, no proof is tried.
+    """
     report = Report()
     history = History(options, report)
+    if suspect:
+        history.try_first(suspect)
     history.is_lowered_next = isinstance(after, Source)
     history.start(before)
     if isinstance(after, Source):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from verifier.core.findings import Finding, PassRun, Report, Values, Verdict
 from verifier.core.source import Source
@@ -51,6 +52,10 @@ class History:
         self._established = NO_ROLE
         self._inherited: list[Finding] = []  # reported with an earlier part of the compile
         self._certification: Certification | None = None
+
+    def try_first(self, counterexample: Mapping[str, Any]) -> None:
+        """Replay this input before any proof. Call it before `start`."""
+        self._judge = Judge(suspect=counterexample)
 
     def past(self, is_lowered_next: bool = False) -> Past | None:
         """None if there is no module, or if the rules on its successor need more than this."""

@@ -1,8 +1,8 @@
-"""A witness as a finding."""
+"""A witness as a finding, and a finding's counterexample as an input again."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Any
 
@@ -61,6 +61,27 @@ def finding_of(trials: Trials, witness: Witness) -> Finding:
         },
         function=trials.name,
     )
+
+
+def input_like(
+    counterexample: Mapping[str, Any], parameters: list[FunctionParameter], rest: KernelInput
+) -> KernelInput:
+    """The counterexample's arguments, matched by name and type. `rest` supplies the others."""
+    entries = counterexample["arguments"]
+    known = {
+        (parameter.name, str(parameter.type.erased)): at for at, parameter in enumerate(parameters)
+    }
+    positions = [known.get((entry["name"], entry["type"])) for entry in entries]
+    numbers, aliases = list(rest.numbers), {}
+    for position, entry in zip(positions, entries, strict=True):
+        if position is None:
+            continue
+        if shown := [entry["value"]] if "value" in entry else entry.get("pattern"):
+            numbers[position] = tuple(float(x) if isinstance(x, str) else x for x in shown)
+        elif "alias_of" in entry and (owner := positions[entry["alias_of"]]) is not None:
+            aliases[position] = owner, entry["byte_offset"]
+    grid = tuple(counterexample["program_id"]), tuple(counterexample["num_programs"])
+    return KernelInput(tuple(numbers), aliases, *grid)
 
 
 def _overlap(parameters: list[FunctionParameter], given: KernelInput) -> str:

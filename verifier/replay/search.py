@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +18,13 @@ from verifier.replay.arguments import KernelInput
 from verifier.replay.candidates import CandidateInputs
 from verifier.replay.global_memory import OUTSIDE_ITS_BUFFER
 from verifier.replay.interpreter import ILL_FORMED
-from verifier.replay.report import finding_of
+from verifier.replay.report import finding_of, input_like
 from verifier.replay.shrinking import shrink
 from verifier.replay.steering import Steering
 from verifier.replay.stops import (
     InconclusiveError,
     NotModelledError,
+    StopError,
     TooLongError,
     UndefinedError,
     UnknownValueError,
@@ -55,6 +58,24 @@ def find_witness(before: Module, after: Module, terms: ReplayTerms) -> Finding |
             return found
         reasons.append(found)
     return reasons[0] if reasons else "no function has a body on both sides"
+
+
+def repeat_witness(
+    before: Module, after: Module, terms: ReplayTerms, counterexample: Mapping[str, Any]
+) -> Finding | None:
+    """A refutation by the counterexample of a similar pair. Nothing is searched for or shrunk."""
+    name = counterexample["function"]
+    if name not in _entry_points(before, after, name) or unsupported(before) or unsupported(after):
+        return None
+    with suppress(StopError, *ILL_FORMED), np.errstate(all="ignore"):
+        trials = Trials(before, after, name, terms)
+        inputs = CandidateInputs((before, after), before.functions[name], trials.parameters, terms)
+        given = input_like(counterexample, trials.parameters, inputs.usual()[0])
+        if witness := _Attempts(trials).whole_or_sampled(given, 0):
+            finding = finding_of(trials, witness)
+            witness.release()
+            return finding
+    return None
 
 
 def _entry_points(before: Module, after: Module, wanted: str | None) -> list[str]:

@@ -13,7 +13,10 @@ from project import TESTS
 
 from verifier import api
 from verifier.core.findings import Finding, Verdict
+from verifier.driver.check import check_rewrite
+from verifier.driver.options import Options
 from verifier.grammar import parse_modules
+from verifier.replay import search
 from verifier.tools.reduce.cases import Reducer
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import edited
@@ -110,6 +113,43 @@ def test_both_sides_keep_only_what_the_fault_needs(
     assert "triton-opt input.ttgir --tritongpu-coalesce=fast=true" in files["report.md"]
     assert "secret" not in "".join(files.values())
     assert verify_pair(MODULE, files["input.ttgir"])["verdict"] == "proved"
+
+
+def test_a_step_that_keeps_the_fault_searches_for_no_witness(reduce, monkeypatch):
+    searched, find_witness = [], search.find_witness
+
+    def counting(before, *rest):
+        searched.append(len(before.ops))
+        return find_witness(before, *rest)
+
+    monkeypatch.setattr(search, "find_witness", counting)
+    files = reduce("-", stdin=log(MODULE, WRONG_SUM))
+    ends = (parse_modules(text)[0] for text in (MODULE, files["before.ttgir"]))
+    assert set(searched) == {len(module.ops) for module in ends}
+
+
+def test_a_case_that_verify_would_not_refute_is_not_written(reduce, monkeypatch):
+    find_witness = search.find_witness
+
+    def only_with_the_load(before, *rest):
+        return find_witness(before, *rest) if "tt.load" in before.source.text else "none"
+
+    monkeypatch.setattr(search, "find_witness", only_with_the_load)
+    before = reduce("-", stdin=log(MODULE, WRONG_SUM))["before.ttgir"]
+    assert ("tt.load" in before, "arith.muli" in before) == (True, False)
+
+
+STORE_A, STORE_B = f"    tt.store %ap, %first : {P}\n", f"    tt.store %bp, %second : {P}\n"
+SWAPPED_STORES = MODULE.replace(STORE_A, "").replace(STORE_B, STORE_B + STORE_A)
+
+
+@pytest.mark.parametrize("after", [WRONG_SUM, SWAPPED_STORES], ids=["apart", "overlapping"])
+def test_a_counterexample_refutes_its_own_pair_again_and_not_a_right_one(after, monkeypatch):
+    before, wrong, right = (parse_modules(text)[0] for text in (MODULE, after, MODULE))
+    (finding,) = check_rewrite(before, wrong, Options()).findings
+    assert not check_rewrite(before, right, Options(), finding.counterexample).findings
+    monkeypatch.delattr(search, "find_witness")
+    assert check_rewrite(before, wrong, Options(), finding.counterexample).findings == [finding]
 
 
 def test_a_report_leaves_out_the_ir_that_an_issue_cannot_hold(reduce):

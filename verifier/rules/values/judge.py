@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Values, Verdict
@@ -18,6 +19,7 @@ from verifier.rules.values.without_asynchrony import attempt_proof
 
 if TYPE_CHECKING:
     from verifier.prover.refinement import Attempt, Prover
+    from verifier.replay.terms import ReplayTerms
 
 _OPS_NAMED = 3
 
@@ -38,7 +40,10 @@ class Judge:
     finding names, or raise `--rlimit` if the solver reached its limit.
     """
 
-    def __init__(self, freedom: orders.Freedom | None = None) -> None:
+    def __init__(
+        self, freedom: orders.Freedom | None = None, suspect: Mapping[str, Any] | None = None
+    ) -> None:
+        self._suspect = suspect  # the counterexample of a similar rewrite, which is tried first
         self._prover: Prover | None = None
         self.freedom = freedom  # of the latest module; None if all its ops are the user's
 
@@ -64,6 +69,15 @@ class Judge:
 
         self._prover = self._prover or Prover(context.certifies)
         freedom = self._advance_freedom(before, after)
+        if self._suspect:
+            from verifier.replay.search import repeat_witness
+
+            terms = _terms(freedom, allowance)
+            if found := protocol_fault(after) or repeat_witness(
+                before, after, terms, self._suspect
+            ):
+                return Comparison(Values.REFUTED, (found,))
+            allowance = allowance._replace(may_stay_open=True)  # so both searches are short
         granted, thorough = allowance.granted, not allowance.may_stay_open
         is_exact = allowance.narrows_offsets and Assumption.NO_INDEX_OVERFLOW in granted
         solver = (
@@ -96,27 +110,28 @@ def _replay(
     before: Module, after: Module, attempt: Attempt, freedom: orders.Freedom, allowance: Allowance
 ) -> Finding | str:
     from verifier.replay.support import unsupported
-    from verifier.replay.terms import ReplayTerms
 
     if name := unsupported(before) or unsupported(after):
         return f"{name} cannot be replayed"
     from verifier.replay.search import find_witness
 
     function = attempt.function.form.attributes["sym_name"] if attempt.function else None
-    may_overlap = Assumption.DISTINCT_POINTERS not in allowance.granted
-    may_overflow = Assumption.NO_INDEX_OVERFLOW not in allowance.granted
-    terms = ReplayTerms(
-        may_overlap,
-        freedom,
-        attempt.hints,
-        may_overflow,
-        function,
+    terms = _terms(freedom, allowance)._replace(hints=attempt.hints, function=function)
+    return find_witness(before, after, terms)
+
+
+def _terms(freedom: orders.Freedom, allowance: Allowance) -> ReplayTerms:
+    from verifier.replay.terms import ReplayTerms
+
+    return ReplayTerms(
+        may_overlap=Assumption.DISTINCT_POINTERS not in allowance.granted,
+        free_orders=freedom,
+        may_overflow=Assumption.NO_INDEX_OVERFLOW not in allowance.granted,
         may_speculate=allowance.may_speculate,
         may_be_all_nan=Assumption.SOME_NUMBER not in allowance.granted,
         is_thorough=not allowance.may_stay_open,
         may_be_negative=Assumption.NONNEGATIVE_ARGUMENTS not in allowance.granted,
     )
-    return find_witness(before, after, terms)
 
 
 def _undecided(before: Module, after: Module, attempt: Attempt, no_witness: str) -> Finding:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from verifier.core.errors import InputError
 from verifier.core.findings import Finding, Report, Verdict
@@ -14,6 +14,7 @@ from verifier.driver.reading import reporting_faults
 from verifier.ir.module import Op
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.spec import Effect
+from verifier.rules.comparison import VALUE_RULE
 from verifier.tools.reduce.draft import Draft
 from verifier.tools.reduce.editing import Sides, edited
 from verifier.tools.reduce.liveness import Action, Change
@@ -41,12 +42,12 @@ class Case(NamedTuple):
         return places[-1] + (places[0][-1:] if len(places) == 2 else [])
 
 
-def check(sides: Sides, options: Options) -> Report:
+def check(sides: Sides, options: Options, suspect: Mapping[str, Any] | None = None) -> Report:
     if len(sides) == 1:
         return check_text(sides[0].text, sides[0].file, options)
     report = Report(files=[side.file for side in sides])
     with reporting_faults(report, sides[1].file):  # such as one name twice, after an unwrapping
-        report.extend(check_rewrite(sides[0].module, sides[1].module, options))
+        report.extend(check_rewrite(sides[0].module, sides[1].module, options, suspect))
     return report
 
 
@@ -54,8 +55,10 @@ def kind_of(finding: Finding) -> tuple[object, ...]:
     return finding.rule, finding.verdict, finding.function, INCIDENTAL.sub("", finding.message)
 
 
-def cases_like(finding: Finding, sides: Sides, options: Options) -> list[Case]:
-    report = check(sides, options)
+def cases_like(
+    finding: Finding, sides: Sides, options: Options, reuses_witness: bool = False
+) -> list[Case]:
+    report = check(sides, options, finding.counterexample if reuses_witness else None)
     return [Case(sides, report, f) for f in report.findings if kind_of(f) == kind_of(finding)]
 
 
@@ -83,6 +86,31 @@ class Reducer:
         self._options, self._is_same, self._complete = options, is_same, complete
         self._allowed = _other_findings(case)
         self._refused: set[tuple[str, ...]] = set()
+        self._reuses_witness = False
+
+    def run(self, steps: Callable[[], None]) -> None:
+        """Make the attempts of `steps`. At their end, `case` is as `verify` reports it.
+
+        To fail a proof and to shrink a witness take long, so attempts first replay the witness at
+        hand. If `verify` does not find the fault in what that leaves, they are all made again.
+        """
+        first = self.case
+        if _is_replayed(first.finding):
+            self._reuses_witness = True
+            steps()
+            if self._confirm(first):
+                return
+        steps()
+
+    def _confirm(self, first: Case) -> bool:
+        """Check the smallest case with no witness at hand, or else go back to the `first`."""
+        self._reuses_witness = False
+        if self.case is first or self._take(
+            cases_like(first.finding, self.case.sides, self._options)
+        ):
+            return True
+        self.case = first
+        return False
 
     def attempt(self, changes: Sequence[Change]) -> bool:
         """Apply the changes if the fault stays the same, and say whether the case got smaller."""
@@ -91,12 +119,18 @@ class Reducer:
         texts = tuple(side.text for side in smaller)
         if texts == tuple(side.text for side in sides) or texts in self._refused or not all(texts):
             return False
-        for case in self.cases_of(smaller):
-            if self._is_same(case) and _other_findings(case) <= self._allowed:
-                self.case = case
-                return True
+        if self._take(self.cases_of(smaller)):
+            return True
         self._refused.add(texts)
         return False
+
+    def _take(self, cases: list[Case]) -> bool:
+        kept = next(filter(self._keeps_fault, cases), None)
+        self.case = kept or self.case
+        return kept is not None
+
+    def _keeps_fault(self, case: Case) -> bool:
+        return self._is_same(case) and _other_findings(case) <= self._allowed
 
     def attempt_drops(self, groups: Sequence[Group]) -> None:
         """Effects on local memory go all together: without one barrier, the rest would race."""
@@ -112,9 +146,19 @@ class Reducer:
     def cases_of(self, sides: Sides) -> list[Case]:
         try:
             whole = self._complete(sides) if self._complete else sides
-            return cases_like(self.case.finding, whole, self._options) if whole else []
+            if not whole:
+                return []
+            cases = cases_like(self.case.finding, whole, self._options, self._reuses_witness)
+            if self._reuses_witness and cases and not any(map(self._keeps_fault, cases)):
+                # Which ops a finding points at depends on its witness.
+                return cases_like(self.case.finding, whole, self._options)
+            return cases
         except InputError:  # what a pass leaves when it crashes need not parse
             return []
+
+
+def _is_replayed(finding: Finding) -> bool:
+    return finding.rule == VALUE_RULE and "program_id" in finding.counterexample
 
 
 def _other_findings(case: Case) -> set[tuple[str, str, Verdict]]:

@@ -27,7 +27,7 @@ class Shrinker:
         self.reducer = Reducer(case, options, self._is_same, partial(_with_output, compiler, case))
 
     def run(self) -> None:
-        shrink_input(self.reducer)
+        self.reducer.run(partial(shrink_input, self.reducer))
         # Passes leave what they replace for a later one to delete.
         case = self.reducer.case
         sides = edited(case.sides, [])

@@ -32,6 +32,9 @@ class Slicer:
         self.reducer = Reducer(case, options, self._is_same)
 
     def run(self) -> None:
+        self.reducer.run(self._slice)
+
+    def _slice(self) -> None:
         reducer, first = self.reducer, self._first
         reducer.attempt([])
         functions: dict[str, Group] = defaultdict(tuple)
