@@ -127,7 +127,7 @@ def test_a_module_on_its_own_names_its_assumptions(verify_text):
     report = verify_text(WRAPPED_ROWS)
     assert report["module_assumptions"] == {
         "nonnegative-arguments: %m is not negative": 1,
-        "nonnegative-arguments: no index wraps below zero": 1,
+        "nonnegative-arguments: no signed arithmetic on an index overflows": 1,
     }
     assert "well formed, under 1 assumption" in report["summary"]
 

@@ -522,7 +522,7 @@ ATTRIBUTES["a hinted dot becomes imprecise"] = (
 )
 
 
-def _multiplying(is_async, *lines):
+def looping_mma(is_async, *lines):
     """Each trip multiplies a new tile, in a buffer that the next trip allocates again."""
     memory = "#ttng.tensor_memory_encoding<blockM = 64, blockN = 32, colStride = 1>"
     total = f"!ttg.memdesc<64x32xf32, {memory}, #ttng.tensor_memory, mutable>"
@@ -541,9 +541,9 @@ def _multiplying(is_async, *lines):
 
 ATTRIBUTES["a pipeliner leaves an MMA to a pipeliner"] = (
     PIPELINER,
-    _multiplying(""),
-    _multiplying("is_async, "),
-    _multiplying("", _IDLE),
+    looping_mma(""),
+    looping_mma("is_async, "),
+    looping_mma("", _IDLE),
 )
 
 

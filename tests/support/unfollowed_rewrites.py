@@ -12,12 +12,14 @@ from scheduled_rewrites import (
     LOAD,
     MASK,
     PIPELINER,
+    PLAIN,
     READ,
     RING,
     SPECIALISER,
     WAIT,
     copy,
     forked,
+    looping_mma,
     module,
     when,
 )
@@ -420,3 +422,71 @@ REWRITES["a wait counts an instruction that some warps skip"] = (
     _copying_twice(WAIT.replace("= 0", "= 1"), WAIT),
     *(_copying_twice(_IN_INSTRUCTIONS(count), _IN_INSTRUCTIONS(0)) for count in (1, 0)),
 )
+
+# Work that nothing waits for
+
+_NEW_BARRIER = f"%bar = ttg.local_alloc : () -> {BARRIER}\nttng.init_barrier %bar, 1 : {BARRIER}"
+_COMMITTED = f"{_NEW_BARRIER}\nttng.tc_gen5_commit %bar : {BARRIER}"
+_SEEN = f"ttng.wait_barrier %bar, %c0 : {BARRIER}"
+_ENDED = f"ttng.inval_barrier %bar : {BARRIER}\nttg.local_dealloc %bar : {BARRIER}"
+
+for _name, _end in (("stays", ""), ("is invalidated and freed", _ENDED)):
+    REWRITES[f"a commit is pending on a barrier that {_name}"] = (
+        PIPELINER,
+        *(module(_COMMITTED, waits, _end, target="cuda:100") for waits in (_SEEN, "", f"{_SEEN}\n{_SEEN}")),
+    )  # fmt: skip
+
+
+def _copying_in_vain(*lines):
+    """The first buffer is never used again, so the second may have its memory."""
+    stage = f"%slot = ttg.local_alloc %tile : ({TILE}) -> {SLOT}"
+    lost = copy().replace("%slot", "%lost")
+    return module(lost, *lines, LOAD.replace("%total", "%tile"), stage, READ)
+
+
+REWRITES["a copy is never awaited"] = (
+    PIPELINER,
+    module(LOAD),
+    _copying_in_vain(),
+    _copying_in_vain(WAIT),
+)
+
+_MMA, _MMA_IN_FLIGHT = (looping_mma(each) for each in ("", "is_async, "))
+_MMA_AND_MORE = looping_mma("", "%idle = arith.addi %n, %n : i32")
+REWRITES["a clean-up leaves an MMA to the pipeliner"] = PLAIN, _MMA, _MMA_IN_FLIGHT, _MMA_AND_MORE
+REWRITES["an MMA is never awaited"] = (
+    PIPELINER,
+    *(
+        re.sub(r"(, )?tt.self_latency = 1 : i32", "", each).replace("to %n", "to %c1")
+        for each in (_MMA, _MMA_IN_FLIGHT, _MMA_AND_MORE)
+    ),
+)
+
+
+def _refilling(is_synced):
+    """The barrier between the read and the second copy is one that a synced read does without."""
+    read = READ.replace("%slot :", f"%slot {{ttg.amdg.syncedViaAsyncWait = {is_synced}}} :")
+    again = f"%again = ttg.async_copy_global_to_local %at, %slot : {POINTERS} -> {SLOT}"
+    ends = "%later = ttg.async_commit_group", WAIT.replace("%done", "%all")
+    return _on_amd(copy(), WAIT, read if is_synced else READ, again, *ends)
+
+
+REWRITES["a read becomes synced"] = PLAIN, *map(_refilling, ("", "true", "false"))
+
+
+def _copying_under_a_mask(wait, last):
+    return _on_amd(
+        copy(),
+        f"%mask = tt.splat %c : i1 -> {MASK}\n{ALLOCATE.replace('%slot', '%second')}",
+        f"%again = ttg.async_copy_global_to_local %at, %second mask %mask : {POINTERS} -> {SLOT}",
+        "%later = ttg.async_commit_group",
+        wait,
+        READ,
+        last.replace("%done", "%all"),
+    )
+
+
+def counting_a_masked_copy(count):
+    """A pass, its input, and an output whose first wait leaves `count` instructions pending."""
+    before = _copying_under_a_mask(WAIT.replace("= 0", "= 1"), WAIT)
+    return _COUNTER, before, _copying_under_a_mask(_IN_INSTRUCTIONS(count), _IN_INSTRUCTIONS(0))

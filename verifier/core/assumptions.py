@@ -20,6 +20,7 @@ class Assumption(StrEnum):
 
     DISTINCT_POINTERS = "distinct-pointers"
     DISJOINT_STORES = "disjoint-stores"
+    NO_SKIPPED_COPIES = "no-skipped-copies"
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     HARMLESS_DIVISION = "harmless-division"
@@ -42,6 +43,9 @@ class Assumption(StrEnum):
 _STATEMENTS = {
     Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
     Assumption.DISJOINT_STORES: "asynchronous stores that are in flight together do not overlap",
+    Assumption.NO_SKIPPED_COPIES: (
+        "no mask turns off all of a warp's lanes in an instruction that an AMD wait counts"
+    ),
     Assumption.NO_INDEX_OVERFLOW: (
         "offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow"
     ),

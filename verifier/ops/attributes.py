@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Named, Phrase, spell
 from verifier.ir.module import Form
-from verifier.ops.declared_attributes import TrustedAttribute, declaration_of
+from verifier.ops.declared_attributes import SYNCED, TrustedAttribute, declaration_of
 
 Attributes: TypeAlias = tuple[tuple[str, Any], ...]
 
@@ -20,11 +20,17 @@ _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy
 _GENERIC_CV = 7
 _LOOP_PROMISES = ("mustProgress", "parallelAccesses")
 _AXIS_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
-_CLAIMS = (*_AXIS_CLAIMS, "fastMath", "maxNumImpreciseAcc")
+_CLAIMS = (*_AXIS_CLAIMS, "fastMath", "maxNumImpreciseAcc", *SYNCED)
 
 
 def claims(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [(key, attributes[key]) for key in _CLAIMS if attributes.get(key)]
+
+
+def promises_of(form: Form) -> list[tuple[str, Any]]:
+    """The claims that the before must make too. Triton takes a read with a token for synced."""
+    derived = SYNCED if form.roles.get("token") else ()
+    return [claim for claim in claims(form.attributes) if claim[0] not in derived]
 
 
 def claims_on_rounding(attributes: Mapping[str, Any]) -> list[tuple[str, Any]]:

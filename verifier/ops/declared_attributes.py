@@ -17,6 +17,8 @@ Scope = str | Effect
 KNOWN_OPS = "*"
 _MODULE, _FUNCTIONS, _FORK = "builtin.module", "*.func", "ttg.warp_specialize"
 _OWNERS = f"{_MODULE} {_FUNCTIONS}"
+# On a read of shared memory, these let Triton leave out the barrier between it and any copy.
+SYNCED = "ttg.amdg.syncedViaAsyncWait", "ttg.amdgpu.syncedViaAsyncWait"
 
 
 class InertAttribute(NamedTuple):
@@ -80,11 +82,6 @@ INERT = (
         "requestedRegisters", _FORK, "An estimate, from which `actualRegisters` is derived"
     ),
     InertAttribute(
-        "ttg.amdg.syncedViaAsyncWait ttg.amdgpu.syncedViaAsyncWait",
-        Effect.READS_LOCAL,
-        "Lets Triton leave out a barrier. The rules on races and waits do not take its word",
-    ),
-    InertAttribute(
         "ttg.profile_scratch_memory_size ttg.profile_scratch_memory_alignment",
         _OWNERS,
         "Sizes memory that only a profiler or a sanitizer uses",
@@ -98,6 +95,7 @@ CLAIMS = (
     TrustedAttribute(
         "tt.divisibility_argN tt.contiguity_argN tt.constancy_argN", "scf.*", "hint-untrue"
     ),
+    TrustedAttribute(" ".join(SYNCED), KNOWN_OPS, "value-changed", is_promise=True),
     TrustedAttribute("contiguity", Effect.GLOBAL, "contiguity-untrue"),
     TrustedAttribute("ttg.must-execute", "scf.for", "loop-may-not-run"),
     TrustedAttribute(

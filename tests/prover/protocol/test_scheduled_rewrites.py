@@ -22,3 +22,12 @@ def test_stores_in_flight_together_need_a_named_assumption(verify_text):
     assert [each.partition(":")[0] for each in run["assumptions"]] == ["disjoint-stores"]
     (run,) = verify_text(log(*OVERLAPPING_STORES), "--no-assume", "disjoint-stores")["passes"]
     assert run["values"] != "proved"
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_wait_that_counts_a_masked_copy_needs_a_named_assumption(verify_text, count):
+    text = log(*unfollowed_rewrites.counting_a_masked_copy(count))
+    (run,) = verify_text(text)["passes"]
+    assert [each.partition(":")[0] for each in run["assumptions"]] == ["no-skipped-copies"] * count
+    (run,) = verify_text(text, "--no-assume", "no-skipped-copies")["passes"]
+    assert (run["values"] == "proved") == (count == 0)

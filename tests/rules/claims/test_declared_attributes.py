@@ -4,7 +4,7 @@ import buffer_programs as buffers
 import pytest
 from claim_programs import ALIGNED, buffer_load, kernel, outcome, pointer_load
 
-from verifier.ops.declared_attributes import CLAIMS, INERT
+from verifier.ops.declared_attributes import CLAIMS, INERT, SYNCED
 from verifier.reports.rule_pages import pages
 
 RULES = {name: claim.rules.split() for claim in CLAIMS for name in claim.names.split()}
@@ -130,8 +130,11 @@ def test_no_attribute_is_declared_twice():
     assert len(names) == len(set(names))
 
 
-# A wrong first warp is never proved, but has no witness: see test_buffer_placement.py.
-@pytest.mark.parametrize("name", [name for name in RULES if name != "ttg.warp-id-offset"])
+# These are never proved, but have no witness: see test_buffer_placement.py and unfollowed_rewrites.py.
+NO_WITNESS = "ttg.warp-id-offset", *SYNCED
+
+
+@pytest.mark.parametrize("name", [name for name in RULES if name not in NO_WITNESS])
 def test_a_wrong_claim_is_refuted_by_its_rule_and_not_proved_without_it(verify_pair, name):
     before, right, wrong = SAMPLES[name]
     assert outcome(verify_pair(before, right)) == ("proved",)

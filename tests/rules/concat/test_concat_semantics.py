@@ -269,3 +269,30 @@ SET_FIRST = "memref.store %one, %buffer[%c0] : memref<8xi32>"
 def test_the_flags_of_a_tensor_are_promises(verify_pair, old, new, verdict):
     texts = (function_of([READ_IN, *body]) for body in (old, new))
     assert verify_pair(*texts)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        "%v = bufferization.to_buffer %t : tensor<8xi32> to memref<8xi32>",
+        '%v = "bufferization.to_buffer"(%t) : (tensor<8xi32>) -> memref<8xi32>',
+    ],
+)
+def test_the_buffer_of_a_snapshot_may_be_the_one_that_it_was_taken_of(verify_pair, view):
+    def function(*ends):
+        snapshot = f"%t = bufferization.to_tensor %buffer {BOTH} : memref<8xi32>"
+        keep = f"%kept = memref.alloc() : memref<8xi32>\n{READ_IN.replace('%buffer', '%kept')}"
+        return function_of([READ_IN, keep, snapshot, view, fill("%one", "%v"), *ends])
+
+    before = function(WRITE_OUT)
+    assert verify_pair(before, function(SELECT, WRITE_OUT))["verdict"] == "proved"
+    wrong = function(WRITE_OUT.replace("%buffer", "%kept"))
+    assert verify_pair(before, wrong)["verdict"] == "unknown"
+
+
+def test_a_loop_writes_a_view_whose_op_is_not_known(verify_pair):
+    view = "%v = x.view %a : memref<8xi32> to memref<8xi32>"
+    before = function_of([view, loop(fill("%one", "%v"))])
+    for value, verdict in (("%one", "proved"), ("%two", "unknown")):
+        after = function_of([view, SELECT, loop(fill(value, "%v"))])
+        assert verify_pair(before, after)["verdict"] == verdict

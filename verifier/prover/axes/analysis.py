@@ -14,6 +14,7 @@ from itertools import islice
 
 from verifier.core.assumptions import Assumption, Assumptions
 from verifier.core.findings import Verdict
+from verifier.core.integers import signed_limits
 from verifier.core.solver import Answer, Solver
 from verifier.encodings import gf2
 from verifier.encodings.layout import LinearLayout
@@ -25,6 +26,7 @@ from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.inference import (
     Inference,
+    KnownRange,
     Premises,
     bounds_in,
     grid_divisor,
@@ -40,6 +42,7 @@ from verifier.prover.axes.requirements import (
     Requirement,
     Spaced,
     anything,
+    first_bits,
     hint_requirements,
     is_true,
 )
@@ -145,6 +148,9 @@ class AxisAnalysis:
             rests_on_group = group and axis.contiguity is None and axis.divisibility > 1
             if rests_on_group and not is_plain_run(inference.optimistic, node, group):
                 left_out = "Triton may not see which elements start a run, and take each for one"
+        is_copied = any(first_bits(axis.bits, axis.constancy) for axis in hint.axes)
+        if is_copied and any(map(inference.may_poison_some, self.graph.slice_of([node]))):
+            left_out = "the one element of a group that Triton computes may be poison"
         return Question(op, requirements, hint.shape, left_out=left_out)
 
     def some_input_meets(self, questions: Sequence[Question]) -> Iterator[Decision]:
@@ -177,7 +183,8 @@ class AxisAnalysis:
 
     def inference(self, op: Op, premises: Premises) -> Inference:
         """The facts where `op` runs."""
-        premises = premises._replace(bounds=tuple(bounds_in(self.graph.conditions.get(op, ()))))
+        bounds = *premises.bounds, *bounds_in(self.graph.conditions.get(op, ()))
+        premises = premises._replace(bounds=bounds)
         if premises not in self._inferences:
             self._inferences[premises] = Inference(self.graph, premises)
         return self._inferences[premises]
@@ -243,13 +250,29 @@ class AxisAnalysis:
     def _proved(self, question: Question, premises: Premises) -> Decision:
         assumed = [(Assumption.NO_INDEX_OVERFLOW, "")] if premises.no_overflow else []
         if premises.nonnegative:
-            divisions = list(filter(_is_signed_division, self.graph.slice_of(question.roots)))
-            dividends = [node.operands[0] for node in divisions if node.bits]
-            below = self.graph.slice_of(dividends or question.roots)
-            used = [*filter(is_given_integer, below), *filter(None, map(grid_divisor, below))]
+            used = self._taken_as_nonnegative(question, premises)
             names = dict.fromkeys(self.graph.name_of(nodes.unhinted(node)) for node in used)
             assumed += [(Assumption.NONNEGATIVE_ARGUMENTS, f"{n} is not negative") for n in names]
         return Decision(Verdict.PROVED, assumed=tuple(assumed))
+
+    def _taken_as_nonnegative(self, question: Question, premises: Premises) -> list[Node]:
+        """The inputs of the dividends if their signs suffice, and else all that a proof can see."""
+        divisions = filter(_is_signed_division, self.graph.slice_of(question.roots))
+        few = self._signed_inputs(node.operands[0] for node in divisions if node.bits)
+        bounds = tuple(KnownRange(node, 0, signed_limits(node.width)[1]) for node in few)
+        narrow = self.inference(question.op, Premises(premises.no_overflow, bounds=bounds))
+        if all(map(narrow.proves, question.requirements)):
+            return few
+        promised = (n for p in question.promises for n in (*p.conditions, *p.requirement.roots))
+        return self._signed_inputs(
+            [*question.roots, *self.graph.conditions[question.op], *promised]
+        )
+
+    def _signed_inputs(self, roots: Iterable[Node]) -> list[Node]:
+        """The nodes below the roots of which `nonnegative-arguments` speaks."""
+        graph = self.graph
+        below = nodes.postorder(roots, lambda n: (*graph.below(n), *_bounds_of(graph.loops.get(n))))
+        return [*filter(is_given_integer, below), *filter(None, map(grid_divisor, below))]
 
     def _solved(
         self, question: Question, premises: Premises
@@ -304,6 +327,10 @@ class AxisAnalysis:
 
 def _is_signed_division(node: Node) -> bool:
     return isinstance(node.kind, nodes.Apply) and node.kind.op in SIGNED_DIVISIONS
+
+
+def _bounds_of(counter: Node | None) -> tuple[Node, ...]:
+    return counter.operands if counter else ()
 
 
 def _other_bases(layout: LinearLayout) -> gf2.Matrix:

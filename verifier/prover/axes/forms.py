@@ -106,7 +106,7 @@ def kind_of(form: Form) -> Kind | None:
             return nodes.Apply(op, flags.no_signed_wrap) if is_uniform else None
         case on_tensors.Map(op) if op is scalars.BITCAST and extents == [extent]:
             return nodes.Apply(op)
-        case on_tensors.Map() | on_tensors.ExternalMap() if is_alike:
+        case on_tensors.Map() | on_tensors.ExternalMap() if is_alike and not form.effect:
             types = tuple(type_.scalar for type_ in (*form.operand_types, *form.result_types))
             return nodes.Pointwise((form.name, significant(form), types))
         case on_tensors.AddPointer() if is_alike:

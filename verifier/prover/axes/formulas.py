@@ -167,6 +167,10 @@ class NodeTranslator:
                 return ElementFormulas(_number(index, width) + start, z3.BoolVal(True))
             case nodes.Advance(size):
                 value = values[0] + resized(values[1], ADDRESS_WIDTH) * size
+            case nodes.Ways(op):
+                join = z3.And if op is scalars.AND else z3.Or
+                is_taken = join([_is_true(operand) for operand in operands])
+                return ElementFormulas(resized(is_taken, 1), z3.BoolVal(True))
             case nodes.Apply(op, cannot_wrap):
                 value, fits = applied(
                     op, values, width, cannot_wrap or self._premises.is_exact(node)

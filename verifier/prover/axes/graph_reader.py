@@ -51,7 +51,7 @@ def _dominators_of(blocks: tuple[Block, ...]) -> Dominators:
 
 
 def _combined(op: scalars.ScalarOp, first: Node, second: Node) -> Node:
-    return node_of(nodes.Apply(op), (first, second), 1)
+    return node_of(nodes.Ways(op), (first, second), 1)
 
 
 class _Reader:

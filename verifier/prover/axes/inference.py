@@ -120,6 +120,18 @@ class Inference:
         (low, high), (least, most) = transfer.exact_bounds(op, x, y), signed_limits(node.width)
         return low < least or high > most
 
+    def may_poison_some(self, node: Node) -> bool:
+        """Whether the node itself may make some elements poison, and leave others defined."""
+        if isinstance(node.kind, nodes.Choice | nodes.Pair):
+            return any(self[arm] is None for arm in node.operands[-2:])
+        if not (node.bits and isinstance(node.kind, nodes.Apply)):
+            return False
+        if node.kind.op.defined and node.kind.op not in scalars.DIVISIONS:
+            amount = self[node.operands[-1]]
+            if amount is None or amount.low < 0 or amount.high >= node.width:
+                return True
+        return node.kind.cannot_wrap and self.may_overflow(node)
+
     def groups_of(self, node: Node, hint: nodes.Hinted) -> list[range]:
         """For each axis, the bits within the groups whose first elements `hint` says are divisible.
 
@@ -243,5 +255,5 @@ class Inference:
         held = [self._facts[operand] for operand in node.operands]
         if isinstance(node.kind, nodes.Choice):
             return held[0] and (held[1] or held[2])
-        is_partly_defined = isinstance(node.kind, nodes.Pair | nodes.Loaded)
+        is_partly_defined = isinstance(node.kind, nodes.Pair | nodes.Loaded | nodes.Ways)
         return unknown_fact(node.width, node.bits) if is_partly_defined else None

@@ -52,6 +52,14 @@ class Apply(Kind):
 
 
 @dataclass(frozen=True)
+class Ways(Apply):
+    """An AND or an OR of the tests on the ways to a block.
+
+    A run makes only the tests on its own way. Any other may be poison, and then counts as false.
+    """
+
+
+@dataclass(frozen=True)
 class Advance(Kind):
     """Pointers plus signed offsets, which count elements of `size` bytes."""
 

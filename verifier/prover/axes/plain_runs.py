@@ -8,12 +8,21 @@ from __future__ import annotations
 
 from verifier.ops import scalars
 from verifier.prover.axes import nodes
+from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.inference import Inference
 from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import first_bits
 
-_KEEP_FIRST = frozenset(
-    scalars.SCALARS[name] for name in ("subi", "remsi", "remui", "extsi", "extui", "trunci")
+# Not a remainder, whose runs Triton cuts at the alignment that it finds in both operands.
+_KEEP_FIRST = frozenset(scalars.SCALARS[name] for name in ("subi", "extsi", "extui", "trunci"))
+_KEEP_CONSTANCY = (
+    nodes.Apply,
+    nodes.Advance,
+    nodes.Choice,
+    nodes.Hinted,
+    nodes.Merge,
+    nodes.Move,
+    nodes.Undefined,
 )
 
 
@@ -44,17 +53,30 @@ def _sources(inference: Inference, node: Node, bits: range) -> list[tuple[Node, 
         case nodes.Merge():
             return [(source, bits) for source in inference.graph.incoming[node]]
         case nodes.Choice():
-            return [(arm, bits) for arm in node.operands[1:]]
-    moving = [each for each in node.operands if _moves(inference, each, bits)]
+            is_one_choice = _is_plainly_constant(inference.graph, node.operands[0], bits)
+            return [(arm, bits) for arm in node.operands[1:]] if is_one_choice else None
+    moving = [x for x in node.operands if not _is_plainly_constant(inference.graph, x, bits)]
     op = node.kind.op if isinstance(node.kind, nodes.Apply) else None
     is_sum = isinstance(node.kind, nodes.Advance) or op is scalars.ADD
     is_times_one = op is scalars.MULTIPLY and any(
-        (fact := inference[each]) and fact.constant == 1 for each in node.operands
+        each.kind == nodes.Literal((1,)) for each in node.operands
     )
     keeps_run = is_sum or is_times_one or (op in _KEEP_FIRST and moving == [node.operands[0]])
     return [(moving[0], bits)] if keeps_run and len(moving) == 1 else None
 
 
-def _moves(inference: Inference, node: Node, bits: range) -> bool:
-    fact = inference[node]
-    return fact is not None and any(fact.steps[bit] != 0 for bit in bits)
+def _is_plainly_constant(graph: Graph, root: Node, along: range) -> bool:
+    """Whether the value is made of splats and broadcasts along these bits, unlike `i - i`."""
+    pending = [(root, frozenset(along))]
+    seen = set(pending)
+    for node, bits in pending:
+        kind = node.kind
+        if isinstance(kind, nodes.Move):
+            bits = frozenset(n for n, wire in enumerate(kind.wiring) if wire in bits)
+        is_splat = isinstance(kind, nodes.Literal) and len(kind.numbers) == 1
+        if bits and not (is_splat or isinstance(kind, _KEEP_CONSTANCY)):
+            return False
+        sources = {(source, bits) for source in graph.below(node) if bits} - seen
+        pending += sources
+        seen |= sources
+    return True

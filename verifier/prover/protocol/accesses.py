@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import I1, I32, MemDescType, TensorType, Type, contents_of, shape_of
-from verifier.ops.attributes import claims, significant, unread
+from verifier.ops.attributes import promises_of, significant, unread
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.families.descriptors import columns_count_bytes
 from verifier.ops.meanings import Unmodelled
@@ -97,7 +97,7 @@ class Accesses:
                 _guarded(out, predicate, None, lambda inner: inner.at_once(op, operands, []))
             case Read(LocalBuffer(source), also_reduces=False) if not unread(op.form):
                 out.convert(
-                    self._value(op, source, out, rows), results[0], dict(claims(op.form.attributes))
+                    self._value(op, source, out, rows), results[0], dict(promises_of(op.form))
                 )
             case _:
                 self._on_new_buffers(op, effects, operands, predicate, out, rows)

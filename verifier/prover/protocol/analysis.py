@@ -105,6 +105,7 @@ def _in_some_order(
         Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
         Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
         Assumption.DISJOINT_STORES: explorer.needs_disjoint_stores,
+        Assumption.NO_SKIPPED_COPIES: explorer.needs_no_skipped_copies,
     }
     run, assumptions = explorer.run, frozenset(a for a in used if used[a])
     return Sound(skeleton, body, run.sites, assumptions, _obstacle(explorer), run.awaits_pipeliner)

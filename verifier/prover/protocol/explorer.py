@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops.functions import called_functions
-from verifier.ops.meanings.asynchronous import AwaitPhase, Issue
+from verifier.ops.meanings.asynchronous import Await, AwaitPhase, Queue
 from verifier.ops.meanings.control_flow import For
 from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import Map, Reindex, Select
@@ -78,6 +78,15 @@ class Explorer:
         is_bound = not self.run.sums.isdisjoint(self._bounds)
         return bool(self.run.sums) and (self.run.has_compared or is_bound or counts)
 
+    @property
+    def needs_no_skipped_copies(self) -> bool:
+        """Whether a wait leaves instructions pending, of which a warp may have skipped some."""
+        waits = (op.form.meaning for op in self._skeleton.kept)
+        return self.run.counts_masked_copy and any(
+            isinstance(wait, Await) and wait.queue is Queue.COPIES and wait.instructions
+            for wait in waits
+        )
+
     def explore(self, body: list[Node]) -> None:
         """`body` has its partitions merged. Raises `ViolatedError` or `UndecidedError`."""
         nodes, function = self._skeleton.pruned(body), self._skeleton.program.function
@@ -93,6 +102,8 @@ class Explorer:
                 raise UndecidedError(
                     state.machine.skew.test, "picks warps that stay a barrier behind"
                 )
+            if state.machine.has_pending_arrival(0):
+                self.run.obstacle = body[-1].op, "may leave an arrival at a barrier pending"
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
             if self._is_called:  # its caller may go on to access anything
@@ -193,11 +204,12 @@ class Explorer:
             is_harmless = steps.is_harmless(violation)
             if is_harmless and violation.fault is Fault.OVERWRITES_PENDING:
                 self.needs_disjoint_stores = True
-            elif is_harmless and not (self._is_called or _is_by_engine(violation.earlier)):
-                continue
+            elif is_harmless and not self._is_called and steps.buffers.is_provisional(violation):
+                self.run.awaits_pipeliner = True
             elif memory is ANY_ARGUMENT and not self._is_called:
                 self.needs_distinct_arguments = True
-            # A called function may be given one pointer twice, and its buffers are reused.
+            # A called function may be given one pointer twice. Work that nothing waits for may
+            # outlive its buffer, whose memory another buffer or another program then has.
             elif is_harmless or memory in (GLOBAL, ANY_ARGUMENT):
                 self.global_race = self.global_race or violation
             else:
@@ -288,12 +300,6 @@ def _each_way(states: list[State], ask: Callable[[State], _Answer]) -> list[tupl
             halves = zip((state.copy(), state), (False, True), strict=True)
             pending += [half for half, answer in halves if half.facts.answer(question, answer)]
     return done
-
-
-def _is_by_engine(actor: Actor | None) -> bool:
-    """TMA goes on writing when its program has ended, and another may have the memory by then."""
-    meaning = actor.op.form.meaning if actor else None
-    return isinstance(meaning, Issue) and meaning.barrier is not None
 
 
 def _check_none_waits(state: State) -> None:

@@ -77,7 +77,7 @@ class _Facts:
         self.bits: dict[Hashable, int] = {}
         self.accesses: dict[Hashable, list[_Access]] = {}
         self.lanes: dict[tuple[Agent, Hashable], int] = {}
-        self.reads = 0
+        self.reads = self.phases = 0
         self._kinds: dict[Hashable, _Access] = {}
 
     def bit(self, *name: Hashable) -> int:
@@ -267,6 +267,7 @@ class Protocol:
     def init_barrier(self, actor: Actor, name: Hashable, count: int) -> None:
         """A fresh barrier is in its first phase, as if two had gone before."""
         phases = self._phase(name, 0) | self._phase(name, 1)
+        self._facts.phases |= phases if isinstance(name, Extent) else 0
         if phases & self._live & ~self._known.get(actor.agent, 0):
             self._report(Fault.ARRIVES_EARLY, actor)
         self.invalidate_barrier(actor, name)
@@ -292,6 +293,13 @@ class Protocol:
             for name, barrier in self.barriers.items()
             if isinstance(name, Extent) and name.allocation is allocation
         )
+
+    def has_pending_arrival(self, agent: Agent) -> bool:
+        """Whether a barrier in memory, even an invalidated one, has an unseen arrival."""
+        arrivals = self._facts.phases
+        for name, barrier in self.barriers.items():
+            arrivals |= barrier.arrived if isinstance(name, Extent) else 0
+        return bool(arrivals & self._live & ~self._known.get(agent, 0))
 
     def arrive(
         self,

@@ -78,6 +78,7 @@ class Stepper:
     obstacle:    an op that may act otherwise than the run takes it to, and why
     sums:        the numbers that were computed as if nothing overflowed
     awaits_pipeliner: a race was excused, since that pass is still to give a buffer slots
+    counts_masked_copy: an instruction was counted that a warp skips if its lanes are all off
     touched:     the views that the last access read or wrote, each with whether it wrote
     """
 
@@ -97,7 +98,7 @@ class Stepper:
         self.sums: set[Number] = set()
         self.has_compared = False
         self.barrier_buffers: set[Value] = set()
-        self.awaits_pipeliner = False
+        self.awaits_pipeliner = self.counts_masked_copy = False
         self._made: dict[Hashable, Any] = {}
 
     def start(self) -> State:

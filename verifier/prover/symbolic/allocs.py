@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from verifier.ir.module import Op, Value
-from verifier.ir.types import MemRefType
+from verifier.ir.types import UNPRINTED, MemRefType, TensorType
 from verifier.ops.meanings.control_flow import For, While
 from verifier.ops.meanings.on_memrefs import Alloc, Cast, Copy, Fill, Get, Set, Snapshot, Subview
 from verifier.ops.outlines import is_structured, modelled_as
@@ -19,6 +19,7 @@ def private_views(function: Op) -> dict[Value, Value]:
     """Each view of an alloc that only modelled ops touch, with that alloc's result."""
     allocs: dict[Value, Value] = {}
     shared: set[Value] = set()
+    accesses = (*_VIEWS, *_WRITES, Get) if _gives_buffer_of_tensor(function) else _ACCESSES
     pending = [
         (op, True) for op in reversed([op for block in function.regions[0] for op in block.ops])
     ]
@@ -29,7 +30,7 @@ def private_views(function: Op) -> dict[Value, Value]:
             allocs[op.results[0]] = op.results[0]
         elif isinstance(meaning, _VIEWS) and op.operands[0] in allocs:
             allocs[op.results[0]] = allocs[op.operands[0]]
-        elif not isinstance(meaning, _ACCESSES):
+        elif not isinstance(meaning, accesses):
             shared.update(allocs[value] for value in op.operands if value in allocs)
         enters = is_run and is_structured(op)  # all that another op's regions use is shared
         inner = [each for block in op.blocks for each in block.ops]
@@ -37,12 +38,34 @@ def private_views(function: Op) -> dict[Value, Value]:
     return {view: alloc for view, alloc in allocs.items() if alloc not in shared}
 
 
+def _gives_buffer_of_tensor(function: Op) -> bool:
+    """Whether an op that is not modelled may turn a tensor back into the memref that it is from."""
+    ops = list(function.walk())
+    uses = (each for op in ops for each in zip(op.operands, op.form.operand_types, strict=False))
+    no_memrefs = {
+        x for x, printed in uses if not isinstance(printed, MemRefType) and printed is not UNPRINTED
+    }
+    return any(
+        any(
+            isinstance(x.type, MemRefType) or (x.type is UNPRINTED and x not in no_memrefs)
+            for x in op.results
+        )
+        and not (is_structured(op) or modelled_as(op))
+        and any(
+            isinstance(x.type, TensorType) or x.type is UNPRINTED
+            for inner in op.walk()
+            for x in inner.operands
+        )
+        for op in ops
+    )
+
+
 def written_view(op: Op) -> Value | None:
     """The memref that the op writes to, if there is one."""
     if not isinstance(op.form.meaning, _WRITES):
         return None
     target = op.operands[1]
-    return target if isinstance(target.type, MemRefType) else None
+    return target if isinstance(op.form.operand_types[1], MemRefType) else None
 
 
 def other_readers(function: Op, reader: Op, allocs: Mapping[Value, Value]) -> int:

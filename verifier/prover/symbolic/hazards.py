@@ -20,7 +20,7 @@ class Risk(Enum):
     UNDEFINED = "it may be undefined"
     OVERRUN = "it may go past the slots of a buffer"
     BACKWARD = "it may have a stride below 1, which is not modelled"
-    HINT = "it has a new divisibility, contiguity, constancy or fast-math hint"
+    HINT = "it has a new divisibility, contiguity, constancy, fast-math or synced hint"
 
     __hash__ = object.__hash__
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 from verifier.core.caches import remembered
 from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, MemRefType, TensorType, Type
-from verifier.ops.attributes import claims, significant
+from verifier.ops.attributes import promises_of, significant
 from verifier.ops.signature import Operand
 from verifier.ops.spec import Effect, Meaning
 from verifier.prover.kernel import heads
@@ -75,7 +75,7 @@ def step_of(form: Form) -> Step:
     planner = PLANNERS.get(type(form.meaning))
     step = (planner and planner(form, form.meaning)) or PLANNERS[NoneType](form, None)
     assert step is not None
-    hints = claims(form.attributes)
+    hints = promises_of(form)
 
     def hinted(run: Run, op: Op) -> None:
         step(run, op)

@@ -23,8 +23,8 @@ _SIGNS, _OVERFLOW = Assumption.NONNEGATIVE_ARGUMENTS, Assumption.NO_INDEX_OVERFL
 class ClaimChecker:
     """Checks the claims of one rule in one module.
 
-    With `assumes_signs`, `nonnegative-arguments` also says that no index wraps below zero. Without
-    that, `(pid * 128 + i) % M` would be refuted in any pass that lacks `no-index-overflow`.
+    With `assumes_signs`, `nonnegative-arguments` also says that no index overflows. Without that,
+    `(pid * 128 + i) % M` would be refuted in any pass that lacks `no-index-overflow`.
     """
 
     def __init__(
@@ -112,7 +112,7 @@ class ClaimChecker:
             self.context.proved[self.rule] += 1
             for assumption, detail in decision.assumed:
                 if not self.context.assumptions.allows(assumption):
-                    assumption, detail = _SIGNS, "no index wraps below zero"
+                    assumption, detail = _SIGNS, "no signed arithmetic on an index overflows"
                 self.context.assumptions.use(assumption, detail)
         elif decision.verdict is Verdict.REFUTED:
             yield self.finding(op, claim, decision, *more)

@@ -96,7 +96,7 @@ class _HintChecker:
             if guards := [
                 x for op, x in same.items() if checker.can_rely_on(op, [new.node], new.op)
             ]:
-                checks = [self._at_use(new, use, guards) for use in self._uses(new.value)]
+                checks = [self._at_use(new, use, guards) for use in self._reach(new.value)[1]]
             elif same or (alike and new.node not in self._old_nodes):
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
                 question = self._question(self._after(new.op), new.node, new.hint)
@@ -158,7 +158,8 @@ class _HintChecker:
         for old in (each for alike in self._olds.values() for each in alike):
             conditions = checker.old.guards[old.op]
             is_usable = old.node is subject or not any(n.varies for n in (old.node, *conditions))
-            if is_usable and checker.can_rely_on(old.op, [old.node], op):
+            is_usable = is_usable and checker.can_rely_on(old.op, [old.node], op)
+            if is_usable and checker.keeps_way_to(old.op, op):
                 groups = inference.groups_of(old.node, old.hint)
                 promised = hint_requirements(old.node, old.hint, groups, is_promise=True)
                 found += [Promise(conditions, requirement) for requirement in promised]
@@ -171,6 +172,8 @@ class _HintChecker:
         graph = self._checker.new
         access = graph.access_of(use)
         switches = _scalar_conjuncts(access.mask) if access and access.mask else []
+        if not set(use.operands_in("other")).isdisjoint(self._reach(new.value)[0]):
+            switches = []  # a load gives its fill just where the mask is false
         rests = ([guard for guard in each if guard not in switches] for each in guards)
         if any(self._analysis.implies(use, rest) for rest in rests):
             return PROVED, ()
@@ -193,8 +196,8 @@ class _HintChecker:
                 found[value].append(op)
         return found
 
-    def _uses(self, value: Value) -> list[Op]:
-        """The ops that do more with the value, or with one made from it, than compute another."""
+    def _reach(self, value: Value) -> tuple[list[Value], list[Op]]:
+        """The value and those made from it, and the ops that do more with one than make another."""
         values, seen, found = [value], set(), []
         for each in values:
             for op in self._users[each]:
@@ -205,7 +208,7 @@ class _HintChecker:
                         values += op.results
                     else:
                         found.append(op)
-        return found
+        return values, found
 
     @cached_property
     def _next_ops(self) -> dict[Op, Op]:

@@ -12,6 +12,7 @@ _EVERY_PASS = None
 GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.DISTINCT_POINTERS: Role.SCHEDULER | Role.PLACES_WAITS,
     Assumption.DISJOINT_STORES: _EVERY_PASS,
+    Assumption.NO_SKIPPED_COPIES: _EVERY_PASS,
     Assumption.NO_INDEX_OVERFLOW: (
         Role.SPLITS_POINTERS
         | Role.DERIVES_LOOP_BOUNDS
@@ -42,6 +43,7 @@ class Allowance(NamedTuple):
     Only one that `moves_loads` may apply `distinct-pointers` to more than its pending work.
     One that `may_speculate` is not refuted for a division by zero whose result is unused.
     One that `pipelines` may leave no wait for a later pass to add.
+    Only one that `places_waits` may leave the wait of a synchronous MMA to the pipeliner.
     """
 
     granted: frozenset[Assumption]
@@ -51,6 +53,7 @@ class Allowance(NamedTuple):
     moves_loads: bool = False
     may_speculate: bool = False
     pipelines: bool = False
+    places_waits: bool = False
 
     def chosen(self, assume: frozenset[Assumption], no_assume: frozenset[Assumption]) -> Allowance:
         """The allowance once the user has granted and withdrawn these."""
@@ -68,7 +71,11 @@ def _allowance(roles: Role, may_stay_open: bool) -> Allowance:
     granted = frozenset(a for a, to in GRANTED_TO.items() if to is _EVERY_PASS or to & roles)
     has = (role in roles for role in (Role.SPLITS_POINTERS, Role.SANITIZER, Role.SCHEDULER))
     allowance = Allowance(granted, may_stay_open, *has)
-    return allowance._replace(may_speculate=may_stay_open, pipelines=Role.PIPELINES in roles)
+    return allowance._replace(
+        may_speculate=may_stay_open,
+        pipelines=Role.PIPELINES in roles,
+        places_waits=bool(roles & (Role.SCHEDULER | Role.PLACES_WAITS)),
+    )
 
 
 PAIR = _allowance(Role(0), may_stay_open=False)

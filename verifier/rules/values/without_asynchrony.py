@@ -88,7 +88,8 @@ def synchronous_pair(
         forms.append(form.module)
         needed |= form.assumptions
         are_unfinished.append(form.awaits_pipeliner)
-    may_be_unfinished = not allowance.pipelines and (are_unfinished[1] or _has_marked_dot(before))
+    may_drop_wait = allowance.places_waits and _has_marked_dot(before)
+    may_be_unfinished = not allowance.pipelines and (are_unfinished[1] or may_drop_wait)
     if are_unfinished[0] and not may_be_unfinished:
         return "it may overwrite an operand of an MMA that nothing has waited for"
     if lacking := sorted(needed - allowance.granted):

@@ -58,12 +58,13 @@ def _allocate(run: Stepper, state: State, step: Step, allocate: on_memory.Alloca
     if allocate.value is not None:
         run.touched = [(view, True)]
         state.machine.access(run.actor(step), (), (view.extent,))
-        run.awaits_pipeliner |= any(map(_is_provisional, state.machine.violations))
-        state.machine.violations[:] = filterfalse(_is_provisional, state.machine.violations)
+        run.awaits_pipeliner |= any(map(is_provisional, state.machine.violations))
+        state.machine.violations[:] = filterfalse(is_provisional, state.machine.violations)
         state.rows[buffer] = state.rows[buffer].written(0)
 
 
-def _is_provisional(violation: Violation) -> bool:
+def is_provisional(violation: Violation) -> bool:
+    """Whether the earlier op is an MMA whose wait the pipeliner is still to add."""
     meaning = violation.earlier.op.form.meaning if violation.earlier else None
     return isinstance(meaning, Issue) and meaning.awaits_pipeliner
 
@@ -134,6 +135,7 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
             issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions
         )
         instructions = _fewest_instructions(op, effects) if is_counted else 0
+        run.counts_masked_copy |= bool(instructions) and _branches_on_mask(op)
         # Each instruction is a group, and the copy is complete with its last.
         for _ in range(instructions - 1):
             machine.commit(step.agent)
@@ -144,6 +146,12 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
         state.values |= {value: result for value in op.results if value in run.skeleton.needed}
         for arrival in arrivals if is_on else ():
             machine.arrive(actor, run.barrier(state, op, arrival.barrier), after=(issue.queue,))
+
+
+def _branches_on_mask(op: Op) -> bool:
+    """A warp whose lanes are all off skips such a copy. A buffer op turns a lane off by address."""
+    place = asynchronous.pointers_of(op.form)
+    return place is not None and place.mask is not None and place.offsets is None
 
 
 def _fewest_instructions(op: Op, effects: Footprint) -> int:

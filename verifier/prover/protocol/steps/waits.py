@@ -42,7 +42,7 @@ def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> 
         return forget_results(run, state, op)
     if min(wait.instructions or 0, wait.pending or 0) < 0:
         run.obstacle = op, "has a negative count"
-    if wait.instructions is not None and run.is_concrete:
+    if wait.instructions == 0 or (wait.instructions is not None and run.is_concrete):
         machine.finish_queue(step.agent, wait.queue)  # a witness may not rest on a bound
     elif wait.instructions is not None:
         machine.wait(step.agent, wait.queue, max(wait.instructions, 0))
