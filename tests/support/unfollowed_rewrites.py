@@ -490,3 +490,26 @@ def counting_a_masked_copy(count):
     """A pass, its input, and an output whose first wait leaves `count` instructions pending."""
     before = _copying_under_a_mask(WAIT.replace("= 0", "= 1"), WAIT)
     return _COUNTER, before, _copying_under_a_mask(_IN_INSTRUCTIONS(count), _IN_INSTRUCTIONS(0))
+
+
+# Pointers that seem to come from another argument than they do
+
+_ALIASES = {
+    "a difference of addresses": """%far = tt.bitcast %flag : !tt.ptr<i32> -> !tt.ptr<f32>
+%here = tt.ptr_to_int %source : !tt.ptr<f32> -> i64
+%there = tt.ptr_to_int %far : !tt.ptr<f32> -> i64
+%bytes = arith.subi %here, %there : i64
+%two = arith.constant 2 : i64
+%words = arith.shrsi %bytes, %two : i64
+%alias = tt.addptr %far, %words : !tt.ptr<f32>, i64""",
+    "an unknown op": "%alias = test.view %source : !tt.ptr<f32>",
+}
+_CLEAR_ALIAS = f"%to = tt.splat %alias : !tt.ptr<f32> -> {POINTERS}\ntt.store %to, %zero : {POINTERS}"  # fmt: skip
+
+for _name, _alias in _ALIASES.items():
+    REWRITES[f"a copy's source is overwritten through {_name}"] = (
+        PIPELINER,
+        module(_alias, LOAD, _CLEAR_ALIAS),
+        module(_alias, copy(), _CLEAR_ALIAS, WAIT, READ),
+        module(_alias, copy(), WAIT, _CLEAR_ALIAS, READ),
+    )

@@ -58,6 +58,14 @@ def sum_with(lines):
     return f"{lines}\n%h = arith.addi %i, %z GAINED : INTS\n{SCATTER}"
 
 
+def packed_atomic(start):
+    halves = f"tensor<256xf16, {V4}>"
+    return f"""{splat("start", start)}%at = arith.addi %i, %start : INTS
+        %p = tt.bitcast %x : !tt.ptr<f32> -> !tt.ptr<f16>
+        %ones = arith.constant dense<1.0> : {halves}
+        %r = amdg.buffer_atomic_rmw fadd, relaxed, gpu, %ones, %p[%at] GAINED : !tt.ptr<f16> -> {halves}"""
+
+
 # The attribute, a body on which it is false, and one on which it is true
 GAINS = {
     "a test on the other way": ('{"ttg.must-execute"}', either_way("eq, %n, %c0"), either_way("eq, %n, %c4")),
@@ -72,6 +80,7 @@ GAINS = {
         sum_with("%z = arith.muli %ms, %ns : INTS"),
     ),
     "a group that starts with poison": (hint(2, "constancy"), odd_lanes("%poison"), odd_lanes("%ns")),
+    "a packed atomic across two words": ("{contiguity = 2 : i32}", packed_atomic(1), packed_atomic(2)),
     "two calls that are not pure": (hint(2), two_calls("false"), two_calls("true")),
 }  # fmt: skip
 

@@ -19,6 +19,7 @@ from verifier.core.solver import Answer, Solver
 from verifier.encodings import gf2
 from verifier.encodings.layout import LinearLayout
 from verifier.ir.module import Module, Op, Value
+from verifier.ops.meanings.on_memory import Exchange, Update
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
 from verifier.prover.axes.feasibility import Feasibility
@@ -49,6 +50,7 @@ from verifier.prover.axes.requirements import (
 from verifier.prover.axes.transfer import SIGNED_DIVISIONS
 
 _WIDEST_ACCESS = 16  # bytes; a longer vector is split
+_WORD = 4  # bytes
 _EARLY_SAMPLES, _LATE_SAMPLES = 4, 24
 _SMALL_INPUT = 4096
 _NOT_UNDERSTOOD = undecided("its operands are not understood")
@@ -97,10 +99,14 @@ class AxisAnalysis:
                 masks.append(Spaced(mask, elements, None, fault, basis, 0))
             fault = "the addresses of a vector are not consecutive"
             addresses.append(Spaced(node, elements, mask, fault, basis, unit << n))
-        if inner and not access.offsets:
-            size = min(width * unit, _WIDEST_ACCESS)
+        # A buffer op may be misaligned, unless it is an atomic on several elements of one word.
+        is_packed = isinstance(op.form.meaning, Update | Exchange) and access.size < _WORD
+        if inner and (is_packed or not access.offsets):
+            size = min(width * access.size, _WORD if access.offsets else _WIDEST_ACCESS)
             fault = f"a vector is not aligned to {size} bytes"
-            addresses.append(Multiple(node, IndexSet(firsts), mask, fault, gf2.log2(size)))
+            addresses.append(
+                Multiple(access.addresses, IndexSet(firsts), mask, fault, gf2.log2(size))
+            )
         return Question(op, (*masks, *addresses), layout.shape, layout)
 
     def consecutive_addresses(self, op: Op, layout: LinearLayout, width: int) -> Decision:

@@ -47,9 +47,12 @@ class Origins:
     def __init__(self, program: Program) -> None:
         self._parents: dict[Value, Value] = {}
         self._poisons = {v for v, op in program.definitions.items() if _is_poison(op.form)}
+        measured = _made_from_addresses(program)
         for step in program.steps:
             positions, is_unknown = _related(step.op.form)
             is_unknown |= bool(step.op.regions)  # a region may give any address in its scope
+            is_unknown |= not measured.isdisjoint(step.op.operands)
+            self._unite([_ANYWHERE, *(x for x in step.op.results if x.type is UNPRINTED)])
             if positions:
                 values = step.op.operands + step.op.results
                 self._unite([values[n] for n in positions] + [_ANYWHERE] * is_unknown)
@@ -64,7 +67,7 @@ class Origins:
         return value
 
     def is_known(self, value: Value) -> bool:
-        """False for an address that was loaded, or made from an integer."""
+        """False for an address that was loaded, or made from an integer or by an unknown op."""
         return self.root(value) is not self.root(_ANYWHERE)
 
     def _unite(self, values: list[Value]) -> None:
@@ -72,6 +75,28 @@ class Origins:
         for root in roots[1:]:
             if root is not roots[0]:
                 self._parents[root] = roots[0]
+
+
+def _made_from_addresses(program: Program) -> set[Value]:
+    """The numbers that come from an address. As an offset, one may lead to another argument."""
+    ops = [step.op for step in program.steps]
+    found = [value for op in ops if _measures_address(op.form) for value in op.results]
+    users: dict[Value, list[Value]] = {}
+    for target, sources in program.sources.items() if found else ():
+        for source in sources:
+            users.setdefault(source, []).append(target)
+    for op in ops if found else ():
+        for source in (value for inner in op.walk() for value in inner.operands):
+            users.setdefault(source, []).extend(x for x in op.results if not is_address(x.type))
+    for value in found:
+        found += users.pop(value, ())
+    return set(found)
+
+
+@remembered(50_000)
+def _measures_address(form: Form) -> bool:
+    gives_number = any(type_.scalar.is_integer for type_ in form.result_types)
+    return gives_number and not form.spec.effect and any(map(is_address, form.operand_types))
 
 
 def _is_poison(form: Form) -> bool:

@@ -70,8 +70,8 @@ def contiguity(module: Module, context: Context) -> Iterable[Finding]:
 
     The lowering of a buffer op or an asynchronous copy takes the attribute for its vector width.
     So in the op's layout, the mask must be equal over each vector, the addresses consecutive, and a
-    pointer aligned. The claim is checked when a pass sets it, and again whenever the layout, the
-    addresses or the mask change.
+    pointer or a packed atomic aligned. The claim is checked when a pass sets it, and again whenever
+    the layout, the addresses or the mask change.
 
     To fix it, lower the attribute when the layout or the mask changes. If the addresses come from a
     signed `%` or `//` of a number that can be negative, Triton's axis analysis is wrong
