@@ -14,10 +14,12 @@ from itertools import islice
 
 from verifier.core.assumptions import Assumption, Assumptions
 from verifier.core.findings import Verdict
+from verifier.core.integers import signed_limits
 from verifier.core.solver import Answer, Solver
 from verifier.encodings import gf2
 from verifier.encodings.layout import LinearLayout
 from verifier.ir.module import Module, Op, Value
+from verifier.ops.meanings.on_memory import Exchange, Update
 from verifier.prover.axes import nodes
 from verifier.prover.axes.decisions import PROVED, Decision, undecided
 from verifier.prover.axes.feasibility import Feasibility
@@ -25,6 +27,7 @@ from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.graph_reader import graph_of
 from verifier.prover.axes.inference import (
     Inference,
+    KnownRange,
     Premises,
     bounds_in,
     grid_divisor,
@@ -40,12 +43,14 @@ from verifier.prover.axes.requirements import (
     Requirement,
     Spaced,
     anything,
+    first_bits,
     hint_requirements,
     is_true,
 )
 from verifier.prover.axes.transfer import SIGNED_DIVISIONS
 
 _WIDEST_ACCESS = 16  # bytes; a longer vector is split
+_WORD = 4  # bytes
 _EARLY_SAMPLES, _LATE_SAMPLES = 4, 24
 _SMALL_INPUT = 4096
 _NOT_UNDERSTOOD = undecided("its operands are not understood")
@@ -94,10 +99,14 @@ class AxisAnalysis:
                 masks.append(Spaced(mask, elements, None, fault, basis, 0))
             fault = "the addresses of a vector are not consecutive"
             addresses.append(Spaced(node, elements, mask, fault, basis, unit << n))
-        if inner and not access.offsets:
-            size = min(width * unit, _WIDEST_ACCESS)
+        # A buffer op may be misaligned, unless it is an atomic on several elements of one word.
+        is_packed = isinstance(op.form.meaning, Update | Exchange) and access.size < _WORD
+        if inner and (is_packed or not access.offsets):
+            size = min(width * access.size, _WORD if access.offsets else _WIDEST_ACCESS)
             fault = f"a vector is not aligned to {size} bytes"
-            addresses.append(Multiple(node, IndexSet(firsts), mask, fault, gf2.log2(size)))
+            addresses.append(
+                Multiple(access.addresses, IndexSet(firsts), mask, fault, gf2.log2(size))
+            )
         return Question(op, (*masks, *addresses), layout.shape, layout)
 
     def consecutive_addresses(self, op: Op, layout: LinearLayout, width: int) -> Decision:
@@ -145,6 +154,9 @@ class AxisAnalysis:
             rests_on_group = group and axis.contiguity is None and axis.divisibility > 1
             if rests_on_group and not is_plain_run(inference.optimistic, node, group):
                 left_out = "Triton may not see which elements start a run, and take each for one"
+        is_copied = any(first_bits(axis.bits, axis.constancy) for axis in hint.axes)
+        if is_copied and any(map(inference.may_poison_some, self.graph.slice_of([node]))):
+            left_out = "the one element of a group that Triton computes may be poison"
         return Question(op, requirements, hint.shape, left_out=left_out)
 
     def some_input_meets(self, questions: Sequence[Question]) -> Iterator[Decision]:
@@ -177,7 +189,8 @@ class AxisAnalysis:
 
     def inference(self, op: Op, premises: Premises) -> Inference:
         """The facts where `op` runs."""
-        premises = premises._replace(bounds=tuple(bounds_in(self.graph.conditions.get(op, ()))))
+        bounds = *premises.bounds, *bounds_in(self.graph.conditions.get(op, ()))
+        premises = premises._replace(bounds=bounds)
         if premises not in self._inferences:
             self._inferences[premises] = Inference(self.graph, premises)
         return self._inferences[premises]
@@ -243,13 +256,29 @@ class AxisAnalysis:
     def _proved(self, question: Question, premises: Premises) -> Decision:
         assumed = [(Assumption.NO_INDEX_OVERFLOW, "")] if premises.no_overflow else []
         if premises.nonnegative:
-            divisions = list(filter(_is_signed_division, self.graph.slice_of(question.roots)))
-            dividends = [node.operands[0] for node in divisions if node.bits]
-            below = self.graph.slice_of(dividends or question.roots)
-            used = [*filter(is_given_integer, below), *filter(None, map(grid_divisor, below))]
+            used = self._taken_as_nonnegative(question, premises)
             names = dict.fromkeys(self.graph.name_of(nodes.unhinted(node)) for node in used)
             assumed += [(Assumption.NONNEGATIVE_ARGUMENTS, f"{n} is not negative") for n in names]
         return Decision(Verdict.PROVED, assumed=tuple(assumed))
+
+    def _taken_as_nonnegative(self, question: Question, premises: Premises) -> list[Node]:
+        """The inputs of the dividends if their signs suffice, and else all that a proof can see."""
+        divisions = filter(_is_signed_division, self.graph.slice_of(question.roots))
+        few = self._signed_inputs(node.operands[0] for node in divisions if node.bits)
+        bounds = tuple(KnownRange(node, 0, signed_limits(node.width)[1]) for node in few)
+        narrow = self.inference(question.op, Premises(premises.no_overflow, bounds=bounds))
+        if all(map(narrow.proves, question.requirements)):
+            return few
+        promised = (n for p in question.promises for n in (*p.conditions, *p.requirement.roots))
+        return self._signed_inputs(
+            [*question.roots, *self.graph.conditions[question.op], *promised]
+        )
+
+    def _signed_inputs(self, roots: Iterable[Node]) -> list[Node]:
+        """The nodes below the roots of which `nonnegative-arguments` speaks."""
+        graph = self.graph
+        below = nodes.postorder(roots, lambda n: (*graph.below(n), *_bounds_of(graph.loops.get(n))))
+        return [*filter(is_given_integer, below), *filter(None, map(grid_divisor, below))]
 
     def _solved(
         self, question: Question, premises: Premises
@@ -304,6 +333,10 @@ class AxisAnalysis:
 
 def _is_signed_division(node: Node) -> bool:
     return isinstance(node.kind, nodes.Apply) and node.kind.op in SIGNED_DIVISIONS
+
+
+def _bounds_of(counter: Node | None) -> tuple[Node, ...]:
+    return counter.operands if counter else ()
 
 
 def _other_bases(layout: LinearLayout) -> gf2.Matrix:
