@@ -26,6 +26,7 @@ from report_samples import (
 )
 
 from verifier import api
+from verifier.core.findings import Verdict
 from verifier.reports.formats import FORMATS, render
 
 AWKWARD = "\n::error::x ##[group] \x1b[2J\x00\udcff ``` <img src=x> ]]> [a](b) @you %0A,{0} \u202e"
@@ -114,6 +115,12 @@ def test_github_annotates_the_kernel_or_else_the_ir(mixed):
 def test_every_format_says_once_which_configs_have_a_fault(format):
     text = render(report_of_configs(), format)
     assert text.count("2 of 3 configs of this kernel have this fault") == 1
+
+
+def test_what_is_only_unknown_in_some_configs_is_not_called_their_fault():
+    report = report_of_configs()
+    report.findings[:] = [replace(x, verdict=Verdict.UNKNOWN) for x in report.findings]
+    assert "2 of 3 configs of this kernel have this finding" in render(report, "text")
 
 
 def test_junit_tells_the_configs_of_one_fault_apart():

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import replace
 
 from verifier.core.configs import Config
-from verifier.core.findings import Finding, Report, Table
+from verifier.core.findings import Finding, Report, Table, Verdict
 from verifier.core.wording import counted
 from verifier.driver.faults_by_config import FaultInConfigs, Presence, faults
 
@@ -39,7 +39,8 @@ def _with_table(fault: FaultInConfigs) -> Finding:
         values = sorted(([cells[c].get(n, "-") for n in columns] for c in configs), key=_by_number)
         rows += [(presence.value, *row) for row in values[:_MOST_ROWS]]
     note = f"{counts[Presence.YES]:,} of {counted(counts.total(), 'config')} of this kernel"
-    note += f" {'has' if counts[Presence.YES] == 1 else 'have'} this fault"
+    noun = "fault" if first.verdict is Verdict.REFUTED else "finding"
+    note += f" {'has' if counts[Presence.YES] == 1 else 'have'} this {noun}"
     if len(rows) < counts.total():
         note += f"; the table leaves out {counts.total() - len(rows):,}, and --format json has all"
     table = Table(("has it", *columns), tuple(rows))
