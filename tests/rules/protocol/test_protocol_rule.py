@@ -97,6 +97,18 @@ def copy_to(slot, name="%copy"):
     return f"    {name} = ttg.async_copy_global_to_local %out, {slot} : {POINTERS} -> {SLOT}"
 
 
+def test_a_refill_between_the_wait_and_the_read_is_not_blamed_on_the_wait_alone(verify_text):
+    def help_on(text):
+        (finding,) = verify_text(text)["findings"]
+        return finding["help"]
+
+    late = copy_ring(2, 2, 2)
+    assert help_on(late).startswith("add a wait")
+    (read,) = (line for line in late.splitlines() if "ttg.local_load" in line)
+    refill = copy_to(read.split("ttg.local_load ")[1].split()[0], "%refill")
+    assert "refill the slot later" in help_on(copy_ring(2, 2, 1).replace(read, f"{refill}\n{read}"))
+
+
 @pytest.mark.parametrize(("left", "is_sound"), [(0, True), (1, True), (2, False)])
 def test_a_copy_is_pending_until_its_last_instruction_is_complete(left, is_sound):
     """Each of the 128 threads needs two instructions of 16 bytes for the first copy."""

@@ -20,6 +20,10 @@ _HELP = {
     Fault.USES_RELEASED_SLOT: "leave the slot after its last use",
     Fault.OVERWRITES_SOURCE: "wait for the read before the write, or give the ring another slot",
 }
+_HELP_AFTER_A_REFILL = (
+    "if it should read what the slot held before, refill the slot later or give the ring another"
+    " one; if not, add a wait"
+)
 
 
 class _Access(NamedTuple):
@@ -46,7 +50,7 @@ def finding_of(module: Module, witness: ProtocolWitness) -> Finding:
     def named(op: Op) -> str:
         return f"the {op.name} on line {module.source.first_line + op.line}"
 
-    excerpts, notes, wait = [module.excerpt(now.op, _when(now))], [], None
+    excerpts, notes, wait, is_early = [module.excerpt(now.op, _when(now))], [], None, False
     if earlier and isinstance(earlier.tag, int):
         excerpts.append(module.excerpt(earlier.op, _when(run.events[earlier.tag])))
         if fault is not Fault.USES_RELEASED_SLOT:
@@ -64,6 +68,13 @@ def finding_of(module: Module, witness: ProtocolWitness) -> Finding:
     counted = "; ".join(f"{loop} has {n} trip{'s' * (n != 1)}" for loop, n in trips.items())
     notes.append(f"with {given or 'any arguments'}{', ' if counted else ''}{counted}")
     ring = _ring(run.events, buffer, actor.tag) if buffer and slot is not None else []
+    hint = _HELP.get(fault, "add a wait, or let the wait leave less pending")
+    if (
+        fault is Fault.READS_PENDING
+        and is_early
+        and sum(x.writes for x in ring if x.slot == slot) > 1
+    ):
+        hint = _HELP_AFTER_A_REFILL
     return Finding(
         RULE,
         Verdict.REFUTED,
@@ -71,7 +82,7 @@ def finding_of(module: Module, witness: ProtocolWitness) -> Finding:
         tuple(excerpts),
         tables=(_table(buffer, ring),) if buffer and ring else (),
         notes=tuple(notes),
-        help=_HELP.get(fault, "add a wait, or let the wait leave less pending"),
+        help=hint,
         counterexample={
             "fault": fault.name.lower().replace("_", "-"),
             "arguments": {value.name: number for value, number in run.arguments.items()},
