@@ -273,6 +273,17 @@ HUNTED_BUGS = (
         " are wrong, and none with one stage. With the tile above, none was wrong",
     ),
     _bug(
+        "conditional-operand-refilled",
+        "a tile that feeds one `tcgen05` MMA, and a second under an `if`, gets one buffer too few,"
+        " so a copy refills it before the second reads it",
+        "tritongpu-pipeline",
+        "3.4",
+        _ONE_STAGE,
+        rule="async-protocol",
+        sign=all_of(says("may read before"), signs.refills_above_a_conditional_mma),
+        confirmed="in the IR, also of `chunkwise_fwd_kernel` in fla-core 0.6.2's `log_linear_attn`",
+    ),
+    _bug(
         "tmem-operand-refilled",
         "in a specialised loop, the wait for an MMA comes after the next trip has refilled its"
         " operand, in tensor memory or in shared memory",

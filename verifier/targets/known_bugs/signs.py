@@ -340,6 +340,14 @@ def wgmma_operand_has_another_use(evidence: Evidence) -> bool:
     return any(names > {"ttg.local_alloc"} for names in uses)
 
 
+def refills_above_a_conditional_mma(evidence: Evidence) -> bool:
+    """The copy at fault stands between the wait and an MMA in an `scf.if`."""
+    shown = sorted(evidence.shown, key=lambda op: op.line)
+    names = ["ttg.async_wait", "ttg.async_copy_global_to_local", "ttng.tc_gen5_mma"]
+    conditional = {op for choice in _ops(evidence.after, "scf.if") for op in choice.walk()}
+    return [op.name for op in shown] == names and shown[-1] in conditional
+
+
 def yields_chosen_pointers(evidence: Evidence) -> bool:
     chosen = {op.results[0] for op in _ops(evidence.after, "arith.select")}
     yielded = {v for op in evidence.shown if op.name == "scf.yield" for v in op.operands}
