@@ -44,7 +44,7 @@ _STATEMENTS = {
     Assumption.DISTINCT_POINTERS: "distinct pointer arguments do not overlap",
     Assumption.DISJOINT_STORES: "asynchronous stores that are in flight together do not overlap",
     Assumption.NO_SKIPPED_COPIES: (
-        "no mask turns off all of a warp's lanes in an instruction that an AMD wait counts"
+        "no mask turns off all of a warp's lanes in an instruction that a wait counts"
     ),
     Assumption.NO_INDEX_OVERFLOW: (
         "offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow"

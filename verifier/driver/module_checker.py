@@ -41,6 +41,7 @@ class _FormResults(dict[Form, _FormResult]):
             op: [(name, check) for name, check in rules if name in options.rules]
             for op, rules in FORM_RULES.items()
         }
+        self.read: set[Form] = set()  # with those that a kept report answers for
         self._reports_syntax = "unknown-op-syntax" in options.rules
         self.module_rules = [check for name, check in MODULE_RULES if name in options.rules]
 
@@ -60,6 +61,7 @@ class _FormResults(dict[Form, _FormResult]):
                 result.skipped.extend(skipped.elements())
                 skipped.clear()
         self[form] = result
+        self.read.add(form)
         return result
 
 
@@ -68,8 +70,9 @@ _form_results = lru_cache(maxsize=4)(_FormResults)
 
 def make_room(options: Options) -> None:
     """Empty the caches if they are full. Within a compile, equal forms must stay one object."""
-    if len(results := _form_results(options)) > MOST_FORMS:
+    if len((results := _form_results(options)).read) > MOST_FORMS:
         results.clear()
+        results.read.clear()
         forget_cached_results()
 
 
@@ -119,6 +122,7 @@ class ModuleChecker:
     def take_as_checked(self, module: Module) -> None:
         """Go on from a module that has no fault."""
         self._seen.update(module.forms)
+        self._results.read.update(module.forms)
 
     def unmet(self, module: Module, context: Context, roles: Role) -> list[Finding]:
         """What the latest module lacks of that which a pass with these roles must establish."""

@@ -23,6 +23,7 @@ _LIBRARIES = ("z3-solver", "lark", "numpy", "ml_dtypes")
 _SOURCES = (".py", ".lark")
 _COMPILE_FACTS = attrgetter("resumed", "earlier", "marks_overrides")
 _SECTION_FACTS = attrgetter(*[f.name for f in fields(Section) if f.name != "source"])
+_PIECE = 2**20  # a snapshot may be too large to copy
 _PYTHON_PLACE = re.compile(r'"[^"\n]*+(?<=\.py)":[1-9]\d*+:\d++')
 
 
@@ -70,13 +71,17 @@ class CompileKeys:
 
 def _digest_by_place_numbers(text: str, numbers: dict[str, int]) -> bytes:
     digest, end = hashlib.sha256(), 0
+
+    def add(label: object, stop: int) -> None:
+        digest.update(f"{label} {stop - end} ".encode())
+        for start in range(end, stop, _PIECE):
+            digest.update(text[start : min(start + _PIECE, stop)].encode(errors="surrogatepass"))
+
     for place in _PYTHON_PLACE.finditer(text):
-        if "//" in place[0]:  # it may be code, from the end of a string into a comment
-            continue
-        piece = f"{place.start() - end} {text[end : place.start()]}{numbers[place[0]]} "
-        digest.update(piece.encode(errors="surrogatepass"))
-        end = place.end()
-    digest.update(f"rest {text[end:]}".encode(errors="surrogatepass"))
+        if "//" not in place[0]:  # or it may be code, from the end of a string into a comment
+            add(numbers[place[0]], place.start())
+            end = place.end()
+    add("rest", len(text))
     return digest.digest()
 
 
