@@ -64,6 +64,11 @@ CONCAT = concat_kernels.Kernel()
 LATE_FILL = "\nlinalg.fill ins(%pad2 : i32) outs(%both : memref<3x4xi32>)\n%used"
 LOGS = {
     "approximate-division": restaged(QUOTIENT, "arith.divf", "tt.approx_divf"),
+    "folded-functions": restaged(
+        "%a = arith.constant dense<1.0> : $F  %e = math.exp %a : $F  %r = tt.bitcast %e : $F -> $I",
+        "math.exp %a",
+        "arith.constant dense<2.71828175>",
+    ),
     "some-number": restaged(MAXIMUM, "%t = arith.fptosi %s", SEEDED),
     "no-dot-overflow": claims.log(
         "cse", INTEGER_DOT.replace("stage = 0", "stage = 1"), INTEGER_DOT

@@ -28,6 +28,7 @@ class Assumption(StrEnum):
     NO_DOT_OVERFLOW = "no-dot-overflow"
     REGROUPED_FLOATS = "regrouped-floats"
     APPROXIMATE_DIVISION = "approximate-division"
+    FOLDED_FUNCTIONS = "folded-functions"
     SCALED_IN_16_BITS = "scaled-in-16-bits"
     SOME_NUMBER = "some-number"
     ASSOCIATIVE_COMBINERS = "associative-combiners"
@@ -55,13 +56,16 @@ _STATEMENTS = {
     Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",
     Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup, and products fuse",
     Assumption.APPROXIMATE_DIVISION: "a float division may be approximate",
+    Assumption.FOLDED_FUNCTIONS: (
+        "a library function or a float division of constants may become its correctly rounded value"
+    ),
     Assumption.SCALED_IN_16_BITS: "a scaled dot may round its scales and scaled factors to 16 bits",
     Assumption.SOME_NUMBER: "no maximum or minimum is taken over NaNs alone",
     Assumption.ASSOCIATIVE_COMBINERS: (
         "the combiner of a reduction or scan is associative, and a reduction's commutative"
     ),
     Assumption.ELEMENTWISE_CODE: (
-        "inline assembly and packed maps treat an element alike in any thread and pack"
+        "inline assembly, impure calls and packed maps treat an element alike in any thread or pack"
     ),
     Assumption.SNAPSHOT_TENSORS: (
         "to_tensor takes a snapshot of a buffer, which later writes leave alone"

@@ -6,6 +6,7 @@ Two ops are equal only if they agree on each *significant* attribute, which is e
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -17,8 +18,14 @@ from verifier.ops.declared_attributes import SYNCED, TrustedAttribute, declarati
 Attributes: TypeAlias = tuple[tuple[str, Any], ...]
 
 _HINTS_ON_ARGUMENTS = ("tt.divisibility_arg", "tt.contiguity_arg", "tt.constancy_arg")
-_GENERIC_CV = 7
-_LOOP_PROMISES = ("mustProgress", "parallelAccesses")
+_CACHE_KEYS = ("cache", "cacheModifier", "cachePolicy")
+# `.cv` and `.wt`, by their keywords and their numbers. AMD lowers both to volatile accesses.
+_COHERENT = {"cv": "cv", "7": "cv", "wt": "wt", "6": "wt"}
+# Any other word of a loop annotation may promise something, or let LLVM regroup a float sum.
+_LOOP_STEERING = re.compile(
+    r"llvm|loop_annotation|(loop_)?(licm|unroll)|disable(Nonforced)?|(versioning|runtime)Disable"
+    r"|full|count|true|false|i32"
+)
 _AXIS_CLAIMS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
 _CLAIMS = (*_AXIS_CLAIMS, "fastMath", "maxNumImpreciseAcc", *SYNCED)
 
@@ -54,13 +61,15 @@ def _significant(form: Form) -> Attributes:
         for key, value in form.attributes.items()
         if not declaration_of(key, form.spec) or _promises_of_loop(key, value)
     ]
-    if form.spec.known and _is_refetched(form.attributes):
-        kept.append(("refetched", True))
+    if form.spec.known and (modifiers := _coherent_modifiers(form.attributes)):
+        kept.append(("coherent", modifiers))
     return tuple(sorted(kept, key=lambda item: item[0]))
 
 
 def _promises_of_loop(key: str, value: Any) -> bool:
-    return key.endswith("loop_annotation") and any(word in spell(value) for word in _LOOP_PROMISES)
+    if not key.endswith("loop_annotation"):
+        return False
+    return not all(map(_LOOP_STEERING.fullmatch, re.findall(r"[A-Za-z_]\w*", spell(value))))
 
 
 def declared_claims(form: Form) -> dict[str, TrustedAttribute]:
@@ -107,11 +116,11 @@ def _by_axis(claim: Any, rank: int) -> tuple[int, ...]:
     return claim if isinstance(claim, tuple) else (claim,) * rank
 
 
-def _is_refetched(attributes: Mapping[str, Any]) -> bool:
-    """Whether a load is marked `.cv`, by which it sees other programs' stores, in any spelling."""
-    policy = getattr(attributes.get("cachePolicy"), "fields", {})
-    spellings = attributes.get("cacheModifier"), policy.get("cache_modifier")
-    return "cv" in spellings or attributes.get("cache") == _GENERIC_CV
+def _coherent_modifiers(attributes: Mapping[str, Any]) -> tuple[str, ...]:
+    """The cache modifiers, in any spelling, by which programs see each other's stores."""
+    given = [attributes[key] for key in _CACHE_KEYS if key in attributes]
+    words = {str(getattr(each, "fields", {}).get("cache_modifier", each)) for each in given}
+    return tuple(sorted({_COHERENT[word] for word in words & _COHERENT.keys()}))
 
 
 def unroll_factor(form: Form) -> int:

@@ -19,6 +19,7 @@ _MODULE, _FUNCTIONS, _FORK = "builtin.module", "*.func", "ttg.warp_specialize"
 _OWNERS = f"{_MODULE} {_FUNCTIONS}"
 # On a read of shared memory, these let Triton leave out the barrier between it and any copy.
 SYNCED = "ttg.amdg.syncedViaAsyncWait", "ttg.amdgpu.syncedViaAsyncWait"
+PROFILE_SCRATCH = "ttg.profile_scratch_memory_size", "ttg.profile_scratch_memory_alignment"
 
 
 class InertAttribute(NamedTuple):
@@ -67,12 +68,12 @@ INERT = (
     InertAttribute(
         "cache cacheModifier cachePolicy evict evictionPolicy",
         Effect.GLOBAL,
-        "Chooses a cache. A load's `.cv`, by which it sees other programs' stores, is significant",
+        "Chooses a cache. `.cv` and `.wt`, which pass values between programs, are significant",
     ),
     InertAttribute(
         "llvm.loop_annotation loop_annotation",
         "scf.* cf.*",
-        "Steers LLVM's passes on loops. `mustProgress` and `parallelAccesses` are significant",
+        "Steers LLVM's unrolling and hoisting. With any other field it is significant",
     ),
     InertAttribute(
         "noinline no_inline", f"{_FUNCTIONS} *.call scf.execute_region", "Stops inlining"
@@ -82,9 +83,9 @@ INERT = (
         "requestedRegisters", _FORK, "An estimate, from which `actualRegisters` is derived"
     ),
     InertAttribute(
-        "ttg.profile_scratch_memory_size ttg.profile_scratch_memory_alignment",
+        " ".join(PROFILE_SCRATCH),
         _OWNERS,
-        "Sizes memory that only a profiler or a sanitizer uses",
+        "Sizes the scratch of a `third_party_allocation`, and may change only if there is none",
     ),
 )
 

@@ -93,7 +93,7 @@ _OPS_BY_NAMES = {
     "sym_name sym_visibility": f"{_FUNCTIONS} builtin.module",
     "partitionNumWarps actualRegisters warpGroupStartIds": "ttg.warp_specialize",
     # Only the reader and the prover set these.
-    "syntax counts_as_a_copy refetched": "",
+    "syntax counts_as_a_copy coherent": "",
 }
 PROPERTIES = {name: ops.split() for names, ops in _OPS_BY_NAMES.items() for name in names.split()}
 

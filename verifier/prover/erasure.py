@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
-from math import prod
+from math import inf, prod
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op
-from verifier.ir.types import shape_of
-from verifier.ops.attributes import may_contract
-from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY
+from verifier.ir.types import Shape, shape_of
+from verifier.ops.attributes import may_contract, unread
+from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY, EXTERNAL_CALL
 from verifier.ops.meanings.asynchronous import work_of
-from verifier.ops.meanings.on_tensors import MatrixProduct, Reduce, Scan, scalar_of
-from verifier.prover.symbolic.elements import holds_floats
+from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, Reduce, Scan, scalar_of
+from verifier.ops.scalars import ADD_FLOAT, ScalarOp
+from verifier.prover.kernel.folding import identity_of
+from verifier.prover.symbolic.elements import constant_of, holds_floats
 
 
 def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
@@ -25,13 +28,14 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
         for form in after.forms
     ):
         used.add(Assumption.NO_DOT_OVERFLOW)
+    # Terms leave out the flag, so nothing shows which ops had it before.
+    if any(map(may_contract, after.forms)) or _may_spell_a_dot(before, after):
+        used.add(Assumption.REGROUPED_FLOATS)
     for form in _maybe_new(before, after):
         meaning = work_of(form)
         if isinstance(meaning, Reduce | Scan):
             combining.add(form)
-        elif (
-            isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types))
-        ) or may_contract(form):
+        elif isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types)):
             used.add(Assumption.REGROUPED_FLOATS)
         elif _is_code(form):
             used.add(Assumption.ELEMENTWISE_CODE)
@@ -41,8 +45,37 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
     return used
 
 
+def _may_spell_a_dot(before: Module, after: Module) -> bool:
+    """Whether other ops may give the term of a float dot, which rounds in its own way.
+
+    A dot into -0.0 is its bare sum, and so is a reduction of all its products.
+    """
+    (dots, sums), (new_dots, new_sums) = _float_sums(before), _float_sums(after)
+    return min(dots, new_dots) <= max(sums, new_sums)
+
+
+@remembered(4)
+def _float_sums(module: Module) -> tuple[float, int]:
+    """The fewest products of a float dot, and the most that other ops could add up."""
+    fewest, most = inf, 0
+    for form in module.forms:
+        meaning, types = work_of(form), form.operand_types
+        if isinstance(meaning, MatrixProduct) and holds_floats(types[meaning.c]):
+            depth = prod(shape_of(types[meaning.a.operand])[-1:])
+            fewest = min(fewest, depth * prod(shape_of(types[meaning.c])))
+        elif isinstance(meaning, Reduce) and types and holds_floats(types[0]):
+            most = max(most, prod(shape_of(types[0])))
+        elif isinstance(meaning, Constant) and holds_floats(form.result_types[0]):
+            zero = constant_of(form, meaning)
+            if zero and zero is identity_of(ADD_FLOAT, zero.head.type):
+                most = sys.maxsize
+    return fewest, most
+
+
 def _is_code(form: Form) -> bool:
-    return form.spec is ELEMENTWISE_ASSEMBLY or form.attributes.get("pack", 1) != 1
+    """Whether the op runs code that may tell which thread has an element, or how many have it."""
+    has_effects = form.spec is EXTERNAL_CALL and bool(form.effect)
+    return form.spec is ELEMENTWISE_ASSEMBLY or has_effects or form.attributes.get("pack", 1) != 1
 
 
 def _maybe_new(before: Module, after: Module) -> set[Form]:
@@ -50,7 +83,8 @@ def _maybe_new(before: Module, after: Module) -> set[Form]:
     encodings: dict[object, set[object]] = defaultdict(set)
     for form in before.forms:
         if work := _work(form):
-            encodings[work].add(tuple(getattr(t, "encoding", None) for t in form.operand_types))
+            own = tuple(getattr(t, "encoding", None) for t in form.operand_types)
+            encodings[work].add((own, _folded_axis(form)))
     mixed = {work for work, each in encodings.items() if len(each) > 1}
     shared = {form for form in after.forms if _work(form) in mixed} if mixed else set()
     return (after.forms.keys() - before.forms.keys()) | shared
@@ -62,13 +96,33 @@ def _work(form: Form) -> object:
     meaning = work_of(form)
     if not (isinstance(meaning, Reduce | Scan | MatrixProduct) or _is_code(form)):
         return None
-    return type(meaning), frozenset(map(prod, filter(None, map(shape_of, form.operand_types))))
+    sizes = frozenset(map(prod, filter(None, map(shape_of, form.operand_types))))
+    shape, axis = _folded_axis(form)
+    return type(meaning), sizes, shape[axis : axis + 1]
+
+
+def _folded_axis(form: Form) -> tuple[Shape, int]:
+    """The shape and the axis of a reduction or a scan, on which its grouping depends too."""
+    if isinstance(form.meaning, Reduce | Scan) and form.operand_types:
+        return shape_of(form.operand_types[0]), form.meaning.axis
+    return (), 0
+
+
+def _plain_combiner(op: Op) -> ScalarOp | None:
+    """The op without flags that the region applies to its two arguments, if it does no more."""
+    blocks = list(op.blocks)
+    if len(blocks) != 1 or len(blocks[0].ops) != 2:
+        return None
+    arguments, (inner, last) = blocks[0].arguments, blocks[0].ops
+    is_plain = len(arguments) == 2 and set(inner.operands) == set(arguments)
+    has_flags = unread(inner.form) and not may_contract(inner.form)
+    is_returned = last.operands == inner.results
+    return scalar_of(inner.form) if is_plain and is_returned and not has_flags else None
 
 
 def _assumed_by_grouping(op: Op) -> list[Assumption]:
     """A form does not hold its op's combiner, so each op is looked at."""
-    inner = [scalar_of(part.form) for part in op.walk()][1:-1]
-    combiner = inner[0] if len(inner) == 1 else None
+    combiner = _plain_combiner(op)
     used = [] if getattr(combiner, "identity", None) else [Assumption.ASSOCIATIVE_COMBINERS]
     if any(map(holds_floats, op.form.operand_types)) and not getattr(combiner, "idempotent", False):
         used.append(Assumption.REGROUPED_FLOATS)

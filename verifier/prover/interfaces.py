@@ -7,7 +7,7 @@ from collections.abc import Collection
 from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import declared_claims, significant
-from verifier.ops.declared_attributes import ARGUMENT_PROMISES
+from verifier.ops.declared_attributes import ARGUMENT_PROMISES, PROFILE_SCRATCH
 from verifier.ops.functions import (
     SIGNATURE,
     argument_attributes,
@@ -49,6 +49,22 @@ def _check_attributes(before: Module, after: Module) -> None:
     for key in declared_claims(before.root.form):
         if before.attributes[key] and key not in after.attributes and not after.is_implied:
             raise NotModelledError(f"the module lost {key}", after.root)
+    if (placed := _profile_scratch(after)) and placed != _profile_scratch(before):
+        raise NotModelledError("the place of a third party's scratch memory changed", after.root)
+
+
+def _profile_scratch(module: Module) -> list[object]:
+    """Where the scratch of profilers and sanitizers lies, which no rule checks."""
+    forms = {form for form in module.forms if "third_party_allocation" in form.attributes}
+    if not forms:
+        return []
+    keys = (*PROFILE_SCRATCH, "ttg.global_scratch_memory_offset")
+    places = [
+        [op.form.attributes.get(key) for key in (*keys, "nbytes", "alignment")]
+        for op in module.ops
+        if op.form in forms or not op.form.attributes.keys().isdisjoint(keys)
+    ]
+    return [place for place in places if any(each is not None for each in place[: len(keys)])]
 
 
 def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:

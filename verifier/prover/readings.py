@@ -92,7 +92,12 @@ class Readings:
                         if Assumption.NONNEGATIVE_ARGUMENTS in granted:
                             yield from self._with_nonnegative_ends(nested, old[0])
                         continue
-                yield Sides(first, second := self._execution(new, plain))
+                second = self._execution(new, plain)
+                # Only the before is folded: a constant may not turn back into a call.
+                if Assumption.FOLDED_FUNCTIONS in granted and first.inexact - second.inexact:
+                    folded = self._run(old, reading._replace(unfolded=second.inexact))
+                    yield Sides(folded, second, ((Assumption.FOLDED_FUNCTIONS, ""),))
+                yield Sides(first, second)
                 if Assumption.HARMLESS_HINTS in granted and _hints(second) > _hints(first):
                     yield self._with_early_hints((old, reading), (new, plain))
             has_private_buffers = first.has_private_buffers or second.has_private_buffers

@@ -238,7 +238,7 @@ def _inline_assembly(form: Form) -> ExternalMap | None:
     return ExternalMap("round to tf32") if is_rounding else None
 
 
-op(
+EXTERNAL_CALL = op(
     "tt.extern_elementwise",
     "inputs*:_ -> _",
     "$inputs* : FUNCTION",

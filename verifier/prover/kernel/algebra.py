@@ -6,7 +6,7 @@ from verifier.ir.types import I1, Type
 from verifier.ops import scalars
 from verifier.ops.scalars import SCALARS, ScalarOp
 from verifier.prover.kernel import heads
-from verifier.prover.kernel.folding import fold, trip_count
+from verifier.prover.kernel.folding import INEXACT, fold, trip_count
 from verifier.prover.kernel.heads import COUNT, Head, head_of
 from verifier.prover.kernel.patterns import NAMED_HEADS, Bindings, Pattern, literal, matches
 from verifier.prover.kernel.terms import (
@@ -69,7 +69,7 @@ class Terms(TermTable):
         if isinstance(head, heads.Scalar):
             # Only zero is folded by a conversion of floats, however that rounds.
             is_plain = not head.attributes or head.op is scalars.CONVERT_FLOAT
-            is_closed = is_plain and are_constants(*args)
+            is_closed = is_plain and are_constants(*args) and head.op not in INEXACT
             if is_closed and (folded := fold(head.op, head.type, args)):
                 return folded
             if head.op.commutative and args[0].number < args[1].number:

@@ -21,8 +21,10 @@ from verifier.prover.kernel.terms import (
     width_of,
 )
 
+_LIBRARY = frozenset(("powf", "rsqrt", "divf", "remf", *scalars.NUMPY_FUNCTIONS.split()))
 # Their accuracy is the target's to choose, and the compiler folds them with the host's library.
-_LIBRARY = frozenset(("powf", "rsqrt", *scalars.NUMPY_FUNCTIONS.split()))
+# So the folded constant need not equal the op, and the simplifier leaves them alone.
+INEXACT = frozenset(scalars.SCALARS[name] for name in _LIBRARY - {"ceil", "floor", "trunc"})
 _SIGN_OPS = frozenset(("negf", "absf", "copysign"))
 _NUMPY_NAMES = {"power": "pow"}
 

@@ -61,6 +61,7 @@ class Execution(NamedTuple):
     has_private_buffers: bool
     values: dict[Value, Term]
     sites: dict[Term, Op]
+    inexact: frozenset[Term]
 
     def with_hazards(self, hazards: list[Hazard]) -> Execution:
         behaviour = self.behaviour._replace(conditions=[hazard.term for hazard in hazards])
@@ -77,6 +78,7 @@ class Reading(NamedTuple):
     names_in_order: bool = False
     hints_spoil: bool = False
     counts_all: bool = False
+    unfolded: frozenset[Term] | None = None
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -89,6 +91,7 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
     run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
     run.hints_spoil, run.counts_all = reading.hints_spoil, reading.counts_all
+    run.unfolded = reading.unfolded
     note_exchanges(run)
     arguments = []
     for position, argument in enumerate(function.regions[0][0].arguments):
@@ -125,7 +128,10 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     behaviour = Behaviour(
         observed, [hazard.term for hazard in hazards], list(run.counts), run.terms, run.most_trips
     )
-    return Execution(behaviour, arguments, hazards, bool(run.private), run.values, run.sites)
+    inexact = frozenset(run.inexact)
+    return Execution(
+        behaviour, arguments, hazards, bool(run.private), run.values, run.sites, inexact
+    )
 
 
 def _divisibility(terms: Terms, argument: Term, divisor: int) -> list[Term]:

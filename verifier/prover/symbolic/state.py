@@ -119,6 +119,8 @@ class Run:
     spread:      the scalars that a tensor is made from, by their ops, if threads may differ
     counts_all:  a loop of branches is counted even if it could end after its counter wraps
     hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
+    inexact:     the terms that apply an op of `folding.INEXACT` to constants
+    unfolded:    if not None, all such terms but these are folded, as the compiler folds them
     counts:      the trips of each counted loop
     most_trips:  the largest count that is a constant
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
@@ -142,6 +144,8 @@ class Run:
         self.partition, self.per_thread = 0, dict[Term, Form]()
         self.hazards: list[Hazard] = []
         self.grouping, self.hints_spoil = Grouping.WRITTEN, False
+        self.inexact: set[Term] = set()
+        self.unfolded: frozenset[Term] | None = None
         self.counts: dict[Term, None] = {}
         self.most_trips = 0
         self.calls: list[Op] = []

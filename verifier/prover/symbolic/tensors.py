@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from math import prod
 
 from verifier.ir.module import Form, Op
-from verifier.ir.types import I1
+from verifier.ir.types import I1, shape_of
 from verifier.ops import scalars
 from verifier.ops.attributes import unread
 from verifier.ops.index_maps import axis_bits, index_width
@@ -13,6 +14,7 @@ from verifier.ops.meanings.control_flow import Assume, Identity
 from verifier.ops.meanings.on_tensors import (
     AddPointer,
     Constant,
+    Gather,
     Grid,
     Map,
     Poison,
@@ -27,6 +29,7 @@ from verifier.ops.scalars import ScalarOp
 from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, Terms, op_of
+from verifier.prover.kernel.folding import INEXACT, fold
 from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
 from verifier.prover.kernel.terms import (
     TRUE,
@@ -102,6 +105,8 @@ def _pointwise(head: Head, arity: int) -> Step:
 def _elementwise(form: Form, meaning: Map) -> Step | None:
     head = scalar_head_of(form, meaning)
     step = _pointwise(head, len(form.operand_types))
+    if head.op in INEXACT:
+        return _maybe_folded(step)
     if head.op not in scalars.DIVISIONS:
         return step
 
@@ -110,6 +115,20 @@ def _elementwise(form: Form, meaning: Map) -> Step | None:
         run.require(*can_divide(run.terms, head.op, *run.operands(op)), risk=Risk.DIVISION)
 
     return divide
+
+
+def _maybe_folded(step: Step) -> Step:
+    """The step of an op that the target may compute less exactly than the compiler folds it."""
+
+    def folding(run: Run, op: Op) -> None:
+        step(run, op)
+        term = run.values[op.results[0]]
+        if (scalar := op_of(term)) and scalar in INEXACT and are_constants(*term.args):
+            run.inexact.add(term)
+            if run.unfolded is not None and term not in run.unfolded:
+                run.define(op, [fold(scalar, term.head.type, term.args) or term])
+
+    return folding
 
 
 def can_divide(terms: Terms, op: ScalarOp, dividend: Term, divisor: Term) -> list[Term]:
@@ -233,6 +252,23 @@ def _reduce(form: Form, meaning: Reduce) -> Step | None:
         otherwise(run, op)
 
     otherwise = opaque_step(form)
+    return step
+
+
+@plans(Gather)
+def _gather(form: Form, gather: Gather) -> Step | None:
+    """A gather through shared memory does not check its indices, so one out of range may fault."""
+    source, indices = form.operand_types
+    size, opaque = prod(shape_of(source)[gather.axis :][:1]), opaque_step(form)
+    key = "gathers", shape_of(source), shape_of(indices), gather.axis
+
+    def step(run: Run, op: Op) -> None:
+        opaque(run, op)
+        terms, index = run.terms, run.values[op.operands[1]]
+        last = constant(min(size, 1 << width_of(index.head.type)) - 1, index.head.type)
+        is_inside = terms.scalar(scalars.SCALARS["ule"], index, last)
+        run.require(terms.select(run.permitted(key, index), TRUE, is_inside), risk=Risk.FAULT)
+
     return step
 
 

@@ -26,6 +26,7 @@ GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.NO_DOT_OVERFLOW: _EVERY_PASS,
     Assumption.REGROUPED_FLOATS: _EVERY_PASS,
     Assumption.APPROXIMATE_DIVISION: _EVERY_PASS,
+    Assumption.FOLDED_FUNCTIONS: _EVERY_PASS,
     Assumption.SCALED_IN_16_BITS: _EVERY_PASS,
     Assumption.SOME_NUMBER: _EVERY_PASS,
     Assumption.ASSOCIATIVE_COMBINERS: _EVERY_PASS,

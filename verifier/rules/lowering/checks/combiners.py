@@ -83,11 +83,11 @@ class Combiner:
         return all(set(half) & set(sources) for half in halves)
 
     def _plain(self, n: int) -> ScalarOp | None:
-        """The commutative op that gives result `n` from its own two arguments, if one does."""
+        """The associative op that gives result `n` from its own two arguments, if one does."""
         op = self._definitions.get(self._results[n])
         scalar = scalar_of(op.form) if op else None
         own = {self._arguments[n], self._arguments[n + self.count]}
-        return scalar if op and scalar and scalar.commutative and set(op.operands) == own else None
+        return scalar if op and scalar and scalar.identity and set(op.operands) == own else None
 
     def is_neutral(self, n: int, bits: int, width: int) -> bool:
         """Whether a constant of `width` bits leaves result `n` as it is."""
