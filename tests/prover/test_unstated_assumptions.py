@@ -154,18 +154,18 @@ def test_a_call_with_effects_runs_once_for_each_copy_of_an_element(verify_pair, 
 
 def gathered(indices):
     gather = f"%g = tt.gather %x[{indices}] {{axis = 0 : i32}} : ($I, $I) -> $I"
-    start = "%seven = arith.constant dense<7> : $I  %low = arith.andi %x, %seven : $I"
     guarded = (
         f"%r = scf.if %c -> ($I) {{ {gather}  scf.yield %g : $I }} else {{ scf.yield %x : $I }}"
     )
     hoisted = f"{gather}  %r = arith.select %c, %g, %x : $I"
-    return kernel(f"{start}  {guarded}"), kernel(f"{start}  {hoisted}")
+    return kernel(guarded), kernel(hoisted)
 
 
-def test_a_gather_leaves_its_branch_only_if_its_indices_are_in_range(verify_pair):
-    assert verify_pair(*gathered("%x"))["verdict"] == "unknown"
-    assert verify_pair(*reversed(gathered("%x")))["verdict"] == "proved"
-    assert verify_pair(*gathered("%i"))["verdict"] == "proved"
+def test_a_gather_that_leaves_its_branch_may_fault_unless_it_is_in_range(verify_pair):
+    assert assumed(verify_pair(*gathered("%x"))) == {"harmless-gather"}
+    assert verify_pair(*gathered("%x"), "--no-assume", "harmless-gather")["verdict"] == "unknown"
+    assert assumed(verify_pair(*reversed(gathered("%x")))) == set()
+    assert assumed(verify_pair(*gathered("%i"))) == set()
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ class Assumption(StrEnum):
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     HARMLESS_DIVISION = "harmless-division"
+    HARMLESS_GATHER = "harmless-gather"
     HARMLESS_HINTS = "harmless-hints"
     NO_DOT_OVERFLOW = "no-dot-overflow"
     REGROUPED_FLOATS = "regrouped-floats"
@@ -52,6 +53,7 @@ _STATEMENTS = {
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
     Assumption.HARMLESS_DIVISION: "an integer division by zero is harmless if its result is unused",
+    Assumption.HARMLESS_GATHER: "a gather's index out of range is harmless if its result is unused",
     Assumption.HARMLESS_HINTS: "a false hint on an op is harmless if the op's result is unused",
     Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",
     Assumption.REGROUPED_FLOATS: "float reductions, scans and dots may regroup, and products fuse",

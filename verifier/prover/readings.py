@@ -61,7 +61,13 @@ class Readings:
     ) -> Iterator[Sides]:
         """The likeliest to match come first."""
         for sides in self._of(old, new, freedom, granted):
-            yield _with_early_divisions(sides) if Assumption.HARMLESS_DIVISION in granted else sides
+            if Assumption.HARMLESS_DIVISION in granted:
+                sides = _with_early(Risk.DIVISION, Assumption.HARMLESS_DIVISION, sides)
+            yield sides
+            if Assumption.HARMLESS_GATHER in granted:
+                early = _with_early(Risk.GATHER, Assumption.HARMLESS_GATHER, sides)
+                if early is not sides:
+                    yield early
 
     def _of(
         self, old: Function, new: Function, freedom: orders.Freedom, granted: frozenset[Assumption]
@@ -150,13 +156,17 @@ def _sizes_in(term: Term) -> set[int] | None:
     return None if None in parts else set().union(*filter(None, parts))
 
 
-def _with_early_divisions(sides: Sides) -> Sides:
-    """A pipeliner masks its loads, and computes their addresses for iterations that never come."""
+def _with_early(risk: Risk, assumption: Assumption, sides: Sides) -> Sides:
+    """The sides without the after's new hazards of one kind.
+
+    A pipeliner masks its loads, and computes their addresses for iterations that never come.
+    Triton takes a gather for pure, so any pass may move one out of its guard.
+    """
     known = set(sides.old.behaviour.conditions)
-    kept = [x for x in sides.new.hazards if x.risk is not Risk.DIVISION or x.term in known]
+    kept = [x for x in sides.new.hazards if x.risk is not risk or x.term in known]
     if len(kept) == len(sides.new.hazards):
         return sides
-    assumed = (*sides.assumed, (Assumption.HARMLESS_DIVISION, ""))
+    assumed = (*sides.assumed, (assumption, ""))
     return Sides(sides.old, sides.new.with_hazards(kept), assumed)
 
 

@@ -14,6 +14,7 @@ class Risk(Enum):
 
     FAULT = "it may read memory that the before does not read"
     DIVISION = "it may divide by zero where the before does not"
+    GATHER = "it may gather at an index out of range where the before does not"
     HANG = "one of its loops could not be shown to end"
     DIVERGENCE = "it has a barrier that not all threads may come to"
     PROMISE = "it assumes something new"

@@ -267,7 +267,7 @@ def _gather(form: Form, gather: Gather) -> Step | None:
         terms, index = run.terms, run.values[op.operands[1]]
         last = constant(min(size, 1 << width_of(index.head.type)) - 1, index.head.type)
         is_inside = terms.scalar(scalars.SCALARS["ule"], index, last)
-        run.require(terms.select(run.permitted(key, index), TRUE, is_inside), risk=Risk.FAULT)
+        run.require(terms.select(run.permitted(key, index), TRUE, is_inside), risk=Risk.GATHER)
 
     return step
 

@@ -22,6 +22,7 @@ GRANTED_TO: dict[Assumption, Role | None] = {
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: _EVERY_PASS,
     Assumption.HARMLESS_DIVISION: Role.SCHEDULER,
+    Assumption.HARMLESS_GATHER: _EVERY_PASS,
     Assumption.HARMLESS_HINTS: Role.SCHEDULER,
     Assumption.NO_DOT_OVERFLOW: _EVERY_PASS,
     Assumption.REGROUPED_FLOATS: _EVERY_PASS,
