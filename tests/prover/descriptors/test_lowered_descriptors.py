@@ -44,16 +44,18 @@ SUBTLE = {
 
 @pytest.fixture
 def checked(verify_text, corpus):
-    runs = corpus / "descriptors" / "runs"
-    return lambda name, *edits: outcome(verify_text(edited_run(runs / name, *edits)))
+    def check(name, *edits):
+        # The acquire in its loop holds a barrier, and its log lacks the pass that places barriers.
+        options = ["--skip-rule", "ordering-lost"] * (name == "lowered")
+        log = edited_run(corpus / "descriptors" / "runs" / name, *edits)
+        return outcome(verify_text(log, *options))
+
+    return check
 
 
 @pytest.mark.parametrize("name", TENSOR_MAPS + POINTERS)
-def test_the_compilers_output_is_proved(verify_text, corpus, name):
-    # The acquire in its loop holds a barrier, and the log lacks the pass that answers for those.
-    options = ["--skip-rule", "ordering-lost"] * (name == "lowered")
-    log = edited_run(corpus / "descriptors" / "runs" / name)
-    assert outcome(verify_text(log, *options)) == "proved"
+def test_the_compilers_output_is_proved(checked, name):
+    assert checked(name) == "proved"
 
 
 @pytest.mark.parametrize("name", WRONG)
