@@ -111,7 +111,7 @@ def test_forgetting_what_is_cached_changes_no_report(verify, corpus, monkeypatch
     logs = [corpus / "logs" / f"{name}.log.gz" for name in names]
     arguments = "-j", "1", *logs, corpus / "views"
     with_caches = verify(*arguments)
-    monkeypatch.setattr("verifier.driver.module_checker.MOST_FORMS", 40)
+    monkeypatch.setattr("verifier.driver.module_checker.MOST_NEW_OBJECTS", -(2**30))
     assert verify(*arguments) == with_caches
     verify(corpus / "views/reshape-surplus-ctas-bad.ttgir")
     assert unmet_demand.cache_info().currsize < 100

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,7 +23,7 @@ from verifier.targets import Role
 if TYPE_CHECKING:
     from verifier.driver.inheritance import FaultyModule
 
-MOST_FORMS = 4_000  # about forty kernels' worth
+MOST_NEW_OBJECTS = 700_000  # about thirty kernels' worth, or 50 MB
 
 
 class _FormResult(NamedTuple):
@@ -41,7 +42,7 @@ class _FormResults(dict[Form, _FormResult]):
             op: [(name, check) for name, check in rules if name in options.rules]
             for op, rules in FORM_RULES.items()
         }
-        self.read: set[Form] = set()  # with those that a kept report answers for
+        self.objects_when_empty = sys.getallocatedblocks()
         self._reports_syntax = "unknown-op-syntax" in options.rules
         self.module_rules = [check for name, check in MODULE_RULES if name in options.rules]
 
@@ -61,7 +62,6 @@ class _FormResults(dict[Form, _FormResult]):
                 result.skipped.extend(skipped.elements())
                 skipped.clear()
         self[form] = result
-        self.read.add(form)
         return result
 
 
@@ -70,10 +70,11 @@ _form_results = lru_cache(maxsize=4)(_FormResults)
 
 def make_room(options: Options) -> None:
     """Empty the caches if they are full. Within a compile, equal forms must stay one object."""
-    if len((results := _form_results(options)).read) > MOST_FORMS:
+    results = _form_results(options)
+    if sys.getallocatedblocks() - results.objects_when_empty > MOST_NEW_OBJECTS:
         results.clear()
-        results.read.clear()
         forget_cached_results()
+        results.objects_when_empty = sys.getallocatedblocks()
 
 
 class ModuleChecker:
@@ -122,7 +123,6 @@ class ModuleChecker:
     def take_as_checked(self, module: Module) -> None:
         """Go on from a module that has no fault."""
         self._seen.update(module.forms)
-        self._results.read.update(module.forms)
 
     def unmet(self, module: Module, context: Context, roles: Role) -> list[Finding]:
         """What the latest module lacks of that which a pass with these roles must establish."""
