@@ -159,3 +159,15 @@ def test_a_signature_counts_past_its_first_line(verify_text):
 def test_an_internal_fault_on_an_excerpt_leaves_the_step_to_the_whole(verify_text, monkeypatch):
     monkeypatch.setattr("verifier.driver.callees.called_functions", lambda module: 1 / 0)
     assert values(verify_text(log(module(TWICE), module(SHIFTED)))) == ["proved"]
+
+
+def test_an_assume_that_no_caller_keeps_proves_nothing(verify_text):
+    assumed = '%is_two = arith.cmpi eq, %x, %two : i32\n    "llvm.intr.assume"(%is_two) <{op_bundle_sizes = array<i32>}> : (i1) -> ()\n    '
+    bodies = [assumed + f"%r = arith.addi {x}, %two : i32" for x in ("%x", "%two")]
+
+    def given(number):
+        modules = (module(body, given=f"arith.constant {number} : i32") for body in bodies)
+        return values(verify_text(log(*modules)))
+
+    assert given(2) == ["proved"]
+    assert given(3) == ["not-covered"]

@@ -19,6 +19,7 @@ from verifier.ir.module import Form, Module
 from verifier.ops.attributes import claims_on_arguments, has_axis_claims
 from verifier.ops.functions import called_functions, is_private
 from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.control_flow import Assume
 from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.ops.meetings import is_thread_number
 from verifier.prover.methods import method_of
@@ -115,7 +116,9 @@ def _has_threads(form: Form) -> bool:
 def _needs_its_caller(form: Form) -> bool:
     """Whether a check of the op looks at guards, orders or arguments outside its function."""
     is_ordering = isinstance(form.meaning, Fence) or may_reorder(form)
-    return is_ordering or _has_threads(form) or _has_hints(form)
+    # Only the callers show whether any input keeps an assume. If none does, a proof is empty.
+    is_promise = isinstance(form.meaning, Assume) or _has_hints(form)
+    return is_ordering or is_promise or _has_threads(form)
 
 
 def _has_hints(form: Form) -> bool:
