@@ -18,6 +18,7 @@ from tiny_logs import dump
 
 from verifier.driver import check, options
 from verifier.driver.results import keys, store
+from verifier.grammar.logs.marks import OVERRIDE
 from verifier.rules.values.judge import Judge
 
 RIGHT, WRONG, PARTIAL = (
@@ -289,3 +290,12 @@ def test_processes_share_one_cache(verify):
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) for _ in range(3)]
     reports = [json.loads(run.communicate()[0]) for run in runs]
     assert reports == [verify("--no-cache", *logs)] * 3
+
+
+def test_no_checkpoint_is_kept_below_a_snapshot_that_no_pass_made(verify, compared):
+    """Runs above it may have counted on a later pass, and a resumed check would not see the gap."""
+    text = RIGHT.replace(": triton-combine", f": {OVERRIDE}")
+    verify(saved("a.log", text))
+    compared.clear()
+    verify(saved("a.log", text + "more output\n"))
+    assert compared[0] == "canonicalize"

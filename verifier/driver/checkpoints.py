@@ -52,14 +52,17 @@ class Checkpoints:
                 return number
         return 0
 
-    def reach(self, number: int) -> None:
-        """Note that so many steps are checked."""
+    def reach(self, number: int, has_gap: bool) -> None:
+        """Note that so many steps are checked.
+
+        If a snapshot among them `has_gap` before it, the check may start again, so nothing is kept.
+        """
         history, sections = self._recorder.history, self._recorder.compile.sections
         past = number in self._numbers and history.past(self._steps[number].output.is_lowered)
         if not (past and history.module):
             return
         history.go_on_from(history.module, past)
-        if self._kept:
+        if self._kept and not has_gap:
             position = [section.source for section in sections].index(history.module.source)
             self._kept.keep(*self._key(number), self._recorder.report, (position, past))
 

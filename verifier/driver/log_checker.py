@@ -84,7 +84,7 @@ class LogChecker:
                 continue
             self._catch_up()
             if number > first:
-                checkpoints.reach(number)
+                checkpoints.reach(number, has_gap=bool(self.gaps - {self._first}))
             if step.output.is_oversized and not self._is_needed(step, following):
                 self._history.module = None
                 self._recorder.record(step.made_by, "it was not selected")
