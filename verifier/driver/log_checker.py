@@ -33,7 +33,7 @@ from verifier.grammar.modules import essence
 from verifier.ir.module import Module
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.shared_memory.rule import PROXY, RACE
-from verifier.targets import TARGETS, Role, roles_of
+from verifier.targets import NO_ROLE, TARGETS, Role, roles_of
 
 if TYPE_CHECKING:
     from verifier.driver.callees import Callees
@@ -269,14 +269,14 @@ def _upcoming_roles(
     in_scope: list[LogStep], cuts: set[Section], options: Options
 ) -> dict[Section, Role]:
     """For each snapshot, the roles of the later passes whose fences are checked on its module."""
-    checked = Role(0)
+    checked = NO_ROLE
     for role, rules in _CHECKS_OF_FENCES.items():
-        checked |= role if all(rule in options.rules for rule in rules) else Role(0)
-    found, later = {}, Role(0)
+        checked |= role if all(rule in options.rules for rule in rules) else NO_ROLE
+    found, later = {}, NO_ROLE
     for step in reversed(in_scope):
         found[step.output] = later
         if step.output in cuts or step.output.failed or step.output.is_abridged:
-            later = Role(0)
+            later = NO_ROLE
         elif step.pass_name in options.passes:
             later |= roles_of(step.pass_name) & checked
     return found

@@ -25,11 +25,11 @@ class FunctionTexts(NamedTuple):
 
     def with_callees(self, name: str) -> list[str]:
         """The function, and all that it names, directly or not."""
-        found = {name: None}
-        for caller in (names := [name]):
+        names, seen = [name], {name}
+        for caller in names:
             for quoted, bare in _SYMBOL.findall(self.functions[caller]):
-                if (callee := quoted or bare) in self.functions and callee not in found:
-                    found[callee] = None
+                if (callee := quoted or bare) in self.functions and callee not in seen:
+                    seen.add(callee)
                     names.append(callee)
         return names
 

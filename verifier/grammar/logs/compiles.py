@@ -240,7 +240,8 @@ def _starts_a_compile(first: Section, previous: Section, section: Section) -> bo
     if Role.FLATTENS_LOOPS in earlier and Role.FOLLOWS_FLATTENING in roles and is_first_pass:
         return False
     loses_layouts = has_layouts(old) and not has_layouts(new) and "module" in new
-    if not (is_first_pass or loses_layouts or _loses_kernel(previous, section)):
+    loses_kernel = _loses_kernel(previous, section)
+    if not (is_first_pass or loses_layouts or loses_kernel):
         return False
     # These cuts hide no run: each is recorded as one that lacks its input or its output.
     if section.kind == "after" or earlier & (Role.CONVERSION | Role.LOWERING):
@@ -250,9 +251,9 @@ def _starts_a_compile(first: Section, previous: Section, section: Section) -> bo
     has_new_code = has_new_source(previous.source, section.source)
     if has_new_code:
         return True
-    if is_first_pass and _PLACED in new and not _loses_kernel(previous, section):
+    if is_first_pass and _PLACED in new and not loses_kernel:
         return False
-    is_renamed = _loses_kernel(previous, section) and _loses_kernel(section, previous)
+    is_renamed = loses_kernel and _loses_kernel(section, previous)
     is_unassigned = _UNASSIGNED in new and _UNASSIGNED not in old
     goes_back = loses_layouts or is_unassigned or (is_renamed and has_new_code is None)
     # Below a Before header, the same text may be the output of a pass that went wrong.
