@@ -249,7 +249,7 @@ class Accesses:
         view = buffer = out.allocate(
             like, _private(type_, is_mutable), self._contents(site, out, rows)
         )
-        for form, indices in site.view.chain:
+        for form, indices in ((op.form, indices) for op, indices in site.view.chain):
             operands = {"source": [view], "indices": [out.integer(n, I32) for n in indices]}
             view = out.value(_private(form.result_types[0], is_mutable))
             out.add(form.name, operands, [view], form.attributes)

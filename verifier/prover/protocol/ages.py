@@ -53,7 +53,7 @@ def _ring(allocation: Op, uses: list[tuple[Op, Site]]) -> Ring:
             raise UndecidedError(op, "sees its slot in another encoding than other ops do")
         if site.varies or (site.view.slot is None) != is_whole:
             raise UndecidedError(op, "does not always see its buffer through the same views")
-        if not all(isinstance(form.meaning, Slice | Reindex) for form, _ in site.view.chain):
+        if not all(isinstance(by.form.meaning, Slice | Reindex) for by, _ in site.view.chain):
             raise UndecidedError(op, "sees its buffer as another type")
         if keeps and not site.keeping:
             raise UndecidedError(op, "does not always read a write of the same age")

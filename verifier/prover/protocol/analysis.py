@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
@@ -12,6 +13,7 @@ from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
 from verifier.prover.protocol.early_returns import structured
 from verifier.prover.protocol.explorer import Explorer, ViolatedError
+from verifier.prover.protocol.fingerprint import Fingerprint
 from verifier.prover.protocol.footprints import only_orders
 from verifier.prover.protocol.heads import Precision
 from verifier.prover.protocol.merging import Delays, arrival_after, merged
@@ -43,14 +45,14 @@ class Doubt(NamedTuple):
 
 
 class Sound(NamedTuple):
-    """No access to a buffer races and no wait hangs, if the partitions run as in `body` or not.
+    """No access to a buffer races and no wait hangs, if the partitions keep to `delays` or not.
 
     `obstacle` says why the function may still not do what it would with no asynchrony.
     If it `awaits_pipeliner`, it is sound only once that pass has run.
     """
 
     skeleton: Skeleton
-    body: list[Node]
+    delays: Delays
     sites: dict[tuple[Op, int], Site]
     assumptions: frozenset[Assumption]
     obstacle: Doubt | None
@@ -75,15 +77,39 @@ def analyse(module: Module, function: Op) -> Sound | Doubt:
             return Doubt(step.op, f"has the attribute {attributes[0][0]}, which is not modelled")
     if buffers := [v for v in function.regions[0][0].arguments if isinstance(v.type, MemDescType)]:
         return Doubt(function, f"takes the buffer {buffers[0].name}, whose state is not known")
+    own = Fingerprint(module, skeleton)
+    explored, outcome = _explored(own)
+    return outcome if explored is own else _translated(outcome, explored.twins_in(own), skeleton)
+
+
+@remembered(4)
+def _explored(function: Fingerprint) -> tuple[Fingerprint, Sound | Doubt]:
+    """The outcome, with the function that it speaks of. Most passes keep the fingerprint."""
     delays: Delays = {}
     for precision in _PRECISIONS:
         try:
-            return _in_some_order(module, skeleton, precision, delays)
+            return function, _in_some_order(function.module, function.skeleton, precision, delays)
         except ViolatedError as error:
             doubt = Doubt.of(error.violation)
         except UndecidedError as error:
-            return Doubt(error.op, error.reason)
-    return doubt
+            return function, Doubt(error.op, error.reason)
+    return function, doubt
+
+
+def _translated(outcome: Sound | Doubt, twins: dict[Any, Any], skeleton: Skeleton) -> Sound | Doubt:
+    """The outcome for another function, which has `twins` for the ops and values that it names."""
+    if isinstance(outcome, Doubt):
+        return outcome._replace(op=twins[outcome.op])
+    obstacle = outcome.obstacle
+    return outcome._replace(
+        skeleton=skeleton,
+        delays={twins[op]: {twins[x] for x in first} for op, first in outcome.delays.items()},
+        sites={
+            (twins[op], operand): replace(site, view=site.view.translated(twins))
+            for (op, operand), site in outcome.sites.items()
+        },
+        obstacle=obstacle and obstacle._replace(op=twins[obstacle.op]),
+    )
 
 
 def _in_some_order(
@@ -108,7 +134,8 @@ def _in_some_order(
         Assumption.NO_SKIPPED_COPIES: explorer.needs_no_skipped_copies,
     }
     run, assumptions = explorer.run, frozenset(a for a in used if used[a])
-    return Sound(skeleton, body, run.sites, assumptions, _obstacle(explorer), run.awaits_pipeliner)
+    obstacle = _obstacle(explorer)
+    return Sound(skeleton, delays, run.sites, assumptions, obstacle, run.awaits_pipeliner)
 
 
 def _obstacle(explorer: Explorer) -> Doubt | None:

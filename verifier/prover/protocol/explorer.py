@@ -6,7 +6,7 @@ trip counts, and some that no input has.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from math import inf
 from typing import Any, TypeVar
@@ -15,14 +15,12 @@ from verifier.ir.module import Module, Op, Value
 from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Await, AwaitPhase, Queue
 from verifier.ops.meanings.control_flow import For
-from verifier.ops.meanings.on_memory import Slice
-from verifier.ops.meanings.on_tensors import Map, Reindex, Select
 from verifier.ops.meetings import exchanges_between_warps
 from verifier.prover.protocol import steps
 from verifier.prover.protocol.footprints import may_stop, orders_all_memory
 from verifier.prover.protocol.heads import Head, Precision
 from verifier.prover.protocol.lifetimes import Lifetimes
-from verifier.prover.protocol.numbers import Number, OpenQuestionError, Sum, plus
+from verifier.prover.protocol.numbers import Facts, Number, OpenQuestionError, plus
 from verifier.prover.protocol.program import (
     Choice,
     Compound,
@@ -33,12 +31,17 @@ from verifier.prover.protocol.program import (
     UndecidedError,
     WhileLoop,
 )
+from verifier.prover.protocol.rings import View
 from verifier.prover.protocol.skeleton import Skeleton
 from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, BlockedError, State, Stepper
+from verifier.prover.protocol.stretches import Stretch, only_computes, postponed
 from verifier.prover.protocol.violations import Actor, Extent, Fault, Violation
 
 _MOST_STEPS = 150_000
 _Answer = TypeVar("_Answer")
+_Move = Callable[[list[State]], list[State]]
+# For each way that a stretch may go, its results, and the facts afterwards if it asked for any
+_Ways = list[tuple[dict[Value, Any], Facts | None]]
 
 
 class ViolatedError(Exception):
@@ -66,7 +69,7 @@ class Explorer:
         self._is_called = name in called_functions(module)
         self._skeleton, self._precision, self._most_trips = skeleton, precision, most_trips
         self._heads: dict[Compound, tuple[int, Head]] = {}
-        self._results: dict[Step, dict[tuple[Any, ...], Any]] = {}
+        self._plans: dict[int, list[tuple[_Move, int]]] = {}
         self._bounds: set[Number] = set()
         self._strides: dict[Node, list[Value]] = {}
         self._steps = 0
@@ -74,9 +77,8 @@ class Explorer:
     @property
     def needs_no_overflow(self) -> bool:
         """Whether a sum of unknowns decided something, which a wrap would make wrong."""
-        counts = any(modulus > 1 for modulus in self._skeleton.moduli.values())
         is_bound = not self.run.sums.isdisjoint(self._bounds)
-        return bool(self.run.sums) and (self.run.has_compared or is_bound or counts)
+        return bool(self.run.sums) and (self.run.has_compared or is_bound or self._skeleton.divides)
 
     @property
     def needs_no_skipped_copies(self) -> bool:
@@ -89,14 +91,18 @@ class Explorer:
 
     def explore(self, body: list[Node]) -> None:
         """`body` has its partitions merged. Raises `ViolatedError` or `UndecidedError`."""
-        nodes, function = self._skeleton.pruned(body), self._skeleton.program.function
+        nodes, function = postponed(self._skeleton.pruned(body)), self._skeleton.program.function
         self._note_strides(nodes)
         start = self.run.start()
         arguments = [v for v in function.regions[0][0].arguments if v in self._skeleton.needed]
         start.values |= {value: self.run.number(start, value) for value in arguments}
         for loop, span in Lifetimes(self._skeleton, nodes, arguments).spans.items():
             self._heads[loop] = span.bit, Head(loop, span, self.run, self._precision)
-        for state in self._block(nodes, [start]):
+        try:
+            ends = self._block(nodes, [start])
+        finally:
+            self._plans.clear()  # they point back here, and would keep every state alive
+        for state in ends:
             _check_none_waits(state)
             if state.machine.skew:
                 raise UndecidedError(
@@ -111,14 +117,36 @@ class Explorer:
             self._judge(state)
 
     def _block(self, nodes: Sequence[Node], states: list[State]) -> list[State]:
-        for node in nodes:
-            for stride in self._strides.get(node, ()):
-                states = [s for s in states if s.facts.assume(self.run.number(s, stride), 1, inf)]
-            self._steps += len(states)
+        if (plan := self._plans.get(id(nodes))) is None:
+            plan = self._plans[id(nodes)] = list(self._plan(nodes))
+        for move, steps_in_it in plan:
+            self._steps += len(states) * steps_in_it
             if self._steps > _MOST_STEPS:
                 raise UndecidedError(self._skeleton.program.function, "has too many states")
-            states = self._node(node, states)
+            states = move(states)
         return states
+
+    def _plan(self, nodes: Sequence[Node]) -> Iterator[tuple[_Move, int]]:
+        """The moves that run a block, each with the number of its nodes."""
+        row: list[Step] = []
+        for node in (*nodes, None):
+            strides = self._strides.get(node) if node else None
+            step = node if isinstance(node, Step) and only_computes(node.op.form) else None
+            if row and (strides or not step):
+                yield partial(self._stretch, Stretch.of(row), {}), len(row)
+                row = []
+            if strides:
+                yield partial(self._with_positive, strides), 0
+            if step:
+                row.append(step)
+            elif isinstance(node, Step):
+                yield partial(_each_state, self._runner(node)), 1
+            elif node:
+                yield partial(self._compound, node), 1
+
+    def _with_positive(self, strides: list[Value], states: list[State]) -> list[State]:
+        number = self.run.number
+        return [s for s in states if all(s.facts.assume(number(s, x), 1, inf) for x in strides)]
 
     def _note_strides(self, nodes: Sequence[Node]) -> bool:
         """Notes where each loop's step is first sure to be positive. Says whether a node may stop.
@@ -140,11 +168,7 @@ class Explorer:
         self._strides |= dict.fromkeys(nodes[:1], ahead)
         return stops
 
-    def _node(self, node: Node, states: list[State]) -> list[State]:
-        if isinstance(node, Step):
-            if isinstance(node.op.form.meaning, Map | Reindex | Select | Slice):
-                return self._pure(node, states)
-            return [state for state, _ in _each_way(states, partial(self._step, node))]
+    def _compound(self, node: Compound, states: list[State]) -> list[State]:
         if isinstance(node, Choice):
             return self._choice(node, states)
         if isinstance(node, Partitions):
@@ -157,46 +181,69 @@ class Explorer:
         self.run.loop = outer
         return states
 
-    def _pure(self, step: Step, states: list[State]) -> list[State]:
-        """Most steps are pure ops on known numbers and views, which give what they gave before."""
-        known, operands, result = (
-            self._results.setdefault(step, {}),
-            step.op.operands,
-            step.op.results[0],
-        )
+    def _stretch(
+        self, stretch: Stretch, known: dict[Hashable, _Ways], states: list[State]
+    ) -> list[State]:
+        """A stretch goes the ways that it went before on the same inputs."""
         done = []
         for state in states:
-            given = tuple(map(state.values.get, operands))
-            if given in known:
-                state.values[result] = known[given]
-                done.append(state)
+            given = tuple(map(state.values.get, stretch.inputs))
+            ways = known.get(given) or known.get((given, *state.facts.items()))
+            if not ways:
+                done += self._learn(stretch, known, given, state)
                 continue
-            done += [each for each, _ in _each_way([state], partial(self._step, step))]
-            if (
-                None not in given
-                and Sum not in map(type, given)
-                and not self._skeleton.products.intersection(operands)
-            ):
-                known[given] = state.values.get(result)
+            for way in ways:
+                branch, (results, facts) = state if way is ways[-1] else state.copy(), way
+                branch.values.update(results)
+                if facts is not None:
+                    branch.facts = Facts(facts)
+                done.append(branch)
         return done
 
-    def _step(self, step: Step, state: State) -> None:
-        form = step.op.form
-        for waiter in state.waiters if form.spec.effect else ():
-            if waiter.actor.agent == step.agent and not isinstance(form.meaning, AwaitPhase):
-                raise ViolatedError(Violation(Fault.HANGS, waiter.actor), step.op)
-        try:
-            steps.run(self.run, state, step)
-        except BlockedError:
-            raise ViolatedError(Violation(Fault.HANGS, self.run.actor(step)), step.op) from None
-        if state.machine.skew and exchanges_between_warps(form):
-            self.skewed_exchange = step.op
-        if orders_all_memory(form) or step.op in self._skeleton.with_accesses:
-            state.machine.access(self.run.actor(step), (), [Extent(GLOBAL)])
-        if state.waiters and form.spec.effect:
-            state.release_waiters()
-        if state.machine.violations:
-            self._judge(state)
+    def _learn(
+        self, stretch: Stretch, known: dict[Hashable, _Ways], given: tuple[Any, ...], state: State
+    ) -> list[State]:
+        key, states = (given, *state.facts.items()), [state]
+        for step in stretch.steps:
+            states = _each_state(partial(steps.run, self.run, step=step), states)
+        results = [{value: s.values.get(value) for value in stretch.results} for s in states]
+        met = (*given, *(each for found in results for each in found.values()))
+        if len(states) == 1 and all(isinstance(each, int | View) for each in met):
+            known[given] = [(results[0], None)]
+        else:
+            known[key] = [(found, Facts(s.facts)) for found, s in zip(results, states, strict=True)]
+        return states
+
+    def _runner(self, step: Step) -> Callable[[State], None]:
+        """What runs the step on a state, with all that is the same each time looked up once."""
+        run, form, actor = self.run, step.op.form, self.run.actor(step)
+        handler, meaning, has_effect = (
+            steps.handler(run, step),
+            form.meaning,
+            bool(form.spec.effect),
+        )
+        must_have_passed = has_effect and not isinstance(meaning, AwaitPhase)
+        orders_all = orders_all_memory(form) or step.op in self._skeleton.with_accesses
+
+        def run_step(state: State) -> None:
+            machine = state.machine
+            for waiter in state.waiters if must_have_passed else ():
+                if waiter.actor.agent == step.agent:
+                    raise ViolatedError(Violation(Fault.HANGS, waiter.actor), step.op)
+            try:
+                handler(run, state, step, meaning)
+            except BlockedError:
+                raise ViolatedError(Violation(Fault.HANGS, actor), step.op) from None
+            if machine.skew and exchanges_between_warps(form):
+                self.skewed_exchange = step.op
+            if orders_all:
+                machine.access(actor, (), [Extent(GLOBAL)])
+            if state.waiters and has_effect:
+                state.release_waiters()
+            if machine.violations:
+                self._judge(state)
+
+        return run_step
 
     def _judge(self, state: State) -> None:
         for violation in state.machine.violations:
@@ -273,20 +320,39 @@ class Explorer:
             self._bounds.update(first)
             state.values[node] = -1
         exits: list[State] = []
-        sources, trips = node.inits, 0
-        while (states := head.reached_by(states, sources)) and trips <= self._most_trips:
-            tested = _each_way(states, partial(self._has_trip, node))
-            states, sources, trips = [], node.yielded(0), trips + 1
+        # Only the finer run looks for a doubt that the coarser has met, and that is mostly there.
+        # So it goes deep first, where a loop within makes the states of one trip many.
+        goes_deep = self._precision.first_trips and head.has_inner_loop
+        pending, yielded = [(head.reached_by(states, node.inits), 0)], node.yielded(0)
+        while pending:
+            states, trips = pending.pop()
+            if not states or trips > self._most_trips:
+                continue
+            if goes_deep:
+                pending.append((states[1:], trips))
+                states = states[:1]
+            tested, states = _each_way(states, partial(self._has_trip, node)), []
             for state, has_trip in tested:
                 if not has_trip:
                     self.run.hand_on(state, node.results, node.carried)
                 (states if has_trip else exits).append(state)
             states = self._block(node.blocks[0], states)
+            pending.append((head.reached_by(states, yielded), trips + 1))
         return exits
 
     def _has_trip(self, node: Loop, state: State) -> bool:
         upper = self.run.number(state, node.op.operands[1])
         return not state.facts.is_nonnegative(plus(state.values[node.counters[0]], upper, -1))
+
+
+def _each_state(run: Callable[[State], None], states: list[State]) -> list[State]:
+    """`_each_way` for a step, which seldom has a question."""
+    for position, state in enumerate(states):
+        try:
+            run(state)
+        except OpenQuestionError:
+            return states[:position] + [each for each, _ in _each_way(states[position:], run)]
+    return states
 
 
 def _each_way(states: list[State], ask: Callable[[State], _Answer]) -> list[tuple[State, _Answer]]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from itertools import chain
 from typing import NamedTuple
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module
 from verifier.ir.types import MemDescType
-from verifier.ops.attributes import is_relaxed, is_volatile
+from verifier.ops.attributes import is_relaxed, is_volatile, significant
 from verifier.ops.conduct import Cluster, Orders, conduct_of
 from verifier.ops.families.descriptors import TENSORMAP_ACQUIRE
 from verifier.ops.meanings.asynchronous import (
@@ -24,6 +25,7 @@ from verifier.ops.meanings.asynchronous import (
     InitBarrier,
     InvalidateBarrier,
     Issue,
+    Queue,
     Signal,
     ViewAref,
     work_of,
@@ -46,7 +48,7 @@ from verifier.ops.meanings.on_memory import (
 )
 from verifier.ops.meanings.on_tensors import MatrixProduct, ThreadId
 from verifier.ops.signature import Operand
-from verifier.ops.spec import Effect
+from verifier.ops.spec import Effect, Meaning
 from verifier.prover.protocol.origins import is_address
 from verifier.targets import target_of
 
@@ -206,6 +208,27 @@ def is_in_protocol(form: Form) -> bool:
 @remembered(50_000)
 def picks_slot(form: Form) -> bool:
     return isinstance(form.meaning, Slice) and bool(form.meaning.indices)
+
+
+@remembered(50_000)
+def gist(form: Form) -> Hashable:
+    """What a run of a skeleton can tell of an op, so that ops with one gist act alike there.
+
+    That leaves out the layouts of tensors, but for a copy whose instructions may be counted. The
+    meaning of an asynchronous op may rest on attributes that change no value, as an aref's does.
+    """
+    meaning, types = form.meaning, form.operand_types + form.result_types
+    if not (isinstance(meaning, Issue) and meaning.queue is Queue.COPIES):
+        types = tuple([each if isinstance(each, MemDescType) else each.erased for each in types])
+    fields = _fields(meaning) if is_asynchronous(form) else None
+    roles, acts = tuple(form.roles.items()), (footprint(form), orders_all_memory(form))
+    return form.name, significant(form), types, len(form.result_types), roles, fields, acts
+
+
+def _fields(part: object) -> Hashable:
+    if isinstance(part, Meaning):
+        return type(part).__name__, _fields(tuple(vars(part).values()))
+    return tuple(map(_fields, part)) if isinstance(part, tuple) else part
 
 
 def is_rearranged(before: Module, after: Module) -> bool:

@@ -7,7 +7,7 @@ that lives on can ask its question again.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from math import inf, lcm
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from verifier.prover.protocol.rings import Row, View
 from verifier.prover.protocol.stepper import Product, State, Stepper
 
 _DEEPEST_STAGE = 8
+_QUEUED = Product, Token
 _Learnt = list[tuple[Number, float, float]]  # numbers, each with its least and greatest value
 
 
@@ -39,7 +40,7 @@ class Head:
     def __init__(self, node: Compound, span: Span, run: Stepper, precision: Precision) -> None:
         self._node, self._span, self._run, self._precision = node, span, run, precision
         carried = node.carried if isinstance(node, Loop) else node.arguments(0)
-        self._all_carried = carried
+        self._all_carried, self.has_inner_loop = carried, span.loops != span.bit
         self._carried = [value for value in carried if value in run.skeleton.needed]
         counted = [node, node.counters[0]] if isinstance(node, Loop) else []
         self._kept = [*span.live, *self._carried, *counted]
@@ -56,7 +57,8 @@ class Head:
                 continue
             if (key := self._key(state)) in self._seen:
                 machine, rows = self._seen[key]
-                state.rows = {name: row.shared_with(rows[name]) for name, row in state.rows.items()}
+                if state.rows != rows:
+                    state.rows = {name: x.shared_with(rows[name]) for name, x in state.rows.items()}
                 if not state.machine.weaken(machine) and state.rows == rows:
                     continue
             self._seen[key], new[key] = (state.machine.copy(), state.rows.copy()), state
@@ -64,8 +66,9 @@ class Head:
 
     def _key(self, state: State) -> Hashable:
         machine = state.machine
+        kept = map(state.values.get, self._kept)
         return (
-            tuple([_comparable(machine, state.values.get(name)) for name in self._kept]),
+            tuple([_age(machine, x) if isinstance(x, _QUEUED) else x for x in kept]),
             frozenset(state.facts.items()),
             machine.outline(),
             frozenset(machine.ignorance().items()) if self._precision.first_trips else None,
@@ -88,7 +91,7 @@ class Head:
             spent = _unknowns_in([values.get(limit) for limit in skeleton.limits])
             facts = state.facts.items()
             state.facts = Facts({terms: b for terms, b in facts if not spent >= dict(terms).keys()})
-        live = _unknowns_in([values.get(name) for name in self._kept])
+        live = _unknowns_in(map(values.get, self._kept))
 
         def rename(unknown: Unknown) -> Unknown | None:
             if unknown.loops & self._span.loops:
@@ -162,7 +165,7 @@ class Head:
         return learnt
 
 
-def _unknowns_in(values: Sequence[object]) -> set[Unknown]:
+def _unknowns_in(values: Iterable[object]) -> set[Unknown]:
     return {unknown for value in values if isinstance(value, Sum) for unknown, _ in value.terms}
 
 
@@ -171,9 +174,7 @@ def _can_be_asked(unknown: Unknown, live: set[Unknown]) -> bool:
     return unknown in live or (parts is not None and all(_can_be_asked(p, live) for p in parts))
 
 
-def _comparable(machine: Protocol, value: object) -> object:
+def _age(machine: Protocol, value: Product | Token) -> Hashable:
     token = value.token if isinstance(value, Product) else value
-    if isinstance(token, Token):
-        age = machine.age(token)
-        return None if age is None else (token.agent, token.queue, age)
-    return value
+    age = machine.age(token)
+    return None if age is None else (token.agent, token.queue, age)

@@ -378,7 +378,7 @@ class Protocol:
         self._live |= wait
         self._actors[wait] = actor
         self._learn(actor.agent, self._known.get((name, "complete"), 0) | wait)
-        self.barriers[name] = barrier._replace(waits=barrier.waits | wait)
+        self.barriers[name] = Barrier(*barrier[:-1], barrier.waits | wait)
 
     def _phase(self, name: Hashable, parity: int) -> int:
         """The fact that the barrier's last phase of this parity is complete."""
@@ -414,9 +414,12 @@ class Protocol:
         if not facts & self._live:
             return
         kept = self._live = self._live & ~facts
-        self._known = {holder: known & kept for holder, known in self._known.items()}
+        for holder, known in self._known.items():
+            if known & facts:
+                self._known[holder] = known & kept
         for name, groups in self._groups.items():
-            self._groups[name] = tuple([group & kept for group in groups])
+            if groups:
+                self._groups[name] = tuple([group & kept for group in groups])
 
     def _report(
         self, fault: Fault, actor: Actor, earlier: int = 0, extent: Extent | None = None

@@ -41,6 +41,10 @@ def _signalled(op: Op) -> list[Value]:
     return []
 
 
+def _ops_in(node: Node) -> set[Op]:
+    return {node.op} if isinstance(node, Step) else {inner.op for inner in walk([node])}
+
+
 def _synchronises(node: Node) -> bool:
     ops = (inner.op for inner in walk([node]))
     return any(isinstance(op.form.meaning, AwaitPhase | EnterAref) or _signalled(op) for op in ops)
@@ -69,23 +73,29 @@ def _interleaved(blocks: Sequence[Sequence[Node]], delays: Delays) -> list[Node]
     """Each partition runs until a delay or a shared loop stops it. The first has priority."""
     if len(blocks) == 1:
         return list(blocks[0])
-    inside = {node: {inner.op for inner in walk([node])} for block in blocks for node in block}
-    shared = {node for node in inside if _is_shared(node)}
+    inside = {node: _ops_in(node) for block in blocks for node in block}
+    shared = {node for node in inside if not isinstance(node, Step) and _is_shared(node)}
     waiting, queues = set().union(*inside.values()), [deque(block) for block in blocks]
 
-    def is_ready(*nodes: Node) -> bool:
+    def behind(*nodes: Node) -> set[Op]:
+        """The arrivals that go before the nodes."""
         own = set().union(*(inside[node] for node in nodes))
-        return all((delays[op] & waiting) <= own for op in own & delays.keys())
+        return set().union(*(delays[op] for op in own & delays.keys())) - own
 
+    delayed = {node: behind(node) for node, ops in inside.items() if not ops.isdisjoint(delays)}
     order: list[Node] = []
     while queues := [queue for queue in queues if queue]:
-        ready = [q for q in queues if q[0] not in shared and is_ready(q[0])][:1]
-        taking = ready or [queue for queue in queues if not shared.isdisjoint(queue)]
-        nodes = [queue.popleft() for queue in taking]
-        if not ready and not (nodes and shared.issuperset(nodes) and is_ready(*nodes)):
-            stuck = (*nodes, *(queue[0] for queue in queues if queue))[0]
-            raise UndecidedError(stuck.op, "waits for a partition that cannot run in step with it")
-        waiting -= set().union(*(inside[node] for node in nodes))
+        for queue in queues:
+            if queue[0] not in shared and waiting.isdisjoint(delayed.get(queue[0], ())):
+                nodes = [queue.popleft()]
+                break
+        else:
+            nodes = [queue.popleft() for queue in queues if not shared.isdisjoint(queue)]
+            if not (nodes and shared.issuperset(nodes) and waiting.isdisjoint(behind(*nodes))):
+                stuck = (*nodes, *(queue[0] for queue in queues if queue))[0].op
+                raise UndecidedError(stuck, "waits for a partition that cannot run in step with it")
+        for node in nodes:
+            waiting -= inside[node]
         order.append(nodes[0] if len(nodes) == 1 else _joined(nodes, delays))
     return order
 

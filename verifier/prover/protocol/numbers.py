@@ -77,9 +77,11 @@ def constant_of(number: Number) -> int:
 
 def plus(left: Number, right: Number, factor: int = 1) -> Number:
     """`left + factor * right`, without overflow."""
-    constant, terms = constant_of(left) + factor * constant_of(right), terms_of(left)
-    if not isinstance(right, int):
-        terms = _added(terms, right.terms, factor)
+    terms, constant = ((), left) if isinstance(left, int) else left
+    if isinstance(right, int):
+        constant += factor * right
+    else:
+        terms, constant = _added(terms, right.terms, factor), constant + factor * right.constant
     return Sum(terms, constant) if terms else constant
 
 

@@ -7,15 +7,17 @@ the slot's contents every time that the read runs.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from verifier.core.caches import remembered
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import Type, contents_of, shape_of
 from verifier.ops.meanings.on_memory import Slice
 from verifier.ops.meanings.on_tensors import Reindex
+from verifier.prover.protocol.footprints import gist
 from verifier.prover.protocol.program import UndecidedError
 from verifier.prover.protocol.violations import Extent
 
@@ -24,7 +26,7 @@ _OLDEST = 12
 # In place of an operand's position: the old contents that a masked copy leaves in its buffer.
 UNDER = -1
 
-ViewStep = tuple[Form, tuple[int, ...]]  # a view op, and the values of its indices
+ViewStep = tuple[Op, tuple[int, ...]]  # a view op, and the values of its indices
 
 
 def bits_of(buffer: Type) -> int:
@@ -64,7 +66,7 @@ class View:
         return View(self.allocation, slot, type_, (), extent, tuple(range(1, len(box))) or (0,))
 
     def through(self, op: Op, indices: tuple[int, ...]) -> View:
-        form, chain = op.form, (*self.chain, (op.form, indices))
+        form, chain = op.form, (*self.chain, (op, indices))
         source, result = shape_of(form.operand_types[0]), shape_of(form.result_types[0])
         if not isinstance(form.meaning, Slice):
             if not isinstance(form.meaning, Reindex) and self._may_leave_extent(form):
@@ -89,6 +91,12 @@ class View:
             box[axis] = box[axis][0] + start, box[axis][0] + start + size
         extent, axes = Extent(self.allocation, tuple(box)), self.axes[len(source) - len(result) :]
         return self._with(chain, extent, axes, self.is_part or sizes != source, self.is_exact)
+
+    def translated(self, twins: Mapping[Any, Any]) -> View:
+        """The same view in another function, which has `twins` for this one's ops and values."""
+        allocation, chain = twins[self.allocation], [(twins[op], n) for op, n in self.chain]
+        extent = Extent(allocation, self.extent.box)
+        return replace(self, allocation=allocation, chain=tuple(chain), extent=extent)
 
     def _may_leave_extent(self, reinterpretation: Form) -> bool:
         """It takes the bytes from the view's start on. A box in shared memory has gaps."""
@@ -127,11 +135,13 @@ class Row(NamedTuple):
     def _contents(self, slot: int) -> int:
         return slot if self.filled >> slot & 1 else _POISON
 
+    @remembered(5000)
     def ages(self, slot: int) -> tuple[int, int]:
         """The places of `dropping` and of `keeping` that hold the slot's contents, as bits."""
         contents = self._contents(slot)
         return _places(self.dropping, contents), _places(self.keeping, contents)
 
+    @remembered(5000)
     def shared_with(self, other: Row) -> Row:
         """The places that hold the same in both rows, which have the same slots filled."""
         pairs = zip(self[1:], other[1:], strict=True)
@@ -141,11 +151,13 @@ class Row(NamedTuple):
         )
         return Row(self.filled, dropping, keeping)
 
+    @remembered(5000)
     def written(self, slot: int) -> Row:
         rows = ([_STALE if held == slot else held for held in row[:-1]] for row in self[1:])
         dropping, keeping = rows
         return Row(self.filled | 1 << slot, (slot, *dropping), (slot, *keeping))
 
+    @remembered(5000)
     def skipped(self, slot: int) -> Row:
         keeping = (self._contents(slot), *self.keeping[:-1])
         return Row(self.filled, (_POISON, *self.dropping[:-1]), keeping)
@@ -170,5 +182,10 @@ class Site:
 
     def visit(self, view: View) -> None:
         if view is not (first := self.view):
-            same_buffer = view.allocation is first.allocation and view.chain == first.chain
+            same_chain = view.chain == first.chain or _gists(view) == _gists(first)
+            same_buffer = view.allocation is first.allocation and same_chain
             self.varies |= not same_buffer or (view.slot is None) != (first.slot is None)
+
+
+def _gists(view: View) -> list[Hashable]:
+    return [(gist(op.form), indices) for op, indices in view.chain]

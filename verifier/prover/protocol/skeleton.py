@@ -10,12 +10,13 @@ from math import lcm
 from verifier.core.caches import remembered
 from verifier.ir.attributes import Phrase
 from verifier.ir.module import Form, Op, Value
-from verifier.ir.types import I1, ScalarType, TensorType
+from verifier.ir.types import I1, ScalarType, TensorType, shape_of
 from verifier.ops import scalars
 from verifier.ops.meanings.asynchronous import (
     Arrive,
     Await,
     AwaitPhase,
+    CreateAref,
     ExitAref,
     Issue,
     Queue,
@@ -34,6 +35,7 @@ from verifier.prover.protocol.footprints import (
     mask_of_poison,
     may_stop,
     orders_all_memory,
+    picks_slot,
     shifts_warps,
 )
 from verifier.prover.protocol.origins import Origins
@@ -101,6 +103,11 @@ def followed_operands(form: Form, obeys_tokens: bool) -> tuple[int, ...]:
     return tuple(dict.fromkeys(n for n in wanted if n is not None and n < len(types)))
 
 
+@remembered(50_000)
+def _reaches_outside(form: Form) -> bool:
+    return footprint(form) is not None or orders_all_memory(form) or may_stop(form)
+
+
 class Skeleton:
     """The part of a function that its protocol depends on.
 
@@ -117,6 +124,7 @@ class Skeleton:
         self.origins = Origins(program)
         self.needed: set[Value] = set()
         self.kept: set[Op] = set()
+        self._uses: dict[Op, list[Value]] = {}
         self._owners: dict[Value | Op, Compound] = {}
         self._compounds = [node for node in walk(program.body) if isinstance(node, Compound)]
         for node in self._compounds:
@@ -150,7 +158,7 @@ class Skeleton:
             is_captured = inner is not op and not self.products.isdisjoint(inner.operands)
             if is_captured or is_in_protocol(inner.form):
                 raise UndecidedError(op, "has a region that is not modelled")
-            if footprint(inner.form) or orders_all_memory(inner.form) or may_stop(inner.form):
+            if _reaches_outside(inner.form):
                 self.with_accesses.add(op)
 
     def _pending_products(self) -> set[Value]:
@@ -192,6 +200,11 @@ class Skeleton:
 
     def uses(self, op: Op) -> list[Value]:
         """The values that a run needs, to run a step or to decide where a compound goes."""
+        if op not in self._uses:
+            self._uses[op] = self._used_by(op)
+        return self._uses[op]
+
+    def _used_by(self, op: Op) -> list[Value]:
         if op.regions and (node := self._node_of.get(op)):
             if isinstance(node, WhileLoop):
                 return node.conditions
@@ -220,21 +233,38 @@ class Skeleton:
             elif owner := self._owners.get(value):
                 self._keep(owner.op, wanted)
 
+    @cached_property
+    def stepped(self) -> set[Op]:
+        """The ops of a run. Accesses to global memory count as if they always ran."""
+        ops, has_skew = (step.op for step in self.program.steps), self.has_skew
+        seen = (
+            op
+            for op in ops
+            if _reaches_outside(op.form) or (has_skew and exchanges_between_warps(op.form))
+        )
+        return {*self.kept, *self.with_accesses, *seen}
+
     def pruned(self, nodes: Iterable[Node]) -> list[Node]:
-        """The nodes that a run needs. Accesses to global memory count as if they always ran."""
+        """The nodes that a run needs."""
         kept: list[Node] = []
         for node in nodes:
             if isinstance(node, Step):
-                form = node.op.form
-                is_access = footprint(form) is not None or orders_all_memory(form)
-                is_access |= node.op in self.with_accesses or may_stop(form)
-                is_access |= self.has_skew and exchanges_between_warps(form)
-                kept += [node] * (node.op in self.kept or is_access)
+                kept += [node] * (node.op in self.stepped)
             elif isinstance(node, Partitions) or not self.kept.isdisjoint(node.ops):
                 kept.append(replace(node, blocks=[self.pruned(block) for block in node.blocks]))
             else:
                 kept += [inner for block in node.blocks for inner in self.pruned(block)]
         return kept
+
+    def slots(self, buffer: Value) -> int:
+        """How many slots an allocation has."""
+        return (*shape_of(buffer.type), 1)[0] if self.origins.root(buffer) in self._rings else 1
+
+    @cached_property
+    def _rings(self) -> set[Value]:
+        ops = (op for op in self.kept if op.operands)
+        cut = (op for op in ops if picks_slot(op.form) or isinstance(op.form.meaning, CreateAref))
+        return {self.origins.root(op.operands[0]) for op in cut}
 
     def constant(self, value: Value) -> int | None:
         """The value, if it is an integer constant or a cast of one."""
@@ -275,6 +305,11 @@ class Skeleton:
                 found[value] = modulus
                 wanted += self._operands_modulo(value, modulus)
         return found
+
+    @property
+    def divides(self) -> bool:
+        """Whether a slot or a parity comes from a division."""
+        return any(modulus > 1 for modulus in self.moduli.values())
 
     def _operands_modulo(self, value: Value, modulus: int) -> list[tuple[Value, int]]:
         op, sources = self.program.definitions.get(value), self.program.sources.get(value, [])

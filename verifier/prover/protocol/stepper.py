@@ -61,7 +61,7 @@ class State:
         """Lets each pass that can, in the order in which its warp group came to them."""
         left: list[Waiter] = []
         for waiter in self.waiters:
-            is_next = all(other.actor.agent != waiter.actor.agent for other in left)
+            is_next = not left or all(other.actor.agent != waiter.actor.agent for other in left)
             if is_next and self.machine.can_pass(waiter.barrier, waiter.parity):
                 self.machine.pass_barrier(waiter.actor, waiter.barrier)
             else:
@@ -99,6 +99,7 @@ class Stepper:
         self.has_compared = False
         self.barrier_buffers: set[Value] = set()
         self.awaits_pipeliner = self.counts_masked_copy = False
+        self._is_cluster = module.attributes.get("ttg.num-ctas", 1) != 1
         self._made: dict[Hashable, Any] = {}
 
     def start(self) -> State:
@@ -145,14 +146,19 @@ class Stepper:
     def is_on(self, state: State, op: Op, predicate: int | None) -> bool:
         if predicate is None:
             return True
-        self.note_poison(state, op, [op.operands[predicate]])
-        is_on = self.is_true(state, value := op.operands[predicate])
+        if (known := state.values.get(value := op.operands[predicate])) in (0, 1):
+            self.has_compared |= known in self.sums
+            return bool(known)
+        self.note_poison(state, op, [value])
+        is_on = self.is_true(state, value)
         # TDM gets the number itself, as the first word of its descriptor.
         if not (self.skeleton.is_bit(value) or self.number(state, value) in (0, 1)):
             self.obstacle = op, "has a predicate that may be neither 0 nor 1"
         return is_on
 
     def known(self, state: State, op: Op, operand: int) -> int:
+        if isinstance(number := state.values.get(op.operands[operand]), int):
+            return number
         self.note_poison(state, op, [op.operands[operand]])
         low, high = state.facts.range_of(self.number(state, op.operands[operand]))
         if low != high:
@@ -166,7 +172,7 @@ class Stepper:
         return view
 
     def barrier(self, state: State, op: Op, operand: int) -> Extent:
-        if self.module.attributes.get("ttg.num-ctas", 1) != 1:
+        if self._is_cluster:
             raise UndecidedError(op, "uses a barrier in a cluster, which is not modelled")
         if not (view := self.view(state, op, operand)).is_exact:
             raise UndecidedError(op, "takes a barrier whose place in its buffer is not known")
@@ -175,8 +181,8 @@ class Stepper:
 
     def visit(self, state: State, step: Step, operand: int) -> tuple[View, Site]:
         view = self.view(state, step.op, operand)
-        site = self.sites.get((step.op, operand)) or Site(view)
-        self.sites[step.op, operand] = site
+        if (site := self.sites.get(name := (step.op, operand))) is None:
+            site = self.sites[name] = Site(view)
         site.visit(view)
         return view, site
 
@@ -196,12 +202,12 @@ class Product(NamedTuple):
     issuer: Actor
 
 
-_Handler = Callable[[Stepper, State, Step, Any], None]
-STEPS: dict[type, _Handler] = {}
+Handler = Callable[[Stepper, State, Step, Any], None]
+STEPS: dict[type, Handler] = {}
 
 
-def runs(*kinds: type) -> Callable[[_Handler], _Handler]:
-    def register(handler: _Handler) -> _Handler:
+def runs(*kinds: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
         STEPS.update(dict.fromkeys(kinds, handler))
         return handler
 

@@ -36,6 +36,7 @@ from verifier.prover.protocol.footprints import (
     only_orders,
     picks_slot,
 )
+from verifier.prover.protocol.merging import merged
 from verifier.prover.protocol.poison import unseen_poison
 from verifier.prover.protocol.program import (
     Choice,
@@ -159,7 +160,8 @@ def _check_nothing_is_lost(node: Node) -> None:
 class _Rewriter:
     def __init__(self, module: Module, sound: Sound, keeps_lanes: bool) -> None:
         skeleton = sound.skeleton
-        self._function, self._body = skeleton.program.function, sound.body
+        self._function = skeleton.program.function
+        self._body = merged(skeleton.program.body, sound.delays)
         self._module = module
         self._sites = {at: x for at, x in sound.sites.items() if keeps_lanes or at[1] != UNDER}
         self._unsure = unseen_poison(skeleton)

@@ -12,17 +12,27 @@ from verifier.ops.meanings.on_tensors import MatrixProduct, Select
 from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import footprint
 from verifier.prover.protocol.program import Step
-from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, STEPS, State, Stepper
+from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, STEPS, Handler, State, Stepper
 from verifier.prover.protocol.steps import buffers, scalars, skew, waits
 from verifier.prover.protocol.violations import Fault, Violation
 
-__all__ = ["buffers", "is_harmless", "run", "scalars", "skew", "waits"]
+__all__ = ["buffers", "handler", "is_harmless", "run", "scalars", "skew", "waits"]
 
 
 def run(stepper: Stepper, state: State, step: Step) -> None:
-    meaning, products = step.op.form.meaning, stepper.skeleton.products
+    handler(stepper, step)(stepper, state, step, step.op.form.meaning)
+
+
+def handler(stepper: Stepper, step: Step) -> Handler:
+    """The function that runs the step, given its meaning."""
+    products = stepper.skeleton.products
     if products and not products.isdisjoint(step.op.operands):
-        _use_products(stepper, state, step)
+        return _on_products
+    return STEPS.get(type(step.op.form.meaning), buffers.any_other)
+
+
+def _on_products(stepper: Stepper, state: State, step: Step, meaning: object) -> None:
+    _use_products(stepper, state, step)
     STEPS.get(type(meaning), buffers.any_other)(stepper, state, step, meaning)
 
 

@@ -7,8 +7,8 @@ from itertools import filterfalse
 from verifier.encodings.errors import NoLayoutError
 from verifier.encodings.gf2 import Span
 from verifier.encodings.lookup import layout_of
-from verifier.ir.module import Op, Value
-from verifier.ir.types import contents_of, shape_of
+from verifier.ir.module import Op
+from verifier.ir.types import contents_of
 from verifier.ops.meanings import asynchronous, on_memory, on_tensors
 from verifier.ops.meanings.asynchronous import Issue, Queue, work_of
 from verifier.ops.meanings.on_tensors import MatrixProduct
@@ -16,6 +16,7 @@ from verifier.ops.spec import Effect
 from verifier.prover.protocol.footprints import (
     Footprint,
     footprint,
+    gist,
     is_in_protocol,
     leaves_lanes,
     mask_of_poison,
@@ -54,7 +55,7 @@ def _allocate(run: Stepper, state: State, step: Step, allocate: on_memory.Alloca
     """An allocation that runs again has the same memory."""
     buffer = step.op.results[0]
     view = state.values[buffer] = run.made(buffer, lambda: View.of(buffer))
-    state.rows[buffer] = Row.empty(run.made(("slots", buffer), lambda: _slots(run, buffer)))
+    state.rows[buffer] = Row.empty(run.skeleton.slots(buffer))
     if allocate.value is not None:
         run.touched = [(view, True)]
         state.machine.access(run.actor(step), (), (view.extent,))
@@ -67,17 +68,6 @@ def is_provisional(violation: Violation) -> bool:
     """Whether the earlier op is an MMA whose wait the pipeliner is still to add."""
     meaning = violation.earlier.op.form.meaning if violation.earlier else None
     return isinstance(meaning, Issue) and meaning.awaits_pipeliner
-
-
-def _slots(run: Stepper, buffer: Value) -> int:
-    origins = run.skeleton.origins
-    is_ring = any(
-        isinstance(op.form.meaning, asynchronous.CreateAref)
-        or (isinstance(op.form.meaning, on_memory.Slice) and op.form.meaning.indices)
-        for op in run.skeleton.kept
-        if op.operands and origins.root(op.operands[0]) is origins.root(buffer)
-    )
-    return (*shape_of(buffer.type), 1)[0] if is_ring else 1
 
 
 @runs(on_memory.Free)
@@ -100,7 +90,7 @@ def _view(run: Stepper, state: State, step: Step, meaning: object) -> None:
         return forget_results(run, state, op)
     operands = meaning.indices if isinstance(meaning, on_memory.Slice) else ()
     indices = tuple([run.known(state, op, index) for index in operands])
-    view = run.made((source, op.form, indices), lambda: source.through(op, indices))
+    view = run.made((source, gist(op.form), indices), lambda: source.through(op, indices))
     state.values[op.results[0]] = view
     return None
 
