@@ -11,8 +11,10 @@ from protocol_programs import (
     TILE,
     copy_ring,
     kernel,
+    log,
     specialised,
 )
+from scheduled_rewrites import forked, module
 
 from verifier import api
 
@@ -209,6 +211,57 @@ def test_a_barrier_may_not_end_while_another_partition_uses_it(use, end, is_join
     }} : ({BARRIER}) -> ()
 {ending * is_joined}"""
     assert (outcome(kernel(body).replace("%total", "%zero")) == "sound") is is_joined
+
+
+_OTHER = "tensor<32x32xf32, #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [1, 4], order = [0, 1]}>>"
+_END = f"ttng.inval_barrier %first : {BARRIER}\nttg.local_dealloc %first : {BARRIER}"
+_COVER = f"ttng.wait_barrier %last, %c0 : {BARRIER}"
+_SUM = f"%twice = arith.addf %zero, %zero : {TILE}"
+REUSES = {
+    "scratch": f"%turned = ttg.convert_layout %zero : {TILE} -> {_OTHER}",
+    "a buffer": f"%new = ttg.local_alloc %zero : ({TILE}) -> {SLOT}",
+    "a barrier": f"%new = ttg.local_alloc : () -> {BARRIER}\nttng.init_barrier %new, 1 : {BARRIER}",
+}
+
+
+def committing_twice(*lines):
+    """A wait on %last also covers the commit to %first."""
+    start = (
+        f"%{name} = ttg.local_alloc : () -> {BARRIER}\nttng.init_barrier %{name}, 1 : {BARRIER}\n"
+        f"ttng.tc_gen5_commit %{name} : {BARRIER}"
+        for name in ("first", "last")
+    )
+    return kernel("\n".join((*start, *lines)), "cuda:100").replace("%total", "%zero")
+
+
+@pytest.mark.parametrize("reuse", REUSES.values(), ids=REUSES)
+def test_a_commit_to_an_invalidated_barrier_is_awaited_before_its_bytes_are_reused(reuse):
+    assert outcome(committing_twice(_COVER, _END, reuse)) == "sound"
+    assert outcome(committing_twice(_END, _SUM, _COVER, reuse)) == "sound"
+    assert outcome(committing_twice(_END, reuse, _COVER)) == "open"
+
+
+def test_a_wait_that_passes_at_once_covers_no_commit_to_an_invalidated_barrier():
+    idle = _COVER.replace("%c0", "%c0, %false")
+    lines = "%false = arith.constant false", _END, idle, REUSES["scratch"], _COVER
+    assert outcome(committing_twice(*lines)) == "open"
+
+
+@pytest.mark.parametrize(("moved", "verdict"), [(_SUM, "proved"), (REUSES["scratch"], "partial")])
+def test_a_pass_answers_for_what_it_moves_above_the_wait_for_such_a_commit(
+    verify_text, moved, verdict
+):
+    before, after = committing_twice(_END, _COVER, moved), committing_twice(_END, moved, _COVER)
+    assert verify_text(log("canonicalize", before, after))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("is_joined", [True, False])
+def test_a_barrier_may_not_end_before_the_arrival_that_completes_its_phase(is_joined):
+    ending = f"ttng.inval_barrier %b : {BARRIER}"
+    inside = "" if is_joined else ending.replace("%b", "%b.p")
+    start = f"%b = ttg.local_alloc : () -> {BARRIER}\nttng.init_barrier %b, 1 : {BARRIER}"
+    fork = forked(f"{ARRIVE} : {BARRIER}", inside, [("%b", BARRIER)])
+    assert outcome(module(start, fork, ending * is_joined)) == ("sound" if is_joined else "open")
 
 
 UNDECIDED = copy_ring(2, 2, 2).replace("arith.addf %sum, %tile", "arith.addf %sum, %sum")

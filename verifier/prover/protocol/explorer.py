@@ -224,6 +224,7 @@ class Explorer:
         )
         must_have_passed = has_effect and not isinstance(meaning, AwaitPhase)
         orders_all = orders_all_memory(form) or step.op in self._skeleton.with_accesses
+        ends = self._skeleton.deadlines.get(step.op, ())
 
         def run_step(state: State) -> None:
             machine = state.machine
@@ -240,6 +241,10 @@ class Explorer:
                 machine.access(actor, (), [Extent(GLOBAL)])
             if state.waiters and has_effect:
                 state.release_waiters()
+            for end in ends:
+                machine.check_all_arrived(
+                    Actor(step.agent, end), state.values[end.operands[0]].extent
+                )
             if machine.violations:
                 self._judge(state)
 

@@ -74,6 +74,7 @@ class Fingerprint:
             (op in skeleton.kept, op in skeleton.with_accesses),
             tuple([self._value(x) if x in used else None for x in op.operands]),
             self._values(op.results),
+            tuple(map(self._number, skeleton.deadlines.get(op, ()))),
             self._sources(op.results),
             None if address is None else self._origin(op.operands[address]),
             self._aref(op) if isinstance(op.form.meaning, AREF_MEANINGS) else None,

@@ -285,6 +285,12 @@ class Protocol:
         self._known.pop((name, "open"), None)
         self._known.pop((name, "complete"), None)
 
+    def check_all_arrived(self, actor: Actor, name: Hashable) -> None:
+        """The actor, which has invalidated the barrier, must know its phases complete by now."""
+        phases = self._phase(name, 0) | self._phase(name, 1)
+        if phases & self._live & ~self._known.get(actor.agent, 0):
+            self._report(Fault.ENDS_BARRIER, actor)
+
     def may_yet_arrive(self, agent: Agent, allocation: Hashable) -> bool:
         """Whether a barrier in the allocation has an arrival that the agent does not know of."""
         unknown = self._live & ~self._known.get(agent, 0)

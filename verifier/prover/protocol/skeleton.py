@@ -18,6 +18,7 @@ from verifier.ops.meanings.asynchronous import (
     AwaitPhase,
     CreateAref,
     ExitAref,
+    InvalidateBarrier,
     Issue,
     Queue,
     ViewAref,
@@ -38,6 +39,7 @@ from verifier.prover.protocol.footprints import (
     picks_slot,
     shifts_warps,
 )
+from verifier.prover.protocol.invalidations import timely_waits
 from verifier.prover.protocol.origins import Origins
 from verifier.prover.protocol.program import (
     Choice,
@@ -255,6 +257,16 @@ class Skeleton:
             else:
                 kept += [inner for block in node.blocks for inner in self.pruned(block)]
         return kept
+
+    @cached_property
+    def deadlines(self) -> dict[Op, list[Op]]:
+        """For an op, the invalidations whose last arrivals must be known once it has run."""
+        found: dict[Op, list[Op]] = {}
+        if any(isinstance(op.form.meaning, InvalidateBarrier) for op in self.kept):
+            owners = self.program.function, *(node.op for node in self._compounds)
+            for end, waits in timely_waits(owners).items():
+                found.setdefault((end, *waits)[-1], []).append(end)
+        return found
 
     def slots(self, buffer: Value) -> int:
         """How many slots an allocation has."""

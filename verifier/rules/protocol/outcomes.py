@@ -3,12 +3,13 @@
 Most passes leave the asynchronous ops as they are. Such a pass is proved only if it keeps what they
 do, so its output is explored only when that proof fails. Nor does any pass whose values are proved
 answer for a doubt: the proof either matches each wait, or has shown both sides sound. The exception
-is a pass that changes the function's `exposure`, which no such proof sees.
+is a pass that changes the function's `exposure`, or parts an invalidation from its `timely_waits`:
+no such proof sees either.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -18,10 +19,11 @@ from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import MemDescType
 from verifier.ops.functions import called_functions, parameters_of
-from verifier.ops.meanings.asynchronous import Issue
+from verifier.ops.meanings.asynchronous import InvalidateBarrier, Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
 from verifier.prover.protocol.footprints import only_orders
+from verifier.prover.protocol.invalidations import timely_waits
 from verifier.rules.notes import notes
 from verifier.rules.protocol.exposure import Exposure, exposure_of
 from verifier.rules.protocol.finding import RULE, finding_of
@@ -33,10 +35,14 @@ _STEPS_AFTER_A_VIOLATION, _STEPS_OTHERWISE = 60_000, 6_000
 
 
 class _Outcome(NamedTuple):
-    """With no `doubt` the protocol is sound. It was found in this module if it `is_own`."""
+    """With no `doubt` the protocol is sound. It was found in this module if it `is_own`.
+
+    `timely` pairs each invalidation with its timely waits, by their places in the outline.
+    """
 
     outline: list[str]
     exposure: Exposure
+    timely: set[tuple[int, int]]
     doubt: Doubt | None
     is_refuted: bool
     is_own: bool = True
@@ -56,13 +62,17 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         exposure = exposure_of(module, function, ops, steps) if steps else Exposure()
         is_same = was is not None and was.outline == outline
         is_exposed = not exposure <= (was.exposure if was and is_same else Exposure())
+        timely = _timely_pairs(ops, steps)
+        is_exposed |= bool(was and is_same and not was.timely <= timely)
         if was and (was.is_refuted or (is_same and is_compared and not is_exposed)):
-            outcomes[name] = was._replace(outline=outline, exposure=exposure, is_own=False)
+            outcomes[name] = was._replace(
+                outline=outline, exposure=exposure, timely=timely, is_own=False
+            )
         elif outline and context.standalone and _is_fragment(module, name):
             context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
-            outcomes[name] = _Outcome(outline, exposure, doubt, finding is not None)
+            outcomes[name] = _Outcome(outline, exposure, timely, doubt, finding is not None)
             if finding:
                 yield finding
             elif doubt is None:
@@ -84,10 +94,20 @@ def check_unproved(module: Module) -> Finding | None:
     for name, outcome in outcomes.items():
         if not outcome.is_own and not outcome.is_refuted:
             doubt, finding = _decide(module, module.functions[name])
-            outcomes[name] = _Outcome(outcome.outline, outcome.exposure, doubt, finding is not None)
+            outcomes[name] = outcome._replace(
+                doubt=doubt, is_refuted=finding is not None, is_own=True
+            )
             if finding:
                 return finding
     return None
+
+
+def _timely_pairs(ops: Sequence[Op], steps: Collection[Op]) -> set[tuple[int, int]]:
+    if not any(isinstance(op.form.meaning, InvalidateBarrier) for op in steps):
+        return set()
+    places = {op: place for place, op in enumerate(steps)}
+    found = timely_waits(op for op in ops if op.regions)
+    return {(places[end], places[wait]) for end, waits in found.items() for wait in waits}
 
 
 def _is_fragment(module: Module, name: str) -> bool:
