@@ -13,13 +13,13 @@ from verifier.prover.tactics.congruence import classes
 from verifier.prover.tactics.hazards import Cover
 from verifier.prover.tactics.search import OutOfFuelError, Search
 
-_TOO_MANY_WAYS = "the two sides differ in too many ways to search"
+TOO_MANY_WAYS = "the two sides differ in too many ways to search"
 
 
 class Gap(NamedTuple):
     """Two outputs that were not matched, or a hazard of the after alone."""
 
-    doubt: str = _TOO_MANY_WAYS
+    doubt: str = TOO_MANY_WAYS
     old: Term | None = None
     new: Term | None = None
 
@@ -44,4 +44,4 @@ def goals(
             gap = Gap(hazard.risk.value, None, hazard.term)
             yield harmless(hazard) or gap
     except OutOfFuelError:
-        yield gap._replace(doubt=_TOO_MANY_WAYS) if gap.old else gap
+        yield gap._replace(doubt=TOO_MANY_WAYS) if gap.old else gap

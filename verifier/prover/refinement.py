@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Trusted
-from verifier.core.solver import Solver
+from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.prover import orders
-from verifier.prover.coverage import Gap, goals
+from verifier.prover.coverage import TOO_MANY_WAYS, Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.interfaces import entry_points, paired_modules
 from verifier.prover.kernel.logic import Kernel
@@ -39,6 +39,12 @@ from verifier.prover.tactics.rewriting import (
 from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
+_FUEL_FOR_DEAD_CODE = 3_000
+_NO_LIKE = "no op of the before has the same effect"
+_VACUOUS = {
+    Answer.HOLDS: "its assumptions cannot all hold, so a proof would be vacuous",
+    Answer.GAVE_UP: "the solver reached its limit before it found an input that keeps its assumes",
+}
 
 
 class Rules(NamedTuple):
@@ -135,6 +141,10 @@ class Prover:
             )
         size = len(before.ops) + len(after.ops)
         fuel = 40_000 + 100 * size if rules.thorough else 30_000 + 60 * size
+        # An opaque op matches only its like, so a new one is right only if it never runs.
+        unlike = (op for head, op in new.unmodelled.items() if head not in old.unmodelled)
+        if stranger := None if rules.thorough else next(unlike, None):
+            fuel = _FUEL_FOR_DEAD_CODE
         kernel = Kernel(
             self._readings.terms, old.behaviour, new.behaviour, rules.granted, rules.exact_offsets
         )
@@ -155,13 +165,15 @@ class Prover:
         theorems = []
         with closing(Search(kernel, rules.solver, old.hazards, tactics, fuel)) as search:
             if (promises := tuple(search.queries.promises)) not in self._consistent:
-                if search.queries.promises_contradict():
-                    vacuous = "its assumptions cannot all hold, so a proof would be vacuous"
+                if vacuous := _VACUOUS.get(search.queries.promises_contradict()):
                     return Attempt(doubt=vacuous, stop=Stop(None, function))
                 self._consistent.add(promises)
             for goal in goals(search, new):
                 if isinstance(goal, Gap):
-                    return _failure(search, goal, Sites(old, before), Sites(new, after))
+                    failure = _failure(search, goal, Sites(old, before), Sites(new, after))
+                    if stranger and goal.doubt == TOO_MANY_WAYS:
+                        return failure._replace(doubt=_NO_LIKE, stop=Stop(stranger))
+                    return failure
                 theorems.append(goal)
         proof = kernel.conclude(theorems)
         return Attempt((*assumed, *[(each, "") for each in proof.assumed]), proofs=(proof,))

@@ -62,6 +62,7 @@ class Execution(NamedTuple):
     values: dict[Value, Term]
     sites: dict[Term, Op]
     inexact: frozenset[Term]
+    unmodelled: dict[heads.Head, Op]
 
     def with_hazards(self, hazards: list[Hazard]) -> Execution:
         behaviour = self.behaviour._replace(conditions=[hazard.term for hazard in hazards])
@@ -128,9 +129,9 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     behaviour = Behaviour(
         observed, [hazard.term for hazard in hazards], list(run.counts), run.terms, run.most_trips
     )
-    inexact = frozenset(run.inexact)
+    inexact, is_private = frozenset(run.inexact), bool(run.private)
     return Execution(
-        behaviour, arguments, hazards, bool(run.private), run.values, run.sites, inexact
+        behaviour, arguments, hazards, is_private, run.values, run.sites, inexact, run.unmodelled
     )
 
 

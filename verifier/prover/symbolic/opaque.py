@@ -135,6 +135,8 @@ def opaque_step(form: Form) -> Step:
             event = run.opaque((key, tuple([value.type for value in typed])), args)
         else:
             event = run.terms.make(head, tuple(args), 0)
+        if may_fault or written:
+            run.unmodelled.setdefault(event.head, op)
         if may_fault:
             run.require(run.permitted("runs", event), risk=Risk.FAULT)
         if ALIVE in cells:

@@ -123,6 +123,7 @@ class Run:
     unfolded:    if not None, all such terms but these are folded, as the compiler folds them
     counts:      the trips of each counted loop
     most_trips:  the largest count that is a constant
+    unmodelled:  the opaque ops that may write or fault, by their heads
     sites:       the op that gave each state of memory and each hazard; `op` is the one that runs
     """
 
@@ -150,6 +151,7 @@ class Run:
         self.most_trips = 0
         self.calls: list[Op] = []
         self.written: dict[Op, dict[Cell, None]] = {}
+        self.unmodelled: dict[heads.Head, Op] = {}
         self.sites: dict[Term, Op] = {}
         self.op = module.root
         self.step_of: Callable[[Form], Step] = step_of

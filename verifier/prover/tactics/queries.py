@@ -134,12 +134,13 @@ class Queries:
         """That the facts on loop bounds cannot all hold."""
         return self.shown(FALSE, facts)
 
-    def promises_contradict(self) -> bool:
+    def promises_contradict(self) -> Answer:
         """Whether no input keeps the before's promises, so that any proof would be vacuous."""
         promises, samples = frozenset(self.promises), self._search.samples
-        if not promises or any(map(samples.allows, samples.every)):
-            return False
-        return isinstance(self._solving.solved(TRUE, FALSE, promises, (), Theory.BITS), Refines)
+        if not promises or has_easy_counterexample(samples, TRUE, FALSE, promises, ()):
+            return Answer.FAILS
+        found = self._solving.solved(TRUE, FALSE, promises, (), Theory.BITS)
+        return Answer.HOLDS if isinstance(found, Refines) else found.answer
 
     def solved(self, a: Term, b: Term, facts: Facts) -> Refines | None:
         if self._search.samples.tell_apart(a, b, facts, self._search.hints):
