@@ -140,6 +140,13 @@ def test_a_library_that_ends_the_process_leaves_a_report(corpus, call):
     assert shell(f"layoutcheck reduce {needs_numpy} -o bug").returncode == 2
 
 
+def test_an_interrupt_that_lands_in_a_finalizer_still_ends_the_run(corpus):
+    finalizer = "class Term:\n  def __del__(self): raise KeyboardInterrupt\n"
+    shadow("numpy", f"{finalizer}Term()\nimport time\ntime.sleep(60)")
+    result = shell(f"layoutcheck verify -f json {corpus}/logs/sum_of_peaks.log.gz")
+    assert (result.returncode, rules_in(result.stdout), result.stderr) == (130, ["interrupted"], "")
+
+
 @pytest.mark.parametrize("megabytes", range(40, 200, 30))
 def test_too_little_memory_is_no_refutation(corpus, megabytes):
     sides = (f"--{s} {corpus}/bugs/sum-of-maxima-bad.{s}.ttgir" for s in ("before", "after"))

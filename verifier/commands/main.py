@@ -39,6 +39,7 @@ def _prepare() -> None:
     guard_native_exits()
     # A CI runner cancels a job with SIGTERM, which should leave a report as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _repeat_lost_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Replays are small, and idle threads spin and take address space. This does not change
@@ -46,6 +47,17 @@ def _prepare() -> None:
     os.putenv("OPENBLAS_NUM_THREADS", os.environ.get("OPENBLAS_NUM_THREADS", "1"))
     gc.set_threshold(200_000, 20, 20)  # snapshots hold no cycles, and are freed without it
     atexit.register(gc.freeze)  # or a last collection walks every cache, only to end the process
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a finalizer, and Z3 runs one for every term."""
+    if lost.exc_type is KeyboardInterrupt:
+        import signal
+        import threading
+
+        threading.Timer(0.01, os.kill, (os.getpid(), signal.SIGTERM)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _fill_closed_streams() -> None:
