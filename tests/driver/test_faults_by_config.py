@@ -57,7 +57,7 @@ def test_json_keeps_every_finding_and_says_which_are_one_fault(verify, folder):
     assert [blocks(p) for p in ("yes", "no", "undecided")] == [["128", "32"], ["64"], ["16"]]
     files = [report["findings"][n]["file"] for n in fault["findings"]]
     assert files == [str(folder / "0.log"), str(folder / "1.log")]
-    assert "(3 distinct faults)" in report["summary"]
+    assert "(3 distinct findings)" in report["summary"]
 
 
 def test_a_config_that_the_baseline_accepts_still_has_the_fault(

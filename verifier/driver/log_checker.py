@@ -12,6 +12,7 @@ from verifier.core.findings import Finding, Report, Values, Verdict
 from verifier.driver.across_boundaries import across_restart, across_stage_end
 from verifier.driver.checkpoints import Checkpoints
 from verifier.driver.endings import check_ending
+from verifier.driver.log_scope import steps_in_scope, upcoming_roles
 from verifier.driver.options import Options
 from verifier.driver.problems.inputs import (
     input_missing,
@@ -28,23 +29,17 @@ from verifier.grammar.logs.boundaries import restarts, stage_starts
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.marks import OVERRIDE
 from verifier.grammar.logs.sections import Section
-from verifier.grammar.logs.snapshots import LogStep, snapshots, steps
+from verifier.grammar.logs.snapshots import LogStep, snapshots
 from verifier.grammar.modules import essence
 from verifier.ir.module import Module
-from verifier.rules.comparison import VALUE_RULE, Comparison
-from verifier.rules.shared_memory.rule import PROXY, RACE
-from verifier.targets import NO_ROLE, TARGETS, Role, roles_of
+from verifier.rules.comparison import Comparison
+from verifier.targets import Role, roles_of
 
 if TYPE_CHECKING:
     from verifier.driver.callees import Callees
     from verifier.driver.results.reuse import KeptCompile
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
-_CHECKS_OF_FENCES = {
-    Role.INSERTS_BARRIERS | Role.INSERTS_TENSOR_WAITS: (RACE,),
-    Role.INSERTS_PROXY_FENCES: (PROXY,),
-    Role.LOWERING: (VALUE_RULE, "lowering-race"),
-}
 _PASS_FAILED = "it failed, and left unfinished IR"
 
 
@@ -73,8 +68,8 @@ class LogChecker:
     def check(self, kept: KeptCompile | None) -> bool:
         """False if a later pass was counted on in vain. The check must then start again."""
         unread = Report(pass_names={s.name for s in self._compile.sections if s.name})
-        in_scope = _worth_reading(_up_to_llvm(steps(self._compile.sections)), unread)
-        self._upcoming = _upcoming_roles(in_scope, self._restarts | self.gaps, self._options)
+        in_scope = steps_in_scope(self._compile.sections, unread)
+        self._upcoming = upcoming_roles(in_scope, self._restarts | self.gaps, self._options)
         checkpoints = Checkpoints(self._recorder, in_scope, self._facts_of, kept)
         if first := checkpoints.restore():
             self._is_unchanged(in_scope[first - 1].output.source.text)
@@ -102,7 +97,7 @@ class LogChecker:
             check_ending(self._recorder)
         self._report.findings = _in_order_and_once(self._report.findings, self._compile.sections)
         cuts = self._restarts | self.gaps
-        return self._upcoming == _upcoming_roles(in_scope, cuts, self._options)
+        return self._upcoming == upcoming_roles(in_scope, cuts, self._options)
 
     def _facts_of(self, step: LogStep) -> object:
         """What the check of a step takes from the sections below it."""
@@ -263,46 +258,3 @@ def _scope(snapshot: Module) -> list[str] | None:
     Without `-mlir-print-ir-module-scope`, a function pass prints only its function.
     """
     return list(snapshot.functions) if snapshot.is_implied else None
-
-
-def _upcoming_roles(
-    in_scope: list[LogStep], cuts: set[Section], options: Options
-) -> dict[Section, Role]:
-    """For each snapshot, the roles of the later passes whose fences are checked on its module."""
-    checked = NO_ROLE
-    for role, rules in _CHECKS_OF_FENCES.items():
-        checked |= role if all(rule in options.rules for rule in rules) else NO_ROLE
-    found, later = {}, NO_ROLE
-    for step in reversed(in_scope):
-        found[step.output] = later
-        if step.output in cuts or step.output.failed or step.output.is_abridged:
-            later = NO_ROLE
-        elif step.pass_name in options.passes:
-            later |= roles_of(step.pass_name) & checked
-    return found
-
-
-def _up_to_llvm(all_steps: Iterable[LogStep]) -> list[LogStep]:
-    """The steps in scope. The last may be the lowering."""
-    in_scope: list[LogStep] = []
-    for step in all_steps:
-        if step.output.is_lowered:
-            is_lowering = in_scope or Role.LOWERING in roles_of(step.pass_name)
-            return [*in_scope, step] if is_lowering else []
-        in_scope.append(step)
-    return in_scope
-
-
-def _worth_reading(all_steps: list[LogStep], report: Report) -> list[LogStep]:
-    """All the steps; or, if a target has only one pass that is checked, that pass's two sides."""
-    for target in TARGETS:
-        name = target.only_checked_pass
-        if runs := {n for n, step in enumerate(all_steps) if step.pass_name == name}:
-            others = len(all_steps) - len(runs)
-            report.skipped[f"passes of {target.name} other than {name}"] += others
-            return [
-                step if n in runs else LogStep(step.output, None)
-                for n, step in enumerate(all_steps)
-                if n in runs or n + 1 in runs
-            ]
-    return all_steps

@@ -34,7 +34,7 @@ def _findings(report: Report) -> str:
         parts.append(f"{len(report.known):,} known to the baseline")
     where = f" in {len(report.files):,} files" if parts and len(report.files) > 1 else ""
     if report.configs and (distinct := len(faults(report))) < len(report.findings):
-        where += f" ({counted(distinct, 'distinct fault')})"
+        where += f" ({counted(distinct, 'distinct finding')})"
     return ", ".join(parts) + where
 
 
