@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from verifier.core.solver import Solver
+from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op
 from verifier.ir.types import ScalarType
 from verifier.prover.certificates.transcripts import SpaceTranscript
@@ -25,6 +25,7 @@ from verifier.prover.tactics.search import Search, deep_walks
 
 _MOST_GAPS = 4
 _VACUOUS = "the before is undefined on every input, so nothing can be said of the after"
+_MAYBE_VACUOUS = "the solver reached its limit before it found an input that defines the before"
 
 
 class Failure(NamedTuple):
@@ -87,9 +88,11 @@ class MemrefAttempt:
         search.refuel(fuel)
         if gaps and isinstance(inputs := elements.any_input(), Doubt):
             self.failures = self._failures(gaps[0], elements, inputs)
-        elif gaps or (kernel.axioms and self._is_never_defined(elements)):
+        elif gaps:
             raise NotModelledError(_VACUOUS, self.before.function)
         else:
+            if kernel.axioms:
+                self._require_some_input(elements)
             self.proof = kernel.conclude(theorems)
 
     def in_first_iterations(self) -> list[Term]:
@@ -102,8 +105,12 @@ class MemrefAttempt:
                 found.append(self.space.agrees(term.args[0], term))
         return found
 
-    def _is_never_defined(self, elements: Elements) -> bool:
-        return isinstance(elements.any_input(*self.in_first_iterations()), Refines)
+    def _require_some_input(self, elements: Elements) -> None:
+        inputs = elements.any_input(*self.in_first_iterations())
+        if isinstance(inputs, Refines):
+            raise NotModelledError(_VACUOUS, self.before.function)
+        if inputs.outcome.answer is not Answer.FAILS:
+            raise NotModelledError(_MAYBE_VACUOUS, self.before.function)
 
     def _failures(self, first: Gap, elements: Elements, inputs: Doubt) -> list[Failure]:
         sites = self.old.sites | self._new.sites

@@ -68,10 +68,10 @@ def written_view(op: Op) -> Value | None:
     return target if isinstance(op.form.operand_types[1], MemRefType) else None
 
 
-def other_readers(function: Op, reader: Op, allocs: Mapping[Value, Value]) -> int:
-    """How many other ops read the reader's alloc.
+def other_readers(function: Op, reader: Op, allocs: Mapping[Value, Value]) -> tuple[int, int]:
+    """How many other ops take a tensor of the reader's alloc, and how many read it otherwise.
 
-    Its own next run counts as one, in a loop that neither allocates nor writes the buffer.
+    Its own next run takes one, in a loop that neither allocates nor writes the buffer.
     """
     alloc, ops = allocs[reader.operands[0]], list(function.walk())
     reads = (op for op in ops if isinstance(op.form.meaning, Copy | Get | Snapshot))
@@ -79,4 +79,6 @@ def other_readers(function: Op, reader: Op, allocs: Mapping[Value, Value]) -> in
     writes.update(op for op in ops if alloc in op.results)
     loops = (set(op.walk()) for op in ops if isinstance(op.form.meaning, For | While))
     repeats = any(reader in loop and writes.isdisjoint(loop) for loop in loops)
-    return repeats + sum(op is not reader and allocs.get(op.operands[0]) is alloc for op in reads)
+    others = [op for op in reads if op is not reader and allocs.get(op.operands[0]) is alloc]
+    tensors = sum(isinstance(op.form.meaning, Snapshot) for op in others)
+    return repeats + tensors, len(others) - tensors

@@ -7,16 +7,19 @@ The cell `LOCAL` holds the last op that may have freed a buffer, which ends what
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from verifier.ir.attributes import spell
 from verifier.ir.module import Block, Module, Op, Value
-from verifier.ir.types import I1, UNPRINTED, MemRefType, TensorType, Type
+from verifier.ir.types import I1, UNPRINTED, MemRefType, ScalarType, TensorType, Type
 from verifier.ops.attributes import unread
-from verifier.ops.meanings.control_flow import Assume, Call, For, Yield
-from verifier.ops.meanings.on_memrefs import Alloc
-from verifier.ops.meanings.on_tensors import Constant
+from verifier.ops.functions import called_functions
+from verifier.ops.meanings.control_flow import Assume, Call, For, If, Yield
+from verifier.ops.meanings.on_memrefs import Alloc, OnBox, Reinterpret, Snapshot
+from verifier.ops.meanings.on_tensors import Constant, Map
 from verifier.ops.outlines import is_pointwise, is_structured, modelled_as, outline
 from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
@@ -24,7 +27,7 @@ from verifier.prover.kernel.heads import head_of
 from verifier.prover.kernel.space import Space
 from verifier.prover.kernel.terms import TRUE, Term, poison
 from verifier.prover.symbolic import boxes
-from verifier.prover.symbolic.allocs import private_views, written_view
+from verifier.prover.symbolic.allocs import other_readers, private_views, written_view
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import (
     ALIVE,
@@ -33,6 +36,7 @@ from verifier.prover.symbolic.state import (
     Cell,
     NotModelledError,
     Run,
+    shape_of,
     step_of,
 )
 from verifier.prover.symbolic.tiles import Memref, Tile, packed, unpacked
@@ -81,6 +85,7 @@ class MemrefRun(Run):
     reads:          the view of global memory that each `Risk.FAULT` reads; `stores` are written
     copied_sizes:   the sizes of copies that are known only at run time
     reads_stale:    a buffer is written after a `to_tensor` of it
+    spreads_alias:  another tensor may share the buffer of a `to_tensor`, which `is_alias` misses
     is_approximate: an exact reading would know more
     """
 
@@ -93,7 +98,7 @@ class MemrefRun(Run):
         self.stores: list[Memref] = []
         self.loops: list[CountedLoop] = []
         self.copied_sizes: list[Term] = []
-        self.reads_stale = self.is_approximate = False
+        self.reads_stale = self.spreads_alias = self.is_approximate = False
         self._private_views: dict[Value, Memref] = {}
         self._frees = any(map(_may_free, list(function.walk())[1:]))
         self._none_freed = self.memory[LOCAL]
@@ -113,9 +118,19 @@ class MemrefRun(Run):
             return {} if op.results[0] in self.allocs else {GLOBAL: None}
         if meaning and (target := written_view(op)):
             return {self.allocs.get(target, GLOBAL): None}
+        if isinstance(meaning, Snapshot):
+            return self._written_by_snapshot(op, meaning)
+        if isinstance(meaning, OnBox) and not isinstance(meaning, Reinterpret):
+            return {ALIVE: None} if op.operands_in("strides") else {}
         if meaning or is_pointwise(op.form) or isinstance(op.form.meaning, Yield) or _assumes(op):
             return {}
         return dict.fromkeys([GLOBAL, *[ALIVE, *[LOCAL] * self._frees] * _may_stop(op)])
+
+    def _written_by_snapshot(self, op: Op, snapshot: Snapshot) -> dict[Cell, None]:
+        if (alloc := self.allocs.get(op.operands[0])) is None:
+            return {GLOBAL: None}
+        is_shared = snapshot.is_writable and any(other_readers(self.function, op, self.allocs))
+        return {alloc: None} if is_shared else {}
 
     def block(self, block: Block, arguments: Sequence[Term]) -> list[Term]:
         if not isinstance((last := block.ops[-1]).form.meaning, Yield):
@@ -127,8 +142,10 @@ class MemrefRun(Run):
             for operand, printed in zip(op.operands, op.form.operand_types, strict=True):
                 self._prepare(operand, printed)
             if is_structured(op):
-                self._written_by(op)  # a loop finds in `written` which cells it carries
+                cells = self._written_by(op)  # a loop finds in `written` which cells it carries
                 step_of(op.form)(self, op)
+                if not isinstance(op.form.meaning, If) and _passes_on_tensor(op):
+                    self._note_writes(*cells)  # the next iteration makes them again
                 if isinstance(op.form.meaning, For):
                     bounds = self.operands(op)[:3]
                     counter = self.values.get(op.regions[0][0].arguments[0], bounds[0])
@@ -144,6 +161,7 @@ class MemrefRun(Run):
         if operand not in self.values or not is_typed:
             raise NotModelledError(f"an operand of {self.op.name} is not defined with its type")
         term = self.values[operand]
+        self.spreads_alias |= operand in self.snapshots and _passes_on_tensor(self.op)
         if term.head.type is UNPRINTED and printed is not UNPRINTED:
             # The result of an op that is not known has no type until a use gives it one.
             self.values[operand] = self.terms.make(head_of(heads.Opaque, printed, "typed"), (term,))
@@ -168,6 +186,7 @@ class MemrefRun(Run):
 
     def _run_unknown(self, op: Op) -> None:
         key, inputs = outline(op)
+        self._note_writes(GLOBAL)
         for captured in inputs[len(op.operands) :]:
             self._prepare(captured, UNPRINTED)
         event = self.event(head_of(heads.Event, None, key), *(self.values[x] for x in inputs))
@@ -226,7 +245,7 @@ class MemrefRun(Run):
 
     def write(self, target: Memref, element: Term) -> None:
         space, alloc = self.space, _alloc_of(target)
-        self.reads_stale |= any(_alloc_of(view) is alloc for view in self.snapshots.values())
+        self._note_writes(alloc or GLOBAL)
         if alloc is not None:
             old = self.read(self._private_views[alloc])
             self.fill(alloc, boxes.written(space, old, target, element))
@@ -237,11 +256,20 @@ class MemrefRun(Run):
             self.event(head, target.identity, *arrays)
             self.stores.append(target)
 
+    def _note_writes(self, *cells: Cell) -> None:
+        self.reads_stale |= any((_alloc_of(x) or GLOBAL) in cells for x in self.snapshots.values())
+
     def write_off(self, view: Memref) -> None:
         """Make all of a private alloc poison."""
         assert isinstance(view.buffer, Value)
         shape = self._private_views[view.buffer].shape
         self.fill(view.buffer, Tile(shape, poison(view.element_type)))
+
+    def overwrite(self, alloc: Value) -> None:
+        """Make what a private alloc holds an unknown function of what it held."""
+        held = self.read(self._private_views[alloc])
+        left = self.opaque("overwritten", [self.memory[alloc]], shape_of(alloc))
+        self.fill(alloc, held._replace(element=self.space.element(left)))
 
     def fill(self, alloc: Value, contents: Tile) -> None:
         """Replace all that a private alloc holds."""
@@ -253,6 +281,22 @@ class MemrefRun(Run):
 def _step(run: Run, op: Op) -> None:
     assert isinstance(run, MemrefRun)
     run.step(op)
+
+
+def may_be_called(module: Module, name: str) -> bool:
+    """Whether an op of the module calls the function, or names it and so may take its address."""
+    symbol = re.compile(rf"(?<![\w$.]){re.escape(name)}(?![\w$.])")
+    forms = (form for form in module.forms if not form.spec.known)
+    texts = (spell(value) for form in forms for value in form.attributes.values())
+    return name in called_functions(module) or any(map(symbol.search, texts))
+
+
+def _passes_on_tensor(op: Op) -> bool:
+    """Whether the op may give a tensor that shares the buffer of one that it takes."""
+    if isinstance(op.form.meaning, Yield):
+        return bool(op.operands)
+    is_computed = isinstance(op.form.meaning, Map)
+    return not is_computed and any(not isinstance(x.type, ScalarType) for x in op.results)
 
 
 def _assumes(op: Op) -> bool:

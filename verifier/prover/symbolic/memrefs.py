@@ -17,7 +17,6 @@ from verifier.ir.types import (
     shape_of,
 )
 from verifier.ops.attributes import significant, unread
-from verifier.ops.functions import called_functions
 from verifier.ops.meanings.control_flow import Assume
 from verifier.ops.meanings.on_memrefs import (
     Alloc,
@@ -56,8 +55,8 @@ from verifier.prover.symbolic.boxes import ZERO, Box
 from verifier.prover.symbolic.elements import constant_of, scalar_head_of
 from verifier.prover.symbolic.functions import Execution, execution_in
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.memref_run import MemrefRun, runs
-from verifier.prover.symbolic.state import GLOBAL, NotModelledError
+from verifier.prover.symbolic.memref_run import MemrefRun, may_be_called, runs
+from verifier.prover.symbolic.state import ALIVE, GLOBAL, NotModelledError
 from verifier.prover.symbolic.tensors import can_divide
 from verifier.prover.symbolic.tiles import Memref, Tile, known, packed, unpacked
 
@@ -69,7 +68,7 @@ def execution_on_memrefs(run: MemrefRun) -> Execution:
         raise NotModelledError("only a function of one block is modelled", function)
     parameters = function.regions[0][0].arguments
     # A caller within the module may pass poison, and a view that cannot all be read.
-    is_called = function.form.attributes["sym_name"] in called_functions(run.module)
+    is_called = may_be_called(run.module, function.form.attributes["sym_name"])
     if is_called:
         run.memory[GLOBAL] = run.terms.make(head_of(heads.Opaque, None, "caller's memory"), ())
     arguments = [_argument(run, n, each.type, is_called) for n, each in enumerate(parameters)]
@@ -204,6 +203,8 @@ def _box(operands: list[Any], meaning: OnBox) -> Box:
 def _part(run: MemrefRun, op: Op, box: Box, whole: Tile | Memref) -> Memref:
     are_forward = [run.space.compute("slt", ZERO, stride) for stride in box.strides]
     run.require(*are_forward, risk=Risk.BACKWARD)
+    # The model is wrong past a backward stride, so no later hazard may rule that stride out.
+    run.memory[ALIVE] = run.terms.within(run.memory[ALIVE], run.space.all_of(are_forward))
     run.require(boxes.fits(run.space, box, whole.shape))
     may_escape = isinstance(whole, Memref) and isinstance(whole.buffer, Term)
     if isinstance(whole, Tile):
@@ -269,17 +270,24 @@ def _snapshot(
 ) -> list[Tile | Memref]:
     (view,) = operands
     run.snapshots[op.results[0]] = view
+    tensor, alloc = run.read(view), view.buffer
     # The flags are promises. Unless they are plainly kept, the before must make them too.
-    is_private = isinstance(view.buffer, Value)
+    is_private = isinstance(alloc, Value)
     others = other_readers(run.function, op, run.allocs) if is_private else None
+    is_alone = others is not None and not any(others)
     about = () if is_private else (run.values[op.operands[0]],)
-    promises = [("restrict", snapshot.is_restrict)] * (others != 0 or not snapshot.is_restrict)
-    promises += [("writable", True)] * (others != 0 and snapshot.is_writable)
+    promises = [("restrict", snapshot.is_restrict)] * (not is_alone or not snapshot.is_restrict)
+    promises += [("writable", True)] * (not is_alone and snapshot.is_writable)
     for promise in promises:
         run.require(run.permitted((promise, others, view.element_type), *about), risk=Risk.PROMISE)
-    tensor = run.read(view)
-    if others == 0 and snapshot.is_writable and run.reading.spoils and not run.reading.is_alias:
-        run.write_off(view)  # so that no later iteration may rely on what the buffer held
+    if not isinstance(alloc, Value):
+        # Any view of global memory may overlap this one, so no access may pass the op or repeat it.
+        run.event(head_of(heads.Event, None, op.name), *about)
+    elif snapshot.is_writable and not run.reading.is_alias:
+        if not is_alone:
+            run.overwrite(alloc)
+        elif run.reading.spoils:
+            run.write_off(view)  # so that no later iteration may rely on what the buffer held
     return [tensor]
 
 

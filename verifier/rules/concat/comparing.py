@@ -14,12 +14,12 @@ from verifier.ir.module import Module, Op
 from verifier.ops.attributes import significant
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES
 from verifier.ops.dialects import ARITHMETIC, STRUCTURED_CONTROL
-from verifier.ops.functions import argument_conventions, called_functions
+from verifier.ops.functions import argument_conventions
 from verifier.ops.meanings.control_flow import Assume, Function, Yield
 from verifier.ops.meanings.on_memrefs import MemrefMeaning
 from verifier.ops.outlines import outline
 from verifier.prover.interfaces import raised_promise
-from verifier.prover.symbolic.memref_run import MemrefReading
+from verifier.prover.symbolic.memref_run import MemrefReading, may_be_called
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.rules.comparison import Comparison
 from verifier.rules.concat import pages as rules
@@ -129,9 +129,12 @@ def compare_functions(
         )
     if finding and finding.verdict is Verdict.UNKNOWN:
         return Comparison(Values.UNKNOWN, (finding,))
-    is_stale = attempt.before.reads_stale or attempt.after.reads_stale
+    stale = [run for run in (attempt.before, attempt.after) if run.reads_stale]
     with_aliases = reading._replace(is_alias=True)
-    rests_on_snapshot = is_stale and _holds(*functions, solver, with_aliases) != (finding is None)
+    rests_on_snapshot = bool(stale) and (
+        (finding is None and any(run.spreads_alias for run in stale))
+        or _holds(*functions, solver, with_aliases) != (finding is None)
+    )
     assumptions = (SNAPSHOT,) if rests_on_snapshot else ()
     if finding is None:
         assert attempt.proof is not None
@@ -188,7 +191,7 @@ def _refutation(
     """The finding for an input that shows the doubt in a replay, or why there is none."""
     if doubt.outcome.answer is Answer.GAVE_UP:
         return "the solver reached its limit, which `--rlimit` raises"
-    if name in called_functions(before):
+    if may_be_called(before, name):
         return "the function's callers decide which of its inputs can occur"
 
     from verifier.replay import stops
