@@ -20,6 +20,7 @@ _MODULES = (
     "protocol.rule",
     "structure.dominance",
     "structure.legal_encodings",
+    "structure.scaled_dots",
     "structure.tensor_memory",
     "values.judge",
     "views.registers",

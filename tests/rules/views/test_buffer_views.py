@@ -110,6 +110,21 @@ def test_views_of_several_buffers_and_of_slices(op, source, result, is_right):
     assert rules_of(view(op, source, result)) == (set() if is_right else {RULE})
 
 
+@pytest.mark.parametrize(
+    ("op", "source", "result", "verdict"),
+    [
+        ("reshape %m", plain([3, 8, 8]), plain([3, 4, 16]), "proved"),
+        ("reshape %m", plain([3, 8, 8]), plain([3, 4, 16], order=[0, 1]), "refuted"),
+        ("reshape %m", plain([6, 8, 8]), plain([3, 8, 16]), "unknown"),
+        ("subview %m[%i, %i]", plain([8, 8]), plain([8, 4], [8, 8]), "proved"),
+        ("subview %m[%i, %i]", plain([8, 8]), plain([8, 4]), "refuted"),
+        ("subview %m[%i, %i]", plain([8, 8]), plain([4, 8]), "unknown"),
+    ],
+)
+def test_no_view_of_shared_memory_goes_unchecked(verify_text, op, source, result, verdict):
+    assert verify_text(view(op, source, result))["verdict"] == verdict
+
+
 UPRIGHT, TURNED = (nvmma(0, 16, transposed=flag) for flag in (False, True))
 
 

@@ -10,6 +10,7 @@ from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
 from verifier.ir.types import DescriptorType, MemDescType
 from verifier.rules.descriptors import checks
+from verifier.rules.descriptors.starts import misaligned_start
 from verifier.rules.registry import Context
 from verifier.targets import TARGETS, Role, roles_of
 from verifier.targets.copy_engines.access import (
@@ -80,6 +81,8 @@ def buffer_findings(module: Module, context: Context) -> Iterator[Finding]:
         if is_explicit and engine and not checks.check_encoding(access, engine, ctas):
             if finding := checks.check_buffer(access, engine, context.solver):
                 yield _placed(finding, module, op)
+            elif doubt := misaligned_start(module, op, access, engine):
+                yield doubt
             else:
                 context.proved[checks.BUFFER_RULE] += 1
 

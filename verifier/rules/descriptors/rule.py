@@ -55,8 +55,8 @@ def encoding(module: Module, context: Context) -> Iterator[Finding]:
     `elementBitWidth` and a load's pad of over 512 bytes compile silently.
 
     To fix it, take the fallback that the finding offers. Any legal encoding is proved, whether or
-    not Triton's pass would have chosen it. A descriptor that is never created or accessed in the
-    module is not checked.
+    not Triton's pass would have chosen it. The encoding of a descriptor that the module neither
+    creates nor accesses has no effect.
     """
     if _has_descriptors(module):
         from verifier.rules.descriptors.modules import encoding_findings
@@ -76,7 +76,8 @@ def buffer(module: Module, context: Context) -> Iterator[Finding]:
     Triton compares only the swizzle or the padding. So another split between CTAs, a column-major
     or row-permuted buffer, and a slice of a wider buffer all compile silently, to wrong data.
 
-    To fix it, give the buffer the descriptor's encoding. Where a slice starts is not followed.
+    To fix it, give the buffer the descriptor's encoding. TMA also needs the buffer to start at a
+    multiple of 128 bytes, so a smaller slot or slice that may start elsewhere is `unknown`.
     """
     if _has_descriptors(module):
         from verifier.rules.descriptors.modules import buffer_findings
@@ -108,12 +109,15 @@ def tensormap(module: Module, context: Context) -> Iterator[Finding]:
     copies follow the type that `ttng.reinterpret_tensor_descriptor` gives the same pointer. Triton
     never compares the two, so a disagreement compiles silently, to wrong data.
 
-    To fix it, build the map again whenever the type changes. The two ops are paired only where they
-    use one pointer value; a map that is built elsewhere is not checked.
+    To fix it, build the map again whenever the type changes. A map that is read through another
+    pointer value must fit every write in the module, or it is `unknown`. One that the host builds
+    is taken to fit its type, and a pass that changes that type's encoding is left open.
     """
     if _has_descriptors(module):
-        from verifier.rules.descriptors.tensormaps import tensormap_findings
+        from verifier.rules.descriptors.tensormaps import retyped_maps, tensormap_findings
 
+        if context.before:
+            context.undecided += retyped_maps(context.before, module)
         for finding in tensormap_findings(module):
             if finding is None:
                 context.proved["tensormap-mismatch"] += 1

@@ -10,13 +10,16 @@ from verifier.core.wording import spell_shape
 from verifier.encodings import NoLayoutError, encoding_of
 from verifier.encodings.shared import NvmmaShared
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import DescriptorType
+from verifier.ir.types import DescriptorType, Type
 from verifier.ops.families.descriptors import TENSORMAP_CREATE
+from verifier.ops.functions import entry_functions
 from verifier.ops.meanings.on_memory import ReadTensorMap
 from verifier.ops.meanings.on_tensors import Constant
-from verifier.targets.copy_engines.access import element_bits
+from verifier.rules.structure.conflict_types import same_type
+from verifier.targets.copy_engines.access import DescriptorAccess, element_bits
 from verifier.targets.copy_engines.tma import TMA, box_of
 
+_RULE = "tensormap-mismatch"
 _SWIZZLES = {0: 0, 1: 32, 2: 64, 3: 128}
 # By `elem_type`, as PTX's `tensormap.replace` numbers them.
 _ELEMENT_BITS = dict(enumerate((8, 16, 32, 32, 64, 64, 16, 32, 32, 64, 16, 32, 32)))
@@ -27,18 +30,19 @@ def tensormap_findings(module: Module) -> Iterator[Finding | None]:
     """For each descriptor that is made from a tensor map, a finding, or None if the two agree."""
     if all(form.spec is not TENSORMAP_CREATE for form in module.forms):
         return
-    creations, readers, constants = defaultdict(list), [], {}
+    creations, constants = defaultdict(list), {}
     for op in module.ops:
         if isinstance(op.form.meaning, Constant):
             constants[op.results[0]] = op.form.attributes.get("value")
         elif op.form.spec is TENSORMAP_CREATE:
             creations[op.operands[0]].append(op)
-        elif isinstance(op.form.meaning, ReadTensorMap):
-            readers.append(op)
     latest = _latest_creations(module) if any(len(ops) > 1 for ops in creations.values()) else {}
-    for reader in readers:
+    for reader in _readers(module):
         descriptor = reader.results[0].type
-        candidates = [latest[reader]] if reader in latest else creations[reader.operands[0]]
+        candidates = [latest[reader]] if reader in latest else creations.get(reader.operands[0])
+        is_paired = bool(candidates)
+        if not candidates and _kernel_argument(module, reader) is None:
+            candidates = [op for ops in creations.values() for op in ops]
         if candidates and isinstance(descriptor, DescriptorType):
             faults = [(op, _fault(op, descriptor, constants)) for op in candidates]
             wrong = [(op, fault) for op, fault in faults if fault]
@@ -47,8 +51,51 @@ def tensormap_findings(module: Module) -> Iterator[Finding | None]:
                 continue
             creation, (is_certain, reason) = wrong[0]
             # Which of several writes reaches the reader is not worked out.
-            is_certain &= len(wrong) == len(candidates)
+            is_certain &= is_paired and len(wrong) == len(candidates)
             yield _finding(module, creation, reader, reason, is_certain)
+
+
+def retyped_maps(before: Module, after: Module) -> Iterator[Finding]:
+    """A doubt for each map that the kernel does not write, and that may have a new encoding.
+
+    The host built it for the encoding that the before has.
+    """
+    written = {op.operands[0] for op in after.ops if op.form.spec is TENSORMAP_CREATE}
+    olds = [(_kernel_argument(before, op), op.results[0].type) for op in _readers(before)]
+    for reader in (op for op in _readers(after) if op.operands[0] not in written):
+        source, type_ = _kernel_argument(after, reader), reader.results[0].type
+        if any(
+            old.erased is type_.erased and not same_type(_as_built(old), _as_built(type_))
+            for old_source, old in olds
+            if None in (source, old_source) or source == old_source
+        ):
+            yield Finding(
+                _RULE,
+                Verdict.UNKNOWN,
+                "this tensor map is built elsewhere, and may be read with a new encoding",
+                (after.excerpt(reader),),
+                help="keep the encoding for which the map was built",
+            )
+
+
+def _as_built(type_: Type) -> Type:
+    """A map whose type has no encoding yet is built for the fallback."""
+    if not isinstance(type_, DescriptorType) or type_.encoding is not None or not type_.shape:
+        return type_
+    return type_.replace(encoding=TMA.fallback(DescriptorAccess(TENSORMAP_CREATE.name, type_), ()))
+
+
+def _readers(module: Module) -> list[Op]:
+    forms = {form for form in module.forms if isinstance(form.meaning, ReadTensorMap)}
+    return [op for op in module.ops if op.form in forms] if forms else []
+
+
+def _kernel_argument(module: Module, reader: Op) -> tuple[str, int] | None:
+    """The kernel and the position of the argument that the op reads as a map, if it is one."""
+    for name in entry_functions(module):
+        if reader.operands[0] in (arguments := module.functions[name].regions[0][0].arguments):
+            return name, arguments.index(reader.operands[0])
+    return None
 
 
 def _latest_creations(module: Module) -> dict[Op, Op]:
@@ -98,7 +145,7 @@ def _fault(
 def _finding(module: Module, creation: Op, reader: Op, reason: str, is_certain: bool) -> Finding:
     verb = "contradicts" if is_certain else "may contradict"
     return Finding(
-        "tensormap-mismatch",
+        _RULE,
         Verdict.REFUTED if is_certain else Verdict.UNKNOWN,
         f"this tensor map {verb} its descriptor's type: {reason}",
         (

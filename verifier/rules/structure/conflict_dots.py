@@ -8,10 +8,11 @@ from verifier.encodings import NoLayoutError, encoding_of, layout_of
 from verifier.encodings.base import layout_for
 from verifier.encodings.distributed import Accumulator, DotOperand
 from verifier.encodings.spelling import attribute
-from verifier.ir.types import ShapedType, TensorType, Type
+from verifier.ir.types import ScalarType, ShapedType, TensorType, Type
 from verifier.rules.structure.conflict_types import Demand
 
 _ACCUMULATOR = 2
+_REGISTER_BITS = 32
 # A factor may name a parent that has another instruction shape than the accumulator.
 _WITH_OWN_PARENTS = ("#ttg.nvidia_mma", "#ttg.amd_wmma")
 
@@ -31,6 +32,8 @@ def dot_demands(a: Type, b: Type, c: Type) -> Iterator[Demand]:
         return
     assert c.encoding is not None
     width = next((each.k_width for each in operands.values() if isinstance(each, DotOperand)), 0)
+    if width and len(factors) == 1 and isinstance(a.element, ScalarType):
+        width = max(1, _REGISTER_BITS // a.element.width)  # the other factor is read in order
     for index, operand in operands.items():
         if isinstance(operand, DotOperand) and isinstance(accumulator, Accumulator):
             ideal = operand.replace(index=index, parent=accumulator, k_width=width)

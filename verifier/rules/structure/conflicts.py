@@ -29,7 +29,8 @@ def uses_have_their_types(module: Module, context: Context) -> Iterator[Finding]
 
     - the type that is written at the use;
     - the op: operands of arithmetic, loads, stores, joins and scans share one encoding, and those
-      of `tt.dot` are `dot_op` encodings over the accumulator's, with one `kWidth`;
+      of `tt.dot` are `dot_op` encodings over the accumulator's, with one `kWidth`, which beside a
+      factor in shared memory is that of 32 bits;
     - control flow: all that enters, goes round and leaves a loop, an `scf.if`, a branch, a call or
       a `ttg.warp_specialize` in one position has one type. That holds for descriptors too.
 

@@ -21,7 +21,7 @@ from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import MemDescType, ShapedType, TensorType, Type
 from verifier.ops import spec_of
 from verifier.ops.dialects import WITH_THREAD_COUNTS
-from verifier.ops.meanings.control_flow import Fork
+from verifier.ops.meanings.control_flow import Call, Fork
 from verifier.rules.registry import Context, module_rule
 
 # By input of a layout: the attribute that gives its size, and its name in a message.
@@ -102,7 +102,8 @@ def layouts_fit_their_threads(module: Module, context: Context) -> Iterator[Find
     With more, some elements lie in threads that do not exist; with fewer, some threads have no
     layout. The counts are the module's `ttg.threads-per-warp`, `ttg.num-warps` and `ttg.num-ctas`.
     A function's own `ttg.num-warps` overrides the module's, and a partition of
-    `ttg.warp_specialize` has the warps of its `num_warps`.
+    `ttg.warp_specialize` has the warps of its `num_warps`. A callee runs on the warps of each
+    caller.
 
     To fix it, rebuild the encoding when moving an op to another partition or changing a count. A
     count that the module does not state is not checked. Nor are `arith` and `scf` ops,
@@ -159,10 +160,16 @@ def _scopes(module: Module) -> Iterator[tuple[Sizes, Mapping[Form, Op]]]:
         yield sizes, module.forms
         return
     pending: list[tuple[Sizes, Iterable[Op]]] = [(sizes, [module.root])]
+    called = set()
     while pending:
         sizes, outermost = pending.pop()
         ops = list(outermost)
         for op in ops:
+            call = op.form.meaning
+            callee = module.functions.get(call.callee) if isinstance(call, Call) else None
+            if callee and (key := (callee, sizes.get("warp", [0])[0])) not in called:
+                called.add(key)
+                ops += [each for block in callee.blocks for each in block.ops]
             for number, region in enumerate(op.regions):
                 inner = [each for block in region for each in block.ops]
                 if changes := _changes(op, number):

@@ -63,8 +63,7 @@ def check_view(form: Form, context: Context) -> Finding | None:
             return finding
         sides = _placements(kind, source, result, numbers)
         if sides is None:
-            context.skipped["buffer views whose place in their source is not stated"] += 1
-            return None
+            raise UnknownEncodingError("its types do not say where it lies in its source")
         if isinstance(sides, str):
             return _refuted(kind, sides, notes=notes)
         held, viewed = sides
@@ -143,7 +142,8 @@ def _placements(
 ) -> tuple[Placement, Placement] | str | None:
     """Where source and result have each element, under one numbering of the elements."""
     if kind == "reshape":
-        if not is_power_of_two(source.size):
+        # A ring of three is placed as one of four, and so numbered alike on both sides.
+        if not is_power_of_two(source.size) and source.shape[0] != result.shape[0]:
             return None
         return placement_of(source), placement_of(result)
     held, viewed = allocation_of(source), allocation_of(result)
@@ -157,8 +157,11 @@ def _placements(
         held = held.corner((viewed.shape[0], *held.shape[1:]))
     if held.shape == viewed.shape:
         return held, viewed
-    if kind == "subview":
-        return None
+    if kind == "subview":  # its result need not name the allocation
+        part = placement_of(result)
+        if len(held.shape) != len(part.shape) or any(map(int.__lt__, held.shape, part.shape)):
+            return None
+        return None if (corner := held.corner(part.shape)) == part else (corner, part)
     own, sources = spell_shape(viewed.shape), spell_shape(held.shape)
     return f"has the allocation {own}, and its source has {sources}"
 

@@ -22,8 +22,9 @@ def buffer_view(form: Form, context: Context) -> Finding | None:
 
     To fix it, give the result the encoding that Triton infers, or copy the tile through registers.
 
-    Views of tensor memory, `memdesc_reinterpret`, and the run-time indices of `memdesc_index` and
-    of 3.4's `memdesc_subview` are not checked.
+    A view whose types do not say where it lies in its source is `unknown`. `value-changed` answers
+    for run-time indices, `memdesc_reinterpret` and views of tensor memory: it proves no pass that
+    re-encodes one side of such a view.
     """
     from verifier.rules.views.buffer_addresses import check_view
 

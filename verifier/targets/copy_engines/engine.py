@@ -24,6 +24,8 @@ class CopyEngine:
     own_encoding: ClassVar[str | None] = None
     # Whether an explicit copy whose descriptor has no encoding is set up from its buffer's.
     follows_buffer: ClassVar[bool] = False
+    # What the address of a buffer must be a multiple of, in bytes.
+    alignment: ClassVar[int] = 1
 
     def faults(self, access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
         """Why the engine cannot use `encoding` for `access`. Only the first reason is asked for."""

@@ -40,6 +40,7 @@ class Tma(CopyEngine):
     name = "TMA"
     own_encoding = "#ttg.nvmma_shared"
     buffers = NvmmaShared
+    alignment = 128
 
     def faults(self, access: DescriptorAccess, encoding: Encoding) -> Iterator[str]:
         block = access.descriptor.shape
