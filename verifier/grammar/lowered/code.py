@@ -30,7 +30,7 @@ class LoweredFunction:
     Values that follow from constants and thread ids alone are `fixed`. Their statements have no
     effect and belong to no op, so they are kept apart, and equal ones are kept once. `last_use` has
     the position of the last statement that uses each value. `numbers` has the value that each name
-    stands for.
+    stands for. `promises` has the attributes by which LLVM may assume things of the arguments.
     """
 
     name: str
@@ -39,12 +39,17 @@ class LoweredFunction:
     last_use: dict[int, int] = field(default_factory=dict)
     numbers: dict[str, int] = field(default_factory=dict)
     last_line: int = 0
+    promises: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class LoweredModule:
-    """The output of the lowering to LLVM. `sizes` has the integer attributes of the module."""
+    """The output of the lowering to LLVM. `sizes` has the integer attributes of the module.
+
+    Shared memory starts at a multiple of `shared_alignment`, if the module declares it.
+    """
 
     source: Source
     functions: dict[str, LoweredFunction]
     sizes: dict[str, int]
+    shared_alignment: int | None

@@ -27,8 +27,16 @@ from verifier.ops.instructions import (
     Pack,
     SetField,
 )
-from verifier.targets.instructions.llvm import ASSEMBLY, FUNCTION, GET_FIELD, SET_FIELD, decode
-from verifier.targets.instructions.spelling import type_named
+from verifier.targets.instructions.llvm import (
+    ASSEMBLY,
+    FUNCTION,
+    GET_FIELD,
+    PROMISE_OF_FUNCTION,
+    SET_FIELD,
+    SHARED_MEMORY,
+    decode,
+)
+from verifier.targets.instructions.spelling import Spelling, type_named
 
 _NAME = r"%[\w.$#-]+"
 _VALUE = re.compile(_NAME)
@@ -48,6 +56,7 @@ def read_lowered(source: Source) -> LoweredModule:
     """Raises `InputError` if a function is cut off or uses a value that it does not define."""
     functions, lines, number = {}, source.lines, 0
     sizes: dict[str, int] = {}
+    alignment = None
     while number < len(lines):
         line = lines[number].rstrip()
         if line.endswith("{") and (found := _FUNCTION.match(line)):
@@ -56,10 +65,12 @@ def read_lowered(source: Source) -> LoweredModule:
             functions[reader.function.name] = reader.function
         elif line.lstrip().startswith("module "):
             sizes = {name: int(size) for name, size in _SIZE.findall(line)}
+        elif f" {SHARED_MEMORY}(" in line:
+            alignment = Spelling(line).number("alignment") or 1
         elif line.startswith("}"):
             break
         number += 1
-    return LoweredModule(source, functions, sizes)
+    return LoweredModule(source, functions, sizes, alignment)
 
 
 def names_in(line: str) -> tuple[list[str], list[str]]:
@@ -101,6 +112,7 @@ class _FunctionReader(dict[str, int]):
         lines, depth = self._source.lines, 1
         self._line = start
         self._label("", lines[start])
+        self.function.promises = PROMISE_OF_FUNCTION.findall(re.sub(STRING, "", lines[start]))
         for self._line in range(start + 1, len(lines)):
             line = lines[self._line]
             head = _HEAD.match(line)

@@ -26,14 +26,15 @@ from verifier.rules.lowering.values import (
     piece,
     split_condition,
 )
+from verifier.targets.instructions.spelling import qualified
 
 Operands: TypeAlias = Sequence[Content]
 Handler: TypeAlias = Callable[[Any, Any, Operands], Content]
 
 
-def advance_name(scale: int) -> str:
+def advance_name(scale: int, index_bits: int) -> str:
     """The name of the `Computed` symbol that adds its second argument, scaled, to a pointer."""
-    return f"advance {scale}"
+    return f"advance {scale} {index_bits}"
 
 
 def grid_name(axis: int, is_size: bool) -> str:
@@ -84,7 +85,8 @@ class Arithmetic:
 
     def _scalar_integer(self, op: code.Integer, operands: Operands) -> Content:
         if isinstance(operands[0], Symbol) or isinstance(operands[-1], Symbol):
-            return self.symbol(op.name, op.result.bits, operands)
+            name = qualified(op.name, ("disjoint",) * op.is_disjoint)
+            return self.symbol(name, op.result.bits, operands)
         self.has_poison |= integers.is_poison(op.name, op.bits, op.is_disjoint, *operands)
         return integers.evaluate(op.name, op.bits, *operands)
 
@@ -141,12 +143,13 @@ class Arithmetic:
         return Moved(bits, self.line, np.where(is_p, q.labels, p.labels))
 
     def _advance(self, op: code.Advance, operands: Operands) -> Content:
-        pointer, index = operands[0], operands[-1] if op.constant is None else op.constant
-        bits = op.result.bits
+        pointer, bits = operands[0], op.result.bits
+        index = (
+            operands[-1] if op.constant is None else integers.wrapped(op.constant, op.index_bits)
+        )
         if isinstance(pointer, Symbol) or isinstance(index, Symbol):
-            return self.symbol(advance_name(op.scale), bits, (pointer, index))
-        if op.constant is None:
-            index = integers.signed(index, op.index_bits)
+            return self.symbol(advance_name(op.scale, op.index_bits), bits, (pointer, index))
+        index = integers.signed(index, op.index_bits)
         return integers.wrapped(pointer + integers.wrapped(index * op.scale, bits), bits)
 
     def _get_field(self, op: code.GetField, operands: Operands) -> Content:

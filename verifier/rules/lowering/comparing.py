@@ -26,10 +26,18 @@ from verifier.rules.lowering.segments import Segment, VectorClaim
 from verifier.rules.lowering.threads import Threads
 from verifier.rules.lowering.values import UncheckedError
 from verifier.rules.registry import Context
+from verifier.targets.instructions.llvm import ASSERT_HELPER, WIDEST_SHARED_ACCESS
 from verifier.targets.target import target_of
 
 _MOST_SHARED_BYTES = 1 << 19
 _MOST_NAMED = 12
+_SIZES = {
+    "ttg.num-warps": None,
+    "ttg.total-num-warps": None,
+    "ttg.threads-per-warp": 32,
+    "ttg.num-ctas": 1,
+    "ttg.shared": None,
+}
 _UNCERTIFIED = "a lowering is checked by running it for every thread, which is not stated to Z3"
 _HELP = {
     ELEMENT_RULE: "try another layout or release; `layoutcheck reduce` makes a bug report",
@@ -119,8 +127,8 @@ def walks_of(
     bodies = {name: op for name, op in before.functions.items() if op.regions and op.regions[0]}
     walks: dict[str, Walk] = {}
     for name in {**bodies, **lowered.functions}:
-        if name not in before.functions and name.startswith("__"):
-            continue  # the back end's own helper, which only a failed assert can call unnoticed
+        if name not in before.functions and name == ASSERT_HELPER:
+            continue
         if name not in bodies or name not in lowered.functions:
             walks[name] = Walk(gaps=[f"@{name}, which only one side has"])
             continue
@@ -181,25 +189,28 @@ def _after_lost_code(matches: list[Match], doubted: set[Op]) -> set[Op]:
 
 def _changed_sizes(before: Module, lowered: LoweredModule) -> list[str]:
     """The code is checked with the TTGIR's sizes, and launched with the lowered module's."""
-    return [
+    gaps = [
         f"the change of {name}"
-        for name in ("ttg.num-warps", "ttg.threads-per-warp", "ttg.num-ctas", "ttg.shared")
-        if name in before.attributes and lowered.sizes.get(name) != before.attributes[name]
+        for name, default in _SIZES.items()
+        if lowered.sizes.get(name, default) != before.attributes.get(name, default)
     ]
+    if (lowered.shared_alignment or WIDEST_SHARED_ACCESS) % WIDEST_SHARED_ACCESS:
+        gaps.append(f"shared memory that is not aligned to {WIDEST_SHARED_ACCESS} bytes")
+    return gaps
 
 
 def _order_accesses(
     before: Module, walks: dict[str, Walk], threads: Threads, outcome: _Outcome, is_faulty: bool
 ) -> None:
     called = {form.meaning.callee for form in before.forms if isinstance(form.meaning, Call)}
-    callees = {name: walk.flow for name, walk in walks.items() if walk.flow}
+    callees = {name: walk.flow for name, walk in walks.items() if walk.flow and walk.takes_base}
     target = target_of(before)
     in_step = bool(target and target.has_lockstep_lanes)
     for name, walk in walks.items():
         for flow in ([] if name in called else [walk.flow]) + walk.partitions if walk.flow else ():
             try:
                 for op, fault, certain, is_within_op in Paths(
-                    flow, callees, threads.warp_size, in_step
+                    flow, callees, threads, in_step
                 ).hazards():
                     if certain and (is_within_op or not is_faulty):
                         outcome.faults.append((op, fault))

@@ -9,8 +9,9 @@ from verifier.core.source import Source
 from verifier.grammar.lowered.code import LoweredFunction
 from verifier.grammar.lowered.locations import Locations
 from verifier.ir.module import Block, Op, Region, Value
-from verifier.ir.types import MemDescType, TensorType
+from verifier.ir.types import MemDescType, PointerType, TensorType, Type
 from verifier.ops import instructions as code
+from verifier.ops.functions import is_private
 from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.meanings.control_flow import Branch, Call, Fork
 from verifier.ops.meanings.on_memory import Allocate
@@ -23,10 +24,11 @@ from verifier.rules.lowering.matches import ASTRAY, Match, Matcher, is_token
 from verifier.rules.lowering.phases import Phase, phases_of
 from verifier.rules.lowering.plans import plan_block
 from verifier.rules.lowering.races import CallSite, Event, Flow, LifeStart, Unseen
-from verifier.rules.lowering.segments import Bound
-from verifier.rules.lowering.threads import Threads
+from verifier.rules.lowering.segments import Bound, Segment
+from verifier.rules.lowering.threads import Threads, bits_of
 from verifier.rules.lowering.trials import Trial
 from verifier.rules.lowering.values import Symbol, UncheckedError
+from verifier.targets.instructions.llvm import GLOBAL_SPACES
 
 # A callee is checked at an address that `@global_smem` does not have, so that it must use its own.
 _CALLEE_BASE = 1 << 20
@@ -37,7 +39,8 @@ class Walk:
     """What was found of one function. Its own `flow` is None if the walk was given up.
 
     `gaps` says why the matches do not cover it all. The regions of a specialised kernel have flows
-    of their own, in `partitions`. `bound` has what stands for each value.
+    of their own, in `partitions`. `bound` has what stands for each value. A callee `takes_base`
+    if its first added argument is its part of shared memory.
     """
 
     matches: list[Match] = field(default_factory=list)
@@ -45,6 +48,7 @@ class Walk:
     flow: Flow | None = None
     partitions: list[Flow] = field(default_factory=list)
     bound: dict[Value, Bound] = field(default_factory=dict)
+    takes_base: bool = False
 
 
 class FunctionWalker:
@@ -67,12 +71,14 @@ class FunctionWalker:
         label, region = self._statements[0].instruction, function.regions[0]
         assert isinstance(label, code.Label)
         added = label.arguments[len(region[0].arguments) :]
-        if any(type_.space == code.SHARED_SPACE for _, type_ in added):
-            threads = replace(threads, shared_base=_CALLEE_BASE)
+        if added and added[0][1].space == code.SHARED_SPACE and is_private(function):
+            threads, self._walk.takes_base = replace(threads, shared_base=_CALLEE_BASE), True
         fixed = FixedValues(self._lowered, threads)
-        for value, type_ in added:
-            is_base = type_.space == code.SHARED_SPACE
-            fixed[value] = _CALLEE_BASE if is_base else Symbol(type_.bits, 0)
+        for n, (value, type_) in enumerate(added):
+            fixed[value] = (
+                _CALLEE_BASE if self._walk.takes_base and not n else Symbol(type_.bits, 0)
+            )
+        self._walk.gaps += [f"{name} on @{self._lowered.name}" for name in self._lowered.promises]
         try:
             flow = self._region(region, fixed)
             if self._position < len(self._statements):
@@ -146,6 +152,8 @@ class FunctionWalker:
         if extra < 0 or (extra and self._position):
             raise UncheckedError("a block has other arguments than its TTGIR")
         for argument, (value, type_) in zip(block.arguments, label.arguments, strict=False):
+            if not _is_lowered_to(argument.type, type_):
+                raise UncheckedError("an argument has another type than in the TTGIR")
             if not is_token(argument) and (
                 type_.fields or not isinstance(argument.type, TensorType)
             ):
@@ -210,13 +218,8 @@ class FunctionWalker:
         if segment and match.plan.check is table.CALL:
             yield from self._call_events(match)
         elif segment and not match.fault:
-            others = self._on_other_views(match, matcher) if segment.buffer else []
-            for event in phases_of(segment.trace):
-                if isinstance(event, Phase):
-                    event.op, event.allocation = op, segment.buffer and segment.buffer.allocation
-                    event.certain = not others and match.reason is None
-                yield event
-            yield from others
+            views = [segment, *(self._on_other_views(match, matcher) if segment.buffer else ())]
+            yield from _in_step(views, is_certain=len(views) == 1 and match.reason is None)
         elif match.fault or match.reason is not None:
             instructions = [s.instruction for s in self._statements[match.start : match.end]]
             yield from (
@@ -230,9 +233,9 @@ class FunctionWalker:
             if any(isinstance(operand.type, MemDescType) for operand in op.operands):
                 yield Unseen.WRITES_BUFFERS
 
-    def _on_other_views(self, match: Match, matcher: Matcher) -> list[Phase]:
-        """Check an access on each other view that its buffer can be, and return those accesses."""
-        segment, phases = match.segment, []
+    def _on_other_views(self, match: Match, matcher: Matcher) -> list[Segment]:
+        """Check an access on each other view that its buffer can be, and return those runs."""
+        segment, others = match.segment, []
         assert segment is not None
         trial = Trial(match.plan, segment.operands, matcher.fixed, self._bound, self._used)
         try:
@@ -243,14 +246,10 @@ class FunctionWalker:
                     other, match.fault = trial.again(segment.statements, state).judge(
                         segment.result_values
                     )
-                    found = (event for event in phases_of(other.trace) if isinstance(event, Phase))
-                    phases += [
-                        Phase(phase.touches, match.plan.op, state.allocation, False)
-                        for phase in found
-                    ]
+                    others.append(other)
         except UncheckedError as error:
             match.reason = str(error)
-        return phases
+        return others
 
     def _call_events(self, match: Match) -> Iterator[Event]:
         op, segment = match.plan.op, match.segment
@@ -267,3 +266,25 @@ class FunctionWalker:
             elif isinstance(instruction, code.Invoke):
                 match.reason = "its callee gets no fixed part of shared memory"
                 yield Unseen.ORDERS_THREADS
+
+
+def _is_lowered_to(type_: Type, lowered: code.LlvmType) -> bool:
+    is_global = isinstance(type_.scalar, PointerType) and type_.scalar.space is None
+    return bits_of(type_) in (0, lowered.bits) and (not is_global or lowered.space in GLOBAL_SPACES)
+
+
+def _in_step(views: list[Segment], is_certain: bool) -> Iterator[Phase | code.Barrier]:
+    """The accesses of one op's code on all its `views`, each on its own side of every barrier."""
+    barriers = [event for event in views[0].trace if isinstance(event, code.Barrier)]
+    stretches: list[list[Phase]] = [[] for _ in range(len(barriers) + 1)]
+    for view in views:
+        passed = 0
+        for event in phases_of(view.trace):
+            if isinstance(event, Phase):
+                allocation = view.buffer and view.buffer.allocation
+                stretches[passed].append(Phase(event.touches, view.op, allocation, is_certain))
+            else:
+                passed += 1
+    for n, phases in enumerate(stretches):
+        yield from phases
+        yield from barriers[n : n + 1]

@@ -10,6 +10,8 @@ The labels of a value are an array whose last two axes are the thread and the by
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from verifier.rules.lowering.values import (
@@ -20,8 +22,10 @@ from verifier.rules.lowering.values import (
     Joined,
     Moved,
     Piece,
+    Register,
     Symbol,
 )
+from verifier.targets.instructions.spelling import unqualified
 
 MOST_THREADS = 1 << 12
 _SPREAD = 128  # as a byte of an `i1`: all ones if it is true
@@ -87,12 +91,15 @@ class Labeller:
 
     def _seen_through(self, value: Computed, own: Array) -> Array:
         """The labels of an instruction that only moves whole bytes, and else its `own`."""
-        name, size = value.name, own.shape[-1]
+        (name, promises), size = unqualified(value.name), own.shape[-1]
         if not value.arguments or not isinstance(first := value.arguments[0], Symbol):
             return own
         last = value.arguments[-1]
         if first is UNDEFINED or (first.bits % 8 and first.bits > 1):
             return own
+        if promises:
+            is_cut = name == "trunc" and promises in ({"nuw"}, {"nsw"})
+            return self._cut_exactly(value, "nsw" in promises, own) if is_cut else own
         if value.bits == 1 and (
             name == "trunc" or (name == "ne" and type(last) is int and not last)
         ):
@@ -119,11 +126,48 @@ class Labeller:
             return np.where(a == 0, b, np.where(b == 0, a, own))
         return own
 
+    def _cut_exactly(self, value: Computed, is_signed: bool, own: Array) -> Array:
+        """A truncation that is poison unless it drops only zeros, or only copies of the sign."""
+        word, size = value.arguments[0], own.shape[-1]
+        labels = self.of(word, (word.bits + 7) // 8)
+        if is_signed:
+            fits = self._is_sign_extended(labels, value.bits)
+        else:
+            fits = (labels[..., size:] == 0).all(axis=-1, keepdims=True)
+            if value.bits == 1:
+                fits &= labels[..., :1] & _SPREAD == 0
+        # Some input breaks the promise if the dropped bytes are the data of an operand.
+        is_data = np.array(
+            [type(s) is Register and s.bits > 1 and s.constant is None for s in self.symbols]
+        )
+        breaks = is_data[symbol_numbers(labels[..., size:])].any(axis=-1, keepdims=True)
+        kept = self._seen_through(replace(value, name="trunc"), own)
+        return np.where(fits, kept, np.where(breaks, self.of(UNDEFINED, size), own))
+
+    def _is_sign_extended(self, labels: Array, bits: int) -> Array:
+        """For each thread, whether its bytes are a number of at most `bits` bits, and its sign."""
+        top, size = labels[..., -1:], labels.shape[-1]
+        is_spread = (top == 0) | (top & _SPREAD != 0) & self._is_boolean(top) & (top > 0)
+        found = (labels == top).all(axis=-1, keepdims=True) & is_spread
+        for number in np.unique(symbol_numbers(top)).tolist():
+            match self.symbols[number]:
+                case Computed(name="sext", arguments=(narrow,)) as wide if (
+                    wide.bits == 8 * size and narrow.bits <= bits
+                ):
+                    extended = self.of(wide, size)[threads_in(top[..., 0]) % self._threads]
+                    found |= (labels == extended).all(axis=-1, keepdims=True)
+        return np.asarray(found)
+
+    def _is_boolean(self, low: Array) -> Array:
+        is_boolean = np.array([symbol.bits == 1 for symbol in self.symbols])[symbol_numbers(low)]
+        return np.asarray(
+            is_boolean | (low == 0) | (low == 1) | (low < 0) & self._memory_has_booleans
+        )
+
     def _as_boolean(self, labels: Array, name: str, own: Array) -> Array:
         """An `i1` is stored and shuffled as a wider integer, which this undoes."""
         low = labels[..., :1]
-        is_boolean = np.array([symbol.bits == 1 for symbol in self.symbols])[symbol_numbers(low)]
-        is_boolean |= (low == 0) | (low == 1) | (low < 0) & self._memory_has_booleans
+        is_boolean = self._is_boolean(low)
         if name == "ne":
             is_boolean &= (labels[..., 1:] == 0).all(axis=-1, keepdims=True)
         return np.where(is_boolean, np.where(low >= 256, low & ~_SPREAD, low), own)

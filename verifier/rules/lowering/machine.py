@@ -30,7 +30,7 @@ from verifier.rules.lowering.values import (
     split_condition,
 )
 
-_Path = tuple[tuple[Content, bool], ...]  # each branch's condition, and whether it held
+Path = tuple[tuple[Content, bool], ...]  # each branch's condition, and whether it held
 
 
 class ForeignValueError(UncheckedError):
@@ -101,8 +101,8 @@ class Machine(Arithmetic):
         self.store_guards: set[Symbol] = set()
         self.uses_shared_memory = False
         self.never_branched = True
-        self._path: _Path = ()
-        self._arrivals: dict[str, list[tuple[_Path, Operands]]] = {}
+        self._path: Path = ()
+        self._arrivals: dict[str, list[tuple[Path, Operands]]] = {}
 
     @cached_property
     def shared(self) -> SharedMemory:
@@ -278,7 +278,7 @@ class Machine(Arithmetic):
         match self._arrivals.pop(op.name, []):
             case [(path, passed)]:
                 self._path = path
-            case [(path, first), (other, second)] if _are_opposite(path, other):
+            case [(path, first), (other, second)] if are_opposite(path, other):
                 self._path, (condition, holds) = path[:-1], path[-1]
                 sides = (first, second) if holds else (second, first)
                 passed = [
@@ -293,7 +293,7 @@ class Machine(Arithmetic):
         raise UncheckedError("its code leaves the function")
 
 
-def _are_opposite(a: _Path, b: _Path) -> bool:
+def are_opposite(a: Path, b: Path) -> bool:
     """Whether two paths part at their last branch."""
     if not a or len(a) != len(b) or any(x is not y for (x, _), (y, _) in zip(a, b, strict=True)):
         return False

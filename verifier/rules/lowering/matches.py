@@ -21,6 +21,7 @@ from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.machine import FixedValues
 from verifier.rules.lowering.plans import Plan, has_no_code
 from verifier.rules.lowering.segments import Bound, Segment
+from verifier.rules.lowering.threads import bits_of
 from verifier.rules.lowering.trials import Trial
 from verifier.rules.lowering.values import UNDEFINED, UncheckedError
 
@@ -227,7 +228,8 @@ class Matcher:
     def _fits(self, result: Value, statement: LoweredStatement) -> bool:
         fields = statement.instruction.result.fields
         if isinstance(result.type, TensorType):
-            return self.fixed.threads.can_hold(result.type, fields)
+            is_as_wide = statement.instruction.result.bits == bits_of(result.type)
+            return is_as_wide and self.fixed.threads.can_hold(result.type, fields)
         is_buffer = statement.instruction.result.space == code.SHARED_SPACE
         return is_buffer or not is_shared_buffer(result.type)
 

@@ -128,14 +128,21 @@ def rival_writers(
         addresses, last = phase.addresses, np.zeros(phase.extent.stop, np.intp)
         last[addresses] = np.arange(len(addresses))
         winners = last[addresses]
-        rivals = np.flatnonzero(phase.threads[winners] != phase.threads)
-        if not len(rivals):
+        is_contested = np.zeros(len(last), bool)
+        is_contested[addresses[phase.threads[winners] != phase.threads]] = True
+        if not is_contested.any():
             continue
+        # The winner's own earlier stores count too, since another writer may read them.
+        rivals = np.flatnonzero(is_contested[addresses])
         labels = np.concatenate([t.labels.ravel() for t in phase.touches if t.labels is not None])
         rivals = rivals[~are_copies(labels[rivals], labels[winners[rivals]])]
         if len(rivals) and not keeps_bytes:
             read = [later.addresses for later in phases[n:] if later.kind != "store"]
             rivals = rivals[np.isin(addresses[rivals], np.concatenate([[], *read]))]
         if len(rivals):
-            return race_between(phase, phase, ByteConflict(int(rivals[0]), int(winners[rivals[0]])))
+            at = int(rivals[0])
+            others = np.flatnonzero(
+                (addresses == addresses[at]) & (phase.threads != phase.threads[at])
+            )
+            return race_between(phase, phase, ByteConflict(at, int(others[-1])))
     return None

@@ -14,6 +14,7 @@ from verifier.ops.instructions import Barrier
 from verifier.rules.lowering.buffers import OFFSET, SIZE
 from verifier.rules.lowering.faults import ADDRESS_RULE, Fault
 from verifier.rules.lowering.phases import Phase, conflict, race_between
+from verifier.rules.lowering.threads import Threads
 from verifier.rules.lowering.values import UncheckedError
 
 _MOST_NODES = 100_000
@@ -72,9 +73,9 @@ class Paths:
     """All events of a kernel, with a copy of each callee at each call."""
 
     def __init__(
-        self, flow: Flow, callees: Mapping[str, Flow], warp_size: int, in_step: bool
+        self, flow: Flow, callees: Mapping[str, Flow], threads: Threads, in_step: bool
     ) -> None:
-        self._callees, self._warp_size, self._in_step = callees, warp_size, in_step
+        self._callees, self._threads, self._in_step = callees, threads, in_step
         self._nodes: list[_Node] = []
         self._visits = 0
         self._call_faults: list[Hazard] = []
@@ -108,7 +109,9 @@ class Paths:
         self, call: CallSite, shift: int, callers: tuple[str, ...], ends: list[_Node]
     ) -> list[_Node]:
         if call.callee in callers or call.callee not in self._callees or len(callers) > 50:
-            raise UncheckedError(f"it calls {call.callee}, which is recursive or has no body")
+            raise UncheckedError(
+                f"it calls {call.callee}, which is recursive, has no body or is a kernel"
+            )
         known = len(self._nodes)
         entry, exits = self._link(
             self._callees[call.callee], shift + call.shift, (*callers, call.callee)
@@ -120,11 +123,17 @@ class Paths:
         for phase in phases:
             offsets = phase.addresses - shift - start
             is_outside = (offsets < 0) | (offsets >= (size if isinstance(size, int) else np.inf))
-            if is_outside.any() or call.shift != start:
-                self._call_faults.append(
-                    _misplaced_call(call, start, phase, int(is_outside.argmax()))
-                )
-                break
+            is_outside |= phase.addresses >= self._threads.shared_size
+            if call.shift != start:
+                why = f"is placed at byte {start} of shared memory and gets byte {call.shift}"
+            elif is_outside.any():
+                why = "uses more shared memory than its call has"
+            elif any(phase.shift % touch.alignment for touch in phase.touches):
+                why = f"gets byte {phase.shift} of shared memory, which misaligns its accesses"
+            else:
+                continue
+            self._call_faults.append(_misplaced_call(call, why, phase, int(is_outside.argmax())))
+            break
         return exits
 
     def hazards(self) -> Iterator[Hazard]:
@@ -159,7 +168,7 @@ class Paths:
                 isinstance(event, Barrier) and not event.is_warp_only
             ):
                 continue
-            unit = self._warp_size if in_step else 1
+            unit = self._threads.warp_size if in_step else 1
             if isinstance(event, Phase) and event.op and (found := conflict(first, event, unit)):
                 fault, certain = race_between(first, event, found), first.certain and event.certain
                 yield Hazard(event.op, fault, certain, event.op is first.op and event is not first)
@@ -198,20 +207,14 @@ class Paths:
             pending += [(after, spoilt, certain) for after in node.following if len(spoilt)]
 
 
-def _misplaced_call(call: CallSite, start: int, phase: Phase, at: int) -> Hazard:
+def _misplaced_call(call: CallSite, why: str, phase: Phase, at: int) -> Hazard:
     thread, byte = int(phase.threads[at]), int(phase.addresses[at])
-    message = (
-        f"the callee is placed at byte {start} of shared memory and gets byte {call.shift}"
-        if call.shift != start
-        else "the callee uses more shared memory than its call has"
-    )
     lines = (
         (call.line, "this call"),
         (phase.line_of(at), f"thread {thread} accesses byte {byte} here"),
     )
-    return Hazard(
-        call.op, Fault(ADDRESS_RULE, message, lines, {"thread": thread, "byte": byte}), True, True
-    )
+    fault = Fault(ADDRESS_RULE, f"the callee {why}", lines, {"thread": thread, "byte": byte})
+    return Hazard(call.op, fault, True, True)
 
 
 def _overwritten(scratch: Phase, at: int, load: Phase) -> Fault:

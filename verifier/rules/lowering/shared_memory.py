@@ -23,6 +23,7 @@ class Touch:
     line: int
     threads: Array
     addresses: Array
+    alignment: int
     labels: Array | None = None
 
 
@@ -64,7 +65,9 @@ class SharedMemory:
     def note_atomic(self, request: Request) -> None:
         """Keep an atomic's place in the trace. Its addresses may depend on data."""
         nothing = np.zeros((0, request.access.size), np.int64)
-        self._atomics[request] = Touch("atomic", request.line, nothing[:, 0], nothing)
+        self._atomics[request] = Touch(
+            "atomic", request.line, nothing[:, 0], nothing, request.access.size
+        )
         self.trace.append(self._atomics[request])
 
     def place_atomic(self, request: Request, threads: Array, starts: Array) -> None:
@@ -100,9 +103,17 @@ class SharedMemory:
             self._refute(line, int(at[-1]), int(starts[at]), why)
         if addresses.ndim > 2:
             ids = np.broadcast_to(threads.ids[active], addresses[:, active].shape[:2]).ravel()
-            touch = Touch(access.kind, line, ids, addresses[:, active].reshape(-1, access.size))
+            touch = Touch(
+                access.kind,
+                line,
+                ids,
+                addresses[:, active].reshape(-1, access.size),
+                access.alignment,
+            )
         else:
-            touch = Touch(access.kind, line, threads.ids[active], addresses[active])
+            touch = Touch(
+                access.kind, line, threads.ids[active], addresses[active], access.alignment
+            )
             touch.labels = None if labels is None else labels[active]
         if len(touch.threads):
             self.trace.append(touch)

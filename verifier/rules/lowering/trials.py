@@ -25,7 +25,8 @@ from verifier.rules.lowering.phases import rival_writers
 from verifier.rules.lowering.plans import Plan
 from verifier.rules.lowering.segments import Bound, Segment
 from verifier.rules.lowering.threads import bits_of
-from verifier.rules.lowering.values import Content, UncheckedError, constant_of
+from verifier.rules.lowering.values import Content, Symbol, UncheckedError, constant_of, lanes_of
+from verifier.targets.instructions.spelling import unqualified
 
 
 class Trial:
@@ -85,7 +86,9 @@ class Trial:
             machine.run(statement)
         self.statements += statements
         if machine.effects and not check.may_call:
-            name = getattr(machine.effects[0].instruction, "name", "a call or an assume")
+            name, _ = unqualified(
+                getattr(machine.effects[0].instruction, "name", "a call or an assume")
+            )
             raise UncheckedError(f"its code has {name}, which is not modelled")
         if machine.requests and not check.may_request:
             raise UncheckedError("its code accesses global memory, or has an atomic")
@@ -112,6 +115,10 @@ class Trial:
                 raise UncheckedError("its code leaves a value of another type")
             if is_struct and type(content) is tuple and tuple in map(type, content):
                 raise UncheckedError("its code leaves a value of another type")
+            widths = {r.bits for r in lanes_of(content, 1) if isinstance(r, Symbol)}
+            is_typed = bits_of(result.type) and self._check is not table.CALL
+            if is_typed and not widths <= {0, bits_of(result.type)}:
+                raise UncheckedError("its code gives a value of another width")
         line = self.statements[-1].line if self.statements else 0
         segment = Segment(
             op, machine, self._operands, list(self.statements), values, results, line,
@@ -182,7 +189,8 @@ class Trial:
         for indices in self._index_choices():
             trial = self.again(statements, state, indices)
             struct: Content = trial._machine.seen(value)
-            if type(struct) is not tuple or not all(type(field) is int for field in struct):
+            is_fixed = type(struct) is tuple and all(type(field) is int for field in struct)
+            if not is_fixed or trial._machine.is_poisoned:
                 raise UncheckedError("a view of its buffer has no fixed address")
             yield BufferState(state.allocation, (*state.steps, ViewStep(self._op, indices)), struct)
 

@@ -36,15 +36,23 @@ from verifier.ops.instructions import (
     Unknown,
     Word,
 )
-from verifier.targets.instructions.spelling import Spelling, type_named
+from verifier.targets.instructions.spelling import Spelling, qualified, type_named
 from verifier.targets.target import TARGETS
 
 FUNCTION, RETURN = "llvm.func", "llvm.return"
 GET_FIELD, SET_FIELD = "llvm.extractvalue", "llvm.insertvalue"
-_WIDEST_SHARED_ACCESS = 16
+WIDEST_SHARED_ACCESS = 16
 ASSEMBLY = "llvm.inline_asm"
 CONSTANT = "llvm.mlir.constant"
 I32 = LlvmType(32)
+SHARED_MEMORY = "@global_smem"
+# AMD's own function that prints a failed assert. It has no effect that outlasts the stop.
+ASSERT_HELPER = "__triton_assert_fail"
+# Any attribute of LLVM's on an argument, but those that say how it is passed.
+PROMISE_OF_FUNCTION = re.compile(
+    r"(?<=[{ ])(?:llvm\.(?!func |byval|align|inreg)\w+|memory_effects)"
+)
+GLOBAL_SPACES = (0, 1)  # a generic pointer reaches global memory too
 
 # The instruction that stands for a scalar op, where that is a single one on every target.
 INSTRUCTION_OF = {
@@ -59,7 +67,22 @@ INSTRUCTION_OF = {
     "trunci": "trunc",
 }
 
+# The instructions that some targets have for a scalar op, under another name than the op's.
+OTHER_INSTRUCTIONS = {
+    **dict.fromkeys(("divf", "precise_divf"), ("fdiv",)),
+    **dict.fromkeys(("extf", "truncf", "fp_to_fp"), ("fpext", "fptrunc")),
+    "remf": ("frem",),
+    "absf": ("fabs",),
+    "absi": ("abs",),
+    "powf": ("pow",),
+    "fma": ("fmuladd",),
+    "trunc": ("ftrunc",),
+    "precise_sqrt": ("sqrt",),
+    "bitcast": ("trunc", "zext"),
+}
+
 EXCHANGE = "xchg"
+_BITWISE = (EXCHANGE, "and", "or", "xor")
 _ATOMICS = {
     "exch": EXCHANGE,
     "swap": EXCHANGE,
@@ -93,20 +116,44 @@ def decode(text: str) -> Instruction:
     try:
         for decoder in (_core, *(t.instructions() for t in TARGETS if t.instructions), _other):
             if found := decoder(op):
-                return found
+                return _with_promises(found, op)
     except (IndexError, TypeError, ValueError):
         pass  # a form that no release prints
-    return Unknown(op.result, op.symbol or op.name, is_foreign=op.name == ASSEMBLY)
+    return Unknown(op.result, op.symbol or op.name)
 
 
-def atomic_operation(keyword: str) -> str:
-    """The `operation` of an access, from the word that an atomic instruction has for it."""
-    return _ATOMICS.get(keyword, keyword.lstrip("_"))
+def _with_promises(plain: Instruction, op: Spelling) -> Instruction:
+    """Arithmetic keeps its qualifiers in its name. Nothing else is understood with a promise."""
+    if type(plain) is Compute and op.name != ASSEMBLY:
+        qualifiers = op.qualifiers if plain.is_lanewise and not op.symbol else op.promises
+        return Compute(plain.result, qualified(plain.name, qualifiers), plain.is_lanewise)
+    if not op.promises:
+        return plain
+    match plain, sorted(op.promises):
+        case Integer(name="or"), ["disjoint"]:
+            return Integer(plain.result, "or", plain.bits, is_disjoint=True)
+        case Advance(), ["inbounds"] if plain.result.space == SHARED_SPACE:
+            return plain  # each access is held to its allocation
+        case Integer() | Resize() | Choose(), _:
+            name = plain.name if isinstance(plain, Integer) else op.name.removeprefix("llvm.")
+            return Compute(plain.result, qualified(name, op.promises), is_lanewise=True)
+    return Unknown(plain.result, f"{op.name} with {' and '.join(sorted(op.promises))}")
+
+
+def atomic_operation(keyword: str, element: str) -> str:
+    """The `operation` of an access, from an atomic's word for it and the type that it combines."""
+    name = _ATOMICS.get(keyword, keyword.lstrip("_"))
+    return name if name in _BITWISE else qualified(name, (element,))
+
+
+def assembly_name(code: str, constraints: str, has_effects: bool) -> str:
+    """The name of an instruction of inline assembly, which says all that it does."""
+    return qualified(ASSEMBLY, (f"{' '.join(code.split())} : {constraints} : {has_effects}",))
 
 
 def _core(op: Spelling) -> Instruction | None:
     if found := _INTEGER.fullmatch(op.name):
-        return Integer(op.result, found[1] or found[2], op.result.bits, " disjoint " in op.text)
+        return Integer(op.result, found[1] or found[2], op.result.bits)
     if found := _LANEWISE.fullmatch(op.name):
         name = found[1] or found[2] or found[3]
         # Rounding a float to a whole number must not pass for the integer cast of that name.
@@ -118,6 +165,8 @@ def _core(op: Spelling) -> Instruction | None:
 def _other(op: Spelling) -> Instruction | None:
     if _MATH.match(op.symbol):
         return Compute(op.result, op.symbol, is_lanewise=True)
+    if op.name == ASSEMBLY and op.assembly:
+        return Unknown(op.result, assembly_name(*op.assembly), is_foreign=True)
     return Invoke(op.result, op.symbol) if op.name == "llvm.call" else None
 
 
@@ -140,7 +189,11 @@ def _comparison(op: Spelling) -> Instruction:
     return Compute(result, f"fcmp {predicate}", is_lanewise=True)
 
 
-def _resize(op: Spelling) -> Instruction:
+def _resize(op: Spelling) -> Instruction | None:
+    if SHARED_SPACE in (op.listed[0].space, op.result.space):
+        return Immediate(op.result, None)  # where shared memory starts is not known
+    if op.result.space not in (None, *GLOBAL_SPACES):
+        return None
     if op.listed[0].bits == op.result.bits:
         return Bitcast(op.result, op.listed[0])
     return Resize(op.result, op.listed[0], is_signed=op.name == "llvm.sext")
@@ -152,8 +205,9 @@ def _advance(op: Spelling) -> Instruction | None:
     scale = type_named(element)
     if not index or not scale.bits or scale.fields:
         return Compute(type_named(pointer), op.text)
-    constant = None if index[1] == "%" else int(index[1])
-    return Advance(type_named(pointer), scale.size, constant, op.listed[-1].bits)
+    if index[1] == "%":
+        return Advance(type_named(pointer), scale.size, None, op.listed[-1].bits)
+    return Advance(type_named(pointer), scale.size, int(index[1]), I32.bits)
 
 
 def _field(op: Spelling) -> Instruction | None:
@@ -178,21 +232,23 @@ def _access(op: Spelling) -> Instruction | None:
     alignment = op.number("alignment") or data.size
     is_shared = pointer.space == SHARED_SPACE
     if is_shared:  # a wider vector is split into accesses of this size
-        alignment = min(alignment, _WIDEST_SHARED_ACCESS)
+        alignment = min(alignment, WIDEST_SHARED_ACCESS)
     if is_load:
         return Access(data, "load", is_shared, 0, data.size, alignment)
     return Access(VOID, "store", is_shared, 1, data.size, alignment, words=(Word(0, data),))
 
 
-def _atomic(op: Spelling) -> Instruction:
+def _atomic(op: Spelling) -> Instruction | None:
     pointer, data = op.listed
+    if (op.number("alignment") or 0) > data.size:
+        return None
     access = Access(data, "atomic", pointer.space == SHARED_SPACE, 0, data.size, data.size)
     if op.name == "llvm.cmpxchg":
         access.result = data._replace(fields=2)
         access.compared, access.words = Word(1, data), (Word(2, data),)
     else:
         keyword = op.text.replace(" volatile ", " ").split()[1]
-        access.words, access.operation = (Word(1, data),), atomic_operation(keyword)
+        access.words, access.operation = (Word(1, data),), atomic_operation(keyword, op.element)
     return access
 
 
@@ -212,13 +268,15 @@ def _cast(op: Spelling) -> Instruction | None:
 
 
 def _address(op: Spelling) -> Instruction:
-    is_shared = "@global_smem " in op.text
+    is_shared = f"{SHARED_MEMORY} " in op.text
     return Position(op.result, "shared memory") if is_shared else Compute(op.result, op.text)
 
 
 def _zero(op: Spelling) -> Instruction:
     if op.result.fields:
         return Compute(op.result, op.name)
+    if op.result.space == SHARED_SPACE:
+        return Immediate(op.result, None)  # shared memory need not start there
     return Immediate(op.result, (0,) * op.result.lanes or 0)
 
 

@@ -27,7 +27,7 @@ from verifier.ops.instructions import (
     Stop,
     Word,
 )
-from verifier.targets.instructions.llvm import ASSEMBLY, I32
+from verifier.targets.instructions.llvm import ASSEMBLY, I32, atomic_operation
 from verifier.targets.instructions.ptx import decode_assembly
 from verifier.targets.instructions.spelling import Spelling
 
@@ -82,7 +82,9 @@ def decode_nvvm(op: Spelling) -> Instruction | None:
             size, nothing = op.result.size, (Word(None, op.result),)
             predicate = 1 if op.text.count("%") > 1 else None
             access = Access(op.result, "atomic", False, 0, size, size, predicate, nothing)
-            access.operation = "add" if op.text.rpartition(" ")[2][0] == "i" else "fadd"
+            access.operation = atomic_operation(
+                "add" if op.element[0] == "i" else "fadd", op.element
+            )
             return access
         case "nvvm.vote.sync" if " ballot " in op.text:
             return Ballot(I32, vote=1, members=0)

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 
 from verifier.ops.instructions import (
+    SHARED_SPACE,
     VOID,
     Access,
     Barrier,
@@ -16,10 +17,9 @@ from verifier.ops.instructions import (
     LlvmType,
     Word,
 )
-from verifier.targets.instructions.llvm import atomic_operation
+from verifier.targets.instructions.llvm import assembly_name, atomic_operation
 from verifier.targets.instructions.spelling import Spelling
 
-_STRINGS = re.compile(r'"((?:[^"\\]|\\.)*)", "([^"]*)"')
 _MOVE = re.compile(r"mov\.[ub]\d+ \$(\d+), (\$\d+|0x[0-9a-f]+)")
 _ACCESS = re.compile(
     r"(?:@\$(?P<predicate>\d+) )?(?P<kind>ld|st|atom|red)(?P<qualifiers>\.[\w.:]+) "
@@ -29,26 +29,35 @@ _GRID = re.compile(r"mov\.u32 \$0, %(n?)(?:ctaid|clusterid)\.([xyz])")
 # Whatever reads or writes anything but the thread's own registers.
 _REACHES_OUT = re.compile(
     r"[%\[]|\b(?:shfl|vote|match|redux|elect|bar|barrier|fence|membar|w?g?mma|movmatrix|tcgen05"
-    r"|activemask|trap|exit|ret|call|cp|cluster\w*|griddepcontrol|setmaxnreg|nanosleep|brkpt)\b"
+    r"|activemask|trap|exit|ret|call|bra|brx|cp|cluster\w*|griddepcontrol|setmaxnreg|nanosleep|brkpt)\b"
     r"|\b[sv]_|\b(?:ds|global|buffer|flat)_"
 )
 
 
+def _statements(code: str) -> list[str]:
+    return [" ".join(part.split()) for part in code.split(";") if part.strip()]
+
+
+def is_copy(code: str) -> bool:
+    return _statements(code) == ["mov.b32 $0, $1"]
+
+
 def decode_assembly(op: Spelling) -> Instruction | None:
-    strings = _STRINGS.search(op.text)
-    if not strings:
+    if not op.assembly:
         return None
-    code = re.sub(r"\\0[9A]|\s", " ", strings[1])
-    statements = [" ".join(part.split()) for part in code.split(";") if part.strip()]
+    code, constraints, has_effects = op.assembly
+    statements = _statements(code)
     if len(statements) == 1 and (found := _GRID.fullmatch(statements[0])):
         return GridValue(op.result, "xyz".index(found[2]), is_size=bool(found[1]))
-    if statements == ["bar.sync 0"]:
-        return Barrier(VOID)
-    if statements == ["mov.b32 $0, $1"]:
+    if is_copy(code):
         return Bitcast(op.result, op.listed[0])
     if not _REACHES_OUT.search(code):
-        return Compute(op.result, code)
-    return _Operands(op, strings[2].split(",")).access(statements)
+        return Compute(op.result, assembly_name(*op.assembly))
+    if not has_effects:  # LLVM may drop it, or move it past any other
+        return None
+    if statements == ["bar.sync 0"]:
+        return Barrier(VOID)
+    return _Operands(op, constraints.split(",")).access(statements)
 
 
 class _Operands:
@@ -76,7 +85,7 @@ class _Operands:
         return Word(self._position(text), self._op.listed[self._position(text)])
 
     def access(self, statements: list[str]) -> Instruction | None:
-        *moves, last = [s for s in statements if not s.startswith("createpolicy")]
+        *moves, last = statements
         found = _ACCESS.fullmatch(last)
         for move in map(_MOVE.fullmatch, moves):
             if not move or int(move[1]) >= self._outputs:
@@ -89,13 +98,17 @@ class _Operands:
         width = re.fullmatch(r"(?:b?f|[bus])(\d+)(x2)?", qualifiers[-1])
         if not width or not (is_shared or "global" in qualifiers) or "async" in qualifiers:
             return None
+        address = self._position(found["address"])
+        is_signed_load = found["kind"] == "ld" and qualifiers[-1][0] == "s"
+        if is_signed_load or is_shared != (self._op.listed[address].space == SHARED_SPACE):
+            return None
         count = next((int(q[1:]) for q in qualifiers if re.fullmatch(r"v\d", q)), 1)
         size = count * int(width[1]) // 8 * (2 if width[2] else 1)
         access = Access(
             self._op.result,
             "load",
             is_shared,
-            self._position(found["address"]),
+            address,
             size,
             alignment=size,
             predicate=self._position(found["predicate"]) if found["predicate"] else None,
@@ -110,7 +123,7 @@ class _Operands:
                 replace(access, words=tuple(initial)) if len(self._initial) in (0, count) else None
             )
         # A cache policy may follow the data.
-        words = tuple(map(self._word, re.findall(r"\$\d+|0x[0-9a-f]+", found["rest"])))
+        words = tuple(map(self._word, re.findall(r"[^\s,{}]+", found["rest"])))
         if "cas" in qualifiers:
             return replace(access, kind="atomic", compared=words[0], words=(words[1],))
         if len(words) < count:
@@ -123,7 +136,8 @@ class _Operands:
 def _operation(qualifiers: list[str]) -> str:
     """PTX tells float and unsigned atomics by their type, which is the last qualifier."""
     (name,) = set(qualifiers) & {"add", "and", "or", "xor", "min", "max", "exch"}
-    if "f" in qualifiers[-1] and name != "exch":
-        return atomic_operation(f"f{name}")
-    is_unsigned = qualifiers[-1][0] == "u" and name in ("min", "max")
-    return f"u{name}" if is_unsigned else atomic_operation(name)
+    type_ = qualifiers[-1].removesuffix("x2")
+    if "f" in type_ and name != "exch":
+        return atomic_operation(f"f{name}", type_)
+    is_unsigned = type_[0] == "u" and name in ("min", "max")
+    return atomic_operation(f"u{name}" if is_unsigned else name, f"i{type_[1:]}")

@@ -49,7 +49,7 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
     full = op.symbol or op.name
     if op.name == ASSEMBLY and re.search(r'"s_waitcnt [a-z]+\(0\) ?"', op.text):
         return Hint(VOID)
-    if op.name == ASSEMBLY and '"s_trap 2"' in op.text:
+    if op.name == ASSEMBLY and '"s_trap 2"' in op.text and " has_side_effects " in op.text:
         return Stop(VOID, "s_trap")
     if not full.startswith(("rocdl.", "llvm.amdgcn.", "__")):
         return None
@@ -60,7 +60,9 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
         return GridValue(op.result, None, is_size=True)
     if _MATH.fullmatch(name) and not op.has_pointer:
         has_types = " : " in op.text
-        return Compute(op.result if has_types else type_named(op.text.split()[-1]), op.text)
+        return Compute(
+            op.result if has_types else type_named(op.text.split()[-1]), op.symbol or op.text
+        )
     if _HINT.fullmatch(name):
         return Hint(VOID)
     if found := _TRANSPOSED.fullmatch(name):
@@ -201,7 +203,7 @@ def _buffer_access(op: Spelling, name: list[str]) -> Instruction | None:
     elif first == 2:
         access.compared = Word(1, data)
     else:
-        access.operation = atomic_operation(name[1])
+        access.operation = atomic_operation(name[1], op.element)
     return access if name[0] in ("store", "atomic") else None
 
 

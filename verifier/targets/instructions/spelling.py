@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from verifier.core.caches import remembered
+from verifier.core.source import STRING, unescape
 from verifier.ops.instructions import SHARED_SPACE, VOID, LlvmType
 
 _NARROW_SPACES = (SHARED_SPACE, 5, 6)
@@ -15,6 +17,22 @@ _VECTOR = re.compile(r"(?:vector|!llvm\.vec)<(\d{1,4}) ?x ?(.*)>")
 _POINTER = re.compile(r"(?:!llvm\.)?ptr(?:<(\d{1,4})>)?|<(\d{1,4})>")
 _SCALAR = re.compile(r"(?:i|b?f)(\d{1,4})\w*")
 _BRACKETS = re.compile(r"[<(\[{]|(?<!-)[>)\]}]|,")
+_PROMISE = re.compile(
+    r"\b(?:nsw|nuw|nusw|inbounds|exact|disjoint|nneg|nnan|ninf|nsz|fast|range|invariant|weak)\b"
+)
+_QUOTED = re.compile(rf"{STRING}|[@^][\w.$-]+")
+_ASSEMBLY = re.compile(r'"((?:[^"\\]|\\.)*)", "([^"]*)"')
+HALF_FLOATS = frozenset(("f16", "bf16"))
+
+
+def qualified(name: str, qualifiers: Iterable[str]) -> str:
+    """An instruction's name with what sets it apart from the plain one, which it then is not."""
+    return "\n".join((name, *sorted(qualifiers)))
+
+
+def unqualified(name: str) -> tuple[str, set[str]]:
+    plain, *qualifiers = name.split("\n")
+    return plain, set(qualifiers)
 
 
 def split_list(text: str) -> list[str]:
@@ -78,6 +96,29 @@ class Spelling:
         """The function or the intrinsic that a call names."""
         found = re.match(r'\S+ (?:\w+ )?(?:@([\w.$-]+)|@?"([^"]*)")\(', self.text)
         return found[1] or found[2] if found else ""
+
+    @cached_property
+    def assembly(self) -> tuple[str, str, bool] | None:
+        """The code and the constraints of inline assembly, and whether it has side effects."""
+        found = _ASSEMBLY.search(self.text)
+        if not found:
+            return None
+        return unescape(found[1]), found[2], " has_side_effects " in self.text[: found.start()]
+
+    @cached_property
+    def promises(self) -> set[str]:
+        """The flags that make the op undefined, or another op, on some operands."""
+        return set(_PROMISE.findall(_QUOTED.sub("", self.text.removeprefix(self.name))))
+
+    @property
+    def qualifiers(self) -> set[str]:
+        """Its promises, and the float formats that the widths of its types do not tell."""
+        return self.promises | HALF_FLOATS.intersection(re.findall(r"b?f16", self.text))
+
+    @property
+    def element(self) -> str:
+        """The last scalar type that the op names."""
+        return str(re.findall(r"(?:i|b?f)\d+", self.text.rpartition(" : ")[2])[-1])
 
     @property
     def has_pointer(self) -> bool:

@@ -11,15 +11,19 @@ from itertools import pairwise
 
 from verifier.core.assumptions import Assumption
 from verifier.ir.module import Op
-from verifier.ir.types import PointerType, TensorType
-from verifier.ops import scalars
+from verifier.ir.types import TensorType
 from verifier.ops.instructions import Invoke, Unknown
-from verifier.ops.meanings.on_tensors import AddPointer, Map, Select, scalar_of
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.rules.lowering import integers
-from verifier.rules.lowering.arithmetic import advance_name
+from verifier.rules.lowering.checks.op_instructions import (
+    RESIZES,
+    foreign_name,
+    instruction_for,
+    may_stand_for,
+)
 from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.segments import Bound, EqualityClaim, Segment
-from verifier.rules.lowering.threads import bits_of, size_of
+from verifier.rules.lowering.threads import bits_of
 from verifier.rules.lowering.values import (
     UNDEFINED,
     Computed,
@@ -31,48 +35,13 @@ from verifier.rules.lowering.values import (
     UncheckedError,
     constant_of,
     is_same,
+    lanes_of,
 )
 from verifier.targets.instructions.llvm import INSTRUCTION_OF
+from verifier.targets.instructions.ptx import is_copy
+from verifier.targets.instructions.spelling import unqualified
 
 _RIGHT_IDENTITIES = {"sub": 0, "shl": 0, "lshr": 0, "ashr": 0, "sdiv": 1, "udiv": 1}
-_RESIZES = ("sext", "zext", "trunc")
-_KNOWN_INSTRUCTIONS = frozenset(INSTRUCTION_OF.values()).difference(_RESIZES)
-
-
-def instruction_for(op: Op) -> str | None:
-    """The name of the one instruction that an op is lowered to on every target, if there is one."""
-    meaning = op.form.meaning
-    if isinstance(meaning, Select):
-        return "select"
-    if isinstance(meaning, AddPointer):
-        pointer = op.results[0].type.scalar
-        return advance_name(size_of(pointer.pointee)) if isinstance(pointer, PointerType) else None
-    if not isinstance(meaning, Map) or meaning.op.domain != "int":
-        return None
-    if meaning.op in scalars.INTEGER_PREDICATES.values():
-        return meaning.op.name
-    name = INSTRUCTION_OF.get(meaning.op.name)
-    return (
-        None
-        if name in _RESIZES and bits_of(op.operands[0].type) == bits_of(op.results[0].type)
-        else name
-    )
-
-
-def usual_instruction(op: Op) -> str | None:
-    """As `instruction_for`, but also for a float op, which some types and targets spell out."""
-    scalar = scalar_of(op.form)
-    if scalar in scalars.FLOAT_PREDICATES.values():
-        return f"fcmp {next(n for n, p in scalars.FLOAT_PREDICATES.items() if p is scalar)}"
-    return instruction_for(op) or INSTRUCTION_OF.get(scalar.name if scalar else "")
-
-
-def _may_stand_for(op: Op, name: str) -> bool:
-    """Whether an instruction on the op's very operands can be all its code."""
-    is_known = name in _KNOWN_INSTRUCTIONS or name.startswith("fcmp ")
-    if instruction_for(op) or (is_known and not op.regions):
-        return name == usual_instruction(op)
-    return True
 
 
 def folded(op: Op, operands: list[Bound | None]) -> Bound | None:
@@ -95,7 +64,7 @@ def folded(op: Op, operands: list[Bound | None]) -> Bound | None:
         return bound[0] if constants[1] == 0 else None
     bits = bits_of(op.operands[0].type)
     if all(type(operand.content) is int for operand in bound):
-        if name in _RESIZES:
+        if name in RESIZES:
             width = bits_of(op.results[0].type)
             return Bound.fixed(integers.resized(constants[0], bits, width, name == "sext"))
         return Bound.fixed(integers.evaluate(name, bits, *constants))
@@ -182,16 +151,37 @@ def _require_own_effects(segment: Segment) -> None:
     inputs.of(tuple(content for content in segment.results if content is not None))
     lines = {symbol.line for symbol in inputs}
     for instruction, _, _, line in segment.machine.effects:
-        if isinstance(instruction, Invoke):
-            is_own = instruction.callee == op.form.attributes.get("symbol")
-        else:
-            is_own = isinstance(instruction, Unknown) and instruction.is_foreign
-        if not (op.form.spec.may_be_pure and is_own and line in lines):
+        is_foreign = isinstance(instruction, Unknown) and instruction.is_foreign
+        is_foreign |= isinstance(instruction, Invoke)
+        if not (op.form.spec.may_be_pure and is_foreign and line in lines):
             raise UncheckedError("its code has an instruction that is not known")
     segment.assumed.append(Assumption.ELEMENTWISE_CODE)
 
 
+def _require_foreign_code(segment: Segment, name: str) -> None:
+    """The kernel's own assembly or function gives each result. Other code only packs words."""
+    is_own = all(symbol.name in (name, "zext", "trunc") for symbol in segment.machine.computed)
+    is_copied = is_copy(str(segment.op.form.attributes.get("asm_string")))
+    for content in segment.results:
+        for value in () if content is None else lanes_of(content, 1):
+            source = _unpacked(value)
+            is_own &= (type(source) is Computed and source.name == name) or (
+                is_copied and type(value) is Register
+            )
+    if not is_own:
+        raise UncheckedError("its results are not those of its own assembly or function")
+
+
+def _unpacked(value: Content) -> Content:
+    match value:
+        case Piece(whole=word) | Computed(name="trunc", arguments=(word,)):
+            return _unpacked(word)
+    return value
+
+
 def check_elementwise(segment: Segment) -> Fault | None:
+    if name := foreign_name(segment.op):
+        _require_foreign_code(segment, name)
     if segment.machine.effects:
         _require_own_effects(segment)
     for result, content in enumerate(segment.results):
@@ -211,11 +201,9 @@ def _arguments(segment: Segment, count: int) -> Iterator[tuple[Content, ...]]:
 
 def _is_plain(segment: Segment, content: Content) -> bool:
     """The common case: each register is one instruction on the same register of each operand."""
-    op, registers = segment.op, content if type(content) is tuple else (content,)
-    first, bits = registers[0], bits_of(op.results[0].type)
-    if type(first) is not Computed or not _may_stand_for(op, first.name):
-        return False
-    if len(op.results) > 1 or (bits and first.bits != bits):
+    op, registers = segment.op, lanes_of(content, 1)
+    first = registers[0]
+    if type(first) is not Computed or len(op.results) > 1 or not may_stand_for(op, first.name):
         return False
     return all(
         type(register) is Computed
@@ -230,8 +218,6 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
     registers, holdings = segment.result_registers(result)
     tensors = {b.value for b in segment.operands if b and type(b.content) is tuple}
     needed = {b.value for b in segment.operands if b and constant_of(b.registers[0]) is None}
-    if op.regions or op.form.spec.may_be_pure:
-        needed = set()  # the user's code need not use its operands
     own, name = holdings.own, instruction_for(op)
     arguments = list(_arguments(segment, len(registers)))
     is_foldable = any(b and constant_of(b.registers[0]) is not None for b in segment.operands)
@@ -241,11 +227,6 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
         if type(register) is int and register == registers[0] and _folds_to(segment, register):
             continue
         read = inputs.of(register)
-        if isinstance(register, Symbol) and register.bits not in (
-            0,
-            bits_of(op.results[result].type),
-        ):
-            raise UncheckedError("its code gives a value of another width")
         if not needed <= {source.source for source in read}:
             if not is_foldable and _takes_one_operand_twice(op, register):
                 wanted = " and ".join(segment.name_of(r, 0) for r in arguments[index])
@@ -254,9 +235,11 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
             raise UncheckedError("its code does not use all its operands")
         varying = [r for r in read if r.source in tensors and r.constant is None]
         elements = frozenset(own[r.index] for r in varying)
-        if not name and not op.regions:
+        if not name:
             _require_operand_order(segment, read)
         if len(elements) > 1 and not name and _reads_alike(varying, own):
+            if not _may_pack(op):
+                raise UncheckedError("its code computes a register from several elements")
             if own[index] not in elements:
                 return _misread(segment, result, index, varying[0])
             packs.setdefault(elements, []).append(index)
@@ -290,12 +273,22 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
     return None
 
 
+def _may_pack(op: Op) -> bool:
+    """Whether one instruction may take several elements: that of a conversion, or a foreign one."""
+    if not scalar_of(op.form):
+        return True
+    return len(op.operands) == 1 and op.operands[0].type.scalar != op.results[0].type.scalar
+
+
 def _folds_to(segment: Segment, bits: int) -> bool:
     """Whether the op's constant operands let it give this constant."""
     constants = [constant_of(b.registers[0]) for b in segment.operands if b]
     pairs = zip(segment.operands, constants, strict=False)
     same = folded(segment.op, [b if n is None else Bound.fixed(n) for b, n in pairs])
-    return is_same(same.content, bits) if same else None not in constants
+    if same:
+        return is_same(same.content, bits)
+    # Code that converts with integer instructions alone gives a constant for a constant.
+    return None not in constants and _may_pack(segment.op)
 
 
 def _require_operand_order(segment: Segment, read: tuple[Register, ...]) -> None:
@@ -309,7 +302,7 @@ def _require_operand_order(segment: Segment, read: tuple[Register, ...]) -> None
 def _is_one_step(op: Op, register: Content) -> bool:
     """Whether too little code lies behind a register for it to spell out the op in other terms."""
     scalar = scalar_of(op.form)
-    if op.regions or not isinstance(register, Computed):
+    if not isinstance(register, Computed):
         return bool(scalar and scalar.domain in ("float", "convert")) and type(register) not in (
             Piece,
             Joined,
@@ -322,7 +315,7 @@ def _takes_one_operand_twice(op: Op, register: Content) -> bool:
     scalar = scalar_of(op.form)
     match register:
         case Computed(name=name, arguments=(Register() as a, Register() as b)) if scalar:
-            return a is b and name == INSTRUCTION_OF.get(scalar.name)
+            return a is b and unqualified(name)[0] == INSTRUCTION_OF.get(scalar.name)
     return False
 
 
@@ -344,7 +337,7 @@ def _is_instruction(op: Op, register: Content, wanted: tuple[Content, ...], own:
             )
         return is_same(got, expected)
 
-    if type(register) is not Computed or not _may_stand_for(op, register.name):
+    if type(register) is not Computed or not may_stand_for(op, register.name):
         return False
     scalar = scalar_of(op.form)
     orders = (wanted, wanted[::-1]) if scalar and scalar.commutative else (wanted,)
@@ -379,7 +372,7 @@ def _require_order(
         places = [place(registers[index]) for index in sorted(distinct)]
         if not inputs.is_ordered or any(a >= b for a, b in pairwise(places)):
             raise UncheckedError("its code packs several elements, and not in their order")
-    if segment.op.regions or segment.op.form.spec.may_be_pure:
+    if segment.op.form.spec.may_be_pure:
         segment.assumed.append(Assumption.ELEMENTWISE_CODE)
 
 

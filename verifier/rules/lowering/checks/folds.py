@@ -72,7 +72,8 @@ class _Fold:
 
     def _combined(self, n: int, symbol: Computed) -> Array | None:
         if symbol.name == "trunc" and type(symbol.arguments[0]) is WarpWide:
-            return self._warp_wide(n, symbol.arguments[0])
+            is_whole = symbol.bits == bits_of(self._segment.op.operands[n].type)
+            return self._warp_wide(n, symbol.arguments[0]) if is_whole else None
         if symbol.bits == 64 and (whole := sum_in_parts(symbol, self._labels)):
             return self._warp_wide(n, whole)
         sides = self.combiner.sides(n, symbol)
@@ -91,6 +92,7 @@ class _Fold:
         type_ = self._segment.op.operands[n].type
         is_narrow = bits_of(type_) < symbol.bits
         is_fitting = scalar and INSTRUCTION_OF.get(scalar.name) == symbol.name
+        is_fitting = is_fitting and scalar and not (is_narrow and scalar.domain == "float")
         if not is_fitting or bits_of(type_) > symbol.bits or isinstance(symbol.members, Symbol):
             return np.full(threads.count, UNMATCHED)
         own = self._widened(n, symbol) if is_narrow else self.of(n, symbol.argument)

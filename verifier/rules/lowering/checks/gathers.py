@@ -7,7 +7,7 @@ import numpy as np
 from verifier.grammar.lowered.code import LoweredStatement
 from verifier.ir.module import Op
 from verifier.ir.types import shape_of
-from verifier.ops.instructions import GetField
+from verifier.ops.instructions import GetField, Pack
 from verifier.ops.meanings.on_tensors import Gather
 from verifier.rules.lowering.checks.moves import Sources, compare
 from verifier.rules.lowering.faults import ELEMENT_RULE, Fault
@@ -77,6 +77,8 @@ def _foreign_index(segment: Segment) -> Fault | None:
         structs[statement.result] = statement
     if not segment.machine.never_branched:
         raise UncheckedError("its code branches")
+    if not isinstance(structs[segment.result_values[0]].instruction, Pack):
+        raise UncheckedError("its result is not put together register by register")
     for register, value in enumerate(structs[segment.result_values[0]].operands):
         if others := reads.get(value, frozenset()) - {own[register]}:
             if own[register] in reads[value]:

@@ -37,7 +37,7 @@ from verifier.rules.lowering.values import (
     piece,
     split_condition,
 )
-from verifier.targets.instructions.llvm import EXCHANGE, INSTRUCTION_OF
+from verifier.targets.instructions.llvm import EXCHANGE, INSTRUCTION_OF, atomic_operation
 
 _PAST_THE_BUFFER = 1 << 31
 
@@ -97,7 +97,7 @@ class _Accesses:
         self._addresses = place.base if place.offsets is None else place.offsets
         self.holdings = segment.operand_holdings(self._addresses)
         pointee = getattr(segment.op.operands[place.base].type.scalar, "pointee", None)
-        self.size = size_of(pointee) if pointee else 0
+        self.size, self.element = size_of(pointee) if pointee else 0, str(pointee)
         requests = segment.machine.requests
         if (
             not self.size
@@ -309,9 +309,11 @@ def _check_writes(accesses: _Accesses, meaning: Write | Update | Exchange) -> No
     size, expected = accesses.size, meaning.expected if isinstance(meaning, Exchange) else None
     operation = EXCHANGE if isinstance(meaning, Exchange) and expected is None else ""
     if isinstance(meaning, Update):
-        operation = INSTRUCTION_OF[meaning.combiner.name] if meaning.combiner else meaning.kind
+        keyword = INSTRUCTION_OF[meaning.combiner.name] if meaning.combiner else meaning.kind
+        operation = atomic_operation(keyword, accesses.element)
     for request, vector in accesses.vectors.items():
         is_alike = (request.compared is None) == (expected is None)
+        is_alike &= expected is None or vector.width == 1
         if not is_alike or request.access.operation != operation:
             raise UncheckedError("its code is another kind of atomic")
         for n in range(vector.width):

@@ -35,8 +35,10 @@ from verifier.rules.lowering.values import (
     WarpWide,
     constant_of,
 )
+from verifier.targets.instructions.llvm import atomic_operation
 
 _MOST_CASES = 1 << 24  # of a key, a thread and a symbol
+_COUNTING = atomic_operation("add", "i32")
 _TOO_MANY = "it has too many pairs of an element and a bin to try"
 _NOT_A_SUM = "its code is not a sum of terms that each depend on one key"
 
@@ -118,7 +120,11 @@ class _Tables(dict[Symbol, _Table]):
         elif name == "select":
             result = np.where(values[0] != 0, *(np.asarray(v, np.uint64) for v in values[1:]))
         elif name.startswith("advance "):
-            result = integers.wrapped(values[0] + values[1] * int(name.split()[1]), symbol.bits)
+            scale, index_bits = map(int, name.split()[1:])
+            step = integers.wrapped(integers.signed(values[1], index_bits) * scale, symbol.bits)
+            result = integers.wrapped(values[0] + step, symbol.bits)
+        elif integers.is_poison(name, bits, False, *values[:2]):
+            raise UncheckedError("an integer in its code is poison for some key")
         else:
             result = integers.evaluate(name, bits, *values)
         return _Table(result, register, is_ballot)
@@ -128,7 +134,7 @@ def _terms(value: Content) -> Iterator[Content]:
     pending = [value]
     while pending:
         value = pending.pop()
-        if type(value) is Computed and value.name == "add":
+        if type(value) is Computed and value.name == "add" and value.bits >= 32:
             pending += value.arguments
         elif type(value) is Computed and value.name in ("zext", "trunc") and value.bits >= 32:
             pending.append(value.arguments[0])
@@ -140,7 +146,7 @@ def _increments(segment: Segment, tables: _Tables, update: Request) -> Iterator[
     """Each time that the atomic adds one: the case, the element that counts, and the address."""
     threads, meaning = segment.machine.threads, segment.op.form.meaning
     assert isinstance(meaning, Histogram)
-    if update.access.operation != "add" or update.access.size != 4 or update.access.offset:
+    if update.access.operation != _COUNTING or update.access.size != 4 or update.access.offset:
         raise UncheckedError(_NOT_A_SUM)
     address, guards = tables.of(update.address), [tables.of(guard) for guard in update.guards]
     happens = np.broadcast_to(update.active, tables.shape)

@@ -17,6 +17,7 @@ from verifier.rules.lowering.checks.gathers import check_gather
 from verifier.rules.lowering.checks.global_memory import check_global_access
 from verifier.rules.lowering.checks.histograms import check_histogram
 from verifier.rules.lowering.checks.moves import check_move
+from verifier.rules.lowering.checks.regions import check_mapped_region
 from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.segments import Segment
 
@@ -59,7 +60,8 @@ _BY_MEANING: dict[type, Check] = {
         (control_flow.Identity, on_tensors.Reindex, on_tensors.Reorder, on_tensors.Stack), MOVE
     ),
     **dict.fromkeys((on_tensors.Map, on_tensors.Select, on_tensors.AddPointer), ELEMENTWISE),
-    **dict.fromkeys((on_tensors.MapRegion, on_tensors.ExternalMap), ELEMENTWISE),
+    on_tensors.ExternalMap: ELEMENTWISE,
+    on_tensors.MapRegion: Check(check_mapped_region),
     **dict.fromkeys((control_flow.Branch, control_flow.Yield), TERMINATOR),
     on_tensors.Constant: CONSTANT,
     on_tensors.Poison: NO_CODE,
