@@ -83,6 +83,11 @@ def log(name, after, before=None):
     return under("Before", name, before or after) + under("Before", "cse", after)
 
 
+def log_of_membar(before):
+    """The log of a membar pass that adds only a barrier at the end."""
+    return log(MEMBAR, before.replace("tt.return", "ttg.barrier local\ntt.return", 1), before)
+
+
 def allocate(name, offset, type_="ROW"):
     return f"{name} = ttg.local_alloc {{allocation.offset = {offset} : i32}} : () -> {type_}"
 

@@ -21,6 +21,7 @@ class Assumption(StrEnum):
     DISTINCT_POINTERS = "distinct-pointers"
     DISJOINT_STORES = "disjoint-stores"
     NO_SKIPPED_COPIES = "no-skipped-copies"
+    CLUSTER_PHASES = "cluster-phases"
     NO_INDEX_OVERFLOW = "no-index-overflow"
     NONNEGATIVE_ARGUMENTS = "nonnegative-arguments"
     HARMLESS_DIVISION = "harmless-division"
@@ -47,6 +48,9 @@ _STATEMENTS = {
     Assumption.DISJOINT_STORES: "asynchronous stores that are in flight together do not overlap",
     Assumption.NO_SKIPPED_COPIES: (
         "no mask turns off all of a warp's lanes in an instruction that a wait counts"
+    ),
+    Assumption.CLUSTER_PHASES: (
+        "in a cluster, the kernel's own waits on mbarriers have the right phases and counts"
     ),
     Assumption.NO_INDEX_OVERFLOW: (
         "offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow"

@@ -10,6 +10,7 @@ from buffer_programs import (
     kernel,
     load,
     log,
+    log_of_membar,
     store,
 )
 from tiny_logs import blamed, runs, under
@@ -258,6 +259,6 @@ def test_accesses_between_ctas_need_cluster_barriers(verify_text, lines, is_righ
         .replace("order = [0]}", "order = [0], CGALayout = [[1]]}")
         .replace("1xi64", "2xi64")
     )
-    (run,) = verify_text(log(MEMBAR, module), *ONLY_THESE)["passes"]
-    assert run["values"] == ("unchanged" if is_right else "not-covered")
+    (run,) = verify_text(log_of_membar(module))["passes"]
+    assert run["values"] == ("proved" if is_right else "not-covered")
     assert is_right or "no cluster barrier" in run["reason"]

@@ -1,7 +1,7 @@
 """Which waits on an mbarrier stand in for a barrier between the CTAs of a cluster."""
 
 import pytest
-from buffer_programs import MEMBAR, ONLY_THESE, allocate, kernel, load, log
+from buffer_programs import allocate, kernel, load, log_of_membar
 
 BARRIER, CLUSTER = "ttg.barrier local", "ttng.cluster_barrier"
 SHARED = "!ttg.memdesc<1xi64, #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0], CGALayout = [[0]]}>, #smem, mutable>"
@@ -88,8 +88,8 @@ def test_a_wait_orders_only_the_work_that_signals_it(verify_text, case):
             .replace("order = [0]}", "order = [0], CGALayout = [[1]]}")
             .replace("1xi64, #plain", "2xi64, #plain")
         )
-        return verify_text(log(MEMBAR, module), *ONLY_THESE)["passes"][0]
+        return verify_text(log_of_membar(module))["passes"][0]
 
     right, wrong = map(run, CASES[case])
-    assert (right["values"], wrong["values"]) == ("unchanged", "not-covered")
+    assert (right["values"], wrong["values"]) == ("proved", "not-covered")
     assert "no cluster barrier" in wrong["reason"]

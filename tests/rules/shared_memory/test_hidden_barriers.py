@@ -135,12 +135,14 @@ CHOSEN = "%r = arith.select %some, %x, %y : FOUR", show("%r", "FOUR")
 SPLIT = "ttng.cluster_arrive", "ttng.cluster_wait"
 HALF = store("two", "%a"), load("%x", "%a", "one"), show("%x", "ONE")
 SENT_AGAIN = [line.replace("%s", "%t") for line in (STAGE, FILL, FENCE, SEND)]
+SOMETIMES = when("%some", ARRIVE), FENCE, SEND, when("%some", WAIT)
 REMOTE = MBARRIER, ROW, PUT, ARRIVE
 
 CASES = {
     "a load passes an atomic": round_a(ATOMIC),
     "a load passes an arrival": pair((MBARRIER, ROW, PUT, ARRIVE, READ, WAIT, SHOWN), (MBARRIER, ROW, PUT, READ, ARRIVE, WAIT, SHOWN)),
     "a store sinks below an arrival": pair((MBARRIER, STAGE, FILL, ARRIVE, FENCE, SEND, WAIT), (MBARRIER, STAGE, ARRIVE, FILL, FENCE, SEND, WAIT), "cse"),
+    "it sinks below one that may be skipped": pair((MBARRIER, STAGE, FILL, *SOMETIMES), (MBARRIER, STAGE, SOMETIMES[0], FILL, *SOMETIMES[1:])),
     "an arrival moves to another store": pair((MBARRIER, STAGE, FILL, ARRIVE, FENCE, SEND, *SENT_AGAIN, WAIT), (MBARRIER, STAGE, FILL, FENCE, SEND, *SENT_AGAIN[:2], ARRIVE, *SENT_AGAIN[2:], WAIT), "cse"),
     "a load passes an mbarrier of all threads": pair((ROW, PUT, ALL_MEET, READ, SHOWN), (ROW, PUT, READ, ALL_MEET, SHOWN)),
     "a remote load passes a wait": pair((*REMOTE, WAIT, READ, SHOWN), (*REMOTE, READ, WAIT, SHOWN), make=on_two_ctas),
@@ -184,6 +186,7 @@ HAND_OVERS = {
     "atomics": [handed_over(x, FLAG("release"), FLAG("acquire")) for x in (FENCE, "")],
     "an mbarrier that is not known": [handed_over(x, ARRIVE, UNKNOWN_WAIT) for x in (FENCE, "")],
     "a multicast": [on_two_ctas(*fetching(None, x, "{multicast}")) for x in (WIDE_FENCE, FENCE)],
+    "a store to another CTA": list(map(stored_remotely, (WIDE_FENCE, FENCE))),
     "a copy that an mbarrier reports": [copied("", FENCE), copied(FENCE, "")],
 }
 

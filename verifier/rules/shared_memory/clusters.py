@@ -96,7 +96,7 @@ class ClusterRaces(Check):
 class ClusterProxyFences(ProxyFences):
     """The conflicts in which an access reaches another CTA, so that a CTA's fence is too narrow.
 
-    With `is_stated`, only those of an op that says so: a multicast, or an MMA on two CTAs.
+    With `is_stated`, an engine does so only if its op says it: a multicast, or an MMA on two CTAs.
     """
 
     def __init__(self, is_stated: bool = False) -> None:
@@ -105,15 +105,16 @@ class ClusterProxyFences(ProxyFences):
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
         found = super().run(stages)
-        if self._is_stated:
-            return [each for each in found if says_it_crosses(each.second.op.form)]
-        return [each for each in found if _crosses(each.first) or _crosses(each.second)]
+        return [each for each in found if _crosses(each.first) or self._reaches(each.second)]
+
+    def _reaches(self, engine: Access) -> bool:
+        return _says_it_crosses(engine.op.form) if self._is_stated else _crosses(engine)
 
     def _is_fence(self, event: Event) -> bool:
         return event.conduct.fences_other_ctas
 
 
-def says_it_crosses(form: Form) -> bool:
+def _says_it_crosses(form: Form) -> bool:
     return any(form.attributes.get(key) for key in _ACROSS_CTAS)
 
 
@@ -140,19 +141,19 @@ def left_to_mbarriers(stages: list[Stage]) -> Op | None:
 
 def _started(access: Access, event: Event) -> Fact:
     if not access.use.queue:
-        return Fact(_State.PENDING, access, other=access if _is_remote_signal(access) else None)
+        return Fact(_State.PENDING, access, other=access if is_remote_signal(access) else None)
     signals = [each for each in event.accesses if each.use.is_mbarrier]
-    is_copy = len(signals) == 1 and not _is_by_tensor_core(access)
+    is_copy = len(signals) == 1 and not is_by_tensor_core(access)
     return Fact(IN_FLIGHT, access, other=signals[0] if is_copy else None)
 
 
 def _with_commit(facts: Facts, event: Event) -> Facts:
     """The facts once the tensor core is told to report its work to other CTAs, if it is."""
-    signal = next((x for x in event.accesses if _hands_back(x) and _is_by_tensor_core(x)), None)
+    signal = next((x for x in event.accesses if _hands_back(x) and is_by_tensor_core(x)), None)
     if signal is None:
         return facts
     return frozenset(
-        fact._replace(other=signal) if _is_by_tensor_core(fact.access) and not fact.other else fact
+        fact._replace(other=signal) if is_by_tensor_core(fact.access) and not fact.other else fact
         for fact in facts
     )
 
@@ -160,7 +161,7 @@ def _with_commit(facts: Facts, event: Event) -> Facts:
 def _after_fork(fact: Fact) -> Fact:
     if fact.state is IN_FLIGHT and fact.access.use.queue is SIGNALLED:
         return fact._replace(state=_State.PENDING)
-    return fact._replace(is_sure=False) if _is_remote_signal(fact.access) else fact
+    return fact._replace(is_sure=False) if is_remote_signal(fact.access) else fact
 
 
 def _after(part: Cluster, fact: Fact) -> Fact | None:
@@ -197,7 +198,7 @@ def _needs_barrier(fact: Fact, second: Access) -> bool:
 
 
 def _is_multicast(access: Access) -> bool:
-    is_copy = access.use.queue is SIGNALLED and not _is_by_tensor_core(access)
+    is_copy = access.use.queue is SIGNALLED and not is_by_tensor_core(access)
     return is_copy and access.use.writes and _crosses(access)
 
 
@@ -205,19 +206,19 @@ def _hands_back(access: Access) -> bool:
     """Whether it surely signals the CTAs that share a multicast, and announces no copy."""
     form = access.op.form
     is_arrival = getattr(form.meaning, "expected_bytes", None) == 0
-    if not (_is_remote_signal(access) and (is_arrival or _is_by_tensor_core(access))):
+    if not (is_remote_signal(access) and (is_arrival or is_by_tensor_core(access))):
         return False
     type_ = form.operand_types[access.use.position]
     is_shared = isinstance(type_, ShapedType) and 0 in _blocks(type_)
-    names_buffers = _is_by_tensor_core(access) and bool(conduct_of(form).kept)
+    names_buffers = is_by_tensor_core(access) and bool(conduct_of(form).kept)
     return is_shared or names_buffers or bool(form.attributes.get(_MULTICAST))
 
 
-def _is_remote_signal(access: Access) -> bool:
+def is_remote_signal(access: Access) -> bool:
     return access.use.is_mbarrier and _crosses(access)
 
 
-def _is_by_tensor_core(access: Access) -> bool:
+def is_by_tensor_core(access: Access) -> bool:
     meaning = access.op.form.meaning
     queue = meaning.queue if isinstance(meaning, Issue) else getattr(meaning, "after", None)
     return queue is Queue.TENSOR_CORE
@@ -235,7 +236,7 @@ def _reaches_other_cta(form: Form, use: Use, is_scratch: bool) -> bool:
     meaning = form.meaning
     if isinstance(meaning, Fork) or (use.is_mbarrier and not (use.is_atomic and use.writes)):
         return False
-    if says_it_crosses(form) or use.agent is Agent.UNKNOWN:
+    if _says_it_crosses(form) or use.agent is Agent.UNKNOWN:
         return True
     if use.is_mbarrier:
         # An mbarrier that several CTAs share has one element for all. A commit may go to a pair.

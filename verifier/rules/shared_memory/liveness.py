@@ -31,11 +31,6 @@ class _State(Enum):
     FREED = auto()
     HELD = auto()  # a write, whose data the buffer may still hold
     OVERWRITTEN = auto()  # the same, after the `other` allocation was written over it
-    LINGERING = auto()  # work that an mbarrier reports, after a wait that may not have been for it
-    DISTURBED = auto()  # the same, after the `other` allocation was written over it
-
-
-_SPOILT = {_State.HELD: _State.OVERWRITTEN, _State.LINGERING: _State.DISTURBED}
 
 
 class Lifetimes(Check):
@@ -56,8 +51,7 @@ class Overlaps(Check):
     """A write to one allocation that destroys what another holds, or what an engine still uses.
 
     Work that an mbarrier reports is in flight until the next wait: for a copy, on the buffer of
-    its mbarrier, and for an MMA on any. It may still be pending after that, for as long as later
-    ops keep its buffer alive.
+    its mbarrier, and for an MMA on any. `LateWaits` follows it further.
     """
 
     def __init__(self) -> None:
@@ -87,16 +81,11 @@ class Overlaps(Check):
 
     def _compare(self, pairs: Iterable[tuple[Access, ...]]) -> None:
         for one, other in pairs:
-            if (address := _clash(one, other)) is not None:
+            if (address := clash(one, other)) is not None:
                 self.conflicts.add(Conflict(one, other, address, one.is_sure and other.is_sure))
 
     def step(self, facts: Facts, event: Event) -> Facts:
-        for access in (*event.kept, *event.freed):
-            for fact in facts:
-                is_its = fact.access.view.allocation is access.view.allocation
-                if is_its and fact.state is _State.DISTURBED:
-                    self._report(fact, access, is_sure=False)
-        if renewed := {*event.allocated, *(a.view.allocation for a in event.freed if a.is_exact)}:
+        if renewed := renewed_by(event):
             facts = frozenset(
                 fact
                 for fact in facts
@@ -106,13 +95,11 @@ class Overlaps(Check):
         facts = facts.union(Fact(_State.HELD, each, each.is_sure) for each in event.outdated)
         for access in event.accesses:
             facts = self._accessed(facts, access)
-        facts, ended = after_queues(facts | issued(event), event)
+        facts, _ = after_queues(facts | issued(event), event)
         if isinstance(event.op.form.meaning, Fork | InvalidateBarrier):
             # Another partition may be the one that waits, and no wait follows an invalidation.
             ended = [f for f in facts if f.state is IN_FLIGHT and f.access.use.queue is SIGNALLED]
             facts = facts.difference(ended)
-        signalled = (fact.access for fact in ended if fact.access.use.queue is SIGNALLED)
-        facts = facts.union(Fact(_State.LINGERING, access, False) for access in signalled)
         live = self._live[id(event)]
         return frozenset(
             fact for fact in facts if fact.access.view.allocation in live or fact.state is IN_FLIGHT
@@ -125,12 +112,12 @@ class Overlaps(Check):
             earlier, is_sure = fact.access.view, fact.is_sure and access.is_sure
             if earlier.start >= view.end or view.start >= earlier.end:
                 continue
-            if (address := _clash(fact.access, access)) is not None:
+            if (address := clash(fact.access, access)) is not None:
                 if fact.state is IN_FLIGHT:
                     conflict = Conflict(fact.access, access, address, is_sure, is_in_flight=True)
                     self.conflicts.add(conflict)
-                elif use.writes and fact.state in _SPOILT:
-                    added.append(Fact(_SPOILT[fact.state], fact.access, is_sure, other=access))
+                elif use.writes and fact.state is _State.HELD:
+                    added.append(Fact(_State.OVERWRITTEN, fact.access, is_sure, other=access))
             elif earlier.allocation is not view.allocation or common_address(earlier, view) is None:
                 continue
             elif use.writes and not use.reads and access.is_exact and covers(view, earlier):
@@ -138,7 +125,7 @@ class Overlaps(Check):
             elif (
                 fact.state is _State.OVERWRITTEN
                 and fact.other
-                and _clash(fact.other, access) is not None
+                and clash(fact.other, access) is not None
             ):
                 if use.reads:
                     self._report(fact, access, is_sure)
@@ -151,11 +138,16 @@ class Overlaps(Check):
 
     def _report(self, fact: Fact, reader: Access, is_sure: bool) -> None:
         assert fact.other is not None
-        address = max(_clash(fact.other, each) or 0 for each in (fact.access, reader))
+        address = max(clash(fact.other, each) or 0 for each in (fact.access, reader))
         self.conflicts.add(Conflict(fact.access, fact.other, address, is_sure, reader=reader))
 
 
-def _clash(one: Access, other: Access) -> int | None:
+def renewed_by(event: Event) -> set[Allocation]:
+    """The buffers that the event makes anew, or surely frees."""
+    return {*event.allocated, *(each.view.allocation for each in event.freed if each.is_exact)}
+
+
+def clash(one: Access, other: Access) -> int | None:
     """An address that two allocations share in these accesses, of which one writes."""
     if one.view.allocation is other.view.allocation or not (one.use.writes or other.use.writes):
         return None

@@ -14,13 +14,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verifier.core.findings import Finding
-from verifier.ir.module import Form, Module
-from verifier.ops.conduct import Agent, Conduct, conduct_of
-from verifier.prover.symbolic.private_buffers import private_buffers
+from verifier.ir.module import Module
+from verifier.ops.conduct import Agent
 from verifier.rules.registry import Context
-from verifier.rules.shared_memory.analysis import Entry, entries_of_both, kind_of, kinds_of
+from verifier.rules.shared_memory.analysis import Entry, entries_of_both
 from verifier.rules.shared_memory.correspondence import only_gains_fences
-from verifier.rules.shared_memory.events import Conflict, Stage
+from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.lost_witness import refutations
 from verifier.rules.shared_memory.obligations import (
     NEVER_SURE,
@@ -33,12 +32,11 @@ from verifier.rules.shared_memory.orders import (
     Order,
     has_order,
     is_added_later,
-    is_arrival,
     may_be_finished,
     placed_memories,
 )
-from verifier.rules.shared_memory.rule import CLUSTER, LOST_ORDER, RACE
-from verifier.rules.shared_memory.separation import Separations, Sort, fenced_sorts, sort_of
+from verifier.rules.shared_memory.rule import CLUSTER, LOST_ORDER
+from verifier.rules.shared_memory.separation import Sort, fenced_sorts, sort_of
 from verifier.rules.shared_memory.wording import conflict_finding
 
 
@@ -99,32 +97,4 @@ def _is_kept(order: Order, old: Entry, new: Entry, found: list[Conflict], contex
     stages = old.analysis.stages(old.function)
     if stages is None or order.name in NEVER_SURE or may_be_finished(context):
         return False
-
-    def is_plain(form: Form, conduct: Conduct) -> bool:
-        return order.is_fence(form, conduct) and not is_arrival(form, conduct)
-
-    if not fenced_sorts(stages, is_plain).isdisjoint(map(sort_of, found)):
-        return False
-    return order.name != RACE or _keeps_arrivals(old, stages, found)
-
-
-def _keeps_arrivals(old: Entry, stages: list[Stage], found: list[Conflict]) -> bool:
-    """Whether the barriers inside the before's arrivals order none of the after's conflicts.
-
-    The comparison of values lets any access to a private buffer cross an arrival. Any other access
-    may have crossed one if the after has a conflict of its kind; or, on mbarriers, more of them.
-    """
-    module = old.analysis.module
-    if not any(is_arrival(form, conduct_of(form)) for form in module.forms):
-        return True
-    fenced = Separations(is_arrival).run(stages)
-    private = {module.definitions[view.alloc] for view in private_buffers(module, True).values()}
-    if Sort.DATA in map(sort_of, found) and any(
-        each.first.view.allocation.op in private for each in fenced
-    ):
-        return False
-    racing = old.analysis.suspects(old.function, RACE, check_of(RACE, module)) or []
-    pairs = {(each.first.op, each.second.op) for each in racing}
-    ordered = (each for each in fenced if (each.first.op, each.second.op) not in pairs)
-    known = kinds_of([each for each in racing if sort_of(each) is Sort.MBARRIER])
-    return (kinds_of(found) - known).keys().isdisjoint(map(kind_of, ordered))
+    return fenced_sorts(stages, order.is_fence).isdisjoint(map(sort_of, found))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from verifier.core.assumptions import Assumption
 from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Module, Op
-from verifier.ops.conduct import Agent
+from verifier.ops.conduct import SIGNALLED, Agent, conduct_of
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.allocations import SIZE
 from verifier.rules.shared_memory.analysis import Entry, MakeCheck, analysis_of
@@ -15,10 +16,10 @@ from verifier.rules.shared_memory.clusters import (
     ClusterProxyFences,
     ClusterRaces,
     left_to_mbarriers,
-    says_it_crosses,
 )
 from verifier.rules.shared_memory.correspondence import may_trade_work, only_gains_fences
 from verifier.rules.shared_memory.events import Conflict
+from verifier.rules.shared_memory.late_waits import LateWaits
 from verifier.rules.shared_memory.liveness import Lifetimes, Overlaps
 from verifier.rules.shared_memory.ordering import ProxyFences, Races, TensorMemoryWaits
 from verifier.rules.shared_memory.rule import (
@@ -65,6 +66,18 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
         elif is_due or not _keeps_accesses(context.before, module, is_order):
             # That the before had a doubt excuses nothing: only the after's may be a real fault.
             context.undecided.append(conflict_finding(module, rule, suspects[0], None))
+
+
+def late_waits(module: Module, context: Context) -> Iterator[Finding]:
+    """The buffers that may take the bytes of work which an mbarrier has yet to report."""
+    uses = (use for form in module.forms for use in conduct_of(form).uses)
+    if all(use.queue is not SIGNALLED for use in uses):
+        return
+    if not _keeps_accesses(context.before, module, with_fences=False):
+        analysis = analysis_of(module, False)
+        for function in analysis.entries:
+            if suspects := analysis.suspects(function, LateWaits, partial(LateWaits, module)):
+                yield conflict_finding(module, OVERLAP, suspects[0], None)
 
 
 def _keeps_accesses(before: Module | None, after: Module, with_fences: bool) -> bool:
@@ -115,10 +128,25 @@ def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -
             yield from filter(None, [doubt])
 
 
-def narrow_fences(module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
-    """The multicasts and MMAs on two CTAs that may lack a proxy fence for the whole cluster."""
-    if not any(map(says_it_crosses, module.forms)):
+def assume_phases(module: Module, context: Context) -> Iterator[Finding]:
+    """Takes a cluster's mbarriers to be used rightly, if the membar pass only adds fences to them.
+
+    No pass that makes or changes them is proved, so in a log that is they are the kernel's own.
+    """
+    ops = (op for op in module.ops if any(use.is_mbarrier for use in conduct_of(op.form).uses))
+    if (op := next(ops, None)) is None:
         return
+    before = context.before
+    if before and before is not module and only_gains_fences(before, module):
+        context.assumptions.use(Assumption.CLUSTER_PHASES)
+    else:  # the report has no assumptions for a run that changed nothing
+        how = "adds no barrier" if before is module else "does more than add barriers"
+        doubt = f"the mbarriers of a cluster are not followed, and the pass {how}"
+        yield doubt_at(module, RACE, op, doubt)
+
+
+def narrow_fences(module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
+    """The accesses to other CTAs that may lack a proxy fence for the whole cluster."""
     if is_due or not _keeps_accesses(context.before, module, with_fences=True):
         analysis, make = analysis_of(module, False), partial(ClusterProxyFences, is_stated=True)
         for function in analysis.entries:

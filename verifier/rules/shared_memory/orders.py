@@ -61,8 +61,9 @@ def _is_proxy_fence(form: Form, conduct: Conduct) -> bool:
     return conduct.fences_proxy or _may_hide_a_fence(form, conduct)
 
 
+_BARRIERS = Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING)
 ORDERS = (
-    Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING),
+    _BARRIERS,
     Order(PROXY, _is_proxy_fence, Role.INSERTS_PROXY_FENCES),
     Order(CLUSTER, lambda _, conduct: Cluster.WAITS in conduct.cluster, Role.INSERTS_BARRIERS),
     Order(CLUSTER_PROXY, lambda _, conduct: conduct.fences_other_ctas, NO_ROLE),
@@ -124,6 +125,11 @@ def is_added_later(order: Order, context: Context) -> bool:
     """Whether a later pass of the log must add this order, and is checked for that."""
     adders = order.added_by if may_be_finished(context) else order.added_by | order.also_added_by
     return bool(context.upcoming & adders)
+
+
+def are_barriers_checked(context: Context) -> bool:
+    """Whether all barriers are checked in the after, or in a later snapshot of the log."""
+    return bool(_BARRIERS.added_by & context.established) or is_added_later(_BARRIERS, context)
 
 
 def may_be_finished(context: Context) -> bool:

@@ -13,7 +13,7 @@ from verifier.ops.meanings.asynchronous import Await, Fence
 from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.meanings.on_memory import Allocate, AllocateScratch, Free
 from verifier.rules.registry import Context, module_rule
-from verifier.targets import Role, roles_of
+from verifier.targets import Role, roles_of, target_of
 
 OVERLAP, PLACEMENT, DEALLOC = "buffers-overlap", "buffer-misplaced", "use-after-dealloc"
 RACE, PROXY, LOST_ORDER = "shared-memory-race", "proxy-fence-missing", "ordering-lost"
@@ -43,8 +43,14 @@ def _has_tensor_memory(module: Module) -> bool:
     return any(isinstance(x, MemDescType) and memory_of(x) is Memory.TENSOR for x in types)
 
 
-def _is_cluster(module: Module) -> bool:
+def is_cluster(module: Module) -> bool:
     return bool(module.attributes.get("ttg.num-ctas", 1) != 1)
+
+
+def _trusts_tokens(module: Module) -> bool:
+    """Whether the target's membar analysis may leave out the barriers of a read with a token."""
+    target = target_of(module)
+    return target is None or target.name == "amd"
 
 
 def _is_run_of(context: Context, role: Role) -> bool:
@@ -66,9 +72,10 @@ def overlap(module: Module, context: Context) -> Iterator[Finding]:
     To fix it, place the two apart, or finish with one before the other is written.
     """
     if _has_offsets(module) and (module.attributes.get(SHARED_BYTES) or not context.standalone):
-        from verifier.rules.shared_memory.obligations import decide
+        from verifier.rules.shared_memory.obligations import decide, late_waits
 
         yield from decide(OVERLAP, module, context, is_due=False)
+        context.undecided += late_waits(module, context)
 
 
 @module_rule(PLACEMENT, established_by=_PLACES)
@@ -234,8 +241,9 @@ def race(module: Module, context: Context) -> Iterator[Finding]:
             context.undecided += obligations.without_offsets(module, context, is_due)
         else:
             yield from obligations.decide(RACE, module, context, is_due)
-        if _has_offsets(module) and _is_cluster(module):
+        if _has_offsets(module) and is_cluster(module):
             context.undecided += obligations.missing_fences(CLUSTER, module, context, is_due)
+            context.undecided += obligations.assume_phases(module, context) if is_due else ()
     if Role.INSERTS_TENSOR_WAITS in established and _has_tensor_memory(module):
         is_due = _is_run_of(context, Role.INSERTS_TENSOR_WAITS)
         context.undecided += obligations.missing_fences(TENSOR_WAIT, module, context, is_due)
@@ -248,7 +256,7 @@ def proxy_fence(module: Module, context: Context) -> Iterator[Finding]:
     TMA and the tensor cores reach shared memory through the asynchronous proxy, which a barrier
     does not order against plain loads and stores. So they may read stale bytes, or write too early.
     This holds from the output of `proxy-fence-insertion` on, wherever one of the two writes.
-    A multicast or an MMA on two CTAs needs `bCluster = true`, or else the run is left open.
+    If either reaches another CTA, the fence needs `bCluster = true`, or else the run is left open.
 
     To fix it, put `ttng.fence_async_shared` between the two. See triton#9610.
     """
@@ -257,7 +265,7 @@ def proxy_fence(module: Module, context: Context) -> Iterator[Finding]:
 
         is_due = _is_run_of(context, Role.INSERTS_PROXY_FENCES)
         yield from decide(PROXY, module, context, is_due)
-        context.undecided += narrow_fences(module, context, is_due) if _is_cluster(module) else ()
+        context.undecided += narrow_fences(module, context, is_due) if is_cluster(module) else ()
 
 
 @module_rule(LOST_ORDER)
@@ -272,13 +280,20 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
     `ttng.tmem_wait`. If no run shows a loss, and the log goes on to the pass that must add that
     kind of fence, the check of that pass answers for this one.
 
+    On AMD, a read with a wait's token gets no barrier against copies. The run is left open if a
+    copy may refill its bytes before the next wait or barrier.
+
     To fix it, keep the barrier or the fence between the two accesses.
     """
     if (before := context.before) is None:
         return
     if _has_buffers(module):
         from verifier.rules.shared_memory.correspondence import may_trade_work
-        from verifier.rules.shared_memory.orders import is_added_later, orders_at_stake
+        from verifier.rules.shared_memory.orders import (
+            are_barriers_checked,
+            is_added_later,
+            orders_at_stake,
+        )
         from verifier.rules.shared_memory.sameness import walk_alike
 
         orders = orders_at_stake(before, context)
@@ -290,6 +305,10 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
 
             for order in orders:
                 yield from lost_order(order, before, module, context)
+        if _trusts_tokens(module) and not are_barriers_checked(context):
+            from verifier.rules.shared_memory.synced_reads import early_refills
+
+            context.undecided += early_refills(before, module)
     if fences := [form for form in before.forms if type(form.meaning) in (Fence, Await)]:
         from verifier.ops.conduct import Orders, conduct_of
         from verifier.rules.shared_memory.sameness import walk_alike

@@ -13,6 +13,7 @@ GRANTED_TO: dict[Assumption, Role | None] = {
     Assumption.DISTINCT_POINTERS: Role.SCHEDULER | Role.PLACES_WAITS,
     Assumption.DISJOINT_STORES: _EVERY_PASS,
     Assumption.NO_SKIPPED_COPIES: _EVERY_PASS,
+    Assumption.CLUSTER_PHASES: Role.INSERTS_BARRIERS,
     Assumption.NO_INDEX_OVERFLOW: (
         Role.SPLITS_POINTERS
         | Role.DERIVES_LOOP_BOUNDS
