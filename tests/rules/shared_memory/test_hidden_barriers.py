@@ -180,6 +180,21 @@ def test_the_wrong_twin_is_not(values, case):  # noqa: F811
     assert values(before, wrong, passes) in ("refuted", "unknown", "not-covered")
 
 
+def test_a_race_on_an_mbarrier_excuses_another_only_for_the_inputs_that_have_it(values):  # noqa: F811
+    def set_up(name):
+        new = f"{name} = ttg.local_alloc : () -> MBARRIER\nttng.init_barrier {name}, 1 : MBARRIER"
+        return new, f"ttng.wait_barrier {name}, %c1 : MBARRIER"
+
+    def outcome(racing, ordered):
+        (new, passes), race = set_up("%k"), when(racing, *set_up("%j"))
+        places = (new, ARRIVE, passes), (new, passes, ARRIVE)
+        return values(
+            *(module(MBARRIER.replace(BARRIER, ""), race, when(ordered, *x)) for x in places)
+        )
+
+    assert (outcome("%some", "%some"), outcome("%many", "%some")) == ("proved", "unknown")
+
+
 FLAG = "%o = tt.atomic_rmw add, {}, cta, %p, %c0 : (!tt.ptr<i32>, i32) -> i32".format
 UNKNOWN_WAIT = f'%k = "made.up"(%c0) : (i32) -> MBARRIER\n{WAIT.replace("%m", "%k")}'
 HAND_OVERS = {

@@ -14,10 +14,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from verifier.core.findings import Finding
-from verifier.ir.module import Module
-from verifier.ops.conduct import Agent
+from verifier.ir.module import Form, Module
+from verifier.ops.conduct import Agent, Conduct
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.analysis import Entry, entries_of_both
+from verifier.rules.shared_memory.arrivals import keeps_arrivals
 from verifier.rules.shared_memory.correspondence import only_gains_fences
 from verifier.rules.shared_memory.events import Conflict
 from verifier.rules.shared_memory.lost_witness import refutations
@@ -32,10 +33,11 @@ from verifier.rules.shared_memory.orders import (
     Order,
     has_order,
     is_added_later,
+    is_arrival,
     may_be_finished,
     placed_memories,
 )
-from verifier.rules.shared_memory.rule import CLUSTER, LOST_ORDER
+from verifier.rules.shared_memory.rule import CLUSTER, LOST_ORDER, RACE
 from verifier.rules.shared_memory.separation import Sort, fenced_sorts, sort_of
 from verifier.rules.shared_memory.wording import conflict_finding
 
@@ -97,4 +99,10 @@ def _is_kept(order: Order, old: Entry, new: Entry, found: list[Conflict], contex
     stages = old.analysis.stages(old.function)
     if stages is None or order.name in NEVER_SURE or may_be_finished(context):
         return False
-    return fenced_sorts(stages, order.is_fence).isdisjoint(map(sort_of, found))
+
+    def is_plain(form: Form, conduct: Conduct) -> bool:
+        return order.is_fence(form, conduct) and not is_arrival(form, conduct)
+
+    if not fenced_sorts(stages, is_plain).isdisjoint(map(sort_of, found)):
+        return False
+    return order.name != RACE or keeps_arrivals(old, stages, new, found)
