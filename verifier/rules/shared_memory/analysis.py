@@ -14,6 +14,7 @@ from verifier.ops.meanings.on_tensors import Constant
 from verifier.rules.shared_memory.events import Access, Check, Conflict, Stage
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.numbers import LARGE_RUN, Inputs
+from verifier.rules.shared_memory.sameness import walk_alike
 from verifier.rules.shared_memory.slices import Depth, Slicer, unwalked_region
 from verifier.rules.shared_memory.walker import OutOfWorkError, Walker
 
@@ -40,6 +41,9 @@ class Analysis:
         self._slicers = {depth: Slicer(module, depth, with_global) for depth in Depth}
         self._stages: dict[tuple[Op, Depth], list[Stage] | None] = {}
         self._suspects: dict[tuple[Op, Hashable], list[Conflict] | None] = {}
+        # The checks that no function fails, and whether every walk stayed far within its bound
+        self.passed: set[Hashable] = set()
+        self.is_small = True
 
     @cached_property
     def entries(self) -> list[Op]:
@@ -57,6 +61,7 @@ class Analysis:
                 self._stages[function, depth] = walker.stages
             except OutOfWorkError:
                 self._stages[function, depth] = None
+            self.is_small &= work - walker.work < _LEAST_WORK // 4
         return self._stages[function, depth]
 
     def suspects(self, function: Op, name: Hashable, make: MakeCheck) -> list[Conflict] | None:
@@ -112,6 +117,13 @@ class Analysis:
 @remembered(4)
 def analysis_of(module: Module, with_global: bool) -> Analysis:
     return Analysis(module, with_global)
+
+
+def passes_as_before(rule: str, before: Module | None, after: Module, with_fences: bool) -> bool:
+    """Whether the before is known to pass the check, and the after's walks would be the same."""
+    if before is None or rule not in (old := analysis_of(before, False)).passed:
+        return False
+    return old.is_small and not unwalked_region(after) and walk_alike(before, after, with_fences)
 
 
 class Entry(NamedTuple):

@@ -18,10 +18,9 @@ from verifier.rules.shared_memory.allocations import COLUMN, OFFSET, ROW, SIZE, 
 from verifier.rules.shared_memory.control import ControlGraph, Edge
 from verifier.rules.shared_memory.extents import Memory
 from verifier.rules.shared_memory.orders import placed_memories
-from verifier.rules.shared_memory.sameness import identity_of
+from verifier.rules.shared_memory.sameness import have_same_threads, identity_of
 
 _PLACEMENT = {Memory.SHARED: (OFFSET, SIZE), Memory.TENSOR: (COLUMN, ROW)}
-_THREADS = ("ttg.num-warps", "ttg.num-ctas", "ttg.threads-per-warp", "ttg.target")
 _ENTERS = Call | Fork | ForkInScope
 
 
@@ -32,7 +31,7 @@ def only_gains_fences(before: Module, after: Module, with_data: bool = False) ->
     It may have more fences, and offsets in a memory in which the before has none. `with_data`,
     each access and each effect also gets the same tensors, so that no access takes another's work.
     """
-    if any(before.attributes.get(key) != after.attributes.get(key) for key in _THREADS):
+    if not have_same_threads(before, after):
         return False
     match = _Match(before, after, with_data)
     try:

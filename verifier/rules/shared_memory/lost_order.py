@@ -21,7 +21,7 @@ from verifier.rules.shared_memory.analysis import Entry, entries_of_both
 from verifier.rules.shared_memory.arrivals import keeps_arrivals
 from verifier.rules.shared_memory.correspondence import only_gains_fences
 from verifier.rules.shared_memory.events import Conflict
-from verifier.rules.shared_memory.lost_witness import refutations
+from verifier.rules.shared_memory.lost_witness import may_refute, refutations
 from verifier.rules.shared_memory.obligations import (
     NEVER_SURE,
     check_of,
@@ -45,7 +45,13 @@ from verifier.rules.shared_memory.wording import conflict_finding
 def lost_order(order: Order, before: Module, after: Module, context: Context) -> Iterator[Finding]:
     """The refutations of `order` in shared and tensor memory. Doubts go to the `context`."""
     is_deferred = is_added_later(order, context)
+    # A later pass then proves the order, and a walk could only show this one to be at fault.
+    is_settled = is_deferred and order.name != CLUSTER
+    is_settled = is_settled and (not may_refute(order, context) or only_gains_fences(before, after))
     for old, new in entries_of_both(before, after, with_global=False):
+        if is_settled:
+            context.proved[LOST_ORDER] += 1
+            continue
         found = _suspects(order, before, new)
         if order.name == CLUSTER and found is not None:
             if not (may_be_finished(context) or has_order(before, CLUSTER)):

@@ -39,6 +39,10 @@ _WAS_ORDERED = "On the same input, the before has one between them."
 _MOST_RUNS = 4  # each evaluates every pointer of its accesses
 
 
+def may_refute(order: Order, context: Context) -> bool:
+    return order.name not in NEVER_SURE and Role.SCHEDULER not in roles_of(context.pass_name or "")
+
+
 def refutations(
     order: Order, old: Entry, new: Entry, found: list[Conflict], context: Context
 ) -> list[Finding]:
@@ -48,7 +52,7 @@ def refutations(
     tensor memory. If the before has a race too, only a kind with more unordered pairs is tried.
     """
     rule, stages = order.name, old.analysis.stages(old.function)
-    if rule in NEVER_SURE or Role.SCHEDULER in roles_of(context.pass_name or "") or not stages:
+    if not (stages and may_refute(order, context)):
         return []
     if context.pass_name:
         found = [each for each in found if _memory_of(each) is Memory.SHARED]

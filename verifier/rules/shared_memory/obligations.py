@@ -11,7 +11,7 @@ from verifier.ir.module import Module, Op
 from verifier.ops.conduct import SIGNALLED, Agent, conduct_of
 from verifier.rules.registry import Context
 from verifier.rules.shared_memory.allocations import SIZE
-from verifier.rules.shared_memory.analysis import Entry, MakeCheck, analysis_of
+from verifier.rules.shared_memory.analysis import Entry, MakeCheck, analysis_of, passes_as_before
 from verifier.rules.shared_memory.clusters import (
     ClusterProxyFences,
     ClusterRaces,
@@ -50,6 +50,12 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
     """The refutations of `rule`. A doubt is the run's if the rule `is_due`, or the walk changed."""
     analysis, make = analysis_of(module, False), check_of(rule, module)
     is_made_up, is_order = rule == OVERLAP and context.standalone, rule not in (OVERLAP, DEALLOC)
+    if passes_as_before(rule, context.before, module, is_order) or all(
+        analysis.suspects(function, rule, make) == [] for function in analysis.entries
+    ):
+        analysis.passed.add(rule)
+        context.proved[rule] += len(analysis.entries)
+        return
     for function in analysis.entries:
         suspects = analysis.suspects(function, rule, make)
         may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)

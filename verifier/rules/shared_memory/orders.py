@@ -73,23 +73,27 @@ ORDERS = (
 
 def orders_at_stake(before: Module, context: Context) -> list[Order]:
     """The orders that the before may rely on, and that no other rule checks in the after."""
-    names = {name for form in before.forms for name in _orders_given_by(form)}
-    callees = (
-        before.functions.get(f.meaning.callee) for f in before.forms if type(f.meaning) is Call
-    )
+    forms = list(filter(_may_order, before.forms))
+    names = {name for form in forms for name in _orders_given_by(form)}
+    callees = (before.functions.get(f.meaning.callee) for f in forms if type(f.meaning) is Call)
     if not all(callee and callee.regions[0] for callee in callees):
         names |= {RACE, PROXY}
     if may_be_finished(context):  # its barriers may all lie inside other ops
         names |= {RACE, PROXY}
     if before.attributes.get("ttg.num-ctas", 1) == 1:
         names -= {CLUSTER_PROXY}
-    elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in before.forms):
+    elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in forms):
         names |= {CLUSTER}
     orders = [x for x in ORDERS if x.name in names and not x.added_by & context.established]
-    if may_be_finished(context) or any(map(_is_only_a_barrier, before.forms)):
+    if may_be_finished(context) or any(map(_is_only_a_barrier, forms)):
         return orders
     # No run shows the loss of a barrier inside another op, so a later pass answers for all of them.
     return [x for x in orders if x.name not in (RACE, CLUSTER) or not is_added_later(x, context)]
+
+
+@remembered(50_000)
+def _may_order(form: Form) -> bool:
+    return type(form.meaning) is Call or bool(_orders_given_by(form)) or _is_only_a_barrier(form)
 
 
 @remembered(50_000)

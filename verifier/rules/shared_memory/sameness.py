@@ -12,10 +12,17 @@ from verifier.ops.signature import TOKEN
 from verifier.rules.shared_memory.rule import OFFSETS
 
 _GLOBAL_SCRATCH = "ttg.global_scratch_memory_"
+_THREADS = ("ttg.num-warps", "ttg.num-ctas", "ttg.threads-per-warp", "ttg.target")
+
+
+def have_same_threads(before: Module, after: Module) -> bool:
+    return all(before.attributes.get(key) == after.attributes.get(key) for key in _THREADS)
 
 
 def walk_alike(before: Module, after: Module, with_fences: bool = True) -> bool:
     """Whether the two have the same accesses, branches and fences, on the same scalars."""
+    if not have_same_threads(before, after):
+        return False
     return _skeleton(before, with_fences) == _skeleton(after, with_fences)
 
 
