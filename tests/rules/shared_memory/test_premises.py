@@ -44,6 +44,16 @@ def test_a_read_with_a_token_needs_a_wait_before_its_refill(values, passes):  # 
     assert outcome() == ("not-covered" if passes else "unknown")
 
 
+def test_shifted_warps_need_a_barrier_after_that_wait(values):  # noqa: F811
+    def outcome(*between):
+        shifted = f"{ROW}\namdg.cond_barrier %flag"
+        before = refilled(TOKEN, "\n".join(between), first=shifted)
+        return values(before, before.replace("tt.return", f"{BARRIER}\ntt.return"))
+
+    wait, bare = "%idle = ttg.async_wait {num = 0 : i32}", "rocdl.s.barrier"
+    assert (outcome(wait, bare), outcome(wait), outcome(bare)) == ("proved", "unknown", "unknown")
+
+
 def test_the_membar_pass_answers_for_a_token(verify_text):
     def verdicts(last):
         texts = (refilled(*how, first=allocate("%a", 0)) for how in ([""], [TOKEN], [TOKEN, last]))

@@ -6,15 +6,16 @@ their accesses, so the pairs are told apart more finely here than for other barr
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable
 
 from verifier.ir.module import Op
 from verifier.ops.conduct import SIGNALLED, conduct_of
-from verifier.prover.axes.graph import Conditions
 from verifier.prover.axes.graph_reader import graph_of
+from verifier.prover.axes.nodes import Node
 from verifier.prover.symbolic.private_buffers import private_buffers
 from verifier.rules.shared_memory.analysis import Entry
-from verifier.rules.shared_memory.events import Conflict, Stage
+from verifier.rules.shared_memory.events import Conflict, Event, Stage, events_of
 from verifier.rules.shared_memory.ordering import Races
 from verifier.rules.shared_memory.orders import is_arrival
 from verifier.rules.shared_memory.separation import Separations, Sort, sort_of
@@ -58,19 +59,32 @@ def _hazard_of(pair: Conflict) -> Hashable:
     return pair.first.view.allocation.memory, pair.first.use.writes
 
 
-def _guards_of_races(entry: Entry) -> list[Conditions]:
-    """The guards of the entry's ops that race on an mbarrier whenever they run."""
-    (analysis, function), racing, spared = entry, set[Op](), set[Op]()
-    for stage in analysis.stages(function, Depth.INDICES) or ():
-        races = Races(analysis.module).run([Stage(0, stage.events)])
-        found = {
-            race.second.op
-            for race in races
-            if race.is_sure and race.first.is_exact and race.second.is_exact
-            if sort_of(race) is Sort.MBARRIER
-        }
-        racing |= found
-        spared |= {event.op for event in stage.events} - found
+def _guards_of_races(entry: Entry) -> list[set[Node]]:
+    """Sets of guards, under each of which the entry surely comes to a race on an mbarrier."""
+    (analysis, function), spared = entry, set[Op]()
     graph, name = graph_of(analysis.module), function.form.attributes["sym_name"]
-    guards = (graph.guards[op] for op in racing - spared if graph.functions.get(op) == name)
-    return [each for each in guards if not any(guard.varies for guard in each)]
+    guards = defaultdict[Op, set[Node]](set)
+    for stage in analysis.stages(function, Depth.INDICES) or ():
+        ops = {event.op for event in stage.events if graph.functions.get(event.op) == name}
+        races = Races(analysis.module).run([Stage(0, _sure_to_follow(stage))]) if ops else []
+        race = next(filter(_is_sure_on_mbarrier, races), None)
+        if race is None or graph.functions.get(race.second.op) != name:
+            spared |= ops
+            continue
+        for op in ops:
+            guards[op].update(graph.guards[op], graph.guards[race.second.op])
+    found = (each for op, each in guards.items() if op not in spared)
+    return [each for each in found if not any(guard.varies for guard in each)]
+
+
+def _sure_to_follow(stage: Stage) -> list[Event]:
+    """The events from the stage on, up to the next branch."""
+    stages = [stage]
+    while len(successors := stages[-1].successors) == 1 and successors[0] not in stages:
+        stages += successors
+    return list(events_of(stages))
+
+
+def _is_sure_on_mbarrier(race: Conflict) -> bool:
+    is_exact = race.first.is_exact and race.second.is_exact
+    return race.is_sure and is_exact and sort_of(race) is Sort.MBARRIER

@@ -41,6 +41,7 @@ class _State(Enum):
     LATE = auto()  # then a wait has completed it, which other threads learn at the next barrier
 
 
+HALF_ORDERED = _State.HALF_ORDERED
 _UNFINISHED = IN_FLIGHT, _State.SIGNALLED
 
 

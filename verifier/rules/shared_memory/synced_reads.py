@@ -13,11 +13,11 @@ from verifier.core.findings import Finding
 from verifier.ir.module import Form, Module
 from verifier.ops.conduct import Agent, Orders, conduct_of
 from verifier.ops.declared_attributes import SYNCED
-from verifier.ops.meanings.asynchronous import Queue
+from verifier.ops.meanings.asynchronous import Fence, Queue
 from verifier.rules.shared_memory.analysis import analysis_of
 from verifier.rules.shared_memory.events import Access, Conflict, Event, Facts
 from verifier.rules.shared_memory.obligations import doubt_at, not_walked
-from verifier.rules.shared_memory.ordering import Races
+from verifier.rules.shared_memory.ordering import HALF_ORDERED, Races
 from verifier.rules.shared_memory.rule import LOST_ORDER
 from verifier.rules.shared_memory.sameness import walk_alike
 
@@ -28,7 +28,10 @@ class _Refills(Races):
     """The races of a synced read with a later copy, once a barrier follows each wait."""
 
     def step(self, facts: Facts, event: Event) -> Facts:
-        conduct = event.conduct
+        conduct, meaning = event.conduct, event.op.form.meaning
+        if isinstance(meaning, Fence) and meaning.joins_threads:
+            # A bare barrier completes no read, but lets the warps that are behind catch up.
+            facts = frozenset(fact for fact in facts if fact.state is not HALF_ORDERED)
         if conduct.wait and conduct.wait.queue in _QUEUES:
             event = event._replace(conduct=conduct._replace(after=Orders.LOCAL))
         return frozenset(f for f in super().step(facts, event) if _is_synced(f.access.op.form))
