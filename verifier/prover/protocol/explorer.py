@@ -217,11 +217,8 @@ class Explorer:
     def _runner(self, step: Step) -> Callable[[State], None]:
         """What runs the step on a state, with all that is the same each time looked up once."""
         run, form, actor = self.run, step.op.form, self.run.actor(step)
-        handler, meaning, has_effect = (
-            steps.handler(run, step),
-            form.meaning,
-            bool(form.spec.effect),
-        )
+        handler, meaning = steps.handler(run, step), form.meaning
+        has_effect = bool(form.spec.effect)
         must_have_passed = has_effect and not isinstance(meaning, AwaitPhase)
         orders_all = orders_all_memory(form) or step.op in self._skeleton.with_accesses
         ends = self._skeleton.deadlines.get(step.op, ())
@@ -242,9 +239,8 @@ class Explorer:
             if state.waiters and has_effect:
                 state.release_waiters()
             for end in ends:
-                machine.check_all_arrived(
-                    Actor(step.agent, end), state.values[end.operands[0]].extent
-                )
+                barrier = state.values[end.operands[0]].extent
+                machine.check_all_arrived(Actor(step.agent, end), barrier)
             if machine.violations:
                 self._judge(state)
 

@@ -148,6 +148,7 @@ def only_orders(form: Form) -> bool:
     return is_wait or is_signal or shifts_warps(form)
 
 
+@remembered(50_000)
 def mask_of_poison(form: Form) -> Operand | None:
     """The mask of a load of one integer, if the result is poison where that is false."""
     match form.meaning:
@@ -158,13 +159,19 @@ def mask_of_poison(form: Form) -> Operand | None:
 
 def leaves_lanes(form: Form, module: Module) -> bool:
     """Whether the op is a copy that writes nothing in the lanes that its mask turns off."""
+    target = target_of(module) if _is_padded_by_target(form) else None
+    return target is not None and not target.copies_pad_with_zero
+
+
+@remembered(50_000)
+def _is_padded_by_target(form: Form) -> bool:
     match work_of(form):
         case Write(value=Read(Pointers(mask=int()), Padding(), is_padded_by_target=True)):
-            target = target_of(module)
-            return target is not None and not target.copies_pad_with_zero
+            return True
     return False
 
 
+@remembered(50_000)
 def shifts_warps(form: Form) -> bool:
     return isinstance(form.meaning, Await) and conduct_of(form).shifts_warps
 
@@ -181,6 +188,7 @@ def orders_all_memory(form: Form) -> bool:
     )
 
 
+@remembered(50_000)
 def may_stop(form: Form) -> bool:
     """Whether the op may end the program, by itself or in code that it calls."""
     is_code = isinstance(form.meaning, Call) or (form.spec.may_be_pure and bool(form.effect))

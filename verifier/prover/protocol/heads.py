@@ -43,20 +43,23 @@ class Head:
         self._all_carried, self.has_inner_loop = carried, span.loops != span.bit
         self._carried = [value for value in carried if value in run.skeleton.needed]
         counted = [node, node.counters[0]] if isinstance(node, Loop) else []
+        counters = node.counters if isinstance(node, Loop) else []
+        self._period = lcm(*(run.skeleton.moduli.get(counter, 1) for counter in counters))
         self._kept = [*span.live, *self._carried, *counted]
         self._seen: dict[Hashable, tuple[Protocol, dict[Value, Row]]] = {}
 
     def reached_by(self, states: list[State], sources: Sequence[Value]) -> list[State]:
         """Those of the states that are new here, once they carry `sources` and have forgotten."""
-        new = {}
+        pairs, new = zip(self._all_carried, sources, strict=True), {}
+        given = [source for value, source in pairs if value in self._run.skeleton.needed]
         for state in states:
-            self._run.hand_on(state, self._all_carried, sources)  # a source may be the old counter
+            self._run.hand_on(state, self._carried, given)  # a source may be the old counter
             learnt = self._step_counter(self._node, state) if isinstance(self._node, Loop) else []
             self._forget(state, learnt)
             if not all(state.facts.assume(*fact) for fact in learnt):
                 continue
-            if (key := self._key(state)) in self._seen:
-                machine, rows = self._seen[key]
+            if seen := self._seen.get(key := self._key(state)):
+                machine, rows = seen
                 if state.rows != rows:
                     state.rows = {name: x.shared_with(rows[name]) for name, x in state.rows.items()}
                 if not state.machine.weaken(machine) and state.rows == rows:
@@ -133,7 +136,7 @@ class Head:
         trip = values[loop] + 1
         counter = exact = plus(values[loop.counters[0]], step) if trip else lower
         is_regular = isinstance(lower, int) and isinstance(step, int)
-        period = lcm(*(run.skeleton.moduli.get(c, 1) for c in loop.counters)) if is_regular else 1
+        period = self._period if is_regular else 1
         laps = -(-max(self._precision.first_trips, period > 1) // period)
         learnt: _Learnt = []
         if trip >= laps * period:

@@ -143,6 +143,9 @@ class Protocol:
 
         A violation of either is then one of this machine. Says whether `other` knew more.
         """
+        if (self._live, self._known, self._groups) == (other._live, other._known, other._groups):
+            self._actors = other._actors | self._actors
+            return False
         mine, theirs = self.ignorance(), other.ignorance()
         both = {h: mine.get(h, self._live) | theirs.get(h, other._live) for h in mine | theirs}
         live = self._live = both[None]

@@ -208,6 +208,9 @@ class Facts(dict[Terms, Bounds]):
         for terms, bounds in self.items():
             named = {new: multiple for old, multiple in terms if (new := rename(old))}
             if len(named) == len(terms):
+                if tuple(named.items()) == terms:
+                    kept[terms] = bounds
+                    continue
                 ordered, sign = _primitive(_ordered(named))
                 holes = frozenset(sign * hole for hole in bounds.holes)
                 kept[ordered] = Bounds(*_scaled(bounds, sign, 0), holes)

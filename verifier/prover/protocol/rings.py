@@ -29,6 +29,7 @@ UNDER = -1
 ViewStep = tuple[Op, tuple[int, ...]]  # a view op, and the values of its indices
 
 
+@remembered(5000)
 def bits_of(buffer: Type) -> int:
     width: int = getattr(contents_of(buffer), "width", 64)
     return prod(shape_of(buffer)) * width

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from itertools import filterfalse
 
+from verifier.core.caches import remembered
 from verifier.encodings.errors import NoLayoutError
 from verifier.encodings.gf2 import Span
 from verifier.encodings.lookup import layout_of
-from verifier.ir.module import Op
+from verifier.ir.module import Form, Op
 from verifier.ir.types import contents_of
 from verifier.ops.meanings import asynchronous, on_memory, on_tensors
 from verifier.ops.meanings.asynchronous import Issue, Queue, work_of
@@ -41,7 +42,8 @@ def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
         mask = mask_of_poison(op.form) if op in run.skeleton.kept and not run.is_concrete else None
         is_masked = not run.is_on(state, op, mask)
         _access(run, state, step, effects)
-        state.values |= dict.fromkeys(op.results * is_masked, run.poison)
+        if is_masked:
+            state.values |= dict.fromkeys(op.results, run.poison)
     elif not is_in_protocol(op.form):
         forget_results(run, state, op)
     elif op.form.spec.effect is Effect.PURE and len(op.operands) == len(op.results) == 1:
@@ -124,7 +126,7 @@ def _access(run: Stepper, state: State, step: Step, effects: Footprint) -> None:
         is_counted = (
             issue.queue is Queue.COPIES and issue.queue in run.skeleton.counted_in_instructions
         )
-        instructions = _fewest_instructions(op, effects) if is_counted else 0
+        instructions = _fewest_instructions(op.form, effects) if is_counted else 0
         run.counts_masked_copy |= bool(instructions) and _branches_on_mask(op)
         # Each instruction is a group, and the copy is complete with its last.
         for _ in range(instructions - 1):
@@ -144,14 +146,15 @@ def _branches_on_mask(op: Op) -> bool:
     return place is not None and place.mask is not None and place.offsets is None
 
 
-def _fewest_instructions(op: Op, effects: Footprint) -> int:
+@remembered(5000)
+def _fewest_instructions(form: Form, effects: Footprint) -> int:
     """How many instructions each warp needs at least for a copy through pointers.
 
     A warp whose addresses are all copies of another warp's skips the op.
     """
-    if (place := asynchronous.pointers_of(op.form)) is None:
+    if (place := asynchronous.pointers_of(form)) is None:
         return 0
-    addresses = op.form.operand_types[place.base if place.offsets is None else place.offsets]
+    addresses = form.operand_types[place.base if place.offsets is None else place.offsets]
     try:
         layout = layout_of(addresses)
     except NoLayoutError:
@@ -161,7 +164,7 @@ def _fewest_instructions(op: Op, effects: Footprint) -> int:
     across = layout.bases.get("warp", ()) + layout.bases.get("block", ())
     if layout.span.rank != within.rank + len(across):
         return 0
-    buffer = op.form.operand_types[effects.reads[0] if effects.write is None else effects.write]
+    buffer = form.operand_types[effects.reads[0] if effects.write is None else effects.write]
     bits: int = getattr(contents_of(buffer), "width", 8) << Span(registers).rank
     return max(min(bits // _WIDEST_COPY, _MOST_INSTRUCTIONS), 1)
 
@@ -171,6 +174,8 @@ def _touched(
 ) -> tuple[list[Extent], list[Extent]]:
     """The extents that the step reads and writes. It notes their ages, and shifts the row."""
     touched = run.touched = []
+    if not effects.reads and effects.write is None:
+        return [], []
     for operand in effects.reads if is_on else ():
         view, site = run.visit(state, step, operand)
         dropping, keeping = state.rows[view.allocation].ages(view.slot or 0)
