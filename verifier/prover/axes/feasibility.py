@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +12,7 @@ from verifier.ir.module import Op
 from verifier.prover.axes import nodes
 from verifier.prover.axes.graph import Conditions, Graph
 from verifier.prover.axes.inference import Inference, KnownRange, Premises, grid_divisor
-from verifier.prover.axes.inputs import Inputs, from_model, ordinary, sampled
+from verifier.prover.axes.inputs import Inputs, from_model, lopsided, ordinary, sampled
 from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import IndexSet, Requirement, anything, is_true
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 Claims = Mapping[Op, Sequence[Requirement]]
 _ORDINARY_SIZES = (128, 1, 1024)
-_SAMPLES = 6
+_SAMPLES, _GUESSES = 6, 8
 _SMALL = 255
 
 
@@ -75,12 +74,12 @@ class Feasibility:
         """The numbers of an input that keeps both. It is empty if an ordinary input will do."""
         if (key := (conditions, premises)) not in self._models:
             is_ordinary = all(self._pinned.proves(is_true(each, "")) for each in conditions)
-            self._models[key] = {} if is_ordinary else self._model_of(conditions, premises)
+            self._models[key] = {} if is_ordinary else self._model_of(conditions, premises)[1]
         return self._models[key]
 
     def _model_of(
         self, conditions: Conditions, premises: Premises, used: Requirement | None = None
-    ) -> Mapping[Node, int] | None:
+    ) -> tuple[Answer, Mapping[Node, int] | None]:
         """An input that keeps both. With `used`, its mask must also let some element through.
 
         Its numbers are then small and not negative if they can be: others tend to overflow.
@@ -91,44 +90,37 @@ class Feasibility:
         facts = translator.holds(conditions) + ([translator.is_used(used)] if used else [])
         outcome = self._session.search("some-input", *facts, logic="QF_UFBV")
         if outcome.answer is not Answer.FAILS:
-            return None
+            return outcome.answer, None
         if used:
             small = translator.inputs_within(0, _ORDINARY_SIZES[0])
             modest = self._session.search("some-input-small", *facts, *small, logic="QF_UFBV")
             outcome = modest if modest.answer is Answer.FAILS else outcome
-        return {node: outcome.value(value) for node, value in translator.inputs.items()}
+        return outcome.answer, {n: outcome.value(value) for n, value in translator.inputs.items()}
 
     def unmet(self, claims: Claims, premises: Premises) -> dict[Op, Unmet | None]:
-        """The ops that some input reaches, while none is found that meets their requirements.
+        """The ops that an input may reach, while none is found that meets their requirements.
 
-        An op has None if no run gets to it, as under a condition on floats.
+        An op has None if no run shows how it fails, as under a condition on floats.
         """
-        graph, inference = self._graph, Inference(self._graph, premises)
+        graph = self._graph
         open_ = {
             op: each
             for op, each in claims.items()
-            if self._keeping_assumes(op, Premises())
+            if self._keeping_assumes(op, Premises()) != {}
             or self._is_idle_when_pinned(op, each)
             or not self._fits_when_pinned(each, premises)
         }
-        found: dict[Op, Unmet] = {}
+        runs = _Runs(open_, Inference(graph, premises))
         for function in dict.fromkeys(name for op in open_ for name in graph.entries_reaching(op)):
             models = {id(m): m for op in open_ if (m := self._keeping_assumes(op, Premises()))}
-            for count, inputs in enumerate(_candidates(graph, function, models.values())):
-                if not (open_ if count < len(_ORDINARY_SIZES) + len(models) else found):
-                    break
-                for op, breach in _first_breaches(open_, inference, function, inputs).items():
-                    if breach:
-                        found.setdefault(op, Unmet(function, inputs, breach, False))
-                    else:
-                        del open_[op]
-                        found.pop(op, None)
+            runs.guess(function, models.values())
         unmet: dict[Op, Unmet | None] = {}
-        for op, requirements in open_.items():
-            runs = [found[op]] if op in found else self._quick._runs_to(op, requirements, inference)
-            if runs is None:
+        for op, requirements in list(open_.items()):
+            if op not in open_ or (op not in runs.breaches and self._is_met_or_dead(op, runs)):
+                continue
+            if op not in runs.breaches:
                 unmet[op] = None
-            elif runs and (left := self._settled(op, requirements, runs[0], inference)):
+            elif left := self._settled(op, requirements, runs.breaches[op], runs.inference):
                 is_certain = left.is_certain and self._is_used_without_overflow(op, left)
                 unmet[op] = left._replace(is_certain=is_certain)
         return unmet
@@ -136,32 +128,24 @@ class Feasibility:
     def _is_used_without_overflow(self, op: Op, unmet: Unmet) -> bool:
         """An op that runs only if a guard or a mask overflows is dead code, and refutes nothing."""
         requirement, exact = unmet.breach.requirement, Premises(no_overflow=True)
-        return self._model_of(self._graph.conditions[op], exact, requirement) is not None
+        return self._model_of(self._graph.conditions[op], exact, requirement)[1] is not None
 
-    @cached_property
-    def _quick(self) -> Feasibility:
-        """A copy with a small budget, for the ops that no usual input uses.
+    def _is_met_or_dead(self, op: Op, runs: _Runs) -> bool:
+        """Ask Z3 about an op that no guessed input uses. False if it gives up.
 
-        A kernel may have many of them, and nearly all are fine.
+        Where no run follows its model to the op, the first and the last element stand for all.
         """
-        return Feasibility(self._graph, replace(self._solver, rlimit=self._solver.rlimit // 50 + 1))
-
-    def _runs_to(
-        self, op: Op, requirements: Sequence[Requirement], inference: Inference
-    ) -> list[Unmet] | None:
-        """The breaches on an input that Z3 finds to use the op.
-
-        None if no run gets there, and Z3 shows that the first or the last element always fails.
-        """
-        model = self._model_of(self._graph.conditions[op], Premises(), requirements[0])
-        if model is None:
-            return []
-        for function in self._graph.entries_reaching(op):
-            inputs = from_model(self._graph, function, model, 1)
-            for breach in _first_breaches({op: requirements}, inference, function, inputs).values():
-                return [Unmet(function, inputs, breach, False)] if breach else []
+        requirements = runs.open[op]
         ends = [(each, n) for each in requirements for n in (0, each.elements.free_bits)]
-        return None if self._sparing(op, ends, inference)[0] is Answer.HOLDS else []
+        answer, model = self._sparing(op, ends, runs.inference)
+        is_spared = model is not None
+        if not is_spared:
+            answer, model = self._model_of(self._graph.conditions[op], Premises(), requirements[0])
+        if model is None:
+            return answer is Answer.HOLDS
+        for function in self._graph.entries_reaching(op):
+            runs.run(function, from_model(self._graph, function, model, 1))
+        return op not in runs.open or (is_spared and op not in runs.breaches)
 
     def _sparing(
         self, op: Op, elements: Sequence[tuple[Requirement, int]], inference: Inference
@@ -242,13 +226,42 @@ def _pinned(graph: Graph) -> Premises:
     return Premises(bounds=tuple(dict.fromkeys(bounds)))
 
 
-def _candidates(
-    graph: Graph, function: str, models: Iterable[Mapping[Node, int]]
-) -> Iterator[Inputs]:
-    """`models` keep the assumes that rule out ordinary inputs."""
-    yield from (ordinary(graph, function, size) for size in _ORDINARY_SIZES)
-    yield from (from_model(graph, function, model, 1) for model in models)
-    yield from islice(sampled(graph, function, may_be_negative=False), _SAMPLES)
+class _Runs:
+    """Runs functions on inputs. An op leaves `open` once a run uses it and meets its requirements.
+
+    `breaches` has the first run on which an open op failed.
+    """
+
+    def __init__(self, open_: dict[Op, Sequence[Requirement]], inference: Inference) -> None:
+        self.open, self.inference = open_, inference
+        self.breaches: dict[Op, Unmet] = {}
+
+    def guess(self, function: str, models: Iterable[Mapping[Node, int]]) -> None:
+        """`models` keep the assumes that rule out ordinary inputs."""
+        graph = self.inference.graph
+        for size in _ORDINARY_SIZES:
+            self.run(function, ordinary(graph, function, size))
+        for model in models:
+            self.run(function, from_model(graph, function, model, 1))
+        for inputs in islice(sampled(graph, function, may_be_negative=False), _SAMPLES):
+            if self.breaches:
+                self.run(function, inputs)
+        if not (unused := self.open.keys() - self.breaches.keys()):
+            return
+        guards = [guard for op in unused for guard in graph.guards[op]]
+        masks = [each.mask for op in unused for each in self.open[op] if each.mask]
+        for inputs in islice(lopsided(graph, function, {*graph.slice_of(guards + masks)}), _GUESSES):
+            if not unused.isdisjoint(self.open):
+                self.run(function, inputs, may_blame=False)
+
+    def run(self, function: str, inputs: Inputs, may_blame: bool = True) -> None:
+        found = _first_breaches(self.open, self.inference, function, inputs) if self.open else {}
+        for op, breach in found.items():
+            if not breach:
+                del self.open[op]
+                self.breaches.pop(op, None)
+            elif may_blame:
+                self.breaches.setdefault(op, Unmet(function, inputs, breach, False))
 
 
 def _first_breaches(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from random import Random
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from verifier.prover.axes.nodes import Node, unhinted
 BUFFER_BITS = 44  # each pointer argument has this much of the address space to itself
 PAGE = 4096
 _SIZES = (1, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 32, 64, 0)
+_LARGE_SIZE = 4096
 _PROGRAMS = (0, 0, 0, 1, 1, 2, 3, 5)
 
 
@@ -82,6 +83,21 @@ def sampled(graph: Graph, function: str, may_be_negative: bool) -> Iterator[Inpu
         program = tuple(random.choice(_PROGRAMS) * bool(count) for _ in range(3))
         programs = tuple(each + random.choice((1, 2, 8)) for each in program)
         yield Inputs(arguments, program, programs, number() * scale, random.choice((0, 1)) * scale)
+
+
+def lopsided(graph: Graph, function: str, tested: Container[Node]) -> Iterator[Inputs]:
+    """Inputs that take rarer branches: a later program, and one `tested` size unlike the others."""
+    small, large = (ordinary(graph, function, size) for size in (1, _LARGE_SIZE))
+    yield large._replace(program=(3, 3, 3), programs=(4, 4, 4), memory=256, spread=256)
+    sizes = [
+        node
+        for node, parameter in reversed(parameters_in(graph, function).items())
+        if node in tested and holds_integers(parameter.type)
+    ]
+    for node in sizes:
+        yield small._replace(arguments={**small.arguments, node: 0})
+        yield large._replace(arguments={**large.arguments, node: small.arguments[node]})
+    yield large
 
 
 def from_model(graph: Graph, function: str, model: Mapping[Node, int], size: int) -> Inputs:
