@@ -45,6 +45,13 @@ HIDDEN = {
     "it is renamed above the log's first pass": (module(1), "sccp", renamed(module(2))),
     "the layouts are dropped": (module(1), "cse", module(2).replace(NO_LAYOUTS, "")),
 }
+NEXT_COMPILES = {
+    "code that had been removed": (placed(1), "gluon-inline", placed(2, 5)),
+    "another file": (placed(1), "gluon-inline", placed(2).replace("k.py", "other.py")),
+    "no layouts yet": (placed(1), "inline", placed(2, 5).replace(NO_LAYOUTS, "")),
+}
+HIDDEN |= {f"made-up locations: {name}": case for name, case in NEXT_COMPILES.items()}
+HIDDEN["renamed, with made-up locations"] = placed(1), "cse", renamed(placed(2, 5))
 
 
 @pytest.mark.parametrize("case", HIDDEN)
@@ -60,16 +67,9 @@ def test_a_right_output_is_proved_though_a_first_pass_follows(verify_text, name)
     assert (report["verdict"], runs(report)[-1]) == ("proved", ("my-pass", "proved"))
 
 
-NEXT_COMPILES = {
-    "code that had been removed": (placed(1), "gluon-inline", placed(2, 5)),
-    "another file": (placed(1), "gluon-inline", placed(2).replace("k.py", "other.py")),
-    "no layouts yet": (placed(1), "inline", placed(2, 5).replace(NO_LAYOUTS, "")),
-}
-
-
 @pytest.mark.parametrize("case", NEXT_COMPILES)
-def test_the_next_compile_is_not_taken_for_an_output(verify_text, case):
-    report = verify_text(log(*NEXT_COMPILES[case]))
+def test_the_next_compile_follows_the_end_of_a_stage(verify_text, case):
+    report = verify_text(log(*NEXT_COMPILES[case], name="canonicalize"))
     assert (report["verdict"], runs(report)) == ("proved", [("sccp", "unchanged")])
 
 

@@ -38,3 +38,17 @@ def test_only_an_mma_can_be_unsigned(verify_pair, attributes, is_right):
         %r = ttng.tmem_load %s : {MEMORY} -> {SUM}"""
     sides = (function(f"%a: {TALL}, %b: {SQUARE}, %c: {SUM}", SUM, body) for body in (dot, mma))
     assert (verify_pair(*sides)["verdict"] == "proved") == is_right
+
+
+def test_a_newer_property_in_plain_braces_is_not_read(verify_pair):
+    """A release that has `unsignedCmp` prints a keyword. Triton 3.4 runs the marked loop signed."""
+
+    def summing(keyword, attributes=""):
+        body = f"""%zero = arith.constant 0 : i8\n%two = arith.constant 2 : i8
+            %r = scf.for {keyword} %k = %zero to %a step %two iter_args(%s = %zero) -> (i8) : i8 {{
+            %t = arith.addi %s, %k : i8\nscf.yield %t : i8\n}} {attributes}"""
+        return function("%a: i8", "i8", body)
+
+    staged = summing("unsigned", "{tt.num_stages = 2 : i32}")
+    assert verify_pair(summing("unsigned"), staged)["verdict"] == "proved"
+    assert verify_pair(summing("unsigned"), summing("", "{unsignedCmp}"))["verdict"] != "proved"

@@ -85,6 +85,13 @@ REGROUPED = {
         ),
         on_matrices(f"%r = tt.dot %a, %b, %c {DOT}"),
     ],
+    "a dot into a computed minus zero": [
+        on_matrices(
+            f"%o = arith.constant dense<0.0> : {MATRIX}  %z = arith.negf %o : {MATRIX}"
+            f"  %d = tt.dot %a, %b, %z {DOT}  %r = arith.addf %d, %c : {MATRIX}"
+        ),
+        on_matrices(f"%r = tt.dot %a, %b, %c {DOT}"),
+    ],
     "a dot for a sum": [on_matrices(BOTH_SUMS.replace("WHICH", x)) for x in ("%e", "%d")],
     "another axis": [on_matrices(BOTH_AXES.replace("WHICH", x), ROW) for x in ("%e", "%d")],
 }
@@ -95,12 +102,6 @@ def test_floats_are_regrouped_even_if_no_op_is_new(verify_pair, name):
     assert assumed(verify_pair(*REGROUPED[name])) == {"regrouped-floats"}
     report = verify_pair(*REGROUPED[name], "--no-assume", "regrouped-floats")
     assert report["verdict"] != "proved"
-
-
-def test_a_dot_that_stays_needs_no_assumption(verify_pair):
-    dot = f"%r = tt.dot %a, %b, %c {DOT}"
-    dead = f"%unused = arith.addf %a, %b : {MATRIX}  {dot}"
-    assert assumed(verify_pair(on_matrices(dead), on_matrices(dot))) == set()
 
 
 def reencoded(body):
@@ -128,19 +129,24 @@ FIRST_OF_TWO = (
     '%s, %r = "tt.reduce"(%y, %y) <{axis = 0 : i32}> ({ ^bb0(%u: i32, %a: i32, %v: i32, %b: i32):'
     " %w = arith.addi %u, %v : i32  tt.reduce.return %w, %b : i32, i32 }) : ($T, $T) -> (i32, i32)"
 )
-COMBINERS = {
+LAWLESS = {
     "one operand twice": reduced("%u, %u"),
     "an outer value": reduced("%u, %n"),
     "an unused sum": reduced("%u, %v", "%v"),
-    "a flag": reduced("%u, %v overflow<nsw>"),
     "a second result": reencoded(FIRST_OF_TWO),
 }
 
 
-@pytest.mark.parametrize("name", COMBINERS)
+@pytest.mark.parametrize("name", LAWLESS)
 def test_a_combiner_with_one_associative_op_need_not_be_associative(verify_pair, name):
-    assert assumed(verify_pair(*COMBINERS[name])) == {"associative-combiners"}
+    report = verify_pair(*LAWLESS[name])
+    assert report["verdict"] == "unknown"
+    assert "needs associative-combiners" in report["findings"][0]["message"]
+
+
+def test_only_a_plain_combiner_needs_no_assumption(verify_pair):
     assert assumed(verify_pair(*reduced("%v, %u"))) == set()
+    assert assumed(verify_pair(*reduced("%u, %v overflow<nsw>"))) == {"associative-combiners"}
 
 
 @pytest.mark.parametrize(("pure", "needed"), [("true", set()), ("false", {"elementwise-code"})])

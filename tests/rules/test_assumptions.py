@@ -82,7 +82,10 @@ LOGS = {
     "harmless-division": log("tritongpu-pipeline", *DIVIDED),
     "regrouped-floats": restaged(FLOATS + reduced("addf", "f32", AS_INTEGER), *MARK),
     "associative-combiners": restaged(
-        reduced("subi", "i32", "%t = arith.addi %s, %s : i32").replace("(%f)", "(%x)"), *MARK
+        reduced("addi", "i32", "%t = arith.addi %s, %s : i32")
+        .replace("(%f)", "(%x)")
+        .replace("%u, %v :", "%u, %v overflow<nsw> :"),
+        *MARK,
     ),
     "elementwise-code": restaged(ASSEMBLY, "pure = true", "pure = true, loop.stage = 0 : i32"),
 }

@@ -175,11 +175,30 @@ ORDERS["a store is pending at a release"] = (
     _on_descriptor(_send(), _RELEASE, _STORED),
     _on_descriptor(_send(), _STORED, _RELEASE),
 )
-OVERLAPPING_STORES = (
-    "triton-nvidia-tma-lowering",
-    _on_descriptor(_STORE, _STORE),
-    _on_descriptor(_send(), _send("%second"), _STORED),
-)
+
+
+def storing_twice(row, *promises):
+    """A pass, its input, and an output that has stores to rows 0 and `row` in flight together."""
+    first, second = (text.replace("[%c0,", f"[{row},") for text in (_STORE, _send("%second")))
+    return (
+        "triton-nvidia-tma-lowering",
+        _on_descriptor(*promises, _STORE, first),
+        _on_descriptor(*promises, _send(), second, _STORED),
+    )
+
+
+def storing_in_a_loop(row):
+    """The same, for one store in each trip. %k counts in steps of a block."""
+    loop = "scf.for %k = %c0 to %n step %c32 : i32 {{\n{}\n}}".format
+    *fill, store = _send().split("\n")
+    store += "\n" + _STORED.replace("= 0", "= 1")
+    return (
+        "triton-nvidia-tma-lowering",
+        _on_descriptor(loop(_STORE.replace("[%c0,", f"[{row},"))),
+        _on_descriptor(*fill, loop(store.replace("[%c0,", f"[{row},")), _STORED),
+    )
+
+
 ORDERS["a load is pending at a release"] = (
     PIPELINER,
     module(LOAD, _RELEASE),
@@ -565,6 +584,35 @@ def _through_aref(stage):
     )
 
 
+def _getting_twice(first, second):
+    """Each partition gets all that was put, so the second get's partition picks its tile."""
+    ring = RING.replace("3x", "2x", 1)
+    aref = f"<[{ring}]>"
+
+    def turn(kind, name, access, partition):
+        mark = f"{{ttg.partition = array<i32: {partition}>}}"
+        return (
+            f"%{name}, %{name}.t = nvws.aref.{kind}.enter %aref[%c0, %c0] {mark} : {aref} -> {SLOT}, !ttg.async.token\n"
+            + access.replace("%slot", f"%{name}")
+            + f"\nnvws.aref.{kind}.exit %aref[%c0], %{name}.t [#nvws.async_op<none>] {mark} : {aref}, !ttg.async.token"
+        )
+
+    return module(
+        LOAD.replace("%total", "%tile"),
+        f"%ring = ttg.local_alloc : () -> {ring}\n%aref = nvws.aref.create %ring : {aref}",
+        turn("put", "a", _FILL.replace("%zero", "%tile"), 2),
+        turn("put", "b", _FILL, 2),
+        turn("get", "x", READ.replace("%total", "%early"), first),
+        turn("get", "y", READ, second),
+    )
+
+
+ATTRIBUTES["a get moves to another partition"] = (
+    PLAIN,
+    _getting_twice(0, 0),
+    _getting_twice(0, 1),
+    _getting_twice(1, 1),
+)
 ATTRIBUTES["an aref is read at another stage"] = (
     "nvws-assign-stage-phase",
     module(LOAD),

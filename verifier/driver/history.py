@@ -13,6 +13,7 @@ from verifier.driver.options import Options, Selection
 from verifier.ir.module import Module
 from verifier.prover.orders import reorders
 from verifier.rules.claims.rules import OFFSET_RULE, with_claims_checked, with_some_input
+from verifier.rules.claims.vacuity import unless_vacuous
 from verifier.rules.comparison import VALUE_RULE, Comparison, under_assumptions
 from verifier.rules.concat import rule as concat
 from verifier.rules.notes import has_notes
@@ -157,6 +158,7 @@ class History:
         is_faulty = any(f.verdict is Verdict.REFUTED and f.rule != VALUE_RULE for f in faults)
         comparison = compare_lowering(module, lowered, context, is_faulty)
         comparison = under_assumptions(comparison, context.assumptions)
+        comparison = unless_vacuous(comparison, module, module, context)
         if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
             return Comparison(Values.NOT_COVERED, comparison.findings)
         kept = [finding for finding in comparison.findings if finding.rule in options.rules]
@@ -239,6 +241,7 @@ class History:
         else:
             return _LEFT_OUT
         comparison = under_assumptions(comparison, context.assumptions)
+        comparison = unless_vacuous(comparison, before, after, context)
         if comparison.values is Values.UNKNOWN and allowance.may_stay_open:
             return Comparison(Values.NOT_COVERED, comparison.findings)
         kept = [finding for finding in comparison.findings if finding.rule in self._options.rules]

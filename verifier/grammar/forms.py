@@ -31,7 +31,7 @@ from verifier.ops.dialects import STABLE_SYNTAX
 from verifier.ops.families.control import LLVM_FUNC
 from verifier.ops.families.view import CONVERT_LAYOUT
 from verifier.ops.meanings.control_flow import Function
-from verifier.ops.properties import stored_name
+from verifier.ops.properties import is_newer_property, stored_name
 from verifier.ops.signature import DYNAMIC_ENTRY, TOKEN, Signature, derived, positions
 from verifier.ops.spec import UNKNOWN, OpSpec, canonical_name
 
@@ -113,6 +113,9 @@ def reading_of(name: str, is_generic: bool, text: Tokens, results: int) -> OpRea
     """`results` counts those that are named; an op may leave all of them unnamed."""
     name = canonical_name(name)
     spec = spec_of(name)
+    for key in sorted(text.in_braces & text.attributes.keys()):
+        if is_newer_property(key, spec):
+            put(text.attributes, f"{{{key}}}", text.attributes.pop(key))
     if is_generic:
         reading = _generic(name, spec, text)
     else:

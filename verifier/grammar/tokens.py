@@ -28,6 +28,7 @@ class Tokens:
     def __init__(self, first_name: int = 0) -> None:
         self.tokens: list[Any] = []
         self.attributes: dict[str, Any] = {}
+        self.in_braces: set[str] = set()  # the attributes that stand outside any `<{...}>`
         self.items: list[Any] = []
         self._names = first_name
 
@@ -40,6 +41,7 @@ class Tokens:
             if isinstance(item, Dictionary) or _is_properties(item):
                 if any(key.endswith((".return", ".yield")) for key in item.fields):
                     raise InputError("expected attributes, found an op")  # a region on one line
+                self.in_braces.update(item.fields if isinstance(item, Dictionary) else ())
                 for key, value in item.fields.items():
                     put(self.attributes, f"{{{key}}}" if key in _ONLY_AS_KEYWORDS else key, value)
             elif item == "attributes" and following and isinstance(following[0], Dictionary):

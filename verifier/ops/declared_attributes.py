@@ -55,7 +55,8 @@ INERT = (
         "tt.warp_specialize ttg.partition ttg.partition.outputs ttg.partition.stages"
         " ttg.partition.types ttg.warp_specialize.tag async_task_id",
         KNOWN_OPS,
-        "Steers warp specialisation, whose output is checked",
+        "Steers warp specialisation, whose output is checked. Where an aref is entered or left,"
+        " `ttg.partition` picks the slot, and is significant",
     ),
     InertAttribute(
         "tt.desired_encoding amdg.decomposed_dot_scaled_source",
@@ -138,7 +139,8 @@ def declaration_of(key: str, spec: OpSpec) -> InertAttribute | TrustedAttribute 
     """What is declared of the attribute `key` on this op. None if it is significant."""
     stem = key.rstrip("0123456789")
     entry = _BY_NAME.get(f"{stem}N" if stem != key and stem.endswith("_arg") else key)
-    return entry if entry and spec.known and _covers(entry.on, spec) else None
+    is_declared = entry and spec.known and _covers(entry.on, spec)
+    return entry if is_declared and key not in spec.reads.split() else None
 
 
 def is_dialect_attribute(key: str) -> bool:

@@ -97,6 +97,17 @@ _OPS_BY_NAMES = {
 }
 PROPERTIES = {name: ops.split() for names, ops in _OPS_BY_NAMES.items() for name in names.split()}
 
+# Triton 3.4 ignores these. A release that has one prints it as a keyword, or else within `<{...}>`.
+_NEWER = {name: PROPERTIES[name] for name in ("isExact", "nonNeg", "unsignedCmp")} | {
+    "overflowFlags": ["arith.trunci"],
+    "roundingmode": [name for name in PROPERTIES["roundingmode"] if name != "arith.truncf"],
+}
+
+
+def is_newer_property(key: str, spec: OpSpec) -> bool:
+    """Whether an attribute of this name in plain braces shows that its release ignores it."""
+    return spec.name in _NEWER.get(key, ())
+
 
 @remembered(20_000)
 def stored_name(key: str, spec: OpSpec) -> str:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
-from math import inf, prod
+from math import prod
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
@@ -13,10 +12,9 @@ from verifier.ir.types import Shape, shape_of
 from verifier.ops.attributes import may_contract, unread
 from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY, EXTERNAL_CALL
 from verifier.ops.meanings.asynchronous import work_of
-from verifier.ops.meanings.on_tensors import Constant, MatrixProduct, Reduce, Scan, scalar_of
-from verifier.ops.scalars import ADD_FLOAT, ScalarOp
-from verifier.prover.kernel.folding import identity_of
-from verifier.prover.symbolic.elements import constant_of, holds_floats
+from verifier.ops.meanings.on_tensors import MatrixProduct, Reduce, Scan, scalar_of
+from verifier.ops.scalars import ScalarOp
+from verifier.prover.symbolic.elements import holds_floats
 
 
 def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
@@ -29,14 +27,12 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
     ):
         used.add(Assumption.NO_DOT_OVERFLOW)
     # Terms leave out the flag, so nothing shows which ops had it before.
-    if any(map(may_contract, after.forms)) or _may_spell_a_dot(before, after):
+    if any(map(may_contract, after.forms)) or any(map(_is_float_dot, before.forms | after.forms)):
         used.add(Assumption.REGROUPED_FLOATS)
     for form in _maybe_new(before, after):
         meaning = work_of(form)
         if isinstance(meaning, Reduce | Scan):
             combining.add(form)
-        elif isinstance(meaning, MatrixProduct) and any(map(holds_floats, form.operand_types)):
-            used.add(Assumption.REGROUPED_FLOATS)
         elif _is_code(form):
             used.add(Assumption.ELEMENTWISE_CODE)
     for op in after.region_ops if combining else ():
@@ -45,31 +41,13 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
     return used
 
 
-def _may_spell_a_dot(before: Module, after: Module) -> bool:
-    """Whether other ops may give the term of a float dot, which rounds in its own way.
+def _is_float_dot(form: Form) -> bool:
+    """Its term is its accumulator plus a sum of products, which other ops may give as well.
 
-    A dot into -0.0 is its bare sum, and so is a reduction of all its products.
+    A dot rounds in its own way, and no term shows whether it came from one.
     """
-    (dots, sums), (new_dots, new_sums) = _float_sums(before), _float_sums(after)
-    return min(dots, new_dots) <= max(sums, new_sums)
-
-
-@remembered(4)
-def _float_sums(module: Module) -> tuple[float, int]:
-    """The fewest products of a float dot, and the most that other ops could add up."""
-    fewest, most = inf, 0
-    for form in module.forms:
-        meaning, types = work_of(form), form.operand_types
-        if isinstance(meaning, MatrixProduct) and holds_floats(types[meaning.c]):
-            depth = prod(shape_of(types[meaning.a.operand])[-1:])
-            fewest = min(fewest, depth * prod(shape_of(types[meaning.c])))
-        elif isinstance(meaning, Reduce) and types and holds_floats(types[0]):
-            most = max(most, prod(shape_of(types[0])))
-        elif isinstance(meaning, Constant) and holds_floats(form.result_types[0]):
-            zero = constant_of(form, meaning)
-            if zero and zero is identity_of(ADD_FLOAT, zero.head.type):
-                most = sys.maxsize
-    return fewest, most
+    is_dot = isinstance(work_of(form), MatrixProduct)
+    return is_dot and any(map(holds_floats, form.operand_types))
 
 
 def _is_code(form: Form) -> bool:
@@ -94,7 +72,7 @@ def _maybe_new(before: Module, after: Module) -> set[Form]:
 def _work(form: Form) -> object:
     """What a new encoding leaves alone of an op whose result may depend on it. None for others."""
     meaning = work_of(form)
-    if not (isinstance(meaning, Reduce | Scan | MatrixProduct) or _is_code(form)):
+    if not (isinstance(meaning, Reduce | Scan) or _is_code(form)):
         return None
     sizes = frozenset(map(prod, filter(None, map(shape_of, form.operand_types))))
     shape, axis = _folded_axis(form)

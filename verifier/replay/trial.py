@@ -88,6 +88,14 @@ class Trials:
         with np.errstate(all="ignore"):
             return self._run(ConcreteRun, 0, given, []).memory
 
+    def watch(self, given: KernelInput, kind: type[ConcreteRun], **options: Any) -> None:
+        """Run the before in a kind of run that takes its own notes. Raises `StopError`."""
+        runs: list[ConcreteRun] = []
+        try:
+            self._run(kind, 0, given, runs, **options)
+        finally:
+            _release(runs)
+
     def _plainly(
         self, given: KernelInput, most_work: int | None
     ) -> tuple[Decisions, Decisions] | None:

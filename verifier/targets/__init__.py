@@ -9,11 +9,21 @@ from verifier.targets.target import (
     Role,
     Target,
     roles_of,
+    stage_closings,
     stage_openings,
     target_of,
 )
 
-__all__ = ["NO_ROLE", "TARGETS", "Role", "Target", "roles_of", "stage_openings", "target_of"]
+__all__ = [
+    "NO_ROLE",
+    "TARGETS",
+    "Role",
+    "Target",
+    "roles_of",
+    "stage_closings",
+    "stage_openings",
+    "target_of",
+]
 
 for _module in iter_modules(__path__):
     if not _module.ispkg:

@@ -44,6 +44,11 @@ AMD = register(
             "convert-triton-amdgpu-to-llvm": Role.LOWERING,
         },
         stage_openings=(("tritonamdgpu-update-async-wait-count",), ("optimize-amd-lds-usage",)),
+        stage_closings=(
+            ("canonicalize", "cse", "symbol-dce"),
+            ("symbol-dce", "tritonamdgpu-update-async-wait-count"),
+            ("tritonamdgpu-warp-pipeline", "tritongpu-allocate-warp-groups"),
+        ),
         prefix="hip:",
         dialects=("amdg.",),
         cache_products=(".amdgcn", ".hsaco"),

@@ -57,6 +57,11 @@ NVIDIA = register(
             ("triton-nvidia-mma-lowering", *_LLIR_OPENING),
             ("tritoninstrument-global-sanitizer", *_LLIR_OPENING),
         ),
+        stage_closings=(
+            ("sccp", "canonicalize"),
+            ("sccp", "cse", "canonicalize"),
+            ("symbol-dce", "triton-nvidia-check-matmul-two-cta"),
+        ),
         prefix="cuda:",
         dialects=("ttng.", "nvws."),
         cache_products=(".ptx", ".cubin", ".sass"),

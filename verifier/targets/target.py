@@ -80,6 +80,8 @@ class Target(NamedTuple):
     passes: Mapping[str, Role]
     # The first passes of each stage that follows another. An override can only stand before these.
     stage_openings: tuple[tuple[str, ...], ...] = ()
+    # The last passes of each stage. A compile that stops before LLVM stops after one of these.
+    stage_closings: tuple[tuple[str, ...], ...] = ()
     # If a log has this pass, its other passes are not understood and are not read.
     only_checked_pass: str | None = None
     # The module attribute that names the chip, and how its value starts for this target.
@@ -155,6 +157,10 @@ def banks_of(module: Module) -> Banks:
 
 def stage_openings() -> list[tuple[str, ...]]:
     return [opening for target in TARGETS for opening in target.stage_openings]
+
+
+def stage_closings() -> list[tuple[str, ...]]:
+    return [closing for target in TARGETS for closing in target.stage_closings]
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -32,6 +32,13 @@ TRITON = register(
             LOWERING_STAGE: Role.LOWERING,
         },
         stage_openings=(("convert-triton-to-tritongpu",),),
+        stage_closings=(
+            ("symbol-dce", "triton-loop-unroll"),
+            ("gluon-canonicalize", "tritongpu-combine-tensor-select-and-if"),
+            ("tritongpu-canonicalize", "tritongpu-combine-tensor-select-and-if"),
+            ("tritoninstrument-fp-sanitizer",),
+            ("tritongpu-remove-layout-conversions", "canonicalize", "cse"),
+        ),
         cache_products=(".llir", ".json", ".so"),
         errors_outside_passes=("errors.CompilationError",),
     )

@@ -4,7 +4,6 @@ import pytest
 import scheduled_rewrites
 import unfollowed_rewrites
 from protocol_programs import log
-from scheduled_rewrites import OVERLAPPING_STORES
 
 REWRITES = scheduled_rewrites.REWRITES | unfollowed_rewrites.REWRITES
 
@@ -17,10 +16,11 @@ def test_only_the_right_twin_is_proved(verify_text, name):
 
 
 def test_stores_in_flight_together_need_a_named_assumption(verify_text):
-    (run,) = verify_text(log(*OVERLAPPING_STORES))["passes"]
+    text = log(*scheduled_rewrites.storing_twice("%n"))
+    (run,) = verify_text(text)["passes"]
     assert run["values"] == "proved"
     assert [each.partition(":")[0] for each in run["assumptions"]] == ["disjoint-stores"]
-    (run,) = verify_text(log(*OVERLAPPING_STORES), "--no-assume", "disjoint-stores")["passes"]
+    (run,) = verify_text(text, "--no-assume", "disjoint-stores")["passes"]
     assert run["values"] != "proved"
 
 

@@ -281,3 +281,53 @@ def test_a_divisibility_hint_skips_only_the_runs_that_triton_sees(verify_pair, o
         for attributes in ("", "{tt.divisibility = dense<16> : tensor<1xi32>}")
     )
     assert verify_pair(plain, hinted)["verdict"] == RUNS[offsets]
+
+
+def narrowing(opening, factor, step=""):
+    """A log that narrows `%i * factor` to 32 bits, in the region that `opening` starts."""
+
+    def module(offsets):
+        return kernel(f"""{opening}
+              %wide = arith.extsi %i : INTS to WIDE
+              %each = tt.splat {factor} : i32 -> INTS
+              %by = arith.extsi %each : INTS to WIDE
+              %far = arith.muli %wide, %by : WIDE
+              {offsets}
+              %v = tt.load %from : PTRS
+              tt.store %out, %v : PTRS
+              {step}
+            }}""")
+
+    before = module("%from = tt.addptr %xs, %far : PTRS, WIDE")
+    after = module("""%near = arith.trunci %far : WIDE to INTS
+        %from = tt.addptr %xs, %near : PTRS, INTS""")
+    return log("tritonamdgpu-canonicalize-pointers", before, after)
+
+
+@pytest.mark.parametrize(("factor", "is_proved"), [("%c4", True), ("%huge", False)])
+def test_an_access_is_not_accepted_because_the_solver_gives_up(verify_text, factor, is_proved):
+    cube = """%huge = arith.constant 33554432 : i32
+        %square = arith.muli %n, %n : i32
+        %cube = arith.muli %square, %n : i32
+        %share = arith.remui %cube, %m : i32
+        %wanted = arith.constant 53 : i32
+        %on = arith.cmpi eq, %share, %wanted : i32
+        scf.if %on {"""
+    text = narrowing(cube, factor)
+    assert (verify_text(text)["verdict"] == "proved") == is_proved
+    for rlimit in () if is_proved else ("100000", "1000000"):
+        assert verify_text(text, "--rlimit", rlimit)["verdict"] != "proved"
+
+
+@pytest.mark.parametrize(("trips", "is_proved"), [(100, True), (200, False)])
+@pytest.mark.parametrize("is_carried", [False, True])
+def test_an_offset_may_not_overflow_late_in_a_fixed_loop(verify_text, trips, is_proved, is_carried):
+    bounds = f"""%step = arith.constant 65536 : i32
+        %end = arith.constant {trips * 65536} : i32
+        """
+    loop = "scf.for %k = %c0 to %end step %step"
+    text = narrowing(f"{bounds}{loop} : i32 {{", "%k")
+    if is_carried:
+        opening = f"{bounds}%last = {loop} iter_args(%at = %c0) -> (i32) : i32 {{"
+        text = narrowing(opening, "%at", "%on = arith.addi %at, %step : i32\nscf.yield %on : i32")
+    assert (verify_text(text)["verdict"] == "proved") == is_proved

@@ -11,7 +11,7 @@ import re
 from verifier.core.source import Source
 from verifier.grammar.logs.landmarks import OPENS_A_MODULE
 from verifier.grammar.logs.sections import Section
-from verifier.targets import stage_openings
+from verifier.targets import stage_closings, stage_openings
 
 _LOCATION = re.compile(r'"[^"\n]*":[1-9]\d*:\d+')
 _ALIAS = re.compile(r"#loc\d*\b")
@@ -32,6 +32,11 @@ def stage_starts(dumps: list[Section]) -> set[Section]:
             starts.add(dumps[position])
         position += len(opening) or 1
     return starts
+
+
+def ends_a_stage(pass_names: tuple[str, ...]) -> bool:
+    """Whether the latest passes are those with which a stage of some known pipeline ends."""
+    return any(pass_names[-len(closing) :] == closing for closing in stage_closings())
 
 
 def shows_override(before: Source, after: Source) -> bool:

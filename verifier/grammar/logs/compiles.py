@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from verifier.core.configs import Config
 from verifier.core.errors import InputError
-from verifier.grammar.logs.boundaries import has_new_source
+from verifier.grammar.logs.boundaries import ends_a_stage, has_new_source
 from verifier.grammar.logs.marks import LABEL, OVERRIDE, Label, label_in
 from verifier.grammar.logs.metadata import Metadata
 from verifier.grammar.logs.prefixes import PrefixStripper
@@ -21,6 +21,7 @@ from verifier.targets import NO_ROLE, Role, roles_of, stage_openings
 
 _HELD_CHARACTERS = 32 * 2**20
 _RELUCTANCE = 8  # so many times as much is held where a cut may change a verdict
+_LONGEST_CLOSING = 3
 _PLACED = "ttg.shared = "  # no front end gives a module this attribute
 _UNASSIGNED = "#gluon."  # encodings that only a front end writes
 _CONTAINER = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@container\(|sym_name = "container"')
@@ -112,6 +113,7 @@ class _Grouper:
     def __init__(self, file: str) -> None:
         self.open = Compile(file)
         self._previous: Section | None = None
+        self._passes: tuple[str, ...] = ()  # the latest to start
 
     def add(self, section: Section) -> Iterator[Compile]:
         previous, file = self._previous, self.open.file
@@ -121,7 +123,11 @@ class _Grouper:
             previous = self._mark_leading_partitions(section)
         if section.kind != "internal":
             self._previous = section
-        starts = previous and _starts_a_compile(self.open.sections[0], previous, section)
+        starts = previous and _starts_a_compile(
+            self.open.sections[0], previous, section, self._passes
+        )
+        if section.kind == "before":
+            self._passes = *self._passes[-_LONGEST_CLOSING:], section.name
         section.may_start_compile = previous is not None and starts is None
         if previous is not None and starts:
             self.open.in_log = section.kind != "plain"
@@ -221,10 +227,13 @@ def _has_partitions(section: Section) -> bool:
     return WARP_SPECIALIZE.name in section.source.text
 
 
-def _starts_a_compile(first: Section, previous: Section, section: Section) -> bool | None:
+def _starts_a_compile(
+    first: Section, previous: Section, section: Section, passes: tuple[str, ...]
+) -> bool | None:
     """Whether `section` starts the next compile, or None if the log does not show it.
 
-    Triton prints no mark between two compiles. `first` is the first dump of the current one.
+    Triton prints no mark between two compiles. `first` is the first dump of the current one,
+    and `passes` are the latest that it started.
     """
     if previous.kind == "plain":
         return True
@@ -250,7 +259,9 @@ def _starts_a_compile(first: Section, previous: Section, section: Section) -> bo
         return True
     has_new_code = has_new_source(previous.source, section.source)
     if has_new_code:
-        return True
+        # In mid-pipeline, the pass whose output is awaited may have made the locations up.
+        may_open = is_first_pass or any(section.name == each[0] for each in stage_openings())
+        return previous.kind == "after" or (may_open and ends_a_stage(passes)) or None
     if is_first_pass and _PLACED in new and not loses_kernel:
         return False
     is_renamed = loses_kernel and _loses_kernel(section, previous)

@@ -18,6 +18,7 @@ from verifier.ops.meanings.control_flow import Fork, ForkInScope
 from verifier.ops.signature import operand
 from verifier.ops.spec import AS_IF_UNKNOWN, Effect, op
 
+_MARK = "ttg.partition"
 _AWAITED = {
     "tc5mma": Queue.TENSOR_CORE,
     "tmem_copy": Queue.TENSOR_CORE,
@@ -28,7 +29,7 @@ _AWAITED = {
 
 def _partition(form: Form) -> int | None:
     """The partition that an op is marked for, while all of them still share one loop."""
-    marked = form.attributes.get("ttg.partition")
+    marked = form.attributes.get(_MARK)
     first = marked[0] if isinstance(marked, tuple) and marked else marked
     return first if isinstance(first, int) else None
 
@@ -56,10 +57,11 @@ def _exit(is_put: bool) -> Callable[[Form], ExitAref]:
 # An aref's type is printed with and without its name, so it is left out of the signatures.
 _ENTER = ("aref:_ stage?:i32 phase?:i32 -> R*", "$aref < [ $stage $phase ] > : A -> R*")
 _EXIT = ("aref:_ slot:tok stage?:i32 ->", "$aref < [ $stage ] > $slot [ @async_ops* ] : A K")
-op("nvws.aref.put.enter", *_ENTER, meaning=_enter(is_put=True), effect=Effect.ANY)
-op("nvws.aref.get.enter", *_ENTER, meaning=_enter(is_put=False), effect=Effect.ANY)
-op("nvws.aref.put.exit", *_EXIT, meaning=_exit(is_put=True), reads="async_ops", effect=Effect.ANY)
-op("nvws.aref.get.exit", *_EXIT, meaning=_exit(is_put=False), reads="async_ops", effect=Effect.ANY)
+_ON_EXIT = f"async_ops {_MARK}"
+op("nvws.aref.put.enter", *_ENTER, meaning=_enter(is_put=True), reads=_MARK, effect=Effect.ANY)
+op("nvws.aref.get.enter", *_ENTER, meaning=_enter(is_put=False), reads=_MARK, effect=Effect.ANY)
+op("nvws.aref.put.exit", *_EXIT, meaning=_exit(is_put=True), reads=_ON_EXIT, effect=Effect.ANY)
+op("nvws.aref.get.exit", *_EXIT, meaning=_exit(is_put=False), reads=_ON_EXIT, effect=Effect.ANY)
 op(
     "nvws.aref.buffer",
     "aref:_ slot:tok stage?:i32 -> R*",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from random import Random
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ Array: TypeAlias = "np.ndarray[Any, Any]"
 # An element's state. One that is `EXCLUDED` comes from a step that breaks a premise.
 KNOWN, EXCLUDED, UNKNOWN = 0, 1, 2
 MOST_BITS = 20
+_GIVEN = (nodes.Argument, nodes.GridValue, nodes.Loaded, nodes.Counter, nodes.Merge)
+_GUESSES = (0, 1, 2, 3, 7, 256, 1024, 4096)
 
 
 class Numbers(NamedTuple):
@@ -114,6 +117,26 @@ def _applied(node: Node, kind: nodes.Apply, operands: list[Numbers], premises: P
     if premises.nonnegative and grid_divisor(node):
         states = np.maximum(states, (operands[1].data < 0) * EXCLUDED)
     return Numbers(data, states)
+
+
+def hold_by_chance(conditions: Sequence[Node]) -> bool:
+    """Whether scalar conditions are all true for some random numbers in place of what they read."""
+
+    def operands(node: Node) -> Sequence[Node]:
+        return () if isinstance(node.kind, _GIVEN) else node.operands
+
+    random, values = Random(0), dict[Node, Numbers]()
+    for node in nodes.postorder(conditions, operands):
+        if node.bits:
+            values[node] = NOT_KNOWN
+        elif isinstance(node.kind, _GIVEN):
+            values[node] = known(wrapped(np.array(random.choices(_GUESSES, k=32)), node.width))
+        else:
+            values[node] = computed(node, [values[each] for each in node.operands], Premises())
+    holds = np.ones(1, bool)
+    for data, states in map(values.__getitem__, conditions):
+        holds = holds & (data != 0) & (states == KNOWN)
+    return bool(holds.any())
 
 
 class WrongElements(NamedTuple):

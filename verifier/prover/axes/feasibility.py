@@ -17,6 +17,7 @@ from verifier.prover.axes.nodes import Node
 from verifier.prover.axes.requirements import IndexSet, Requirement, anything, is_true
 
 if TYPE_CHECKING:
+    from verifier.prover.axes.runs import IntegerRun
     from verifier.prover.axes.witnesses import Breach
 
 Claims = Mapping[Op, Sequence[Requirement]]
@@ -59,16 +60,25 @@ class Feasibility:
         guards = tuple(guard for guard in self._graph.guards[op] if not guard.varies)
         return self._keeping(guards, premises) is not None
 
+    def can_hold(self, op: Op, condition: Node) -> bool:
+        """Whether some input keeps the assumes, and makes `condition` true."""
+        from verifier.prover.axes.arrays import hold_by_chance
+
+        conditions = *self._assumes(op), condition
+        return hold_by_chance(conditions) or self._keeping(conditions, Premises()) is not None
+
     def _keeping_assumes(self, op: Op, premises: Premises) -> Mapping[Node, int] | None:
+        return self._keeping(self._assumes(op), premises)
+
+    def _assumes(self, op: Op) -> Conditions:
         graph = self._graph
         end = graph.module.functions[graph.functions[op]].regions[0][0].ops[-1]
-        assumes = tuple(
+        return tuple(
             condition
             for each in (op, end)
             for condition in graph.conditions[each]
             if not condition.varies and condition not in graph.guards[each]
         )
-        return self._keeping(assumes, premises)
 
     def _keeping(self, conditions: Conditions, premises: Premises) -> Mapping[Node, int] | None:
         """The numbers of an input that keeps both. It is empty if an ordinary input will do."""
@@ -250,7 +260,8 @@ class _Runs:
             return
         guards = [guard for op in unused for guard in graph.guards[op]]
         masks = [each.mask for op in unused for each in self.open[op] if each.mask]
-        for inputs in islice(lopsided(graph, function, {*graph.slice_of(guards + masks)}), _GUESSES):
+        tested = set(graph.slice_of(guards + masks))
+        for inputs in islice(lopsided(graph, function, tested), _GUESSES):
             if not unused.isdisjoint(self.open):
                 self.run(function, inputs, may_blame=False)
 
@@ -268,7 +279,7 @@ def _first_breaches(
     claims: Claims, inference: Inference, function: str, inputs: Inputs
 ) -> dict[Op, Breach | None]:
     """For each op that a run uses, the first requirement or premise that it breaks there."""
-    from verifier.prover.axes.runs import IntegerRun
+    from verifier.prover.axes.last_trips import SkippingRun
     from verifier.prover.axes.witnesses import Breach
 
     breaches: dict[Op, Breach | None] = {}
@@ -278,6 +289,8 @@ def _first_breaches(
             is_off = each.mask and not (run[each.mask].data.any() or run[each.mask].states.any())
             if not (breaches.get(op) or is_off):
                 found = run.excludes(each) or run.breaks(each)
-                breaches[op] = found and Breach(each, found, dict(run.iterations))
+                if found or not skipping.is_guessing:
+                    breaches[op] = found and Breach(each, found, dict(run.iterations))
 
-    return breaches if IntegerRun(inference, inputs, visit).start(function).is_defined else {}
+    skipping = SkippingRun(inference, inputs, visit)
+    return breaches if skipping.start(function).is_defined else {}

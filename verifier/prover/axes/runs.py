@@ -35,13 +35,12 @@ from verifier.prover.axes.inputs import BUFFER_BITS, Inputs, address_of, paramet
 from verifier.prover.axes.nodes import Node, postorder, unhinted
 from verifier.prover.axes.requirements import Requirement, hint_requirements
 
-_MOST_ITERATIONS = 40
 _MOST_OPS = 6000
 _DEEPEST_CALL = 16
 _WRITERS = (on_memory.Write, on_memory.Update, on_memory.Exchange, control_flow.Call)
 
 
-class _EndError(Exception):
+class EndError(Exception):
     """The run cannot go on."""
 
 
@@ -57,6 +56,8 @@ class IntegerRun:
     iterations:  the number of the current iteration of each open loop, by the loop's line
     """
 
+    most_iterations = 40
+
     def __init__(
         self,
         inference: Inference,
@@ -64,7 +65,7 @@ class IntegerRun:
         visit: Callable[[IntegerRun, Op], None],
         is_long: bool = False,
     ) -> None:
-        self._most_iterations = _MOST_OPS if is_long else _MOST_ITERATIONS
+        self._most_iterations = _MOST_OPS if is_long else self.most_iterations
         self.graph, self.inputs = inference.graph, inputs
         self.is_defined = self.keeps_hints = self.is_complete = True
         self.iterations: dict[int, int] = {}
@@ -87,7 +88,7 @@ class IntegerRun:
         try:
             self._update(body[0].arguments)
             self._region(body)
-        except _EndError:
+        except EndError:
             self.is_complete = False
         return self
 
@@ -184,12 +185,12 @@ class IntegerRun:
         return []
 
     def _end(self) -> list[Numbers]:
-        raise _EndError
+        raise EndError
 
     def _op(self, op: Op) -> None:
         self._fuel -= 1
         if self._fuel < 0:
-            raise _EndError
+            raise EndError
         meaning = op.form.meaning
         if op.regions or isinstance(meaning, control_flow.Call):
             self._visit(self, op)
@@ -201,12 +202,12 @@ class IntegerRun:
             truth = self._of(op.operands[0])
             if not (truth.data.all() and (truth.states == KNOWN).all()):
                 self.is_defined &= isinstance(meaning, control_flow.Assert)
-                raise _EndError
+                raise EndError
         elif on_tensors.scalar_of(op.form) in scalars.DIVISIONS:
             divisor = self._of(op.operands[1])
             if ((divisor.data == 0) & (divisor.states == KNOWN)).any():
                 self.is_defined = False
-                raise _EndError
+                raise EndError
         elif _may_write(op) and self._written is not None:
             access = self.graph.access_of(op)
             addresses = self[access.addresses] if access else NOT_KNOWN
@@ -250,12 +251,14 @@ class IntegerRun:
             return self._left_out(op)
         if step <= 0:
             self.is_defined = False
-            raise _EndError
+            raise EndError
         if loop.is_unsigned and min(lower, upper) < 0:
             return self._left_out(op)
-        carried = operands[3:]
-        for iteration, counter in enumerate(range(lower, upper, step)):
+        carried, counters, history = operands[3:], range(lower, upper, step), []
+        for iteration, counter in enumerate(counters):
+            history.append(carried)
             if iteration == self._most_iterations:
+                self._skip(op, counters, history)
                 carried = self._left_out(op)
                 break
             self.iterations[op.line] = iteration
@@ -263,6 +266,9 @@ class IntegerRun:
             carried = self._region(op.regions[0])
         self.iterations.pop(op.line, None)
         return carried
+
+    def _skip(self, op: Op, counters: range, history: Sequence[list[Numbers]]) -> None:
+        """Called before a loop is left early. `history` has the carried values at each trip."""
 
     def _while(self, op: Op, carried: list[Numbers]) -> list[Numbers]:
         for iteration in range(self._most_iterations):

@@ -17,7 +17,7 @@ from verifier.replay.steps import ConcreteStep
 from verifier.replay.tensors import Tensor, combined, differs, either, unknown
 
 _PROBES, _TRIPLES = range(-999, 1000, 2), 64
-_SKIP_NANS = (SCALARS["maxnumf"], SCALARS["minnumf"])
+SKIP_NANS = (SCALARS["maxnumf"], SCALARS["minnumf"])
 
 
 def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int) -> list[Tensor]:
@@ -36,7 +36,7 @@ def fold(run: ConcreteRun, combiner: Region, inputs: Sequence[Tensor], axis: int
         if count % 2:
             merged = [_chained(new, row[-1:]) for new, row in zip(merged, rows, strict=True)]
         rows = merged
-    if counts_all_orders and known in _SKIP_NANS and not run.strictness.may_be_all_nan:
+    if counts_all_orders and known in SKIP_NANS and not run.strictness.may_be_all_nan:
         rows = [row.marked(doubt=unknown(np.isnan(row.data))) for row in rows]
     return [row[0] for row in rows]
 

@@ -96,7 +96,8 @@ class _HintChecker:
             if guards := [
                 x for op, x in same.items() if checker.can_rely_on(op, [new.node], new.op)
             ]:
-                checks = [self._at_use(new, use, guards) for use in self._reach(new.value)[1]]
+                made, uses = self._reach(new.value)
+                checks = [self._at_use(new, made, use, guards) for use in uses]
             elif same or (alike and new.node not in self._old_nodes):
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
                 question = self._question(self._after(new.op), new.node, new.hint)
@@ -166,13 +167,13 @@ class _HintChecker:
         return tuple(found)
 
     def _at_use(
-        self, new: _Hint, use: Op, guards: list[Conditions]
+        self, new: _Hint, made: set[Value], use: Op, guards: list[Conditions]
     ) -> tuple[Decision, tuple[Excerpt, ...]]:
-        """Whether a hint that has lost a guard holds where `use` takes a value made from it."""
+        """Whether a hint that has lost a guard holds where `use` takes a value `made` from it."""
         graph = self._checker.new
         access = graph.access_of(use)
         switches = _scalar_conjuncts(access.mask) if access and access.mask else []
-        if not set(use.operands_in("other")).isdisjoint(self._reach(new.value)[0]):
+        if not made.isdisjoint(use.operands_in("other")):
             switches = []  # a load gives its fill just where the mask is false
         rests = ([guard for guard in each if guard not in switches] for each in guards)
         if any(self._analysis.implies(use, rest) for rest in rests):
@@ -196,7 +197,7 @@ class _HintChecker:
                 found[value].append(op)
         return found
 
-    def _reach(self, value: Value) -> tuple[list[Value], list[Op]]:
+    def _reach(self, value: Value) -> tuple[set[Value], list[Op]]:
         """The value and those made from it, and the ops that do more with one than make another."""
         values, seen, found = [value], set(), []
         for each in values:
@@ -208,7 +209,7 @@ class _HintChecker:
                         values += op.results
                     else:
                         found.append(op)
-        return values, found
+        return set(values), found
 
     @cached_property
     def _next_ops(self) -> dict[Op, Op]:
