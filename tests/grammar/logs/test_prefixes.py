@@ -61,7 +61,8 @@ def mixed(pieces, seed):
 def assert_only_the_wrong_kernel_is_refuted(report, text):
     (finding,) = report["findings"]
     assert (finding["verdict"], finding["pass"]) == ("refuted", "cse")
-    assert len(report["passes"]) == 2 * len(re.findall("inline", text))
+    names = [run["name"] for run in report["passes"]]
+    assert names.count("inline") == names.count("cse") == text.count("inline")
     assert finding["function"] == "kernel3"
     assert "tt.make_range" in text.split("\n")[finding["line"] - 1]
 
