@@ -326,9 +326,8 @@ def test_an_op_that_takes_the_encoding_of_another_needs_its_assumption(verify_pa
     other = reduced("%s", "%u", WIDE, "maxnumf"), kept("%s")
     before = module(*other, reduced("%r", "%t", THIN, "subf"), kept("%r"))
     after = module(*other, CONVERT, reduced("%r", "%v", WIDE, "subf"), kept("%r"))
-    assert verify_pair(before, after)["verdict"] == "proved"
-    report = verify_pair(before, after, "--no-assume", "associative-combiners")
-    assert report["verdict"] in ("refuted", "unknown")
+    (finding,) = verify_pair(before, after)["findings"]
+    assert "needs associative-combiners" in finding["message"]
 
 
 def _splat_of(scalar, is_converted):

@@ -185,7 +185,7 @@ ASM = '%r = tt.elementwise_inline_asm "mov.u32 $0, %laneid;" {constraints = "=r,
 UNCHECKED = {
     "inline assembly": (ASM, "pure = true", "pure = true, loop.stage = 0 : i32"),
     "is associative": (
-        scan("%r", "%x", "%w = arith.subi %u, %v : i32"),
+        scan("%r", "%x", "%w = arith.addi %u, %v overflow<nsw> : i32"),
         "}) :",
         "}) {loop.stage = 0 : i32} :",
     ),
