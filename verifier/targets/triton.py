@@ -33,7 +33,7 @@ TRITON = register(
         },
         stage_openings=(("convert-triton-to-tritongpu",),),
         stage_closings=(
-            ("symbol-dce", "triton-loop-unroll"),
+            ("triton-loop-unroll",),
             ("gluon-canonicalize", "tritongpu-combine-tensor-select-and-if"),
             ("tritongpu-canonicalize", "tritongpu-combine-tensor-select-and-if"),
             ("tritoninstrument-fp-sanitizer",),
