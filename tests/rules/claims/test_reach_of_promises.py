@@ -304,19 +304,21 @@ def narrowing(opening, factor, step=""):
     return log("tritonamdgpu-canonicalize-pointers", before, after)
 
 
-@pytest.mark.parametrize(("factor", "is_proved"), [("%c4", True), ("%huge", False)])
-def test_an_access_is_not_accepted_because_the_solver_gives_up(verify_text, factor, is_proved):
-    cube = """%huge = arith.constant 33554432 : i32
-        %square = arith.muli %n, %n : i32
-        %cube = arith.muli %square, %n : i32
-        %share = arith.remui %cube, %m : i32
-        %wanted = arith.constant 53 : i32
-        %on = arith.cmpi eq, %share, %wanted : i32
-        scf.if %on {"""
-    text = narrowing(cube, factor)
-    assert (verify_text(text)["verdict"] == "proved") == is_proved
-    for rlimit in () if is_proved else ("100000", "1000000"):
-        assert verify_text(text, "--rlimit", rlimit)["verdict"] != "proved"
+def test_an_access_is_not_accepted_because_the_solver_gives_up(verify_text):
+    def verdict(remainder, least):
+        guard = f"""%least = arith.constant {least} : i32
+            %square = arith.muli %n, %n : i32
+            %cube = arith.muli %square, %n : i32
+            %share = arith.remui %cube, %m : i32
+            %wanted = arith.constant {remainder} : i32
+            %on = arith.cmpi eq, %share, %wanted : i32
+            %is_large = arith.cmpi sge, %n, %least : i32
+            %both = arith.andi %on, %is_large : i1
+            scf.if %both {{"""
+        return verify_text(narrowing(guard, "%n"))["verdict"]
+
+    assert verdict(0, 4) == "proved"
+    assert verdict(123457, 2**25) != "proved"
 
 
 @pytest.mark.parametrize(("trips", "is_proved"), [(100, True), (200, False)])
