@@ -19,7 +19,7 @@ def compile_log(number, length=3):
     chain = "".join(
         f"    %v{n + 1} = arith.addi %v{n}, %v0 : tensor<128xi32, #a>\n" for n in range(length)
     )
-    steps = (("inline", 4), ("cse", 4), ("symbol-dce", 4 if number % 3 else 8))
+    steps = (("inline", 4), ("cse", 4), ("triton-loop-unroll", 4 if number % 3 else 8))
     return "".join(
         _MODULE.format(name=name, warps=warps, number=number, chain=chain, length=length)
         for name, warps in steps
