@@ -53,7 +53,9 @@ def scaled_dot(target, fault=None):
         "lanes": {"s": scale(registers, lanes[::-1], warps[0])},
         "registers": {"t": scale(right[0][::-1], right[1], warps[1])},
         "side": {"a": factor(1, width)},
-        "width": {"a": factor(0, width // 2), "b": factor(1, width // 2)},
+        "width": {"a": factor(0, width * 2), "b": factor(1, width * 2)},
+        "one width": {"a": factor(0, width // 2)},
+        "narrow": {"a": factor(0, width // 2), "b": factor(1, width // 2)},
     }
     encodings = {"a": factor(0, width), "b": factor(1, width)}
     encodings |= {"s": scale(*left, warps[0]), "t": scale(*right, warps[1])} | wrong.get(fault, {})
@@ -76,7 +78,12 @@ def test_a_scaled_dot_in_tritons_layouts_is_proved(verify_text, target):
     assert (report["verdict"], report["proved"]["scaled-dot-layout"]) == ("proved", 1)
 
 
-@pytest.mark.parametrize("fault", ["warps", "lanes", "registers", "side", "width"])
+@pytest.mark.parametrize("target", ["hip:gfx950", "hip:gfx1250"])
+def test_both_factors_may_reorder_the_elements_under_one_scale(verify_text, target):
+    assert verify_text(scaled_dot(target, "narrow"))["verdict"] == "proved"
+
+
+@pytest.mark.parametrize("fault", ["warps", "lanes", "registers", "side", "width", "one width"])
 @pytest.mark.parametrize("target", UNITS)
 def test_a_scaled_dot_in_another_layout_is_not(verify_text, target, fault):
     assert faults(verify_text(scaled_dot(target, fault))) == [("scaled-dot-layout", "unknown")]

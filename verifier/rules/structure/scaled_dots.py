@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 
 from verifier.core.findings import Finding, Verdict
 from verifier.encodings import (
@@ -21,7 +22,7 @@ from verifier.encodings.gf2 import identity, log2
 from verifier.encodings.layout import flatten
 from verifier.encodings.nvidia import NvidiaMma
 from verifier.ir.module import Form
-from verifier.ir.types import Shape, TensorType, Type
+from verifier.ir.types import Shape, TensorType, Type, shape_of
 from verifier.ops.meanings.on_tensors import Factor, MatrixProduct
 from verifier.ops.spec import OpSpec
 from verifier.rules.registry import Context, form_rule
@@ -43,8 +44,9 @@ def scaled_dot_layout(form: Form, context: Context) -> Finding | None:
     Once the accumulator of `tt.dot_scaled` has an MFMA, WMMA or MMA encoding, the lowering hands
     registers to the instruction by their numbers. Triton's verifier does not look at the layouts,
     so any others compile silently. Each factor is a `dot_op` over the accumulator's encoding, with
-    a `kWidth` of 16 on AMD and 4 on NVIDIA. Each warp holds the scales of the rows or columns that
-    it has in the accumulator. Any other layout is `unknown`.
+    a `kWidth` of 16 on AMD and 4 on NVIDIA. On AMD, two factors of 8 bits may share another if that
+    keeps each element under its scale. Each warp holds the scales of the rows or columns that it
+    has in the accumulator. Any other layout is `unknown`.
 
     To fix it, keep the conversions that `accelerate-matmul` puts before the dot.
     """
@@ -59,13 +61,29 @@ def scaled_dot_layout(form: Form, context: Context) -> Finding | None:
         return None
     if not isinstance(unit, _Unit):
         return None  # a later pass chooses the instruction
+    width = _k_width(form, product, unit)
     for name, role, index, factor in (("left", "a", 0, product.a), ("right", "b", 1, product.b)):
-        if not _lies_as(form.type_of(role), partial(_factor_layout, unit, index, factor)):
+        if not _lies_as(form.type_of(role), partial(_factor_layout, unit, width, index, factor)):
             return _unread(f"{name} factor", form.type_of(role), result)
         scale = form.type_of(f"{role}_scale") if factor.scale else None
         if scale and not _lies_as(scale, partial(_scale_layout, unit, index, result)):
             return _unread(f"{name} scale", scale, result)
     return None
+
+
+def _k_width(form: Form, product: MatrixProduct, unit: _Unit) -> int:
+    """The instruction's own, or the left factor's if that only reorders K under each scale."""
+    own, left = _K_WIDTHS[type(unit)], form.type_of("a")
+    try:
+        written = getattr(encoding_of(getattr(left, "encoding", None)), "k_width", own)
+    except NoLayoutError:
+        return own
+    if isinstance(unit, NvidiaMma) or product.a.packed_axis or product.b.packed_axis:
+        return own
+    scales = [form.type_of(role) for role in ("a_scale", "b_scale") if form.roles.get(role)]
+    span = max(own, written) * (2 if isinstance(unit, Wmma) else 64 // unit.instruction[0])
+    depth = prod(shape_of(left)[-1:])
+    return written if all(span * prod(shape_of(x)[-1:]) <= depth for x in scales) else own
 
 
 def _lies_as(type_: Type, needed: Callable[[Shape], LinearLayout | None]) -> bool:
@@ -89,12 +107,14 @@ def _unread(name: str, type_: Type, result: TensorType) -> Finding:
     )
 
 
-def _factor_layout(unit: _Unit, index: int, factor: Factor, shape: Shape) -> LinearLayout | None:
+def _factor_layout(
+    unit: _Unit, width: int, index: int, factor: Factor, shape: Shape
+) -> LinearLayout | None:
     if len(shape) != unit.rank or factor.packed_axis not in (None, -1 - index):
         return None
     if isinstance(unit, Wmma) and factor.packed_axis is not None:
         unit = unit.replace(instruction=(*unit.instruction[:2], unit.instruction[2] // 2))
-    return layout_for(DotOperand(unit.rank, index, unit, _K_WIDTHS[type(unit)], False), shape)
+    return layout_for(DotOperand(unit.rank, index, unit, width, False), shape)
 
 
 def _scale_layout(unit: _Unit, index: int, result: TensorType, shape: Shape) -> LinearLayout | None:
