@@ -55,6 +55,7 @@ AMD = register(
         instructions=_instructions,
         copy_engine=_tdm,
         has_lockstep_lanes=True,
+        trusts_read_tokens=True,
         # What Triton 3.9 swizzles its conversions for. RDNA 1 and 2 go with RDNA 3 in its source.
         banks=(
             *((f"hip:gfx{chip}", Banks(32, (1, 2, 20))) for chip in ("94", "10", "11")),

@@ -101,6 +101,8 @@ class Target(NamedTuple):
     instructions: Callable[[], Callable[[Spelling], Instruction | None]] | None = None
     # Whether the lanes of a warp run in step, so that they need no barrier between themselves.
     has_lockstep_lanes: bool = False
+    # Whether its membar analysis puts no barrier between a copy and a read with a wait's token.
+    trusts_read_tokens: bool = False
     # How the names of the chips start on which a wait's tokens count, and not its number.
     chips_that_obey_tokens: tuple[str, ...] = ()
     # The chips that `run --target` can stand in for, by their names without the `prefix`.

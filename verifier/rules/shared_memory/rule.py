@@ -50,7 +50,7 @@ def is_cluster(module: Module) -> bool:
 def _trusts_tokens(module: Module) -> bool:
     """Whether the target's membar analysis may leave out the barriers of a read with a token."""
     target = target_of(module)
-    return target is None or target.has_lockstep_lanes  # the one target that does has such lanes
+    return target is None or target.trusts_read_tokens
 
 
 def _is_run_of(context: Context, role: Role) -> bool:
