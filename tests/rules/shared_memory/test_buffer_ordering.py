@@ -86,8 +86,8 @@ def test_slices_race_only_where_they_meet(outcome, start, values):
     assert outcome(ROW, view("u", 0), view("v", start), store("half", "%u", "PART"), wide) == values
 
 
-@pytest.mark.parametrize(("ahead", "values"), [(1, "unchanged"), (3, "refuted")])
-def test_slots_of_a_ring_are_told_apart(outcome, ahead, values):
+@pytest.mark.parametrize(("ahead", "values"), [(1, "proved"), (3, "refuted")])
+def test_slots_of_a_ring_are_told_apart(verify_text, ahead, values):
     body = f"""
     %j = arith.addi %i, %c{ahead} : i32
     %next = arith.remsi %j, %c3 : i32
@@ -96,7 +96,8 @@ def test_slots_of_a_ring_are_told_apart(outcome, ahead, values):
     %v = ttg.memdesc_index %r[%this] : RING -> ROW
     """
     accesses = BARRIER, store("one", "%u"), load("%x", "%v", "four")
-    assert outcome(allocate("%r", 0, "RING"), LOOP, body, *accesses, "}") == values
+    module = kernel("\n".join((allocate("%r", 0, "RING"), LOOP, body, *accesses, "}")))
+    assert runs(verify_text(log_of_membar(module))) == [(MEMBAR, values)]
 
 
 def test_a_callee_races_with_its_caller(outcome):

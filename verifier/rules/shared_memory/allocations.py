@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import permutations
 from math import prod
 
 from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, gf2, layout_of
 from verifier.ir.module import Form, Op, Value
-from verifier.ir.types import MemDescType, Type, shape_of
+from verifier.ir.types import MemDescType, TensorType, Type, shape_of
 from verifier.ops.conduct import conduct_of
 from verifier.ops.meanings.control_flow import Call, Fork, Function, Identity
 from verifier.ops.meanings.on_memory import Allocate
-from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce
+from verifier.ops.meanings.on_tensors import Gather, Histogram, Reduce, Scan
 from verifier.ops.spec import integer
 from verifier.rules.shared_memory.extents import (
     BOTH_HALVES,
@@ -125,28 +126,77 @@ def least_scratch(form: Form) -> int:
 
 @remembered()
 def has_barrier_inside(form: Form) -> bool:
-    """Whether all threads meet between the writes to the op's scratch and the reads.
+    """Whether all threads surely meet between the writes to the op's scratch and the reads.
 
-    A conversion that keeps each element in its warp, and has no copies in other warps, only has a
-    barrier within each warp. A reduction along an axis that one warp holds has none.
+    The lowering decides that from the op and its layouts: an offset alone shows nothing.
     """
-    if isinstance(form.meaning, Reduce):
-        try:
-            along = layout_of(form.operand_types[0]).component(form.meaning.axis).bases
-        except (NoLayoutError, LookupError):
-            return True
-        return any((*along["warp"], *along.get("block", ())))
-    if not isinstance(form.meaning, Identity):
-        return not conduct_of(form).has_warp_scratch
+    meaning = form.meaning
     try:
-        source, result = (layout_of(t).bases for t in (*form.operand_types, *form.result_types))
+        if isinstance(meaning, Reduce | Scan):
+            return _spans_warps(form.operand_types[0], meaning.axis)
+        if isinstance(meaning, Gather):
+            return not _gathers_in_warp(form, meaning.axis)
+        if isinstance(meaning, Identity):
+            return not (_syncs_each_warp(form) or _may_be_shuffled(form))
+    except (NoLayoutError, LookupError):
+        return False
+    is_atomic = "sem" in form.attributes or any(use.is_atomic for use in conduct_of(form).uses)
+    return isinstance(meaning, Histogram | Fork | Function) or (
+        is_atomic and bool(form.result_types)
+    )
+
+
+@remembered()
+def may_have_barrier_inside(form: Form) -> bool:
+    """For an op with scratch and no sure barrier: whether its lowering is not known to lack one."""
+    try:
+        for type_ in (*form.operand_types, *form.result_types):
+            if isinstance(type_, TensorType):
+                layout_of(type_)
     except NoLayoutError:
         return True
-    if any(source.get(name) != result.get(name) for name in ("warp", "block")):
-        return True
-    within = gf2.Span(source["register"] + source["lane"])
-    stays = all(within.solve(basis) is not None for basis in result["register"] + result["lane"])
-    return not stays or 0 in source["warp"]
+    if isinstance(form.meaning, Identity):
+        return _may_be_shuffled(form)
+    return bool(form.effect) and not conduct_of(form).has_warp_scratch
+
+
+def _spans_warps(type_: Type, axis: int) -> bool:
+    along = layout_of(type_).component(axis).bases
+    return any((*along["warp"], *along.get("block", ())))
+
+
+def _gathers_in_warp(form: Form, axis: int) -> bool:
+    """Whether each column lies in one warp, and in the same lanes for the source and the result."""
+    types = form.operand_types[0], form.result_types[0]
+    source, result = map(layout_of, types)
+    return not any(_spans_warps(each, axis) for each in types) and all(
+        source.component(other).bases.get(name) == result.component(other).bases.get(name)
+        for other in range(len(source.shape))
+        for name in ("lane", "warp", "block")
+        if other != axis
+    )
+
+
+def _syncs_each_warp(conversion: Form) -> bool:
+    """Whether it keeps each element in its warp, and has no copies in other warps."""
+    source, result = (
+        layout_of(each).bases for each in (*conversion.operand_types, *conversion.result_types)
+    )
+    is_kept = all(source.get(name) == result.get(name) for name in ("warp", "block"))
+    return is_kept and not crosses_warps(conversion) and 0 not in source["warp"]
+
+
+def _may_be_shuffled(form: Form) -> bool:
+    """Whether the lowering of a conversion may need no scratch, and so no barrier."""
+    source, result = (layout_of(t).bases for t in (*form.operand_types, *form.result_types))
+    if crosses_warps(form):
+        return False
+    if source.get("block") != result.get("block") or _syncs_each_warp(form):
+        return False
+    if {*source["register"]} & {*result["warp"]} - {0}:
+        return False
+    traded = ({*a["register"]} & {*b["lane"]} - {0} for a, b in permutations((source, result)))
+    return max(map(len, traded)) <= 1 or "force_warp_shuffle" in form.attributes
 
 
 @remembered()

@@ -41,9 +41,10 @@ class Analysis:
         self._slicers = {depth: Slicer(module, depth, with_global) for depth in Depth}
         self._stages: dict[tuple[Op, Depth], list[Stage] | None] = {}
         self._suspects: dict[tuple[Op, Hashable], list[Conflict] | None] = {}
-        # The checks that no function fails, and whether every walk stayed far within its bound
-        self.passed: set[Hashable] = set()
-        self.is_small = True
+        self._trusting: set[Op] = set()  # the functions whose finest graph trusts counters
+        self._assuming: set[tuple[Op, Hashable]] = set()
+        self.passed: set[Hashable] = set()  # the checks that no run of any function fails
+        self.is_small = True  # whether every walk stayed far within its bound
 
     @cached_property
     def entries(self) -> list[Op]:
@@ -61,6 +62,8 @@ class Analysis:
                 self._stages[function, depth] = walker.stages
             except OutOfWorkError:
                 self._stages[function, depth] = None
+            if walker.trusts_counters:
+                self._trusting.add(function)
             self.is_small &= work - walker.work < _LEAST_WORK // 4
         return self._stages[function, depth]
 
@@ -71,8 +74,14 @@ class Analysis:
             found = None if coarse is None else make().run(coarse)
             if found and (fine := self.stages(function, Depth.INDICES)) is not None:
                 found = make().run(fine)
+                if function in self._trusting:
+                    self._assuming.add((function, name))
             self._suspects[function, name] = found
         return self._suspects[function, name]
+
+    def trusts_counters(self, function: Op, name: Hashable) -> bool:
+        """Whether the `suspects` of that name are complete only if no counter overflows."""
+        return (function, name) in self._assuming
 
     def runs(self, function: Op) -> Iterator[SampledRun]:
         left = _WORK_OF_RUNS
@@ -119,7 +128,9 @@ def analysis_of(module: Module, with_global: bool) -> Analysis:
     return Analysis(module, with_global)
 
 
-def passes_as_before(rule: str, before: Module | None, after: Module, with_fences: bool) -> bool:
+def passes_as_before(
+    rule: Hashable, before: Module | None, after: Module, with_fences: bool
+) -> bool:
     """Whether the before is known to pass the check, and the after's walks would be the same."""
     if before is None or rule not in (old := analysis_of(before, False)).passed:
         return False

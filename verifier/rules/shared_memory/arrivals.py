@@ -11,8 +11,9 @@ from collections.abc import Hashable
 
 from verifier.ir.module import Op
 from verifier.ops.conduct import SIGNALLED, conduct_of
+from verifier.ops.meetings import run_by
 from verifier.prover.axes.graph_reader import graph_of
-from verifier.prover.axes.nodes import Node
+from verifier.prover.axes.nodes import Loaded, Node, Opaque
 from verifier.prover.symbolic.private_buffers import private_buffers
 from verifier.rules.shared_memory.analysis import Entry
 from verifier.rules.shared_memory.events import Conflict, Event, Stage, events_of
@@ -62,6 +63,8 @@ def _hazard_of(pair: Conflict) -> Hashable:
 def _guards_of_races(entry: Entry) -> list[set[Node]]:
     """Sets of guards, under each of which the entry surely comes to a race on an mbarrier."""
     (analysis, function), spared = entry, set[Op]()
+    if any(op.form.spec.may_stop for op in run_by([function], analysis.module)):
+        return []  # the run may end above the race
     graph, name = graph_of(analysis.module), function.form.attributes["sym_name"]
     guards = defaultdict[Op, set[Node]](set)
     for stage in analysis.stages(function, Depth.INDICES) or ():
@@ -74,7 +77,18 @@ def _guards_of_races(entry: Entry) -> list[set[Node]]:
         for op in ops:
             guards[op].update(graph.guards[op], graph.guards[race.second.op])
     found = (each for op, each in guards.items() if op not in spared)
-    return [each for each in found if not any(guard.varies for guard in each)]
+    return [each for each in found if _rest_on_inputs(each)]
+
+
+def _rest_on_inputs(guards: set[Node]) -> bool:
+    """A loaded or unknown value is only numbered, so its node may mean another in the after."""
+    waiting, seen = list(guards), set(guards)
+    for node in waiting:
+        if node.varies or isinstance(node.kind, Loaded | Opaque):
+            return False
+        waiting += set(node.operands) - seen
+        seen.update(node.operands)
+    return True
 
 
 def _sure_to_follow(stage: Stage) -> list[Event]:

@@ -98,7 +98,9 @@ def _short_of_scratch(module: Module, context: Context) -> Iterator[Finding]:
     placed = {_work(form) for form in before if has_scratch(form)}
     for form, op in module.forms.items():
         if not has_scratch(form):
-            if crosses_warps(form) and (is_due or _work(form) in placed):
+            needs_scratch = crosses_warps(form)
+            may_need = needs_scratch or form not in before
+            if (needs_scratch and is_due) or (placed and may_need and _work(form) in placed):
                 yield doubt_at(module, PLACEMENT, op, f"this {op.name} has no offset for scratch")
         elif size := _scratch_size(form):
             had = 0 if form in before else sizes.get(_work(form), 0)

@@ -11,6 +11,8 @@ from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType, PointerType
 from verifier.ops.conduct import INERT, RESULT, Agent, Conduct, Orders, Use, conduct_of
 from verifier.ops.meanings import on_memory
+from verifier.ops.meanings.asynchronous import Await
+from verifier.ops.signature import TOKEN
 from verifier.ops.spec import integer
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.allocations import (
@@ -18,6 +20,7 @@ from verifier.rules.shared_memory.allocations import (
     buffer_views,
     has_barrier_inside,
     has_scratch,
+    may_have_barrier_inside,
     scratch_views,
 )
 from verifier.rules.shared_memory.events import Access, Event, Partition
@@ -29,11 +32,11 @@ from verifier.rules.shared_memory.extents import (
     memory_of,
 )
 from verifier.rules.shared_memory.numbers import Pointers
+from verifier.rules.shared_memory.rule import WARP_GROUP
 
 _WRITE, _READ = (Use(RESULT, reads, not reads, Agent.SOME_THREADS) for reads in (False, True))
 _FILLED = Use(RESULT, False, True, Agent.OWNERS)
 _MENTION = Use(RESULT, False, False, Agent.UNKNOWN)
-WARP_GROUP = 4
 _MEETING = Conduct(before=Orders.ALL)
 
 
@@ -69,7 +72,8 @@ def pointers_of(form: Form) -> on_memory.Pointers | None:
 class Emitter:
     """Gives one object for each distinct allocation and access, so that facts can be merged."""
 
-    def __init__(self, with_global: bool, is_run: bool) -> None:
+    def __init__(self, with_global: bool, is_run: bool, obeys_tokens: bool) -> None:
+        self._obeys_tokens = obeys_tokens
         self._with_global, self._is_run = with_global, is_run
         self._views: dict[tuple[Op | Value, int], tuple[BufferPart, ...]] = {}
         self._accesses: dict[tuple[Any, ...], Access] = {}
@@ -87,6 +91,10 @@ class Emitter:
         results: list[Any] = [None] * len(op.results)
         if conduct.joins_groups and frame.warps > WARP_GROUP:
             conduct = conduct._replace(after=Orders.LOCAL)
+        if (wait := conduct.wait) and isinstance(meaning, Await) and not wait.ends_open_group:
+            has_tokens = TOKEN in op.form.operand_types
+            if has_tokens and (meaning.obeys_tokens or self._obeys_tokens):  # they are not followed
+                conduct = conduct._replace(wait=wait._replace(spared=None))
         event = Event(op, conduct, partition=frame.partition)
         if isinstance(meaning, on_memory.Allocate) and isinstance(op.results[0].type, MemDescType):
             results[0] = self._buffer(op, op.results[0], frame)
@@ -165,13 +173,19 @@ class Emitter:
         is_first = frame.partition == (fork, 0)
         events.append(Event(fork, _MEETING, partition=frame.partition, leaves=not is_first))
 
+    def emit_end(self, frame: Frame, events: list[Event]) -> None:
+        """Add the end of a kernel, which tells the warps of its partitions to stop."""
+        if has_scratch((function := frame.function).form):
+            events.append(Event(function, INERT, self._scratch(function, function, _WRITE, frame)))
+
     def _emit_scratch(self, op: Op, owner: Op, frame: Frame, events: list[Event]) -> None:
         write, read = (self._scratch(op, owner, use, frame) for use in (_WRITE, _READ))
         if has_barrier_inside(op.form):
             events.append(Event(op, INERT, write, partition=frame.partition))
             events.append(Event(op, _MEETING, read, partition=frame.partition))
         else:
-            events.append(Event(op, INERT, write + read, partition=frame.partition))
+            conduct = Conduct(may_order=may_have_barrier_inside(op.form))
+            events.append(Event(op, conduct, write + read, partition=frame.partition))
 
     def _scratch(self, op: Op, owner: Op, use: Use, frame: Frame) -> tuple[Access, ...]:
         if (owner, frame.base) not in self._views:

@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
 from verifier.ir.module import Op
-from verifier.ops.conduct import INERT, Conduct, Use
+from verifier.ops.conduct import INERT, SIGNALLED, Conduct, Use
 from verifier.ops.meanings.asynchronous import Issue, Queue
 from verifier.rules.shared_memory.extents import Allocation, BufferPart
 from verifier.rules.shared_memory.numbers import Number
@@ -177,9 +177,13 @@ def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
             kept.append(fact)
             continue
         queue, age = fact.access.use.queue, fact.age
-        if queue is Queue.COPIES and conduct.signals_copies:
+        # A thread counts and waits for its own work alone, but for what an mbarrier reports.
+        is_own = queue is SIGNALLED or _warps_of(fact.access.partition) == _warps_of(
+            event.partition
+        )
+        if queue is Queue.COPIES and conduct.signals_copies and is_own:
             continue  # whoever waits on the mbarrier sees the copies of all threads
-        if queue is conduct.advances:
+        if queue is conduct.advances and is_own:
             age = 0 if age is None else min(age + 1, _OLDEST)
         fact = fact._replace(age=age)
         if conduct.wait is None or conduct.wait.queue is not queue:
@@ -188,7 +192,7 @@ def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
             a.view.allocation is not fact.other.view.allocation for a in event.accesses
         ):
             kept.append(fact._replace(is_sure=False))
-        elif conduct.wait.spared is None:
+        elif conduct.wait.spared is None or not is_own:
             kept.append(fact._replace(is_sure=False))
             completed.append(fact._replace(is_sure=False))
         elif conduct.wait.ends_open_group or (age is not None and age >= conduct.wait.spared):
@@ -196,6 +200,11 @@ def after_queues(facts: Facts, event: Event) -> tuple[Facts, list[Fact]]:
         else:
             kept.append(fact)
     return frozenset(kept), completed
+
+
+def _warps_of(partition: Partition) -> Partition:
+    """The first region of a fork runs on the warps of the function."""
+    return partition if partition and partition[1] else None
 
 
 def events_of(stages: list[Stage]) -> Iterator[Event]:

@@ -15,7 +15,8 @@ from verifier.ir.module import Module, Op
 from verifier.ops.conduct import Orders
 from verifier.ops.meanings.asynchronous import Issue, Queue
 from verifier.ops.meanings.on_memory import Read
-from verifier.rules.shared_memory.analysis import analysis_of
+from verifier.rules.registry import Context
+from verifier.rules.shared_memory.analysis import Entry, analysis_of
 from verifier.rules.shared_memory.correspondence import only_gains_fences
 from verifier.rules.shared_memory.emitter import pointers_of
 from verifier.rules.shared_memory.events import (
@@ -29,7 +30,7 @@ from verifier.rules.shared_memory.events import (
     after_queues,
     issued,
 )
-from verifier.rules.shared_memory.obligations import doubt_at
+from verifier.rules.shared_memory.obligations import doubt_at, suspects_of
 from verifier.rules.shared_memory.rule import LOST_ORDER
 
 _QUEUES = Queue.COPIES, Queue.STORES, Queue.TRANSFERS
@@ -68,13 +69,15 @@ class _LateCopies(Check):
         return late
 
 
-def late_copies(before: Module, after: Module) -> Iterator[Finding]:
+def late_copies(before: Module, after: Module, context: Context) -> Iterator[Finding]:
     """A doubt if the after has such a copy, unless it only gains fences."""
     if not any(isinstance(f.meaning, Issue) and f.meaning.queue in _QUEUES for f in after.forms):
         return
     analysis = analysis_of(after, True)
     for function in analysis.entries:
-        found = analysis.suspects(function, _LateCopies, _LateCopies)
+        found = suspects_of(
+            LOST_ORDER, Entry(analysis, function), _LateCopies, _LateCopies, context
+        )
         if found != [] and not only_gains_fences(before, after):
             yield _doubt(after, found[0].first.op if found else function)
 

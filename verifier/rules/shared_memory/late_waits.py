@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from verifier.ir.module import Module
-from verifier.ops.conduct import SIGNALLED
+from verifier.ops.conduct import SIGNALLED, Agent
 from verifier.ops.meanings.asynchronous import AwaitPhase, InitBarrier
 from verifier.rules.shared_memory import numbers
 from verifier.rules.shared_memory.clusters import is_by_tensor_core, is_remote_signal
@@ -26,7 +26,7 @@ from verifier.rules.shared_memory.events import (
     events_of,
 )
 from verifier.rules.shared_memory.extents import Allocation, common_address
-from verifier.rules.shared_memory.liveness import clash, renewed_by
+from verifier.rules.shared_memory.liveness import clash, freed_by
 from verifier.rules.shared_memory.rule import is_cluster
 
 
@@ -39,14 +39,16 @@ class _Work(NamedTuple):
     def may_end_at(self, barrier: Access) -> bool:
         allocation = barrier.view.allocation
         are_known = allocation.is_sized and all(each.is_sized for each in self.reporters)
-        is_wait = barrier.use.is_mbarrier and not barrier.use.writes
-        return is_wait and (allocation in self.reporters or not (self.reporters and are_known))
+        return _may_wait(barrier) and (
+            allocation in self.reporters or not (self.reporters and are_known)
+        )
 
 
 class LateWaits(Check):
     """An access to another buffer at the bytes of such work, above a wait that may be the work's.
 
-    A fact's state is its `_Work`, and its `other` is that access. No conflict is sure.
+    A fact's state is its `_Work`, and its `other` is that access. It has an `age` once its buffer
+    is allocated again. No conflict is sure.
     """
 
     def __init__(self, module: Module) -> None:
@@ -54,22 +56,31 @@ class LateWaits(Check):
         self._module = module
 
     def run(self, stages: list[Stage]) -> list[Conflict]:
-        barriers = {x for event in events_of(stages) for x in event.accesses if x.use.is_mbarrier}
+        accesses = {access for event in events_of(stages) for access in event.accesses}
+        barriers = (access for access in accesses if access.use.is_mbarrier)
         self._commits = frozenset(x.view.allocation for x in barriers if is_by_tensor_core(x))
-        self._in_partitions = [each for each in barriers if each.partition]
+        self._in_partitions = [each for each in accesses if each.partition and _may_wait(each)]
         self._finished = dict(each for stage in stages for each in self._first_phases(stage))
         return super().run(stages)
 
     def step(self, facts: Facts, event: Event) -> Facts:
-        if facts and (renewed := renewed_by(event)):  # no work may be pending on these
+        if facts and (freed := freed_by(event)):  # no work may be pending on these
             facts = frozenset(
                 fact
                 for fact in facts
-                if fact.access.view.allocation not in renewed
-                and (event.allocated or renewed.isdisjoint(_work_of(fact).buffers))
+                if freed.isdisjoint((fact.access.view.allocation, *_work_of(fact).buffers))
+            )
+        if facts and event.allocated:
+            facts = frozenset(
+                fact._replace(age=0) if fact.access.view.allocation in event.allocated else fact
+                for fact in facts
             )
         for access in event.accesses if facts else ():
             facts = facts.union(self._overlapped(facts, access))
+            used = access.view.allocation  # nor on an earlier life of a buffer that is in use
+            facts = frozenset(
+                x for x in facts if x.age is None or x.access.view.allocation is not used
+            )
         if finished := self._finished.get(id(event)):
             facts = frozenset(fact for fact in facts if fact.access not in finished)
         if not (started := [x for x in event.accesses if x.use.queue is SIGNALLED]):
@@ -126,6 +137,10 @@ class LateWaits(Check):
         phase = self._module.definitions.get(access.op.operands[wait.phase])
         is_constant = phase and not phase.operands and numbers.is_computed(phase.form)
         return bool(phase and is_constant and numbers.compute(phase.form, ()) == 0)
+
+
+def _may_wait(access: Access) -> bool:
+    return access.use.agent is Agent.UNKNOWN or (access.use.is_mbarrier and not access.use.writes)
 
 
 def _work_of(fact: Fact) -> _Work:

@@ -64,11 +64,11 @@ class Overlaps(Check):
         return super().run(stages)
 
     def _compare_partitions(self, stages: list[Stage]) -> None:
-        """Partitions run side by side, and a fork fills its two pieces of scratch together."""
+        """Partitions run side by side. So do an op's accesses, and those to a fork's scratch."""
         groups: dict[Partition, dict[BufferPart, dict[bool, Access]]] = {}
         for event in events_of(stages):
-            if isinstance(event.op.form.meaning, Fork):
-                self._compare(combinations(event.accesses, 2))
+            if len(event.accesses) > 1:
+                self._compare(filter(_are_made_together, combinations(event.accesses, 2)))
             for access in event.accesses if event.partition else ():
                 uses = groups.setdefault(event.partition, {}).setdefault(access.view, {})
                 uses.setdefault(access.use.writes, access)
@@ -85,12 +85,12 @@ class Overlaps(Check):
                 self.conflicts.add(Conflict(one, other, address, one.is_sure and other.is_sure))
 
     def step(self, facts: Facts, event: Event) -> Facts:
-        if renewed := renewed_by(event):
+        if renewed := (freed := freed_by(event)).union(event.allocated):
             facts = frozenset(
                 fact
                 for fact in facts
                 if fact.access.view.allocation not in renewed
-                or (fact.state is IN_FLIGHT and fact.access.use.queue is not SIGNALLED)
+                or (fact.state is IN_FLIGHT and not (freed and fact.access.use.queue is SIGNALLED))
             )
         facts = facts.union(Fact(_State.HELD, each, each.is_sure) for each in event.outdated)
         for access in event.accesses:
@@ -120,7 +120,7 @@ class Overlaps(Check):
                     added.append(Fact(_State.OVERWRITTEN, fact.access, is_sure, other=access))
             elif earlier.allocation is not view.allocation or common_address(earlier, view) is None:
                 continue
-            elif use.writes and not use.reads and access.is_exact and covers(view, earlier):
+            elif _overwrites(access, earlier):
                 dropped += [fact] * (fact.state in (_State.HELD, _State.OVERWRITTEN))
             elif (
                 fact.state is _State.OVERWRITTEN
@@ -142,9 +142,20 @@ class Overlaps(Check):
         self.conflicts.add(Conflict(fact.access, fact.other, address, is_sure, reader=reader))
 
 
-def renewed_by(event: Event) -> set[Allocation]:
-    """The buffers that the event makes anew, or surely frees."""
-    return {*event.allocated, *(each.view.allocation for each in event.freed if each.is_exact)}
+def _are_made_together(pair: tuple[Access, ...]) -> bool:
+    """The buffers that one operand may name are alternatives."""
+    one, other = pair
+    return one.use.position != other.use.position or one.view.allocation.is_scratch
+
+
+def _overwrites(access: Access, view: BufferPart) -> bool:
+    """Whether the access surely replaces all of the view. A masked copy may skip elements."""
+    is_whole = access.is_exact and not access.op.form.roles.get("mask")
+    return access.use.writes and not access.use.reads and is_whole and covers(access.view, view)
+
+
+def freed_by(event: Event) -> set[Allocation]:
+    return {each.view.allocation for each in event.freed if each.is_exact}
 
 
 def clash(one: Access, other: Access) -> int | None:

@@ -27,6 +27,7 @@ from verifier.rules.shared_memory.obligations import (
     check_of,
     missing_fence,
     not_walked,
+    suspects_of,
     unfollowed_protocol,
 )
 from verifier.rules.shared_memory.orders import (
@@ -52,7 +53,7 @@ def lost_order(order: Order, before: Module, after: Module, context: Context) ->
         if is_settled:
             context.proved[LOST_ORDER] += 1
             continue
-        found = _suspects(order, before, new)
+        found = _suspects(order, before, new, context)
         if order.name == CLUSTER and found is not None:
             if not (may_be_finished(context) or has_order(before, CLUSTER)):
                 found = list(filter(_is_between_threads, found))
@@ -75,13 +76,13 @@ def lost_order(order: Order, before: Module, after: Module, context: Context) ->
             context.undecided.append(replace(doubt, rule=LOST_ORDER))
 
 
-def _suspects(order: Order, before: Module, new: Entry) -> list[Conflict] | None:
+def _suspects(order: Order, before: Module, new: Entry, context: Context) -> list[Conflict] | None:
     """The conflicts that the after may have, less those that the first placement of memory makes.
 
     Until then two buffers have no address in common, and ops have no scratch.
     """
     make = NEVER_SURE.get(order.name) or check_of(order.name, new.analysis.module)
-    found, placed = new.analysis.suspects(new.function, order.name, make), placed_memories(before)
+    found, placed = suspects_of(LOST_ORDER, new, order.name, make, context), placed_memories(before)
 
     def is_from_placement(conflict: Conflict) -> bool:
         first, second = conflict.first.view.allocation, conflict.second.view.allocation

@@ -142,6 +142,8 @@ def _mapped(op: ScalarOp, width: int, result_width: int, operands: Sequence[Numb
     residue = next((each for each in operands if isinstance(each, Residue)), None)
     if residue is None:
         return _each(apply, operands)
+    if any(isinstance(each, Residue) and each.modulus != residue.modulus for each in operands):
+        return None
     numbers = [each.remainder if isinstance(each, Residue) else each for each in operands]
     known = [number for number in numbers if isinstance(number, int) and number >= 0]
     if len(known) < len(numbers) or (result := apply(*known)) is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 
 from verifier.core.assumptions import Assumption
@@ -35,6 +35,8 @@ from verifier.rules.shared_memory.sameness import walk_alike
 from verifier.rules.shared_memory.slices import unwalked_region
 from verifier.rules.shared_memory.wording import conflict_finding
 
+_COUNTERS = "no counter whose remainder picks a buffer overflows"
+
 
 def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeCheck:
     if rule in (DEALLOC, OVERLAP):
@@ -46,18 +48,43 @@ def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeChe
     return partial(ProxyFences, is_recent, ignores_fences)
 
 
+def suspects_of(
+    rule: str, entry: Entry, name: Hashable, make: MakeCheck, context: Context
+) -> list[Conflict] | None:
+    """The entry's suspects, for a proof. What ruling out the rest assumes goes to the `context`."""
+    analysis, function = entry
+    found = analysis.suspects(function, name, make)
+    if analysis.trusts_counters(function, name):
+        context.assumptions.use(Assumption.NONNEGATIVE_ARGUMENTS, _COUNTERS)
+        if context.before is analysis.module:  # the report has no assumptions for such a run
+            doubt = f"the pass changes nothing, and is right only if {_COUNTERS}"
+            context.undecided.append(doubt_at(analysis.module, rule, function, doubt))
+    return found
+
+
+def _passes(
+    name: Hashable, make: MakeCheck, module: Module, context: Context, with_fences: bool
+) -> bool:
+    """Whether no function has a suspect, under no assumption."""
+    analysis = analysis_of(module, False)
+    if passes_as_before(name, context.before, module, with_fences) or all(
+        analysis.suspects(function, name, make) == []
+        and not analysis.trusts_counters(function, name)
+        for function in analysis.entries
+    ):
+        analysis.passed.add(name)
+    return name in analysis.passed
+
+
 def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
     """The refutations of `rule`. A doubt is the run's if the rule `is_due`, or the walk changed."""
     analysis, make = analysis_of(module, False), check_of(rule, module)
     is_made_up, is_order = rule == OVERLAP and context.standalone, rule not in (OVERLAP, DEALLOC)
-    if passes_as_before(rule, context.before, module, is_order) or all(
-        analysis.suspects(function, rule, make) == [] for function in analysis.entries
-    ):
-        analysis.passed.add(rule)
+    if _passes(rule, make, module, context, is_order):
         context.proved[rule] += len(analysis.entries)
         return
     for function in analysis.entries:
-        suspects = analysis.suspects(function, rule, make)
+        suspects = suspects_of(rule, Entry(analysis, function), rule, make, context)
         may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)
         if suspects == []:
             context.proved[rule] += 1
@@ -69,7 +96,7 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
                 continue
         if suspects is None:
             context.undecided.append(not_walked(module, rule, function))
-        elif is_due or not _keeps_accesses(context.before, module, is_order):
+        elif is_due or not keeps_accesses(context.before, module, is_order):
             # That the before had a doubt excuses nothing: only the after's may be a real fault.
             context.undecided.append(conflict_finding(module, rule, suspects[0], None))
 
@@ -79,17 +106,22 @@ def late_waits(module: Module, context: Context) -> Iterator[Finding]:
     uses = (use for form in module.forms for use in conduct_of(form).uses)
     if all(use.queue is not SIGNALLED for use in uses):
         return
-    if not _keeps_accesses(context.before, module, with_fences=False):
-        analysis = analysis_of(module, False)
+    analysis, make = analysis_of(module, False), partial(LateWaits, module)
+    if _passes(LateWaits, make, module, context, with_fences=False):
+        return
+    if not keeps_accesses(context.before, module, with_fences=False):
         for function in analysis.entries:
-            if suspects := analysis.suspects(function, LateWaits, partial(LateWaits, module)):
+            if suspects := suspects_of(
+                OVERLAP, Entry(analysis, function), LateWaits, make, context
+            ):
                 yield conflict_finding(module, OVERLAP, suspects[0], None)
 
 
-def _keeps_accesses(before: Module | None, after: Module, with_fences: bool) -> bool:
+def keeps_accesses(before: Module | None, after: Module, with_fences: bool) -> bool:
+    """Whether each conflict of the after is one of the before, and spoils the same data."""
     if before is None or not walk_alike(before, after, with_fences):
         return False
-    return not (with_fences and may_trade_work(before, after))
+    return not may_trade_work(before, after)
 
 
 def _loses_used_data(conflict: Conflict) -> bool:
@@ -120,11 +152,11 @@ NEVER_SURE: dict[str, MakeCheck] = {
 
 def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
     """The places that may lack a `fence`, if that `is_due` or the walk changed."""
-    if not is_due and _keeps_accesses(context.before, module, with_fences=True):
+    if not is_due and keeps_accesses(context.before, module, with_fences=True):
         return
     analysis = analysis_of(module, False)
     for function in analysis.entries:
-        suspects = analysis.suspects(function, fence, NEVER_SURE[fence])
+        suspects = suspects_of(RACE, Entry(analysis, function), fence, NEVER_SURE[fence], context)
         if suspects is None:
             yield not_walked(module, RACE, function)
         elif suspects:
@@ -153,10 +185,12 @@ def assume_phases(module: Module, context: Context) -> Iterator[Finding]:
 
 def narrow_fences(module: Module, context: Context, is_due: bool) -> Iterator[Finding]:
     """The accesses to other CTAs that may lack a proxy fence for the whole cluster."""
-    if is_due or not _keeps_accesses(context.before, module, with_fences=True):
+    if is_due or not keeps_accesses(context.before, module, with_fences=True):
         analysis, make = analysis_of(module, False), partial(ClusterProxyFences, is_stated=True)
         for function in analysis.entries:
-            if suspects := analysis.suspects(function, ClusterProxyFences, make):
+            if suspects := suspects_of(
+                PROXY, Entry(analysis, function), ClusterProxyFences, make, context
+            ):
                 yield missing_fence(CLUSTER_PROXY, PROXY, module, suspects[0])
 
 

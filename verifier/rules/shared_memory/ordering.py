@@ -11,7 +11,6 @@ from verifier.ops.leading_warps import is_copied_by_leaders
 from verifier.ops.meanings.asynchronous import Queue
 from verifier.ops.meanings.control_flow import Fork
 from verifier.ops.spec import Effect
-from verifier.rules.shared_memory.emitter import WARP_GROUP
 from verifier.rules.shared_memory.events import (
     IN_FLIGHT,
     Access,
@@ -28,6 +27,7 @@ from verifier.rules.shared_memory.events import (
     issued,
 )
 from verifier.rules.shared_memory.extents import Allocation, Memory, common_address
+from verifier.rules.shared_memory.rule import WARP_GROUP
 from verifier.rules.shared_memory.threads import race
 from verifier.targets.target import target_of
 

@@ -22,6 +22,7 @@ CLUSTER_PROXY = "proxy fence for the cluster"
 SHARED_BYTES, TENSOR_COLUMNS = "ttg.shared", "ttg.tensor_memory_size"
 GLOBAL_BYTES = "ttg.global_scratch_memory_size"
 WARP_OFFSET = "ttg.warp-id-offset"
+WARP_GROUP = 4
 OFFSETS = ("allocation.offset", "tensor_memory_col_offset")
 _PLACES = Role.PLACES_SHARED_MEMORY | Role.PLACES_TENSOR_MEMORY
 
@@ -115,6 +116,7 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
     A partition has `num_warps` warps from its entry of `warpGroupStartIds`. These lie above the
     `ttg.num-warps` of the default region, below `ttg.total-num-warps`, and in no other partition.
     A warp that two partitions claim runs only one of them, and the other hangs at its barriers.
+    With buffers, one of four warps or more must start a warp group, or the run is left open.
     A function that is called numbers its warps from its `ttg.warp-id-offset`, which must fit the
     first warp of each caller. A module on its own is not checked.
 
@@ -131,6 +133,13 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
                     (excerpt,),
                     counterexample={"warp": fault[0]},
                 )
+            elif (start := _split_group(op, op.form.meaning, module)) is not None:
+                doubt = f"a partition starts at warp {start}, within a warp group"
+                context.undecided.append(
+                    Finding(
+                        "partition-warps-overlap", Verdict.UNKNOWN, doubt, (module.excerpt(op),)
+                    )
+                )
             else:
                 context.proved["partition-warps-overlap"] += 1
     if not context.standalone and any(
@@ -139,6 +148,19 @@ def partition_warps(module: Module, context: Context) -> Iterator[Finding]:
         from verifier.rules.shared_memory.called_warps import misnumbered_calls
 
         context.undecided += misnumbered_calls(module)
+
+
+def _split_group(op: Op, fork: Fork, module: Module) -> int | None:
+    """The first warp of a partition whose groups of four are not those of the hardware."""
+    if not _has_buffers(module):  # no product or tensor memory needs whole groups
+        return None
+    starts, counts = op.form.attributes["warpGroupStartIds"], fork.warps
+    if isinstance(starts, tuple) and isinstance(counts, tuple):
+        for start, count in zip(starts, counts, strict=False):
+            has_groups = isinstance(count, int) and count >= WARP_GROUP
+            if has_groups and isinstance(start, int) and start % WARP_GROUP:
+                return start
+    return None
 
 
 def _warp_fault(op: Op, fork: Fork, module: Module) -> tuple[int, str] | None:
@@ -308,7 +330,7 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
         if _trusts_tokens(module) and not are_barriers_checked(context):
             from verifier.rules.shared_memory.synced_reads import early_refills
 
-            context.undecided += early_refills(before, module)
+            context.undecided += early_refills(before, module, context)
     if fences := [form for form in before.forms if type(form.meaning) in (Fence, Await)]:
         from verifier.ops.conduct import Orders, conduct_of
         from verifier.rules.shared_memory.sameness import walk_alike
@@ -318,5 +340,5 @@ def ordering_lost(module: Module, context: Context) -> Iterator[Finding]:
             from verifier.rules.shared_memory.global_copies import late_copies
             from verifier.rules.shared_memory.lost_witness import lost_in_global_memory
 
-            context.undecided += late_copies(before, module)
+            context.undecided += late_copies(before, module, context)
             yield from lost_in_global_memory(before, module, context)

@@ -14,12 +14,17 @@ from verifier.ir.module import Form, Module
 from verifier.ops.conduct import Agent, Orders, conduct_of
 from verifier.ops.declared_attributes import SYNCED
 from verifier.ops.meanings.asynchronous import Fence, Queue
-from verifier.rules.shared_memory.analysis import analysis_of
+from verifier.rules.registry import Context
+from verifier.rules.shared_memory.analysis import Entry, analysis_of
 from verifier.rules.shared_memory.events import Access, Conflict, Event, Facts
-from verifier.rules.shared_memory.obligations import doubt_at, not_walked
+from verifier.rules.shared_memory.obligations import (
+    doubt_at,
+    keeps_accesses,
+    not_walked,
+    suspects_of,
+)
 from verifier.rules.shared_memory.ordering import HALF_ORDERED, Races
 from verifier.rules.shared_memory.rule import LOST_ORDER
-from verifier.rules.shared_memory.sameness import walk_alike
 
 _QUEUES = Queue.COPIES, Queue.TRANSFERS
 
@@ -37,7 +42,7 @@ class _Refills(Races):
         return frozenset(f for f in super().step(facts, event) if _is_synced(f.access.op.form))
 
     def _race(self, first: Access, second: Access) -> Conflict | None:
-        return super()._race(first, second) if second.use.queue in _QUEUES else None
+        return super()._race(first, second) if second.use.queue else None
 
 
 def _is_synced(form: Form) -> bool:
@@ -46,13 +51,15 @@ def _is_synced(form: Form) -> bool:
     return any(x.agent is Agent.OWNERS and not (x.writes or x.queue) for x in conduct_of(form).uses)
 
 
-def early_refills(before: Module, after: Module) -> Iterator[Finding]:
-    """A doubt if a copy of the after may overtake such a read, unless the two walk alike."""
-    if not any(map(_is_synced, after.forms)) or walk_alike(before, after):
+def early_refills(before: Module, after: Module, context: Context) -> Iterator[Finding]:
+    """A doubt if a copy of the after may overtake such a read, unless no access has changed."""
+    if not any(map(_is_synced, after.forms)) or keeps_accesses(before, after, with_fences=True):
         return
     analysis = analysis_of(after, False)
     for function in analysis.entries:
-        found = analysis.suspects(function, _Refills, partial(_Refills, after))
+        found = suspects_of(
+            LOST_ORDER, Entry(analysis, function), _Refills, partial(_Refills, after), context
+        )
         if found is None:
             yield not_walked(after, LOST_ORDER, function)
         elif found:

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from math import lcm
 from typing import Any, TypeAlias
 
+from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.ir.module import Op, Region, Value
 from verifier.ir.types import DescriptorType, MemDescType, PointerType
 from verifier.ops.functions import parameters_of
@@ -23,6 +24,7 @@ from verifier.rules.shared_memory.events import Stage
 from verifier.rules.shared_memory.extents import derived
 from verifier.rules.shared_memory.numbers import Inputs, Residue
 from verifier.rules.shared_memory.slices import Slicer, Treatment, step_of
+from verifier.targets.target import waits_obey_tokens
 
 Values: TypeAlias = dict[Value, Any]
 _MOST_VALUES = 12  # of one integer at one place, before it is taken for a counter
@@ -38,13 +40,17 @@ class Walker:
     """One run of a function.
 
     `stages` is the graph, once `walk` has run. `work` counts down the steps that it may take.
+    If it `trusts_counters`, the graph covers only the runs on which no counter overflows.
     """
 
     def __init__(self, slicer: Slicer, work: int, inputs: Inputs | None = None) -> None:
         self.stages: list[Stage] = []
         self.work = work
+        self.trusts_counters = False
         self._slicer, self._inputs, self._module = slicer, inputs, slicer.module
-        self._emitter = Emitter(slicer.with_global, is_run=inputs is not None)
+        self._emitter = Emitter(
+            slicer.with_global, inputs is not None, waits_obey_tokens(slicer.module)
+        )
         self._seen: dict[tuple[Node, Value], set[int]] = {}
 
     def walk(self, function: Op) -> None:
@@ -62,7 +68,8 @@ class Walker:
                 )
         warps = self._module.attributes.get("ttg.num-warps")
         frame = Frame(function, warps if isinstance(warps, int) else 1)
-        self._region(function.regions[0], values, frame, self._stage([]))
+        for last, _ in self._region(function.regions[0], values, frame, self._stage([])):
+            self._emitter.emit_end(frame, last.events)
 
     def _stage(self, predecessors: Iterable[Stage]) -> Stage:
         self.stages.append(Stage(len(self.stages)))
@@ -132,6 +139,7 @@ class Walker:
             return number
         modulus = lcm(*self._slicer.moduli)
         is_periodic = number >= 0 and 1 < modulus <= _LARGEST_MODULUS
+        is_periodic &= numbers.width_of(value.type) >= NARROWEST_INDEX
         return Residue(number % modulus, modulus) if is_periodic else None
 
     def _op(self, op: Op, values: Values, frame: Frame, stage: Stage) -> Stage:
@@ -139,6 +147,7 @@ class Walker:
         results: Sequence[Any] = ()
         if step is Treatment.COMPUTE:
             results = [numbers.compute(op.form, operands)]
+            self.trusts_counters |= type(results[0]) is int and Residue in map(type, operands)
         elif step is Treatment.VIEW:
             indices = [each if isinstance(each, int) else None for each in operands[1:]]
             if type(operands[0]) is tuple:
