@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from verifier.ir.attributes import spell
 from verifier.ir.module import Module, Op
 from verifier.ops.attributes import declared_claims, significant
 from verifier.ops.declared_attributes import ARGUMENT_PROMISES, PROFILE_SCRATCH
@@ -15,7 +14,7 @@ from verifier.ops.functions import (
     called_functions,
     is_private,
 )
-from verifier.ops.meanings.control_flow import Call
+from verifier.prover.symbolic.named_functions import named_among
 from verifier.prover.symbolic.state import NotModelledError
 
 # The pass that assigns layouts adds these. None may change them.
@@ -89,32 +88,24 @@ def entry_points(before: Module, after: Module) -> list[tuple[Op, Op]]:
             is_private(new) or is_partial or not new.regions[0]
         ):
             raise NotModelledError(f"@{name} is new", new)
-    added = set() if is_partial else after.functions.keys() - before.functions.keys()
-    for name in sorted(_named(after, {each for each in added if after.functions[each].regions[0]})):
-        raise NotModelledError(f"@{name} is new, and an op names it", after.functions[name])
+    swapped = set() if is_partial else _with_bodies(before) ^ _with_bodies(after)
+    for name in sorted(named_among(after, swapped)):
+        function = after.functions.get(name) or before.functions[name]
+        raise NotModelledError(f"only one side defines @{name}, and an op names it", function)
     if is_partial and not pairs:
         raise NotModelledError("the two have no function in common")
     return pairs
+
+
+def _with_bodies(module: Module) -> set[str]:
+    return {name for name, function in module.functions.items() if function.regions[0]}
 
 
 def _inlined(module: Module) -> set[str]:
     """The functions that are called, and that nothing but a plain call names."""
     private = {name for name, function in module.functions.items() if is_private(function)}
     called = private & called_functions(module) if private else private
-    return called - _named(module, called)
-
-
-def _named(module: Module, functions: set[str]) -> set[str]:
-    """Those of the functions that an opaque call, a library call or assembly may name."""
-    named = set()
-    for form in module.forms if functions else ():
-        is_call = isinstance(form.meaning, Call)
-        if is_call or form.spec.may_be_pure or not form.spec.known:
-            attributes = significant(form, *SIGNATURE)
-            if not (is_call and [key for key, _ in attributes] == ["callee"]):
-                text = " ".join(spell(value) for _, value in attributes)
-                named |= {name for name in functions if name in text}
-    return named
+    return called - named_among(module, called)
 
 
 def _check_function(name: str, old: Op, new: Op) -> None:

@@ -24,6 +24,7 @@ from verifier.prover.symbolic.private_buffers import private_buffers
 from verifier.prover.symbolic.stages import stages_of
 from verifier.prover.symbolic.state import Grouping, NotModelledError
 from verifier.prover.tactics.fences import added_fences
+from verifier.prover.unset_orders import partners
 
 Function: TypeAlias = tuple[Op, Module]
 Assumed: TypeAlias = tuple[Assumption, str]  # with what it says here, or else nothing
@@ -99,6 +100,8 @@ class Readings:
                             yield from self._with_nonnegative_ends(nested, old[0])
                         continue
                 second = self._execution(new, plain)
+                if paired := partners(first.permuted, second.permuted):
+                    first = self._run(old, reading := reading._replace(partners=paired))
                 # Only the before is folded: a constant may not turn back into a call.
                 if Assumption.FOLDED_FUNCTIONS in granted and first.inexact - second.inexact:
                     folded = self._run(old, reading._replace(unfolded=second.inexact))

@@ -155,7 +155,7 @@ def test_an_addend_of_a_loop_is_matched_in_each_iteration_that_runs():
 
 def test_a_reordered_tensor_is_summed_only_as_a_whole():
     t = Table()
-    mixed = t.term(heads.Permuted, I32, t.xs, fields=[heads.UnsetOrder(I32, I32)])
+    mixed = t.term(heads.Permuted, I32, t.xs, fields=[heads.UnsetOrder(I32, I32), 0])
     for wiring, width, is_whole in (((1, 0), 2, True), ((1, 0), 1, False), ((0, 0), 2, False)):
         a, b = (t.fold(ADD, width, t.view(source, wiring)) for source in (mixed, t.xs))
         assert bool(regrouped(t, a, b)) == is_whole

@@ -212,9 +212,13 @@ class UnsetOrder:
 
 @dataclass(eq=False, repr=False, slots=True)
 class Permuted(Head):
-    """The elements of a tensor in an order that is not yet decided. Argument: the source."""
+    """The elements of a tensor in an order that is not yet decided. Argument: the source.
+
+    Orders of one kind may differ unless they have the same `number`.
+    """
 
     order: UnsetOrder
+    number: int
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -299,9 +303,12 @@ class Fence(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Region(Head):
-    """Region `number` of an opaque op. Arguments: what it yields, as terms of its parameters."""
+    """A region of an opaque op. Arguments: what it yields, as terms of its parameters.
 
-    number: int
+    It binds the parameters at its own `nesting`. Any others are those of a region around it.
+    """
+
+    nesting: int
 
 
 @dataclass(eq=False, repr=False, slots=True)

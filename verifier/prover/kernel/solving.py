@@ -42,11 +42,12 @@ class Theory(Enum):
 
 
 class Solving:
-    """The kernel's rules that call Z3."""
+    """The kernel's rules that call Z3. `exact` is the arithmetic that they took not to wrap."""
 
     def __init__(self, kernel: Kernel, solver: Solver) -> None:
         self._kernel, self._solver = kernel, solver
         self._translators: dict[Theory, Translator] = {}
+        self.exact: set[Term] = set()
         self._are_bounds: dict[Term, bool] = {}
         self._sizes: dict[Term, int] = {}
         # The after's bounds do not count, or a pass could make any number one by an empty loop.
@@ -188,21 +189,22 @@ class Solving:
             outcome = self._solver.refute(_NAME, *formulas, logic=AS_CIRCUIT)
         if outcome.answer is not Answer.HOLDS:
             return outcome
-        if theory is Theory.BITS and self._may_use_division_by_zero(a, b):
+        if theory is Theory.BITS and self._may_use_division_by_zero(parts):
             return Outcome(Answer.GAVE_UP)
         exact: set[Term] = getattr(translate, "exact", set()).intersection(parts)
         if not self._are_on_bounds(exact, lemmas):
             return Outcome(Answer.GAVE_UP)
+        self.exact |= exact
         facts = facts.union(*[lemma.facts for lemma in lemmas])
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(exact)
         return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, lambda: formulas), assumed)
 
-    def _may_use_division_by_zero(self, a: Term, b: Term) -> bool:
+    def _may_use_division_by_zero(self, parts: Iterable[Term]) -> bool:
         """Bit-vectors give it a value, and `harmless-division` lets the after run it."""
         return Assumption.HARMLESS_DIVISION in self._kernel.granted and any(
             op_of(x) in scalars.DIVISIONS
             and not (are_constants(x.args[1]) and signed_value(x.args[1]))
-            for x in self.parts([b]).keys() - self.parts([a])
+            for x in parts
         )
 
     def by_inequalities(
@@ -228,6 +230,7 @@ class Solving:
             return Answer.GAVE_UP
         if not (defined.has(b) and self._are_on_bounds(question.exact, lemmas)):
             return Answer.GAVE_UP
+        self.exact.update(question.exact)
         detail = Theory.INTEGERS, lambda: self.query(a, b, facts, lemmas, Theory.INTEGERS)[0]
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(question.exact)
         needed = facts.union(*[lemma.facts for lemma in lemmas])

@@ -78,8 +78,9 @@ def is_integer(type_: Type | None) -> bool:
 
 
 def stride_of(pointer: Type | None) -> int:
-    """The bytes that one step of an offset moves the pointer."""
-    return max(width_of(pointer.pointee) // 8, 1) if isinstance(pointer, PointerType) else 1
+    """The bytes that one step of an offset moves the pointer. LLVM pads to a power of two."""
+    width = width_of(pointer.pointee) if isinstance(pointer, PointerType) else 8
+    return 1 << ((width - 1) // 8).bit_length()
 
 
 def constant(bits: int, type_: Type | None) -> Term:

@@ -13,12 +13,12 @@ from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Branch
 from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.kernel.algebra import LESS
-from verifier.prover.kernel.terms import TRUE, Term, are_constants, signed_value
+from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, signed_value
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.loops import Loop, counter_at, trips_of
 from verifier.prover.symbolic.merged_tails import without_merged_tails
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
-from verifier.prover.symbolic.state import ALIVE, NotModelledError, Run
+from verifier.prover.symbolic.state import ALIVE, Cell, NotModelledError, Run
 
 Edges = defaultdict[Block | None, list[Edge]]  # by target; None leaves the region
 _COUNTER_FLAGS = ((), (("overflow", ("nsw",)),))
@@ -105,9 +105,7 @@ class _Graph:
         if bounds:  # unlike an `scf.for`, it may have any step where it is not entered
             is_entered = terms.scalar(LESS, arrival.values[0], bounds[0])
             trips = trips_of(run, arrival.values[0], bounds[0], bounds[1], False, is_entered)
-        loop = Loop(
-            run, {cell: None for block in body for op in block.ops for cell in written_by(run, op)}
-        )
+        loop = Loop(run, self._written(body))
         starts = enumerate(zip(arrival.values, header.arguments, strict=True))
         carried = [first if n in constant else loop.carried(first, of) for n, (first, of) in starts]
         is_reached, outer_tests = TRUE if trips else loop.carried(TRUE), self._counted_tests
@@ -182,9 +180,16 @@ class _Graph:
         is_fixed = bound not in defined and step not in defined
         if not (tested is stepped is counter and is_fixed):
             return None
-        # A counted loop is undefined if its counter wraps, which a plain sum is free to do.
-        must_not_wrap = unread(increment.form) or _hangs_if_it_wraps(self._run.values[step])
+        # A counted loop is undefined if its counter wraps, which a plain sum is free to do. And an
+        # assert may end the run before a counter wraps, or while it goes the wrong way.
+        stride = self._run.values[step]
+        must_not_wrap = unread(increment.form) or _hangs_if_it_wraps(stride)
+        if ALIVE in self._written(body):
+            must_not_wrap = stride is constant(1, stride.head.type)
         return (bound, step) if must_not_wrap or self._run.counts_all else None
+
+    def _written(self, body: list[Block]) -> dict[Cell, None]:
+        return {cell: None for b in body for op in b.ops for cell in written_by(self._run, op)}
 
     def _loop_of(self, header: Block) -> list[Block]:
         """The blocks of the loop that starts at `header`, if there is one, in order."""

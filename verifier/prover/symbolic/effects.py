@@ -13,6 +13,8 @@ from verifier.ops.meanings.on_tensors import MatrixProduct
 from verifier.ops.spec import Effect
 from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, Cell, Run
 
+_ANYTHING = GLOBAL, LOCAL, ALIVE
+
 
 def _memories(form: Form, in_global: Effect, in_local: Effect) -> tuple[str, ...]:
     effect = form.effect
@@ -39,12 +41,14 @@ def written_by(run: Run, op: Op) -> dict[Cell, None]:
     """The cells that the op, or any op within it, may write; in an order that does not vary."""
     if op in run.written:
         return run.written[op]
-    cells = run.written[op] = _written_directly(run, op)
+    run.written[op] = dict.fromkeys(_ANYTHING)  # for a recursive call, which comes back here
+    cells = _written_directly(run, op)
     for region in op.regions:
         for block in region:
             for inner in block.ops:
                 if inner.regions or _memories_written(inner.form):
                     cells |= written_by(run, inner)
+    run.written[op] = cells
     return cells
 
 
@@ -53,7 +57,7 @@ def _written_directly(run: Run, op: Op) -> dict[Cell, None]:
         case Call(name) if (callee := run.module.functions.get(name)) and callee.regions[0]:
             return dict(written_by(run, callee))
         case Call():
-            return dict.fromkeys((GLOBAL, LOCAL, ALIVE))
+            return dict.fromkeys(_ANYTHING)
         case Allocate() if op.results[0] in run.private or op.results[0] in run.immutable:
             return {}
         case Free() if op.operands[0] in run.private:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from verifier.ir.module import Module, Op, Value
 from verifier.ops import scalars
-from verifier.ops.functions import parameters_of
+from verifier.ops.functions import called_functions, is_private, parameters_of
 from verifier.ops.meetings import stranded_barriers
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, CaptureError, Terms
@@ -20,6 +20,7 @@ from verifier.prover.symbolic.branches import run_region
 from verifier.prover.symbolic.divergence import note_exchanges, require_meetings
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.named_functions import named_among
 from verifier.prover.symbolic.private_buffers import (
     has_other_local_effects,
     immutable_buffers,
@@ -63,6 +64,7 @@ class Execution(NamedTuple):
     sites: dict[Term, Op]
     inexact: frozenset[Term]
     unmodelled: dict[heads.Head, Op]
+    permuted: list[Term]
 
     def with_hazards(self, hazards: list[Hazard]) -> Execution:
         behaviour = self.behaviour._replace(conditions=[hazard.term for hazard in hazards])
@@ -80,6 +82,7 @@ class Reading(NamedTuple):
     hints_spoil: bool = False
     counts_all: bool = False
     unfolded: frozenset[Term] | None = None
+    partners: tuple[int, ...] = ()
 
 
 def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -> Execution:
@@ -92,17 +95,23 @@ def execution_of(function: Op, module: Module, terms: Terms, reading: Reading) -
     run.uses_local = bool(run.turns) or has_other_local_effects(module)
     run.grouping, run.names_in_order = reading.grouping, reading.names_in_order
     run.hints_spoil, run.counts_all = reading.hints_spoil, reading.counts_all
-    run.unfolded = reading.unfolded
+    run.unfolded, run.partners = reading.unfolded, reading.partners
     note_exchanges(run)
-    arguments = []
+    arguments, is_called = [], module.is_excerpt or _is_called_unseen(function, module)
     for position, argument in enumerate(function.regions[0][0].arguments):
         bits = bits_of(argument.type)
         head = head_of(heads.Argument, element_of(argument.type), position, bits)
-        if module.is_excerpt:  # a caller, unlike a launch, may pass poison
+        if is_called:  # a caller, unlike a launch, may pass poison
             arguments.append(run.parameter(("of a callee", position), argument))
         else:
             arguments.append(terms.make(head, (), bits))
     return execution_in(run, function, arguments)
+
+
+def _is_called_unseen(function: Op, module: Module) -> bool:
+    name = function.form.attributes["sym_name"]
+    is_callable = is_private(function) or name in called_functions(module)
+    return is_callable and bool(named_among(module, {name}))
 
 
 def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
@@ -129,9 +138,16 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     behaviour = Behaviour(
         observed, [hazard.term for hazard in hazards], list(run.counts), run.terms, run.most_trips
     )
-    inexact, is_private = frozenset(run.inexact), bool(run.private)
     return Execution(
-        behaviour, arguments, hazards, is_private, run.values, run.sites, inexact, run.unmodelled
+        behaviour,
+        arguments,
+        hazards,
+        bool(run.private),
+        run.values,
+        run.sites,
+        frozenset(run.inexact),
+        run.unmodelled,
+        run.permuted,
     )
 
 

@@ -24,10 +24,11 @@ from verifier.prover.kernel.terms import (
 )
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.state import Cell, Run, shape_of
+from verifier.prover.symbolic.state import Cell, NotModelledError, Run, shape_of
 
 # From the number of the iteration and the carried values to their next values.
 Body: TypeAlias = Callable[[Term, list[Term]], list[Term]]
+_WIDEST_COUNTER = 64  # `COUNT` must hold its trips
 
 
 def trips_of(
@@ -38,10 +39,13 @@ def trips_of(
     Its step must be positive wherever `steps` holds.
     """
     terms, type_, bounds = run.terms, step.head.type, (lower, upper, step)
+    if width_of(type_) > _WIDEST_COUNTER:
+        raise NotModelledError(f"a loop counts in more than {_WIDEST_COUNTER} bits")
     trips = terms.apply(head_of(heads.Trips, COUNT, is_unsigned), bounds)
     run.branch_on(lower, upper)
     guard, run.guard = run.guard, terms.within(run.guard, steps)
-    run.require(terms.scalar(LESS, constant(0, type_), step), risk=Risk.HANG)
+    less = scalars.SCALARS["ult"] if is_unsigned else LESS
+    run.require(terms.scalar(less, constant(0, type_), step), risk=Risk.HANG)
     run.guard = guard
     if are_constants(lower, step, trips):
         run.most_trips = max(run.most_trips, unsigned_value(trips))
@@ -75,6 +79,7 @@ class Loop:
         self._run, self.level = run, run.level
         self._outer_memory, self._outer_guard = run.memory, run.guard
         self._first_hazard, self._first_allocation = len(run.hazards), len(run.allocations)
+        self._first_permuted = len(run.permuted)
         run.level += 1
         self._cells = {
             cell: self.carried(run.memory[cell], shape_of(cell))
@@ -108,6 +113,7 @@ class Loop:
         run = self._run
         run.memory = dict(self._outer_memory)
         del run.hazards[self._first_hazard :], run.allocations[self._first_allocation :]
+        del run.permuted[self._first_permuted :]
 
     def until(self, goes_on: Term) -> Term:
         """The count of a loop that is not counted, and is undefined unless it ends."""

@@ -25,6 +25,8 @@ from verifier.prover.symbolic.effects import memories_touched, written_by
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import (
     ALIVE,
+    GLOBAL,
+    LOCAL,
     PLANNERS,
     Cell,
     NotModelledError,
@@ -116,8 +118,10 @@ def opaque_step(form: Form) -> Step:
         args += [run.memory[cell] for cell in (*read, *written)]
         if names_thread and run.partition:
             args.append(run.opaque(("partition", run.partition), []))
-        # An op that may read may also fault, so it must not run where it did not.
-        may_fault = bool(read and not written) or may_be_undefined
+        # An op that may read may also fault, so it must not run where it did not. One that
+        # writes a whole memory shows in that, but nothing need read a private buffer.
+        is_seen = GLOBAL in written or LOCAL in written
+        may_fault = bool(read and not is_seen) or may_be_undefined
         for number, region in enumerate(op.regions):
             first, alive = len(run.meetings), run.memory[ALIVE]
             _, yielded, conditions = region_function(run, region, written)
@@ -126,7 +130,7 @@ def opaque_step(form: Form) -> Step:
                 (inner, run.permitted((key, number), run.guard, guard, *run.operands(op)), alive)
                 for inner, guard, _ in run.meetings[first:]
             ]
-            region_head = head_of(heads.Region, None, number)
+            region_head = head_of(heads.Region, None, run.nesting + 1)
             args.append(run.terms.make(region_head, (*yielded, *conditions), 0))
             may_fault |= bool(conditions)
         # An unprinted type is that of the operand's definition. No form has a block's types.

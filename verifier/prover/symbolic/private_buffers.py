@@ -13,8 +13,9 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import MemDescType, Type
 from verifier.ops.attributes import unread
+from verifier.ops.conduct import RESULT, conduct_of
 from verifier.ops.meanings.asynchronous import Fence, work_of
-from verifier.ops.meanings.control_flow import ForkInScope, Forwarding
+from verifier.ops.meanings.control_flow import Call, ForkInScope, Forwarding
 from verifier.ops.meanings.on_memory import Allocate, Free, LocalBuffer, Read, Slice, Write
 from verifier.ops.meanings.on_tensors import MatrixProduct, Reindex
 from verifier.ops.signature import Operand
@@ -44,6 +45,10 @@ def _thaws(op: Op) -> bool:
             return given[target] is False
     if not op.form.spec.known:
         return False in given
+    # What a region or a callee does to a buffer shows in its own ops.
+    uses = () if op.regions or isinstance(op.form.meaning, Call) else conduct_of(op.form).uses
+    if any(use.writes and use.position != RESULT and given[use.position] is False for use in uses):
+        return True
     return given == [False] and [_mutability(result.type) for result in op.results] == [True]
 
 

@@ -29,7 +29,7 @@ _Primitive = TypeVar("_Primitive", bound=Meaning | None)
 Planner: TypeAlias = Callable[[Form, _Primitive], Step | None]
 _MOST_OPS = 2_000_000
 _RERUNS = 8
-_WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
+WRITES = Effect.WRITES_GLOBAL | Effect.WRITES_LOCAL
 
 PLANNERS: dict[type, Planner[Any]] = {}
 
@@ -98,7 +98,7 @@ def step_of(form: Form) -> Step:
         for state in run.memory.values():
             run.sites.setdefault(state, op)
 
-    return writing if form.spec.effect & _WRITES or form.spec.has_regions else whole
+    return writing if form.spec.effect & WRITES or form.spec.has_regions else whole
 
 
 class Run:
@@ -112,11 +112,13 @@ class Run:
     names_in_order: those are numbered as they run instead, which inlining does not change
     uses_local:  some access to shared or tensor memory is to no private or immutable buffer
     orders:      the order of each `allow_reorder` reshape and `tt.cat`
+    permuted:    the result of each run of those that have no encodings, and so no order yet
+    partners:    the number of the order that each of these runs takes; if empty, its own
     partition:   the region of the fork that runs; 0 for the first, and outside any fork
     per_thread:  the scalars that may differ between threads, such as a warp's number, by their ops
     left_out:    fences that the run takes for no op, which can only make it less ordered
     meetings:    those, and the ops with a barrier inside, each with its guard and its `ALIVE`
-    spread:      the scalars that a tensor is made from, by their ops, if threads may differ
+    spread:      the scalars and guards of the ops on tensors, if threads may differ
     counts_all:  a loop of branches is counted even if it could end after its counter wraps
     hints_spoil: a false hint makes its op's result junk, and does not make the function undefined
     inexact:     the terms that apply an op of `folding.INEXACT` to constants
@@ -138,6 +140,8 @@ class Run:
         self.turns: Mapping[Value, int] = {}
         self.names_in_order, self.uses_local = False, True
         self.allocations: list[Op] = []
+        self.permuted: list[Term] = []
+        self.partners: tuple[int, ...] = ()
         self.left_out: frozenset[Op] = frozenset()
         self.meetings: list[tuple[Op, Term, Term]] = []
         self.spread: list[tuple[Op, Term]] = []

@@ -182,8 +182,11 @@ def _reordered(run: Run, op: Op, source: Term) -> Term:
     if isinstance(order, tuple):
         return run.terms.view(source, order)
     if isinstance(order, UnsetOrder) and source.bits:
-        head = head_of(heads.Permuted, source.head.type, order)
-        return run.terms.make(head, (source,), bits_of(op.results[0].type))
+        own = len(run.permuted)
+        number = run.partners[own] if own < len(run.partners) else own
+        head = head_of(heads.Permuted, source.head.type, order, number)
+        run.permuted.append(run.terms.make(head, (source,), bits_of(op.results[0].type)))
+        return run.permuted[-1]
     return run.opaque(order, [source], op.results[0]) if source.bits else source
 
 
