@@ -63,6 +63,7 @@ def many(layouts):
 
 
 USERS = reorder("%u", "%x", "rows")
+DOUBLED = "%two = arith.constant dense<2> : $I\n%v = arith.muli %t, %two : $I\n"
 # Whether the last pass is right, and the snapshots.
 LOGS = {
     "the user's is re-encoded beside an inserted twin": (
@@ -112,6 +113,18 @@ LOGS = {
         reorder("%dead", "%x", "rows") + copy("%u", "%x") + copy("%v", "%y"),
         copy("%u", "%x") + reorder("%v", "%y", "rows"),
         copy("%u", "%x") + reorder("%v", "%y", "columns"),
+    ),
+    "an inserted one that feeds a new op takes the place of the user's": (
+        False,
+        USERS + "%v = arith.addi %y, %y : $I\n",
+        copy("%u", "%x") + reorder("%t", "%y", "rows") + DOUBLED,
+        copy("%u", "%x") + reorder("%t", "%y", "columns") + DOUBLED,
+    ),
+    "the user's feeds a new op, and is re-encoded": (
+        True,
+        copy("%u", "%x") + reorder("%t", "%y", "rows") + "%v = arith.addi %t, %t : $I\n",
+        copy("%u", "%x") + reorder("%t", "%y", "rows") + DOUBLED,
+        copy("%u", "%x") + reorder("%t", "%y", "columns") + DOUBLED,
     ),
     "an inserted one moves ahead of the user's": (
         False,

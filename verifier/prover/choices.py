@@ -8,7 +8,15 @@ from itertools import combinations, islice
 
 from verifier.ir.module import Module, Op
 from verifier.prover.lineage import origins
-from verifier.prover.orders import Freedom, Order, real_orders, reordered_by, reorders, whole_order
+from verifier.prover.orders import (
+    Freedom,
+    Order,
+    real_orders,
+    reordered_by,
+    reorders,
+    unchanged_order,
+    whole_order,
+)
 
 _MOST_CHOICES = 64
 
@@ -26,8 +34,7 @@ def choices(freedom: Freedom, before: Module, after: Module) -> Iterator[dict[Op
     news = _by_size(after)
     for size, olds in _by_size(before).items():
         for old in (op for op in olds if op in freedom):
-            unchanged = tuple(range(getattr(old.results[0].type, "size", 1).bit_length() - 1))
-            others = (real[old], *(whole_order(new, after) for new in news[size]), unchanged)
+            others = real[old], *(whole_order(x, after) for x in news[size]), unchanged_order(old)
             candidates[freedom[old]] |= dict.fromkeys(others)
     likeliest = {group: next(iter(orders)) for group, orders in candidates.items()}
     changes = [(group, order) for group, orders in candidates.items() for order in list(orders)[1:]]

@@ -2,7 +2,7 @@
 
 Text does not say which op came from which. They are told apart by what they reorder, by their
 shape, by their place in the Python source and by the ops that they feed. One that none of these
-ties to the before is new.
+ties to the before is new. That is a guess, which a proof in `any_orders` must confirm.
 """
 
 from __future__ import annotations
@@ -16,7 +16,15 @@ from verifier.ops.attributes import significant
 from verifier.ops.families.view import RESHAPE
 from verifier.ops.meanings.control_flow import Identity
 from verifier.ops.meanings.on_tensors import Reduce, Scan, may_reorder
-from verifier.prover.orders import Freedom, reordered_by, reorders, whole_order
+from verifier.prover.kernel.heads import AnyOrder
+from verifier.prover.orders import (
+    Freedom,
+    Order,
+    reordered_by,
+    reorders,
+    unchanged_order,
+    whole_order,
+)
 
 # The traits that must agree, the surest first: source, shape, place.
 _ROUNDS = ((0, 1, 2), (0, 1), (1, 2), (0,))
@@ -159,7 +167,26 @@ def inherited(freedom: Freedom, before: Module, after: Module) -> Freedom:
     Clones whose orders already differ get a group each, or every later pass would be blamed too.
     """
     groups: dict[object, int] = {}
-    return {
-        op: groups.setdefault((origin, whole_order(op, after)), len(groups))
-        for op, origin in origins(freedom, before, after).items()
-    }
+    found = {}
+    for op, origin in origins(freedom, before, after).items():
+        group = groups.setdefault((origin, whole_order(op, after)), len(groups))
+        found[op] = ~group if isinstance(origin, int) and origin < 0 else group
+    return found
+
+
+def any_orders(old: Freedom, new: Freedom, before: Module, after: Module) -> dict[Value, Order]:
+    """An unknown order for each free op of the after, which the op that it came from takes too.
+
+    If the rewrite is right in these, a later pass may give the free ops any order. They are keyed
+    by their results, which the ops of a synchronous form keep.
+    """
+    parents, heirs = origins(old, before, after), dict[int, Order]()
+    found: dict[Value, Order] = {}
+    for op, group in new.items():
+        # An op that is its own origin is unused, or feeds only a free op that absorbs its order.
+        order = found[op.results[0]] = (
+            unchanged_order(op) if parents.get(op) is op else AnyOrder(group)
+        )
+        if isinstance(parent := parents.get(op), int):
+            heirs.setdefault(parent, order)
+    return found | {op.results[0]: heirs[group] for op, group in old.items() if group in heirs}

@@ -17,7 +17,9 @@ from verifier.ops.meanings.on_tensors import may_reorder
 from verifier.prover.kernel.heads import UnsetOrder
 
 Order: TypeAlias = Hashable  # an IndexMap, or a name for an order that is not one
-Freedom: TypeAlias = dict[Op, int]  # the free ops, each with the number of its group of clones
+# The free ops, each with the number of its group of clones. A group with a negative number only
+# looks like the user's: a witness must allow for any order of it, but a proof may not pick one.
+Freedom: TypeAlias = dict[Op, int]
 
 
 @remembered(2)
@@ -45,6 +47,18 @@ def real_orders(module: Module) -> dict[Op, Order]:
 
 def all_free(module: Module) -> Freedom:
     return {op: group for group, op in enumerate(reorders(module))}
+
+
+def confirmed(freedom: Freedom) -> Freedom:
+    return {op: group for op, group in freedom.items() if group >= 0}
+
+
+def unconfirmed(freedom: Freedom) -> Freedom:
+    return {op: min(group, ~group) for op, group in freedom.items()}
+
+
+def unchanged_order(op: Op) -> Order:
+    return tuple(range(getattr(op.results[0].type, "size", 1).bit_length() - 1))
 
 
 def reordered_by(op: Op, module: Module) -> Op | None:

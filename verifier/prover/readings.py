@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from verifier.core.assumptions import LARGEST_OFFSET, NARROWEST_INDEX, Assumption
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Module, Op, Value
 from verifier.ops.attributes import unroll_factor
 from verifier.ops.functions import parameters_of
 from verifier.ops.meanings.control_flow import Branch, Call, For
@@ -58,10 +58,15 @@ class Readings:
         self._executions = {key: found for key, found in self._executions.items() if key[0] in kept}
 
     def of(
-        self, old: Function, new: Function, freedom: orders.Freedom, granted: frozenset[Assumption]
+        self,
+        old: Function,
+        new: Function,
+        freedom: orders.Freedom,
+        granted: frozenset[Assumption],
+        fixed: Mapping[Value, orders.Order],
     ) -> Iterator[Sides]:
-        """The likeliest to match come first."""
-        for sides in self._of(old, new, freedom, granted):
+        """The likeliest to match come first. Ops whose results are `fixed` take those orders."""
+        for sides in self._of(old, new, freedom, granted, fixed):
             if Assumption.HARMLESS_DIVISION in granted:
                 sides = _with_early(Risk.DIVISION, Assumption.HARMLESS_DIVISION, sides)
             yield sides
@@ -71,10 +76,15 @@ class Readings:
                     yield early
 
     def _of(
-        self, old: Function, new: Function, freedom: orders.Freedom, granted: frozenset[Assumption]
+        self,
+        old: Function,
+        new: Function,
+        freedom: orders.Freedom,
+        granted: frozenset[Assumption],
+        fixed: Mapping[Value, orders.Order],
     ) -> Iterator[Sides]:
         before, after = old[1], new[1]
-        real, added = orders.real_orders(after), added_fences(before, after)
+        real, added = _with_fixed(orders.real_orders(after), fixed), added_fences(before, after)
         freedom = {op: freedom[op] for op in orders.reorders(before) if op in freedom}
         may_regroup = Assumption.NO_INDEX_OVERFLOW in granted
         is_unrolled = may_regroup and _loops_to_unroll(before) > _loops_to_unroll(after)
@@ -90,7 +100,12 @@ class Readings:
                 continue
             plain = Reading(real, privacy, added, names_in_order=is_inlined, counts_all=is_lowered)
             for chosen in choices(freedom, before, after):
-                reading = Reading(chosen, privacy, grouping=grouping, names_in_order=is_inlined)
+                reading = Reading(
+                    _with_fixed(chosen, fixed),
+                    privacy,
+                    grouping=grouping,
+                    names_in_order=is_inlined,
+                )
                 first = self._execution(old, reading)
                 if is_fused:
                     with suppress(NotModelledError):
@@ -141,6 +156,12 @@ class Readings:
             used = [(Assumption.NONNEGATIVE_ARGUMENTS, detail) for detail in assumed]
             old = sides.old.with_hazards([*sides.old.hazards, *promises])
             yield Sides(old, sides.new, (*used, _NO_OVERFLOW))
+
+
+def _with_fixed(
+    chosen: dict[Op, orders.Order], fixed: Mapping[Value, orders.Order]
+) -> dict[Op, orders.Order]:
+    return {op: fixed.get(op.results[0], order) for op, order in chosen.items()}
 
 
 def _sizes_in(term: Term) -> set[int] | None:

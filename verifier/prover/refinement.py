@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
+from types import MappingProxyType
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Trusted
 from verifier.core.solver import Answer, Solver
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Module, Op, Value
 from verifier.ir.types import ScalarType
 from verifier.ops import scalars
 from verifier.prover import orders
@@ -54,7 +55,8 @@ _VACUOUS = {
 class Rules(NamedTuple):
     """What a pass is allowed to assume, and whether it is worth a long search.
 
-    `settled_hints` are the ops of the after whose hints another rule has proved.
+    `settled_hints` are the ops of the after whose hints another rule has proved. `fixed_orders`
+    are given to the reordering ops with those results, on either side.
     """
 
     solver: Solver
@@ -62,6 +64,7 @@ class Rules(NamedTuple):
     exact_offsets: bool
     thorough: bool
     settled_hints: Collection[Op] = ()
+    fixed_orders: Mapping[Value, orders.Order] = MappingProxyType({})
 
 
 class Attempt(NamedTuple):
@@ -96,7 +99,7 @@ class Prover:
                 attempt = self._prove(before, after, freedom, rules)
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
-        if attempt.doubt and is_same_code(before, after):
+        if attempt.doubt and not rules.fixed_orders and is_same_code(before, after):
             return Attempt(proofs=(SameCode(before, after),))
         return attempt
 
@@ -128,7 +131,7 @@ class Prover:
         self, old: Function, new: Function, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         failures = []
-        for sides in self._readings.of(old, new, freedom, rules.granted):
+        for sides in self._readings.of(old, new, freedom, rules.granted, rules.fixed_orders):
             attempt = self._compare(sides, old, new[1], rules)
             if not attempt.doubt:
                 return attempt

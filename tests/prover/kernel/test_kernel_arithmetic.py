@@ -443,6 +443,10 @@ def test_a_division_that_may_be_by_zero_has_no_value_to_a_scheduler():
 
     assert is_zero()  # the division is then a hazard, which no proof gets past
     assert not is_zero(Assumption.HARMLESS_DIVISION)
+    quotient = t.op("divui", t.x, t.y)
+    guarded = t.select(t.op("eq", t.y, 0), zero, quotient)
+    solving = Solving(t.kernel(granted=[Assumption.HARMLESS_DIVISION]), Solver())
+    assert not isinstance(solving.solved(guarded, quotient, frozenset(), (), Theory.BITS), Refines)
 
 
 def test_a_zero_extension_counts_once_in_a_polynomial():

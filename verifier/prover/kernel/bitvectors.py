@@ -89,12 +89,19 @@ class Translator:
 
     With `is_linear`, a division or a product of two unknowns is an uninterpreted function. That
     proves less, much faster. `known` has what holds of each variable by its definition.
+
+    If the after `speculates`, it may run a division by zero, which then gives any value.
     """
 
     def __init__(
-        self, terms: Terms, may_be_poison: Callable[[Term], bool], is_linear: bool = False
+        self,
+        terms: Terms,
+        may_be_poison: Callable[[Term], bool],
+        is_linear: bool = False,
+        speculates: bool = False,
     ) -> None:
         self._terms, self._may_be_poison, self._is_linear = terms, may_be_poison, is_linear
+        self._speculates = speculates
         self.known: dict[Term, list[Formula]] = defaultdict(list)
         self._done: dict[Term, Bits] = {}
         self._functions: dict[Head, str] = {}
@@ -168,7 +175,11 @@ class Translator:
             return Bits(resized(values[0], width, False))
         if self._is_linear and is_nonlinear(term):
             return self.unknown_function(head, values)
-        return integer_op(head.op, values, width, head.overflow_flags)
+        result = integer_op(head.op, values, width, head.overflow_flags)
+        if self._speculates and head.op in scalars.DIVISIONS:
+            junk = self.variable(term, f"quotient{term.number}")
+            return result._replace(value=z3.If(values[1] == 0, junk, result.value))
+        return result
 
     def unknown_function(self, head: heads.Scalar, values: list[Formula]) -> Bits:
         sorts = [value.sort() for value in values]

@@ -210,6 +210,13 @@ class UnsetOrder:
     result: Type
 
 
+@dataclass(frozen=True)
+class AnyOrder:
+    """One unknown order, which all the reordering ops of a `group` share."""
+
+    group: int
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Permuted(Head):
     """The elements of a tensor in an order that is not yet decided. Argument: the source.
@@ -217,7 +224,7 @@ class Permuted(Head):
     Orders of one kind may differ unless they have the same `number`.
     """
 
-    order: UnsetOrder
+    order: UnsetOrder | AnyOrder
     number: int
 
 

@@ -146,12 +146,13 @@ class Solving:
             from verifier.prover.kernel.unknowns import ElementTranslator
 
             terms, reaches = self._kernel.terms, self._kernel.poison.reaches
+            speculates = Assumption.HARMLESS_DIVISION in self._kernel.granted
             self._translators[theory] = (
                 IntegerTranslator(terms, reaches, self.is_derived, self.never_wraps)
                 if theory is Theory.INTEGERS
                 else ElementTranslator(terms, reaches)
                 if theory is Theory.ELEMENTS
-                else Translator(terms, reaches, theory is Theory.LINEAR_BITS)
+                else Translator(terms, reaches, theory is Theory.LINEAR_BITS, speculates)
             )
         return self._translators[theory]
 
@@ -189,8 +190,6 @@ class Solving:
             outcome = self._solver.refute(_NAME, *formulas, logic=AS_CIRCUIT)
         if outcome.answer is not Answer.HOLDS:
             return outcome
-        if theory is Theory.BITS and self._may_use_division_by_zero(parts):
-            return Outcome(Answer.GAVE_UP)
         exact: set[Term] = getattr(translate, "exact", set()).intersection(parts)
         if not self._are_on_bounds(exact, lemmas):
             return Outcome(Answer.GAVE_UP)
@@ -198,14 +197,6 @@ class Solving:
         facts = facts.union(*[lemma.facts for lemma in lemmas])
         assumed = (Assumption.NO_INDEX_OVERFLOW,) * bool(exact)
         return Refines(Step.SOLVED, a, b, lemmas, facts, (theory, lambda: formulas), assumed)
-
-    def _may_use_division_by_zero(self, parts: Iterable[Term]) -> bool:
-        """Bit-vectors give it a value, and `harmless-division` lets the after run it."""
-        return Assumption.HARMLESS_DIVISION in self._kernel.granted and any(
-            op_of(x) in scalars.DIVISIONS
-            and not (are_constants(x.args[1]) and signed_value(x.args[1]))
-            for x in parts
-        )
 
     def by_inequalities(
         self, a: Term, b: Term, facts: Facts, lemmas: Sequence[Refines]

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import TensorType
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.kernel.terms import TRUE, Term
+from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.hazards import Hazard, Risk
-from verifier.prover.symbolic.state import WRITES, NotModelledError, Run, Step, step_of
+from verifier.prover.symbolic.state import (
+    ALIVE,
+    WRITES,
+    NotModelledError,
+    Run,
+    Step,
+    shape_of,
+    step_of,
+)
 
 
 def note_exchanges(run: Run) -> None:
@@ -21,18 +30,37 @@ def note_exchanges(run: Run) -> None:
             if exchanges_between_warps(form):
                 run.meet(op)
             # The region of an opaque op may run for each element, in the thread that holds it.
-            if run.nesting or any(map(_is_tensor, (*op.operands, *op.results))):
+            is_spread = run.nesting or any(map(_is_tensor, (*op.operands, *op.results)))
+            if is_spread:
                 scalars = (run.values.get(x) for x in op.operands if not _is_tensor(x))
                 run.spread += [(op, x) for x in filter(None, scalars)]
-                # Only the threads that come here pass on or store their elements.
-                if op.successors or form.effect & WRITES:
-                    run.spread.append((op, run.guard))
+                run.spread += [(op, run.guard)] * bool(op.successors)
             step_of(form)(run, op)
+            if is_spread and form.effect & WRITES:
+                _note_writers(run, op)
 
         return step
 
     if any(map(is_thread_number, run.module.forms)):
         run.step_of = noting
+
+
+def _note_writers(run: Run, op: Op) -> None:
+    """Only the threads that come to an op write their elements, so its layouts may show."""
+    if not _depends_on(run.guard, _numbers(run)):
+        run.spread.append((op, run.guard))  # the rest of a loop may still make it depend on one
+        return
+    for cell in written_by(run, op):
+        if cell in run.memory and cell != ALIVE:
+            run.memory[cell] = run.opaque(_placed(op), [run.memory[cell]], shape_of(cell))
+
+
+def _placed(op: Op) -> Hashable:
+    return op.name, op.form.operand_types, op.form.result_types
+
+
+def _numbers(run: Run) -> set[Term]:
+    return {term for term, form in run.per_thread.items() if is_thread_number(form)}
 
 
 def _is_tensor(value: Value) -> bool:
@@ -41,7 +69,7 @@ def _is_tensor(value: Value) -> bool:
 
 def require_meetings(run: Run) -> None:
     """This waits for the end of the run, since a guard is whole only once its loops are closed."""
-    numbers = {term for term, form in run.per_thread.items() if is_thread_number(form)}
+    numbers = _numbers(run)
     for op, scalar in run.spread if numbers else ():
         if _depends_on(scalar, numbers):
             # What becomes of an element then depends on the layout, which terms leave out.
@@ -49,8 +77,7 @@ def require_meetings(run: Run) -> None:
     for op, guard, alive in run.meetings if run.per_thread else ():
         if _depends_on(guard, run.per_thread if isinstance(op.form.meaning, Fence) else numbers):
             # The before's op may have layouts with which it needs no barrier.
-            types = op.form.operand_types, op.form.result_types
-            condition = run.permitted(("all threads come", op.name, types), guard)
+            condition = run.permitted(("all threads come", _placed(op)), guard)
             term = run.terms.select(alive, condition, TRUE)
             run.sites.setdefault(term, op)
             run.hazards.append(Hazard(Risk.DIVERGENCE, term, alive, condition, op))

@@ -30,7 +30,7 @@ from verifier.ops.spec import Meaning
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import EQUAL, Terms, op_of
 from verifier.prover.kernel.folding import INEXACT, fold
-from verifier.prover.kernel.heads import Head, UnsetOrder, head_of
+from verifier.prover.kernel.heads import AnyOrder, Head, UnsetOrder, head_of
 from verifier.prover.kernel.terms import (
     TRUE,
     Term,
@@ -181,6 +181,10 @@ def _reordered(run: Run, op: Op, source: Term) -> Term:
     order: Hashable = run.orders[op]
     if isinstance(order, tuple):
         return run.terms.view(source, order)
+    if isinstance(order, AnyOrder) and source.bits:
+        bits = bits_of(op.results[0].type)
+        head = head_of(heads.Permuted, source.head.type, order, bits)  # one for each size
+        return run.terms.make(head, (source,), bits)
     if isinstance(order, UnsetOrder) and source.bits:
         own = len(run.permuted)
         number = run.partners[own] if own < len(run.partners) else own

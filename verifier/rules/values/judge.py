@@ -18,7 +18,8 @@ from verifier.rules.values.allowances import Allowance
 from verifier.rules.values.without_asynchrony import attempt_proof
 
 if TYPE_CHECKING:
-    from verifier.prover.refinement import Attempt, Prover
+    from verifier.prover.readings import Assumed
+    from verifier.prover.refinement import Attempt, Prover, Rules
     from verifier.replay.terms import ReplayTerms
 
 _OPS_NAMED = 3
@@ -45,6 +46,7 @@ class Judge:
     ) -> None:
         self._suspect = suspect  # the counterexample of a similar rewrite, which is tried first
         self._prover: Prover | None = None
+        self._heirs_prover: Prover | None = None  # its terms are those of unknown orders
         self.freedom = freedom  # of the latest module; None if all its ops are the user's
 
     def follow(self, before: Module | None, after: Module) -> None:
@@ -57,9 +59,31 @@ class Judge:
     def _advance_freedom(self, before: Module, after: Module) -> orders.Freedom:
         """The free ops of the before. Until layouts are assigned, every op is the user's."""
         freedom = orders.all_free(before) if self.freedom is None else self.freedom
-        has_layouts = "ttg.num-warps" in before.attributes
-        self.freedom = lineage.inherited(freedom, before, after) if has_layouts else None
+        if "ttg.num-warps" in before.attributes:
+            self.freedom = lineage.inherited(freedom, before, after)
+        else:
+            self.freedom = orders.all_free(after) if "ttg.num-warps" in after.attributes else None
         return freedom
+
+    def _confirm_freedom(
+        self,
+        before: Module,
+        after: Module,
+        freedom: orders.Freedom,
+        rules: Rules,
+        allowance: Allowance,
+    ) -> tuple[Assumed, ...]:
+        """Prove the rewrite for any order of the after's free ops. Gives what that assumes."""
+        from verifier.prover.refinement import Prover
+
+        if not self.freedom or not (heirs := orders.confirmed(self.freedom)):
+            return ()
+        self._heirs_prover = self._heirs_prover or Prover()
+        rules = rules._replace(fixed_orders=lineage.any_orders(freedom, heirs, before, after))
+        attempt = attempt_proof(self._heirs_prover, before, after, freedom, rules, allowance)
+        if attempt.doubt:
+            self.freedom = orders.unconfirmed(self.freedom)
+        return () if attempt.doubt else attempt.assumptions
 
     def compare(
         self, before: Module, after: Module, context: Context, allowance: Allowance
@@ -87,10 +111,12 @@ class Judge:
         )
         in_proofs = granted if allowance.moves_loads else granted - {Assumption.DISTINCT_POINTERS}
         rules = Rules(solver, in_proofs, is_exact, thorough, context.settled_hints)
-        attempt = attempt_proof(self._prover, before, after, freedom, rules, allowance)
+        usable = orders.confirmed(freedom)
+        attempt = attempt_proof(self._prover, before, after, usable, rules, allowance)
         if attempt.doubt is None:
             context.proved[VALUE_RULE] += 1
-            for assumption, detail in attempt.assumptions:
+            for_heirs = self._confirm_freedom(before, after, usable, rules, allowance)
+            for assumption, detail in dict.fromkeys(attempt.assumptions + for_heirs):
                 context.assumptions.use(assumption, detail)
             proofs, trusted = attempt.proofs, attempt.trusted
             return Comparison(
