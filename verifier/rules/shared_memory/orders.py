@@ -61,8 +61,9 @@ def _is_proxy_fence(form: Form, conduct: Conduct) -> bool:
     return conduct.fences_proxy or _may_hide_a_fence(form, conduct)
 
 
+_BARRIERS = Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING)
 ORDERS = (
-    Order(RACE, _is_barrier, Role.INSERTS_BARRIERS, Role.LOWERING),
+    _BARRIERS,
     Order(PROXY, _is_proxy_fence, Role.INSERTS_PROXY_FENCES),
     Order(CLUSTER, lambda _, conduct: Cluster.WAITS in conduct.cluster, Role.INSERTS_BARRIERS),
     Order(CLUSTER_PROXY, lambda _, conduct: conduct.fences_other_ctas, NO_ROLE),
@@ -72,23 +73,27 @@ ORDERS = (
 
 def orders_at_stake(before: Module, context: Context) -> list[Order]:
     """The orders that the before may rely on, and that no other rule checks in the after."""
-    names = {name for form in before.forms for name in _orders_given_by(form)}
-    callees = (
-        before.functions.get(f.meaning.callee) for f in before.forms if type(f.meaning) is Call
-    )
+    forms = list(filter(_may_order, before.forms))
+    names = {name for form in forms for name in _orders_given_by(form)}
+    callees = (before.functions.get(f.meaning.callee) for f in forms if type(f.meaning) is Call)
     if not all(callee and callee.regions[0] for callee in callees):
         names |= {RACE, PROXY}
     if may_be_finished(context):  # its barriers may all lie inside other ops
         names |= {RACE, PROXY}
     if before.attributes.get("ttg.num-ctas", 1) == 1:
         names -= {CLUSTER_PROXY}
-    elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in before.forms):
+    elif may_be_finished(context) or any(is_arrival(f, conduct_of(f)) for f in forms):
         names |= {CLUSTER}
     orders = [x for x in ORDERS if x.name in names and not x.added_by & context.established]
-    if may_be_finished(context) or any(map(_is_only_a_barrier, before.forms)):
+    if may_be_finished(context) or any(map(_is_only_a_barrier, forms)):
         return orders
     # No run shows the loss of a barrier inside another op, so a later pass answers for all of them.
     return [x for x in orders if x.name not in (RACE, CLUSTER) or not is_added_later(x, context)]
+
+
+@remembered(50_000)
+def _may_order(form: Form) -> bool:
+    return type(form.meaning) is Call or bool(_orders_given_by(form)) or _is_only_a_barrier(form)
 
 
 @remembered(50_000)
@@ -124,6 +129,11 @@ def is_added_later(order: Order, context: Context) -> bool:
     """Whether a later pass of the log must add this order, and is checked for that."""
     adders = order.added_by if may_be_finished(context) else order.added_by | order.also_added_by
     return bool(context.upcoming & adders)
+
+
+def are_barriers_checked(context: Context) -> bool:
+    """Whether all barriers are checked in the after, or in a later snapshot of the log."""
+    return bool(_BARRIERS.added_by & context.established) or is_added_later(_BARRIERS, context)
 
 
 def may_be_finished(context: Context) -> bool:
