@@ -162,13 +162,14 @@ def test_only_the_right_twin_is_proved(is_proved, case):
     "body",
     [
         f"%g = arith.cmpi eq, %w, %c0 : i32; scf.if %g {{; {STORES}}}",
+        f"%g = arith.cmpi eq, %w, %c0 : i32; scf.if %g {{; {STORES}}} {{odd}}",
         loop(STORES, "%w"),
         f"""%t = arith.constant true; %o = scf.for %k = %c0 to %m step %c1 iter_args(%g = %t) -> (i1) : i32 {{
 scf.if %g {{; {STORES}}}; %h = arith.cmpi eq, %w, %c0 : i32; scf.yield %h : i1; }}""",
         "%b = tt.addptr %q, %w : $G, i32; amdg.buffer_store %i, %b[%i] : $I",
         reduced("%r", "%i", "%r_a", "%r_b", "%w") + STORE,
     ],
-    ids=["a branch", "a loop", "a carried flag", "a base", "a combiner"],
+    ids=["a branch", "an opaque branch", "a loop", "a carried flag", "a base", "a combiner"],
 )
 def test_a_layout_shows_where_an_op_depends_on_the_warp(is_proved, body):
     uniform, own = "%w = arith.andi %n, %c1 : i32; ", "%w = ttg.warp_id; "
@@ -196,6 +197,20 @@ llvm.intr.assume %g : i1; {loop("tt.store %p, %k : $G")}%d = arith.addi %m, %m :
         for name, rest in (
             ("tritongpu-pipeline", "%r = arith.maxsi %d, %c0 : i32; "),
             ("cse", "%r = arith.addi %d, %c0 : i32; "),
+        )
+    )
+    assert [run["values"] for run in verify_text(before + after)["passes"]] == [values]
+
+
+@pytest.mark.parametrize(("least", "values"), [(2**20, "proved"), (2**31 - 3, "not-covered")])
+def test_some_input_must_keep_the_assumes_and_let_a_new_counter_fit(verify_text, least, values):
+    start = f"""%least = arith.constant {least} : i32; %g = arith.cmpi sgt, %m, %least : i32
+llvm.intr.assume %g : i1; """
+    before, after = (
+        f"// -----// IR Dump Before Pass ({name}) //----- //\n{module(start + rest)}"
+        for name, rest in (
+            ("triton-loop-unroll", ""),
+            ("cse", "scf.for %k = %c0 to %m step %c4 : i32 {; }"),
         )
     )
     assert [run["values"] for run in verify_text(before + after)["passes"]] == [values]

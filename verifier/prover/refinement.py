@@ -11,20 +11,18 @@ from verifier.core.assumptions import Assumption
 from verifier.core.findings import Trusted
 from verifier.core.solver import Answer, Solver
 from verifier.ir.module import Module, Op, Value
-from verifier.ir.types import ScalarType
-from verifier.ops import scalars
 from verifier.prover import orders
 from verifier.prover.coverage import TOO_MANY_WAYS, Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
 from verifier.prover.interfaces import entry_points, paired_modules
-from verifier.prover.kernel.algebra import EQUAL, op_of
 from verifier.prover.kernel.logic import Kernel
-from verifier.prover.kernel.terms import TRUE, Term, width_of
+from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Proof
+from verifier.prover.overflows import no_overflow
 from verifier.prover.readings import Assumed, Function, Readings, Sides
 from verifier.prover.same_code import SameCode, is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
-from verifier.prover.symbolic.hazards import Hazard, Risk
+from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.state import NotModelledError
 from verifier.prover.tactics.cases import by_cases
 from verifier.prover.tactics.divisions import ZeroQuotients
@@ -44,7 +42,6 @@ from verifier.prover.tactics.search import Search, deep_walks
 
 _QUICK_ATTEMPTS = 6
 _FUEL_FOR_DEAD_CODE = 3_000
-_MAY_OVERFLOW = scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY, scalars.SHIFT_LEFT
 _NO_LIKE = "no op of the before has the same effect"
 _VACUOUS = {
     Answer.HOLDS: "its assumptions cannot all hold, so a proof would be vacuous",
@@ -182,27 +179,13 @@ class Prover:
                         return failure._replace(doubt=_NO_LIKE, stop=Stop(stranger))
                     return failure
                 theorems.append(goal)
-            if fitting := _fitting(kernel, search.solving.exact, function):
-                with closing(
-                    Search(kernel, rules.solver, old.hazards + fitting, (), fuel)
-                ) as check:
-                    if vacuous := _VACUOUS.get(check.queries.promises_contradict()):
-                        return Attempt(doubt=vacuous, stop=Stop(None, function))
+            exact = search.solving.exact
         proof = kernel.conclude(theorems)
+        if fitting := no_overflow(proof, exact, dict(assumed), function):
+            with closing(Search(kernel, rules.solver, old.hazards + fitting, (), fuel)) as check:
+                if vacuous := _VACUOUS.get(check.queries.promises_contradict()):
+                    return Attempt(doubt=vacuous, stop=Stop(None, function))
         return Attempt((*assumed, *[(each, "") for each in proof.assumed]), proofs=(proof,))
-
-
-def _fitting(kernel: Kernel, exact: set[Term], function: Op) -> list[Hazard]:
-    """As promises, that the arithmetic which a proof took to be exact does not overflow."""
-    terms, conditions = kernel.terms, []
-    for term in sorted(exact, key=lambda term: term.number):
-        if (op := op_of(term)) and op in _MAY_OVERFLOW:
-            wide = ScalarType(f"i{2 * width_of(term.head.type)}")
-            result, *operands = (
-                terms.scalar(scalars.SIGN_EXTEND, each, type_=wide) for each in (term, *term.args)
-            )
-            conditions.append(terms.scalar(EQUAL, result, terms.scalar(op, *operands)))
-    return [Hazard(Risk.PROMISE, each, TRUE, each, function) for each in conditions]
 
 
 def _failure(search: Search, gap: Gap, olds: Sites, news: Sites) -> Attempt:

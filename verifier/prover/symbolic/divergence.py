@@ -6,7 +6,9 @@ from collections.abc import Collection, Hashable
 
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import TensorType
+from verifier.ops.attributes import unread
 from verifier.ops.meanings.asynchronous import Fence
+from verifier.ops.meanings.control_flow import Call
 from verifier.ops.meetings import exchanges_between_warps, is_thread_number
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by
@@ -30,11 +32,12 @@ def note_exchanges(run: Run) -> None:
             if exchanges_between_warps(form):
                 run.meet(op)
             # The region of an opaque op may run for each element, in the thread that holds it.
-            is_spread = run.nesting or any(map(_is_tensor, (*op.operands, *op.results)))
+            hides = _hides_its_body(op)
+            is_spread = run.nesting or hides or any(map(_is_tensor, (*op.operands, *op.results)))
             if is_spread:
                 scalars = (run.values.get(x) for x in op.operands if not _is_tensor(x))
                 run.spread += [(op, x) for x in filter(None, scalars)]
-                run.spread += [(op, run.guard)] * bool(op.successors)
+                run.spread += [(op, run.guard)] * bool(op.successors or hides)
             step_of(form)(run, op)
             if is_spread and form.effect & WRITES:
                 _note_writers(run, op)
@@ -43,6 +46,13 @@ def note_exchanges(run: Run) -> None:
 
     if any(map(is_thread_number, run.module.forms)):
         run.step_of = noting
+
+
+def _hides_its_body(op: Op) -> bool:
+    """Whether the op is opaque, and runs others which know nothing of its guard."""
+    meaning = op.form.meaning
+    has_body = bool(op.regions) or isinstance(meaning, Call)
+    return has_body and (meaning is None or bool(unread(op.form)))
 
 
 def _note_writers(run: Run, op: Op) -> None:
