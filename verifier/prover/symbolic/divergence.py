@@ -9,7 +9,7 @@ from verifier.ir.types import TensorType
 from verifier.ops.attributes import unread
 from verifier.ops.meanings.asynchronous import Fence
 from verifier.ops.meanings.control_flow import Call
-from verifier.ops.meetings import exchanges_between_warps, is_thread_number
+from verifier.ops.meetings import exchanges_between_warps, is_thread_number, run_by
 from verifier.prover.kernel.terms import TRUE, Term
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.hazards import Hazard, Risk
@@ -32,8 +32,8 @@ def note_exchanges(run: Run) -> None:
             if exchanges_between_warps(form):
                 run.meet(op)
             # The region of an opaque op may run for each element, in the thread that holds it.
-            hides = _hides_its_body(op)
-            is_spread = run.nesting or hides or any(map(_is_tensor, (*op.operands, *op.results)))
+            hides = _hides_its_body(op) and any(map(_has_tensor, run_by([op], run.module)))
+            is_spread = run.nesting or hides or _has_tensor(op)
             if is_spread:
                 scalars = (run.values.get(x) for x in op.operands if not _is_tensor(x))
                 run.spread += [(op, x) for x in filter(None, scalars)]
@@ -71,6 +71,10 @@ def _placed(op: Op) -> Hashable:
 
 def _numbers(run: Run) -> set[Term]:
     return {term for term, form in run.per_thread.items() if is_thread_number(form)}
+
+
+def _has_tensor(op: Op) -> bool:
+    return any(map(_is_tensor, (*op.operands, *op.results)))
 
 
 def _is_tensor(value: Value) -> bool:
