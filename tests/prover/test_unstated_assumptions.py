@@ -158,6 +158,19 @@ def test_a_call_with_effects_runs_once_for_each_copy_of_an_element(verify_pair, 
     assert assumed(verify_pair(*reencoded(call))) == needed
 
 
+@pytest.mark.parametrize(
+    ("scalar", "needed"),
+    [
+        ('tt.elementwise_inline_asm "mov.u32 $0, %tid.x;" {constraints = "=r", packed_element = 1 : i32, pure = true} -> i32', {"elementwise-code"}),
+        ('"nvvm.read.ptx.sreg.tid.x"() : () -> i32', {"elementwise-code"}),
+        ("tt.get_program_id x : i32", set()),
+    ],
+)  # fmt: skip
+def test_a_scalar_that_may_name_a_thread_shows_the_layout_of_its_splat(verify_pair, scalar, needed):
+    body = f"%r = {scalar}\n%z = tt.splat %r : i32 -> $T"
+    assert assumed(verify_pair(*reencoded(body))) == needed
+
+
 def gathered(indices):
     gather = f"%g = tt.gather %x[{indices}] {{axis = 0 : i32}} : ($I, $I) -> $I"
     guarded = (

@@ -71,7 +71,7 @@ _STATEMENTS = {
         "the combiner of a reduction or scan is associative, and a reduction's commutative"
     ),
     Assumption.ELEMENTWISE_CODE: (
-        "inline assembly, impure calls and packed maps treat an element alike in any thread or pack"
+        "assembly, unknown ops, impure calls and packed maps do the same in any thread or pack"
     ),
     Assumption.SNAPSHOT_TENSORS: (
         "to_tensor takes a snapshot of a buffer, which later writes leave alone"

@@ -8,11 +8,12 @@ from math import prod
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op
-from verifier.ir.types import Shape, shape_of
+from verifier.ir.types import Shape, TensorType, shape_of
 from verifier.ops.attributes import may_contract, unread
 from verifier.ops.families.scalar import ELEMENTWISE_ASSEMBLY, EXTERNAL_CALL
 from verifier.ops.meanings.asynchronous import work_of
 from verifier.ops.meanings.on_tensors import MatrixProduct, Reduce, Scan, scalar_of
+from verifier.ops.meetings import is_thread_number, may_name_thread
 from verifier.ops.scalars import ScalarOp
 from verifier.prover.symbolic.elements import holds_floats
 
@@ -29,6 +30,9 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
     # Terms leave out the flag, so nothing shows which ops had it before.
     if any(map(may_contract, after.forms)) or any(map(_is_float_dot, before.forms | after.forms)):
         used.add(Assumption.REGROUPED_FLOATS)
+    # A tensor that is made from such a scalar has the number of whichever thread holds an element.
+    if any(map(_may_read_thread, after.forms)) and any(map(_has_layout, after.forms)):
+        used.add(Assumption.ELEMENTWISE_CODE)
     for form in _maybe_new(before, after):
         meaning = work_of(form)
         if isinstance(meaning, Reduce | Scan):
@@ -39,6 +43,15 @@ def assumed_by_erasure(before: Module, after: Module) -> set[Assumption]:
         if op.form in combining:
             used.update(_assumed_by_grouping(op))
     return used
+
+
+def _may_read_thread(form: Form) -> bool:
+    """Whether assembly or an unknown op gives a scalar. The run follows those of known ops."""
+    return may_name_thread(form) and not is_thread_number(form)
+
+
+def _has_layout(form: Form) -> bool:
+    return any(isinstance(t, TensorType) and t.encoding for t in form.result_types)
 
 
 def _is_float_dot(form: Form) -> bool:
