@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import closing
+from types import MappingProxyType
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.findings import Trusted
 from verifier.core.solver import Answer, Solver
-from verifier.ir.module import Module, Op
+from verifier.ir.module import Module, Op, Value
 from verifier.prover import orders
 from verifier.prover.coverage import TOO_MANY_WAYS, Gap, goals
 from verifier.prover.erasure import assumed_by_erasure
@@ -17,6 +18,7 @@ from verifier.prover.interfaces import entry_points, paired_modules
 from verifier.prover.kernel.logic import Kernel
 from verifier.prover.kernel.terms import Term
 from verifier.prover.kernel.theorems import Proof
+from verifier.prover.overflows import no_overflow
 from verifier.prover.readings import Assumed, Function, Readings, Sides
 from verifier.prover.same_code import SameCode, is_same_code
 from verifier.prover.stopping import Sites, Stop, stop_between
@@ -50,7 +52,8 @@ _VACUOUS = {
 class Rules(NamedTuple):
     """What a pass is allowed to assume, and whether it is worth a long search.
 
-    `settled_hints` are the ops of the after whose hints another rule has proved.
+    `settled_hints` are the ops of the after whose hints another rule has proved. `fixed_orders`
+    are given to the reordering ops with those results, on either side.
     """
 
     solver: Solver
@@ -58,6 +61,7 @@ class Rules(NamedTuple):
     exact_offsets: bool
     thorough: bool
     settled_hints: Collection[Op] = ()
+    fixed_orders: Mapping[Value, orders.Order] = MappingProxyType({})
 
 
 class Attempt(NamedTuple):
@@ -92,7 +96,7 @@ class Prover:
                 attempt = self._prove(before, after, freedom, rules)
         except RecursionError:
             attempt = Attempt(doubt="its chains of ops are too long to follow")
-        if attempt.doubt and is_same_code(before, after):
+        if attempt.doubt and not rules.fixed_orders and is_same_code(before, after):
             return Attempt(proofs=(SameCode(before, after),))
         return attempt
 
@@ -124,7 +128,7 @@ class Prover:
         self, old: Function, new: Function, freedom: orders.Freedom, rules: Rules
     ) -> Attempt:
         failures = []
-        for sides in self._readings.of(old, new, freedom, rules.granted):
+        for sides in self._readings.of(old, new, freedom, rules.granted, rules.fixed_orders):
             attempt = self._compare(sides, old, new[1], rules)
             if not attempt.doubt:
                 return attempt
@@ -175,7 +179,12 @@ class Prover:
                         return failure._replace(doubt=_NO_LIKE, stop=Stop(stranger))
                     return failure
                 theorems.append(goal)
+            exact = search.solving.exact
         proof = kernel.conclude(theorems)
+        if fitting := no_overflow(proof, exact, dict(assumed), function):
+            with closing(Search(kernel, rules.solver, old.hazards + fitting, (), fuel)) as check:
+                if vacuous := _VACUOUS.get(check.queries.promises_contradict()):
+                    return Attempt(doubt=vacuous, stop=Stop(None, function))
         return Attempt((*assumed, *[(each, "") for each in proof.assumed]), proofs=(proof,))
 
 

@@ -210,11 +210,22 @@ class UnsetOrder:
     result: Type
 
 
+@dataclass(frozen=True)
+class AnyOrder:
+    """One unknown order, which all the reordering ops of a `group` share."""
+
+    group: int
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Permuted(Head):
-    """The elements of a tensor in an order that is not yet decided. Argument: the source."""
+    """The elements of a tensor in an order that is not yet decided. Argument: the source.
 
-    order: UnsetOrder
+    Orders of one kind may differ unless they have the same `number`.
+    """
+
+    order: UnsetOrder | AnyOrder
+    number: int
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -299,9 +310,12 @@ class Fence(Head):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Region(Head):
-    """Region `number` of an opaque op. Arguments: what it yields, as terms of its parameters."""
+    """A region of an opaque op. Arguments: what it yields, as terms of its parameters.
 
-    number: int
+    It binds the parameters at its own `nesting`. Any others are those of a region around it.
+    """
+
+    nesting: int
 
 
 @dataclass(eq=False, repr=False, slots=True)
