@@ -29,6 +29,7 @@ COLUMN = "{{tensor_memory_col_offset = {} : i32, tensor_memory_row_offset = 0 : 
 SUMS = "%y = ttng.tmem_load %sum : TMEM -> SUMS", show("%y", "SUMS")
 ISSUE, SENT = SEND.split("\n")
 SCRATCH = scratch(2048, 4096)
+IDLE_WAIT = f"{allocate('%k', 49152, 'MBARRIER')}\nttng.init_barrier %k, 1 : MBARRIER\n{EARLY.replace('%m', '%k')}"
 
 
 def placed(right, wrong):
@@ -82,11 +83,11 @@ def waits_in_the_next_trip(offset, made=""):
     return multiplying(left, *loop, last, WAIT.replace("%c0", "%last"))
 
 
-def waits_below_another_slot(offset):
+def waits_below_another_slot(offset, *lines):
     """The next trip stores to the other slot of its new ring before it waits."""
     ring = "!ttg.memdesc<2x64x64xf16, #tma, #smem, mutable>"
     slots = (f"{name} = ttg.memdesc_index %r[%c{n}] : {ring} -> STAGE" for n, name in enumerate(("%t", "%u")))  # fmt: skip
-    made = "\n".join((allocate("%r", 16384, ring), *slots, store("tile", "%u", "STAGE")))
+    made = "\n".join((allocate("%r", 16384, ring), *slots, store("tile", "%u", "STAGE"), *lines))
     text = waits_in_the_next_trip(offset, made)
     return text.replace("24576", "32768").replace("shared = 32768", "shared = 65536")
 
@@ -168,6 +169,7 @@ CASES = {
     "an external call may be the wait": placed(*map(waits_in_a_call, (28672, 16384))),
     "the wait is in the next trip": placed(*map(waits_in_the_next_trip, (28672, 16384))),
     "it is below a store to another slot": placed(*map(waits_below_another_slot, (40960, 16384))),
+    "an early wait stands there too": placed(*(waits_below_another_slot(at, IDLE_WAIT) for at in (40960, 16384))),
     "an MMA writes over its own factor": tuple(map(left_factor_at, (64, 96, 0))),
     "the wait is by other warps": placed(*map(sent_before_a_fork, (8192, 0))),
     "the kernel's end writes its scratch": tuple(map(with_state_at, (4096, 8192, 1024))),

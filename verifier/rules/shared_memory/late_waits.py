@@ -47,8 +47,8 @@ class _Work(NamedTuple):
 class LateWaits(Check):
     """An access to another buffer at the bytes of such work, above a wait that may be the work's.
 
-    A fact's state is its `_Work`, and its `other` is that access. It has an `age` once its buffer
-    is allocated again. No conflict is sure.
+    A fact's state is its `_Work`, and its `other` is that access. It has an `age` if its buffer
+    is allocated again below that. No conflict is sure.
     """
 
     def __init__(self, module: Module) -> None:
@@ -72,7 +72,9 @@ class LateWaits(Check):
             )
         if facts and event.allocated:
             facts = frozenset(
-                fact._replace(age=0) if fact.access.view.allocation in event.allocated else fact
+                fact._replace(age=0)
+                if fact.other and fact.access.view.allocation in event.allocated
+                else fact
                 for fact in facts
             )
         for access in event.accesses if facts else ():
