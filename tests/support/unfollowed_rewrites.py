@@ -513,3 +513,53 @@ for _name, _alias in _ALIASES.items():
         module(_alias, copy(), _CLEAR_ALIAS, WAIT, READ),
         module(_alias, copy(), WAIT, _CLEAR_ALIAS, READ),
     )
+
+# Poison that steers an op, which the synchronous form drops or merges into another
+
+
+def _branching(*lines):
+    """%p is poison unless %c holds, and an op of the protocol branches on it under %c."""
+    test = "%word = tt.load %flag, %c : !tt.ptr<i32>\n%p = arith.cmpi eq, %word, %c0 : i32"
+    return module(test, when("%c", when("%p", "%spare = ttg.async_commit_group")), *lines, COPIED)
+
+
+def _bounded_twice(flags):
+    def loop(suffix, flags):
+        return f"""%first = arith.constant 0 : i32\n%one = arith.constant 1 : i32
+%two = arith.constant 2 : i32\n%upper = arith.muli %n{suffix}, %two {flags} : i32
+scf.for %j = %first to %upper step %one : i32 {{
+ttng.wait_barrier %bar{suffix}, %one : {BARRIER}\n}}"""
+
+    captures = [("%bar", BARRIER), ("%n", "i32")]
+    return module(_BARRIER, forked(loop("", ""), loop(".p", flags), captures))
+
+
+def _selecting(source):
+    view = f"{source}\n%p = arith.cmpi eq, %o, %c0 : i32\n%view = arith.select %p, %slot, %slot : {SLOT}"
+    return module(copy(), WAIT, view, READ.replace("%slot", "%view"))
+
+
+def _multiplying_if(source):
+    commit = f"ttng.tc_gen5_commit %bar : {BARRIER}"
+    text = looping_mma("is_async", _BARRIER, commit, _TAKE).replace("tt.self_latency = 1 : i32", "")
+    text = text.replace("to %n", "to %c1").replace("%true, %true {", "%true, %p {")
+    return text.replace("scf.for", f"{source}\n%p = arith.cmpi eq, %o, %c0 : i32\nscf.for")
+
+
+REWRITES["a branch on poison leaves its guard"] = (
+    PIPELINER,
+    _branching(),
+    _branching(when("%p")),
+    _branching(when("%c", when("%p"))),
+)
+REWRITES["only a partition's bound may be poison"] = (
+    SPECIALISER,
+    module(),
+    *map(_bounded_twice, ("overflow<nuw>", "")),
+)
+REWRITES["a shift selects a view"] = PIPELINER, module(LOAD), *map(_selecting, _SHIFTS)
+REWRITES["a shift is an MMA's predicate"] = (
+    PIPELINER,
+    module(target="cuda:100"),
+    *map(_multiplying_if, _SHIFTS),
+)

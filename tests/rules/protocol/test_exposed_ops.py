@@ -2,6 +2,7 @@
 
 import pytest
 from buffer_programs import kernel
+from protocol_programs import log
 from tiny_logs import runs, under
 
 MMA = "#ttg.nvidia_mma<{versionMajor = 3, versionMinor = 0, warpsPerCTA = [4, 1], instrShape = [16, 64, 16]}>"
@@ -130,3 +131,13 @@ def test_only_the_right_twin_is_proved_in_a_log(verify_text, case):
 def test_a_product_is_followed_into_a_callee(verify_text):
     log = under("Before", "cse", in_a_callee(*LAST)) + under("Before", "cse", in_a_callee(*EARLY))
     assert runs(verify_text(log))[0][1] == "not-covered"
+
+
+@pytest.mark.parametrize(("test", "verdict"), [("%n, %n", "proved"), ("%up, %n", "partial")])
+def test_a_pass_that_exposes_a_product_is_not_granted_what_its_wait_assumes(
+    verify_text, test, verdict
+):
+    wait = f"""%up = arith.addi %n, %c1 : i32\n%grew = arith.cmpi sge, {test} : i32
+scf.if %grew {{\n{WAIT("%u", "%z", PRODUCT)}\n}}"""
+    before, after = (products(last=(f"{wait}\n{first}", last)) for first, last in (LAST, EARLY))
+    assert verify_text(log("canonicalize", before, after))["verdict"] == verdict

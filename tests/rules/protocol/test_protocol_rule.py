@@ -247,11 +247,16 @@ def test_a_wait_that_passes_at_once_covers_no_commit_to_an_invalidated_barrier()
     assert outcome(committing_twice(*lines)) == "open"
 
 
+_IDLE = f"%false = arith.constant false\nttng.wait_barrier %last, %c0, %false : {BARRIER}"
+
+
+@pytest.mark.parametrize(("erased", "kept"), [("", ""), (_IDLE, ""), ("", "cf.br ^next\n^next:")])
 @pytest.mark.parametrize(("moved", "verdict"), [(_SUM, "proved"), (REUSES["scratch"], "partial")])
 def test_a_pass_answers_for_what_it_moves_above_the_wait_for_such_a_commit(
-    verify_text, moved, verdict
+    verify_text, moved, verdict, erased, kept
 ):
-    before, after = committing_twice(_END, _COVER, moved), committing_twice(_END, moved, _COVER)
+    before = committing_twice(erased, _END, kept, _COVER, moved)
+    after = committing_twice(_END, moved, kept, _COVER)
     assert verify_text(log("canonicalize", before, after))["verdict"] == verdict
 
 

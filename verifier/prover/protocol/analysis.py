@@ -12,7 +12,7 @@ from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
 from verifier.prover.protocol.early_returns import structured
-from verifier.prover.protocol.explorer import Explorer, ViolatedError
+from verifier.prover.protocol.explorer import LEAVES_ARRIVAL, Explorer, ViolatedError
 from verifier.prover.protocol.fingerprint import Fingerprint
 from verifier.prover.protocol.footprints import only_orders
 from verifier.prover.protocol.heads import Precision
@@ -20,6 +20,7 @@ from verifier.prover.protocol.merging import Delays, arrival_after, merged
 from verifier.prover.protocol.program import Node, UndecidedError
 from verifier.prover.protocol.rings import Site
 from verifier.prover.protocol.skeleton import Skeleton
+from verifier.prover.protocol.stepper import Stepper
 from verifier.prover.protocol.violations import Violation
 from verifier.targets.target import waits_obey_tokens
 
@@ -127,6 +128,7 @@ def _in_some_order(
             except ViolatedError as error:
                 if not _delay(error, body, skeleton, delays):
                     raise
+    _check_ops_act_as_run(explorer.run)
     used = {
         Assumption.DISTINCT_POINTERS: explorer.needs_distinct_arguments,
         Assumption.NO_INDEX_OVERFLOW: explorer.needs_no_overflow,
@@ -134,16 +136,23 @@ def _in_some_order(
         Assumption.NO_SKIPPED_COPIES: explorer.needs_no_skipped_copies,
     }
     run, assumptions = explorer.run, frozenset(a for a in used if used[a])
-    obstacle = _obstacle(explorer)
+    obstacle = _obstacle(explorer, body[-1].op)
     return Sound(skeleton, delays, run.sites, assumptions, obstacle, run.awaits_pipeliner)
 
 
-def _obstacle(explorer: Explorer) -> Doubt | None:
-    for (op, _), site in explorer.run.sites.items():
-        if site.view.allocation in explorer.run.barrier_buffers:
-            return Doubt(op, "accesses a buffer that also holds barriers")
-    if explorer.run.obstacle:
-        return Doubt(*explorer.run.obstacle)
+def _check_ops_act_as_run(run: Stepper) -> None:
+    """A run goes on past such an op, since a violation further on is more worth knowing."""
+    with_barriers = {barrier.allocation for barrier in run.barriers}
+    for (op, _), site in run.sites.items():
+        if site.view.allocation in with_barriers:
+            raise UndecidedError(op, "accesses a buffer that also holds barriers")
+    if run.misread:
+        raise UndecidedError(*run.misread)
+
+
+def _obstacle(explorer: Explorer, end: Op) -> Doubt | None:
+    if explorer.leaves_arrival:
+        return Doubt(end, LEAVES_ARRIVAL)
     if explorer.skewed_exchange:
         return Doubt(explorer.skewed_exchange, "needs warps that are a barrier behind")
     return explorer.global_race and Doubt.of(explorer.global_race)

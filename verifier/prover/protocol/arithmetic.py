@@ -16,6 +16,8 @@ from verifier.prover.protocol.numbers import Facts, Number, Sum, constant_of, pl
 # Each order as `sign * (left - right) + offset >= 0`
 _ORDERS = {"sge": (1, 0), "sgt": (1, -1), "sle": (-1, 0), "slt": (-1, -1)}
 CASTS = frozenset((scalars.SIGN_EXTEND, scalars.ZERO_EXTEND, scalars.TRUNCATE))
+# What holds of their exact results also holds of the wrapped ones, as long as no size is read.
+MODULAR = frozenset((scalars.ADD, scalars.SUBTRACT, scalars.MULTIPLY))
 EQUALITIES = SCALARS["eq"], SCALARS["ne"]
 _QUOTIENTS = frozenset(SCALARS[name] for name in ("divsi", "divui", "floordivsi"))
 _REMAINDERS = frozenset(SCALARS[name] for name in ("remsi", "remui"))

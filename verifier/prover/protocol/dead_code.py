@@ -18,19 +18,19 @@ from verifier.prover.protocol.skeleton import constant_of_form
 
 
 def without_dead_code(
-    block: Block, aliases: Mapping[Value, Value], defined: Container[Value]
+    block: Block, aliases: Mapping[Value, Value], defined: Container[Op]
 ) -> Block:
     """A function's block. Each value in `aliases` is replaced by the one that it stands for.
 
-    A branch or a loop on poison is undefined, so even an empty one stays unless its condition or
-    its bounds are `defined`.
+    A branch or a loop on poison is undefined, so even an empty one stays unless it is known to be
+    `defined`.
     """
     return _Liveness(block, aliases, defined).swept(block)
 
 
 class _Liveness:
     def __init__(
-        self, block: Block, aliases: Mapping[Value, Value], defined: Container[Value]
+        self, block: Block, aliases: Mapping[Value, Value], defined: Container[Op]
     ) -> None:
         self._aliases, self._defined = aliases, defined
         self._live: set[Value | Op] = set()
@@ -66,8 +66,7 @@ class _Liveness:
                     self._needs[result] += [carried] if isinstance(meaning, For) else ends
                 # Any longer step may carry the counter past the end of its type.
                 may_not_end = isinstance(meaning, For) and self._positive(op.operands[2]) != 1
-                may_be_undefined = any(x not in self._defined for x in op.operands[:fixed])
-                roots += [op] * (may_not_end or may_be_undefined)
+                roots += [op] * (may_not_end or op not in self._defined)
             else:
                 ends = [value for inner in blocks for value in inner.ops[-1].operands]
                 self._needs[op] = [*op.operands, *owner, *ends]

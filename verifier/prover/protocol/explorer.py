@@ -37,6 +37,7 @@ from verifier.prover.protocol.stepper import ANY_ARGUMENT, GLOBAL, BlockedError,
 from verifier.prover.protocol.stretches import Stretch, only_computes, postponed
 from verifier.prover.protocol.violations import Actor, Extent, Fault, Violation
 
+LEAVES_ARRIVAL = "may leave an arrival at a barrier pending"
 _MOST_STEPS = 150_000
 _Answer = TypeVar("_Answer")
 _Move = Callable[[list[State]], list[State]]
@@ -56,6 +57,7 @@ class Explorer:
 
     global_race: an unordered pair of accesses through one argument, if there is any
     skewed_exchange: an op that needs its warps in step, and runs while some are a barrier behind
+    leaves_arrival: the kernel may end before an arrival at one of its barriers
     """
 
     def __init__(
@@ -64,7 +66,7 @@ class Explorer:
         self.run = Stepper(module, skeleton, precision.first_trips)
         self.global_race: Violation | None = None
         self.skewed_exchange: Op | None = None
-        self.needs_distinct_arguments = self.needs_disjoint_stores = False
+        self.needs_distinct_arguments = self.needs_disjoint_stores = self.leaves_arrival = False
         name = skeleton.program.function.form.attributes.get("sym_name")
         self._is_called = name in called_functions(module)
         self._skeleton, self._precision, self._most_trips = skeleton, precision, most_trips
@@ -78,7 +80,8 @@ class Explorer:
     def needs_no_overflow(self) -> bool:
         """Whether a sum of unknowns decided something, which a wrap would make wrong."""
         is_bound = not self.run.sums.isdisjoint(self._bounds)
-        return bool(self.run.sums) and (self.run.has_compared or is_bound or self._skeleton.divides)
+        is_read = self.run.has_read_size or is_bound or self._skeleton.divides
+        return bool(self.run.sums) and is_read
 
     @property
     def needs_no_skipped_copies(self) -> bool:
@@ -108,13 +111,14 @@ class Explorer:
                 raise UndecidedError(
                     state.machine.skew.test, "picks warps that stay a barrier behind"
                 )
-            if state.machine.has_pending_arrival(0):
-                self.run.obstacle = body[-1].op, "may leave an arrival at a barrier pending"
+            self.leaves_arrival |= state.machine.has_pending_arrival(0)
             for allocation in state.rows:
                 state.machine.free(Actor(0, body[-1].op), allocation, Fault.ENDS_PENDING)
             if self._is_called:  # its caller may go on to access anything
                 state.machine.access(Actor(0, body[-1].op), (), [Extent(GLOBAL)])
             self._judge(state)
+        if self.leaves_arrival and self._is_called:
+            raise UndecidedError(body[-1].op, LEAVES_ARRIVAL)
 
     def _block(self, nodes: Sequence[Node], states: list[State]) -> list[State]:
         if (plan := self._plans.get(id(nodes))) is None:
@@ -257,8 +261,8 @@ class Explorer:
             elif memory is ANY_ARGUMENT and not self._is_called:
                 self.needs_distinct_arguments = True
             # A called function may be given one pointer twice. Work that nothing waits for may
-            # outlive its buffer, whose memory another buffer or another program then has.
-            elif is_harmless or memory in (GLOBAL, ANY_ARGUMENT):
+            # outlive its buffer, whose memory another program then has, or else the caller.
+            elif (is_harmless and not self._is_called) or memory in (GLOBAL, ANY_ARGUMENT):
                 self.global_race = self.global_race or violation
             else:
                 raise ViolatedError(violation)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from verifier.prover.protocol.program import Compound, Loop, Node, Partitions, Step, WhileLoop
+from verifier.prover.protocol.program import Compound, Loop, Node, Step, WhileLoop
 from verifier.prover.protocol.skeleton import Skeleton
 
 
@@ -56,7 +56,9 @@ class Lifetimes:
     def _block(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
             if isinstance(node, Step):
-                self._pass(self._skeleton.uses(node.op), self._needed(node.op.results))
+                results, sources = self._needed(node.op.results), self._skeleton.program.sources
+                handed_on = self._needed(x for value in results for x in sources.get(value, ()))
+                self._pass([*self._skeleton.uses(node.op), *handed_on], results)
             else:
                 self._compound(node)
 
@@ -68,11 +70,7 @@ class Lifetimes:
         for block in node.blocks:
             self._block(block)
         tests = [value for op in node.ops for value in self._skeleton.uses(op)]
-        ends = [
-            value
-            for n in regions[: 1 if isinstance(node, Partitions) else 2]
-            for value in node.yielded(n)
-        ]
+        ends = [value for n in range(len(node.blocks)) for value in node.yielded(n)]
         self._pass([*counted, *self._needed(ends), *tests * isinstance(node, Loop | WhileLoop)])
         if isinstance(node, Loop | WhileLoop):
             self._loops[node] = start, self._now

@@ -294,14 +294,12 @@ class Protocol:
         if phases & self._live & ~self._known.get(actor.agent, 0):
             self._report(Fault.ENDS_BARRIER, actor)
 
-    def may_yet_arrive(self, agent: Agent, allocation: Hashable) -> bool:
-        """Whether a barrier in the allocation has an arrival that the agent does not know of."""
-        unknown = self._live & ~self._known.get(agent, 0)
-        return any(
-            unknown & (barrier.arrived | self._phase(name, 1 - barrier.parity))
-            for name, barrier in self.barriers.items()
-            if isinstance(name, Extent) and name.allocation is allocation
-        )
+    def drop_barriers(self, actor: Actor, allocation: Hashable) -> None:
+        """Ends each barrier in the allocation that nothing has invalidated."""
+        for name in list(self.barriers):
+            if isinstance(name, Extent) and name.allocation is allocation:
+                self.invalidate_barrier(actor, name)
+                self.check_all_arrived(actor, name)
 
     def has_pending_arrival(self, agent: Agent) -> bool:
         """Whether a barrier in memory, even an invalidated one, has an unseen arrival."""

@@ -75,8 +75,9 @@ class Stepper:
     exact_up_to: an integer that is only compared is forgotten when it grows beyond this
     loop:        the bit of the loop that is running
     poison:      the number that stands for poison. An op that it steers is undefined
-    obstacle:    an op that may act otherwise than the run takes it to, and why
+    misread:     an op that may act otherwise than the run takes it to, and why
     sums:        the numbers that were computed as if nothing overflowed
+    has_read_size: a sum was compared, divided or cast, so that an overflow would show
     awaits_pipeliner: a race was excused, since that pass is still to give a buffer slots
     counts_masked_copy: an instruction was counted that a warp skips if its lanes are all off
     touched:     the views that the last access read or wrote, each with whether it wrote
@@ -89,15 +90,15 @@ class Stepper:
         self.follows_skew = skeleton.has_skew and not self.is_concrete
         self.unknowns = Unknowns()
         self.poison = self.unknowns.named("poison", of=())
-        self.obstacle: tuple[Op, str] | None = None
+        self.misread: tuple[Op, str] | None = None
         self.sites: dict[tuple[Op, int], Site] = {}
         self.exits: dict[tuple[Value, int | None], Actor] = {}
         self.loop = 0
         self.tag: object = None
         self.touched: list[tuple[View, bool]] = []
         self.sums: set[Number] = set()
-        self.has_compared = False
-        self.barrier_buffers: set[Value] = set()
+        self.has_read_size = False
+        self.barriers: set[Extent] = set()
         self.awaits_pipeliner = self.counts_masked_copy = False
         self._is_cluster = module.attributes.get("ttg.num-ctas", 1) != 1
         self._made: dict[Hashable, Any] = {}
@@ -136,24 +137,24 @@ class Stepper:
         """The values decide what the op does."""
         for value in values:
             if state.values.get(value) is self.poison:
-                self.obstacle = op, "may be steered by poison"
+                self.misread = op, "may be steered by poison"
 
     def is_true(self, state: State, value: Value) -> bool:
         number = self.number(state, value)
-        self.has_compared |= number in self.sums
+        self.has_read_size |= number in self.sums
         return bool(number) if isinstance(number, int) else not state.facts.is_zero(number)
 
     def is_on(self, state: State, op: Op, predicate: int | None) -> bool:
         if predicate is None:
             return True
         if (known := state.values.get(value := op.operands[predicate])) in (0, 1):
-            self.has_compared |= known in self.sums
+            self.has_read_size |= known in self.sums
             return bool(known)
         self.note_poison(state, op, [value])
         is_on = self.is_true(state, value)
         # TDM gets the number itself, as the first word of its descriptor.
         if not (self.skeleton.is_bit(value) or self.number(state, value) in (0, 1)):
-            self.obstacle = op, "has a predicate that may be neither 0 nor 1"
+            self.misread = op, "has a predicate that may be neither 0 nor 1"
         return is_on
 
     def known(self, state: State, op: Op, operand: int) -> int:
@@ -176,7 +177,10 @@ class Stepper:
             raise UndecidedError(op, "uses a barrier in a cluster, which is not modelled")
         if not (view := self.view(state, op, operand)).is_exact:
             raise UndecidedError(op, "takes a barrier whose place in its buffer is not known")
-        self.barrier_buffers.add(view.allocation)
+        if view.extent not in self.barriers:
+            if any(map(view.extent.overlaps, self.barriers)):
+                raise UndecidedError(op, "takes a barrier that may be one of another view")
+            self.barriers.add(view.extent)
         return view.extent
 
     def visit(self, state: State, step: Step, operand: int) -> tuple[View, Site]:

@@ -6,7 +6,7 @@ each write, and that loops carry. Partitions become one program, in the order th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.conduct import Orders, conduct_of
 from verifier.ops.functions import called_functions
 from verifier.ops.meanings.asynchronous import Await, Fence, Issue
-from verifier.ops.meanings.control_flow import Assert, For, Fork, ForkInScope, If, Print
+from verifier.ops.meanings.control_flow import Assert, Fork, ForkInScope, Print
 from verifier.ops.meanings.on_memory import Allocate
 from verifier.ops.meetings import counts_threads, may_name_thread, run_by, stranded_barriers
 from verifier.ops.signature import TOKEN
@@ -165,10 +165,9 @@ class _Rewriter:
         self._module = module
         self._sites = {at: x for at, x in sound.sites.items() if keeps_lanes or at[1] != UNDER}
         self._unsure = unseen_poison(skeleton)
-        # The explorer has shown that no poison decides these branches and loops.
-        compounds = (op for op in skeleton.kept if isinstance(op.form.meaning, If | For))
-        self._explored = {value for op in compounds for value in op.operands[:3]} - self._unsure
-        self._explored &= {value for op in skeleton.kept for value in skeleton.uses(op)}
+        self._skeleton = skeleton
+        # The new branches and loops of which the explorer has shown that no poison decides them
+        self._explored: set[Op] = set()
         self._rings = rings_of(self._sites, skeleton.program.definitions)
         self._accesses = Accesses(skeleton, self._sites, self._rings, module)
         self._aliases: dict[Value, Value] = {}
@@ -213,7 +212,7 @@ class _Rewriter:
     def _step(self, op: Op, out: Builder, rows: Rows) -> None:
         meaning, effects = op.form.meaning, footprint(op.form)
         if self._unsure and is_in_protocol(op.form):
-            self._keep_poison(op, out)
+            self._keep_poison(self._steering(op), out)
         if isinstance(meaning, Allocate):
             if ring := self._rings.get(op.results[0]):
                 row = rows[op.results[0]] = [out.poison(ring.type)] * ring.length
@@ -230,17 +229,24 @@ class _Rewriter:
         elif op.form.spec.effect or _staying(op.results):
             raise UndecidedError(op, "has a token, and is not modelled")
 
-    def _keep_poison(self, op: Op, out: Builder) -> None:
-        """A wait or an arrival is undefined on poison, and so is the empty branch that stays."""
-        meaning = op.form.meaning
-        arrivals = meaning.arrivals if isinstance(meaning, Issue) else ()
-        dropped = op.operands if only_orders(op.form) else []
-        dropped = dropped + [op.operands[x.predicate] for x in arrivals if x.predicate is not None]
-        if picks_slot(op.form) and not self._unsure.isdisjoint(op.operands):
+    def _steering(self, op: Op) -> list[Value]:
+        """The operands on whose poison the op is undefined, though its rewrite may not use them."""
+        meaning, effects = op.form.meaning, footprint(op.form)
+        if only_orders(op.form):
+            return op.operands
+        is_view = any(isinstance(value.type, MemDescType) for value in op.results)
+        if is_view and not self._unsure.isdisjoint(self._skeleton.uses(op)):
             raise UndecidedError(op, "takes a slot that may be poison")
+        if not (effects and isinstance(meaning, Issue)):
+            return []
+        predicates = effects.predicate, *(arrival.predicate for arrival in meaning.arrivals)
+        return [op.operands[n] for n in predicates if n is not None]
+
+    def _keep_poison(self, dropped: Iterable[Value], out: Builder) -> None:
+        """An empty branch on each stays, and is undefined on poison as the dropped op was."""
         for value in filter(self._unsure.__contains__, dropped):
             condition = value if value.type is I1 else out.is_nonzero(value)
-            out.choice(condition, [], *(Builder(op.line).block([], []) for _ in range(2)))
+            out.choice(condition, [], *(Builder(out.line).block([], []) for _ in range(2)))
 
     def _written_in(self, node: Compound) -> list[Value]:
         """The buffers whose rows the node may change, in the order of their allocations."""
@@ -254,6 +260,9 @@ class _Rewriter:
 
     def _compound(self, node: Compound, out: Builder, rows: Rows) -> None:
         buffers, op = self._written_in(node), node.op
+        # Only the first of merged ops gives the new one its condition or its bounds.
+        dropped = [value for other in node.ops[1:] for value in self._skeleton.uses(other)]
+        self._keep_poison(() if isinstance(node, WhileLoop) else dropped, out)
 
         def flat(rows: Rows) -> list[Value]:
             return [value for buffer in buffers for value in rows[buffer]]
@@ -269,6 +278,7 @@ class _Rewriter:
             if not isinstance(node, WhileLoop) or number:
                 return builder.block(arguments, yielded)
             test = op.regions[0][0].ops[-1]
+            self._keep_poison(dropped, builder)
             builder.add(test.name, {"condition": node.conditions[:1], "values": yielded})
             return Block("", arguments, builder.ops)
 
@@ -283,6 +293,8 @@ class _Rewriter:
         if isinstance(node, Loop | WhileLoop):
             operands["inits"] = [*_staying(node.inits), *flat(rows)]
         rows |= renewed()
-        out.add(
+        new = out.add(
             op.name, operands, [*_staying(node.results), *flat(rows)], op.form.attributes, blocks
         )
+        if op in self._skeleton.kept and self._unsure.isdisjoint(self._skeleton.uses(op)):
+            self._explored.add(new)

@@ -9,7 +9,7 @@ no such proof sees either.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,6 +22,7 @@ from verifier.ops.functions import called_functions, parameters_of
 from verifier.ops.meanings.asynchronous import InvalidateBarrier, Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
+from verifier.prover.protocol.early_returns import structured
 from verifier.prover.protocol.footprints import only_orders
 from verifier.prover.protocol.invalidations import timely_waits
 from verifier.rules.notes import notes
@@ -32,6 +33,8 @@ from verifier.rules.registry import Context
 
 # A violation that the explorer met is likely real. Where it only could not follow, one is rare.
 _STEPS_AFTER_A_VIOLATION, _STEPS_OTHERWISE = 60_000, 6_000
+# The others are about global memory, and only a synchronous form needs them.
+_ON_WAITS = frozenset((Assumption.NO_INDEX_OVERFLOW, Assumption.NO_SKIPPED_COPIES))
 
 
 class _Outcome(NamedTuple):
@@ -62,8 +65,11 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         exposure = exposure_of(module, function, ops, steps) if steps else Exposure()
         is_same = was is not None and was.outline == outline
         is_exposed = not exposure <= (was.exposure if was and is_same else Exposure())
-        timely = _timely_pairs(ops, steps)
-        is_exposed |= bool(was and is_same and not was.timely <= timely)
+        timely = _timely_pairs(function, steps)
+        if was and is_same:
+            is_exposed |= not was.timely <= timely
+        else:  # the places of two outlines do not match, and a callee's ops may have come here
+            is_exposed |= any(each.timely for each in earlier.values())
         if was and (was.is_refuted or (is_same and is_compared and not is_exposed)):
             outcomes[name] = was._replace(
                 outline=outline, exposure=exposure, timely=timely, is_own=False
@@ -72,13 +78,16 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
             context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
+            if context.standalone and not doubt and _sound(module, function).awaits_pipeliner:
+                doubt = Doubt(function, "has an MMA whose wait the pipeliner is still to add")
             outcomes[name] = _Outcome(outline, exposure, timely, doubt, finding is not None)
             if finding:
                 yield finding
             elif doubt is None:
                 context.proved[RULE] += 1
-                if context.standalone and _assumes_no_overflow(module, function):
-                    context.assumptions.use(Assumption.NO_INDEX_OVERFLOW)
+                if context.standalone or (context.before and is_exposed):
+                    for assumption in _sound(module, function).assumptions & _ON_WAITS:
+                        context.assumptions.use(assumption)
             else:
                 if not context.standalone:
                     context.skipped["asynchronous protocols that could not be decided"] += 1
@@ -102,11 +111,12 @@ def check_unproved(module: Module) -> Finding | None:
     return None
 
 
-def _timely_pairs(ops: Sequence[Op], steps: Collection[Op]) -> set[tuple[int, int]]:
+def _timely_pairs(function: Op, steps: Collection[Op]) -> set[tuple[int, int]]:
+    """In the blocks that the explorer sees, of which one may be several of the text."""
     if not any(isinstance(op.form.meaning, InvalidateBarrier) for op in steps):
         return set()
     places = {op: place for place, op in enumerate(steps)}
-    found = timely_waits(op for op in ops if op.regions)
+    found = timely_waits(op for op in structured(function).walk() if op.regions)
     return {(places[end], places[wait]) for end, waits in found.items() for wait in waits}
 
 
@@ -128,9 +138,10 @@ def _decide(module: Module, function: Op) -> tuple[Doubt | None, Finding | None]
     return doubt, finding_of(module, witness) if witness else None
 
 
-def _assumes_no_overflow(module: Module, function: Op) -> bool:
+def _sound(module: Module, function: Op) -> Sound:
     sound = analyse(module, function)
-    return isinstance(sound, Sound) and Assumption.NO_INDEX_OVERFLOW in sound.assumptions
+    assert isinstance(sound, Sound)
+    return sound
 
 
 def _undecided(module: Module, doubt: Doubt) -> Finding:

@@ -54,8 +54,9 @@ def any_other(run: Stepper, state: State, step: Step, meaning: object) -> None:
 
 @runs(on_memory.Allocate)
 def _allocate(run: Stepper, state: State, step: Step, allocate: on_memory.Allocate) -> None:
-    """An allocation that runs again has the same memory."""
+    """An allocation that runs again has the same memory, which others may have used since."""
     buffer = step.op.results[0]
+    state.machine.drop_barriers(run.actor(step), buffer)
     view = state.values[buffer] = run.made(buffer, lambda: View.of(buffer))
     state.rows[buffer] = Row.empty(run.skeleton.slots(buffer))
     if allocate.value is not None:
@@ -78,8 +79,7 @@ def _free(run: Stepper, state: State, step: Step, _: object) -> None:
     if not isinstance(view := state.values.get(step.op.operands[0]), View):
         raise UndecidedError(step.op, "frees a buffer that is not known")
     allocation = view.allocation
-    if state.machine.may_yet_arrive(step.agent, allocation):
-        run.obstacle = step.op, "frees a barrier at which an arrival may be pending"
+    state.machine.drop_barriers(run.actor(step), allocation)
     state.machine.free(run.actor(step), allocation)
     state.rows.pop(allocation, None)
 

@@ -60,11 +60,12 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
         elif may_grow and number is not None and abs(number) > run.exact_up_to:
             number = None
     elif scalar in scalars.COMPARISONS:
-        run.has_compared = True
+        run.has_read_size = True
         outcome = arithmetic.compared(scalar, operands[0], operands[1], state.facts)
         number = None if outcome is None else int(outcome)
     elif not may_grow:
         number = arithmetic.as_sum(scalar, target.width, operands, state.facts)
+        run.has_read_size |= not (number is None or target is I1 or scalar in arithmetic.MODULAR)
         if number is not None and scalar not in (scalars.SIGN_EXTEND, scalars.ZERO_EXTEND):
             run.sums.add(number)
     if number is None:

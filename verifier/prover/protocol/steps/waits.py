@@ -41,7 +41,7 @@ def _await(run: Stepper, state: State, step: Step, wait: asynchronous.Await) -> 
     if wait.queue is None:
         return forget_results(run, state, op)
     if min(wait.instructions or 0, wait.pending or 0) < 0:
-        run.obstacle = op, "has a negative count"
+        run.misread = op, "has a negative count"
     if wait.instructions == 0 or (wait.instructions is not None and run.is_concrete):
         machine.finish_queue(step.agent, wait.queue)  # a witness may not rest on a bound
     elif wait.instructions is not None:
@@ -82,7 +82,7 @@ def _await_phase(run: Stepper, state: State, step: Step, wait: asynchronous.Awai
     if run.is_on(state, step.op, wait.predicate):
         barrier = run.barrier(state, step.op, wait.barrier)
         if (parity := run.known(state, step.op, wait.phase)) not in (0, 1):
-            run.obstacle = step.op, "has a parity that may be neither 0 nor 1"
+            run.misread = step.op, "has a parity that may be neither 0 nor 1"
         waiter = Waiter(run.actor(step), barrier, parity & 1)
         if run.is_concrete and not state.machine.can_pass(barrier, waiter.parity):
             raise BlockedError
