@@ -141,3 +141,11 @@ def test_a_pass_that_exposes_a_product_is_not_granted_what_its_wait_assumes(
 scf.if %grew {{\n{WAIT("%u", "%z", PRODUCT)}\n}}"""
     before, after = (products(last=(f"{wait}\n{first}", last)) for first, last in (LAST, EARLY))
     assert verify_text(log("canonicalize", before, after))["verdict"] == verdict
+
+
+def test_a_pending_product_is_followed_through_a_select(verify_text):
+    pick = f"%odd = arith.trunci %n : i32 to i1\n%p = arith.select %odd, %r, %z : {PRODUCT}"
+    late, early = ((f"{pick}\n{x.replace('%r ', '%p ')}", last) for x, last in (LAST, EARLY))
+    before, idle = products(last=late), products(last=(f"{IDLE}\n{late[0]}", late[1]))
+    assert verify_text(log("canonicalize", before, idle))["verdict"] == "proved"
+    assert verify_text(log("canonicalize", before, products(last=early)))["verdict"] == "refuted"

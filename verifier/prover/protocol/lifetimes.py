@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from verifier.ir.module import Value
 from verifier.prover.protocol.program import Compound, Loop, Node, Step, WhileLoop
 from verifier.prover.protocol.skeleton import Skeleton
 
@@ -50,7 +51,7 @@ class Lifetimes:
         self._deaths |= dict.fromkeys(used, self._now)
         self._births |= dict.fromkeys(defined, self._now)
 
-    def _needed(self, values: Iterable[Hashable]) -> list[Hashable]:
+    def _needed(self, values: Iterable[Value]) -> list[Value]:
         return [value for value in values if value in self._skeleton.needed]
 
     def _block(self, nodes: Sequence[Node]) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
-from verifier.ir.types import MemDescType, TensorType
+from verifier.ir.types import I1, MemDescType, TensorType
 from verifier.ops.meanings.asynchronous import Await, Issue, Queue
 from verifier.ops.meanings.control_flow import Call, Fork, ForkInScope, Forwarding, Identity
 from verifier.ops.meanings.on_memory import Allocate
@@ -150,7 +150,8 @@ def _reads_late(form: Form) -> bool:
 
 
 def _reads_at_once(form: Form) -> bool:
-    is_handed_on = isinstance(form.meaning, Forwarding | Await | Issue)
+    picks_whole = isinstance(form.meaning, Select) and form.operand_types[0] is I1
+    is_handed_on = picks_whole or isinstance(form.meaning, Forwarding | Await | Issue)
     return not is_handed_on or isinstance(form.meaning, Identity | Call)
 
 
