@@ -71,7 +71,7 @@ _STATEMENTS = {
         "the combiner of a reduction or scan is associative, and a reduction's commutative"
     ),
     Assumption.ELEMENTWISE_CODE: (
-        "assembly, unknown ops, impure calls and packed maps do the same in any thread or pack"
+        "inline assembly, unknown ops, impure calls and packed maps act alike in any thread or pack"
     ),
     Assumption.SNAPSHOT_TENSORS: (
         "to_tensor takes a snapshot of a buffer, which later writes leave alone"
