@@ -15,7 +15,7 @@ from verifier.ir.module import Value
 from verifier.prover.protocol.lifetimes import Span
 from verifier.prover.protocol.machine import Protocol, Token
 from verifier.prover.protocol.numbers import Facts, Number, Sum, Unknown, plus, terms_of
-from verifier.prover.protocol.program import Compound, Loop
+from verifier.prover.protocol.program import Compound, Loop, UndecidedError
 from verifier.prover.protocol.rings import Row, View
 from verifier.prover.protocol.stepper import Product, State, Stepper
 
@@ -64,6 +64,8 @@ class Head:
                     state.rows = {name: x.shared_with(rows[name]) for name, x in state.rows.items()}
                 if not state.machine.weaken(machine) and state.rows == rows:
                     continue
+            if state.machine.is_overfull():
+                raise UndecidedError(self._node.op, "may leave ever more work pending")
             self._seen[key], new[key] = (state.machine.copy(), state.rows.copy()), state
         return list(new.values())
 

@@ -24,6 +24,7 @@ from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.violations import Actor, Agent, Extent, Fault, Violation
 
 _LAST_BARRIER, _BOTH_HALVES = "at the last thread barrier", "to both halves of the warps"
+_USUAL_GROUPS = 64  # no wait leaves more pending
 
 
 class Token(NamedTuple):
@@ -219,6 +220,10 @@ class Protocol:
     def commit(self, agent: Agent, queue: Queue = Queue.COPIES) -> Token:
         name = agent, queue
         groups = (*self._groups.get(name, ()), self._known.pop(name, 0))
+        # A loop with no wait adds groups without end. With one less, a wait only covers less.
+        if len(groups) > _USUAL_GROUPS and queue is not Queue.DOTS and 0 in groups[:-1]:
+            empty = groups.index(0)
+            groups = groups[:empty] + groups[empty + 1 :]
         # Nothing is learnt from an empty group with none before it. A dot's still has its result.
         is_idle = len(groups) == 1 and not groups[0] & ~self._known.get(agent, 0)
         self._groups[name] = () if is_idle and queue is not Queue.DOTS else groups
@@ -252,6 +257,10 @@ class Protocol:
         name = token.agent, token.queue
         age = self._closed.get(name, 0) - token.number
         return age if age < len(self._groups.get(name, ())) else None
+
+    def is_overfull(self) -> bool:
+        """Whether a queue has far more groups than any wait leaves."""
+        return any(len(groups) > 2 * _USUAL_GROUPS for groups in self._groups.values())
 
     def finish_queue(self, agent: Agent, queue: Queue) -> None:
         """Waits for all that is in the queue, in a group or not."""
