@@ -24,6 +24,7 @@ from verifier.ops.meanings.asynchronous import Queue
 from verifier.prover.protocol.violations import Actor, Agent, Extent, Fault, Violation
 
 _LAST_BARRIER, _BOTH_HALVES = "at the last thread barrier", "to both halves of the warps"
+_USUAL_GROUPS = 64  # no wait leaves more pending
 
 
 class Token(NamedTuple):
@@ -219,6 +220,10 @@ class Protocol:
     def commit(self, agent: Agent, queue: Queue = Queue.COPIES) -> Token:
         name = agent, queue
         groups = (*self._groups.get(name, ()), self._known.pop(name, 0))
+        # A loop with no wait adds groups without end. With one less, a wait only covers less.
+        if len(groups) > _USUAL_GROUPS and queue is not Queue.DOTS and 0 in groups[:-1]:
+            empty = groups.index(0)
+            groups = groups[:empty] + groups[empty + 1 :]
         # Nothing is learnt from an empty group with none before it. A dot's still has its result.
         is_idle = len(groups) == 1 and not groups[0] & ~self._known.get(agent, 0)
         self._groups[name] = () if is_idle and queue is not Queue.DOTS else groups
@@ -252,6 +257,10 @@ class Protocol:
         name = token.agent, token.queue
         age = self._closed.get(name, 0) - token.number
         return age if age < len(self._groups.get(name, ())) else None
+
+    def is_overfull(self) -> bool:
+        """Whether a queue has far more groups than any wait leaves."""
+        return any(len(groups) > 2 * _USUAL_GROUPS for groups in self._groups.values())
 
     def finish_queue(self, agent: Agent, queue: Queue) -> None:
         """Waits for all that is in the queue, in a group or not."""
@@ -294,14 +303,12 @@ class Protocol:
         if phases & self._live & ~self._known.get(actor.agent, 0):
             self._report(Fault.ENDS_BARRIER, actor)
 
-    def may_yet_arrive(self, agent: Agent, allocation: Hashable) -> bool:
-        """Whether a barrier in the allocation has an arrival that the agent does not know of."""
-        unknown = self._live & ~self._known.get(agent, 0)
-        return any(
-            unknown & (barrier.arrived | self._phase(name, 1 - barrier.parity))
-            for name, barrier in self.barriers.items()
-            if isinstance(name, Extent) and name.allocation is allocation
-        )
+    def drop_barriers(self, actor: Actor, allocation: Hashable) -> None:
+        """Ends each barrier in the allocation that nothing has invalidated."""
+        for name in list(self.barriers):
+            if isinstance(name, Extent) and name.allocation is allocation:
+                self.invalidate_barrier(actor, name)
+                self.check_all_arrived(actor, name)
 
     def has_pending_arrival(self, agent: Agent) -> bool:
         """Whether a barrier in memory, even an invalidated one, has an unseen arrival."""
