@@ -1,42 +1,8 @@
 """Wrong rewrites that hide in a region, a callee, a loop's edge or the number of a warp."""
 
-import re
-
 import pytest
 
-ONE, FOUR = (
-    f", #ttg.blocked<{{sizePerThread = [{n}], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}}>"
-    for n in (1, 4)
-)
-SHARED = (
-    "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>, #ttg.shared_memory"
-)
-TYPES = {
-    "G": "!tt.ptr<i32>",
-    "I": f"tensor<512xi32{ONE}>",
-    "P": f"tensor<512x!tt.ptr<i32>{ONE}>",
-    "J": f"tensor<512xi32{FOUR}>",
-    "Q": f"tensor<512x!tt.ptr<i32>{FOUR}>",
-    "O": f"tensor<1xi64{ONE}>",
-    "S": f"!ttg.memdesc<512xi32, {SHARED}, mutable>",
-    "M": f"!ttg.memdesc<1xi64, {SHARED}>",
-}
-LAUNCH = 'attributes {"ttg.num-warps" = 4 : i32, "ttg.threads-per-warp" = 32 : i32}'
-
-
-def module(text, has_layouts=True):
-    """Other functions stand before a `|`, and a `;` ends a line."""
-    functions, _, body = text.rpartition("|")
-    whole = f"""module {LAUNCH * has_layouts} {{ {functions}
-tt.func public @kernel(%p: $G, %q: $G, %n: i32, %m: i32, %c: i1) {{
-%c0 = arith.constant 0 : i32; %c1 = arith.constant 1 : i32; %c4 = arith.constant 4 : i32
-%i = tt.make_range {{start = 0 : i32, end = 512 : i32}} : $I
-%pb = tt.splat %p : $G -> $P; %ps = tt.addptr %pb, %i : $P, $I
-%qb = tt.splat %q : $G -> $P; %qs = tt.addptr %qb, %i : $P, $I
-%x = tt.load %ps : $P; {body}; tt.return; }}; }}
-"""
-    whole = re.sub(r"\$([A-Z])", lambda name: TYPES[name[1]], whole.replace("; ", "\n"))
-    return whole if has_layouts else whole.replace(ONE, "")
+from tests.support.short_kernels import ONE, module
 
 
 def reduced(result, source, left, right, added, first=""):
@@ -120,6 +86,32 @@ UNSIGNED = "scf.for unsigned %k = %c0 to %c4 step %m : i32 {; tt.store %p, %n : 
 FROZEN = "%o = arith.constant dense<7> : $O; %s = ttg.local_alloc %o : ($O) -> $M; "
 READ, INIT = "%l = ttg.local_load %s : $M -> $O; ", "ttng.init_barrier %s, 1 : $M; "
 PRINT = 'tt.print "l" {hex = false, isSigned = array<i32: 0>} : %l : $O'
+DOUBLES = """%z = arith.constant 0 : i72; %a = arith.extsi %n : i32 to i72
+%s = scf.for %k = %c0 to %m step %c1 iter_args(%v = %a) -> (i72) : i32 {
+%w = arith.addi %v, %v : i72; scf.yield %w : i72; }
+%g = arith.cmpi slt, %s, %z : i72; %r = arith.extui %g : i1 to i32; """
+STEPS_IF_ENTERED = """%u = ub.poison : i32; %runs = arith.cmpi slt, %c4, %n : i32
+%by = arith.select %runs, %c1, %u : i32; cf.br ^h(%c4, %m : i32, i32); ^h(%k: i32, %a: i32):
+%g = arith.cmpi slt, %k, %n : i32; cf.cond_br %g, ^b, ^e; ^b:; %more = arith.muli %a, %k : i32
+%j = arith.addi %k, %by overflow<nsw> : i32; cf.br ^h(%j, %more : i32, i32); ^e:; """
+PLUS_NOTHING = "%d = arith.subi %by, %by : i32; %r = arith.addi %a, %d : i32; "
+LOW_BITS = "%k = arith.constant dense<255> : $I; %r = arith.andi %i, %k : $I; "
+TILE = "128x128xf16, #ttg.nvmma_shared<{swizzlingByteWidth = 128, transposed = false, elementBitWidth = 16}>, #ttg.shared_memory, mutable>"
+TOTAL = "!ttg.memdesc<128x128xf32, #ttng.tensor_memory_encoding<blockM = 128, blockN = 128, colStride = 1>, #ttng.tensor_memory, mutable>"
+
+
+def shuffled(size):
+    """The digest of a branch says nothing of its size."""
+    type_ = f"tensor<{size}xi32{ONE}>"
+    arm = f"{{; %t = tt.make_range {{start = 0 : i32, end = {size} : i32}} : {type_}; scf.yield %t : {type_}; }}"
+    return f"%s = scf.if %c -> {type_} {arm} else {arm}; %o = tt.reshape %s allow_reorder : {type_} -> {type_}; "
+
+
+def multiplied(predicate):
+    ring, tile = f"!ttg.memdesc<2x{TILE}", f"!ttg.memdesc<{TILE}"
+    return f"""%t = arith.constant true; %ring = ttg.local_alloc : () -> {ring}
+%a = ttg.memdesc_index %ring[%n] : {ring} -> {tile}; %d = ttng.tmem_alloc : () -> {TOTAL}
+ttng.tc_gen5_mma %a, %a, %d, %t, {predicate} : {tile}, {tile}, {TOTAL}"""
 
 
 def changed(before, wrong):
@@ -139,6 +131,10 @@ CASES = {
     "an unsigned step has its top bit set": changed(UNSIGNED + "tt.store %q, %m : $G", UNSIGNED + "%r = arith.maxsi %m, %c0 : i32; " + STORE),
     "a barrier is set up in an immutable buffer": changed(FROZEN + READ + INIT + PRINT, FROZEN + INIT + READ + PRINT),
     "an element is padded": (moved("i24", 4), moved("i8", 16), moved("i8", 12)),
+    "a number is as wide as a count": changed(DOUBLES + STORE, "tt.store %q, %c0 : $G"),
+    "a loop that is not entered has no step": changed(STEPS_IF_ENTERED + "tt.store %q, %a : $G", STEPS_IF_ENTERED + PLUS_NOTHING + STORE),
+    "an order is of another size": changed(shuffled(512) + "tt.store %qs, %o : $P", shuffled(256) + LOW_BITS + "tt.store %qs, %r : $P"),
+    "an MMA that is off reads no slot": changed(multiplied("%c"), multiplied("%t")),
 }  # fmt: skip
 
 
@@ -214,3 +210,23 @@ llvm.intr.assume %g : i1; """
         )
     )
     assert [run["values"] for run in verify_text(before + after)["passes"]] == [values]
+
+
+def test_clones_that_are_not_understood_need_not_agree_either(is_proved):
+    first, second = (reordered(x).replace(" : ", " {odd} : ") for x in ("%u", "%v"))
+    one = first + "tt.store %ps, %u : $P; tt.store %qs, %u : $P"
+    two = first + second + "tt.store %ps, %u : $P; tt.store %qs, %v : $P"
+    assert is_proved(one, DEAD + one, has_layouts=False)
+    assert not is_proved(one, two, has_layouts=False)
+
+
+@pytest.mark.parametrize(("trips", "is_right"), [("%c4", True), ("%n", False)])
+def test_the_seed_of_a_maximum_shows_if_its_loop_has_no_trip(is_proved, trips, is_right):
+    def largest(seed):
+        return f"""%s = arith.constant {seed} : f32; %f = arith.sitofp %x : $I to tensor<512xf32>
+%top = scf.for %k = %c0 to {trips} step %c1 iter_args(%a = %s) -> (f32) : i32 {{
+%own = "tt.reduce"(%f) <{{axis = 0 : i32}}> ({{; ^bb0(%u: f32, %v: f32):; %w = arith.maxnumf %u, %v : f32
+tt.reduce.return %w : f32; }}) : (tensor<512xf32>) -> f32; %b = arith.maxnumf %a, %own : f32
+scf.yield %b : f32; }}; %r = tt.bitcast %top : f32 -> i32; {STORE}"""
+
+    assert is_proved(largest("0xFF800000"), largest("0x7FC00000"), has_layouts=False) == is_right

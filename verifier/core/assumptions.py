@@ -56,7 +56,9 @@ _STATEMENTS = {
         "offsets, conditions of waits and arithmetic on loop counters and bounds do not overflow"
     ),
     Assumption.NONNEGATIVE_ARGUMENTS: "integer arguments are not negative",
-    Assumption.HARMLESS_DIVISION: "an integer division by zero is harmless if its result is unused",
+    Assumption.HARMLESS_DIVISION: (
+        "an integer division by zero, or one that overflows, is harmless if its result is unused"
+    ),
     Assumption.HARMLESS_GATHER: "a gather's index out of range is harmless if its result is unused",
     Assumption.HARMLESS_HINTS: "a false hint on an op is harmless if the op's result is unused",
     Assumption.NO_DOT_OVERFLOW: "integer dots do not overflow their accumulators",

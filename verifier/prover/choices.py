@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations, islice
+from math import prod
 
 from verifier.ir.module import Module, Op
+from verifier.ir.types import shape_of
+from verifier.prover.kernel.heads import UnsetOrder
 from verifier.prover.lineage import origins
 from verifier.prover.orders import (
     Freedom,
@@ -54,12 +57,21 @@ def _by_size(module: Module) -> dict[object, list[Op]]:
     return found
 
 
+def _fits(order: Order, op: Op) -> bool:
+    """Lineage is a guess, and an order of another size would lose or repeat elements."""
+    if isinstance(order, UnsetOrder):
+        return prod(shape_of(order.result)) == prod(shape_of(op.results[0].type))
+    return not isinstance(order, tuple) or tuple(sorted(order)) == unchanged_order(op)
+
+
 def _own_orders(whole: dict[Op, Order], free: Freedom, module: Module) -> dict[Op, Order]:
     """What each free op must do to give its chain the `whole` order."""
     own = real_orders(module)
     for op in free:
         earlier = reordered_by(op, module)
-        own[op] = order = whole[op]
+        if not _fits(order := whole[op], op):
+            continue
+        own[op] = order
         first = whole[earlier] if earlier else None
         if isinstance(first, tuple) and isinstance(order, tuple) and len(first) == len(order):
             own[op] = tuple(wire for _, wire in sorted(zip(first, order, strict=True)))

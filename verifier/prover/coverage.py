@@ -35,6 +35,8 @@ def goals(
     leaders = {} if is_plain else classes(kernel.before, kernel.after)
     kernel.accept_classes(leaders)
     names = ["global memory", "shared or tensor memory", *["a returned value"] * len(olds)]
+    if kernel.before.hides_stops:
+        names[len(olds) - 1] = "the op that ends the program"
     harmless, gap = harmless or Cover(search, leaders).theorem, Gap()
     try:
         for name, a, b in zip(names, olds, news, strict=False):

@@ -90,7 +90,7 @@ class Translator:
     With `is_linear`, a division or a product of two unknowns is an uninterpreted function. That
     proves less, much faster. `known` has what holds of each variable by its definition.
 
-    If the after `speculates`, it may run a division by zero, which then gives any value.
+    If the after `speculates`, it may run a division that is undefined, which gives any value.
     """
 
     def __init__(
@@ -178,7 +178,10 @@ class Translator:
         result = integer_op(head.op, values, width, head.overflow_flags)
         if self._speculates and head.op in scalars.DIVISIONS:
             junk = self.variable(term, f"quotient{term.number}")
-            return result._replace(value=z3.If(values[1] == 0, junk, result.value))
+            assert head.op.defined
+            numbers = [resized(value, width + 1, head.op.signed) for value in values]
+            is_defined = head.op.defined(BitVectors(width), *numbers)
+            return result._replace(value=z3.If(is_defined, result.value, junk))
         return result
 
     def unknown_function(self, head: heads.Scalar, values: list[Formula]) -> Bits:

@@ -16,7 +16,8 @@ from verifier.ops.scalars import ScalarOp
 
 Attributes: TypeAlias = tuple[tuple[str, Hashable], ...]
 # The type of a number of iterations. It is wider than any loop's bounds, so a count never wraps.
-COUNT = ScalarType("i72")
+# No IR can spell it, since the rules take any unknown of this type not to be negative.
+COUNT = ScalarType("count72")
 
 
 @dataclass(eq=False, repr=False, slots=True)

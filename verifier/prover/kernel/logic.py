@@ -42,6 +42,8 @@ class Kernel:
         granted: frozenset[Assumption],
         exact_offsets: bool = False,
     ) -> None:
+        if before.hides_stops:  # `alive` has the memory at each op that may end the program
+            before, after = (x._replace(observed=[*x.observed, x.alive]) for x in (before, after))
         self.terms, self.before, self.after = terms, before, after
         self.granted, self.exact_offsets = granted, exact_offsets
         self.poison = PoisonSearch()

@@ -17,7 +17,7 @@ from verifier.prover.kernel import floats, heads
 from verifier.prover.kernel.algebra import LESS, op_of
 from verifier.prover.kernel.folding import identity_of, number
 from verifier.prover.kernel.logic import Kernel, with_bit
-from verifier.prover.kernel.terms import Term, are_constants, constant, unsigned_value, viewed
+from verifier.prover.kernel.terms import NONE, Term, are_constants, constant, unsigned_value, viewed
 from verifier.prover.kernel.theorems import NO_FACTS, Facts, Refines, Step, require
 
 _MOST_ADDENDS = 64
@@ -85,6 +85,9 @@ class Bags:
             return None
         # Only a reduction may regroup. `(x + big) - big` rounds x on purpose.
         if rounds and any(sum(not x.is_sum for x in side) > 1 for side in (self.olds, self.news)):
+            return None
+        # With no trip the seed is the result, and there is no NaN for the assumption to rule out.
+        if self._shows() and all(map(_may_be_empty, self.olds)):
             return None
         assumed = [Assumption.REGROUPED_FLOATS] * rounds + [Assumption.SOME_NUMBER] * self._shows()
         premises = [theorem for _, theorems in matches for theorem in theorems]
@@ -161,6 +164,10 @@ class Bags:
             w if w < first else names.setdefault(w, first + len(names)) for w in term.head.wiring
         ]
         return self._terms.view(term.args[0], tuple(wires))
+
+
+def _may_be_empty(addend: Addend) -> bool:
+    return not all(are_constants(count) and count is not NONE for _, count in addend.loops)
 
 
 def _is_number(addend: Addend) -> bool:

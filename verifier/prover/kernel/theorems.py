@@ -153,6 +153,8 @@ class Behaviour(NamedTuple):
     counts:   the `Trips` of its loops
     terms:    the table that its run asked for each term
     most_trips: how often its longest loop with constant bounds runs
+    alive:    that no op, such as an assert, ends the program
+    hides_stops: where one does, a later branch on poison may make all of `observed` poison
     """
 
     observed: Sequence[Term]
@@ -160,6 +162,8 @@ class Behaviour(NamedTuple):
     counts: Sequence[Term]
     terms: Terms | None = None
     most_trips: int = 0
+    alive: Term = TRUE
+    hides_stops: bool = False
 
 
 class Proof(NamedTuple):

@@ -15,7 +15,7 @@ from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.prover.kernel.algebra import LESS
 from verifier.prover.kernel.terms import TRUE, Term, are_constants, constant, signed_value
 from verifier.prover.symbolic.effects import written_by
-from verifier.prover.symbolic.loops import Loop, counter_at, trips_of
+from verifier.prover.symbolic.loops import Loop, counter_at, require_no_wrap, trips_of
 from verifier.prover.symbolic.merged_tails import without_merged_tails
 from verifier.prover.symbolic.paths import Edge, condition_of, merged
 from verifier.prover.symbolic.state import ALIVE, Cell, NotModelledError, Run
@@ -37,7 +37,7 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
     edges = graph.follow(graph.order, Edge((), list(arguments), run.memory))
     if not edges[None]:
         raise NotModelledError("it never returns")
-    _, results, run.memory = merged(run.terms, edges[None])
+    _, results, run.memory, _ = merged(run.terms, edges[None])
     run.guard = guard
     return results
 
@@ -45,6 +45,10 @@ def run_region(run: Run, region: Region, arguments: Sequence[Term]) -> list[Term
 def _hangs_if_it_wraps(step: Term) -> bool:
     """Steps of a power of two bring a counter that wraps back to its first value."""
     return are_constants(step) and signed_value(step) > 0 and signed_value(step).bit_count() == 1
+
+
+def _one_like(term: Term) -> Term:
+    return constant(1, term.head.type)
 
 
 class _Graph:
@@ -78,7 +82,8 @@ class _Graph:
             for target, edge in (
                 self._repeat(body, arrival) if body else self._leave(block, arrival)
             ):
-                edges[target].append(edge._replace(path=arrival.path + edge.path))
+                path, reaches = arrival.path + edge.path, arrival.reaches + edge.reaches
+                edges[target].append(edge._replace(path=path, reaches=reaches))
         return edges
 
     def _leave(self, block: Block, arrival: Edge) -> list[tuple[Block | None, Edge]]:
@@ -92,9 +97,13 @@ class _Graph:
             paths = [(values[0],), (run.terms.negation(values[0]),)]
             run.branch_on(*values[:1] * (values[0] not in self._counted_tests))
         return [
-            (target, Edge(path, [values[n] for n in arguments], run.memory))
+            (target, self._edge(path, [values[n] for n in arguments], run.memory))
             for target, path, arguments in zip(targets, paths, branch.arguments, strict=False)
         ]
+
+    def _edge(self, path: tuple[Term, ...], values: list[Term], memory: dict[Cell, Term]) -> Edge:
+        reaches = [self._run.reach_of(choice, memory[ALIVE]) for choice in path]
+        return Edge(path, values, memory, tuple(reaches))
 
     def _repeat(
         self, body: list[Block], arrival: Edge, constant: Collection[int] = ()
@@ -104,6 +113,8 @@ class _Graph:
         trips = None
         if bounds:  # unlike an `scf.for`, it may have any step where it is not entered
             is_entered = terms.scalar(LESS, arrival.values[0], bounds[0])
+            if bounds[1].may_be_poison and not run.counts_all:
+                bounds[1] = terms.select(is_entered, bounds[1], _one_like(bounds[1]))
             trips = trips_of(run, arrival.values[0], bounds[0], bounds[1], False, is_entered)
         loop = Loop(run, self._written(body))
         starts = enumerate(zip(arrival.values, header.arguments, strict=True))
@@ -123,27 +134,31 @@ class _Graph:
         run.guard = terms.within(run.guard, is_reached)
         edges = self.follow(body, Edge((), carried, run.memory))
         self._counted_tests = outer_tests  # the next loop may have the same term for its counter
-        path, following, run.memory = merged(terms, edges.pop(header))
-        again = condition_of(terms, path)
-        loop.close([is_reached, *carried], [terms.within(is_reached, again), *following])
+        back = merged(terms, edges.pop(header))
+        again, run.memory = condition_of(terms, back.path), back.memory
+        loop.close([is_reached, *carried], [terms.within(is_reached, again), *back.values])
         if (stuck := loop.stuck(carried)) and run.may_run_again():
             loop.forget()
             return self._repeat(body, arrival, {*stuck, *constant})
-        control = trips or loop.until(again)
+        exits = [(target, edge) for target, leaving in edges.items() for edge in leaving]
+        control = trips or loop.until(back, [edge for _, edge in exits])
         for value in self._used_after(body):
             run.values[value] = loop.at_end(control, run.values[value])
-        exits = [(target, edge) for target, leaving in edges.items() for edge in leaving]
-        return [
+        ways_out = [
             (
                 target,
-                Edge(
+                self._edge(
                     (loop.at_end(control, condition_of(terms, path)),) if len(exits) > 1 else (),
                     [loop.at_end(control, value) for value in values],
                     loop.memory_at_end(control, memory),
                 ),
             )
-            for target, (path, values, memory) in exits
+            for target, (path, values, memory, _) in exits
         ]
+        if trips:
+            run.memory = ways_out[0][1].memory
+            require_no_wrap(run, arrival.values[0], bounds[0], bounds[1], False, trips)
+        return ways_out
 
     def _used_after(self, body: list[Block]) -> list[Value]:
         """The values of a loop that other blocks use, directly or as the slot of a view."""
@@ -185,7 +200,7 @@ class _Graph:
         stride = self._run.values[step]
         must_not_wrap = unread(increment.form) or _hangs_if_it_wraps(stride)
         if ALIVE in self._written(body):
-            must_not_wrap = stride is constant(1, stride.head.type)
+            must_not_wrap = stride is _one_like(stride)
         return (bound, step) if must_not_wrap or self._run.counts_all else None
 
     def _written(self, body: list[Block]) -> dict[Cell, None]:

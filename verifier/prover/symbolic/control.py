@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from verifier.ir.module import Form, Op
+from verifier.ir.module import Form, Op, Region
 from verifier.ir.types import shape_of
 from verifier.ops.attributes import claims, significant, unread
 from verifier.ops.functions import SIGNATURE, argument_attributes
@@ -50,15 +50,15 @@ def _if(form: Form, _: If) -> Step | None:
     def step(run: Run, op: Op) -> None:
         condition, guard, memory = run.values[op.operands[0]], run.guard, run.memory
         run.branch_on(condition)
-        edges = []
+        edges, reach = [], run.reach_of(condition, memory[ALIVE])
         for holds, region in zip(
             (condition, run.terms.negation(condition)), op.regions, strict=True
         ):
             if holds is not FALSE:
                 run.guard, run.memory = run.terms.within(guard, holds), dict(memory)
                 results = run_region(run, region, []) if region else []
-                edges.append(Edge((holds,), results, run.memory))
-        _, results, run.memory = merged(run.terms, edges)
+                edges.append(Edge((holds,), results, run.memory, (reach,)))
+        _, results, run.memory, _ = merged(run.terms, edges)
         run.guard = guard
         run.define(op, results)
 
@@ -75,7 +75,7 @@ def _while(form: Form, _: While) -> Step | None:
         run.guard = within(run.guard, is_reached := loop.carried(TRUE))
         again, *passed = run.block(test, carried)
         run.branch_on(again)
-        memory = dict(run.memory)
+        memory, reaches = dict(run.memory), (run.reach_of(again, run.memory[ALIVE]),)
         run.guard = within(run.guard, again)
         following = run.block(body, [TRUE if term is again else term for term in passed])
         loop.close([is_reached, *carried], [within(is_reached, again), *following])
@@ -83,7 +83,8 @@ def _while(form: Form, _: While) -> Step | None:
             loop.forget()
             step(run, op, {*stuck, *constant})
             return
-        trips = loop.until(again)
+        leaving = Edge((run.terms.negation(again),), passed, memory, reaches)
+        trips = loop.until(Edge((again,), following, run.memory, reaches), [leaving])
         run.memory = loop.memory_at_end(trips, memory)
         run.define(op, [loop.at_end(trips, term) for term in passed])
 
@@ -125,6 +126,10 @@ def _call(form: Form, call: Call) -> Step | None:
     return _plainly(step, form)
 
 
+def _may_stop(run: Run, region: Region) -> bool:
+    return any(ALIVE in written_by(run, op) for block in region for op in block.ops)
+
+
 @plans(Fork)
 def _fork(form: Form, meaning: Fork) -> Step | None:
     """The regions run side by side, and meet only through ops that count as writing anything."""
@@ -135,13 +140,15 @@ def _fork(form: Form, meaning: Fork) -> Step | None:
         # The size of a partition shows only through an op that depends on placement, or on it.
         is_placed = any(inner.spec.placed or counts_threads(inner) for inner in run.module.forms)
         alive = all_alive = run.memory[ALIVE]
-        outer = run.partition
+        outer, was_stopped = run.partition, run.may_be_stopped
+        stopping = {n for n, region in enumerate(op.regions) if _may_stop(run, region)}
         for number, region in enumerate(op.regions):
             fork = run.opaque(("fork", number, warps[number] if is_placed else None), start)
             run.memory |= {GLOBAL: fork, LOCAL: fork, ALIVE: alive}
             run.partition = number or outer
+            run.may_be_stopped = was_stopped or bool(stopping - {number})
             results = run_region(run, region, captures if number else [])
-            run.partition = outer
+            run.partition, run.may_be_stopped = outer, was_stopped
             # An empty partition only fills a warp group.
             if not number or len(region) > 1 or len(region[0].ops) > 1:
                 ends += [run.memory[GLOBAL], run.memory[LOCAL]]

@@ -13,7 +13,14 @@ from verifier.ops.meanings.control_flow import For
 from verifier.prover.kernel.heads import COUNT
 from verifier.prover.kernel.terms import NONE, ONCE, Term, constant
 from verifier.prover.symbolic.fused_loops import Nest
-from verifier.prover.symbolic.loops import Body, count_of, counter_at, repeat, trips_of
+from verifier.prover.symbolic.loops import (
+    Body,
+    count_of,
+    counter_at,
+    repeat,
+    require_no_wrap,
+    trips_of,
+)
 from verifier.prover.symbolic.stages import stages_of
 from verifier.prover.symbolic.state import Grouping, Run, Step, plans
 
@@ -38,6 +45,7 @@ def _for(form: Form, meaning: For) -> Step | None:
             run.define(op, Nest(run, op, stages).results(trips))
         else:
             run.define(op, _repeat(run, op, trips, initial, body))
+        require_no_wrap(run, lower, upper, stride, meaning.is_unsigned, trips)
 
     return None if unread(form) else step
 

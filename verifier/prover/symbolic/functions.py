@@ -27,7 +27,7 @@ from verifier.prover.symbolic.private_buffers import (
     private_buffers,
     turns,
 )
-from verifier.prover.symbolic.state import GLOBAL, LOCAL, Grouping, NotModelledError, Run
+from verifier.prover.symbolic.state import ALIVE, GLOBAL, LOCAL, Grouping, NotModelledError, Run
 
 __all__ = [
     "Execution",
@@ -135,9 +135,8 @@ def execution_in(run: Run, function: Op, arguments: list[Term]) -> Execution:
     require_meetings(run)
     observed = [run.memory[GLOBAL], run.memory[LOCAL], *returned]
     hazards = run.hazards
-    behaviour = Behaviour(
-        observed, [hazard.term for hazard in hazards], list(run.counts), run.terms, run.most_trips
-    )
+    conditions, stops = [hazard.term for hazard in hazards], (run.memory[ALIVE], run.hides_stops)
+    behaviour = Behaviour(observed, conditions, list(run.counts), run.terms, run.most_trips, *stops)
     return Execution(
         behaviour,
         arguments,

@@ -24,7 +24,8 @@ from verifier.prover.kernel.terms import (
 )
 from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.hazards import Risk
-from verifier.prover.symbolic.state import Cell, NotModelledError, Run, shape_of
+from verifier.prover.symbolic.paths import Edge, condition_of, survives
+from verifier.prover.symbolic.state import ALIVE, Cell, NotModelledError, Run, shape_of
 
 # From the number of the iteration and the carried values to their next values.
 Body: TypeAlias = Callable[[Term, list[Term]], list[Term]]
@@ -34,10 +35,7 @@ _WIDEST_COUNTER = 64  # `COUNT` must hold its trips
 def trips_of(
     run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool, steps: Term = TRUE
 ) -> Term:
-    """How often a counted loop runs. It is undefined unless its counter gets past the bound.
-
-    Its step must be positive wherever `steps` holds.
-    """
+    """How often a counted loop runs. Its step must be positive wherever `steps` holds."""
     terms, type_, bounds = run.terms, step.head.type, (lower, upper, step)
     if width_of(type_) > _WIDEST_COUNTER:
         raise NotModelledError(f"a loop counts in more than {_WIDEST_COUNTER} bits")
@@ -49,14 +47,27 @@ def trips_of(
     run.guard = guard
     if are_constants(lower, step, trips):
         run.most_trips = max(run.most_trips, unsigned_value(trips))
-        start = unsigned_value(lower) if is_unsigned else signed_value(lower)
-        end = start + unsigned_value(trips) * signed_value(step)
-        if end < 1 << width_of(type_) - (not is_unsigned):
-            return trips
-    if step is not constant(1, type_) and lower is not upper:
-        run.require(terms.make(head_of(heads.NeverWraps, I1, is_unsigned), bounds), risk=Risk.HANG)
-    run.counts[trips] = None
+    if not _is_known_to_fit(lower, step, trips, is_unsigned):
+        run.counts[trips] = None
     return trips
+
+
+def require_no_wrap(
+    run: Run, lower: Term, upper: Term, step: Term, is_unsigned: bool, trips: Term
+) -> None:
+    """The counter gets past the bound. That is asked at the end, since an assert may come first."""
+    is_plain = step is constant(1, step.head.type) or lower is upper
+    if not (is_plain or _is_known_to_fit(lower, step, trips, is_unsigned)):
+        head = head_of(heads.NeverWraps, I1, is_unsigned)
+        run.require(run.terms.make(head, (lower, upper, step)), risk=Risk.HANG)
+
+
+def _is_known_to_fit(lower: Term, step: Term, trips: Term, is_unsigned: bool) -> bool:
+    if not are_constants(lower, step, trips):
+        return False
+    start = unsigned_value(lower) if is_unsigned else signed_value(lower)
+    end = start + unsigned_value(trips) * signed_value(step)
+    return end < 1 << width_of(step.head.type) - (not is_unsigned)
 
 
 def count_of(run: Run, lower: Term, upper: Term, step: Term) -> Term:
@@ -87,6 +98,7 @@ class Loop:
             if cell in run.memory
         }
         run.memory = run.memory | self._cells
+        self._survived: Term | None = None
 
     def carried(self, initial: Term, of: Value | None = None) -> Term:
         type_, bits = self._run.typed(of.type) if of else (initial.head.type, 0)
@@ -115,10 +127,18 @@ class Loop:
         del run.hazards[self._first_hazard :], run.allocations[self._first_allocation :]
         del run.permuted[self._first_permuted :]
 
-    def until(self, goes_on: Term) -> Term:
-        """The count of a loop that is not counted, and is undefined unless it ends."""
-        trips = self._run.terms.make(head_of(heads.Stops, COUNT, self.level), (goes_on,))
-        self._run.require(self._run.permitted("ends", trips), risk=Risk.HANG)
+    def until(self, back: Edge, exits: Sequence[Edge]) -> Term:
+        """The count of a loop that is not counted. It is undefined unless it or the run ends."""
+        run, terms, head = self._run, self._run.terms, head_of(heads.Stops, COUNT, self.level)
+        trips = ending = terms.make(head, (condition_of(terms, back.path),))
+        # What a run did before it ended is carried on only by an exit that is always taken.
+        if len(exits) != 1 and back.memory[ALIVE] is not TRUE:
+            raise NotModelledError("a loop that has or follows an assert has no exit, or several")
+        if ALIVE in self._cells:
+            ending = terms.make(head, (survives(terms, back),))
+            self._survived = terms.at(survives(terms, exits[0]), self.level, ending)
+        run.memory = run.memory | {ALIVE: self._outer_memory[ALIVE]}
+        run.require(run.permitted("ends", ending), risk=Risk.HANG)
         return trips
 
     def stuck(self, carried: Sequence[Term]) -> set[int]:
@@ -138,7 +158,11 @@ class Loop:
         return self._run.terms.at(term, self.level, trips)
 
     def memory_at_end(self, trips: Term, memory: dict[Cell, Term]) -> dict[Cell, Term]:
-        return self._outer_memory | {cell: self.at_end(trips, memory[cell]) for cell in self._cells}
+        cells = {cell: self.at_end(trips, memory[cell]) for cell in self._cells}
+        reach = self._run.reach_of(trips, self._outer_memory[ALIVE])
+        if ALIVE in cells:
+            cells[ALIVE] = self._run.terms.within(reach, self._survived or cells[ALIVE])
+        return self._outer_memory | cells
 
 
 def repeat(

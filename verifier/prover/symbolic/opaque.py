@@ -51,6 +51,7 @@ def region_function(
     run.memory, run.guard, run.hazards = run.memory | inner | {ALIVE: TRUE}, TRUE, []
     parameters = [run.parameter(n, argument) for n, argument in enumerate(region[0].arguments)]
     results = run_region(run, region, parameters) + [run.memory[cell] for cell in cells]
+    results += [run.memory[ALIVE]] * (run.memory[ALIVE] is not TRUE)  # see `Behaviour.hides_stops`
     conditions = list(dict.fromkeys([hazard.term for hazard in run.hazards]))
     run.nesting -= 1
     run.memory, run.guard, run.hazards = outer
@@ -122,6 +123,8 @@ def opaque_step(form: Form) -> Step:
         # writes a whole memory shows in that, but nothing need read a private buffer.
         is_seen = GLOBAL in written or LOCAL in written
         may_fault = bool(read and not is_seen) or may_be_undefined
+        was_stopped = run.may_be_stopped
+        run.may_be_stopped |= len(op.regions) > 1 and ALIVE in cells  # they may run side by side
         for number, region in enumerate(op.regions):
             first, alive = len(run.meetings), run.memory[ALIVE]
             _, yielded, conditions = region_function(run, region, written)
@@ -133,6 +136,7 @@ def opaque_step(form: Form) -> Step:
             region_head = head_of(heads.Region, None, run.nesting + 1)
             args.append(run.terms.make(region_head, (*yielded, *conditions), 0))
             may_fault |= bool(conditions)
+        run.may_be_stopped = was_stopped
         # An unprinted type is that of the operand's definition. No form has a block's types.
         if "syntax" in form.attributes or (op.regions and not form.spec.known):
             typed = op.operands + [value for block in op.blocks for value in block.arguments]

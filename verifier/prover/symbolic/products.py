@@ -13,7 +13,7 @@ from verifier.ops.meanings.on_tensors import Factor, MatrixProduct, Scale
 from verifier.prover.kernel import heads
 from verifier.prover.kernel.algebra import Terms, op_of
 from verifier.prover.kernel.heads import head_of
-from verifier.prover.kernel.terms import Term, constant, is_integer, width_of
+from verifier.prover.kernel.terms import TRUE, Term, constant, is_integer, width_of
 from verifier.prover.symbolic.buffers import contents_in, define_with_tokens, write_to
 from verifier.prover.symbolic.elements import bits_of, element_of
 from verifier.prover.symbolic.factors import matrix_of
@@ -34,10 +34,13 @@ def _product(form: Form, product: MatrixProduct) -> Step | None:
 
     def step(run: Run, op: Op) -> None:
         c, zero = op.operands[product.c], constant(0, type_)
+        guard, predicate = run.guard, run.term(op, product.predicate)
+        run.guard = guard if predicate is TRUE else run.terms.within(guard, predicate)
         start = run.terms.select(run.term(op, product.use_c), contents_in(run, c), zero)
         result = run.terms.scalar(add, start, total(run, op), type_=type_)
+        run.guard = guard
         if isinstance(accumulator, MemDescType):
-            write_to(run, c, result, run.term(op, product.predicate))
+            write_to(run, c, result, predicate)
         define_with_tokens(run, op, result)
 
     return step

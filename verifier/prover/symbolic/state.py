@@ -105,6 +105,8 @@ class Run:
     """One execution of a function, on terms.
 
     guard:       the condition under which the current op is reached, in the current iteration
+    hides_stops: the run may branch on poison after an op has ended it: see `Behaviour`
+    may_be_stopped: a region that runs beside this one may end the program
     level:       how many loops are open; `nesting` counts open regions that are functions
     private:     the allocations that only plain accesses name, and their views; each is a cell
     immutable:   buffers that hold their first value for ever
@@ -135,6 +137,7 @@ class Run:
         self.memory: dict[Cell, Term] = {cell: terms.input(cell, None) for cell in (GLOBAL, LOCAL)}
         self.memory[ALIVE] = TRUE
         self.guard, self.level, self.nesting = TRUE, 0, 0
+        self.hides_stops = self.may_be_stopped = False
         self.private: dict[Value, LocalView] = {}
         self.immutable: set[Value] = set()
         self.turns: Mapping[Value, int] = {}
@@ -194,6 +197,9 @@ class Run:
         for condition in conditions:
             if condition is not TRUE:
                 guard = self.terms.within(self.memory[ALIVE], self.guard)
+                if self.may_be_stopped:  # any op so far that waits may have waited for that region
+                    passed = self.terms.make(head_of(heads.Passed, I1), (self.memory[GLOBAL],))
+                    guard = self.terms.within(guard, passed)
                 term = self.terms.select(guard, condition, TRUE)
                 self.sites.setdefault(term, self.op)
                 self.hazards.append(Hazard(risk, term, guard, condition, self.op))
@@ -205,6 +211,16 @@ class Run:
     def branch_on(self, *values: Term) -> None:
         """The current op is undefined if one of these is poison."""
         self.require(*[self.terms.is_defined(value) for value in values if value.may_be_poison])
+
+    def reach_of(self, choice: Term, alive: Term) -> Term:
+        """Where the choice of a branch or a loop here is not poison.
+
+        Hazards read `ALIVE` even where the run does not come, so it takes a choice only in this.
+        """
+        if not choice.may_be_poison:
+            return TRUE
+        self.hides_stops |= alive is not TRUE
+        return self.terms.within(alive, self.guard)
 
     def permitted(self, what: Hashable, *args: Term) -> Term:
         return self.terms.make(head_of(heads.Permitted, I1, what), args, 0)

@@ -44,7 +44,7 @@ from verifier.prover.symbolic.effects import written_by
 from verifier.prover.symbolic.elements import bits_of, constant_of, element_of, scalar_head_of
 from verifier.prover.symbolic.hazards import Risk
 from verifier.prover.symbolic.opaque import opaque_step, region_function
-from verifier.prover.symbolic.state import Run, Step, plans
+from verifier.prover.symbolic.state import NotModelledError, Run, Step, plans
 
 
 def _giving(term: Term | None) -> Step | None:
@@ -221,10 +221,21 @@ def _stack(form: Form, stack: Stack) -> Step | None:
     return lambda run, op: run.define(op, [_stacked(run, op, stack, width)])
 
 
+def _with_set_order(opaque: Step) -> Step:
+    """Clones of an opaque op agree, which those without encodings need not."""
+
+    def step(run: Run, op: Op) -> None:
+        if isinstance(run.orders[op], UnsetOrder):
+            raise NotModelledError(f"this {op.name} has no order yet, and is not understood")
+        opaque(run, op)
+
+    return step
+
+
 @plans(Reorder)
 def _reorder(form: Form, reorder: Reorder) -> Step | None:
     if (width := _operand_width(form)) is None:
-        return None
+        return _with_set_order(opaque_step(form))
 
     def step(run: Run, op: Op) -> None:
         source = reorder.source
