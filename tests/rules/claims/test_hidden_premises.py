@@ -3,6 +3,7 @@
 import pytest
 from claim_programs import ALIGNED, V4, kernel, outcome
 
+INT_POINTERS = f"tensor<256x!tt.ptr<i32>, {V4}>"
 SCATTER = """%to = tt.addptr %os, %h : PTRS, INTS
     %v = tt.load %out : PTRS
     tt.store %to, %v : PTRS"""
@@ -46,6 +47,19 @@ def odd_lanes(other):
         tt.store %out, %v, %odd : PTRS"""
 
 
+def even_lanes_spoilt(making):
+    """All elements of `%h` are equal, but for those in which `%a` is poison."""
+    return f"""%odd = arith.trunci %i : INTS to BITS
+        {splat("ones", 1)}%low = arith.andi %i, %ones : INTS
+        %ps = tt.bitcast %out : PTRS -> {INT_POINTERS}
+        %a = {making}
+        %none = arith.subi %a, %a : INTS
+        %h = arith.addi %none, %ns GAINED : INTS
+        %from = tt.addptr %xs, %h : PTRS, INTS
+        %v = tt.load %from, %odd : PTRS
+        tt.store %out, %v, %odd : PTRS"""
+
+
 def two_calls(pure):
     call = f'tt.extern_elementwise %f {{libname = "a", libpath = "a.bc", pure = {pure}, symbol = "__nv_sinf"}} : (f32) -> f32'
     calls = "".join(f"%{x} = {call}\n%{x}i = arith.bitcast %{x} : f32 to i32\n" for x in "ab")
@@ -80,6 +94,14 @@ GAINS = {
         sum_with("%z = arith.muli %ms, %ns : INTS"),
     ),
     "a group that starts with poison": (hint(2, "constancy"), odd_lanes("%poison"), odd_lanes("%ns")),
+    "a group that starts with an unsigned overflow": (
+        hint(2, "constancy"),
+        *(even_lanes_spoilt(f"arith.subi %low, %ones {flag} : INTS") for flag in ("overflow<nuw>", "")),
+    ),
+    "a group that starts with a masked lane": (
+        hint(2, "constancy"),
+        *(even_lanes_spoilt(f"tt.load %ps, %odd{fill} : {INT_POINTERS}") for fill in ("", ", %ones")),
+    ),
     "a packed atomic across two words": ("{contiguity = 2 : i32}", packed_atomic(1), packed_atomic(2)),
     "two calls that are not pure": (hint(2), two_calls("false"), two_calls("true")),
 }  # fmt: skip
@@ -120,7 +142,7 @@ def test_a_hint_below_an_assert_says_nothing_of_a_call_above_it(gaining):
 
 
 def test_a_mask_does_not_guard_a_hint_on_the_fill(verify_pair):
-    pointers = f"tensor<256x!tt.ptr<i32>, {V4}>"
+    pointers = INT_POINTERS
     hinted = f"%h = arith.muli %ns, %i {hint(4, 'constancy')} : INTS"
 
     def module(outside, inside, fill):
@@ -151,3 +173,35 @@ def test_each_argument_whose_sign_a_proof_needs_is_named(gaining, dividend):
         {SCATTER}"""
     (run,) = gaining(hint(4, "contiguity"), body)["passes"]
     assert "nonnegative-arguments: %n is not negative" in run["assumptions"]
+
+
+def test_a_hint_that_lost_its_guard_does_not_turn_off_its_own_use(verify_pair):
+    def module(outside, inside, tested):
+        return kernel(f"""%g = arith.cmpi eq, %m, %c0 : i32
+            %plain = arith.addi %n, %c256 : i32
+            {outside}
+            scf.if %g {{
+              {inside}
+              {CLEAR}
+            }}
+            %top = arith.constant 31 : i32
+            %low = arith.shli {tested}, %top : i32
+            %odd = arith.cmpi ne, %low, %c0 : i32
+            %one = arith.constant 1.0 : f32
+            tt.store %x, %one, %odd : !tt.ptr<f32>""")
+
+    hinted = f"%h = arith.addi %n, %c256 {hint(16)} : i32"
+    before = module("", hinted, "%plain")
+    assert outcome(verify_pair(before, module(hinted, "", "%plain"))) == ("proved",)
+    assert outcome(verify_pair(before, module(hinted, "", "%h"))) == ("refuted", "hint-untrue")
+
+
+def test_only_the_befores_arithmetic_is_taken_not_to_overflow(verify_pair):
+    wraps = """%big = arith.constant 65536 : i32
+        %high = arith.muli %n, %big : i32
+        %nothing = arith.muli %high, %big : i32
+        %h = arith.addi %n, %nothing GAINED : i32
+        """
+    after = kernel(wraps.replace("GAINED", hint(16)) + CLEAR)
+    assert outcome(verify_pair(kernel(wraps.replace("GAINED", "") + CLEAR), after)) == ("proved",)
+    assert verify_pair(kernel(CLEAR.replace("%h", "%n")), after)["verdict"] == "unknown"

@@ -4,6 +4,7 @@ import pytest
 from claim_programs import (
     ALIGNED,
     SMALL,
+    V4,
     WIDE,
     buffer_load,
     kernel,
@@ -333,3 +334,143 @@ def test_an_offset_may_not_overflow_late_in_a_fixed_loop(verify_text, trips, is_
         opening = f"{bounds}%last = {loop} iter_args(%at = %c0) -> (i32) : i32 {{"
         text = narrowing(opening, "%at", "%on = arith.addi %at, %step : i32\nscf.yield %on : i32")
     assert (verify_text(text)["verdict"] == "proved") == is_proved
+
+
+HUGE = "%huge = arith.constant 33554432 : i32\n"
+
+
+@pytest.mark.parametrize(("least", "is_proved"), [("%c4", True), ("%huge", False)])
+def test_an_unknown_base_does_not_hide_an_overflow(verify_text, least, is_proved):
+    opening = f"""{FROM_A_FLOAT}{HUGE}%base = tt.addptr %x, %any : !tt.ptr<f32>, i32
+        %bases = tt.splat %base : !tt.ptr<f32> -> PTRS
+        %on = arith.cmpi sge, %n, {least} : i32
+        scf.if %on {{"""
+    text = narrowing(opening, "%n").replace("tt.addptr %xs", "tt.addptr %bases")
+    assert (verify_text(text)["verdict"] == "proved") == is_proved
+
+
+@pytest.mark.parametrize(("trips", "is_proved"), [(100, True), (200, False)])
+def test_an_offset_may_not_overflow_after_a_fixed_loop(verify_text, trips, is_proved):
+    opening = f"""%step = arith.constant 65536 : i32
+        %end = arith.constant {trips} : i32
+        %last = scf.for %k = %c0 to %end step %c1 iter_args(%at = %c0) -> (i32) : i32 {{
+          %on = arith.addi %at, %step : i32
+          scf.yield %on : i32
+        }}
+        scf.execute_region {{"""
+    text = narrowing(opening, "%last", "scf.yield")
+    assert (verify_text(text)["verdict"] == "proved") == is_proved
+
+
+def counting(name, limit):
+    return f"""%{name} = scf.while (%a = %c0) : (i32) -> i32 {{
+        %goes_on = arith.cmpi slt, %a, {limit} : i32
+        scf.condition(%goes_on) %a : i32
+        }} do {{
+        ^bb0(%b: i32):
+        %next = arith.addi %b, %c1 : i32
+        scf.yield %next : i32
+        }}
+        """
+
+
+def branching(name, tested):
+    return f"""%{name}.test = arith.cmpi eq, {tested}, %c0 : i32
+        cf.cond_br %{name}.test, ^{name}.yes, ^{name}.no
+        ^{name}.yes:
+        cf.br ^{name}.end(%c0 : i32)
+        ^{name}.no:
+        cf.br ^{name}.end(%c4 : i32)
+        ^{name}.end(%{name}: i32):
+        """
+
+
+@pytest.mark.parametrize("making", [counting, branching])
+def test_a_promise_does_not_pass_to_a_value_that_other_tests_choose(verify_pair, making):
+    one, other = making("one", "%m"), making("other", "%n")
+    before = kernel(one + other + loop("%one", MUST) + loop("%one", "") + loop("%other", ""))
+    right = one + other + loop("%one", MUST) + loop("%one", MUST) + loop("%other", "")
+    wrong = other + one + loop("%one", "") + loop("%one", "") + loop("%other", MUST)
+    assert outcome(verify_pair(before, kernel(right))) == ("proved",)
+    assert outcome(verify_pair(before, kernel(wrong))) == ("unknown", "loop-may-not-run")
+
+
+_POINTERS = """%ints = tt.bitcast %x : !tt.ptr<f32> -> !tt.ptr<i32>
+    %same = tt.addptr %ints, %c0 : !tt.ptr<i32>, i32
+    %no = arith.constant dense<0> : INTS
+    %same_ns = arith.addi %ns, %no : INTS
+    """
+_STORE = "tt.store %ints, %n : !tt.ptr<i32>\n"
+# A hinted `%old`, and a `%new` that is made otherwise, with an operand and that operand respelt
+UNLIKE = {
+    "a later load": (
+        f"%old = tt.load %ints {hint(16)} : !tt.ptr<i32>\n",
+        _STORE + "%new = tt.load %ints : !tt.ptr<i32>\n",
+        ("load %ints", "load %same"),
+    ),
+    "another combiner": (
+        reduction("old", "addi", hint(16)),
+        reduction("new", "maxsi"),
+        ("%ns", "%same_ns"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNLIKE)
+def test_a_promise_does_not_pass_to_an_op_that_only_has_its_operands(verify_pair, case):
+    def module(lines, used, attributes=""):
+        last = f"%at = arith.addi {used}, %c256 {attributes} : i32\n"
+        return kernel(_POINTERS + lines + last + clear("%at"))
+
+    old, new, respelling = UNLIKE[case]
+    both = old + new.replace(*respelling)
+    assert outcome(verify_pair(module(both, "%old"), module(both, "%old", hint(8)))) == ("proved",)
+    assert verify_pair(module(both, "%new"), module(new, "%new", hint(8)))["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ("%run = arith.addi %i, %ms : INTS", "%run = arith.addi %ms, %i : INTS", "proved"),
+        (
+            f"%run = arith.xori %i, %ms {hint(16, 'contiguity')} : INTS",
+            "%run = arith.xori %i, %ms : INTS",
+            "refuted",
+        ),
+        (
+            "%run = arith.addi %i, %ms : INTS",
+            "%less = arith.subi %ms, %i : INTS\n%two = arith.addi %i, %i : INTS\n"
+            "%run = arith.addi %less, %two : INTS",
+            "unknown",
+        ),
+    ],
+)
+def test_a_divisibility_hint_may_not_lose_its_run(verify_pair, before, after, verdict):
+    last = f"\n%at = arith.addi %run, %ms {hint(16)} : INTS"
+    sides = (kernel(pointer_load(lines + last)) for lines in (before, after))
+    assert verify_pair(*sides)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("at", "verdict"), [("%i", "proved"), ("%back", "refuted")])
+def test_a_pointer_that_is_made_from_another_gives_a_buffer_op_no_range(verify_pair, at, verdict):
+    pointers, data = (f"tensor<256x{element}, {V4}>" for element in ("!tt.ptr<i8>", "i8"))
+
+    def module(load):
+        return kernel(f"""%x8 = tt.bitcast %x : !tt.ptr<f32> -> !tt.ptr<i8>
+            %w = amdg.buffer_load %x8[%i] : !tt.ptr<i8> -> {data}
+            %back = arith.subi %i, %ns : INTS
+            {load}
+            %sum = arith.addi %v, %w : {data}
+            %f = arith.sitofp %sum : {data} to DATA
+            tt.store %out, %f : PTRS""")
+
+    before = module(f"""%o8 = tt.bitcast %o : !tt.ptr<f32> -> !tt.ptr<i8>
+        %xi = tt.ptr_to_int %x : !tt.ptr<f32> -> i64
+        %oi = tt.ptr_to_int %o : !tt.ptr<f32> -> i64
+        %gap = arith.subi %xi, %oi : i64
+        %base = tt.addptr %o8, %gap : !tt.ptr<i8>, i64
+        %bases = tt.splat %base : !tt.ptr<i8> -> {pointers}
+        %from = tt.addptr %bases, {at} : {pointers}, INTS
+        %v = tt.load %from : {pointers}""")
+    after = module(f"%v = amdg.buffer_load %x8[{at}] : !tt.ptr<i8> -> {data}")
+    assert verify_pair(before, after)["verdict"] == verdict

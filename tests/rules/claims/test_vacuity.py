@@ -34,6 +34,11 @@ def stores_in_a_loop(row):
     return protocol_programs.log(*scheduled.storing_in_a_loop(row))
 
 
+def stores_in_each_row(bound):
+    text = stores_in_a_loop("%k").replace("to %n step %c32", "to %end step %c1")
+    return text.replace("scf.for", f"%end = {bound} : i32\nscf.for")
+
+
 def copy_of_rows(count):
     """Each warp has two rows in each instruction."""
     rows = [[int(row < count)] * 32 for row in range(32)]
@@ -87,6 +92,10 @@ CASES = {
     "stores a row apart": ("disjoint-stores", stores("%c1"), stores("%n")),
     "stores that are assumed near": ("disjoint-stores", stores("%n", "ule"), stores("%n", "sge")),
     "a store that stays in place": ("disjoint-stores", *map(stores_in_a_loop, ("%c0", "%k"))),
+    "a loop that no input ends early": (
+        "disjoint-stores",
+        *map(stores_in_each_row, ("arith.maxsi %n, %c4", "arith.minsi %n, %c4")),
+    ),
     "a warp's last rows are off": ("no-skipped-copies", copy_of_rows(30), copy_of_rows(31)),
     "a sum of constants": ("no-dot-overflow", dot_into(2**31 - 8), dot_into(2**30)),
     "no factor is free": ("no-dot-overflow", dot_into(2**31 - 8), dot_into(2**31 - 8, "%a")),

@@ -57,11 +57,20 @@ _NOT_UNDERSTOOD = undecided("its operands are not understood")
 
 
 class AxisAnalysis:
-    """The claims on one module. A witness keeps the promises of `before`, if that is given."""
+    """The claims on one module. A witness keeps the promises of `before`, if that is given.
+
+    Unless it `trusts_new_arithmetic`, only ops that `before` has too are taken not to overflow.
+    """
 
     def __init__(
-        self, module: Module, solver: Solver, assumptions: Assumptions, before: Module | None = None
+        self,
+        module: Module,
+        solver: Solver,
+        assumptions: Assumptions,
+        before: Module | None = None,
+        trusts_new_arithmetic: bool = True,
     ) -> None:
+        self._trusts_new_arithmetic = trusts_new_arithmetic
         self._module, self._before = module, before
         self._solver, self._assumptions = solver, assumptions
         self._inferences: dict[Premises, Inference] = {}
@@ -213,6 +222,8 @@ class AxisAnalysis:
             return PROVED
         question = question._replace(requirements=open_)
         usable, binding = self._premises(question)
+        if self._may_newly_overflow(question):
+            usable = [each for each in usable if not each.no_overflow]
         for premises in usable[1:]:
             if all(map(self.inference(question.op, premises).proves, open_)):
                 return self._proved(question, premises)
@@ -260,6 +271,14 @@ class AxisAnalysis:
             names = dict.fromkeys(self.graph.name_of(nodes.unhinted(node)) for node in used)
             assumed += [(Assumption.NONNEGATIVE_ARGUMENTS, f"{n} is not negative") for n in names]
         return Decision(Verdict.PROVED, assumed=tuple(assumed))
+
+    def _may_newly_overflow(self, question: Question) -> bool:
+        if self._trusts_new_arithmetic or self._before is None:
+            return False
+        old = set(map(nodes.unhinted, graph_of(self._before).nodes.values()))
+        plain = self.inference(question.op, Premises())
+        below = self.graph.slice_of([*question.roots, *self.graph.conditions[question.op]])
+        return any(node not in old and plain.may_overflow(node) for node in below)
 
     def _taken_as_nonnegative(self, question: Question, premises: Premises) -> list[Node]:
         """The inputs of the dividends if their signs suffice, and else all that a proof can see."""

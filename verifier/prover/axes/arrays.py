@@ -20,8 +20,9 @@ from verifier.prover.axes.requirements import Bounded, IndexSet, Multiple, Requi
 from verifier.prover.axes.transfer import WRAPPING
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
-# An element's state. One that is `EXCLUDED` comes from a step that breaks a premise.
-KNOWN, EXCLUDED, UNKNOWN = 0, 1, 2
+# An element's state. One that is `EXCLUDED` comes from a step that breaks a premise, whatever
+# else goes into it.
+KNOWN, UNKNOWN, EXCLUDED = 0, 1, 2
 MOST_BITS = 20
 _GIVEN = (nodes.Argument, nodes.GridValue, nodes.Loaded, nodes.Counter, nodes.Merge)
 _GUESSES = (0, 1, 2, 3, 7, 256, 1024, 4096)
@@ -36,11 +37,14 @@ class Numbers(NamedTuple):
     def at(self, indices: Array) -> Numbers:
         return Numbers(*(each[indices] if len(each) > 1 else each for each in self))
 
-    def where(self, condition: Array, otherwise: Numbers) -> Numbers:
-        return Numbers(*(np.where(condition, a, b) for a, b in zip(self, otherwise, strict=True)))
+    def where(self, condition: Numbers, otherwise: Numbers) -> Numbers:
+        pairs = zip(self, otherwise, strict=True)
+        data, states = (np.where(condition.data != 0, a, b) for a, b in pairs)
+        return Numbers(data, np.where(condition.states == KNOWN, states, condition.states))
 
-    def at_least(self, states: Array) -> Numbers:
-        return Numbers(self.data, np.maximum(self.states, states))
+    def marked(self, elements: Array, state: int) -> Numbers:
+        """Gives the state to those of the elements that are known."""
+        return Numbers(self.data, np.where(elements & (self.states == KNOWN), state, self.states))
 
     @property
     def scalar(self) -> int | None:
@@ -78,7 +82,7 @@ def computed(node: Node, operands: list[Numbers], premises: Premises) -> Numbers
             return Numbers(pointers.data + offsets.data * size, states)
         case nodes.Choice():
             condition, then, otherwise = operands
-            return then.where(condition.data != 0, otherwise).at_least(condition.states)
+            return then.where(condition, otherwise)
         case nodes.Move(wiring) if wiring:
             matrix = [
                 sum(1 << n for n, w in enumerate(wiring) if w == bit) for bit in range(node.bits)
@@ -90,7 +94,7 @@ def computed(node: Node, operands: list[Numbers], premises: Premises) -> Numbers
         case nodes.Pair(bit):
             index = np.arange(1 << node.bits)
             inner = index >> bit + 1 << bit | index & (1 << bit) - 1
-            return operands[1].at(inner).where(index >> bit & 1 != 0, operands[0].at(inner))
+            return operands[1].at(inner).where(known(index >> bit & 1), operands[0].at(inner))
     return NOT_KNOWN
 
 
@@ -108,15 +112,15 @@ def _applied(node: Node, kind: nodes.Apply, operands: list[Numbers], premises: P
         numbers = [each % (1 << machine.width) if is_unsigned else each for each in numbers]
     if op.defined:
         is_defined = np.asarray(op.defined(machine, *numbers), bool)
-        states = np.where(is_defined, states, UNKNOWN)
+        states = np.maximum(states, ~is_defined * UNKNOWN)
         numbers[1] = np.where(is_defined, numbers[1], 1)
     exact = np.asarray(op.define(machine, *numbers))
-    data = wrapped(exact, node.width)
+    result = Numbers(wrapped(exact, node.width), states)
     if op in WRAPPING and (kind.cannot_wrap or premises.is_exact(node)):
-        states = np.maximum(states, (data != exact) * (UNKNOWN if kind.cannot_wrap else EXCLUDED))
+        result = result.marked(result.data != exact, UNKNOWN if kind.cannot_wrap else EXCLUDED)
     if premises.nonnegative and grid_divisor(node):
-        states = np.maximum(states, (operands[1].data < 0) * EXCLUDED)
-    return Numbers(data, states)
+        result = result.marked(operands[1].data < 0, EXCLUDED)
+    return result
 
 
 def hold_by_chance(conditions: Sequence[Node]) -> bool:

@@ -103,7 +103,8 @@ def kind_of(form: Form) -> Kind | None:
             return nodes.GridValue(axis, is_size)
         case on_tensors.Map(op, flags) if is_alike and op.domain == "int":
             is_uniform = len({each.width for each in extents}) == 1
-            return nodes.Apply(op, flags.no_signed_wrap) if is_uniform else None
+            others = flags.no_unsigned_wrap or flags.is_exact or flags.is_nonnegative
+            return nodes.Apply(op, flags.no_signed_wrap, others) if is_uniform else None
         case on_tensors.Map(op) if op is scalars.BITCAST and extents == [extent]:
             return nodes.Apply(op)
         case on_tensors.Map() | on_tensors.ExternalMap() if is_alike and not form.effect:

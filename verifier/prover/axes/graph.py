@@ -44,7 +44,7 @@ class Graph:
     loops:      the counter of the loop that carries a `Merge`, or that gives it as a result
     calls:      the calls of functions that have a body
     functions:  the name of the function that holds each op
-    twins:      the loads and opaque values that differ from another only in their ordinals
+    makers:     the op that gives or holds each load and opaque value, and its place in that op
     """
 
     def __init__(self, module: Module) -> None:
@@ -56,7 +56,7 @@ class Graph:
         self.loops: dict[Node, Node] = {}
         self.functions: dict[Op, str] = {}
         self.calls: list[Op] = []
-        self.twins: set[Node] = set()
+        self.makers: dict[Node, tuple[Op, object]] = {}
 
     def below(self, node: Node) -> Sequence[Node]:
         """The nodes from which a node's value comes."""
@@ -64,16 +64,6 @@ class Graph:
 
     def slice_of(self, roots: Iterable[Node]) -> list[Node]:
         return postorder(roots, self.below)
-
-    def is_ambiguous(self, roots: Iterable[Node]) -> bool:
-        """Whether they come from a load or another op that only its position tells from a twin.
-
-        Such a node may stand for the twin in another snapshot.
-        """
-        if not self.twins:
-            return False
-        below = postorder(roots, lambda n: (*self.below(n), *getattr(n.kind, "sources", ())))
-        return not self.twins.isdisjoint(below)
 
     def entries_reaching(self, op: Op) -> list[str]:
         """The entry functions that may run the op."""

@@ -58,7 +58,7 @@ class _Reader:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._nodes = graph, graph.nodes
         self._ordinals: Counter[object] = Counter()
-        self._firsts: dict[object, Node] = {}
+        self._maker: tuple[Op, object] | None = None  # of the leaves that are being read
         self._function, self._is_repeated = "", False
 
     def read(self) -> Graph:
@@ -77,6 +77,7 @@ class _Reader:
         if not (function.regions and function.regions[0]):
             return []
         self._function, self._is_repeated = name, name not in self._graph.entries
+        self._maker = None
         for position, value in enumerate(function.regions[0][0].arguments):
             if name not in self._graph.entries:
                 self._leaf(value, nodes.Merge, f"parameter {position}")
@@ -84,24 +85,24 @@ class _Reader:
                 kind = nodes.Argument(name, position, holds_integers(value.type))
                 self._nodes[value] = node_of(kind, (), *extent)
             self._hint(value, hint_of(argument_attributes(function, position), value.type))
-        return self._read_region(function.regions[0], _Path())
+        return self._read_region(function, function.regions[0], _Path())
 
-    def _read_region(self, region: Region, path: _Path) -> list[Op]:
+    def _read_region(self, holder: Op, region: Region, path: _Path) -> list[Op]:
         """Returns the ops that leave the region. The arguments of its entry are already read."""
         if len(region) == 1:
             self._read_block(region[0], path)
         elif region:
-            self._read_blocks(region, path)
+            self._read_blocks(holder, region, path)
         ends = [op for block in region for op in block.ops[-1:] if op in self._graph.conditions]
         return [op for op in ends if isinstance(op.form.meaning, control_flow.Yield)]
 
-    def _read_blocks(self, region: Region, path: _Path) -> None:
+    def _read_blocks(self, holder: Op, region: Region, path: _Path) -> None:
         sources, by_label = predecessors(region), {block.label: block for block in region}
         at_end: dict[Block, _Path] = {}
         was_repeated = self._is_repeated
         for block, dominator in immediate_dominators(region).items():
             if block is not region[0]:
-                self._is_repeated = True
+                self._is_repeated, self._maker = True, (holder, region.index(block))
                 path = at_end[dominator]
                 if sources[block] == [dominator]:
                     entered = self._first_test(region, sources[dominator], dominator, block)
@@ -136,7 +137,7 @@ class _Reader:
 
     def _unknown_guard(self, role: str) -> Conditions:
         """Stands for a condition that is not modelled, so that what it guards stays guarded."""
-        return (node_of(nodes.Opaque(role, (), self._ordinal(role)), (), 1, 0, True),)
+        return (self._made(node_of(nodes.Opaque(role, (), self._ordinal(role)), (), 1, 0, True)),)
 
     def _first_test(
         self, region: Region, sources: list[Block], head: Block, body: Block
@@ -186,6 +187,7 @@ class _Reader:
             if operands in results:
                 known[op.results[0]] = results[operands]
                 continue
+            self._maker = op, None
             is_pure = bool(op.results) and not op.regions and self._read_pure(op)
             if op.regions:
                 self._read_control(op, path)
@@ -193,7 +195,7 @@ class _Reader:
                 path = self._read_effect(op, path)
             for result, hint in zip(op.results, result_hints(op.form), strict=True):
                 if result not in known:
-                    is_pure = False
+                    is_pure, self._maker = False, (op, op.results.index(result))
                     self._leaf(result, nodes.Opaque, op.name, op.operands)
                 self._hint(result, hint)
             if is_pure and len(op.results) == 1:
@@ -255,8 +257,8 @@ class _Reader:
             fill = [self._nodes[op.operands[read.other]]] if isinstance(read.other, int) else []
             operands = (access.addresses, *([access.mask, *fill] if access.mask else ()))
             kind = nodes.Loaded(self._ordinal(operands), holds_integers(op.results[0].type))
-            self._nodes[op.results[0]] = node_of(kind, operands, *extent, self._is_repeated)
-            self._note_twins(self._nodes[op.results[0]], operands)
+            loaded = node_of(kind, operands, *extent, self._is_repeated)
+            self._nodes[op.results[0]] = self._made(loaded)
 
     def _read_control(self, op: Op, path: _Path) -> None:
         meaning, was_repeated = op.form.meaning, self._is_repeated
@@ -278,11 +280,10 @@ class _Reader:
                 if value not in self._nodes:
                     self._leaf(value, nodes.Opaque, f"argument of {op.name}")
             always_runs = isinstance(meaning, control_flow.Fork | control_flow.Inline)
+            guards = [() if always_runs else self._unknown_guard(op.name) for _ in op.regions]
             exits = [
-                self._read_region(
-                    r, path.under(() if always_runs else self._unknown_guard(op.name))
-                )
-                for r in op.regions
+                self._read_region(op, region, path.under(guard))
+                for region, guard in zip(op.regions, guards, strict=True)
             ]
             if always_runs and len(exits[0]) == 1:
                 self._alias(exits[0][0].operands, op.results)
@@ -290,7 +291,7 @@ class _Reader:
 
     def _read_if(self, op: Op, path: _Path) -> None:
         arms = [
-            self._read_region(region, path.under(self._truth(op.operands[0], is_then)))
+            self._read_region(op, region, path.under(self._truth(op.operands[0], is_then)))
             for region, is_then in zip(op.regions, (True, False), strict=False)
         ]
         truth = self._truth(op.operands[0])
@@ -321,7 +322,7 @@ class _Reader:
                 if node := self._leaf(value, nodes.Merge, role, [index, first]):
                     self._graph.loops[node] = counter
             self._flow(op.operands[3:], values)
-        for exit_ in self._read_region(op.regions[0], path.under((is_entered(counter),))):
+        for exit_ in self._read_region(op, op.regions[0], path.under((is_entered(counter),))):
             self._flow(exit_.operands, carried)
             self._flow(exit_.operands, op.results)
 
@@ -331,14 +332,14 @@ class _Reader:
             for value in values:
                 self._leaf(value, nodes.Merge, role, op.operands)
         self._flow(op.operands, tested)
-        tests = self._read_region(op.regions[0], path)
+        tests = self._read_region(op, op.regions[0], path)
         for test in tests:
             self._flow(test.operands[1:], op.results)
             self._flow(test.operands[1:], carried)
         if len(tests) == 1 and tests[0].operands:
             path = path.under(self._truth(tests[0].operands[0]))
             self._alias(tests[0].operands[1:], carried)
-        for exit_ in self._read_region(op.regions[1], path):
+        for exit_ in self._read_region(op, op.regions[1], path):
             self._flow(exit_.operands, tested)
 
     def _ordinal(self, key: object) -> tuple[str, int]:
@@ -354,14 +355,13 @@ class _Reader:
             return None
         held = tuple([self._nodes[source] for source in sources if source in self._nodes])
         leaf = kind(role, held, self._ordinal((role, held, extent)))
-        self._nodes[value] = node_of(leaf, (), *extent, self._is_repeated)
-        if kind is nodes.Opaque:
-            self._note_twins(self._nodes[value], (role, held, extent))
+        self._nodes[value] = self._made(node_of(leaf, (), *extent, self._is_repeated))
         return self._nodes[value]
 
-    def _note_twins(self, leaf: Node, key: object) -> None:
-        if (first := self._firsts.setdefault((self._function, key), leaf)) is not leaf:
-            self._graph.twins |= {first, leaf}
+    def _made(self, leaf: Node) -> Node:
+        if self._maker:
+            self._graph.makers[leaf] = self._maker
+        return leaf
 
     def _hint(self, value: Value, hint: nodes.Hinted | None) -> None:
         if hint and (node := self._nodes.get(value)):

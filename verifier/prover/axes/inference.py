@@ -124,8 +124,14 @@ class Inference:
         """Whether the node itself may make some elements poison, and leave others defined."""
         if isinstance(node.kind, nodes.Choice | nodes.Pair):
             return any(self[arm] is None for arm in node.operands[-2:])
-        if not (node.bits and isinstance(node.kind, nodes.Apply)):
+        if not node.bits or isinstance(node.kind, nodes.Merge):
             return False
+        if isinstance(node.kind, nodes.Loaded):
+            return len(node.operands) == 2  # it has a mask and no fill
+        if not isinstance(node.kind, nodes.Apply) or node.kind.has_other_flags:
+            is_modelled = not isinstance(node.kind, nodes.Apply | nodes.Pointwise | nodes.Opaque)
+            facts = map(self.__getitem__, node.operands or (node,))
+            return not is_modelled and any(not fact or set(fact.steps) != {0} for fact in facts)
         if node.kind.op.defined and node.kind.op not in scalars.DIVISIONS:
             amount = self[node.operands[-1]]
             if amount is None or amount.low < 0 or amount.high >= node.width:

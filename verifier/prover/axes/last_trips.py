@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.ir.module import Op
 from verifier.prover.axes.arrays import EXCLUDED, NOT_KNOWN, UNKNOWN, Numbers, known, wrapped
@@ -19,7 +17,7 @@ class SkippingRun(IntegerRun):
     most_iterations = 8
     is_guessing = False
 
-    def _skip(self, op: Op, counters: range, history: Sequence[list[Numbers]]) -> None:
+    def _skip(self, op: Op, counters: range, history: Sequence[list[Numbers]]) -> list[Numbers]:
         last, arguments = (counters[-1] - counters[0]) // counters.step, op.regions[0][0].arguments
         carried = [
             self._extended(values, last + 1 - len(history), node.width) if node else NOT_KNOWN
@@ -29,10 +27,13 @@ class SkippingRun(IntegerRun):
         ]
         was = self.is_guessing, self.is_defined
         self.is_guessing, self.iterations[op.line] = True, last
+        results: list[Numbers] = []
         with suppress(EndError):
             self._bind(arguments, [known([counters[-1]]), *carried])
-            self._region(op.regions[0])
+            results = self._region(op.regions[0])
         self.is_guessing, self.is_defined = was
+        self._left_out(op)
+        return results
 
     def _extended(self, values: Sequence[Numbers], trips: int, width: int) -> Numbers:
         """A carried value so many trips later, in the elements that have moved in equal steps."""
@@ -42,7 +43,7 @@ class SkippingRun(IntegerRun):
             return NOT_KNOWN
         is_short = float(abs(step).max()) * trips < 2**61
         exact = third + (step if is_short else step.astype(object)) * trips
-        data = wrapped(exact, width)
+        result = Numbers(wrapped(exact, width), states).marked(step != second - first, UNKNOWN)
         if self._inference.premises.no_overflow and width >= NARROWEST_INDEX:
-            states = np.maximum(states, (data != exact) * EXCLUDED)
-        return Numbers(data, np.maximum(states, (step != second - first) * UNKNOWN))
+            return result.marked(result.data != exact, EXCLUDED)
+        return result

@@ -45,10 +45,14 @@ class Undefined(Kind):
 
 @dataclass(frozen=True)
 class Apply(Kind):
-    """An integer op on each element. If it `cannot_wrap`, a signed overflow gives poison."""
+    """An integer op on each element. If it `cannot_wrap`, a signed overflow gives poison.
+
+    If it `has_other_flags`, more operands do, which are not modelled.
+    """
 
     op: ScalarOp
     cannot_wrap: bool = False
+    has_other_flags: bool = False
 
 
 @dataclass(frozen=True)

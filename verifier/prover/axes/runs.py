@@ -151,7 +151,7 @@ class IntegerRun:
         loaded = NOT_KNOWN if is_negative else Numbers(data, addresses.states)
         if not rest:
             return loaded
-        return loaded.where(rest[0].data != 0, [*rest, NOT_KNOWN][1]).at_least(rest[0].states)
+        return loaded.where(rest[0], [*rest, NOT_KNOWN][1])
 
     def _bind(self, targets: Sequence[Value], values: Sequence[Numbers]) -> None:
         for position, target in enumerate(targets):
@@ -258,8 +258,7 @@ class IntegerRun:
         for iteration, counter in enumerate(counters):
             history.append(carried)
             if iteration == self._most_iterations:
-                self._skip(op, counters, history)
-                carried = self._left_out(op)
+                carried = self._skip(op, counters, history)
                 break
             self.iterations[op.line] = iteration
             self._bind(op.regions[0][0].arguments, [known([counter]), *carried])
@@ -267,8 +266,9 @@ class IntegerRun:
         self.iterations.pop(op.line, None)
         return carried
 
-    def _skip(self, op: Op, counters: range, history: Sequence[list[Numbers]]) -> None:
-        """Called before a loop is left early. `history` has the carried values at each trip."""
+    def _skip(self, op: Op, counters: range, history: Sequence[list[Numbers]]) -> list[Numbers]:
+        """The results of a loop that is left early. `history` has each trip's carried values."""
+        return self._left_out(op)
 
     def _while(self, op: Op, carried: list[Numbers]) -> list[Numbers]:
         for iteration in range(self._most_iterations):

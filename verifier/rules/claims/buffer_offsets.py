@@ -57,7 +57,14 @@ def origins_of(graph: Graph, pointer: Node) -> set[Node]:
         return list(graph.below(node)) if isinstance(node.kind, _PASSES_ON) else []
 
     leaves = (node for node in postorder([pointer], sources) if not sources(node))
-    return {node for node in leaves if not isinstance(node.kind, nodes.Undefined)}
+    # An offset may itself be made of addresses, as in `p + (q - p)`.
+    numbers = postorder(
+        [pointer],
+        lambda n: () if n.width == 1 or isinstance(n.kind, nodes.Loaded) else graph.below(n),
+    )
+    given = {n for n in numbers if isinstance(n.kind, nodes.Argument) and not n.kind.is_integer}
+    found = {node for node in leaves if not isinstance(node.kind, nodes.Undefined)}
+    return found | {node for node in given if node.width == ADDRESS_WIDTH}
 
 
 def small_buffers(graph: Graph) -> set[Node]:

@@ -13,7 +13,8 @@ from verifier.prover.axes.analysis import AxisAnalysis
 from verifier.prover.axes.decisions import Decision
 from verifier.prover.axes.graph import Graph
 from verifier.prover.axes.graph_reader import graph_of
-from verifier.prover.axes.nodes import Merge, Node
+from verifier.prover.axes.nodes import Node
+from verifier.prover.axes.sameness import Sameness
 from verifier.rules.claims.stops import keeps_stops
 from verifier.rules.registry import Context
 
@@ -24,7 +25,8 @@ class ClaimChecker:
     """Checks the claims of one rule in one module.
 
     With `assumes_signs`, `nonnegative-arguments` also says that no index overflows. Without that,
-    `(pid * 128 + i) % M` would be refuted in any pass that lacks `no-index-overflow`.
+    `(pid * 128 + i) % M` would be refuted in any pass that lacks `no-index-overflow`. It says so
+    only of the before's arithmetic.
     """
 
     def __init__(
@@ -39,7 +41,10 @@ class ClaimChecker:
         granted = context.assumptions.granted - {_SIGNS}
         if assumes_signs and context.assumptions.allows(_SIGNS):
             granted |= {_SIGNS, _OVERFLOW}
-        self.analysis = AxisAnalysis(module, context.solver, Assumptions(granted), before)
+        trusts_new = context.assumptions.allows(_OVERFLOW)
+        self.analysis = AxisAnalysis(
+            module, context.solver, Assumptions(granted), before, trusts_new
+        )
         self._kept_calls: dict[str, bool] = {}
 
     @cached_property
@@ -53,28 +58,17 @@ class ClaimChecker:
         return graph_of(self.before)
 
     @cached_property
-    def _changed_merges(self) -> set[Node]:
-        old, new = self.old.incoming, self.new.incoming
-        return {node for node in old.keys() | new.keys() if old.get(node) != new.get(node)}
+    def _sameness(self) -> Sameness:
+        return Sameness(self.old, self.new)
 
     def means_the_same(self, roots: Iterable[Node]) -> bool:
-        """Whether nodes of the before have the same values in the after.
-
-        A loop's value is one node on both sides if it starts alike, even if it goes on otherwise.
-        """
-        changed = self._changed_merges
-        return not changed or not any(
-            isinstance(node.kind, Merge) and node in changed for node in self.old.slice_of(roots)
-        )
+        """Whether nodes of the before have the same values in the after."""
+        return self._sameness.holds_of(roots)
 
     def can_rely_on(self, old: Op, nodes: Iterable[Node], new: Op) -> bool:
         """Whether what `old` promises of `nodes` under its guards is a premise where `new` runs."""
         roots = [*nodes, *self.old.guards[old]]
-        return (
-            self.old.functions[old] == self.new.functions[new]
-            and self.means_the_same(roots)
-            and not (self.old.is_ambiguous(roots) or self.new.is_ambiguous(roots))
-        )
+        return self.old.functions[old] == self.new.functions[new] and self.means_the_same(roots)
 
     def keeps_way_to(self, old: Op, new: Op) -> bool:
         """Whether `new` stays behind what no guard of `old` shows: stops, and guards of calls."""

@@ -22,6 +22,7 @@ from verifier.prover.axes.forms import hint_of, result_hints
 from verifier.prover.axes.graph import Conditions, Graph
 from verifier.prover.axes.inference import Inference, Premises
 from verifier.prover.axes.nodes import Hinted, Node, moved, node_of, postorder
+from verifier.prover.axes.plain_runs import is_plain_run
 from verifier.prover.axes.requirements import Promise, Question, hint_requirements, is_true
 from verifier.rules.claims.checker import ClaimChecker, checkers
 from verifier.rules.claims.loops import check_loop_hints
@@ -72,6 +73,14 @@ class _HintChecker:
         return set(self._checker.old.nodes.values())
 
     @cached_property
+    def _new_nodes(self) -> set[Node]:
+        return {new.node for new in _hints_in(self._checker.new)}
+
+    @cached_property
+    def _old_facts(self) -> Inference:
+        return Inference(self._checker.old, Premises())
+
+    @cached_property
     def _knows_all_guards(self) -> bool:
         """Whether each op that may end the before is among the guards of each of its hints."""
         old = self._checker.old
@@ -90,15 +99,15 @@ class _HintChecker:
         for new in _hints_in(checker.new):
             alike = self._olds.get(new.hint, [])
             same = {old.op: checker.old.guards[old.op] for old in alike if old.node is new.node}
-            same = {op: x for op, x in same.items() if checker.means_the_same([new.node, *x])}
-            if any(self._is_guarded(new.op, each) for each in same.values()):
+            is_read_alike = not self._speaks_of_more(new, alike)
+            if is_read_alike and any(self._is_guarded(new.op, each) for each in same.values()):
                 continue
             if guards := [
                 x for op, x in same.items() if checker.can_rely_on(op, [new.node], new.op)
             ]:
                 made, uses = self._reach(new.value)
                 checks = [self._at_use(new, made, use, guards) for use in uses]
-            elif same or (alike and new.node not in self._old_nodes):
+            elif is_read_alike and (same or (alike and new.node not in self._old_nodes)):
                 # The pass rewrote the operands of a hinted op. Only the prover can tell how.
                 question = self._question(self._after(new.op), new.node, new.hint)
                 inference = self._analysis.inference(question.op, Premises())
@@ -143,6 +152,19 @@ class _HintChecker:
                 excerpt = checker.module.excerpt(parameter)
                 yield from checker.report(call, claim, decision, excerpt)
 
+    def _speaks_of_more(self, new: _Hint, alike: list[_Hint]) -> bool:
+        """Whether a divisibility may have lost a run, and so speaks of more elements."""
+        is_inferred = any(x.contiguity is None and x.divisibility > 1 for x in new.hint.axes)
+        if not (new.node.bits and is_inferred):
+            return False
+        same = [old for old in alike if old.node is new.node]
+        if same and self._checker.means_the_same([new.node]):
+            return False
+        rewritten = [old for old in alike if old.node not in self._new_nodes]
+        runs, plain = _runs_of(self._analysis.inference(new.op, Premises()), new)
+        olds = (_runs_of(self._old_facts, old) for old in same or rewritten or alike)
+        return not all(old_runs <= runs and old_plain <= plain for old_runs, old_plain in olds)
+
     def _is_guarded(self, op: Op, guards: Conditions) -> bool:
         """Whether the op runs only under the guards, as far as facts can tell."""
         facts, known = self._analysis.inference(op, Premises()), self._checker.new.conditions[op]
@@ -155,13 +177,12 @@ class _HintChecker:
     def _promises(self, op: Op, subject: Node) -> tuple[Promise, ...]:
         """The before's hints. Of a value that varies, only those on `subject` itself are of use."""
         checker, found = self._checker, []
-        inference = Inference(checker.old, Premises())
         for old in (each for alike in self._olds.values() for each in alike):
             conditions = checker.old.guards[old.op]
             is_usable = old.node is subject or not any(n.varies for n in (old.node, *conditions))
             is_usable = is_usable and checker.can_rely_on(old.op, [old.node], op)
             if is_usable and checker.keeps_way_to(old.op, op):
-                groups = inference.groups_of(old.node, old.hint)
+                groups = self._old_facts.groups_of(old.node, old.hint)
                 promised = hint_requirements(old.node, old.hint, groups, is_promise=True)
                 found += [Promise(conditions, requirement) for requirement in promised]
         return tuple(found)
@@ -179,7 +200,11 @@ class _HintChecker:
         if any(self._analysis.implies(use, rest) for rest in rests):
             return PROVED, ()
         question, mask = self._question(use, new.node, new.hint), None
-        for switch in (moved(each, (), new.node.bits) for each in switches):
+        # A switch that is made from a hint may be off only because that hint is taken for true.
+        unhinted = (
+            each for each in switches if not any(map(_is_hint_on_op, graph.slice_of([each])))
+        )
+        for switch in (moved(each, (), new.node.bits) for each in unhinted):
             operands = (mask, switch) if mask else ()
             mask = node_of(nodes.Apply(scalars.AND), operands, 1, switch.bits) if mask else switch
         masked = tuple(replace(each, mask=mask) for each in question.requirements)
@@ -223,6 +248,13 @@ class _HintChecker:
         return self._next_ops.get(op, op) if has_body else op
 
 
+def _runs_of(facts: Inference, hinted: _Hint) -> tuple[set[int], set[int]]:
+    """The bits of the index within a run, and those within a run that Triton is sure to see."""
+    groups = list(filter(None, facts.groups_of(hinted.node, hinted.hint)))
+    plain = (each for each in groups if is_plain_run(facts.optimistic, hinted.node, each))
+    return {bit for each in groups for bit in each}, {bit for each in plain for bit in each}
+
+
 def _passed(graph: Graph) -> Iterator[tuple[Op, tuple[str, int], Node, Hinted, Value]]:
     """For each call and each hinted parameter: its function and position, and what it is given."""
     for call in graph.calls:
@@ -234,6 +266,10 @@ def _passed(graph: Graph) -> Iterator[tuple[Op, tuple[str, int], Node, Hinted, V
             hint = hint_of(argument_attributes(callee, position), value.type)
             if hint and value in graph.nodes:
                 yield call, (name, position), graph.nodes[value], hint, parameter
+
+
+def _is_hint_on_op(node: Node) -> bool:
+    return isinstance(node.kind, Hinted) and not isinstance(node.operands[0].kind, nodes.Argument)
 
 
 def _scalar_conjuncts(mask: Node) -> list[Node]:

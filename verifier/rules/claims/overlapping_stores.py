@@ -25,6 +25,7 @@ _AT_MOST = nodes.Apply(scalars.INTEGER_PREDICATES["sle"])
 def may_always_overlap(module: Module, solver: Solver) -> bool:
     """False if each asynchronous store moves on in its loop, and any two can lie apart."""
     graph = graph_of(module)
+    feasibility = Feasibility(graph, solver)
     stores: dict[Op, tuple[object, _Corner]] = {}
     for op in graph.conditions:
         issue = op.form.meaning
@@ -34,12 +35,11 @@ def may_always_overlap(module: Module, solver: Solver) -> bool:
             continue
         if not (isinstance(block, DescriptorBlock) and (corner := _corner(graph, op, block))):
             return True
-        if _is_repeated(module, op) and not _moves_on(graph, corner):
+        if _is_repeated(module, op) and not _moves_on(graph, feasibility, op, corner):
             return True
         descriptor = op.operands[block.descriptor]
         is_given = any(descriptor in f.regions[0][0].arguments for f in _with_bodies(module))
         stores[op] = (descriptor if is_given else None), corner
-    feasibility = Feasibility(graph, solver)
     return not all(
         (first and second and first is not second) or feasibility.can_hold(op, _apart(one, other))
         for (_, (first, one)), (op, (second, other)) in combinations(stores.items(), 2)
@@ -64,15 +64,20 @@ def _is_repeated(module: Module, op: Op) -> bool:
     return has_branches or len(module.functions) > 1 or any(op in loop.walk() for loop in loops)
 
 
-def _moves_on(graph: Graph, corner: _Corner) -> bool:
-    """Whether the block follows a loop, and an input may cut that loop short."""
+def _moves_on(graph: Graph, feasibility: Feasibility, op: Op, corner: _Corner) -> bool:
+    """Whether the block follows its loops, and some input ends them within one trip."""
     below = graph.slice_of(start for start, _ in corner)
-    counters = [graph.loops.get(node, node) for node in below]
-    return any(start.varies for start, _ in corner) and not any(
-        isinstance(node.kind, nodes.Counter)
-        and all(isinstance(bound.kind, nodes.Literal) for bound in node.operands)
-        for node in counters
+    loops = dict.fromkeys(graph.loops.get(node, node) for node in below)
+    bounds = [node.operands for node in loops if isinstance(node.kind, nodes.Counter)]
+    tests = (node_of(_AT_MOST, (_gap(lower, upper), step), 1) for lower, upper, step in bounds)
+    is_short = reduce(
+        lambda a, b: node_of(nodes.Apply(scalars.AND), (a, b), 1), tests, literal(1, 1)
     )
+    return any(start.varies for start, _ in corner) and feasibility.can_hold(op, is_short)
+
+
+def _gap(low: Node, high: Node) -> Node:
+    return node_of(nodes.Apply(scalars.SUBTRACT), (high, low), low.width)
 
 
 def _apart(one: _Corner, other: _Corner) -> Node:
@@ -81,7 +86,6 @@ def _apart(one: _Corner, other: _Corner) -> Node:
     for pair in zip(one[::-1], other[::-1], strict=False):
         for (low, size), (high, _) in (pair, pair[::-1]):
             if low.width == high.width:
-                gap = node_of(nodes.Apply(scalars.SUBTRACT), (high, low), low.width)
-                tests.append(node_of(_AT_MOST, (literal(size, low.width, 0), gap), 1))
+                tests.append(node_of(_AT_MOST, (literal(size, low.width, 0), _gap(low, high)), 1))
     either = nodes.Apply(scalars.OR)
     return reduce(lambda a, b: node_of(either, (a, b), 1), tests, literal(0, 1, 0))
