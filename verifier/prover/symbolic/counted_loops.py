@@ -35,6 +35,7 @@ def _for(form: Form, meaning: For) -> Step | None:
         block = op.regions[0][0]
         lower, upper, stride, *initial = run.operands(op)
         trips = trips_of(run, lower, upper, stride, meaning.is_unsigned)
+        first_inside = len(run.hazards)
 
         def body(count: Term, values: list[Term]) -> list[Term]:
             return run.block(block, [counter_at(run.terms, lower, stride, count), *values])
@@ -45,7 +46,10 @@ def _for(form: Form, meaning: For) -> Step | None:
             run.define(op, Nest(run, op, stages).results(trips))
         else:
             run.define(op, _repeat(run, op, trips, initial, body))
+        # The loop's own hazard stays ahead of its body's, since the first to fail is reported.
+        inside, run.hazards[first_inside:] = run.hazards[first_inside:], []
         require_no_wrap(run, lower, upper, stride, meaning.is_unsigned, trips)
+        run.hazards += inside
 
     return None if unread(form) else step
 
