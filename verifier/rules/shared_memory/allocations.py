@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import permutations
 from math import prod
 
 from verifier.core.caches import remembered
 from verifier.encodings import NoLayoutError, gf2, layout_of
+from verifier.encodings.conversions import shuffle_obstacle, stays_within
 from verifier.ir.module import Form, Op, Value
 from verifier.ir.types import MemDescType, TensorType, Type, shape_of
 from verifier.ops.conduct import conduct_of
@@ -193,10 +193,7 @@ def _may_be_shuffled(form: Form) -> bool:
         return False
     if source.get("block") != result.get("block") or _syncs_each_warp(form):
         return False
-    if {*source["register"]} & {*result["warp"]} - {0}:
-        return False
-    traded = ({*a["register"]} & {*b["lane"]} - {0} for a, b in permutations((source, result)))
-    return max(map(len, traded)) <= 1 or "force_warp_shuffle" in form.attributes
+    return not shuffle_obstacle(source, result, "force_warp_shuffle" in form.attributes)
 
 
 @remembered()
@@ -206,14 +203,10 @@ def crosses_warps(form: Form) -> bool:
         return False
     try:
         source = layout_of(form.operand_types[0])
-        within = gf2.Span(source.bases["register"] + source.bases["lane"])
-        if isinstance(meaning, Reduce):
-            along = source.component(meaning.axis).bases
-            within, moves = gf2.Span(along["register"] + along["lane"]), along["warp"]
-        else:
-            result = layout_of(form.result_types[0]).bases
-            warps = (a ^ b for a, b in zip(source.bases["warp"], result["warp"], strict=False))
-            moves = (*result["register"], *result["lane"], *warps)
+        if isinstance(meaning, Identity):
+            return not stays_within(source.bases, layout_of(form.result_types[0]).bases, "warp")
+        along = source.component(meaning.axis).bases
+        within = gf2.Span(along["register"] + along["lane"])
+        return any(within.solve(move) is None for move in along["warp"])
     except (NoLayoutError, LookupError):
         return False
-    return any(within.solve(move) is None for move in moves)
