@@ -4,6 +4,7 @@ import re
 
 import pytest
 from buffer_programs import ALLOCATE, ONLY_THESE, allocate, kernel, load, log, store
+from test_unseen_orders import DOT
 from tiny_logs import runs
 
 
@@ -128,6 +129,20 @@ def test_a_buffer_lies_within_bounds_and_fits_its_vectors(found, offset, is_wron
 def test_a_buffer_of_tma_starts_where_its_swizzle_does(found, offset, is_wrong):
     copy = "ttng.async_tma_copy_local_to_global %descriptor[%c0, %c0] %s : DESCRIPTOR, STAGE"
     assert found(allocate("%s", offset, "STAGE"), copy) == ["buffer-misplaced"] * is_wrong
+
+
+UNSWIZZLED = "#ttg.nvmma_shared<{swizzlingByteWidth = 0, transposed = false, elementBitWidth = 16}>"
+FLAT = f"!ttg.memdesc<64x64xf16, {UNSWIZZLED}, #smem, mutable>"
+SENT = f"""%flat = ub.poison : !tt.tensordesc<64x64xf16, {UNSWIZZLED}>
+ttng.async_tma_copy_local_to_global %flat[%c0, %c0] %s : !tt.tensordesc<64x64xf16, {UNSWIZZLED}>, {FLAT}"""
+MULTIPLIED = DOT.replace("STAGE", FLAT)
+
+
+@pytest.mark.parametrize(
+    ("use", "offset", "is_wrong"), [(SENT, 128, False), (SENT, 64, True), (MULTIPLIED, 16, False)]
+)
+def test_only_tma_needs_128_bytes_of_an_unswizzled_buffer(found, use, offset, is_wrong):
+    assert found(allocate("%s", offset, FLAT), use) == ["buffer-misplaced"] * is_wrong
 
 
 def test_an_allocation_pass_that_places_nothing_is_refuted(verify_text):

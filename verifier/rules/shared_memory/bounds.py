@@ -40,7 +40,7 @@ from verifier.targets import Role
 
 _PLACED_BY = {Memory.SHARED: Role.PLACES_SHARED_MEMORY, Memory.TENSOR: Role.PLACES_TENSOR_MEMORY}
 _VECTOR_BYTES, _MBARRIER_BYTES, _COLUMN_STEP = 16, 8, 4
-_SWIZZLED_ROWS = 8
+_SWIZZLED_ROWS, _TMA_BYTES = 8, 128
 
 
 def placement_findings(module: Module, context: Context) -> Iterator[Finding]:
@@ -164,7 +164,10 @@ def _needed(access: Access) -> int:
     if access.view.allocation.is_scratch:
         return min(map(element_bytes, form.result_types), default=1) if not access.op.regions else 1
     type_ = form.result_types[0] if use.position == RESULT else form.operand_types[use.position]
-    return _alignment(type_, use) if isinstance(type_, MemDescType) else 1
+    need = _alignment(type_, use) if isinstance(type_, MemDescType) else 1
+    is_tma = use.agent is Agent.ENGINE and form.spec.descriptor_use
+    # TMA asks that of the address which it is given, and a view may make up for the offset.
+    return max(need, _TMA_BYTES) if is_tma and access.view.start % _TMA_BYTES else need
 
 
 @remembered()

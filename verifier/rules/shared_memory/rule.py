@@ -84,9 +84,10 @@ def placement(module: Module, context: Context) -> Iterator[Finding]:
     """Each buffer has an offset, lies within the memory that the module asks for, and is aligned.
 
     The bounds are `ttg.shared` and `ttg.tensor_memory_size`. A buffer starts at a multiple of its
-    `alignment`, of the vectors in which threads access it, of 8 bytes for an mbarrier, and of the
-    swizzle's period for TMA and MMAs. Only the output of an allocation pass, and what follows it,
-    must have offsets. A module on its own is not checked: tests of the lowering make theirs up.
+    `alignment`, of the vectors in which threads access it, of 8 bytes for an mbarrier, of 128 for
+    TMA, and of the swizzle's period for TMA and MMAs. Only the output of an allocation pass, and
+    what follows it, must have offsets. A module on its own is not checked: tests of the lowering
+    make theirs up.
 
     Scratch in global memory likewise lies within `ttg.global_scratch_memory_size`, aligned, and
     apart from all other scratch of its function.
