@@ -74,21 +74,23 @@ def waits_in_a_call(offset):
     return multiplying(*lines, call, functions="\ntt.func private @wait(MBARRIER)")
 
 
-def waits_in_the_next_trip(offset, made=""):
+def waits_in_the_next_trip(offset, made="", is_made_late=False):
     left, reuse = reused_at(offset)
     phase = "%j = arith.addi %i, %c1 : i32\n%odd = arith.andi %j, %c1 : i32"
     refill = WAIT.replace("%c0", "%odd"), store("tile", "%t", "STAGE"), MULTIPLY
-    loop = LOOP, made or allocate("%t", 16384, "STAGE"), reuse, phase, *refill, "}"
+    made = made or allocate("%t", 16384, "STAGE")
+    start = (IDLE_WAIT, reuse, made) if is_made_late else (made, reuse)
+    loop = LOOP, *start, phase, *refill, "}"
     last = "%all = arith.maxsi %n, %c0 : i32\n%next = arith.addi %all, %c1 : i32\n%last = arith.andi %next, %c1 : i32"
     return multiplying(left, *loop, last, WAIT.replace("%c0", "%last"))
 
 
-def waits_below_another_slot(offset, *lines):
+def waits_below_another_slot(offset, *lines, **how):
     """The next trip stores to the other slot of its new ring before it waits."""
     ring = "!ttg.memdesc<2x64x64xf16, #tma, #smem, mutable>"
     slots = (f"{name} = ttg.memdesc_index %r[%c{n}] : {ring} -> STAGE" for n, name in enumerate(("%t", "%u")))  # fmt: skip
     made = "\n".join((allocate("%r", 16384, ring), *slots, store("tile", "%u", "STAGE"), *lines))
-    text = waits_in_the_next_trip(offset, made)
+    text = waits_in_the_next_trip(offset, made, **how)
     return text.replace("24576", "32768").replace("shared = 32768", "shared = 65536")
 
 
@@ -170,6 +172,7 @@ CASES = {
     "the wait is in the next trip": placed(*map(waits_in_the_next_trip, (28672, 16384))),
     "it is below a store to another slot": placed(*map(waits_below_another_slot, (40960, 16384))),
     "an early wait stands there too": placed(*(waits_below_another_slot(at, IDLE_WAIT) for at in (40960, 16384))),
+    "the ring is allocated below the reuse": placed(*(waits_below_another_slot(at, is_made_late=True) for at in (40960, 16384))),
     "an MMA writes over its own factor": tuple(map(left_factor_at, (64, 96, 0))),
     "the wait is by other warps": placed(*map(sent_before_a_fork, (8192, 0))),
     "the kernel's end writes its scratch": tuple(map(with_state_at, (4096, 8192, 1024))),

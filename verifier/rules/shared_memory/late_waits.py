@@ -47,8 +47,7 @@ class _Work(NamedTuple):
 class LateWaits(Check):
     """An access to another buffer at the bytes of such work, above a wait that may be the work's.
 
-    A fact's state is its `_Work`, and its `other` is that access. It has an `age` if its buffer
-    is allocated again below that. No conflict is sure.
+    A fact's state is its `_Work`, and its `other` is that access. No conflict is sure.
     """
 
     def __init__(self, module: Module) -> None:
@@ -70,19 +69,8 @@ class LateWaits(Check):
                 for fact in facts
                 if freed.isdisjoint((fact.access.view.allocation, *_work_of(fact).buffers))
             )
-        if facts and event.allocated:
-            facts = frozenset(
-                fact._replace(age=0)
-                if fact.other and fact.access.view.allocation in event.allocated
-                else fact
-                for fact in facts
-            )
         for access in event.accesses if facts else ():
             facts = facts.union(self._overlapped(facts, access))
-            used = access.view.allocation  # nor on an earlier life of a buffer that is in use
-            facts = frozenset(
-                x for x in facts if x.age is None or x.access.view.allocation is not used
-            )
         if finished := self._finished.get(id(event)):
             facts = frozenset(fact for fact in facts if fact.access not in finished)
         if not (started := [x for x in event.accesses if x.use.queue is SIGNALLED]):

@@ -36,6 +36,7 @@ from verifier.rules.shared_memory.slices import unwalked_region
 from verifier.rules.shared_memory.wording import conflict_finding
 
 _COUNTERS = "no counter whose remainder picks a buffer overflows"
+_PHASES = "no arithmetic that picks a slot or a phase, or decides a wait, overflows"
 
 
 def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeCheck:
@@ -114,7 +115,15 @@ def late_waits(module: Module, context: Context) -> Iterator[Finding]:
             if suspects := suspects_of(
                 OVERLAP, Entry(analysis, function), LateWaits, make, context
             ):
-                yield conflict_finding(module, OVERLAP, suspects[0], None)
+                from verifier.rules.shared_memory.idle_buffers import prove_idle
+
+                if (assumptions := prove_idle(module, function, suspects)) is None:
+                    yield conflict_finding(module, OVERLAP, suspects[0], None)
+                for assumption in assumptions or ():
+                    if assumption is Assumption.NO_INDEX_OVERFLOW:  # named as for a ring's slots
+                        context.assumptions.use(Assumption.NONNEGATIVE_ARGUMENTS, _PHASES)
+                    else:
+                        context.assumptions.use(assumption)
 
 
 def keeps_accesses(before: Module | None, after: Module, with_fences: bool) -> bool:
