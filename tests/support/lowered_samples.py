@@ -9,6 +9,8 @@ from project import ROOT
 CORPUS = ROOT / "corpus" / "lowering"
 _ROWS = lzma.decompress((CORPUS / "recorded.jsonl.xz").read_bytes()).splitlines()
 RECORDED = {row["name"]: row for row in map(json.loads, _ROWS)}
+V = r"%[\w.]+"
+AT = r"(loc\(#loc\d*\))"
 _INSERT = re.compile(r"llvm\.insertvalue (%[\w.]+), %[\w.]+\[(\d+)\]")
 
 
@@ -22,6 +24,18 @@ def with_edit(log, pattern, replacement, count=1):
     edited, found = re.subn(pattern, replacement, code, count=count)
     assert found, pattern
     return above + start + edited
+
+
+def constant(name, value, type_="i32"):
+    return f"%{name} = llvm.mlir.constant({value} : {type_}) : {type_}\n"
+
+
+def edited(name, *edits):
+    """A recorded log after `with_edit` with each of these arguments."""
+    log = log_of(name)
+    for edit in edits:
+        log = with_edit(log, *edit)
+    return log
 
 
 def with_registers_swapped(log):

@@ -15,18 +15,26 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 class LlvmType(NamedTuple):
     """A scalar of `bits` bits, a vector of `lanes` such scalars, or a struct of `fields` values.
 
-    Of a struct, the rest describes its first field. `space` is the address space of a pointer.
+    Of a struct, the rest describes its first field, and it `is_mixed` if another field differs.
+    `space` is the address space of a pointer.
     """
 
     bits: int
     lanes: int = 0
     fields: int = 0
     space: int | None = None
+    is_mixed: bool = False
 
     @property
     def size(self) -> int:
         """The bytes of a scalar or a vector. An `i1` counts as one."""
         return (self.bits + 7) // 8 * (self.lanes or 1)
+
+    @property
+    def is_unpadded(self) -> bool:
+        """Whether it is a scalar or a vector that takes just `size` bytes of memory."""
+        has_whole_lanes = self.bits % 8 == 0 or self.lanes < 2
+        return has_whole_lanes and not self.fields and self.size.bit_count() == 1
 
 
 SHARED_SPACE = 3
@@ -46,10 +54,11 @@ class Instruction:
 
 @dataclass(eq=False)
 class Immediate(Instruction):
-    """A constant, as its bits or those of each lane; None if it is undefined."""
+    """A constant, as its bits or those of each lane; None if it is undefined or poison."""
 
     folds = True
     bits: int | tuple[int, ...] | None
+    is_poison: bool = False
 
 
 @dataclass(eq=False)
@@ -106,6 +115,7 @@ class Advance(Instruction):
     scale: int
     constant: int | None
     index_bits: int
+    is_in_bounds: bool = False
 
 
 @dataclass(eq=False)
@@ -136,7 +146,7 @@ class SetLane(Instruction):
 
 @dataclass(eq=False)
 class PickLanes(Instruction):
-    """The vector of these `lanes` of the two operands, laid end to end; -1 is undefined."""
+    """The vector of these `lanes` of the two operands, laid end to end; -1 is poison."""
 
     folds = True
     operand_lanes: int
@@ -162,6 +172,7 @@ class Compute(Instruction):
 
     name: str
     is_lanewise: bool = False
+    has_promises: bool = False
 
 
 @dataclass(eq=False)
@@ -265,6 +276,13 @@ class Hint(Instruction):
     """A memory fence, a wait or advice to the scheduler. It changes no value."""
 
 
+@dataclass(eq=False)
+class SetMode(Hint):
+    """Writes a hardware register. These `operands` make fp8 and f16 saturate."""
+
+    operands: tuple[int, ...]
+
+
 class Promise(Instruction):
     """Tells LLVM that the operand is true."""
 
@@ -315,10 +333,14 @@ class Leave(Instruction):
 
 @dataclass(eq=False)
 class Label(Instruction):
-    """Starts a block, whose arguments are defined here. The first block of a region has no name."""
+    """Starts a block, whose arguments are defined here. The first block of a region has no name.
+
+    The block `moves_lanes` if it has a `MoveLanes` that is kept among the fixed values.
+    """
 
     name: str
     arguments: tuple[tuple[int, LlvmType], ...]
+    moves_lanes: bool = False
 
 
 @dataclass(eq=False)

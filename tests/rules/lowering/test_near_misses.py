@@ -6,20 +6,14 @@
 import re
 
 import pytest
-from lowered_samples import log_of, with_edit
+from lowered_samples import AT, V, constant, edited, log_of, with_edit
 
-V = r"%[\w.]+"
-AT = r"(loc\(#loc\d*\))"
 HALVES, INTEGERS, FOLDS = "halves-3.9.0", "integers-3.9.0", "float_folds-3.9.0"
 ASSEMBLY, CALLS, HISTOGRAM = "asm-i32-90-3.9.0", "calls-fp32-80-3.8.0", "hist-i32-90-3.9.0"
 EXTERN, MAPPED, SCAN = "extern-fp32-90-3.9.0", "mapped-3.9.0", "random_scan-3.8.0"
 GATHER, SLOTS, SWAP = "gath-fp32-gfx942-3.9.0", "any_slot-3.8.0", "swapped-3.9.0"
 NO_BARRIER = (r" *nvvm\.barrier.*\n", "")
 NO_NANS = " {fastmathFlags = #llvm.fastmath<nnan>}"
-
-
-def constant(name, value, type_="i32"):
-    return f"%{name} = llvm.mlir.constant({value} : {type_}) : {type_}\n"
 
 
 def on_bits(instruction, type_, result):
@@ -254,17 +248,9 @@ EDITS = {
 }
 
 
-def edited(what):
-    log, *edits = EDITS[what]
-    log = log_of(log)
-    for edit in edits:
-        log = with_edit(log, *edit)
-    return log
-
-
 @pytest.mark.parametrize("what", EDITS)
 def test_a_near_miss_is_not_proved(verify_text, what):
-    assert verify_text(edited(what))["verdict"] in ("partial", "refuted")
+    assert verify_text(edited(*EDITS[what]))["verdict"] in ("partial", "refuted")
 
 
 def test_a_thread_may_read_the_copy_that_it_stored(verify_text):
@@ -299,6 +285,7 @@ def test_a_callee_has_room_and_alignment_where_it_is_placed(verify_text, start, 
     [
         ('total-num-warps" = 2', 'total-num-warps" = 4', "the change of ttg.total-num-warps"),
         ("alignment = 16", "alignment = 1", "not aligned to 16 bytes"),
+        ("array<0 x i8>", "array<16 x i8>", "a size of its own"),
     ],
 )
 def test_a_kernel_that_is_launched_otherwise_is_not_proved(verify_text, old, new, words):

@@ -30,7 +30,8 @@ class LoweredFunction:
     Values that follow from constants and thread ids alone are `fixed`. Their statements have no
     effect and belong to no op, so they are kept apart, and equal ones are kept once. `last_use` has
     the position of the last statement that uses each value. `numbers` has the value that each name
-    stands for. `promises` has the attributes by which LLVM may assume things of the arguments.
+    stands for. `promises` has the attributes by which LLVM may assume things of the function.
+    `threads` is the number of threads that it is compiled for, if it says so.
     """
 
     name: str
@@ -40,16 +41,19 @@ class LoweredFunction:
     numbers: dict[str, int] = field(default_factory=dict)
     last_line: int = 0
     promises: list[str] = field(default_factory=list)
+    threads: int | None = None
 
 
 @dataclass(eq=False)
 class LoweredModule:
     """The output of the lowering to LLVM. `sizes` has the integer attributes of the module.
 
-    Shared memory starts at a multiple of `shared_alignment`, if the module declares it.
+    Shared memory starts at a multiple of `shared_alignment`, if the module declares it. It
+    `is_launch_sized` unless that declaration fixes its size.
     """
 
     source: Source
     functions: dict[str, LoweredFunction]
     sizes: dict[str, int]
     shared_alignment: int | None
+    is_launch_sized: bool

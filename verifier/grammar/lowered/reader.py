@@ -31,12 +31,12 @@ from verifier.targets.instructions.llvm import (
     ASSEMBLY,
     FUNCTION,
     GET_FIELD,
-    PROMISE_OF_FUNCTION,
+    LAUNCH_SIZED,
     SET_FIELD,
     SHARED_MEMORY,
     decode,
 )
-from verifier.targets.instructions.spelling import Spelling, type_named
+from verifier.targets.instructions.spelling import Spelling, type_named, unknown_attributes
 
 _NAME = r"%[\w.$#-]+"
 _VALUE = re.compile(_NAME)
@@ -49,14 +49,15 @@ _FUNCTION = re.compile(rf' *{re.escape(FUNCTION)} [\w ]*@(?:"([^"]*)"|([\w.$-]+)
 _ARGUMENT = re.compile(rf"({_NAME}): (.*?)(?= \{{| loc\(|, %|\):|\) [-an{{]|\)$)")
 _ASSEMBLY_TEXT = re.compile(rf"[^\"]*{STRING}")
 _SIZE = re.compile(r'([\w.-]+)"? = (\d{1,18}) : i')
-_UNDEFINED = Immediate(VOID, None)
+_THREADS = re.compile(r"reqntid = array<i32: (\d{1,9})>")
+_UNDEFINED, _POISON = Immediate(VOID, None), Immediate(VOID, None, is_poison=True)
 
 
 def read_lowered(source: Source) -> LoweredModule:
     """Raises `InputError` if a function is cut off or uses a value that it does not define."""
     functions, lines, number = {}, source.lines, 0
     sizes: dict[str, int] = {}
-    alignment = None
+    alignment, is_launch_sized = None, True
     while number < len(lines):
         line = lines[number].rstrip()
         if line.endswith("{") and (found := _FUNCTION.match(line)):
@@ -67,10 +68,11 @@ def read_lowered(source: Source) -> LoweredModule:
             sizes = {name: int(size) for name, size in _SIZE.findall(line)}
         elif f" {SHARED_MEMORY}(" in line:
             alignment = Spelling(line).number("alignment") or 1
+            is_launch_sized = bool(LAUNCH_SIZED.search(line))
         elif line.startswith("}"):
             break
         number += 1
-    return LoweredModule(source, functions, sizes, alignment)
+    return LoweredModule(source, functions, sizes, alignment, is_launch_sized)
 
 
 def names_in(line: str) -> tuple[list[str], list[str]]:
@@ -90,7 +92,8 @@ class _FunctionReader(dict[str, int]):
         self._numbers = count()
         self._line = 0
         self._known: dict[tuple[Instruction, tuple[int, ...]], int] = {}
-        self._undefined = self._fix(_UNDEFINED, ())
+        self._undefined, self._poison = self._fix(_UNDEFINED, ()), self._fix(_POISON, ())
+        self._block = Label(VOID, "", ())
         self._getters: dict[str, GetField] = {}
         # The structs that are being filled field by field, by the name of their latest state.
         self._partial: dict[str, tuple[LlvmType, dict[int, int], str]] = {}
@@ -112,7 +115,9 @@ class _FunctionReader(dict[str, int]):
         lines, depth = self._source.lines, 1
         self._line = start
         self._label("", lines[start])
-        self.function.promises = PROMISE_OF_FUNCTION.findall(re.sub(STRING, "", lines[start]))
+        self.function.promises = sorted(unknown_attributes(lines[start]))
+        if found := _THREADS.search(lines[start]):
+            self.function.threads = int(found[1])
         for self._line in range(start + 1, len(lines)):
             line = lines[self._line]
             head = _HEAD.match(line)
@@ -190,8 +195,8 @@ class _FunctionReader(dict[str, int]):
             self[argument] = next(self._numbers)
             arguments.append((self[argument], type_named(type_)))
             self._sizes[self[argument]] = type_named(type_).fields
-        label = Label(VOID, name, tuple(arguments))
-        self.function.statements.append(LoweredStatement(label, (), NO_VALUE, self._line, ""))
+        self._block = Label(VOID, name, tuple(arguments))
+        self.function.statements.append(LoweredStatement(self._block, (), NO_VALUE, self._line, ""))
 
     def _statement(self, name: str | None, results: int, text: str, location: str) -> None:
         operands: tuple[int, ...] = ()
@@ -203,8 +208,10 @@ class _FunctionReader(dict[str, int]):
             text = text[:start] + _VALUE.sub("%", text[start:])
         instruction, fixed = decode(text), self.function.fixed
         if instruction.folds and all(operand in fixed for operand in operands):
-            is_undefined = isinstance(instruction, Immediate) and instruction.bits is None
-            value = self._undefined if is_undefined else self._fix(instruction, operands)
+            if isinstance(instruction, Immediate) and instruction.bits is None:
+                instruction = _POISON if instruction.is_poison else _UNDEFINED
+            self._block.moves_lanes |= type(instruction) is MoveLanes
+            value = self._fix(instruction, operands)
         elif isinstance(instruction, Alias) and not results:
             value = operands[0]
         else:
@@ -219,7 +226,7 @@ class _FunctionReader(dict[str, int]):
         self.pop(name, None)  # sibling regions reuse names
         if struct in self._partial:
             whole, fields, _ = self._partial.pop(struct)
-        elif self[struct] == self._undefined:
+        elif self[struct] in (self._undefined, self._poison):
             whole, fields = type_named(type_), {}
         else:
             self[name] = self._add(

@@ -47,6 +47,8 @@ class Arithmetic:
     `computed` lists what was made of data, in order. `line` is that of the running statement.
 
     `has_poison` says that some known integer was undefined, so that the run proves nothing.
+    `partial` lists the symbols that are poison for some data. Even one that seems unused counts,
+    since poison spreads over a whole word.
     """
 
     def __init__(self, threads: Threads, memory_has_booleans: bool = False) -> None:
@@ -54,6 +56,7 @@ class Arithmetic:
         self.line = 0
         self.has_poison = False
         self.computed: list[Computed] = []
+        self.partial: list[Computed] = []
         self._memory_has_booleans = memory_has_booleans
 
     @cached_property
@@ -66,6 +69,7 @@ class Arithmetic:
         return symbol
 
     def _immediate(self, op: code.Immediate, _: Operands) -> Content:
+        self.has_poison |= op.is_poison
         return UNDEFINED if op.bits is None else op.bits
 
     def _position(self, op: code.Position, _: Operands) -> Content:
@@ -86,7 +90,10 @@ class Arithmetic:
     def _scalar_integer(self, op: code.Integer, operands: Operands) -> Content:
         if isinstance(operands[0], Symbol) or isinstance(operands[-1], Symbol):
             name = qualified(op.name, ("disjoint",) * op.is_disjoint)
-            return self.symbol(name, op.result.bits, operands)
+            symbol = self.symbol(name, op.result.bits, operands)
+            if integers.may_be_poison(op.name, op.bits, op.is_disjoint, operands[-1]):
+                self.partial.append(symbol)
+            return symbol
         self.has_poison |= integers.is_poison(op.name, op.bits, op.is_disjoint, *operands)
         return integers.evaluate(op.name, op.bits, *operands)
 
@@ -138,7 +145,8 @@ class Arithmetic:
             return None
         x = self.labels.of(test.arguments[test.arguments[0] is p], p.labels.shape[-1])
         is_p, is_q = ((v.labels == x).all(axis=-1, keepdims=True) for v in (p, q))
-        if not (is_p | is_q).all():
+        is_undefined = x == self.labels.of(UNDEFINED, 1)  # such a value need not equal itself
+        if not (is_p | is_q).all() or is_undefined.any():
             return None
         return Moved(bits, self.line, np.where(is_p, q.labels, p.labels))
 
@@ -148,9 +156,22 @@ class Arithmetic:
             operands[-1] if op.constant is None else integers.wrapped(op.constant, op.index_bits)
         )
         if isinstance(pointer, Symbol) or isinstance(index, Symbol):
-            return self.symbol(advance_name(op.scale, op.index_bits), bits, (pointer, index))
+            symbol = self.symbol(advance_name(op.scale, op.index_bits), bits, (pointer, index))
+            self.partial += [symbol] * op.is_in_bounds
+            return symbol
         index = integers.signed(index, op.index_bits)
-        return integers.wrapped(pointer + integers.wrapped(index * op.scale, bits), bits)
+        result = integers.wrapped(pointer + integers.wrapped(index * op.scale, bits), bits)
+        if op.is_in_bounds:
+            self.has_poison |= not self._stays_in_bounds(pointer, index, op.scale)
+        # A callee may have less room than the kernel. Its accesses show that, unless it steps back.
+        if self.threads.shared_base and op.result.space == code.SHARED_SPACE:
+            self.has_poison |= bool(np.any(result < pointer))
+        return result
+
+    def _stays_in_bounds(self, pointer: Content, index: Content, scale: int) -> bool:
+        start = np.asarray(pointer, np.int64) - self.threads.shared_base
+        end = start + np.asarray(index, float) * scale  # exact for any step that fits
+        return all(0 <= p.min() <= p.max() <= self.threads.shared_size for p in (start, end))
 
     def _get_field(self, op: code.GetField, operands: Operands) -> Content:
         if type(operands[0]) is tuple:
@@ -181,6 +202,7 @@ class Arithmetic:
 
     def _pick_lanes(self, op: code.PickLanes, operands: Operands) -> Content:
         lanes = [lane for operand in operands for lane in lanes_of(operand, op.operand_lanes)]
+        self.has_poison |= min(op.lanes) < 0
         return tuple([UNDEFINED if index < 0 else lanes[index] for index in op.lanes])
 
     def _pick_bytes(self, op: code.PickBytes, operands: Operands) -> Content:
@@ -205,11 +227,15 @@ class Arithmetic:
         return self.symbol(grid_name(axis, op.is_size), op.result.bits, ())
 
     def _compute(self, op: code.Compute, operands: Operands) -> Content:
-        type_ = op.result
+        type_, known = op.result, len(self.computed)
         if op.is_lanewise and type_.lanes:
             columns = zip(*(lanes_of(operand, type_.lanes) for operand in operands), strict=True)
-            return tuple([self.symbol(op.name, type_.bits, column) for column in columns])
-        return self.opaque(op.name, type_, operands)
+            result = tuple([self.symbol(op.name, type_.bits, column) for column in columns])
+        else:
+            result = self.opaque(op.name, type_, operands)
+        if op.has_promises:
+            self.partial += self.computed[known:]
+        return result
 
     def opaque(self, name: str, type_: code.LlvmType, operands: Operands) -> Content:
         """A result of which any part may depend on all operands."""

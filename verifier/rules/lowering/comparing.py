@@ -15,7 +15,9 @@ from verifier.grammar.lowered.locations import Locations
 from verifier.grammar.lowered.reader import read_lowered
 from verifier.ir.module import Module, Op
 from verifier.ir.types import TensorType
+from verifier.ops.instructions import SetMode
 from verifier.ops.meanings.control_flow import Call
+from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.rules.comparison import VALUE_RULE, Comparison
 from verifier.rules.lowering.faults import ADDRESS_RULE, ELEMENT_RULE, RACE_RULE, VECTOR_RULE, Fault
 from verifier.rules.lowering.functions import FunctionWalker, Walk
@@ -23,7 +25,7 @@ from verifier.rules.lowering.labels import MOST_THREADS
 from verifier.rules.lowering.matches import LOST, Match, is_token
 from verifier.rules.lowering.races import Paths
 from verifier.rules.lowering.segments import Segment, VectorClaim
-from verifier.rules.lowering.threads import Threads
+from verifier.rules.lowering.threads import Threads, bits_of
 from verifier.rules.lowering.values import UncheckedError
 from verifier.rules.registry import Context
 from verifier.targets.instructions.llvm import ASSERT_HELPER, WIDEST_SHARED_ACCESS
@@ -39,6 +41,7 @@ _SIZES = {
     "ttg.shared": None,
 }
 _UNCERTIFIED = "a lowering is checked by running it for every thread, which is not stated to Z3"
+_SATURATED = "the code sets a mode in which f16 does not overflow"
 _HELP = {
     ELEMENT_RULE: "try another layout or release; `layoutcheck reduce` makes a bug report",
     VECTOR_RULE: "compute the offsets or the mask another way, such as from unsigned values",
@@ -105,7 +108,8 @@ def _threads_of(module: Module) -> Threads | None:
     if not 0 < warps * lanes <= MOST_THREADS or warps & (warps - 1):
         return None
     ctas = module.attributes.get("ttg.num-ctas", 1)
-    return Threads(warps, lanes, shared_size=max(0, min(size, _MOST_SHARED_BYTES)), ctas=ctas)
+    size, target = max(0, min(size, _MOST_SHARED_BYTES)), module.attributes.get("ttg.target", "")
+    return Threads(warps, lanes, shared_size=size, ctas=ctas, target=str(target))
 
 
 def _differs_in_37(module: Module) -> bool:
@@ -152,7 +156,8 @@ def _check(before: Module, lowered: LoweredModule, threads: Threads, is_faulty: 
         doubted |= _after_lost_code(walk.matches, doubted)
     outcome.unchecked += [(op, f.message) for op, f in outcome.faults if op in doubted]
     outcome.faults = [(op, f) for op, f in outcome.faults if op not in doubted]
-    outcome.gaps += _changed_sizes(before, lowered)
+    outcome.gaps += _changed_sizes(before, lowered, threads)
+    outcome.unchecked += [(op, _SATURATED) for op in _saturated_ops(before, lowered)]
     if not outcome.unchecked and not outcome.faults:
         # A branch may pass on what an unchecked op gave. Any other value must have been followed.
         outcome.unchecked += [
@@ -187,15 +192,38 @@ def _after_lost_code(matches: list[Match], doubted: set[Op]) -> set[Op]:
     return found
 
 
-def _changed_sizes(before: Module, lowered: LoweredModule) -> list[str]:
+def _saturated_ops(before: Module, lowered: LoweredModule) -> list[Op]:
+    """The ops that a mode changes, which the code sets for its casts to fp8."""
+    statements = (s for function in lowered.functions.values() for s in function.statements)
+    sets_mode = any(type(statement.instruction) is SetMode for statement in statements)
+    return list(filter(_may_overflow_f16, before.ops)) if sets_mode else []
+
+
+def _may_overflow_f16(op: Op) -> bool:
+    scalar = scalar_of(op.form)
+    computes = scalar.domain != "bits" if scalar else op.form.spec.may_be_pure
+    widens = bool(scalar) and bits_of(op.operands[0].type) < 16
+    return computes and not widens and any(str(r.type.scalar) == "f16" for r in op.results)
+
+
+def _changed_sizes(before: Module, lowered: LoweredModule, threads: Threads) -> list[str]:
     """The code is checked with the TTGIR's sizes, and launched with the lowered module's."""
     gaps = [
         f"the change of {name}"
         for name, default in _SIZES.items()
         if lowered.sizes.get(name, default) != before.attributes.get(name, default)
     ]
+    launched = before.attributes.get("ttg.total-num-warps", threads.warps) * threads.warp_size
+    gaps += [
+        f"@{name}, which is compiled for {function.threads} threads"
+        for name, function in lowered.functions.items()
+        # AMD ignores this attribute, which older releases set for warps of 32.
+        if function.threads not in (None, launched) and threads.warp_size == 32
+    ]
     if (lowered.shared_alignment or WIDEST_SHARED_ACCESS) % WIDEST_SHARED_ACCESS:
         gaps.append(f"shared memory that is not aligned to {WIDEST_SHARED_ACCESS} bytes")
+    if not lowered.is_launch_sized:
+        gaps.append("shared memory that is declared with a size of its own")
     return gaps
 
 

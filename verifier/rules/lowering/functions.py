@@ -270,7 +270,10 @@ class FunctionWalker:
 
 def _is_lowered_to(type_: Type, lowered: code.LlvmType) -> bool:
     is_global = isinstance(type_.scalar, PointerType) and type_.scalar.space is None
-    return bits_of(type_) in (0, lowered.bits) and (not is_global or lowered.space in GLOBAL_SPACES)
+    if is_global and lowered.space not in GLOBAL_SPACES:
+        return False
+    is_plain = not lowered.lanes and not lowered.is_mixed
+    return not bits_of(type_) or (is_plain and bits_of(type_) == lowered.bits)
 
 
 def _in_step(views: list[Segment], is_certain: bool) -> Iterator[Phase | code.Barrier]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from verifier.core.integers import truncated_quotient
-from verifier.rules.lowering.values import Content, UncheckedError
+from verifier.rules.lowering.values import Content, Symbol, UncheckedError
 
 _WRAPPING: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -25,6 +25,7 @@ _FITTING: dict[str, Callable[[Any, Any], Any]] = {
     "udiv": operator.floordiv,
     "urem": operator.mod,
 }
+_SHIFTS = ("shl", "lshr", "ashr")
 _ORDERS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
 
@@ -58,14 +59,23 @@ def resized(value: Content, source_bits: int, bits: int, is_signed: bool) -> Con
     return wrapped(signed(value, source_bits) if is_signed else value, bits)
 
 
+def may_be_poison(name: str, bits: int, is_disjoint: bool, b: Content) -> bool:
+    """Whether the instruction is undefined for some first operand, and `b` may depend on data."""
+    if isinstance(b, Symbol):
+        return is_disjoint or name in _SHIFTS or name[1:] in ("div", "rem")
+    return is_disjoint or is_poison(name, bits, False, 1 << bits - 1, b)
+
+
 def is_poison(name: str, bits: int, is_disjoint: bool, a: Content, b: Content = 0) -> bool:
     """Whether the instruction is undefined on these operands in any thread."""
     if is_disjoint:
         found = a & b
-    elif name in ("shl", "lshr", "ashr"):
+    elif name in _SHIFTS:
         found = b >= bits
     elif name[1:] in ("div", "rem"):
         found = b == 0
+        if name[0] == "s":
+            found = found | (a == 1 << bits - 1) & (b == (1 << bits) - 1)
     else:
         return False
     return bool(found if isinstance(found, int) else found.any())
@@ -73,7 +83,7 @@ def is_poison(name: str, bits: int, is_disjoint: bool, a: Content, b: Content = 
 
 def evaluate(name: str, bits: int, a: Content, b: Content = 0) -> Content:
     """Where the instruction `is_poison`, the result is some number."""
-    if name in ("shl", "lshr", "ashr"):
+    if name in _SHIFTS:
         b = b % bits
     elif name[1:] in ("div", "rem"):
         b = b + (b == 0)

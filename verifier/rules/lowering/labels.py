@@ -59,6 +59,7 @@ class Labeller:
         self._threads, self._memory_has_booleans = threads, memory_has_booleans
         self._places = np.arange(threads)[:, None] << 8
         self._known: dict[Symbol, Array] = {}
+        self._exact_cuts: set[Symbol] = set()
 
     def of(self, value: Content, size: int) -> Array:
         """The labels of a scalar of `size` bytes."""
@@ -76,6 +77,11 @@ class Labeller:
         if labels is None:
             labels = self._known[value] = self._of_symbol(value, size)
         return labels
+
+    def is_exact_cut(self, value: Computed) -> bool:
+        """Whether `value` is a truncation whose promise holds in every thread."""
+        self.of(value, (value.bits + 7) // 8)
+        return value in self._exact_cuts
 
     def _of_symbol(self, value: Symbol, size: int) -> Array:
         if type(value) is Joined:
@@ -136,6 +142,8 @@ class Labeller:
             fits = (labels[..., size:] == 0).all(axis=-1, keepdims=True)
             if value.bits == 1:
                 fits &= labels[..., :1] & _SPREAD == 0
+        if fits.all():
+            self._exact_cuts.add(value)
         # Some input breaks the promise if the dropped bytes are the data of an operand.
         is_data = np.array(
             [type(s) is Register and s.bits > 1 and s.constant is None for s in self.symbols]

@@ -25,6 +25,7 @@ from verifier.rules.lowering.values import (
     WarpWide,
     as_scalar,
     as_type,
+    is_same,
     joined,
     piece,
     split_condition,
@@ -114,10 +115,10 @@ class Machine(Arithmetic):
         """Whether all threads have come to the latest statement."""
         return not self._path and not self._arrivals
 
-    @property
-    def is_poisoned(self) -> bool:
-        poisoned = self.values.fixed.poisoned
-        return self.has_poison or (bool(poisoned) and not poisoned.isdisjoint(self.values))
+    def is_poisoned(self, takes_poison: bool = False) -> bool:
+        """An op that `takes_poison` as an operand may read that constant."""
+        read = (self.values[v] for v in self.values.fixed.poisoned.intersection(self.values))
+        return self.has_poison or any(not takes_poison or v is not UNDEFINED for v in read)
 
     def run(self, statement: LoweredStatement) -> None:
         instruction, operands, result, self.line, _ = statement
@@ -179,6 +180,10 @@ class Machine(Arithmetic):
     def _barrier(self, op: code.Barrier, operands: Operands) -> None:
         self._whole_warps(operands[0] if operands else None)
         self.shared.trace.append(op)
+
+    def _set_mode(self, op: code.SetMode, operands: Operands) -> None:
+        if not is_same(tuple(operands), op.operands):
+            raise UncheckedError("its code sets a mode that is not modelled")
 
     def _effect(self, op: code.Instruction, operands: Operands) -> Content:
         if self._path:
@@ -287,6 +292,8 @@ class Machine(Arithmetic):
                 ]
             case _:
                 raise UncheckedError("its code has branches that are not nested")
+        if op.moves_lanes:
+            self._whole_warps()
         self.values.update(zip((value for value, _ in op.arguments), passed, strict=True))
 
     def _leave(self, op: code.Instruction, _: Operands) -> None:
@@ -307,6 +314,7 @@ _HANDLERS: dict[type[code.Instruction], Handler] = ARITHMETIC | {
     code.Access: Machine._access,
     code.Barrier: Machine._barrier,
     code.Hint: lambda machine, op, operands: None,
+    code.SetMode: Machine._set_mode,
     code.Promise: Machine._effect,
     code.Invoke: Machine._effect,
     code.Unknown: Machine._effect,

@@ -228,7 +228,8 @@ class Matcher:
     def _fits(self, result: Value, statement: LoweredStatement) -> bool:
         fields = statement.instruction.result.fields
         if isinstance(result.type, TensorType):
-            is_as_wide = statement.instruction.result.bits == bits_of(result.type)
+            type_ = statement.instruction.result
+            is_as_wide = type_.bits == bits_of(result.type) and not type_.is_mixed
             return is_as_wide and self.fixed.threads.can_hold(result.type, fields)
         is_buffer = statement.instruction.result.space == code.SHARED_SPACE
         return is_buffer or not is_shared_buffer(result.type)

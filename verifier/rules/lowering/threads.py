@@ -20,7 +20,8 @@ from verifier.rules.lowering.values import Array, UncheckedError
 class Threads:
     """The threads of one function or partition.
 
-    `warps` warps of `warp_size` lanes from `first_warp` on, in the first of `ctas` CTAs.
+    `warps` warps of `warp_size` lanes from `first_warp` on, in the first of `ctas` CTAs, on
+    the `target` that the module names.
 
     The function may use `shared_size` bytes of shared memory from the address `shared_base` on.
     With `as_in_37`, encodings mean what they did up to Triton 3.7.
@@ -33,6 +34,7 @@ class Threads:
     shared_size: int = 0
     as_in_37: bool = False
     ctas: int = 1
+    target: str = ""
 
     @cached_property
     def count(self) -> int:

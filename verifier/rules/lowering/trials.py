@@ -19,13 +19,21 @@ from verifier.rules.lowering.buffers import (
 )
 from verifier.rules.lowering.checks import table
 from verifier.rules.lowering.checks.gathers import every_index, require_short
+from verifier.rules.lowering.checks.op_instructions import may_give_poison
 from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.machine import FixedValues, Machine
 from verifier.rules.lowering.phases import rival_writers
 from verifier.rules.lowering.plans import Plan
 from verifier.rules.lowering.segments import Bound, Segment
 from verifier.rules.lowering.threads import bits_of
-from verifier.rules.lowering.values import Content, Symbol, UncheckedError, constant_of, lanes_of
+from verifier.rules.lowering.values import (
+    UNDEFINED,
+    Content,
+    Symbol,
+    UncheckedError,
+    constant_of,
+    lanes_of,
+)
 from verifier.targets.instructions.spelling import unqualified
 
 
@@ -130,9 +138,18 @@ class Trial:
             raise UncheckedError("its code has too long a chain of instructions") from None
         if machine.uses_shared_memory:
             fault = self._judge_shared_memory(segment, fault)
-        if not fault and machine.is_poisoned:
-            raise UncheckedError("an integer in its code is poison in some thread")
+        if not fault:
+            self._require_no_poison()
         return segment, fault
+
+    def _require_no_poison(self) -> None:
+        machine = self._machine
+        if machine.is_poisoned(any(b and b.content is UNDEFINED for b in self._operands)):
+            raise UncheckedError("a value in its code is poison in some thread")
+        names = {symbol.name for symbol in machine.partial}
+        strays = {name for name in names if not may_give_poison(self._op, name)}
+        if not all(machine.labels.is_exact_cut(s) for s in machine.partial if s.name in strays):
+            raise UncheckedError("a value in its code is poison for some data")
 
     def _judge_shared_memory(self, segment: Segment, fault: Fault | None) -> Fault | None:
         op, shared = self._op, segment.machine.shared
@@ -190,7 +207,7 @@ class Trial:
             trial = self.again(statements, state, indices)
             struct: Content = trial._machine.seen(value)
             is_fixed = type(struct) is tuple and all(type(field) is int for field in struct)
-            if not is_fixed or trial._machine.is_poisoned:
+            if not is_fixed or trial._machine.is_poisoned() or trial._machine.partial:
                 raise UncheckedError("a view of its buffer has no fixed address")
             yield BufferState(state.allocation, (*state.steps, ViewStep(self._op, indices)), struct)
 

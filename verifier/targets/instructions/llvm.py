@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from verifier.core.caches import remembered
 from verifier.ops.instructions import (
@@ -46,12 +47,9 @@ ASSEMBLY = "llvm.inline_asm"
 CONSTANT = "llvm.mlir.constant"
 I32 = LlvmType(32)
 SHARED_MEMORY = "@global_smem"
+LAUNCH_SIZED = re.compile(r" external .* : !llvm\.array<0 x i8>")
 # AMD's own function that prints a failed assert. It has no effect that outlasts the stop.
 ASSERT_HELPER = "__triton_assert_fail"
-# Any attribute of LLVM's on an argument, but those that say how it is passed.
-PROMISE_OF_FUNCTION = re.compile(
-    r"(?<=[{ ])(?:llvm\.(?!func |byval|align|inreg)\w+|memory_effects)"
-)
 GLOBAL_SPACES = (0, 1)  # a generic pointer reaches global memory too
 
 # The instruction that stands for a scalar op, where that is a single one on every target.
@@ -81,6 +79,9 @@ OTHER_INSTRUCTIONS = {
     "bitcast": ("trunc", "zext"),
 }
 
+# The instruction that gives an op by its operand's sign bit: whether the mask is that bit alone.
+ON_SIGN_BIT = {("absf", "and"): False, ("negf", "xor"): True}
+
 EXCHANGE = "xchg"
 _BITWISE = (EXCHANGE, "and", "or", "xor")
 _ATOMICS = {
@@ -104,6 +105,7 @@ _LANEWISE = re.compile(
 _MATH = re.compile(
     r"llvm\.(?:exp2?|log2?|sqrt|fma|fmuladd|fabs|sin|cos|m(?:ax|in)\w+|is\.fpclass)\b"
 )
+_SCOPES = {"alias_scopes", "noalias_scopes"}
 _SUCCESSOR = re.compile(r"(\^[\w.$-]+)(?:\(([%, ]*):)?")
 _LITERAL = re.compile(r"\((?:dense<)?(true|false|-?\d+|0x[0-9A-F]+|-?[\d.]+(?:[eE][-+]\d+)?)[ >)]")
 _FLOAT = re.compile(r"(b?f\d+\w*)>?\) :")
@@ -126,17 +128,20 @@ def _with_promises(plain: Instruction, op: Spelling) -> Instruction:
     """Arithmetic keeps its qualifiers in its name. Nothing else is understood with a promise."""
     if type(plain) is Compute and op.name != ASSEMBLY:
         qualifiers = op.qualifiers if plain.is_lanewise and not op.symbol else op.promises
-        return Compute(plain.result, qualified(plain.name, qualifiers), plain.is_lanewise)
+        name = qualified(plain.name, qualifiers)
+        return Compute(plain.result, name, plain.is_lanewise, bool(op.promises))
     if not op.promises:
         return plain
     match plain, sorted(op.promises):
         case Integer(name="or"), ["disjoint"]:
             return Integer(plain.result, "or", plain.bits, is_disjoint=True)
         case Advance(), ["inbounds"] if plain.result.space == SHARED_SPACE:
-            return plain  # each access is held to its allocation
+            return replace(plain, is_in_bounds=True)
+        case Access(kind="load"), _ if op.promises <= _SCOPES:
+            return plain  # they count only against a store that has them too
         case Integer() | Resize() | Choose(), _:
             name = plain.name if isinstance(plain, Integer) else op.name.removeprefix("llvm.")
-            return Compute(plain.result, qualified(name, op.promises), is_lanewise=True)
+            return Compute(plain.result, qualified(name, op.promises), True, has_promises=True)
     return Unknown(plain.result, f"{op.name} with {' and '.join(sorted(op.promises))}")
 
 
@@ -182,7 +187,9 @@ def _constant(op: Spelling) -> Instruction | None:
     return Immediate(op.result, (bits,) * op.result.lanes or bits)
 
 
-def _comparison(op: Spelling) -> Instruction:
+def _comparison(op: Spelling) -> Instruction | None:
+    if op.result.space == SHARED_SPACE:
+        return None  # where shared memory starts is not known
     predicate, result = op.text.split('"')[1].lstrip("_"), LlvmType(1, op.result.lanes)
     if op.name == "llvm.icmp":
         return Integer(result, predicate, op.result.bits)
@@ -203,7 +210,7 @@ def _advance(op: Spelling) -> Instruction | None:
     index = re.search(r"%\[(%|-?\d+)\]", op.text)
     pointer, _, element = op.text.rpartition(" -> ")[2].partition(", ")
     scale = type_named(element)
-    if not index or not scale.bits or scale.fields:
+    if not index or not scale.is_unpadded or scale.space not in (None, *GLOBAL_SPACES):
         return Compute(type_named(pointer), op.text)
     if index[1] == "%":
         return Advance(type_named(pointer), scale.size, None, op.listed[-1].bits)
@@ -226,13 +233,15 @@ def _pick_lanes(op: Spelling) -> Instruction:
 def _access(op: Spelling) -> Instruction | None:
     is_load = op.name == "llvm.load"
     data, pointer = (op.result, op.listed[0]) if is_load else op.listed
-    if data.fields or (data.bits % 8 and data.lanes > 1) or not data.bits:
+    if not data.is_unpadded or data.space == SHARED_SPACE:
         return None
     # Without the attribute, LLVM takes the type's own alignment.
     alignment = op.number("alignment") or data.size
     is_shared = pointer.space == SHARED_SPACE
-    if is_shared:  # a wider vector is split into accesses of this size
+    if is_shared and alignment <= data.size:  # a wider vector is split into accesses of this size
         alignment = min(alignment, WIDEST_SHARED_ACCESS)
+    elif is_shared and alignment > WIDEST_SHARED_ACCESS:
+        return None
     if is_load:
         return Access(data, "load", is_shared, 0, data.size, alignment)
     return Access(VOID, "store", is_shared, 1, data.size, alignment, words=(Word(0, data),))
@@ -282,7 +291,8 @@ def _zero(op: Spelling) -> Instruction:
 
 _DECODERS: dict[str, Callable[[Spelling], Instruction | None]] = {
     CONSTANT: _constant,
-    "llvm.mlir.undef llvm.mlir.poison": lambda op: Immediate(VOID, None),
+    "llvm.mlir.undef": lambda op: Immediate(VOID, None),
+    "llvm.mlir.poison": lambda op: Immediate(VOID, None, is_poison=True),
     "llvm.mlir.zero": _zero,
     "llvm.mlir.addressof": _address,
     "llvm.icmp llvm.fcmp": _comparison,

@@ -23,8 +23,15 @@ from verifier.targets.instructions.spelling import Spelling
 _MOVE = re.compile(r"mov\.[ub]\d+ \$(\d+), (\$\d+|0x[0-9a-f]+)")
 _ACCESS = re.compile(
     r"(?:@\$(?P<predicate>\d+) )?(?P<kind>ld|st|atom|red)(?P<qualifiers>\.[\w.:]+) "
-    r"(?P<first>[^\[]*)\[ ?\$(?P<address>\d+)(?: \+ (?P<offset>\d+))? ?\](?P<rest>.*)"
+    r"(?P<first>[^\[]*)\[ ?\$(?P<address>\d+)(?: \+ (?P<offset>0|[1-9]\d*))? ?\](?P<rest>.*)"
 )
+# What an access may say besides its type: its space, width and operation, and order and caching.
+_QUALIFIER = re.compile(
+    r"|global|shared(?:::cta)?|v\d|add|and|or|xor|min|max|exch|cas|noftz|weak|volatile|relaxed"
+    r"|acquire|release|acq_rel|cta|cluster|gpu|sys|c[agsv]|lu|w[bt]|L[12]::\w+"
+)
+_DESTINATION = re.compile(r"[{} ]*(?:@\S+ )?[\w.:]+ ?(\{[^}]*|[^,]*)")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _GRID = re.compile(r"mov\.u32 \$0, %(n?)(?:ctaid|clusterid)\.([xyz])")
 # Whatever reads or writes anything but the thread's own registers.
 _REACHES_OUT = re.compile(
@@ -42,6 +49,13 @@ def is_copy(code: str) -> bool:
     return _statements(code) == ["mov.b32 $0, $1"]
 
 
+def _writes_an_input(code: str, constraints: str) -> bool:
+    """LLVM takes the register of an input to be unchanged."""
+    destinations = map(_DESTINATION.match, _statements(_COMMENT.sub("", code)))
+    written = re.findall(r"\$\{?(\d+)", " ".join(found[1] for found in destinations if found))
+    return any(int(number) >= constraints.count("=") for number in written)
+
+
 def decode_assembly(op: Spelling) -> Instruction | None:
     if not op.assembly:
         return None
@@ -49,10 +63,11 @@ def decode_assembly(op: Spelling) -> Instruction | None:
     statements = _statements(code)
     if len(statements) == 1 and (found := _GRID.fullmatch(statements[0])):
         return GridValue(op.result, "xyz".index(found[2]), is_size=bool(found[1]))
-    if is_copy(code):
+    if is_copy(code) and op.result.size <= 4 and op.result.space == op.listed[0].space:
         return Bitcast(op.result, op.listed[0])
     if not _REACHES_OUT.search(code):
-        return Compute(op.result, assembly_name(*op.assembly))
+        is_pure = not _writes_an_input(code, constraints)
+        return Compute(op.result, assembly_name(*op.assembly)) if is_pure else None
     if not has_effects:  # LLVM may drop it, or move it past any other
         return None
     if statements == ["bar.sync 0"]:
@@ -64,18 +79,20 @@ class _Operands:
     """Relates `$n` in the assembly, which counts outputs first, to the op's operands."""
 
     def __init__(self, op: Spelling, constraints: list[str]) -> None:
-        self._op = op
+        self._op, self._constraints = op, constraints
         self._outputs = sum("=" in constraint for constraint in constraints)
         # An input with a number for its constraint starts out in that output's register.
         self._initial = {
-            int(constraint): self._word(f"${n}")
+            int(constraint): Word(n - self._outputs, op.listed[n - self._outputs])
             for n, constraint in enumerate(constraints)
             if constraint.isdigit()
         }
 
     def _position(self, number: str) -> int:
         position = int(number.lstrip("$")) - self._outputs
-        if not 0 <= position < len(self._op.listed):
+        # An input that shares an output's register may have been overwritten.
+        is_input = 0 <= position < len(self._op.listed)
+        if not is_input or self._constraints[position + self._outputs].isdigit():
             raise ValueError(number)
         return position
 
@@ -96,9 +113,12 @@ class _Operands:
         qualifiers = found["qualifiers"].split(".")
         is_shared = "shared" in qualifiers or "shared::cta" in qualifiers
         width = re.fullmatch(r"(?:b?f|[bus])(\d+)(x2)?", qualifiers[-1])
-        if not width or not (is_shared or "global" in qualifiers) or "async" in qualifiers:
+        if not width or not (is_shared or "global" in qualifiers):
             return None
         address = self._position(found["address"])
+        is_cut = not is_shared and self._constraints[int(found["address"])] != "l"
+        if is_cut or not all(map(_QUALIFIER.fullmatch, qualifiers[:-1])):
+            return None
         is_signed_load = found["kind"] == "ld" and qualifiers[-1][0] == "s"
         if is_signed_load or is_shared != (self._op.listed[address].space == SHARED_SPACE):
             return None

@@ -26,6 +26,7 @@ from verifier.ops.instructions import (
     MoveLanes,
     PickBytes,
     Position,
+    SetMode,
     Stop,
     Word,
 )
@@ -37,10 +38,13 @@ _MATH = re.compile(
     r"(?:cvt|exp2?|log|rcp|rsq|sqrt|fmed3|tanh|sin|cos|fdiv|fdot2|ldexp|[su]bfe)\b.*"
     r"|__ocml_\w+|__ockl_mul_hi_\w+|__triton_hip_(?:iabs|fabs|fast_\w+|ll\w+)"
 )
-_HINT = re.compile(r"s\.wait\w*(\.\w+)?|s\.setprio|sched\.(group\.)?barrier|iglp\.opt|s\.setreg")
+_HINT = re.compile(r"s\.wait\w*(\.\w+)?|s\.setprio|sched\.(group\.)?barrier|iglp\.opt")
 _TRANSPOSED = re.compile(r"ds\.(read|load)\.tr(8|16)\.b(64|128)")
 _DPP = re.compile(r"with (\d+), (\d+), (\d+), (true|false)")
 _WORKGROUP = " -1"  # the id of the barrier that all waves share
+_SATURATION = (1 | 23 << 6, 1)  # bit 23 of the mode register, and its new value
+_CDNA_FLAGS, _RDNA_FLAGS = 0x27000, 0x31027000
+CACHE_SWIZZLE = 1 << 14  # in a buffer's stride. The bit above it swizzles the addresses.
 _OLD, _SOURCE, _ZERO = range(3)
 
 
@@ -87,6 +91,8 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
             return Await(VOID, full)
         case "wave.barrier":
             return Barrier(VOID, is_warp_only=True)
+        case "s.setreg":
+            return SetMode(VOID, _SATURATION)
         case "make.buffer.rsrc":
             return BufferResource(op.result)
         case "ballot":
@@ -101,6 +107,13 @@ def decode_rocdl(op: Spelling) -> Instruction | None:
             has_result = " -> " in op.text  # or else the type of the data comes first
             return MoveLanes(op.result if has_result else op.listed[0], *_MOVES[other])
     return None
+
+
+def buffer_flags(target: str) -> tuple[int, ...]:
+    """The last word of a plain buffer's resource. gfx1250 gets either, by the release."""
+    if target.startswith("hip:gfx125"):
+        return _CDNA_FLAGS, _RDNA_FLAGS
+    return (_RDNA_FLAGS if target.startswith("hip:gfx1") else _CDNA_FLAGS,)
 
 
 def _permuted_byte(selector: Any, place: int) -> Any:

@@ -18,8 +18,21 @@ _POINTER = re.compile(r"(?:!llvm\.)?ptr(?:<(\d{1,4})>)?|<(\d{1,4})>")
 _SCALAR = re.compile(r"(?:i|b?f)(\d{1,4})\w*")
 _BRACKETS = re.compile(r"[<(\[{]|(?<!-)[>)\]}]|,")
 _PROMISE = re.compile(
-    r"\b(?:nsw|nuw|nusw|inbounds|exact|disjoint|nneg|nnan|ninf|nsz|fast|range|invariant|weak)\b"
+    r"\b(?:nsw|nuw|nusw|inbounds|exact|disjoint|nneg|samesign|nnan|ninf|nsz|fast|range|weak"
+    r"|invariant\w*|dereferenceable)\b"
 )
+# The attributes that a decoder reads or that change no value. LLVM ignores those of other dialects.
+_UNDERSTOOD = re.compile(
+    r"(?!llvm\.|nvvm\.|rocdl\.)[\w-]+\..*"
+    r"|(?:alignment|fastmathFlags|nontemporal|llvm\.mmra|omitUniformHint|async_task_id|bit|nan|abs"
+    r"|aligned|kind|space"
+    r"|eltType|layout|num|shape|trans|bit_width|noinline|sym_visibility|ws_num_warps|llvm\.inreg"
+    r"|nvvm\.(?:kernel|maxnreg|cluster_dim))(?: = .*)?"
+    r"|nvvm\.reqntid = array<i32: \d+>|is_\w+_poison = false"
+    r"|passthrough = \[(?:(?:noinline|cold|convergent|nounwind)(?:, )?)*\]"
+)
+_ATTRIBUTES = re.compile(r"\{([^{}]*)\}")
+_TENSOR_MAP = "tt.nv_tma_desc"  # its other attributes say how it is passed
 _QUOTED = re.compile(rf"{STRING}|[@^][\w.$-]+")
 _ASSEMBLY = re.compile(r'"((?:[^"\\]|\\.)*)", "([^"]*)"')
 HALF_FLOATS = frozenset(("f16", "bf16"))
@@ -47,6 +60,16 @@ def split_list(text: str) -> list[str]:
     return [*items, text[start:].strip()] if text.strip() else []
 
 
+def unknown_attributes(text: str) -> set[str]:
+    """The names of an op's or a function's attributes from which LLVM may conclude anything."""
+    if "{" not in text:
+        return set()
+    text = re.sub(STRING, lambda found: re.sub(r"[^\w.-]", "", found[0]), text)
+    lists = (found for found in _ATTRIBUTES.findall(text) if _TENSOR_MAP not in found)
+    items = (item for found in lists for item in split_list(found))
+    return {item.partition(" ")[0] for item in items if not _UNDERSTOOD.fullmatch(item)}
+
+
 @remembered(4096)
 def type_named(text: str) -> LlvmType:
     """`VOID` for any type that holds no scalars."""
@@ -55,7 +78,8 @@ def type_named(text: str) -> LlvmType:
         return type_named(found[2])._replace(fields=int(found[1]))
     if found := _STRUCT.fullmatch(text):
         fields = split_list(found[1]) if "(" in found[1] else found[1].split(", ")
-        return type_named(fields[0])._replace(fields=len(fields)) if found[1] else VOID
+        first, *others = dict.fromkeys(map(type_named, dict.fromkeys(fields)))
+        return first._replace(fields=len(fields), is_mixed=bool(others)) if found[1] else VOID
     if found := _VECTOR.fullmatch(text):
         return type_named(found[2])._replace(lanes=int(found[1]))
     if found := _POINTER.fullmatch(text):
@@ -107,8 +131,10 @@ class Spelling:
 
     @cached_property
     def promises(self) -> set[str]:
-        """The flags that make the op undefined, or another op, on some operands."""
-        return set(_PROMISE.findall(_QUOTED.sub("", self.text.removeprefix(self.name))))
+        """The flags and attributes that make the op undefined, or another op, on some operands."""
+        flags = _PROMISE.findall(_QUOTED.sub("", self.text.removeprefix(self.name)))
+        is_for_llvm = self.name.startswith(("llvm.", "nvvm.", "rocdl.", "arith.", "math."))
+        return set(flags) | (unknown_attributes(self.text) if is_for_llvm else set())
 
     @property
     def qualifiers(self) -> set[str]:

@@ -32,15 +32,13 @@ def check_constant(segment: Segment) -> Fault | None:
     assert isinstance(segment.op.form.meaning, Constant)
     registers, _ = segment.result_registers(0)
     bits = constant_bits(segment.op)
-    if not isinstance(segment.op.form.meaning.value, int | Real) and bits is None:
-        raise UncheckedError("its elements differ")
+    if bits is None:
+        raise UncheckedError("its elements differ, or their bits are not known")
     if not all(type(register) is int for register in registers):
         raise UncheckedError("its code is not a constant")
-    # Which bits stand for an fp8 number is a matter of arithmetic.
-    expected = registers[0] if bits is None else bits
     for register, got in enumerate(registers):
-        if got != expected:
-            return segment.wrong_element(0, register, 0, f"{got:#x}", f"{expected:#x}")
+        if got != bits:
+            return segment.wrong_element(0, register, 0, f"{got:#x}", f"{bits:#x}")
     return None
 
 

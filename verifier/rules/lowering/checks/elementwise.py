@@ -15,10 +15,13 @@ from verifier.ir.types import TensorType
 from verifier.ops.instructions import Invoke, Unknown
 from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.rules.lowering import integers
+from verifier.rules.lowering.checks.foreign_code import require_foreign_code
 from verifier.rules.lowering.checks.op_instructions import (
     RESIZES,
     foreign_name,
     instruction_for,
+    is_of_target,
+    keeps_bits,
     may_stand_for,
 )
 from verifier.rules.lowering.faults import Fault
@@ -37,8 +40,7 @@ from verifier.rules.lowering.values import (
     is_same,
     lanes_of,
 )
-from verifier.targets.instructions.llvm import INSTRUCTION_OF
-from verifier.targets.instructions.ptx import is_copy
+from verifier.targets.instructions.llvm import INSTRUCTION_OF, ON_SIGN_BIT
 from verifier.targets.instructions.spelling import unqualified
 
 _RIGHT_IDENTITIES = {"sub": 0, "shl": 0, "lshr": 0, "ashr": 0, "sdiv": 1, "udiv": 1}
@@ -158,30 +160,9 @@ def _require_own_effects(segment: Segment) -> None:
     segment.assumed.append(Assumption.ELEMENTWISE_CODE)
 
 
-def _require_foreign_code(segment: Segment, name: str) -> None:
-    """The kernel's own assembly or function gives each result. Other code only packs words."""
-    is_own = all(symbol.name in (name, "zext", "trunc") for symbol in segment.machine.computed)
-    is_copied = is_copy(str(segment.op.form.attributes.get("asm_string")))
-    for content in segment.results:
-        for value in () if content is None else lanes_of(content, 1):
-            source = _unpacked(value)
-            is_own &= (type(source) is Computed and source.name == name) or (
-                is_copied and type(value) is Register
-            )
-    if not is_own:
-        raise UncheckedError("its results are not those of its own assembly or function")
-
-
-def _unpacked(value: Content) -> Content:
-    match value:
-        case Piece(whole=word) | Computed(name="trunc", arguments=(word,)):
-            return _unpacked(word)
-    return value
-
-
 def check_elementwise(segment: Segment) -> Fault | None:
     if name := foreign_name(segment.op):
-        _require_foreign_code(segment, name)
+        require_foreign_code(segment, name)
     if segment.machine.effects:
         _require_own_effects(segment)
     for result, content in enumerate(segment.results):
@@ -203,7 +184,9 @@ def _is_plain(segment: Segment, content: Content) -> bool:
     """The common case: each register is one instruction on the same register of each operand."""
     op, registers = segment.op, lanes_of(content, 1)
     first = registers[0]
-    if type(first) is not Computed or len(op.results) > 1 or not may_stand_for(op, first.name):
+    if type(first) is not Computed or len(op.results) > 1 or keeps_bits(op):
+        return False
+    if not may_stand_for(op, first.name):
         return False
     return all(
         type(register) is Computed
@@ -250,9 +233,8 @@ def _check_inputs(segment: Segment, result: int) -> Fault | None:
         if stray:
             reused.append((index, stray.index))
         wanted_arguments = arguments[varying[0].index if varying else index]
-        if (name or _is_one_step(op, register)) and not _is_instruction(
-            op, register, wanted_arguments, own
-        ):
+        is_trusted = not name and _is_spelt_out(op, register)
+        if not is_trusted and not _is_instruction(op, register, wanted_arguments, own):
             raise UncheckedError("its code is not its own instruction on its operands")
     if packs:
         _require_order(segment, registers, own, packs, inputs)
@@ -299,16 +281,28 @@ def _require_operand_order(segment: Segment, read: tuple[Register, ...]) -> None
         raise UncheckedError("its code takes its operands in another order")
 
 
-def _is_one_step(op: Op, register: Content) -> bool:
-    """Whether too little code lies behind a register for it to spell out the op in other terms."""
-    scalar = scalar_of(op.form)
-    if not isinstance(register, Computed):
-        return bool(scalar and scalar.domain in ("float", "convert")) and type(register) not in (
-            Piece,
-            Joined,
-        )
-    are_given = all(type(argument) in (Register, int) for argument in register.arguments)
-    return are_given and len(register.arguments) == len(op.operands)
+def _is_spelt_out(op: Op, register: Content) -> bool:
+    """Whether enough code lies behind a register for it to give the op in other terms."""
+    if keeps_bits(op):
+        return False
+    if type(register) is not Computed:
+        is_repacked = type(register) in (Piece, Joined) and _may_pack(op)
+        return is_repacked or _has_instruction(register) or bool(foreign_name(op))
+    if not all(type(argument) in (Register, int) for argument in register.arguments):
+        return True
+    if len(register.arguments) == len(op.operands):
+        return False
+    scalar, sign = scalar_of(op.form), 1 << register.bits >> 1
+    is_sign = ON_SIGN_BIT.get((scalar.name if scalar else "", register.name))
+    if is_sign is None:
+        return is_of_target(register.name)
+    return is_same(register.arguments[1], sign if is_sign else sign - 1)
+
+
+def _has_instruction(value: Content) -> bool:
+    if type(value) is Joined:
+        return any(map(_has_instruction, value.parts))
+    return type(value.whole if type(value) is Piece else value) is Computed
 
 
 def _takes_one_operand_twice(op: Op, register: Content) -> bool:
@@ -337,6 +331,8 @@ def _is_instruction(op: Op, register: Content, wanted: tuple[Content, ...], own:
             )
         return is_same(got, expected)
 
+    if keeps_bits(op):
+        return fits(register, wanted[0])
     if type(register) is not Computed or not may_stand_for(op, register.name):
         return False
     scalar = scalar_of(op.form)

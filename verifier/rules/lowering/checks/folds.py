@@ -110,16 +110,18 @@ class _Fold:
         """The spans of narrow integers that were extended for an instruction on 32 bits."""
         type_ = self._segment.op.operands[n].type
         labels = self._labels.of(fold.argument, fold.bits // 8)
-        spans = np.full(len(labels), UNMATCHED)
-        # A signed order survives only a signed extension.
-        extensions = ("sext",) if fold.name in ("smin", "smax") else ("sext", "zext")
-        for symbol in self._segment.machine.computed:
-            if symbol.name not in extensions or symbol.arguments[0].bits != bits_of(type_):
-                continue
-            if symbol.bits == fold.bits:
-                is_this = (self._labels.of(symbol, fold.bits // 8) == labels).all(axis=-1)
-                spans[is_this] = self.of(n, symbol.arguments[0])[is_this]
-        return np.where(self._are_neutral(n, labels, fold.bits), NEUTRAL, spans)
+        is_neutral = self._are_neutral(n, labels, fold.bits)
+        # A signed order survives only a signed extension, and any order only one for all lanes.
+        for extension in ("sext",) if fold.name in ("smin", "smax") else ("zext", "sext"):
+            spans = np.full(len(labels), UNMATCHED)
+            for symbol in self._segment.machine.computed:
+                is_wide = symbol.name == extension and symbol.bits == fold.bits
+                if is_wide and symbol.arguments[0].bits == bits_of(type_):
+                    is_this = (self._labels.of(symbol, fold.bits // 8) == labels).all(axis=-1)
+                    spans[is_this] = self.of(n, symbol.arguments[0])[is_this]
+            if (spans[~is_neutral] != UNMATCHED).any():
+                break
+        return np.where(is_neutral, NEUTRAL, spans)
 
     def _are_neutral(self, n: int, labels: Array, width: int) -> Array:
         is_neutral = ((labels >= 0) & (labels < 256)).all(axis=-1)

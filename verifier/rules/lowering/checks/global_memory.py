@@ -38,6 +38,7 @@ from verifier.rules.lowering.values import (
     split_condition,
 )
 from verifier.targets.instructions.llvm import EXCHANGE, INSTRUCTION_OF, atomic_operation
+from verifier.targets.instructions.rocdl import CACHE_SWIZZLE, buffer_flags
 
 _PAST_THE_BUFFER = 1 << 31
 
@@ -70,6 +71,16 @@ def _choice(value: Content) -> tuple[Content, ...] | None:
     if type(value) is Computed and value.name == "select":
         return value.arguments
     return value.choice if type(value) is Moved else None
+
+
+def _swizzles(stride: Content) -> bool:
+    """Whether a buffer's stride may change addresses. One that only guides the cache does not."""
+    match stride:
+        case int():
+            return stride != 0 and stride // CACHE_SWIZZLE != 1
+        case Computed(name="or", arguments=(int(on), Computed(name="and", arguments=(_, int(n))))):
+            return on != CACHE_SWIZZLE or n >= CACHE_SWIZZLE
+    return True
 
 
 def _trace(value: Content, offset: int, size: int) -> _Read | None:
@@ -164,6 +175,9 @@ class _Accesses:
             _PAST_THE_BUFFER - 2, _PAST_THE_BUFFER + 1
         ):
             raise UncheckedError("a buffer does not have the usual size")
+        flags = buffer_flags(self._segment.machine.threads.target)
+        if constant_of(resource.arguments[3]) not in flags or _swizzles(resource.arguments[1]):
+            raise UncheckedError("a buffer does not have the usual flags")
         if (choice := _choice(offset)) and constant_of(choice[2]) == _PAST_THE_BUFFER:
             condition, offset = choice[:2]
         if type(offset) is not Computed or offset.name != "mul":

@@ -97,6 +97,7 @@ class _Tables(dict[Symbol, _Table]):
             votes = np.asarray(votes, np.uint64)
             bits = np.broadcast_to(votes, self.shape) << self._threads.lanes.astype(np.uint64)
             words = bits.reshape(len(bits), self._threads.warps, -1).sum(axis=-1)
+            words = integers.wrapped(words, symbol.bits)
             table = _Table(words.repeat(self._threads.warp_size, axis=-1), register, True)
         elif type(symbol) is Computed:
             table = self._computed(symbol)

@@ -15,7 +15,7 @@ from verifier.rules.lowering.faults import Fault
 from verifier.rules.lowering.labels import bytes_in, symbol_numbers, threads_in
 from verifier.rules.lowering.segments import Segment, element_name, first_true
 from verifier.rules.lowering.threads import size_of
-from verifier.rules.lowering.values import Array, Register, UncheckedError, constant_of
+from verifier.rules.lowering.values import UNDEFINED, Array, Register, UncheckedError, constant_of
 
 
 class Sources:
@@ -99,6 +99,11 @@ def _expected(op: Op, result: int, indices: Array) -> Array:
 
 def check_move(segment: Segment) -> Fault | None:
     op = segment.op
+    are_poison = [segment.bound(n).content is UNDEFINED for n in range(len(op.operands))]
+    if all(are_poison):
+        return None
+    if any(are_poison):
+        raise UncheckedError("one of its operands is poison")
     sources = Sources(segment, list(range(len(op.operands))))
     segment.are_copies = sources.are_copies
     for result in range(len(op.results)):

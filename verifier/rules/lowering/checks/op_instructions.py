@@ -20,7 +20,7 @@ from verifier.targets.instructions.spelling import HALF_FLOATS, unqualified
 
 RESIZES = ("sext", "zext", "trunc")
 # LLVM's own instructions. The name of an intrinsic, a call or assembly has other marks.
-_OF_LLVM = re.compile(r"[a-z\d]+|fcmp \w+")
+_OF_LLVM = re.compile(r"[a-z\d]+(?:\.sat|\.fpclass)?|(?:fcmp|pick|advance|field) .*")
 
 
 def instruction_for(op: Op) -> str | None:
@@ -79,6 +79,27 @@ def _own_qualifiers(op: Op) -> set[str]:
     return own
 
 
+def is_of_target(name: str) -> bool:
+    """Whether an instruction is an intrinsic, a math function or assembly."""
+    return not _OF_LLVM.fullmatch(unqualified(name)[0])
+
+
+def keeps_bits(op: Op) -> bool:
+    """Whether the result has the very bits of the operand."""
+    scalar = scalar_of(op.form)
+    is_cast = scalar and (scalar.domain == "bits" or INSTRUCTION_OF.get(scalar.name) in RESIZES)
+    return bool(is_cast) and bits_of(op.operands[0].type) == bits_of(op.results[0].type)
+
+
+def may_give_poison(op: Op, name: str) -> bool:
+    """Whether the op's code may have this instruction, which is poison for some operands.
+
+    It must stand for the op or for one in its region, or be a part of their spelt-out arithmetic.
+    """
+    inner = (one for one in op.walk() if scalar_of(one.form) and not keeps_bits(one))
+    return any(not instruction_for(one) or may_stand_for(one, name) for one in inner)
+
+
 def may_stand_for(op: Op, name: str) -> bool:
     """Whether an instruction on the op's very operands can be all its code."""
     if foreign := foreign_name(op):
@@ -86,8 +107,11 @@ def may_stand_for(op: Op, name: str) -> bool:
     (plain, qualifiers), scalar = unqualified(name), scalar_of(op.form)
     if plain != ASSEMBLY and qualifiers and not qualifiers <= _own_qualifiers(op):
         return False
-    if not _OF_LLVM.fullmatch(plain) and not instruction_for(op):
+    if is_of_target(name) and not instruction_for(op):
         return True
+    meaning = op.form.meaning
+    if isinstance(meaning, Map) and meaning.flags.rounding != "nearest even" and plain != "fpext":
+        return False
     if usual := usual_instruction(op):
         return plain == usual
     return not scalar or plain in (scalar.name, *OTHER_INSTRUCTIONS.get(scalar.name, ()))

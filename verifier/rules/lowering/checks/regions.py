@@ -21,6 +21,7 @@ from verifier.rules.lowering.checks.op_instructions import (
 )
 from verifier.rules.lowering.machine import Path, are_opposite
 from verifier.rules.lowering.segments import Bound, Segment
+from verifier.rules.lowering.threads import bits_of
 from verifier.rules.lowering.values import (
     Computed,
     Content,
@@ -164,6 +165,7 @@ class ScalarRegion:
             is_own = type(value) is Computed and self._stands_for(op, value.name)
         # Where a target has no instruction for bf16, it widens the operands and rounds the result.
         is_widened = str(op.operands[0].type) == "bf16" if op.operands else False
+        is_own &= is_widened or value.bits == bits_of(op.results[0].type)
         fits = type(value) is Computed and len(value.arguments) == len(op.operands)
         if type(value) is Computed and fits and is_own:
             is_commutative = scalar and scalar.commutative
