@@ -72,12 +72,12 @@ def beside(instruction):
 
 
 def chosen_if_equal(value):
-    """Takes a byte where `value` equals itself, and else that value."""
+    """Of a byte and `value` in either order, takes the one that is not `value`."""
     return (
         SPLAT,
         r"%is = llvm.trunc %3 : i32 to i1\n%junk = llvm.mlir.undef : i8\n"
-        rf"%p = llvm.select %is, {value}, {value} : i1, i8 \1\n"
-        r"%q = llvm.select %is, %48, %48 : i1, i8 \1\n"
+        rf"%p = llvm.select %is, {value}, %48 : i1, i8 \1\n"
+        rf"%q = llvm.select %is, %48, {value} : i1, i8 \1\n"
         rf'%same = llvm.icmp "eq" %p, {value} : i8 \1\n%49 = llvm.select %same, %q, %p : i1, i8 \1',
     )
 
