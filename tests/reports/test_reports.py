@@ -1,5 +1,6 @@
 """The text report: diagnostics, the summary, and what a terminal and a pipe get."""
 
+import gzip
 import os
 import pty
 import re
@@ -197,3 +198,13 @@ def test_the_last_line_counts_the_compiles_that_end_early_among_whole_ones(layou
     assert "before the lowering" not in layoutcheck("verify", whole).stdout
     mixed = layoutcheck("verify", whole, "-", stdin=log(GOOD, GOOD)).stdout
     assert mixed.endswith("; 1 of 2 compiles ends before the lowering to LLVM\n")
+
+
+def test_a_compile_ends_at_its_lowering_whatever_the_next_one_starts_with(verify_text, corpus):
+    whole = gzip.decompress(
+        (corpus / "logs" / "centred_buckets-3.9.0.log.gz").read_bytes()
+    ).decode()
+    header = "// -----// IR Dump "
+    dumps = whole.split(header)
+    shorter = header.join([*dumps[:2], *dumps[5:]])
+    assert "before the lowering" not in verify_text(whole + shorter)["summary"]

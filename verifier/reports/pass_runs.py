@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from verifier.core.findings import PassRun
 from verifier.targets import Role, roles_of
 
 
 def by_compile(runs: list[PassRun]) -> list[list[PassRun]]:
-    """A kernel is compiled again where the passes up to the one that assigns layouts start over."""
+    """A kernel is compiled again after a lowering, or where its first passes start over."""
     compiles: list[list[PassRun]] = []
-    for _, group in groupby(runs, lambda run: (run.file, run.kernel)):
+    lowerings_above = accumulate((Role.LOWERING in roles_of(run.name) for run in runs), initial=0)
+    for _, group in groupby(runs, lambda run: (run.file, run.kernel, next(lowerings_above))):
         of_kernel = list(group)
         marks = [
             at for at, run in enumerate(of_kernel) if Role.ASSIGNS_LAYOUTS in roles_of(run.name)
