@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -25,7 +24,7 @@ from verifier.replay.handlers.collectives import SKIP_NANS
 from verifier.replay.interpreter import ILL_FORMED, ConcreteRun
 from verifier.replay.number_formats import Array, float_format, width_of
 from verifier.replay.steps import ConcreteStep
-from verifier.replay.stops import StopError, UndefinedError
+from verifier.replay.stops import StopError, TooLongError, UndefinedError
 from verifier.replay.terms import ReplayTerms
 from verifier.replay.trial import Trials
 
@@ -49,23 +48,34 @@ def _is_met_in(module: Module, name: str, assumption: Assumption) -> bool:
     trials, has_ended, is_broken = Trials(module, module, name, _TERMS), False, False
     for given in _inputs(module, module.functions[name], trials):
         seen: list[bool] = []
-        with suppress(StopError):
+        try:
             trials.watch(given, _WatchedRun, check=_CHECKS[assumption], seen=seen)
             if seen:
                 return True
             has_ended = True
-        is_broken |= not all(seen)
+        except _OnlyZerosError:
+            return True
+        except TooLongError:
+            # The first trips of a long loop stand for the rest, unless a sum grows with them.
+            if seen and assumption is not Assumption.NO_DOT_OVERFLOW:
+                return True
+        except StopError:
+            is_broken |= not all(seen)
     return has_ended and not is_broken
 
 
 def _inputs(module: Module, function: Op, trials: Trials) -> Iterator[KernelInput]:
     candidates = CandidateInputs((module,), function, trials.parameters, _TERMS)
     usual = candidates.usual()
-    yield from usual
     pairs = zip(trials.parameters, usual[0].numbers, strict=True)
     zeros = [numbers if each.is_scalar else (type(numbers[0])(0),) for each, numbers in pairs]
     yield usual[0]._replace(numbers=tuple(zeros))
+    yield from usual
     yield from islice(candidates.drawn(), _DRAWN_INPUTS)
+
+
+class _OnlyZerosError(StopError):
+    """Each saturating dot has given zeros alone. Later trips would take long to show the same."""
 
 
 class _WatchedRun(ConcreteRun):
@@ -76,6 +86,7 @@ class _WatchedRun(ConcreteRun):
         self._check, self._seen = check, seen
         self.stores: list[tuple[Token, Array]] = []  # those in flight, with their addresses
         self.earlier_writes = 0
+        self.dots_to_come = {op for op in self.module.ops if _saturates(op)}
 
     def execute(self, step: ConcreteStep) -> Sequence[Any]:
         self.earlier_writes = len(self.memory.writes)
@@ -94,12 +105,19 @@ def _keeps_assume(run: _WatchedRun, step: ConcreteStep) -> bool | None:
     return bool(step.operands[0].data.all()) if isinstance(step.op.form.meaning, Assume) else None
 
 
+def _saturates(op: Op) -> bool:
+    is_saturating = getattr(op.form.meaning, "overflow", None) == "saturates"
+    return is_saturating and not float_format(op.form.result_types[0].scalar)
+
+
 def _stays_in_range(run: _WatchedRun, step: ConcreteStep) -> bool | None:
-    if getattr(step.op.form.meaning, "overflow", None) != "saturates":
+    if not _saturates(step.op):
         return None
     element, total = step.result_type.scalar, step.results[0]
-    if float_format(element):
-        return None
+    if not total.data.any():
+        run.dots_to_come.discard(step.op)
+        if not run.dots_to_come:
+            raise _OnlyZerosError
     # The replay gives a limit for a sum that saturates, and doubts one whose parts may.
     is_open = total.doubt is not None and all(each.doubt is None for each in step.operands)
     return not (is_open or np.isin(total.data, signed_limits(width_of(element))).any())

@@ -60,6 +60,15 @@ def dot_into(start, factor="%ones"):
     return protocol_programs.log("cse", text, text.replace(MARK, ""))
 
 
+def dots_in_a_long_loop(start, factor):
+    """No replay gets to its end."""
+    bounds = "  ".join(f"%c{n} = arith.constant {n} : i32" for n in (0, 1, 50_000))
+    loop = f"%all = scf.for %k = %c0 to %c50000 step %c1 iter_args(%sum = %c) -> ({C}) : i32 {{"
+    text = dot_into(start, factor).replace("%d = ", f"{bounds}\n{loop}\n%d = ")
+    end = f"scf.yield %d : {C}\n}}\ntt.return %all"
+    return text.replace("%b, %c ", "%b, %sum ").replace("tt.return %d", end)
+
+
 def folded(op, element, combiner, source, result):
     kind = {"i32": "$I", "f32": "$F"}[element]
     return (
@@ -99,6 +108,7 @@ CASES = {
     "a warp's last rows are off": ("no-skipped-copies", copy_of_rows(30), copy_of_rows(31)),
     "a sum of constants": ("no-dot-overflow", dot_into(2**31 - 8), dot_into(2**30)),
     "no factor is free": ("no-dot-overflow", dot_into(2**31 - 8), dot_into(2**31 - 8, "%a")),
+    "a long sum": ("no-dot-overflow", *map(dots_in_a_long_loop, (2**31 - 99, 0), ("%ones", "%a"))),
     "all are NaN": ("some-number", seeded_maximum(0x7FC00000), seeded_maximum(0x3FC00000)),
     "a scan of differences": (
         "associative-combiners",
