@@ -256,3 +256,42 @@ def test_a_real_error_in_the_front_end_is_not_blamed_on_a_pass(
 def test_a_caret_that_a_person_added_hides_no_op(verify_text):
     marked = module(1).replace("    tt.return", "    ^\n    tt.return")
     assert verify_text("k.py:3:9: error: see below\n" + marked)["verdict"] == "error"
+
+
+@pytest.mark.parametrize("when", ["Before", "After"])
+def test_snapshots_that_only_look_like_a_partition_s_leave_the_log_open(verify_text, when):
+    def verdict(helper):
+        left = f"  tt.func @{helper}() {{\n    tt.return\n  }}\n}}\n"
+        last = with_partitions(2).removesuffix("}\n") + left
+        first = under("Before", "cse", with_partitions(1))
+        return verify_text(first + under(when, "sccp", last))["verdict"]
+
+    assert verdict("container") == "partial"
+    assert verdict("helper") == "refuted"
+
+
+@pytest.mark.parametrize(("constant", "values"), [(1, "unchanged"), (2, "not-covered")])
+def test_a_log_that_starts_inside_a_pass_does_not_hide_its_change(verify_text, constant, values):
+    inside = (dump(when, "cse", each) for each in (1, constant) for when in ("Before", "After"))
+    report = verify_text("".join(inside) + dump("After", "inline", constant))
+    assert runs(report)[-1] == ("inline", values)
+
+
+@pytest.mark.parametrize(("constant", "values"), [(1, "unchanged"), (2, "refuted")])
+def test_an_llvm_helper_does_not_make_a_module_lowered(verify_text, constant, values):
+    def helped(constant):
+        text = module(constant).replace("tt.return", "return")
+        return text.replace("  tt.func public", "  llvm.func @h()\n  func.func")
+
+    report = verify_text(
+        under("Before", "cse", helped(1)) + under("After", "cse", helped(constant))
+    )
+    assert runs(report) == [("cse", values)]
+
+
+@pytest.mark.parametrize(("name", "values"), [("blob", "unchanged"), ("__elided__", "not-covered")])
+def test_a_pass_may_have_changed_a_constant_that_is_elided(verify_text, name, values):
+    text = module(f"dense_resource<{name}>").replace("> : i32", "> : tensor<2xi32>")
+    text = text.replace("!tt.ptr<i32>", "tensor<2x!tt.ptr<i32>>")
+    report = verify_text(under("Before", "cse", text) + under("After", "cse", text))
+    assert runs(report) == [("cse", values)]

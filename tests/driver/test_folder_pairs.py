@@ -162,3 +162,13 @@ def test_a_trace_is_one_side_of_a_pair(store, verify, tmp_path):
         verify("--before", tmp_path / "old", "--after", tmp_path / "t.ndjson")["verdict"]
         == "refuted"
     )
+
+
+@pytest.mark.parametrize(
+    ("constant", "values"), [("dense<1>", "unchanged"), ("dense_resource<blob>", "unknown")]
+)
+def test_equal_texts_do_not_show_that_missing_blobs_are_equal(store, compare, constant, values):
+    text = module("k", 1).replace("dense<1>", constant)
+    for side in ("old", "new"):
+        store(f"{side}/A", "k", text, text)
+    assert outcomes(compare()) == [("A", values)]

@@ -142,3 +142,17 @@ def test_a_pass_is_blamed_for_exactly_the_ops_that_it_breaks(blamed, seed):
 
     found = blamed(ops(()), ops(was_bad), ops(is_bad, was_bad & is_bad))
     assert found == [FIRST] * len(was_bad) + [SECOND] * len(is_bad - was_bad)
+
+
+@pytest.mark.parametrize(("fault", "other"), [("#pairs", QUADS), ("#made.up<1>", "#made.up<2>")])
+def test_a_pass_that_changes_a_faulty_op_is_not_proved(verify_text, fault, other):
+    def outcome(last):
+        given = [reshape("a", "x", fault, 1)]
+        made = [reshape("a", "x", last, 1), good("b", "y", 2)]
+        text = HEADER.format(FIRST) + module(good("a", "x", 1))
+        text += HEADER.format(SECOND) + module(*given) + HEADER.format("cse") + module(*made)
+        report = verify_text(text, "--pass", SECOND)
+        return report["verdict"], report["passes"][-1]["values"]
+
+    assert outcome(fault) == ("proved", "proved")
+    assert outcome(other) == ("partial", "not-covered")

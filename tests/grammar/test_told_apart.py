@@ -88,3 +88,35 @@ tt.return
 dialect_resources: { builtin: { blob: "0x04000000@@00000002000000"
 """
     check(verify_pair, f"{text}{ending}\n#-}}\n", "01", "05")
+
+
+@pytest.mark.parametrize(
+    ("op", "same", "other"),
+    [
+        ("%t = arith.cmpi slt, %x, %i @@ : $I\n%r = arith.extui %t : $B to $I", "", "{predicate = 4 : i64}"),
+        ("%r = arith.addi %x, %i overflow<nsw> @@ : $I", "", "{overflowFlags = #arith.overflow<none>}"),
+    ],
+)  # fmt: skip
+def test_an_attribute_that_overrides_a_keyword_is_refused(verify_text, op, same, other):
+    verdicts = (verify_text(kernel(op.replace("@@", x)))["verdict"] for x in (same, other))
+    assert list(verdicts) == ["proved", "error"]
+
+
+def test_promises_among_a_function_s_attributes_are_not_dropped(verify_pair):
+    text = "tt.func @f(%p: !tt.ptr<i32>) @@ {\ntt.return\n}\n"
+    promise = "attributes {arg_attrs = [{tt.divisibility = 16 : i32}]}"
+    before = text.replace("@@", "")
+    reports = (verify_pair(before, text.replace("@@", x)) for x in ("", promise))
+    assert [report["verdict"] for report in reports] == ["proved", "error"]
+
+
+def test_raw_bytes_in_a_string_count(verify, tmp_path):
+    def verdict(*messages):
+        for name, message in zip("ab", messages, strict=True):
+            text = kernel(f'tt.assert %c, "@@" : i1\n{KEPT}').encode()
+            (tmp_path / name).write_bytes(text.replace(b"@@", message))
+        return verify("--before", tmp_path / "a", "--after", tmp_path / "b")["verdict"]
+
+    assert verdict(b"\xc2\xa0", b"\\C2\\A0") == "proved"
+    assert verdict(b"\xc2\xa0", b" ") in ("unknown", "refuted")
+    assert verdict(b"\xe9", b"\xe8") == "error"

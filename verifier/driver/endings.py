@@ -44,6 +44,9 @@ def check_ending(recorder: PassRecorder) -> None:
                 s.source.text for s in sections[max(sections.index(first) - last.failed, 0) :]
             )
             recorder.add(compile_failed(file, line, name, evidence, complaint))
+    elif sections[-1].kind == "internal" and sections[-1].name:
+        # No pass is seen to hold these dumps, so they may be snapshots that were not read.
+        recorder.record(sections[-1], "its dump seems to be from inside a pass that never ends")
     elif last.is_lowered and not last.is_whole:
         line = last.source.first_line + last.source.text.removesuffix("\n").count("\n")
         report.add(

@@ -16,6 +16,7 @@ from verifier.driver.recognition import name_known_bugs
 from verifier.driver.workers.batch import Batch
 from verifier.driver.workers.tasks import Task
 from verifier.grammar.modules import essence
+from verifier.grammar.resources import may_hide_data
 from verifier.rules.comparison import VALUE_RULE, Comparison
 
 _EITHER_SIDE = (
@@ -49,7 +50,8 @@ def _check(pair: Pair, options: Options) -> Report:
     history = History(options, report)
     before, after = pair.before.last_module(), pair.after.last_module()
     history.start(before)
-    if essence(before.source.text) == essence(after.source.text):
+    text = after.source.text
+    if essence(before.source.text) == essence(text) and not may_hide_data(text, in_log=False):
         comparison = Comparison(Values.UNCHANGED)
     else:
         comparison = history.advance_to_other_build(after)

@@ -134,7 +134,10 @@ class History:
             self._report.add(finding)
         if any(finding.verdict is Verdict.REFUTED for finding in findings):
             return Comparison(Values.REFUTED)
-        return self._with_undecided(Comparison(Values.UNCHANGED), module, context, allowance)
+        granted = under_assumptions(Comparison(Values.PROVED), context.assumptions)
+        context.undecided += granted.findings
+        comparison = Comparison(Values.UNCHANGED, assumptions=granted.assumptions)
+        return self._with_undecided(comparison, module, context, allowance)
 
     def advance_stage(self, module: Module) -> Comparison:
         """Report what broke on the way from a kernel's `.ttir` to `module`, its `.ttgir`."""
@@ -215,6 +218,10 @@ class History:
         doubts = tuple(finding for finding in findings if finding.verdict is Verdict.UNKNOWN)
         if doubts and comparison.values is Values.PROVED:  # the proof rests on those rules
             comparison = Comparison(Values.UNKNOWN, doubts)
+        if comparison.values is Values.PROVED and (fault := self._checker.altered_fault):
+            message = f"its input does not pass {fault.rule}, and it changes an op that does not"
+            doubt = replace(fault, verdict=Verdict.UNKNOWN, message=message)
+            comparison = self.not_compared(doubt)
         if self._options.rules != Selection():
             comparison = with_claims_checked(comparison, module, self._options.rules)
         if self._options.certify and comparison.values is Values.PROVED:

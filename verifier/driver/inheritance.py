@@ -16,6 +16,7 @@ from verifier.driver.baseline.fingerprints import value_digests
 from verifier.driver.pairing import OpOrValue, Traits, origins
 from verifier.ir.module import Form, Module, Op, Value
 from verifier.ir.types import DescriptorType, MemDescType, TensorType, Type
+from verifier.ops.declared_attributes import declaration_of
 
 # These rules report only the first op that shows a fault, and a pass may change which is first.
 _ONCE_PER_ENCODING = ("illegal-encoding", "layout-thread-count")
@@ -39,6 +40,20 @@ class FaultyModule:
         for rule in self._by_rule.keys() & earlier._by_rule.keys():
             inherited.update(map(id, self._inherited(earlier, rule)))
         return [finding for finding in self._findings if id(finding) not in inherited]
+
+    def altered_since(self, earlier: FaultyModule) -> Finding | None:
+        """A finding about an op or an encoding that `earlier` does not have with the same fault.
+
+        It may count as inherited, but may not do the same harm, so no proof can rest on it.
+        """
+        for rule, findings in self._by_rule.items():
+            known = set(
+                map(_faulty_part, earlier._faults(rule) if rule in earlier._by_rule else ())
+            )
+            for finding in findings:
+                if not known.issuperset(map(_faulty_part, self._faulty_items(finding))):
+                    return finding
+        return None
 
     def _inherited(self, earlier: FaultyModule, rule: tuple[str, Verdict]) -> Iterable[Finding]:
         old_faults, new_faults = earlier._faults(rule), self._faults(rule)
@@ -140,6 +155,17 @@ class FaultyModule:
 
 def _wording(finding: Finding) -> Hashable:
     return finding.message, finding.notes
+
+
+def _faulty_part(item: OpOrValue) -> Hashable:
+    """An op's name, types and significant attributes; or a value's encoding."""
+    if isinstance(item, Value):
+        return _encoding(item.type)
+    form = item.form
+    attributes = (
+        each for each in form.attributes.items() if not declaration_of(each[0], form.spec)
+    )
+    return form.name, form.all_types, frozenset(attributes)
 
 
 def _category(item: OpOrValue) -> Hashable:

@@ -29,8 +29,9 @@ from verifier.grammar.logs.boundaries import restarts, stage_starts
 from verifier.grammar.logs.compiles import Compile
 from verifier.grammar.logs.marks import OVERRIDE
 from verifier.grammar.logs.sections import Section
-from verifier.grammar.logs.snapshots import LogStep, snapshots
+from verifier.grammar.logs.snapshots import LogStep, snapshots, unannounced_holders
 from verifier.grammar.modules import essence
+from verifier.grammar.resources import may_hide_data
 from verifier.ir.module import Module
 from verifier.rules.comparison import Comparison
 from verifier.targets import Role, roles_of
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from verifier.driver.results.reuse import KeptCompile
 
 _UNCHANGED = Comparison(Values.UNCHANGED)
+_HOLDING = Values.PROVED, Values.UNCHANGED
 _PASS_FAILED = "it failed, and left unfinished IR"
 
 
@@ -60,6 +62,7 @@ class LogChecker:
         self._restarts = set() if compile_.marks_overrides else restarts(dumps)
         self._restarts.update(dump for dump in dumps if dump.may_start_compile)
         self._stage_starts = set() if compile_.marks_overrides else stage_starts(dumps)
+        self._holders = unannounced_holders(compile_.sections)
         self._text = self._essence = ""
         self._callees: Callees | None = None
         self._unread: Section | None = None
@@ -114,7 +117,7 @@ class LogChecker:
             return False
         if not whole or len(whole.functions) < 2 or not self._history.past():
             return False
-        if (text := output.source.text) == self._text or essence(text) == self._essence:
+        if self._repeats(text := output.source.text):
             self._recorder.record(header, _UNCHANGED)
             return True
         from verifier.driver.callees import Callees
@@ -165,6 +168,9 @@ class LogChecker:
         except InputError:
             self._recorder.record(header, "its output could not be read")
             raise
+        holds = isinstance(comparison, Comparison) and comparison.values in _HOLDING
+        if holds and output in self._holders:
+            comparison = self._recorder.lacks(input_missing, output)
         self._recorder.record(header, comparison)
         return header is not None and not isinstance(comparison, str)
 
@@ -220,10 +226,14 @@ class LogChecker:
 
     def _is_unchanged(self, text: str) -> bool:
         """Whether `text` has the same IR as the text of the previous call."""
-        if text == self._text:
-            return True
-        previous, self._text, self._essence = self._essence, text, essence(text)
-        return self._essence == previous
+        repeats = self._repeats(text)
+        if text != self._text:
+            self._text, self._essence = text, essence(text)
+        return repeats
+
+    def _repeats(self, text: str) -> bool:
+        is_alike = text == self._text or essence(text) == self._essence
+        return is_alike and not may_hide_data(self._essence, in_log=True)
 
     def _read(self, section: Section) -> Module:
         try:

@@ -86,6 +86,7 @@ class ModuleChecker:
         self._seen: set[Form] = set()
         self._faulty: dict[Form, list[Finding]] = {}
         self._earlier: FaultyModule | None = None
+        self.altered_fault: Finding | None = None  # of the latest module, by `altered_since`
         self._latest: dict[ModuleCheck, list[Finding]] = {}
 
     def context(
@@ -136,13 +137,16 @@ class ModuleChecker:
         self._latest |= {check: list(check(module, context)) for check in checks}
         findings += [finding for found in self._latest.values() for finding in found]
         placed = sorted((place(f, module, context) for f in findings), key=lambda f: f.line or 0)
-        earlier, self._earlier = self._earlier, None
+        earlier, self._earlier, self.altered_fault = self._earlier, None, None
         if not placed:
             return []
         from verifier.driver.inheritance import FaultyModule
 
         self._earlier = FaultyModule(module, placed)
-        return self._earlier.new_since(earlier) if earlier else placed
+        if earlier is None:
+            return placed
+        self.altered_fault = self._earlier.altered_since(earlier)
+        return self._earlier.new_since(earlier)
 
     def _check_forms(self, module: Module) -> list[Finding]:
         forms = module.forms

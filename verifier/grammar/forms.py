@@ -16,7 +16,7 @@ from verifier.grammar.patterns import (
     parameters,
     unprinted_type,
 )
-from verifier.grammar.tokens import Tokens, put
+from verifier.grammar.tokens import AGAIN, Tokens, put
 from verifier.ir.attributes import AsWritten, Dictionary, Named, Phrase, Word
 from verifier.ir.module import Form
 from verifier.ir.types import (
@@ -196,10 +196,11 @@ def _custom(spec: OpSpec, parts: _Parts, results: int) -> OpReading | None:
         return None
     if isinstance(spec.meaning, Function):
         outputs: list[Type] = []
-        parts.attributes |= _function_attributes(parts)
+        for key, value in _function_attributes(parts).items():
+            put(parts.attributes, key, value)
     else:
         outputs = parts.types.get("OUTPUTS", _result_types(signature, parts, results))
-    if positions(signature.results, len(outputs)) is None:
+    if positions(signature.results, len(outputs)) is None or _is_overridden(spec, parts, outputs):
         return None
     try:
         arguments = tuple(
@@ -211,6 +212,13 @@ def _custom(spec: OpSpec, parts: _Parts, results: int) -> OpReading | None:
     attributes = _normal(spec, parts.attributes, outputs)
     form = Form(spec.name, spec, attributes, tuple(inputs), tuple(outputs), roles)
     return OpReading(form, tuple(operands), arguments, tuple(parts.successors))
+
+
+def _is_overridden(spec: OpSpec, parts: _Parts, results: Sequence[Type]) -> bool:
+    """Whether custom text gives an attribute two values. Which one counts is up to its parser."""
+    written = ((key.replace(AGAIN, ""), value) for key, value in parts.attributes.items())
+    entries = {_in_one_spelling(spec, key, value, results) for key, value in written}
+    return len(dict(entries)) < len(entries)
 
 
 def _result_types(signature: Signature, parts: _Parts, named: int) -> list[Type]:
@@ -284,20 +292,27 @@ def _normal(spec: OpSpec, attributes: dict[str, Any], results: Sequence[Type]) -
     """The attributes in one spelling each, without those that have their default."""
     normal: dict[str, Any] = {}
     for key, value in attributes.items():
-        key = spec.renamed.get(key, key)
-        if isinstance(value, Named) and value.name == _FLAG_SETS.get(key):
-            key, value = value.name.removeprefix("#arith."), value.params
-        elif key in spec.enums and isinstance(value, int):
-            value = spec.enums[key].get(value, value)
-        elif key == "callee" and isinstance(value, Phrase) and value.parts[:-1] == ("@",):
-            value = str(value.parts[-1])  # a name in quotes
-        elif key in ("sym_name", "callee"):
-            value = str(value).removeprefix("@") if isinstance(value, Word) else str(value)
-        elif key == "value" and isinstance(value, Phrase) and value.parts[1:] == (":", *results):
-            value = value.parts[0]
+        key, value = _in_one_spelling(spec, key, value, results)
         is_default = key in spec.defaults and value == spec.defaults[key]
         if key in ("arg_attrs", "res_attrs") and isinstance(value, tuple):
             is_default = not any(isinstance(entry, Dictionary) and entry.items for entry in value)
         if not is_default and not (key in ("overflow", "fastmath") and value == ("none",)):
             put(normal, stored_name(key, spec), value)
     return normal
+
+
+def _in_one_spelling(
+    spec: OpSpec, key: str, value: Any, results: Sequence[Type]
+) -> tuple[str, Any]:
+    key = spec.renamed.get(key, key)
+    if isinstance(value, Named) and value.name == _FLAG_SETS.get(key):
+        key, value = value.name.removeprefix("#arith."), value.params
+    elif key in spec.enums and isinstance(value, int):
+        value = spec.enums[key].get(value, value)
+    elif key == "callee" and isinstance(value, Phrase) and value.parts[:-1] == ("@",):
+        value = str(value.parts[-1])  # a name in quotes
+    elif key in ("sym_name", "callee"):
+        value = str(value).removeprefix("@") if isinstance(value, Word) else str(value)
+    elif key == "value" and isinstance(value, Phrase) and value.parts[1:] == (":", *results):
+        value = value.parts[0]
+    return key, value

@@ -18,6 +18,11 @@ _ALIGNMENT_DIGITS = 8  # a blob starts with its alignment, which is no part of i
 _ELIDED = "__elided__"
 
 
+def may_hide_data(text: str, in_log: bool) -> bool:
+    """Whether two modules that both print as `text` may have different constants."""
+    return _ELIDED in text if in_log else KEYWORD in text
+
+
 def load_resources(module: Module, text: str, in_log: bool) -> None:
     """Replace the forms that name a resource.
 

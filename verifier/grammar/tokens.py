@@ -10,6 +10,7 @@ from verifier.grammar.patterns import REGION, Name
 from verifier.ir.attributes import Dictionary, Named, Parenthesized, Phrase, Word
 from verifier.ir.types import ScalarType
 
+AGAIN = " again"
 _BRACKETS = {tuple: (Word("["), Word("]")), Parenthesized: (Word("("), Word(")"))}
 # Only custom syntax sets these. In braces, the same name is an attribute that the op does not read.
 _ONLY_AS_KEYWORDS = frozenset(("exact", "nneg", "overflow", "lhs", "rhs"))
@@ -18,7 +19,7 @@ _ONLY_AS_KEYWORDS = frozenset(("exact", "nneg", "overflow", "lhs", "rhs"))
 def put(attributes: dict[str, Any], key: str, value: Any) -> None:
     """Add an attribute. MLIR lets a discardable one have a property's name, so both are kept."""
     while key in attributes:
-        key += " again"
+        key += AGAIN
     attributes[key] = value
 
 

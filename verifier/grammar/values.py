@@ -118,6 +118,8 @@ _outline = remembered(50_000)(outline)
 
 @remembered(20_000)
 def _literal(text: str) -> Any:
+    if "\N{REPLACEMENT CHARACTER}" in text:  # it stands for any such byte
+        raise InputError("a string has a byte that is not UTF-8", help="escape it, as in \\E9")
     if text[0] == '"':
         return unescape(text[1:-1]) if "\\" in text else text[1:-1]
     if text[0] == "@":

@@ -81,9 +81,13 @@ def _short_of_llvm(report: Report) -> str:
     return f"{short:,} of {len(compiles):,} compiles {verb} before the lowering to LLVM"
 
 
+def _assumed_by_runs(report: Report) -> Counter[str]:
+    held = (run for run in report.passes if run.values in (Values.PROVED, Values.UNCHANGED))
+    return Counter(each for run in held for each in run.assumptions)
+
+
 def _under(report: Report) -> str:
-    proved = (run for run in report.passes if run.values is Values.PROVED)
-    used = {*report.module_assumptions, *(each for run in proved for each in run.assumptions)}
+    used = {*report.module_assumptions, *_assumed_by_runs(report)}
     names = {each.partition(":")[0] for each in used}
     return f", under {counted(len(names), 'assumption')}" if names else ""
 
@@ -131,9 +135,7 @@ def _first_few(counts: Counter[str]) -> str:
 
 def sections(report: Report) -> dict[str, list[str]]:
     """The summary's lists, by title. Empty ones are left out."""
-    assumptions = Counter(
-        name for run in report.passes if run.values is Values.PROVED for name in run.assumptions
-    )
+    assumptions = _assumed_by_runs(report)
     found = {
         "Proved": _proved(report),
         "Assuming": [

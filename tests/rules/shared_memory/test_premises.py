@@ -122,6 +122,16 @@ def test_the_phases_of_a_cluster_are_an_assumption_of_the_membar_pass(verify_tex
     assert membar(verify_text, *sides) == ("proved", [])
 
 
+def test_a_membar_pass_that_changes_nothing_has_the_same_assumption(verify_text):
+    assert membar(verify_text, ORDERED, ORDERED) == ("unchanged", ["cluster-phases"])
+    assert (
+        membar(verify_text, ORDERED, ORDERED, "--no-assume", "cluster-phases")[0] == "not-covered"
+    )
+    assert membar(verify_text, BARE, BARE)[0] == "not-covered"
+    report = verify_text(under("Before", MEMBAR, ORDERED) + under("Before", "cse", ORDERED))
+    assert "under 1 assumption" in report["summary"]
+
+
 def test_phases_that_a_pass_has_changed_are_not_assumed(verify_text):
     shifted = ORDERED.replace("wait_barrier %m, %c0", "wait_barrier %m, %c1")
     assert membar(verify_text, BARE, shifted)[0] == "not-covered"

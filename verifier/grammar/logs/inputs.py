@@ -12,6 +12,7 @@ from itertools import chain
 
 from verifier.core import limits
 from verifier.core.errors import InputError, LimitError
+from verifier.core.source import STRING
 from verifier.grammar.logs.compiles import Compile, compiles
 from verifier.grammar.logs.contents import is_read_as_trace
 from verifier.grammar.logs.folders import find_inputs
@@ -27,6 +28,7 @@ from verifier.ops.families.control import TRITON_FUNC
 
 _OPENING = 2**12
 _BAD_BYTE = "\N{REPLACEMENT CHARACTER}"
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 _IR_IN_UTF16 = re.compile("|".join(map(_BAD_BYTE.join, ("IR Dump ", TRITON_FUNC.name))))
 _SAVE_AS_UTF8 = "PowerShell's > and >> write UTF-16: redirect from cmd, or convert with iconv"
 
@@ -99,11 +101,20 @@ def decode(chunks: Iterable[bytes]) -> Iterator[str]:
         opening = max(opening - len(chunk), 0)
         # Later on, a NUL is like any other bad byte: harmless unless it stands in the IR.
         text = decoder.decode(chunk).replace("\0", _BAD_BYTE)
-        text = text.replace("\N{NO-BREAK SPACE}", " ")  # from a web page; MLIR would escape it
         if end := text.rfind("\n") + 1:
-            yield partial + text[:end]
+            yield _with_plain_spaces(partial + text[:end])
             partial = ""
         partial += text[end:]
         if len(partial) > longest:
             raise LimitError(f"a line is past the limit of {longest:,} characters")
-    yield partial + decoder.decode(b"", final=True)
+    yield _with_plain_spaces(partial + decoder.decode(b"", final=True))
+
+
+def _with_plain_spaces(block: str) -> str:
+    """Undoes a web page's no-break spaces. A line with them only in strings is MLIR as it is."""
+    if _NO_BREAK not in block:
+        return block
+    return "\n".join(
+        line.replace(_NO_BREAK, " ") if _NO_BREAK in re.sub(STRING, "", line) else line
+        for line in block.split("\n")
+    )

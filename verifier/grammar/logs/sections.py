@@ -13,7 +13,7 @@ from verifier.core.source import Source
 from verifier.grammar.logs.marks import ENDED
 from verifier.grammar.logs.quotations import without_quotations
 from verifier.grammar.lowered.struct_types import with_short_structs
-from verifier.ops.families.control import LLVM_FUNC, MODULE, TRITON_FUNC
+from verifier.ops.families.control import FUNC_FUNC, LLVM_FUNC, MODULE, TRITON_FUNC
 from verifier.targets import TARGETS
 
 _CUT = re.compile(r"//(?: -----// (.*)| -----[ \t]*$|--- \S+$)", re.MULTILINE)
@@ -23,6 +23,7 @@ _KERNEL = re.compile(rf'{TRITON_FUNC.regex} (?:public )?@(?:"([^"\n]*)"|([\w.$-]
 _MODULE_LINE = re.compile(rf'\n(?:module (?:\{{|@|attributes )|"{MODULE.regex}"\()')
 _HEADER_REMAINS = r"(?m)^.{0,12}(?:-----//.*(?:IR Dump (?!//)|operation)|IR Dump .*//----- //)"
 _FUNCTION_OF_ASSERTION = re.compile(r"(:\d+: ).*(?=Assertion `)")
+_OTHER_FUNCTIONS = TRITON_FUNC.name, f"{FUNC_FUNC.name} ", f'"{FUNC_FUNC.name}"('
 _LONGEST_LLVM_HELPERS = 100_000  # characters of llvm.func that may stand above a tt.func
 _KEPT_OF_LOWERED = 2**20  # such a module can be tens of megabytes, and only its two ends are read
 _FAILURES = (
@@ -153,8 +154,8 @@ def is_lowered_text(text: str) -> bool:
     if first < 0 or text.endswith("tt", 0, first):
         return False
     llvm = text.find(LLVM_FUNC.name)
-    triton = text.find(TRITON_FUNC.name, 0, llvm + _LONGEST_LLVM_HELPERS)
-    return llvm >= 0 and (triton < 0 or bool(_MODULE_LINE.search(text, llvm, triton)))
+    others = (text.find(name, 0, llvm + _LONGEST_LLVM_HELPERS) for name in _OTHER_FUNCTIONS)
+    return llvm >= 0 and all(at < 0 or _MODULE_LINE.search(text, llvm, at) for at in others)
 
 
 class SectionSplitter:

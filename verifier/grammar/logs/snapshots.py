@@ -43,6 +43,20 @@ def steps(sections: list[Section]) -> Iterator[LogStep]:
         previous = section
 
 
+def unannounced_holders(sections: list[Section]) -> set[Section]:
+    """The After dumps, with no Before, whose pass may have made a change that no header names."""
+    found, announced, has_gap = set(), set(), False
+    if {"before", "after"} <= {section.kind for section in sections}:
+        unnamed = {step.output for step in list(steps(sections))[1:] if step.made_by is None}
+        for dump in snapshots(sections):
+            if dump.kind == "before":
+                announced.add(dump.name)
+                has_gap |= dump in unnamed
+            elif has_gap and dump.name not in announced:
+                found.add(dump)
+    return found
+
+
 def _are_same_module(first: Section, second: Section) -> bool:
     """Whether two dumps print one module, white space and any output below it aside."""
     texts = [section.source.text for section in (first, second)]

@@ -143,11 +143,10 @@ def assume_phases(module: Module, context: Context) -> Iterator[Finding]:
     if (op := next(ops, None)) is None:
         return
     before = context.before
-    if before and before is not module and only_gains_fences(before, module):
+    if before and (before is module or only_gains_fences(before, module)):
         context.assumptions.use(Assumption.CLUSTER_PHASES)
-    else:  # the report has no assumptions for a run that changed nothing
-        how = "adds no barrier" if before is module else "does more than add barriers"
-        doubt = f"the mbarriers of a cluster are not followed, and the pass {how}"
+    else:
+        doubt = "a cluster's mbarriers are not followed, and the pass does more than add barriers"
         yield doubt_at(module, RACE, op, doubt)
 
 
