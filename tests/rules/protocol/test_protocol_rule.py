@@ -260,6 +260,17 @@ def test_a_pass_answers_for_what_it_moves_above_the_wait_for_such_a_commit(
     assert verify_text(log("canonicalize", before, after))["verdict"] == verdict
 
 
+_IN_A_REGION = f"scf.execute_region {{\n{_COVER}\nscf.yield\n}}"
+
+
+@pytest.mark.parametrize(("end", "wait"), [(_END, _IN_A_REGION), (_END.split("\n")[1], _COVER)])
+@pytest.mark.parametrize(("moved", "verdict"), [(_SUM, "proved"), (REUSES["scratch"], "partial")])
+def test_it_answers_for_that_even_if_the_end_was_undecided(verify_text, moved, verdict, end, wait):
+    before, after = committing_twice(end, wait, moved), committing_twice(end, moved, wait)
+    assert outcome(before) == "open"
+    assert verify_text(log("canonicalize", before, after))["verdict"] == verdict
+
+
 @pytest.mark.parametrize("is_joined", [True, False])
 def test_a_barrier_may_not_end_before_the_arrival_that_completes_its_phase(is_joined):
     ending = f"ttng.inval_barrier %b : {BARRIER}"

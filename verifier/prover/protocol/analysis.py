@@ -11,6 +11,7 @@ from verifier.core.caches import remembered
 from verifier.ir.module import Module, Op
 from verifier.ir.types import MemDescType
 from verifier.ops.attributes import unread
+from verifier.ops.meanings.control_flow import ForkInScope
 from verifier.prover.protocol.early_returns import structured
 from verifier.prover.protocol.explorer import LEAVES_ARRIVAL, Explorer, ViolatedError
 from verifier.prover.protocol.fingerprint import Fingerprint
@@ -62,10 +63,21 @@ class Sound(NamedTuple):
 
 @remembered(4)
 def skeleton_of(module: Module, function: Op) -> Skeleton | Doubt:
+    forks = (op for op in module.region_ops if _leaves_default_warps(op, module))
+    if fork := next((op for op in forks if op in function.walk()), None):
+        return Doubt(fork, "runs its first group on other warps than the ops around it")
     try:
         return Skeleton(structured(function), waits_obey_tokens(module))
     except UndecidedError as error:
         return Doubt(error.op, error.reason)
+
+
+def _leaves_default_warps(op: Op, module: Module) -> bool:
+    """The first group becomes the default region only if it has the module's number of warps."""
+    if not isinstance(op.form.meaning, ForkInScope):
+        return False
+    warps = op.form.attributes.get("numWarps")
+    return not isinstance(warps, tuple) or warps[:1] != (module.attributes.get("ttg.num-warps"),)
 
 
 @remembered(4)

@@ -12,7 +12,7 @@ from verifier.ops.attributes import claims
 from verifier.ops.builder import Builder, operands_by_role
 from verifier.ops.meanings.control_flow import For, If, Yield
 from verifier.ops.meanings.on_memory import Allocate, LocalBuffer, Read
-from verifier.ops.meanings.on_tensors import ThreadId, scalar_of
+from verifier.ops.meanings.on_tensors import Gather, ThreadId, scalar_of
 from verifier.prover.protocol.arithmetic import CASTS
 from verifier.prover.protocol.skeleton import constant_of_form
 
@@ -78,6 +78,8 @@ class _Liveness:
         """Whether the op has an effect or a hazard. Each buffer that is left has one user."""
         form = op.form
         if scalar_of(form) in scalars.DIVISIONS and not self._positive(op.operands[1]):
+            return True
+        if isinstance(form.meaning, Gather):
             return True
         is_local = isinstance(form.meaning, Allocate) or (
             isinstance(form.meaning, Read) and isinstance(form.meaning.place, LocalBuffer)

@@ -290,8 +290,12 @@ class Explorer:
 
     def _partitions(self, node: Partitions, states: list[State]) -> list[State]:
         (body,), captures = node.blocks, dict(node.captures)
+        products = self._skeleton.products and self._skeleton.products & node.outer_values
         for state in states:
             _check_none_waits(state)
+            taken = filter(None, map(state.values.get, products))
+            if any(state.machine.age(product.token) is not None for product in taken):
+                raise UndecidedError(node.op, "captures a product that may be pending")
             self.run.hand_on(state, list(captures), list(captures.values()))
             state.machine.fork(node.agent, node.children)
         for state in (states := self._block(body, states)):

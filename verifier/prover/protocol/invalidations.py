@@ -28,13 +28,13 @@ def timely_waits(owners: Iterable[Op]) -> dict[Op, list[Op]]:
                 found[op] = waits
             elif isinstance(op.form.meaning, AwaitPhase):
                 waits = [op, *waits]
-            elif waits and not _leaves_shared_memory(op.form):
+            elif waits and not leaves_shared_memory(op.form):
                 waits = []
     return found
 
 
 @remembered(50_000)
-def _leaves_shared_memory(form: Form) -> bool:
+def leaves_shared_memory(form: Form) -> bool:
     """Whether the op writes no shared memory, not even scratch, and signals no other partition."""
     meaning = form.meaning
     is_load = isinstance(meaning, Read) and isinstance(meaning.place, Pointers)

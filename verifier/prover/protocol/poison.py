@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
+from verifier.core.assumptions import NARROWEST_INDEX
 from verifier.ir.module import Op, Value
 from verifier.ops import scalars
 from verifier.ops.attributes import may_contract, unread
@@ -27,7 +28,9 @@ from verifier.ops.meanings.on_tensors import (
     Scan,
     Select,
     Stack,
+    scalar_of,
 )
+from verifier.prover.protocol.arithmetic import MODULAR
 from verifier.prover.protocol.footprints import mask_of_poison
 from verifier.prover.protocol.skeleton import Skeleton
 
@@ -39,17 +42,20 @@ _PASS_IT_ON = (
 _NO_SIGNED_WRAP = (("overflow", ("nsw",)),)
 
 
-def unseen_poison(skeleton: Skeleton) -> set[Value]:
-    """Those of the integers that the skeleton needs."""
+def unseen_poison(skeleton: Skeleton, is_called: bool) -> set[Value]:
+    """Those of the integers that the skeleton needs. A caller may pass poison, and a launch not."""
     program, needed = skeleton.program, {x for x in skeleton.needed if x.type.is_integer}
     # Each value is taken with whether a run follows it all the way to the integer in question.
     pending = [(value, True) for value in needed]
     seen, found = set(pending), []
+    passed = program.function.regions[0][0].arguments if is_called else []
     users = defaultdict[tuple[Value, bool], list[tuple[Value, bool]]](list)
     for item in pending:
         value, is_followed = item
         sources: Iterable[Value] = program.sources.get(value, ())
-        if op := program.definitions.get(value):
+        if value in passed:
+            found.append(item)
+        elif op := program.definitions.get(value):
             if not (is_followed and _is_seen(op)) and any(_makes(x, skeleton) for x in op.walk()):
                 found.append(item)
                 continue
@@ -70,10 +76,10 @@ def _is_arithmetic(op: Op) -> bool:
 
 
 def _is_seen(op: Op) -> bool:
-    """Whether a run knows when the op gives poison."""
+    """Whether a run knows when the op gives poison, or `no-index-overflow` rules that out."""
     if _is_arithmetic(op):
-        is_shift = getattr(op.form.meaning, "op", None) is scalars.SHIFT_LEFT
-        return unread(op.form) == _NO_SIGNED_WRAP and not is_shift
+        is_wide = getattr(op.results[0].type, "width", 0) >= NARROWEST_INDEX
+        return unread(op.form) == _NO_SIGNED_WRAP and is_wide and scalar_of(op.form) in MODULAR
     return isinstance(op.form.meaning, Poison) or mask_of_poison(op.form) is not None
 
 

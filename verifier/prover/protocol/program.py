@@ -104,6 +104,15 @@ class Partitions(Compound):
         blocks = [region[0] for region in self.op.regions[1:] if region]
         return [pair for b in blocks for pair in zip(b.arguments, self.op.operands, strict=False)]
 
+    @cached_property
+    def outer_values(self) -> set[Value]:
+        """What the partitions other than the first take from around the op, in whichever way."""
+        blocks = [block for region in self.op.regions[1:] for block in region]
+        ops = [inner for block in blocks for op in block.ops for inner in op.walk()]
+        blocks += (block for op in ops for block in op.blocks)
+        own = {x for op in ops for x in op.results} | {x for b in blocks for x in b.arguments}
+        return {x for op in (self.op, *ops) for x in op.operands} - own
+
 
 Node: TypeAlias = Step | Compound
 

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import NamedTuple
 
 from verifier.core.assumptions import Assumption
 from verifier.core.caches import remembered
-from verifier.ir.module import Block, Module, Op, Value
+from verifier.ir.module import Block, Form, Module, Op, Value
 from verifier.ir.types import I1, MemDescType, shape_of
 from verifier.ops.attributes import claims, unread
 from verifier.ops.builder import Builder, operands_by_role
@@ -100,10 +101,14 @@ def _tied_to_its_partition(function: Op, module: Module) -> Doubt | None:
     A scalar op that is `placed` may read its warp's number, and has no layout that names its warps.
     """
     forks = [op for op in function.walk() if isinstance(op.form.meaning, Fork | ForkInScope)]
-    for fork in forks if any(isinstance(form.meaning, Print) for form in module.forms) else ():
-        sides = (run_by((op for b in region for op in b.ops), module) for region in fork.regions)
-        if sum(any(isinstance(op.form.meaning, Print) for op in side) for side in sides) > 1:
+    for fork in forks:
+        runs = (run_by((op for b in region for op in b.ops), module) for region in fork.regions)
+        sides = [{op.form for op in ops} for ops in runs]
+        if sum(any(isinstance(form.meaning, Print) for form in side) for side in sides) > 1:
             return Doubt(fork, "prints from several partitions, in an order that is not fixed")
+        for one, other in permutations(sides, 2):
+            if any(map(_is_global_barrier, one)) and _may_need_barrier(other):
+                return Doubt(fork, "has a barrier in one partition that another's stores may need")
     for op in sorted(run_by(forks, module), key=lambda op: op.line):
         form = op.form
         is_scalar = not any(map(shape_of, form.operand_types + form.result_types))
@@ -114,6 +119,17 @@ def _tied_to_its_partition(function: Op, module: Module) -> Doubt | None:
         if isinstance(form.meaning, Assert):
             return Doubt(op, "does not stop the other partitions in time")
     return None
+
+
+def _is_global_barrier(form: Form) -> bool:
+    return isinstance(form.meaning, Fence) and not _orders_only_buffers(form)
+
+
+def _may_need_barrier(forms: Iterable[Form]) -> bool:
+    """Whether the ops write global memory, and not only a copy engine accesses it."""
+    accesses = [each for each in map(footprint, forms) if each and each.on_global]
+    writes = any(each.on_global is Effect.WRITES_GLOBAL for each in accesses)
+    return writes and any(each.descriptor is None for each in accesses)
 
 
 def _with_functions(op: Op, functions: dict[Op, Op]) -> Op:
@@ -137,9 +153,9 @@ def _staying(values: Sequence[Value]) -> list[Value]:
     return [value for value in values if _stays(value)]
 
 
-def _orders_only_buffers(op: Op) -> bool:
-    is_fence = isinstance(op.form.meaning, Fence)
-    is_local = not op.form.spec.effect & Effect.GLOBAL or conduct_of(op.form).before is Orders.LOCAL
+def _orders_only_buffers(form: Form) -> bool:
+    is_fence = isinstance(form.meaning, Fence)
+    is_local = not form.spec.effect & Effect.GLOBAL or conduct_of(form).before is Orders.LOCAL
     return is_fence and is_local
 
 
@@ -164,7 +180,8 @@ class _Rewriter:
         self._body = merged(skeleton.program.body, sound.delays)
         self._module = module
         self._sites = {at: x for at, x in sound.sites.items() if keeps_lanes or at[1] != UNDER}
-        self._unsure = unseen_poison(skeleton)
+        name = self._function.form.attributes.get("sym_name")
+        self._unsure = unseen_poison(skeleton, name in called_functions(module))
         self._skeleton = skeleton
         # The new branches and loops of which the explorer has shown that no poison decides them
         self._explored: set[Op] = set()
@@ -225,7 +242,7 @@ class _Rewriter:
                 self._accesses.rewrite(op, effects, out, rows)
         elif all(map(_stays, op.operands + op.results)):
             is_kept = self._keeps_barriers and is_thread_barrier(op.form)
-            out.ops += [op] * (is_kept or not _orders_only_buffers(op))
+            out.ops += [op] * (is_kept or not _orders_only_buffers(op.form))
         elif op.form.spec.effect or _staying(op.results):
             raise UndecidedError(op, "has a token, and is not modelled")
 

@@ -8,7 +8,7 @@ allocation in a loop may overwrite the operand of the last trip's product.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from verifier.core.caches import remembered
 from verifier.ir.module import Form, Module, Op, Value
@@ -42,11 +42,7 @@ def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterab
             users[value].append(op)
     numbers, buffers = {op: n for n, op in enumerate(counted)}, list(filter(_is_buffer, starts))
     kept = {*numbers, *buffers, *(op for op in ops if _reads_late(op.form))}
-    graphs = [
-        (owner, ControlGraph(region, kept.__contains__))
-        for owner in (function, *(op for op in ops if _is_fork(op)))
-        for region in filter(None, owner.regions)
-    ]
+    graphs = control_graphs(function, ops, kept.__contains__)
     targets, found = _handovers(graphs), Exposure()
 
     def uses(values: list[Value], is_buffer: bool) -> Iterator[tuple[Value, Op]]:
@@ -83,6 +79,17 @@ def exposure_of(module: Module, function: Op, ops: Sequence[Op], counted: Iterab
                 where = places.get(start, _UNKNOWN), guards(start, user)
                 found[where, reader, user.operands.index(value)] += 1
     return found
+
+
+def control_graphs(
+    function: Op, ops: Sequence[Op], is_kept: Callable[[Op], bool]
+) -> list[tuple[Op, ControlGraph]]:
+    """The graph of the function and of each of its partitions, with the op that has the region."""
+    return [
+        (owner, ControlGraph(region, is_kept))
+        for owner in (function, *filter(_is_fork, ops))
+        for region in filter(None, owner.regions)
+    ]
 
 
 def _repeats(start: Node) -> bool:

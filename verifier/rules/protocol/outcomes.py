@@ -3,13 +3,12 @@
 Most passes leave the asynchronous ops as they are. Such a pass is proved only if it keeps what they
 do, so its output is explored only when that proof fails. Nor does any pass whose values are proved
 answer for a doubt: the proof either matches each wait, or has shown both sides sound. The exception
-is a pass that changes the function's `exposure`, or parts an invalidation from its `timely_waits`:
-no such proof sees either.
+is a pass that changes the function's `exposure` or its `late_waits`: no such proof sees either.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,15 +18,14 @@ from verifier.core.findings import Finding, Verdict
 from verifier.ir.module import Form, Module, Op
 from verifier.ir.types import MemDescType
 from verifier.ops.functions import called_functions, parameters_of
-from verifier.ops.meanings.asynchronous import InvalidateBarrier, Issue
+from verifier.ops.meanings.asynchronous import Issue
 from verifier.ops.signature import Operand
 from verifier.prover.protocol.analysis import Doubt, Sound, analyse, skeleton_of
-from verifier.prover.protocol.early_returns import structured
 from verifier.prover.protocol.footprints import only_orders
-from verifier.prover.protocol.invalidations import timely_waits
 from verifier.rules.notes import notes
 from verifier.rules.protocol.exposure import Exposure, exposure_of
 from verifier.rules.protocol.finding import RULE, finding_of
+from verifier.rules.protocol.late_waits import late_waits
 from verifier.rules.protocol.search import find_witness
 from verifier.rules.registry import Context
 
@@ -38,14 +36,10 @@ _ON_WAITS = frozenset((Assumption.NO_INDEX_OVERFLOW, Assumption.NO_SKIPPED_COPIE
 
 
 class _Outcome(NamedTuple):
-    """With no `doubt` the protocol is sound. It was found in this module if it `is_own`.
-
-    `timely` pairs each invalidation with its timely waits, by their places in the outline.
-    """
+    """With no `doubt` the protocol is sound. It was found in this module if it `is_own`."""
 
     outline: list[str]
     exposure: Exposure
-    timely: set[tuple[int, int]]
     doubt: Doubt | None
     is_refuted: bool
     is_own: bool = True
@@ -63,24 +57,18 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
         steps = {op: step for op in ops if (step := _outline(op.form))}
         outline, was = list(steps.values()), earlier.get(name)
         exposure = exposure_of(module, function, ops, steps) if steps else Exposure()
+        exposure += late_waits(function, ops, steps)
         is_same = was is not None and was.outline == outline
         is_exposed = not exposure <= (was.exposure if was and is_same else Exposure())
-        timely = _timely_pairs(function, steps)
-        if was and is_same:
-            is_exposed |= not was.timely <= timely
-        else:  # the places of two outlines do not match, and a callee's ops may have come here
-            is_exposed |= any(each.timely for each in earlier.values())
         if was and (was.is_refuted or (is_same and is_compared and not is_exposed)):
-            outcomes[name] = was._replace(
-                outline=outline, exposure=exposure, timely=timely, is_own=False
-            )
+            outcomes[name] = was._replace(outline=outline, exposure=exposure, is_own=False)
         elif outline and context.standalone and _is_fragment(module, name):
             context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
             if context.standalone and not doubt and _sound(module, function).awaits_pipeliner:
                 doubt = Doubt(function, "has an MMA whose wait the pipeliner is still to add")
-            outcomes[name] = _Outcome(outline, exposure, timely, doubt, finding is not None)
+            outcomes[name] = _Outcome(outline, exposure, doubt, finding is not None)
             if finding:
                 yield finding
             elif doubt is None:
@@ -109,15 +97,6 @@ def check_unproved(module: Module) -> Finding | None:
             if finding:
                 return finding
     return None
-
-
-def _timely_pairs(function: Op, steps: Collection[Op]) -> set[tuple[int, int]]:
-    """In the blocks that the explorer sees, of which one may be several of the text."""
-    if not any(isinstance(op.form.meaning, InvalidateBarrier) for op in steps):
-        return set()
-    places = {op: place for place, op in enumerate(steps)}
-    found = timely_waits(op for op in structured(function).walk() if op.regions)
-    return {(places[end], places[wait]) for end, waits in found.items() for wait in waits}
 
 
 def _is_fragment(module: Module, name: str) -> bool:

@@ -72,6 +72,7 @@ def _map(run: Stepper, state: State, step: Step, meaning: on_tensors.Map) -> Non
         number = run.unknowns.named((scalar, source, target), run.loop * may_grow, tuple(operands))
     if meaning.flags.no_signed_wrap and isinstance(number, Sum):
         run.sums.add(number)
+        run.has_read_size = True  # an overflow is poison, which shows in any use
     state.values[result] = number
     return None
 
