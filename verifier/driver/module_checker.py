@@ -108,6 +108,7 @@ class ModuleChecker:
             Assumptions(allowance.granted),
             compares_values=VALUE_RULE in options.rules,
             certifies=options.certify,
+            withdrawn=options.no_assume,
         )
 
     def new_findings(self, module: Module, context: Context) -> list[Finding]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from inspect import cleandoc
 from typing import TypeVar
 
-from verifier.core.assumptions import Assumptions
+from verifier.core.assumptions import Assumption, Assumptions
 from verifier.core.findings import Finding
 from verifier.core.solver import Solver
 from verifier.ir.module import Form, Module, Op
@@ -46,6 +46,7 @@ class Context:
     compares_values: bool = False
     settled_hints: set[Op] = field(default_factory=set)
     certifies: bool = False
+    withdrawn: frozenset[Assumption] = frozenset()  # by the user
 
 
 FormCheck = Callable[[Form, Context], Finding | None]

@@ -23,8 +23,9 @@ INIT, ARRIVE = (f"ttng.{name}_barrier %bar, 1 : {BARRIER}" for name in ("init", 
 TAKE, FREE = f"ttng.wait_barrier %bar, %c0 : {BARRIER}", f"ttg.local_dealloc %bar : {BARRIER}"
 
 
-def checked(text):
-    return api.verify_text(text, api.Options(rules=api.Selection(only=("async-protocol",))))
+def checked(text, **options):
+    rules = api.Selection(only=("async-protocol",))
+    return api.verify_text(text, api.Options(rules=rules, **options))
 
 
 def assumed(text):
@@ -161,3 +162,5 @@ def test_a_difference_of_widened_sums_is_known_only_if_nothing_overflows(is_wide
     text = module(copy(), sums, "scf.if %wraps {\n} else {", WAIT, "}", READ, LAST_WAIT)
     assert checked(text).verdict == "proved"
     assert assumed(text) == ["no-index-overflow"] * is_widened
+    withdrawn = checked(text, no_assume=frozenset([api.Assumption.NO_INDEX_OVERFLOW]))
+    assert withdrawn.verdict == ("partial" if is_widened else "proved")

@@ -66,8 +66,8 @@ def check(module: Module, context: Context) -> Iterator[Finding]:
             context.skipped["asynchronous protocols of functions that no kernel calls"] += 1
         elif outline:
             doubt, finding = _decide(module, function)
-            if context.standalone and not doubt and _sound(module, function).awaits_pipeliner:
-                doubt = Doubt(function, "has an MMA whose wait the pipeliner is still to add")
+            if context.standalone and not doubt:
+                doubt = _doubt_if_alone(function, _sound(module, function), context)
             outcomes[name] = _Outcome(outline, exposure, doubt, finding is not None)
             if finding:
                 yield finding
@@ -97,6 +97,14 @@ def check_unproved(module: Module) -> Finding | None:
             if finding:
                 return finding
     return None
+
+
+def _doubt_if_alone(function: Op, sound: Sound, context: Context) -> Doubt | None:
+    """What the check of a pass would answer for, where a module has no pass."""
+    if sound.awaits_pipeliner:
+        return Doubt(function, "has an MMA whose wait the pipeliner is still to add")
+    lacking = sorted(sound.assumptions & _ON_WAITS & context.withdrawn)
+    return Doubt(function, f"needs the assumption {lacking[0]}") if lacking else None
 
 
 def _is_fragment(module: Module, name: str) -> bool:
