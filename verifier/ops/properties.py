@@ -34,6 +34,7 @@ _OPS_BY_NAMES = {
     "pack": "tt.map_elementwise",
     "symbol": "tt.extern_elementwise",
     "pure": "tt.extern_elementwise *inline_asm",
+    "asm_string constraints packed_element": "*inline_asm",
     # Views and folds
     "axis": "tt.get_* tt.expand_dims tt.gather tt.reduce tt.scan ttg.fp4_to_fp ttg.local_gather"
     " ttg.local_*scatter* amdg.scaled_*_fp4",
