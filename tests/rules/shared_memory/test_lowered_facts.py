@@ -266,7 +266,9 @@ def test_a_counter_is_assumed_not_to_wrap_only_if_it_is_wide_and_the_report_says
     assert run(wide, "--no-assume", "nonnegative-arguments")["values"] == "not-covered"
     assert run(log_of_membar(counting("i8")))["values"] == "refuted"
     unchanged = "".join(under("Before", name, counting("i32")) for name in (MEMBAR, "cse"))
-    assert run(unchanged)["values"] == "not-covered"
+    assert run(unchanged)["values"] == "unchanged"
+    assert run(unchanged)["assumptions"] == run(wide)["assumptions"]
+    assert run(unchanged, "--no-assume", "nonnegative-arguments")["values"] == "not-covered"
 
 
 def set_up(name):

@@ -56,7 +56,7 @@ TRITON_RETURN = op(
 
 YIELD = op("scf.yield", *TERMINATOR, meaning=Yield())
 _YIELDS = (YIELD.name,)
-op(
+CONDITION = op(
     "scf.condition",
     "condition:i1 values*:T ->",
     "( $condition ) < $values* : T* >",
@@ -82,12 +82,12 @@ IF = op(
     reads="hivm.unlikely_condition",
     ends_in=_YIELDS,
 )
-op(
+WHILE = op(
     "scf.while",
     "inits*:T -> R*",
     "< ( ^T=$inits ) > : ( T* ) -> (R*) {} do {}",
     meaning=While(),
-    ends_in=("scf.condition", YIELD.name),
+    ends_in=(CONDITION.name, YIELD.name),
 )
 op(
     "scf.execute_region",

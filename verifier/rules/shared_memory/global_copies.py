@@ -75,9 +75,7 @@ def late_copies(before: Module, after: Module, context: Context) -> Iterator[Fin
         return
     analysis = analysis_of(after, True)
     for function in analysis.entries:
-        found = suspects_of(
-            LOST_ORDER, Entry(analysis, function), _LateCopies, _LateCopies, context
-        )
+        found = suspects_of(Entry(analysis, function), _LateCopies, _LateCopies, context)
         if found != [] and not only_gains_fences(before, after):
             yield _doubt(after, found[0].first.op if found else function)
 

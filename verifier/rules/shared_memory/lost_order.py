@@ -82,7 +82,7 @@ def _suspects(order: Order, before: Module, new: Entry, context: Context) -> lis
     Until then two buffers have no address in common, and ops have no scratch.
     """
     make = NEVER_SURE.get(order.name) or check_of(order.name, new.analysis.module)
-    found, placed = suspects_of(LOST_ORDER, new, order.name, make, context), placed_memories(before)
+    found, placed = suspects_of(new, order.name, make, context), placed_memories(before)
 
     def is_from_placement(conflict: Conflict) -> bool:
         first, second = conflict.first.view.allocation, conflict.second.view.allocation

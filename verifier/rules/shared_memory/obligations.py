@@ -50,16 +50,13 @@ def check_of(rule: str, module: Module, ignores_fences: bool = False) -> MakeChe
 
 
 def suspects_of(
-    rule: str, entry: Entry, name: Hashable, make: MakeCheck, context: Context
+    entry: Entry, name: Hashable, make: MakeCheck, context: Context
 ) -> list[Conflict] | None:
     """The entry's suspects, for a proof. What ruling out the rest assumes goes to the `context`."""
     analysis, function = entry
     found = analysis.suspects(function, name, make)
     if analysis.trusts_counters(function, name):
         context.assumptions.use(Assumption.NONNEGATIVE_ARGUMENTS, _COUNTERS)
-        if context.before is analysis.module:  # the report has no assumptions for such a run
-            doubt = f"the pass changes nothing, and is right only if {_COUNTERS}"
-            context.undecided.append(doubt_at(analysis.module, rule, function, doubt))
     return found
 
 
@@ -85,7 +82,7 @@ def decide(rule: str, module: Module, context: Context, is_due: bool) -> Iterato
         context.proved[rule] += len(analysis.entries)
         return
     for function in analysis.entries:
-        suspects = suspects_of(rule, Entry(analysis, function), rule, make, context)
+        suspects = suspects_of(Entry(analysis, function), rule, make, context)
         may_refute = suspects is None or any(suspect.is_sure for suspect in suspects)
         if suspects == []:
             context.proved[rule] += 1
@@ -112,9 +109,7 @@ def late_waits(module: Module, context: Context) -> Iterator[Finding]:
         return
     if not keeps_accesses(context.before, module, with_fences=False):
         for function in analysis.entries:
-            if suspects := suspects_of(
-                OVERLAP, Entry(analysis, function), LateWaits, make, context
-            ):
+            if suspects := suspects_of(Entry(analysis, function), LateWaits, make, context):
                 from verifier.rules.shared_memory.idle_buffers import prove_idle
 
                 if (assumptions := prove_idle(module, function, suspects)) is None:
@@ -165,7 +160,7 @@ def missing_fences(fence: str, module: Module, context: Context, is_due: bool) -
         return
     analysis = analysis_of(module, False)
     for function in analysis.entries:
-        suspects = suspects_of(RACE, Entry(analysis, function), fence, NEVER_SURE[fence], context)
+        suspects = suspects_of(Entry(analysis, function), fence, NEVER_SURE[fence], context)
         if suspects is None:
             yield not_walked(module, RACE, function)
         elif suspects:
@@ -197,7 +192,7 @@ def narrow_fences(module: Module, context: Context, is_due: bool) -> Iterator[Fi
         analysis, make = analysis_of(module, False), partial(ClusterProxyFences, is_stated=True)
         for function in analysis.entries:
             if suspects := suspects_of(
-                PROXY, Entry(analysis, function), ClusterProxyFences, make, context
+                Entry(analysis, function), ClusterProxyFences, make, context
             ):
                 yield missing_fence(CLUSTER_PROXY, PROXY, module, suspects[0])
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from verifier.ir.cfg import Dominators, predecessors, successors
 from verifier.ir.module import Block, Op, Region, Value
 from verifier.ops.builder import Builder
+from verifier.ops.families.control import CONDITION, WHILE
 from verifier.ops.meanings.control_flow import Branch, Yield
 
 _MOST_BLOCKS = 200  # each may nest a call
@@ -105,7 +106,7 @@ class _Nester:
         if condition is None:
             raise UnstructuredError
         own = head.values
-        test.add("scf.condition", {"condition": [condition], "values": own})
+        test.add(CONDITION.name, {"condition": [condition], "values": own})
 
         def taken(jump: _Jump) -> tuple[list[Value], _Jump]:
             fresh = {value: out.value(value.type, value.name) for value in own}
@@ -118,5 +119,5 @@ class _Nester:
             body.block(arguments, self._until(head, onward, body)),
         )
         results, exit_ = taken(jumps[1])
-        out.add("scf.while", {"inits": inits}, results, None, blocks)
+        out.add(WHILE.name, {"inits": inits}, results, None, blocks)
         return exit_

@@ -57,9 +57,7 @@ def early_refills(before: Module, after: Module, context: Context) -> Iterator[F
         return
     analysis = analysis_of(after, False)
     for function in analysis.entries:
-        found = suspects_of(
-            LOST_ORDER, Entry(analysis, function), _Refills, partial(_Refills, after), context
-        )
+        found = suspects_of(Entry(analysis, function), _Refills, partial(_Refills, after), context)
         if found is None:
             yield not_walked(after, LOST_ORDER, function)
         elif found:
