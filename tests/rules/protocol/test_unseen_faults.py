@@ -1,7 +1,7 @@
 """Faults that a run of a skeleton could lose: in what it forgets, excuses or takes for granted."""
 
 import pytest
-from protocol_programs import BARRIER, POINTERS, SLOT, TILE
+from protocol_programs import BARRIER, POINTERS, SLOT, TILE, log
 from scheduled_rewrites import (
     COMMIT,
     READ,
@@ -164,3 +164,11 @@ def test_a_difference_of_widened_sums_is_known_only_if_nothing_overflows(is_wide
     assert assumed(text) == ["no-index-overflow"] * is_widened
     withdrawn = checked(text, no_assume=frozenset([api.Assumption.NO_INDEX_OVERFLOW]))
     assert withdrawn.verdict == ("partial" if is_widened else "proved")
+
+
+@pytest.mark.parametrize(("shift", "values"), [("%c1", "proved"), ("%n", "refuted")])
+def test_poison_may_not_decide_whether_a_synchronous_mma_runs(verify_text, shift, values):
+    before = looping_mma("")
+    predicate = f"%o = arith.shli %c1, {shift} : i32\n%p = arith.cmpi ne, %o, %c0 : i32\nscf.for"
+    after = before.replace("scf.for", predicate).replace("%true, %true", "%true, %p")
+    assert verify_text(log("canonicalize", before, after))["passes"][0]["values"] == values

@@ -35,6 +35,7 @@ def _product(form: Form, product: MatrixProduct) -> Step | None:
     def step(run: Run, op: Op) -> None:
         c, zero = op.operands[product.c], constant(0, type_)
         guard, predicate = run.guard, run.term(op, product.predicate)
+        run.branch_on(predicate)
         run.guard = guard if predicate is TRUE else run.terms.within(guard, predicate)
         start = run.terms.select(run.term(op, product.use_c), contents_in(run, c), zero)
         result = run.terms.scalar(add, start, total(run, op), type_=type_)
