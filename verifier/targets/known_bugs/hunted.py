@@ -260,6 +260,18 @@ HUNTED_BUGS = (
         complaint="'arith.cmpi' op operation destroyed",
     ),
     _bug(
+        "empty-range-unrolled",
+        "an unrolled loop with a step above 1 may run though its end is below its start, since"
+        " its trips are counted by an unsigned division",
+        "triton-loop-unroll",
+        "3.4",
+        "clamp the end, as in `tl.range(start, max(end, start), step)`",
+        rule=_VALUES,
+        sign=signs.adds("arith.divui"),
+        confirmed="on an H200 with 3.6.0: `range(5, 2, 2)` makes one trip if it is unrolled by 2,"
+        " and three if by 4",
+    ),
+    _bug(
         "reused-operand-refilled",
         "a tile that feeds a `wgmma` and has a second use gets one buffer too few, so a copy"
         " refills it while the `wgmma` still reads it",
