@@ -105,7 +105,7 @@ class LogChecker:
     def _facts_of(self, step: LogStep) -> object:
         """What the check of a step takes from the sections below it."""
         output = step.output
-        cuts = output in self._restarts, output in self._stage_starts
+        cuts = output in self._restarts, output in self._stage_starts, output in self._holders
         return *cuts, self._has_inner_failure, self._upcoming[output].value
 
     def _is_proved_from_callees(self, step: LogStep) -> bool:
