@@ -11,6 +11,7 @@ from lowered_samples import AT, V, constant, edited
 STEP, RESULTS, BYTES = "one_step-3.9.0", "two_results-3.9.0", "byte_minimum-3.9.0"
 SLOTS, CALLS, INTEGERS = "any_slot-3.8.0", "calls-fp32-80-3.8.0", "integers-3.9.0"
 BUFFERS, SATURATED = "arith-fp32-gfx942-3.9.0", "saturated-3.9.0"
+PRODUCTS, REMAINDERS = "random_scan-3.9.0", "vector-45eeed"
 STEP_OF = "(!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i8"
 SPLAT = rf"%49 = llvm\.bitcast %48 : i8 to i8 {AT}"
 ABS = rf'"llvm\.intr\.abs"\(({V})\).* -> i32'
@@ -128,6 +129,48 @@ def for_zero(code):
     return (r"%2 = llvm\.mlir\.constant.*", code)
 
 
+def unused(code):
+    """Adds to a sum of floats a value that nothing reads. `%n` is data, `%id` the thread's id."""
+    start = r"%n = llvm.bitcast %92 : f32 to i32", "%id = nvvm.read.ptx.sreg.tid.x : i32"
+    lines = "".join(rf"{line} \1\n" for line in (*start, f"%unused = llvm.{code} : i32"))
+    return rf"%97 = llvm\.fadd .* {AT}", constant("two", 2) + lines + r"\g<0>"
+
+
+def unused_remainder(operands):
+    """Adds a remainder that nothing reads to the code of one of `a` by `b`."""
+    return (
+        rf"({V}) = llvm\.srem (?P<a>{V}), (?P<b>{V}) : i32 (?P<at>{AT})",
+        rf"%unused = llvm.srem {operands} : i32 \g<at>\n\g<0>",
+    )
+
+
+def half_of_product(lane):
+    """Takes a `bf16` product from one half of the rounded `f32`, by way of a vector."""
+    return (
+        rf"%1125 = llvm\.trunc .*{AT}",
+        constant("lane", lane) + r"%halves = llvm.bitcast %1123 : i32 to vector<2xi16> \1\n"
+        r"%1125 = llvm.extractelement %halves[%lane : i32] : vector<2xi16> \1",
+    )
+
+
+def with_fold_of_nothing(kind, identity):
+    """A fold of bytes that also takes in what `redux` makes of its own identity in every lane."""
+    sign = kind[0]
+    log = edited(
+        BYTES,
+        (r"llvm\.zext %44", f"llvm.{'sext' if sign == 's' else 'zext'} %44"),
+        (
+            rf"umin (%46.*\n)\s*%48( = llvm\.trunc .*){AT}",
+            rf"{kind.removeprefix('s')} \1%all\2\3\n"
+            + constant("identity", identity)
+            + rf"%wide = nvvm.redux.sync {kind.removeprefix('s')} %identity, %45 : i32 -> i32 \3\n"
+            r"%none = llvm.trunc %wide : i32 to i8 \3\n"
+            rf"%48 = llvm.intr.{kind}(%all, %none) : (i8, i8) -> i8 \3",
+        ),
+    )
+    return log.replace("arith.minui", f"arith.{kind[1:]}{sign}i")
+
+
 BASE = r"%base = llvm.mlir.addressof @global_smem : !llvm.ptr<3>\n"
 WRONG = {
     # One instruction, or none
@@ -210,6 +253,14 @@ WRONG = {
     "an address in bounds by way of one past the end": (SLOTS, detour(4096)),
     "an address in bounds from one before the start": (SLOTS, detour(-4096, "", "inbounds")),
     "an undefined value that is taken to equal itself": (BYTES, chosen_if_equal("%junk")),
+    # A division is undefined even if nothing reads it
+    "an unused quotient by data in a sum of floats": (STEP, unused("sdiv %two, %n")),
+    "an unused remainder by the thread's id": (STEP, unused("urem %two, %id")),
+    "an unused remainder the other way round": (REMAINDERS, unused_remainder(r"\g<b>, \g<a>")),
+    # A bf16 is the upper half of an f32
+    "the low half of a product": (PRODUCTS, ("trunc %1124", "trunc %1123")),
+    "the low lane of a product": (PRODUCTS, half_of_product(0)),
+    "a factor in the low half": (PRODUCTS, ("bitcast %1105", "bitcast %1103")),
     # Types
     "a step by a vector of bits": (
         INTEGERS,
@@ -357,6 +408,10 @@ WRONG = {
     "a signed byte taken for an unsigned one": (SLOTS, low_byte("s8")),
 }
 RIGHT = {
+    "an unused quotient by two in a sum of floats": (STEP, unused("sdiv %n, %two")),
+    "an unused remainder of the thread's id": (STEP, unused("urem %id, %two")),
+    "an unused copy of a remainder": (REMAINDERS, unused_remainder(r"\g<a>, \g<b>")),
+    "the high lane of a product": (PRODUCTS, half_of_product(1)),
     "a byte packed with an undefined one": (BYTES, through_a_pair("undef")),
     "a byte packed with a sum that may wrap": (BYTES, beside("add %48, %48")),
     "an address by way of one past the end": (SLOTS, detour(4096, "")),
@@ -385,3 +440,11 @@ def test_a_callee_stays_in_bounds_where_it_is_placed(verify_text, distance, verd
         r"(call @.*allocation.offset = )0", r"\g<1>16", edited(CALLS, *in_callee(distance))
     )
     assert verify_text(log.replace("ttg.shared = 16", "ttg.shared = 32"))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("kind", "identity", "verdict"),
+    [("umin", -1, "proved"), ("smin", 2**31 - 1, "partial"), ("smax", -(2**31), "partial")],
+)
+def test_a_signed_identity_does_not_survive_a_cut(verify_text, kind, identity, verdict):
+    assert verify_text(with_fold_of_nothing(kind, identity))["verdict"] == verdict

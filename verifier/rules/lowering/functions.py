@@ -133,6 +133,9 @@ class FunctionWalker:
             if getattr(jump, "labels", ()) != tuple(labels[n] for n in successors):
                 self._position = matches[-1].end - 1
                 raise UncheckedError("a branch goes to other blocks than its op")
+        for line in fixed.unsafe_divisions():
+            gap = f"the division on line {{{line}}}, which may be undefined"
+            self._walk.gaps += [gap] * (gap not in self._walk.gaps)
         self._regions.append((flow, blocks, matcher))
         return flow
 

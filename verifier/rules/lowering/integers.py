@@ -25,6 +25,8 @@ _FITTING: dict[str, Callable[[Any, Any], Any]] = {
     "udiv": operator.floordiv,
     "urem": operator.mod,
 }
+# Where these are undefined, so is the whole run, even if nothing reads the result.
+DIVISIONS = ("sdiv", "udiv", "srem", "urem")
 _SHIFTS = ("shl", "lshr", "ashr")
 _ORDERS = {name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 
@@ -62,7 +64,7 @@ def resized(value: Content, source_bits: int, bits: int, is_signed: bool) -> Con
 def may_be_poison(name: str, bits: int, is_disjoint: bool, b: Content) -> bool:
     """Whether the instruction is undefined for some first operand, and `b` may depend on data."""
     if isinstance(b, Symbol):
-        return is_disjoint or name in _SHIFTS or name[1:] in ("div", "rem")
+        return is_disjoint or name in _SHIFTS or name in DIVISIONS
     return is_disjoint or is_poison(name, bits, False, 1 << bits - 1, b)
 
 
@@ -72,7 +74,7 @@ def is_poison(name: str, bits: int, is_disjoint: bool, a: Content, b: Content = 
         found = a & b
     elif name in _SHIFTS:
         found = b >= bits
-    elif name[1:] in ("div", "rem"):
+    elif name in DIVISIONS:
         found = b == 0
         if name[0] == "s":
             found = found | (a == 1 << bits - 1) & (b == (1 << bits) - 1)
@@ -85,7 +87,7 @@ def evaluate(name: str, bits: int, a: Content, b: Content = 0) -> Content:
     """Where the instruction `is_poison`, the result is some number."""
     if name in _SHIFTS:
         b = b % bits
-    elif name[1:] in ("div", "rem"):
+    elif name in DIVISIONS:
         b = b + (b == 0)
     if name in _FITTING:
         return _FITTING[name](a, b)

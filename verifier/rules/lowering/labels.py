@@ -83,6 +83,15 @@ class Labeller:
         self.of(value, (value.bits + 7) // 8)
         return value in self._exact_cuts
 
+    def are_whole(self, labels: Array) -> Array:
+        """For each thread, whether it has one element. A bf16 is the upper half of an f32."""
+        firsts, size = labels[:, 0], labels.shape[-1]
+        numbers, starts = symbol_numbers(firsts), np.zeros_like(firsts)
+        for number in set(numbers.tolist()):
+            if type(symbol := self.symbols[number]) is Computed and symbol.bits > 8 * size:
+                starts[numbers == number] = symbol.bits // 8 - size
+        return np.asarray(are_consecutive(labels) & (bytes_in(firsts) == starts))
+
     def _of_symbol(self, value: Symbol, size: int) -> Array:
         if type(value) is Joined:
             parts = [self.of(part, size // len(value.parts)) for part in value.parts]

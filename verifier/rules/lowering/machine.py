@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 from verifier.grammar.lowered.code import LoweredFunction, LoweredStatement
 from verifier.ops import instructions as code
 from verifier.rules.lowering.arithmetic import ARITHMETIC, Arithmetic, Handler, Operands
+from verifier.rules.lowering.integers import DIVISIONS, may_be_poison
 from verifier.rules.lowering.shared_memory import SharedMemory
 from verifier.rules.lowering.threads import Threads
 from verifier.rules.lowering.values import (
@@ -27,6 +28,7 @@ from verifier.rules.lowering.values import (
     as_type,
     is_same,
     joined,
+    lanes_of,
     piece,
     split_condition,
 )
@@ -72,6 +74,15 @@ class FixedValues(dict[int, Content]):
             self.poisoned.add(value)
         self[value] = result
         return result
+
+    def unsafe_divisions(self) -> Iterator[int]:
+        """The line of each division that may be undefined. One that no op reads is never run."""
+        for op, operands, _, line, _ in self._statements.values():
+            if type(op) is code.Integer and op.name in DIVISIONS:
+                divisors = lanes_of(self[operands[1]], 1)
+                is_unsafe = any(may_be_poison(op.name, op.bits, False, d) for d in divisors)
+                if is_unsafe or operands[1] in self.poisoned:
+                    yield line
 
 
 class _Values(dict[int, Content]):

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
 
-from verifier.ir.module import Op, Value
+from verifier.ir.module import Value
 from verifier.ir.types import ScalarType
 from verifier.ops.literals import literal_bits
 from verifier.ops.meanings.on_tensors import scalar_of
 from verifier.ops.scalars import ScalarOp
 from verifier.rules.lowering.checks.regions import ScalarRegion
 from verifier.rules.lowering.labels import Labeller
-from verifier.rules.lowering.segments import Bound
+from verifier.rules.lowering.segments import Segment
 from verifier.rules.lowering.values import (
     Computed,
     Content,
@@ -27,10 +26,11 @@ from verifier.rules.lowering.values import (
 class Combiner:
     """A region with a first and a second argument for each of its `count` results."""
 
-    def __init__(self, op: Op, captured: Mapping[Value, Bound]) -> None:
+    def __init__(self, segment: Segment) -> None:
+        op = segment.op
         if len(op.regions[0]) != 1:
             raise UncheckedError("its combiner branches")
-        self._region, self.count = ScalarRegion(op, captured, "combiner"), len(op.operands)
+        self._region, self.count = ScalarRegion(segment, "combiner"), len(op.operands)
         self._arguments, self._results = self._region.arguments, op.regions[0][0].ops[-1].operands
         self._definitions = self._region.definitions
         if not len(self._arguments) == 2 * len(self._results) == 2 * self.count:

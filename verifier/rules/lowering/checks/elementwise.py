@@ -160,11 +160,28 @@ def _require_own_effects(segment: Segment) -> None:
     segment.assumed.append(Assumption.ELEMENTWISE_CODE)
 
 
+def _require_own_divisions(segment: Segment, name: str) -> None:
+    """A division that gives no result must also be the op's. Reuse of results leaves such ones."""
+
+    def keys(values: tuple[Content, ...]) -> tuple[tuple[str, int], ...]:
+        return tuple(
+            ("register", id(v)) if (n := constant_of(v)) is None else ("constant", n)
+            for v in values
+        )
+
+    own = set(map(keys, _arguments(segment, len(segment.bound(0).registers))))
+    divisions = (s for s in segment.machine.partial if unqualified(s.name)[0] == name)
+    if any(keys(division.arguments) not in own for division in divisions):
+        raise UncheckedError("its code divides other values than its operands")
+
+
 def check_elementwise(segment: Segment) -> Fault | None:
     if name := foreign_name(segment.op):
         require_foreign_code(segment, name)
     if segment.machine.effects:
         _require_own_effects(segment)
+    if (own := instruction_for(segment.op)) in integers.DIVISIONS:
+        _require_own_divisions(segment, own)
     for result, content in enumerate(segment.results):
         is_settled = content is None or _is_plain(segment, content)
         if not is_settled and (fault := _check_inputs(segment, result)):

@@ -12,7 +12,7 @@ from verifier.ops.meanings.on_tensors import Reduce, Scan
 from verifier.rules.lowering.checks.combiners import Combiner, sum_in_parts
 from verifier.rules.lowering.checks.spans import JUNK, NEUTRAL, UNMATCHED, Positions, Spans
 from verifier.rules.lowering.faults import Fault
-from verifier.rules.lowering.labels import are_consecutive, bytes_in, symbol_numbers, threads_in
+from verifier.rules.lowering.labels import bytes_in, symbol_numbers, threads_in
 from verifier.rules.lowering.segments import Segment, first_true
 from verifier.rules.lowering.threads import bits_of, size_of
 from verifier.rules.lowering.values import (
@@ -28,6 +28,7 @@ from verifier.rules.lowering.values import (
 from verifier.targets.instructions.llvm import INSTRUCTION_OF
 
 _LONGEST_AXIS = 1 << 17
+_SIGNED_FOLDS = ("smin", "smax")
 
 
 class _Fold:
@@ -40,7 +41,7 @@ class _Fold:
         if self.axis >= len(self.shape) or self.shape[self.axis] > _LONGEST_AXIS:
             raise UncheckedError("its axis is missing or too long")
         self.size, self._stride = self.shape[self.axis], prod(self.shape[self.axis + 1 :])
-        self.combiner = Combiner(segment.op, segment.captured)
+        self.combiner = Combiner(segment)
         plain = self.combiner.plain
         self.spans = Spans(
             self.size,
@@ -104,6 +105,9 @@ class _Fold:
             for bit in range(threads.warp_size.bit_length() - 1):
                 spans = self.spans.combine(spans, spans[threads.ids ^ 1 << bit])
             result = np.where(is_member & (members == mask), spans, result)
+        if is_narrow and symbol.name in _SIGNED_FOLDS:
+            # Their identity on 32 bits is cut to -1 or 0, which is no identity.
+            result[result == NEUTRAL] = UNMATCHED
         return result
 
     def _widened(self, n: int, fold: WarpWide) -> Array:
@@ -112,7 +116,7 @@ class _Fold:
         labels = self._labels.of(fold.argument, fold.bits // 8)
         is_neutral = self._are_neutral(n, labels, fold.bits)
         # A signed order survives only a signed extension, and any order only one for all lanes.
-        for extension in ("sext",) if fold.name in ("smin", "smax") else ("zext", "sext"):
+        for extension in ("sext",) if fold.name in _SIGNED_FOLDS else ("zext", "sext"):
             spans = np.full(len(labels), UNMATCHED)
             for symbol in self._segment.machine.computed:
                 is_wide = symbol.name == extension and symbol.bits == fold.bits
@@ -143,7 +147,7 @@ class _Fold:
         ):
             return np.full(self._threads.count, UNMATCHED)
         labels = self._labels.of(value, size_of(type_))
-        is_whole = are_consecutive(labels) & self._are_starts(labels[:, 0], size_of(type_))
+        is_whole = self._labels.are_whole(labels)
         spans = self._at(n, labels[:, 0])
         if not is_whole.all():
             spans = np.where(is_whole, spans, np.minimum(self._at(n, labels).min(axis=-1), JUNK))
@@ -151,14 +155,6 @@ class _Fold:
         if isinstance(value, Symbol) and value is not UNDEFINED:
             known[value] = spans
         return spans
-
-    def _are_starts(self, labels: Array, size: int) -> Array:
-        """Whether an element can start at each label. A bf16 is the upper half of a rounded f32."""
-        firsts = bytes_in(labels)
-        if not firsts.any():
-            return np.asarray(firsts == 0)
-        uppers = [s.bits // 8 - size if type(s) is Computed else 0 for s in self._labels.symbols]
-        return np.asarray((firsts == 0) | (firsts == np.array(uppers)[symbol_numbers(labels)]))
 
     def _at(self, n: int, labels: Array) -> Array:
         """The span of the value that each label is a byte of."""

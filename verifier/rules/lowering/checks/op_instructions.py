@@ -9,6 +9,7 @@ from verifier.ir.types import PointerType
 from verifier.ops import scalars
 from verifier.ops.meanings.on_tensors import AddPointer, Map, Select, scalar_of
 from verifier.rules.lowering.arithmetic import advance_name
+from verifier.rules.lowering.integers import DIVISIONS
 from verifier.rules.lowering.threads import bits_of, size_of
 from verifier.targets.instructions.llvm import (
     ASSEMBLY,
@@ -97,6 +98,8 @@ def may_give_poison(op: Op, name: str) -> bool:
     It must stand for the op or for one in its region, or be a part of their spelt-out arithmetic.
     """
     inner = (one for one in op.walk() if scalar_of(one.form) and not keeps_bits(one))
+    if unqualified(name)[0] in DIVISIONS:
+        inner = (one for one in inner if scalar_of(one.form) in scalars.DIVISIONS)
     return any(not instruction_for(one) or may_stand_for(one, name) for one in inner)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from math import inf
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from verifier.rules.lowering.checks.op_instructions import (
     usual_instruction,
 )
 from verifier.rules.lowering.machine import Path, are_opposite
-from verifier.rules.lowering.segments import Bound, Segment
+from verifier.rules.lowering.segments import Segment
 from verifier.rules.lowering.threads import bits_of
 from verifier.rules.lowering.values import (
     Computed,
@@ -68,7 +68,8 @@ class _Choice(NamedTuple):
 class ScalarRegion:
     """An op's region, which messages call its `noun`. Its branches must be nested."""
 
-    def __init__(self, op: Op, captured: Mapping[Value, Bound], noun: str) -> None:
+    def __init__(self, segment: Segment, noun: str) -> None:
+        op = segment.op
         ops = [inner for block in op.regions[0] for inner in block.ops]
         if any(inner.regions or inner.form.effect for inner in ops):
             raise UncheckedError(f"its {noun} has an effect or a region")
@@ -77,7 +78,7 @@ class ScalarRegion:
         self._passed: dict[Value, Value | _Choice] = {}
         self.results = self._follow(op.regions[0], noun)
         self._names = {inner: usual_instruction(inner) or foreign_name(inner) for inner in ops}
-        self._captured = captured
+        self._captured, self._labels = segment.captured, segment.machine.labels
         self._stands_for = cache(may_stand_for)
         self._steps = 0
 
@@ -170,7 +171,7 @@ class ScalarRegion:
         if type(value) is Computed and fits and is_own:
             is_commutative = scalar and scalar.commutative
             for arguments in (value.arguments, value.arguments[::-1])[: 2 if is_commutative else 1]:
-                given = [_narrow_source(a) for a in arguments] if is_widened else arguments
+                given = [*map(self._narrow_source, arguments)] if is_widened else arguments
                 found = self._match_all(op.operands, given, bindings)
                 if found is not None and (
                     name or len(arguments) > 1 or _is_final(op, arguments[0])
@@ -178,12 +179,27 @@ class ScalarRegion:
                     return found
         # An op without an instruction of its own may take several, which all start from one value.
         inner = _sole_input(value) if is_widened or not name else None
-        if inner is None:
+        if inner is None or (is_widened and self._is_low_half(op, value)):
             return None
         is_one_step = type(value) is Computed and is_same(value.arguments, (inner,))
         is_operand = len(op.operands) == 1 and _is_final(op, inner) and (is_own or not is_one_step)
         found = self._match(op.operands[0], inner, bindings) if is_operand else None
         return self._match_op(op, inner, bindings) if found is None else found
+
+    def _is_low_half(self, op: Op, value: Symbol) -> bool:
+        """Whether the op's bf16 result is cut from a wider value, and is not its upper half."""
+        is_result = value.bits == 16 and str(op.results[0].type) == "bf16"
+        return is_result and not self._labels.are_whole(self._labels.of(value, 2)).all()
+
+    def _narrow_source(self, wide: Content) -> Content:
+        """The bf16 that `wide` is made from, unless that only fills its low half."""
+        value = wide
+        while isinstance(value, Symbol) and value.bits > 16 and (inner := _sole_input(value)):
+            value = inner
+        if value is wide or value.bits != 16:
+            return value
+        low = self._labels.of(wide, wide.bits // 8)[..., :2]
+        return wide if (low == self._labels.of(value, 2)).all() else value
 
 
 def _unless_nan(op: Op, value: Content, name: str) -> Computed | None:
@@ -208,16 +224,10 @@ def _is_final(op: Op, value: Content) -> bool:
     return not isinstance(value, Symbol) or value.bits == getattr(type_, "width", value.bits)
 
 
-def _narrow_source(value: Content) -> Content:
-    while isinstance(value, Symbol) and value.bits > 16 and (inner := _sole_input(value)):
-        value = inner
-    return value
-
-
 def check_mapped_region(segment: Segment) -> None:
     """Each run of the region takes a pack of neighbouring registers of each operand."""
     op = segment.op
-    region = ScalarRegion(op, segment.captured, "region")
+    region = ScalarRegion(segment, "region")
     columns = [segment.bound(n).registers for n in range(len(op.operands))]
     pack, rest = divmod(len(region.arguments), len(columns) or 1)
     if rest or not pack or len(region.results) != pack * len(op.results):
