@@ -11,7 +11,7 @@ import numpy as np
 from verifier.grammar.lowered.code import LoweredFunction, LoweredStatement
 from verifier.ops import instructions as code
 from verifier.rules.lowering.arithmetic import ARITHMETIC, Arithmetic, Handler, Operands
-from verifier.rules.lowering.integers import DIVISIONS, may_be_poison
+from verifier.rules.lowering.integers import DIVISIONS
 from verifier.rules.lowering.shared_memory import SharedMemory
 from verifier.rules.lowering.threads import Threads
 from verifier.rules.lowering.values import (
@@ -77,11 +77,10 @@ class FixedValues(dict[int, Content]):
 
     def unsafe_divisions(self) -> Iterator[int]:
         """The line of each division that may be undefined. One that no op reads is never run."""
-        for op, operands, _, line, _ in self._statements.values():
+        for value, (op, _, _, line, _) in self._statements.items():
             if type(op) is code.Integer and op.name in DIVISIONS:
-                divisors = lanes_of(self[operands[1]], 1)
-                is_unsafe = any(may_be_poison(op.name, op.bits, False, d) for d in divisors)
-                if is_unsafe or operands[1] in self.poisoned:
+                is_known = not any(isinstance(lane, Symbol) for lane in lanes_of(self[value], 1))
+                if not is_known or value in self.poisoned:
                     yield line
 
 
