@@ -1,8 +1,7 @@
 """Wrong rewrites that hide in a region, a callee, a loop's edge or the number of a warp."""
 
 import pytest
-
-from tests.support.short_kernels import ONE, module
+from short_kernels import ONE, module
 
 
 def reduced(result, source, left, right, added, first=""):

@@ -1,8 +1,7 @@
 """A run that an assert ends is defined, whatever the code after the assert would have done."""
 
 import pytest
-
-from tests.support.short_kernels import module
+from short_kernels import module
 
 # %past is poison just where %fits is false, and %wraps is the same sum without the flag.
 START = """%true = arith.constant true; %false = arith.constant false

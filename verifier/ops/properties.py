@@ -34,7 +34,8 @@ _OPS_BY_NAMES = {
     "pack": "tt.map_elementwise",
     "symbol": "tt.extern_elementwise",
     "pure": "tt.extern_elementwise *inline_asm",
-    "asm_string constraints packed_element": "*inline_asm",
+    "asm_string constraints": "*inline_asm",
+    "packed_element": "tt.elementwise_inline_asm",
     # Views and folds
     "axis": "tt.get_* tt.expand_dims tt.gather tt.reduce tt.scan ttg.fp4_to_fp ttg.local_gather"
     " ttg.local_*scatter* amdg.scaled_*_fp4",
