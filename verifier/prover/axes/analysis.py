@@ -222,8 +222,8 @@ class AxisAnalysis:
             return PROVED
         question = question._replace(requirements=open_)
         usable, binding = self._premises(question)
-        if self._may_newly_overflow(question):
-            usable = [each for each in usable if not each.no_overflow]
+        new = self._new_overflows(question)
+        usable = [each._replace(may_wrap=new) if each.no_overflow else each for each in usable]
         for premises in usable[1:]:
             if all(map(self.inference(question.op, premises).proves, open_)):
                 return self._proved(question, premises)
@@ -272,20 +272,21 @@ class AxisAnalysis:
             assumed += [(Assumption.NONNEGATIVE_ARGUMENTS, f"{n} is not negative") for n in names]
         return Decision(Verdict.PROVED, assumed=tuple(assumed))
 
-    def _may_newly_overflow(self, question: Question) -> bool:
+    def _new_overflows(self, question: Question) -> frozenset[Node]:
+        """The pass's own arithmetic, where it may overflow and nothing assumes otherwise."""
         if self._trusts_new_arithmetic or self._before is None:
-            return False
+            return frozenset()
         old = set(map(nodes.unhinted, graph_of(self._before).nodes.values()))
         plain = self.inference(question.op, Premises())
         below = self.graph.slice_of([*question.roots, *self.graph.conditions[question.op]])
-        return any(node not in old and plain.may_overflow(node) for node in below)
+        return frozenset(node for node in below if node not in old and plain.may_overflow(node))
 
     def _taken_as_nonnegative(self, question: Question, premises: Premises) -> list[Node]:
         """The inputs of the dividends if their signs suffice, and else all that a proof can see."""
         divisions = filter(_is_signed_division, self.graph.slice_of(question.roots))
         few = self._signed_inputs(node.operands[0] for node in divisions if node.bits)
         bounds = tuple(KnownRange(node, 0, signed_limits(node.width)[1]) for node in few)
-        narrow = self.inference(question.op, Premises(premises.no_overflow, bounds=bounds))
+        narrow = self.inference(question.op, premises._replace(nonnegative=False, bounds=bounds))
         if all(map(narrow.proves, question.requirements)):
             return few
         promised = (n for p in question.promises for n in (*p.conditions, *p.requirement.roots))

@@ -35,15 +35,18 @@ class Premises(NamedTuple):
     no_overflow:  no integer op wraps, unless it is narrower than an index
     nonnegative:  no integer that the kernel is given is negative, nor any `grid_divisor`
     ignores_sign: see `transfer.IntegerOp`
+    may_wrap:     the nodes that `no_overflow` does not cover
     """
 
     no_overflow: bool = False
     nonnegative: bool = False
     bounds: tuple[KnownRange, ...] = ()
     ignores_sign: bool = False
+    may_wrap: frozenset[Node] = frozenset()
 
     def is_exact(self, node: Node) -> bool:
-        return self.no_overflow and (node.width >= NARROWEST_INDEX or self.ignores_sign)
+        is_covered = self.no_overflow and node not in self.may_wrap
+        return is_covered and (node.width >= NARROWEST_INDEX or self.ignores_sign)
 
 
 def is_given_integer(node: Node) -> bool:
